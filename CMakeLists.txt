@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(Headroom VERSION 0.1.0 LANGUAGES CXX)
+
+option(HEADROOM_WINDOW "Build the window (needs Qt 6)" ON)
+option(HEADROOM_DOWNLOADS "Download models by name (needs libcurl and OpenSSL)" ON)
+option(HEADROOM_TESTS "Build the tests (needs Qt 6)" ON)
+option(HEADROOM_WERROR "Treat compiler warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/packaging/cmake")
+include(Settings)
+include(Dependencies)
+include(LibTorch)
+
+add_subdirectory(core)
+if(HEADROOM_WINDOW)
+    add_subdirectory(ui)
+endif()
+add_subdirectory(app)
+add_subdirectory(tests/gpu_check)
+if(HEADROOM_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(headroom-cli ${cli_sources})
+target_link_libraries(headroom-cli PRIVATE headroom_run dependency::cli11)
+add_dependencies(headroom-cli headroom_engine)
+
+if(HEADROOM_WINDOW)
+    add_executable(headroom window_main.cpp ../resources/resources.qrc)
+    set_target_properties(headroom PROPERTIES AUTORCC ON)
+    target_link_libraries(headroom PRIVATE headroom_ui)
+    add_dependencies(headroom headroom_engine)
+endif()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/json.h"
+#include "experiment/experiment.h"
+#include "run/run_control.h"
+
+namespace headroom {
+
+/// The command line, parsed.
+struct Invocation {
+    std::string subject; ///< The first argument: data, a model, an experiment or a run.
+    std::vector<std::string> audio;
+    std::string out;
+    std::string taps;
+    std::vector<std::string> assignments;
+    EventSink sink;
+    const RunControl& control;
+
+    [[nodiscard]] Monitor monitor() const { return monitorOf(sink, control); }
+    /// `experiment` with every --set applied. Their relative paths start at `folder`.
+    [[nodiscard]] Experiment withAssignments(Experiment experiment, const std::filesystem::path& folder = ".") const;
+};
+
+/// A command's result, for programs and for people.
+struct Report {
+    Json json;
+    std::string text;
+    int exitStatus = 0;
+    std::string error; ///< Of a run that started and then failed.
+};
+
+Report inspectCommand(const Invocation& invocation);
+Report featuresCommand(const Invocation& invocation);
+Report predictCommand(const Invocation& invocation);
+Report trainCommand(const Invocation& invocation);
+Report resumeCommand(const Invocation& invocation);
+Report demoCommand(const Invocation& invocation);
+
+} // namespace headroom

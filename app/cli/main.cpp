@@ -1,0 +1,176 @@
+#include "base/format.h"
+#include "base/text.h"
+#include "commands.h"
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "experiment/values.h"
+#include "run/event_json.h"
+#include "terminal.h"
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <iostream>
+
+namespace headroom {
+namespace {
+
+RunControl signalControl;
+
+/// The first signal stops and saves. The handler then resets, so a second one ends the process at once.
+void stopOnSignals() {
+    struct sigaction action {};
+    action.sa_handler = [](int) { signalControl.stop = true; };
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    ::sigaction(SIGINT, &action, nullptr);
+    ::sigaction(SIGTERM, &action, nullptr);
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN)); // A file-size limit then fails the write, as a full disk does.
+}
+
+Report keysCommand(const Invocation& /*invocation*/) {
+    Report report;
+    for (const Key& key : experimentKeys()) {
+        const Json value = key.read({}, {});
+        report.json["keys"].push_back(
+            {{"name", key.name}, {"default", value}, {"choices", key.choices}, {"help", key.help}});
+        report.text += fmt::format("{}{}{}\n    {}\n", key.name, value.is_null() ? "" : " = " + values::literal(value),
+                                   key.choices.size() > 1 ? "   (" + listed(key.choices) + ")" : "", key.help);
+    }
+    return report;
+}
+
+class CommandLine {
+public:
+    explicit CommandLine(Invocation& invocation) : invocation_(invocation) {
+        app_.set_version_flag("--version", "Headroom " HEADROOM_VERSION);
+        app_.require_subcommand(0, 1);
+        app_.footer(
+            "Examples:\n"
+            "  headroom-cli demo\n"
+            "  headroom-cli inspect clips.tsv\n"
+            "  headroom-cli train experiment.toml --out runs/first --set train.epochs=5\n"
+            "  headroom-cli predict runs/first a.wav b.flac\n\n"
+            "Each command has its own --help.\n"
+            "Exit status: 0 done, 2 bad input, 3 out of memory, 4 disk full, 130 interrupted, 1 anything else.");
+        addCommands();
+    }
+
+    Report run(int argc, char** argv) {
+        std::vector<std::string> names;
+        for (const auto& entry : commands_) {
+            names.push_back(entry.first);
+        }
+        if (argc > 1 && argv[1][0] != '-' && !commands_.contains(argv[1])) {
+            refuse("{} is not a command. Did you mean {}? The commands are: {}.", argv[1], nearest(argv[1], names),
+                   listed(names));
+        }
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::Success& request) {
+            std::ostringstream text;
+            app_.exit(request, text);
+            return {{{"help", text.str()}}, text.str()};
+        } catch (const CLI::ParseError& error) {
+            refuse("{}. See headroom-cli {}--help.", error.what(),
+                   app_.get_subcommands().empty() ? "" : app_.get_subcommands().front()->get_name() + " ");
+        }
+        if (app_.get_subcommands().empty()) {
+            refuse("Name a command.\n\n{}", app_.help());
+        }
+        return commands_.at(app_.get_subcommands().front()->get_name())(invocation_);
+    }
+
+private:
+    using Command = Report (*)(const Invocation&);
+
+    CLI::App& add(const std::string& name, Command command, const std::string& purpose,
+                  const std::vector<std::string>& examples) {
+        commands_[name] = command;
+        CLI::App& parser = *app_.add_subcommand(name, purpose);
+        parser.footer(fmt::format("Examples:\n  headroom-cli {} {}", name,
+                                  fmt::join(examples, "\n  headroom-cli " + name + " ")));
+        parser.add_option("--set", invocation_.assignments, "Override an experiment key; see `headroom-cli keys`")
+            ->type_name("KEY=VALUE")
+            ->allow_extra_args(false);
+        parser.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
+        return parser;
+    }
+
+    void addCommands() {
+        std::string& subject = invocation_.subject;
+        add("inspect", inspectCommand, "Count a dataset's clips, labels and speakers, and list its problems",
+            {"clips.tsv", "clips.csv --set data.label=emotion --json", "folder-with-one-folder-per-class", "clip.flac"})
+            .add_option("DATA", subject, "A table, a folder, a glob, an audio file or an experiment")
+            ->required();
+
+        auto& train = add("train", trainCommand, "Train an experiment. Ctrl+C stops and saves",
+                          {"experiment.toml --out runs/first",
+                           R"(experiment.toml --out runs/top --set 'model.freeze=["cnn","1-6"]' --set model.taps=10)"});
+        train.add_option("EXPERIMENT", subject, "An experiment's TOML file")->required();
+        train.add_option("--out", invocation_.out, "A new folder for the run. Default: runs/<experiment>-<n>");
+
+        add("resume", resumeCommand, "Go on from a run's last checkpoint",
+            {"runs/first", "runs/first --set memory.micro_batch_frames=500"})
+            .add_option("RUN", subject, "A run's folder")
+            ->required();
+
+        auto& predict = add("predict", predictCommand, "Classify clips with a run's best checkpoint",
+                            {"runs/first a.wav b.flac", "runs/first folder-of-clips --json"});
+        predict.add_option("RUN_OR_MODEL", subject, "A run, or a Transformers sequence classifier")->required();
+        predict.add_option("AUDIO", invocation_.audio, "Audio files, folders or tables")->required();
+
+        auto& features = add("features", featuresCommand, "Write the outputs of chosen layers to a safetensors file",
+                             {"facebook/wav2vec2-base-960h a.wav b.flac --taps 4,10 --out features.safetensors",
+                              "runs/first clips.tsv --taps all --out features.safetensors"});
+        features.add_option("MODEL", subject, "A name on huggingface.co, a folder, a checkpoint or a run")->required();
+        features.add_option("AUDIO", invocation_.audio, "Audio files, folders or tables")->required();
+        features.add_option("--taps", invocation_.taps,
+                            "Layers, as in 4,10 or all; 0 is the input of layer 1. Default: the top");
+        features.add_option("--out", invocation_.out, "The file to write")->required();
+
+        auto& demo = add("demo", demoCommand, "Make a small set of synthetic speech, and train a small model on it",
+                         {"", "my-demo --set train.epochs=3"});
+        demo.add_option("FOLDER", subject, "Where to make it. Default: Headroom's cache");
+        demo.add_option("--out", invocation_.out, "A new folder for the run. Default: FOLDER/runs/demo-<n>");
+
+        add("keys", keysCommand, "List the keys of an experiment, with their defaults", {"", "--json"});
+    }
+
+    Invocation& invocation_;
+    CLI::App app_{"Headroom fine-tunes wav2vec2 speech models.", "headroom-cli"};
+    std::map<std::string, Command> commands_;
+};
+
+Report runCommandLine(int argc, char** argv) {
+    try {
+        Terminal terminal;
+        Invocation invocation{.sink = [&](const Event& event) { terminal.show(event); }, .control = signalControl};
+        return CommandLine(invocation).run(argc, argv);
+    } catch (...) {
+        const Failure failure = currentFailure();
+        return {{{"error", toJson(failure)}}, "", exitStatus(failure.kind), failure.message};
+    }
+}
+
+} // namespace
+
+Experiment Invocation::withAssignments(Experiment experiment, const std::filesystem::path& folder) const {
+    for (const std::string& assignment : assignments) {
+        applyAssignment(experiment, assignment, folder);
+    }
+    return experiment;
+}
+
+} // namespace headroom
+
+int main(int argc, char** argv) {
+    headroom::stopOnSignals();
+    // Looked for by hand, so that a command line which does not parse is answered in JSON too.
+    const bool wantsJson = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc;
+    const headroom::Report report = headroom::runCommandLine(argc, argv);
+    if (!report.error.empty()) {
+        std::cerr << "error: " << report.error << '\n';
+    }
+    std::cout << (wantsJson ? headroom::dumpJson(report.json) + "\n" : report.text) << std::flush;
+    return std::cout.fail() && report.exitStatus == 0 ? 1 : report.exitStatus;
+}

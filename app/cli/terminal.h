@@ -1,0 +1,28 @@
+#pragma once
+
+#include "run/history.h"
+
+namespace headroom {
+
+/// Shows events on standard error: a bar that redraws in place on a terminal, or a line now and then in a log.
+class Terminal {
+public:
+    Terminal();
+    ~Terminal() { clearBar(); }
+    Terminal(const Terminal&) = delete;
+    Terminal& operator=(const Terminal&) = delete;
+
+    void show(const Event& event);
+    void clearBar();
+
+private:
+    void printLine(const std::string& text);
+    void drawBar(const std::string& text, std::int64_t done, std::int64_t total);
+
+    bool interactive_;
+    bool barVisible_ = false;
+    Stopwatch sinceDrawn_;
+    RunHistory history_;
+};
+
+} // namespace headroom

@@ -1,0 +1,69 @@
+#include "base/format.h"
+#include "base/system.h"
+#include "base/units.h"
+#include "commands.h"
+#include "experiment/experiment_file.h"
+#include "run/demo.h"
+#include "run/event_json.h"
+#include "run/run_folder.h"
+#include "run/training.h"
+#include "run/wording.h"
+
+namespace headroom {
+namespace {
+
+Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
+    // This version neither forecasts the peak nor recovers from a failed allocation.
+    Report report{{{"run", folder.string()},
+                   {"validation", nullptr},
+                   {"test", nullptr},
+                   {"planned_peak_bytes", nullptr},
+                   {"oom_recoveries", 0}}};
+    report.json.update(toJson(summary));
+    report.text = describeOutcome(summary) + ".\n";
+    if (summary.validation) {
+        report.text += fmt::format("Validation: {} (step {})\n", describeScores(*summary.validation), summary.bestStep);
+    }
+    if (summary.test) {
+        report.text += fmt::format("Test:       {}\n", describeScores(*summary.test));
+    }
+    report.text += fmt::format("Peak of tensor memory: {}\nRun: {}\n", formatBytes(summary.peakBytes), folder);
+    if (summary.status != RunStatus::Finished) {
+        const ErrorKind kind = summary.error ? summary.error->kind : ErrorKind::Interrupted;
+        report.exitStatus = exitStatus(kind);
+        report.error = summary.error ? summary.error->message : "";
+        if (kind != ErrorKind::Internal) {
+            report.text += fmt::format("To go on: headroom-cli resume {}\n", folder);
+        }
+    }
+    return report;
+}
+
+Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
+    const Experiment experiment = invocation.withAssignments(loadExperiment(file), resolvePath(file).parent_path());
+    const fs::path folder = invocation.out.empty() ? nextRunFolder(runs, file.stem()) : fs::path(invocation.out);
+    return reportOnRun(trainRun(experiment, folder, invocation.sink, invocation.control), folder);
+}
+
+} // namespace
+
+Report trainCommand(const Invocation& invocation) {
+    return trainFromFile(invocation.subject, invocation, "runs");
+}
+
+Report resumeCommand(const Invocation& invocation) {
+    const RunFolder run = RunFolder::open(invocation.subject);
+    const Experiment settings = invocation.withAssignments(loadExperiment(run.experimentFile()));
+    return reportOnRun(resumeRun(settings, run.root(), invocation.sink, invocation.control), run.root());
+}
+
+Report demoCommand(const Invocation& invocation) {
+    const fs::path folder = invocation.subject.empty() ? demoFolder() : resolvePath(invocation.subject);
+    const fs::path file = makeDemo(folder, invocation.monitor());
+    Report report = trainFromFile(file, invocation, folder / "runs");
+    report.json["experiment"] = file.string();
+    report.text += fmt::format("The speech was synthetic. The experiment is {}\n", file);
+    return report;
+}
+
+} // namespace headroom

@@ -1,0 +1,138 @@
+#include "base/files.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <fstream>
+#include <utility>
+
+namespace headroom {
+namespace {
+
+[[noreturn]] void failWriting(const fs::path& path, int code = errno) {
+    const std::string cause = std::generic_category().message(code);
+    if (code == ENOSPC || code == EDQUOT || code == EFBIG) {
+        throw Error(ErrorKind::DiskFull,
+                    fmt::format("{}: cannot be written ({}). Free some space on that disk.", path, cause));
+    }
+    refuse("{}: cannot be written ({}). Check that its folder exists and that you may write there.", path, cause);
+}
+
+int openForWriting(const fs::path& path, int flags) {
+    const int descriptor = ::open(path.c_str(), flags | O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+        failWriting(path);
+    }
+    return descriptor;
+}
+
+fs::path asideOf(const fs::path& target) {
+    return fmt::format("{}.partial-{}", target, ::gettid());
+}
+
+} // namespace
+
+std::string readText(const fs::path& file, std::int64_t limit) {
+    std::error_code error;
+    const auto size = static_cast<std::int64_t>(fs::file_size(file, error));
+    if (error) {
+        refuse("{}: cannot be read ({}). Check the path.", file, error.message());
+    }
+    if (size > limit) {
+        refuse("{}: is {}, and the limit for this kind of file is {}. Check that it is the right file.", file,
+               formatBytes(size), formatBytes(limit));
+    }
+    std::string bytes(static_cast<std::size_t>(size), '\0');
+    if (!std::ifstream(file, std::ios::binary).read(bytes.data(), size)) {
+        refuse("{}: cannot be read. Check its permissions.", file);
+    }
+    auto text = decodeText(std::move(bytes));
+    if (!text) {
+        refuse("{}: is not a text file. Check that it is the right file; save a spreadsheet as CSV.", file);
+    }
+    return std::move(*text);
+}
+
+OutputFile::OutputFile(fs::path path, Mode mode)
+    : path_(std::move(path)), descriptor_(openForWriting(path_, mode == Mode::Append ? O_APPEND : O_TRUNC)) {}
+
+OutputFile::~OutputFile() {
+    if (descriptor_ >= 0) {
+        ::close(descriptor_);
+    }
+}
+
+void OutputFile::write(std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+        if (written >= 0) {
+            bytes.remove_prefix(static_cast<std::size_t>(written));
+        } else if (errno != EINTR) {
+            failWriting(path_);
+        }
+    }
+}
+
+void OutputFile::finish() {
+    if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0) {
+        failWriting(path_);
+    }
+}
+
+AtomicFile::AtomicFile(const fs::path& target)
+    : target_(target), aside_(asideOf(target)), file_(aside_, OutputFile::Mode::Replace) {}
+
+AtomicFile::~AtomicFile() {
+    std::error_code ignored;
+    fs::remove(aside_, ignored);
+}
+
+void AtomicFile::commit() {
+    file_.finish();
+    renameDurably(aside_, target_);
+}
+
+void writeAtomically(const fs::path& file, std::string_view bytes) {
+    AtomicFile output(file);
+    output.write(bytes);
+    output.commit();
+}
+
+void renameDurably(const fs::path& from, const fs::path& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) {
+        failWriting(to);
+    }
+    const int folder = ::open(fs::absolute(to).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        ::fsync(folder);
+        ::close(folder);
+    }
+}
+
+void replaceLink(const fs::path& link, const fs::path& target) {
+    const fs::path aside = asideOf(link);
+    ::unlink(aside.c_str());
+    if (::symlink(target.c_str(), aside.c_str()) != 0) {
+        failWriting(link);
+    }
+    renameDurably(aside, link);
+}
+
+FileLock::FileLock(const fs::path& file) : descriptor_(openForWriting(file, 0)) {}
+
+FileLock::~FileLock() {
+    ::close(descriptor_);
+}
+
+bool FileLock::tryLock() const {
+    // Some cluster file systems have no locks. Work goes on there without one.
+    return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+} // namespace headroom

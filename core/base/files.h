@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace headroom {
+
+namespace fs = std::filesystem;
+
+/// Reads a text file as UTF-8, whatever its encoding and line ends. A file over `limit` bytes is refused.
+std::string readText(const fs::path& file, std::int64_t limit);
+
+/// A file whose every write is checked. A full disk throws ErrorKind::DiskFull.
+class OutputFile {
+public:
+    enum class Mode { Replace, Append };
+
+    OutputFile(fs::path path, Mode mode);
+    ~OutputFile();
+    OutputFile(const OutputFile&) = delete;
+    OutputFile& operator=(const OutputFile&) = delete;
+
+    void write(std::string_view bytes);
+    /// Waits until the bytes are on the disk, and closes the file.
+    void finish();
+
+private:
+    fs::path path_;
+    int descriptor_;
+};
+
+/// Writes beside the target and renames on commit(), so a reader sees the old file or the whole new one.
+class AtomicFile {
+public:
+    explicit AtomicFile(const fs::path& target);
+    ~AtomicFile();
+    AtomicFile(const AtomicFile&) = delete;
+    AtomicFile& operator=(const AtomicFile&) = delete;
+
+    void write(std::string_view bytes) { file_.write(bytes); }
+    void commit();
+
+private:
+    fs::path target_;
+    fs::path aside_;
+    OutputFile file_;
+};
+
+void writeAtomically(const fs::path& file, std::string_view bytes);
+/// Renames, and waits until the new name is on the disk.
+void renameDurably(const fs::path& from, const fs::path& to);
+/// Points `link` at `target`, with no moment at which the link is absent.
+void replaceLink(const fs::path& link, const fs::path& target);
+
+/// An advisory lock on a file, which the system frees if the process dies.
+class FileLock {
+public:
+    explicit FileLock(const fs::path& file);
+    ~FileLock();
+    FileLock(const FileLock&) = delete;
+    FileLock& operator=(const FileLock&) = delete;
+
+    /// False when another holder has it.
+    [[nodiscard]] bool tryLock() const;
+
+private:
+    int descriptor_;
+};
+
+} // namespace headroom

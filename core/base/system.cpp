@@ -1,0 +1,94 @@
+#include "base/system.h"
+
+#include "base/units.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+
+namespace headroom {
+namespace {
+
+/// The number after `key` in one of the kernel's tables, or the file's first number when `key` is empty.
+std::optional<std::int64_t> kernelFigure(const std::filesystem::path& file, const std::string& key = {}) {
+    std::ifstream stream(file);
+    for (std::string word; word != key && stream >> word;) {
+    }
+    std::int64_t value = 0;
+    return stream >> value ? std::optional(value) : std::nullopt;
+}
+
+std::filesystem::path ownControlGroup() {
+    std::ifstream stream("/proc/self/cgroup");
+    for (std::string line; std::getline(stream, line);) {
+        if (line.starts_with("0::/")) {
+            return line.substr(4);
+        }
+    }
+    return {};
+}
+
+} // namespace
+
+std::optional<std::string> environment(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+std::filesystem::path resolvePath(const std::string& path, const std::filesystem::path& base) {
+    const bool inHome = path == "~" || path.starts_with("~/");
+    const std::filesystem::path whole =
+        std::filesystem::absolute(base / (inHome ? environment("HOME").value_or("") + path.substr(1) : path));
+    // ".." after a symbolic link leaves the link's target, so only the file system can resolve it.
+    std::filesystem::path tidy;
+    for (const auto& part : whole) {
+        if (part == "..") {
+            tidy = (std::filesystem::is_symlink(tidy) ? std::filesystem::weakly_canonical(tidy) : tidy).parent_path();
+        } else if (part != "." && !part.empty()) {
+            tidy /= part;
+        }
+    }
+    return tidy;
+}
+
+std::filesystem::path userCacheFolder() {
+    return resolvePath(environment("XDG_CACHE_HOME").value_or("~/.cache"));
+}
+
+std::int64_t availableHostBytes() {
+    const std::int64_t installed = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+    std::int64_t available = kernelFigure("/proc/meminfo", "MemAvailable:").value_or(installed / kibibyte) * kibibyte;
+    for (auto group = ownControlGroup();; group = group.parent_path()) {
+        const auto folder = "/sys/fs/cgroup" / group;
+        if (const auto limit = kernelFigure(folder / "memory.max")) {
+            available = std::min(available, *limit - kernelFigure(folder / "memory.stat", "anon").value_or(0));
+        }
+        if (group.empty()) {
+            return available;
+        }
+    }
+}
+
+std::int64_t residentBytes() {
+    return kernelFigure("/proc/self/status", "VmRSS:").value_or(0) * kibibyte;
+}
+
+bool runProgram(std::vector<std::string> arguments) {
+    std::vector<char*> pointers(arguments.size() + 1, nullptr);
+    std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
+    pid_t child = 0;
+    if (::posix_spawnp(&child, pointers[0], nullptr, nullptr, pointers.data(), environ) != 0) {
+        return false;
+    }
+    int status = -1;
+    while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    return status == 0;
+}
+
+} // namespace headroom

@@ -1,0 +1,151 @@
+#include "base/text.h"
+
+#include "base/format.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+std::size_t editDistance(std::string_view from, std::string_view to) {
+    std::vector<std::size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : from) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t j = 1; j < row.size(); ++j) {
+            const std::size_t replaced = diagonal + (letter == to[j - 1] ? 0 : 1);
+            diagonal = row[j];
+            row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+        }
+    }
+    return row.back();
+}
+
+std::optional<std::string> toUtf8(std::string& bytes, const char* encoding) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+        return std::nullopt;
+    }
+    std::string text(bytes.size() * (std::string_view(encoding) == "UTF-8" ? 1 : 3), '\0');
+    char* input = bytes.data();
+    char* output = text.data();
+    std::size_t inputLeft = bytes.size();
+    std::size_t outputLeft = text.size();
+    iconv(converter, &input, &inputLeft, &output, &outputLeft);
+    iconv_close(converter);
+    if (inputLeft > 0) {
+        return std::nullopt;
+    }
+    text.resize(text.size() - outputLeft);
+    return text;
+}
+
+const char* likelyEncoding(std::string_view bytes) {
+    const bool paired = bytes.size() >= 4;
+    if (bytes.starts_with("\xFF\xFE") || (paired && bytes[0] != 0 && bytes[1] == 0 && bytes[3] == 0)) {
+        return "UTF-16LE";
+    }
+    if (bytes.starts_with("\xFE\xFF") || (paired && bytes[0] == 0 && bytes[1] != 0 && bytes[2] == 0)) {
+        return "UTF-16BE";
+    }
+    return "UTF-8";
+}
+
+void unifyLineEnds(std::string& text) {
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        if (text[i] != '\r') {
+            text[kept++] = text[i];
+        } else if (i + 1 == text.size() || text[i + 1] != '\n') {
+            text[kept++] = '\n';
+        }
+    }
+    text.resize(kept);
+}
+
+} // namespace
+
+std::string_view trim(std::string_view text) {
+    for (std::size_t before = 0; before != text.size();) {
+        before = text.size();
+        for (const std::string_view space : {" ", "\t", "\n", "\r", "\xC2\xA0"}) {
+            text.remove_prefix(text.starts_with(space) ? space.size() : 0);
+            text.remove_suffix(text.ends_with(space) ? space.size() : 0);
+        }
+    }
+    return text;
+}
+
+std::string lowerCase(std::string_view text) {
+    std::string lower(text);
+    for (char& letter : lower) {
+        if (letter >= 'A' && letter <= 'Z') {
+            letter = static_cast<char>(letter - 'A' + 'a');
+        }
+    }
+    return lower;
+}
+
+std::vector<std::string> splitList(std::string_view text, char separator) {
+    std::vector<std::string> pieces;
+    while (!text.empty()) {
+        const std::size_t end = std::min(text.find(separator), text.size());
+        if (const auto piece = trim(text.substr(0, end)); !piece.empty()) {
+            pieces.emplace_back(piece);
+        }
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return pieces;
+}
+
+std::optional<std::int64_t> parseInteger(std::string_view text) {
+    text = trim(text);
+    std::int64_t number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+std::string listed(const std::vector<std::string>& items, std::size_t limit) {
+    const auto shown = static_cast<std::ptrdiff_t>(std::min(limit, items.size()));
+    const std::string text = fmt::format("{}", fmt::join(items.begin(), items.begin() + shown, ", "));
+    return items.size() > limit ? fmt::format("{} and {} more", text, items.size() - limit) : text;
+}
+
+std::string counted(std::size_t count, std::string_view noun, std::string_view plural) {
+    if (count == 1) {
+        return fmt::format("1 {}", noun);
+    }
+    return plural.empty() ? fmt::format("{} {}s", count, noun) : fmt::format("{} {}", count, plural);
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
+    const std::string lower = lowerCase(word.substr(0, 200));
+    const auto best = std::ranges::min_element(
+        candidates, {}, [&](const std::string& candidate) { return editDistance(lower, lowerCase(candidate)); });
+    return best == candidates.end() ? std::string() : *best;
+}
+
+std::optional<std::string> decodeText(std::string bytes) {
+    auto text = toUtf8(bytes, likelyEncoding(bytes));
+    if (!text) {
+        text = toUtf8(bytes, "WINDOWS-1252");
+    }
+    if (!text || text->find('\0') != std::string::npos) {
+        return std::nullopt;
+    }
+    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+    while (text->starts_with(byteOrderMark)) {
+        text->erase(0, byteOrderMark.size());
+    }
+    if (text->ends_with('\x1A')) { // The end-of-file mark of DOS tools.
+        text->pop_back();
+    }
+    unifyLineEnds(*text);
+    return text;
+}
+
+} // namespace headroom

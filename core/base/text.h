@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headroom {
+
+/// Removes white space, no-break spaces included, from both ends.
+std::string_view trim(std::string_view text);
+std::string lowerCase(std::string_view text); ///< ASCII letters only.
+/// Splits at a separator, trims the pieces and drops the empty ones.
+std::vector<std::string> splitList(std::string_view text, char separator = ',');
+std::optional<std::int64_t> parseInteger(std::string_view text);
+
+/// "a, b, c and 4 more", with at most `limit` items spelled out.
+std::string listed(const std::vector<std::string>& items, std::size_t limit = 12);
+/// "1 clip", "2 clips". `plural` defaults to the noun with an s.
+std::string counted(std::size_t count, std::string_view noun, std::string_view plural = {});
+/// The candidate that the fewest edits turn `word` into; empty when there is no candidate.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+/// Turns a text file's bytes (UTF-8, UTF-16 or Windows-1252; any line ends) into UTF-8 with \n line ends.
+/// Gives nothing when the bytes are not text.
+std::optional<std::string> decodeText(std::string bytes);
+
+} // namespace headroom

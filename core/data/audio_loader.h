@@ -1,0 +1,51 @@
+#pragma once
+
+#include "data/dataset.h"
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace headroom {
+
+using Waveform = std::vector<float>;
+
+/// Audio as a model takes it.
+struct AudioFormat {
+    ClipWindow window;
+    bool normalize = true;
+};
+
+/// Training and prediction both read through this, so that they treat audio alike.
+Waveform loadWaveform(const std::filesystem::path& file, const AudioFormat& format);
+
+/// Decodes clips on a thread of its own, a bounded distance ahead of their use.
+class AudioLoader {
+public:
+    /// Gives the next file, or nothing at the end. It is called on the loader's thread.
+    using Playlist = std::function<std::optional<std::filesystem::path>()>;
+
+    /// Decoding rests once `samplesAhead` samples wait. The default is 64 MiB, or 17 minutes at 16 kHz.
+    AudioLoader(Playlist playlist, const AudioFormat& format, std::size_t samplesAhead = std::size_t{1} << 24U);
+    ~AudioLoader();
+    AudioLoader(const AudioLoader&) = delete;
+    AudioLoader& operator=(const AudioLoader&) = delete;
+
+    /// The next clip of the playlist. Rethrows what reading it threw.
+    Waveform next();
+
+private:
+    void decodeAll(const Playlist& playlist, const AudioFormat& format, std::size_t samplesAhead);
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::deque<Waveform> ready_;
+    std::size_t samplesReady_ = 0;
+    std::exception_ptr end_;
+    bool closing_ = false;
+    std::thread thread_;
+};
+
+} // namespace headroom

@@ -1,0 +1,115 @@
+#include "base/files.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "data/importers.h"
+#include "data/table.h"
+
+#include <glob.h>
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+std::vector<fs::path> expandSource(const std::string& source) {
+    std::error_code ignored;
+    if (fs::exists(source, ignored)) {
+        return {source};
+    }
+    if (source.find_first_of("*?[") == std::string::npos) {
+        refuse("{}: there is no such file or folder. Check the path; in an experiment it is relative to the file.",
+               source);
+    }
+    glob_t matches{};
+    ::glob(source.c_str(), GLOB_NOSORT, nullptr, &matches);
+    std::vector<fs::path> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+    ::globfree(&matches);
+    if (paths.empty()) {
+        refuse("{}: the pattern matches nothing. Check its folder and spelling.", source);
+    }
+    std::ranges::sort(paths);
+    return paths;
+}
+
+/// The tables directly inside a folder that list audio. Notes and results kept as CSV beside the data are not such.
+std::vector<std::string> clipTablesIn(const fs::path& folder) {
+    std::vector<std::string> names;
+    for (const auto& entry : fs::directory_iterator(folder)) {
+        const std::string name = entry.path().filename();
+        if (!hasTableExtension(name) || name.starts_with('.')) {
+            continue;
+        }
+        const std::string text = lowerCase(readText(entry.path(), std::numeric_limits<std::int64_t>::max()));
+        const auto mentions = [&](const char* extension) { return text.find(extension) != std::string::npos; };
+        if (std::ranges::any_of(std::initializer_list{".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"}, mentions)) {
+            names.push_back(name);
+        }
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
+bool isAudioFile(const fs::path& file) {
+    if (hasAudioExtension(file.string()) || hasTableExtension(file)) {
+        return !hasTableExtension(file);
+    }
+    try {
+        return readAudioHeader(file).frames > 0;
+    } catch (const AudioError&) {
+        return false;
+    }
+}
+
+void importPath(Dataset& dataset, const fs::path& path, const DataSettings& settings, const Monitor& monitor) {
+    if (fs::is_directory(path)) {
+        const auto tables = clipTablesIn(path);
+        if (tables.size() > 1) {
+            refuse("{}: the folder holds several tables ({}). Choose one of them as the source.", path, listed(tables));
+        }
+        if (tables.empty()) {
+            importFolder(dataset, path, monitor);
+        } else {
+            importTable(dataset, path / tables.front(), settings);
+        }
+    } else if (isAudioFile(path)) {
+        dataset.clips.push_back({.path = path});
+        dataset.whyUnlabelled =
+            fmt::format("{}: a bare audio file has no label. Use a table, or one folder per class.", path);
+    } else {
+        importTable(dataset, path, settings);
+    }
+}
+
+} // namespace
+
+Dataset listClips(const DataSettings& settings, const Monitor& monitor) {
+    Dataset dataset;
+    const auto import = [&](const std::string& source, std::optional<Part> part) {
+        const std::size_t first = dataset.clips.size();
+        for (const fs::path& path : expandSource(source)) {
+            monitor.check();
+            importPath(dataset, path, settings, monitor);
+        }
+        for (std::size_t i = first; part && i < dataset.clips.size(); ++i) {
+            dataset.clips[i].part = part;
+        }
+    };
+    for (const std::string& source : settings.sources) {
+        import(source, std::nullopt);
+    }
+    if (!settings.validation.source.empty()) {
+        import(settings.validation.source, Part::Validation);
+    }
+    if (!settings.test.source.empty()) {
+        import(settings.test.source, Part::Test);
+    }
+    for (const std::string& column : {settings.label, settings.group.value_or("")}) {
+        if (dataset.columns.empty() && !column.empty()) {
+            refuse(R"({}: is not a table, so it has no column "{}". Remove data.label and data.group, or use a table.)",
+                   listed(settings.sources), column);
+        }
+    }
+    return dataset;
+}
+
+} // namespace headroom

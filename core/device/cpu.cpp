@@ -1,0 +1,133 @@
+#include "device/cpu.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <c10/core/CPUAllocator.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <mutex>
+
+namespace headroom {
+namespace {
+
+constexpr std::int64_t noBudget = std::numeric_limits<std::int64_t>::max();
+
+class CountingAllocator final : public c10::Allocator {
+public:
+    /// Never destroyed: tensors may be freed while the process exits.
+    static CountingAllocator& installed() {
+        static auto* const allocator = [] {
+            auto* made = new CountingAllocator;
+            c10::SetCPUAllocator(made, 1);
+            return made;
+        }();
+        return *allocator;
+    }
+
+    c10::DataPtr allocate(std::size_t size) override {
+        if (size == 0) {
+            return {nullptr, nullptr, &release, c10::Device(c10::kCPU)};
+        }
+        const auto bytes = static_cast<std::int64_t>(size);
+        const std::scoped_lock lock(mutex_);
+        const bool inBudget = bytes <= budget_ - stats_.allocatedBytes;
+        void* block = nullptr;
+        if (!inBudget || ::posix_memalign(&block, headerBytes, headerBytes + size) != 0) {
+            ++stats_.outOfMemoryErrors;
+            C10_THROW_ERROR(OutOfMemoryError,
+                            c10::str("Tried to allocate ", formatBytes(bytes), " with ",
+                                     formatBytes(stats_.allocatedBytes), " in use, ",
+                                     inBudget ? "and the system refused" : "on a budget of " + formatBytes(budget_),
+                                     "."));
+        }
+        stats_.allocatedBytes += bytes;
+        stats_.recentPeakBytes = std::max(stats_.recentPeakBytes, stats_.allocatedBytes);
+        ++stats_.allocations;
+        *static_cast<std::int64_t*>(block) = bytes;
+        void* data = static_cast<char*>(block) + headerBytes;
+        return {data, data, &release, c10::Device(c10::kCPU)};
+    }
+
+    [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return &release; }
+
+    void copy_data(void* destination, const void* source, std::size_t count) const override {
+        default_copy_data(destination, source, count);
+    }
+
+    void restart(std::int64_t budget) {
+        const std::scoped_lock lock(mutex_);
+        budget_ = budget;
+        stats_.recentPeakBytes = stats_.allocatedBytes;
+        stats_.outOfMemoryErrors = 0;
+    }
+
+    MemoryStats readAndRestartPeak() {
+        const std::scoped_lock lock(mutex_);
+        MemoryStats stats = stats_;
+        stats.reservedBytes = stats.allocatedBytes;
+        stats_.recentPeakBytes = stats_.allocatedBytes;
+        return stats;
+    }
+
+private:
+    /// A block's size sits in front of it, because oneDNN frees through the bare pointer. 64 keeps the alignment.
+    static constexpr std::size_t headerBytes = 64;
+
+    static void release(void* data) {
+        if (data == nullptr) {
+            return;
+        }
+        void* block = static_cast<char*>(data) - headerBytes;
+        const std::int64_t bytes = *static_cast<std::int64_t*>(block);
+        std::free(block);
+        CountingAllocator& self = installed();
+        const std::scoped_lock lock(self.mutex_);
+        self.stats_.allocatedBytes -= bytes;
+        --self.stats_.allocations;
+    }
+
+    std::mutex mutex_;
+    MemoryStats stats_;
+    std::int64_t budget_ = noBudget;
+};
+
+class CpuMeter final : public Meter {
+public:
+    explicit CpuMeter(std::int64_t budgetBytes) : Meter(budgetBytes) {
+        CountingAllocator::installed().restart(budgetBytes);
+    }
+    ~CpuMeter() override { CountingAllocator::installed().restart(noBudget); }
+
+private:
+    MemoryStats readAndRestartPeak() override { return CountingAllocator::installed().readAndRestartPeak(); }
+};
+
+std::string cpuInfoField(std::string_view name) {
+    std::ifstream stream("/proc/cpuinfo");
+    for (std::string line; std::getline(stream, line);) {
+        if (line.starts_with(name)) {
+            return std::string(trim(line.substr(line.find(':') + 1)));
+        }
+    }
+    return {};
+}
+
+} // namespace
+
+std::unique_ptr<Meter> makeCpuMeter(std::int64_t budgetBytes) {
+    return std::make_unique<CpuMeter>(budgetBytes);
+}
+
+std::string cpuName() {
+    const std::string name = cpuInfoField("model name");
+    return name.empty() ? "CPU" : name;
+}
+
+bool cpuHasFastBf16() {
+    const std::string flags = cpuInfoField("flags");
+    return flags.find("avx512_bf16") != std::string::npos || flags.find("amx_bf16") != std::string::npos;
+}
+
+} // namespace headroom

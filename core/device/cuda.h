@@ -1,0 +1,24 @@
+#pragma once
+
+// All that is particular to CUDA. It needs no CUDA header, and no driver until a card is asked about.
+
+#include "device/meter.h"
+
+namespace headroom {
+
+struct CudaCard {
+    std::string name;
+    int major = 0; ///< Of the compute capability: 7 is Volta and Turing, 8 is Ampere.
+    std::int64_t freeBytes = 0;
+};
+
+bool hasCudaKernels();
+/// 0 without a driver.
+int cudaCardCount();
+/// Creates the card's context and runs a kernel on it, so the free memory is what tensors can have.
+/// Refuses a card that this LibTorch has no kernels for.
+CudaCard openCudaCard(int index);
+
+std::unique_ptr<Meter> makeCudaMeter(int index, std::int64_t budgetBytes);
+
+} // namespace headroom

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "run/events.h"
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+namespace headroom {
+
+DeviceChoice chooseDeviceFor(const Experiment& experiment);
+
+/// Where tensors live, and the type of matrix products and convolutions.
+/// Weights, norms, the residual stream, the head and the loss stay in fp32 whatever that type is.
+struct Compute {
+    c10::Device device = c10::kCPU;
+    c10::ScalarType type = c10::kFloat;
+};
+
+/// Also sets the calling thread's number of workers.
+Compute activate(const DeviceChoice& choice);
+
+} // namespace headroom

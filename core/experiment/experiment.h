@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace headroom {
+
+enum class TaskKind { Classify };
+enum class Pooling { Mean, Statistics };
+enum class Schedule { Linear, Cosine, OneCycle, Constant };
+enum class Precision { Auto, Fp32, Bf16, Fp16 };
+enum class Verification { Decode, Headers };
+enum class Metric { UnweightedAccuracy, Accuracy, Loss };
+enum class Parallelism { Data };
+enum class Strategy { Auto };
+
+/// The clips kept out of training. At most one of the three forms is set.
+struct HoldOut {
+    std::vector<std::string> groups;
+    std::string source;
+    std::optional<double> share;
+
+    [[nodiscard]] bool isSet() const { return !groups.empty() || !source.empty() || share.has_value(); }
+    bool operator==(const HoldOut&) const = default;
+};
+
+struct DataSettings {
+    std::vector<std::string> sources;
+    std::string root;
+    std::string pathColumn;           ///< Empty: guess.
+    std::string label;                ///< Empty: guess.
+    std::optional<std::string> group; ///< Unset: guess. Empty: none.
+    HoldOut validation;
+    HoldOut test;
+    std::int64_t splitSeed = 0;
+    bool skipBadClips = false;
+    Verification verify = Verification::Decode;
+    bool operator==(const DataSettings&) const = default;
+};
+
+struct ModelSettings {
+    std::string source;
+    std::vector<std::string> freeze{"cnn"};
+    std::vector<std::string> taps; ///< Numbers, ranges or "all". Empty: as the model's config has it.
+    std::optional<double> dropout;
+    std::optional<double> layerdrop;
+    std::optional<double> timeMask;
+    bool operator==(const ModelSettings&) const = default;
+};
+
+struct TaskSettings {
+    TaskKind kind = TaskKind::Classify;
+    Pooling pooling = Pooling::Mean;
+    bool operator==(const TaskSettings&) const = default;
+};
+
+struct ClassWeights {
+    bool balanced = false;
+    std::map<std::string, double> byLabel;
+    bool operator==(const ClassWeights&) const = default;
+};
+
+struct TrainSettings {
+    std::int64_t batch = 8;
+    std::optional<std::int64_t> epochs;
+    std::optional<std::int64_t> maxSteps;
+    double learningRate = 1e-4;
+    std::optional<double> headLearningRate;
+    Schedule schedule = Schedule::Linear;
+    double warmup = 0.1; ///< Under 1: a share of the run. Otherwise steps.
+    double weightDecay = 0;
+    double clipNorm = 1; ///< 0: no clipping.
+    ClassWeights classWeights;
+    Metric best = Metric::UnweightedAccuracy;
+    std::optional<std::int64_t> patience;
+    Precision precision = Precision::Auto;
+    std::int64_t seed = 0;
+    bool operator==(const TrainSettings&) const = default;
+};
+
+struct DeviceSettings {
+    std::string use = "auto";
+    Parallelism parallel = Parallelism::Data;
+    std::optional<std::int64_t> threads;
+    bool operator==(const DeviceSettings&) const = default;
+};
+
+struct MemorySettings {
+    std::optional<std::int64_t> budget;
+    Strategy strategy = Strategy::Auto;
+    std::optional<std::int64_t> microBatchFrames;
+    bool operator==(const MemorySettings&) const = default;
+};
+
+/// Everything that the user chooses, as plain values. Paths are absolute here, and relative in the file.
+struct Experiment {
+    std::string notes;
+    DataSettings data;
+    ModelSettings model;
+    TaskSettings task;
+    TrainSettings train;
+    DeviceSettings device;
+    MemorySettings memory;
+    bool operator==(const Experiment&) const = default;
+};
+
+/// The word that stands for a precision in files.
+std::string nameOf(Precision precision);
+
+/// Refuses an experiment that lacks a required key.
+void requireComplete(const Experiment& experiment);
+
+} // namespace headroom

@@ -1,0 +1,217 @@
+#include "experiment/experiment_file.h"
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "experiment/keys.h"
+#include "experiment/values.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+constexpr std::int64_t largestExperimentFile = 4 * mebibyte;
+
+Json jsonOf(const toml::node& node) {
+    if (const auto* table = node.as_table()) {
+        Json object = Json::object();
+        for (const auto& [name, value] : *table) {
+            object[std::string(name.str())] = jsonOf(value);
+        }
+        return object;
+    }
+    if (const auto* array = node.as_array()) {
+        Json items = Json::array();
+        for (const toml::node& item : *array) {
+            items.push_back(jsonOf(item));
+        }
+        return items;
+    }
+    return node.visit([](const auto& leaf) -> Json {
+        using Leaf = std::decay_t<decltype(leaf)>;
+        if constexpr (toml::is_string<Leaf> || toml::is_number<Leaf> || toml::is_boolean<Leaf>) {
+            return leaf.get();
+        } else {
+            std::ostringstream text;
+            text << leaf;
+            return text.str();
+        }
+    });
+}
+
+std::string_view syntaxHint(std::string_view line) {
+    if (line.find("“") != std::string_view::npos || line.find("‘") != std::string_view::npos) {
+        return "Use straight quotes.";
+    }
+    if (line.find('\\') != std::string_view::npos) {
+        return "Write paths with forward slashes.";
+    }
+    return R"(Write key = value, with text in quotes and decimals with a point, as in label = "emotion".)";
+}
+
+/// The byte at which a parser position lies. Its columns count characters.
+std::size_t offsetOf(const std::string& text, toml::source_position position) {
+    std::size_t offset = 0;
+    for (toml::source_index line = 1; line < position.line && offset < text.size(); ++line) {
+        offset = std::min(text.find('\n', offset), text.size() - 1) + 1;
+    }
+    for (toml::source_index column = 1; column < position.column && offset < text.size(); ++column) {
+        do {
+            ++offset;
+        } while (offset < text.size() && (static_cast<unsigned char>(text[offset]) & 0xC0U) == 0x80U);
+    }
+    return offset;
+}
+
+std::size_t lineEnd(const std::string& text, std::size_t offset) {
+    return std::min(text.find('\n', offset), text.size());
+}
+
+toml::table parseToml(const std::string& text, const fs::path& file) {
+    try {
+        return toml::parse(text);
+    } catch (const toml::parse_error& error) {
+        const auto line = error.source().begin.line;
+        const std::size_t start = offsetOf(text, {line, 1});
+        refuse("{}:{}: {}. {}", file, line, error.description(),
+               syntaxHint(std::string_view(text).substr(start, lineEnd(text, start) - start)));
+    }
+}
+
+Experiment parseExperiment(const std::string& text, const fs::path& file) {
+    const toml::table root = parseToml(text, file);
+    if (const toml::node* version = root.get("format_version")) {
+        checkFormatVersion(jsonOf(*version), experimentFormatVersion, file);
+    }
+    Experiment experiment;
+    const auto apply = [&](const std::string& name, const toml::node& value) {
+        try {
+            if (root.at_path(name + "_groups") && (name == "data.validation" || name == "data.test")) {
+                refuse("{0} and {0}_groups are both set. Keep one of them.", name);
+            }
+            setKey(experiment, name, jsonOf(value), {resolvePath(file).parent_path()});
+        } catch (const Error& error) {
+            refuse("{}:{}: {}", file, value.source().begin.line, error.what());
+        }
+    };
+    for (const auto& [section, content] : root) {
+        if (const auto* table = content.as_table()) {
+            for (const auto& [name, value] : *table) {
+                apply(fmt::format("{}.{}", section.str(), name.str()), value);
+            }
+        } else if (section != "format_version") {
+            apply(std::string(section.str()), content);
+        }
+    }
+    return experiment;
+}
+
+std::pair<std::string, std::string> sectionAndName(const Key& key) {
+    const std::size_t dot = key.name.find('.');
+    return {key.name.substr(0, dot), key.name.substr(dot + 1)};
+}
+
+/// Changes, adds or (for null) removes one key's line.
+void patchKey(std::string& text, const Key& key, const Json& value) {
+    const toml::table root = parseToml(text, {});
+    const auto [section, name] = sectionAndName(key);
+    const std::string line = fmt::format("{} = {}", name, values::literal(value));
+    if (const toml::node* old = root.at_path(key.name).node()) {
+        const std::size_t end = offsetOf(text, old->source().end);
+        if (value.is_null()) {
+            const std::size_t start = offsetOf(text, {old->source().begin.line, 1});
+            text.erase(start, lineEnd(text, end) + 1 - start);
+        } else {
+            const std::size_t start = offsetOf(text, old->source().begin);
+            text.replace(start, end - start, values::literal(value));
+        }
+    } else if (const auto* table = root[section].as_table(); table != nullptr && !value.is_null()) {
+        toml::source_position last = table->source().begin;
+        for (const auto& entry : *table) {
+            last = std::max(last, entry.second.source().end);
+        }
+        text.insert(lineEnd(text, offsetOf(text, last)), "\n" + line);
+    } else if (!value.is_null()) {
+        text += fmt::format("\n[{}]\n{}\n", section, line);
+    }
+}
+
+/// The file's text with the experiment's values in it; nothing if the file is absent or cannot be edited so.
+std::optional<std::string> patchedText(const fs::path& file, const Experiment& experiment) {
+    try {
+        std::string text = readText(file, largestExperimentFile);
+        const Experiment old = parseExperiment(text, file);
+        const PathBase base{resolvePath(file).parent_path()};
+        for (const Key& key : experimentKeys()) {
+            if (const Json value = key.read(experiment, base); value != key.read(old, base)) {
+                patchKey(text, key, value);
+            }
+        }
+        return parseExperiment(text, file) == experiment ? std::optional(text) : std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace
+
+Experiment loadExperiment(const fs::path& file) {
+    return parseExperiment(readText(file, largestExperimentFile), file);
+}
+
+void saveExperiment(const fs::path& file, const Experiment& experiment) {
+    const auto patched = patchedText(file, experiment);
+    writeAtomically(fs::weakly_canonical(file),
+                    patched ? *patched : experimentText(experiment, resolvePath(file).parent_path()));
+}
+
+std::string experimentText(const Experiment& experiment, const fs::path& folder) {
+    std::string text = fmt::format("format_version = {}\n", experimentFormatVersion);
+    std::string openSection;
+    for (const Key& key : experimentKeys()) {
+        const Json value = key.read(experiment, {folder});
+        if (value.is_null()) {
+            continue;
+        }
+        const auto [section, name] = sectionAndName(key);
+        if (section != openSection) {
+            text += fmt::format("\n[{}]\n", section);
+            openSection = section;
+        }
+        text += fmt::format("{} = {}\n", name, values::literal(value));
+    }
+    return text;
+}
+
+Json parseTypedValue(const std::string& text) {
+    try {
+        const toml::table parsed = toml::parse("value = " + text);
+        return parsed.size() == 1 ? jsonOf(*parsed.get("value")) : Json(text);
+    } catch (const toml::parse_error&) {
+        // A shell strips the quotes from ["cnn"], which leaves no valid TOML.
+        const auto bare = trim(text);
+        return bare.starts_with('[') && bare.ends_with(']') ? Json(splitList(bare.substr(1, bare.size() - 2)))
+                                                            : Json(text);
+    }
+}
+
+void applyAssignment(Experiment& experiment, const std::string& assignment, const fs::path& folder) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos) {
+        refuse("--set {}: there is no value. Write section.key=value, as in train.batch=16.", assignment);
+    }
+    const std::string value(trim(assignment.substr(equals + 1)));
+    try {
+        setKey(experiment, std::string(trim(assignment.substr(0, equals))),
+               value.empty() ? Json() : parseTypedValue(value), {folder, true});
+    } catch (const Error& error) {
+        refuse("--set: {}", error.what());
+    }
+}
+
+} // namespace headroom

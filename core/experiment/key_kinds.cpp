@@ -1,0 +1,205 @@
+#include "experiment/key_kinds.h"
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "experiment/values.h"
+
+#include <algorithm>
+
+namespace headroom::kinds {
+namespace {
+
+template <typename Value, typename Parse>
+Kind<Value> plainKind(Parse parse) {
+    return {[parse](const Json& value, const PathBase&) { return parse(value); },
+            [](const Value& value, const PathBase&) { return Json(value); }};
+}
+
+Json nullIfEmpty(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+bool isLayerRange(const std::string& word) {
+    const std::size_t dash = word.find('-');
+    const auto first = parseInteger(word.substr(0, dash));
+    const auto last = dash == std::string::npos ? first : parseInteger(word.substr(dash + 1));
+    return first && last && *first >= 0 && *first <= *last;
+}
+
+HoldOut holdOutShare(const Json& value) {
+    return {.share = values::number(value, 0, 0.9)};
+}
+
+} // namespace
+
+Kind<std::string> text() {
+    return plainKind<std::string>(values::text);
+}
+
+Kind<std::string> column() {
+    return {text().parse, [](const std::string& value, const PathBase&) { return nullIfEmpty(value); }};
+}
+
+Kind<bool> flag() {
+    auto kind = plainKind<bool>(values::flag);
+    kind.choices = {"false", "true"};
+    return kind;
+}
+
+Kind<std::int64_t> integer(std::int64_t least, std::int64_t most) {
+    return plainKind<std::int64_t>([=](const Json& value) { return values::integer(value, least, most); });
+}
+
+Kind<double> number(double least, double most) {
+    return plainKind<double>([=](const Json& value) { return values::number(value, least, most); });
+}
+
+Kind<std::int64_t> bytes() {
+    return {[](const Json& value, const PathBase&) { return values::bytes(value); },
+            [](const std::int64_t& size, const PathBase&) {
+                for (const auto& [unit, name] :
+                     {std::pair{gibibyte, "GiB"}, {1'000'000'000, "GB"}, {mebibyte, "MiB"}, {1'000'000, "MB"}}) {
+                    if (size % unit == 0) {
+                        return Json(fmt::format("{}{}", size / unit, name));
+                    }
+                }
+                return Json(size);
+            }};
+}
+
+Kind<std::string> path() {
+    return {
+        [](const Json& value, const PathBase& base) { return values::path(value, base.folder, base.orWorkingFolder); },
+        [](const std::string& value, const PathBase& base) {
+            return nullIfEmpty(values::storedPath(value, base.folder));
+        }};
+}
+
+Kind<std::vector<std::string>> paths() {
+    return {[](const Json& value, const PathBase& base) {
+                std::vector<std::string> all;
+                for (const Json& item : value.is_array() ? value : Json::array({value})) {
+                    all.push_back(path().parse(item, base));
+                }
+                std::erase(all, "");
+                return all;
+            },
+            [](const std::vector<std::string>& all, const PathBase& base) {
+                Json spelled;
+                for (const std::string& item : all) {
+                    spelled.push_back(path().spell(item, base));
+                }
+                return all.size() == 1 ? spelled.front() : spelled;
+            }};
+}
+
+Kind<std::string> modelSource() {
+    return {[](const Json& value, const PathBase& base) {
+                const std::string written = values::text(value);
+                const std::string local = path().parse(value, base);
+                std::error_code ignored;
+                const bool isPath = written.find_first_of("./~") == 0 || written.ends_with(".json") ||
+                                    written.ends_with(".safetensors") || std::ranges::count(written, '/') > 1;
+                return isPath || fs::exists(local, ignored) ? local : written;
+            },
+            [](const std::string& value, const PathBase& base) {
+                // "./" keeps a folder from being taken for a hub name if it later goes missing.
+                const std::string stored = values::storedPath(value, base.folder);
+                return nullIfEmpty(stored != value && !stored.starts_with('.') ? "./" + stored : stored);
+            }};
+}
+
+Kind<std::string> device() {
+    return plainKind<std::string>([](const Json& value) {
+        const auto devices = values::words(value);
+        if (devices.size() > 1) {
+            refuse(R"(lists {} devices, and this version trains on one. Name one, such as "cuda:0".)", devices.size());
+        }
+        const std::string name = lowerCase(devices.empty() ? "" : devices.front());
+        const bool numbered = name.starts_with("cuda:") && parseInteger(name.substr(5)).value_or(-1) >= 0;
+        if (name != "auto" && name != "cpu" && name != "cuda" && !numbered) {
+            refuse(R"(must be "auto", "cpu" or a card such as "cuda:0", not {}.)", values::literal(value));
+        }
+        return name == "cuda" ? "cuda:0" : name;
+    });
+}
+
+Kind<std::vector<std::string>> blocks(std::vector<std::string> names) {
+    return {[names = std::move(names)](const Json& value, const PathBase&) {
+                auto words = values::words(value);
+                for (std::string& word : words) {
+                    word = lowerCase(word);
+                    if (!isLayerRange(word) && std::ranges::find(names, word) == names.end()) {
+                        refuse(R"(cannot hold "{}". It takes layer numbers, ranges such as "1-6", and: {}.)", word,
+                               listed(names));
+                    }
+                }
+                return words;
+            },
+            [](const std::vector<std::string>& words, const PathBase&) {
+                Json spelled = Json::array();
+                for (const std::string& word : words) {
+                    const auto layer = parseInteger(word);
+                    spelled.push_back(layer ? Json(*layer) : Json(word));
+                }
+                return spelled;
+            }};
+}
+
+Kind<ClassWeights> classWeights() {
+    return {[](const Json& value, const PathBase&) {
+                if (!value.is_object()) {
+                    return ClassWeights{.balanced = values::choice(value, {"none", "balanced"}) == 1};
+                }
+                ClassWeights weights;
+                for (const auto& item : value.items()) {
+                    weights.byLabel[item.key()] = values::number(item.value(), 1e-6, 1e6);
+                }
+                return weights;
+            },
+            [](const ClassWeights& weights, const PathBase&) {
+                return weights.byLabel.empty() ? Json(weights.balanced ? "balanced" : "none") : Json(weights.byLabel);
+            }};
+}
+
+Key holdOutGroups(Key key, HoldOut DataSettings::*member) {
+    key.write = [member](Experiment& experiment, const Json& value, const PathBase&) {
+        HoldOut& holdOut = experiment.data.*member;
+        if (value.is_number_float()) {
+            holdOut = holdOutShare(value);
+        } else if (value.is_null() || values::words(value).empty()) {
+            holdOut.groups.clear();
+        } else {
+            holdOut = {.groups = values::words(value)};
+        }
+    };
+    key.read = [member](const Experiment& experiment, const PathBase&) {
+        const auto& groups = (experiment.data.*member).groups;
+        return groups.empty() ? Json() : Json(groups);
+    };
+    return key;
+}
+
+Key holdOutSource(Key key, HoldOut DataSettings::*member) {
+    key.write = [member](Experiment& experiment, const Json& value, const PathBase& base) {
+        HoldOut& holdOut = experiment.data.*member;
+        if (value.is_null()) {
+            holdOut = {.groups = holdOut.groups};
+        } else {
+            holdOut = value.is_number() ? holdOutShare(value) : HoldOut{.source = path().parse(value, base)};
+        }
+    };
+    key.read = [member](const Experiment& experiment, const PathBase& base) {
+        const HoldOut& holdOut = experiment.data.*member;
+        return holdOut.share ? Json(*holdOut.share) : path().spell(holdOut.source, base);
+    };
+    return key;
+}
+
+Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices, const std::vector<std::string>& elsewhere) {
+    return plainKind<std::size_t>([=](const Json& value) { return values::choice(value, choices, elsewhere); });
+}
+
+} // namespace headroom::kinds

@@ -1,0 +1,56 @@
+#pragma once
+
+// The kinds of value that keys have: how each is checked on the way in and spelled on the way out.
+
+#include "experiment/keys.h"
+
+namespace headroom::kinds {
+
+template <typename Value>
+struct Kind {
+    std::function<Value(const Json&, const PathBase&)> parse;
+    std::function<Json(const Value&, const PathBase&)> spell;
+    std::vector<std::string> choices;
+};
+
+Kind<std::string> text();
+Kind<std::string> column();
+Kind<bool> flag();
+Kind<std::int64_t> integer(std::int64_t least, std::int64_t most = 1'000'000'000);
+Kind<double> number(double least, double most);
+Kind<std::int64_t> bytes();
+Kind<std::string> path();
+Kind<std::vector<std::string>> paths();
+Kind<std::string> modelSource();
+Kind<std::string> device();
+/// Layer numbers and ranges such as "1-6", or any of `names`.
+Kind<std::vector<std::string>> blocks(std::vector<std::string> names);
+Kind<ClassWeights> classWeights();
+
+/// The two keys of a hold-out. Setting one form clears the others.
+Key holdOutGroups(Key key, HoldOut DataSettings::*member);
+Key holdOutSource(Key key, HoldOut DataSettings::*member);
+
+Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices, const std::vector<std::string>& elsewhere);
+
+/// `choices` are in the order of the enumerators.
+template <typename Enum>
+Kind<Enum> choice(const std::vector<std::string>& choices, const std::vector<std::string>& elsewhere = {}) {
+    const auto index = choiceIndex(choices, elsewhere);
+    return {[index](const Json& value, const PathBase& base) { return static_cast<Enum>(index.parse(value, base)); },
+            [choices](const Enum& value, const PathBase&) { return Json(choices[static_cast<std::size_t>(value)]); },
+            choices};
+}
+
+/// A value that may be left unset. If `unsetWord` is given, it spells the unset state.
+template <typename Value>
+Kind<std::optional<Value>> optional(const Kind<Value>& kind, const Json& unsetWord = nullptr) {
+    return {[=](const Json& value, const PathBase& base) {
+                return value == unsetWord ? std::nullopt : std::optional(kind.parse(value, base));
+            },
+            [=](const std::optional<Value>& value, const PathBase& base) {
+                return value ? kind.spell(*value, base) : unsetWord;
+            }};
+}
+
+} // namespace headroom::kinds

@@ -1,0 +1,228 @@
+#include "experiment/keys.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "experiment/key_kinds.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+/// Completes `key` for the value that `field` picks out of an experiment.
+template <typename Field, typename Value>
+Key bindField(Key key, Field field, const kinds::Kind<Value>& kind) {
+    key.choices = kind.choices;
+    key.write = [=](Experiment& experiment, const Json& value, const PathBase& base) {
+        const Experiment defaults;
+        field(experiment) = value.is_null() ? field(defaults) : kind.parse(value, base);
+    };
+    key.read = [=](const Experiment& experiment, const PathBase& base) { return kind.spell(field(experiment), base); };
+    return key;
+}
+
+#define FIELD(member)                                                                                                  \
+    [](auto& experiment) -> auto& {                                                                                    \
+        return experiment.member;                                                                                      \
+    }
+
+void addDataKeys(std::vector<Key>& keys) {
+    using namespace kinds;
+    keys.insert(
+        keys.end(),
+        {bindField({"data.source", "Source", "A CSV or TSV table, a folder, a glob, or a list of them."},
+                   FIELD(data.sources), paths()),
+         bindField(
+             {"data.root", "Audio root", "The folder where a table's relative paths start. Default: the table's own."},
+             FIELD(data.root), path()),
+         bindField({"data.path_column", "Path column", "The column of audio paths. Default: guessed."},
+                   FIELD(data.pathColumn), column()),
+         bindField(
+             {"data.label", "Label column", "The column of classes. Default: guessed when there is one candidate."},
+             FIELD(data.label), column()),
+         bindField(
+             {"data.group", "Speaker column",
+              R"(The column whose values never span two splits. Default: a speaker column, if any; "" for none.)"},
+             FIELD(data.group), optional(text())),
+         holdOutGroups({"data.validation_groups", "Validation speakers", "The groups held out for validation."},
+                       &DataSettings::validation),
+         holdOutSource({"data.validation", "Validation share or table",
+                        "A share of the data, or a table or folder of its own. Default: 0.2; 0 for none."},
+                       &DataSettings::validation),
+         holdOutGroups({"data.test_groups", "Test speakers", "The groups scored once, with the best checkpoint."},
+                       &DataSettings::test),
+         holdOutSource({"data.test", "Test share or table",
+                        "A share of the data, or a table or folder of its own. Default: no test split."},
+                       &DataSettings::test),
+         bindField({"data.split_seed", "Split seed", "Decides which clips a share holds out."}, FIELD(data.splitSeed),
+                   integer(0, 1LL << 52)),
+         bindField({"data.skip_bad_clips", "Skip bad clips",
+                    "Leave out, and list, clips that are missing, unreadable, too short or unlabelled."},
+                   FIELD(data.skipBadClips), flag()),
+         bindField({"data.verify", "Check audio by",
+                    "Decoding finds damage anywhere in a file before training starts. Headers are quicker."},
+                   FIELD(data.verify), choice<Verification>({"decode", "headers"}))});
+}
+
+void addModelKeys(std::vector<Key>& keys) {
+    using namespace kinds;
+    keys.insert(
+        keys.end(),
+        {bindField(
+             {"model.source", "Model",
+              "A name on huggingface.co, a folder, or a safetensors file. A lone config.json gives random weights."},
+             FIELD(model.source), modelSource()),
+         bindField({"model.freeze", "Freeze", R"(The blocks that do not train. "all" is the whole encoder.)"},
+                   FIELD(model.freeze), blocks({"cnn", "projection", "positional", "head", "all"})),
+         bindField({"model.taps", "Taps",
+                    "The layers that the head reads; 0 is the input of layer 1. Several are mixed by learned weights. "
+                    "Default: the top layer."},
+                   FIELD(model.taps), blocks({"all"})),
+         bindField({"model.dropout", "Dropout", "Overrides every dropout rate of the model. Default: the model's own."},
+                   FIELD(model.dropout), optional(number(0, 0.95))),
+         bindField({"model.layerdrop", "LayerDrop", "The chance that a step skips a layer. Default: the model's own."},
+                   FIELD(model.layerdrop), optional(number(0, 1))),
+         bindField(
+             {"model.time_mask", "Time mask", "SpecAugment's probability; 0 turns it off. Default: the model's own."},
+             FIELD(model.timeMask), optional(number(0, 1))),
+         bindField({"task.kind", "Task", "What the head learns."}, FIELD(task.kind),
+                   choice<TaskKind>({"classify"}, {"regress", "speaker", "ctc", "pretrain"})),
+         bindField({"task.pooling", "Pooling", "How frames become one vector: their mean, or mean and deviation."},
+                   FIELD(task.pooling), choice<Pooling>({"mean", "statistics"}, {"max", "attention"}))});
+}
+
+void addTrainKeys(std::vector<Key>& keys) {
+    using namespace kinds;
+    keys.insert(
+        keys.end(),
+        {bindField(
+             {"train.batch", "Batch", "Clips per optimizer step. Memory depends on the micro-batch, not on this."},
+             FIELD(train.batch), integer(1, 1'000'000)),
+         bindField(
+             {"train.epochs", "Epochs", "Passes over the training clips. Default: 10, or as many as max_steps takes."},
+             FIELD(train.epochs), optional(integer(1))),
+         bindField(
+             {"train.max_steps", "Most steps", "Ends the run after this many optimizer steps. Default: no limit."},
+             FIELD(train.maxSteps), optional(integer(1))),
+         bindField({"train.learning_rate", "Learning rate", "AdamW's rate at the top of the schedule."},
+                   FIELD(train.learningRate), number(0, 1e9)),
+         bindField({"train.head_learning_rate", "Head's rate", "The rate of the head. Default: the learning rate."},
+                   FIELD(train.headLearningRate), optional(number(0, 1e9))),
+         bindField({"train.schedule", "Schedule", "How the rate falls after the warm-up."}, FIELD(train.schedule),
+                   choice<Schedule>({"linear", "cosine", "one_cycle", "constant"})),
+         bindField(
+             {"train.warmup", "Warm-up", "How long the rate rises: a share of the run if under 1, otherwise steps."},
+             FIELD(train.warmup), number(0, 1e9)),
+         bindField({"train.weight_decay", "Weight decay", "AdamW's decay. Biases and norms are exempt."},
+                   FIELD(train.weightDecay), number(0, 10)),
+         bindField({"train.clip_norm", "Clip gradients at", "The largest gradient norm; 0 turns clipping off."},
+                   FIELD(train.clipNorm), number(0, 1e9)),
+         bindField({"train.class_weights", "Class weights",
+                    R"("none", "balanced" (inverse frequency), or a table such as { anger = 0.5 }.)"},
+                   FIELD(train.classWeights), classWeights()),
+         bindField({"train.best", "Best by", "The validation score that picks the best checkpoint."}, FIELD(train.best),
+                   choice<Metric>({"unweighted_accuracy", "accuracy", "loss"})),
+         bindField({"train.patience", "Patience", "Stops after this many epochs with no better score. Default: never."},
+                   FIELD(train.patience), optional(integer(1))),
+         bindField(
+             {"train.precision", "Precision",
+              "The type of matrix products. 16 bits save memory and change results a little. Auto goes by hardware."},
+             FIELD(train.precision), choice<Precision>({"auto", "fp32", "bf16", "fp16"})),
+         bindField({"train.seed", "Seed", "Decides new weights, clip order, dropout and masks."}, FIELD(train.seed),
+                   integer(0, 1LL << 52))});
+}
+
+void addMachineKeys(std::vector<Key>& keys) {
+    using namespace kinds;
+    keys.insert(
+        keys.end(),
+        {bindField({"device.use", "Device", R"("auto" (CUDA when it is there), "cpu", or a card such as "cuda:0".)"},
+                   FIELD(device.use), device()),
+         bindField({"device.parallel", "Parallelism", "How work is shared between devices. No effect on one device."},
+                   FIELD(device.parallel), choice<Parallelism>({"data"}, {"pipeline"})),
+         bindField({"device.threads", "Threads", "CPU threads for tensor work. Auto takes one per core."},
+                   FIELD(device.threads), optional(integer(1, 1024), "auto")),
+         bindField({"memory.budget", "Memory budget",
+                    R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},
+                   FIELD(memory.budget), optional(bytes(), "auto")),
+         bindField({"memory.strategy", "Strategy", "How a step is laid out in memory."}, FIELD(memory.strategy),
+                   choice<Strategy>({"auto"}, {"plain"})),
+         bindField(
+             {"memory.micro_batch_frames", "Micro-batch frames",
+              "The most frames (about 50 a second) worked on at once. Fewer save memory; the update is the same."},
+             FIELD(memory.microBatchFrames), optional(integer(1), "auto"))});
+}
+
+std::vector<Key> makeKeys() {
+    std::vector<Key> keys{bindField({"about.notes", "Notes", "Free text, shown with the experiment and its runs."},
+                                    FIELD(notes), kinds::column())};
+    addDataKeys(keys);
+    addModelKeys(keys);
+    addTrainKeys(keys);
+    addMachineKeys(keys);
+    return keys;
+}
+
+#undef FIELD
+
+/// A known key that `name` was probably meant to be: the same key in another section, a longer or shorter form of
+/// one (batch_size), or else the nearest in spelling.
+std::string likelyKey(const std::string& name) {
+    const auto leafOf = [](const std::string& full) { return lowerCase(full.substr(full.rfind('.') + 1)); };
+    const std::string leaf = leafOf(name) == "lr" ? "learning_rate" : leafOf(name);
+    std::vector<std::string> all;
+    std::vector<std::string> same;
+    std::vector<std::string> overlapping;
+    for (const Key& key : experimentKeys()) {
+        const std::string known = leafOf(key.name);
+        all.push_back(key.name);
+        if (known == leaf) {
+            same.push_back(key.name);
+        } else if (leaf.find(known) != std::string::npos) {
+            overlapping.push_back(key.name);
+        }
+    }
+    if (!same.empty()) {
+        return nearest(name, same);
+    }
+    return nearest(name, overlapping.empty() || leaf.find('_') == std::string::npos ? all : overlapping);
+}
+
+} // namespace
+
+const std::vector<Key>& experimentKeys() {
+    static const std::vector<Key> keys = makeKeys();
+    return keys;
+}
+
+const Key& keyNamed(const std::string& name) {
+    const auto found = std::ranges::find(experimentKeys(), name, &Key::name);
+    if (found == experimentKeys().end()) {
+        refuse("{} is not a known key. Did you mean {}?", name, likelyKey(name));
+    }
+    return *found;
+}
+
+void setKey(Experiment& experiment, const std::string& name, const Json& value, const PathBase& base) {
+    const Key& key = keyNamed(name);
+    try {
+        key.write(experiment, value, base);
+    } catch (const Error& error) {
+        refuse("{} {}", name, error.what());
+    }
+}
+
+std::string nameOf(Precision precision) {
+    return keyNamed("train.precision").choices[static_cast<std::size_t>(precision)];
+}
+
+void requireComplete(const Experiment& experiment) {
+    if (experiment.data.sources.empty()) {
+        refuse("data.source is not set. Give a table of clips, or a folder with one folder per class.");
+    }
+    if (experiment.model.source.empty()) {
+        refuse(R"(model.source is not set. Give a folder, or a name such as "facebook/wav2vec2-base-960h".)");
+    }
+}
+
+} // namespace headroom

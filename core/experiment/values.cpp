@@ -1,0 +1,137 @@
+#include "experiment/values.h"
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace headroom::values {
+namespace {
+
+std::optional<double> asNumber(const Json& value) {
+    if (value.is_number()) {
+        return value.get<double>();
+    }
+    if (value.is_string()) {
+        const auto digits = trim(value.get_ref<const std::string&>());
+        double parsed = 0;
+        const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), parsed);
+        if (error == std::errc{} && end == digits.data() + digits.size()) {
+            return parsed;
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+std::string text(const Json& value) {
+    if (value.is_number_integer()) {
+        return dumpJson(value);
+    }
+    if (!value.is_string()) {
+        refuse("must be text in quotes, not {}.", literal(value));
+    }
+    return std::string(trim(value.get_ref<const std::string&>()));
+}
+
+bool flag(const Json& value) {
+    return value.is_boolean() ? value.get<bool>() : choice(value, {"false", "true"}) == 1;
+}
+
+std::int64_t integer(const Json& value, std::int64_t least, std::int64_t most) {
+    const auto parsed = asNumber(value);
+    if (!parsed || *parsed != std::floor(*parsed) || *parsed < static_cast<double>(least) ||
+        *parsed > static_cast<double>(most)) {
+        refuse("must be a whole number from {} to {}, not {}.", least, most, literal(value));
+    }
+    return static_cast<std::int64_t>(*parsed);
+}
+
+double number(const Json& value, double least, double most) {
+    const auto parsed = asNumber(value);
+    if (!parsed || !(*parsed >= least && *parsed <= most)) {
+        const bool hasComma = value.is_string() && text(value).find(',') != std::string::npos;
+        refuse("must be a number from {} to {}, not {}.{}", least, most, literal(value),
+               hasComma ? " Write decimals with a point." : "");
+    }
+    return *parsed;
+}
+
+std::int64_t bytes(const Json& value) {
+    const auto size = parseBytes(value.is_number() ? dumpJson(value) : text(value));
+    if (!size || *size < kibibyte) {
+        refuse(R"(must be "auto" or a size with its unit, such as "2GiB" or "16 GB", not {}.)", literal(value));
+    }
+    return *size;
+}
+
+std::vector<std::string> words(const Json& value) {
+    if (!value.is_array()) {
+        return splitList(text(value));
+    }
+    std::vector<std::string> items;
+    for (const Json& item : value) {
+        items.push_back(text(item));
+    }
+    return items;
+}
+
+std::size_t choice(const Json& value, const std::vector<std::string>& choices,
+                   const std::vector<std::string>& elsewhere) {
+    std::string word = lowerCase(value.is_string() ? text(value) : literal(value));
+    std::ranges::replace(word, '-', '_');
+    if (const auto found = std::ranges::find(choices, word); found != choices.end()) {
+        return static_cast<std::size_t>(found - choices.begin());
+    }
+    if (std::ranges::find(elsewhere, word) != elsewhere.end()) {
+        refuse("= {} is not available in this version. Choose from: {}.", literal(value), listed(choices));
+    }
+    refuse("cannot be {}. Choose from: {}.", literal(value), listed(choices));
+}
+
+std::string path(const Json& value, const fs::path& base, bool orWorkingFolder) {
+    const std::string written = text(value);
+    if (written.empty()) {
+        return {};
+    }
+    std::error_code ignored;
+    const fs::path fromBase = resolvePath(written, base);
+    if (orWorkingFolder && !fs::exists(fromBase, ignored) && fs::exists(resolvePath(written), ignored)) {
+        return resolvePath(written);
+    }
+    return fromBase;
+}
+
+std::string storedPath(const std::string& path, const fs::path& base) {
+    if (base.empty() || !path.starts_with('/')) {
+        return path;
+    }
+    const fs::path relative = fs::path(path).lexically_relative(base);
+    const auto levelsUp = std::count(relative.begin(), relative.end(), "..");
+    const bool sharesOnlyRoot = levelsUp + 1 >= std::distance(base.begin(), base.end());
+    const bool near = levelsUp <= 2 && !sharesOnlyRoot && resolvePath(relative, base) == path;
+    return near ? relative.string() : path;
+}
+
+std::string literal(const Json& value) {
+    if (value.is_number_float()) {
+        return fmt::format("{}", value.get<double>());
+    }
+    if (!value.is_structured()) {
+        return dumpJson(value);
+    }
+    std::vector<std::string> items;
+    for (const auto& item : value.items()) {
+        items.push_back((value.is_object() ? dumpJson(item.key()) + " = " : "") + literal(item.value()));
+    }
+    const std::string inside = listed(items, items.size());
+    return value.is_object() ? "{ " + inside + " }" : "[" + inside + "]";
+}
+
+} // namespace headroom::values

@@ -1,0 +1,197 @@
+#include "hub/hub.h"
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "hub/http.h"
+
+#include <algorithm>
+#include <cctype>
+#include <thread>
+
+namespace headroom {
+namespace {
+
+fs::path hubHome() {
+    const auto home = environment("HF_HOME");
+    return home ? resolvePath(*home) : userCacheFolder() / "huggingface";
+}
+
+fs::path hubCache() {
+    const auto cache = environment("HF_HUB_CACHE") ? environment("HF_HUB_CACHE") : environment("HUGGINGFACE_HUB_CACHE");
+    return cache ? resolvePath(*cache) : hubHome() / "hub";
+}
+
+bool isSwitchedOn(const char* variable) {
+    const std::string value = lowerCase(environment(variable).value_or(""));
+    return value == "1" || value == "true" || value == "yes" || value == "on";
+}
+
+long timeoutFrom(const char* variable, long otherwise) {
+    return std::clamp<long>(parseInteger(environment(variable).value_or("")).value_or(otherwise), 1, 3600);
+}
+
+std::optional<std::string> shortFileText(const fs::path& file) {
+    std::error_code ignored;
+    return fs::is_regular_file(file, ignored) ? std::optional<std::string>(trim(readText(file, kibibyte)))
+                                              : std::nullopt;
+}
+
+std::string hubToken() {
+    if (const auto token = environment("HF_TOKEN")) {
+        return *token;
+    }
+    return shortFileText(resolvePath(environment("HF_TOKEN_PATH").value_or(hubHome() / "token"))).value_or("");
+}
+
+/// These come from the server and become file names, so only letters and digits are kept.
+std::string identifierIn(std::string header) {
+    if (header.starts_with("W/")) {
+        header.erase(0, 2);
+    }
+    std::erase_if(header, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    return header;
+}
+
+fs::path withFolder(const fs::path& file) {
+    fs::create_directories(file.parent_path());
+    return file;
+}
+
+} // namespace
+
+struct HubModel::Remote {
+    std::string commit;
+    std::string etag; ///< The SHA-256 of a large file.
+    std::int64_t size = 0;
+};
+
+bool isHubName(std::string_view name) {
+    const auto allowed = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 ||
+               std::string_view("-_./").find(static_cast<char>(letter)) != std::string::npos;
+    };
+    return !name.empty() && std::isalnum(static_cast<unsigned char>(name.front())) != 0 && !name.ends_with('/') &&
+           std::ranges::all_of(name, allowed) && std::ranges::count(name, '/') <= 1 &&
+           name.find("..") == std::string_view::npos;
+}
+
+HubModel::HubModel(std::string name)
+    : name_(std::move(name)), endpoint_(environment("HF_ENDPOINT").value_or("https://huggingface.co")),
+      token_(hubToken()), folder_(hubCache() / fmt::format("models--{}", fmt::join(splitList(name_, '/'), "--"))),
+      offline_(isSwitchedOn("HF_HUB_OFFLINE") || isSwitchedOn("TRANSFORMERS_OFFLINE")) {
+    endpoint_.erase(endpoint_.find_last_not_of('/') + 1);
+}
+
+std::optional<std::string> HubModel::cachedCommit() const {
+    return shortFileText(folder_ / "refs" / "main");
+}
+
+std::optional<fs::path> HubModel::fetch(const std::string& file, bool required, const Monitor& monitor) const {
+    if (const auto commit = cachedCommit()) {
+        if (const fs::path cached = folder_ / "snapshots" / *commit / file; fs::exists(cached)) {
+            return cached;
+        }
+        if (fs::exists(folder_ / ".no_exist" / *commit / file)) {
+            return std::nullopt;
+        }
+    }
+    if (offline_ && required) {
+        refuse("{}: {} is not in the cache at {}, and HF_HUB_OFFLINE forbids downloads. Unset it, or give the "
+               "model's folder.",
+               name_, file, folder_);
+    }
+    const auto remote = offline_ ? std::nullopt : describe(file, monitor);
+    if (!remote) {
+        return std::nullopt;
+    }
+    download(*remote, file, monitor);
+    const fs::path link = withFolder(folder_ / "snapshots" / remote->commit / file);
+    replaceLink(link, "../../blobs/" + remote->etag);
+    writeAtomically(withFolder(folder_ / "refs" / "main"), remote->commit);
+    return link;
+}
+
+std::optional<HubModel::Remote> HubModel::describe(const std::string& file, const Monitor& monitor) const {
+    monitor.report({fmt::format("Looking up {}", name_)});
+    const auto commit = cachedCommit();
+    const auto ask = [&](const std::string& revision) {
+        return httpHead({fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, revision, file), token_,
+                         timeoutFrom("HF_HUB_ETAG_TIMEOUT", 10)},
+                        monitor);
+    };
+    HttpReply reply = ask("main");
+    if (commit && reply.status == 200 && identifierIn(reply.header("x-repo-commit")) != *commit) {
+        reply = ask(*commit); // The model has moved on since its other files were cached.
+    }
+    if (reply.status == 404) {
+        if (commit) {
+            writeAtomically(withFolder(folder_ / ".no_exist" / *commit / file), "");
+        }
+        return std::nullopt;
+    }
+    if (reply.status == 401 || reply.status == 403) {
+        refuse("{}: there is no such folder here, and {} does not know the name or denies access (HTTP {}). Check the "
+               "spelling; for a private or gated model, set HF_TOKEN.",
+               name_, endpoint_, reply.status);
+    }
+    const auto either = [&](const char* first, const char* second) {
+        return reply.header(reply.headers.contains(first) ? first : second);
+    };
+    Remote remote{commit.value_or(identifierIn(reply.header("x-repo-commit"))),
+                  identifierIn(either("x-linked-etag", "etag")),
+                  parseInteger(either("x-linked-size", "content-length")).value_or(0)};
+    if (!reply.failure.empty() || remote.commit.empty() || remote.etag.empty()) {
+        throw Error(ErrorKind::Internal,
+                    fmt::format("{}: there is no such folder here, and {} gave no usable answer for {} ({}). Check the "
+                                "connection and HF_ENDPOINT, or give the model's folder.",
+                                name_, endpoint_, file,
+                                reply.status == 0 ? reply.failure : fmt::format("HTTP {}", reply.status)));
+    }
+    return remote;
+}
+
+void HubModel::download(const Remote& remote, const std::string& file, const Monitor& monitor) const {
+    const FileLock lock(withFolder(folder_.parent_path() / ".locks" / folder_.filename() / (remote.etag + ".lock")));
+    while (!lock.tryLock()) {
+        monitor.report({fmt::format("Waiting for another program that downloads {}", file)});
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    }
+    const fs::path blob = withFolder(folder_ / "blobs" / remote.etag);
+    if (fs::exists(blob)) {
+        return;
+    }
+    const fs::path partial = blob.string() + ".incomplete";
+    const auto bytesHere = [&] { return fs::exists(partial) ? static_cast<std::int64_t>(fs::file_size(partial)) : 0; };
+    const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, remote.commit, file), token_,
+                              timeoutFrom("HF_HUB_DOWNLOAD_TIMEOUT", 30)};
+    constexpr int mostFruitlessTries = 3;
+    int fruitless = 0;
+    for (std::int64_t most = bytesHere(); remote.size == 0 || bytesHere() < remote.size;) {
+        const HttpReply reply = httpDownload(request, partial, {"Downloading " + file, 0, remote.size, true}, monitor);
+        if (reply.failure.empty()) {
+            break;
+        }
+        fruitless = bytesHere() > most ? 0 : fruitless + 1;
+        most = std::max(most, bytesHere());
+        if (fruitless == mostFruitlessTries) {
+            throw Error(
+                ErrorKind::Internal,
+                fmt::format("{}: the download of {} broke off at {} of {} ({}). Try again: it goes on from there.",
+                            name_, file, formatBytes(bytesHere()), formatBytes(remote.size), reply.failure));
+        }
+    }
+    monitor.report({"Verifying " + file});
+    constexpr std::size_t sha256Digits = 64;
+    if ((remote.size > 0 && bytesHere() != remote.size) ||
+        (remote.etag.size() == sha256Digits && sha256Of(partial) != remote.etag)) {
+        fs::remove(partial);
+        throw Error(ErrorKind::Internal,
+                    fmt::format("{}: {} arrived damaged and was discarded. Try again.", name_, file));
+    }
+    renameDurably(partial, blob);
+}
+
+} // namespace headroom

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/monitor.h"
+
+#include <filesystem>
+#include <optional>
+
+namespace headroom {
+
+/// Whether the text has the form "name" or "owner/name".
+bool isHubName(std::string_view name);
+
+/// A model on huggingface.co, read through the cache that Python's huggingface_hub shares.
+/// A file in the cache is used with no network access, and all files come from one commit.
+class HubModel {
+public:
+    /// Reads the HF_* environment variables.
+    explicit HubModel(std::string name);
+
+    /// The file's place in the cache, downloaded if need be. Nothing when the model has no such file. Offline,
+    /// a file that is not cached is refused if it is `required`.
+    [[nodiscard]] std::optional<std::filesystem::path> fetch(const std::string& file, bool required,
+                                                             const Monitor& monitor) const;
+
+private:
+    struct Remote;
+
+    [[nodiscard]] std::optional<std::string> cachedCommit() const;
+    [[nodiscard]] std::optional<Remote> describe(const std::string& file, const Monitor& monitor) const;
+    void download(const Remote& remote, const std::string& file, const Monitor& monitor) const;
+
+    std::string name_;
+    std::string endpoint_;
+    std::string token_;
+    std::filesystem::path folder_;
+    bool offline_;
+};
+
+} // namespace headroom

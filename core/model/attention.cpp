@@ -1,0 +1,153 @@
+#include "model/attention.h"
+
+#include "model/kept_value.h"
+
+#include <ATen/ops/_softmax_backward_data.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+/// [frames, hidden] seen as [heads, frames, hidden / heads].
+at::Tensor byHead(const at::Tensor& rows, std::int64_t heads) {
+    return rows.unflatten(1, {heads, -1}).transpose(0, 1);
+}
+
+/// A run of rows in the pack.
+struct RowSpan {
+    std::int64_t first;
+    std::int64_t count;
+};
+
+/// Attention with dropout for the CPU, whose fused kernel has none. It takes a block of queries at a time, and
+/// recomputes their probabilities and masks in the backward pass. The arithmetic is in fp32.
+class BlockwiseAttention {
+public:
+    BlockwiseAttention(AttentionShape shape, Dropout dropout)
+        : shape_(std::move(shape)), dropout_(std::move(dropout)) {}
+
+    [[nodiscard]] at::Tensor forward(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value) const {
+        at::Tensor output = at::empty_like(query);
+        forEachClip([&](RowSpan clip) {
+            const at::Tensor keys = load(key, clip);
+            const at::Tensor values = load(value, clip);
+            forEachBlock(clip, [&](RowSpan block) {
+                store(output, block, drop(probabilities(load(query, block), keys), block).bmm(values));
+            });
+        });
+        return output;
+    }
+
+    [[nodiscard]] std::vector<at::Tensor> backward(const at::Tensor& query, const at::Tensor& key,
+                                                   const at::Tensor& value, const at::Tensor& outputGradient) const {
+        std::vector gradients{at::empty_like(query), at::empty_like(key), at::empty_like(value)};
+        forEachClip([&](RowSpan clip) {
+            const at::Tensor keys = load(key, clip);
+            const at::Tensor values = load(value, clip);
+            const at::Tensor keyGradient = keys.new_zeros(keys.sizes());
+            const at::Tensor valueGradient = values.new_zeros(values.sizes());
+            forEachBlock(clip, [&](RowSpan block) {
+                const at::Tensor queries = load(query, block);
+                const at::Tensor incoming = load(outputGradient, block);
+                const at::Tensor weights = probabilities(queries, keys);
+                valueGradient.baddbmm_(drop(weights, block).mT(), incoming);
+                const at::Tensor scoreGradient =
+                    at::_softmax_backward_data(drop(incoming.bmm(values.mT()), block), weights, -1, at::kFloat);
+                store(gradients[0], block, scoreGradient.bmm(keys).mul_(scaleOf(keys)));
+                keyGradient.baddbmm_(scoreGradient.mT(), queries, 1, scaleOf(keys));
+            });
+            store(gradients[1], clip, keyGradient);
+            store(gradients[2], clip, valueGradient);
+        });
+        return gradients;
+    }
+
+private:
+    static constexpr std::int64_t queriesPerBlock = 128;
+
+    void forEachClip(const std::function<void(RowSpan)>& visit) const {
+        std::int64_t first = 0;
+        for (const std::int64_t frames : shape_.frames) {
+            visit({first, frames});
+            first += frames;
+        }
+    }
+
+    static void forEachBlock(RowSpan clip, const std::function<void(RowSpan)>& visit) {
+        for (std::int64_t done = 0; done < clip.count; done += queriesPerBlock) {
+            visit({clip.first + done, std::min(queriesPerBlock, clip.count - done)});
+        }
+    }
+
+    static double scaleOf(const at::Tensor& keys) { return 1 / std::sqrt(static_cast<double>(keys.size(-1))); }
+
+    static at::Tensor probabilities(const at::Tensor& queries, const at::Tensor& keys) {
+        return queries.mul(scaleOf(keys)).bmm(keys.mT()).softmax(-1);
+    }
+
+    [[nodiscard]] at::Tensor load(const at::Tensor& rows, RowSpan span) const {
+        return byHead(rows.narrow(0, span.first, span.count), shape_.heads).contiguous().to(at::kFloat);
+    }
+
+    void store(const at::Tensor& rows, RowSpan span, const at::Tensor& heads) const {
+        byHead(rows.narrow(0, span.first, span.count), shape_.heads).copy_(heads);
+    }
+
+    [[nodiscard]] at::Tensor drop(const at::Tensor& weights, RowSpan block) const {
+        return dropout_.rows(block.first, block.count).masked(weights);
+    }
+
+    AttentionShape shape_;
+    Dropout dropout_;
+};
+
+struct BlockwiseFunction : torch::autograd::Function<BlockwiseFunction> {
+    static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& query, const at::Tensor& key,
+                              const at::Tensor& value, const BlockwiseAttention& attention) {
+        context->save_for_backward({query, key, value});
+        context->saved_data["attention"] = keepForBackward(attention);
+        return attention.forward(query, key, value);
+    }
+
+    static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
+                                                   const torch::autograd::variable_list& incoming) {
+        const auto saved = context->get_saved_variables();
+        auto gradients = keptValue<BlockwiseAttention>(context->saved_data["attention"])
+                             .backward(saved[0], saved[1], saved[2], incoming[0]);
+        gradients.emplace_back();
+        return gradients;
+    }
+};
+
+at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                          const AttentionShape& shape, double dropoutRate) {
+    const auto queries = query.split_with_sizes(shape.frames);
+    const auto keys = key.split_with_sizes(shape.frames);
+    const auto values = value.split_with_sizes(shape.frames);
+    const auto batchOfOne = [&](const at::Tensor& rows) { return byHead(rows, shape.heads).unsqueeze(0); };
+    std::vector<at::Tensor> outputs;
+    for (std::size_t clip = 0; clip < queries.size(); ++clip) {
+        const at::Tensor heads = at::scaled_dot_product_attention(batchOfOne(queries[clip]), batchOfOne(keys[clip]),
+                                                                  batchOfOne(values[clip]), {}, dropoutRate);
+        outputs.push_back(heads.squeeze(0).transpose(0, 1).flatten(1));
+    }
+    return outputs.size() == 1 ? outputs.front() : at::cat(outputs);
+}
+
+} // namespace
+
+at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                           const AttentionShape& shape, const Dropout& dropout) {
+    if (query.is_cpu() && dropout.rate > 0) {
+        return BlockwiseFunction::apply(query, key, value, BlockwiseAttention(shape, dropout));
+    }
+    // CUDA's kernel draws its own mask, so there attention dropout keeps only its distribution.
+    return fusedAttention(query, key, value, shape, dropout.rate);
+}
+
+} // namespace headroom

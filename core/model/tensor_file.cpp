@@ -1,0 +1,80 @@
+#include "model/tensor_file.h"
+
+#include "base/error.h"
+
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace headroom {
+namespace {
+
+at::ScalarType scalarTypeOf(const StoredTensor& stored) {
+    if (stored.type == "F16" || stored.type == "BF16") {
+        return stored.type == "F16" ? at::kHalf : at::kBFloat16;
+    }
+    TORCH_CHECK(stored.type == "F32" || stored.type == "F64", stored.name, " has the type ", stored.type);
+    return stored.type == "F32" ? at::kFloat : at::kDouble;
+}
+
+/// Allocates nothing, so that a run which is out of memory can still save.
+bool isAllFinite(const at::Tensor& onHost) {
+    return std::ranges::all_of(std::span(onHost.const_data_ptr<float>(), static_cast<std::size_t>(onHost.numel())),
+                               [](float value) { return std::isfinite(value); });
+}
+
+} // namespace
+
+void writeTensors(const fs::path& file, const NamedTensors& tensors) {
+    std::vector<std::pair<std::string, Shape>> shapes;
+    for (const auto& [name, tensor] : tensors) {
+        shapes.emplace_back(name, tensor.sizes().vec());
+    }
+    AtomicFile output(file);
+    output.write(safetensorsHeader(shapes));
+    for (const auto& [name, tensor] : tensors) {
+        const at::Tensor onHost = tensor.detach().cpu().contiguous();
+        if (!isAllFinite(onHost)) {
+            throw Error(ErrorKind::Internal,
+                        "Training has diverged: " + name +
+                            " is not finite, so no checkpoint was saved. Lower train.learning_rate.");
+        }
+        appendTensorBytes(output, onHost);
+    }
+    output.commit();
+}
+
+void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor) {
+    const at::Tensor onHost = tensor.cpu().contiguous();
+    file.write({reinterpret_cast<const char*>(onHost.const_data_ptr<float>()), onHost.nbytes()});
+}
+
+void readTensorInto(const at::Tensor& target, const StoredTensor& stored) {
+    const bool direct = target.is_cpu() && stored.type == "F32";
+    at::Tensor onHost = direct ? target.detach() : at::empty(stored.shape, scalarTypeOf(stored));
+    readTensorBytes(stored, onHost.data_ptr());
+    onHost = onHost.to(at::kFloat);
+    if (!isAllFinite(onHost)) {
+        throw Error(ErrorKind::BadInput, c10::str(stored.file.string(), ": ", stored.name,
+                                                  " holds NaN or infinite values. Use an undamaged checkpoint."));
+    }
+    if (!direct) {
+        target.detach().copy_(onHost);
+    }
+}
+
+void readTensorsInto(const NamedTensors& targets, const fs::path& file) {
+    const auto index = readSafetensorsIndex(file);
+    for (const auto& [name, target] : targets) {
+        const auto stored = std::ranges::find(index, name, &StoredTensor::name);
+        if (stored == index.end() || target.sizes() != stored->shape) {
+            throw Error(ErrorKind::BadInput,
+                        c10::str(file.string(), ": ", name, " is missing or misshapen. Restore the file from a copy."));
+        }
+        readTensorInto(target, *stored);
+    }
+}
+
+} // namespace headroom

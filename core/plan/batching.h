@@ -1,0 +1,34 @@
+#pragma once
+
+#include "data/split.h"
+#include "plan/model_spec.h"
+
+namespace headroom {
+
+/// Which clips each optimizer step takes: a function of the seed and the step alone.
+class StepOrder {
+public:
+    StepOrder(ClipIds clips, std::int64_t batch, std::int64_t seed);
+
+    [[nodiscard]] std::int64_t stepsPerEpoch() const { return (std::ssize(clips_) + batch_ - 1) / batch_; }
+    /// Steps and epochs count from 1.
+    [[nodiscard]] std::int64_t epochOf(std::int64_t step) const { return (step - 1) / stepsPerEpoch() + 1; }
+    /// The last step of an epoch takes the clips that are left.
+    ClipIds clipsOf(std::int64_t step);
+
+private:
+    ClipIds clips_;
+    std::int64_t batch_;
+    std::int64_t seed_;
+    ClipIds shuffled_;
+    std::int64_t shuffledEpoch_ = 0;
+};
+
+/// Cuts a list of clips, in order, into micro-batches of at most `mostFrames`. A longer clip goes alone.
+std::vector<ClipIds> microBatches(const ClipIds& ids, const std::vector<Clip>& clips, const ModelSpec& spec,
+                                  std::int64_t mostFrames);
+
+/// The rate of a step as a share of the top rate. Steps count from 1.
+double scheduleFactor(const TrainSettings& settings, std::int64_t step, std::int64_t totalSteps);
+
+} // namespace headroom

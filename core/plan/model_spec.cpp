@@ -1,0 +1,185 @@
+#include "plan/model_spec.h"
+
+#include "base/format.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "experiment/values.h"
+
+#include <algorithm>
+#include <array>
+
+namespace headroom {
+namespace {
+
+/// Checked access to a JSON file's keys.
+class ConfigReader {
+public:
+    explicit ConfigReader(const std::filesystem::path& file) : file_(file), json_(readJsonObject(file)) {}
+
+    template <typename Parse>
+    auto get(const char* key, const Json& otherwise, Parse parse) const {
+        try {
+            return parse(has(key) ? json_[key] : otherwise);
+        } catch (const Error& error) {
+            refuse("{}: {} {}", file_, key, error.what());
+        }
+    }
+
+    [[nodiscard]] bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
+    [[nodiscard]] bool flag(const char* key, bool otherwise) const { return get(key, otherwise, values::flag); }
+
+    [[nodiscard]] std::int64_t size(const char* key, std::int64_t otherwise, std::int64_t least = 1,
+                                    std::int64_t most = 1 << 18) const {
+        return get(key, otherwise, [=](const Json& value) { return values::integer(value, least, most); });
+    }
+
+    [[nodiscard]] double share(const char* key, double otherwise, double most = 1) const {
+        return get(key, otherwise, [=](const Json& value) { return values::number(value, 0, most); });
+    }
+
+    [[nodiscard]] std::vector<std::int64_t> sizes(const char* key, const Json& otherwise, std::int64_t most) const {
+        return get(key, otherwise, [=](const Json& value) {
+            if (!value.is_array() || value.empty() || value.size() > 32) {
+                refuse("must be a list of 1 to 32 whole numbers.");
+            }
+            std::vector<std::int64_t> items;
+            for (const Json& item : value) {
+                items.push_back(values::integer(item, 1, most));
+            }
+            return items;
+        });
+    }
+
+    /// The first of `choices` is the default.
+    std::size_t choice(const char* key, const std::vector<std::string>& choices,
+                       const std::vector<std::string>& elsewhere = {}) const {
+        return get(key, choices.front(), [&](const Json& value) { return values::choice(value, choices, elsewhere); });
+    }
+
+    [[nodiscard]] Activation activation(const char* key) const {
+        constexpr std::array kinds{Activation::Gelu, Activation::GeluTanh, Activation::GeluTanh,
+                                   Activation::Relu, Activation::Silu,     Activation::Silu};
+        return kinds[choice(key, {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu", "swish"})];
+    }
+
+    void require(bool holds, std::string_view otherwise) const {
+        if (!holds) {
+            refuse("{}: {}", file_, otherwise);
+        }
+    }
+
+private:
+    std::filesystem::path file_;
+    Json json_;
+};
+
+void readCnn(ModelSpec& spec, const ConfigReader& config) {
+    const auto channels = config.sizes("conv_dim", {512, 512, 512, 512, 512, 512, 512}, 1 << 16);
+    const auto kernels = config.sizes("conv_kernel", {10, 3, 3, 3, 3, 2, 2}, 1 << 12);
+    const auto strides = config.sizes("conv_stride", {5, 2, 2, 2, 2, 2, 2}, 1 << 12);
+    config.require(kernels.size() == channels.size() && strides.size() == channels.size(),
+                   "conv_dim, conv_kernel and conv_stride differ in length. Give each one entry per conv layer.");
+    std::int64_t hop = 1;
+    for (std::size_t i = 0; i < channels.size(); ++i) {
+        spec.convs.push_back({channels[i], kernels[i], strides[i]});
+        hop *= strides[i];
+        config.require(hop <= 1 << 20, "the conv strides multiply to over a million samples a frame. Lower them.");
+    }
+    spec.convBias = config.flag("conv_bias", false);
+    spec.cnnNorm = static_cast<CnnNorm>(config.choice("feat_extract_norm", {"group", "layer"}));
+    spec.cnnActivation = config.activation("feat_extract_activation");
+}
+
+void readTransformer(ModelSpec& spec, const ConfigReader& config) {
+    spec.hidden = config.size("hidden_size", 768);
+    spec.layers = static_cast<int>(config.size("num_hidden_layers", 12, 0, 512));
+    spec.heads = config.size("num_attention_heads", 12);
+    spec.intermediate = config.size("intermediate_size", 3072);
+    spec.activation = config.activation("hidden_act");
+    spec.positionalKernel = config.size("num_conv_pos_embeddings", 128, 1, 1 << 12);
+    spec.positionalGroups = config.size("num_conv_pos_embedding_groups", 16);
+    spec.preNorm = config.flag("do_stable_layer_norm", false);
+    spec.normEpsilon = config.share("layer_norm_eps", 1e-5);
+    config.require(spec.hidden % spec.heads == 0, "hidden_size must be a multiple of num_attention_heads.");
+    config.require(spec.hidden % spec.positionalGroups == 0,
+                   "hidden_size must be a multiple of num_conv_pos_embedding_groups.");
+    config.require(!config.flag("add_adapter", false) && !config.has("adapter_attn_dim"),
+                   "the model has adapter layers, which this version lacks. Choose a model without them.");
+}
+
+void readRegularisation(ModelSpec& spec, const ConfigReader& config) {
+    constexpr double mostDropout = 0.95;
+    spec.dropout = {config.share("feat_proj_dropout", 0, mostDropout), config.share("hidden_dropout", 0.1, mostDropout),
+                    config.share("attention_dropout", 0.1, mostDropout),
+                    config.share("activation_dropout", 0.1, mostDropout)};
+    spec.layerdrop = config.share("layerdrop", 0.1);
+    const double masking = config.flag("apply_spec_augment", true) ? 1 : 0;
+    spec.timeMask = {masking * config.share("mask_time_prob", 0.05), config.size("mask_time_length", 10),
+                     config.size("mask_time_min_masks", 2, 0)};
+    spec.featureMask = {masking * config.share("mask_feature_prob", 0), config.size("mask_feature_length", 10),
+                        config.size("mask_feature_min_masks", 0, 0)};
+    spec.initializerRange = config.share("initializer_range", 0.02);
+}
+
+std::vector<std::string> parseLabels(const Json& names) {
+    std::vector<std::string> labels;
+    for (std::size_t id = 0; id < names.size(); ++id) {
+        if (!names.contains(std::to_string(id))) {
+            refuse("must name the classes 0 to {}, and lacks {}.", names.size() - 1, id);
+        }
+        labels.push_back(values::text(names[std::to_string(id)]));
+    }
+    return labels;
+}
+
+} // namespace
+
+std::int64_t ModelSpec::framesFor(std::int64_t samples) const {
+    for (const ConvSpec& conv : convs) {
+        samples = samples < conv.kernel ? 0 : (samples - conv.kernel) / conv.stride + 1;
+    }
+    return samples;
+}
+
+std::int64_t ModelSpec::framesFor(const Clip& clip) const {
+    return framesFor(clip.audio.samplesAt(sampleRate));
+}
+
+AudioFormat ModelSpec::audioFormat() const {
+    std::int64_t window = 1;
+    for (auto conv = convs.rbegin(); conv != convs.rend(); ++conv) {
+        window = (window - 1) * conv->stride + conv->kernel;
+    }
+    return {{sampleRate, window}, normalize};
+}
+
+ModelSpec readModelSpec(const ModelFiles& files) {
+    const ConfigReader config(files.config);
+    config.require(config.has("model_type") || config.has("hidden_size"),
+                   "this is not a model's config: it has neither model_type nor hidden_size. Give its config.json.");
+    config.choice("model_type", {"wav2vec2"}, {"hubert", "wavlm", "unispeech_sat"});
+    ModelSpec spec;
+    readCnn(spec, config);
+    readTransformer(spec, config);
+    readRegularisation(spec, config);
+    spec.projectorSize = config.size("classifier_proj_size", 256);
+    spec.weightedLayerSum = config.flag("use_weighted_layer_sum", false);
+    spec.labels = config.get("id2label", {{"0", "LABEL_0"}, {"1", "LABEL_1"}}, parseLabels);
+    if (!files.preprocessor.empty()) {
+        const ConfigReader preprocessor(files.preprocessor);
+        spec.sampleRate = static_cast<int>(preprocessor.size("sampling_rate", spec.sampleRate, 1000, 384000));
+        spec.normalize = preprocessor.flag("do_normalize", true);
+    }
+    return spec;
+}
+
+ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings) {
+    if (const auto rate = settings.dropout) {
+        spec.dropout = {*rate, *rate, *rate, *rate};
+    }
+    spec.layerdrop = settings.layerdrop.value_or(spec.layerdrop);
+    spec.timeMask.probability = settings.timeMask.value_or(spec.timeMask.probability);
+    return spec;
+}
+
+} // namespace headroom

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "plan/model_spec.h"
+
+#include <set>
+
+namespace headroom {
+
+/// The parts of a model that freeze as one, numbered from input to output.
+using Block = int;
+constexpr Block cnnBlock = 0;
+constexpr Block projectionBlock = 1;
+constexpr Block positionalBlock = 2;
+constexpr Block headBlock = 1 << 16;
+/// The block whose output is tap `layer`. Tap 0 leaves the positional block.
+constexpr Block layerBlock(int layer) {
+    return positionalBlock + layer;
+}
+
+std::string blockTitle(Block block); ///< "CNN", "Layer 3"
+
+/// Which blocks are frozen and which layers are tapped.
+struct Selection {
+    std::set<Block> frozen;
+    std::set<int> taps; ///< Never empty.
+
+    [[nodiscard]] int topTap() const { return *taps.rbegin(); }
+    [[nodiscard]] bool isLoaded(Block block) const { return block == headBlock || block <= layerBlock(topTap()); }
+    [[nodiscard]] bool trains(Block block) const { return isLoaded(block) && !frozen.contains(block); }
+    /// Whether no block up to and including this one trains. Such blocks need no autograd and get no dropout.
+    [[nodiscard]] bool inFrozenPrefix(Block block) const;
+};
+
+/// Refuses a layer that the model lacks.
+Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec);
+
+/// The shortest way to write a selection in model.freeze and model.taps.
+std::vector<std::string> freezeWords(const Selection& selection, const ModelSpec& spec);
+std::vector<std::string> tapWords(const Selection& selection, const ModelSpec& spec);
+
+} // namespace headroom

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/random.h"
+#include "plan/model_spec.h"
+
+namespace headroom {
+
+/// SpecAugment's mask for one clip along an axis of `length`: 1 where masked. There are about
+/// probability x length / span spans, at least `leastSpans`, and no more than fit. They may overlap.
+std::vector<std::uint8_t> drawSpanMask(const MaskSpec& spec, std::int64_t length, RandomKey key);
+
+} // namespace headroom

@@ -1,0 +1,41 @@
+#pragma once
+
+// The whole of what the programs know about the LibTorch side.
+
+#include "run/run_control.h"
+#include "run/run_writer.h"
+
+namespace headroom {
+
+/// Clips to pass through a model that does not train.
+struct InferenceJob {
+    ModelPlan model;
+    std::vector<Clip> clips;
+    DeviceChoice device;
+};
+
+class Engine {
+public:
+    virtual ~Engine() = default;
+
+    [[nodiscard]] virtual std::string torchVersion() const = 0;
+    /// Whether LibTorch's CUDA kernels are loaded. That does not mean that there is a card.
+    [[nodiscard]] virtual bool hasCudaBuild() const = 0;
+    /// Settles every "auto" of the device, memory and precision settings. Refuses a device that is not there.
+    virtual DeviceChoice chooseDevice(const Experiment& experiment) = 0;
+
+    /// Trains on from `state` and keeps it current. Whatever ends the run early, it tries to save, then throws.
+    virtual void train(const Job& job, const DeviceChoice& device, TrainerState& state, RunWriter& writer,
+                       const RunControl& control) = 0;
+    /// Each clip's probability for each of the head's labels.
+    virtual std::vector<std::vector<double>> predict(const InferenceJob& job, const Monitor& monitor) = 0;
+    virtual void writeFeatures(const InferenceJob& job, const fs::path& file, const Monitor& monitor) = 0;
+};
+
+/// Loads LibTorch and the engine library on first use. Refuses a LibTorch other than the one it was built against.
+Engine& loadEngine(const Monitor& monitor = {});
+
+} // namespace headroom
+
+/// The engine library's one entry point.
+extern "C" headroom::Engine* headroomEngine();

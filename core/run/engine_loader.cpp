@@ -1,0 +1,59 @@
+#include "base/format.h"
+#include "base/system.h"
+#include "run/built_in.h"
+#include "run/engine.h"
+
+#include <dlfcn.h>
+
+namespace headroom {
+namespace {
+
+template <typename... Arguments>
+[[noreturn]] void failLoading(fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
+    throw Error(ErrorKind::Internal,
+                fmt::format("{} Run packaging/build, or set HEADROOM_TORCH to a folder with LibTorch {}.",
+                            fmt::format(cause, std::forward<Arguments>(arguments)...), built_in::torchVersion));
+}
+
+void* openLibrary(const fs::path& file) {
+    void* library = ::dlopen(file.c_str(), RTLD_LAZY | RTLD_GLOBAL);
+    if (library == nullptr) {
+        failLoading("{} cannot be loaded: {}.", file.filename(), ::dlerror());
+    }
+    return library;
+}
+
+/// LibTorch's C++ interface changes between versions, so another one would crash rather than fail.
+void openLibTorch() {
+    const fs::path folder = fs::path(environment("HEADROOM_TORCH").value_or(built_in::torchFolder)) / "lib";
+    void* library = openLibrary(folder / "libtorch_cpu.so");
+    const auto versionOf = reinterpret_cast<std::uint64_t (*)()>(::dlsym(library, "aoti_torch_abi_version"));
+    const std::uint64_t bits = versionOf != nullptr ? versionOf() : 0;
+    const std::string version = fmt::format("{}.{}.{}", bits >> 56U, bits >> 48U & 0xFFU, bits >> 40U & 0xFFU);
+    if (version != built_in::torchVersion) {
+        failLoading("{} holds {}.", folder, bits == 0 ? "an old LibTorch" : "LibTorch " + version);
+    }
+    if (fs::exists(folder / "libtorch_cuda.so")) {
+        openLibrary(folder / "libtorch_cuda.so");
+    }
+}
+
+Engine* openEngine(const Monitor& monitor) {
+    monitor.report({"Loading LibTorch"});
+    openLibTorch();
+    void* library = openLibrary(fs::canonical("/proc/self/exe").parent_path() / "../lib/libheadroom-engine.so");
+    const auto entry = reinterpret_cast<decltype(&headroomEngine)>(::dlsym(library, "headroomEngine"));
+    if (entry == nullptr) {
+        failLoading("libheadroom-engine.so is not Headroom's engine.");
+    }
+    return entry();
+}
+
+} // namespace
+
+Engine& loadEngine(const Monitor& monitor) {
+    static Engine* const engine = openEngine(monitor);
+    return *engine;
+}
+
+} // namespace headroom

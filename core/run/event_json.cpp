@@ -1,0 +1,240 @@
+#include "run/event_json.h"
+
+#include <algorithm>
+#include <array>
+
+namespace headroom {
+namespace {
+
+constexpr std::array<std::string_view, 4> statusNames{"running", "finished", "stopped", "failed"};
+/// In the order of Event's alternatives.
+constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
+    "start", "step", "evaluation", "memory", "checkpoint", "pause", "notice", "end", "progress"};
+
+// Each describe() lists a struct's fields once, for both writing and reading.
+
+void describe(auto& field, DeviceChoice& value) {
+    field("device", value.device)("name", value.name)("precision", value.precision);
+    field("budget_bytes", value.budgetBytes)("micro_batch_frames", value.microBatchFrames)("threads", value.threads);
+}
+
+void describe(auto& field, MemoryPool& value) {
+    field("allocated_bytes", value.allocatedBytes)("reserved_bytes", value.reservedBytes)("peak_bytes",
+                                                                                          value.peakBytes);
+}
+
+void describe(auto& field, MemoryStats& value) {
+    field("allocated_bytes", value.allocatedBytes)("reserved_bytes", value.reservedBytes);
+    field("recent_peak_bytes", value.recentPeakBytes)("peak_bytes", value.peakBytes)("allocations", value.allocations);
+    field("resident_bytes", value.residentBytes)("retries", value.retries)("oom_errors", value.outOfMemoryErrors);
+    field("large_pool", value.largePool)("small_pool", value.smallPool);
+}
+
+void describe(auto& field, Scores& value) {
+    field("clips", value.clips)("loss", value.loss)("accuracy", value.accuracy);
+    field("unweighted_accuracy", value.unweightedAccuracy)("confusion", value.confusion);
+}
+
+void describe(auto& field, EpochTime& value) {
+    field("seconds", value.seconds)("audio_seconds", value.audioSeconds);
+}
+
+void describe(auto& field, Failure& value) {
+    field("kind", value.kind)("message", value.message);
+}
+
+void describe(auto& field, RunSummary& value) {
+    field("status", value.status)("steps", value.steps)("skipped_steps", value.skippedSteps);
+    field("train_loss", value.trainLoss)("best_step", value.bestStep)("stopped_early", value.stoppedEarly);
+    field("validation", value.validation)("test", value.test)("peak_bytes", value.peakBytes);
+    field("epochs", value.epochs)("error", value.error);
+}
+
+void describe(auto& field, TrainerState& value) {
+    field("summary", value.summary)("evaluated_step", value.evaluatedStep);
+    field("evaluations_since_best", value.evaluationsSinceBest)("failed_steps_in_a_row", value.failedStepsInARow);
+    field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps);
+}
+
+void describe(auto& field, StartEvent& value) {
+    field("step", value.step)("total_steps", value.totalSteps)("steps_per_epoch", value.stepsPerEpoch);
+    describe(field, value.device);
+    field("labels", value.labels)("train_clips", value.trainClips)("validation_clips", value.validationClips);
+    field("test_clips", value.testClips)("trained_weights", value.trainedWeights)("frozen_weights",
+                                                                                  value.frozenWeights);
+}
+
+void describe(auto& field, StepEvent& value) {
+    field("step", value.step)("epoch", value.epoch)("loss", value.loss)("accuracy", value.accuracy);
+    field("learning_rate", value.learningRate)("gradient_norm", value.gradientNorm)("loss_scale", value.lossScale);
+    field("skipped", value.skipped)("clips", value.clips)("micro_batches", value.microBatches);
+    field("audio_seconds", value.audioSeconds)("seconds", value.seconds);
+}
+
+void describe(auto& field, EvaluationEvent& value) {
+    field("split", value.split)("step", value.step)("epoch", value.epoch)("best", value.best)("seconds", value.seconds);
+    describe(field, value.scores);
+}
+
+void describe(auto& field, MemoryEvent& value) {
+    field("position", value.position)("phase", value.phase);
+    describe(field, value.stats);
+}
+
+void describe(auto& field, CheckpointEvent& value) {
+    field("step", value.step)("seconds", value.seconds);
+}
+
+void describe(auto& field, PauseEvent& value) {
+    field("paused", value.paused);
+}
+
+void describe(auto& field, Notice& value) {
+    field("message", value.message)("warning", value.warning);
+}
+
+void describe(auto& field, EndEvent& value) {
+    describe(field, value.summary);
+}
+
+void describe(auto& field, Progress& value) {
+    field("activity", value.activity)("done", value.done)("total", value.total)("in_bytes", value.inBytes);
+}
+
+template <typename Value, template <typename...> typename Template>
+constexpr bool isA = false;
+template <template <typename...> typename Template, typename... Arguments>
+constexpr bool isA<Template<Arguments...>, Template> = true;
+
+template <typename Value>
+constexpr bool isLeaf = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>;
+
+struct FieldWriter {
+    Json object = Json::object();
+
+    FieldWriter& operator()(const char* name, auto& value) {
+        if (Json json = encode(value); !json.is_null()) {
+            object[name] = std::move(json);
+        }
+        return *this;
+    }
+
+    template <typename Value>
+    static Json encode(Value& value) {
+        if constexpr (isLeaf<Value>) {
+            return value;
+        } else if constexpr (std::is_same_v<Value, RunStatus>) {
+            return statusName(value);
+        } else if constexpr (std::is_same_v<Value, ErrorKind>) {
+            return errorKindName(value);
+        } else if constexpr (isA<Value, std::optional>) {
+            return value ? encode(*value) : Json();
+        } else if constexpr (isA<Value, std::vector>) {
+            Json items = Json::array();
+            for (auto& item : value) {
+                items.push_back(encode(item));
+            }
+            return items;
+        } else {
+            FieldWriter writer;
+            describe(writer, value);
+            return writer.object;
+        }
+    }
+};
+
+struct FieldReader {
+    const Json& object;
+
+    /// Null is how JSON holds NaN, which is the default of every field that may be NaN.
+    FieldReader& operator()(const char* name, auto& value) {
+        if (const auto found = object.find(name); found != object.end() && !found->is_null()) {
+            decode(*found, value);
+        }
+        return *this;
+    }
+
+    template <typename Value>
+    static void decode(const Json& json, Value& value) {
+        if constexpr (isLeaf<Value>) {
+            json.get_to(value);
+        } else if constexpr (std::is_same_v<Value, RunStatus>) {
+            const auto place = std::ranges::find(statusNames, json.get<std::string>()) - statusNames.begin();
+            value = std::min(static_cast<RunStatus>(place), RunStatus::Failed);
+        } else if constexpr (std::is_same_v<Value, ErrorKind>) {
+            value = errorKindNamed(json.get<std::string>());
+        } else if constexpr (isA<Value, std::optional>) {
+            decode(json, value.emplace());
+        } else if constexpr (isA<Value, std::vector>) {
+            for (const Json& item : json) {
+                decode(item, value.emplace_back());
+            }
+        } else {
+            FieldReader reader{json};
+            describe(reader, value);
+        }
+    }
+};
+
+template <typename Value>
+Json encodeCopy(Value value) {
+    return FieldWriter::encode(value);
+}
+
+template <std::size_t Index = 0>
+std::optional<Event> decodeEvent(std::string_view name, const Json& json) {
+    if constexpr (Index == eventNames.size()) {
+        return std::nullopt;
+    } else {
+        if (name != eventNames[Index]) {
+            return decodeEvent<Index + 1>(name, json);
+        }
+        std::variant_alternative_t<Index, Event> event;
+        FieldReader::decode(json, event);
+        return event;
+    }
+}
+
+} // namespace
+
+Json toJson(const Event& event) {
+    Json json{{"event", eventNames[event.index()]}};
+    json.update(std::visit([](const auto& value) { return encodeCopy(value); }, event));
+    return json;
+}
+
+Json toJson(const RunSummary& summary) {
+    return encodeCopy(summary);
+}
+
+Json toJson(const TrainerState& state) {
+    return encodeCopy(state);
+}
+
+Json toJson(const DeviceChoice& device) {
+    return encodeCopy(device);
+}
+
+Json toJson(const MemoryStats& stats) {
+    return encodeCopy(stats);
+}
+
+Json toJson(const Failure& failure) {
+    return encodeCopy(failure);
+}
+
+std::optional<Event> eventFromJson(const Json& json) {
+    return decodeEvent(json.at("event").get<std::string>(), json);
+}
+
+TrainerState trainerStateFromJson(const Json& json) {
+    TrainerState state;
+    FieldReader::decode(json, state);
+    return state;
+}
+
+std::string_view statusName(RunStatus status) {
+    return statusNames[static_cast<std::size_t>(status)];
+}
+
+} // namespace headroom

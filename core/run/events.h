@@ -1,0 +1,147 @@
+#pragma once
+
+// What a run tells the world. Everything that a person sees of a run is a fold over these values.
+
+#include "base/monitor.h"
+
+#include <limits>
+#include <optional>
+#include <variant>
+#include <vector>
+
+namespace headroom {
+
+constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
+
+/// The device of a run, with what "auto" came to.
+struct DeviceChoice {
+    std::string device; ///< "cpu", "cuda:0"
+    std::string name;
+    std::string precision;
+    std::int64_t budgetBytes = 0;
+    std::int64_t microBatchFrames = 0;
+    std::int64_t threads = 0;
+
+    [[nodiscard]] bool isCpu() const { return device == "cpu"; }
+};
+
+struct MemoryPool {
+    std::int64_t allocatedBytes = 0;
+    std::int64_t reservedBytes = 0;
+    std::int64_t peakBytes = 0;
+};
+
+/// The allocator's own counts.
+struct MemoryStats {
+    std::int64_t allocatedBytes = 0;  ///< Live tensors.
+    std::int64_t reservedBytes = 0;   ///< Held from the device. On the CPU, the same as allocated.
+    std::int64_t recentPeakBytes = 0; ///< The most allocated since the previous sample.
+    std::int64_t peakBytes = 0;       ///< The most allocated in the run.
+    std::int64_t allocations = 0;     ///< The number of live blocks.
+    std::int64_t residentBytes = 0;   ///< Main memory of the whole process.
+    std::int64_t retries = 0;
+    std::int64_t outOfMemoryErrors = 0;
+    std::optional<MemoryPool> largePool; ///< CUDA only.
+    std::optional<MemoryPool> smallPool;
+};
+
+struct Scores {
+    std::int64_t clips = 0;
+    double loss = notANumber;
+    double accuracy = notANumber;
+    double unweightedAccuracy = notANumber;           ///< The mean recall of the classes that are present.
+    std::vector<std::vector<std::int64_t>> confusion; ///< [truth][prediction]
+};
+
+struct EpochTime {
+    double seconds = 0; ///< Without evaluation, saving and pauses.
+    double audioSeconds = 0;
+};
+
+enum class RunStatus { Running, Finished, Stopped, Failed };
+
+struct RunSummary {
+    RunStatus status = RunStatus::Running;
+    std::int64_t steps = 0;
+    std::int64_t skippedSteps = 0;
+    double trainLoss = notANumber;
+    std::int64_t bestStep = 0; ///< 0 while there is no best checkpoint.
+    bool stoppedEarly = false;
+    std::optional<Scores> validation; ///< Of the best checkpoint.
+    std::optional<Scores> test;
+    std::int64_t peakBytes = 0;
+    std::vector<EpochTime> epochs;
+    std::optional<Failure> error;
+};
+
+/// A run starts, or resumes after `step`.
+struct StartEvent {
+    std::int64_t step = 0;
+    std::int64_t totalSteps = 0;
+    std::int64_t stepsPerEpoch = 1;
+    DeviceChoice device;
+    std::vector<std::string> labels;
+    std::int64_t trainClips = 0;
+    std::int64_t validationClips = 0;
+    std::int64_t testClips = 0;
+    std::int64_t trainedWeights = 0;
+    std::int64_t frozenWeights = 0;
+};
+
+struct StepEvent {
+    std::int64_t step = 0;
+    std::int64_t epoch = 0;
+    double loss = notANumber;
+    double accuracy = notANumber;
+    double learningRate = 0;
+    double gradientNorm = notANumber; ///< Before clipping.
+    double lossScale = 1;
+    bool skipped = false; ///< The loss or the gradient was not finite, so the weights were left alone.
+    std::int64_t clips = 0;
+    std::int64_t microBatches = 0;
+    double audioSeconds = 0;
+    double seconds = 0;
+};
+
+struct EvaluationEvent {
+    std::string split;
+    std::int64_t step = 0;
+    std::int64_t epoch = 0;
+    Scores scores;
+    bool best = false;
+    double seconds = 0;
+};
+
+struct MemoryEvent {
+    double position = 0; ///< In steps: 3.5 is halfway through step 4.
+    std::string phase;   ///< load, forward, backward, optimizer, evaluation
+    MemoryStats stats;
+};
+
+struct CheckpointEvent {
+    std::int64_t step = 0;
+    double seconds = 0;
+};
+
+struct PauseEvent {
+    bool paused = false;
+};
+
+struct EndEvent {
+    RunSummary summary;
+};
+
+/// Progress is the one kind that is shown and not stored.
+using Event = std::variant<StartEvent, StepEvent, EvaluationEvent, MemoryEvent, CheckpointEvent, PauseEvent, Notice,
+                           EndEvent, Progress>;
+using EventSink = std::function<void(const Event&)>;
+
+/// For std::visit.
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+    using Handlers::operator()...;
+};
+template <typename... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+} // namespace headroom

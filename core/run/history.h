@@ -1,0 +1,30 @@
+#pragma once
+
+#include "run/events.h"
+
+namespace headroom {
+
+/// The state of a run, folded from its events. A live run and a stored one give the same.
+struct RunHistory {
+    std::optional<StartEvent> start;
+    std::vector<StepEvent> steps;
+    std::vector<EvaluationEvent> validations;
+    std::vector<MemoryEvent> memory;
+    std::vector<Notice> notices;
+    std::optional<RunSummary> end;
+    std::optional<Progress> activity; ///< What goes on besides training steps.
+    bool paused = false;
+
+    void add(const Event& event);
+
+    [[nodiscard]] std::int64_t stepsDone() const { return steps.empty() ? 0 : steps.back().step; }
+    /// From the pace of recent steps, evaluations and saves. Nothing before the first step.
+    [[nodiscard]] std::optional<double> secondsLeft() const;
+
+private:
+    void begin(const StartEvent& event);
+
+    double secondsPerSave_ = 0;
+};
+
+} // namespace headroom

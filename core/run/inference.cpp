@@ -1,0 +1,126 @@
+#include "run/inference.h"
+
+#include "base/format.h"
+#include "data/table.h"
+#include "experiment/experiment_file.h"
+#include "run/engine.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+/// A model's files, with the taps and pooling that its head was trained with.
+struct StoredModel {
+    ModelFiles files;
+    Experiment trainedWith;
+};
+
+StoredModel locateRunOrModel(const std::string& source, ModelPart part, const Monitor& monitor) {
+    if (!RunFolder(source).exists()) {
+        return {locateModel(source, part, monitor)};
+    }
+    const RunFolder run = RunFolder::open(source);
+    const auto checkpoint = run.linkedCheckpoint("best") ? run.linkedCheckpoint("best") : run.linkedCheckpoint("last");
+    if (!checkpoint) {
+        refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {0}`.", source);
+    }
+    return {run.modelFiles(*checkpoint), loadExperiment(run.experimentFile())};
+}
+
+ModelSpec unmaskedSpec(const ModelFiles& files) {
+    return withOverrides(readModelSpec(files), {.timeMask = 0});
+}
+
+std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettings settings, const ModelSpec& spec,
+                               const Monitor& monitor) {
+    std::vector<Clip> clips;
+    for (const std::string& item : audio) {
+        if (!fs::is_directory(item) && !hasTableExtension(item)) {
+            clips.push_back({.path = item});
+            continue;
+        }
+        settings.sources = {item};
+        for (const Clip& clip : listClips(settings, monitor).clips) {
+            clips.push_back({.path = clip.path, .origin = clip.origin}); // Labels play no part here.
+        }
+    }
+    scanClips(clips, Verification::Decode, monitor);
+    markShortClips(clips, spec.audioFormat().window);
+    refuseBadClips(clips, "Fix them, or leave them out.");
+    return clips;
+}
+
+DeviceChoice inferenceDevice(Experiment settings, const Monitor& monitor) {
+    if (settings.train.precision == Precision::Auto) {
+        settings.train.precision = Precision::Fp32;
+    }
+    return loadEngine(monitor).chooseDevice(settings);
+}
+
+} // namespace
+
+std::vector<Prediction> predictClips(const Experiment& settings, const std::vector<std::string>& audio,
+                                     const Monitor& monitor) {
+    const auto [files, trainedWith] = locateRunOrModel(settings.model.source, ModelPart::Everything, monitor);
+    const ModelSpec spec = unmaskedSpec(files);
+    InferenceJob job{planEncoder(spec, selectBlocks(trainedWith.model, spec))};
+    addClassifier(job.model, trainedWith.task.pooling, spec.labels);
+    useCheckpoint(job.model, files, true);
+    if (!job.model.hasStoredHead()) {
+        refuse(
+            "{}: the model has no trained classifier. Train one with `headroom-cli train`, and give that run's folder.",
+            settings.model.source);
+    }
+    job.clips = checkedClips(audio, settings.data, spec, monitor);
+    job.device = inferenceDevice(settings, monitor);
+
+    std::vector<Prediction> predictions;
+    for (const auto& probabilities : loadEngine().predict(job, monitor)) {
+        Prediction prediction{job.clips[predictions.size()].path};
+        if (!std::ranges::all_of(probabilities, [](double value) { return std::isfinite(value); })) {
+            refuse("{}: the scores of {} are not finite. Check the model's weights, and use fp32.",
+                   settings.model.source, prediction.path);
+        }
+        prediction.label =
+            spec.labels[static_cast<std::size_t>(std::ranges::max_element(probabilities) - probabilities.begin())];
+        for (std::size_t id = 0; id < probabilities.size(); ++id) {
+            prediction.scores.emplace_back(spec.labels[id], probabilities[id]);
+        }
+        predictions.push_back(std::move(prediction));
+    }
+    return predictions;
+}
+
+FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::string>& audio, const fs::path& file,
+                            const Monitor& monitor) {
+    const std::string& source = settings.model.source;
+    const StoredModel described = locateRunOrModel(source, ModelPart::Description, monitor);
+    ModelSpec spec = unmaskedSpec(described.files);
+    if (RunFolder(source).exists()) { // A run holds no layer above its top tap.
+        spec.layers = selectBlocks(described.trainedWith.model, spec).topTap();
+    }
+    InferenceJob job{planEncoder(spec, selectBlocks({.taps = settings.model.taps}, spec))};
+    job.clips = checkedClips(audio, settings.data, spec, monitor);
+    useCheckpoint(job.model, locateRunOrModel(source, ModelPart::Everything, monitor).files, false);
+    const auto isOutput = [&](const fs::path& input) { return fs::exists(file) && fs::equivalent(input, file); };
+    if (std::ranges::any_of(job.model.files.weights, isOutput) ||
+        std::ranges::any_of(job.clips, isOutput, &Clip::path)) {
+        refuse("{}: is an input of this command. Write the features to another file.", file);
+    }
+    job.device = inferenceDevice(settings, monitor);
+    fs::create_directories(fs::absolute(file).parent_path());
+    loadEngine().writeFeatures(job, file, monitor);
+
+    const auto& taps = job.model.selection.taps;
+    FeatureFile written{
+        {}, {}, {taps.begin(), taps.end()}, spec.hidden, job.model.weights.leftOut, job.model.weights.notices};
+    for (const Clip& clip : job.clips) {
+        written.paths.push_back(clip.path);
+        written.frames.push_back(spec.framesFor(clip));
+    }
+    return written;
+}
+
+} // namespace headroom

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/monitor.h"
+#include "experiment/experiment.h"
+
+#include <filesystem>
+
+namespace headroom {
+
+struct Prediction {
+    std::string path;
+    std::string label;
+    std::vector<std::pair<std::string, double>> scores; ///< In the model's order of labels.
+};
+
+/// `settings.model.source` is a run, whose best checkpoint is used, or a Transformers classifier. `audio` holds
+/// files, folders or tables. Device and memory settings apply; "auto" precision is fp32.
+std::vector<Prediction> predictClips(const Experiment& settings, const std::vector<std::string>& audio,
+                                     const Monitor& monitor = {});
+
+struct FeatureFile {
+    std::vector<std::string> paths; ///< In the order of the clip indices.
+    std::vector<std::int64_t> frames;
+    std::vector<int> taps;
+    std::int64_t hidden = 0;
+    std::vector<std::string> leftOut;
+    std::vector<Notice> notices;
+};
+
+/// Writes the output of each of `settings.model.taps` for each clip, as tensors named "<clip index>/<tap>".
+FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::string>& audio,
+                            const std::filesystem::path& file, const Monitor& monitor = {});
+
+} // namespace headroom

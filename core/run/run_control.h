@@ -1,0 +1,20 @@
+#pragma once
+
+#include "run/events.h"
+
+#include <atomic>
+
+namespace headroom {
+
+/// Requests to a running job, from any thread or from a signal handler.
+struct RunControl {
+    std::atomic<bool> stop = false;
+    std::atomic<bool> pause = false;
+};
+
+/// Passes progress on as events, and answers the stop flag. Both arguments must outlive the result.
+inline Monitor monitorOf(const EventSink& sink, const RunControl& control) {
+    return {[&sink](const Progress& progress) { sink(progress); }, [&control] { return control.stop.load(); }};
+}
+
+} // namespace headroom

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/files.h"
+#include "hub/model_files.h"
+#include "run/trainer_state.h"
+
+namespace headroom {
+
+constexpr int runFormatVersion = 1;
+
+/// Where things are in a run's folder, and how to read them.
+class RunFolder {
+public:
+    static constexpr const char* weightsName = "model.safetensors";
+    static constexpr const char* optimizerName = "optimizer.safetensors";
+    static constexpr const char* stateName = "state.json";
+
+    explicit RunFolder(fs::path root) : root_(std::move(root)) {}
+    /// Refuses a folder that is no run, or is of a newer format.
+    static RunFolder open(const fs::path& root);
+    [[nodiscard]] bool exists() const;
+
+    [[nodiscard]] const fs::path& root() const { return root_; }
+    [[nodiscard]] fs::path experimentFile() const { return root_ / "experiment.toml"; }
+    [[nodiscard]] fs::path recordFile() const { return root_ / "run.json"; }
+    [[nodiscard]] fs::path eventsFile() const { return root_ / "events.jsonl"; }
+    [[nodiscard]] fs::path checkpoints() const { return root_ / "checkpoints"; }
+    [[nodiscard]] fs::path frozenFile() const { return checkpoints() / "frozen.safetensors"; }
+    [[nodiscard]] fs::path checkpointOf(std::int64_t step) const;
+    /// The checkpoint behind the link "best" or "last", if there is one.
+    [[nodiscard]] std::optional<fs::path> linkedCheckpoint(const char* link) const;
+
+    /// The run's own copy of the model, with a checkpoint's weights.
+    [[nodiscard]] ModelFiles modelFiles(const fs::path& checkpoint) const;
+    [[nodiscard]] static TrainerState readState(const fs::path& checkpoint);
+    /// Replays the stored events. A line that does not parse, as one torn by a crash, is passed over.
+    void readEvents(const EventSink& sink) const;
+
+private:
+    fs::path root_;
+};
+
+/// A folder under `parent` that does not exist yet: "<name>-1", "<name>-2", ...
+fs::path nextRunFolder(const fs::path& parent, const std::string& name);
+
+} // namespace headroom

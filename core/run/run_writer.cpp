@@ -1,0 +1,165 @@
+#include "run/run_writer.h"
+
+#include "base/format.h"
+#include "experiment/experiment_file.h"
+#include "run/event_json.h"
+
+#include <fmt/chrono.h>
+
+#include <fstream>
+
+namespace headroom {
+namespace {
+
+fs::path lockFileOf(const RunFolder& folder) {
+    fs::create_directories(folder.checkpoints());
+    return folder.root() / ".lock";
+}
+
+bool endsInTornLine(const fs::path& file) {
+    std::ifstream stream(file, std::ios::binary);
+    char last = '\n';
+    stream.seekg(-1, std::ios::end).get(last);
+    return last != '\n';
+}
+
+void writeModelDescription(const ModelPlan& model, const ModelFiles& target) {
+    Json config = readJsonObject(model.files.config);
+    config["id2label"] = config["label2id"] = Json::object();
+    const auto& labels = model.head.value().labels;
+    for (std::size_t id = 0; id < labels.size(); ++id) {
+        config["id2label"][std::to_string(id)] = labels[id];
+        config["label2id"][labels[id]] = id;
+    }
+    writeJson(target.config, config);
+    Json preprocessor = model.files.preprocessor.empty() ? Json::object() : readJsonObject(model.files.preprocessor);
+    preprocessor["sampling_rate"] = model.spec.sampleRate;
+    preprocessor["do_normalize"] = model.spec.normalize;
+    writeJson(target.preprocessor, preprocessor);
+}
+
+void updateRecord(const RunFolder& folder, const Json& changes) {
+    Json record = readJsonObject(folder.recordFile());
+    record.update(changes);
+    writeJson(folder.recordFile(), record);
+}
+
+void writeState(const fs::path& checkpoint, const TrainerState& state) {
+    Json json{{"format_version", runFormatVersion}};
+    json.update(toJson(state));
+    writeJson(checkpoint / RunFolder::stateName, json);
+}
+
+} // namespace
+
+RunWriter::RunWriter(RunFolder folder, EventSink sink)
+    : folder_(std::move(folder)), sink_(std::move(sink)), lock_(lockFileOf(folder_)),
+      events_(folder_.eventsFile(), OutputFile::Mode::Append) {
+    if (!lock_.tryLock()) {
+        refuse("{}: another process is writing this run. Stop it first, or choose another folder.", folder_.root());
+    }
+    if (endsInTornLine(folder_.eventsFile())) {
+        events_.write("\n");
+    }
+}
+
+void RunWriter::writeNewRun(const Job& job) {
+    writeModelDescription(job.model, folder_.modelFiles({}));
+    Json skipped = Json::array();
+    for (const Clip& clip : job.dataset.clips) {
+        if (!clip.usable()) {
+            skipped.push_back({{"kind", clip.problem}, {"path", clip.path.string()}, {"message", clip.problemMessage}});
+        }
+    }
+    writeAtomically(folder_.experimentFile(), experimentText(job.experiment));
+    writeJson(folder_.recordFile(), {{"format_version", runFormatVersion},
+                                     {"status", statusName(RunStatus::Running)},
+                                     {"created", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+                                     {"data", {{"fingerprint", job.dataFingerprint()}, {"skipped_clips", skipped}}},
+                                     {"model",
+                                      {{"source", job.experiment.model.source},
+                                       {"labels", job.model.head.value().labels},
+                                       {"missing_tensors", job.model.weights.missing},
+                                       {"left_out_tensors", job.model.weights.leftOut}}}});
+}
+
+void RunWriter::begin(const Job& job, const TrainerState& state, const DeviceChoice& device,
+                      const std::string& torchVersion) {
+    savedStep_ = state.summary.steps;
+    if (savedStep_ > 0) {
+        linkAndPrune(state.summary); // A crash may have come between a checkpoint's two links.
+        writeAtomically(folder_.experimentFile(), experimentText(job.experiment));
+    }
+    updateRecord(folder_, {{"status", statusName(RunStatus::Running)},
+                           {"versions", {{"headroom", HEADROOM_VERSION}, {"libtorch", torchVersion}}},
+                           {"devices", Json::array({toJson(device)})},
+                           {"summary", nullptr}});
+    publish(StartEvent{savedStep_, job.totalSteps, job.stepOrder().stepsPerEpoch(), device,
+                       job.model.head.value().labels, std::ssize(job.split.train), std::ssize(job.split.validation),
+                       std::ssize(job.split.test), job.model.weightCount(true), job.model.weightCount(false)});
+}
+
+void RunWriter::publish(const Event& event) {
+    sink_(event);
+    if (!std::holds_alternative<Progress>(event)) {
+        events_.write(dumpJson(toJson(event)) + "\n");
+    }
+}
+
+void RunWriter::end(const RunSummary& summary) {
+    try {
+        publish(EndEvent{summary});
+        updateRecord(folder_, {{"status", statusName(summary.status)}, {"summary", toJson(summary)}});
+    } catch (const std::exception& error) {
+        sink_(Notice{fmt::format("The end of the run could not be recorded. {}", error.what()), true});
+    }
+}
+
+void RunWriter::saveCheckpoint(const TrainerState& state, const std::function<void(const fs::path&)>& writeTensors) {
+    const std::int64_t step = state.summary.steps;
+    const fs::path checkpoint = folder_.checkpointOf(step);
+    if (step == savedStep_) {
+        writeState(checkpoint, state);
+        linkAndPrune(state.summary);
+        return;
+    }
+    publish(Progress{"Saving a checkpoint"});
+    const Stopwatch watch;
+    const fs::path aside = folder_.checkpoints() / ".partial";
+    try {
+        fs::remove_all(aside);
+        fs::create_directory(aside);
+        writeTensors(aside);
+        writeState(aside, state);
+        fs::remove_all(checkpoint); // Only a crash before its link was made leaves one here.
+        renameDurably(aside, checkpoint);
+    } catch (...) {
+        std::error_code ignored;
+        fs::remove_all(aside, ignored);
+        throw;
+    }
+    savedStep_ = step;
+    linkAndPrune(state.summary);
+    publish(CheckpointEvent{step, watch.seconds()});
+}
+
+void RunWriter::linkAndPrune(const RunSummary& summary) const {
+    const fs::path last = folder_.checkpointOf(summary.steps);
+    const fs::path best = folder_.checkpointOf(summary.bestStep);
+    replaceLink(folder_.checkpoints() / "last", last.filename());
+    if (summary.bestStep > 0) {
+        replaceLink(folder_.checkpoints() / "best", best.filename());
+    }
+    for (const auto& entry : fs::directory_iterator(folder_.checkpoints())) {
+        if (entry.path().filename().string().starts_with("step-") && entry.path() != last && entry.path() != best) {
+            fs::remove_all(entry.path());
+        }
+    }
+}
+
+void RunWriter::writeScores(Part part, const std::string& table) const {
+    fs::create_directories(folder_.root() / "scores");
+    writeAtomically(folder_.root() / "scores" / fmt::format("{}.tsv", partName(part)), table);
+}
+
+} // namespace headroom

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "run/events.h"
+
+namespace headroom {
+
+/// Dynamic loss scaling for fp16: halve on overflow, double after a long calm.
+struct LossScale {
+    double scale = 65536;
+    std::int64_t calmSteps = 0;
+
+    void update(bool overflowed);
+};
+
+/// All that a checkpoint holds besides tensors. Clip order and random draws need no state: they follow from the step.
+struct TrainerState {
+    RunSummary summary;
+    std::int64_t evaluatedStep = 0;
+    std::int64_t evaluationsSinceBest = 0;
+    std::int64_t failedStepsInARow = 0;
+    LossScale lossScale;
+
+    void recordStep(const StepEvent& step);
+    /// Returns whether the current weights are the best so far. Without scores, the latest are.
+    bool recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings);
+};
+
+} // namespace headroom

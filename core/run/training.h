@@ -1,0 +1,22 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "run/run_control.h"
+
+#include <filesystem>
+
+namespace headroom {
+
+/// Checks the experiment, creates the run's folder and trains. A fault found before the run starts is thrown, and
+/// leaves no folder. From then on the outcome, failure too, is in the summary and in an EndEvent.
+RunSummary trainRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
+                    const RunControl& control);
+
+/// Goes on from a run's last checkpoint. `settings` are the run's own, apart from keys that mayChangeOnResume().
+RunSummary resumeRun(const Experiment& settings, const std::filesystem::path& folder, const EventSink& sink,
+                     const RunControl& control);
+
+/// Keys that say where and with how much memory a run goes on, and leave its updates alone.
+bool mayChangeOnResume(const std::string& key);
+
+} // namespace headroom

@@ -1,0 +1,62 @@
+#include "run/wording.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace headroom {
+
+std::string describeStart(const StartEvent& start) {
+    return fmt::format("{} on {} ({}) in {}, within {}. Clips: {} training, {} validation, {} test. Weights: {} "
+                       "trained, {} frozen.",
+                       start.step == 0 ? "Training" : fmt::format("Resuming after step {}", start.step),
+                       start.device.device, start.device.name, start.device.precision,
+                       formatBytes(start.device.budgetBytes), start.trainClips, start.validationClips, start.testClips,
+                       formatCount(start.trainedWeights), formatCount(start.frozenWeights));
+}
+
+std::string describeScores(const Scores& scores) {
+    return fmt::format("loss {:.4f}, accuracy {}, unweighted accuracy {}", scores.loss, formatPercent(scores.accuracy),
+                       formatPercent(scores.unweightedAccuracy));
+}
+
+std::string describeEvaluation(const EvaluationEvent& evaluation) {
+    if (evaluation.split == "test") {
+        return fmt::format("Test, with the checkpoint of step {}: {}", evaluation.step,
+                           describeScores(evaluation.scores));
+    }
+    return fmt::format("Epoch {} validation: {}{}", evaluation.epoch, describeScores(evaluation.scores),
+                       evaluation.best ? " (best so far)" : "");
+}
+
+std::string describeOutcome(const RunSummary& summary) {
+    const std::string steps = counted(static_cast<std::size_t>(summary.steps), "step");
+    const std::string skipped =
+        summary.skippedSteps == 0 ? "" : fmt::format(" ({} skipped as not finite)", summary.skippedSteps);
+    if (summary.status == RunStatus::Finished) {
+        return fmt::format("Finished{} after {}{}", summary.stoppedEarly ? " early" : "", steps, skipped);
+    }
+    return fmt::format("{} after {}{}", summary.status == RunStatus::Stopped ? "Stopped" : "Failed", steps, skipped);
+}
+
+std::string describeProgress(const Progress& progress) {
+    if (progress.total == 0) {
+        return progress.activity + "…";
+    }
+    if (progress.inBytes) {
+        return fmt::format("{}: {} of {}", progress.activity, formatBytes(progress.done), formatBytes(progress.total));
+    }
+    return fmt::format("{}: {} of {}", progress.activity, progress.done, progress.total);
+}
+
+std::string describePosition(const RunHistory& history) {
+    const StartEvent& start = history.start.value();
+    const auto epochOf = [&](std::int64_t step) {
+        return std::max<std::int64_t>(step - 1, 0) / start.stepsPerEpoch + 1;
+    };
+    const auto left = history.secondsLeft();
+    return fmt::format("Epoch {} of {}, step {} of {}{}", epochOf(history.stepsDone()), epochOf(start.totalSteps),
+                       history.stepsDone(), start.totalSteps, left ? ", " + formatDuration(*left) + " left" : "");
+}
+
+} // namespace headroom

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "device/meter.h"
+
+namespace headroom {
+
+/// Turns a meter's samples into events: a few a second at most, each with the peak of all that it stands for.
+class MemoryLog {
+public:
+    MemoryLog(const DeviceChoice& device, EventSink sink) : meter_(makeMeter(device)), sink_(std::move(sink)) {}
+
+    /// Samples the meter at the end of a phase, and enforces the budget.
+    void record(const char* phase, double position);
+    /// Samples and publishes now, without enforcing the budget. Returns the run's peak.
+    std::int64_t flush();
+
+private:
+    void sample();
+    void publish();
+
+    std::unique_ptr<Meter> meter_;
+    EventSink sink_;
+    MemoryEvent pending_{0, "load"};
+    Stopwatch sincePublished_;
+    std::int64_t published_ = 0;
+};
+
+} // namespace headroom
