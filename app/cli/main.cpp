@@ -17,14 +17,27 @@ namespace {
 
 RunControl signalControl;
 
-/// The first signal stops and saves. The handler then resets, so a second one ends the process at once.
+/// A signal stops and saves. One that comes seconds later ends the process at once; one that comes sooner is taken
+/// for an echo, as `timeout` and job schedulers signal both a process and its group.
+void onStopSignal(int /*signal*/) {
+    static std::atomic<std::time_t> firstAt = 0;
+    const std::time_t now = std::time(nullptr);
+    if (!signalControl.stop.exchange(true)) {
+        firstAt = now;
+    } else if (now - firstAt >= 2) {
+        std::_Exit(130);
+    }
+}
+
 void stopOnSignals() {
-    struct sigaction action {};
-    action.sa_handler = [](int) { signalControl.stop = true; };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-    ::sigaction(SIGINT, &action, nullptr);
-    ::sigaction(SIGTERM, &action, nullptr);
-    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN)); // A file-size limit then fails the write, as a full disk does.
+    static_cast<void>(std::signal(SIGINT, onStopSignal));
+    static_cast<void>(std::signal(SIGTERM, onStopSignal));
+    if (std::signal(SIGHUP, onStopSignal) == SIG_IGN) { // Under nohup it stays ignored.
+        static_cast<void>(std::signal(SIGHUP, SIG_IGN));
+    }
+    // A closed pipe or a file-size limit then fails the write, instead of ending the process unsaved.
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 }
 
 Report keysCommand(const Invocation& /*invocation*/) {

@@ -31,21 +31,15 @@ Terminal::Terminal() : interactive_(::isatty(STDERR_FILENO) != 0 && environment(
 
 void Terminal::show(const Event& event) {
     history_.add(event);
-    std::visit(
-        Overloaded{
-            [this](const StartEvent& start) { printLine(describeStart(start)); },
-            [this](const EvaluationEvent& evaluation) { printLine(describeEvaluation(evaluation)); },
-            [this](const Notice& notice) { printLine((notice.warning ? "warning: " : "note: ") + notice.message); },
-            [this](const Progress& progress) { drawBar(describeProgress(progress), progress.done, progress.total); },
-            [this](const StepEvent& step) {
-                const auto peak = history_.memory.empty() ? 0 : history_.memory.back().stats.peakBytes;
-                drawBar(
-                    fmt::format("{}, loss {:.3f}, peak {}", describePosition(history_), step.loss, formatBytes(peak)),
-                    step.step, history_.start->totalSteps);
-            },
-            [](const auto&) {},
-        },
-        event);
+    if (const auto line = describeMessage(event)) {
+        printLine(*line);
+    } else if (const auto* progress = std::get_if<Progress>(&event)) {
+        drawBar(describeProgress(*progress), progress->done, progress->total);
+    } else if (const auto* step = std::get_if<StepEvent>(&event)) {
+        const auto peak = history_.memory.empty() ? 0 : history_.memory.back().stats.peakBytes;
+        drawBar(fmt::format("{}, loss {:.3f}, peak {}", describePosition(history_), step->loss, formatBytes(peak)),
+                step->step, history_.start.value().totalSteps);
+    }
 }
 
 void Terminal::clearBar() {

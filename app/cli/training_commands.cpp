@@ -1,6 +1,5 @@
 #include "base/format.h"
 #include "base/system.h"
-#include "base/units.h"
 #include "commands.h"
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
@@ -20,14 +19,7 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
                    {"planned_peak_bytes", nullptr},
                    {"oom_recoveries", 0}}};
     report.json.update(toJson(summary));
-    report.text = describeOutcome(summary) + ".\n";
-    if (summary.validation) {
-        report.text += fmt::format("Validation: {} (step {})\n", describeScores(*summary.validation), summary.bestStep);
-    }
-    if (summary.test) {
-        report.text += fmt::format("Test:       {}\n", describeScores(*summary.test));
-    }
-    report.text += fmt::format("Peak of tensor memory: {}\nRun: {}\n", formatBytes(summary.peakBytes), folder);
+    report.text = describeResults(summary, folder);
     if (summary.status != RunStatus::Finished) {
         const ErrorKind kind = summary.error ? summary.error->kind : ErrorKind::Interrupted;
         report.exitStatus = exitStatus(kind);

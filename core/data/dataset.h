@@ -44,6 +44,7 @@ void scanClips(std::vector<Clip>& clips, Verification verification, const Monito
 struct ClipWindow {
     int sampleRate = 16000;
     std::int64_t samples = 400;
+    bool operator==(const ClipWindow&) const = default;
 };
 
 void markShortClips(std::vector<Clip>& clips, const ClipWindow& window);

@@ -7,6 +7,8 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <set>
+#include <span>
 
 namespace headroom {
 namespace {
@@ -80,28 +82,43 @@ void importPath(Dataset& dataset, const fs::path& path, const DataSettings& sett
     }
 }
 
+/// Audio files or flat folders from several places, as "clips/*/*.wav" gives, take their folders' names as classes.
+void importSources(Dataset& dataset, const std::vector<std::string>& sources, std::optional<Part> part,
+                   const DataSettings& settings, const Monitor& monitor) {
+    const std::size_t first = dataset.clips.size();
+    const std::string whyUnlabelledBefore = dataset.whyUnlabelled;
+    std::set<fs::path> folders;
+    for (const std::string& source : sources) {
+        for (const fs::path& path : expandSource(source)) {
+            monitor.check();
+            importPath(dataset, path, settings, monitor);
+            folders.insert((fs::is_directory(path) ? path : path.parent_path()).filename());
+        }
+    }
+    const auto added = std::span(dataset.clips).subspan(first);
+    const bool byFolder =
+        folders.size() > 1 && std::ranges::all_of(added, [&](const Clip& clip) {
+            return clip.label.empty() && clip.origin.empty() && folders.contains(clip.path.parent_path().filename());
+        });
+    for (Clip& clip : added) {
+        clip.part = part ? part : clip.part;
+        if (byFolder) {
+            clip.label = clip.path.parent_path().filename();
+            dataset.whyUnlabelled = whyUnlabelledBefore;
+        }
+    }
+}
+
 } // namespace
 
 Dataset listClips(const DataSettings& settings, const Monitor& monitor) {
     Dataset dataset;
-    const auto import = [&](const std::string& source, std::optional<Part> part) {
-        const std::size_t first = dataset.clips.size();
-        for (const fs::path& path : expandSource(source)) {
-            monitor.check();
-            importPath(dataset, path, settings, monitor);
-        }
-        for (std::size_t i = first; part && i < dataset.clips.size(); ++i) {
-            dataset.clips[i].part = part;
-        }
-    };
-    for (const std::string& source : settings.sources) {
-        import(source, std::nullopt);
-    }
+    importSources(dataset, settings.sources, std::nullopt, settings, monitor);
     if (!settings.validation.source.empty()) {
-        import(settings.validation.source, Part::Validation);
+        importSources(dataset, {settings.validation.source}, Part::Validation, settings, monitor);
     }
     if (!settings.test.source.empty()) {
-        import(settings.test.source, Part::Test);
+        importSources(dataset, {settings.test.source}, Part::Test, settings, monitor);
     }
     for (const std::string& column : {settings.label, settings.group.value_or("")}) {
         if (dataset.columns.empty() && !column.empty()) {

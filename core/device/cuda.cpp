@@ -109,8 +109,16 @@ CudaCard openCudaCard(int index) {
     }
     // cuDNN would round fp32 convolutions to TF32, and fp32 is to mean fp32.
     at::globalContext().setAllowTF32CuDNN(false);
+    // cuDNN's attention builds a graph for every new length, and nearly every clip has one.
+    at::globalContext().setSDPUseCuDNN(false);
     card.freeBytes = static_cast<std::int64_t>(allocator.getMemoryInfo(device.index()).first);
     return card;
+}
+
+void seedCudaCard(int index, std::uint64_t seed) {
+    at::Generator generator = at::globalContext().defaultGenerator({c10::kCUDA, static_cast<c10::DeviceIndex>(index)});
+    const std::scoped_lock lock(generator.mutex());
+    generator.set_current_seed(seed);
 }
 
 std::unique_ptr<Meter> makeCudaMeter(int index, std::int64_t budgetBytes) {

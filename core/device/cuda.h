@@ -19,6 +19,9 @@ int cudaCardCount();
 /// Refuses a card that this LibTorch has no kernels for.
 CudaCard openCudaCard(int index);
 
+/// Seeds the generator that fused attention draws its dropout from.
+void seedCudaCard(int index, std::uint64_t seed);
+
 std::unique_ptr<Meter> makeCudaMeter(int index, std::int64_t budgetBytes);
 
 } // namespace headroom

@@ -1,5 +1,6 @@
 #include "model/encoder.h"
 
+#include "device/cuda.h"
 #include "model/attention.h"
 #include "model/convolutions.h"
 #include "plan/span_mask.h"
@@ -33,6 +34,9 @@ public:
         }
         if (draws) {
             rowKeys_ = makeRowKeys(draws->clips, frames_).to(compute_.device);
+            if (compute_.device.is_cuda()) {
+                seedCudaCard(compute_.device.index(), draws->clips.front().bits());
+            }
         }
     }
 

@@ -8,6 +8,10 @@ void RunHistory::add(const Event& event) {
     if (!std::holds_alternative<MemoryEvent>(event) && !std::holds_alternative<PauseEvent>(event)) {
         activity.reset();
     }
+    if (std::holds_alternative<StartEvent>(event) || std::holds_alternative<Notice>(event) ||
+        std::holds_alternative<EvaluationEvent>(event)) {
+        messages.push_back(event);
+    }
     std::visit(Overloaded{
                    [this](const StartEvent& started) { begin(started); },
                    [this](const StepEvent& step) { steps.push_back(step); },
@@ -20,7 +24,7 @@ void RunHistory::add(const Event& event) {
                    [this](const MemoryEvent& sample) { memory.push_back(sample); },
                    [this](const CheckpointEvent& saved) { secondsPerSave_ = saved.seconds; },
                    [this](const PauseEvent& pause) { paused = pause.paused; },
-                   [this](const Notice& notice) { notices.push_back(notice); },
+                   [](const Notice&) {},
                    [this](const EndEvent& ended) {
                        end = ended.summary;
                        paused = false;

@@ -10,7 +10,7 @@ struct RunHistory {
     std::vector<StepEvent> steps;
     std::vector<EvaluationEvent> validations;
     std::vector<MemoryEvent> memory;
-    std::vector<Notice> notices;
+    std::vector<Event> messages; ///< The starts, notices and evaluations, in order.
     std::optional<RunSummary> end;
     std::optional<Progress> activity; ///< What goes on besides training steps.
     bool paused = false;

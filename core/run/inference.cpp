@@ -22,7 +22,7 @@ StoredModel locateRunOrModel(const std::string& source, ModelPart part, const Mo
         return {locateModel(source, part, monitor)};
     }
     const RunFolder run = RunFolder::open(source);
-    const auto checkpoint = run.linkedCheckpoint("best") ? run.linkedCheckpoint("best") : run.linkedCheckpoint("last");
+    const auto checkpoint = run.bestCheckpoint();
     if (!checkpoint) {
         refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {0}`.", source);
     }

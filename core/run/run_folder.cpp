@@ -1,6 +1,7 @@
 #include "run/run_folder.h"
 
 #include "base/format.h"
+#include "base/text.h"
 #include "run/event_json.h"
 
 #include <fstream>
@@ -25,9 +26,33 @@ fs::path RunFolder::checkpointOf(std::int64_t step) const {
     return checkpoints() / fmt::format("step-{}", step);
 }
 
-std::optional<fs::path> RunFolder::linkedCheckpoint(const char* link) const {
-    const fs::path checkpoint = checkpoints() / link;
-    return fs::exists(checkpoint) ? std::optional(fs::canonical(checkpoint)) : std::nullopt;
+std::optional<fs::path> RunFolder::lastCheckpoint() const {
+    std::int64_t last = 0;
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(checkpoints(), absent)) {
+        if (const std::string name = entry.path().filename(); name.starts_with("step-")) {
+            last = std::max(last, parseInteger(name.substr(5)).value_or(0));
+        }
+    }
+    for (const char* link : {"last", "best"}) {
+        if (last == 0 && fs::exists(checkpoints() / link)) {
+            refuse("{}: has no step-N folder. Rename it to step-N, where N is `steps` in its {}.", checkpoints() / link,
+                   stateName);
+        }
+    }
+    return last > 0 ? std::optional(checkpointOf(last)) : std::nullopt;
+}
+
+std::optional<fs::path> RunFolder::bestCheckpoint() const {
+    auto last = lastCheckpoint();
+    const std::int64_t best = last ? readState(*last).summary.bestStep : 0;
+    if (best == 0) {
+        return last;
+    }
+    if (!fs::exists(checkpointOf(best))) {
+        refuse("{}: the run's best checkpoint is gone. Restore it from a copy.", checkpointOf(best));
+    }
+    return checkpointOf(best);
 }
 
 ModelFiles RunFolder::modelFiles(const fs::path& checkpoint) const {

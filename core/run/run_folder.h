@@ -27,8 +27,10 @@ public:
     [[nodiscard]] fs::path checkpoints() const { return root_ / "checkpoints"; }
     [[nodiscard]] fs::path frozenFile() const { return checkpoints() / "frozen.safetensors"; }
     [[nodiscard]] fs::path checkpointOf(std::int64_t step) const;
-    /// The checkpoint behind the link "best" or "last", if there is one.
-    [[nodiscard]] std::optional<fs::path> linkedCheckpoint(const char* link) const;
+    /// Found by their names and not through the links, which a copy or a clean-up may have broken.
+    [[nodiscard]] std::optional<fs::path> lastCheckpoint() const;
+    /// The last one stands in while there is no best.
+    [[nodiscard]] std::optional<fs::path> bestCheckpoint() const;
 
     /// The run's own copy of the model, with a checkpoint's weights.
     [[nodiscard]] ModelFiles modelFiles(const fs::path& checkpoint) const;

@@ -16,11 +16,25 @@ fs::path lockFileOf(const RunFolder& folder) {
     return folder.root() / ".lock";
 }
 
-bool endsInTornLine(const fs::path& file) {
+/// Cuts off what a crash or a full disk left of a line, so that the next event starts a line of its own.
+void dropTornLine(const fs::path& file) {
     std::ifstream stream(file, std::ios::binary);
-    char last = '\n';
-    stream.seekg(-1, std::ios::end).get(last);
-    return last != '\n';
+    auto size = static_cast<std::streamoff>(fs::file_size(file));
+    while (size > 0 && stream.seekg(size - 1).peek() != '\n') {
+        --size;
+    }
+    fs::resize_file(file, static_cast<std::uintmax_t>(size));
+}
+
+/// A copy that follows links, as scp and zip make, leaves a folder where the link was.
+void linkCheckpoint(const fs::path& link, const fs::path& checkpoint) {
+    if (!fs::exists(checkpoint)) {
+        return;
+    }
+    if (fs::is_directory(fs::symlink_status(link))) {
+        fs::remove_all(link);
+    }
+    replaceLink(link, checkpoint.filename());
 }
 
 void writeModelDescription(const ModelPlan& model, const ModelFiles& target) {
@@ -58,9 +72,7 @@ RunWriter::RunWriter(RunFolder folder, EventSink sink)
     if (!lock_.tryLock()) {
         refuse("{}: another process is writing this run. Stop it first, or choose another folder.", folder_.root());
     }
-    if (endsInTornLine(folder_.eventsFile())) {
-        events_.write("\n");
-    }
+    dropTornLine(folder_.eventsFile());
 }
 
 void RunWriter::writeNewRun(const Job& job) {
@@ -101,8 +113,14 @@ void RunWriter::begin(const Job& job, const TrainerState& state, const DeviceCho
 
 void RunWriter::publish(const Event& event) {
     sink_(event);
-    if (!std::holds_alternative<Progress>(event)) {
+    if (std::holds_alternative<Progress>(event)) {
+        return;
+    }
+    try {
         events_.write(dumpJson(toJson(event)) + "\n");
+    } catch (const Error&) {
+        dropTornLine(folder_.eventsFile());
+        throw;
     }
 }
 
@@ -131,7 +149,6 @@ void RunWriter::saveCheckpoint(const TrainerState& state, const std::function<vo
         fs::create_directory(aside);
         writeTensors(aside);
         writeState(aside, state);
-        fs::remove_all(checkpoint); // Only a crash before its link was made leaves one here.
         renameDurably(aside, checkpoint);
     } catch (...) {
         std::error_code ignored;
@@ -146,10 +163,8 @@ void RunWriter::saveCheckpoint(const TrainerState& state, const std::function<vo
 void RunWriter::linkAndPrune(const RunSummary& summary) const {
     const fs::path last = folder_.checkpointOf(summary.steps);
     const fs::path best = folder_.checkpointOf(summary.bestStep);
-    replaceLink(folder_.checkpoints() / "last", last.filename());
-    if (summary.bestStep > 0) {
-        replaceLink(folder_.checkpoints() / "best", best.filename());
-    }
+    linkCheckpoint(folder_.checkpoints() / "last", last);
+    linkCheckpoint(folder_.checkpoints() / "best", best);
     for (const auto& entry : fs::directory_iterator(folder_.checkpoints())) {
         if (entry.path().filename().string().starts_with("step-") && entry.path() != last && entry.path() != best) {
             fs::remove_all(entry.path());

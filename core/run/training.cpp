@@ -80,7 +80,7 @@ RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const E
     const RunFolder run = RunFolder::open(folder);
     requireSameUpdates(settings, run);
     RunWriter writer(run, sink);
-    const auto last = run.linkedCheckpoint("last");
+    const auto last = run.lastCheckpoint();
     Job job = prepareJob(settings, monitor, last ? std::optional(run.modelFiles(*last)) : std::nullopt);
     if (readJsonObject(run.recordFile())["data"]["fingerprint"] != job.dataFingerprint()) {
         refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, or "
@@ -94,7 +94,7 @@ RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const E
 
 bool mayChangeOnResume(const std::string& key) {
     return key.starts_with("device.") || key.starts_with("memory.") || key == "data.source" || key == "data.root" ||
-           key == "data.verify" || key == "about.notes";
+           key == "data.validation" || key == "data.test" || key == "data.verify" || key == "about.notes";
 }
 
 } // namespace headroom

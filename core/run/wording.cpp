@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 namespace headroom {
+namespace {
 
 std::string describeStart(const StartEvent& start) {
     return fmt::format("{} on {} ({}) in {}, within {}. Clips: {} training, {} validation, {} test. Weights: {} "
@@ -27,6 +28,31 @@ std::string describeEvaluation(const EvaluationEvent& evaluation) {
     }
     return fmt::format("Epoch {} validation: {}{}", evaluation.epoch, describeScores(evaluation.scores),
                        evaluation.best ? " (best so far)" : "");
+}
+
+} // namespace
+
+std::optional<std::string> describeMessage(const Event& event) {
+    using Line = std::optional<std::string>;
+    return std::visit(
+        Overloaded{
+            [](const StartEvent& start) -> Line { return describeStart(start); },
+            [](const EvaluationEvent& evaluation) -> Line { return describeEvaluation(evaluation); },
+            [](const Notice& notice) -> Line { return (notice.warning ? "Warning: " : "") + notice.message; },
+            [](const auto&) -> Line { return std::nullopt; },
+        },
+        event);
+}
+
+std::string describeResults(const RunSummary& summary, const std::filesystem::path& folder) {
+    std::string text = describeOutcome(summary) + ".\n";
+    if (summary.validation) {
+        text += fmt::format("Validation, best at step {}: {}\n", summary.bestStep, describeScores(*summary.validation));
+    }
+    if (summary.test) {
+        text += fmt::format("Test: {}\n", describeScores(*summary.test));
+    }
+    return text + fmt::format("Peak of tensor memory: {}\nRun: {}\n", formatBytes(summary.peakBytes), folder);
 }
 
 std::string describeOutcome(const RunSummary& summary) {

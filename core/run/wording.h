@@ -4,12 +4,16 @@
 
 #include "run/history.h"
 
+#include <filesystem>
+
 namespace headroom {
 
-std::string describeStart(const StartEvent& start);
-std::string describeScores(const Scores& scores);
-std::string describeEvaluation(const EvaluationEvent& evaluation);
+/// A line of the run's log. Nothing for an event that has none.
+std::optional<std::string> describeMessage(const Event& event);
+/// "Finished after 240 steps"
 std::string describeOutcome(const RunSummary& summary);
+/// The outcome, the scores, the peak and the folder, a line each.
+std::string describeResults(const RunSummary& summary, const std::filesystem::path& folder);
 /// "Downloading model.safetensors: 120 MiB of 360 MiB"
 std::string describeProgress(const Progress& progress);
 /// "Epoch 2 of 6, step 50 of 240, 3 min 10 s left". The run has started.

@@ -7,14 +7,19 @@
 
 #include <torch/headeronly/version.h>
 
+#include <mutex>
 #include <numeric>
 
 namespace headroom {
 namespace {
 
-/// Runs `work`, and lets only the core's own errors out.
+/// The allocator's meter and budget belong to the process, so jobs take turns.
+std::mutex engineInUse;
+
+/// Runs `work` alone, and lets only the core's own errors out.
 template <typename Work>
-auto withPlainErrors(Work work) {
+auto runExclusively(Work work) {
+    const std::scoped_lock turn(engineInUse);
     try {
         return work();
     } catch (...) {
@@ -28,7 +33,7 @@ auto withPlainErrors(Work work) {
 
 void infer(const InferenceJob& job, const Monitor& monitor, const char* activity,
            const std::function<void(const Model&, Encoded)>& consume) {
-    withPlainErrors([&] {
+    runExclusively([&] {
         const auto meter = makeMeter(job.device);
         const Model model(job.model, activate(job.device), 0, monitor);
         ClipIds all(job.clips.size());
@@ -51,12 +56,12 @@ public:
     [[nodiscard]] bool hasCudaBuild() const override { return hasCudaKernels(); }
 
     DeviceChoice chooseDevice(const Experiment& experiment) override {
-        return withPlainErrors([&] { return chooseDeviceFor(experiment); });
+        return runExclusively([&] { return chooseDeviceFor(experiment); });
     }
 
     void train(const Job& job, const DeviceChoice& device, TrainerState& state, RunWriter& writer,
                const RunControl& control) override {
-        withPlainErrors([&] { Trainer(job, device, state, writer, control).run(); });
+        runExclusively([&] { Trainer(job, device, state, writer, control).run(); });
     }
 
     std::vector<std::vector<double>> predict(const InferenceJob& job, const Monitor& monitor) override {

@@ -4,6 +4,7 @@
 
 #include <c10/util/StringUtil.h>
 
+#include <cmath>
 #include <thread>
 
 namespace headroom {
@@ -123,9 +124,10 @@ void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
     constexpr std::int64_t mostInARow = 5;
     const bool atEnd = summary_.steps == job_.totalSteps;
     const bool neverUpdated = summary_.skippedSteps == summary_.steps;
-    if (state_.failedStepsInARow >= mostInARow || (atEnd && neverUpdated && state_.failedStepsInARow > 0)) {
+    if (state_.failedStepsInARow >= mostInARow || (atEnd && neverUpdated)) {
         throw Error(ErrorKind::Internal,
-                    c10::str("The loss or its gradient was not finite in each of the last ", state_.failedStepsInARow,
+                    c10::str("The loss or its gradient was not finite in each of the last ",
+                             neverUpdated ? summary_.steps : state_.failedStepsInARow,
                              " steps, which made no update. Lower train.learning_rate",
                              learner_->scalesLoss() ? ", or use bf16 or fp32." : ", and check the clips named above."));
     }
@@ -161,6 +163,10 @@ void Trainer::scoreTest() {
                         writer_.folder().checkpointOf(summary_.bestStep) / RunFolder::weightsName);
     }
     const auto scorer = evaluate(Part::Test);
+    if (!std::isfinite(scorer->totals().loss)) {
+        throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "
+                                         "clips, and lower train.learning_rate.");
+    }
     summary_.test = scorer->totals();
     summary_.peakBytes = std::max(summary_.peakBytes, memory_.flush());
     sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,

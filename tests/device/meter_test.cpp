@@ -1,0 +1,32 @@
+#include "device/meter.h"
+#include "support/fixtures.h"
+#include "support/test_main.h"
+
+#include <ATen/ops/empty.h>
+
+using namespace headroom;
+using namespace headroom::test;
+
+class MeterTest : public QObject {
+    Q_OBJECT
+
+private Q_SLOTS:
+    void countsToTheByteAndHoldsTheBudget() {
+        auto meter = makeMeter({.device = "cpu", .budgetBytes = 10000});
+        const at::Tensor kept = at::empty({1000});
+        at::empty({1500});
+        QVERIFY_THROWS_EXCEPTION(c10::OutOfMemoryError, at::empty({1501}));
+        const MemoryStats first = meter->sample();
+        QCOMPARE(first.allocatedBytes, 4000);
+        QCOMPARE(first.recentPeakBytes, 10000);
+        QCOMPARE(first.outOfMemoryErrors, 1);
+        const MemoryStats second = meter->sample();
+        QCOMPARE(second.recentPeakBytes, 4000);
+        QCOMPARE(second.peakBytes, 10000);
+        meter.reset();
+        QCOMPARE(at::empty({100000}).numel(), 100000);
+    }
+};
+
+HEADROOM_TEST(MeterTest)
+#include "meter_test.moc"

@@ -1,0 +1,11 @@
+#include "device/meter.h"
+#include "run/event_json.h"
+
+/// The counts of a device's meter as JSON. The first call starts the meter.
+extern "C" const char* headroomSampleMeter(const char* device) {
+    using namespace headroom;
+    static Meter* const meter = makeMeter({.device = device, .budgetBytes = std::int64_t{1} << 60}).release();
+    static std::string text;
+    text = dumpJson(toJson(meter->sample()));
+    return text.c_str();
+}

@@ -1,0 +1,103 @@
+#include "hub/mock_hub.h"
+#include "hub/model_files.h"
+#include "hub/safetensors.h"
+#include "support/fixtures.h"
+#include "support/test_main.h"
+
+#include <future>
+
+using namespace headroom;
+using namespace headroom::test;
+
+class HubTest : public QObject {
+    Q_OBJECT
+
+    std::unique_ptr<Scratch> home_;
+    std::unique_ptr<MockHub> hub_;
+    const std::string weights_ = std::string(60000, 'a') + std::string(40000, 'b');
+
+    /// The mock answers from this thread's event loop, so the download runs on another.
+    static ModelFiles fetch(const Monitor& monitor = {}) {
+        auto files =
+            std::async(std::launch::async, [&] { return locateModel("me/model", ModelPart::Everything, monitor); });
+        while (files.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
+            QCoreApplication::processEvents();
+        }
+        return files.get();
+    }
+
+private Q_SLOTS:
+    void init() {
+        home_ = std::make_unique<Scratch>();
+        hub_ = std::make_unique<MockHub>();
+        hub_->files = {{"config.json", "{}"}, {"model.safetensors", QByteArray::fromStdString(weights_)}};
+        for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE",
+                                 "HF_TOKEN", "HF_TOKEN_PATH"}) {
+            qunsetenv(name);
+        }
+        qputenv("no_proxy", "127.0.0.1");
+        qputenv("HF_HOME", (*home_ / "").c_str());
+        qputenv("HF_ENDPOINT", "http://127.0.0.1:" + QByteArray::number(hub_->serverPort()));
+    }
+
+    void fillsTheSharedCacheAndThenUsesIt() {
+        home_->write("token", "secret\n");
+        std::int64_t reported = 0;
+        const ModelFiles files =
+            fetch({[&](const Progress& progress) { reported = std::max(reported, progress.done); }});
+        QCOMPARE(files.weights.at(0), *home_ / "hub/models--me--model/snapshots/abc123/model.safetensors");
+        QCOMPARE(bytesOf(files.weights.at(0)), weights_);
+        QCOMPARE(bytesOf(*home_ / "hub/models--me--model/refs/main"), "abc123");
+        QCOMPARE(reported, 100000);
+        QVERIFY(hub_->requests.first().contains("Authorization: Bearer secret"));
+        hub_->requests.clear();
+        QCOMPARE(fetch().weights, files.weights);
+        QVERIFY(hub_->requests.isEmpty());
+    }
+
+    void resumesABrokenDownload() {
+        hub_->mostBytesPerReply = 30000;
+        QCOMPARE(bytesOf(fetch().weights.at(0)), weights_);
+        QVERIFY(hub_->requests.last().contains("Range: bytes=90000-"));
+    }
+
+    void startsOverWhenRangesAreIgnored() {
+        hub_->mostBytesPerReply = 30000;
+        hub_->honoursRanges = false;
+        VERIFY_CONTAINS(refusalOf([] { fetch(); }, ErrorKind::Internal), "broke off");
+        hub_->mostBytesPerReply = -1;
+        QCOMPARE(bytesOf(fetch().weights.at(0)), weights_);
+    }
+
+    void discardsADamagedDownload() {
+        hub_->corrupts = true;
+        VERIFY_CONTAINS(refusalOf([] { fetch(); }, ErrorKind::Internal), "arrived damaged");
+        hub_->corrupts = false;
+        QCOMPARE(bytesOf(fetch().weights.at(0)), weights_);
+    }
+
+    void explainsWhatIsNotThere() {
+        hub_->files.clear();
+        VERIFY_CONTAINS(refusalOf([] { fetch(); }), "Check the spelling");
+        hub_->requests.clear();
+        qputenv("HF_HUB_OFFLINE", "1");
+        VERIFY_CONTAINS(refusalOf([] { fetch(); }), "HF_HUB_OFFLINE");
+        QVERIFY(hub_->requests.isEmpty());
+    }
+
+    void refusesACheckpointCutAnywhere() {
+        const std::string whole = safetensorsHeader({{"a", {2, 3}}, {"b", {4}}}) + std::string(40, '\0');
+        QCOMPARE(readSafetensorsIndex(home_->write("m.safetensors", whole)).at(1).bytes, 16);
+        for (std::size_t size = 0; size < whole.size(); ++size) {
+            const fs::path file = home_->write("m.safetensors", whole.substr(0, size));
+            VERIFY_CONTAINS(refusalOf([&] { readSafetensorsIndex(file); }),
+                            "m.safetensors: the checkpoint is truncated");
+        }
+        std::string lying = whole;
+        lying.replace(lying.find("[2,3]"), 5, "[9,9]");
+        VERIFY_CONTAINS(refusalOf([&] { readSafetensorsIndex(home_->write("m.safetensors", lying)); }), "shape of a");
+    }
+};
+
+HEADROOM_TEST(HubTest)
+#include "hub_test.moc"

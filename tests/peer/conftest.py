@@ -1,0 +1,26 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def headroom():
+    """Runs headroom-cli on the CPU, and returns its JSON."""
+
+    def run(*words, settings=None):
+        settings = {"device.use": "cpu", **(settings or {})}
+        assignments = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+        command = [os.environ["HEADROOM_CLI"], *map(str, words), *assignments, "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def checkout():
+    return Path(__file__).resolve().parents[2]

@@ -1,0 +1,87 @@
+#include "support/fixtures.h"
+
+#include "base/random.h"
+
+#include <sndfile.h>
+
+#include <cmath>
+#include <fstream>
+#include <numbers>
+
+namespace headroom::test {
+
+fs::path Scratch::write(const fs::path& name, std::string_view bytes) const {
+    fs::path file = *this / name;
+    fs::create_directories(file.parent_path());
+    std::ofstream(file, std::ios::binary) << bytes;
+    return file;
+}
+
+fs::path Scratch::writeAudio(const fs::path& name, const std::vector<float>& samples, int rate, int channels) const {
+    fs::path file = write(name, "");
+    SF_INFO info{.samplerate = rate,
+                 .channels = channels,
+                 .format =
+                     name.extension() == ".flac" ? SF_FORMAT_FLAC | SF_FORMAT_PCM_16 : SF_FORMAT_WAV | SF_FORMAT_FLOAT};
+    SNDFILE* sound = sf_open(file.c_str(), SFM_WRITE, &info);
+    sf_write_float(sound, samples.data(), std::ssize(samples));
+    sf_close(sound);
+    return file;
+}
+
+std::string bytesOf(const fs::path& file) {
+    std::string bytes(fs::file_size(file), '\0');
+    std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+    return bytes;
+}
+
+std::vector<float> tone(double hertz, std::size_t samples, int rate, std::uint64_t noiseSeed) {
+    std::vector<float> wave(samples);
+    for (std::size_t i = 0; i < samples; ++i) {
+        const double noise = noiseSeed == 0 ? 0 : 0.2 * (RandomKey(noiseSeed).with(i).uniform() - 0.5);
+        wave[i] =
+            static_cast<float>(0.5 * std::sin(2 * std::numbers::pi * hertz * static_cast<double>(i) / rate) + noise);
+    }
+    return wave;
+}
+
+Json tinyConfig(const Json& changes) {
+    Json config{{"model_type", "wav2vec2"},
+                {"conv_dim", {8, 8, 8, 8, 8, 8, 8}},
+                {"hidden_size", 16},
+                {"num_hidden_layers", 3},
+                {"num_attention_heads", 2},
+                {"intermediate_size", 32},
+                {"num_conv_pos_embeddings", 8},
+                {"num_conv_pos_embedding_groups", 2},
+                {"classifier_proj_size", 8},
+                {"initializer_range", 0.2},
+                {"feat_proj_dropout", 0.1},
+                {"layerdrop", 0.2},
+                {"mask_time_prob", 0.2},
+                {"mask_time_length", 2},
+                {"mask_feature_prob", 0.1},
+                {"mask_feature_length", 2}};
+    config.update(changes);
+    return config;
+}
+
+Experiment toneExperiment(const Scratch& scratch, const Json& configChanges) {
+    std::string table = "path,pitch,speaker\n";
+    for (std::size_t clip = 0; clip < 24; ++clip) {
+        const std::string name = "audio/" + std::to_string(clip) + ".wav";
+        const bool high = clip % 2 == 1;
+        scratch.writeAudio(name, tone(high ? 3000 : 300, 3000 + clip * 5 % 12 * 900, 16000, clip + 1));
+        table += name + (high ? ",high,s" : ",low,s") + std::to_string(clip / 6 + 1) + "\n";
+    }
+    return {.data = {.sources = {scratch.write("clips.csv", table)}, .validation = {{"s3"}}, .test = {{"s4"}}},
+            .model = {.source = scratch.write("model/config.json", tinyConfig(configChanges).dump()), .freeze = {}},
+            .train = {.batch = 5, .epochs = 3, .learningRate = 5e-3, .precision = Precision::Fp32},
+            .device = {.use = "cpu", .threads = 1}};
+}
+
+fs::path sharedData(const fs::path& name) {
+    return fs::path(HEADROOM_SOURCE_DIR).parent_path() / "shared" / "data" / name;
+}
+
+} // namespace headroom::test

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/files.h"
+#include "base/json.h"
+#include "experiment/experiment.h"
+
+#include <QTemporaryDir>
+
+namespace headroom::test {
+
+/// A folder that goes away with the test.
+class Scratch {
+public:
+    [[nodiscard]] fs::path operator/(const fs::path& name) const { return folder_.path().toStdString() / name; }
+    /// Makes the folders on the way.
+    fs::path write(const fs::path& name, std::string_view bytes) const;
+    /// Float WAV, or 16-bit FLAC, by the name's ending. `samples` are interleaved.
+    fs::path writeAudio(const fs::path& name, const std::vector<float>& samples, int rate = 16000,
+                        int channels = 1) const;
+
+private:
+    QTemporaryDir folder_;
+};
+
+std::string bytesOf(const fs::path& file);
+/// A sine with a little seeded noise, or none when `noiseSeed` is 0.
+std::vector<float> tone(double hertz, std::size_t samples, int rate = 16000, std::uint64_t noiseSeed = 0);
+
+/// A wav2vec2 with the standard window and hop, three layers, and every random feature switched on.
+Json tinyConfig(const Json& changes = Json::object());
+
+/// 24 clips of uneven length, two classes of tone by four speakers, and a tiny model with random weights.
+/// Speaker s3 is for validation and s4 for the test.
+Experiment toneExperiment(const Scratch& scratch, const Json& configChanges = Json::object());
+
+/// A file among the real recordings beside the checkout. It may not exist.
+fs::path sharedData(const fs::path& name);
+
+} // namespace headroom::test

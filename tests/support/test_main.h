@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/error.h"
+
+#include <QTest>
+
+#include <functional>
+#include <memory>
+
+namespace headroom::test {
+
+bool registerTest(const char* file, std::function<std::unique_ptr<QObject>()> make);
+
+using ApplicationMaker = std::function<std::unique_ptr<QCoreApplication>(int&, char**)>;
+/// A program with a window replaces this with one that makes a QApplication.
+ApplicationMaker& applicationMaker();
+
+/// The message of the error of this kind that `action` throws; otherwise a text that says what happened instead.
+std::string refusalOf(const std::function<void()>& action, ErrorKind kind = ErrorKind::BadInput);
+
+} // namespace headroom::test
+
+/// Makes a class the test of its file.
+#define HEADROOM_TEST(Class)                                                                                           \
+    const bool registered##Class = headroom::test::registerTest(__FILE__, [] { return std::make_unique<Class>(); });
+
+#define VERIFY_CONTAINS(text, part)                                                                                    \
+    do {                                                                                                               \
+        const std::string checkedText = (text);                                                                        \
+        QVERIFY2(checkedText.find(part) != std::string::npos, checkedText.c_str());                                    \
+    } while (false)
+
+#define VERIFY_AT_MOST(value, limit)                                                                                   \
+    do {                                                                                                               \
+        const auto measured = static_cast<double>(value);                                                              \
+        QVERIFY2(measured <= static_cast<double>(limit), qPrintable(QString::number(measured)));                       \
+    } while (false)

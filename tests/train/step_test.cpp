@@ -1,0 +1,190 @@
+#include "device/meter.h"
+#include "model/classifier.h"
+#include "support/fixtures.h"
+#include "support/tensors.h"
+#include "support/test_main.h"
+#include "train/learner.h"
+
+#include <ATen/ops/cat.h>
+
+using namespace headroom;
+using namespace headroom::test;
+
+class StepTest : public QObject {
+    Q_OBJECT
+
+    static AudioLoader loaderOf(const Job& job, const ClipIds& clips) {
+        return {[&job, clips, next = std::size_t{0}]() mutable {
+                    return job.dataset.clips[clips[next++ % clips.size()]].path;
+                },
+                job.model.spec.audioFormat(), 100000};
+    }
+
+    /// All gradients, end to end; zeros where a tensor got none.
+    static at::Tensor gradientOf(const Job& job, const ClipIds& clips, std::int64_t microBatchFrames,
+                                 std::int64_t step) {
+        const Model model(job.model, {}, 0);
+        AudioLoader loader = loaderOf(job, clips);
+        accumulateGradients(model, *makeTask(job),
+                            {step, microBatches(clips, job.dataset.clips, job.model.spec, microBatchFrames)}, 0, loader,
+                            ignore);
+        std::vector<at::Tensor> parts;
+        for (const auto& [name, weight] : model.parameters.named(true)) {
+            parts.push_back(weight.grad().defined() ? weight.grad().flatten() : weight.new_zeros(weight.numel()));
+        }
+        return at::cat(parts);
+    }
+
+    static at::Tensor joined(const NamedTensors& tensors, std::string_view containing = "") {
+        std::vector<at::Tensor> parts;
+        for (const auto& [name, tensor] : tensors) {
+            if (name.find(containing) != std::string::npos) {
+                parts.push_back(tensor.detach().flatten());
+            }
+        }
+        return at::cat(parts);
+    }
+
+    /// One of the 16 mixes of CNN norm, layer norm, pooling and freeze set.
+    static Job variant(const Scratch& scratch, unsigned number) {
+        Experiment experiment = toneExperiment(scratch, {{"feat_extract_norm", (number & 1U) != 0 ? "layer" : "group"},
+                                                         {"do_stable_layer_norm", (number & 2U) != 0}});
+        experiment.task.pooling = (number & 4U) != 0 ? Pooling::Statistics : Pooling::Mean;
+        if ((number & 8U) != 0) {
+            experiment.model.freeze = {"cnn", "projection", "2"};
+            experiment.model.taps = {"1", "3"};
+        }
+        experiment.train.classWeights.byLabel = {{"low", 3}};
+        scratch.writeAudio("audio/2.wav", tone(300, 400, 16000, 1));
+        scratch.writeAudio("audio/3.wav", tone(3000, 80000, 16000, 2));
+        return prepareJob(experiment);
+    }
+
+    static void ignore(const char* /*phase*/, double /*done*/) {}
+
+private Q_SLOTS:
+    void aStepHasTheSameGradientHoweverItIsSplit() {
+        for (unsigned number = 0; number < 16; ++number) {
+            const Scratch scratch;
+            const Job job = variant(scratch, number);
+            ClipIds clips{0, 1, 2, 3, 4, 5, 6};
+            const at::Tensor whole = gradientOf(job, clips, 100000, number + 1);
+            for (const std::int64_t frames : {1, 45, 270}) {
+                RandomKey(frames).with(number).shuffle(clips);
+                VERIFY_AT_MOST(relativeGap(gradientOf(job, clips, frames, number + 1), whole), 1e-5);
+            }
+            QVERIFY(relativeGap(gradientOf(job, clips, 100000, number + 100), whole) > 1e-2); // The draws do matter.
+        }
+    }
+
+    void aClipScoresTheSameAloneAndInAnyBatch() {
+        for (unsigned number = 0; number < 16; ++number) {
+            const Scratch scratch;
+            const Job job = variant(scratch, number);
+            const Model model(job.model, {}, number);
+            std::map<std::size_t, at::Tensor> alone;
+            ClipIds clips{0, 1, 2, 3, 4, 5, 6};
+            double gap = 0;
+            for (const std::int64_t frames : {1, 60, 100000}) {
+                RandomKey(frames).shuffle(clips);
+                encodeClips(model, job.dataset.clips, clips, frames, [&](const ClipIds& batch, Encoded encoded) {
+                    const auto scores = classify(model, std::move(encoded)).exp().unbind();
+                    for (std::size_t row = 0; row < batch.size(); ++row) {
+                        const at::Tensor& first = alone.try_emplace(batch[row], scores[row]).first->second;
+                        gap += scores[row].sub(first).abs().max().item<double>();
+                    }
+                });
+            }
+            VERIFY_AT_MOST(gap, 1e-5);
+        }
+    }
+
+    void eachRandomFeatureActsInTrainingOnly() {
+        const Json calm{{"feat_proj_dropout", 0},  {"hidden_dropout", 0}, {"attention_dropout", 0},
+                        {"activation_dropout", 0}, {"layerdrop", 0},      {"mask_time_prob", 0},
+                        {"mask_feature_prob", 0}};
+        const auto actsWith = [&](const std::string& key, const std::vector<std::string>& freeze) {
+            const Scratch scratch;
+            Json config = calm;
+            config[key] = 0.9;
+            Experiment experiment = toneExperiment(scratch, config);
+            experiment.model.freeze = freeze;
+            const Job job = prepareJob(experiment);
+            const Model model(job.model, {}, 0);
+            const auto top = [&](const std::optional<Draws>& draws) {
+                return model.encoder.forward({tone(300, 9000, 16000, 1)}, draws).taps.back();
+            };
+            return !top(Draws{RandomKey(1), {RandomKey(2)}}).equal(top(std::nullopt));
+        };
+        QVERIFY(!actsWith("final_dropout", {}));
+        for (const auto& item : calm.items()) {
+            QVERIFY2(actsWith(item.key(), {}), item.key().c_str());
+            QCOMPARE(actsWith(item.key(), {"all"}), item.key().starts_with("mask")); // A frozen prefix is only masked.
+        }
+    }
+
+    void aDroppedLayerIsLeftAloneAndRepeatsItsInput() {
+        const Scratch scratch;
+        Experiment experiment = toneExperiment(scratch, {{"layerdrop", 1}});
+        experiment.model.taps = {"all"};
+        experiment.train.weightDecay = 0.5;
+        const Job job = prepareJob(experiment);
+        Learner learner(job, {});
+        const NamedTensors weights = learner.parameters().named(true);
+        const at::Tensor layers = joined(weights, "encoder.layers");
+        const at::Tensor all = joined(weights);
+        AudioLoader loader = loaderOf(job, {0, 1});
+        LossScale scale;
+        learner.step(1, {{0, 1}}, scale, loader, ignore);
+        QVERIFY(joined(weights, "encoder.layers").equal(layers) && !joined(weights).equal(all));
+        QVERIFY(!joined(learner.optimizerState(), "encoder.layers").any().item<bool>());
+        const Model model(job.model, {}, 0);
+        const auto taps = model.encoder.forward({tone(300, 4000)}, Draws{RandomKey(0), {RandomKey(0)}}).taps;
+        QVERIFY(taps.size() == 4 && taps[3].equal(taps[0]));
+    }
+
+    void anOverflowInFp16SkipsTheUpdateAndLowersTheScale() {
+        const Scratch scratch;
+        const Job job = prepareJob(toneExperiment(scratch));
+        Learner learner(job, {c10::kCPU, at::kHalf});
+        const at::Tensor before = joined(learner.parameters().named(true));
+        AudioLoader loader = loaderOf(job, {0, 1});
+        LossScale scale{1e12};
+        QVERIFY(learner.step(1, {{0, 1}}, scale, loader, ignore).event.skipped);
+        QCOMPARE(scale.scale, 5e11);
+        QVERIFY(joined(learner.parameters().named(true)).equal(before));
+        QVERIFY(!joined(learner.optimizerState()).any().item<bool>());
+
+        scale.scale = 64;
+        const double scaled = learner.step(1, {{0, 1}}, scale, loader, ignore).event.gradientNorm;
+        VERIFY_AT_MOST(std::abs(scaled / gradientOf(job, {0, 1}, 1000, 1).norm().item<double>() - 1), 2e-2);
+    }
+
+    void aStepThatRunsOutOfMemoryAnywhereChangesNothing() {
+        const Scratch scratch;
+        const Job job = prepareJob(toneExperiment(scratch));
+        const auto baseline = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->sample().allocatedBytes;
+        int failures = 0;
+        {
+            Learner learner(job, {});
+            const at::Tensor before = joined(learner.parameters().named(true));
+            const auto idle = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->sample().allocatedBytes;
+            for (std::int64_t room = 100;; room += room / 8, ++failures) {
+                try {
+                    const auto meter = makeMeter({.device = "cpu", .budgetBytes = idle + room});
+                    AudioLoader loader = loaderOf(job, {0, 1});
+                    LossScale scale;
+                    learner.step(1, {{0}, {1}}, scale, loader, ignore);
+                    break;
+                } catch (const c10::OutOfMemoryError&) {
+                    QVERIFY(joined(learner.parameters().named(true)).equal(before));
+                }
+            }
+        }
+        QVERIFY(failures > 30);
+        QCOMPARE(makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->sample().allocatedBytes, baseline);
+    }
+};
+
+HEADROOM_TEST(StepTest)
+#include "step_test.moc"

@@ -1,0 +1,205 @@
+#include "experiment/experiment_file.h"
+#include "support/fixtures.h"
+#include "support/test_main.h"
+#include "ui/charts/live_plot.h"
+#include "ui/model/layer_picker.h"
+#include "ui/model/model_page.h"
+#include "ui/window/main_window.h"
+
+#include <QApplication>
+#include <QMessageBox>
+#include <QMimeData>
+
+using namespace headroom;
+using namespace headroom::test;
+
+class WindowTest : public QObject {
+    Q_OBJECT
+
+    static constexpr int patience = 120000;
+    std::unique_ptr<Scratch> scratch_;
+    std::unique_ptr<MainWindow> window_;
+    Experiment tones_;
+
+    template <typename Widget>
+    Widget* find(const QString& name) {
+        auto* widget = window_->findChild<Widget*>(name);
+        if (widget == nullptr) {
+            throw std::runtime_error("No widget is named " + name.toStdString());
+        }
+        return widget;
+    }
+
+    std::string text(const QString& label) { return find<QLabel>(label)->text().toStdString(); }
+    void press(const QString& action) { QTest::mouseClick(find<QPushButton>(action + " button"), Qt::LeftButton); }
+    void showPage(int page) { find<QTabWidget>("pages")->setCurrentIndex(page); }
+
+    void type(const QString& key, const QString& value) {
+        auto* line = find<QLineEdit>(key);
+        line->selectAll();
+        QTest::keyClicks(line, value);
+        QTest::keyClick(line, Qt::Key_Return);
+    }
+
+    void drop(const fs::path& path) {
+        QMimeData mime;
+        mime.setUrls({QUrl::fromLocalFile(qt(path.string()))});
+        QDragEnterEvent enter({9, 9}, Qt::CopyAction, &mime, Qt::LeftButton, Qt::NoModifier);
+        QDropEvent release({9, 9}, Qt::CopyAction, &mime, Qt::LeftButton, Qt::NoModifier);
+        QApplication::sendEvent(window_.get(), &enter);
+        QApplication::sendEvent(window_.get(), &release);
+    }
+
+    void pick(Block block, LayerPicker::Column column, Qt::KeyboardModifiers keys = {}) {
+        auto* picker = find<LayerPicker>("layer picker");
+        QTest::mouseClick(picker->viewport(), Qt::LeftButton, keys,
+                          picker->visualItemRect(picker->item(picker->rowOf(block), column)).center());
+    }
+
+    /// Closes the window, and answers its question with the button of this role.
+    bool closeAnswering(QMessageBox::ButtonRole role) {
+        bool asked = false;
+        QTimer answer;
+        answer.callOnTimeout([&] {
+            if (auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget())) {
+                asked = true;
+                const auto buttons = box->buttons();
+                (*std::ranges::find(buttons, role, [&](QAbstractButton* button) {
+                    return box->buttonRole(button);
+                }))->click();
+            }
+        });
+        answer.start(10);
+        window_->close();
+        return asked;
+    }
+
+    void startLongRun() {
+        tones_.train.epochs = 100000;
+        saveExperiment(*scratch_ / "long.toml", tones_);
+        drop(*scratch_ / "long.toml");
+        press("start");
+        QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > 3, patience);
+    }
+
+private Q_SLOTS:
+    void init() {
+        scratch_ = std::make_unique<Scratch>();
+        tones_ = toneExperiment(*scratch_);
+        window_ = std::make_unique<MainWindow>();
+        window_->workbench().setRunsFolder(*scratch_ / "runs");
+        window_->show();
+        QVERIFY(QTest::qWaitForWindowExposed(window_.get()));
+    }
+
+    void cleanup() { window_.reset(); }
+
+    void goesFromADatasetToAFinishedRun() {
+        drop(*scratch_ / "clips.csv");
+        type("data.validation_groups", "s3");
+        type("data.test_groups", "s4");
+        QTRY_VERIFY(text("data status").ends_with("12 training, 6 validation, 6 test."));
+        QCOMPARE(find<QTableView>("clips")->model()->rowCount(), 24);
+
+        showPage(1);
+        type("model.source", qt(tones_.model.source));
+        QTRY_COMPARE(find<LayerPicker>("layer picker")->rowCount(), 7);
+        pick(cnnBlock, LayerPicker::Freeze);
+        pick(layerBlock(1), LayerPicker::Freeze);
+        pick(layerBlock(2), LayerPicker::Tap);
+        pick(layerBlock(0), LayerPicker::Tap, Qt::ControlModifier);
+        auto* picker = find<LayerPicker>("layer picker");
+        QCOMPARE(picker->item(picker->rowOf(layerBlock(3)), LayerPicker::Role)->text(), "not loaded");
+
+        showPage(2);
+        type("train.batch", "4");
+        type("train.epochs", "12");
+        type("train.learning_rate", "5e-3");
+        type("device.use", "cpu");
+        press("start");
+        QVERIFY(!find<QPushButton>("start button")->isEnabled());
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QCOMPARE(text("run state"), "Finished after 36 steps");
+        VERIFY_CONTAINS(text("results"), "unweighted accuracy 100.0%");
+        QCOMPARE(find<LivePlot>("loss")->graph(1)->dataCount(), 36);
+        QCOMPARE(find<LivePlot>("loss")->graph(2)->dataCount(), 12);
+        QVERIFY(find<LivePlot>("memory")->graph(0)->dataCount() > 10);
+        const Experiment stored = loadExperiment(*scratch_ / "runs/run-1/experiment.toml");
+        QCOMPARE(stored.model.freeze, std::vector<std::string>{"1"});
+        QCOMPARE(stored.model.taps, (std::vector<std::string>{"0", "2"}));
+
+        drop(*scratch_ / "audio/23.wav");
+        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->rowCount(), 1, patience);
+        QCOMPARE(find<QTableWidget>("predictions")->item(0, 1)->text(), "high");
+        dynamic_cast<ModelPage&>(*find<QTabWidget>("pages")->widget(1))
+            .exportFeatures(qt((*scratch_ / "f.safetensors").string()));
+        QTRY_VERIFY_WITH_TIMEOUT(text("export status").starts_with("Wrote 24 clips"), patience);
+    }
+
+    void pausesStopsAndResumes() {
+        startLongRun();
+        const RunHistory& history = window_->run().history();
+        press("pause");
+        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Paused"), patience);
+        const std::int64_t pausedAt = history.stepsDone();
+        QTest::qWait(300);
+        QCOMPARE(history.stepsDone(), pausedAt);
+        press("pause");
+        QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > pausedAt, patience);
+        press("stop");
+        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Stopped after"), patience);
+        const std::int64_t stoppedAt = history.stepsDone();
+        QCOMPARE(fs::read_symlink(*scratch_ / "runs/long-1/checkpoints/last"), "step-" + std::to_string(stoppedAt));
+
+        drop(*scratch_ / "runs/long-1"); // A stored run looks as the live one did.
+        QTRY_VERIFY(!window_->run().isActive());
+        QCOMPARE(find<LivePlot>("loss")->graph(0)->dataCount(), stoppedAt);
+        press("resume");
+        QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > stoppedAt, patience);
+        QCOMPARE(history.start.value().step, stoppedAt);
+    }
+
+    void asksBeforeClosingDuringARun() {
+        startLongRun();
+        QVERIFY(closeAnswering(QMessageBox::RejectRole));
+        QVERIFY(window_->isVisible() && !window_->run().isStopRequested());
+        QVERIFY(closeAnswering(QMessageBox::AcceptRole));
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->isVisible(), patience);
+        QVERIFY(readJsonObject(*scratch_ / "runs/long-1/run.json")["status"] == "stopped");
+    }
+
+    void chartsShareTheirZoom() {
+        startLongRun();
+        auto* loss = find<LivePlot>("loss");
+        loss->xAxis->setRange(1, 3);
+        QCOMPARE(find<LivePlot>("memory")->xAxis->range().upper, 3.0);
+        QTest::mouseDClick(loss, Qt::LeftButton);
+        QVERIFY(find<LivePlot>("memory")->xAxis->range().upper > 1000);
+    }
+
+    void explainsBadInputWhereItIs() {
+        press("start");
+        VERIFY_CONTAINS(text("run problem"), "Open a dataset first");
+        window_->workbench().replace(tones_);
+        type("train.batch", "many");
+        VERIFY_CONTAINS(text("train.batch problem"), "whole number");
+        press("start");
+        QVERIFY(!window_->run().isActive());
+        type("train.batch", "4");
+        type("model.taps", "9");
+        QTRY_VERIFY(text("model problem").ends_with("Choose from 0 to 3."));
+        type("model.taps", "2");
+        fs::remove(*scratch_ / "audio/5.wav");
+        window_->workbench().reload();
+        QTRY_VERIFY(text("data problem").find("5.wav") != std::string::npos);
+        press("start");
+        QTRY_VERIFY(text("run problem").find("5.wav") != std::string::npos);
+        QVERIFY(!fs::exists(*scratch_ / "runs/run-1"));
+    }
+};
+
+const ApplicationMaker& withWidgets =
+    applicationMaker() = [](int& count, char** words) { return std::make_unique<QApplication>(count, words); };
+
+HEADROOM_TEST(WindowTest)
+#include "window_test.moc"

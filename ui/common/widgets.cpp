@@ -1,0 +1,103 @@
+#include "ui/common/widgets.h"
+
+#include <QHeaderView>
+#include <QLabel>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QTableWidget>
+
+#include <array>
+
+namespace headroom {
+
+QColor inkColor(Ink ink, const QWidget* on) {
+    constexpr std::array<QRgb, 5> onLight{0x0072B2, 0xD08A00, 0x008A64, 0xC44A00, 0x707070};
+    constexpr std::array<QRgb, 5> onDark{0x56B4E9, 0xE69F00, 0x2FC79B, 0xFF8A50, 0xA0A0A0};
+    const bool dark = on->palette().color(QPalette::Base).lightness() < 128;
+    return {(dark ? onDark : onLight)[static_cast<std::size_t>(ink)]};
+}
+
+void setTextInk(QWidget* widget, Ink ink) {
+    QPalette palette;
+    palette.setColor(QPalette::WindowText, inkColor(ink, widget));
+    widget->setPalette(palette);
+}
+
+int textLines(const QWidget* widget, double count) {
+    return static_cast<int>(widget->fontMetrics().height() * count);
+}
+
+QLabel* makeLabel(const QString& text, const QString& name) {
+    auto* label = new QLabel;
+    label->setObjectName(name);
+    label->setTextFormat(Qt::PlainText);
+    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    label->setWordWrap(true);
+    label->setMinimumWidth(1); // A long path must not widen the window.
+    label->setText(text);
+    return label;
+}
+
+QLabel* makeProblemLabel(const QString& name) {
+    QLabel* label = makeLabel({}, name);
+    setTextInk(label, Ink::Red);
+    label->hide();
+    return label;
+}
+
+void setTextOrHide(QLabel* label, const QString& text) {
+    label->setText(text);
+    label->setVisible(!text.isEmpty());
+}
+
+QLabel* makeHeading(const QString& text) {
+    QLabel* label = makeLabel(text);
+    QFont font = label->font();
+    font.setBold(true);
+    label->setFont(font);
+    return label;
+}
+
+QString plainToolTip(const QString& text) {
+    return "<p>" + text.toHtmlEscaped().replace('\n', "<br>") + "</p>";
+}
+
+QPushButton* makeButton(const QString& text, const QString& name, const std::function<void()>& onClick) {
+    auto* button = new QPushButton(text);
+    button->setObjectName(name);
+    QObject::connect(button, &QPushButton::clicked, button, onClick);
+    return button;
+}
+
+QScrollArea* makeSidePanel(QWidget* content) {
+    auto* area = new QScrollArea;
+    area->setWidget(content);
+    area->setWidgetResizable(true);
+    area->setFrameShape(QFrame::NoFrame);
+    area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    area->setFixedWidth(area->fontMetrics().averageCharWidth() * 48);
+    return area;
+}
+
+QTableWidget* makeReadOnlyTable(const QString& name) {
+    auto* table = new QTableWidget;
+    table->setObjectName(name);
+    table->setEditTriggers(QAbstractItemView::NoEditTriggers);
+    table->setWordWrap(false);
+    table->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+    table->verticalHeader()->setMinimumSectionSize(textLines(table, 1));
+    table->verticalHeader()->setDefaultSectionSize(textLines(table, 1.5));
+    return table;
+}
+
+QTableWidgetItem* makeNumberCell(const QString& text) {
+    auto* cell = new QTableWidgetItem(text);
+    cell->setTextAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    return cell;
+}
+
+QString audioFileFilter() {
+    return QObject::tr("Audio (*.wav *.flac *.ogg *.opus *.mp3 *.aif *.aiff *.au *.sph);;All files (*)");
+}
+
+} // namespace headroom

@@ -1,0 +1,53 @@
+#pragma once
+
+// Small pieces that every page uses.
+
+#include <QColor>
+#include <QString>
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+class QLabel;
+class QPushButton;
+class QScrollArea;
+class QTableWidget;
+class QTableWidgetItem;
+class QWidget;
+
+namespace headroom {
+
+inline QString qt(std::string_view text) {
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+
+inline std::filesystem::path pathOf(const QString& text) {
+    return text.toStdString();
+}
+
+/// Okabe and Ito's colours, which colour-blind readers can tell apart, in the shade that suits the palette.
+enum class Ink { Blue, Orange, Green, Red, Grey };
+QColor inkColor(Ink ink, const QWidget* on);
+void setTextInk(QWidget* widget, Ink ink);
+
+/// Lengths follow the font, not the pixel grid.
+int textLines(const QWidget* widget, double count);
+
+/// Wraps, can be copied, and never takes its text for markup.
+QLabel* makeLabel(const QString& text = {}, const QString& name = {});
+/// A label for what is wrong. It takes no room while it is empty.
+QLabel* makeProblemLabel(const QString& name);
+void setTextOrHide(QLabel* label, const QString& text);
+QLabel* makeHeading(const QString& text);
+QString plainToolTip(const QString& text);
+
+QPushButton* makeButton(const QString& text, const QString& name, const std::function<void()>& onClick);
+QScrollArea* makeSidePanel(QWidget* content);
+QTableWidget* makeReadOnlyTable(const QString& name);
+QTableWidgetItem* makeNumberCell(const QString& text);
+
+/// A file dialog's filter for audio.
+QString audioFileFilter();
+
+} // namespace headroom

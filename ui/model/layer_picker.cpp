@@ -1,0 +1,145 @@
+#include "ui/model/layer_picker.h"
+
+#include "base/units.h"
+#include "plan/model_plan.h"
+#include "ui/common/widgets.h"
+
+#include <QGuiApplication>
+#include <QHeaderView>
+#include <QKeyEvent>
+#include <QPainter>
+#include <QStyledItemDelegate>
+
+namespace headroom {
+namespace {
+
+constexpr int barShareRole = Qt::UserRole;
+constexpr int barColorRole = Qt::UserRole + 1;
+
+/// Draws a bar behind a cell's text.
+class BarDelegate : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        QRect bar = option.rect.adjusted(2, 3, -2, -3);
+        bar.setWidth(static_cast<int>(bar.width() * index.data(barShareRole).toDouble()));
+        painter->fillRect(bar, index.data(barColorRole).value<QColor>());
+        QStyledItemDelegate::paint(painter, option, index);
+    }
+};
+
+QString roleOf(Block block, const Selection& selection) {
+    if (!selection.isLoaded(block)) {
+        return QObject::tr("not loaded");
+    }
+    if (selection.trains(block)) {
+        return QObject::tr("trains");
+    }
+    return selection.inFrozenPrefix(block) ? QObject::tr("frozen") : QObject::tr("frozen; gradients pass through");
+}
+
+} // namespace
+
+LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
+    setObjectName("layer picker");
+    setAccessibleName(tr("Layer picker"));
+    setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Weights"), tr("Memory"), tr("In this run")});
+    horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the output of each tapped block."));
+    horizontalHeaderItem(Memory)->setToolTip(
+        tr("Weights and, where a block trains, gradients and AdamW's two moments."));
+    horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+    for (const Column column : {Freeze, Tap, Weights}) {
+        horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
+        setColumnWidth(column, textLines(this, 5.5));
+    }
+    verticalHeader()->hide();
+    verticalHeader()->setDefaultSectionSize(textLines(this, 1.8));
+    setEditTriggers(NoEditTriggers);
+    setSelectionMode(NoSelection);
+    setTabKeyNavigation(false);
+    setItemDelegateForColumn(Memory, new BarDelegate(this));
+    // The whole cell is the toggle, and the second click of a quick pair counts too.
+    connect(this, &QTableWidget::cellClicked, this, &LayerPicker::toggle);
+    connect(this, &QTableWidget::cellDoubleClicked, this, &LayerPicker::toggle);
+}
+
+void LayerPicker::setModelShape(const ModelSpec& spec, const Selection& selection, std::int64_t headWeights) {
+    selection_ = selection;
+    blocks_ = {headBlock};
+    for (Block block = layerBlock(spec.layers); block >= cnnBlock; --block) {
+        blocks_.push_back(block);
+    }
+    setRowCount(static_cast<int>(blocks_.size()));
+    const ModelPlan whole = planEncoder(spec, {{}, {spec.layers}});
+    const auto weightsOf = [&](Block block) {
+        return block == headBlock ? headWeights : whole.tensors.weightsIn(block);
+    };
+    const auto largest = static_cast<double>(stateBytes(weightsOf(std::ranges::max(blocks_, {}, weightsOf)), true));
+    for (const Block block : blocks_) {
+        fillRow(block, weightsOf(block));
+        const auto bytes = selection.isLoaded(block) ? stateBytes(weightsOf(block), selection.trains(block)) : 0;
+        QColor color = inkColor(selection.trains(block) ? Ink::Orange : Ink::Blue, this);
+        color.setAlpha(100);
+        QTableWidgetItem* cell = item(rowOf(block), Memory);
+        cell->setText(bytes > 0 ? qt(formatBytes(bytes)) : QString());
+        cell->setData(barShareRole, static_cast<double>(bytes) / largest);
+        cell->setData(barColorRole, color);
+    }
+}
+
+int LayerPicker::rowOf(Block block) const {
+    return static_cast<int>(std::ranges::find(blocks_, block) - blocks_.begin());
+}
+
+void LayerPicker::keyPressEvent(QKeyEvent* event) {
+    if (event->key() == Qt::Key_Space) {
+        toggle(currentRow(), currentColumn());
+    } else {
+        QTableWidget::keyPressEvent(event);
+    }
+}
+
+void LayerPicker::fillRow(Block block, std::int64_t weights) {
+    const int row = rowOf(block);
+    const bool loaded = selection_.isLoaded(block);
+    for (int column = 0; column < ColumnCount; ++column) {
+        if (item(row, column) == nullptr) {
+            setItem(row, column, column == Weights || column == Memory ? makeNumberCell({}) : new QTableWidgetItem);
+        }
+        QTableWidgetItem* cell = item(row, column);
+        cell->setFlags(Qt::ItemIsEnabled);
+        cell->setForeground(loaded ? QBrush() : palette().brush(QPalette::Disabled, QPalette::Text));
+        cell->setBackground(loaded ? QBrush() : palette().window());
+    }
+    item(row, Name)->setText(qt(blockTitle(block)));
+    item(row, Freeze)->setCheckState(selection_.frozen.contains(block) ? Qt::Checked : Qt::Unchecked);
+    const int tap = block - positionalBlock;
+    const bool tappable = tap >= 0 && block != headBlock;
+    item(row, Tap)->setText(tappable ? QString::number(tap) : QString());
+    item(row, Tap)->setData(Qt::CheckStateRole,
+                            tappable ? QVariant(selection_.taps.contains(tap) ? Qt::Checked : Qt::Unchecked)
+                                     : QVariant());
+    item(row, Weights)->setText(qt(formatCount(weights)));
+    item(row, Role)->setText(roleOf(block, selection_) + (selection_.taps.contains(tap) ? tr(", feeds the head") : ""));
+}
+
+void LayerPicker::toggle(int row, int column) {
+    if (row < 0 || (column != Freeze && column != Tap) || !item(row, column)->data(Qt::CheckStateRole).isValid()) {
+        return;
+    }
+    Selection wanted = selection_;
+    const Block block = blocks_[static_cast<std::size_t>(row)];
+    std::set<int>& members = column == Freeze ? wanted.frozen : wanted.taps;
+    const int member = column == Freeze ? block : block - positionalBlock;
+    if (column == Tap && !QGuiApplication::keyboardModifiers().testFlag(Qt::ControlModifier) && members.size() == 1) {
+        members = {member}; // A lone tap moves, which is what most clicks mean.
+    } else if (members.erase(member) == 0) {
+        members.insert(member);
+    }
+    if (!wanted.taps.empty()) {
+        emit picked(wanted);
+    }
+}
+
+} // namespace headroom

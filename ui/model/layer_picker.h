@@ -1,0 +1,37 @@
+#pragma once
+
+#include "plan/selection.h"
+
+#include <QTableWidget>
+
+namespace headroom {
+
+/// A picture of the model, input at the bottom: one row per block, with its freeze toggle, its tap marker and what
+/// it holds. Rows above the top tap are greyed out, as they are never loaded.
+class LayerPicker : public QTableWidget {
+    Q_OBJECT
+
+public:
+    enum Column { Name, Freeze, Tap, Weights, Memory, Role, ColumnCount };
+
+    LayerPicker();
+
+    void setModelShape(const ModelSpec& spec, const Selection& selection, std::int64_t headWeights);
+    [[nodiscard]] int rowOf(Block block) const;
+
+signals:
+    /// The user asks for another selection.
+    void picked(const headroom::Selection& selection);
+
+protected:
+    void keyPressEvent(QKeyEvent* event) override;
+
+private:
+    void fillRow(Block block, std::int64_t weights);
+    void toggle(int row, int column);
+
+    Selection selection_;
+    std::vector<Block> blocks_; ///< Of each row.
+};
+
+} // namespace headroom

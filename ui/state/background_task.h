@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/monitor.h"
+
+#include <QObject>
+#include <QThreadPool>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+namespace headroom {
+
+/// Does one piece of slow work at a time off the window's thread. New work cancels the old, whose result is dropped.
+class BackgroundTask : public QObject {
+    Q_OBJECT
+
+public:
+    /// Runs in the background, and returns what is to be done with its result on the window's thread.
+    using Work = std::function<std::function<void()>(const Monitor&)>;
+
+    BackgroundTask() = default;
+    ~BackgroundTask() override;
+
+    void start(const QString& activity, const Work& work);
+    void cancel();
+
+    [[nodiscard]] bool isBusy() const { return cancelled_ != nullptr; }
+    /// What is being done; empty when nothing is.
+    [[nodiscard]] const QString& activity() const { return activity_; }
+    /// Why the last work failed; empty if it did not.
+    [[nodiscard]] const QString& problem() const { return problem_; }
+
+signals:
+    void progressed();
+    /// Work has started, ended or been cancelled.
+    void changed();
+
+private:
+    void settle(const QString& problem, const std::function<void()>& apply);
+
+    std::shared_ptr<std::atomic<bool>> cancelled_;
+    QString activity_;
+    QString problem_;
+    QThreadPool pool_;
+};
+
+} // namespace headroom

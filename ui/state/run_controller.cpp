@@ -1,0 +1,131 @@
+#include "ui/state/run_controller.h"
+
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "run/run_folder.h"
+#include "run/training.h"
+
+namespace headroom {
+
+RunController::RunController() {
+    timer_.setInterval(40);
+    connect(&timer_, &QTimer::timeout, this, &RunController::drain);
+}
+
+RunController::~RunController() {
+    control_.stop = true;
+    if (worker_.joinable()) {
+        worker_.join();
+    }
+}
+
+void RunController::start(const Experiment& experiment, const fs::path& folder) {
+    if (!isActive()) {
+        showFolder(folder);
+        launch([this, experiment, folder](const EventSink& sink) { trainRun(experiment, folder, sink, control_); });
+    }
+}
+
+void RunController::resume(const Experiment& current) {
+    if (!canResume()) {
+        return;
+    }
+    history_.end.reset();
+    launch([this, current, folder = folder_](const EventSink& sink) {
+        Experiment settings = loadExperiment(RunFolder::open(folder).experimentFile());
+        for (const Key& key : experimentKeys()) {
+            // The window may have moved on to other data, so only the machine's settings carry over.
+            if (key.name.starts_with("device.") || key.name.starts_with("memory.")) {
+                key.write(settings, key.read(current, {}), {});
+            }
+        }
+        resumeRun(settings, folder, sink, control_);
+    });
+}
+
+void RunController::open(const fs::path& folder) {
+    if (!isActive()) {
+        showFolder(folder);
+        launch([folder](const EventSink& sink) { RunFolder::open(folder).readEvents(sink); });
+    }
+}
+
+void RunController::setPaused(bool paused) {
+    control_.pause = paused;
+    emit updated();
+}
+
+void RunController::stop() {
+    control_.stop = true;
+    emit updated();
+}
+
+bool RunController::canResume() const {
+    return !isActive() && history_.start && !(history_.end && history_.end->status == RunStatus::Finished);
+}
+
+std::optional<Failure> RunController::failure() const {
+    return refusal_ || !history_.end ? refusal_ : history_.end->error;
+}
+
+void RunController::showFolder(const fs::path& folder) {
+    folder_ = folder;
+    history_ = {};
+    emit rewound();
+}
+
+void RunController::launch(const std::function<void(const EventSink&)>& work) {
+    control_.stop = false;
+    control_.pause = false;
+    refusal_.reset();
+    workDone_ = false;
+    worker_ = std::thread([this, work] {
+        std::optional<Failure> thrown;
+        try {
+            work([this](const Event& event) {
+                const std::scoped_lock lock(mutex_);
+                if (!queue_.empty() && std::holds_alternative<Progress>(queue_.back())) {
+                    queue_.pop_back(); // Whatever follows it supersedes it.
+                }
+                queue_.push_back(event);
+            });
+        } catch (...) {
+            thrown = currentFailure();
+        }
+        const std::scoped_lock lock(mutex_);
+        thrown_ = thrown;
+        workDone_ = true;
+    });
+    timer_.start();
+    emit updated();
+}
+
+void RunController::drain() {
+    std::vector<Event> events;
+    bool done = false;
+    {
+        const std::scoped_lock lock(mutex_);
+        events.swap(queue_);
+        done = workDone_;
+    }
+    for (const Event& event : events) {
+        history_.add(event);
+        if (std::holds_alternative<StartEvent>(event)) {
+            emit rewound();
+        }
+    }
+    if (done) {
+        worker_.join();
+        timer_.stop();
+        history_.activity.reset();
+        refusal_ = thrown_ && thrown_->kind != ErrorKind::Interrupted ? thrown_ : std::nullopt;
+    }
+    if (done || !events.empty()) {
+        emit updated();
+    }
+    if (done) {
+        emit ended();
+    }
+}
+
+} // namespace headroom

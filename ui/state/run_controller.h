@@ -1,0 +1,68 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "run/history.h"
+#include "run/run_control.h"
+
+#include <QObject>
+#include <QTimer>
+
+#include <filesystem>
+#include <mutex>
+#include <thread>
+
+namespace headroom {
+
+/// The run that the window shows. A worker thread trains it or replays it, and queues its events; a timer folds them
+/// into the history, so the trainer never waits for the window.
+class RunController : public QObject {
+    Q_OBJECT
+
+public:
+    RunController();
+    /// Stops a run in progress, and waits for it to save.
+    ~RunController() override;
+
+    // Each of these three does nothing while isActive().
+    void start(const Experiment& experiment, const std::filesystem::path& folder);
+    /// Goes on with the run that is shown. Keys that may change in mid-run are taken from `current`.
+    void resume(const Experiment& current);
+    void open(const std::filesystem::path& folder);
+
+    void setPaused(bool paused);
+    void stop();
+
+    [[nodiscard]] bool isActive() const { return worker_.joinable(); }
+    [[nodiscard]] bool isPauseRequested() const { return control_.pause; }
+    [[nodiscard]] bool isStopRequested() const { return control_.stop; }
+    [[nodiscard]] bool canResume() const;
+    [[nodiscard]] const RunHistory& history() const { return history_; }
+    [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+    /// Why the run failed, or could not start.
+    [[nodiscard]] std::optional<Failure> failure() const;
+
+signals:
+    /// The history was cleared or cut back, so views must draw it anew.
+    void rewound();
+    void updated();
+    void ended();
+
+private:
+    void showFolder(const std::filesystem::path& folder);
+    void launch(const std::function<void(const EventSink&)>& work);
+    void drain();
+
+    RunHistory history_;
+    std::filesystem::path folder_;
+    std::optional<Failure> refusal_;
+    RunControl control_;
+    QTimer timer_;
+
+    std::mutex mutex_;
+    std::vector<Event> queue_;
+    std::optional<Failure> thrown_;
+    bool workDone_ = false;
+    std::thread worker_;
+};
+
+} // namespace headroom

@@ -1,0 +1,161 @@
+#include "ui/training/run_charts.h"
+
+#include "base/units.h"
+#include "ui/charts/live_plot.h"
+#include "ui/training/allocator_table.h"
+
+#include <QBoxLayout>
+
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+double inMebibytes(std::int64_t bytes) {
+    return static_cast<double>(bytes) / mebibyte;
+}
+
+} // namespace
+
+void RunCharts::SmoothedCurve::add(double step, double value, double smoothing) {
+    if (!std::isfinite(value)) {
+        raw->addData(step, notANumber); // Leaves a gap.
+        return;
+    }
+    sum = sum * smoothing + value;
+    weight = weight * smoothing + 1;
+    raw->addData(step, value);
+    smooth->addData(step, sum / weight);
+}
+
+void RunCharts::SmoothedCurve::clear() {
+    raw->data()->clear();
+    smooth->data()->clear();
+    sum = weight = 0;
+}
+
+RunCharts::RunCharts()
+    : lossPlot_(new LivePlot("loss", tr("Loss"))), memoryPlot_(new LivePlot("memory", tr("Tensor memory, MiB"))),
+      accuracyPlot_(new LivePlot("accuracy", tr("Accuracy, %"))), ratePlot_(new LivePlot("rate", tr("Learning rate"))),
+      table_(new AllocatorTable) {
+    using Style = LivePlot::Style;
+    loss_ = {lossPlot_->addSeries({}, Ink::Blue, Style::Faint),
+             lossPlot_->addSeries(tr("training"), Ink::Blue, Style::Line)};
+    validationLoss_ = lossPlot_->addSeries(tr("validation"), Ink::Orange, Style::Points);
+    skipped_ = lossPlot_->addSeries(tr("not finite"), Ink::Red, Style::Crosses);
+    accuracy_ = {accuracyPlot_->addSeries({}, Ink::Blue, Style::Faint),
+                 accuracyPlot_->addSeries(tr("training"), Ink::Blue, Style::Line)};
+    validationAccuracy_ = accuracyPlot_->addSeries(tr("validation"), Ink::Orange, Style::Points);
+    rate_ = ratePlot_->addSeries({}, Ink::Green, Style::Line);
+    allocated_ = memoryPlot_->addSeries(tr("allocated"), Ink::Blue, Style::Faint);
+    peak_ = memoryPlot_->addSeries(tr("step peak"), Ink::Blue, Style::Line);
+    reserved_ = memoryPlot_->addSeries(tr("reserved"), Ink::Green, Style::Line);
+    budget_ = memoryPlot_->addSeries(tr("budget"), Ink::Red, Style::Dashed);
+
+    for (LivePlot* source : plots()) {
+        for (LivePlot* other : plots()) {
+            if (other != source) {
+                connect(source, &LivePlot::zoomed, other, &LivePlot::setZoom);
+            }
+        }
+    }
+    auto* top = new QHBoxLayout;
+    top->addWidget(lossPlot_, 1);
+    top->addWidget(memoryPlot_, 1);
+    auto* bottom = new QHBoxLayout;
+    bottom->addWidget(accuracyPlot_, 5);
+    bottom->addWidget(ratePlot_, 3);
+    bottom->addWidget(table_, 4);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->addLayout(top, 6);
+    layout->addLayout(bottom, 5);
+}
+
+void RunCharts::extend(const RunHistory& history) {
+    if (!history.start) {
+        return;
+    }
+    extendSteps(history);
+    extendMemory(history);
+    validationLoss_->data()->clear();
+    validationAccuracy_->data()->clear();
+    for (const EvaluationEvent& evaluation : history.validations) {
+        const auto step = static_cast<double>(evaluation.step);
+        validationLoss_->addData(step, std::isfinite(evaluation.scores.loss) ? evaluation.scores.loss : notANumber);
+        validationAccuracy_->addData(step, 100 * evaluation.scores.accuracy);
+    }
+    for (LivePlot* plot : plots()) {
+        plot->setWholeRange(static_cast<double>(history.start->totalSteps));
+        plot->redraw();
+    }
+}
+
+void RunCharts::clear() {
+    clearSteps();
+    samplesDrawn_ = 0;
+    table_->setStats(std::nullopt, {});
+    for (LivePlot* plot : plots()) {
+        plot->clearSeries();
+    }
+}
+
+void RunCharts::setSmoothing(double smoothing, const RunHistory& history) {
+    smoothing_ = smoothing;
+    clearSteps();
+    extend(history);
+}
+
+void RunCharts::clearSteps() {
+    loss_.clear();
+    accuracy_.clear();
+    skipped_->data()->clear();
+    rate_->data()->clear();
+    stepsDrawn_ = 0;
+}
+
+void RunCharts::extendSteps(const RunHistory& history) {
+    for (; stepsDrawn_ < history.steps.size(); ++stepsDrawn_) {
+        const StepEvent& event = history.steps[stepsDrawn_];
+        const auto step = static_cast<double>(event.step);
+        loss_.add(step, event.loss, smoothing_);
+        accuracy_.add(step, std::isfinite(event.loss) ? 100 * event.accuracy : notANumber, smoothing_);
+        rate_->addData(step, event.learningRate);
+        if (event.skipped) {
+            skipped_->addData(step, loss_.weight > 0 ? loss_.sum / loss_.weight : 0);
+        }
+    }
+}
+
+void RunCharts::extendMemory(const RunHistory& history) {
+    const StartEvent& start = history.start.value();
+    memoryPlot_->setTitle(tr("Tensors on %1, MiB").arg(start.device.isCpu() ? "CPU" : qt(start.device.device)));
+    for (; samplesDrawn_ < history.memory.size(); ++samplesDrawn_) {
+        const auto& [position, phase, stats] = history.memory[samplesDrawn_];
+        allocated_->addData(position, inMebibytes(stats.allocatedBytes));
+        // One point a step, at the highest of its samples.
+        const double step = std::ceil(position);
+        const double peak = inMebibytes(stats.recentPeakBytes);
+        if (peak_->dataCount() > 0 && std::prev(peak_->data()->end())->key == step) {
+            double& value = std::prev(peak_->data()->end())->value;
+            value = std::max(value, peak);
+        } else {
+            peak_->addData(step, peak);
+        }
+        if (!start.device.isCpu()) {
+            reserved_->addData(position, inMebibytes(stats.reservedBytes));
+        }
+    }
+    if (history.memory.empty()) {
+        return;
+    }
+    // A budget far above the peak would flatten the curves; the table states it either way.
+    const MemoryStats& latest = history.memory.back().stats;
+    if (start.device.budgetBytes < 3 * latest.peakBytes) {
+        const double budget = inMebibytes(start.device.budgetBytes);
+        budget_->setData({0, static_cast<double>(start.totalSteps)}, {budget, budget});
+    }
+    table_->setStats(latest, start.device);
+}
+
+} // namespace headroom

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "run/history.h"
+
+#include <QWidget>
+
+#include <array>
+
+class QCPGraph;
+
+namespace headroom {
+
+class AllocatorTable;
+class LivePlot;
+
+/// Loss beside memory, and accuracy, learning rate and the allocator's table below. All share one zoom.
+class RunCharts : public QWidget {
+public:
+    RunCharts();
+
+    /// Draws what the history has gained since the last call.
+    void extend(const RunHistory& history);
+    void clear();
+    /// The weight of the past in the moving average of the training curves, from 0 to under 1.
+    void setSmoothing(double smoothing, const RunHistory& history);
+
+private:
+    /// A training curve: faint as measured, and bold as an exponential moving average.
+    struct SmoothedCurve {
+        QCPGraph* raw = nullptr;
+        QCPGraph* smooth = nullptr;
+        double sum = 0;
+        double weight = 0;
+
+        void add(double step, double value, double smoothing);
+        void clear();
+    };
+
+    void extendSteps(const RunHistory& history);
+    void extendMemory(const RunHistory& history);
+    void clearSteps();
+    [[nodiscard]] std::array<LivePlot*, 4> plots() const { return {lossPlot_, memoryPlot_, accuracyPlot_, ratePlot_}; }
+
+    LivePlot* lossPlot_;
+    LivePlot* memoryPlot_;
+    LivePlot* accuracyPlot_;
+    LivePlot* ratePlot_;
+    AllocatorTable* table_;
+    SmoothedCurve loss_;
+    SmoothedCurve accuracy_;
+    QCPGraph* validationLoss_;
+    QCPGraph* validationAccuracy_;
+    QCPGraph* skipped_;
+    QCPGraph* rate_;
+    QCPGraph* allocated_;
+    QCPGraph* peak_;
+    QCPGraph* reserved_;
+    QCPGraph* budget_;
+    double smoothing_ = 0;
+    std::size_t stepsDrawn_ = 0;
+    std::size_t samplesDrawn_ = 0;
+};
+
+} // namespace headroom

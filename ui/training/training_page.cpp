@@ -1,0 +1,95 @@
+#include "ui/training/training_page.h"
+
+#include "run/wording.h"
+#include "ui/common/key_form.h"
+#include "ui/common/widgets.h"
+#include "ui/state/run_controller.h"
+#include "ui/state/workbench.h"
+#include "ui/training/run_charts.h"
+
+#include <QBoxLayout>
+#include <QFileDialog>
+#include <QLabel>
+#include <QPlainTextEdit>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QSlider>
+
+namespace headroom {
+
+TrainingPage::TrainingPage(Workbench& workbench, const RunController& run)
+    : run_(run), charts_(new RunCharts), log_(new QPlainTextEdit) {
+    log_->setObjectName("log");
+    log_->setAccessibleName(tr("Messages of the run"));
+    log_->setReadOnly(true);
+    log_->setPlaceholderText(tr("Press Start. The run's curves appear above, and its messages here."));
+    log_->setMaximumHeight(textLines(this, 6));
+
+    auto* smoothing = new QSlider(Qt::Horizontal);
+    smoothing->setObjectName("smoothing");
+    smoothing->setAccessibleName(tr("Smoothing"));
+    smoothing->setRange(0, 99);
+    smoothing->setMaximumWidth(textLines(this, 10));
+    connect(smoothing, &QSlider::valueChanged, this,
+            [this](int percent) { charts_->setSmoothing(percent / 100.0, run_.history()); });
+    smoothing->setValue(80);
+    QLabel* hint = makeLabel(tr("Scroll on a chart to zoom, drag to move, double-click to see the whole run."));
+    setTextInk(hint, Ink::Grey);
+    auto* tools = new QHBoxLayout;
+    tools->addWidget(new QLabel(tr("Smoothing")));
+    tools->addWidget(smoothing);
+    tools->addWidget(hint, 1);
+
+    auto* right = new QVBoxLayout;
+    right->addLayout(tools);
+    right->addWidget(charts_, 1);
+    right->addWidget(log_);
+    auto* layout = new QHBoxLayout(this);
+    layout->addWidget(makeSidePanel(makeForm(workbench)));
+    layout->addLayout(right, 1);
+
+    connect(&run, &RunController::updated, this, &TrainingPage::refresh);
+    connect(&run, &RunController::rewound, this, [this] {
+        charts_->clear();
+        log_->clear();
+        linesShown_ = 0;
+    });
+}
+
+QWidget* TrainingPage::makeForm(Workbench& workbench) {
+    auto* form = new KeyForm(workbench);
+    form->addHeading(tr("Training"));
+    form->addSection("train");
+    form->addHeading(tr("Device and memory"));
+    form->addSection("device");
+    form->addSection("memory");
+    form->addHeading(tr("Run"));
+    form->addSection("about");
+    QPushButton* folder = makeButton(tr("Choose the folder for runs…"), "runs folder", [this, &workbench] {
+        const QString chosen = QFileDialog::getExistingDirectory(this, tr("Folder for runs"));
+        if (!chosen.isEmpty()) {
+            workbench.setRunsFolder(pathOf(chosen));
+        }
+    });
+    QLabel* place = makeLabel();
+    const auto showPlace = [place, &workbench] {
+        place->setText(tr("Runs go to %1").arg(qt(workbench.runsFolder().string())));
+    };
+    connect(&workbench, &Workbench::experimentChanged, this, showPlace);
+    showPlace();
+    form->addWidget(folder);
+    form->addWidget(place);
+    return form;
+}
+
+void TrainingPage::refresh() {
+    const RunHistory& history = run_.history();
+    charts_->extend(history);
+    for (; linesShown_ < history.messages.size(); ++linesShown_) {
+        if (const auto line = describeMessage(history.messages[linesShown_])) {
+            log_->appendPlainText(qt(*line));
+        }
+    }
+}
+
+} // namespace headroom

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <QWidget>
+
+class QPlainTextEdit;
+
+namespace headroom {
+
+class RunCharts;
+class RunController;
+class Workbench;
+
+/// The training settings, beside the run's charts and messages.
+class TrainingPage : public QWidget {
+public:
+    TrainingPage(Workbench& workbench, const RunController& run);
+
+private:
+    QWidget* makeForm(Workbench& workbench);
+    void refresh();
+
+    const RunController& run_;
+    RunCharts* charts_;
+    QPlainTextEdit* log_;
+    std::size_t linesShown_ = 0;
+};
+
+} // namespace headroom

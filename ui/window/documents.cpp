@@ -1,0 +1,115 @@
+#include "ui/window/documents.h"
+
+#include "base/system.h"
+#include "experiment/experiment_file.h"
+#include "run/demo.h"
+#include "run/run_folder.h"
+#include "ui/common/widgets.h"
+#include "ui/state/run_controller.h"
+#include "ui/state/workbench.h"
+
+#include <QFileDialog>
+#include <QMessageBox>
+
+namespace headroom {
+
+Documents::Documents(Workbench& workbench, RunController& run, QWidget* window)
+    : workbench_(workbench), run_(run), window_(window) {
+    connect(&demo_, &BackgroundTask::progressed, this, [this] { emit activity(demo_.activity()); });
+    connect(&demo_, &BackgroundTask::changed, this, [this] {
+        emit activity(demo_.activity());
+        if (!demo_.problem().isEmpty()) {
+            emit problem(demo_.problem());
+        }
+    });
+}
+
+void Documents::newExperiment() {
+    if (mayDiscard()) {
+        workbench_.replace({});
+        emit experimentOpened();
+    }
+}
+
+void Documents::chooseExperiment() {
+    const QString file =
+        QFileDialog::getOpenFileName(window_, tr("Open an experiment"), {}, tr("Experiments (*.toml)"));
+    if (!file.isEmpty()) {
+        openExperiment(pathOf(file));
+    }
+}
+
+void Documents::chooseRun() {
+    const QString folder =
+        QFileDialog::getExistingDirectory(window_, tr("Open a run"), qt(workbench_.runsFolder().string()));
+    if (!folder.isEmpty()) {
+        openRun(pathOf(folder));
+    }
+}
+
+void Documents::openExperiment(const fs::path& file) {
+    // A run's own experiment is its record, and is not to be edited.
+    const fs::path folder = resolvePath(file).parent_path();
+    if (const RunFolder run(folder); run.exists() && run.experimentFile() == resolvePath(file)) {
+        openRun(folder);
+        return;
+    }
+    if (mayDiscard() && attempt([&] { workbench_.replace(loadExperiment(file), resolvePath(file)); })) {
+        emit experimentOpened();
+    }
+}
+
+void Documents::openRun(const fs::path& folder) {
+    if (run_.isActive()) {
+        emit problem(tr("A run is in progress. Stop it before you open another."));
+        return;
+    }
+    if (mayDiscard() &&
+        attempt([&] { workbench_.replace(loadExperiment(RunFolder::open(folder).experimentFile())); })) {
+        workbench_.setRunsFolder(resolvePath(folder).parent_path());
+        run_.open(resolvePath(folder));
+        emit runOpened();
+    }
+}
+
+void Documents::openDemo() {
+    demo_.start(tr("Making the demo…"), [this](const Monitor& monitor) {
+        return [this, file = makeDemo(demoFolder(), monitor)] { openExperiment(file); };
+    });
+}
+
+bool Documents::save() {
+    return workbench_.file().empty() ? saveAs() : attempt([this] { workbench_.saveAs(workbench_.file()); });
+}
+
+bool Documents::saveAs() {
+    QFileDialog dialog(window_, tr("Save the experiment"), {}, tr("Experiments (*.toml)"));
+    dialog.setAcceptMode(QFileDialog::AcceptSave);
+    dialog.setDefaultSuffix("toml");
+    dialog.selectFile(workbench_.file().empty() ? "experiment.toml" : qt(workbench_.file().string()));
+    return dialog.exec() == QDialog::Accepted &&
+           attempt([&] { workbench_.saveAs(pathOf(dialog.selectedFiles().first())); });
+}
+
+bool Documents::mayDiscard() {
+    if (!workbench_.isModified()) {
+        return true;
+    }
+    const auto answer =
+        QMessageBox::question(window_, tr("Unsaved settings"), tr("Save the changes to the experiment?"),
+                              QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel);
+    return answer == QMessageBox::Discard || (answer == QMessageBox::Save && save());
+}
+
+bool Documents::attempt(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (...) {
+        emit problem(qt(currentFailure().message));
+        return false;
+    }
+    emit problem({});
+    return true;
+}
+
+} // namespace headroom

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "ui/state/background_task.h"
+
+#include <QObject>
+
+#include <filesystem>
+
+class QWidget;
+
+namespace headroom {
+
+class RunController;
+class Workbench;
+
+/// Opens and saves experiments and runs, and asks before unsaved settings are lost.
+class Documents : public QObject {
+    Q_OBJECT
+
+public:
+    Documents(Workbench& workbench, RunController& run, QWidget* window);
+
+    void newExperiment();
+    void chooseExperiment();
+    void chooseRun();
+    void openExperiment(const std::filesystem::path& file);
+    /// Shows the run, and makes a copy of its settings the experiment.
+    void openRun(const std::filesystem::path& folder);
+    void openDemo();
+    bool save();
+    bool saveAs();
+    /// False if the user would rather keep editing.
+    bool mayDiscard();
+
+signals:
+    /// What went wrong; empty after something went right.
+    void problem(const QString& text);
+    void activity(const QString& text);
+    void experimentOpened();
+    void runOpened();
+
+private:
+    bool attempt(const std::function<void()>& action);
+
+    Workbench& workbench_;
+    RunController& run_;
+    QWidget* window_;
+    BackgroundTask demo_;
+};
+
+} // namespace headroom

@@ -1,0 +1,109 @@
+#include "ui/window/run_bar.h"
+
+#include "base/units.h"
+#include "run/wording.h"
+#include "ui/common/widgets.h"
+#include "ui/state/run_controller.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QLabel>
+#include <QProgressBar>
+#include <QPushButton>
+
+namespace headroom {
+namespace {
+
+QPushButton* buttonFor(QAction* action) {
+    QPushButton* button = makeButton({}, action->objectName() + " button", [action] { action->trigger(); });
+    const auto follow = [button, action] {
+        button->setText(action->text());
+        button->setEnabled(action->isEnabled());
+        button->setToolTip(action->shortcut().toString(QKeySequence::NativeText));
+        if (button->parentWidget() != nullptr || !action->isVisible()) {
+            button->setVisible(action->isVisible());
+        }
+    };
+    QObject::connect(action, &QAction::changed, button, follow);
+    follow();
+    return button;
+}
+
+} // namespace
+
+RunBar::RunBar(const RunController& run, const QList<QAction*>& controls)
+    : run_(run), problem_(makeProblemLabel("run problem")), state_(makeLabel({}, "run state")), memory_(new QLabel),
+      progress_(new QProgressBar) {
+    progress_->setAccessibleName(tr("Progress of the run"));
+    progress_->setFixedWidth(textLines(this, 12));
+    auto* row = new QHBoxLayout;
+    row->addWidget(progress_);
+    row->addWidget(state_, 1);
+    row->addWidget(memory_);
+    for (QAction* action : controls) {
+        row->addWidget(buttonFor(action));
+    }
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(textLines(this, 0.6), 0, textLines(this, 0.6), textLines(this, 0.4));
+    layout->addWidget(problem_);
+    layout->addLayout(row);
+
+    connect(&run, &RunController::updated, this, &RunBar::refresh);
+    connect(&run, &RunController::ended, this, [this] { showProblem(qt(run_.failure().value_or(Failure()).message)); });
+    refresh();
+}
+
+void RunBar::showProblem(const QString& text) {
+    // A long list of bad clips must not push the pages out of the window.
+    constexpr qsizetype mostLines = 5;
+    QStringList lines = text.split('\n');
+    if (lines.size() > mostLines) {
+        lines = lines.first(mostLines - 2) << "  …" << lines.last();
+    }
+    setTextOrHide(problem_, lines.join('\n'));
+    problem_->setToolTip(plainToolTip(text));
+}
+
+void RunBar::refresh() {
+    const RunHistory& history = run_.history();
+    state_->setText(stateText());
+    const Progress shown = history.start ? Progress{{}, history.stepsDone(), history.start->totalSteps}
+                                         : history.activity.value_or(Progress());
+    constexpr int resolution = 1000;
+    progress_->setMaximum(run_.isActive() && shown.total == 0 ? 0 : resolution);
+    progress_->setValue(shown.total > 0 ? static_cast<int>(resolution * shown.done / shown.total) : 0);
+    memory_->setText(!history.start || history.memory.empty()
+                         ? QString()
+                         : tr("Peak %1 of %2 on %3  ")
+                               .arg(qt(formatBytes(history.memory.back().stats.peakBytes)),
+                                    qt(formatBytes(history.start->device.budgetBytes)),
+                                    history.start->device.isCpu() ? tr("the CPU") : qt(history.start->device.device)));
+}
+
+QString RunBar::stateText() const {
+    const RunHistory& history = run_.history();
+    if (!run_.isActive()) {
+        if (history.end) {
+            return qt(describeOutcome(*history.end));
+        }
+        if (history.start) {
+            return tr("Not finished: its events end at step %1").arg(history.stepsDone());
+        }
+        return run_.failure() ? tr("The run did not start") : tr("No run yet");
+    }
+    QStringList parts;
+    if (run_.isStopRequested()) {
+        parts << tr("Stopping");
+    } else if (run_.isPauseRequested()) {
+        parts << (history.paused ? tr("Paused") : tr("Pausing"));
+    }
+    if (history.start) {
+        parts << qt(describePosition(history));
+    }
+    if (history.activity) {
+        parts << qt(describeProgress(*history.activity));
+    }
+    return parts.isEmpty() ? tr("Preparing…") : parts.join(". ");
+}
+
+} // namespace headroom
