@@ -69,7 +69,7 @@ void BarChart::rebuild() {
     auto* counts = new QValueAxis;
     counts->setRange(0, std::max(highest, 4.0));
     counts->setLabelFormat("%d");
-    counts->setTickCount(4);
+    counts->setTickCount(5);
     counts->applyNiceNumbers();
     chart()->addAxis(names, lying ? Qt::AlignLeft : Qt::AlignBottom);
     chart()->addAxis(counts, lying ? Qt::AlignBottom : Qt::AlignLeft);

@@ -100,7 +100,8 @@ void KeyForm::addKey(const std::string& name) {
             line->setPlaceholderText(workbench_.defaultHint(key.name));
             if (!line->isModified() && line->text() != text) {
                 line->setText(text);
-                line->setCursorPosition(0);
+                // A path is told from others by its end.
+                line->setCursorPosition(text.startsWith('/') ? static_cast<int>(text.size()) : 0);
             }
         };
         editor = line;

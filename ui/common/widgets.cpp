@@ -75,7 +75,7 @@ QScrollArea* makeSidePanel(QWidget* content) {
     area->setWidgetResizable(true);
     area->setFrameShape(QFrame::NoFrame);
     area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    area->setFixedWidth(area->fontMetrics().averageCharWidth() * 48);
+    area->setFixedWidth(area->fontMetrics().averageCharWidth() * 54);
     return area;
 }
 

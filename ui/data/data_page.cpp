@@ -33,19 +33,20 @@ BarChart::Bars classBars(const DatasetSummary& summary) {
     return bars;
 }
 
-/// At most ten bins, whose width is 1, 2 or 5 times a power of ten.
+/// At most nine bins, whose width is 1, 2 or 5 times a power of ten.
 BarChart::Bars durationBars(const DataPreview& data) {
     if (data.summary.usable == 0) {
         return {};
     }
     double width = 0.01;
-    for (int step = 0; data.summary.longest / width >= 10; ++step) {
+    for (int step = 0; data.summary.longest / width >= 9; ++step) {
         width *= step % 3 == 1 ? 2.5 : 2;
     }
     const auto binOf = [&](double seconds) { return static_cast<std::size_t>(seconds / width); };
     BarChart::Bars bars;
     for (std::size_t bin = 0; bin <= binOf(data.summary.longest); ++bin) {
-        bars.emplace_back(QString("<%1").arg(static_cast<double>(bin + 1) * width), 0);
+        const double from = static_cast<double>(bin) * width;
+        bars.emplace_back(QString("%1–%2").arg(from).arg(from + width), 0);
     }
     for (const Clip& clip : data.dataset.clips) {
         if (clip.usable()) {

@@ -109,7 +109,7 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
         }
         QTableWidgetItem* cell = item(row, column);
         cell->setFlags(Qt::ItemIsEnabled);
-        cell->setForeground(loaded ? QBrush() : palette().brush(QPalette::Disabled, QPalette::Text));
+        cell->setForeground(loaded ? QBrush() : QBrush(inkColor(Ink::Grey, this)));
         cell->setBackground(loaded ? QBrush() : palette().window());
     }
     item(row, Name)->setText(qt(blockTitle(block)));
