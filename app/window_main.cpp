@@ -4,10 +4,14 @@
 #include <QCommandLineParser>
 
 int main(int argc, char** argv) {
-    const QApplication application(argc, argv);
+    // Help and the version need no display.
+    const bool onlyAsks = std::any_of(argv, argv + argc, [](std::string_view word) {
+        return word == "-h" || word == "--help" || word == "-v" || word == "--version";
+    });
+    const auto application =
+        onlyAsks ? std::make_unique<QCoreApplication>(argc, argv) : std::make_unique<QApplication>(argc, argv);
     QApplication::setApplicationName("Headroom");
     QApplication::setApplicationVersion(HEADROOM_VERSION);
-    QApplication::setWindowIcon(QIcon(":/icons/headroom.svg"));
 
     QCommandLineParser parser;
     parser.setApplicationDescription("Fine-tunes wav2vec2 speech models. For the terminal, see headroom-cli.");
@@ -15,7 +19,8 @@ int main(int argc, char** argv) {
     parser.addVersionOption();
     parser.addOption({"demo", "Open the demo experiment, on synthetic speech."});
     parser.addPositionalArgument("path", "An experiment, a run, a dataset or a model to open.", "[path]");
-    parser.process(application);
+    parser.process(*application);
+    QApplication::setWindowIcon(QIcon(":/icons/headroom.svg"));
 
     headroom::MainWindow window;
     window.show();

@@ -33,7 +33,7 @@ std::string countsLine(const std::string& title, const std::string& column,
 
 DataSettings dataToInspect(const Invocation& invocation) {
     const auto subject = resolvePath(invocation.subject);
-    if (subject.extension() == ".toml") {
+    if (isExperimentFile(subject)) {
         return invocation.withAssignments(loadExperiment(subject), subject.parent_path()).data;
     }
     return invocation.withAssignments({.data = {.sources = {subject}}}).data;
@@ -43,6 +43,9 @@ DataSettings dataToInspect(const Invocation& invocation) {
 
 Report inspectCommand(const Invocation& invocation) {
     const DataSettings settings = dataToInspect(invocation);
+    if (settings.sources.empty()) {
+        refuse("{}: data.source is not set. Give a table of clips, or a folder.", invocation.subject);
+    }
     Dataset dataset = listClips(settings, invocation.monitor());
     std::vector<Clip>& clips = dataset.clips;
     scanClips(clips, settings.verify, invocation.monitor());
@@ -66,6 +69,7 @@ Report inspectCommand(const Invocation& invocation) {
     if (!dataset.whyUnlabelled.empty() && !loneFile) {
         invocation.sink(Notice{dataset.whyUnlabelled});
     }
+    std::ranges::for_each(findLookAlikes(summary), invocation.sink);
     report.json = {{"clips", clips.size()},
                    {"usable_clips", usable},
                    {"seconds", summary.seconds},

@@ -74,8 +74,7 @@ public:
             names.push_back(entry.first);
         }
         if (argc > 1 && argv[1][0] != '-' && !commands_.contains(argv[1])) {
-            refuse("{} is not a command. Did you mean {}? The commands are: {}.", argv[1], nearest(argv[1], names),
-                   listed(names));
+            refuse("{} is not a command.{} The commands are: {}.", argv[1], suggestion(argv[1], names), listed(names));
         }
         try {
             app_.parse(argc, argv);

@@ -1,6 +1,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "commands.h"
+#include "data/table.h"
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/event_json.h"
@@ -25,13 +26,19 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
         report.exitStatus = exitStatus(kind);
         report.error = summary.error ? summary.error->message : "";
         if (kind != ErrorKind::Internal) {
-            report.text += fmt::format("To go on: headroom-cli resume {}\n", folder);
+            report.text += fmt::format("To go on: headroom-cli resume {}{}\n", folder,
+                                       kind == ErrorKind::OutOfMemory ? " --set memory.KEY=VALUE" : "");
         }
     }
     return report;
 }
 
 Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
+    if (hasTableExtension(file) || fs::is_directory(file)) {
+        refuse("{0}: is not an experiment. Write a .toml file with data.source and model.source, as the README shows; "
+               "for a run's folder, use `headroom-cli resume {0}`.",
+               file);
+    }
     const Experiment experiment = invocation.withAssignments(loadExperiment(file), resolvePath(file).parent_path());
     const fs::path folder = invocation.out.empty() ? nextRunFolder(runs, file.stem()) : fs::path(invocation.out);
     return reportOnRun(trainRun(experiment, folder, invocation.sink, invocation.control), folder);

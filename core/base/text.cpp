@@ -3,9 +3,12 @@
 #include "base/format.h"
 
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
+#include <memory>
 #include <numeric>
 
 namespace headroom {
@@ -90,6 +93,15 @@ std::string lowerCase(std::string_view text) {
     return lower;
 }
 
+std::string looseForm(const std::string& text) {
+    const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
+        utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+    std::string form = folded ? reinterpret_cast<const char*>(folded.get()) : text;
+    std::erase_if(form, [](char letter) { return letter == ' ' || letter == '_'; });
+    form.erase(form.find_last_not_of(".,;") + 1);
+    return form;
+}
+
 std::vector<std::string> splitList(std::string_view text, char separator) {
     std::vector<std::string> pieces;
     while (!text.empty()) {
@@ -127,6 +139,12 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
     const auto best = std::ranges::min_element(
         candidates, {}, [&](const std::string& candidate) { return editDistance(lower, lowerCase(candidate)); });
     return best == candidates.end() ? std::string() : *best;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+    const std::string best = nearest(word, candidates);
+    const bool near = 2 * editDistance(lowerCase(word.substr(0, 200)), lowerCase(best)) <= best.size();
+    return near ? fmt::format(R"( Did you mean "{}"?)", best) : "";
 }
 
 std::optional<std::string> decodeText(std::string bytes) {

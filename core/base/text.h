@@ -11,6 +11,8 @@ namespace headroom {
 /// Removes white space, no-break spaces included, from both ends.
 std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text); ///< ASCII letters only.
+/// The same for texts that differ only in case, in Unicode form, or in the spaces and marks between and after words.
+std::string looseForm(const std::string& text);
 /// Splits at a separator, trims the pieces and drops the empty ones.
 std::vector<std::string> splitList(std::string_view text, char separator = ',');
 std::optional<std::int64_t> parseInteger(std::string_view text);
@@ -21,6 +23,9 @@ std::string listed(const std::vector<std::string>& items, std::size_t limit = 12
 std::string counted(std::size_t count, std::string_view noun, std::string_view plural = {});
 /// The candidate that the fewest edits turn `word` into; empty when there is no candidate.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+/// ' Did you mean "x"?' if a candidate is near enough to be a slip of the hand; otherwise empty.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
 /// Turns a text file's bytes (UTF-8, UTF-16 or Windows-1252; any line ends) into UTF-8 with \n line ends.
 /// Gives nothing when the bytes are not text.

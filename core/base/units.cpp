@@ -53,7 +53,7 @@ std::string formatCount(std::int64_t count) {
     if (value >= 1e6) {
         return fmt::format("{:.1f} M", value / 1e6);
     }
-    return value >= 1e4 ? fmt::format("{:.0f} k", value / 1e3) : std::to_string(count);
+    return value >= 1e3 ? fmt::format("{:.{}f} k", value / 1e3, value < 1e4 ? 1 : 0) : std::to_string(count);
 }
 
 std::string formatDuration(double seconds) {

@@ -71,7 +71,10 @@ private:
         const std::scoped_lock lock(opening);
         handle_.reset(sf_open(path_.c_str(), SFM_READ, &header_));
         if (!handle_) {
-            std::string cause = fs::is_empty(path_) ? "the file is empty" : sf_strerror(nullptr);
+            if (fs::is_empty(path_)) {
+                fail("unreadable", "the file is empty. Copy it again, or leave it out.");
+            }
+            std::string cause = sf_strerror(nullptr);
             cause.erase(cause.find_last_not_of(". ") + 1);
             fail("unreadable", fmt::format("it cannot be read as audio ({}). If it plays elsewhere, convert it: "
                                            "ffmpeg -i '{}' '{}.flac'",
@@ -101,6 +104,28 @@ std::vector<float> resample(const std::vector<float>& samples, int from, int to)
         throw Error(ErrorKind::Internal, fmt::format("Resampling from {} Hz to {} Hz failed: {}", from, to, error));
     }
     return result;
+}
+
+/// Adds in fp32 and in NumPy's order, so that normalised audio equals that of Transformers to the bit. The top layer
+/// of wav2vec2-base-960h turns a difference in the last bit into 1e-4 of its output.
+template <typename Term>
+float pairwiseSum(std::span<const float> values, const Term& term) {
+    constexpr std::size_t laneCount = 8;
+    constexpr std::size_t largestBlock = 128;
+    if (values.size() > largestBlock) {
+        const std::size_t half = values.size() / 2 / laneCount * laneCount;
+        return pairwiseSum(values.first(half), term) + pairwiseSum(values.subspan(half), term);
+    }
+    const std::size_t inLanes = values.size() / laneCount * laneCount;
+    std::array<float, laneCount> lanes{};
+    for (std::size_t i = 0; i < inLanes; ++i) {
+        lanes[i % laneCount] += term(values[i]);
+    }
+    float sum = ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]));
+    for (const float value : values.subspan(inLanes)) {
+        sum += term(value);
+    }
+    return sum;
 }
 
 } // namespace
@@ -144,15 +169,13 @@ std::vector<float> readMono(const fs::path& file, int rate) {
 }
 
 void normalizeWaveform(std::vector<float>& samples) {
-    const auto count = static_cast<double>(samples.size());
-    const double mean = std::accumulate(samples.begin(), samples.end(), 0.0) / count;
-    double squares = 0;
-    for (const float sample : samples) {
-        squares += (sample - mean) * (sample - mean);
-    }
-    const double scale = 1 / std::sqrt(squares / count + 1e-7);
+    const auto count = static_cast<float>(samples.size());
+    const float mean = pairwiseSum(samples, [](float sample) { return sample; }) / count;
+    const float variance =
+        pairwiseSum(samples, [mean](float sample) { return (sample - mean) * (sample - mean); }) / count;
+    const float deviation = std::sqrt(variance + 1e-7F);
     for (float& sample : samples) {
-        sample = static_cast<float>((sample - mean) * scale);
+        sample = (sample - mean) / deviation;
     }
 }
 

@@ -109,4 +109,21 @@ DatasetSummary summarize(const std::vector<Clip>& clips) {
     return summary;
 }
 
+std::vector<Notice> findLookAlikes(const DatasetSummary& summary) {
+    std::vector<Notice> notices;
+    for (const auto& [kind, counts] : {std::pair{"labels", &summary.labels}, {"groups", &summary.groups}}) {
+        std::map<std::string, std::string> firstOfForm;
+        for (const auto& entry : *counts) {
+            if (const auto [first, isNew] = firstOfForm.try_emplace(looseForm(entry.first), entry.first); !isNew) {
+                notices.push_back(
+                    {fmt::format(
+                         R"(The {} "{}" and "{}" look alike, and count as two. If they are one, spell them the same.)",
+                         kind, first->second, entry.first),
+                     true});
+            }
+        }
+    }
+    return notices;
+}
+
 } // namespace headroom

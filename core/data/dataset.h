@@ -66,4 +66,7 @@ struct DatasetSummary {
 
 DatasetSummary summarize(const std::vector<Clip>& clips);
 
+/// Warnings of labels, or of groups, that count as different and look the same, as "anger" and "Anger" do.
+std::vector<Notice> findLookAlikes(const DatasetSummary& summary);
+
 } // namespace headroom

@@ -7,6 +7,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <span>
 
@@ -43,7 +44,7 @@ std::vector<std::string> clipTablesIn(const fs::path& folder) {
         }
         const std::string text = lowerCase(readText(entry.path(), std::numeric_limits<std::int64_t>::max()));
         const auto mentions = [&](const char* extension) { return text.find(extension) != std::string::npos; };
-        if (std::ranges::any_of(std::initializer_list{".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"}, mentions)) {
+        if (std::ranges::any_of(std::array{".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"}, mentions)) {
             names.push_back(name);
         }
     }

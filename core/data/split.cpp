@@ -172,6 +172,7 @@ Split splitDataset(const Dataset& dataset, const DataSettings& settings) {
         settings.validation.share.value_or(usesDefaultValidation(dataset, settings) ? defaultValidationShare : 0),
         Part::Validation);
     Split split = splitter.finish();
+    std::ranges::copy(findLookAlikes(summarize(dataset.clips)), std::back_inserter(split.notices));
     if (split.validation.empty()) {
         split.notices.push_back({"There is no validation split, so the last checkpoint counts as the best."});
     }

@@ -166,7 +166,8 @@ Table parseTable(std::string_view text, const fs::path& file) {
     }
     RowReader reader(text, best.separator);
     while (auto row = reader.next()) {
-        const bool isComment = row->cells.front().starts_with('#') && !namesAudio(*row);
+        const std::string& start = row->cells.front();
+        const bool isComment = (start.starts_with('#') || start.starts_with("```")) && !namesAudio(*row);
         if (row->line <= best.header->line || row->cells == table.columns || isComment) {
             continue;
         }

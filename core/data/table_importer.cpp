@@ -32,8 +32,8 @@ Columns speakerColumns(const Table& table) {
 std::size_t requireColumn(const Table& table, const std::string& name, std::string_view key) {
     const auto column = table.find(name);
     if (!column) {
-        refuse(R"({}: there is no column "{}" for {}. Did you mean "{}"? The columns are: {}.)", table.file, name, key,
-               nearest(name, table.namedColumns()), listed(table.namedColumns(), 40));
+        refuse(R"({}: there is no column "{}" for {}.{} The columns are: {}.)", table.file, name, key,
+               suggestion(name, table.namedColumns()), listed(table.namedColumns(), 40));
     }
     return *column;
 }

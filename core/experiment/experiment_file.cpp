@@ -48,6 +48,9 @@ std::string_view syntaxHint(std::string_view line) {
     if (line.find("“") != std::string_view::npos || line.find("‘") != std::string_view::npos) {
         return "Use straight quotes.";
     }
+    if (line.find("\xC2\xA0") != std::string_view::npos) {
+        return "The line has a no-break space. Type it again as a plain one.";
+    }
     if (line.find('\\') != std::string_view::npos) {
         return "Write paths with forward slashes.";
     }
@@ -159,6 +162,10 @@ std::optional<std::string> patchedText(const fs::path& file, const Experiment& e
 }
 
 } // namespace
+
+bool isExperimentFile(const fs::path& file) {
+    return lowerCase(file.extension().string()) == ".toml";
+}
 
 Experiment loadExperiment(const fs::path& file) {
     return parseExperiment(readText(file, largestExperimentFile), file);

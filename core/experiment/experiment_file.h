@@ -9,6 +9,8 @@ namespace headroom {
 
 constexpr int experimentFormatVersion = 1;
 
+bool isExperimentFile(const std::filesystem::path& file);
+
 /// Reads an experiment. Required keys may still be unset: see requireComplete().
 Experiment loadExperiment(const std::filesystem::path& file);
 

@@ -188,7 +188,7 @@ Key holdOutSource(Key key, HoldOut DataSettings::*member) {
         if (value.is_null()) {
             holdOut = {.groups = holdOut.groups};
         } else {
-            holdOut = value.is_number() ? holdOutShare(value) : HoldOut{.source = path().parse(value, base)};
+            holdOut = values::isNumber(value) ? holdOutShare(value) : HoldOut{.source = path().parse(value, base)};
         }
     };
     key.read = [member](const Experiment& experiment, const PathBase& base) {

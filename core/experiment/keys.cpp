@@ -21,6 +21,7 @@ Key bindField(Key key, Field field, const kinds::Kind<Value>& kind) {
     return key;
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member name.
 #define FIELD(member)                                                                                                  \
     [](auto& experiment) -> auto& {                                                                                    \
         return experiment.member;                                                                                      \

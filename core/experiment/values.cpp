@@ -63,6 +63,10 @@ double number(const Json& value, double least, double most) {
     return *parsed;
 }
 
+bool isNumber(const Json& value) {
+    return asNumber(value).has_value();
+}
+
 std::int64_t bytes(const Json& value) {
     const auto size = parseBytes(value.is_number() ? dumpJson(value) : text(value));
     if (!size || *size < kibibyte) {

@@ -17,7 +17,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 constexpr std::int64_t lengthFieldBytes = 8;
 
 [[noreturn]] void refuseDamaged(const fs::path& file, const std::string& cause) {
-    refuse("{}: the checkpoint is truncated or damaged: {}. Delete it, and download or copy it again.", file, cause);
+    refuse("{}: the checkpoint is truncated or damaged: {}. Replace it with a whole copy.", file, cause);
 }
 
 /// The bits in a type's name are its size: F32, BF16, I64, U8, F8_E4M3.

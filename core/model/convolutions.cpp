@@ -51,9 +51,12 @@ at::Tensor runPositionalConv(const at::Tensor& pack, const std::vector<std::int6
     for (const at::Tensor& clip : pack.to(type).split_with_sizes(frames)) {
         const at::Tensor padded = at::conv1d(clip.t().unsqueeze(0), kernel, bias, 1, plan.spec.positionalKernel / 2, 1,
                                              plan.spec.positionalGroups);
-        outputs.push_back(padded.squeeze(0).narrow(1, 0, clip.size(0)).t()); // An even kernel gives one frame too many.
+        // An even kernel gives one frame too many. Activating this strided view takes the kernel that Transformers
+        // takes, and so rounds alike.
+        const at::Tensor trimmed = padded.narrow(2, 0, clip.size(0));
+        outputs.push_back(applyActivation(trimmed, plan.spec.cnnActivation).squeeze(0).t());
     }
-    return applyActivation(at::cat(outputs), plan.spec.cnnActivation);
+    return at::cat(outputs);
 }
 
 } // namespace headroom

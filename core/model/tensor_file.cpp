@@ -37,9 +37,10 @@ void writeTensors(const fs::path& file, const NamedTensors& tensors) {
     for (const auto& [name, tensor] : tensors) {
         const at::Tensor onHost = tensor.detach().cpu().contiguous();
         if (!isAllFinite(onHost)) {
-            throw Error(ErrorKind::Internal,
-                        "Training has diverged: " + name +
-                            " is not finite, so no checkpoint was saved. Lower train.learning_rate.");
+            throw Error(
+                ErrorKind::Internal,
+                "Training has diverged: " + name +
+                    " is not finite, so no checkpoint was saved. Start a new run with a lower train.learning_rate.");
         }
         appendTensorBytes(output, onHost);
     }

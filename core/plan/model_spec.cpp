@@ -147,8 +147,10 @@ std::int64_t ModelSpec::framesFor(const Clip& clip) const {
 
 AudioFormat ModelSpec::audioFormat() const {
     std::int64_t window = 1;
-    for (auto conv = convs.rbegin(); conv != convs.rend(); ++conv) {
-        window = (window - 1) * conv->stride + conv->kernel;
+    std::int64_t hop = 1;
+    for (const ConvSpec& conv : convs) {
+        window += (conv.kernel - 1) * hop;
+        hop *= conv.stride;
     }
     return {{sampleRate, window}, normalize};
 }

@@ -48,6 +48,9 @@ Scores ClassScores::totals() const {
             ++classesPresent;
         }
     }
+    if (!std::isfinite(summedLoss_)) {
+        return {clips}; // Which of several NaNs is the largest says nothing.
+    }
     const auto total = static_cast<double>(clips);
     return {clips, summedLoss_ / total, correct / total, summedRecall / classesPresent, confusion_};
 }

@@ -18,15 +18,16 @@ struct StoredModel {
 };
 
 StoredModel locateRunOrModel(const std::string& source, ModelPart part, const Monitor& monitor) {
-    if (!RunFolder(source).exists()) {
+    const auto run = RunFolder::around(source);
+    if (!run) {
         return {locateModel(source, part, monitor)};
     }
-    const RunFolder run = RunFolder::open(source);
-    const auto checkpoint = run.bestCheckpoint();
+    const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
+    const auto checkpoint = fs::exists(named / RunFolder::stateName) ? named : run->bestCheckpoint();
     if (!checkpoint) {
         refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {0}`.", source);
     }
-    return {run.modelFiles(*checkpoint), loadExperiment(run.experimentFile())};
+    return {run->modelFiles(*checkpoint), loadExperiment(run->experimentFile())};
 }
 
 ModelSpec unmaskedSpec(const ModelFiles& files) {
@@ -80,8 +81,9 @@ std::vector<Prediction> predictClips(const Experiment& settings, const std::vect
     for (const auto& probabilities : loadEngine().predict(job, monitor)) {
         Prediction prediction{job.clips[predictions.size()].path};
         if (!std::ranges::all_of(probabilities, [](double value) { return std::isfinite(value); })) {
-            refuse("{}: the scores of {} are not finite. Check the model's weights, and use fp32.",
-                   settings.model.source, prediction.path);
+            refuse(
+                "{}: the scores of {} are not finite. The model has probably diverged: train it again at a lower rate.",
+                settings.model.source, prediction.path);
         }
         prediction.label =
             spec.labels[static_cast<std::size_t>(std::ranges::max_element(probabilities) - probabilities.begin())];
@@ -98,16 +100,16 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     const std::string& source = settings.model.source;
     const StoredModel described = locateRunOrModel(source, ModelPart::Description, monitor);
     ModelSpec spec = unmaskedSpec(described.files);
-    if (RunFolder(source).exists()) { // A run holds no layer above its top tap.
+    if (RunFolder::around(source)) { // A run holds no layer above its top tap.
         spec.layers = selectBlocks(described.trainedWith.model, spec).topTap();
     }
     InferenceJob job{planEncoder(spec, selectBlocks({.taps = settings.model.taps}, spec))};
     job.clips = checkedClips(audio, settings.data, spec, monitor);
     useCheckpoint(job.model, locateRunOrModel(source, ModelPart::Everything, monitor).files, false);
-    const auto isOutput = [&](const fs::path& input) { return fs::exists(file) && fs::equivalent(input, file); };
-    if (std::ranges::any_of(job.model.files.weights, isOutput) ||
-        std::ranges::any_of(job.clips, isOutput, &Clip::path)) {
-        refuse("{}: is an input of this command. Write the features to another file.", file);
+    const auto isOutput = [&](const fs::path& input) { return fs::equivalent(input, file); };
+    if (fs::exists(file) &&
+        (file.extension() != ".safetensors" || std::ranges::any_of(job.model.files.weights, isOutput))) {
+        refuse("{}: exists, and is not a file of features. Write them to a new .safetensors file.", file);
     }
     job.device = inferenceDevice(settings, monitor);
     fs::create_directories(fs::absolute(file).parent_path());

@@ -13,8 +13,8 @@ struct Prediction {
     std::vector<std::pair<std::string, double>> scores; ///< In the model's order of labels.
 };
 
-/// `settings.model.source` is a run, whose best checkpoint is used, or a Transformers classifier. `audio` holds
-/// files, folders or tables. Device and memory settings apply; "auto" precision is fp32.
+/// `settings.model.source` is a run (its best checkpoint), one of its checkpoints, or a Transformers classifier.
+/// `audio` holds files, folders or tables. Device and memory settings apply; "auto" precision is fp32.
 std::vector<Prediction> predictClips(const Experiment& settings, const std::vector<std::string>& audio,
                                      const Monitor& monitor = {});
 

@@ -17,6 +17,18 @@ RunFolder RunFolder::open(const fs::path& root) {
     return folder;
 }
 
+std::optional<RunFolder> RunFolder::around(const fs::path& path) {
+    if (RunFolder(path).exists()) {
+        return open(path);
+    }
+    for (fs::path inner = path; inner.has_relative_path() && fs::exists(path); inner = inner.parent_path()) {
+        if (inner.filename() == "checkpoints" && RunFolder(inner.parent_path()).exists()) {
+            return open(inner.parent_path());
+        }
+    }
+    return std::nullopt;
+}
+
 bool RunFolder::exists() const {
     std::error_code ignored;
     return fs::exists(recordFile(), ignored);

@@ -18,6 +18,8 @@ public:
     explicit RunFolder(fs::path root) : root_(std::move(root)) {}
     /// Refuses a folder that is no run, or is of a newer format.
     static RunFolder open(const fs::path& root);
+    /// The run that a path names, as its folder or as something under its checkpoints.
+    static std::optional<RunFolder> around(const fs::path& path);
     [[nodiscard]] bool exists() const;
 
     [[nodiscard]] const fs::path& root() const { return root_; }

@@ -61,6 +61,11 @@ RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const 
                     const RunControl& control) {
     const Monitor monitor = monitorOf(sink, control);
     requireFreeFolder(folder);
+    if (RunFolder::around(experiment.model.source)) {
+        refuse("model.source is the run {}, and this version cannot start from one. Name the model that the run began "
+               "with, or go on with `headroom-cli resume`.",
+               experiment.model.source);
+    }
     Job job = prepareJob(experiment, monitor);
     if (!experiment.notes.empty()) {
         job.notices.insert(job.notices.begin(), {experiment.notes});

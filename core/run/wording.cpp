@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <cmath>
+
 namespace headroom {
 namespace {
 
@@ -17,6 +19,9 @@ std::string describeStart(const StartEvent& start) {
 }
 
 std::string describeScores(const Scores& scores) {
+    if (!std::isfinite(scores.loss)) {
+        return "no scores, as the loss is not finite";
+    }
     return fmt::format("loss {:.4f}, accuracy {}, unweighted accuracy {}", scores.loss, formatPercent(scores.accuracy),
                        formatPercent(scores.unweightedAccuracy));
 }

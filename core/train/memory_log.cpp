@@ -7,7 +7,7 @@ void MemoryLog::record(const char* phase, double position) {
     pending_.position = position;
     sample();
     // The first samples all go out, so that even a run of a few quick steps has a chart.
-    constexpr std::int64_t unthrottled = 30;
+    constexpr std::int64_t unthrottled = 12;
     constexpr double secondsBetweenEvents = 0.2;
     if (published_ < unthrottled || sincePublished_.seconds() >= secondsBetweenEvents) {
         publish();
@@ -24,6 +24,7 @@ std::int64_t MemoryLog::flush() {
 void MemoryLog::sample() {
     const std::int64_t unpublishedPeak = pending_.stats.recentPeakBytes;
     pending_.stats = meter_->sample();
+    pending_.stats.peakBytes = std::max(pending_.stats.peakBytes, earlierPeak_);
     pending_.stats.recentPeakBytes = std::max(pending_.stats.recentPeakBytes, unpublishedPeak);
 }
 

@@ -7,7 +7,9 @@ namespace headroom {
 /// Turns a meter's samples into events: a few a second at most, each with the peak of all that it stands for.
 class MemoryLog {
 public:
-    MemoryLog(const DeviceChoice& device, EventSink sink) : meter_(makeMeter(device)), sink_(std::move(sink)) {}
+    /// `earlierPeak` is that of the run before it was resumed.
+    MemoryLog(const DeviceChoice& device, std::int64_t earlierPeak, EventSink sink)
+        : meter_(makeMeter(device)), earlierPeak_(earlierPeak), sink_(std::move(sink)) {}
 
     /// Samples the meter at the end of a phase, and enforces the budget.
     void record(const char* phase, double position);
@@ -19,6 +21,7 @@ private:
     void publish();
 
     std::unique_ptr<Meter> meter_;
+    std::int64_t earlierPeak_;
     EventSink sink_;
     MemoryEvent pending_{0, "load"};
     Stopwatch sincePublished_;

@@ -31,8 +31,8 @@ AudioLoader::Playlist stepsAfter(std::int64_t done, const Job& job) {
 Trainer::Trainer(const Job& job, const DeviceChoice& device, TrainerState& state, RunWriter& writer,
                  const RunControl& control)
     : job_(job), device_(device), state_(state), summary_(state.summary), writer_(writer), control_(control),
-      sink_([&writer](const Event& event) { writer.publish(event); }), order_(job.stepOrder()), memory_(device, sink_) {
-}
+      sink_([&writer](const Event& event) { writer.publish(event); }), order_(job.stepOrder()),
+      memory_(device, summary_.peakBytes, sink_) {}
 
 void Trainer::run() {
     try {
@@ -128,7 +128,7 @@ void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
         throw Error(ErrorKind::Internal,
                     c10::str("The loss or its gradient was not finite in each of the last ",
                              neverUpdated ? summary_.steps : state_.failedStepsInARow,
-                             " steps, which made no update. Lower train.learning_rate",
+                             " steps, which made no update. Start a new run with a lower train.learning_rate",
                              learner_->scalesLoss() ? ", or use bf16 or fp32." : ", and check the clips named above."));
     }
 }
@@ -151,8 +151,8 @@ void Trainer::closeEpoch() {
 
 void Trainer::scoreTest() {
     if (summary_.bestStep == 0) {
-        throw Error(ErrorKind::Internal,
-                    "The validation loss was never finite, so there is no best checkpoint. Lower train.learning_rate.");
+        throw Error(ErrorKind::Internal, "The validation loss was never finite, so there is no best checkpoint. Start "
+                                         "a new run with a lower train.learning_rate.");
     }
     if (job_.split.test.empty()) {
         return;
@@ -165,10 +165,10 @@ void Trainer::scoreTest() {
     const auto scorer = evaluate(Part::Test);
     if (!std::isfinite(scorer->totals().loss)) {
         throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "
-                                         "clips, and lower train.learning_rate.");
+                                         "clips, or start a new run with a lower train.learning_rate.");
     }
     summary_.test = scorer->totals();
-    summary_.peakBytes = std::max(summary_.peakBytes, memory_.flush());
+    summary_.peakBytes = memory_.flush();
     sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,
                           watch.seconds()});
     writer_.writeScores(Part::Test, scorer->table());
@@ -196,7 +196,7 @@ std::unique_ptr<Scorer> Trainer::evaluate(Part part) {
 }
 
 void Trainer::save() {
-    summary_.peakBytes = std::max(summary_.peakBytes, memory_.flush());
+    summary_.peakBytes = memory_.flush();
     if (summary_.steps > 0) {
         writer_.saveCheckpoint(state_, [this](const fs::path& folder) {
             writeTensors(folder / RunFolder::weightsName, learner_->parameters().named(true));

@@ -17,6 +17,7 @@ headroom_dependency(json nlohmann/json.hpp)
 headroom_dependency(sndfile sndfile.h sndfile)
 headroom_dependency(soxr soxr.h soxr)
 headroom_dependency(toml toml++/toml.h)
+headroom_dependency(utf8proc utf8proc.h utf8proc)
 
 if(HEADROOM_DOWNLOADS)
     find_package(CURL REQUIRED)

@@ -64,6 +64,8 @@ private Q_SLOTS:
                 json["validation"].contains("unweighted_accuracy"));
         QVERIFY(readJsonObject(run / "run.json")["status"] == "finished");
         const std::string clip = scratch_ / "audio/0.wav";
+        QVERIFY(cli({"predict", run / "checkpoints/last", clip}).json["predictions"].size() == 1);
+        QCOMPARE(cli({"features", run, scratch_ / "clips.csv", "--out", scratch_ / "clips.csv"}).status, 2);
         const Json prediction = cli({"predict", run, clip}).json["predictions"][0];
         QVERIFY(prediction["path"] == clip && prediction["scores"][prediction["label"].get<std::string>()] >= 0.5);
         QVERIFY(

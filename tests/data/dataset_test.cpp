@@ -118,6 +118,16 @@ private Q_SLOTS:
         QCOMPARE(std::ranges::count_if(held, [](std::size_t id) { return id >= 40; }), 2);
     }
 
+    void warnsOfLabelsThatLookAlike() {
+        const auto warnings = [](const std::string& one, const std::string& other) {
+            return findLookAlikes(summarize({{"1", one}, {"2", other}})).size();
+        };
+        for (const char* twin : {"Gaiet\u00E9", "gaiete\u0301", "gaiet\u00E9.", "\uFF47aiet\u00E9"}) {
+            QCOMPARE(warnings("gaiet\u00E9", twin), 1U);
+        }
+        QCOMPARE(warnings("-1", "1") + warnings("1.5", "15"), 0U);
+    }
+
     void refusesImpossibleSplits() {
         Dataset dataset{.clips = {{"1", "a", "03"}, {"2", "a", "08"}, {"3", "a", "08"}}, .groupColumn = "speaker"};
         const auto refusal = [&](const DataSettings& settings) {

@@ -88,7 +88,7 @@ def clips(tmp_path):
 
 
 def test_pretrained_features_match_at_every_tap(headroom, checkout, tmp_path):
-    speech = sorted((checkout.parent / "shared/data/emodb/audio").glob("*.flac"))[::200]
+    speech = sorted((checkout.parent / "shared/data/emodb/audio").glob("*.flac"))[::67]
     subprocess.run(["espeak-ng", "-w", tmp_path / "raw.wav", "how much memory does this job need"], check=True)
     speech.append(tmp_path / "said.wav")
     soundfile.write(speech[-1], soundfile.read(tmp_path / "raw.wav")[0], 16000)  # Slower, and in need of no resampler.

@@ -13,7 +13,7 @@ class PlanTest : public QObject {
 
     static ModelSpec baseSpec() {
         const Scratch scratch;
-        return readModelSpec({scratch.write("config.json", "{\"model_type\": \"wav2vec2\"}")});
+        return readModelSpec({scratch.write("config.json", Json{{"model_type", "wav2vec2"}}.dump())});
     }
 
 private Q_SLOTS:

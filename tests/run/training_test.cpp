@@ -77,7 +77,7 @@ private Q_SLOTS:
         experiment.memory.microBatchFrames = 50;
         const RunSummary unbroken = Watched().train(experiment, scratch / "unbroken");
         int stopped = 0;
-        for (int moment = 0; moment < 70; moment += 3) {
+        for (int moment = 0; moment < 44; moment += 2) {
             const fs::path folder = scratch / std::to_string(moment);
             Watched run;
             int seen = 0;

@@ -18,17 +18,18 @@ ApplicationMaker& applicationMaker();
 /// The message of the error of this kind that `action` throws; otherwise a text that says what happened instead.
 std::string refusalOf(const std::function<void()>& action, ErrorKind kind = ErrorKind::BadInput);
 
+/// `part` if the text has it, and otherwise the whole text, for a failure to show.
+inline std::string partOrWhole(const std::string& text, const std::string& part) {
+    return text.find(part) == std::string::npos ? text : part;
+}
+
 } // namespace headroom::test
 
 /// Makes a class the test of its file.
 #define HEADROOM_TEST(Class)                                                                                           \
     const bool registered##Class = headroom::test::registerTest(__FILE__, [] { return std::make_unique<Class>(); });
 
-#define VERIFY_CONTAINS(text, part)                                                                                    \
-    do {                                                                                                               \
-        const std::string checkedText = (text);                                                                        \
-        QVERIFY2(checkedText.find(part) != std::string::npos, checkedText.c_str());                                    \
-    } while (false)
+#define VERIFY_CONTAINS(text, part) QCOMPARE(headroom::test::partOrWhole(text, part), std::string(part))
 
 #define VERIFY_AT_MOST(value, limit)                                                                                   \
     do {                                                                                                               \

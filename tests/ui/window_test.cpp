@@ -186,6 +186,7 @@ private Q_SLOTS:
         press("start");
         QVERIFY(!window_->run().isActive());
         type("train.batch", "4");
+        QCOMPARE(text("run problem"), "");
         type("model.taps", "9");
         QTRY_VERIFY(text("model problem").ends_with("Choose from 0 to 3."));
         type("model.taps", "2");
@@ -194,6 +195,7 @@ private Q_SLOTS:
         QTRY_VERIFY(text("data problem").find("5.wav") != std::string::npos);
         press("start");
         QTRY_VERIFY(text("run problem").find("5.wav") != std::string::npos);
+        QCOMPARE(find<QTabWidget>("pages")->currentIndex(), 0); // Where the box that skips bad clips is.
         QVERIFY(!fs::exists(*scratch_ / "runs/run-1"));
     }
 };

@@ -108,6 +108,7 @@ void LivePlot::redraw() {
             any = true;
         }
     }
+    values.upper = std::max(values.upper, zoom_ ? 0 : leastTop_);
     const double lower = zoom_ && values.size() > 0 ? values.lower - values.size() * 0.05 : 0;
     yAxis->setRange(lower, values.upper > lower ? values.upper + (values.upper - lower) * 0.05 : 1);
     if (isVisible()) {
@@ -145,7 +146,7 @@ void LivePlot::applyPalette() {
     }
     for (const auto& [series, ink, style] : series_) {
         QColor color = inkColor(ink, this);
-        color.setAlpha(style == Style::Faint ? 80 : 255);
+        color.setAlpha(style == Style::Faint ? 110 : 255);
         series->setPen(
             QPen(color, style == Style::Faint ? 1 : 2, style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
     }

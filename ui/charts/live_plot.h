@@ -20,6 +20,8 @@ public:
     QCPGraph* addSeries(const QString& name, Ink ink, Style style);
     void setTitle(const QString& title);
     void setWholeRange(double lastStep);
+    /// The value axis reaches at least this high while the whole run is in view.
+    void setLeastTop(double value) { leastTop_ = value; }
     /// Follows the zoom of another plot; nothing means the whole run.
     void setZoom(std::optional<QCPRange> zoom);
     void clearSeries();
@@ -43,7 +45,8 @@ private:
 
     QCPTextElement* title_;
     std::vector<Series> series_;
-    QCPRange whole_{0, 1};
+    QCPRange whole_{0, 100};
+    double leastTop_ = 0;
     std::optional<QCPRange> zoom_;
 };
 

@@ -120,7 +120,9 @@ void KeyForm::addKey(const std::string& name) {
         problem->setText(refusal);
         layout_->setRowVisible(problem, !refusal.isEmpty());
         if (refusal.isEmpty()) {
-            display(editableText(key.read(workbench_.experiment(), {})));
+            const Json value = key.read(workbench_.experiment(), {});
+            const bool unset = value.is_array() && value.empty() && value == key.read({}, {});
+            display(unset ? QString() : editableText(value));
         }
     };
     for (const auto signal : {&Workbench::experimentChanged, &Workbench::dataChanged, &Workbench::modelChanged}) {

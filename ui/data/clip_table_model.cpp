@@ -15,7 +15,8 @@ void ClipTableModel::setPreview(std::shared_ptr<const DataPreview> preview) {
     preview_ = std::move(preview);
     order_.resize(preview_ ? preview_->dataset.clips.size() : 0);
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_partition(order_, [this](std::size_t id) { return !preview_->dataset.clips[id].usable(); });
+    std::stable_partition(order_.begin(), order_.end(),
+                          [this](std::size_t id) { return !preview_->dataset.clips[id].usable(); });
     endResetModel();
 }
 

@@ -53,6 +53,8 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
         horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
         setColumnWidth(column, textLines(this, 5.5));
     }
+    horizontalHeader()->setSectionResizeMode(Role, QHeaderView::Fixed);
+    setColumnWidth(Role, textLines(this, 22));
     verticalHeader()->hide();
     verticalHeader()->setDefaultSectionSize(textLines(this, 1.8));
     setEditTriggers(NoEditTriggers);

@@ -61,7 +61,10 @@ void RunController::stop() {
 }
 
 bool RunController::canResume() const {
-    return !isActive() && history_.start && !(history_.end && history_.end->status == RunStatus::Finished);
+    const auto& end = history_.end;
+    const bool over =
+        end && (end->status == RunStatus::Finished || (end->error && end->error->kind == ErrorKind::Internal));
+    return !isActive() && history_.start && !over;
 }
 
 std::optional<Failure> RunController::failure() const {

@@ -65,6 +65,10 @@ void Workbench::set(const std::string& key, const Json& value) {
     } catch (const Error& error) {
         refusals_[key] = qt(error.what());
     }
+    if (data_ && changed.data.sources != experiment_.data.sources) { // Not a slip in a path that is being corrected.
+        setDataSource(changed.data.sources);
+        return;
+    }
     adopt(changed);
 }
 
@@ -96,6 +100,7 @@ QString Workbench::defaultHint(const std::string& key) const {
     const auto own = [](double value) { return tr("%1, the model's").arg(value); };
     std::map<std::string, QString> hints{{"data.source", tr("a table, a folder or a glob")},
                                          {"model.source", tr("a name on huggingface.co, or a folder")},
+                                         {"model.taps", tr("the top layer")},
                                          {"data.root", tr("the table's folder")},
                                          {"data.path_column", tr("guessed")},
                                          {"data.validation_groups", tr("such as 13, 14")},

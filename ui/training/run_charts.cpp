@@ -46,7 +46,9 @@ RunCharts::RunCharts()
     accuracy_ = {accuracyPlot_->addSeries({}, Ink::Blue, Style::Faint),
                  accuracyPlot_->addSeries(tr("training"), Ink::Blue, Style::Line)};
     validationAccuracy_ = accuracyPlot_->addSeries(tr("validation"), Ink::Orange, Style::Points);
-    rate_ = ratePlot_->addSeries({}, Ink::Green, Style::Line);
+    unweightedAccuracy_ = accuracyPlot_->addSeries(tr("unweighted"), Ink::Green, Style::Points);
+    accuracyPlot_->setLeastTop(100);
+    rate_ = ratePlot_->addSeries({}, Ink::Blue, Style::Line);
     allocated_ = memoryPlot_->addSeries(tr("allocated"), Ink::Blue, Style::Faint);
     peak_ = memoryPlot_->addSeries(tr("step peak"), Ink::Blue, Style::Line);
     reserved_ = memoryPlot_->addSeries(tr("reserved"), Ink::Green, Style::Line);
@@ -63,9 +65,9 @@ RunCharts::RunCharts()
     top->addWidget(lossPlot_, 1);
     top->addWidget(memoryPlot_, 1);
     auto* bottom = new QHBoxLayout;
-    bottom->addWidget(accuracyPlot_, 5);
-    bottom->addWidget(ratePlot_, 3);
-    bottom->addWidget(table_, 4);
+    bottom->addWidget(accuracyPlot_, 13);
+    bottom->addWidget(ratePlot_, 7);
+    bottom->addWidget(table_, 8);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
     layout->addLayout(top, 6);
@@ -80,10 +82,12 @@ void RunCharts::extend(const RunHistory& history) {
     extendMemory(history);
     validationLoss_->data()->clear();
     validationAccuracy_->data()->clear();
+    unweightedAccuracy_->data()->clear();
     for (const EvaluationEvent& evaluation : history.validations) {
         const auto step = static_cast<double>(evaluation.step);
         validationLoss_->addData(step, std::isfinite(evaluation.scores.loss) ? evaluation.scores.loss : notANumber);
         validationAccuracy_->addData(step, 100 * evaluation.scores.accuracy);
+        unweightedAccuracy_->addData(step, 100 * evaluation.scores.unweightedAccuracy);
     }
     for (LivePlot* plot : plots()) {
         plot->setWholeRange(static_cast<double>(history.start->totalSteps));

@@ -50,6 +50,7 @@ private:
     SmoothedCurve accuracy_;
     QCPGraph* validationLoss_;
     QCPGraph* validationAccuracy_;
+    QCPGraph* unweightedAccuracy_;
     QCPGraph* skipped_;
     QCPGraph* rate_;
     QCPGraph* allocated_;

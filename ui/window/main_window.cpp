@@ -1,6 +1,7 @@
 #include "ui/window/main_window.h"
 
 #include "base/system.h"
+#include "experiment/experiment_file.h"
 #include "run/run_folder.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
@@ -18,6 +19,7 @@
 #include <QMessageBox>
 #include <QMimeData>
 #include <QPushButton>
+#include <QRegularExpression>
 #include <QScreen>
 #include <QTabWidget>
 
@@ -57,6 +59,10 @@ MainWindow::MainWindow()
     resize(QSize(textLines(this, 92), textLines(this, 52)).boundedTo(screen()->availableSize() * 0.95));
 
     connect(&workbench_, &Workbench::experimentChanged, this, &MainWindow::refreshTitle);
+    connect(&workbench_, &Workbench::experimentChanged, this, [this] {
+        // A complaint about the settings goes when they change. A run's own failure stays, for its advice.
+        bar_->showProblem(run_.history().start ? qt(run_.failure().value_or(Failure()).message) : QString());
+    });
     connect(&documents_, &Documents::problem, bar_, &RunBar::showProblem);
     connect(&documents_, &Documents::activity, this, [this](const QString& text) {
         setTextOrHide(notes_, text.isEmpty() ? qt(workbench_.experiment().notes) : text);
@@ -64,6 +70,9 @@ MainWindow::MainWindow()
     connect(&documents_, &Documents::experimentOpened, this, [this] { pages_->setCurrentWidget(dataPage_); });
     connect(&documents_, &Documents::runOpened, this, [this] { pages_->setCurrentWidget(trainingPage_); });
     connect(&run_, &RunController::ended, this, [this] {
+        if (!run_.history().start && run_.failure()) {
+            showSettingIn(qt(run_.failure()->message));
+        }
         // If the save failed, the window stays open to say so.
         if (std::exchange(closeWhenStopped_, false) && !run_.failure()) {
             close();
@@ -81,7 +90,7 @@ void MainWindow::open(const QStringList& paths) {
         return;
     }
     const fs::path first = resolvePath(paths.first().toStdString());
-    if (first.extension() == ".toml") {
+    if (isExperimentFile(first)) {
         documents_.openExperiment(first);
     } else if (RunFolder(first).exists()) {
         documents_.openRun(first);
@@ -210,6 +219,7 @@ void MainWindow::startRun(bool resume) {
     const QString obstacle = workbench_.firstRefusal();
     bar_->showProblem(obstacle);
     if (!obstacle.isEmpty()) {
+        showSettingIn(obstacle);
         return;
     }
     const Experiment& experiment = workbench_.experiment();
@@ -225,6 +235,19 @@ void MainWindow::startRun(bool resume) {
                                              workbench_.file().empty() ? "run" : workbench_.file().stem()));
     }
     pages_->setCurrentWidget(trainingPage_);
+}
+
+void MainWindow::showSettingIn(const QString& message) {
+    static const QRegularExpression keyName(R"(\b(data|model|task|train|device|memory)\.[a-z_]+)");
+    for (const QRegularExpressionMatch& match : keyName.globalMatch(message)) {
+        for (int page = 0; page < pages_->count(); ++page) {
+            if (auto* editor = pages_->widget(page)->findChild<QWidget*>(match.captured())) {
+                pages_->setCurrentIndex(page);
+                editor->setFocus();
+                return;
+            }
+        }
+    }
 }
 
 void MainWindow::refreshTitle() {

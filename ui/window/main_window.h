@@ -40,6 +40,8 @@ private:
     QList<QAction*> addRunMenu();
     void addViewAndHelpMenus();
     void startRun(bool resume);
+    /// Turns to the page with the first setting that the message names.
+    void showSettingIn(const QString& message);
     void refreshTitle();
 
     Workbench workbench_;

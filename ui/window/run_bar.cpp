@@ -34,6 +34,7 @@ QPushButton* buttonFor(QAction* action) {
 RunBar::RunBar(const RunController& run, const QList<QAction*>& controls)
     : run_(run), problem_(makeProblemLabel("run problem")), state_(makeLabel({}, "run state")), memory_(new QLabel),
       progress_(new QProgressBar) {
+    memory_->setTextFormat(Qt::PlainText);
     progress_->setAccessibleName(tr("Progress of the run"));
     progress_->setFixedWidth(textLines(this, 12));
     auto* row = new QHBoxLayout;
@@ -74,8 +75,9 @@ void RunBar::refresh() {
     progress_->setValue(shown.total > 0 ? static_cast<int>(resolution * shown.done / shown.total) : 0);
     memory_->setText(!history.start || history.memory.empty()
                          ? QString()
-                         : tr("Peak %1 of %2 on %3  ")
-                               .arg(qt(formatBytes(history.memory.back().stats.peakBytes)),
+                         : tr("%1: peak %2 of %3 on %4  ")
+                               .arg(qt(run_.folder().filename().string()),
+                                    qt(formatBytes(history.memory.back().stats.peakBytes)),
                                     qt(formatBytes(history.start->device.budgetBytes)),
                                     history.start->device.isCpu() ? tr("the CPU") : qt(history.start->device.device)));
 }
