@@ -5,8 +5,15 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
+
 namespace headroom {
 namespace {
+
+/// By default OpenMP's idle threads spin for milliseconds. When another program takes a core, they then starve the
+/// thread that they wait for, and small models train tens of times slower. OpenMP reads this as it loads; it is set
+/// before main() because no other thread may be reading the environment.
+[[maybe_unused]] const bool spinsBriefly = environment("OMP_WAIT_POLICY") || ::setenv("GOMP_SPINCOUNT", "3000", 0) == 0;
 
 template <typename... Arguments>
 [[noreturn]] void failLoading(fmt::format_string<Arguments...> cause, Arguments&&... arguments) {

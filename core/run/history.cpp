@@ -5,7 +5,9 @@
 namespace headroom {
 
 void RunHistory::add(const Event& event) {
-    if (!std::holds_alternative<MemoryEvent>(event) && !std::holds_alternative<PauseEvent>(event)) {
+    const auto* sampled = std::get_if<MemoryEvent>(&event);
+    const bool goesOn = sampled != nullptr ? sampled->phase == "evaluation" : std::holds_alternative<PauseEvent>(event);
+    if (!goesOn) {
         activity.reset();
     }
     if (std::holds_alternative<StartEvent>(event) || std::holds_alternative<Notice>(event) ||

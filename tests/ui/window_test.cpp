@@ -174,7 +174,7 @@ private Q_SLOTS:
         loss->xAxis->setRange(1, 3);
         QCOMPARE(find<LivePlot>("memory")->xAxis->range().upper, 3.0);
         QTest::mouseDClick(loss, Qt::LeftButton);
-        QVERIFY(find<LivePlot>("memory")->xAxis->range().upper > 1000);
+        QVERIFY(find<LivePlot>("memory")->xAxis->range().upper > 10);
     }
 
     void explainsBadInputWhereItIs() {

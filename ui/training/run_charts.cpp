@@ -89,8 +89,10 @@ void RunCharts::extend(const RunHistory& history) {
         validationAccuracy_->addData(step, 100 * evaluation.scores.accuracy);
         unweightedAccuracy_->addData(step, 100 * evaluation.scores.unweightedAccuracy);
     }
+    // The axis grows with the run, so that the first steps of a long one can be read.
+    const std::int64_t lastShown = std::min(history.start->totalSteps, history.stepsDone() * 5 / 4 + 10);
     for (LivePlot* plot : plots()) {
-        plot->setWholeRange(static_cast<double>(history.start->totalSteps));
+        plot->setWholeRange(static_cast<double>(lastShown));
         plot->redraw();
     }
 }
