@@ -21,11 +21,12 @@ Key bindField(Key key, Field field, const kinds::Kind<Value>& kind) {
     return key;
 }
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member name.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member name.
 #define FIELD(member)                                                                                                  \
     [](auto& experiment) -> auto& {                                                                                    \
         return experiment.member;                                                                                      \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 void addDataKeys(std::vector<Key>& keys) {
     using namespace kinds;
