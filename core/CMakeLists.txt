@@ -1,6 +1,7 @@
 # Each target may use only those above it. packaging/lint holds the includes to the same order.
 headroom_library(base STATIC)
-target_link_libraries(headroom_base PUBLIC dependency::fmt dependency::json Threads::Threads PRIVATE dependency::utf8proc)
+target_link_libraries(headroom_base PUBLIC dependency::fmt dependency::json Threads::Threads
+    PRIVATE dependency::utf8proc dependency::xxhash)
 target_compile_definitions(headroom_base PUBLIC HEADROOM_VERSION="${PROJECT_VERSION}")
 
 headroom_library(experiment STATIC)
@@ -19,6 +20,9 @@ endif()
 headroom_library(plan STATIC)
 target_link_libraries(headroom_plan PUBLIC headroom_data headroom_hub)
 
+headroom_library(forecast STATIC)
+target_link_libraries(headroom_forecast PUBLIC headroom_plan PRIVATE ${CMAKE_DL_LIBS})
+
 foreach(resource experiment.toml config.json)
     set(resource_file "${PROJECT_SOURCE_DIR}/resources/demo/${resource}")
     string(MAKE_C_IDENTIFIER "DEMO_${resource}" variable)
@@ -28,7 +32,7 @@ endforeach()
 configure_file(run/built_in.h.in generated/run/built_in.h @ONLY)
 headroom_library(run STATIC)
 target_include_directories(headroom_run PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
-target_link_libraries(headroom_run PUBLIC headroom_plan PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(headroom_run PUBLIC headroom_forecast PRIVATE ${CMAKE_DL_LIBS})
 
 # From here down the code uses LibTorch. It forms one library, which the programs load on demand.
 add_library(headroom_engine SHARED)

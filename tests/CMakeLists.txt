@@ -1,6 +1,6 @@
 set(HEADROOM_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt, for the checks against Transformers")
 
-add_library(headroom_test_support STATIC support/fixtures.cpp support/test_main.cpp)
+add_library(headroom_test_support STATIC support/fixtures.cpp support/setups.cpp support/test_main.cpp)
 target_include_directories(headroom_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(headroom_test_support PUBLIC HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     HEADROOM_TORCH_DIR="${HEADROOM_TORCH}")
@@ -23,7 +23,7 @@ function(headroom_tests program)
     endforeach()
 endfunction()
 
-headroom_tests(core_tests FOLDERS base experiment data hub plan run cli LIBRARIES Qt6::Network)
+headroom_tests(core_tests FOLDERS base experiment data hub plan forecast run cli LIBRARIES Qt6::Network)
 headroom_tests(engine_tests FOLDERS device model train LIBRARIES headroom_engine)
 # Torch's headers use `slots` as a name.
 target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS)

@@ -12,6 +12,11 @@ struct Invocation {
     std::vector<std::string> audio;
     std::string out;
     std::string taps;
+    std::string model;
+    std::string clips;
+    std::string card;
+    bool trial = false;
+    std::int64_t steps = 2;
     std::vector<std::string> assignments;
     EventSink sink;
     const RunControl& control;
@@ -19,6 +24,8 @@ struct Invocation {
     [[nodiscard]] Monitor monitor() const { return monitorOf(sink, control); }
     /// `experiment` with every --set applied. Their relative paths start at `folder`.
     [[nodiscard]] Experiment withAssignments(Experiment experiment, const std::filesystem::path& folder = ".") const;
+    /// The same for the experiment in a file.
+    [[nodiscard]] Experiment experimentIn(const std::filesystem::path& file) const;
 };
 
 /// A command's result, for programs and for people.
@@ -32,6 +39,8 @@ struct Report {
 Report inspectCommand(const Invocation& invocation);
 Report featuresCommand(const Invocation& invocation);
 Report predictCommand(const Invocation& invocation);
+Report planCommand(const Invocation& invocation);
+Report profileCommand(const Invocation& invocation);
 Report trainCommand(const Invocation& invocation);
 Report resumeCommand(const Invocation& invocation);
 Report demoCommand(const Invocation& invocation);

@@ -1,6 +1,8 @@
 #include "base/format.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "commands.h"
+#include "data/table.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
@@ -61,6 +63,7 @@ public:
             "Examples:\n"
             "  headroom-cli demo\n"
             "  headroom-cli inspect clips.tsv\n"
+            "  headroom-cli plan experiment.toml\n"
             "  headroom-cli train experiment.toml --out runs/first --set train.epochs=5\n"
             "  headroom-cli predict runs/first a.wav b.flac\n\n"
             "Each command has its own --help.\n"
@@ -115,6 +118,23 @@ private:
             .add_option("DATA", subject, "A table, a folder, a glob, an audio file or an experiment")
             ->required();
 
+        auto& plan = add("plan", planCommand, "Forecast a job's memory and disk, and choose how to fit it",
+                         {"experiment.toml", "experiment.toml --set memory.budget=2GiB --trial",
+                          R"(--model facebook/wav2vec2-base-960h --clips "32 clips of 25 s" --card 3060)"});
+        plan.add_option("EXPERIMENT", subject, "An experiment's TOML file. Without one, give --model and --clips");
+        plan.add_option("--model", invocation_.model, "In place of model.source. Only its config is read");
+        plan.add_option("--clips", invocation_.clips, R"(Lengths in place of the data, as in "30 x 5 s, 2 x 1 min")");
+        auto* card = plan.add_option("--card", invocation_.card,
+                                     "Plan for another card: a name such as 4090 or T4, or a size such as 16GiB");
+        plan.add_flag("--trial", invocation_.trial, "Time a few micro-batches here, for the run's expected time")
+            ->excludes(card);
+
+        auto& profile =
+            add("profile", profileCommand, "Measure the memory and time of a job's first steps, and save nothing",
+                {"experiment.toml", "experiment.toml --steps 5 --set memory.strategy=plain"});
+        profile.add_option("EXPERIMENT", subject, "An experiment's TOML file")->required();
+        profile.add_option("--steps", invocation_.steps, "Default: 2")->check(CLI::Range(1, 1'000'000'000));
+
         auto& train = add("train", trainCommand, "Train an experiment. Ctrl+C stops and saves",
                           {"experiment.toml --out runs/first",
                            R"(experiment.toml --out runs/top --set 'model.freeze=["cnn","1-6"]' --set model.taps=10)"});
@@ -122,7 +142,7 @@ private:
         train.add_option("--out", invocation_.out, "A new folder for the run. Default: runs/<experiment>-<n>");
 
         add("resume", resumeCommand, "Go on from a run's last checkpoint",
-            {"runs/first", "runs/first --set memory.micro_batch_frames=500"})
+            {"runs/first", "runs/first --set memory.budget=4GiB"})
             .add_option("RUN", subject, "A run's folder")
             ->required();
 
@@ -171,6 +191,15 @@ Experiment Invocation::withAssignments(Experiment experiment, const std::filesys
         applyAssignment(experiment, assignment, folder);
     }
     return experiment;
+}
+
+Experiment Invocation::experimentIn(const std::filesystem::path& file) const {
+    if (hasTableExtension(file) || std::filesystem::is_directory(file)) {
+        refuse("{0}: is not an experiment. Write a .toml file with data.source and model.source, as the README shows; "
+               "for a run's folder, use `headroom-cli resume {0}`.",
+               file);
+    }
+    return withAssignments(loadExperiment(file), resolvePath(file).parent_path());
 }
 
 } // namespace headroom

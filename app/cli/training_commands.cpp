@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "commands.h"
-#include "data/table.h"
+
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/event_json.h"
@@ -13,12 +13,7 @@ namespace headroom {
 namespace {
 
 Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
-    // This version neither forecasts the peak nor recovers from a failed allocation.
-    Report report{{{"run", folder.string()},
-                   {"validation", nullptr},
-                   {"test", nullptr},
-                   {"planned_peak_bytes", nullptr},
-                   {"oom_recoveries", 0}}};
+    Report report{{{"run", folder.string()}, {"validation", nullptr}, {"test", nullptr}}};
     report.json.update(toJson(summary));
     report.text = describeResults(summary, folder);
     if (summary.status != RunStatus::Finished) {
@@ -26,20 +21,14 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
         report.exitStatus = exitStatus(kind);
         report.error = summary.error ? summary.error->message : "";
         if (kind != ErrorKind::Internal) {
-            report.text += fmt::format("To go on: headroom-cli resume {}{}\n", folder,
-                                       kind == ErrorKind::OutOfMemory ? " --set memory.KEY=VALUE" : "");
+            report.text += fmt::format("To go on: headroom-cli resume {}\n", folder);
         }
     }
     return report;
 }
 
 Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
-    if (hasTableExtension(file) || fs::is_directory(file)) {
-        refuse("{0}: is not an experiment. Write a .toml file with data.source and model.source, as the README shows; "
-               "for a run's folder, use `headroom-cli resume {0}`.",
-               file);
-    }
-    const Experiment experiment = invocation.withAssignments(loadExperiment(file), resolvePath(file).parent_path());
+    const Experiment experiment = invocation.experimentIn(file);
     const fs::path folder = invocation.out.empty() ? nextRunFolder(runs, file.stem()) : fs::path(invocation.out);
     return reportOnRun(trainRun(experiment, folder, invocation.sink, invocation.control), folder);
 }

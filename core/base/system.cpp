@@ -1,7 +1,9 @@
 #include "base/system.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,6 +30,16 @@ std::filesystem::path ownControlGroup() {
     for (std::string line; std::getline(stream, line);) {
         if (line.starts_with("0::/")) {
             return line.substr(4);
+        }
+    }
+    return {};
+}
+
+std::string cpuInfoField(std::string_view name) {
+    std::ifstream stream("/proc/cpuinfo");
+    for (std::string line; std::getline(stream, line);) {
+        if (line.starts_with(name)) {
+            return std::string(trim(line.substr(line.find(':') + 1)));
         }
     }
     return {};
@@ -76,6 +88,35 @@ std::int64_t availableHostBytes() {
 
 std::int64_t residentBytes() {
     return kernelFigure("/proc/self/status", "VmRSS:").value_or(0) * kibibyte;
+}
+
+std::int64_t peakResidentBytes() {
+    return kernelFigure("/proc/self/status", "VmHWM:").value_or(0) * kibibyte;
+}
+
+std::int64_t freeDiskBytes(std::filesystem::path path) {
+    std::error_code error;
+    path = std::filesystem::absolute(path, error);
+    while (!std::filesystem::exists(path, error) && path.has_relative_path()) {
+        path = path.parent_path();
+    }
+    const auto space = std::filesystem::space(path, error);
+    return error ? 0 : static_cast<std::int64_t>(space.available);
+}
+
+std::string cpuName() {
+    static const std::string name = cpuInfoField("model name");
+    return name.empty() ? "CPU" : name;
+}
+
+bool cpuHasFastBf16() {
+    static const std::string flags = cpuInfoField("flags");
+    return flags.find("avx512_bf16") != std::string::npos || flags.find("amx_bf16") != std::string::npos;
+}
+
+std::int64_t usableCores() {
+    cpu_set_t cores;
+    return ::sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 bool runProgram(std::vector<std::string> arguments) {

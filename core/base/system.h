@@ -19,6 +19,15 @@ std::filesystem::path userCacheFolder();
 /// Main memory that this process could still take, within its control group's limit.
 std::int64_t availableHostBytes();
 std::int64_t residentBytes();
+std::int64_t peakResidentBytes();
+/// On the disk where a path is or would be. 0 if that cannot be found.
+std::int64_t freeDiskBytes(std::filesystem::path path);
+
+std::string cpuName();
+/// Whether the processor has instructions for bf16 products. Without them bf16 is slower than fp32.
+bool cpuHasFastBf16();
+/// The logical cores that this process may run on.
+std::int64_t usableCores();
 
 /// Runs a program found on PATH, without a shell. False when it is absent or fails.
 bool runProgram(std::vector<std::string> arguments);

@@ -1,18 +1,17 @@
 #include "device/cpu.h"
 
-#include "base/text.h"
+#include "base/system.h"
 #include "base/units.h"
 
 #include <c10/core/CPUAllocator.h>
 
+#include <malloc.h>
+
 #include <cstdlib>
-#include <fstream>
 #include <mutex>
 
 namespace headroom {
 namespace {
-
-constexpr std::int64_t noBudget = std::numeric_limits<std::int64_t>::max();
 
 class CountingAllocator final : public c10::Allocator {
 public:
@@ -34,7 +33,7 @@ public:
         const std::scoped_lock lock(mutex_);
         const bool inBudget = bytes <= budget_ - stats_.allocatedBytes;
         void* block = nullptr;
-        if (!inBudget || ::posix_memalign(&block, headerBytes, headerBytes + size) != 0) {
+        if (!inBudget || (veto_ && veto_()) || ::posix_memalign(&block, headerBytes, headerBytes + size) != 0) {
             ++stats_.outOfMemoryErrors;
             C10_THROW_ERROR(OutOfMemoryError,
                             c10::str("Tried to allocate ", formatBytes(bytes), " with ",
@@ -61,6 +60,16 @@ public:
         budget_ = budget;
         stats_.recentPeakBytes = stats_.allocatedBytes;
         stats_.outOfMemoryErrors = 0;
+    }
+
+    void setVeto(std::function<bool()> veto) {
+        const std::scoped_lock lock(mutex_);
+        veto_ = std::move(veto);
+    }
+
+    std::int64_t allocatedBytes() {
+        const std::scoped_lock lock(mutex_);
+        return stats_.allocatedBytes;
     }
 
     MemoryStats readAndRestartPeak() {
@@ -90,7 +99,8 @@ private:
 
     std::mutex mutex_;
     MemoryStats stats_;
-    std::int64_t budget_ = noBudget;
+    std::int64_t budget_ = noLimit;
+    std::function<bool()> veto_;
 };
 
 class CpuMeter final : public Meter {
@@ -98,21 +108,17 @@ public:
     explicit CpuMeter(std::int64_t budgetBytes) : Meter(budgetBytes) {
         CountingAllocator::installed().restart(budgetBytes);
     }
-    ~CpuMeter() override { CountingAllocator::installed().restart(noBudget); }
+    ~CpuMeter() override { CountingAllocator::installed().restart(noLimit); }
+
+    [[nodiscard]] std::int64_t allocatedBytes() const override {
+        return CountingAllocator::installed().allocatedBytes();
+    }
+    void releaseSpare() override { ::malloc_trim(0); }
 
 private:
+    [[nodiscard]] std::int64_t freeBytes() const override { return availableHostBytes(); }
     MemoryStats readAndRestartPeak() override { return CountingAllocator::installed().readAndRestartPeak(); }
 };
-
-std::string cpuInfoField(std::string_view name) {
-    std::ifstream stream("/proc/cpuinfo");
-    for (std::string line; std::getline(stream, line);) {
-        if (line.starts_with(name)) {
-            return std::string(trim(line.substr(line.find(':') + 1)));
-        }
-    }
-    return {};
-}
 
 } // namespace
 
@@ -120,14 +126,8 @@ std::unique_ptr<Meter> makeCpuMeter(std::int64_t budgetBytes) {
     return std::make_unique<CpuMeter>(budgetBytes);
 }
 
-std::string cpuName() {
-    const std::string name = cpuInfoField("model name");
-    return name.empty() ? "CPU" : name;
-}
-
-bool cpuHasFastBf16() {
-    const std::string flags = cpuInfoField("flags");
-    return flags.find("avx512_bf16") != std::string::npos || flags.find("amx_bf16") != std::string::npos;
+void setAllocationVeto(std::function<bool()> veto) {
+    CountingAllocator::installed().setVeto(std::move(veto));
 }
 
 } // namespace headroom

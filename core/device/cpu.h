@@ -8,8 +8,8 @@ namespace headroom {
 /// c10::OutOfMemoryError that CUDA would.
 std::unique_ptr<Meter> makeCpuMeter(std::int64_t budgetBytes);
 
-std::string cpuName();
-/// Whether the processor has instructions for bf16 products. Without them bf16 is slower than fp32.
-bool cpuHasFastBf16();
+/// Asked before each allocation, from any thread. True fails it, as if the system had refused. It is how tests put a
+/// failure at a chosen point; an empty function ends that.
+void setAllocationVeto(std::function<bool()> veto);
 
 } // namespace headroom

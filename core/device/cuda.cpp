@@ -1,15 +1,17 @@
 #include "device/cuda.h"
 
+#include "base/system.h"
+#include "base/units.h"
+
 #include <ATen/Context.h>
 #include <ATen/ops/ones.h>
+#include <c10/core/AllocatorConfig.h>
 #include <c10/core/CachingDeviceAllocator.h>
-
-#include <dlfcn.h>
-
-#include <array>
 
 namespace headroom {
 namespace {
+
+constexpr auto allPools = static_cast<std::size_t>(c10::CachingAllocator::StatType::AGGREGATE);
 
 c10::DeviceAllocator& cudaAllocator() {
     at::globalContext().lazyInitDevice(c10::kCUDA);
@@ -31,7 +33,22 @@ public:
         }
     }
 
+    [[nodiscard]] std::int64_t allocatedBytes() const override {
+        return allocator_.getDeviceStats(index_).allocated_bytes[allPools].current;
+    }
+
+    void releaseSpare() override { allocator_.emptyCache(); }
+
 private:
+    [[nodiscard]] std::int64_t freeBytes() const override {
+        // Memory is mapped in pages of 20 MiB, and some are always part empty.
+        constexpr std::int64_t slack = 100 * mebibyte;
+        const std::int64_t spare =
+            allocator_.getDeviceStats(index_).reserved_bytes[allPools].current - allocatedBytes();
+        return std::max<std::int64_t>(static_cast<std::int64_t>(allocator_.getMemoryInfo(index_).first) + spare - slack,
+                                      0);
+    }
+
     MemoryStats readAndRestartPeak() override {
         using c10::CachingAllocator::StatType;
         const auto counts = allocator_.getDeviceStats(index_);
@@ -47,7 +64,7 @@ private:
         return {.allocatedBytes = whole.allocatedBytes,
                 .reservedBytes = whole.reservedBytes,
                 .recentPeakBytes = whole.peakBytes,
-                .allocations = counts.allocation[static_cast<std::size_t>(StatType::AGGREGATE)].current,
+                .allocations = counts.allocation[allPools].current,
                 .retries = counts.num_alloc_retries,
                 .outOfMemoryErrors = counts.num_ooms,
                 .largePool = large_,
@@ -60,25 +77,12 @@ private:
     MemoryPool small_;
 };
 
-/// Asks the driver, as LibTorch gives a card's properties only through CUDA's headers.
-CudaCard askDriver(int index) {
-    CudaCard card{"CUDA device"};
-    void* driver = ::dlopen("libcuda.so.1", RTLD_LAZY);
-    if (driver == nullptr) {
-        return card;
+/// With segments that grow in place, a block is its size rounded up to cudaBlockGranule, as the forecast has it, and
+/// clips of every length do not fragment the card. The user's own setting stands.
+void chooseAllocatorSettings(const Card& card) {
+    if (card.mapsMemory && !environment("PYTORCH_ALLOC_CONF") && !environment("PYTORCH_CUDA_ALLOC_CONF")) {
+        c10::CachingAllocator::setAllocatorSettings("expandable_segments:True");
     }
-    const auto getDevice = reinterpret_cast<int (*)(int*, int)>(::dlsym(driver, "cuDeviceGet"));
-    const auto getName = reinterpret_cast<int (*)(char*, int, int)>(::dlsym(driver, "cuDeviceGetName"));
-    const auto getAttribute = reinterpret_cast<int (*)(int*, int, int)>(::dlsym(driver, "cuDeviceGetAttribute"));
-    constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-    int handle = 0;
-    std::array<char, 256> name{};
-    if (getDevice(&handle, index) == 0 && getName(name.data(), name.size() - 1, handle) == 0) {
-        card.name = name.data();
-        getAttribute(&card.major, computeCapabilityMajor, handle);
-    }
-    ::dlclose(driver);
-    return card;
 }
 
 } // namespace
@@ -91,10 +95,10 @@ int cudaCardCount() {
     return hasCudaKernels() ? at::detail::getCUDAHooks().deviceCount() : 0;
 }
 
-CudaCard openCudaCard(int index) {
+std::int64_t openCudaCard(int index, const Card& card) {
     const c10::Device device(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
+    chooseAllocatorSettings(card);
     c10::DeviceAllocator& allocator = cudaAllocator();
-    CudaCard card = askDriver(index);
     try {
         at::ones({1}, at::TensorOptions(device)).cpu();
     } catch (const c10::Error& error) {
@@ -111,8 +115,12 @@ CudaCard openCudaCard(int index) {
     at::globalContext().setAllowTF32CuDNN(false);
     // cuDNN's attention builds a graph for every new length, and nearly every clip has one.
     at::globalContext().setSDPUseCuDNN(false);
-    card.freeBytes = static_cast<std::int64_t>(allocator.getMemoryInfo(device.index()).first);
-    return card;
+    return static_cast<std::int64_t>(allocator.getMemoryInfo(device.index()).first) +
+           allocator.getDeviceStats(device.index()).reserved_bytes[allPools].current;
+}
+
+void waitForCudaCard(int index) {
+    at::detail::getCUDAHooks().deviceSynchronize(static_cast<c10::DeviceIndex>(index));
 }
 
 void seedCudaCard(int index, std::uint64_t seed) {

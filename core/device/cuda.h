@@ -6,18 +6,13 @@
 
 namespace headroom {
 
-struct CudaCard {
-    std::string name;
-    int major = 0; ///< Of the compute capability: 7 is Volta and Turing, 8 is Ampere.
-    std::int64_t freeBytes = 0;
-};
-
 bool hasCudaKernels();
 /// 0 without a driver.
 int cudaCardCount();
-/// Creates the card's context and runs a kernel on it, so the free memory is what tensors can have.
+/// Creates the card's context and runs a kernel on it, then gives the memory that tensors can have.
 /// Refuses a card that this LibTorch has no kernels for.
-CudaCard openCudaCard(int index);
+std::int64_t openCudaCard(int index, const Card& card);
+void waitForCudaCard(int index);
 
 /// Seeds the generator that fused attention draws its dropout from.
 void seedCudaCard(int index, std::uint64_t seed);

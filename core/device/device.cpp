@@ -1,9 +1,6 @@
 #include "device/device.h"
 
-#include "base/system.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "device/cpu.h"
+#include "base/error.h"
 #include "device/cuda.h"
 
 #include <ATen/Parallel.h>
@@ -11,28 +8,18 @@
 namespace headroom {
 namespace {
 
-/// Room for what is not a tensor: library workspaces, the allocator's slack, decoded audio.
-std::int64_t lessMargin(std::int64_t freeBytes) {
-    return std::max(freeBytes - std::max(512 * mebibyte, freeBytes / 10), freeBytes / 2);
-}
-
-DeviceChoice cpuDefaults() {
-    return {"cpu", cpuName(), cpuHasFastBf16() ? "bf16" : "fp32", lessMargin(availableHostBytes()), 1000};
-}
-
-DeviceChoice cudaDefaults(const std::string& name) {
-    const std::int64_t index = parseInteger(name.substr(name.find(':') + 1)).value_or(0);
-    const int cards = cudaCardCount();
-    if (index >= cards) {
+DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
+    const std::size_t index = cardIndexOf(name);
+    const std::vector<Card> cards = installedCards();
+    const std::size_t usable = std::min(cards.size(), static_cast<std::size_t>(cudaCardCount()));
+    if (index >= usable) {
         const std::string cause = !hasCudaKernels() ? "this LibTorch was built without CUDA"
-                                  : cards == 0      ? "CUDA sees no card; check the driver with nvidia-smi"
-                                                    : c10::str("the last card is cuda:", cards - 1);
+                                  : usable == 0     ? "CUDA sees no card; check the driver with nvidia-smi"
+                                                    : c10::str("the last card is cuda:", usable - 1);
         throw Error(ErrorKind::BadInput,
                     c10::str("device.use is ", name, ", but ", cause, R"(. Use "auto" or "cpu".)"));
     }
-    const CudaCard card = openCudaCard(static_cast<int>(index));
-    constexpr int ampere = 8;
-    return {name, card.name, card.major >= ampere ? "bf16" : "fp16", lessMargin(card.freeBytes), 4000};
+    return choiceOfCard(experiment, name, cards[index], openCudaCard(static_cast<int>(index), cards[index]));
 }
 
 } // namespace
@@ -43,12 +30,7 @@ DeviceChoice chooseDeviceFor(const Experiment& experiment) {
     if (use == "auto") {
         use = cudaCardCount() > 0 ? "cuda:0" : "cpu";
     }
-    DeviceChoice choice = use == "cpu" ? cpuDefaults() : cudaDefaults(use);
-    if (experiment.train.precision != Precision::Auto) {
-        choice.precision = nameOf(experiment.train.precision);
-    }
-    choice.budgetBytes = experiment.memory.budget.value_or(choice.budgetBytes);
-    choice.microBatchFrames = experiment.memory.microBatchFrames.value_or(choice.microBatchFrames);
+    DeviceChoice choice = use == "cpu" ? choiceOfCpu(experiment) : openCard(experiment, use);
     choice.threads = experiment.device.threads.value_or(threadsByDefault);
     return choice;
 }
@@ -57,6 +39,12 @@ Compute activate(const DeviceChoice& choice) {
     at::set_num_threads(static_cast<int>(choice.threads));
     const auto halfType = choice.precision == "bf16" ? c10::kBFloat16 : c10::kHalf;
     return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType};
+}
+
+void waitFor(c10::Device device) {
+    if (device.is_cuda()) {
+        waitForCudaCard(device.index());
+    }
 }
 
 } // namespace headroom

@@ -19,5 +19,7 @@ struct Compute {
 
 /// Also sets the calling thread's number of workers.
 Compute activate(const DeviceChoice& choice);
+/// Returns once the device has done all the work that it was given.
+void waitFor(c10::Device device);
 
 } // namespace headroom

@@ -1,6 +1,5 @@
 #include "device/meter.h"
 
-#include "base/system.h"
 #include "base/units.h"
 #include "device/cpu.h"
 #include "device/cuda.h"
@@ -13,13 +12,13 @@ MemoryStats Meter::sample() {
     MemoryStats stats = readAndRestartPeak();
     peakBytes_ = std::max(peakBytes_, stats.recentPeakBytes);
     stats.peakBytes = peakBytes_;
-    stats.residentBytes = residentBytes();
+
     return stats;
 }
 
-void Meter::enforceBudget() const {
-    TORCH_CHECK_WITH(OutOfMemoryError, peakBytes_ <= budgetBytes_, "Tensors reached ", formatBytes(peakBytes_),
-                     ", over the budget of ", formatBytes(budgetBytes_), ".");
+void Meter::enforceBudget(const MemoryStats& sample) const {
+    TORCH_CHECK_WITH(OutOfMemoryError, sample.recentPeakBytes <= budgetBytes_, "Tensors reached ",
+                     formatBytes(sample.recentPeakBytes), ", over the budget of ", formatBytes(budgetBytes_), ".");
 }
 
 std::unique_ptr<Meter> makeMeter(const DeviceChoice& device) {

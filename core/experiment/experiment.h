@@ -15,7 +15,8 @@ enum class Precision { Auto, Fp32, Bf16, Fp16 };
 enum class Verification { Decode, Headers };
 enum class Metric { UnweightedAccuracy, Accuracy, Loss };
 enum class Parallelism { Data };
-enum class Strategy { Auto };
+enum class Strategy { Auto, Plain, Smallest };
+enum class CachePlace { Auto, Memory, Disk, Off };
 
 /// The clips kept out of training. At most one of the three forms is set.
 struct HoldOut {
@@ -38,6 +39,7 @@ struct DataSettings {
     std::int64_t splitSeed = 0;
     bool skipBadClips = false;
     Verification verify = Verification::Decode;
+    std::optional<double> maxClipSeconds;
     bool operator==(const DataSettings&) const = default;
 };
 
@@ -92,6 +94,9 @@ struct MemorySettings {
     std::optional<std::int64_t> budget;
     Strategy strategy = Strategy::Auto;
     std::optional<std::int64_t> microBatchFrames;
+    CachePlace cache = CachePlace::Auto;
+    std::optional<std::int64_t> cacheLimit;
+    std::string cacheFolder; ///< Empty: in the user's cache.
     bool operator==(const MemorySettings&) const = default;
 };
 

@@ -63,7 +63,11 @@ void addDataKeys(std::vector<Key>& keys) {
                    FIELD(data.skipBadClips), flag()),
          bindField({"data.verify", "Check audio by",
                     "Decoding finds damage anywhere in a file before training starts. Headers are quicker."},
-                   FIELD(data.verify), choice<Verification>({"decode", "headers"}))});
+                   FIELD(data.verify), choice<Verification>({"decode", "headers"})),
+         bindField({"data.max_clip_seconds", "Longest clip, seconds",
+                    "A longer clip trains on a random crop, and is scored in windows. It changes results. Default: no "
+                    "limit."},
+                   FIELD(data.maxClipSeconds), optional(number(0.01, 1e6)))});
 }
 
 void addModelKeys(std::vector<Key>& keys) {
@@ -97,9 +101,8 @@ void addTrainKeys(std::vector<Key>& keys) {
     using namespace kinds;
     keys.insert(
         keys.end(),
-        {bindField(
-             {"train.batch", "Batch", "Clips per optimizer step. Memory depends on the micro-batch, not on this."},
-             FIELD(train.batch), integer(1, 1'000'000)),
+        {bindField({"train.batch", "Batch", "Clips per optimizer step. The plan cuts it into micro-batches that fit."},
+                   FIELD(train.batch), integer(1, 1'000'000)),
          bindField(
              {"train.epochs", "Epochs", "Passes over the training clips. Default: 10, or as many as max_steps takes."},
              FIELD(train.epochs), optional(integer(1))),
@@ -147,12 +150,24 @@ void addMachineKeys(std::vector<Key>& keys) {
          bindField({"memory.budget", "Memory budget",
                     R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},
                    FIELD(memory.budget), optional(bytes(), "auto")),
-         bindField({"memory.strategy", "Strategy", "How a step is laid out in memory."}, FIELD(memory.strategy),
-                   choice<Strategy>({"auto"}, {"plain"})),
+         bindField(
+             {"memory.strategy", "Strategy",
+              "Auto is the fastest plan that fits. Plain runs as an ordinary script. Smallest takes the least memory."},
+             FIELD(memory.strategy), choice<Strategy>({"auto", "plain", "smallest"})),
          bindField(
              {"memory.micro_batch_frames", "Micro-batch frames",
-              "The most frames (about 50 a second) worked on at once. Fewer save memory; the update is the same."},
-             FIELD(memory.microBatchFrames), optional(integer(1), "auto"))});
+              "The most frames (about 50 a second) worked on at once. The plan takes fewer if the budget needs it."},
+             FIELD(memory.microBatchFrames), optional(integer(1), "auto")),
+         bindField({"memory.cache", "Frozen cache",
+                    "Where the output of the frozen blocks is kept between epochs. Auto takes memory if all of it "
+                    "fits, or else disk."},
+                   FIELD(memory.cache), choice<CachePlace>({"auto", "memory", "disk", "off"})),
+         bindField({"memory.cache_limit", "Cache limit",
+                    "The most that the cache may take. Auto is a quarter of what is free, and at most 32 GiB of disk."},
+                   FIELD(memory.cacheLimit), optional(bytes(), "auto")),
+         bindField(
+             {"memory.cache_folder", "Cache folder", "Where a disk cache lies. Default: ~/.cache/headroom/frozen."},
+             FIELD(memory.cacheFolder), path())});
 }
 
 std::vector<Key> makeKeys() {

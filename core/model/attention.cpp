@@ -1,6 +1,8 @@
 #include "model/attention.h"
 
+#include "device/cuda.h"
 #include "model/kept_value.h"
+#include "plan/memory_plan.h"
 
 #include <ATen/ops/_softmax_backward_data.h>
 #include <ATen/ops/cat.h>
@@ -24,7 +26,7 @@ struct RowSpan {
     std::int64_t count;
 };
 
-/// Attention with dropout for the CPU, whose fused kernel has none. It takes a block of queries at a time, and
+/// Attention for what the fused kernels lack. It takes a block of queries at a time, and
 /// recomputes their probabilities and masks in the backward pass. The arithmetic is in fp32.
 class BlockwiseAttention {
 public:
@@ -68,8 +70,6 @@ public:
     }
 
 private:
-    static constexpr std::int64_t queriesPerBlock = 128;
-
     void forEachClip(const std::function<void(RowSpan)>& visit) const {
         std::int64_t first = 0;
         for (const std::int64_t frames : shape_.frames) {
@@ -99,7 +99,7 @@ private:
     }
 
     [[nodiscard]] at::Tensor drop(const at::Tensor& weights, RowSpan block) const {
-        return dropout_.rows(block.first, block.count).masked(weights);
+        return dropout_.rate == 0 ? weights : dropout_.rows(block.first, block.count).masked(weights);
     }
 
     AttentionShape shape_;
@@ -125,15 +125,20 @@ struct BlockwiseFunction : torch::autograd::Function<BlockwiseFunction> {
 };
 
 at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                          const AttentionShape& shape, double dropoutRate) {
+                          const AttentionShape& shape, const Dropout& dropout) {
     const auto queries = query.split_with_sizes(shape.frames);
     const auto keys = key.split_with_sizes(shape.frames);
     const auto values = value.split_with_sizes(shape.frames);
     const auto batchOfOne = [&](const at::Tensor& rows) { return byHead(rows, shape.heads).unsqueeze(0); };
     std::vector<at::Tensor> outputs;
     for (std::size_t clip = 0; clip < queries.size(); ++clip) {
+        if (dropout.rate > 0) {
+            // CUDA's kernel draws its own mask. With a seed for each clip and site, a recomputed layer or another cut
+            // of the step draws the same one.
+            seedCudaCard(query.device().index(), shape.clips[clip].with(dropout.site.bits()).bits());
+        }
         const at::Tensor heads = at::scaled_dot_product_attention(batchOfOne(queries[clip]), batchOfOne(keys[clip]),
-                                                                  batchOfOne(values[clip]), {}, dropoutRate);
+                                                                  batchOfOne(values[clip]), {}, dropout.rate);
         outputs.push_back(heads.squeeze(0).transpose(0, 1).flatten(1));
     }
     return outputs.size() == 1 ? outputs.front() : at::cat(outputs);
@@ -143,11 +148,10 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
 
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                            const AttentionShape& shape, const Dropout& dropout) {
-    if (query.is_cpu() && dropout.rate > 0) {
+    if (!hasFusedAttention(query.is_cuda(), query.size(1) / shape.heads, dropout.rate)) {
         return BlockwiseFunction::apply(query, key, value, BlockwiseAttention(shape, dropout));
     }
-    // CUDA's kernel draws its own mask, so there attention dropout keeps only its distribution.
-    return fusedAttention(query, key, value, shape, dropout.rate);
+    return fusedAttention(query, key, value, shape, dropout);
 }
 
 } // namespace headroom

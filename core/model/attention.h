@@ -7,6 +7,7 @@ namespace headroom {
 struct AttentionShape {
     std::vector<std::int64_t> frames; ///< Of each clip in the pack.
     std::int64_t heads = 1;
+    std::vector<RandomKey> clips; ///< With dropout: the key of each.
 };
 
 /// Self-attention within each clip of a pack. All tensors are [frames of all clips, hidden].

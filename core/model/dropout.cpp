@@ -18,6 +18,9 @@ constexpr std::uint32_t columnStep = 0x9E3779B9U;
 constexpr std::uint32_t firstMultiplier = 0x21F0AAADU;
 constexpr std::uint32_t secondMultiplier = 0x735A2D97U;
 
+/// More than the frames of the longest clip that is read.
+constexpr std::int64_t columnsPerGroup = 1 << 20;
+
 /// An element survives when its hash, read as a signed number, is at least this.
 std::int32_t survivalThreshold(double rate) {
     return static_cast<std::int32_t>(rate * 0x1p32 - 0x1p31);
@@ -77,32 +80,38 @@ at::Tensor Dropout::masked(const at::Tensor& input) const {
     }
     const at::Tensor source = input.to(at::kFloat);
     const at::Tensor result = at::empty_like(source);
+    maskOnCpu(source, result);
+    return result.to(input.scalar_type());
+}
+
+void Dropout::maskOnCpu(const at::Tensor& source, const at::Tensor& result) const {
     const auto* keys = rowKeys.const_data_ptr<std::int32_t>();
     const auto* from = source.const_data_ptr<float>();
     auto* to = result.data_ptr<float>();
-    const std::int64_t rowCount = input.size(-2);
-    const std::int64_t columns = input.size(-1);
+    const std::int64_t rowCount = source.size(-2);
+    const std::int64_t columns = source.size(-1);
     RowMask mask{0, 0, survivalThreshold(rate), static_cast<float>(1 / (1 - rate))};
-    for (std::int64_t line = 0; line * columns < input.numel(); ++line) {
+    for (std::int64_t line = 0; line * columns < source.numel(); ++line) {
         const std::int64_t row = line % rowCount;
-        const auto firstColumn = static_cast<std::uint32_t>(line / rowCount * columns);
+        const auto firstColumn = static_cast<std::uint32_t>(line / rowCount * columnsPerGroup);
         mask.offset = static_cast<std::uint32_t>(keys[2 * row] ^ asSigned(site.bits())) + firstColumn * columnStep;
         mask.twist = static_cast<std::uint32_t>(keys[2 * row + 1] ^ asSigned(site.bits() >> 32U));
         maskRow(from + line * columns, to + line * columns, static_cast<std::uint32_t>(columns), mask);
     }
-    return result.to(input.scalar_type());
 }
 
 at::Tensor Dropout::maskedPortably(const at::Tensor& input) const {
-    const at::Tensor columns =
-        at::arange(input.numel() / input.size(-2), rowKeys.options()).view({-1, 1, input.size(-1)});
+    at::Tensor columns = at::arange(input.size(-1), rowKeys.options());
+    if (input.dim() == 3) {
+        columns = columns.add(at::arange(input.size(0), rowKeys.options()).view({-1, 1, 1}), columnsPerGroup);
+    }
     at::Tensor hash = columns.mul(asSigned(columnStep)).add(rowKeys.narrow(1, 0, 1).bitwise_xor(asSigned(site.bits())));
     xorWithShifted(hash, 16);
     hash.mul_(asSigned(firstMultiplier))
         .bitwise_xor_(rowKeys.narrow(1, 1, 1).bitwise_xor(asSigned(site.bits() >> 32U)));
     xorWithShifted(hash, 15);
     const at::Tensor survives = hash.mul_(asSigned(secondMultiplier)).ge(survivalThreshold(rate));
-    return input.mul(survives.view(input.sizes())).mul_(1 / (1 - rate));
+    return input.mul(survives).mul_(1 / (1 - rate));
 }
 
 Dropout Dropout::rows(std::int64_t first, std::int64_t count) const {

@@ -16,8 +16,10 @@ struct Dropout {
     /// For [rows, columns], with autograd.
     [[nodiscard]] at::Tensor operator()(const at::Tensor& input) const;
 
-    /// For contiguous [groups, rows, columns], without autograd. The groups of a row count as further columns.
+    /// For contiguous [groups, rows, columns], without autograd. A mask does not depend on how many columns there are.
     [[nodiscard]] at::Tensor masked(const at::Tensor& input) const;
+    /// The same from one fp32 tensor on the CPU into another, or into itself.
+    void maskOnCpu(const at::Tensor& source, const at::Tensor& result) const;
     /// The same values through ATen operations alone. It serves every device but the CPU.
     [[nodiscard]] at::Tensor maskedPortably(const at::Tensor& input) const;
 

@@ -1,20 +1,20 @@
 #pragma once
 
-#include "model/encoder.h"
+#include "device/device.h"
+#include "model/parameters.h"
 
 namespace headroom {
 
 /// A plan made real. The plan must outlive it.
 struct Model {
-    Model(const ModelPlan& modelPlan, Compute compute, std::int64_t seed, const Monitor& monitor = {})
-        : plan(modelPlan), parameters(modelPlan, compute.device, seed, monitor),
-          encoder(modelPlan, parameters, compute) {}
+    Model(const ModelPlan& modelPlan, Compute where, std::int64_t seed, const Monitor& monitor = {})
+        : plan(modelPlan), compute(where), parameters(modelPlan, where.device, seed, monitor) {}
     Model(const Model&) = delete;
     Model& operator=(const Model&) = delete;
 
     const ModelPlan& plan;
+    Compute compute;
     Parameters parameters;
-    Encoder encoder;
 };
 
 } // namespace headroom

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 namespace headroom {
 namespace {
@@ -21,8 +20,7 @@ at::ScalarType scalarTypeOf(const StoredTensor& stored) {
 
 /// Allocates nothing, so that a run which is out of memory can still save.
 bool isAllFinite(const at::Tensor& onHost) {
-    return std::ranges::all_of(std::span(onHost.const_data_ptr<float>(), static_cast<std::size_t>(onHost.numel())),
-                               [](float value) { return std::isfinite(value); });
+    return std::ranges::all_of(valuesOf(onHost), [](float value) { return std::isfinite(value); });
 }
 
 } // namespace

@@ -5,9 +5,16 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <span>
+
 namespace headroom {
 
 using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
+
+/// Of a contiguous fp32 tensor on the CPU, for as long as its memory lives.
+inline std::span<const float> valuesOf(const at::Tensor& tensor) {
+    return {tensor.const_data_ptr<float>(), static_cast<std::size_t>(tensor.numel())};
+}
 
 /// Writes fp32 tensors as a safetensors file, atomically. Refuses to write a value that is not finite.
 void writeTensors(const fs::path& file, const NamedTensors& tensors);

@@ -34,13 +34,22 @@ ClipIds StepOrder::clipsOf(std::int64_t step) {
     return {shuffled_.begin() + first, shuffled_.begin() + std::min(first + batch_, std::ssize(shuffled_))};
 }
 
+RunLength runLengthOf(const TrainSettings& settings, std::size_t trainClips) {
+    const std::int64_t perEpoch = (static_cast<std::int64_t>(trainClips) + settings.batch - 1) / settings.batch;
+    constexpr std::int64_t defaultEpochs = 10;
+    const std::int64_t byEpochs =
+        settings.epochs || !settings.maxSteps ? settings.epochs.value_or(defaultEpochs) * perEpoch : noLimit;
+    const std::int64_t steps = std::min(byEpochs, settings.maxSteps.value_or(noLimit));
+    return {steps, (steps - 1) / perEpoch + 1};
+}
+
 std::vector<ClipIds> microBatches(const ClipIds& ids, const std::vector<Clip>& clips, const ModelSpec& spec,
-                                  std::int64_t mostFrames) {
+                                  const MemoryPlan& plan, std::int64_t mostSamples) {
     std::vector<ClipIds> batches;
     std::int64_t framesInLast = 0;
     for (const std::size_t id : ids) {
-        const std::int64_t frames = spec.framesFor(clips[id]);
-        if (batches.empty() || framesInLast + frames > mostFrames) {
+        const std::int64_t frames = std::min(spec.framesFor(clips[id]), spec.framesFor(mostSamples));
+        if (batches.empty() || !plan.admits(std::ssize(batches.back()), framesInLast + frames)) {
             batches.emplace_back();
             framesInLast = 0;
         }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/split.h"
+#include "plan/memory_plan.h"
 #include "plan/model_spec.h"
 
 namespace headroom {
@@ -24,9 +25,21 @@ private:
     std::int64_t shuffledEpoch_ = 0;
 };
 
-/// Cuts a list of clips, in order, into micro-batches of at most `mostFrames`. A longer clip goes alone.
+struct RunLength {
+    std::int64_t steps = 0;
+    std::int64_t epochs = 0; ///< Those begun.
+};
+
+RunLength runLengthOf(const TrainSettings& settings, std::size_t trainClips);
+
+/// What every random draw of a step follows from.
+inline RandomKey stepKey(std::int64_t seed, std::int64_t step) {
+    return RandomKey(seed).with("step").with(step);
+}
+
+/// Cuts a step's clips, in order, into the plan's micro-batches. No clip counts as longer than `mostSamples`.
 std::vector<ClipIds> microBatches(const ClipIds& ids, const std::vector<Clip>& clips, const ModelSpec& spec,
-                                  std::int64_t mostFrames);
+                                  const MemoryPlan& plan, std::int64_t mostSamples = noLimit);
 
 /// The rate of a step as a share of the top rate. Steps count from 1.
 double scheduleFactor(const TrainSettings& settings, std::int64_t step, std::int64_t totalSteps);

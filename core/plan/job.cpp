@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "plan/excerpts.h"
 
 #include <algorithm>
 
@@ -111,11 +112,8 @@ void fillDefaults(Job& job) {
     experiment.model.timeMask = job.model.spec.timeMask.probability;
 
     TrainSettings& train = experiment.train;
-    constexpr std::int64_t defaultEpochs = 10;
-    const StepOrder order = job.stepOrder();
-    train.epochs = train.epochs.value_or(train.maxSteps ? order.epochOf(*train.maxSteps) : defaultEpochs);
-    job.totalSteps = *train.epochs * order.stepsPerEpoch();
-    job.totalSteps = std::min(job.totalSteps, train.maxSteps.value_or(job.totalSteps));
+    job.length = runLengthOf(train, job.split.train.size());
+    train.epochs = train.epochs.value_or(job.length.epochs);
 }
 
 } // namespace
@@ -143,33 +141,47 @@ void requireTrainedBlock(const Selection& selection) {
     }
 }
 
-Job prepareJob(const Experiment& experiment, const Monitor& monitor, const std::optional<ModelFiles>& trained) {
+ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels) {
+    const ModelSpec spec = withOverrides(ownSpec, experiment.model);
+    ModelPlan model = planEncoder(spec, selectBlocks(experiment.model, spec));
+    requireTrainedBlock(model.selection);
+    static_cast<void>(mostSamples(experiment.data, spec));
+    addClassifier(model, experiment.task.pooling, std::move(labels));
+    return model;
+}
+
+Job describeJob(const Experiment& experiment, const Monitor& monitor, const std::optional<ModelFiles>& trained) {
     requireComplete(experiment);
-    const auto locate = [&](ModelPart part) {
-        return trained ? *trained : locateModel(experiment.model.source, part, monitor);
-    };
-    const ModelSpec spec = withOverrides(readModelSpec(locate(ModelPart::Description)), experiment.model);
-    const Selection selection = selectBlocks(experiment.model, spec);
-    requireTrainedBlock(selection);
+    const ModelSpec spec =
+        readModelSpec(trained ? *trained : locateModel(experiment.model.source, ModelPart::Description, monitor));
+    planModel(experiment, spec, spec.labels); // Its faults show before the data is read.
 
     Job job{experiment};
     loadData(job, spec, monitor);
     const LabelCounts counts = countTrainingLabels(job);
     std::vector<std::string> labels = sortedLabels(counts);
     // A checkpoint that already classifies these labels keeps its order of them, and its head.
-    const bool sameLabels = std::ranges::is_permutation(labels, spec.labels);
-    if (sameLabels) {
+    if (std::ranges::is_permutation(labels, spec.labels)) {
         labels = spec.labels;
     }
     job.classWeights = weighClasses(experiment.train.classWeights, labels, counts, job.split.train.size());
-
-    job.model = planEncoder(spec, selection);
-    addClassifier(job.model, experiment.task.pooling, labels);
-    useCheckpoint(job.model, locate(ModelPart::Everything), sameLabels);
-    job.notices.insert(job.notices.end(), job.model.weights.notices.begin(), job.model.weights.notices.end());
-    noteFrozenBlocks(job);
+    job.model = planModel(experiment, spec, labels);
     fillDefaults(job);
     return job;
+}
+
+void attachWeights(Job& job, const Monitor& monitor, const std::optional<ModelFiles>& trained) {
+    ModelPlan& model = job.model;
+    useCheckpoint(model, trained ? *trained : locateModel(job.experiment.model.source, ModelPart::Everything, monitor),
+                  model.head.value().labels == model.spec.labels);
+    job.notices.insert(job.notices.end(), model.weights.notices.begin(), model.weights.notices.end());
+    noteFrozenBlocks(job);
+}
+
+std::optional<Block> cachedPrefixOf(const Experiment& experiment, const ModelPlan& model, RunLength length) {
+    const MemorySettings& memory = experiment.memory;
+    const bool wanted = memory.cache == CachePlace::Auto ? length.epochs > 1 : memory.cache != CachePlace::Off;
+    return wanted && memory.strategy != Strategy::Plain ? model.cacheablePrefix() : std::nullopt;
 }
 
 } // namespace headroom

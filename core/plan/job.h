@@ -12,7 +12,7 @@ struct Job {
     Split split;
     ModelPlan model;
     std::vector<double> classWeights; ///< In the order of the head's labels.
-    std::int64_t totalSteps = 0;
+    RunLength length;
     std::vector<Notice> notices;
 
     [[nodiscard]] StepOrder stepOrder() const;
@@ -20,10 +20,18 @@ struct Job {
     [[nodiscard]] std::string dataFingerprint() const;
 };
 
-/// Finds every fault of the input that can be found before training. The weights are downloaded last.
+/// Finds every fault of the input that can be found without the model's weights. The job's weights are random.
 /// `trained` replaces the experiment's model source when a run resumes.
-Job prepareJob(const Experiment& experiment, const Monitor& monitor = {},
-               const std::optional<ModelFiles>& trained = std::nullopt);
+Job describeJob(const Experiment& experiment, const Monitor& monitor = {},
+                const std::optional<ModelFiles>& trained = std::nullopt);
+/// Gives the job its checkpoint, which it downloads if need be.
+void attachWeights(Job& job, const Monitor& monitor = {}, const std::optional<ModelFiles>& trained = std::nullopt);
+
+/// The shapes of an experiment's model, with a head for these labels. Refuses one in which nothing trains.
+ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels);
+
+/// The last block whose output goes through the frozen cache. By default a run of one epoch has none.
+std::optional<Block> cachedPrefixOf(const Experiment& experiment, const ModelPlan& model, RunLength length);
 
 /// Refuses a selection in which nothing trains.
 void requireTrainedBlock(const Selection& selection);

@@ -14,6 +14,23 @@ bool ModelPlan::hasStoredHead() const {
     return head && weights.stored[static_cast<std::size_t>(head->classifier.weight)];
 }
 
+std::optional<Block> ModelPlan::cacheablePrefix() const {
+    const Block last =
+        std::min(selection.firstLearningBlock() - 1, spec.augments() ? projectionBlock : selection.topBlock());
+    return last < cnnBlock ? std::nullopt : std::optional(last);
+}
+
+std::vector<std::int64_t> ModelPlan::prefixWidths(Block last) const {
+    std::vector<std::int64_t> widths;
+    for (const int tap : selection.taps) {
+        if (layerBlock(tap) < last) {
+            widths.push_back(spec.hidden);
+        }
+    }
+    widths.push_back(last == cnnBlock ? spec.convs.back().channels : spec.hidden);
+    return widths;
+}
+
 ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection) {
     ModelPlan plan{spec, selection};
     plan.encoder = layOutEncoder(plan.tensors, spec, selection.topTap());

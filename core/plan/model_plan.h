@@ -19,6 +19,10 @@ struct ModelPlan {
     [[nodiscard]] std::int64_t weightCount(bool trained) const;
     /// Whether the head's weights come from the checkpoint.
     [[nodiscard]] bool hasStoredHead() const;
+    /// The last block whose output depends on the audio alone: frozen, and ahead of SpecAugment.
+    [[nodiscard]] std::optional<Block> cacheablePrefix() const;
+    /// The widths of what leaves such a prefix: the taps below its last block, then that block's output.
+    [[nodiscard]] std::vector<std::int64_t> prefixWidths(Block last) const;
 };
 
 /// An encoder with random weights, cut at the top tap.

@@ -146,13 +146,18 @@ std::int64_t ModelSpec::framesFor(const Clip& clip) const {
 }
 
 AudioFormat ModelSpec::audioFormat() const {
-    std::int64_t window = 1;
-    std::int64_t hop = 1;
-    for (const ConvSpec& conv : convs) {
-        window += (conv.kernel - 1) * hop;
-        hop *= conv.stride;
+    return {{sampleRate, samplesFor(1)}, normalize};
+}
+
+std::int64_t ModelSpec::hop() const {
+    return samplesFor(2) - samplesFor(1);
+}
+
+std::int64_t ModelSpec::samplesFor(std::int64_t frames) const {
+    for (auto conv = convs.rbegin(); conv != convs.rend(); ++conv) {
+        frames = (frames - 1) * conv->stride + conv->kernel;
     }
-    return {{sampleRate, window}, normalize};
+    return frames;
 }
 
 ModelSpec readModelSpec(const ModelFiles& files) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/random.h"
 #include "data/audio_loader.h"
 #include "hub/model_files.h"
 
@@ -62,7 +63,17 @@ struct ModelSpec {
     [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const;
     [[nodiscard]] std::int64_t framesFor(const Clip& clip) const;
     [[nodiscard]] AudioFormat audioFormat() const;
+    /// The samples from one frame to the next.
+    [[nodiscard]] std::int64_t hop() const;
+    /// The samples that these frames are made from.
+    [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const;
+    [[nodiscard]] bool augments() const { return timeMask.probability > 0 || featureMask.probability > 0; }
 };
+
+/// LayerDrop's draw. It is made once a step.
+inline bool dropsLayer(const ModelSpec& spec, RandomKey step, int layer) {
+    return spec.layerdrop > 0 && step.with(static_cast<std::uint64_t>(layer)).uniform() < spec.layerdrop;
+}
 
 /// A key that the config omits has Transformers' default.
 ModelSpec readModelSpec(const ModelFiles& files);

@@ -47,12 +47,20 @@ std::string blockTitle(Block block) {
 }
 
 bool Selection::inFrozenPrefix(Block block) const {
-    for (Block earlier = cnnBlock; earlier <= std::min(block, layerBlock(topTap())); ++earlier) {
-        if (trains(earlier)) {
-            return false;
+    return firstLearningBlock() == headBlock ? !trains(block) : block < firstLearningBlock();
+}
+
+Block Selection::firstLearningBlock() const {
+    for (Block block = cnnBlock; block <= topBlock(); ++block) {
+        if (trains(block)) {
+            return block;
         }
     }
-    return !trains(block);
+    return headBlock;
+}
+
+int Selection::learningLayers() const {
+    return std::max(topBlock() + 1 - std::max(firstLearningBlock(), layerBlock(1)), 0);
 }
 
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {

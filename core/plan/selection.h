@@ -25,10 +25,16 @@ struct Selection {
     std::set<int> taps; ///< Never empty.
 
     [[nodiscard]] int topTap() const { return *taps.rbegin(); }
-    [[nodiscard]] bool isLoaded(Block block) const { return block == headBlock || block <= layerBlock(topTap()); }
+    [[nodiscard]] Block topBlock() const { return layerBlock(topTap()); }
+    [[nodiscard]] bool isTapped(Block block) const { return taps.contains(block - positionalBlock); }
+    [[nodiscard]] bool isLoaded(Block block) const { return block == headBlock || block <= topBlock(); }
     [[nodiscard]] bool trains(Block block) const { return isLoaded(block) && !frozen.contains(block); }
     /// Whether no block up to and including this one trains. Such blocks need no autograd and get no dropout.
     [[nodiscard]] bool inFrozenPrefix(Block block) const;
+    /// The lowest block of the encoder that trains, or else the head.
+    [[nodiscard]] Block firstLearningBlock() const;
+    /// The layers that a backward pass goes through.
+    [[nodiscard]] int learningLayers() const;
 };
 
 /// Refuses a layer that the model lacks.

@@ -55,4 +55,24 @@ Scores ClassScores::totals() const {
     return {clips, summedLoss_ / total, correct / total, summedRecall / classesPresent, confusion_};
 }
 
+void WindowMean::add(std::span<const float> logProbabilities, std::int64_t frames) {
+    sums_.resize(logProbabilities.size());
+    for (std::size_t label = 0; label < sums_.size(); ++label) {
+        sums_[label] += static_cast<double>(logProbabilities[label]) * static_cast<double>(frames);
+    }
+    frames_ += static_cast<double>(frames);
+}
+
+std::vector<float> WindowMean::logProbabilities() const {
+    const double top = std::ranges::max(sums_) / frames_;
+    double total = 0;
+    for (const double sum : sums_) {
+        total += std::exp(sum / frames_ - top);
+    }
+    std::vector<float> result(sums_.size());
+    std::ranges::transform(sums_, result.begin(),
+                           [&](double sum) { return static_cast<float>(sum / frames_ - top - std::log(total)); });
+    return result;
+}
+
 } // namespace headroom

@@ -27,4 +27,15 @@ private:
     std::string table_;
 };
 
+/// Joins the answers for a clip's windows. With mean pooling, the result is that of pooling all their frames.
+class WindowMean {
+public:
+    void add(std::span<const float> logProbabilities, std::int64_t frames);
+    [[nodiscard]] std::vector<float> logProbabilities() const;
+
+private:
+    std::vector<double> sums_;
+    double frames_ = 0;
+};
+
 } // namespace headroom

@@ -2,6 +2,7 @@
 
 // The whole of what the programs know about the LibTorch side.
 
+#include "run/measurements.h"
 #include "run/run_control.h"
 #include "run/run_writer.h"
 
@@ -12,6 +13,7 @@ struct InferenceJob {
     ModelPlan model;
     std::vector<Clip> clips;
     DeviceChoice device;
+    std::int64_t mostSamples = noLimit; ///< A longer clip is classified in windows.
 };
 
 class Engine {
@@ -22,11 +24,14 @@ public:
     /// Whether LibTorch's CUDA kernels are loaded. That does not mean that there is a card.
     [[nodiscard]] virtual bool hasCudaBuild() const = 0;
     /// Settles every "auto" of the device, memory and precision settings. Refuses a device that is not there.
-    virtual DeviceChoice chooseDevice(const Experiment& experiment) = 0;
+    virtual DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) = 0;
 
     /// Trains on from `state` and keeps it current. Whatever ends the run early, it tries to save, then throws.
-    virtual void train(const Job& job, const DeviceChoice& device, TrainerState& state, RunWriter& writer,
+    virtual void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
                        const RunControl& control) = 0;
+    /// Runs every step of the job, and scores its validation split.
+    virtual Profile profile(const Job& job, const RunPlan& plan, const EventSink& sink, const RunControl& control) = 0;
+    virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;
     /// Each clip's probability for each of the head's labels.
     virtual std::vector<std::vector<double>> predict(const InferenceJob& job, const Monitor& monitor) = 0;
     virtual void writeFeatures(const InferenceJob& job, const fs::path& file, const Monitor& monitor) = 0;

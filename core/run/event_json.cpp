@@ -9,13 +9,25 @@ namespace {
 constexpr std::array<std::string_view, 4> statusNames{"running", "finished", "stopped", "failed"};
 /// In the order of Event's alternatives.
 constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
-    "start", "step", "evaluation", "memory", "checkpoint", "pause", "notice", "end", "progress"};
+    "start", "step", "evaluation", "memory", "plan", "recovery", "checkpoint", "pause", "notice", "end", "progress"};
 
 // Each describe() lists a struct's fields once, for both writing and reading.
 
 void describe(auto& field, DeviceChoice& value) {
     field("device", value.device)("name", value.name)("precision", value.precision);
     field("budget_bytes", value.budgetBytes)("micro_batch_frames", value.microBatchFrames)("threads", value.threads);
+    field("room_bytes", value.roomBytes)("library_bytes", value.libraryBytes)("total_bytes", value.totalBytes);
+    field("context_bytes", value.contextBytes)("other_programs_bytes", value.otherProgramsBytes);
+}
+
+void describe(auto& field, MemoryPlan& value) {
+    bool plain = value.kernels.padded;
+    auto frames = plain ? std::nullopt : std::optional(value.microBatchFrames);
+    field("plain", plain)("micro_batch_frames", frames)("recomputed_layers", value.recomputedLayers);
+    field("cnn_slice_frames", value.sliceFrames)("recompute_above_frames", value.recomputeAboveFrames);
+    field("optimizer_on_host", value.optimizerOnHost);
+    value.kernels = plain ? plainKernels : Kernels();
+    value.microBatchFrames = frames.value_or(noLimit);
 }
 
 void describe(auto& field, MemoryPool& value) {
@@ -47,6 +59,8 @@ void describe(auto& field, RunSummary& value) {
     field("status", value.status)("steps", value.steps)("skipped_steps", value.skippedSteps);
     field("train_loss", value.trainLoss)("best_step", value.bestStep)("stopped_early", value.stoppedEarly);
     field("validation", value.validation)("test", value.test)("peak_bytes", value.peakBytes);
+    field("planned_peak_bytes", value.plannedPeakBytes)("host_peak_bytes", value.hostPeakBytes);
+    field("resident_peak_bytes", value.residentPeakBytes)("oom_recoveries", value.oomRecoveries);
     field("epochs", value.epochs)("error", value.error);
 }
 
@@ -79,6 +93,16 @@ void describe(auto& field, EvaluationEvent& value) {
 void describe(auto& field, MemoryEvent& value) {
     field("position", value.position)("phase", value.phase);
     describe(field, value.stats);
+}
+
+void describe(auto& field, PlanEvent& value) {
+    field("step", value.step)("cause", value.cause)("planned_peak_bytes", value.peakBytes);
+    describe(field, value.plan);
+}
+
+void describe(auto& field, RecoveryEvent& value) {
+    field("step", value.step)("phase", value.phase)("request", value.request)("clips", value.clips);
+    field("longest_clip", value.longestClip)("longest_seconds", value.longestSeconds);
 }
 
 void describe(auto& field, CheckpointEvent& value) {
@@ -213,6 +237,10 @@ Json toJson(const TrainerState& state) {
 
 Json toJson(const DeviceChoice& device) {
     return encodeCopy(device);
+}
+
+Json toJson(const MemoryPlan& plan) {
+    return encodeCopy(plan);
 }
 
 Json toJson(const MemoryStats& stats) {

@@ -9,6 +9,7 @@ Json toJson(const Event& event);
 Json toJson(const RunSummary& summary);
 Json toJson(const TrainerState& state);
 Json toJson(const DeviceChoice& device);
+Json toJson(const MemoryPlan& plan);
 Json toJson(const MemoryStats& stats);
 Json toJson(const Failure& failure);
 

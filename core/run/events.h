@@ -3,6 +3,8 @@
 // What a run tells the world. Everything that a person sees of a run is a fold over these values.
 
 #include "base/monitor.h"
+#include "forecast/device_choice.h"
+#include "plan/memory_plan.h"
 
 #include <limits>
 #include <optional>
@@ -12,18 +14,6 @@
 namespace headroom {
 
 constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
-
-/// The device of a run, with what "auto" came to.
-struct DeviceChoice {
-    std::string device; ///< "cpu", "cuda:0"
-    std::string name;
-    std::string precision;
-    std::int64_t budgetBytes = 0;
-    std::int64_t microBatchFrames = 0;
-    std::int64_t threads = 0;
-
-    [[nodiscard]] bool isCpu() const { return device == "cpu"; }
-};
 
 struct MemoryPool {
     std::int64_t allocatedBytes = 0;
@@ -70,6 +60,10 @@ struct RunSummary {
     std::optional<Scores> validation; ///< Of the best checkpoint.
     std::optional<Scores> test;
     std::int64_t peakBytes = 0;
+    std::int64_t plannedPeakBytes = 0;
+    std::int64_t hostPeakBytes = 0;     ///< Optimizer state on the host, and the frozen cache in memory.
+    std::int64_t residentPeakBytes = 0; ///< Main memory of the whole process.
+    std::int64_t oomRecoveries = 0;
     std::vector<EpochTime> epochs;
     std::optional<Failure> error;
 };
@@ -118,6 +112,24 @@ struct MemoryEvent {
     MemoryStats stats;
 };
 
+/// The plan from here on.
+struct PlanEvent {
+    std::int64_t step = 0;
+    std::string cause; ///< start, recovery, climb
+    MemoryPlan plan;
+    std::int64_t peakBytes = 0; ///< Its forecast.
+};
+
+/// An allocation failed, and the work is about to be repeated.
+struct RecoveryEvent {
+    std::int64_t step = 0;
+    std::string phase;
+    std::string request; ///< The allocator's own words.
+    std::int64_t clips = 0;
+    std::string longestClip;
+    double longestSeconds = 0;
+};
+
 struct CheckpointEvent {
     std::int64_t step = 0;
     double seconds = 0;
@@ -132,8 +144,8 @@ struct EndEvent {
 };
 
 /// Progress is the one kind that is shown and not stored.
-using Event = std::variant<StartEvent, StepEvent, EvaluationEvent, MemoryEvent, CheckpointEvent, PauseEvent, Notice,
-                           EndEvent, Progress>;
+using Event = std::variant<StartEvent, StepEvent, EvaluationEvent, MemoryEvent, PlanEvent, RecoveryEvent,
+                           CheckpointEvent, PauseEvent, Notice, EndEvent, Progress>;
 using EventSink = std::function<void(const Event&)>;
 
 /// For std::visit.

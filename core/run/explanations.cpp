@@ -8,32 +8,49 @@
 
 namespace headroom {
 
-std::string explainShortage(const MemoryShortage& shortage, const Job& job, const DeviceChoice& device) {
-    const std::int64_t state =
-        stateBytes(job.model.weightCount(true), true) + stateBytes(job.model.weightCount(false), false);
-    const std::string text = fmt::format("Out of memory on {} {}. {} Weights, gradients and optimizer state take {}",
-                                         device.device, shortage.during, shortage.request, formatBytes(state));
-    const std::string moreRoom = job.experiment.memory.budget ? ". Or raise memory.budget" : "";
-    if (shortage.clips.empty() || state >= device.budgetBytes) {
-        return fmt::format("{}, whatever the batch. Start a new run with more blocks frozen or a lower tap{}.", text,
-                           moreRoom);
+RecoveryEvent describeFailure(std::int64_t step, const InFlight& inFlight, const std::string& request,
+                              const std::vector<Clip>& clips) {
+    RecoveryEvent failure{step, inFlight.phase, request, std::ssize(inFlight.clips)};
+    for (const std::size_t id : inFlight.clips) {
+        if (clips[id].audio.seconds() > failure.longestSeconds) {
+            failure.longestClip = clips[id].path;
+            failure.longestSeconds = clips[id].audio.seconds();
+        }
     }
-    const auto secondsOf = [&](std::size_t id) { return job.dataset.clips[id].audio.seconds(); };
-    const Clip& longest = job.dataset.clips[std::ranges::max(shortage.clips, {}, secondsOf)];
-    const std::string clip = fmt::format("{} ({})", longest.path.filename(), formatDuration(longest.audio.seconds()));
-    if (shortage.clips.size() == 1) {
-        return fmt::format("{}; the rest went to one clip, {}. Start a new run with shorter clips, more blocks frozen "
-                           "or a lower tap{}.",
-                           text, clip, moreRoom);
+    return failure;
+}
+
+std::string describeShortage(const RecoveryEvent& failure) {
+    std::string text = "Out of memory ";
+    if (failure.phase == "load" || failure.phase == "evaluation") {
+        text += failure.phase == "load" ? "while loading the model" : "in evaluation";
+    } else {
+        text += fmt::format("in the {} of step {}", failure.phase == "optimizer" ? "update" : failure.phase + " pass",
+                            failure.step);
     }
-    std::int64_t frames = 0;
-    for (const std::size_t id : shortage.clips) {
-        frames += job.model.spec.framesFor(job.dataset.clips[id]);
+    const std::string clip = fmt::format("{}, {}", std::filesystem::path(failure.longestClip).filename(),
+                                         formatDuration(failure.longestSeconds));
+    if (failure.clips > 0) {
+        text += failure.clips == 1 ? fmt::format(", on one clip ({})", clip)
+                                   : fmt::format(", on {} clips (the longest is {})", failure.clips, clip);
     }
-    return fmt::format(
-        "{}; the rest went to {} frames of {} clips, the longest being {}. Lower memory.micro_batch_frames, which "
-        "leaves the update as it is: try {}, or 1 for one clip at a time, which needs the least{}.",
-        text, frames, shortage.clips.size(), clip, frames / 2, moreRoom);
+    return text + ". " + failure.request;
+}
+
+std::string explainShortage(const RecoveryEvent& failure, const Rung& rung, const DeviceChoice& device,
+                            std::int64_t roomBytes) {
+    const std::string text = describeShortage(failure);
+    if (rung.plan.kernels.padded) {
+        return fmt::format(
+            R"({} As a plain script this job needs {}. Set memory.strategy = "auto" to fit it in less, with the same update.)",
+            text, formatBytes(rung.peakBytes));
+    }
+    if (rung.peakBytes == 0) {
+        return text + " One clip at a time does not fit either. Use shorter clips, or raise memory.budget.";
+    }
+    return fmt::format("{} That was the smallest plan, which should need {}; {} has {} for it. Free some memory, or "
+                       "raise memory.budget, and resume.",
+                       text, formatBytes(rung.peakBytes), device.device, formatBytes(roomBytes));
 }
 
 std::string explainSkippedStep(const StepEvent& step, const ClipIds& clips, const Job& job) {

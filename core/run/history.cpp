@@ -1,5 +1,7 @@
 #include "run/history.h"
 
+#include "run/wording.h"
+
 #include <algorithm>
 
 namespace headroom {
@@ -10,8 +12,7 @@ void RunHistory::add(const Event& event) {
     if (!goesOn) {
         activity.reset();
     }
-    if (std::holds_alternative<StartEvent>(event) || std::holds_alternative<Notice>(event) ||
-        std::holds_alternative<EvaluationEvent>(event)) {
+    if (describeMessage(event)) {
         messages.push_back(event);
     }
     std::visit(Overloaded{
@@ -24,6 +25,8 @@ void RunHistory::add(const Event& event) {
                        }
                    },
                    [this](const MemoryEvent& sample) { memory.push_back(sample); },
+                   [this](const PlanEvent& moved) { plan = moved; },
+                   [this](const RecoveryEvent& failure) { recoveries.push_back(failure); },
                    [this](const CheckpointEvent& saved) { secondsPerSave_ = saved.seconds; },
                    [this](const PauseEvent& pause) { paused = pause.paused; },
                    [](const Notice&) {},

@@ -10,7 +10,9 @@ struct RunHistory {
     std::vector<StepEvent> steps;
     std::vector<EvaluationEvent> validations;
     std::vector<MemoryEvent> memory;
-    std::vector<Event> messages; ///< The starts, notices and evaluations, in order.
+    std::optional<PlanEvent> plan;
+    std::vector<RecoveryEvent> recoveries;
+    std::vector<Event> messages; ///< Those that have a line in the log, in order.
     std::optional<RunSummary> end;
     std::optional<Progress> activity; ///< What goes on besides training steps.
     bool paused = false;

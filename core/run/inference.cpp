@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "data/table.h"
 #include "experiment/experiment_file.h"
+#include "plan/excerpts.h"
 #include "run/engine.h"
 
 #include <algorithm>
@@ -53,11 +54,13 @@ std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettin
     return clips;
 }
 
-DeviceChoice inferenceDevice(Experiment settings, const Monitor& monitor) {
+DeviceChoice inferenceDevice(Experiment settings, const ModelSpec& spec, const Monitor& monitor) {
     if (settings.train.precision == Precision::Auto) {
         settings.train.precision = Precision::Fp32;
     }
-    return loadEngine(monitor).chooseDevice(settings);
+    DeviceChoice device = loadEngine(monitor).chooseDevice(settings, spec);
+    device.budgetBytes = std::min(device.budgetBytes, device.roomBytes);
+    return device;
 }
 
 } // namespace
@@ -75,7 +78,8 @@ std::vector<Prediction> predictClips(const Experiment& settings, const std::vect
             settings.model.source);
     }
     job.clips = checkedClips(audio, settings.data, spec, monitor);
-    job.device = inferenceDevice(settings, monitor);
+    job.device = inferenceDevice(settings, spec, monitor);
+    job.mostSamples = mostSamples(settings.data.maxClipSeconds ? settings.data : trainedWith.data, spec);
 
     std::vector<Prediction> predictions;
     for (const auto& probabilities : loadEngine().predict(job, monitor)) {
@@ -111,7 +115,7 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
         (file.extension() != ".safetensors" || std::ranges::any_of(job.model.files.weights, isOutput))) {
         refuse("{}: exists, and is not a file of features. Write them to a new .safetensors file.", file);
     }
-    job.device = inferenceDevice(settings, monitor);
+    job.device = inferenceDevice(settings, spec, monitor);
     fs::create_directories(fs::absolute(file).parent_path());
     loadEngine().writeFeatures(job, file, monitor);
 

@@ -106,7 +106,7 @@ void RunWriter::begin(const Job& job, const TrainerState& state, const DeviceCho
                            {"versions", {{"headroom", HEADROOM_VERSION}, {"libtorch", torchVersion}}},
                            {"devices", Json::array({toJson(device)})},
                            {"summary", nullptr}});
-    publish(StartEvent{savedStep_, job.totalSteps, job.stepOrder().stepsPerEpoch(), device,
+    publish(StartEvent{savedStep_, job.length.steps, job.stepOrder().stepsPerEpoch(), device,
                        job.model.head.value().labels, std::ssize(job.split.train), std::ssize(job.split.validation),
                        std::ssize(job.split.test), job.model.weightCount(true), job.model.weightCount(false)});
 }

@@ -1,22 +1,25 @@
 #include "run/training.h"
 
 #include "base/format.h"
+#include "base/system.h"
+#include "base/units.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "run/engine.h"
+#include "run/planning.h"
 
 namespace headroom {
 namespace {
 
-RunSummary carryOut(const Job& job, const DeviceChoice& device, TrainerState state, RunWriter& writer,
+RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, RunWriter& writer,
                     const RunControl& control) {
     RunSummary& summary = state.summary;
     try {
-        writer.begin(job, state, device, loadEngine().torchVersion());
+        writer.begin(job, state, plan.device, loadEngine().torchVersion());
         for (const Notice& notice : job.notices) {
             writer.publish(notice);
         }
-        loadEngine().train(job, device, state, writer, control);
+        loadEngine().train(job, plan, state, writer, control);
         summary.status = RunStatus::Finished;
     } catch (...) {
         const Failure failure = currentFailure();
@@ -44,6 +47,16 @@ void requireFreeFolder(const fs::path& folder) {
     }
 }
 
+void warnOfFullDisk(Job& job, const fs::path& folder) {
+    const std::int64_t need = runFolderBytes(workloadOf(job));
+    if (const std::int64_t free = freeDiskBytes(folder); free < need) {
+        job.notices.push_back(
+            {fmt::format("{}: the run needs {} of disk, and {} is free. Make room before the first epoch ends.", folder,
+                         formatBytes(need), formatBytes(free)),
+             true});
+    }
+}
+
 void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
     const Experiment stored = loadExperiment(run.experimentFile());
     for (const Key& key : experimentKeys()) {
@@ -66,17 +79,19 @@ RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const 
                "with, or go on with `headroom-cli resume`.",
                experiment.model.source);
     }
-    Job job = prepareJob(experiment, monitor);
+    Job job = describeJob(experiment, monitor);
     if (!experiment.notes.empty()) {
         job.notices.insert(job.notices.begin(), {experiment.notes});
     }
-    const DeviceChoice device = loadEngine(monitor).chooseDevice(job.experiment);
-    setKey(job.experiment, "train.precision", device.precision); // So that a resume elsewhere keeps it.
+    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
+    attachWeights(job, monitor);
+    warnOfFullDisk(job, folder);
+    setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
     monitor.check();
     requireFreeFolder(folder);
     RunWriter writer(RunFolder(folder), sink);
     writer.writeNewRun(job);
-    return carryOut(job, device, {}, writer, control);
+    return carryOut(job, plan, {}, writer, control);
 }
 
 RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const EventSink& sink,
@@ -86,15 +101,17 @@ RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const E
     requireSameUpdates(settings, run);
     RunWriter writer(run, sink);
     const auto last = run.lastCheckpoint();
-    Job job = prepareJob(settings, monitor, last ? std::optional(run.modelFiles(*last)) : std::nullopt);
+    const auto trained = last ? std::optional(run.modelFiles(*last)) : std::nullopt;
+    Job job = describeJob(settings, monitor, trained);
     if (readJsonObject(run.recordFile())["data"]["fingerprint"] != job.dataFingerprint()) {
         refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, or "
                "start a new run.",
                folder);
     }
+    attachWeights(job, monitor, trained);
     job.notices.clear(); // The run's events already hold them.
-    const DeviceChoice device = loadEngine(monitor).chooseDevice(job.experiment);
-    return carryOut(job, device, last ? RunFolder::readState(*last) : TrainerState(), writer, control);
+    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
+    return carryOut(job, plan, last ? RunFolder::readState(*last) : TrainerState(), writer, control);
 }
 
 bool mayChangeOnResume(const std::string& key) {

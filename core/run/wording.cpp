@@ -3,6 +3,8 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "forecast/forecast_wording.h"
+#include "run/explanations.h"
 
 #include <cmath>
 
@@ -16,6 +18,11 @@ std::string describeStart(const StartEvent& start) {
                        start.device.device, start.device.name, start.device.precision,
                        formatBytes(start.device.budgetBytes), start.trainClips, start.validationClips, start.testClips,
                        formatCount(start.trainedWeights), formatCount(start.frozenWeights));
+}
+
+std::string describeMove(const PlanEvent& move) {
+    const char* opening = move.cause == "start" ? "Plan" : (move.cause == "climb" ? "Back up to" : "Repeating it with");
+    return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
 }
 
 std::string describeScores(const Scores& scores) {
@@ -43,6 +50,8 @@ std::optional<std::string> describeMessage(const Event& event) {
         Overloaded{
             [](const StartEvent& start) -> Line { return describeStart(start); },
             [](const EvaluationEvent& evaluation) -> Line { return describeEvaluation(evaluation); },
+            [](const PlanEvent& move) -> Line { return describeMove(move); },
+            [](const RecoveryEvent& failure) -> Line { return "Warning: " + describeShortage(failure); },
             [](const Notice& notice) -> Line { return (notice.warning ? "Warning: " : "") + notice.message; },
             [](const auto&) -> Line { return std::nullopt; },
         },
@@ -57,7 +66,13 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
     if (summary.test) {
         text += fmt::format("Test: {}\n", describeScores(*summary.test));
     }
-    return text + fmt::format("Peak of tensor memory: {}\nRun: {}\n", formatBytes(summary.peakBytes), folder);
+    text += fmt::format("Peak of tensor memory: {} (forecast {}), and {} on the host\n", formatBytes(summary.peakBytes),
+                        formatBytes(summary.plannedPeakBytes), formatBytes(summary.hostPeakBytes));
+    if (summary.oomRecoveries > 0) {
+        text += fmt::format("Repeated after running out of memory: {}\n",
+                            counted(static_cast<std::size_t>(summary.oomRecoveries), "time"));
+    }
+    return text + fmt::format("Run: {}\n", folder);
 }
 
 std::string describeOutcome(const RunSummary& summary) {

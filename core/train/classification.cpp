@@ -1,4 +1,4 @@
-#include "model/classifier.h"
+
 #include "run/class_scores.h"
 #include "train/task.h"
 
@@ -16,9 +16,7 @@ public:
         }
     }
 
-    [[nodiscard]] at::Tensor outputs(const Model& model, Encoded encoded) const override {
-        return classify(model, std::move(encoded));
-    }
+    [[nodiscard]] at::Tensor outputs(Encoded encoded) const override { return classify(std::move(encoded)); }
 
     [[nodiscard]] at::Tensor summedLoss(const ClipIds& clips, const at::Tensor& logProbabilities) const override {
         std::vector<std::int64_t> targets;
@@ -47,13 +45,8 @@ private:
     public:
         ClassScorer(const Classification& task, bool keepRows) : task_(task), scores_(task.labels(), keepRows) {}
 
-        void add(const ClipIds& clips, const at::Tensor& logProbabilities) override {
-            const at::Tensor onHost = logProbabilities.detach().cpu().contiguous();
-            const std::size_t width = task_.labels().size();
-            for (std::size_t row = 0; row < clips.size(); ++row) {
-                scores_.add(task_.job_.dataset.clips[clips[row]], task_.targetOf(clips[row]),
-                            {onHost.const_data_ptr<float>() + row * width, width});
-            }
+        void add(std::size_t clip, std::span<const float> logProbabilities) override {
+            scores_.add(task_.job_.dataset.clips[clip], task_.targetOf(clip), logProbabilities);
         }
 
         [[nodiscard]] Scores totals() const override { return scores_.totals(); }

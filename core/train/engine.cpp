@@ -1,7 +1,9 @@
 #include "run/engine.h"
 
 #include "device/cuda.h"
-#include "model/classifier.h"
+#include "device/libraries.h"
+#include "train/measuring.h"
+#include "train/reading.h"
 #include "train/torch_errors.h"
 #include "train/trainer.h"
 
@@ -23,30 +25,27 @@ auto runExclusively(Work work) {
     try {
         return work();
     } catch (...) {
-        const Failure failure = currentEngineFailure([](const std::string& request) {
-            return "Out of memory. " + request +
-                   " Lower memory.micro_batch_frames, use shorter clips, or raise memory.budget.";
-        });
+        const Failure failure = currentEngineFailure();
         throw Error(failure.kind, failure.message);
     }
 }
 
-void infer(const InferenceJob& job, const Monitor& monitor, const char* activity,
-           const std::function<void(const Model&, Encoded)>& consume) {
+/// Loads the model and lets `read` pass every clip through it. Where the first plan does not fit, clips go one at a
+/// time with the CNN in slices.
+void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& monitor, Progress& progress,
+           const std::function<void(const Reading&)>& read) {
     runExclusively([&] {
         const auto meter = makeMeter(job.device);
         const Model model(job.model, activate(job.device), 0, monitor);
+        Recovery recovery({{first}, {{1, 0, 512}}, {{1, 0, 32}}}, job.device, *meter, job.clips,
+                          [&](const Event&) { meter->sample(); });
         ClipIds all(job.clips.size());
         std::iota(all.begin(), all.end(), 0);
-        Progress progress{activity, 0, std::ssize(all)};
         monitor.report(progress);
-        encodeClips(model, job.clips, all, job.device.microBatchFrames, [&](const ClipIds& batch, Encoded encoded) {
-            consume(model, std::move(encoded));
-            meter->sample();
-            meter->enforceBudget();
-            progress.done += std::ssize(batch);
-            monitor.report(progress);
-        });
+        read({model, job.clips, all, recovery, job.mostSamples, nullptr, [&] {
+                  meter->enforceBudget(meter->sample());
+                  monitor.report(progress);
+              }});
     });
 }
 
@@ -55,21 +54,36 @@ public:
     [[nodiscard]] std::string torchVersion() const override { return TORCH_VERSION; }
     [[nodiscard]] bool hasCudaBuild() const override { return hasCudaKernels(); }
 
-    DeviceChoice chooseDevice(const Experiment& experiment) override {
-        return runExclusively([&] { return chooseDeviceFor(experiment); });
+    DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) override {
+        return runExclusively([&] {
+            DeviceChoice device = chooseDeviceFor(experiment);
+            device.libraryBytes = measureLibraryBytes(device, spec);
+            return device;
+        });
     }
 
-    void train(const Job& job, const DeviceChoice& device, TrainerState& state, RunWriter& writer,
+    void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
                const RunControl& control) override {
-        runExclusively([&] { Trainer(job, device, state, writer, control).run(); });
+        runExclusively([&] { Trainer(job, plan, state, writer, control).run(); });
+    }
+
+    Profile profile(const Job& job, const RunPlan& plan, const EventSink& sink, const RunControl& control) override {
+        return runExclusively([&] { return profileJob(job, plan, sink, control); });
+    }
+
+    TrialTimes time(const TrialJob& job, const Monitor& monitor) override {
+        return runExclusively([&] { return timePasses(job, monitor); });
     }
 
     std::vector<std::vector<double>> predict(const InferenceJob& job, const Monitor& monitor) override {
         std::vector<std::vector<double>> rows;
-        infer(job, monitor, "Predicting", [&](const Model& model, Encoded encoded) {
-            for (const at::Tensor& row : classify(model, std::move(encoded)).to(at::kCPU, at::kDouble).exp().unbind()) {
-                rows.emplace_back(row.const_data_ptr<double>(), row.const_data_ptr<double>() + row.numel());
-            }
+        Progress progress{"Predicting", 0, std::ssize(job.clips)};
+        infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const Reading& reading) {
+            classifyClips(reading, [&](std::size_t /*clip*/, std::span<const float> logProbabilities) {
+                std::ranges::transform(logProbabilities, std::back_inserter(rows.emplace_back()),
+                                       [](double value) { return std::exp(value); });
+                ++progress.done;
+            });
         });
         return rows;
     }
@@ -84,23 +98,27 @@ public:
         }
         AtomicFile output(file);
         output.write(safetensorsHeader(shapes));
-        auto clip = job.clips.begin();
-        infer(job, monitor, "Extracting features", [&](const Model& model, Encoded encoded) {
+        const auto tapsOf = [&](Encoded encoded) {
             if (job.model.selection.topTap() == spec.layers) {
-                encoded.taps.back() = model.encoder.finalNorm(encoded.taps.back());
+                encoded.taps.back() = encoded.network.finalNorm(encoded.taps.back());
             }
-            std::int64_t first = 0;
-            for (const std::int64_t frames : encoded.frames) {
-                if (frames != spec.framesFor(*clip)) {
-                    throw Error(ErrorKind::BadInput, clip->path.string() + ": changed while it was read. Try again.");
-                }
-                for (const at::Tensor& tap : encoded.taps) {
-                    appendTensorBytes(output, tap.narrow(0, first, frames));
-                }
-                first += frames;
-                ++clip;
+            return std::move(encoded.taps);
+        };
+        Progress progress{"Extracting features", 0, std::ssize(job.clips)};
+        const auto write = [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& taps) {
+            const Clip& clip = job.clips[windows.front().clip];
+            if (windows.front().frames != spec.framesFor(clip)) {
+                throw Error(ErrorKind::BadInput, clip.path.string() + ": changed while it was read. Try again.");
             }
-        });
+            for (const at::Tensor& tap : taps) {
+                appendTensorBytes(output, tap);
+            }
+            ++progress.done;
+        };
+        // A top layer can magnify rounding a thousand times. One clip at a time through LibTorch's own convolutions
+        // rounds as Transformers does.
+        infer(job, {.microBatchFrames = 1, .kernels = {.stockConvs = true}}, monitor, progress,
+              [&](const Reading& reading) { readWindows(reading, tapsOf, write); });
         output.commit();
     }
 };

@@ -1,23 +1,35 @@
 #include "train/learner.h"
 
+#include "plan/excerpts.h"
+
 #include <c10/util/ScopeExit.h>
 
 #include <cmath>
 
 namespace headroom {
 
-Learner::Learner(const Job& job, Compute compute, const Monitor& monitor)
-    : job_(job), scalesLoss_(compute.type == at::kHalf), model_(job.model, compute, job.experiment.train.seed, monitor),
-      task_(makeTask(job)), optimizer_(model_.parameters, job.experiment.train) {}
+Learner::Learner(const Job& job, Compute compute, bool optimizerOnHost, BlobCache* blobs, const Monitor& monitor)
+    : job_(job), mostSamples_(headroom::mostSamples(job.experiment.data, job.model.spec)),
+      model_(job.model, compute, job.experiment.train.seed, monitor), task_(makeTask(job)),
+      optimizer_(model_.parameters, job.experiment.train, optimizerOnHost) {
+    if (blobs != nullptr) {
+        cache_.emplace(model_, job.model.cacheablePrefix().value(), *blobs, mostSamples_);
+    }
+}
 
-Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& microBatches, LossScale& lossScale,
-                               AudioLoader& loader, const PhaseHook& onPhase) {
+Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
+                               LossScale& lossScale, AudioLoader& loader, const StepHooks& hooks) {
     const auto release = c10::make_scope_exit([this] { optimizer_.releaseGradients(); });
     const TrainSettings& settings = job_.experiment.train;
-    const double scale = scalesLoss_ ? lossScale.scale : 1;
-    const double rateFactor = scheduleFactor(settings, number, job_.totalSteps);
+    const double scale = scalesLoss() ? lossScale.scale : 1;
+    const double rateFactor = scheduleFactor(settings, number, job_.length.steps);
+    const RandomKey key = stepKey(settings.seed, number);
+    if (!plan.kernels.padded) {
+        optimizer_.holdGradients();
+    }
     const StepOutput output =
-        accumulateGradients(model_, *task_, {number, microBatches, scale}, settings.seed, loader, onPhase);
+        accumulateGradients(model_, *task_, {key, microBatches, plan, mostSamples_, scale, cache()}, loader, hooks);
+    forgetDroppedLayers(key);
 
     StepEvent event{.step = number,
                     .loss = output.loss,
@@ -28,25 +40,40 @@ Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& 
                     .clips = output.scores.clips,
                     .microBatches = std::ssize(microBatches)};
     event.skipped = !std::isfinite(event.gradientNorm);
+    Outcome outcome{event, output.notFinite};
     if (!event.skipped) {
         // One division inside the fused kernel both unscales and clips.
         const double excess = settings.clipNorm > 0 ? (event.gradientNorm + 1e-6) / settings.clipNorm : 1;
-        optimizer_.step(rateFactor, scale * std::max(excess, 1.0));
+        update(rateFactor, scale * std::max(excess, 1.0));
     }
-    if (scalesLoss_ && output.notFinite.empty()) {
+    if (scalesLoss() && output.notFinite.empty()) {
         lossScale.update(event.skipped);
     }
-    return {event, output.notFinite};
+    return outcome;
 }
 
-std::unique_ptr<Scorer> Learner::evaluate(const ClipIds& clips, std::int64_t microBatchFrames,
-                                          const std::function<void(const ClipIds&)>& onBatch) const {
-    auto scorer = task_->makeScorer(true);
-    encodeClips(model_, job_.dataset.clips, clips, microBatchFrames, [&](const ClipIds& batch, Encoded encoded) {
-        scorer->add(batch, task_->outputs(model_, std::move(encoded)));
-        onBatch(batch);
-    });
-    return scorer;
+void Learner::forgetDroppedLayers(RandomKey step) {
+    for (int layer = 1; const LayerLayout& layout : job_.model.encoder.layers) {
+        if (dropsLayer(job_.model.spec, step, layer++)) {
+            for (TensorId id = layout.query.weight; id <= layout.feedForwardNorm.bias; ++id) {
+                model_.parameters[id].mutable_grad().reset();
+            }
+        }
+    }
+}
+
+void Learner::update(double rateFactor, double gradientDivisor) {
+    try {
+        optimizer_.step(rateFactor, gradientDivisor);
+    } catch (const std::exception& error) {
+        if (optimizer_.isIntact()) {
+            throw;
+        }
+        // Whatever the cause, this step must be neither repeated nor saved.
+        throw Error(ErrorKind::Internal, c10::str("An update failed partway, so the steps since the last checkpoint "
+                                                  "are lost. Resume the run from there. ",
+                                                  error.what()));
+    }
 }
 
 } // namespace headroom

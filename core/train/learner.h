@@ -9,32 +9,39 @@ namespace headroom {
 /// A model with its task and optimizer: all the tensors of a run.
 class Learner {
 public:
-    Learner(const Job& job, Compute compute, const Monitor& monitor = {});
+    /// With `blobs`, the job's frozen prefix goes through them.
+    Learner(const Job& job, Compute compute, bool optimizerOnHost = false, BlobCache* blobs = nullptr,
+            const Monitor& monitor = {});
 
     struct Outcome {
         StepEvent event; ///< Without the time that it took.
         ClipIds notFinite;
     };
 
-    /// One optimizer step: the whole update, or none of it if the loss or gradient is not finite or `onPhase`
-    /// throws. The loss scale applies, and adapts, in fp16 only.
-    Outcome step(std::int64_t number, const std::vector<ClipIds>& microBatches, LossScale& lossScale,
-                 AudioLoader& loader, const PhaseHook& onPhase);
+    /// One optimizer step: the whole update, or none of it if the loss or gradient is not finite, an allocation fails
+    /// or a hook throws. The loss scale applies, and adapts, in fp16 only.
+    Outcome step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
+                 LossScale& lossScale, AudioLoader& loader, const StepHooks& hooks = {});
 
-    /// `onBatch` hears of each micro-batch once it is scored.
-    std::unique_ptr<Scorer> evaluate(const ClipIds& clips, std::int64_t microBatchFrames,
-                                     const std::function<void(const ClipIds&)>& onBatch) const;
-
+    [[nodiscard]] const Model& model() const { return model_; }
     [[nodiscard]] const Parameters& parameters() const { return model_.parameters; }
-    [[nodiscard]] NamedTensors optimizerState() const { return optimizer_.state(); }
-    [[nodiscard]] bool scalesLoss() const { return scalesLoss_; }
+    [[nodiscard]] const Task& task() const { return *task_; }
+    [[nodiscard]] AdamW& optimizer() { return optimizer_; }
+    /// Null without one.
+    [[nodiscard]] FrozenCache* cache() { return cache_ ? &*cache_ : nullptr; }
+    [[nodiscard]] std::int64_t mostSamples() const { return mostSamples_; }
+    [[nodiscard]] bool scalesLoss() const { return model_.compute.type == at::kHalf; }
 
 private:
+    void forgetDroppedLayers(RandomKey step);
+    void update(double rateFactor, double gradientDivisor);
+
     const Job& job_;
-    bool scalesLoss_;
+    std::int64_t mostSamples_;
     Model model_;
     std::unique_ptr<Task> task_;
     AdamW optimizer_;
+    std::optional<FrozenCache> cache_;
 };
 
 } // namespace headroom

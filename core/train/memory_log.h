@@ -8,19 +8,19 @@ namespace headroom {
 class MemoryLog {
 public:
     /// `earlierPeak` is that of the run before it was resumed.
-    MemoryLog(const DeviceChoice& device, std::int64_t earlierPeak, EventSink sink)
-        : meter_(makeMeter(device)), earlierPeak_(earlierPeak), sink_(std::move(sink)) {}
+    MemoryLog(Meter& meter, std::int64_t earlierPeak, EventSink sink)
+        : meter_(meter), earlierPeak_(earlierPeak), sink_(std::move(sink)) {}
 
-    /// Samples the meter at the end of a phase, and enforces the budget.
-    void record(const char* phase, double position);
-    /// Samples and publishes now, without enforcing the budget. Returns the run's peak.
+    /// Samples the meter at the end of a phase, and gives that sample.
+    MemoryStats record(const char* phase, double position);
+    /// Samples and publishes now. Returns the run's peak.
     std::int64_t flush();
 
 private:
-    void sample();
+    MemoryStats sample();
     void publish();
 
-    std::unique_ptr<Meter> meter_;
+    Meter& meter_;
     std::int64_t earlierPeak_;
     EventSink sink_;
     MemoryEvent pending_{0, "load"};

@@ -3,22 +3,70 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/_foreach_add.h>
 #include <ATen/ops/_foreach_norm.h>
+#include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
 #include <ATen/ops/stack.h>
-#include <ATen/ops/zeros.h>
 
 namespace headroom {
+namespace {
 
-AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings) {
+/// Memory on the host is not the allocator's, so that on the CPU too it is outside the budget.
+at::Tensor emptyMoments(const at::Tensor& weight, bool onHost) {
+    Shape shape = weight.sizes().vec();
+    shape.insert(shape.begin(), 2);
+    if (!onHost) {
+        return at::empty(shape, at::TensorOptions(weight.device()));
+    }
+    const auto values = std::make_shared<std::vector<float>>(2 * weight.numel());
+    return at::from_blob(
+        values->data(), shape, [values](void*) {}, at::kFloat);
+}
+
+} // namespace
+
+AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost) {
     for (const TensorId id : parameters.trainedIds()) {
         const TensorSpec& spec = parameters.specOf(id);
         const at::Tensor weight = parameters[id];
-        const auto zeros = [&](at::IntArrayRef shape) { return at::zeros(shape, at::TensorOptions(weight.device())); };
         const double rate =
             spec.block == headBlock ? settings.headLearningRate.value_or(settings.learningRate) : settings.learningRate;
         groups_[{rate, spec.decays ? settings.weightDecay : 0}].push_back(
-            {spec.name, weight, zeros(spec.shape), zeros(spec.shape), zeros({})});
-        divisor_ = zeros({});
+            {spec.name, weight, emptyMoments(weight, onHost).zero_(), weight.new_zeros({}), onHost});
+        if (!one_.defined()) {
+            one_ = weight.new_ones({});
+            divisor_ = weight.new_ones({});
+        }
+    }
+}
+
+void AdamW::place(bool onHost) {
+    for (auto& group : groups_) {
+        for (Slot& slot : group.second) {
+            if (slot.onHost != onHost) {
+                slot.moments = emptyMoments(slot.weight, onHost).copy_(slot.moments);
+                slot.onHost = onHost;
+            }
+        }
+    }
+}
+
+void AdamW::holdGradients() {
+    std::vector<at::Tensor> gradients;
+    for (auto& group : groups_) {
+        for (Slot& slot : group.second) {
+            slot.weight.mutable_grad() = gradients.emplace_back(slot.weight.new_empty(slot.weight.sizes()));
+        }
+    }
+    at::_foreach_zero_(gradients);
+}
+
+void AdamW::releaseGradients() {
+    for (auto& group : groups_) {
+        for (Slot& slot : group.second) {
+            slot.weight.mutable_grad().reset();
+        }
     }
 }
 
@@ -37,47 +85,74 @@ double AdamW::gradientNorm() const {
 void AdamW::step(double rateFactor, double gradientDivisor) {
     const at::NoGradGuard noGradients;
     divisor_.fill_(gradientDivisor);
+    std::int64_t largestOnHost = 0;
+    for (const auto& group : groups_) {
+        for (const Slot& slot : group.second) {
+            largestOnHost = std::max(largestOnHost, slot.onHost ? slot.moments.numel() : 0);
+        }
+    }
+    const at::Tensor stage = one_.new_empty({largestOnHost});
+
+    intact_ = false;
     for (const auto& [settings, slots] : groups_) {
-        std::vector<at::Tensor> weights;
-        std::vector<at::Tensor> gradients;
-        std::vector<at::Tensor> firstMoments;
-        std::vector<at::Tensor> secondMoments;
-        std::vector<at::Tensor> steps;
+        const Group group{settings.first * rateFactor, settings.second};
+        std::vector<const Slot*> resident;
+        std::vector<at::Tensor> moments;
         for (const Slot& slot : slots) {
-            if (slot.weight.grad().defined()) {
-                weights.push_back(slot.weight);
-                gradients.push_back(slot.weight.grad());
-                firstMoments.push_back(slot.firstMoment);
-                secondMoments.push_back(slot.secondMoment);
-                steps.push_back(slot.steps);
+            if (slot.weight.grad().defined() && slot.onHost) {
+                const at::Tensor staged = stage.narrow(0, 0, slot.moments.numel()).view(slot.moments.sizes());
+                update({&slot}, {staged.copy_(slot.moments)}, group);
+                slot.moments.copy_(staged);
+            } else if (slot.weight.grad().defined()) {
+                resident.push_back(&slot);
+                moments.push_back(slot.moments);
             }
         }
-        if (!weights.empty()) {
-            at::_foreach_add_(steps, 1);
-            at::_fused_adamw_(weights, gradients, firstMoments, secondMoments, {}, steps, settings.first * rateFactor,
-                              0.9, 0.999, settings.second, 1e-8, false, false, divisor_);
+        if (!resident.empty()) {
+            update(resident, moments, group);
         }
     }
+    intact_ = true;
 }
 
-void AdamW::releaseGradients() {
-    for (auto& group : groups_) {
-        for (Slot& slot : group.second) {
-            slot.weight.mutable_grad().reset();
-        }
+void AdamW::update(const std::vector<const Slot*>& slots, const std::vector<at::Tensor>& moments, Group group) const {
+    std::vector<at::Tensor> weights;
+    std::vector<at::Tensor> gradients;
+    std::vector<at::Tensor> firstMoments;
+    std::vector<at::Tensor> secondMoments;
+    std::vector<at::Tensor> steps;
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+        weights.push_back(slots[i]->weight);
+        gradients.push_back(slots[i]->weight.grad());
+        firstMoments.push_back(moments[i][0]);
+        secondMoments.push_back(moments[i][1]);
+        steps.push_back(slots[i]->steps);
     }
+    at::_foreach_add_(steps, one_); // A plain 1 would be made into a tensor, which allocates.
+    at::_fused_adamw_(weights, gradients, firstMoments, secondMoments, {}, steps, group.first, 0.9, 0.999, group.second,
+                      1e-8, false, false, divisor_);
 }
 
 NamedTensors AdamW::state() const {
     NamedTensors tensors;
     for (const auto& group : groups_) {
         for (const Slot& slot : group.second) {
-            tensors.emplace_back(slot.name + "/exp_avg", slot.firstMoment);
-            tensors.emplace_back(slot.name + "/exp_avg_sq", slot.secondMoment);
+            tensors.emplace_back(slot.name + "/exp_avg", slot.moments[0]);
+            tensors.emplace_back(slot.name + "/exp_avg_sq", slot.moments[1]);
             tensors.emplace_back(slot.name + "/step", slot.steps);
         }
     }
     return tensors;
+}
+
+std::int64_t AdamW::bytes(bool onHost) const {
+    std::size_t total = 0;
+    for (const auto& group : groups_) {
+        for (const Slot& slot : group.second) {
+            total += (slot.onHost == onHost ? slot.moments.nbytes() : 0) + (onHost ? 0 : slot.steps.nbytes());
+        }
+    }
+    return static_cast<std::int64_t>(total);
 }
 
 } // namespace headroom

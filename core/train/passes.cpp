@@ -1,46 +1,50 @@
 #include "train/passes.h"
 
-#include <ATen/core/grad_mode.h>
+#include "plan/excerpts.h"
 
 #include <cmath>
 
 namespace headroom {
-namespace {
 
-std::vector<Waveform> takeClips(AudioLoader& loader, std::size_t count) {
-    std::vector<Waveform> clips(count);
-    std::ranges::generate(clips, [&] { return loader.next(); });
-    return clips;
-}
-
-Draws drawsFor(std::int64_t seed, std::int64_t step, const ClipIds& clips) {
-    Draws draws{RandomKey(seed).with("step").with(step)};
-    for (const std::size_t clip : clips) {
-        draws.clips.push_back(draws.step.with("clip").with(clip));
+PassMethod methodFor(const MemoryPlan& plan, std::span<const Waveform> clips, const ModelPlan& model, bool training) {
+    std::int64_t frames = 0;
+    for (const Waveform& clip : clips) {
+        frames += model.spec.framesFor(std::ssize(clip));
     }
-    return draws;
+    return plan.methodFor(frames, training && model.selection.trains(cnnBlock));
 }
 
-} // namespace
-
-StepOutput accumulateGradients(const Model& model, const Task& task, const StepInput& input, std::int64_t seed,
-                               AudioLoader& loader, const PhaseHook& onPhase) {
+StepOutput accumulateGradients(const Model& model, const Task& task, const StepInput& input, AudioLoader& loader,
+                               const StepHooks& hooks) {
     ClipIds all;
     for (const ClipIds& clips : input.microBatches) {
         all.insert(all.end(), clips.begin(), clips.end());
     }
     const double normaliser = task.normaliser(all);
     const auto scorer = task.makeScorer(false);
+    const auto endPhase = [&](const char* phase, double clipsDone) {
+        if (hooks.afterPhase) {
+            hooks.afterPhase(phase, clipsDone / static_cast<double>(all.size()));
+        }
+    };
     StepOutput result;
     double done = 0;
     for (const ClipIds& clips : input.microBatches) {
-        const double share = static_cast<double>(clips.size()) / static_cast<double>(all.size());
-        const at::Tensor outputs = task.outputs(
-            model, model.encoder.forward(takeClips(loader, clips.size()), drawsFor(seed, input.step, clips)));
+        Draws draws{input.key};
+        std::vector<Waveform> audio;
+        for (const std::size_t clip : clips) {
+            draws.clips.push_back(input.key.with("clip").with(clip));
+            audio.push_back(cropped(loader.next(), input.mostSamples, draws.clips.back().with("crop")));
+        }
+        const PassSettings settings{methodFor(input.plan, audio, model.plan, true), draws, hooks.afterBlock};
+        const at::Tensor outputs = task.outputs(encode(model, audio, settings, input.cache));
         const at::Tensor loss = task.summedLoss(clips, outputs).div(normaliser);
-        scorer->add(clips, outputs);
+        const at::Tensor onHost = outputs.detach().cpu();
+        for (std::int64_t row = 0; const std::size_t clip : clips) {
+            scorer->add(clip, valuesOf(onHost[row++]));
+        }
         result.loss += loss.item<double>();
-        onPhase("forward", done + share / 3);
+        endPhase("forward", done + static_cast<double>(clips.size()) / 3);
         if (!std::isfinite(result.loss) && result.notFinite.empty()) {
             result.notFinite = clips;
         }
@@ -48,24 +52,11 @@ StepOutput accumulateGradients(const Model& model, const Task& task, const StepI
         if (result.notFinite.empty() && loss.requires_grad()) {
             loss.mul(input.lossScale).backward();
         }
-        done += share;
-        onPhase("backward", done);
+        done += static_cast<double>(clips.size());
+        endPhase("backward", done);
     }
     result.scores = scorer->totals();
     return result;
-}
-
-void encodeClips(const Model& model, const std::vector<Clip>& clips, const ClipIds& ids, std::int64_t microBatchFrames,
-                 const std::function<void(const ClipIds&, Encoded)>& consume) {
-    const at::NoGradGuard noGradients;
-    AudioLoader loader(
-        [&, next = ids.begin()]() mutable {
-            return next == ids.end() ? std::nullopt : std::optional(clips[*next++].path);
-        },
-        model.plan.spec.audioFormat());
-    for (const ClipIds& batch : microBatches(ids, clips, model.plan.spec, microBatchFrames)) {
-        consume(batch, model.encoder.forward(takeClips(loader, batch.size()), std::nullopt));
-    }
 }
 
 } // namespace headroom

@@ -1,18 +1,25 @@
 #pragma once
 
-// The two ways that clips go through a model: to learn from them, and to read its outputs.
+// The forward and backward passes of a step.
 
 #include "train/task.h"
 
 namespace headroom {
 
-/// Told of each phase as it ends, with the share of the clips that is done. It may throw to end the work.
-using PhaseHook = std::function<void(const char* phase, double shareDone)>;
+/// Each may be empty, and may throw to end the work.
+struct StepHooks {
+    /// Told of each phase as it ends, with the share of the clips that is done.
+    std::function<void(const char* phase, double shareDone)> afterPhase;
+    std::function<void(Block)> afterBlock;
+};
 
 struct StepInput {
-    std::int64_t step = 0;
+    RandomKey key; ///< From stepKey().
     std::vector<ClipIds> microBatches;
+    MemoryPlan plan;
+    std::int64_t mostSamples = noLimit;
     double lossScale = 1;
+    FrozenCache* cache = nullptr;
 };
 
 struct StepOutput {
@@ -22,12 +29,11 @@ struct StepOutput {
 };
 
 /// Adds the gradient of the step's mean loss, times the loss scale, to the model's parameters. The result does not
-/// depend on how the step is cut into micro-batches. `loader` gives the step's clips in order.
-StepOutput accumulateGradients(const Model& model, const Task& task, const StepInput& input, std::int64_t seed,
-                               AudioLoader& loader, const PhaseHook& onPhase);
+/// depend on the plan, or on how the step is cut. `loader` gives the step's clips in order.
+StepOutput accumulateGradients(const Model& model, const Task& task, const StepInput& input, AudioLoader& loader,
+                               const StepHooks& hooks = {});
 
-/// Encodes clips without autograd or randomness, one micro-batch at a time, and keeps nothing.
-void encodeClips(const Model& model, const std::vector<Clip>& clips, const ClipIds& ids, std::int64_t microBatchFrames,
-                 const std::function<void(const ClipIds&, Encoded)>& consume);
+/// The plan's method for these clips.
+PassMethod methodFor(const MemoryPlan& plan, std::span<const Waveform> clips, const ModelPlan& model, bool training);
 
 } // namespace headroom

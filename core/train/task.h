@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/model.h"
+#include "model/encoder.h"
 #include "plan/job.h"
 
 namespace headroom {
@@ -9,7 +9,7 @@ namespace headroom {
 class Scorer {
 public:
     virtual ~Scorer() = default;
-    virtual void add(const ClipIds& clips, const at::Tensor& outputs) = 0;
+    virtual void add(std::size_t clip, std::span<const float> outputs) = 0;
     [[nodiscard]] virtual Scores totals() const = 0;
     /// One row per clip, if the scorer was asked to keep them.
     [[nodiscard]] virtual std::string table() const = 0;
@@ -19,7 +19,7 @@ public:
 class Task {
 public:
     virtual ~Task() = default;
-    [[nodiscard]] virtual at::Tensor outputs(const Model& model, Encoded encoded) const = 0;
+    [[nodiscard]] virtual at::Tensor outputs(Encoded encoded) const = 0;
     /// A sum over the clips, so that the parts of a step add up to the whole.
     [[nodiscard]] virtual at::Tensor summedLoss(const ClipIds& clips, const at::Tensor& outputs) const = 0;
     /// What the summed loss of a whole step is divided by.

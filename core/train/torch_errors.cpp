@@ -4,20 +4,35 @@
 
 namespace headroom {
 
-Failure currentEngineFailure(const std::function<std::string(const std::string& request)>& explain) {
+std::optional<std::string> currentFailedRequest() {
     try {
         throw;
     } catch (const c10::OutOfMemoryError& error) {
         // CUDA's message goes on to advise settings for Python scripts.
         const std::string message = error.what_without_backtrace();
-        return {ErrorKind::OutOfMemory, explain(message.substr(0, message.find(" If reserved but unallocated")))};
+        return message.substr(0, message.find(" If reserved but unallocated"));
     } catch (const c10::Error& error) {
         // cuBLAS, cuDNN and the driver allocate outside the caching allocator, and fail in words of their own.
         const std::string message = error.what_without_backtrace();
         if (message.find("out of memory") != std::string::npos || message.find("ALLOC_FAILED") != std::string::npos) {
-            return {ErrorKind::OutOfMemory, explain(message.substr(0, message.find('\n')) + ".")};
+            return message.substr(0, message.find('\n')) + ".";
         }
-        return {ErrorKind::Internal, "LibTorch failed: " + message};
+    } catch (const std::bad_alloc&) {
+        return "The system refused main memory.";
+    } catch (...) {
+        return std::nullopt;
+    }
+    return std::nullopt;
+}
+
+Failure currentEngineFailure() {
+    if (const auto request = currentFailedRequest()) {
+        return {ErrorKind::OutOfMemory, "Out of memory. " + *request + " Free some memory, or raise memory.budget."};
+    }
+    try {
+        throw;
+    } catch (const c10::Error& error) {
+        return {ErrorKind::Internal, c10::str("LibTorch failed: ", error.what_without_backtrace())};
     } catch (...) {
         return currentFailure();
     }

@@ -2,12 +2,15 @@
 
 #include "base/error.h"
 
-#include <functional>
+#include <optional>
 
 namespace headroom {
 
-/// currentFailure(), knowing LibTorch's errors too. For a failed allocation, `explain` makes the message from the
-/// allocator's own account.
-Failure currentEngineFailure(const std::function<std::string(const std::string& request)>& explain);
+// Both describe the exception being handled. Call them only inside a catch block.
+
+/// The allocator's own account, if an allocation failed.
+std::optional<std::string> currentFailedRequest();
+/// currentFailure(), knowing LibTorch's errors too.
+Failure currentEngineFailure();
 
 } // namespace headroom

@@ -18,6 +18,7 @@ headroom_dependency(sndfile sndfile.h sndfile)
 headroom_dependency(soxr soxr.h soxr)
 headroom_dependency(toml toml++/toml.h)
 headroom_dependency(utf8proc utf8proc.h utf8proc)
+headroom_dependency(xxhash xxhash.h xxhash)
 
 if(HEADROOM_DOWNLOADS)
     find_package(CURL REQUIRED)

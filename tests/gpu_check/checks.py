@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import shutil
 from pathlib import Path
 
 import torch
@@ -15,6 +14,8 @@ ARCHITECTURES: dict[str, Settings] = {
 UNEVEN_LENGTHS = [400, 7000, 16000, 45000]
 # The reference takes one clip at a time, so that the comparisons mean something with --device cpu too.
 REFERENCE: Settings = {"device.use": "cpu", "memory.micro_batch_frames": 1}
+# The weights stay as they are, so every step sees the same model.
+STILL: Settings = {"train.learning_rate": 0, "train.clip_norm": 0}
 
 
 def relative_gap(actual: torch.Tensor, expected: torch.Tensor) -> float:
@@ -36,13 +37,16 @@ def outputs(harness: Harness) -> Settings:
     return {"passed": all(gap <= 1e-4 for gap in gaps.values()), "gaps": gaps}
 
 
-def gradient_of(harness: Harness, config: Settings, clips: list[Path], settings: Settings) -> torch.Tensor:
-    """At a learning rate of 0 the gradient stays the same, and AdamW's first moment gives it back."""
-    still = {"model.freeze": [], "model.taps": [3], "train.learning_rate": 0, "train.clip_norm": 0}
-    run = Path(harness.train(config, clips, {**still, **settings})["run"])
+def gradient_in(run: Path) -> torch.Tensor:
+    """AdamW's first moment, corrected for its bias: a mean of the gradients of a run's steps."""
     state = read_tensors(run / "checkpoints/last/optimizer.safetensors")
     moments = sorted(name for name in state if name.endswith("/exp_avg"))
-    return torch.cat([state[name].flatten() / (1 - 0.9 ** state[name[:-7] + "step"]) for name in moments])
+    return torch.cat([state[name].flatten() / (1 - 0.9 ** state[name[:-7] + "step"].clamp(min=1)) for name in moments])
+
+
+def gradient_of(harness: Harness, config: Settings, clips: list[Path], settings: Settings) -> torch.Tensor:
+    settings = {**STILL, "model.freeze": [], "model.taps": [3], **settings}
+    return gradient_in(Path(harness.train(config, clips, settings)["run"]))
 
 
 def gradients(harness: Harness) -> Settings:
@@ -67,33 +71,30 @@ def gradients(harness: Harness) -> Settings:
     return {"passed": passed, "gaps": gaps}
 
 
-def out_of_memory(harness: Harness) -> Settings:
-    """A failed allocation ends the run cleanly, and the run resumes once there is room."""
-    clips = harness.write_clips([40000 if harness.small else 400000] * 8)
-    greedy = {"model.freeze": [], "memory.micro_batch_frames": 1000000}
-    ballast = None
-    if harness.device == "cpu":
-        greedy["memory.budget"] = 2**25 if harness.small else 3 * 2**30
-    else:
-        # With no budget to stop it first, the run meets the end of the card.
-        greedy["memory.budget"] = 2**50
-        free, _ = torch.cuda.mem_get_info(harness.device)
-        ballast = torch.empty(max(free - 3 * 2**30, 0), dtype=torch.uint8, device=harness.device)
-    try:
-        failed = harness.train(harness.model, clips, greedy, status=3)
-    finally:
-        del ballast
-        torch.cuda.empty_cache()
-    resumed = harness.cli(["resume", failed["run"]], {"memory.budget": "auto", "memory.micro_batch_frames": 1})
-    shutil.rmtree(failed["run"])
-    return {"passed": resumed["status"] == "finished", "message": failed["error"]["message"]}
+def rungs(harness: Harness) -> Settings:
+    """The lowest rung's gradient against the top rung's, on the device, with every kind of dropout on."""
+    clips = harness.write_clips(UNEVEN_LENGTHS)
+    gaps = {}
+    for name, changes in ARCHITECTURES.items():
+        top, lowest = (
+            gradient_of(harness, {**SMALL_MODEL, **changes}, clips, {"memory.strategy": strategy})
+            for strategy in ("auto", "smallest")
+        )
+        gaps[name] = relative_gap(lowest, top)
+    return {"passed": all(gap <= 1e-5 for gap in gaps.values()), "gaps": gaps}
+
+
+def sample_meter(harness: Harness) -> Settings:
+    """Headroom's meter, on this process's own tensors."""
+    sample = ctypes.CDLL(str(harness.build / "lib/libheadroom-meter-probe.so")).headroomSampleMeter
+    sample.restype = ctypes.c_char_p
+    counts: Settings = json.loads(sample(harness.device.encode()))
+    return counts
 
 
 def meter(harness: Harness) -> Settings:
     """The meter against torch.cuda.memory_stats, or on the CPU against the tensors' sizes."""
-    sample = ctypes.CDLL(str(harness.build / "lib/libheadroom-meter-probe.so")).headroomSampleMeter
-    sample.restype = ctypes.c_char_p
-    sample(harness.device.encode())
+    sample_meter(harness)
     tensors = [torch.empty(size, dtype=torch.uint8, device=harness.device) for size in (1000, 5000000, 70000000)]
     tensors.pop()
     expected: Settings = {"allocated_bytes": 5001000, "peak_bytes": 75001000, "allocations": 2}
@@ -110,17 +111,5 @@ def meter(harness: Harness) -> Settings:
                 "peak_bytes": stats["allocated_bytes.small_pool.peak"],
             },
         }
-    measured = json.loads(sample(harness.device.encode()))
+    measured = sample_meter(harness)
     return {"passed": all(measured[key] == value for key, value in expected.items()), "meter": measured}
-
-
-def long_clips(harness: Harness) -> Settings:
-    """One step of 32 clips of 25 s, CNN frozen, tap 10, dropout on. Its peak must not depend on the batch."""
-    clips = harness.write_clips([40000 if harness.small else 400000]) * 32
-    settings = {"model.taps": [10], "model.layerdrop": 0, "memory.micro_batch_frames": 1}
-    peaks = {}
-    for batch in (2, 32):
-        report = harness.train(harness.model, clips[:batch], settings)
-        peaks[batch] = report["peak_bytes"]
-        shutil.rmtree(report["run"])
-    return {"passed": peaks[32] <= 1.01 * peaks[2], "peak_bytes": peaks[32], "seconds": report["epochs"][0]["seconds"]}

@@ -1,10 +1,12 @@
 """Makes models and clips, and runs headroom-cli on them. It needs torch and nothing else."""
 
+import itertools
 import json
 import struct
 import subprocess
 import wave
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,16 @@ import torch
 Settings = dict[str, Any]
 
 BASE_MODEL: Settings = {"model_type": "wav2vec2"}
+LARGE_MODEL: Settings = {
+    **BASE_MODEL,
+    "hidden_size": 1024,
+    "num_hidden_layers": 24,
+    "num_attention_heads": 16,
+    "intermediate_size": 4096,
+    "conv_bias": True,
+    "feat_extract_norm": "layer",
+    "do_stable_layer_norm": True,
+}
 SMALL_MODEL: Settings = {
     **BASE_MODEL,
     "conv_dim": [32] * 7,
@@ -34,6 +46,12 @@ def read_tensors(file: Path) -> dict[str, torch.Tensor]:
     return {name: values[first:last].view(header[name]["shape"]) for name, (first, last) in spans.items()}
 
 
+def events_of(run: Path) -> list[Settings]:
+    """The whole lines so far."""
+    file = run / "events.jsonl"
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+
 def noise_clips(lengths: list[int]) -> list[torch.Tensor]:
     generator = torch.Generator().manual_seed(0)
     return [torch.randn(length, generator=generator).mul(0.1) for length in lengths]
@@ -46,15 +64,17 @@ class Harness:
     device: str
     small: bool
     real_clips: list[Path]
-    names_taken: int = 0
+    names: Iterator[int] = field(default_factory=itertools.count)
 
     @property
     def model(self) -> Settings:
         return SMALL_MODEL if self.small else BASE_MODEL
 
     def new_path(self, suffix: str = "") -> Path:
-        self.names_taken += 1
-        return self.scratch / f"{self.names_taken}{suffix}"
+        return self.scratch / f"{next(self.names)}{suffix}"
+
+    def free_bytes(self) -> int:
+        return torch.cuda.mem_get_info(self.device)[0]
 
     def write_model(self, config: Settings) -> Path:
         file = self.new_path(".json")
@@ -66,22 +86,26 @@ class Harness:
         for file, clip in zip(files, noise_clips(lengths), strict=True):
             with wave.open(str(file), "wb") as sound:
                 sound.setparams((1, 2, 16000, 0, "NONE", ""))
-                sound.writeframes(struct.pack(f"<{len(clip)}h", *clip.mul(32767).short().tolist()))
+                data = bytearray(2 * len(clip))
+                torch.frombuffer(data, dtype=torch.int16).copy_(clip.mul(32767))
+                sound.writeframes(data)
         return files
 
-    def cli(self, words: list[str | Path], settings: Settings, status: int = 0) -> Settings:
-        """Runs a command on the device under test, unless the settings name another."""
+    def command(self, words: list[str | Path], settings: Settings) -> list[str | Path]:
+        """For the device under test, unless the settings name another."""
         settings = {"device.use": self.device, **settings}
         assignments = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
-        command = [self.build / "bin/headroom-cli", *words, *assignments, "--json"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        return [self.build / "bin/headroom-cli", *words, *assignments, "--json"]
+
+    def cli(self, words: list[str | Path], settings: Settings, status: int = 0) -> Settings:
+        done = subprocess.run(self.command(words, settings), capture_output=True, text=True, check=False)
         if done.returncode != status:
             raise RuntimeError(f"{words[0]} exited with {done.returncode}, not {status}: {done.stderr[-2000:]}")
         report: Settings = json.loads(done.stdout)
         return report
 
-    def train(self, config: Settings, clips: list[Path], settings: Settings, status: int = 0) -> Settings:
-        """Trains in fp32 for one epoch of one step, unless the settings say otherwise."""
+    def experiment(self, config: Settings, clips: list[Path], settings: Settings) -> tuple[list[str | Path], Settings]:
+        """A command's words and settings for one epoch of one step in fp32, unless the settings say otherwise."""
         table, experiment = self.new_path(".tsv"), self.new_path(".toml")
         table.write_text("path\tlabel\n" + "".join(f"{clip}\t{i % 2}\n" for i, clip in enumerate(clips)))
         experiment.touch()
@@ -93,4 +117,8 @@ class Harness:
             "train.epochs": 1,
             "train.precision": "fp32",
         }
-        return self.cli(["train", experiment, "--out", self.new_path()], {**defaults, **settings}, status)
+        return [experiment], {**defaults, **settings}
+
+    def train(self, config: Settings, clips: list[Path], settings: Settings, status: int = 0) -> Settings:
+        words, settings = self.experiment(config, clips, settings)
+        return self.cli(["train", *words, "--out", self.new_path()], settings, status)

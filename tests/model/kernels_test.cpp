@@ -1,10 +1,12 @@
 #include "model/attention.h"
+#include "model/positional_conv.h"
 #include "support/fixtures.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
 
 #include <ATen/Context.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/conv1d.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/randn.h>
 
@@ -65,6 +67,29 @@ private Q_SLOTS:
         at::cat(plain).backward(direction);
         VERIFY_AT_MOST(relativeGap(blockwise, at::cat(plain)), 1e-5);
         VERIFY_AT_MOST(relativeGap(blockwiseGradient, input.grad()), 1e-5);
+    }
+
+    void thePositionalProductsEqualTheConvolutionWithItsGradients() {
+        const std::vector<std::int64_t> frames{1, 90, 17, 40};
+        for (const std::int64_t taps : {1, 2, 15, 16, 17, 37, 128}) {
+            const at::Tensor input = at::randn({148, 12}).requires_grad_();
+            const at::Tensor kernel = at::randn({12, 4, taps}).requires_grad_();
+            const at::Tensor direction = at::randn({148, 12});
+            const auto withGradients = [&](const at::Tensor& output) {
+                output.backward(direction);
+                return std::vector{output, std::exchange(input.mutable_grad(), {}),
+                                   std::exchange(kernel.mutable_grad(), {})};
+            };
+            std::vector<at::Tensor> clips;
+            for (const at::Tensor& clip : input.split_with_sizes(frames)) {
+                clips.push_back(at::conv1d(clip.t(), kernel, {}, 1, taps / 2, 1, 3).narrow(1, 0, clip.size(0)).t());
+            }
+            const auto expected = withGradients(at::cat(clips));
+            const auto actual = withGradients(positionalConv(input, kernel, {frames, 32}));
+            for (std::size_t i = 0; i < expected.size(); ++i) {
+                VERIFY_AT_MOST(relativeGap(actual[i], expected[i]), 1e-5);
+            }
+        }
     }
 
     void dropoutsBackwardUsesItsForwardMask() {

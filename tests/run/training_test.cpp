@@ -1,10 +1,7 @@
-#include "experiment/experiment_file.h"
 #include "run/engine.h"
-#include "run/history.h"
 #include "run/inference.h"
-#include "run/training.h"
-#include "support/fixtures.h"
 #include "support/test_main.h"
+#include "support/watched_run.h"
 
 #include <csignal>
 #include <sys/resource.h>
@@ -15,30 +12,6 @@ using namespace headroom::test;
 class TrainingTest : public QObject {
     Q_OBJECT
 
-    /// A run that keeps its events, and lets a test act on each.
-    struct Watched {
-        RunHistory history;
-        RunControl control;
-        std::function<void(const Event&)> react = [](const Event&) {};
-        EventSink sink = [this](const Event& event) {
-            history.add(event);
-            react(event);
-        };
-
-        RunSummary train(const Experiment& experiment, const fs::path& folder) {
-            return trainRun(experiment, folder, sink, control);
-        }
-    };
-
-    static RunSummary resume(const fs::path& folder, const std::string& assignment = "device.threads=1") {
-        Experiment settings = loadExperiment(folder / "experiment.toml");
-        applyAssignment(settings, assignment, ".");
-        const Watched run;
-        return resumeRun(settings, folder, run.sink, run.control);
-    }
-
-    static std::string lastWeights(const fs::path& run) { return bytesOf(run / "checkpoints/last/model.safetensors"); }
-
 private Q_SLOTS:
     void loadsCudaKernelsWhereLibTorchHasThem() {
         Engine& engine = loadEngine();
@@ -46,7 +19,7 @@ private Q_SLOTS:
             QSKIP("This LibTorch is a CPU build.");
         }
         QVERIFY(engine.hasCudaBuild());
-        VERIFY_CONTAINS(refusalOf([&] { engine.chooseDevice({.device = {.use = "cuda:99"}}); }),
+        VERIFY_CONTAINS(refusalOf([&] { engine.chooseDevice({.device = {.use = "cuda:99"}}, {}); }),
                         "device.use is cuda:99");
     }
 
@@ -74,6 +47,7 @@ private Q_SLOTS:
     void aRunStoppedAtAnyEventResumesBitForBit() {
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch);
+        experiment.model.freeze = {"cnn", "projection"}; // A resumed run starts with an empty cache.
         experiment.memory.microBatchFrames = 50;
         const RunSummary unbroken = Watched().train(experiment, scratch / "unbroken");
         int stopped = 0;
@@ -138,17 +112,6 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOf([&] { resume(scratch / "run"); }), "data has changed");
     }
 
-    void runningOutOfMemoryEndsCleanlyAndItsAdviceWorks() {
-        const Scratch scratch;
-        Experiment experiment = toneExperiment(scratch);
-        experiment.memory.budget = Watched().train(experiment, scratch / "free").peakBytes * 3 / 4;
-        const RunSummary summary = Watched().train(experiment, scratch / "run");
-        QCOMPARE(summary.error.value().kind, ErrorKind::OutOfMemory);
-        VERIFY_CONTAINS(summary.error->message, "memory.micro_batch_frames");
-        VERIFY_AT_MOST(summary.peakBytes, *experiment.memory.budget);
-        QCOMPARE(resume(scratch / "run", "memory.micro_batch_frames=1").status, RunStatus::Finished);
-    }
-
     void aLossThatIsNotFiniteIsShownAndNeverTrainedOn() {
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch, {{"conv_bias", true}});
@@ -197,7 +160,7 @@ private Q_SLOTS:
         experiment.train.epochs = 1;
         experiment.memory.microBatchFrames = 40;
         std::vector<std::int64_t> peaks;
-        for (const int clips : {10, 1000}) {
+        for (const int clips : {100, 1000}) {
             std::string table = "path,pitch,speaker\n";
             for (int i = 0; i < clips; ++i) {
                 table += "audio/0.wav,low,other\n";

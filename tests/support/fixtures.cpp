@@ -80,6 +80,12 @@ Experiment toneExperiment(const Scratch& scratch, const Json& configChanges) {
             .device = {.use = "cpu", .threads = 1}};
 }
 
+Job prepareJob(const Experiment& experiment) {
+    Job job = describeJob(experiment);
+    attachWeights(job);
+    return job;
+}
+
 fs::path sharedData(const fs::path& name) {
     return fs::path(HEADROOM_SOURCE_DIR).parent_path() / "shared" / "data" / name;
 }

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "experiment/experiment.h"
+#include "plan/job.h"
 
 #include <QTemporaryDir>
 
@@ -32,6 +32,9 @@ Json tinyConfig(const Json& changes = Json::object());
 /// 24 clips of uneven length, two classes of tone by four speakers, and a tiny model with random weights.
 /// Speaker s3 is for validation and s4 for the test.
 Experiment toneExperiment(const Scratch& scratch, const Json& configChanges = Json::object());
+
+/// A job with its weights attached.
+Job prepareJob(const Experiment& experiment);
 
 /// A file among the real recordings beside the checkout. It may not exist.
 fs::path sharedData(const fs::path& name);

@@ -1,5 +1,5 @@
 #include "device/meter.h"
-#include "model/classifier.h"
+
 #include "support/fixtures.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
@@ -21,13 +21,12 @@ class StepTest : public QObject {
     }
 
     /// All gradients, end to end; zeros where a tensor got none.
-    static at::Tensor gradientOf(const Job& job, const ClipIds& clips, std::int64_t microBatchFrames,
-                                 std::int64_t step) {
+    static at::Tensor gradientOf(const Job& job, const ClipIds& clips, const MemoryPlan& plan, std::int64_t step) {
         const Model model(job.model, {}, 0);
         AudioLoader loader = loaderOf(job, clips);
         accumulateGradients(model, *makeTask(job),
-                            {step, microBatches(clips, job.dataset.clips, job.model.spec, microBatchFrames)}, 0, loader,
-                            ignore);
+                            {stepKey(0, step), microBatches(clips, job.dataset.clips, job.model.spec, plan), plan},
+                            loader);
         std::vector<at::Tensor> parts;
         for (const auto& [name, weight] : model.parameters.named(true)) {
             parts.push_back(weight.grad().defined() ? weight.grad().flatten() : weight.new_zeros(weight.numel()));
@@ -60,20 +59,25 @@ class StepTest : public QObject {
         return prepareJob(experiment);
     }
 
-    static void ignore(const char* /*phase*/, double /*done*/) {}
-
 private Q_SLOTS:
-    void aStepHasTheSameGradientHoweverItIsSplit() {
+    void aStepHasTheSameGradientOnEveryRungAndAsAPlainScript() {
         for (unsigned number = 0; number < 16; ++number) {
             const Scratch scratch;
             const Job job = variant(scratch, number);
             ClipIds clips{0, 1, 2, 3, 4, 5, 6};
-            const at::Tensor whole = gradientOf(job, clips, 100000, number + 1);
-            for (const std::int64_t frames : {1, 45, 270}) {
-                RandomKey(frames).with(number).shuffle(clips);
-                VERIFY_AT_MOST(relativeGap(gradientOf(job, clips, frames, number + 1), whole), 1e-5);
+            const at::Tensor whole = gradientOf(job, clips, {}, number + 1);
+            for (const MemoryPlan& plan : {MemoryPlan{1},
+                                           {45},
+                                           {270, 3},
+                                           {100, 1, 32, 100},
+                                           {noLimit, 0, 7},
+                                           {1, 2, 1},
+                                           plainPlan(7),
+                                           plainPlan(1)}) {
+                RandomKey(plan.microBatchFrames).with(number).shuffle(clips);
+                VERIFY_AT_MOST(relativeGap(gradientOf(job, clips, plan, number + 1), whole), 1e-5);
             }
-            QVERIFY(relativeGap(gradientOf(job, clips, 100000, number + 100), whole) > 1e-2); // The draws do matter.
+            QVERIFY(relativeGap(gradientOf(job, clips, {}, number + 100), whole) > 1e-2); // The draws do matter.
         }
     }
 
@@ -87,13 +91,17 @@ private Q_SLOTS:
             double gap = 0;
             for (const std::int64_t frames : {1, 60, 100000}) {
                 RandomKey(frames).shuffle(clips);
-                encodeClips(model, job.dataset.clips, clips, frames, [&](const ClipIds& batch, Encoded encoded) {
-                    const auto scores = classify(model, std::move(encoded)).exp().unbind();
+                for (const ClipIds& batch : microBatches(clips, job.dataset.clips, job.model.spec, {frames})) {
+                    std::vector<Waveform> audio;
+                    for (const std::size_t clip : batch) {
+                        audio.push_back(loadWaveform(job.dataset.clips[clip].path, job.model.spec.audioFormat()));
+                    }
+                    const auto scores = classify(encode(model, audio, {})).exp().unbind();
                     for (std::size_t row = 0; row < batch.size(); ++row) {
                         const at::Tensor& first = alone.try_emplace(batch[row], scores[row]).first->second;
                         gap += scores[row].sub(first).abs().max().item<double>();
                     }
-                });
+                }
             }
             VERIFY_AT_MOST(gap, 1e-5);
         }
@@ -112,7 +120,7 @@ private Q_SLOTS:
             const Job job = prepareJob(experiment);
             const Model model(job.model, {}, 0);
             const auto top = [&](const std::optional<Draws>& draws) {
-                return model.encoder.forward({tone(300, 9000, 16000, 1)}, draws).taps.back();
+                return encode(model, std::vector<Waveform>{tone(300, 9000, 16000, 1)}, {{}, draws}).taps.back();
             };
             return !top(Draws{RandomKey(1), {RandomKey(2)}}).equal(top(std::nullopt));
         };
@@ -135,11 +143,12 @@ private Q_SLOTS:
         const at::Tensor all = joined(weights);
         AudioLoader loader = loaderOf(job, {0, 1});
         LossScale scale;
-        learner.step(1, {{0, 1}}, scale, loader, ignore);
+        learner.step(1, {{0, 1}}, {}, scale, loader);
         QVERIFY(joined(weights, "encoder.layers").equal(layers) && !joined(weights).equal(all));
-        QVERIFY(!joined(learner.optimizerState(), "encoder.layers").any().item<bool>());
+        QVERIFY(!joined(learner.optimizer().state(), "encoder.layers").any().item<bool>());
         const Model model(job.model, {}, 0);
-        const auto taps = model.encoder.forward({tone(300, 4000)}, Draws{RandomKey(0), {RandomKey(0)}}).taps;
+        const auto taps =
+            encode(model, std::vector<Waveform>{tone(300, 4000)}, {{}, Draws{RandomKey(0), {RandomKey(0)}}}).taps;
         QVERIFY(taps.size() == 4 && taps[3].equal(taps[0]));
     }
 
@@ -150,14 +159,14 @@ private Q_SLOTS:
         const at::Tensor before = joined(learner.parameters().named(true));
         AudioLoader loader = loaderOf(job, {0, 1});
         LossScale scale{1e12};
-        QVERIFY(learner.step(1, {{0, 1}}, scale, loader, ignore).event.skipped);
+        QVERIFY(learner.step(1, {{0, 1}}, {}, scale, loader).event.skipped);
         QCOMPARE(scale.scale, 5e11);
         QVERIFY(joined(learner.parameters().named(true)).equal(before));
-        QVERIFY(!joined(learner.optimizerState()).any().item<bool>());
+        QVERIFY(!joined(learner.optimizer().state()).any().item<bool>());
 
         scale.scale = 64;
-        const double scaled = learner.step(1, {{0, 1}}, scale, loader, ignore).event.gradientNorm;
-        VERIFY_AT_MOST(std::abs(scaled / gradientOf(job, {0, 1}, 1000, 1).norm().item<double>() - 1), 2e-2);
+        const double scaled = learner.step(1, {{0, 1}}, {}, scale, loader).event.gradientNorm;
+        VERIFY_AT_MOST(std::abs(scaled / gradientOf(job, {0, 1}, {}, 1).norm().item<double>() - 1), 2e-2);
     }
 
     void aStepThatRunsOutOfMemoryAnywhereChangesNothing() {
@@ -174,7 +183,7 @@ private Q_SLOTS:
                     const auto meter = makeMeter({.device = "cpu", .budgetBytes = idle + room});
                     AudioLoader loader = loaderOf(job, {0, 1});
                     LossScale scale;
-                    learner.step(1, {{0}, {1}}, scale, loader, ignore);
+                    learner.step(1, {{0}, {1}}, {}, scale, loader);
                     break;
                 } catch (const c10::OutOfMemoryError&) {
                     QVERIFY(joined(learner.parameters().named(true)).equal(before));

@@ -1,0 +1,71 @@
+#include "base/format.h"
+#include "commands.h"
+#include "experiment/keys.h"
+#include "forecast/forecast_wording.h"
+#include "forecast/stated_clips.h"
+#include "run/forecast_json.h"
+#include "run/planning.h"
+
+namespace headroom {
+namespace {
+
+Report reportOnPlan(const Workload& workload, const Invocation& invocation) {
+    const auto card = invocation.card.empty() ? std::nullopt : std::optional(cardNamed(invocation.card));
+    const DeviceChoice device = expectedDevice(workload.experiment, card);
+    const Stopwatch watch;
+    const Forecast forecast = forecastOf(workload, device);
+    const double seconds = watch.seconds();
+    Report report{toJson(forecast), describeForecast(forecast)};
+    report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});
+    if (invocation.trial && forecast.fits) {
+        const ExpectedTime time = timeTrial(workload, invocation.monitor());
+        report.json["time"] = {{"seconds", time.seconds}, {"seconds_per_step", time.secondsPerStep}};
+        report.text += describeExpectedTime(time) + "\n";
+    }
+    return report;
+}
+
+Report planStatedClips(Experiment experiment, const Invocation& invocation) {
+    const ModelSpec spec =
+        readModelSpec(locateModel(experiment.model.source, ModelPart::Description, invocation.monitor()));
+    const StatedClips stated = parseStatedClips(invocation.clips, spec);
+    if (invocation.subject.empty()) { // The clips are one batch, unless --set says otherwise.
+        experiment.train.batch = std::ssize(stated.clips);
+        experiment.train.batch = invocation.withAssignments(experiment).train.batch;
+    }
+    const ModelPlan model = planModel(experiment, spec, spec.labels);
+    return reportOnPlan(
+        {experiment, model, stated.clips, stated.split, runLengthOf(experiment.train, stated.clips.size())},
+        invocation);
+}
+
+} // namespace
+
+Report planCommand(const Invocation& invocation) {
+    Experiment experiment =
+        invocation.subject.empty() ? invocation.withAssignments({}) : invocation.experimentIn(invocation.subject);
+    if (!invocation.model.empty()) {
+        setKey(experiment, "model.source", invocation.model);
+    }
+    if (experiment.model.source.empty() || (experiment.data.sources.empty() && invocation.clips.empty())) {
+        refuse(
+            R"(There is no {} to plan for. Give an experiment that has one, or --model NAME --clips "32 clips of 25 s".)",
+            experiment.model.source.empty() ? "model" : "dataset");
+    }
+    if (!invocation.clips.empty()) {
+        return planStatedClips(experiment, invocation);
+    }
+    const Job job = describeJob(experiment, invocation.monitor());
+    for (const Notice& notice : job.notices) {
+        invocation.sink(notice);
+    }
+    return reportOnPlan(workloadOf(job), invocation);
+}
+
+Report profileCommand(const Invocation& invocation) {
+    const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject), invocation.steps,
+                                              invocation.sink, invocation.control);
+    return {toJson(profile), describeProfile(profile)};
+}
+
+} // namespace headroom

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace headroom {
+
+/// A fast 128-bit hash, the same on every machine. It guards against accidents, not against forgery.
+struct Digest {
+    std::uint64_t high = 0;
+    std::uint64_t low = 0;
+    bool operator==(const Digest&) const = default;
+
+    /// The digest of all that this one covers, followed by `bytes`.
+    [[nodiscard]] Digest with(std::string_view bytes) const;
+    /// 32 hexadecimal digits.
+    [[nodiscard]] std::string text() const;
+};
+
+} // namespace headroom

@@ -1,0 +1,39 @@
+#include "device/libraries.h"
+
+#include "base/system.h"
+#include "device/meter.h"
+#include "plan/memory_plan.h"
+
+#include <ATen/ops/linear.h>
+#include <ATen/ops/zeros.h>
+
+namespace headroom {
+
+std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& spec) {
+    if (device.isCpu() && (device.precision == "fp32" || !cpuHasFastBf16())) {
+        return 0; // These products do not go through oneDNN.
+    }
+    const Compute compute = activate(device);
+    const auto options = at::TensorOptions(compute.device).dtype(compute.type);
+    DeviceChoice unlimited = device;
+    unlimited.budgetBytes = noLimit;
+    const auto meter = makeMeter(unlimited);
+    if (!device.isCpu()) {
+        {
+            const at::Tensor square = at::zeros({64, 64}, options).requires_grad_();
+            at::linear(square.mm(square), square, square[0]).sum().backward();
+        }
+        return meter->allocatedBytes();
+    }
+    constexpr std::int64_t rows = 256;
+    const at::Tensor narrow = at::zeros({rows, spec.hidden}, options);
+    const at::Tensor wide = at::zeros({rows, spec.intermediate}, options);
+    const at::Tensor weight = at::zeros({spec.intermediate, spec.hidden}, options);
+    const std::int64_t operands = meter->sample().allocatedBytes;
+    wide.addmm_(narrow, weight.t());
+    narrow.addmm_(wide, weight);
+    weight.addmm_(wide.t(), narrow);
+    return meter->sample().recentPeakBytes - operands;
+}
+
+} // namespace headroom

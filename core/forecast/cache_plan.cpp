@@ -1,0 +1,70 @@
+#include "forecast/cache_plan.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "base/units.h"
+#include "plan/excerpts.h"
+
+#include <numeric>
+
+namespace headroom {
+
+CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::int64_t hostBytesTaken) {
+    const Experiment& experiment = workload.experiment;
+    const auto prefix = cachedPrefixOf(experiment, workload.model, workload.length);
+    if (!prefix) {
+        return {};
+    }
+    const ModelSpec& spec = workload.model.spec;
+    const std::int64_t most = mostSamples(experiment.data, spec);
+    const std::int64_t window = spec.samplesFor(1);
+    const std::int64_t hop = spec.hop();
+    std::int64_t frames = 0;
+    std::int64_t entries = 0;
+    for (const Part part : {Part::Train, Part::Validation, Part::Test}) {
+        for (const std::size_t clip : workload.split.of(part)) {
+            const std::int64_t samples = workload.clips[clip].audio.samplesAt(spec.sampleRate);
+            // A random crop does not come again, and is not kept.
+            const std::int64_t windows = part == Part::Train ? (samples < most ? 1 : 0) : (samples + most - 1) / most;
+            frames += windows > 0 ? windows * ((samples / windows - window) / hop + 1) : 0;
+            entries += windows;
+        }
+    }
+    const auto widths = workload.model.prefixWidths(*prefix);
+    CachePlan plan{experiment.memory.cache, *prefix, 4 * frames * std::reduce(widths.begin(), widths.end())};
+
+    const std::int64_t hostLeft = std::max<std::int64_t>(device.hostRoomBytes - hostBytesTaken, 0);
+    plan.limitBytes = std::min(experiment.memory.cacheLimit.value_or(hostLeft / 4), hostLeft);
+    if (plan.place == CachePlace::Auto) {
+        const bool fitsMemory =
+            std::min(plan.wantedBytes, experiment.memory.cacheLimit.value_or(noLimit)) <= hostLeft / 4;
+        plan.place = fitsMemory ? CachePlace::Memory : CachePlace::Disk;
+    }
+    if (plan.place == CachePlace::Disk) {
+        const std::string& chosen = experiment.memory.cacheFolder;
+        plan.folder = chosen.empty() ? userCacheFolder() / "headroom" / "frozen" : fs::path(chosen);
+        plan.wantedBytes += entries * cacheHeaderBytes;
+        plan.limitBytes =
+            experiment.memory.cacheLimit.value_or(std::min(freeDiskBytes(plan.folder) / 4, 32 * gibibyte));
+    }
+    return plan;
+}
+
+std::vector<CacheFile> listCacheFiles(const fs::path& folder) {
+    std::vector<CacheFile> files;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+        const std::string stem = entry.path().stem();
+        std::error_code gone;
+        if (entry.path().extension() == cacheFileEnding && stem.size() == 32 &&
+            stem.find_first_not_of("0123456789abcdef") == std::string::npos) {
+            const CacheFile file{entry.path(), static_cast<std::int64_t>(entry.file_size(gone)),
+                                 entry.last_write_time(gone)};
+            if (!gone) {
+                files.push_back(file);
+            }
+        }
+    }
+    return files;
+}
+
+} // namespace headroom

@@ -1,0 +1,132 @@
+#include "forecast/cards.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+
+namespace headroom {
+namespace {
+
+/// One of NVIDIA's driver libraries. It stays loaded, as unloading one that has started is not safe.
+class DriverLibrary {
+public:
+    explicit DriverLibrary(const char* file) : library_(::dlopen(file, RTLD_LAZY)) {}
+
+    /// False if the library or the function is missing, or the call fails.
+    template <typename... Arguments>
+    bool call(const char* function, Arguments... arguments) const {
+        void* address = library_ != nullptr ? ::dlsym(library_, function) : nullptr;
+        return address != nullptr && reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) == 0;
+    }
+
+private:
+    void* library_;
+};
+
+/// What programs other than this one hold. 0 if the management library does not say.
+std::int64_t heldByOthers(const char* busId) {
+    struct Memory { // nvmlMemory_v2_t
+        unsigned version = sizeof(Memory) | 2U << 24U;
+        std::uint64_t total = 0, reserved = 0, free = 0, used = 0;
+    } memory;
+    struct Process { // nvmlProcessInfo_v2_t
+        unsigned id;
+        std::uint64_t bytes;
+        unsigned gpuInstance, computeInstance;
+    };
+    static const DriverLibrary management("libnvidia-ml.so.1");
+    static const bool started = management.call("nvmlInit_v2");
+    void* card = nullptr;
+    if (!started || !management.call("nvmlDeviceGetHandleByPciBusId_v2", busId, &card) ||
+        !management.call("nvmlDeviceGetMemoryInfo_v2", card, &memory)) {
+        return 0;
+    }
+    std::array<Process, 256> processes{};
+    unsigned count = processes.size();
+    if (management.call("nvmlDeviceGetComputeRunningProcesses_v3", card, &count, processes.data())) {
+        for (const Process& process : processes) {
+            const bool own = process.id == static_cast<unsigned>(::getpid()) && process.bytes <= memory.used;
+            memory.used -= own ? process.bytes : 0;
+        }
+    }
+    return static_cast<std::int64_t>(memory.used);
+}
+
+std::string lettersAndDigits(const std::string& text) {
+    std::string kept = lowerCase(text);
+    std::erase_if(kept, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    return kept;
+}
+
+} // namespace
+
+std::vector<Card> installedCards() {
+    constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_...
+    constexpr int virtualMemoryManagementSupported = 102;
+    static const DriverLibrary driver("libcuda.so.1");
+    int count = 0;
+    if (!driver.call("cuInit", 0U) || !driver.call("cuDeviceGetCount", &count)) {
+        return {};
+    }
+    std::vector<Card> cards;
+    for (int index = 0; index < count; ++index) {
+        int handle = 0;
+        int mapsMemory = 0;
+        std::size_t total = 0;
+        std::array<char, 256> name{};
+        std::array<char, 32> busId{};
+        Card card;
+        driver.call("cuDeviceGet", &handle, index);
+        driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()) - 1, handle);
+        driver.call("cuDeviceGetPCIBusId", busId.data(), static_cast<int>(busId.size()) - 1, handle);
+        driver.call("cuDeviceTotalMem_v2", &total, handle);
+        driver.call("cuDeviceGetAttribute", &card.major, computeCapabilityMajor, handle);
+        driver.call("cuDeviceGetAttribute", &mapsMemory, virtualMemoryManagementSupported, handle);
+        cards.push_back(
+            {name.data(), static_cast<std::int64_t>(total), card.major, heldByOthers(busId.data()), mapsMemory != 0});
+    }
+    return cards;
+}
+
+const std::vector<Card>& presetCards() {
+    // The sizes are those that CUDA sees, which are a little under those on the box.
+    static const std::vector<Card> cards{
+        {"GTX 1650 4 GB", 3900 * mebibyte, 7},    {"RTX 2060 6 GB", 5780 * mebibyte, 7},
+        {"RTX 4060 8 GB", 7800 * mebibyte, 8},    {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7},
+        {"RTX 3060 12 GB", 11900 * mebibyte, 8},  {"T4 16 GB", 14910 * mebibyte, 7},
+        {"V100 16 GB", 16140 * mebibyte, 7},      {"L4 24 GB", 22560 * mebibyte, 8},
+        {"RTX 3090 24 GB", 24100 * mebibyte, 8},  {"RTX 4090 24 GB", 24080 * mebibyte, 8},
+        {"RTX 5090 32 GB", 32100 * mebibyte, 12}, {"A100 40 GB", 40440 * mebibyte, 8},
+        {"A100 80 GB", 81150 * mebibyte, 8},      {"H100 80 GB", 81080 * mebibyte, 9}};
+    return cards;
+}
+
+Card cardNamed(const std::string& name) {
+    const std::string wanted = lettersAndDigits(name);
+    const bool hasUnit = wanted.ends_with('b') || wanted.ends_with('g');
+    if (const auto size = parseBytes(name); size && hasUnit && *size > 0) {
+        return {"a card of " + formatBytes(*size), *size};
+    }
+    std::vector<std::string> names;
+    std::vector<std::string> matching;
+    Card found;
+    for (const Card& card : presetCards()) {
+        names.push_back(card.name);
+        if (lettersAndDigits(card.name).find(wanted) != std::string::npos) {
+            matching.push_back(card.name);
+            found = card;
+        }
+    }
+    if (matching.size() != 1) {
+        refuse(R"(The card "{}" is {}. Give a size such as 16GiB, or one of: {}.)", name,
+               matching.empty() ? "not known" : "ambiguous", listed(matching.empty() ? names : matching, names.size()));
+    }
+    return found;
+}
+
+} // namespace headroom

@@ -1,0 +1,296 @@
+#include "forecast/counted_ops.h"
+
+#include <algorithm>
+
+namespace headroom {
+
+CountedPass::CountedPass(const ModelPlan& plan, const DeviceChoice& where, std::vector<std::int64_t> clipSamples,
+                         const PassMethod& how, bool isTraining, Tape& onTape, Ledger& inLedger)
+    : model(plan), device(where), tape(onTape), ledger(inLedger), method(how), training(isTraining),
+      onCuda(!where.isCpu()), productBytes(where.precision == "fp32" ? 4 : 2), samples(std::move(clipSamples)) {
+    const std::int64_t most = std::ranges::max(samples);
+    longest = model.spec.framesFor(most);
+    for (std::int64_t& length : samples) {
+        if (method.kernels.padded) {
+            uneven = uneven || length < most;
+            length = most;
+        }
+        frames.push_back(length == most ? longest : model.spec.framesFor(length));
+        rows += frames.back();
+    }
+}
+
+void CountedOps::leave(Block block) const {
+    if (pass_.afterBlock) {
+        pass_.afterBlock(block);
+    }
+}
+
+Counted CountedOps::make(std::int64_t rows, std::int64_t width, std::int64_t itemBytes, Use use) const {
+    return {pass_.ledger.hold(rows * width * itemBytes, use), rows, width, itemBytes};
+}
+
+Counted CountedOps::made(Tensor output, std::initializer_list<Tensor> inputs, std::initializer_list<Ledger::Held> saved,
+                         Tape::Backward backward) const {
+    pass_.tape.record(output, {inputs.begin(), inputs.size()}, saved, backward);
+    return output;
+}
+
+Counted CountedOps::like(const Tensor& input, Use use) const {
+    return make(input.rows, input.width, input.itemBytes, use);
+}
+
+Counted CountedOps::copy(const Tensor& input, Use use) const {
+    return made(like(input, use), {input});
+}
+
+Counted CountedOps::cast(const Tensor& input, std::int64_t itemBytes, Use use) const {
+    return input.itemBytes == itemBytes ? input : made(make(input.rows, input.width, itemBytes, use), {input});
+}
+
+Counted CountedOps::weight(TensorId id) const {
+    if (id == noTensor) {
+        return {};
+    }
+    const TensorSpec& spec = pass_.model.tensors.all()[static_cast<std::size_t>(id)];
+    return {nullptr, spec.shape.front(), elementCount(spec.shape) / spec.shape.front(), 4,
+            pass_.model.selection.trains(spec.block) ? pass_.tape.weightSource(id) : Counted::nowhere};
+}
+
+Counted CountedOps::product(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const {
+    const Tensor rows = cast(input, itemBytes);
+    const Tensor matrix = cast(weight(layer.weight), itemBytes);
+    return made(make(rows.rows, matrix.rows, itemBytes), {rows, matrix, weight(layer.bias)},
+                {matrix.learns() ? rows.memory : nullptr, rows.learns() ? matrix.memory : nullptr});
+}
+
+Counted CountedOps::norm(const Tensor& input, const Affine& layer, double /*epsilon*/) const {
+    const Tensor rows = toFull(input);
+    const Tensor scale = weight(layer.weight);
+    return made(like(rows), {rows, scale, weight(layer.bias)}, {rows.memory, pass_.ledger.hold(8 * rows.rows)},
+                {scale.learns() && !pass_.onCuda ? 8 * pass_.device.threads * rows.width : 0});
+}
+
+Counted CountedOps::activate(const Tensor& input, Activation kind) const {
+    const Tensor output = like(input);
+    return made(output, {input}, {kind == Activation::Relu ? output.memory : input.memory});
+}
+
+Counted CountedOps::add(const Tensor& left, const Tensor& right) const {
+    const Tensor sum = like(left);
+    pass_.ledger.touch(pass_.onCuda || right.itemBytes == left.itemBytes ? 0 : left.bytes()); // The CPU casts first.
+    return made(sum, {left, right}, {}, {0, Tape::Gradients::PassedOn});
+}
+
+Counted CountedOps::joined(const std::vector<Tensor>& parts) const {
+    if (parts.size() == 1) {
+        return parts.front();
+    }
+    Tensor whole = make(pass_.rows, parts.front().width, parts.front().itemBytes);
+    pass_.tape.record(whole, parts, {}, {0, Tape::Gradients::Views});
+    return whole;
+}
+
+Counted CountedOps::recomputed(const Tensor& input, const std::function<Tensor(const Tensor&)>& work) const {
+    Tape& tape = pass_.tape;
+    Tensor output = tape.withoutGradients([&] { return work(input); });
+    tape.recordReplay(output, input, [&tape, input, work](const Ledger::Held& incoming) {
+        return tape.replay(input, work, incoming);
+    });
+    return output;
+}
+
+/// CUDA hashes in int32 tensors. The CPU does so in registers, on fp32 values.
+std::int64_t CountedOps::maskScratch(const Tensor& input) const {
+    if (pass_.onCuda) {
+        return std::max<std::int64_t>(8 - input.itemBytes, 5) * input.items();
+    }
+    return input.itemBytes == 4 ? 0 : 8 * input.items();
+}
+
+Counted CountedOps::dropout(const Tensor& input, const DropoutSite& site) const {
+    if (site.rate == 0) {
+        return input;
+    }
+    if (pass_.method.kernels.storedMasks) {
+        return storedDropout(input, Use::Activation);
+    }
+    const Tensor output = like(input);
+    pass_.ledger.touch(maskScratch(input));
+    return made(output, {input}, {}, {maskScratch(input)});
+}
+
+Counted CountedOps::augment(const Tensor& input) const {
+    Tensor state = input;
+    if (pass_.training && spec_.timeMask.probability > 0) {
+        state = made(like(state), {state, weight(pass_.model.encoder.maskVector)}, {pass_.ledger.hold(state.rows)},
+                     {state.bytes()});
+    }
+    if (pass_.training && spec_.featureMask.probability > 0) {
+        state = made(like(state), {state}, {pass_.ledger.hold(state.items())});
+    }
+    return state;
+}
+
+Counted CountedOps::mix(const std::vector<Tensor>& taps, TensorId weights) const {
+    const Tensor shares = weight(weights);
+    const auto scaled = [&](const Tensor& tap) {
+        return made(like(tap), {tap, shares}, {shares.learns() ? tap.memory : nullptr},
+                    {shares.learns() ? tap.bytes() : 0});
+    };
+    Tensor sum = scaled(taps.front());
+    for (std::size_t i = 1; i < taps.size(); ++i) {
+        sum = add(sum, scaled(taps[i]));
+    }
+    return sum;
+}
+
+Counted CountedOps::pool(const Tensor& input, Pooling pooling) const {
+    const bool spread = pooling == Pooling::Statistics;
+    const Ledger::Held centred = spread && input.learns() ? like(input).memory : nullptr;
+    pass_.ledger.touch(spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0);
+    // Backward, each clip's gradient is made, and then all are joined. The centred frames go as that proceeds.
+    const std::int64_t scratch =
+        spread ? std::max<std::int64_t>(16 * pass_.longest * input.width - input.bytes(), 0) : input.bytes();
+    return made(make(std::ssize(pass_.frames), input.width * (spread ? 2 : 1)), {input}, {centred}, {scratch});
+}
+
+Counted CountedOps::cnn() const {
+    if (pass_.method.kernels.stockConvs) {
+        return stockCnn();
+    }
+    std::vector<Tensor> features;
+    for (std::size_t clip = 0; clip < pass_.samples.size(); ++clip) {
+        features.push_back(clipCnn(pass_.samples[clip], pass_.frames[clip]));
+    }
+    return joined(features);
+}
+
+Counted CountedOps::clipCnn(std::int64_t samples, std::int64_t frames) const {
+    const Tensor waveform = make(samples, 1);
+    if (const ConvSpec& first = spec_.convs.front(); spec_.cnnNorm == CnnNorm::Group) {
+        pass_.ledger.touch(8 * first.kernel * std::min(samples / first.stride, windowsPerMomentsChunk));
+    }
+    if (pass_.method.sliceFrames == 0) {
+        return cnnSpan(frames);
+    }
+    // The first slice is as large as any, and is worked on before the output is there.
+    Tape& tape = pass_.tape;
+    const std::int64_t slice = std::min(frames, pass_.method.sliceFrames);
+    Tensor whole = tape.withoutGradients([&] {
+        Tensor output;
+        {
+            const Tensor part = cnnSpan(slice);
+            output = make(frames, part.width, part.itemBytes);
+        }
+        if (frames > slice) {
+            static_cast<void>(cnnSpan(std::min(slice, frames - slice)));
+        }
+        return output;
+    });
+    if (tape.isRecording() && pass_.model.selection.trains(cnnBlock)) {
+        tape.recordReplay(whole, {}, [*this, waveform, slice](const Ledger::Held& incoming) {
+            return pass_.tape.replay(
+                {}, [&](const Tensor&) { return cnnSpan(slice); }, incoming);
+        });
+    }
+    return whole;
+}
+
+Counted CountedOps::cnnSpan(std::int64_t frames) const {
+    Tensor signal;
+    std::int64_t steps = spec_.samplesFor(frames);
+    for (std::size_t i = 0; i < spec_.convs.size(); ++i) {
+        const ConvSpec& conv = spec_.convs[i];
+        const ConvLayout& layout = pass_.model.encoder.convs[i];
+        const Tensor kernel = weight(layout.conv.weight);
+        steps = (steps - conv.kernel) / conv.stride + 1;
+        if (i == 0) {
+            const Tensor windows = make(steps, conv.kernel);
+            // Folding the group norm into the kernel keeps a few copies of it in fp64.
+            const std::int64_t folded = spec_.cnnNorm == CnnNorm::Group ? 16 * kernel.items() + 32 * conv.channels : 0;
+            signal = made(make(steps, conv.channels), {kernel}, {windows.memory, pass_.ledger.hold(folded)});
+        } else {
+            const Tensor input = toProducts(signal);
+            const Tensor output = make(steps, conv.channels, input.itemBytes);
+            pass_.ledger.touch(kernel.items() * input.itemBytes);
+            signal = made(output, {input, kernel}, {input.memory}, {kernel.items() * input.itemBytes});
+        }
+        if (spec_.cnnNorm == CnnNorm::Layer) {
+            signal = norm(signal, layout.norm);
+        }
+        signal = activate(signal, spec_.cnnActivation);
+    }
+    return signal;
+}
+
+Counted CountedOps::positional(const Tensor& input) const {
+    const Tensor kernel = copy(weight(pass_.model.encoder.positionalDirection));
+    if (pass_.method.kernels.stockConvs) {
+        return stockPositional(input, kernel);
+    }
+    return activate(positionalProducts(pass_.onCuda ? toProducts(input) : input, kernel), spec_.cnnActivation);
+}
+
+Counted CountedOps::positionalProducts(const Tensor& input, const Tensor& kernel) const {
+    const std::int64_t run = std::min(spec_.positionalKernel, positionalTapsPerProduct);
+    const std::int64_t count = std::min(pass_.longest, positionalChunkFrames(pass_.method));
+    const std::int64_t unfoldedRows = count + (spec_.positionalKernel - 1) / run * run;
+    const std::int64_t chunk = (unfoldedRows * (run + 1) + run - 1) * input.width * input.itemBytes;
+    const std::int64_t arranged = kernel.items() * input.itemBytes;
+    const Tensor output = like(input);
+    pass_.ledger.touch(arranged + chunk);
+
+    // Backward makes the input's gradient from a reversed kernel, and then the kernel's.
+    const std::int64_t ownInput = input.learns() ? input.bytes() : 0;
+    const std::int64_t ownKernel = kernel.learns() ? kernel.bytes() : 0;
+    const std::int64_t forInput = input.learns() ? arranged + std::max(kernel.bytes(), ownInput + chunk) : 0;
+    const std::int64_t oneRun = arranged * run / spec_.positionalKernel;
+    const std::int64_t forKernel = kernel.learns() ? ownInput + ownKernel + std::max(chunk + oneRun, ownKernel) : 0;
+    return made(output, {input, kernel},
+                {kernel.learns() ? input.memory : nullptr, input.learns() ? kernel.memory : nullptr},
+                {std::max(forInput, forKernel) - ownInput - ownKernel});
+}
+
+Counted CountedOps::attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                              const DropoutSite& site) const {
+    if (pass_.method.kernels.squareAttention) {
+        return squareAttention(query, key, value, site.rate);
+    }
+    return hasFusedAttention(pass_.onCuda, spec_.hidden / spec_.heads, site.rate)
+               ? fusedAttention(query, key, value)
+               : blockwiseAttention(query, key, value, site.rate);
+}
+
+Counted CountedOps::blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const {
+    const std::int64_t queries = std::min(pass_.longest, queriesPerBlock);
+    const Tensor scores{nullptr, spec_.heads * queries, pass_.longest};
+    const std::int64_t clip = 4 * pass_.longest * spec_.hidden;
+    const std::int64_t block = 4 * queries * spec_.hidden;
+    const std::int64_t masks = rate > 0 ? maskScratch(scores) : 0;
+    // With one head, an fp32 clip is read in place.
+    const std::int64_t copies = spec_.heads == 1 && query.itemBytes == 4 ? 0 : 2 * clip;
+    const Tensor output = like(query);
+    pass_.ledger.touch(copies + 2 * (scores.bytes() + block) + masks);
+    return made(output, {query, key, value}, {query.memory, key.memory, value.memory},
+                {copies + 2 * clip + 2 * block + 3 * scores.bytes() + std::max(rate > 0 ? scores.bytes() : 0, masks)});
+}
+
+Counted CountedOps::fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value) const {
+    const std::int64_t frames = pass_.longest;
+    const std::int64_t clip = frames * spec_.hidden;
+    // The CPU's kernel gives each thread a tile of scores. CUDA's sums the queries' gradient in fp32.
+    const std::int64_t tileRows = std::min<std::int64_t>(frames, frames >= 768 ? 256 : (frames >= 192 ? 64 : 32));
+    const std::int64_t tiles = 4 * pass_.device.threads * tileRows * std::min<std::int64_t>(frames, 512);
+    const std::int64_t halfTiles = tiles * (query.itemBytes == 4 ? 2 : 3) / 2;
+    const Tensor heads = like(query);
+    const Ledger::Held sums = pass_.ledger.hold(4 * spec_.heads * query.rows);
+    pass_.ledger.touch(pass_.onCuda ? 0 : halfTiles);
+    const std::int64_t scratch = pass_.onCuda ? (query.itemBytes == 4 ? 8 : 4) * clip : 2 * halfTiles;
+    const Tensor output =
+        made(heads, {query, key, value}, {query.memory, key.memory, value.memory, heads.memory, sums}, {scratch});
+    const bool oneCall = pass_.frames.size() == 1 || pass_.method.kernels.padded;
+    return oneCall ? output : made(like(output), {output}, {}, {0, Tape::Gradients::Views});
+}
+
+} // namespace headroom

@@ -1,0 +1,90 @@
+#include "forecast/device_choice.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+constexpr int ampere = 8;
+constexpr int hopper = 9;
+
+/// Room for what is not a tensor: kernels that load late, the allocator's slack, decoded audio.
+std::int64_t lessMargin(std::int64_t freeBytes) {
+    return std::max({freeBytes - std::max(512 * mebibyte, freeBytes / 10), freeBytes / 2, std::int64_t{0}});
+}
+
+DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
+    if (experiment.train.precision != Precision::Auto) {
+        choice.precision = nameOf(experiment.train.precision);
+    }
+    choice.budgetBytes = experiment.memory.budget.value_or(choice.roomBytes);
+    choice.microBatchFrames = experiment.memory.microBatchFrames.value_or(choice.microBatchFrames);
+    choice.threads = experiment.device.threads.value_or(usableCores());
+    return choice;
+}
+
+} // namespace
+
+DeviceChoice choiceOfCpu(const Experiment& experiment) {
+    const std::int64_t room = lessMargin(availableHostBytes());
+    return withSettings({.device = "cpu",
+                         .name = cpuName(),
+                         .precision = cpuHasFastBf16() ? "bf16" : "fp32",
+                         .microBatchFrames = 1000,
+                         .roomBytes = room,
+                         .hostRoomBytes = room},
+                        experiment);
+}
+
+DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& device, const Card& card,
+                          std::optional<std::int64_t> freeBytes) {
+    // A context grows with the card's number of processors.
+    const std::int64_t usualContext = (card.totalBytes > 30 * gibibyte ? 600 : 400) * mebibyte;
+    const std::int64_t unheld = card.totalBytes - card.otherProgramsBytes;
+    const std::int64_t free = freeBytes.value_or(unheld - usualContext);
+    // cuBLAS keeps a workspace for the thread that runs forward, and one for the thread that runs backward.
+    const std::int64_t workspace = card.major >= hopper ? 32 * mebibyte : 8320 * kibibyte;
+    const char* half = card.major >= ampere ? "bf16" : "fp16";
+    return withSettings({.device = device,
+                         .name = card.name,
+                         .precision = half,
+                         .microBatchFrames = 16000,
+                         .halfPrecision = half,
+                         .roomBytes = lessMargin(free),
+                         .hostRoomBytes = lessMargin(availableHostBytes()),
+                         .libraryBytes = 2 * workspace + mebibyte,
+                         .totalBytes = card.totalBytes,
+                         .contextBytes = std::max<std::int64_t>(unheld - free, 0),
+                         .otherProgramsBytes = card.otherProgramsBytes},
+                        experiment);
+}
+
+DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card) {
+    const std::string& use = experiment.device.use;
+    if (card) {
+        DeviceChoice choice = choiceOfCard(experiment, "cuda:0", *card);
+        choice.budgetBytes = std::min(choice.budgetBytes, choice.roomBytes);
+        return choice;
+    }
+    const std::vector<Card> cards = use == "cpu" ? std::vector<Card>() : installedCards();
+    if (use == "cpu" || (use == "auto" && cards.empty())) {
+        return choiceOfCpu(experiment);
+    }
+    const std::string device = use == "auto" ? "cuda:0" : use;
+    if (cardIndexOf(device) < cards.size()) {
+        return choiceOfCard(experiment, device, cards[cardIndexOf(device)]);
+    }
+    const auto& budget = experiment.memory.budget;
+    const std::int64_t size = budget ? (*budget + *budget / 8) / gibibyte + 2 : 16;
+    return choiceOfCard(experiment, device, {"not on this machine; a recent card is assumed", size * gibibyte});
+}
+
+std::size_t cardIndexOf(const std::string& device) {
+    return static_cast<std::size_t>(parseInteger(device.substr(device.find(':') + 1)).value_or(0));
+}
+
+} // namespace headroom

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "forecast/cards.h"
+
+namespace headroom {
+
+/// CUDA's caching allocator rounds every block up to a multiple of this.
+constexpr std::int64_t cudaBlockGranule = 512;
+
+/// The device of a run, with what "auto" came to.
+struct DeviceChoice {
+    std::string device; ///< "cpu", "cuda:0"
+    std::string name;
+    std::string precision;
+    std::int64_t budgetBytes = 0;
+    std::int64_t microBatchFrames = 0; ///< The most that a plan takes.
+    std::int64_t threads = 0;
+    std::string halfPrecision = "bf16"; ///< The 16-bit type that suits the device.
+    std::int64_t roomBytes = 0;         ///< What tensors can have: the free memory, less a margin.
+    std::int64_t hostRoomBytes = 0;     ///< The same for main memory.
+    std::int64_t libraryBytes = 0;      ///< Workspaces that libraries take from the allocator, so that a peak has them.
+    // CUDA only:
+    std::int64_t totalBytes = 0;
+    std::int64_t contextBytes = 0; ///< What CUDA itself takes for this process.
+    std::int64_t otherProgramsBytes = 0;
+
+    [[nodiscard]] bool isCpu() const { return device == "cpu"; }
+};
+
+DeviceChoice choiceOfCpu(const Experiment& experiment);
+/// `freeBytes` is the card's free memory once the context is there. Without it, a usual context is assumed.
+DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& device, const Card& card,
+                          std::optional<std::int64_t> freeBytes = std::nullopt);
+
+/// The device that a run would get, found without LibTorch. `card` stands in for this machine's. Where device.use
+/// names a card that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
+DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+
+/// The number in "cuda:1".
+std::size_t cardIndexOf(const std::string& device);
+
+} // namespace headroom

@@ -1,0 +1,83 @@
+#include "forecast/forecast.h"
+
+namespace headroom {
+namespace {
+
+void addPlainFigures(Forecast& forecast, const Workload& workload, const Planner& planner) {
+    const MemoryPlan plain = plainPlan(workload.experiment.train.batch);
+    forecast.plain = higher(planner.peakOf(plain, true), planner.peakOf(plain, false));
+
+    const ModelPlan& cut = workload.model;
+    Selection selection = cut.selection;
+    selection.taps = {cut.spec.layers};
+    ModelPlan uncut = planEncoder(cut.spec, selection);
+    addClassifier(uncut, cut.head.value().pooling, cut.head->labels);
+    const PeakModel peaks(uncut, forecast.device, std::nullopt);
+    forecast.uncutPlainBytes = forecast.plain.bytes();
+    for (const PassShape& shape : planner.itinerary().costliest(plain, true)) {
+        const Peak peak = peaks.ofPass(shape, plain);
+        if (cut.selection.topTap() < cut.spec.layers) {
+            forecast.uncutPlainBytes = std::max(forecast.uncutPlainBytes, peak.bytes());
+        }
+        forecast.layerOutputBytes =
+            std::max(forecast.layerOutputBytes, 4 * peak.frames * cut.spec.hidden * cut.spec.layers);
+    }
+}
+
+void nameLimitingClip(Forecast& forecast, const Workload& workload, const Planner& planner) {
+    const Itinerary::Extent& trained = planner.itinerary().extent(true);
+    const bool inTraining =
+        withMargin(lowestPeak(planner.peaks(), trained.longest.samples, 0)) == planner.smallestBudget();
+    const Clip& clip = workload.clips[planner.itinerary().extent(inTraining).longestClip];
+    forecast.limitingClip = clip.path;
+    forecast.limitingSeconds = clip.audio.seconds();
+}
+
+} // namespace
+
+std::int64_t runFolderBytes(const Workload& workload) {
+    // The last checkpoint, the best if validation can prefer an older one, and the one being written.
+    const std::int64_t checkpoints =
+        std::min<std::int64_t>(workload.length.epochs, workload.split.validation.empty() ? 2 : 3);
+    constexpr std::int64_t eventBytesPerStep = 1000;
+    constexpr std::int64_t headerBytesPerTensor = 600;
+    const ModelPlan& model = workload.model;
+    return 4 * model.weightCount(false) +
+           checkpoints * (12 * model.weightCount(true) + headerBytesPerTensor * std::ssize(model.tensors.all())) +
+           eventBytesPerStep * workload.length.steps;
+}
+
+Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
+    const Planner planner(workload, device);
+    const Strategy strategy = workload.experiment.memory.strategy;
+    const auto fastest = strategy == Strategy::Plain ? std::nullopt : planner.fastestWithin(device.budgetBytes);
+    const MemoryPlan lowest = lowestPlan(workload.model.selection);
+
+    Forecast forecast{device, workload.experiment.train.batch};
+    forecast.plan = strategy == Strategy::Plain ? plainPlan(forecast.batch)
+                                                : (strategy == Strategy::Auto ? fastest.value_or(lowest) : lowest);
+    forecast.training = planner.peakOf(forecast.plan, true);
+    forecast.evaluation = planner.peakOf(forecast.plan, false);
+    const std::int64_t peak = forecast.peak().bytes();
+    forecast.fits = strategy == Strategy::Plain ? withMargin(peak) <= device.budgetBytes : fastest.has_value();
+
+    addPlainFigures(forecast, workload, planner);
+    forecast.remedies = remediesOf(planner, forecast.plan, forecast.batch, forecast.plain.bytes(), peak);
+    forecast.transformers = transformersFitOf(workload, planner);
+    forecast.smallestBudget = planner.smallestBudget();
+    nameLimitingClip(forecast, workload, planner);
+    forecast.options = optionsOf(workload, planner);
+
+    // The cache leaves room for the optimizer even where the plan keeps it on the device, as recovery may move it.
+    const std::int64_t moments = planner.peaks().momentBytes();
+    forecast.hostOptimizerBytes = forecast.plan.optimizerOnHost ? moments : 0;
+    forecast.cache = planCache(workload, device, moments + (device.isCpu() ? peak : 0));
+    const Selection& selection = workload.model.selection;
+    forecast.maskStopsCache =
+        forecast.cache.place != CachePlace::Off &&
+        forecast.cache.lastBlock < std::min(selection.firstLearningBlock() - 1, selection.topBlock());
+    forecast.runFolderBytes = runFolderBytes(workload);
+    return forecast;
+}
+
+} // namespace headroom

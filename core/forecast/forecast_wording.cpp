@@ -1,0 +1,213 @@
+#include "forecast/forecast_wording.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "experiment/values.h"
+
+namespace headroom {
+namespace {
+
+/// Rounded up, so that it can be typed as a budget.
+std::string budgetToType(std::int64_t bytes) {
+    const std::int64_t unit = bytes < 10 * mebibyte ? kibibyte : mebibyte;
+    return fmt::format("{} {}", (bytes + unit - 1) / unit, unit == kibibyte ? "KiB" : "MiB");
+}
+
+std::string describeOptions(const Forecast& forecast) {
+    std::string text = forecast.options.empty() ? "" : "These need less, and change results:\n";
+    for (const Option& option : forecast.options) {
+        text += fmt::format("  {}: {}\n    --set '{}={}'\n", option.title, describeSaving(option, forecast.device),
+                            option.key, values::literal(option.value));
+    }
+    return text;
+}
+
+std::string partsTable(const Forecast& forecast) {
+    const bool evaluates = forecast.evaluation.clips > 0;
+    const auto row = [&](std::string_view name, const std::string& training, const std::string& evaluation) {
+        return fmt::format("  {:<24}{:>11}{}\n", name, training, evaluates ? fmt::format("{:>13}", evaluation) : "");
+    };
+    const auto training = namedParts(forecast.training.parts);
+    const auto evaluation = namedParts(forecast.evaluation.parts);
+    std::string text = row("", "Training", "Evaluation");
+    for (std::size_t i = 0; i < training.size(); ++i) {
+        text += row(training[i].first, formatBytes(training[i].second), formatBytes(evaluation[i].second));
+    }
+    return text + row("Peak", formatBytes(forecast.training.bytes()), formatBytes(forecast.evaluation.bytes()));
+}
+
+/// Neighbours that keep the same share a line.
+std::string blocksTable(const Peak& peak) {
+    std::string text = fmt::format("Kept for the backward pass, of {} ({} frames):\n",
+                                   counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
+    for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
+        auto last = first;
+        const auto isLayer = [](Block block) { return block > positionalBlock && block != headBlock; };
+        while (isLayer(first->first) && isLayer(std::next(last)->first) && std::next(last)->second == first->second) {
+            ++last;
+        }
+        const std::string name = first == last ? blockTitle(first->first)
+                                               : fmt::format("Layers {}-{}, each", first->first - positionalBlock,
+                                                             last->first - positionalBlock);
+        text += fmt::format("  {:<24}{:>11}\n", name, formatBytes(first->second));
+        first = std::next(last);
+    }
+    return text;
+}
+
+std::string remediesTable(const Forecast& forecast) {
+    std::string text;
+    for (const Remedy& remedy : forecast.remedies) {
+        if (remedy.applied) {
+            text += fmt::format("  {:<24}{:>11}\n", remedy.title,
+                                (remedy.savesBytes > 0 ? "-" : "") + formatBytes(remedy.savesBytes));
+        } else if (remedy.wouldSaveBytes > 0) {
+            text += fmt::format("  {:<24}{:>11}  (would save up to {})\n", remedy.title, "not needed",
+                                formatBytes(remedy.wouldSaveBytes));
+        }
+    }
+    return text;
+}
+
+} // namespace
+
+std::vector<std::pair<std::string, std::int64_t>> namedParts(const Parts& parts) {
+    return {{"Weights", parts.weights},
+            {"Gradients", parts.gradients},
+            {"Optimizer", parts.optimizer},
+            {"Activations", parts.activations},
+            {"Workspace", parts.workspace}};
+}
+
+std::string describeVerdict(const Forecast& forecast) {
+    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : "Does not fit",
+                       formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
+                       forecast.device.isCpu() ? "the CPU" : forecast.device.name);
+}
+
+std::string describePlan(const MemoryPlan& plan) {
+    if (plan.kernels.padded) {
+        return "one padded batch, as a plain script";
+    }
+    std::string text = plan.microBatchFrames == 1
+                           ? "one clip at a time"
+                           : fmt::format("micro-batches of up to {} frames", plan.microBatchFrames);
+    if (plan.recomputedLayers > 0) {
+        text += fmt::format(", {} recomputed", counted(static_cast<std::size_t>(plan.recomputedLayers), "layer"));
+        text +=
+            plan.recomputeAboveFrames > 0 ? fmt::format(" for clips over {} frames", plan.recomputeAboveFrames) : "";
+    }
+    text += plan.sliceFrames > 0 ? fmt::format(", the CNN in slices of {} frames", plan.sliceFrames) : "";
+    return text + (plan.optimizerOnHost ? ", optimizer state on the host" : "");
+}
+
+std::string describeDevice(const DeviceChoice& device) {
+    if (device.isCpu()) {
+        return fmt::format("These are CPU figures, in {}.", device.precision);
+    }
+    return fmt::format(
+        "In {}. Of the card's {}, CUDA's context takes {}, other programs hold {}, and {} is kept spare.",
+        device.precision, formatBytes(device.totalBytes), formatBytes(device.contextBytes),
+        formatBytes(device.otherProgramsBytes),
+        formatBytes(std::max<std::int64_t>(
+            device.totalBytes - device.contextBytes - device.otherProgramsBytes - device.roomBytes, 0)));
+}
+
+std::string describeShortfall(const Forecast& forecast) {
+    const std::string smallest = budgetToType(forecast.smallestBudget);
+    if (forecast.plan.kernels.padded) {
+        return fmt::format(
+            R"(As a plain script this job needs {}. With memory.strategy = "auto" it runs in as little as {}.)",
+            formatBytes(forecast.plain.bytes()), smallest);
+    }
+    if (forecast.smallestBudget <= forecast.device.budgetBytes) {
+        return fmt::format("It would fit with the optimizer's {} on the host, but only {} of main memory is free.",
+                           formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.device.hostRoomBytes));
+    }
+    const Parts& parts = forecast.peak().parts;
+    const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
+    return fmt::format(
+        "The smallest budget that fits is {}, whatever the batch. Weights and gradients take {}, and the "
+        "longest clip ({}{}) sets the rest.",
+        smallest, formatBytes(parts.weights + parts.gradients), clip, formatDuration(forecast.limitingSeconds));
+}
+
+std::string describePlainScript(const Forecast& forecast) {
+    std::string text =
+        fmt::format("As a plain script, batch {} needs {}", forecast.batch, formatBytes(forecast.plain.bytes()));
+    if (forecast.uncutPlainBytes > forecast.plain.bytes()) {
+        text +=
+            fmt::format(", or {} if it also runs the layers above the top tap", formatBytes(forecast.uncutPlainBytes));
+    }
+    if (forecast.plain.squareBytes == 0) {
+        return text + ".";
+    }
+    return text + fmt::format(". Attention matrices are {} of it; the outputs of all layers are {}.",
+                              formatBytes(forecast.plain.squareBytes), formatBytes(forecast.layerOutputBytes));
+}
+
+std::string describeTransformers(const Forecast& forecast) {
+    const TransformersFit& fit = forecast.transformers;
+    const std::string whole =
+        fmt::format("In Transformers on a GPU, with fused attention and mixed precision, the batch "
+                    "needs {}, or {} with checkpointing. ",
+                    formatBytes(fit.uncheckpointedPeakBytes), formatBytes(fit.peakBytes));
+    if (fit.batch == 0) {
+        return whole +
+               fmt::format("Even batch 1 does not fit there: it needs {}.", formatBytes(fit.singleClipPeakBytes));
+    }
+    return whole + (fit.accumulation == 1 ? "That fits."
+                                          : fmt::format("Batch {} with accumulation {} fits there, in {}.", fit.batch,
+                                                        fit.accumulation, formatBytes(fit.fittedPeakBytes)));
+}
+
+std::string describeHostAndDisk(const Forecast& forecast) {
+    std::string text =
+        fmt::format("Host memory: {}. Disk: {}.", formatBytes(forecast.hostBytes()), formatBytes(forecast.diskBytes()));
+    const CachePlan& cache = forecast.cache;
+    if (cache.place != CachePlace::Off && cache.wantedBytes > 0) {
+        text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", blockTitle(cache.lastBlock),
+                            formatBytes(cache.bytes()),
+                            cache.place == CachePlace::Memory ? "in host memory" : "in " + cache.folder.string(),
+                            cache.bytes() < cache.wantedBytes
+                                ? fmt::format("; every clip would take {}", formatBytes(cache.wantedBytes))
+                                : "");
+        text += forecast.maskStopsCache
+                    ? " SpecAugment keeps the frozen blocks above that out of it, so they run every "
+                      "epoch; model.time_mask = 0 lets them in."
+                    : "";
+    }
+    return text;
+}
+
+std::string describeSaving(const Option& option, const DeviceChoice& device) {
+    const bool decides = option.smallestBudget + option.savesBytes > device.budgetBytes;
+    return fmt::format("{} less, from {}{}", formatBytes(option.savesBytes), formatBytes(option.smallestBudget),
+                       decides ? (option.smallestBudget <= device.budgetBytes ? ", which fits" : ", still too much")
+                               : "");
+}
+
+std::string describeRefusal(const Forecast& forecast) {
+    const DeviceChoice& device = forecast.device;
+    const bool raisable = device.budgetBytes < device.roomBytes;
+    std::string text = fmt::format("This job does not fit in {} on {}. {}{}\n{}", formatBytes(device.budgetBytes),
+                                   device.device, describeShortfall(forecast),
+                                   raisable ? " Raise memory.budget if you can." : "", describeOptions(forecast));
+    text.pop_back();
+    return text;
+}
+
+std::string describeForecast(const Forecast& forecast) {
+    std::string text = fmt::format("{}. {}\n", describeVerdict(forecast), describeDevice(forecast.device));
+    text += forecast.fits ? "" : describeShortfall(forecast) + "\n";
+    text += fmt::format("Plan: {}.\n\n{}\n{}\n", describePlan(forecast.plan), partsTable(forecast),
+                        blocksTable(forecast.training));
+    text += fmt::format("{}\n{}\n", describePlainScript(forecast), remediesTable(forecast));
+    text += fmt::format("{}\n{}\n", describeTransformers(forecast), describeHostAndDisk(forecast));
+    text += forecast.fits ? fmt::format("The smallest budget that fits is {}.\n", budgetToType(forecast.smallestBudget))
+                          : "";
+    return text + describeOptions(forecast);
+}
+
+} // namespace headroom

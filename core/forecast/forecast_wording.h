@@ -1,0 +1,30 @@
+#pragma once
+
+// Sentences about a forecast that the window and the terminal share.
+
+#include "forecast/forecast.h"
+
+namespace headroom {
+
+/// "Fits: 1.74 GiB of 2 GiB on the CPU"
+std::string describeVerdict(const Forecast& forecast);
+/// "micro-batches of up to 1000 frames, 4 layers recomputed"
+std::string describePlan(const MemoryPlan& plan);
+std::string describeDevice(const DeviceChoice& device);
+/// Why a job does not fit: the smallest budget and the clip that sets it, or the plain script's need.
+std::string describeShortfall(const Forecast& forecast);
+std::string describePlainScript(const Forecast& forecast);
+std::string describeTransformers(const Forecast& forecast);
+std::string describeHostAndDisk(const Forecast& forecast);
+/// "smallest budget 812 MiB, 230 MiB less; fits"
+std::string describeSaving(const Option& option, const DeviceChoice& device);
+
+/// The shortfall and the options, as the message that refuses a run.
+std::string describeRefusal(const Forecast& forecast);
+/// The whole forecast, for a terminal.
+std::string describeForecast(const Forecast& forecast);
+
+/// The parts by name, in the order in which they are shown.
+std::vector<std::pair<std::string, std::int64_t>> namedParts(const Parts& parts);
+
+} // namespace headroom

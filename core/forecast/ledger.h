@@ -1,0 +1,133 @@
+#pragma once
+
+// An allocator and an autograd engine that deal in sizes alone.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace headroom {
+
+enum class Use { Activation, Square, Gradient, Workspace };
+
+struct Usage {
+    std::int64_t total = 0;
+    std::array<std::int64_t, 4> byUse{};
+
+    [[nodiscard]] std::int64_t of(Use use) const { return byUse[static_cast<std::size_t>(use)]; }
+};
+
+/// Counts live bytes, and remembers their highest point. It must outlive what it hands out.
+class Ledger {
+public:
+    struct Holding;
+    /// The bytes are free again when the last copy goes.
+    using Held = std::shared_ptr<Holding>;
+
+    /// Every size is rounded up to a multiple of `granule`.
+    explicit Ledger(std::int64_t granule) : granule_(granule) {}
+
+    [[nodiscard]] std::int64_t rounded(std::int64_t bytes) const {
+        return (bytes + granule_ - 1) / granule_ * granule_;
+    }
+    Held hold(std::int64_t bytes, Use use = Use::Activation);
+    /// Scratch memory that is taken and given back.
+    void touch(std::int64_t bytes);
+
+    [[nodiscard]] std::int64_t liveBytes() const { return live_.total; }
+    [[nodiscard]] const Usage& peak() const { return peak_; }
+
+private:
+    void add(std::int64_t bytes, Use use);
+
+    std::int64_t granule_;
+    Usage live_;
+    Usage peak_;
+};
+
+/// A tensor's size, and where its gradient would go.
+struct Counted {
+    static constexpr int nowhere = -1;
+
+    Ledger::Held memory; ///< Null for a weight, which is counted apart.
+    std::int64_t rows = 0;
+    std::int64_t width = 0;
+    std::int64_t itemBytes = 4;
+    int source = nowhere; ///< A place on the tape, or below `nowhere` for a weight.
+
+    [[nodiscard]] std::int64_t items() const { return rows * width; }
+    [[nodiscard]] std::int64_t bytes() const { return items() * itemBytes; }
+    [[nodiscard]] bool learns() const { return source != nowhere; }
+};
+
+/// Follows LibTorch's autograd: operations run backward in reverse order, each makes its inputs' gradients and then
+/// frees what it saved, and a gradient that two operations share is summed into new memory.
+class Tape {
+public:
+    enum class Gradients {
+        Fresh,    ///< Each input gets new memory.
+        PassedOn, ///< An input of the output's size shares the incoming gradient, as in a sum.
+        Views,    ///< Each input gets a view of it, as in a concatenation.
+    };
+
+    struct Backward {
+        std::int64_t scratchBytes = 0;
+        Gradients gradients = Gradients::Fresh;
+    };
+
+    /// Takes the incoming gradient, and gives that of the first input.
+    using Replay = std::function<Ledger::Held(const Ledger::Held&)>;
+
+    /// With `gradientsHeld`, weights' gradients are added to memory that is there already.
+    Tape(Ledger& ledger, bool recording, bool gradientsHeld)
+        : ledger_(ledger), recording_(recording), gradientsHeld_(gradientsHeld) {}
+
+    [[nodiscard]] bool isRecording() const { return recording_; }
+    [[nodiscard]] int weightSource(int tensor) const {
+        return recording_ ? Counted::nowhere - 1 - tensor : Counted::nowhere;
+    }
+
+    /// Puts the operation that made `output` on the tape, if any input learns.
+    void record(Counted& output, std::span<const Counted> inputs, std::initializer_list<Ledger::Held> saved,
+                Backward backward);
+    void recordReplay(Counted& output, const Counted& input, Replay replay);
+    Counted withoutGradients(const std::function<Counted()>& work);
+    /// Runs `work` forward and backward, and gives the gradient of its input.
+    Ledger::Held replay(const Counted& input, const std::function<Counted(const Counted&)>& work,
+                        const Ledger::Held& incoming);
+    void backward(const Counted& loss) { unwind(loss, ledger_.hold(loss.bytes(), Use::Workspace), 0); }
+
+private:
+    struct Edge {
+        int source = Counted::nowhere;
+        std::int64_t bytes = 0;
+    };
+
+    struct Node {
+        std::size_t firstEdge = 0;
+        std::size_t firstSaved = 0;
+        std::int64_t bytes = 0;
+        Backward backward;
+        Replay replay;
+        Ledger::Held incoming;
+    };
+
+    int addNode(std::int64_t bytes, Backward backward, Replay replay = {});
+    /// Runs the tape back until `keep` nodes are left.
+    void unwind(const Counted& output, Ledger::Held gradient, std::size_t keep);
+    void deliver(const Edge& edge, Ledger::Held gradient);
+
+    Ledger& ledger_;
+    bool recording_;
+    bool gradientsHeld_;
+    std::vector<Node> nodes_;
+    std::vector<Edge> edges_;
+    std::vector<Ledger::Held> saved_;
+    std::map<int, Ledger::Held> weightGradients_;
+};
+
+} // namespace headroom

@@ -1,0 +1,225 @@
+#include "forecast/planner.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+constexpr std::array<std::int64_t, 4> sliceChoices{0, 512, 128, 32};
+
+/// The top layer's backward pass follows its forward pass, so recomputing it would save nothing.
+int mostRecomputed(const Selection& selection) {
+    return std::max(selection.learningLayers() - 1, 0);
+}
+
+/// The first number from `low` to `high` at which `holds` is true, to within `slack`. It is true at `high`.
+std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
+                        const std::function<bool(std::int64_t)>& holds) {
+    while (high - low > slack) {
+        const std::int64_t middle = low + (high - low) / 2;
+        if (holds(middle)) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return high;
+}
+
+/// Clips of `length`, and a shorter one, that make `frames`.
+PassShape packOf(std::int64_t frames, Itinerary::Length length, bool training, const ModelSpec& spec) {
+    PassShape shape{std::vector<std::int64_t>(static_cast<std::size_t>(frames / length.frames), length.samples),
+                    training};
+    if (const std::int64_t rest = frames % length.frames; rest > 0) {
+        shape.samples.insert(shape.samples.begin(), spec.samplesFor(rest + 1) - 1);
+    }
+    return shape;
+}
+
+} // namespace
+
+MemoryPlan lowestPlan(const Selection& selection) {
+    return {1, mostRecomputed(selection), sliceChoices.back(), 0, true};
+}
+
+std::int64_t lowestPeak(const PeakModel& peaks, std::int64_t trained, std::int64_t evaluated) {
+    const MemoryPlan plan = lowestPlan(peaks.model().selection);
+    return std::max({peaks.ofUpdate(plan).bytes(), peaks.ofPass({{trained}}, plan).bytes(),
+                     evaluated > 0 ? peaks.ofPass({{evaluated}, false}, plan).bytes() : 0});
+}
+
+Planner::Planner(const Workload& workload, const DeviceChoice& device)
+    : model_(workload.model), itinerary_(workload),
+      peaks_(model_, device, cachedPrefixOf(workload.experiment, model_, workload.length)),
+      smallestBudget_(withMargin(
+          lowestPeak(peaks_, itinerary_.extent(true).longest.samples, itinerary_.extent(false).longest.samples))) {}
+
+Peak Planner::peakOf(const MemoryPlan& plan, bool training) const {
+    Peak peak;
+    for (const PassShape& shape : itinerary_.costliest(plan, training)) {
+        peak = higher(peak, peaks_.ofPass(shape, plan));
+    }
+    if (!training) {
+        return peak;
+    }
+    if (itinerary_.isCutShort() && !plan.kernels.padded) {
+        peak = higher(peak, boundOf(plan, plan.microBatchFrames, true));
+    }
+    if (const Peak update = peaks_.ofUpdate(plan); update.bytes() > peak.bytes()) {
+        peak.parts = update.parts;
+        peak.squareBytes = 0;
+    }
+    return peak;
+}
+
+std::int64_t Planner::peakBytesOf(const MemoryPlan& plan) const {
+    return std::max(peakOf(plan, true).bytes(), peakOf(plan, false).bytes());
+}
+
+Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training) const {
+    const Itinerary::Extent& extent = itinerary_.extent(training);
+    frames = std::min(frames, extent.mostFrames);
+    if (extent.mostFrames == 0 || frames < extent.shortest.frames) {
+        return {};
+    }
+    Peak peak = peaks_.ofPass(packOf(frames, extent.longest, training, model_.spec), plan);
+    if (training && model_.selection.trains(cnnBlock)) {
+        // A clip has up to two frames' worth of samples beyond its frames, and a CNN that learns keeps them.
+        const std::int64_t each = std::max<std::int64_t>(extent.shortest.frames, frames / extent.mostClips);
+        const auto samples = std::min<std::int64_t>(model_.spec.samplesFor(each + 1) - 1, extent.longest.samples);
+        const Itinerary::Length length{static_cast<std::int32_t>(samples), static_cast<std::int32_t>(each)};
+        peak = higher(peak, peaks_.ofPass(packOf(frames, length, true, model_.spec), plan));
+    }
+    return peak;
+}
+
+bool Planner::holds(const MemoryPlan& plan, std::int64_t frames, std::int64_t budget) const {
+    return withMargin(boundOf(plan, frames, true).bytes()) <= budget &&
+           withMargin(boundOf(plan, frames, false).bytes()) <= budget;
+}
+
+std::int64_t Planner::mostFrames(const MemoryPlan& plan, std::int64_t limit, std::int64_t budget) const {
+    if (holds(plan, limit, budget)) {
+        return limit;
+    }
+    // Halving first keeps the search's slack in proportion to its answer.
+    std::int64_t fitting = limit / 2;
+    for (; !holds(plan, fitting, budget); fitting /= 2) {
+        limit = fitting;
+    }
+    return limit - firstWhere(1, limit - fitting, fitting / 32,
+                              [&](std::int64_t fewer) { return holds(plan, limit - fewer, budget); });
+}
+
+std::vector<MemoryPlan> Planner::candidates(bool optimizerOnHost, std::int64_t budget) const {
+    const std::int64_t preferred = peaks_.device().microBatchFrames;
+    const std::int64_t longest =
+        std::max(itinerary_.extent(true).longest.frames, itinerary_.extent(false).longest.frames);
+    const int most = mostRecomputed(model_.selection);
+    const bool cnnLearns = model_.selection.trains(cnnBlock);
+    std::vector<MemoryPlan> plans;
+    for (const std::int64_t slice : sliceChoices) {
+        const MemoryPlan everything{preferred, most, slice, 0, optimizerOnHost};
+        if ((slice >= longest && !cnnLearns) || !holds(everything, longest, budget)) {
+            continue;
+        }
+        // Micro-batches as large as fit with nothing recomputed, and recomputation only for a clip that is longer.
+        MemoryPlan plan{preferred, 0, slice, noLimit, optimizerOnHost};
+        const std::int64_t unaided = mostFrames(plan, std::max(preferred, longest), budget);
+        plan.microBatchFrames = std::clamp<std::int64_t>(unaided, 1, preferred);
+        plan.recomputeAboveFrames = 0;
+        if (unaided < longest) {
+            plan.recomputedLayers = static_cast<int>(firstWhere(0, most, 0, [&](std::int64_t layers) {
+                return holds({1, static_cast<int>(layers), slice, 0, optimizerOnHost}, longest, budget);
+            }));
+            plan.recomputeAboveFrames = unaided;
+        } else if (cnnLearns && slice > 0) {
+            plan.recomputeAboveFrames = noLimit;
+        }
+        plans.push_back(plan);
+        if (unaided >= std::max(preferred, longest)) {
+            break;
+        }
+        // Where small micro-batches leave the device idle, larger ones that recompute are faster.
+        plan = everything;
+        plan.microBatchFrames = std::max<std::int64_t>(mostFrames(plan, preferred, budget), 1);
+        plans.push_back(plan);
+    }
+    return plans;
+}
+
+double Planner::relativeTime(const MemoryPlan& plan) const {
+    // In the time of one frame's forward and backward pass through the layers. A pass costs a fixed time besides: the
+    // CPU reads every weight, and CUDA launches kernels while the card waits.
+    const DeviceChoice& device = peaks_.device();
+    const double fixed = device.isCpu() ? 50 : (device.precision == "fp32" ? 1000 : 4000);
+    const double layers = std::max(model_.selection.learningLayers(), 1);
+    constexpr double cnnInLayers = 3;
+    const bool cnnLearns = model_.selection.trains(cnnBlock);
+    double time = 0;
+    for (const PassShape& shape : itinerary_.firstPasses(plan, true, 256)) {
+        std::int64_t frames = 0;
+        std::int64_t slices = 0;
+        for (const std::int64_t samples : shape.samples) {
+            const std::int64_t own = model_.spec.framesFor(samples);
+            frames += own;
+            slices += plan.sliceFrames > 0 ? (own - 1) / plan.sliceFrames : 0;
+        }
+        const PassMethod method = plan.methodFor(frames, cnnLearns);
+        const double again = method.recomputedLayers + (cnnLearns && method.sliceFrames > 0 ? cnnInLayers : 0);
+        time += (static_cast<double>(frames) + fixed) * (1 + again / (3 * layers));
+        time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (cnnLearns ? 1 : 4) / layers : 0;
+    }
+    return time;
+}
+
+std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
+    if (budget < smallestBudget_) {
+        return std::nullopt;
+    }
+    const DeviceChoice& device = peaks_.device();
+    for (const bool optimizerOnHost : {false, true}) {
+        if (optimizerOnHost) {
+            // On the CPU, tensors and the host's share are one memory.
+            const std::int64_t left = device.hostRoomBytes - peaks_.momentBytes();
+            budget = device.isCpu() && budget <= device.roomBytes ? std::min(budget, left) : budget;
+            if (left < 0 || budget < smallestBudget_) {
+                return std::nullopt;
+            }
+        }
+        if (withMargin(peaks_.ofUpdate({.optimizerOnHost = optimizerOnHost}).bytes()) > budget) {
+            continue;
+        }
+        std::multimap<double, MemoryPlan> byTime;
+        for (const MemoryPlan& plan : candidates(optimizerOnHost, budget)) {
+            byTime.emplace(relativeTime(plan), plan);
+        }
+        for (const auto& [time, plan] : byTime) {
+            if (withMargin(peakBytesOf(plan)) <= budget) {
+                return plan;
+            }
+        }
+    }
+    return lowestPlan(model_.selection);
+}
+
+std::vector<Rung> Planner::ladderFrom(const MemoryPlan& top) const {
+    std::vector<Rung> rungs{{top, peakBytesOf(top)}};
+    if (top.kernels.padded) {
+        return rungs;
+    }
+    const auto descend = [&](const std::optional<MemoryPlan>& plan) {
+        if (const std::int64_t peak = plan ? peakBytesOf(*plan) : noLimit; peak < rungs.back().peakBytes) {
+            rungs.push_back({*plan, peak});
+        }
+    };
+    // Each rung gives up at least a third of what is left to give, so a few failures reach the bottom.
+    constexpr int mostRungs = 7;
+    for (int rung = 1; rung < mostRungs && rungs.back().peakBytes > smallestBudget_; ++rung) {
+        descend(fastestWithin(smallestBudget_ + (rungs.back().peakBytes - smallestBudget_) * 2 / 3));
+    }
+    descend(lowestPlan(model_.selection));
+    return rungs;
+}
+
+} // namespace headroom

@@ -1,0 +1,31 @@
+#pragma once
+
+// The CNN as matrix products on [time, channels]. A convolution library takes scratch memory that depends on the
+// processor and the shape; these products take none that the forecast does not know.
+
+#include "model/parameters.h"
+
+namespace headroom {
+
+constexpr double cnnNormEpsilon = 1e-5; // The CNN's norms do not follow the config's layer_norm_eps.
+
+/// A group norm after the first conv, which is linear in the audio. So each channel's mean and variance over a whole
+/// clip follow from the moments of the conv's input windows, and a slice of the clip can be normalised exactly.
+class FirstNorm {
+public:
+    FirstNorm(const at::Tensor& waveform, const ConvSpec& conv);
+
+    /// fp32 [channels] each. The normalised output is the conv's, without its bias, times the first plus the second.
+    [[nodiscard]] std::pair<at::Tensor, at::Tensor> scaleAndShift(const Parameters& weights,
+                                                                  const ConvLayout& layout) const;
+
+private:
+    at::Tensor mean_;
+    at::Tensor covariance_;
+};
+
+/// One clip, [samples] to [frames, channels]. With `sliceFrames` above 0 it keeps nothing for the backward pass.
+at::Tensor runCnn(const at::Tensor& waveform, const ModelPlan& plan, const Parameters& weights, at::ScalarType type,
+                  std::int64_t sliceFrames);
+
+} // namespace headroom

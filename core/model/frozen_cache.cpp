@@ -1,0 +1,76 @@
+#include "model/frozen_cache.h"
+
+#include <ATen/ops/from_blob.h>
+
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+std::string_view bytesOf(std::span<const float> values) {
+    return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+/// All but the weights that decides what a prefix gives. Frames of another kind of device would differ in rounding.
+std::string describePrefix(const Model& model, Block last) {
+    const ModelSpec& spec = model.plan.spec;
+    std::string text =
+        c10::str(HEADROOM_VERSION, " ", model.compute.device.type(), " ", model.compute.type, " ", last, " ",
+                 static_cast<int>(spec.cnnNorm), " ", static_cast<int>(spec.cnnActivation), " ",
+                 static_cast<int>(spec.activation), " ", spec.heads, " ", spec.preNorm, " ", spec.normEpsilon);
+    for (const ConvSpec& conv : spec.convs) {
+        text += c10::str(" stride ", conv.stride);
+    }
+    for (const int tap : model.plan.selection.taps) {
+        text += layerBlock(tap) < last ? c10::str(" tap ", tap) : "";
+    }
+    return text;
+}
+
+Digest digestOfPrefix(const Model& model, Block last) {
+    Digest digest = Digest().with(describePrefix(model, last));
+    for (TensorId id = 0; const TensorSpec& spec : model.plan.tensors.all()) {
+        // The mask vector acts after the prefix.
+        if (spec.block <= last && id != model.plan.encoder.maskVector) {
+            const at::Tensor weight = model.parameters[id].cpu();
+            digest = digest.with(c10::str(spec.name, weight.sizes())).with(bytesOf(valuesOf(weight)));
+        }
+        ++id;
+    }
+    return digest;
+}
+
+/// Calls `use` with each tensor and its place in a blob that holds them end to end.
+template <typename Use>
+void forEachPart(const std::vector<at::Tensor>& rows, const std::string& blob, Use use) {
+    auto* next = const_cast<char*>(blob.data()); // from_blob() takes no const pointer.
+    for (const at::Tensor& part : rows) {
+        use(part, at::from_blob(next, part.sizes(), at::kFloat));
+        next += part.nbytes();
+    }
+}
+
+} // namespace
+
+FrozenCache::FrozenCache(const Model& model, Block lastBlock, BlobCache& blobs, std::int64_t cropSamples)
+    : lastBlock_(lastBlock), blobs_(blobs), cropSamples_(cropSamples), prefix_(digestOfPrefix(model, lastBlock)) {}
+
+void FrozenCache::fill(const Waveform& clip, bool training, const std::vector<at::Tensor>& rows,
+                       const std::function<void()>& compute) {
+    const Digest key = prefix_.with(bytesOf(clip));
+    const std::size_t size =
+        std::accumulate(rows.begin(), rows.end(), std::size_t{0},
+                        [](std::size_t sum, const at::Tensor& part) { return sum + part.nbytes(); });
+    if (const auto blob = blobs_.find(key); blob && blob->size() == size) {
+        forEachPart(rows, *blob, [](const at::Tensor& part, const at::Tensor& kept) { part.copy_(kept); });
+        return;
+    }
+    compute();
+    if (!training || std::ssize(clip) != cropSamples_) {
+        blobs_.store(key, size, [&](std::string& blob) {
+            forEachPart(rows, blob, [](const at::Tensor& part, const at::Tensor& kept) { kept.copy_(part); });
+        });
+    }
+}
+
+} // namespace headroom

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "model/dropout.h"
+#include "model/model.h"
+#include "model/recompute.h"
+#include "plan/network.h"
+
+#include <span>
+
+namespace headroom {
+
+/// What decides the random draws of a training pass.
+struct Draws {
+    RandomKey step;
+    std::vector<RandomKey> clips; ///< One for each clip of the micro-batch.
+};
+
+struct PassSettings {
+    PassMethod method;
+    std::optional<Draws> draws;            ///< Without them there is no dropout, LayerDrop or masking.
+    std::function<void(Block)> afterBlock; ///< May be empty, and may throw to end the pass.
+};
+
+/// Network's operations on the tensors of one micro-batch. forecast/counted_ops.h has the memory of each, and must
+/// change with it. Copies are cheap. The clips need to live only until cnn() returns.
+class PassOps {
+public:
+    using Tensor = at::Tensor;
+
+    PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings);
+
+    /// Of each clip, without padding.
+    [[nodiscard]] const std::vector<std::int64_t>& frames() const { return batch_->frames; }
+    void leave(Block block) const;
+
+    [[nodiscard]] Tensor cnn() const;
+    /// SpecAugment. It is augmentation of the input, so it applies to frozen blocks too.
+    [[nodiscard]] Tensor augment(const Tensor& input) const;
+    [[nodiscard]] Tensor positional(const Tensor& input) const;
+    [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                   const DropoutSite& site) const;
+    [[nodiscard]] Tensor dropout(const Tensor& input, const DropoutSite& site) const;
+    [[nodiscard]] static Tensor activate(const Tensor& input, Activation kind);
+    [[nodiscard]] Tensor mix(const std::vector<Tensor>& taps, TensorId weights) const;
+    /// [clips, width], or twice as wide with the deviation.
+    [[nodiscard]] Tensor pool(const Tensor& input, Pooling pooling) const;
+
+    [[nodiscard]] Tensor toProducts(const Tensor& input) const { return input.to(model_.compute.type); }
+    [[nodiscard]] static Tensor toFull(const Tensor& input) { return input.to(at::kFloat); }
+    [[nodiscard]] static Tensor add(const Tensor& left, const Tensor& right) { return left.add(right); }
+    [[nodiscard]] static Tensor logSoftmax(const Tensor& input) { return input.log_softmax(1); }
+    [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
+        return model_.parameters.linear(input, layer, model_.compute.type);
+    }
+    [[nodiscard]] Tensor fullLinear(const Tensor& input, const Affine& layer) const {
+        return model_.parameters.linear(input, layer, at::kFloat);
+    }
+    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
+        return model_.parameters.layerNorm(input, layer, epsilon);
+    }
+    [[nodiscard]] static Tensor recomputed(const Tensor& input, TensorFunction work) {
+        return headroom::recomputed(input, std::move(work));
+    }
+
+private:
+    struct Batch {
+        std::span<const Waveform> clips;
+        PassSettings settings;
+        std::vector<std::int64_t> frames;
+        std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
+        Tensor rowKeys;
+        Tensor padding; ///< bool [clips, rows]. Undefined when there is none.
+    };
+
+    [[nodiscard]] const Kernels& kernels() const { return batch_->settings.method.kernels; }
+    [[nodiscard]] Dropout dropoutAt(const DropoutSite& site) const { return {site.rate, site.key(), batch_->rowKeys}; }
+
+    const Model& model_;
+    std::shared_ptr<const Batch> batch_;
+};
+
+} // namespace headroom

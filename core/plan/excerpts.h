@@ -1,0 +1,18 @@
+#pragma once
+
+// What data.max_clip_seconds makes of a long clip: a random crop for training, and windows for evaluation.
+
+#include "base/random.h"
+#include "plan/model_spec.h"
+
+namespace headroom {
+
+/// The most samples that the model sees at once. Refuses a length too short for the CNN.
+std::int64_t mostSamples(const DataSettings& settings, const ModelSpec& spec);
+
+Waveform cropped(Waveform clip, std::int64_t most, RandomKey key);
+
+/// The fewest windows of equal length, to a sample, that cover a clip with none longer than `most`.
+std::vector<std::int64_t> windowLengths(std::int64_t samples, std::int64_t most);
+
+} // namespace headroom

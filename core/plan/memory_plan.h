@@ -1,0 +1,72 @@
+#pragma once
+
+// How a job is laid out in memory. No choice here changes the update.
+
+#include <cstdint>
+#include <limits>
+
+namespace headroom {
+
+/// Where a pass works as an ordinary script does. All false is Headroom's own way.
+struct Kernels {
+    bool padded = false;          ///< Every clip takes the rows of the longest.
+    bool stockConvs = false;      ///< LibTorch's convolutions, on whole clips, and not matrix products.
+    bool squareAttention = false; ///< The frames x frames matrices are kept for the backward pass.
+    bool storedMasks = false;     ///< So are the dropout masks.
+    bool operator==(const Kernels&) const = default;
+};
+
+constexpr Kernels plainKernels{true, true, true, true};
+
+/// How one micro-batch goes through the model.
+struct PassMethod {
+    Kernels kernels;
+    int recomputedLayers = 0;     ///< The lowest that have a backward pass. They keep only their input.
+    std::int64_t sliceFrames = 0; ///< The CNN works on this many frames at a time, and keeps nothing. 0: whole clips.
+};
+
+constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max() / 4;
+
+/// One rung of the ladder.
+struct MemoryPlan {
+    std::int64_t microBatchFrames = noLimit; ///< A longer clip goes alone.
+    int recomputedLayers = 0;
+    std::int64_t sliceFrames = 0;
+    /// A micro-batch of no more frames fits as it is, so one long clip does not slow the others.
+    std::int64_t recomputeAboveFrames = 0;
+    bool optimizerOnHost = false;
+    Kernels kernels;
+    std::int64_t microBatchClips = noLimit;
+    bool operator==(const MemoryPlan&) const = default;
+
+    /// Whether a micro-batch with `clips` so far takes one more, which brings it to `frames`.
+    [[nodiscard]] bool admits(std::int64_t clips, std::int64_t frames) const {
+        return clips == 0 || (clips < microBatchClips && frames <= microBatchFrames);
+    }
+
+    /// Slices cost a second forward pass only where the CNN learns, so elsewhere every micro-batch has them.
+    [[nodiscard]] PassMethod methodFor(std::int64_t frames, bool cnnLearns) const {
+        const bool heavy = frames > recomputeAboveFrames;
+        return {kernels, heavy ? recomputedLayers : 0, heavy || !cnnLearns ? sliceFrames : 0};
+    }
+};
+
+/// One padded batch with LibTorch's stock operations.
+constexpr MemoryPlan plainPlan(std::int64_t batch) {
+    return {.kernels = plainKernels, .microBatchClips = batch};
+}
+
+/// The CPU's fused attention has no dropout, and CUDA's needs aligned heads. LibTorch would then keep square matrices.
+constexpr bool hasFusedAttention(bool cuda, std::int64_t headWidth, double dropoutRate) {
+    return cuda ? headWidth % 8 == 0 : dropoutRate == 0;
+}
+
+// The sizes that kernels work in. The forecast counts their scratch memory from the same numbers.
+constexpr std::int64_t queriesPerBlock = 128;
+constexpr std::int64_t windowsPerMomentsChunk = 16384;
+constexpr std::int64_t positionalTapsPerProduct = 16;
+constexpr std::int64_t positionalChunkFrames(const PassMethod& method) {
+    return method.sliceFrames > 0 ? 256 : 1024;
+}
+
+} // namespace headroom

@@ -1,0 +1,142 @@
+#pragma once
+
+// The model's operations in order, written once. Over tensors (model/pass_ops.h) it is the model; over sizes
+// (forecast/counted_ops.h) it is the forecast, in which each value lives exactly as long as it does in the model.
+
+#include "base/random.h"
+#include "plan/memory_plan.h"
+#include "plan/model_plan.h"
+
+namespace headroom {
+
+/// One place where dropout acts.
+struct DropoutSite {
+    double rate = 0;
+    Block block = cnnBlock;
+    std::string_view name;
+
+    [[nodiscard]] RandomKey key() const { return RandomKey(block).with(name); }
+};
+
+/// A micro-batch between two blocks.
+template <typename Tensor>
+struct Flow {
+    Tensor state;
+    std::vector<Tensor> taps; ///< Those passed so far, from the lowest up.
+};
+
+/// wav2vec2 up to its top tap, and its head. Values are [rows of all clips, width]. Linear layers see all rows at
+/// once; whatever mixes frames sees one clip, so a clip's output is what it would be alone.
+template <typename Ops>
+class Network {
+public:
+    using Tensor = typename Ops::Tensor;
+
+    /// Without the key of a training step there is no dropout or LayerDrop.
+    Network(const ModelPlan& plan, Ops ops, int recomputedLayers, std::optional<RandomKey> step)
+        : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), step_(step),
+          firstLearning_(plan.selection.firstLearningBlock()),
+          lastRecomputed_(std::max(firstLearning_, layerBlock(1)) + recomputedLayers - 1) {}
+
+    /// Takes `flow` through the blocks from `first` to `last`. The taps are the layers' raw outputs.
+    void encode(Flow<Tensor>& flow, Block first, Block last) const {
+        for (Block block = first; block <= last; ++block) {
+            flow.state = runBlock(flow.state, block);
+            if (plan_.selection.isTapped(block)) {
+                flow.taps.push_back(flow.state);
+            }
+            ops_.leave(block);
+        }
+    }
+
+    /// The norm that ends a pre-norm model. A post-norm model has none.
+    [[nodiscard]] Tensor finalNorm(const Tensor& input) const {
+        return spec_.preNorm ? norm(input, plan_.encoder.norm) : input;
+    }
+
+    /// Log-probabilities, fp32 [clips, labels]. The top tap is read as a model cut there would give it.
+    [[nodiscard]] Tensor classify(std::vector<Tensor> taps) const {
+        const ClassifierLayout& head = plan_.head.value();
+        taps.back() = finalNorm(taps.back());
+        const Tensor mix = taps.size() == 1 ? taps.front() : ops_.mix(taps, head.tapWeights);
+        const Tensor pooled = ops_.pool(ops_.fullLinear(mix, head.projector), head.pooling);
+        return ops_.logSoftmax(ops_.fullLinear(pooled, head.classifier));
+    }
+
+private:
+    [[nodiscard]] Tensor runBlock(const Tensor& input, Block block) const {
+        if (block == cnnBlock) {
+            return ops_.cnn();
+        }
+        if (block == projectionBlock) {
+            return project(input);
+        }
+        if (block == positionalBlock) {
+            return addPositions(ops_.augment(input));
+        }
+        if (isRandom(block) && dropsLayer(spec_, *step_, block - positionalBlock)) {
+            return input;
+        }
+        if (isRandom(block) && block <= lastRecomputed_) {
+            return ops_.recomputed(input, [*this, block](const Tensor& again) { return runLayer(again, block); });
+        }
+        return runLayer(input, block);
+    }
+
+    [[nodiscard]] bool isRandom(Block block) const { return step_ && block >= firstLearning_; }
+
+    [[nodiscard]] DropoutSite site(Block block, std::string_view name, double rate) const {
+        return {isRandom(block) ? rate : 0, block, name};
+    }
+
+    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer) const {
+        return ops_.norm(input, layer, spec_.normEpsilon);
+    }
+
+    [[nodiscard]] Tensor project(const Tensor& features) const {
+        const EncoderLayout& layout = plan_.encoder;
+        const Tensor projected = ops_.toFull(ops_.linear(norm(features, layout.projectionNorm), layout.projection));
+        return ops_.dropout(projected, site(projectionBlock, "output", spec_.dropout.projection));
+    }
+
+    [[nodiscard]] Tensor addPositions(const Tensor& input) const {
+        const Tensor sum = ops_.add(input, ops_.positional(input));
+        return ops_.dropout(spec_.preNorm ? sum : norm(sum, plan_.encoder.norm),
+                            site(positionalBlock, "output", spec_.dropout.hidden));
+    }
+
+    [[nodiscard]] Tensor attend(const Tensor& input, const LayerLayout& layer, Block block) const {
+        const Tensor cast = ops_.toProducts(input);
+        const Tensor query = ops_.linear(cast, layer.query);
+        const Tensor key = ops_.linear(cast, layer.key);
+        const Tensor mixed = ops_.attention(query, key, ops_.linear(cast, layer.value),
+                                            site(block, "attention weights", spec_.dropout.attention));
+        return ops_.dropout(ops_.linear(mixed, layer.output), site(block, "attention output", spec_.dropout.hidden));
+    }
+
+    [[nodiscard]] Tensor feedForward(const Tensor& input, const LayerLayout& layer, Block block) const {
+        Tensor wide = ops_.activate(ops_.linear(input, layer.expand), spec_.activation);
+        wide = ops_.dropout(wide, site(block, "activation", spec_.dropout.activation));
+        return ops_.dropout(ops_.linear(wide, layer.contract),
+                            site(block, "feed-forward output", spec_.dropout.hidden));
+    }
+
+    [[nodiscard]] Tensor runLayer(const Tensor& input, Block block) const {
+        const LayerLayout& layer = plan_.encoder.layers[static_cast<std::size_t>(block - layerBlock(1))];
+        if (spec_.preNorm) {
+            const Tensor middle = ops_.add(input, attend(norm(input, layer.attentionNorm), layer, block));
+            return ops_.add(middle, feedForward(norm(middle, layer.feedForwardNorm), layer, block));
+        }
+        const Tensor middle = norm(ops_.add(input, attend(input, layer, block)), layer.attentionNorm);
+        return norm(ops_.add(middle, feedForward(middle, layer, block)), layer.feedForwardNorm);
+    }
+
+    const ModelPlan& plan_;
+    const ModelSpec& spec_;
+    Ops ops_;
+    std::optional<RandomKey> step_;
+    Block firstLearning_;
+    Block lastRecomputed_;
+};
+
+} // namespace headroom

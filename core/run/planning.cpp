@@ -1,0 +1,128 @@
+#include "run/planning.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "forecast/forecast_wording.h"
+#include "plan/excerpts.h"
+#include "run/engine.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+double samplesIn(const Workload& workload, Part part) {
+    const ModelSpec& spec = workload.model.spec;
+    const std::int64_t most = part == Part::Train ? mostSamples(workload.experiment.data, spec) : noLimit;
+    double samples = 0;
+    for (const std::size_t clip : workload.split.of(part)) {
+        samples += static_cast<double>(std::min(workload.clips[clip].audio.samplesAt(spec.sampleRate), most));
+    }
+    return samples;
+}
+
+} // namespace
+
+RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Monitor& monitor) {
+    DeviceChoice device = loadEngine(monitor).chooseDevice(workload.experiment, workload.model.spec);
+    const std::int64_t asked = device.budgetBytes;
+    // Past the free memory, the system would end this process or another rather than fail an allocation.
+    device.budgetBytes = std::min(asked, device.roomBytes);
+    const Forecast forecast = forecastOf(workload, device);
+    const std::string lowered = fmt::format("memory.budget is {}, but {} has only {} to spare.", formatBytes(asked),
+                                            device.device, formatBytes(device.roomBytes));
+    if (!forecast.fits && !forecast.plan.kernels.padded) {
+        throw Error(ErrorKind::OutOfMemory,
+                    (asked > device.roomBytes ? lowered + " " : "") + describeRefusal(forecast));
+    }
+    if (asked > device.roomBytes) {
+        notices.push_back({lowered + " That is the budget."});
+    }
+    if (!forecast.fits) {
+        notices.push_back({"Expect to run out of memory. " + describeShortfall(forecast), true});
+    }
+    if (forecast.cache.place == CachePlace::Disk || forecast.maskStopsCache) {
+        notices.push_back({describeHostAndDisk(forecast)});
+    }
+    return {device, Planner(workload, device).ladderFrom(forecast.plan), forecast.cache};
+}
+
+ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor) {
+    std::vector<Notice> unheard;
+    const RunPlan run = planRun(workload, unheard, monitor);
+    const MemoryPlan& plan = run.rungs.front().plan;
+    const Itinerary itinerary(workload);
+    constexpr std::size_t mostClips = 2048;
+    const TrialTimes times =
+        loadEngine().time({workload.experiment, workload.model, run.device, plan,
+                           cachedPrefixOf(workload.experiment, workload.model, workload.length),
+                           itinerary.firstPasses(plan, true, mostClips), itinerary.firstPasses(plan, false, mostClips)},
+                          monitor);
+
+    const CachePlan& cache = run.cache;
+    const double kept =
+        cache.wantedBytes > 0 ? static_cast<double>(cache.bytes()) / static_cast<double>(cache.wantedBytes) : 0;
+    const auto secondsFor = [&](Pace pace, Part part, double rounds) {
+        const double later = std::max(rounds - 1, 0.0);
+        return samplesIn(workload, part) * ((rounds - later * kept) * pace.fresh + later * kept * pace.cached);
+    };
+    const auto steps = static_cast<double>(workload.length.steps);
+    const StepOrder order(workload.split.train, workload.experiment.train.batch, 0);
+    const double training =
+        secondsFor(times.training, Part::Train, steps / static_cast<double>(order.stepsPerEpoch())) +
+        steps * times.updateSeconds;
+    const double evaluation =
+        secondsFor(times.evaluation, Part::Validation, static_cast<double>(workload.length.epochs)) +
+        secondsFor(times.evaluation, Part::Test, 1);
+    return {run.device.device, training / steps, training + evaluation};
+}
+
+std::string describeExpectedTime(const ExpectedTime& time) {
+    return fmt::format("About {} on {}, {} a step, by a short trial.", formatDuration(time.seconds), time.device,
+                       formatDuration(time.secondsPerStep));
+}
+
+Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const EventSink& sink,
+                          const RunControl& control) {
+    const Monitor monitor = monitorOf(sink, control);
+    Job job = describeJob(experiment, monitor);
+    job.length.steps = std::min(job.length.steps, steps);
+    constexpr std::size_t mostEvaluated = 8;
+    ClipIds& evaluated = job.split.validation;
+    std::ranges::stable_sort(evaluated, std::greater(),
+                             [&](std::size_t clip) { return job.dataset.clips[clip].audio.seconds(); });
+    evaluated.resize(std::min(evaluated.size(), mostEvaluated));
+    job.split.test.clear();
+    if (cachedPrefixOf(job.experiment, job.model, job.length)) {
+        job.experiment.memory.cache = CachePlace::Memory;
+    }
+    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
+    attachWeights(job, monitor);
+    for (const Notice& notice : job.notices) {
+        sink(notice);
+    }
+    return loadEngine().profile(job, plan, sink, control);
+}
+
+std::string describeProfile(const Profile& profile) {
+    const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
+    std::string text = fmt::format("Peak over {} on {} in {}: {}. The forecast was {} ({:+.1f}%).\nPlan: {}.\n\n",
+                                   counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device,
+                                   profile.device.precision, formatBytes(profile.peakBytes),
+                                   formatBytes(profile.plannedPeakBytes), 100 * error, describePlan(profile.plan));
+    for (const auto& [name, bytes] : namedParts(profile.parts)) {
+        text += fmt::format("  {:<18}{:>11}\n", name, formatBytes(bytes));
+    }
+    text += "\nKept for the backward pass, at most:\n";
+    for (const auto& [block, bytes] : profile.keptBytes) {
+        text += fmt::format("  {:<18}{:>11}\n", blockTitle(block), formatBytes(bytes));
+    }
+    text += "\nPhases:\n";
+    for (const PhaseProfile& phase : profile.phases) {
+        text += fmt::format("  {:<18}{:>11}{:>10.2f} s\n", phase.name, formatBytes(phase.peakBytes), phase.seconds);
+    }
+    return text + fmt::format("\nHost memory: {}\n", formatBytes(profile.hostPeakBytes));
+}
+
+} // namespace headroom

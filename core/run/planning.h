@@ -1,0 +1,32 @@
+#pragma once
+
+// Forecasts and measurements of an experiment, as the window and the terminal ask for them.
+
+#include "forecast/forecast.h"
+#include "run/measurements.h"
+#include "run/run_control.h"
+
+namespace headroom {
+
+/// Opens the device, and forecasts a job that is about to run. Refuses one that does not fit, unless its strategy is
+/// plain: that is there to fail as a script would.
+RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Monitor& monitor);
+
+/// Training and evaluation, without loading and saving.
+struct ExpectedTime {
+    std::string device;
+    double secondsPerStep = 0;
+    double seconds = 0; ///< Of the whole run, unless it stops early.
+};
+
+/// Times a few micro-batches of the workload's lengths on this machine. It reads no audio and no weights.
+ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor);
+/// "About 3 min 10 s on cpu, 1.2 s a step"
+std::string describeExpectedTime(const ExpectedTime& time);
+
+/// Runs the first steps of an experiment, and scores its longest validation clips. It writes nothing.
+Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const EventSink& sink,
+                          const RunControl& control);
+std::string describeProfile(const Profile& profile);
+
+} // namespace headroom

@@ -1,0 +1,35 @@
+#pragma once
+
+// Clips through a model with no autograd and no randomness. Only one micro-batch is ever held.
+
+#include "train/recovery.h"
+#include "train/task.h"
+
+namespace headroom {
+
+struct Reading {
+    const Model& model;
+    const std::vector<Clip>& clips;
+    const ClipIds& ids;
+    Recovery& recovery;
+    std::int64_t mostSamples = noLimit; ///< A longer clip is read in windows.
+    FrozenCache* cache = nullptr;
+    /// Called after each micro-batch's work. It may throw, and a failed allocation repeats the micro-batch.
+    std::function<void()> afterWork;
+};
+
+struct Window {
+    std::size_t clip = 0;
+    bool endsClip = true;
+    std::int64_t frames = 0;
+};
+
+/// `work` may be repeated, so it only makes tensors. `consume` gets them, once for each micro-batch.
+void readWindows(const Reading& reading, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                 const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
+
+/// Gives each clip's log-probabilities. Those of its windows are averaged by their frames and normalised again.
+void classifyClips(const Reading& reading,
+                   const std::function<void(std::size_t clip, std::span<const float> logProbabilities)>& consume);
+
+} // namespace headroom

@@ -1,0 +1,54 @@
+#include "train/recovery.h"
+
+#include "train/torch_errors.h"
+
+namespace headroom {
+
+Recovery::Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter,
+                   const std::vector<Clip>& clips, EventSink sink, std::function<void(const MemoryPlan&)> onMove)
+    : ladder_(rungs), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)),
+      onMove_(std::move(onMove)) {}
+
+void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
+    while (true) {
+        InFlight inFlight{"optimizer"};
+        std::optional<std::string> request;
+        try {
+            if (moved_ && onMove_) {
+                onMove_(plan());
+            }
+            moved_ = false;
+            work(plan(), inFlight);
+            ladder_.settle();
+            return;
+        } catch (...) {
+            request = currentFailedRequest();
+            if (!request) {
+                throw;
+            }
+        }
+        meter_.releaseSpare();
+        const RecoveryEvent failure = describeFailure(step_, inFlight, *request, clips_);
+        const Rung failed = ladder_.rung();
+        const std::int64_t room = meter_.roomBytes();
+        if (!ladder_.descend(room)) {
+            throw Error(ErrorKind::OutOfMemory, explainShortage(failure, failed, device_, room));
+        }
+        moved_ = true;
+        sink_(failure);
+        announce("recovery");
+    }
+}
+
+void Recovery::considerClimbing() {
+    if (ladder_.isDueToClimb() && ladder_.climb(meter_.roomBytes())) {
+        moved_ = true;
+        announce("climb");
+    }
+}
+
+void Recovery::announce(const char* cause) const {
+    sink_(PlanEvent{step_, cause, plan(), ladder_.rung().peakBytes});
+}
+
+} // namespace headroom

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "device/meter.h"
+#include "run/explanations.h"
+#include "run/ladder.h"
+
+namespace headroom {
+
+/// Repeats work that ran out of memory, a rung lower each time, and climbs back when memory returns.
+class Recovery {
+public:
+    /// `onMove` brings tensors in line with a plan, before any work under it. The clips are those that the work names.
+    Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
+             EventSink sink, std::function<void(const MemoryPlan&)> onMove = {});
+
+    [[nodiscard]] const MemoryPlan& plan() const { return ladder_.rung().plan; }
+    /// The step that events name.
+    void enterStep(std::int64_t step) { step_ = step; }
+
+    /// `work` keeps its second argument current, and changes nothing that lasts until it can no longer fail.
+    /// When the last rung fails too, it throws ErrorKind::OutOfMemory.
+    void attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work);
+    /// After a step that went well.
+    void considerClimbing();
+
+private:
+    void announce(const char* cause) const;
+
+    Ladder ladder_;
+    const DeviceChoice& device_;
+    Meter& meter_;
+    const std::vector<Clip>& clips_;
+    EventSink sink_;
+    std::function<void(const MemoryPlan&)> onMove_;
+    bool moved_ = false;
+    std::int64_t step_ = 0;
+};
+
+} // namespace headroom

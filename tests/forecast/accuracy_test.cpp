@@ -1,0 +1,56 @@
+#include "base/system.h"
+#include "base/text.h"
+#include "forecast/forecast_wording.h"
+#include "run/planning.h"
+#include "support/setups.h"
+#include "support/test_main.h"
+
+using namespace headroom;
+using namespace headroom::test;
+
+class AccuracyTest : public QObject {
+    Q_OBJECT
+
+private Q_SLOTS:
+    /// HEADROOM_SETUPS names other seeds, as in "1000,1500".
+    void theForecastMeetsTheAllocatorOverRandomSetUps() {
+        const auto range = splitList(environment("HEADROOM_SETUPS").value_or("0,100"));
+        const std::int64_t first = parseInteger(range.at(0)).value();
+        const std::int64_t count = parseInteger(range.at(1)).value() - first;
+        std::vector<double> errors;
+        std::int64_t mostlyActivations = 0;
+        std::int64_t recoveries = 0;
+        for (std::int64_t seed = first; seed < first + count; ++seed) {
+            const Scratch scratch;
+            Experiment experiment = randomExperiment(scratch, static_cast<std::uint64_t>(seed));
+            if (experiment.memory.strategy != Strategy::Plain) {
+                const Job job = describeJob(experiment);
+                std::vector<Notice> notices;
+                const Forecast free = forecastOf(workloadOf(job), planRun(workloadOf(job), notices, {}).device);
+                const auto spare =
+                    static_cast<double>(std::max<std::int64_t>(free.peak().bytes() - free.smallestBudget, 0));
+                experiment.memory.budget = free.smallestBudget + std::llround(1.5 * spare * RandomKey(seed).uniform());
+            }
+            const Profile profile = profileExperiment(experiment, 4, [](const Event&) {}, {});
+            const double error =
+                static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
+            if (std::abs(error) > 0.02 || profile.oomRecoveries > 0) {
+                qInfo("Set-up %ld: %+.1f%% of %ld bytes, %ld recoveries, %s, %s", seed, 100 * error, profile.peakBytes,
+                      profile.oomRecoveries, profile.device.precision.c_str(), describePlan(profile.plan).c_str());
+            }
+            errors.push_back(std::abs(error));
+            recoveries += profile.oomRecoveries;
+            mostlyActivations += 2 * profile.parts.activations > profile.peakBytes ? 1 : 0;
+        }
+        std::ranges::sort(errors);
+        const auto within = std::ranges::count_if(errors, [](double error) { return error <= 0.03; });
+        qInfo("%ld of %ld within 3%%, median %.2f%%, worst %.1f%%. Activations are most of the peak in %ld.", within,
+              count, 100 * errors[errors.size() / 2], 100 * errors.back(), mostlyActivations);
+        QCOMPARE(recoveries, 0);
+        VERIFY_AT_MOST(count - within, count / 20);
+        QVERIFY(2 * mostlyActivations >= count);
+    }
+};
+
+HEADROOM_TEST(AccuracyTest)
+#include "accuracy_test.moc"

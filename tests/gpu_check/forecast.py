@@ -1,0 +1,98 @@
+"""The forecast against the allocator's count, over seeded random set-ups."""
+
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import BASE_MODEL, LARGE_MODEL, Harness, Settings
+
+TOLERANCE = 0.03
+
+
+def random_config(draw: random.Random, scale: int) -> Settings:
+    heads = draw.choice([1, 2, 4, 8])
+    hidden = heads * draw.choice([8, 16]) * scale
+    return {
+        **BASE_MODEL,
+        "conv_dim": [draw.choice([16, 32, 64]) * scale] * 7,
+        "conv_bias": draw.random() < 0.5,
+        "feat_extract_norm": draw.choice(["group", "layer"]),
+        "do_stable_layer_norm": draw.random() < 0.5,
+        "hidden_size": hidden,
+        "num_attention_heads": heads,
+        "intermediate_size": hidden * draw.choice([2, 4]),
+        "num_hidden_layers": draw.randint(2, 8),
+        "num_conv_pos_embeddings": draw.choice([16, 31, 128]),
+        "num_conv_pos_embedding_groups": draw.choice([2, 8]),
+        "hidden_act": draw.choice(["gelu", "gelu", "relu"]),
+    }
+
+
+def random_settings(draw: random.Random, layers: int, precisions: list[str]) -> Settings:
+    top = draw.randint((layers + 1) // 2, layers)
+    prefix = ["cnn", "projection", "positional"]
+    return {
+        "model.freeze": draw.choice([[], ["cnn"], ["cnn"], [*prefix, f"1-{(top + 1) // 2}"], ["cnn", top], ["all"]]),
+        "model.taps": draw.choice([[top], [top], [0, top], ["all"]]),
+        "model.dropout": draw.choice([0, 0.1]),
+        "model.layerdrop": draw.choice([0, 0.1]),
+        "model.time_mask": draw.choice([0, 0.05]),
+        "task.pooling": draw.choice(["mean", "statistics"]),
+        "train.precision": draw.choice(precisions),
+        "train.epochs": draw.choice([1, 2]),
+        "memory.strategy": draw.choice(["auto", "auto", "auto", "smallest", "plain"]),
+    }
+
+
+def try_setup(harness: Harness, seed: int, full_size: bool) -> Settings:
+    draw = random.Random(seed)
+    on_cpu = harness.device == "cpu"
+    config = random_config(draw, 1 if on_cpu else 4)
+    if full_size:
+        config = LARGE_MODEL if seed % 5 == 0 else BASE_MODEL
+    # A CPU without 16-bit instructions takes hours over a full-size model in them.
+    precisions = ["fp32"] if on_cpu and full_size else ["fp32", "fp32", "bf16", "fp16"]
+    settings = random_settings(draw, config.get("num_hidden_layers", 12), precisions)
+    longest = draw.choice([3, 6] if on_cpu else [4, 10, 20]) * 16000
+    batch = draw.randint(1, 3 if on_cpu else 8)
+    clips = harness.write_clips([draw.randint(longest // 4, longest) for _ in range(max(batch + 1, 2))])
+    if not on_cpu:
+        settings["device.threads"] = 1
+    words, settings = harness.experiment(config, clips, {**settings, "train.batch": batch})
+    if settings["memory.strategy"] == "auto":
+        free = harness.cli(["plan", *words], settings)
+        least = free["smallest_budget_bytes"]
+        settings["memory.budget"] = least + int(max(free["peak_bytes"] - least, 0) * draw.uniform(0, 1.5))
+    profile = harness.cli(["profile", *words], settings)
+    return {
+        "seed": seed,
+        "strategy": settings["memory.strategy"],
+        "precision": settings["train.precision"],
+        "peak_bytes": profile["peak_bytes"],
+        "error": round(profile["planned_peak_bytes"] / profile["peak_bytes"] - 1, 4),
+        "activation_share": round(profile["parts"]["activations"] / profile["peak_bytes"], 2),
+        "recoveries": profile["oom_recoveries"],
+    }
+
+
+def forecast(harness: Harness) -> Settings:
+    """Within 3% for 95% of the set-ups, and no plan that was said to fit needs a recovery."""
+    scaled, full = (6, 0) if harness.small else (100, 10)
+    # Each process has an allocator of its own, so several can share a card.
+    workers = 1 if harness.device == "cpu" else max(min((os.cpu_count() or 1) - 2, harness.free_bytes() // 2**32), 1)
+    with ThreadPoolExecutor(workers) as pool:
+        rows = list(pool.map(lambda seed: try_setup(harness, seed, False), range(scaled)))
+    with ThreadPoolExecutor(max(workers // 3, 1)) as pool:
+        rows += pool.map(lambda seed: try_setup(harness, seed, True), range(1000, 1000 + full))
+    misses = [row for row in rows if abs(row["error"]) > TOLERANCE]
+    recovered = [row for row in rows if row["recoveries"]]
+    return {
+        "passed": len(misses) <= len(rows) / 20 and not recovered,
+        "setups": len(rows),
+        "median_error": sorted(abs(row["error"]) for row in rows)[len(rows) // 2],
+        "mostly_activations": sum(row["activation_share"] > 0.5 for row in rows),
+        "full_size_errors": [row["error"] for row in rows[scaled:]],
+        "misses": misses,
+        "recovered": recovered,
+        "details": rows,
+    }

@@ -1,0 +1,109 @@
+"""32 clips of 25 s on the base model, with the CNN frozen, tap 10 and dropout on; and one clip of 10 minutes."""
+
+import importlib.util
+import shutil
+from pathlib import Path
+
+import torch
+from checks import sample_meter
+from harness import Harness, Settings, events_of, noise_clips
+
+GIB = 2**30
+BATCH = 32
+JOB: Settings = {"model.taps": [10], "model.layerdrop": 0, "memory.cache": "off"}
+RUNGS: dict[str, Settings] = {
+    "no budget": {},
+    "2 GiB": {"memory.budget": 2 * GIB},
+    "1.6 GiB": {"memory.budget": 16 * GIB // 10},
+    "1.25 GiB": {"memory.budget": 5 * GIB // 4},
+    "smallest": {"memory.strategy": "smallest"},
+}
+
+
+def samples_of(harness: Harness) -> int:
+    return 40000 if harness.small else 400000
+
+
+def trained(harness: Harness, clips: list[Path], settings: Settings) -> Settings:
+    report = harness.train(harness.model, clips, {**JOB, **settings})
+    plan = next(each for each in events_of(Path(report["run"])) if each["event"] == "plan")
+    shutil.rmtree(report["run"])
+    names = ("peak_bytes", "planned_peak_bytes", "host_peak_bytes", "resident_peak_bytes", "oom_recoveries")
+    remedies = ("micro_batch_frames", "recomputed_layers", "cnn_slice_frames", "optimizer_on_host")
+    figures = {name: report[name] for name in names} | {name: plan[name] for name in remedies}
+    return {**figures, "seconds": report["epochs"][-1]["seconds"]}
+
+
+def long_clips(harness: Harness) -> Settings:
+    """At most 2 GiB, and at most 1 GiB on the lowest rung."""
+    clips = harness.write_clips([samples_of(harness)] * BATCH)
+    rungs = {name: trained(harness, clips, RUNGS[name]) for name in ("2 GiB", "smallest")}
+    fits = rungs["2 GiB"]["peak_bytes"] <= 2 * GIB and rungs["smallest"]["peak_bytes"] <= GIB
+    return {"passed": fits and not any(rung["oom_recoveries"] for rung in rungs.values()), "rungs": rungs}
+
+
+def rung_times(harness: Harness) -> Settings:
+    """What each rung costs, over a step without loading. A measurement with no target. The CPU takes 2 clips."""
+    on_cpu = harness.device == "cpu"
+    clips = harness.write_clips([samples_of(harness)] * (2 if on_cpu else BATCH))
+    rungs = {}
+    for name, rung in RUNGS.items():
+        # A card's first step loads its kernels, so there the second is timed.
+        rungs[name] = trained(harness, clips, {**rung, "train.epochs": 1 if on_cpu else 2})
+    for rung in rungs.values():
+        rung["time_ratio"] = rung["seconds"] / rungs["no budget"]["seconds"]
+    return {"passed": not any(rung["oom_recoveries"] for rung in rungs.values()), "rungs": rungs}
+
+
+def transformers_peak(harness: Harness, batch: int, accumulation: int, half: bool) -> int:
+    """The second step of a script with gradient checkpointing and fused AdamW, cut at the tap."""
+    import transformers
+
+    before = sample_meter(harness)["allocated_bytes"]
+    config = transformers.Wav2Vec2Config.from_dict({**harness.model, "num_hidden_layers": 10, "layerdrop": 0.0})
+    model = transformers.Wav2Vec2ForSequenceClassification(config).to(harness.device).train()
+    model.gradient_checkpointing_enable()
+    model.freeze_feature_encoder()
+    optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad], 1e-4, fused=True)
+    audio = torch.stack(noise_clips([samples_of(harness)] * batch)).to(harness.device)
+    for passes in (1, min(accumulation, 2)):
+        sample_meter(harness)
+        for _ in range(passes):
+            with torch.autocast(audio.device.type, torch.bfloat16, enabled=half):
+                loss = model(audio, labels=torch.zeros(batch, dtype=torch.long, device=audio.device)).loss
+            loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return int(sample_meter(harness)["recent_peak_bytes"] - before)
+
+
+def transformers_memory(harness: Harness) -> Settings:
+    """Transformers' own peak on the same job, beside Headroom's forecast of it, which is for CUDA."""
+    if importlib.util.find_spec("transformers") is None:
+        return {"skipped": "Transformers is not installed."}
+    peaks = {"single_clip_fp32_bytes": transformers_peak(harness, 1, BATCH, False)}
+    if harness.device == "cpu":
+        return {"passed": peaks["single_clip_fp32_bytes"] > 0, **peaks}
+    words, settings = harness.experiment(harness.model, harness.write_clips([samples_of(harness)]) * BATCH, JOB)
+    plan = harness.cli(["plan", *words], settings)["transformers"]
+    pairs = {"single_clip": (plan["single_clip_peak_bytes"], transformers_peak(harness, 1, BATCH, True))}
+    if batch := plan["batch"]:
+        pairs[f"batch_{batch}"] = (plan["fitted_peak_bytes"], transformers_peak(harness, batch, BATCH // batch, True))
+    torch.cuda.empty_cache()
+    # The library's workspace was taken before these peaks began.
+    errors = {name: forecast / measured - 1 for name, (forecast, measured) in pairs.items()}
+    peaks |= {f"{name}_half_bytes": measured for name, (_, measured) in pairs.items()}
+    return {"passed": all(abs(error) <= 0.15 for error in errors.values()), **peaks, "forecast_errors": errors}
+
+
+def ten_minutes(harness: Harness) -> Settings:
+    """Refused in too small a budget, and trained in the one that the refusal names."""
+    if harness.device == "cpu":
+        return {"skipped": "It takes a CPU about an hour. The tests train such a clip on a small model."}
+    clips = harness.write_clips([600 * 16000, 16000])
+    words, settings = harness.experiment(harness.model, clips, {**JOB, "train.precision": "auto", "memory.budget": GIB})
+    refusal = harness.cli(["train", *words, "--out", harness.new_path()], settings, 3)["error"]["message"]
+    least = harness.cli(["plan", *words], settings)["smallest_budget_bytes"]
+    report = trained(harness, clips, {"train.precision": "auto", "memory.budget": least})
+    passed = clips[0].name in refusal and report["peak_bytes"] <= least and not report["oom_recoveries"]
+    return {"passed": passed, "smallest_budget_bytes": least, **report}

@@ -1,0 +1,86 @@
+#include "support/setups.h"
+
+#include "base/random.h"
+
+namespace headroom::test {
+namespace {
+
+class Dice {
+public:
+    explicit Dice(std::uint64_t seed) : key_(seed) {}
+
+    std::int64_t between(std::int64_t least, std::int64_t most) {
+        return least +
+               static_cast<std::int64_t>(key_.with(++count_).bits() % static_cast<std::uint64_t>(most - least + 1));
+    }
+
+    template <typename Value>
+    Value among(const std::vector<Value>& values) {
+        return values[static_cast<std::size_t>(between(0, std::ssize(values) - 1))];
+    }
+
+private:
+    RandomKey key_;
+    std::uint64_t count_ = 0;
+};
+
+} // namespace
+
+Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
+    Dice dice(seed);
+    const auto heads = dice.among<std::int64_t>({1, 2, 4});
+    const std::int64_t hidden = heads * dice.among<std::int64_t>({8, 16, 24});
+    const std::int64_t layers = dice.between(2, 6);
+    Json config{{"model_type", "wav2vec2"},
+                {"hidden_size", hidden},
+                {"num_attention_heads", heads},
+                {"num_hidden_layers", layers}};
+    config["conv_dim"] = std::vector(7, dice.among<int>({8, 16, 32}));
+    config["conv_bias"] = dice.between(0, 1) == 1;
+    config["feat_extract_norm"] = dice.among<std::string>({"group", "layer"});
+    config["do_stable_layer_norm"] = dice.between(0, 1) == 1;
+    config["intermediate_size"] = hidden * dice.among<int>({2, 4});
+    config["hidden_act"] = dice.among<std::string>({"gelu", "gelu", "relu"});
+    config["num_conv_pos_embeddings"] = dice.among<int>({8, 16, 31});
+    config["num_conv_pos_embedding_groups"] = dice.among<int>({1, 2, 8});
+    config["classifier_proj_size"] = dice.among<int>({16, 256});
+    config["mask_feature_prob"] = dice.among<double>({0, 0, 0.1});
+    if (dice.between(0, 3) == 0) {
+        config.update({{"conv_kernel", {6, 3, 3, 2, 2, 2, 2}}, {"conv_stride", {3, 2, 2, 2, 2, 2, 2}}});
+    }
+
+    const std::int64_t batch = dice.between(1, 5);
+    const auto longest = dice.among<std::int64_t>({24000, 48000, 96000});
+    const std::int64_t shortest = longest / dice.among<std::int64_t>({1, 2, 8});
+    std::string table = "path,label,speaker\n";
+    for (std::int64_t clip = 0; clip < batch + 3; ++clip) {
+        const std::string name = std::to_string(clip) + ".wav";
+        scratch.writeAudio(name, tone(440, static_cast<std::size_t>(dice.between(shortest, longest)), 16000, clip + 1));
+        table += name + (clip % 2 == 0 ? ",a" : ",b") + (clip < 2 ? ",held\n" : ",own\n");
+    }
+
+    using Words = std::vector<std::string>;
+    const std::string top = std::to_string(dice.between((layers + 1) / 2, layers));
+    Experiment experiment{.data = {.sources = {scratch.write("clips.csv", table)}, .validation = {{"held"}}},
+                          .model = {.source = scratch.write("config.json", config.dump())}};
+    experiment.model.freeze = dice.among<Words>(
+        {{}, {"cnn"}, {"cnn"}, {"cnn", "projection", "positional", "1"}, {"cnn", top}, {"positional"}, {"all"}});
+    experiment.model.taps = dice.among<Words>({{top}, {top}, {"0", top}, {"all"}});
+    experiment.model.dropout = dice.among<double>({0, 0.1});
+    experiment.model.layerdrop = dice.among<double>({0, 0.2});
+    experiment.model.timeMask = dice.among<double>({0, 0.05});
+    experiment.task.pooling = dice.among<Pooling>({Pooling::Mean, Pooling::Statistics});
+    experiment.train.batch = batch;
+    experiment.train.epochs = dice.between(1, 2);
+    experiment.train.precision =
+        dice.among<Precision>({Precision::Fp32, Precision::Fp32, Precision::Bf16, Precision::Fp16});
+    experiment.device = {.use = "cpu", .threads = dice.between(1, 2)};
+    experiment.memory.strategy =
+        dice.among<Strategy>({Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Smallest, Strategy::Plain});
+    if (dice.between(0, 7) == 0) {
+        experiment.data.maxClipSeconds = 1.25;
+    }
+    return experiment;
+}
+
+} // namespace headroom::test

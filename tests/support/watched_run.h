@@ -1,0 +1,36 @@
+#pragma once
+
+#include "experiment/experiment_file.h"
+#include "run/history.h"
+#include "run/training.h"
+#include "support/fixtures.h"
+
+namespace headroom::test {
+
+/// A run that keeps its events, and lets a test act on each.
+struct Watched {
+    RunHistory history;
+    RunControl control;
+    std::function<void(const Event&)> react = [](const Event&) {};
+    EventSink sink = [this](const Event& event) {
+        history.add(event);
+        react(event);
+    };
+
+    RunSummary train(const Experiment& experiment, const fs::path& folder) {
+        return trainRun(experiment, folder, sink, control);
+    }
+};
+
+inline RunSummary resume(const fs::path& folder, const std::string& assignment = "device.threads=1") {
+    Experiment settings = loadExperiment(folder / "experiment.toml");
+    applyAssignment(settings, assignment, ".");
+    const Watched run;
+    return resumeRun(settings, folder, run.sink, run.control);
+}
+
+inline std::string lastWeights(const fs::path& run) {
+    return bytesOf(run / "checkpoints/last/model.safetensors");
+}
+
+} // namespace headroom::test

@@ -1,0 +1,155 @@
+#include "device/cpu.h"
+#include "model/tensor_file.h"
+#include "run/inference.h"
+#include "run/planning.h"
+#include "support/tensors.h"
+#include "support/test_main.h"
+#include "support/watched_run.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+
+using namespace headroom;
+using namespace headroom::test;
+
+class RecoveryTest : public QObject {
+    Q_OBJECT
+
+    /// The tensors of a run's last checkpoint whose names have `part`. The key bias has no true gradient, and Adam
+    /// makes a walk of its rounding.
+    static at::Tensor stored(const fs::path& run, const char* file, std::string_view part = "") {
+        std::vector<at::Tensor> tensors;
+        for (const StoredTensor& tensor : readSafetensorsIndex(run / "checkpoints/last" / file)) {
+            if (tensor.name.find(part) != std::string::npos && !tensor.name.ends_with("k_proj.bias")) {
+                const at::Tensor values = at::empty(tensor.shape);
+                readTensorInto(values, tensor);
+                tensors.push_back(values.flatten());
+            }
+        }
+        return at::cat(tensors);
+    }
+
+    static Experiment shortExperiment(const Scratch& scratch) {
+        Experiment experiment = toneExperiment(scratch);
+        experiment.train.epochs = 2;
+        experiment.train.learningRate = 1e-3;
+        return experiment;
+    }
+
+private Q_SLOTS:
+    void cleanup() { setAllocationVeto({}); }
+
+    void aRunEndsTheSameWhereverAnAllocationFails() {
+        const Scratch scratch;
+        std::set<std::string> phases;
+        for (int variant = 0; variant < 4; ++variant) {
+            Experiment experiment = shortExperiment(scratch);
+            experiment.model.freeze = variant % 2 == 0 ? std::vector<std::string>() : std::vector<std::string>{"cnn"};
+            experiment.memory.strategy = variant < 2 ? Strategy::Auto : Strategy::Smallest;
+            experiment.train.maxSteps = 4;
+            // Allocations are counted from the plan on, and put with the phase that the next memory event names.
+            std::uint64_t count = 0;
+            std::uint64_t failAt = 0;
+            const auto train = [&](const fs::path& folder, Watched& run) {
+                count = 0;
+                setAllocationVeto([&] { return run.history.plan && ++count == failAt; });
+                fs::remove_all(folder);
+                RunSummary summary = run.train(experiment, folder);
+                setAllocationVeto({});
+                return summary;
+            };
+            Watched unbroken;
+            std::vector<std::uint64_t> stepEnds;
+            unbroken.react = [&](const Event& event) {
+                if (std::holds_alternative<StepEvent>(event)) {
+                    stepEnds.push_back(count);
+                }
+            };
+            const RunSummary expected = train(scratch / "unbroken", unbroken);
+            const std::uint64_t allocations = count;
+            for (std::uint64_t point = 0; point < 50; ++point) {
+                // An update has few allocations, so the first points are put there.
+                failAt = point < 8 ? stepEnds[point % 4] - point / 4 * 3
+                                   : 1 + RandomKey(variant).with(point).bits() % allocations;
+                Watched run;
+                const RunSummary summary = train(scratch / "run", run);
+                QCOMPARE(summary.error.value_or(Failure()).message, "");
+                QCOMPARE(summary.oomRecoveries, 1);
+                QCOMPARE(run.history.steps.size(), 4U);
+                phases.insert(run.history.recoveries.at(0).phase);
+                VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
+                                           stored(scratch / "unbroken", "model.safetensors")),
+                               1e-5);
+                VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "optimizer.safetensors", "/exp_avg"),
+                                           stored(scratch / "unbroken", "optimizer.safetensors", "/exp_avg")),
+                               1e-5);
+                QVERIFY(stored(scratch / "run", "optimizer.safetensors", "/step")
+                            .equal(stored(scratch / "unbroken", "optimizer.safetensors", "/step")));
+                QCOMPARE(summary.test.value().clips, 6);
+                VERIFY_AT_MOST(std::abs(summary.test->loss - expected.test.value().loss), 1e-5);
+            }
+        }
+        QCOMPARE(phases, (std::set<std::string>{"load", "forward", "backward", "optimizer", "evaluation"}));
+    }
+
+    void aRunGoesDownToTheLastRungAndClimbsBack() {
+        const Scratch scratch;
+        Experiment experiment = shortExperiment(scratch);
+        experiment.train.epochs = 3;
+        Watched().train(experiment, scratch / "unbroken");
+        Watched run;
+        std::vector<PlanEvent> plans;
+        run.react = [&](const Event& event) {
+            if (const auto* plan = std::get_if<PlanEvent>(&event)) {
+                plans.push_back(*plan);
+            }
+        };
+        // From step 2 on nothing fits until the optimizer is on the host. The move back then fails halfway, once.
+        int untilMoveFails = 20;
+        setAllocationVeto([&] {
+            const bool pressed = run.history.stepsDone() == 1 && !plans.back().plan.optimizerOnHost;
+            return pressed || (!plans.empty() && plans.back().cause == "climb" && --untilMoveFails == 0);
+        });
+        const RunSummary summary = run.train(experiment, scratch / "run");
+        setAllocationVeto({});
+        QCOMPARE(summary.status, RunStatus::Finished);
+        QVERIFY(summary.oomRecoveries > 3 && summary.hostPeakBytes > 0);
+        QCOMPARE(run.history.recoveries.back().phase, "optimizer");
+        QVERIFY(plans.back().cause == "climb" && plans.back().plan == plans.front().plan);
+        VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
+                                   stored(scratch / "unbroken", "model.safetensors")),
+                       1e-5);
+        VERIFY_CONTAINS(bytesOf(scratch / "run/events.jsonl"), R"({"event":"recovery","step":2,"phase":"forward")");
+    }
+
+    void whenTheLastRungFailsTheRunIsSavedAndResumes() {
+        const Scratch scratch;
+        const Experiment experiment = shortExperiment(scratch);
+        Watched().train(experiment, scratch / "unbroken");
+        Watched run;
+        setAllocationVeto([&] { return run.history.stepsDone() == 2; });
+        const RunSummary summary = run.train(experiment, scratch / "run");
+        setAllocationVeto({});
+        QCOMPARE(summary.error.value().kind, ErrorKind::OutOfMemory);
+        VERIFY_CONTAINS(summary.error->message, "forward pass of step 3");
+        QCOMPARE(fs::read_symlink(scratch / "run/checkpoints/last"), "step-2");
+        QCOMPARE(resume(scratch / "run").oomRecoveries, summary.oomRecoveries);
+        QVERIFY(lastWeights(scratch / "run") == lastWeights(scratch / "unbroken"));
+    }
+
+    void predictionAndFeaturesFallBackOnSlices() {
+        const Scratch scratch;
+        Watched().train(shortExperiment(scratch), scratch / "run");
+        const std::vector<std::string> audio{scratch.writeAudio("long.wav", tone(300, 960000, 16000, 1))};
+        Experiment settings{.model = {.source = scratch / "run"}, .device = {.use = "cpu"}};
+        const double roomy = predictClips(settings, audio).at(0).scores.at(0).second;
+        settings.memory.budget = 8 << 20; // The first conv's output and its activation take 12 MiB.
+        VERIFY_AT_MOST(std::abs(predictClips(settings, audio).at(0).scores.at(0).second - roomy), 1e-5);
+        QCOMPARE(extractFeatures(settings, audio, scratch / "features.safetensors").frames.at(0), 2999);
+        settings.memory.budget = 1 << 20;
+        VERIFY_CONTAINS(refusalOf([&] { predictClips(settings, audio); }, ErrorKind::OutOfMemory), "long.wav, 1 min");
+    }
+};
+
+HEADROOM_TEST(RecoveryTest)
+#include "recovery_test.moc"
