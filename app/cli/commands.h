@@ -16,7 +16,7 @@ struct Invocation {
     std::string clips;
     std::string card;
     bool trial = false;
-    std::int64_t steps = 2;
+    std::optional<std::int64_t> steps;
     std::vector<std::string> assignments;
     EventSink sink;
     const RunControl& control;

@@ -63,8 +63,8 @@ Report planCommand(const Invocation& invocation) {
 }
 
 Report profileCommand(const Invocation& invocation) {
-    const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject), invocation.steps,
-                                              invocation.sink, invocation.control);
+    const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject),
+                                              invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
     return {toJson(profile), describeProfile(profile)};
 }
 

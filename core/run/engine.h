@@ -30,7 +30,7 @@ public:
     virtual void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
                        const RunControl& control) = 0;
     /// Runs every step of the job, and scores its validation split.
-    virtual Profile profile(const Job& job, const RunPlan& plan, const EventSink& sink, const RunControl& control) = 0;
+    virtual Profile profile(const Job& job, const RunPlan& plan, const Monitor& monitor) = 0;
     virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;
     /// Each clip's probability for each of the head's labels.
     virtual std::vector<std::vector<double>> predict(const InferenceJob& job, const Monitor& monitor) = 0;

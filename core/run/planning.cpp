@@ -83,9 +83,7 @@ std::string describeExpectedTime(const ExpectedTime& time) {
                        formatDuration(time.secondsPerStep));
 }
 
-Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const EventSink& sink,
-                          const RunControl& control) {
-    const Monitor monitor = monitorOf(sink, control);
+Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const Monitor& monitor) {
     Job job = describeJob(experiment, monitor);
     job.length.steps = std::min(job.length.steps, steps);
     constexpr std::size_t mostEvaluated = 8;
@@ -99,18 +97,20 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
     }
     const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
     attachWeights(job, monitor);
-    for (const Notice& notice : job.notices) {
-        sink(notice);
-    }
-    return loadEngine().profile(job, plan, sink, control);
+    return loadEngine().profile(job, plan, monitor);
+}
+
+std::string describeMeasuredPeak(const Profile& profile) {
+    const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
+    const std::string text = fmt::format(
+        "Peak over {} on {} in {}: {}. The forecast was {} ({:+.1f}%).",
+        counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device, profile.device.precision,
+        formatBytes(profile.peakBytes), formatBytes(profile.plannedPeakBytes), 100 * error);
+    return profile.oomRecoveries == 0 ? text : text + " Memory ran out, and the steps went on under a smaller plan.";
 }
 
 std::string describeProfile(const Profile& profile) {
-    const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
-    std::string text = fmt::format("Peak over {} on {} in {}: {}. The forecast was {} ({:+.1f}%).\nPlan: {}.\n\n",
-                                   counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device,
-                                   profile.device.precision, formatBytes(profile.peakBytes),
-                                   formatBytes(profile.plannedPeakBytes), 100 * error, describePlan(profile.plan));
+    std::string text = fmt::format("{}\nPlan: {}.\n\n", describeMeasuredPeak(profile), describePlan(profile.plan));
     for (const auto& [name, bytes] : namedParts(profile.parts)) {
         text += fmt::format("  {:<18}{:>11}\n", name, formatBytes(bytes));
     }

@@ -4,7 +4,6 @@
 
 #include "forecast/forecast.h"
 #include "run/measurements.h"
-#include "run/run_control.h"
 
 namespace headroom {
 
@@ -24,9 +23,11 @@ ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor);
 /// "About 3 min 10 s on cpu, 1.2 s a step"
 std::string describeExpectedTime(const ExpectedTime& time);
 
+constexpr std::int64_t defaultProfileSteps = 2;
 /// Runs the first steps of an experiment, and scores its longest validation clips. It writes nothing.
-Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const EventSink& sink,
-                          const RunControl& control);
+Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const Monitor& monitor);
+/// "Peak over 2 steps on cpu in fp32: 1.78 GiB. The forecast was 1.78 GiB (+0.0%)."
+std::string describeMeasuredPeak(const Profile& profile);
 std::string describeProfile(const Profile& profile);
 
 } // namespace headroom

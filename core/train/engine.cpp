@@ -67,8 +67,8 @@ public:
         runExclusively([&] { Trainer(job, plan, state, writer, control).run(); });
     }
 
-    Profile profile(const Job& job, const RunPlan& plan, const EventSink& sink, const RunControl& control) override {
-        return runExclusively([&] { return profileJob(job, plan, sink, control); });
+    Profile profile(const Job& job, const RunPlan& plan, const Monitor& monitor) override {
+        return runExclusively([&] { return profileJob(job, plan, monitor); });
     }
 
     TrialTimes time(const TrialJob& job, const Monitor& monitor) override {

@@ -6,15 +6,10 @@ namespace {
 
 class Profiler {
 public:
-    Profiler(const Job& job, const RunPlan& plan, const EventSink& sink, const RunControl& control)
-        : job_(job), monitor_(monitorOf(sink, control)),
+    Profiler(const Job& job, const RunPlan& plan, const Monitor& monitor)
+        : job_(job), monitor_(monitor),
           device_(plan.device.device), profile_{plan.device, plan.rungs.front().plan, job.length.steps},
-          sink_([&sink](const Event& event) {
-              // The profile states the first plan itself.
-              if (const auto* moved = std::get_if<PlanEvent>(&event); moved == nullptr || moved->cause != "start") {
-                  sink(event);
-              }
-          }),
+          sink_([](const Event&) {}),
           session_(job, plan, summary_, sink_,
                    {[this] { monitor_.check(); },
                     [this](const char* phase, const MemoryStats& stats) { endPhase(phase, stats); },
@@ -34,6 +29,7 @@ public:
             summary_.steps = session_.step(summary_.steps + 1, scale).event.step;
             session_.endStep();
         }
+        monitor_.report({"Profiling evaluation"});
         session_.evaluate(Part::Validation);
         session_.flushMemory();
 
@@ -73,7 +69,7 @@ private:
     }
 
     const Job& job_;
-    Monitor monitor_;
+    const Monitor& monitor_;
     c10::Device device_;
     Profile profile_;
     RunSummary summary_;
@@ -86,8 +82,8 @@ private:
 
 } // namespace
 
-Profile profileJob(const Job& job, const RunPlan& plan, const EventSink& sink, const RunControl& control) {
-    return Profiler(job, plan, sink, control).run();
+Profile profileJob(const Job& job, const RunPlan& plan, const Monitor& monitor) {
+    return Profiler(job, plan, monitor).run();
 }
 
 } // namespace headroom

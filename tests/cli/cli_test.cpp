@@ -54,6 +54,38 @@ private Q_SLOTS:
                         "set HEADROOM_TORCH");
     }
 
+    void plansWithoutLibTorchDataOrACard() {
+        const QStringList noTorch{"HEADROOM_TORCH=/nowhere"};
+        const auto [status, json] = cli({"plan", experiment_, "--set", "memory.budget=20KiB"}, noTorch);
+        QCOMPARE(status, 0);
+        QVERIFY(json["fits"] == false && json["smallest_budget_bytes"] > 20480 && json["disk_bytes"] > 0);
+        const Json stated =
+            cli({"plan", "--model", scratch_ / "model", "--clips", "32 clips of 25 s", "--card", "T4"}, noTorch).json;
+        QVERIFY(stated["fits"] == true && stated["batch"] == 32 && stated["device"]["precision"] == "fp16");
+        QVERIFY(stated["plain_peak_bytes"] > stated["peak_bytes"] && stated["remedies"][1]["saves_bytes"] > 0);
+        QVERIFY(cli({"plan", experiment_, "--set", "device.use=cuda:7"}, noTorch).json["device"]["context_bytes"] > 0);
+        VERIFY_CONTAINS(cli({"plan", "--clips", "1x1s"}).json["error"]["message"], "no model to plan for");
+    }
+
+    void aProfileMeasuresWhatThePlanForecasts() {
+        const std::string steps = "train.max_steps=5";
+        const Json plan = cli({"plan", experiment_, "--set", steps, "--trial"}).json;
+        const Json profile = cli({"profile", experiment_, "--set", steps, "--steps", "9"}).json;
+        QVERIFY(profile["planned_peak_bytes"] == plan["peak_bytes"] && profile["steps"] == 5);
+        QVERIFY(plan["time"]["seconds"] > 5 * plan["time"]["seconds_per_step"].get<double>());
+        for (const Json& report : {plan, profile}) {
+            std::int64_t total = 0;
+            for (const char* part : {"weights", "gradients", "optimizer", "activations", "workspace"}) {
+                total += report["parts"][part].get<std::int64_t>();
+            }
+            QCOMPARE(total, report["peak_bytes"].get<std::int64_t>());
+        }
+        QVERIFY(profile["layers"].size() == 7 && profile["phases"].size() == 5);
+        QVERIFY(profile["layers"][0]["name"] == "CNN");
+        VERIFY_AT_MOST(
+            std::abs(profile["layers"][0]["bytes"].get<double>() / plan["layers"][0]["bytes"].get<double>() - 1), 0.03);
+    }
+
     void trainsPredictsAndExtracts() {
         const fs::path run = scratch_ / "run";
         const auto [status, json] = cli({"train", experiment_, "--out", run, "--set", "train.max_steps=4"});
@@ -107,7 +139,8 @@ private Q_SLOTS:
     }
 
     void everyCommandHasExamples() {
-        for (const std::string command : {"inspect", "features", "train", "resume", "predict", "demo", "keys"}) {
+        for (const std::string command :
+             {"inspect", "plan", "profile", "features", "train", "resume", "predict", "demo", "keys"}) {
             VERIFY_CONTAINS(cli({command, "--help"}).json["help"], "Examples:\n  headroom-cli " + command);
         }
     }

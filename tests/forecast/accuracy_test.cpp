@@ -31,7 +31,7 @@ private Q_SLOTS:
                     static_cast<double>(std::max<std::int64_t>(free.peak().bytes() - free.smallestBudget, 0));
                 experiment.memory.budget = free.smallestBudget + std::llround(1.5 * spare * RandomKey(seed).uniform());
             }
-            const Profile profile = profileExperiment(experiment, 4, [](const Event&) {}, {});
+            const Profile profile = profileExperiment(experiment, 4, {});
             const double error =
                 static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
             if (std::abs(error) > 0.02 || profile.oomRecoveries > 0) {

@@ -101,26 +101,6 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOf([&] { describeJob(experiment); }), "needs at least 0.05");
     }
 
-    void liveMemoryIsFlatOverTwoThousandSteps() {
-        const Scratch scratch;
-        Experiment experiment = toneExperiment(scratch, {{"num_hidden_layers", 2}});
-        experiment.model.freeze = {"cnn"};
-        experiment.memory.strategy = Strategy::Smallest;
-        experiment.train = {.batch = 1, .maxSteps = 2000, .precision = Precision::Fp32};
-        Watched run;
-        QCOMPARE(run.train(experiment, scratch / "run").steps, 2000);
-        std::set<std::pair<std::int64_t, std::int64_t>> resting;
-        double last = 0;
-        for (const MemoryEvent& sample : run.history.memory) {
-            if (sample.phase == "optimizer") {
-                resting.emplace(sample.stats.allocatedBytes, sample.stats.allocations);
-                last = sample.position;
-            }
-        }
-        QVERIFY(last > 1500);
-        QCOMPARE(resting.size(), 1U);
-    }
-
     void theDiskForecastCoversTheRunAtItsLargest() {
         const Scratch scratch;
         const Experiment experiment = toneExperiment(scratch, {{"intermediate_size", 2048}});

@@ -30,7 +30,7 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     Dice dice(seed);
     const auto heads = dice.among<std::int64_t>({1, 2, 4});
     const std::int64_t hidden = heads * dice.among<std::int64_t>({8, 16, 24});
-    const std::int64_t layers = dice.between(2, 6);
+    const std::int64_t layers = dice.between(3, 8);
     Json config{{"model_type", "wav2vec2"},
                 {"hidden_size", hidden},
                 {"num_attention_heads", heads},
@@ -43,7 +43,7 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     config["hidden_act"] = dice.among<std::string>({"gelu", "gelu", "relu"});
     config["num_conv_pos_embeddings"] = dice.among<int>({8, 16, 31});
     config["num_conv_pos_embedding_groups"] = dice.among<int>({1, 2, 8});
-    config["classifier_proj_size"] = dice.among<int>({16, 256});
+    config["classifier_proj_size"] = dice.among<int>({16, 32, 256});
     config["mask_feature_prob"] = dice.among<double>({0, 0, 0.1});
     if (dice.between(0, 3) == 0) {
         config.update({{"conv_kernel", {6, 3, 3, 2, 2, 2, 2}}, {"conv_stride", {3, 2, 2, 2, 2, 2, 2}}});

@@ -5,6 +5,7 @@
 #include "support/tensors.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "train/session.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
@@ -47,7 +48,7 @@ private Q_SLOTS:
             experiment.model.freeze = variant % 2 == 0 ? std::vector<std::string>() : std::vector<std::string>{"cnn"};
             experiment.memory.strategy = variant < 2 ? Strategy::Auto : Strategy::Smallest;
             experiment.train.maxSteps = 4;
-            // Allocations are counted from the plan on, and put with the phase that the next memory event names.
+            // Allocations are counted from the plan on.
             std::uint64_t count = 0;
             std::uint64_t failAt = 0;
             const auto train = [&](const fs::path& folder, Watched& run) {
@@ -135,6 +136,34 @@ private Q_SLOTS:
         QCOMPARE(fs::read_symlink(scratch / "run/checkpoints/last"), "step-2");
         QCOMPARE(resume(scratch / "run").oomRecoveries, summary.oomRecoveries);
         QVERIFY(lastWeights(scratch / "run") == lastWeights(scratch / "unbroken"));
+    }
+
+    void liveMemoryIsFlatOverTwoThousandSteps() {
+        const Scratch scratch;
+        Experiment experiment = toneExperiment(scratch, {{"num_hidden_layers", 2}});
+        experiment.memory.strategy = Strategy::Smallest;
+        experiment.train = {.batch = 1, .maxSteps = 2000, .precision = Precision::Fp32};
+        Job job = prepareJob(experiment);
+        const RunPlan plan = planRun(workloadOf(job), job.notices, {});
+        std::multiset<std::pair<std::int64_t, std::int64_t>> resting;
+        const auto afterPhase = [&](std::string_view phase, const MemoryStats& stats) {
+            if (phase == "optimizer") {
+                resting.emplace(stats.allocatedBytes, stats.allocations);
+            }
+        };
+        RunSummary summary;
+        LossScale scale;
+        const EventSink sink = [](const Event&) {};
+        Session session(job, plan, summary, sink, {{}, afterPhase});
+        session.load({});
+        while (summary.steps < 2000) {
+            session.step(++summary.steps, scale);
+            session.endStep();
+            if (summary.steps % 100 == 0) {
+                session.evaluate(Part::Validation);
+            }
+        }
+        QCOMPARE(resting.count(*resting.begin()), 2000U);
     }
 
     void predictionAndFeaturesFallBackOnSlices() {

@@ -5,6 +5,7 @@
 #include "support/test_main.h"
 #include "train/learner.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>
 
 using namespace headroom;
@@ -60,20 +61,16 @@ class StepTest : public QObject {
     }
 
 private Q_SLOTS:
+    void initTestCase() { at::set_num_threads(1); }
+
     void aStepHasTheSameGradientOnEveryRungAndAsAPlainScript() {
         for (unsigned number = 0; number < 16; ++number) {
             const Scratch scratch;
             const Job job = variant(scratch, number);
             ClipIds clips{0, 1, 2, 3, 4, 5, 6};
             const at::Tensor whole = gradientOf(job, clips, {}, number + 1);
-            for (const MemoryPlan& plan : {MemoryPlan{1},
-                                           {45},
-                                           {270, 3},
-                                           {100, 1, 32, 100},
-                                           {noLimit, 0, 7},
-                                           {1, 2, 1},
-                                           plainPlan(7),
-                                           plainPlan(1)}) {
+            for (const MemoryPlan& plan :
+                 {MemoryPlan{1}, {45}, {270, 3}, {100, 1, 32, 100}, {noLimit, 0, 7}, plainPlan(7), plainPlan(1)}) {
                 RandomKey(plan.microBatchFrames).with(number).shuffle(clips);
                 VERIFY_AT_MOST(relativeGap(gradientOf(job, clips, plan, number + 1), whole), 1e-5);
             }

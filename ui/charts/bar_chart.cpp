@@ -1,25 +1,19 @@
 #include "ui/charts/bar_chart.h"
 
+#include "ui/charts/chart_style.h"
 #include "ui/common/widgets.h"
 
 #include <QBarCategoryAxis>
 #include <QBarSeries>
 #include <QBarSet>
-#include <QGraphicsLayout>
+
 #include <QHorizontalBarSeries>
 #include <QValueAxis>
 
 namespace headroom {
 
 BarChart::BarChart(const QString& name, Qt::Orientation barDirection) : direction_(barDirection) {
-    setObjectName(name);
-    setRenderHint(QPainter::Antialiasing);
-    setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
-    setMinimumSize(textLines(this, 10), textLines(this, 9));
-    chart()->legend()->hide();
-    chart()->setBackgroundRoundness(0);
-    chart()->setMargins({4, 4, 12, 4});
-    chart()->layout()->setContentsMargins(0, 0, 0, 0);
+    setUpChartView(*this, name);
 }
 
 void BarChart::setBars(const QString& title, const Bars& bars) {
@@ -37,15 +31,7 @@ void BarChart::changeEvent(QEvent* event) {
 }
 
 void BarChart::rebuild() {
-    chart()->removeAllSeries();
-    for (QAbstractAxis* axis : chart()->axes()) {
-        chart()->removeAxis(axis);
-        delete axis;
-    }
-    // Qt Charts takes all text for markup.
-    chart()->setTitle("<b>" + title_.toHtmlEscaped() + "</b>");
-    chart()->setTitleBrush(palette().text());
-    chart()->setBackgroundBrush(palette().base());
+    clearChart(*this, title_);
     if (bars_.empty()) {
         return;
     }
@@ -71,16 +57,7 @@ void BarChart::rebuild() {
     counts->setLabelFormat("%d");
     counts->setTickCount(5);
     counts->applyNiceNumbers();
-    chart()->addAxis(names, lying ? Qt::AlignLeft : Qt::AlignBottom);
-    chart()->addAxis(counts, lying ? Qt::AlignBottom : Qt::AlignLeft);
-    for (QAbstractAxis* axis : chart()->axes()) {
-        series->attachAxis(axis);
-        axis->setLabelsBrush(palette().text());
-        axis->setLabelsFont(font());
-        axis->setTruncateLabels(false);
-        axis->setGridLineColor(palette().color(QPalette::Midlight));
-    }
-    names->setGridLineVisible(false);
+    attachAxes(*this, *series, *names, *counts, direction_);
 }
 
 } // namespace headroom

@@ -8,11 +8,10 @@
 #include "ui/state/workbench.h"
 
 #include <QCheckBox>
-#include <QComboBox>
+
 #include <QFormLayout>
 #include <QLabel>
 #include <QLineEdit>
-#include <QWheelEvent>
 
 namespace headroom {
 namespace {
@@ -28,12 +27,6 @@ QString editableText(const Json& value) {
     }
     return value.is_null() ? QString() : qt(values::literal(value));
 }
-
-/// Scrolling the form must not change the boxes that pass under the pointer.
-class ChoiceBox : public QComboBox {
-protected:
-    void wheelEvent(QWheelEvent* event) override { event->ignore(); }
-};
 
 } // namespace
 
@@ -66,6 +59,14 @@ void KeyForm::addSection(const std::string& section, const std::vector<std::stri
 
 void KeyForm::addWidget(QWidget* widget) {
     layout_->addRow(widget);
+}
+
+void KeyForm::addField(const QString& title, const QString& help, QWidget* editor) {
+    editor->setAccessibleName(title);
+    editor->setToolTip(plainToolTip(help));
+    editor->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    layout_->addRow(title, editor);
+    layout_->labelForField(editor)->setToolTip(editor->toolTip());
 }
 
 void KeyForm::addKey(const std::string& name) {
@@ -107,12 +108,8 @@ void KeyForm::addKey(const std::string& name) {
         editor = line;
     }
     editor->setObjectName(qt(name));
-    editor->setAccessibleName(qt(key.title));
-    editor->setToolTip(plainToolTip(qt(key.help + "\n" + name)));
-    editor->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    addField(qt(key.title), qt(key.help + "\n" + name), editor);
     QLabel* problem = makeProblemLabel(qt(name + " problem"));
-    layout_->addRow(qt(key.title), editor);
-    layout_->labelForField(editor)->setToolTip(editor->toolTip());
     layout_->addRow(problem);
 
     const auto refresh = [this, &key, display, problem] {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <QWidget>
+#include <QComboBox>
+#include <QWheelEvent>
 
 #include <string>
 #include <vector>
@@ -10,6 +11,12 @@ class QFormLayout;
 namespace headroom {
 
 class Workbench;
+
+/// Scrolling a form must not change the boxes that pass under the pointer.
+class ChoiceBox : public QComboBox {
+protected:
+    void wheelEvent(QWheelEvent* event) override { event->ignore(); }
+};
 
 /// Editors for some of the experiment's keys, each named after its key. A value that is refused is explained under
 /// its editor, and the experiment keeps the last good one.
@@ -22,6 +29,8 @@ public:
     /// Every key of a section that is not in `except`.
     void addSection(const std::string& section, const std::vector<std::string>& except = {});
     void addWidget(QWidget* widget);
+    /// An editor of something that is not a key.
+    void addField(const QString& title, const QString& help, QWidget* editor);
 
 private:
     void addKey(const std::string& name);

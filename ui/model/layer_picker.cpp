@@ -44,23 +44,27 @@ QString roleOf(Block block, const Selection& selection) {
 LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setObjectName("layer picker");
     setAccessibleName(tr("Layer picker"));
-    setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Weights"), tr("Memory"), tr("In this run")});
+    setHorizontalHeaderLabels(
+        {tr("Block"), tr("Freeze"), tr("Tap"), tr("Weights"), tr("State"), tr("Activations"), tr("In this run")});
     horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the output of each tapped block."));
     horizontalHeaderItem(Memory)->setToolTip(
         tr("Weights and, where a block trains, gradients and AdamW's two moments."));
+    horizontalHeaderItem(Activations)
+        ->setToolTip(tr("What the block keeps for the backward pass, in the costliest micro-batch."));
     horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
     for (const Column column : {Freeze, Tap, Weights}) {
         horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
         setColumnWidth(column, textLines(this, 5.5));
     }
     horizontalHeader()->setSectionResizeMode(Role, QHeaderView::Fixed);
-    setColumnWidth(Role, textLines(this, 22));
+    setColumnWidth(Role, textLines(this, 20));
     verticalHeader()->hide();
     verticalHeader()->setDefaultSectionSize(textLines(this, 1.8));
     setEditTriggers(NoEditTriggers);
     setSelectionMode(NoSelection);
     setTabKeyNavigation(false);
     setItemDelegateForColumn(Memory, new BarDelegate(this));
+    setItemDelegateForColumn(Activations, new BarDelegate(this));
     // The whole cell is the toggle, and the second click of a quick pair counts too.
     connect(this, &QTableWidget::cellClicked, this, &LayerPicker::toggle);
     connect(this, &QTableWidget::cellDoubleClicked, this, &LayerPicker::toggle);
@@ -77,15 +81,32 @@ void LayerPicker::setModelShape(const ModelSpec& spec, const Selection& selectio
     const auto weightsOf = [&](Block block) {
         return block == headBlock ? headWeights : whole.tensors.weightsIn(block);
     };
-    const auto largest = static_cast<double>(stateBytes(weightsOf(std::ranges::max(blocks_, {}, weightsOf)), true));
+    std::map<Block, std::int64_t> state;
     for (const Block block : blocks_) {
         fillRow(block, weightsOf(block));
-        const auto bytes = selection.isLoaded(block) ? stateBytes(weightsOf(block), selection.trains(block)) : 0;
-        QColor color = inkColor(selection.trains(block) ? Ink::Orange : Ink::Blue, this);
+        state[block] = selection.isLoaded(block) ? stateBytes(weightsOf(block), selection.trains(block)) : 0;
+    }
+    fillBars(Memory, state, stateBytes(weightsOf(std::ranges::max(blocks_, {}, weightsOf)), true));
+}
+
+void LayerPicker::setActivations(const std::map<Block, std::int64_t>& bytes) {
+    std::int64_t largest = 1;
+    for (const auto& entry : bytes) {
+        largest = std::max(largest, entry.second);
+    }
+    fillBars(Activations, bytes, largest);
+}
+
+void LayerPicker::fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest) {
+    for (int row = 0; row < rowCount(); ++row) {
+        const Block block = blocks_[static_cast<std::size_t>(row)];
+        const std::int64_t own = bytes.contains(block) ? bytes.at(block) : 0;
+        const Ink stateInk = selection_.trains(block) ? Ink::Orange : Ink::Blue;
+        QColor color = inkColor(column == Memory ? stateInk : Ink::Green, this);
         color.setAlpha(100);
-        QTableWidgetItem* cell = item(rowOf(block), Memory);
-        cell->setText(bytes > 0 ? qt(formatBytes(bytes)) : QString());
-        cell->setData(barShareRole, static_cast<double>(bytes) / largest);
+        QTableWidgetItem* cell = item(row, column);
+        cell->setText(own > 0 ? qt(formatBytes(own)) : QString());
+        cell->setData(barShareRole, static_cast<double>(own) / static_cast<double>(largest));
         cell->setData(barColorRole, color);
     }
 }
@@ -107,7 +128,7 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
     const bool loaded = selection_.isLoaded(block);
     for (int column = 0; column < ColumnCount; ++column) {
         if (item(row, column) == nullptr) {
-            setItem(row, column, column == Weights || column == Memory ? makeNumberCell({}) : new QTableWidgetItem);
+            setItem(row, column, column >= Weights && column < Role ? makeNumberCell({}) : new QTableWidgetItem);
         }
         QTableWidgetItem* cell = item(row, column);
         cell->setFlags(Qt::ItemIsEnabled);

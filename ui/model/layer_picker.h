@@ -12,11 +12,13 @@ class LayerPicker : public QTableWidget {
     Q_OBJECT
 
 public:
-    enum Column { Name, Freeze, Tap, Weights, Memory, Role, ColumnCount };
+    enum Column { Name, Freeze, Tap, Weights, Memory, Activations, Role, ColumnCount };
 
     LayerPicker();
 
     void setModelShape(const ModelSpec& spec, const Selection& selection, std::int64_t headWeights);
+    /// What each block keeps for the backward pass. Empty while there is no forecast.
+    void setActivations(const std::map<Block, std::int64_t>& bytes);
     [[nodiscard]] int rowOf(Block block) const;
 
 signals:
@@ -28,6 +30,7 @@ protected:
 
 private:
     void fillRow(Block block, std::int64_t weights);
+    void fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest);
     void toggle(int row, int column);
 
     Selection selection_;

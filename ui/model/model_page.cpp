@@ -6,6 +6,7 @@
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/model/layer_picker.h"
+#include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 
@@ -20,7 +21,7 @@ namespace {
 
 constexpr const char* suggestedModel = "facebook/wav2vec2-base-960h";
 
-QString describePlan(const ModelPlan& plan) {
+QString describeModel(const ModelPlan& plan) {
     const ModelSpec& spec = plan.spec;
     const std::int64_t trained = plan.weightCount(true);
     const std::int64_t frozen = plan.weightCount(false);
@@ -37,8 +38,8 @@ QString describePlan(const ModelPlan& plan) {
 
 } // namespace
 
-ModelPage::ModelPage(Workbench& workbench, const RunController& run)
-    : workbench_(workbench), run_(run), status_(makeLabel({}, "model status")),
+ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const RunController& run)
+    : workbench_(workbench), forecaster_(forecaster), run_(run), status_(makeLabel({}, "model status")),
       problem_(makeProblemLabel("model problem")), hint_(makeLabel()), picker_(new LayerPicker),
       exportButton_(makeButton({}, "export features",
                                [this] {
@@ -68,6 +69,7 @@ ModelPage::ModelPage(Workbench& workbench, const RunController& run)
     for (const auto signal : {&Workbench::experimentChanged, &Workbench::dataChanged, &Workbench::modelChanged}) {
         connect(&workbench, signal, this, &ModelPage::refresh);
     }
+    connect(&forecaster, &Forecaster::changed, this, &ModelPage::refresh);
     connect(&workbench.modelTask(), &BackgroundTask::progressed, this, &ModelPage::refresh);
     connect(&export_, &BackgroundTask::changed, this, &ModelPage::refreshExport);
     connect(&export_, &BackgroundTask::progressed, this, &ModelPage::refreshExport);
@@ -141,7 +143,9 @@ void ModelPage::refresh() {
     const std::size_t classes = workbench_.data() ? workbench_.data()->summary.labels.size() : 0;
     addClassifier(plan, experiment.task.pooling, std::vector<std::string>(classes));
     picker_->setModelShape(plan.spec, selection, plan.tensors.weightsIn(headBlock));
-    status_->setText(describePlan(plan));
+    const Forecast* forecast = forecaster_.forecast();
+    picker_->setActivations(forecast != nullptr ? forecast->training.keptBytes : std::map<Block, std::int64_t>());
+    status_->setText(describeModel(plan));
     hint_->setText(tr("Audio enters at the bottom. Click a tap to move it; Ctrl+click to tap several layers, which are "
                       "then mixed by learned weights."));
     setTextOrHide(problem_, problem);

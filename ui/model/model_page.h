@@ -9,6 +9,7 @@ class QPushButton;
 
 namespace headroom {
 
+class Forecaster;
 class LayerPicker;
 class RunController;
 class Workbench;
@@ -16,7 +17,7 @@ class Workbench;
 /// The model: where it comes from, which blocks are frozen and tapped, and its head.
 class ModelPage : public QWidget {
 public:
-    ModelPage(Workbench& workbench, const RunController& run);
+    ModelPage(Workbench& workbench, const Forecaster& forecaster, const RunController& run);
 
     /// Writes the tapped layers' outputs for every clip of the dataset.
     void exportFeatures(const QString& file);
@@ -27,6 +28,7 @@ private:
     void refreshExport();
 
     Workbench& workbench_;
+    const Forecaster& forecaster_;
     const RunController& run_;
     QLabel* status_;
     QLabel* problem_;

@@ -14,6 +14,7 @@ DataSettings listingOf(DataSettings settings) {
     settings.test = {.source = settings.test.source};
     settings.splitSeed = 0;
     settings.skipBadClips = false;
+    settings.maxClipSeconds.reset();
     return settings;
 }
 
@@ -75,7 +76,7 @@ void Workbench::set(const std::string& key, const Json& value) {
 void Workbench::setDataSource(const std::vector<std::string>& sources) {
     Experiment changed = experiment_;
     if (!changed.data.sources.empty() && changed.data.sources != sources) {
-        changed.data = {};
+        changed.data = {.maxClipSeconds = changed.data.maxClipSeconds};
         changed.notes.clear();
         changed.train.classWeights.byLabel.clear();
     }
@@ -107,6 +108,8 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"data.validation", experiment_.data.validation.isSet() ? "" : "0.2"},
                                          {"train.epochs", experiment_.train.maxSteps ? tr("as needed") : "10"},
                                          {"train.max_steps", tr("no limit")},
+                                         {"data.max_clip_seconds", tr("no limit")},
+                                         {"memory.cache_folder", "~/.cache/headroom/frozen"},
                                          {"train.head_learning_rate", tr("the same")},
                                          {"train.patience", tr("never stop early")}};
     if (data_) {

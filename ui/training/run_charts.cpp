@@ -53,6 +53,8 @@ RunCharts::RunCharts()
     peak_ = memoryPlot_->addSeries(tr("step peak"), Ink::Blue, Style::Line);
     reserved_ = memoryPlot_->addSeries(tr("reserved"), Ink::Green, Style::Line);
     budget_ = memoryPlot_->addSeries(tr("budget"), Ink::Red, Style::Dashed);
+    forecast_ = memoryPlot_->addSeries(tr("forecast"), Ink::Grey, Style::Dashed);
+    recoveries_ = memoryPlot_->addSeries(tr("out of memory"), Ink::Red, Style::Crosses);
 
     for (LivePlot* source : plots()) {
         for (LivePlot* other : plots()) {
@@ -160,6 +162,16 @@ void RunCharts::extendMemory(const RunHistory& history) {
     if (start.device.budgetBytes < 3 * latest.peakBytes) {
         const double budget = inMebibytes(start.device.budgetBytes);
         budget_->setData({0, static_cast<double>(start.totalSteps)}, {budget, budget});
+    }
+    if (history.plan) {
+        const double planned = inMebibytes(history.plan->peakBytes);
+        forecast_->setData({static_cast<double>(history.plan->step), static_cast<double>(start.totalSteps)},
+                           {planned, planned});
+    }
+    recoveries_->data()->clear();
+    for (const RecoveryEvent& failure : history.recoveries) {
+        const auto step = static_cast<double>(failure.step);
+        recoveries_->addData(step, peak_->dataMainValue(std::max(peak_->findEnd(step, false) - 1, 0)));
     }
     table_->setStats(latest, start.device);
 }

@@ -57,6 +57,8 @@ private:
     QCPGraph* peak_;
     QCPGraph* reserved_;
     QCPGraph* budget_;
+    QCPGraph* forecast_;
+    QCPGraph* recoveries_;
     double smoothing_ = 0;
     std::size_t stepsDrawn_ = 0;
     std::size_t samplesDrawn_ = 0;

@@ -60,9 +60,8 @@ QWidget* TrainingPage::makeForm(Workbench& workbench) {
     auto* form = new KeyForm(workbench);
     form->addHeading(tr("Training"));
     form->addSection("train");
-    form->addHeading(tr("Device and memory"));
+    form->addHeading(tr("Device"));
     form->addSection("device");
-    form->addSection("memory");
     form->addHeading(tr("Run"));
     form->addSection("about");
     QPushButton* folder = makeButton(tr("Choose the folder for runs…"), "runs folder", [this, &workbench] {
@@ -86,9 +85,7 @@ void TrainingPage::refresh() {
     const RunHistory& history = run_.history();
     charts_->extend(history);
     for (; linesShown_ < history.messages.size(); ++linesShown_) {
-        if (const auto line = describeMessage(history.messages[linesShown_])) {
-            log_->appendPlainText(qt(*line));
-        }
+        log_->appendPlainText(qt(describeMessage(history.messages[linesShown_]).value()));
     }
 }
 

@@ -5,6 +5,7 @@
 #include "run/run_folder.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
+#include "ui/memory/memory_page.h"
 #include "ui/model/model_page.h"
 #include "ui/results/results_page.h"
 #include "ui/training/training_page.h"
@@ -36,16 +37,18 @@ void commitEdit() {
 } // namespace
 
 MainWindow::MainWindow()
-    : documents_(workbench_, run_, this), pages_(new QTabWidget), dataPage_(new DataPage(workbench_)),
-      modelPage_(new ModelPage(workbench_, run_)), trainingPage_(new TrainingPage(workbench_, run_)),
-      resultsPage_(new ResultsPage(workbench_, run_)), notes_(makeLabel({}, "notes")) {
+    : forecaster_(workbench_, run_), documents_(workbench_, run_, this), pages_(new QTabWidget),
+      dataPage_(new DataPage(workbench_)), modelPage_(new ModelPage(workbench_, forecaster_, run_)),
+      trainingPage_(new TrainingPage(workbench_, run_)), resultsPage_(new ResultsPage(workbench_, run_)),
+      notes_(makeLabel({}, "notes")) {
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
     pages_->addTab(modelPage_, tr("Model"));
+    pages_->addTab(new MemoryPage(workbench_, forecaster_, run_), tr("Memory"));
     pages_->addTab(trainingPage_, tr("Training"));
     pages_->addTab(resultsPage_, tr("Results"));
     addFileMenu();
-    bar_ = new RunBar(run_, addRunMenu());
+    bar_ = new RunBar(run_, forecaster_, addRunMenu());
     addViewAndHelpMenus();
 
     notes_->setContentsMargins(textLines(this, 0.6), textLines(this, 0.3), textLines(this, 0.6), 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 #include "ui/window/documents.h"
@@ -27,6 +28,7 @@ public:
     void open(const QStringList& paths);
 
     Workbench& workbench() { return workbench_; }
+    Forecaster& forecaster() { return forecaster_; }
     RunController& run() { return run_; }
     Documents& documents() { return documents_; }
 
@@ -46,6 +48,7 @@ private:
 
     Workbench workbench_;
     RunController run_;
+    Forecaster forecaster_;
     Documents documents_;
     QTabWidget* pages_;
     DataPage* dataPage_;

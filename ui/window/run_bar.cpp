@@ -1,8 +1,10 @@
 #include "ui/window/run_bar.h"
 
 #include "base/units.h"
+#include "forecast/forecast_wording.h"
 #include "run/wording.h"
 #include "ui/common/widgets.h"
+#include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
 
 #include <QAction>
@@ -31,16 +33,19 @@ QPushButton* buttonFor(QAction* action) {
 
 } // namespace
 
-RunBar::RunBar(const RunController& run, const QList<QAction*>& controls)
-    : run_(run), problem_(makeProblemLabel("run problem")), state_(makeLabel({}, "run state")), memory_(new QLabel),
-      progress_(new QProgressBar) {
+RunBar::RunBar(const RunController& run, const Forecaster& forecaster, const QList<QAction*>& controls)
+    : run_(run), forecaster_(forecaster), problem_(makeProblemLabel("run problem")), state_(makeLabel({}, "run state")),
+      memory_(new QLabel), forecast_(new QLabel), progress_(new QProgressBar) {
     memory_->setTextFormat(Qt::PlainText);
+    forecast_->setTextFormat(Qt::PlainText);
+    forecast_->setObjectName("forecast");
     progress_->setAccessibleName(tr("Progress of the run"));
     progress_->setFixedWidth(textLines(this, 12));
     auto* row = new QHBoxLayout;
     row->addWidget(progress_);
     row->addWidget(state_, 1);
     row->addWidget(memory_);
+    row->addWidget(forecast_);
     for (QAction* action : controls) {
         row->addWidget(buttonFor(action));
     }
@@ -50,6 +55,7 @@ RunBar::RunBar(const RunController& run, const QList<QAction*>& controls)
     layout->addLayout(row);
 
     connect(&run, &RunController::updated, this, &RunBar::refresh);
+    connect(&forecaster, &Forecaster::changed, this, &RunBar::refreshForecast);
     connect(&run, &RunController::ended, this, [this] { showProblem(qt(run_.failure().value_or(Failure()).message)); });
     refresh();
 }
@@ -65,7 +71,21 @@ void RunBar::showProblem(const QString& text) {
     problem_->setToolTip(plainToolTip(text));
 }
 
+void RunBar::refreshForecast() {
+    const Forecast* forecast = forecaster_.forecast();
+    // A run in progress has its own peak beside this, and the forecast is of the next one.
+    forecast_->setVisible(forecast != nullptr && !run_.isActive());
+    if (forecast != nullptr) {
+        const bool stated = !forecaster_.statedClips().isEmpty();
+        forecast_->setText(qt(describeVerdict(*forecast)) + (stated ? tr(", for stated lengths  ") : "  "));
+        forecast_->setToolTip(
+            plainToolTip(tr("The forecast of the next run, with %1.").arg(qt(describePlan(forecast->plan)))));
+        setTextInk(forecast_, forecast->fits ? Ink::Green : Ink::Red);
+    }
+}
+
 void RunBar::refresh() {
+    refreshForecast();
     const RunHistory& history = run_.history();
     state_->setText(stateText());
     const Progress shown = history.start ? Progress{{}, history.stepsDone(), history.start->totalSteps}

@@ -8,24 +8,28 @@ class QProgressBar;
 
 namespace headroom {
 
+class Forecaster;
 class RunController;
 
-/// Always in view: the run's state, its progress, its peak against its budget, what went wrong, and its controls.
+/// Always in view: the forecast, the run's state, progress and peak, what went wrong, and the run's controls.
 class RunBar : public QFrame {
 public:
-    RunBar(const RunController& run, const QList<QAction*>& controls);
+    RunBar(const RunController& run, const Forecaster& forecaster, const QList<QAction*>& controls);
 
     /// Stays until the next run starts, or until it is replaced.
     void showProblem(const QString& text);
 
 private:
     void refresh();
+    void refreshForecast();
     [[nodiscard]] QString stateText() const;
 
     const RunController& run_;
+    const Forecaster& forecaster_;
     QLabel* problem_;
     QLabel* state_;
     QLabel* memory_;
+    QLabel* forecast_;
     QProgressBar* progress_;
 };
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "run/planning.h"
+
+#include <QWidget>
+
+class QLabel;
+class QTableWidget;
+
+namespace headroom {
+
+class WaterfallChart;
+
+/// One forecast: its verdict, the way down from a plain script, its parts, and the options that change results.
+class ForecastView : public QWidget {
+public:
+    /// `apply` is called for an option that the user takes.
+    explicit ForecastView(std::function<void(const Option&)> apply);
+
+    void showForecast(const Forecast& forecast, const std::optional<Profile>& measured);
+
+private:
+    void fillChart(const Forecast& forecast);
+    void fillParts(const Forecast& forecast, const std::optional<Profile>& measured);
+    void fillOptions(const Forecast& forecast);
+
+    std::function<void(const Option&)> apply_;
+    QLabel* verdict_;
+    QLabel* plan_;
+    QLabel* notes_;
+    WaterfallChart* chart_;
+    QTableWidget* parts_;
+    QLabel* optionsHeading_;
+    QTableWidget* options_;
+};
+
+} // namespace headroom

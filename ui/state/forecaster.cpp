@@ -1,0 +1,100 @@
+#include "ui/state/forecaster.h"
+
+#include "forecast/stated_clips.h"
+#include "ui/state/run_controller.h"
+#include "ui/state/workbench.h"
+
+namespace headroom {
+
+Forecaster::Forecaster(const Workbench& workbench, const RunController& run) : workbench_(workbench), run_(run) {
+    for (const auto signal : {&Workbench::experimentChanged, &Workbench::dataChanged, &Workbench::modelChanged}) {
+        connect(&workbench, signal, this, &Forecaster::restart);
+    }
+    connect(&run, &RunController::ended, this, &Forecaster::refresh); // Its memory is free again.
+    connect(&run, &RunController::updated, this, [this] {
+        if (run_.isActive() && measuring_.isBusy()) {
+            measuring_.cancel();
+        }
+    });
+    connect(&task_, &BackgroundTask::changed, this, [this] {
+        if (!task_.problem().isEmpty()) {
+            forecast_.reset();
+        }
+        emit changed();
+    });
+    connect(&measuring_, &BackgroundTask::changed, this, &Forecaster::changed);
+    refresh();
+}
+
+void Forecaster::setStatedClips(const QString& text) {
+    if (std::exchange(statedClips_, text.trimmed()) != statedClips_) {
+        restart();
+    }
+}
+
+void Forecaster::setCard(const QString& name) {
+    if (std::exchange(card_, name.trimmed()) != card_) {
+        restart();
+    }
+}
+
+bool Forecaster::canTime() const {
+    return forecast_ && forecast_->fits && card_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
+}
+
+void Forecaster::startTrial() {
+    measuring_.start(tr("Starting the trial…"), withWorkload([this](const Workload& workload, const Monitor& monitor) {
+                         return [this, time = timeTrial(workload, monitor)] { time_ = time; };
+                     }));
+}
+
+void Forecaster::startProfile() {
+    measuring_.start(tr("Starting the profile…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
+        return [this, profile = profileExperiment(experiment, defaultProfileSteps, monitor)] { profile_ = profile; };
+    });
+}
+
+void Forecaster::restart() {
+    time_.reset();
+    profile_.reset();
+    measuring_.cancel();
+    refresh();
+}
+
+void Forecaster::refresh() {
+    const auto data = workbench_.data();
+    lacking_.clear();
+    if (!workbench_.modelSpec()) {
+        lacking_ = tr("Choose a model to see what it needs. Only its config is read, so nothing large is downloaded.");
+    } else if (statedClips_.isEmpty() && (!data || data->split.train.empty())) {
+        lacking_ = tr("Open a dataset, or state the lengths of some clips on the left.");
+    }
+    if (!lacking_.isEmpty()) {
+        forecast_.reset();
+        task_.cancel();
+        return;
+    }
+    task_.start({}, withWorkload([this, name = card_.toStdString()](const Workload& workload, const Monitor&) {
+                    const auto card = name.empty() ? std::nullopt : std::optional(cardNamed(name));
+                    return [this, forecast = forecastOf(workload, expectedDevice(workload.experiment, card))] {
+                        forecast_ = forecast;
+                    };
+                }));
+}
+
+BackgroundTask::Work Forecaster::withWorkload(const WorkloadUse& use) const {
+    return [use, experiment = workbench_.experiment(), spec = workbench_.modelSpec().value(), data = workbench_.data(),
+            lengths = statedClips_.toStdString()](const Monitor& monitor) {
+        monitor.check(); // Quick clicks queue work that is already out of date.
+        const StatedClips stated = lengths.empty() ? StatedClips() : parseStatedClips(lengths, spec);
+        const Split& split = lengths.empty() ? data->split : stated.split;
+        const std::size_t classes = data ? data->summary.labels.size() : spec.labels.size();
+        const ModelPlan model =
+            planModel(experiment, spec, std::vector<std::string>(std::max<std::size_t>(classes, 2)));
+        return use({experiment, model, lengths.empty() ? data->dataset.clips : stated.clips, split,
+                    runLengthOf(experiment.train, split.train.size())},
+                   monitor);
+    };
+}
+
+} // namespace headroom
