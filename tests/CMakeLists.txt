@@ -46,6 +46,9 @@ if(HEADROOM_PYTHON)
     add_test(NAME gpu_check/cpu_mode COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --small --report "${PROJECT_BINARY_DIR}/gpu-check.json")
     add_test(NAME peer/emodb COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_emodb.py")
+    add_test(NAME gpu_check/cpu_full_size COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
+        --device cpu --report "${PROJECT_BINARY_DIR}/memory-check.json"
+        --only forecast forecast_time long_clips rung_times transformers_memory)
     set_tests_properties(peer/transformers gpu_check/cpu_mode PROPERTIES LABELS python)
-    set_tests_properties(peer/emodb PROPERTIES LABELS full)
+    set_tests_properties(peer/emodb gpu_check/cpu_full_size PROPERTIES LABELS full)
 endif()

@@ -7,7 +7,7 @@
 #include <glob.h>
 
 #include <algorithm>
-#include <array>
+
 #include <set>
 #include <span>
 
@@ -34,6 +34,17 @@ std::vector<fs::path> expandSource(const std::string& source) {
     return paths;
 }
 
+/// Looks at the text and not at the cells, so that a table with a bad row is still chosen, and its fault reported.
+bool namesAudio(const fs::path& table) {
+    const std::string text = readText(table, std::numeric_limits<std::int64_t>::max());
+    for (std::size_t dot = text.find('.'); dot != std::string::npos; dot = text.find('.', dot + 1)) {
+        if (hasAudioExtension(std::string_view(text).substr(dot, text.find_first_of(".,;|\t\n\"' ", dot + 1) - dot))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /// The tables directly inside a folder that list audio. Notes and results kept as CSV beside the data are not such.
 std::vector<std::string> clipTablesIn(const fs::path& folder) {
     std::vector<std::string> names;
@@ -42,9 +53,7 @@ std::vector<std::string> clipTablesIn(const fs::path& folder) {
         if (!hasTableExtension(name) || name.starts_with('.')) {
             continue;
         }
-        const std::string text = lowerCase(readText(entry.path(), std::numeric_limits<std::int64_t>::max()));
-        const auto mentions = [&](const char* extension) { return text.find(extension) != std::string::npos; };
-        if (std::ranges::any_of(std::array{".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"}, mentions)) {
+        if (namesAudio(entry.path())) {
             names.push_back(name);
         }
     }

@@ -22,7 +22,7 @@ constexpr std::array remedyKinds{
     RemedyKind{
         "lean_attention", "No square attention",
         [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels.squareAttention = from.kernels.squareAttention; }},
-    RemedyKind{"lean_kernels", "No masks, CNN by clip",
+    RemedyKind{"lean_kernels", "No masks, CNN per clip",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels = from.kernels; }},
     RemedyKind{"micro_batches", "Micro-batches",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.microBatchFrames = from.microBatchFrames; }},

@@ -15,7 +15,7 @@ std::string budgetToType(std::int64_t bytes) {
 }
 
 std::string describeOptions(const Forecast& forecast) {
-    std::string text = forecast.options.empty() ? "" : "These need less, and change results:\n";
+    std::string text = forecast.options.empty() ? "" : "These lower the smallest budget, and change results:\n";
     for (const Option& option : forecast.options) {
         text += fmt::format("  {}: {}\n    --set '{}={}'\n", option.title, describeSaving(option, forecast.device),
                             option.key, values::literal(option.value));
@@ -183,7 +183,7 @@ std::string describeHostAndDisk(const Forecast& forecast) {
 
 std::string describeSaving(const Option& option, const DeviceChoice& device) {
     const bool decides = option.smallestBudget + option.savesBytes > device.budgetBytes;
-    return fmt::format("{} less, from {}{}", formatBytes(option.savesBytes), formatBytes(option.smallestBudget),
+    return fmt::format("saves {}, down to {}{}", formatBytes(option.savesBytes), formatBytes(option.smallestBudget),
                        decides ? (option.smallestBudget <= device.budgetBytes ? ", which fits" : ", still too much")
                                : "");
 }

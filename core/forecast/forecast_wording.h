@@ -16,7 +16,7 @@ std::string describeShortfall(const Forecast& forecast);
 std::string describePlainScript(const Forecast& forecast);
 std::string describeTransformers(const Forecast& forecast);
 std::string describeHostAndDisk(const Forecast& forecast);
-/// "smallest budget 812 MiB, 230 MiB less; fits"
+/// "saves 230 MiB, down to 812 MiB, which fits"
 std::string describeSaving(const Option& option, const DeviceChoice& device);
 
 /// The shortfall and the options, as the message that refuses a run.

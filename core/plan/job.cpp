@@ -57,10 +57,10 @@ LabelCounts countTrainingLabels(const Job& job) {
         for (const std::size_t id : job.split.of(part)) {
             if (const Clip& clip = job.dataset.clips[id]; !counts.contains(clip.label)) {
                 refuse(
-                    R"({}{}{}: the label "{}" is in the {} split and on no training clip. If it means "{}", correct )"
-                    "it; otherwise hold out other clips.",
+                    R"({}{}{}: the label "{}" is in the {} split and on no training clip.{} Correct it, or hold out )"
+                    "other clips.",
                     clip.origin, clip.origin.empty() ? "" : ": ", clip.path, clip.label, partName(part),
-                    nearest(clip.label, labels));
+                    suggestion(clip.label, labels));
             }
         }
     }
@@ -75,8 +75,7 @@ std::vector<double> weighClasses(const ClassWeights& settings, const std::vector
                                  const LabelCounts& counts, std::size_t clips) {
     for (const auto& entry : settings.byLabel) {
         if (!counts.contains(entry.first)) {
-            refuse(R"(train.class_weights names "{}", which is no label of the data. Did you mean "{}"?)", entry.first,
-                   nearest(entry.first, labels));
+            refuse(R"(train.class_weights names "{}", which is no label of the data.{} The labels are: {}.)", entry.first, suggestion(entry.first, labels), listed(labels));
         }
     }
     std::vector<double> weights;

@@ -36,7 +36,7 @@ public:
     Network(const ModelPlan& plan, Ops ops, int recomputedLayers, std::optional<RandomKey> step)
         : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), step_(step),
           firstLearning_(plan.selection.firstLearningBlock()),
-          lastRecomputed_(std::max(firstLearning_, layerBlock(1)) + recomputedLayers - 1) {}
+          lastRecomputed_(plan.selection.firstLearningLayer() + recomputedLayers - 1) {}
 
     /// Takes `flow` through the blocks from `first` to `last`. The taps are the layers' raw outputs.
     void encode(Flow<Tensor>& flow, Block first, Block last) const {

@@ -60,7 +60,7 @@ Block Selection::firstLearningBlock() const {
 }
 
 int Selection::learningLayers() const {
-    return std::max(topBlock() + 1 - std::max(firstLearningBlock(), layerBlock(1)), 0);
+    return std::max(topBlock() + 1 - firstLearningLayer(), 0);
 }
 
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {

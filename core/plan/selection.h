@@ -33,7 +33,8 @@ struct Selection {
     [[nodiscard]] bool inFrozenPrefix(Block block) const;
     /// The lowest block of the encoder that trains, or else the head.
     [[nodiscard]] Block firstLearningBlock() const;
-    /// The layers that a backward pass goes through.
+    [[nodiscard]] Block firstLearningLayer() const { return std::max(firstLearningBlock(), layerBlock(1)); }
+/// The layers that a backward pass goes through.
     [[nodiscard]] int learningLayers() const;
 };
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import BASE_MODEL, LARGE_MODEL, Harness, Settings
@@ -96,3 +97,23 @@ def forecast(harness: Harness) -> Settings:
         "recovered": recovered,
         "details": rows,
     }
+
+
+def forecast_time(harness: Harness) -> Settings:
+    """The whole forecast of 100,000 clips of uneven length, beside the time to read their headers. No target."""
+    draw = random.Random(0)
+    count = 1000 if harness.small else 100000
+    clips = draw.choices(harness.write_clips([draw.randint(16000, 480000) for _ in range(100)]), k=count)
+    job = {"data.verify": "headers", "data.validation": 0.1, "train.batch": 32, "train.epochs": 10}
+    jobs: dict[str, tuple[Settings, Settings]] = {
+        "base, room to spare": (BASE_MODEL, {"memory.budget": "8GiB"}),
+        "base, tight": (BASE_MODEL, {"memory.budget": "1.6GiB"}),
+        "large, CNN trained, tight": (LARGE_MODEL, {"memory.budget": "6GiB", "model.freeze": []}),
+    }
+    seconds = {}
+    for name, (config, own) in jobs.items():
+        words, settings = harness.experiment(config, clips, {**job, **own})
+        start = time.perf_counter()
+        forecast_seconds = harness.cli(["plan", *words], settings)["forecast_seconds"]
+        seconds[name] = {"forecast": forecast_seconds, "whole_command": time.perf_counter() - start}
+    return {"passed": all(each["forecast"] > 0 for each in seconds.values()), "clips": count, "seconds": seconds}

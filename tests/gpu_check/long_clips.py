@@ -52,7 +52,10 @@ def rung_times(harness: Harness) -> Settings:
         rungs[name] = trained(harness, clips, {**rung, "train.epochs": 1 if on_cpu else 2})
     for rung in rungs.values():
         rung["time_ratio"] = rung["seconds"] / rungs["no budget"]["seconds"]
-    return {"passed": not any(rung["oom_recoveries"] for rung in rungs.values()), "rungs": rungs}
+    words, settings = harness.experiment(harness.model, clips, {**JOB, **RUNGS["2 GiB"]})
+    trial = harness.cli(["plan", *words, "--trial"], settings)["time"]["seconds_per_step"]
+    passed = not any(rung["oom_recoveries"] for rung in rungs.values())
+    return {"passed": passed, "rungs": rungs, "trial_ratio": trial / rungs["2 GiB"]["seconds"]}
 
 
 def transformers_peak(harness: Harness, batch: int, accumulation: int, half: bool) -> int:

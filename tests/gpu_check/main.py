@@ -21,6 +21,7 @@ CHECKS = [
     checks.gradients,
     checks.rungs,
     forecast.forecast,
+    forecast.forecast_time,
     shortage.out_of_memory,
     shortage.recovery,
     long_clips.long_clips,

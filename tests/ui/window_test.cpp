@@ -2,6 +2,7 @@
 #include "support/fixtures.h"
 #include "support/test_main.h"
 #include "ui/charts/live_plot.h"
+#include "ui/charts/waterfall_chart.h"
 #include "ui/model/layer_picker.h"
 #include "ui/model/model_page.h"
 #include "ui/window/main_window.h"
@@ -111,7 +112,7 @@ private Q_SLOTS:
         auto* picker = find<LayerPicker>("layer picker");
         QCOMPARE(picker->item(picker->rowOf(layerBlock(3)), LayerPicker::Role)->text(), "not loaded");
 
-        showPage(2);
+        showPage(3);
         type("train.batch", "4");
         type("train.epochs", "12");
         type("train.learning_rate", "5e-3");
@@ -134,6 +135,57 @@ private Q_SLOTS:
         dynamic_cast<ModelPage&>(*find<QTabWidget>("pages")->widget(1))
             .exportFeatures(qt((*scratch_ / "f.safetensors").string()));
         QTRY_VERIFY_WITH_TIMEOUT(text("export status").starts_with("Wrote 24 clips"), patience);
+    }
+
+    void theForecastFollowsEveryChange() {
+        showPage(2);
+        VERIFY_CONTAINS(text("no forecast"), "Choose a model");
+        type("model.source", qt(tones_.model.source));
+        type("stated clips", "8 clips of 20 s");
+        const Forecaster& forecaster = window_->forecaster();
+        QTRY_VERIFY(text("forecast").starts_with("Fits") && !forecaster.isBusy());
+        const auto& bars = dynamic_cast<WaterfallChart&>(*find<QChartView>("waterfall")).bars();
+        QCOMPARE(bars.size(), 9U);
+        QCOMPARE(bars.front().toBytes, forecaster.forecast()->plain.bytes());
+        QCOMPARE(bars[7].fromBytes, bars.back().toBytes);
+
+        showPage(1);
+        const std::int64_t before = bars.back().toBytes;
+        auto* picker = find<LayerPicker>("layer picker");
+        const auto costOf = [&](int layer) { return picker->item(picker->rowOf(layerBlock(layer)), LayerPicker::Activations)->text(); };
+        QVERIFY(!costOf(3).isEmpty());
+        pick(layerBlock(2), LayerPicker::Tap);
+        QTRY_VERIFY(bars.back().toBytes != before && costOf(3).isEmpty() && !costOf(2).isEmpty());
+
+        showPage(2);
+        type("memory.budget", "1MiB");
+        QTRY_VERIFY(text("verdict").starts_with("Does not fit"));
+        VERIFY_CONTAINS(text("plan"), "The smallest budget that fits is");
+        find<QPushButton>("apply max_clip_seconds")->click();
+        QTRY_VERIFY(text("verdict").starts_with("Fits"));
+        QVERIFY(window_->workbench().experiment().data.maxClipSeconds < 20);
+
+        type("memory.budget", "auto");
+        find<QComboBox>("card")->setCurrentText("T4 16 GB");
+        QTest::keyClick(find<QComboBox>("card"), Qt::Key_Return);
+        QTRY_VERIFY(text("verdict").ends_with("on T4 16 GB"));
+        QVERIFY(!find<QPushButton>("trial")->isEnabled());
+        type("stated clips", "many");
+        QTRY_VERIFY(text("no forecast").find("cannot be read") != std::string::npos);
+    }
+
+    void timesAndMeasuresOnRequest() {
+        window_->workbench().replace(tones_);
+        showPage(2);
+        for (const auto& [button, answer] : {std::pair{"trial", "by a short trial"}, {"profile", "The forecast was"}}) {
+            QTRY_VERIFY(find<QPushButton>(button)->isEnabled());
+            find<QPushButton>(button)->click();
+            QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);
+            VERIFY_CONTAINS(text("measured"), answer);
+        }
+        QCOMPARE(find<QTableWidget>("parts")->columnCount(), 3);
+        type("train.batch", "2");
+        QCOMPARE(text("measured"), "");
     }
 
     void pausesStopsAndResumes() {

@@ -89,12 +89,18 @@ void LayerPicker::setModelShape(const ModelSpec& spec, const Selection& selectio
     fillBars(Memory, state, stateBytes(weightsOf(std::ranges::max(blocks_, {}, weightsOf)), true));
 }
 
-void LayerPicker::setActivations(const std::map<Block, std::int64_t>& bytes) {
+void LayerPicker::setForecast(const Forecast* forecast) {
+ const auto bytes = forecast != nullptr ? forecast->training.keptBytes : std::map<Block, std::int64_t>();
     std::int64_t largest = 1;
     for (const auto& entry : bytes) {
         largest = std::max(largest, entry.second);
     }
     fillBars(Activations, bytes, largest);
+    const int recomputed = forecast != nullptr ? forecast->plan.recomputedLayers : 0;
+    for (int layer = 0; layer < std::min(recomputed, selection_.learningLayers()); ++layer) {
+        QTableWidgetItem* role = item(rowOf(selection_.firstLearningLayer() + layer), Role);
+        role->setText(role->text() + tr(", recomputed"));
+    }
 }
 
 void LayerPicker::fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest) {

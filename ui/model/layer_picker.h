@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/selection.h"
+#include "forecast/forecast.h"
 
 #include <QTableWidget>
 
@@ -17,8 +17,8 @@ public:
     LayerPicker();
 
     void setModelShape(const ModelSpec& spec, const Selection& selection, std::int64_t headWeights);
-    /// What each block keeps for the backward pass. Empty while there is no forecast.
-    void setActivations(const std::map<Block, std::int64_t>& bytes);
+    /// Follows setModelShape(). It takes null while there is no forecast.
+void setForecast(const Forecast* forecast);
     [[nodiscard]] int rowOf(Block block) const;
 
 signals:

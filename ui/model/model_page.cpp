@@ -143,8 +143,7 @@ void ModelPage::refresh() {
     const std::size_t classes = workbench_.data() ? workbench_.data()->summary.labels.size() : 0;
     addClassifier(plan, experiment.task.pooling, std::vector<std::string>(classes));
     picker_->setModelShape(plan.spec, selection, plan.tensors.weightsIn(headBlock));
-    const Forecast* forecast = forecaster_.forecast();
-    picker_->setActivations(forecast != nullptr ? forecast->training.keptBytes : std::map<Block, std::int64_t>());
+    picker_->setForecast(forecaster_.forecast());
     status_->setText(describeModel(plan));
     hint_->setText(tr("Audio enters at the bottom. Click a tap to move it; Ctrl+click to tap several layers, which are "
                       "then mixed by learned weights."));
