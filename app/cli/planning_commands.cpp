@@ -29,7 +29,9 @@ Report planStatedClips(Experiment experiment, const Invocation& invocation) {
     const ModelSpec spec =
         readModelSpec(locateModel(experiment.model.source, ModelPart::Description, invocation.monitor()));
     const StatedClips stated = parseStatedClips(invocation.clips, spec);
-    if (invocation.subject.empty()) { // The clips are one batch, unless --set says otherwise.
+    constexpr std::size_t largestLikelyBatch = 512;
+    if (invocation.subject.empty() &&
+        stated.clips.size() <= largestLikelyBatch) { // One batch, unless --set says otherwise.
         experiment.train.batch = std::ssize(stated.clips);
         experiment.train.batch = invocation.withAssignments(experiment).train.batch;
     }

@@ -21,14 +21,17 @@ struct AudioFormat {
 /// Training and prediction both read through this, so that they treat audio alike.
 Waveform loadWaveform(const std::filesystem::path& file, const AudioFormat& format);
 
+/// 64 MiB, or 17 minutes at 16 kHz.
+constexpr std::size_t usualSamplesAhead = std::size_t{1} << 24U;
+
 /// Decodes clips on a thread of its own, a bounded distance ahead of their use.
 class AudioLoader {
 public:
     /// Gives the next file, or nothing at the end. It is called on the loader's thread.
     using Playlist = std::function<std::optional<std::filesystem::path>()>;
 
-    /// Decoding rests once `samplesAhead` samples wait. The default is 64 MiB, or 17 minutes at 16 kHz.
-    AudioLoader(Playlist playlist, const AudioFormat& format, std::size_t samplesAhead = std::size_t{1} << 24U);
+    /// Decoding rests once `samplesAhead` samples wait.
+    AudioLoader(Playlist playlist, const AudioFormat& format, std::size_t samplesAhead = usualSamplesAhead);
     ~AudioLoader();
     AudioLoader(const AudioLoader&) = delete;
     AudioLoader& operator=(const AudioLoader&) = delete;

@@ -103,7 +103,7 @@ std::int64_t openCudaCard(int index, const Card& card) {
         at::ones({1}, at::TensorOptions(device)).cpu();
     } catch (const c10::Error& error) {
         const std::string cause = error.what_without_backtrace();
-        const bool full = cause.find("out of memory") != std::string::npos;
+        const bool full = meansNoCudaMemory(cause);
         throw Error(
             full ? ErrorKind::OutOfMemory : ErrorKind::BadInput,
             c10::str(device, " (", card.name, ") cannot be used: ", cause.substr(0, cause.find('\n')), ". ",
@@ -121,6 +121,14 @@ std::int64_t openCudaCard(int index, const Card& card) {
 
 void waitForCudaCard(int index) {
     at::detail::getCUDAHooks().deviceSynchronize(static_cast<c10::DeviceIndex>(index));
+}
+
+bool meansNoCudaMemory(std::string_view message) {
+    const auto has = [&](std::string_view part) { return message.find(part) != std::string_view::npos; };
+    // The driver, cuBLAS and cuDNN fail in words of their own. In some containers, so does the allocator's attempt to
+    // list the card's other programs in its message.
+    return has("out of memory") || has("ALLOC_FAILED") || has("ALLOCATION_FAILED") ||
+           (has("NVML_SUCCESS") && has("CUDACachingAllocator"));
 }
 
 void seedCudaCard(int index, std::uint64_t seed) {

@@ -14,6 +14,9 @@ int cudaCardCount();
 std::int64_t openCudaCard(int index, const Card& card);
 void waitForCudaCard(int index);
 
+/// Whether an error that is not typed as one says that memory ran out.
+bool meansNoCudaMemory(std::string_view message);
+
 /// Seeds the generator that fused attention draws its dropout from.
 void seedCudaCard(int index, std::uint64_t seed);
 

@@ -21,7 +21,12 @@ std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& sp
     if (!device.isCpu()) {
         {
             const at::Tensor square = at::zeros({64, 64}, options).requires_grad_();
-            at::linear(square.mm(square), square, square[0]).sum().backward();
+            const at::Tensor output = at::linear(square.mm(square), square, square[0]);
+            // A recomputed layer runs its forward pass on the backward thread.
+            output.register_hook([plain = square.detach()](const at::Tensor& gradient) {
+                return at::linear(gradient.contiguous(), plain, plain[0]);
+            });
+            output.sum().backward();
         }
         return meter->allocatedBytes();
     }

@@ -159,7 +159,7 @@ std::vector<Option> optionsOf(const Workload& workload, const Planner& planner) 
 
 TransformersFit transformersFitOf(const Workload& workload, const Planner& planner) {
     const DeviceChoice& own = planner.peaks().device();
-    DeviceChoice card = own.isCpu() ? choiceOfCard(workload.experiment, "cuda:0", {}) : own;
+    DeviceChoice card = own.isCpu() ? choiceOfCard({}, "cuda:0", {}) : own;
     card.precision = card.halfPrecision;
     const PeakModel peaks(workload.model, card, std::nullopt);
     const Itinerary::Extent& extent = planner.itinerary().extent(true);
@@ -171,16 +171,15 @@ TransformersFit transformersFitOf(const Workload& workload, const Planner& plann
     };
     const int layers = workload.model.selection.learningLayers();
     TransformersFit fit{peakAt(whole, layers), peakAt(whole, 0), peakAt(1, layers)};
-    for (std::int64_t batch = 1; batch <= whole; ++batch) {
-        if (whole % batch != 0) {
-            continue;
-        }
-        // Such a script leaves the allocator as it comes, and about a tenth of a card is lost between its blocks.
-        if (const std::int64_t peak = peakAt(batch, layers); peak + peak / 10 <= own.budgetBytes) {
-            fit.batch = batch;
-            fit.accumulation = whole / batch;
-            fit.fittedPeakBytes = peak;
-        }
+    // Such a script leaves the allocator as it comes, and about a tenth of a card is lost between its blocks.
+    const auto overflows = [&](std::int64_t batch) { return peakAt(batch, layers) * 11 / 10 > own.budgetBytes; };
+    fit.largestBatch = overflows(whole) ? firstWhere(1, whole, 0, overflows) - 1 : whole;
+    for (fit.batch = fit.largestBatch; fit.batch > 0 && whole % fit.batch != 0;) {
+        --fit.batch;
+    }
+    if (fit.batch > 0) {
+        fit.accumulation = whole / fit.batch;
+        fit.fittedPeakBytes = peakAt(fit.batch, layers);
     }
     return fit;
 }

@@ -40,7 +40,8 @@ struct TransformersFit {
     std::int64_t peakBytes = 0; ///< The whole batch, with gradient checkpointing.
     std::int64_t uncheckpointedPeakBytes = 0;
     std::int64_t singleClipPeakBytes = 0; ///< Batch 1 with accumulation and checkpointing.
-    std::int64_t batch = 0;               ///< The largest divisor of the batch that fits with checkpointing. 0: none.
+    std::int64_t largestBatch = 0;        ///< That fits with checkpointing. 0: none.
+    std::int64_t batch = 0;               ///< The largest up to that which divides the experiment's.
     std::int64_t accumulation = 0;
     std::int64_t fittedPeakBytes = 0;
 };

@@ -17,17 +17,17 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
     }
     const ModelSpec& spec = workload.model.spec;
     const std::int64_t most = mostSamples(experiment.data, spec);
-    const std::int64_t window = spec.samplesFor(1);
-    const std::int64_t hop = spec.hop();
+    const Framing framing = spec.framing();
     std::int64_t frames = 0;
     std::int64_t entries = 0;
     for (const Part part : {Part::Train, Part::Validation, Part::Test}) {
         for (const std::size_t clip : workload.split.of(part)) {
             const std::int64_t samples = workload.clips[clip].audio.samplesAt(spec.sampleRate);
-            // A random crop does not come again, and is not kept.
-            const std::int64_t windows = part == Part::Train ? (samples < most ? 1 : 0) : (samples + most - 1) / most;
-            frames += windows > 0 ? windows * ((samples / windows - window) / hop + 1) : 0;
-            entries += windows;
+            if (part != Part::Train || samples < most) { // A random crop does not come again, and is not kept.
+                const Windows windows(samples, most);
+                frames += windows.count * framing.framesFor(windows.lengthOf(0));
+                entries += windows.count;
+            }
         }
     }
     const auto widths = workload.model.prefixWidths(*prefix);

@@ -67,6 +67,7 @@ std::string lettersAndDigits(const std::string& text) {
 
 std::vector<Card> installedCards() {
     constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_...
+    constexpr int multiprocessorCount = 16;
     constexpr int virtualMemoryManagementSupported = 102;
     static const DriverLibrary driver("libcuda.so.1");
     int count = 0;
@@ -86,23 +87,24 @@ std::vector<Card> installedCards() {
         driver.call("cuDeviceGetPCIBusId", busId.data(), static_cast<int>(busId.size()) - 1, handle);
         driver.call("cuDeviceTotalMem_v2", &total, handle);
         driver.call("cuDeviceGetAttribute", &card.major, computeCapabilityMajor, handle);
+        driver.call("cuDeviceGetAttribute", &card.processors, multiprocessorCount, handle);
         driver.call("cuDeviceGetAttribute", &mapsMemory, virtualMemoryManagementSupported, handle);
-        cards.push_back(
-            {name.data(), static_cast<std::int64_t>(total), card.major, heldByOthers(busId.data()), mapsMemory != 0});
+        cards.push_back({name.data(), static_cast<std::int64_t>(total), card.major, card.processors,
+                         heldByOthers(busId.data()), mapsMemory != 0});
     }
     return cards;
 }
 
 const std::vector<Card>& presetCards() {
-    // The sizes are those that CUDA sees, which are a little under those on the box.
+    // The sizes are about those that CUDA sees, which are a little under those on the box.
     static const std::vector<Card> cards{
-        {"GTX 1650 4 GB", 3900 * mebibyte, 7},    {"RTX 2060 6 GB", 5780 * mebibyte, 7},
-        {"RTX 4060 8 GB", 7800 * mebibyte, 8},    {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7},
-        {"RTX 3060 12 GB", 11900 * mebibyte, 8},  {"T4 16 GB", 14910 * mebibyte, 7},
-        {"V100 16 GB", 16140 * mebibyte, 7},      {"L4 24 GB", 22560 * mebibyte, 8},
-        {"RTX 3090 24 GB", 24100 * mebibyte, 8},  {"RTX 4090 24 GB", 24080 * mebibyte, 8},
-        {"RTX 5090 32 GB", 32100 * mebibyte, 12}, {"A100 40 GB", 40440 * mebibyte, 8},
-        {"A100 80 GB", 81150 * mebibyte, 8},      {"H100 80 GB", 81080 * mebibyte, 9}};
+        {"GTX 1650 4 GB", 3900 * mebibyte, 7, 14},     {"RTX 2060 6 GB", 5780 * mebibyte, 7, 30},
+        {"RTX 4060 8 GB", 7800 * mebibyte, 8, 24},     {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7, 68},
+        {"RTX 3060 12 GB", 11900 * mebibyte, 8, 28},   {"T4 16 GB", 14910 * mebibyte, 7, 40},
+        {"V100 16 GB", 16140 * mebibyte, 7, 80},       {"L4 24 GB", 22560 * mebibyte, 8, 58},
+        {"RTX 3090 24 GB", 24100 * mebibyte, 8, 82},   {"RTX 4090 24 GB", 24080 * mebibyte, 8, 128},
+        {"RTX 5090 32 GB", 32100 * mebibyte, 12, 170}, {"A100 40 GB", 40440 * mebibyte, 8, 108},
+        {"A100 80 GB", 81150 * mebibyte, 8, 108},      {"H100 80 GB", 81080 * mebibyte, 9, 132}};
     return cards;
 }
 

@@ -12,6 +12,7 @@ struct Card {
     std::string name;
     std::int64_t totalBytes = 0;
     int major = 8; ///< Of the compute capability: 7 is Volta and Turing, 8 is Ampere, 9 is Hopper.
+    int processors = 60;
     std::int64_t otherProgramsBytes = 0;
     bool mapsMemory = true; ///< Whether the driver can grow a block of memory in place.
 };

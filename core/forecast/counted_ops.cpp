@@ -1,6 +1,9 @@
 #include "forecast/counted_ops.h"
 
+#include "forecast/library_scratch.h"
+
 #include <algorithm>
+#include <numeric>
 
 namespace headroom {
 
@@ -60,15 +63,17 @@ Counted CountedOps::weight(TensorId id) const {
 Counted CountedOps::product(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const {
     const Tensor rows = cast(input, itemBytes);
     const Tensor matrix = cast(weight(layer.weight), itemBytes);
+    const bool sumsRows = matrix.learns() && pass_.method.kernels.padded;
     return made(make(rows.rows, matrix.rows, itemBytes), {rows, matrix, weight(layer.bias)},
-                {matrix.learns() ? rows.memory : nullptr, rows.learns() ? matrix.memory : nullptr});
+                {matrix.learns() ? rows.memory : nullptr, rows.learns() ? matrix.memory : nullptr},
+                {sumsRows ? rowSumScratch(pass_.device, rows.rows, matrix.rows) : rows.rows * itemBytes});
 }
 
 Counted CountedOps::norm(const Tensor& input, const Affine& layer, double /*epsilon*/) const {
     const Tensor rows = toFull(input);
     const Tensor scale = weight(layer.weight);
     return made(like(rows), {rows, scale, weight(layer.bias)}, {rows.memory, pass_.ledger.hold(8 * rows.rows)},
-                {scale.learns() && !pass_.onCuda ? 8 * pass_.device.threads * rows.width : 0});
+                {scale.learns() ? normScratch(pass_.device, rows.rows, rows.width) : 0});
 }
 
 Counted CountedOps::activate(const Tensor& input, Activation kind) const {
@@ -123,8 +128,9 @@ Counted CountedOps::dropout(const Tensor& input, const DropoutSite& site) const 
 Counted CountedOps::augment(const Tensor& input) const {
     Tensor state = input;
     if (pass_.training && spec_.timeMask.probability > 0) {
-        state = made(like(state), {state, weight(pass_.model.encoder.maskVector)}, {pass_.ledger.hold(state.rows)},
-                     {state.bytes()});
+        const Tensor vector = weight(pass_.model.encoder.maskVector);
+        state = made(like(state), {state, vector}, {pass_.ledger.hold(state.rows)},
+                     {vector.learns() ? state.bytes() + rowSumScratch(pass_.device, state.rows, state.width) : 0});
     }
     if (pass_.training && spec_.featureMask.probability > 0) {
         state = made(like(state), {state}, {pass_.ledger.hold(state.items())});
@@ -148,7 +154,8 @@ Counted CountedOps::mix(const std::vector<Tensor>& taps, TensorId weights) const
 Counted CountedOps::pool(const Tensor& input, Pooling pooling) const {
     const bool spread = pooling == Pooling::Statistics;
     const Ledger::Held centred = spread && input.learns() ? like(input).memory : nullptr;
-    pass_.ledger.touch(spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0);
+    pass_.ledger.touch((spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0) +
+                       rowSumScratch(pass_.device, pass_.longest, input.width));
     // Backward, each clip's gradient is made, and then all are joined. The centred frames go as that proceeds.
     const std::int64_t scratch =
         spread ? std::max<std::int64_t>(16 * pass_.longest * input.width - input.bytes(), 0) : input.bytes();
@@ -159,9 +166,18 @@ Counted CountedOps::cnn() const {
     if (pass_.method.kernels.stockConvs) {
         return stockCnn();
     }
+    // Where nothing is kept, a clip cannot set the peak if a later one is as long.
+    const bool keeps = pass_.tape.isRecording() && pass_.model.selection.trains(cnnBlock);
+    std::vector<std::int64_t> longestLater(pass_.samples.size());
+    std::exclusive_scan(pass_.samples.rbegin(), pass_.samples.rend(), longestLater.rbegin(), std::int64_t{0},
+                        [](std::int64_t left, std::int64_t right) { return std::max(left, right); });
+    const bool endsInFull = spec_.cnnNorm == CnnNorm::Layer || spec_.convs.size() == 1;
     std::vector<Tensor> features;
     for (std::size_t clip = 0; clip < pass_.samples.size(); ++clip) {
-        features.push_back(clipCnn(pass_.samples[clip], pass_.frames[clip]));
+        features.push_back(
+            keeps || pass_.samples[clip] > longestLater[clip]
+                ? clipCnn(pass_.samples[clip], pass_.frames[clip])
+                : make(pass_.frames[clip], spec_.convs.back().channels, endsInFull ? 4 : pass_.productBytes));
     }
     return joined(features);
 }
@@ -209,12 +225,16 @@ Counted CountedOps::cnnSpan(std::int64_t frames) const {
             const Tensor windows = make(steps, conv.kernel);
             // Folding the group norm into the kernel keeps a few copies of it in fp64.
             const std::int64_t folded = spec_.cnnNorm == CnnNorm::Group ? 16 * kernel.items() + 32 * conv.channels : 0;
-            signal = made(make(steps, conv.channels), {kernel}, {windows.memory, pass_.ledger.hold(folded)});
+            signal =
+                made(make(steps, conv.channels), {kernel}, {windows.memory, pass_.ledger.hold(folded)}, {4 * steps});
         } else {
             const Tensor input = toProducts(signal);
             const Tensor output = make(steps, conv.channels, input.itemBytes);
             pass_.ledger.touch(kernel.items() * input.itemBytes);
-            signal = made(output, {input, kernel}, {input.memory}, {kernel.items() * input.itemBytes});
+            const bool keepsOnes = weight(layout.conv.bias).learns();
+            signal = made(output, {input, kernel},
+                          {input.memory, keepsOnes ? pass_.ledger.hold(steps * input.itemBytes) : nullptr},
+                          {kernel.items() * input.itemBytes});
         }
         if (spec_.cnnNorm == CnnNorm::Layer) {
             signal = norm(signal, layout.norm);
@@ -257,9 +277,11 @@ Counted CountedOps::attention(const Tensor& query, const Tensor& key, const Tens
     if (pass_.method.kernels.squareAttention) {
         return squareAttention(query, key, value, site.rate);
     }
-    return hasFusedAttention(pass_.onCuda, spec_.hidden / spec_.heads, site.rate)
-               ? fusedAttention(query, key, value)
-               : blockwiseAttention(query, key, value, site.rate);
+    const AttentionCase own{pass_.onCuda,  pass_.device.precision == "bf16",
+                            spec_.heads,   spec_.hidden / spec_.heads,
+                            pass_.longest, site.rate};
+    return own.isFused() ? fusedAttention(query, key, value, site.rate)
+                         : blockwiseAttention(query, key, value, site.rate);
 }
 
 Counted CountedOps::blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const {
@@ -276,19 +298,15 @@ Counted CountedOps::blockwiseAttention(const Tensor& query, const Tensor& key, c
                 {copies + 2 * clip + 2 * block + 3 * scores.bytes() + std::max(rate > 0 ? scores.bytes() : 0, masks)});
 }
 
-Counted CountedOps::fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value) const {
-    const std::int64_t frames = pass_.longest;
-    const std::int64_t clip = frames * spec_.hidden;
-    // The CPU's kernel gives each thread a tile of scores. CUDA's sums the queries' gradient in fp32.
-    const std::int64_t tileRows = std::min<std::int64_t>(frames, frames >= 768 ? 256 : (frames >= 192 ? 64 : 32));
-    const std::int64_t tiles = 4 * pass_.device.threads * tileRows * std::min<std::int64_t>(frames, 512);
-    const std::int64_t halfTiles = tiles * (query.itemBytes == 4 ? 2 : 3) / 2;
+Counted CountedOps::fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const {
+    const std::int64_t clips = pass_.method.kernels.padded ? std::ssize(pass_.frames) : 1;
+    const Scratch scratch = fusedAttentionScratch(pass_.device, spec_, clips, pass_.longest, rate);
     const Tensor heads = like(query);
-    const Ledger::Held sums = pass_.ledger.hold(4 * spec_.heads * query.rows);
-    pass_.ledger.touch(pass_.onCuda ? 0 : halfTiles);
-    const std::int64_t scratch = pass_.onCuda ? (query.itemBytes == 4 ? 8 : 4) * clip : 2 * halfTiles;
-    const Tensor output =
-        made(heads, {query, key, value}, {query.memory, key.memory, value.memory, heads.memory, sums}, {scratch});
+    const std::int64_t perCall = pass_.onCuda ? 3 * cudaBlockGranule / 2 * std::ssize(pass_.frames) : 0;
+    const Ledger::Held sums = pass_.ledger.hold(4 * spec_.heads * query.rows + perCall);
+    pass_.ledger.touch(scratch.forward);
+    const Tensor output = made(heads, {query, key, value}, {query.memory, key.memory, value.memory, heads.memory, sums},
+                               {scratch.backward});
     const bool oneCall = pass_.frames.size() == 1 || pass_.method.kernels.padded;
     return oneCall ? output : made(like(output), {output}, {}, {0, Tape::Gradients::Views});
 }

@@ -77,7 +77,7 @@ private:
     [[nodiscard]] Tensor positionalProducts(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                             double rate) const;
-    [[nodiscard]] Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
+    [[nodiscard]] Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const;
 
     [[nodiscard]] Tensor stockCnn() const;
     [[nodiscard]] Tensor stockConv(const Tensor& input, const Tensor& kernel, const Tensor& bias, std::int64_t steps,

@@ -2,47 +2,12 @@
 
 #include "forecast/counted_ops.h"
 
-#include "base/system.h"
+#include "forecast/library_scratch.h"
 
 #include <algorithm>
 #include <numeric>
 
 namespace headroom {
-namespace {
-
-struct ConvScratch {
-    std::int64_t forward = 0;
-    std::int64_t backward = 0;
-};
-
-/// The one part of a forecast that is a library's choice. The CPU's rules are those of oneDNN with AVX2.
-ConvScratch convScratch(const CountedPass& pass, const Counted& input, const Counted& kernel, const Counted& output,
-                        std::int64_t groups) {
-    const bool half = input.itemBytes == 2;
-    if (pass.onCuda) { // For its tensor cores, cuDNN copies every operand with the channels last.
-        const std::int64_t copies = half ? input.bytes() + kernel.bytes() + output.bytes() : 0;
-        return {copies, copies};
-    }
-    const std::int64_t clips = std::ssize(pass.samples);
-    const std::int64_t unfolded = output.rows * kernel.width * input.itemBytes; // Of one group.
-    const bool oneDnn =
-        half ? pass.device.precision == "bf16" && cpuHasFastBf16() : clips > 1 || groups > 1 || input.items() > 20480;
-    if (!oneDnn) {
-        const std::int64_t scratch = unfolded + (groups > 1 ? input.bytes() / groups : 0);
-        return {std::max(scratch, groups > 1 ? output.bytes() : 0), scratch};
-    }
-    if (input.rows == output.rows) { // The positional conv: each thread unfolds a clip, and sums its own gradient.
-        const std::int64_t threads = pass.device.threads;
-        return {std::max(unfolded / clips, output.bytes()),
-                threads * unfolded / clips + (clips > 1 && threads > 1 ? 4 * threads * kernel.bytes() : 0)};
-    }
-    // Operands are copied into blocks of 8 channels.
-    const std::int64_t blocked = input.width == 1 ? 8 * input.bytes() : input.bytes();
-    return {std::max(input.bytes() + kernel.bytes(), output.bytes()),
-            std::max(blocked + output.bytes(), 2 * input.bytes() - kernel.bytes())};
-}
-
-} // namespace
 
 Counted CountedOps::storedDropout(const Tensor& input, Use use) const {
     const Tensor mask = make(input.rows, input.width, pass_.onCuda ? 1 : input.itemBytes, use);
@@ -76,7 +41,7 @@ Counted CountedOps::squareAttention(const Tensor& query, const Tensor& key, cons
 Counted CountedOps::stockConv(const Tensor& input, const Tensor& kernel, const Tensor& bias, std::int64_t steps,
                               std::int64_t groups) const {
     const Tensor output = make(steps, kernel.rows, input.itemBytes);
-    const ConvScratch scratch = convScratch(pass_, input, kernel, output, groups);
+    const Scratch scratch = convScratch(pass_.device, std::ssize(pass_.samples), input, kernel, output, groups);
     pass_.ledger.touch(scratch.forward);
     return made(output, {input, kernel, bias}, {input.memory, kernel.memory}, {scratch.backward});
 }

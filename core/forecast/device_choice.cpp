@@ -1,5 +1,6 @@
 #include "forecast/device_choice.h"
 
+#include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -42,12 +43,15 @@ DeviceChoice choiceOfCpu(const Experiment& experiment) {
 
 DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& device, const Card& card,
                           std::optional<std::int64_t> freeBytes) {
+    if (card.major < ampere && experiment.train.precision == Precision::Bf16) {
+        refuse(R"(train.precision is "bf16", which {} lacks. Use "fp16" or "auto".)", card.name);
+    }
     // A context grows with the card's number of processors.
-    const std::int64_t usualContext = (card.totalBytes > 30 * gibibyte ? 600 : 400) * mebibyte;
+    const std::int64_t usualContext = (card.processors > 100 ? 600 : 400) * mebibyte;
     const std::int64_t unheld = card.totalBytes - card.otherProgramsBytes;
     const std::int64_t free = freeBytes.value_or(unheld - usualContext);
-    // cuBLAS keeps a workspace for the thread that runs forward, and one for the thread that runs backward.
-    const std::int64_t workspace = card.major >= hopper ? 32 * mebibyte : 8320 * kibibyte;
+    // cuBLAS and cuBLASLt each keep a workspace for the thread that runs forward, and for the one that runs backward.
+    const std::int64_t workspace = card.major == hopper ? 32 * mebibyte : 8320 * kibibyte;
     const char* half = card.major >= ampere ? "bf16" : "fp16";
     return withSettings({.device = device,
                          .name = card.name,
@@ -56,10 +60,11 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
                          .halfPrecision = half,
                          .roomBytes = lessMargin(free),
                          .hostRoomBytes = lessMargin(availableHostBytes()),
-                         .libraryBytes = 2 * workspace + mebibyte,
+                         .libraryBytes = 2 * (workspace + mebibyte),
                          .totalBytes = card.totalBytes,
                          .contextBytes = std::max<std::int64_t>(unheld - free, 0),
-                         .otherProgramsBytes = card.otherProgramsBytes},
+                         .otherProgramsBytes = card.otherProgramsBytes,
+                         .processors = card.processors},
                         experiment);
 }
 

@@ -24,6 +24,7 @@ struct DeviceChoice {
     std::int64_t totalBytes = 0;
     std::int64_t contextBytes = 0; ///< What CUDA itself takes for this process.
     std::int64_t otherProgramsBytes = 0;
+    std::int64_t processors = 0;
 
     [[nodiscard]] bool isCpu() const { return device == "cpu"; }
 };

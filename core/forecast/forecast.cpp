@@ -51,11 +51,13 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     const Planner planner(workload, device);
     const Strategy strategy = workload.experiment.memory.strategy;
     const auto fastest = strategy == Strategy::Plain ? std::nullopt : planner.fastestWithin(device.budgetBytes);
-    const MemoryPlan lowest = lowestPlan(workload.model.selection);
 
     Forecast forecast{device, workload.experiment.train.batch};
     forecast.plan = strategy == Strategy::Plain ? plainPlan(forecast.batch)
-                                                : (strategy == Strategy::Auto ? fastest.value_or(lowest) : lowest);
+                                                : fastest.value_or(lowestPlan(workload.model.selection));
+    if (strategy == Strategy::Smallest && fastest) {
+        forecast.plan = planner.lowest();
+    }
     forecast.training = planner.peakOf(forecast.plan, true);
     forecast.evaluation = planner.peakOf(forecast.plan, false);
     const std::int64_t peak = forecast.peak().bytes();
@@ -71,7 +73,8 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     // The cache leaves room for the optimizer even where the plan keeps it on the device, as recovery may move it.
     const std::int64_t moments = planner.peaks().momentBytes();
     forecast.hostOptimizerBytes = forecast.plan.optimizerOnHost ? moments : 0;
-    forecast.cache = planCache(workload, device, moments + (device.isCpu() ? peak : 0));
+    forecast.audioBytes = planner.itinerary().audioBytes();
+    forecast.cache = planCache(workload, device, moments + forecast.audioBytes + (device.isCpu() ? peak : 0));
     const Selection& selection = workload.model.selection;
     forecast.maskStopsCache =
         forecast.cache.place != CachePlace::Off &&

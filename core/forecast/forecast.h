@@ -28,6 +28,7 @@ struct Forecast {
     CachePlan cache;
     bool maskStopsCache = false; ///< Frozen blocks lie beyond SpecAugment, and so cannot be cached.
     std::int64_t hostOptimizerBytes = 0;
+    std::int64_t audioBytes = 0; ///< Decoded clips in main memory, at most.
     std::int64_t runFolderBytes = 0;
 
     [[nodiscard]] const Peak& peak() const { return higher(training, evaluation); }

@@ -43,7 +43,6 @@ std::string blocksTable(const Peak& peak) {
                                    counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
     for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
         auto last = first;
-        const auto isLayer = [](Block block) { return block > positionalBlock && block != headBlock; };
         while (isLayer(first->first) && isLayer(std::next(last)->first) && std::next(last)->second == first->second) {
             ++last;
         }
@@ -103,15 +102,20 @@ std::string describePlan(const MemoryPlan& plan) {
 }
 
 std::string describeDevice(const DeviceChoice& device) {
+    const std::string beyond =
+        device.budgetBytes > device.roomBytes
+            ? fmt::format(" The budget is more than is free: a run here would get {}.", formatBytes(device.roomBytes))
+            : "";
     if (device.isCpu()) {
-        return fmt::format("These are CPU figures, in {}.", device.precision);
+        return fmt::format("These are CPU figures, in {}.{}", device.precision, beyond);
     }
     return fmt::format(
-        "In {}. Of the card's {}, CUDA's context takes {}, other programs hold {}, and {} is kept spare.",
+        "In {}. Of the card's {}, CUDA's context takes {}, other programs hold {}, and {} is kept spare.{}",
         device.precision, formatBytes(device.totalBytes), formatBytes(device.contextBytes),
         formatBytes(device.otherProgramsBytes),
         formatBytes(std::max<std::int64_t>(
-            device.totalBytes - device.contextBytes - device.otherProgramsBytes - device.roomBytes, 0)));
+            device.totalBytes - device.contextBytes - device.otherProgramsBytes - device.roomBytes, 0)),
+        beyond);
 }
 
 std::string describeShortfall(const Forecast& forecast) {
@@ -122,8 +126,10 @@ std::string describeShortfall(const Forecast& forecast) {
             formatBytes(forecast.plain.bytes()), smallest);
     }
     if (forecast.smallestBudget <= forecast.device.budgetBytes) {
-        return fmt::format("It would fit with the optimizer's {} on the host, but only {} of main memory is free.",
-                           formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.device.hostRoomBytes));
+        return fmt::format("Main memory is what is short: the optimizer would take {} of it and decoded audio up to "
+                           "{}, and {} is free. Close other programs, or cut long recordings into clips.",
+                           formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.audioBytes),
+                           formatBytes(forecast.device.hostRoomBytes));
     }
     const Parts& parts = forecast.peak().parts;
     const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
@@ -157,14 +163,20 @@ std::string describeTransformers(const Forecast& forecast) {
         return whole +
                fmt::format("Even batch 1 does not fit there: it needs {}.", formatBytes(fit.singleClipPeakBytes));
     }
-    return whole + (fit.accumulation == 1 ? "That fits."
-                                          : fmt::format("Batch {} with accumulation {} fits there, in {}.", fit.batch,
-                                                        fit.accumulation, formatBytes(fit.fittedPeakBytes)));
+    if (fit.accumulation == 1) {
+        return whole + "That fits.";
+    }
+    return whole + fmt::format("Batch {} with accumulation {} fits there, in {}{}.", fit.batch, fit.accumulation,
+                               formatBytes(fit.fittedPeakBytes),
+                               fit.largestBatch > fit.batch
+                                   ? fmt::format("; at most {} clips fit at once", fit.largestBatch)
+                                   : "");
 }
 
 std::string describeHostAndDisk(const Forecast& forecast) {
     std::string text =
-        fmt::format("Host memory: {}. Disk: {}.", formatBytes(forecast.hostBytes()), formatBytes(forecast.diskBytes()));
+        fmt::format("Host memory: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
+                    formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()));
     const CachePlan& cache = forecast.cache;
     if (cache.place != CachePlace::Off && cache.wantedBytes > 0) {
         text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", blockTitle(cache.lastBlock),

@@ -18,63 +18,66 @@ void Itinerary::Sequence::add(std::size_t clip, Length length) {
     lengths.push_back(length);
 }
 
-void Itinerary::Sequence::closeGroup(std::int64_t keptLayers) {
-    const std::size_t first = groups.empty() ? 0 : groups.back().end;
+void Itinerary::Sequence::closeGroup() {
+    const std::size_t first = groupEnds.empty() ? 0 : groupEnds.back();
     std::int64_t frames = 0;
     for (std::size_t i = first; i < lengths.size(); ++i) {
         frames += lengths[i].frames;
     }
     extent.mostFrames = std::max(extent.mostFrames, frames);
     extent.mostClips = std::max(extent.mostClips, static_cast<std::int64_t>(lengths.size() - first));
-    groups.push_back({lengths.size(), keptLayers});
+    groupEnds.push_back(lengths.size());
 }
 
 Itinerary::Itinerary(const Workload& workload)
-    : seed_(workload.experiment.train.seed), dropsLayers_(workload.model.spec.layerdrop > 0) {
+    : model_(workload.model), seed_(workload.experiment.train.seed) {
     const ModelSpec& spec = workload.model.spec;
     const std::int64_t most = mostSamples(workload.experiment.data, spec);
-    const auto lengthOf = [window = spec.samplesFor(1), hop = spec.hop()](std::int64_t samples) {
+    const auto lengthOf = [framing = spec.framing()](std::int64_t samples) {
         samples = std::min<std::int64_t>(samples, std::numeric_limits<std::int32_t>::max());
-        return Length{static_cast<std::int32_t>(samples), static_cast<std::int32_t>((samples - window) / hop + 1)};
+        return Length{static_cast<std::int32_t>(samples), static_cast<std::int32_t>(framing.framesFor(samples))};
     };
-    const auto samplesOf = [&](std::size_t clip) { return workload.clips[clip].audio.samplesAt(spec.sampleRate); };
+    const auto samplesOf = [&](std::size_t clip) {
+        // One is in use, with a copy if it is cut, while the next is read at its own rate and resampled.
+        const AudioInfo& audio = workload.clips[clip].audio;
+        const std::int64_t samples = audio.samplesAt(spec.sampleRate);
+        audioBytes_ =
+            std::max(audioBytes_, 4 * (audio.frames + 3 * samples + static_cast<std::int64_t>(usualSamplesAhead)));
+        return samples;
+    };
 
     // The clips are large, and reading them in shuffled order would miss the processor's cache every time.
     std::vector<Length> byClip(workload.clips.size());
     for (const std::size_t clip : workload.split.train) {
         byClip[clip] = lengthOf(std::min(samplesOf(clip), most));
     }
-    const Selection& selection = workload.model.selection;
-    const int layers = selection.learningLayers();
+    
     StepOrder order(workload.split.train, workload.experiment.train.batch, seed_);
     const std::size_t enough = std::max<std::size_t>(workload.split.train.size(), 100'000);
+    training_.lengths.reserve(enough);
     for (std::int64_t step = 1; step <= workload.length.steps && !cutShort_; ++step) {
         for (const std::size_t clip : order.clipsOf(step)) {
             training_.add(clip, byClip[clip]);
         }
-        const RandomKey key = stepKey(seed_, step);
-        std::int64_t kept = layers;
-        for (int below = 0; dropsLayers_ && below < layers; ++below) {
-            kept -= dropsLayer(spec, key, selection.topTap() - below) ? 1 : 0;
-        }
-        training_.closeGroup(kept);
+training_.closeGroup();
         cutShort_ = training_.lengths.size() >= enough && step < workload.length.steps;
     }
     for (const Part part : {Part::Validation, Part::Test}) {
         for (const std::size_t clip : workload.split.of(part)) {
-            for (const std::int64_t samples : windowLengths(samplesOf(clip), most)) {
-                evaluation_.add(clip, lengthOf(samples));
+            const Windows windows(samplesOf(clip), most);
+            for (std::int64_t window = 0; window < windows.count; ++window) {
+                evaluation_.add(clip, lengthOf(windows.lengthOf(window)));
             }
         }
-        evaluation_.closeGroup(0);
+        evaluation_.closeGroup();
     }
 }
 
 template <typename Visit>
 void Itinerary::forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const {
     std::size_t next = 0;
-    for (std::size_t group = 0; group < sequence.groups.size(); ++group) {
-        const std::size_t end = sequence.groups[group].end;
+    for (std::size_t group = 0; group < sequence.groupEnds.size(); ++group) {
+        const std::size_t end = sequence.groupEnds[group];
         while (next < end) {
             if (next >= clips) {
                 return;
@@ -100,33 +103,57 @@ PassShape Itinerary::shapeOf(const Pass& pass, bool training) const {
     for (std::size_t i = pass.first; i < pass.end; ++i) {
         shape.samples.push_back((training ? training_ : evaluation_).lengths[i].samples);
     }
-    if (training && dropsLayers_) {
+    if (training && model_.spec.layerdrop > 0) {
         shape.step = stepKey(seed_, static_cast<std::int64_t>(pass.group) + 1);
     }
     return shape;
 }
 
-std::vector<PassShape> Itinerary::costliest(const MemoryPlan& plan, bool training) const {
+int Itinerary::keptLayers(const Pass& pass) const {
+    const RandomKey step = stepKey(seed_, static_cast<std::int64_t>(pass.group) + 1);
+    int kept = 0;
+    for (Block block = model_.selection.firstLearningLayer(); block <= model_.selection.topBlock(); ++block) {
+        kept += dropsLayer(model_.spec, step, block - positionalBlock) ? 0 : 1;
+    }
+    return kept;
+}
+
+const std::vector<PassShape>& Itinerary::costliest(const MemoryPlan& plan, bool training) const {
+    const Sequence& sequence = training ? training_ : evaluation_;
+    const Extent& extent = sequence.extent;
+    // A limit that no pass can reach cuts as no limit does.
+    const auto [known, isNew] = costliest_.try_emplace(
+        {training ? 1 : 0, plan.kernels.padded ? 1 : 0, std::min(plan.microBatchFrames, extent.mostFrames),
+         std::min(plan.microBatchClips, extent.mostClips), training ? plan.recomputeAboveFrames : 0});
+    std::vector<PassShape>& shapes = known->second;
+    if (!isNew) {
+        return shapes;
+    }
     // A pass's memory is a sum of terms in its rows, its rows in each kept layer, and its longest clip. The leader of
     // each term and of their mixes is tried, apart for the passes that recompute and those that do not.
     constexpr std::size_t measures = 6;
     std::array<std::pair<double, Pass>, 2 * measures> leaders{};
-    const Sequence& sequence = training ? training_ : evaluation_;
+const int layers = model_.selection.learningLayers();
     forEachPass(sequence, plan, sequence.lengths.size(), [&](const Pass& pass) {
         const auto rows = static_cast<double>(pass.rows);
         const auto longest = static_cast<double>(pass.longest);
-        const auto kept = static_cast<double>(sequence.groups[pass.group].keptLayers);
-        const std::array<double, measures> scores{
-            rows * 1e3 + kept + longest / rows, rows * (kept + 1) + longest / rows, longest * 1e6 + rows + kept / 1e3,
-            (rows + longest) * (kept + 4),      rows * longest * (kept + 0.5),      rows * (kept + 8) + longest};
-        const std::size_t tier = pass.rows > plan.recomputeAboveFrames ? measures : 0;
+        const auto scoresWith = [&](double kept) {
+            return std::array<double, measures>{rows * 1e3 + kept + longest * 1e-6, rows * (kept + 1) + longest * 1e-6, longest * 1e6 + rows + kept * 1e-3,
+                (rows + longest) * (kept + 4), rows * longest * (kept + 0.5), rows * (kept + 8) + longest};
+        };
+        auto* const own = leaders.data() + (training && pass.rows > plan.recomputeAboveFrames ? measures : 0);
+        // Few passes could lead even with every layer, so LayerDrop is drawn only for those.
+        auto scores = scoresWith(layers);
+        if (std::equal(scores.begin(), scores.end(), own, [](double score, const auto& leader) { return score <= leader.first; })) {
+            return;
+        }
+        scores = scoresWith(training ? keptLayers(pass) : layers);
         for (std::size_t measure = 0; measure < measures; ++measure) {
-            if (scores[measure] > leaders[tier + measure].first) {
-                leaders[tier + measure] = {scores[measure], pass};
+            if (scores[measure] > own[measure].first) {
+                own[measure] = {scores[measure], pass};
             }
         }
     });
-    std::vector<PassShape> shapes;
     std::set<std::size_t> taken;
     for (const auto& [score, pass] : leaders) {
         if (score > 0 && taken.insert(pass.first).second) {

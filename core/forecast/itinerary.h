@@ -19,7 +19,7 @@ inline Workload workloadOf(const Job& job) {
 }
 
 /// The lengths of the clips that a run sees, in its own order. A long run is followed for one epoch or 100,000 clips,
-/// whichever is more.
+/// whichever is more. It is for one thread.
 class Itinerary {
 public:
     explicit Itinerary(const Workload& workload);
@@ -42,25 +42,22 @@ public:
     /// Whether the run goes on beyond what was followed.
     [[nodiscard]] bool isCutShort() const { return cutShort_; }
 
+    /// The most decoded audio that the run holds. A clip is decoded whole, even for a crop of it.
+    [[nodiscard]] std::int64_t audioBytes() const { return audioBytes_; }
+
     /// The few micro-batches among which the plan's peak lies.
-    [[nodiscard]] std::vector<PassShape> costliest(const MemoryPlan& plan, bool training) const;
+    [[nodiscard]] const std::vector<PassShape>& costliest(const MemoryPlan& plan, bool training) const;
     /// Every micro-batch of the first steps, or of evaluation, until `clips` are reached.
     [[nodiscard]] std::vector<PassShape> firstPasses(const MemoryPlan& plan, bool training, std::size_t clips) const;
 
 private:
-    /// A step, or a split that is evaluated.
-    struct Group {
-        std::size_t end = 0;
-        std::int64_t keptLayers = 0;
-    };
-
     struct Sequence {
         std::vector<Length> lengths;
-        std::vector<Group> groups;
+        std::vector<std::size_t> groupEnds; ///< A group is a step, or a split that is evaluated.
         Extent extent;
 
         void add(std::size_t clip, Length length);
-        void closeGroup(std::int64_t keptLayers);
+        void closeGroup();
     };
 
     struct Pass {
@@ -75,11 +72,16 @@ private:
     void forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const;
     [[nodiscard]] PassShape shapeOf(const Pass& pass, bool training) const;
 
-    std::int64_t seed_;
-    bool dropsLayers_;
+    [[nodiscard]] int keptLayers(const Pass& pass) const;
+
+const ModelPlan& model_;
+std::int64_t seed_;
     bool cutShort_ = false;
     Sequence training_;
     Sequence evaluation_;
+    std::int64_t audioBytes_ = 0;
+    /// By all that decides how clips are cut and which passes recompute.
+    mutable std::map<std::array<std::int64_t, 5>, std::vector<PassShape>> costliest_;
 };
 
 } // namespace headroom

@@ -17,11 +17,7 @@ Flow<Counted> countPrefix(const CountedPass& pass, Block last) {
                             pass.ledger);
     Flow<Counted> scratch;
     Network(pass.model, CountedOps(alone), 0, std::nullopt).encode(scratch, cnnBlock, last);
-    Flow<Counted> flow{packs.back(), packs};
-    if (!pass.model.selection.isTapped(last)) {
-        flow.taps.pop_back();
-    }
-    return flow;
+    return Flow<Counted>::afterPrefix(packs, pass.model.selection.isTapped(last));
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "forecast/planner.h"
 
+#include "base/units.h"
+
 #include <algorithm>
 
 namespace headroom {
@@ -10,20 +12,6 @@ constexpr std::array<std::int64_t, 4> sliceChoices{0, 512, 128, 32};
 /// The top layer's backward pass follows its forward pass, so recomputing it would save nothing.
 int mostRecomputed(const Selection& selection) {
     return std::max(selection.learningLayers() - 1, 0);
-}
-
-/// The first number from `low` to `high` at which `holds` is true, to within `slack`. It is true at `high`.
-std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
-                        const std::function<bool(std::int64_t)>& holds) {
-    while (high - low > slack) {
-        const std::int64_t middle = low + (high - low) / 2;
-        if (holds(middle)) {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return high;
 }
 
 /// Clips of `length`, and a shorter one, that make `frames`.
@@ -37,6 +25,19 @@ PassShape packOf(std::int64_t frames, Itinerary::Length length, bool training, c
 }
 
 } // namespace
+
+std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
+                        const std::function<bool(std::int64_t)>& holds) {
+    while (high - low > slack) {
+        const std::int64_t middle = low + (high - low) / 2;
+        if (holds(middle)) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return high;
+}
 
 MemoryPlan lowestPlan(const Selection& selection) {
     return {1, mostRecomputed(selection), sliceChoices.back(), 0, true};
@@ -95,7 +96,32 @@ Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training
 
 bool Planner::holds(const MemoryPlan& plan, std::int64_t frames, std::int64_t budget) const {
     return withMargin(boundOf(plan, frames, true).bytes()) <= budget &&
-           withMargin(boundOf(plan, frames, false).bytes()) <= budget;
+           withMargin(boundOf(plan, std::min(frames, peaks_.device().microBatchFrames), false).bytes()) <= budget;
+}
+
+bool Planner::holdsLongestClips(const MemoryPlan& plan, std::int64_t budget) const {
+    return std::ranges::all_of(std::array{true, false}, [&](bool training) {
+        const std::int64_t samples = itinerary_.extent(training).longest.samples;
+        return samples == 0 || withMargin(peaks_.ofPass({{samples}, training}, plan).bytes()) <= budget;
+    });
+}
+
+std::int64_t Planner::budgetBeside(bool optimizerOnHost, std::int64_t budget) const {
+    const DeviceChoice& device = peaks_.device();
+    constexpr std::int64_t audioInMargin = 256 * mebibyte;
+    const std::int64_t left = device.hostRoomBytes -
+                              std::max<std::int64_t>(itinerary_.audioBytes() - audioInMargin, 0) -
+                              (optimizerOnHost ? peaks_.momentBytes() : 0);
+    if (device.isCpu() && budget > device.roomBytes) {
+        return budget; // It is another machine's.
+    }
+    return device.isCpu() || left < 0 ? std::min(budget, left) : budget;
+}
+
+MemoryPlan Planner::lowest() const {
+    MemoryPlan plan = lowestPlan(model_.selection);
+    plan.optimizerOnHost = budgetBeside(true, peaks_.device().budgetBytes) >= smallestBudget_;
+    return plan;
 }
 
 std::int64_t Planner::mostFrames(const MemoryPlan& plan, std::int64_t limit, std::int64_t budget) const {
@@ -113,14 +139,14 @@ std::int64_t Planner::mostFrames(const MemoryPlan& plan, std::int64_t limit, std
 
 std::vector<MemoryPlan> Planner::candidates(bool optimizerOnHost, std::int64_t budget) const {
     const std::int64_t preferred = peaks_.device().microBatchFrames;
-    const std::int64_t longest =
-        std::max(itinerary_.extent(true).longest.frames, itinerary_.extent(false).longest.frames);
+    const std::int64_t longest = itinerary_.extent(true).longest.frames;
     const int most = mostRecomputed(model_.selection);
     const bool cnnLearns = model_.selection.trains(cnnBlock);
     std::vector<MemoryPlan> plans;
     for (const std::int64_t slice : sliceChoices) {
         const MemoryPlan everything{preferred, most, slice, 0, optimizerOnHost};
-        if ((slice >= longest && !cnnLearns) || !holds(everything, longest, budget)) {
+        const bool cutsNothing = slice >= std::max<std::int64_t>(longest, itinerary_.extent(false).longest.frames);
+        if ((cutsNothing && !cnnLearns) || !holdsLongestClips(everything, budget)) {
             continue;
         }
         // Micro-batches as large as fit with nothing recomputed, and recomputation only for a clip that is longer.
@@ -130,7 +156,7 @@ std::vector<MemoryPlan> Planner::candidates(bool optimizerOnHost, std::int64_t b
         plan.recomputeAboveFrames = 0;
         if (unaided < longest) {
             plan.recomputedLayers = static_cast<int>(firstWhere(0, most, 0, [&](std::int64_t layers) {
-                return holds({1, static_cast<int>(layers), slice, 0, optimizerOnHost}, longest, budget);
+                return holdsLongestClips({1, static_cast<int>(layers), slice, 0, optimizerOnHost}, budget);
             }));
             plan.recomputeAboveFrames = unaided;
         } else if (cnnLearns && slice > 0) {
@@ -152,11 +178,15 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     // In the time of one frame's forward and backward pass through the layers. A pass costs a fixed time besides: the
     // CPU reads every weight, and CUDA launches kernels while the card waits.
     const DeviceChoice& device = peaks_.device();
-    const double fixed = device.isCpu() ? 50 : (device.precision == "fp32" ? 1000 : 4000);
+    const double fixed =
+        device.isCpu() ? 50 : static_cast<double>(device.processors) * (device.precision == "fp32" ? 8 : 30);
     const double layers = std::max(model_.selection.learningLayers(), 1);
     constexpr double cnnInLayers = 3;
     const bool cnnLearns = model_.selection.trains(cnnBlock);
+    // Carrying a layer's moments to a card and back takes about one pass's fixed time for each million weights.
+    const double carrying = plan.optimizerOnHost ? fixed * static_cast<double>(peaks_.momentBytes()) / 8e6 / layers : 0;
     double time = 0;
+    double clips = 0;
     for (const PassShape& shape : itinerary_.firstPasses(plan, true, 256)) {
         std::int64_t frames = 0;
         std::int64_t slices = 0;
@@ -169,38 +199,34 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
         const double again = method.recomputedLayers + (cnnLearns && method.sliceFrames > 0 ? cnnInLayers : 0);
         time += (static_cast<double>(frames) + fixed) * (1 + again / (3 * layers));
         time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (cnnLearns ? 1 : 4) / layers : 0;
+        clips += static_cast<double>(shape.samples.size());
     }
-    return time;
+    return time / clips + carrying / static_cast<double>(itinerary_.extent(true).mostClips);
 }
 
 std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
-    if (budget < smallestBudget_) {
-        return std::nullopt;
-    }
-    const DeviceChoice& device = peaks_.device();
+    std::multimap<double, MemoryPlan> byTime;
     for (const bool optimizerOnHost : {false, true}) {
-        if (optimizerOnHost) {
-            // On the CPU, tensors and the host's share are one memory.
-            const std::int64_t left = device.hostRoomBytes - peaks_.momentBytes();
-            budget = device.isCpu() && budget <= device.roomBytes ? std::min(budget, left) : budget;
-            if (left < 0 || budget < smallestBudget_) {
-                return std::nullopt;
-            }
-        }
-        if (withMargin(peaks_.ofUpdate({.optimizerOnHost = optimizerOnHost}).bytes()) > budget) {
+        const std::int64_t left = budgetBeside(optimizerOnHost, budget);
+        if (left < smallestBudget_ ||
+            withMargin(peaks_.ofUpdate({.optimizerOnHost = optimizerOnHost}).bytes()) > left) {
             continue;
         }
-        std::multimap<double, MemoryPlan> byTime;
-        for (const MemoryPlan& plan : candidates(optimizerOnHost, budget)) {
-            byTime.emplace(relativeTime(plan), plan);
+        const auto plans = candidates(optimizerOnHost, left);
+        for (const MemoryPlan& plan : plans) {
+            // On the CPU that move frees no memory of the machine's, so there it is the last resort.
+            byTime.emplace(relativeTime(plan) * (optimizerOnHost && peaks_.device().isCpu() ? 1e6 : 1), plan);
         }
-        for (const auto& [time, plan] : byTime) {
-            if (withMargin(peakBytesOf(plan)) <= budget) {
-                return plan;
-            }
+        if (!plans.empty() && plans.back() == MemoryPlan{peaks_.device().microBatchFrames}) {
+            break;
         }
     }
-    return lowestPlan(model_.selection);
+    for (const auto& [time, plan] : byTime) {
+        if (withMargin(peakBytesOf(plan)) <= budgetBeside(plan.optimizerOnHost, budget)) {
+            return plan;
+        }
+    }
+    return budgetBeside(true, budget) >= smallestBudget_ ? std::optional(lowestPlan(model_.selection)) : std::nullopt;
 }
 
 std::vector<Rung> Planner::ladderFrom(const MemoryPlan& top) const {
@@ -218,7 +244,7 @@ std::vector<Rung> Planner::ladderFrom(const MemoryPlan& top) const {
     for (int rung = 1; rung < mostRungs && rungs.back().peakBytes > smallestBudget_; ++rung) {
         descend(fastestWithin(smallestBudget_ + (rungs.back().peakBytes - smallestBudget_) * 2 / 3));
     }
-    descend(lowestPlan(model_.selection));
+    descend(lowest());
     return rungs;
 }
 

@@ -14,6 +14,10 @@ constexpr std::int64_t withMargin(std::int64_t peakBytes) {
     return peakBytes + peakBytes / 50;
 }
 
+/// The first number from `low` to `high` at which `holds` is true, to within `slack`. It is taken as true at `high`.
+std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
+                        const std::function<bool(std::int64_t)>& holds);
+
 /// Every remedy at once.
 MemoryPlan lowestPlan(const Selection& selection);
 /// The lowest plan's peak with one clip of each length, in samples. `evaluated` may be 0.
@@ -31,6 +35,8 @@ public:
     [[nodiscard]] Peak peakOf(const MemoryPlan& plan, bool training) const;
     [[nodiscard]] std::int64_t peakBytesOf(const MemoryPlan& plan) const;
 
+    /// Every remedy that this machine has the main memory for.
+    [[nodiscard]] MemoryPlan lowest() const;
     /// The least at which fastestWithin() finds a plan.
     [[nodiscard]] std::int64_t smallestBudget() const { return smallestBudget_; }
     /// Nothing if no plan fits, or if the one that does needs more main memory than is free.
@@ -41,7 +47,11 @@ public:
 private:
     /// The peak of the worst micro-batch that the clips could make of `frames`.
     [[nodiscard]] Peak boundOf(const MemoryPlan& plan, std::int64_t frames, bool training) const;
+    /// Whether micro-batches of `frames` fit. Beyond the preferred size, only a lone training clip is meant.
     [[nodiscard]] bool holds(const MemoryPlan& plan, std::int64_t frames, std::int64_t budget) const;
+    [[nodiscard]] bool holdsLongestClips(const MemoryPlan& plan, std::int64_t budget) const;
+    /// What is left of a budget once the host has its share. On the CPU the two are one memory.
+    [[nodiscard]] std::int64_t budgetBeside(bool optimizerOnHost, std::int64_t budget) const;
     /// The most frames, up to `limit`, of a micro-batch that fits. 0 if no clip does.
     [[nodiscard]] std::int64_t mostFrames(const MemoryPlan& plan, std::int64_t limit, std::int64_t budget) const;
     [[nodiscard]] std::vector<MemoryPlan> candidates(bool optimizerOnHost, std::int64_t budget) const;

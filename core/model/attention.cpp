@@ -148,7 +148,13 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
 
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                            const AttentionShape& shape, const Dropout& dropout) {
-    if (!hasFusedAttention(query.is_cuda(), query.size(1) / shape.heads, dropout.rate)) {
+    const AttentionCase own{query.is_cuda(),
+                            query.scalar_type() == at::kBFloat16,
+                            shape.heads,
+                            query.size(1) / shape.heads,
+                            std::ranges::max(shape.frames),
+                            dropout.rate};
+    if (!own.isFused()) {
         return BlockwiseFunction::apply(query, key, value, BlockwiseAttention(shape, dropout));
     }
     return fusedAttention(query, key, value, shape, dropout);

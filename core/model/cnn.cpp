@@ -1,10 +1,10 @@
 #include "model/cnn.h"
 
 #include "model/activation.h"
+#include "model/linear.h"
 #include "model/recompute.h"
 #include "plan/memory_plan.h"
 
-#include <ATen/ops/linear.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 namespace headroom {
@@ -77,7 +77,7 @@ public:
         at::Tensor signal;
         for (std::size_t i = 0; i < spec_.convs.size(); ++i) {
             const ConvLayout& layout = plan_.encoder.convs[i];
-            signal = i == 0 ? firstConv(waveform_.narrow(0, first * spec_.hop(), spec_.samplesFor(frames)))
+            signal = i == 0 ? firstConv(waveform_.narrow(0, first * spec_.framing().hop, spec_.samplesFor(frames)))
                             : laterConv(signal, layout.conv, spec_.convs[i].stride);
             if (spec_.cnnNorm == CnnNorm::Layer) {
                 signal = weights_.layerNorm(signal, layout.norm, cnnNormEpsilon);
@@ -94,15 +94,15 @@ private:
             samples.unfold(0, spec_.convs.front().kernel, spec_.convs.front().stride).contiguous();
         const at::Tensor kernel = weights_[layout.conv.weight].squeeze(1);
         if (!firstNorm_) {
-            return at::linear(windows, kernel, weights_[layout.conv.bias]);
+            return leanLinear(windows, kernel, weights_[layout.conv.bias]);
         }
         const auto [scale, shift] = firstNorm_->scaleAndShift(weights_, layout);
-        return at::linear(windows, kernel.mul(scale.unsqueeze(1)), shift);
+        return leanLinear(windows, kernel.mul(scale.unsqueeze(1)), shift);
     }
 
     [[nodiscard]] at::Tensor laterConv(const at::Tensor& signal, const Affine& conv, std::int64_t stride) const {
-        const at::Tensor output = StridedConv::apply(signal.to(type_), weights_[conv.weight], stride);
-        return conv.bias == noTensor ? output : output.add_(weights_.as(conv.bias, type_));
+        return withBias(StridedConv::apply(signal.to(type_), weights_[conv.weight], stride),
+                        weights_.as(conv.bias, type_));
     }
 
     at::Tensor waveform_;

@@ -30,11 +30,7 @@ Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> cli
             }
         });
     }
-    Flow<at::Tensor> flow{packs.back(), packs};
-    if (!model.plan.selection.isTapped(last)) {
-        flow.taps.pop_back();
-    }
-    return flow;
+    return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
 }
 
 } // namespace

@@ -5,7 +5,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/layer_norm.h>
-#include <ATen/ops/linear.h>
+
 #include <ATen/ops/norm_except_dim.h>
 
 namespace headroom {
@@ -74,10 +74,6 @@ NamedTensors Parameters::named(bool trained) const {
         }
     }
     return chosen;
-}
-
-at::Tensor Parameters::linear(const at::Tensor& input, const Affine& layer, at::ScalarType type) const {
-    return at::linear(input.to(type), as(layer.weight, type), as(layer.bias, type));
 }
 
 at::Tensor Parameters::layerNorm(const at::Tensor& input, const Affine& layer, double epsilon) const {

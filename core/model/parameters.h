@@ -20,8 +20,6 @@ public:
     [[nodiscard]] std::vector<TensorId> trainedIds() const;
     [[nodiscard]] NamedTensors named(bool trained) const;
 
-    // The building blocks of encoders and heads.
-    [[nodiscard]] at::Tensor linear(const at::Tensor& input, const Affine& layer, at::ScalarType type) const;
     /// Over the last dimension, in fp32.
     [[nodiscard]] at::Tensor layerNorm(const at::Tensor& input, const Affine& layer, double epsilon) const;
     [[nodiscard]] at::Tensor as(TensorId id, at::ScalarType type) const;

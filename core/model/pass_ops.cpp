@@ -4,6 +4,7 @@
 #include "model/activation.h"
 #include "model/attention.h"
 #include "model/cnn.h"
+#include "model/linear.h"
 #include "model/positional_conv.h"
 #include "model/stock_kernels.h"
 #include "plan/span_mask.h"
@@ -12,6 +13,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/linear.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
@@ -136,7 +138,7 @@ at::Tensor PassOps::positional(const Tensor& input) const {
     // The CPU's batched products in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
     const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
-    return activate(positionalConv(input.to(type), kernel, shape).add_(weights.as(layout.positionalBias, type)),
+    return activate(withBias(positionalConv(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
                     spec.cnnActivation);
 }
 
@@ -153,6 +155,12 @@ at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tens
 
 at::Tensor PassOps::dropout(const Tensor& input, const DropoutSite& site) const {
     return kernels().storedMasks ? storedDropout(input, dropoutAt(site)) : dropoutAt(site)(input);
+}
+
+at::Tensor PassOps::product(const Tensor& input, const Affine& layer, at::ScalarType type) const {
+    const Tensor weight = model_.parameters.as(layer.weight, type);
+    const Tensor bias = model_.parameters.as(layer.bias, type);
+    return kernels().padded ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
 }
 
 at::Tensor PassOps::activate(const Tensor& input, Activation kind) {

@@ -50,10 +50,10 @@ public:
     [[nodiscard]] static Tensor add(const Tensor& left, const Tensor& right) { return left.add(right); }
     [[nodiscard]] static Tensor logSoftmax(const Tensor& input) { return input.log_softmax(1); }
     [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
-        return model_.parameters.linear(input, layer, model_.compute.type);
+        return product(input, layer, model_.compute.type);
     }
     [[nodiscard]] Tensor fullLinear(const Tensor& input, const Affine& layer) const {
-        return model_.parameters.linear(input, layer, at::kFloat);
+        return product(input, layer, at::kFloat);
     }
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
         return model_.parameters.layerNorm(input, layer, epsilon);
@@ -72,6 +72,7 @@ private:
         Tensor padding; ///< bool [clips, rows]. Undefined when there is none.
     };
 
+    [[nodiscard]] Tensor product(const Tensor& input, const Affine& layer, at::ScalarType type) const;
     [[nodiscard]] const Kernels& kernels() const { return batch_->settings.method.kernels; }
     [[nodiscard]] Dropout dropoutAt(const DropoutSite& site) const { return {site.rate, site.key(), batch_->rowKeys}; }
 

@@ -29,13 +29,4 @@ Waveform cropped(Waveform clip, std::int64_t most, RandomKey key) {
     return {first, first + most};
 }
 
-std::vector<std::int64_t> windowLengths(std::int64_t samples, std::int64_t most) {
-    const std::int64_t count = (samples + most - 1) / most;
-    std::vector<std::int64_t> lengths;
-    for (std::int64_t window = 0; window < count; ++window) {
-        lengths.push_back(samples / count + (window < samples % count ? 1 : 0));
-    }
-    return lengths;
-}
-
 } // namespace headroom

@@ -13,6 +13,16 @@ std::int64_t mostSamples(const DataSettings& settings, const ModelSpec& spec);
 Waveform cropped(Waveform clip, std::int64_t most, RandomKey key);
 
 /// The fewest windows of equal length, to a sample, that cover a clip with none longer than `most`.
-std::vector<std::int64_t> windowLengths(std::int64_t samples, std::int64_t most);
+struct Windows {
+    Windows(std::int64_t clipSamples, std::int64_t most)
+        : samples(clipSamples), count((clipSamples + most - 1) / most) {}
+
+    [[nodiscard]] std::int64_t lengthOf(std::int64_t window) const {
+        return count == 1 ? samples : samples / count + (window < samples % count ? 1 : 0);
+    }
+
+    std::int64_t samples;
+    std::int64_t count;
+};
 
 } // namespace headroom

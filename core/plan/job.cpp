@@ -75,7 +75,8 @@ std::vector<double> weighClasses(const ClassWeights& settings, const std::vector
                                  const LabelCounts& counts, std::size_t clips) {
     for (const auto& entry : settings.byLabel) {
         if (!counts.contains(entry.first)) {
-            refuse(R"(train.class_weights names "{}", which is no label of the data.{} The labels are: {}.)", entry.first, suggestion(entry.first, labels), listed(labels));
+            refuse(R"(train.class_weights names "{}", which is no label of the data.{} The labels are: {}.)",
+                   entry.first, suggestion(entry.first, labels), listed(labels));
         }
     }
     std::vector<double> weights;

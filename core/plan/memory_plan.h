@@ -56,10 +56,22 @@ constexpr MemoryPlan plainPlan(std::int64_t batch) {
     return {.kernels = plainKernels, .microBatchClips = batch};
 }
 
-/// The CPU's fused attention has no dropout, and CUDA's needs aligned heads. LibTorch would then keep square matrices.
-constexpr bool hasFusedAttention(bool cuda, std::int64_t headWidth, double dropoutRate) {
-    return cuda ? headWidth % 8 == 0 : dropoutRate == 0;
-}
+struct AttentionCase {
+    bool cuda = false;
+    bool bf16 = false;
+    std::int64_t heads = 1;
+    std::int64_t headWidth = 0;
+    std::int64_t longestFrames = 0;
+    double dropoutRate = 0;
+
+    /// Whether a fused kernel serves. The CPU's has no dropout, and CUDA's need aligned heads. Outside bf16, CUDA may
+    /// take its memory-efficient kernel, whose backward pass counts the mask in 31 bits and would draw another.
+    [[nodiscard]] bool isFused() const {
+        const bool maskOverflows =
+            dropoutRate > 0 && !bf16 && heads * longestFrames * longestFrames >= std::int64_t{1} << 31;
+        return cuda ? headWidth % 8 == 0 && !maskOverflows : dropoutRate == 0;
+    }
+};
 
 // The sizes that kernels work in. The forecast counts their scratch memory from the same numbers.
 constexpr std::int64_t queriesPerBlock = 128;

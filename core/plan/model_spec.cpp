@@ -134,30 +134,13 @@ std::vector<std::string> parseLabels(const Json& names) {
 
 } // namespace
 
-std::int64_t ModelSpec::framesFor(std::int64_t samples) const {
+Framing ModelSpec::framing() const {
+    Framing whole;
     for (const ConvSpec& conv : convs) {
-        samples = samples < conv.kernel ? 0 : (samples - conv.kernel) / conv.stride + 1;
+        whole.window += (conv.kernel - 1) * whole.hop;
+        whole.hop *= conv.stride;
     }
-    return samples;
-}
-
-std::int64_t ModelSpec::framesFor(const Clip& clip) const {
-    return framesFor(clip.audio.samplesAt(sampleRate));
-}
-
-AudioFormat ModelSpec::audioFormat() const {
-    return {{sampleRate, samplesFor(1)}, normalize};
-}
-
-std::int64_t ModelSpec::hop() const {
-    return samplesFor(2) - samplesFor(1);
-}
-
-std::int64_t ModelSpec::samplesFor(std::int64_t frames) const {
-    for (auto conv = convs.rbegin(); conv != convs.rend(); ++conv) {
-        frames = (frames - 1) * conv->stride + conv->kernel;
-    }
-    return frames;
+    return whole;
 }
 
 ModelSpec readModelSpec(const ModelFiles& files) {

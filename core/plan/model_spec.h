@@ -29,6 +29,19 @@ struct DropoutRates {
     double activation = 0;
 };
 
+/// How the CNN as a whole steps through a clip.
+struct Framing {
+    std::int64_t window = 1;
+    std::int64_t hop = 1;
+
+    /// 0 when the clip is shorter than the window.
+    [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const {
+        return samples < window ? 0 : (samples - window) / hop + 1;
+    }
+    /// The samples that these frames are made from.
+    [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return window + (frames - 1) * hop; }
+};
+
 /// The architecture of a wav2vec2 model, as its config states it.
 struct ModelSpec {
     std::vector<ConvSpec> convs;
@@ -59,14 +72,11 @@ struct ModelSpec {
     int sampleRate = 16000;
     bool normalize = true;
 
-    /// 0 when the clip is shorter than the CNN's window.
-    [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const;
-    [[nodiscard]] std::int64_t framesFor(const Clip& clip) const;
-    [[nodiscard]] AudioFormat audioFormat() const;
-    /// The samples from one frame to the next.
-    [[nodiscard]] std::int64_t hop() const;
-    /// The samples that these frames are made from.
-    [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const;
+    [[nodiscard]] Framing framing() const;
+    [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const { return framing().framesFor(samples); }
+    [[nodiscard]] std::int64_t framesFor(const Clip& clip) const { return framesFor(clip.audio.samplesAt(sampleRate)); }
+    [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return framing().samplesFor(frames); }
+    [[nodiscard]] AudioFormat audioFormat() const { return {{sampleRate, framing().window}, normalize}; }
     [[nodiscard]] bool augments() const { return timeMask.probability > 0 || featureMask.probability > 0; }
 };
 

@@ -23,6 +23,11 @@ template <typename Tensor>
 struct Flow {
     Tensor state;
     std::vector<Tensor> taps; ///< Those passed so far, from the lowest up.
+
+    /// From values in the order of ModelPlan::prefixWidths().
+    static Flow afterPrefix(const std::vector<Tensor>& values, bool lastIsTapped) {
+        return {values.back(), {values.begin(), values.end() - (lastIsTapped ? 0 : 1)}};
+    }
 };
 
 /// wav2vec2 up to its top tap, and its head. Values are [rows of all clips, width]. Linear layers see all rows at

@@ -17,6 +17,10 @@ constexpr Block layerBlock(int layer) {
     return positionalBlock + layer;
 }
 
+constexpr bool isLayer(Block block) {
+    return block > positionalBlock && block != headBlock;
+}
+
 std::string blockTitle(Block block); ///< "CNN", "Layer 3"
 
 /// Which blocks are frozen and which layers are tapped.
@@ -34,7 +38,7 @@ struct Selection {
     /// The lowest block of the encoder that trains, or else the head.
     [[nodiscard]] Block firstLearningBlock() const;
     [[nodiscard]] Block firstLearningLayer() const { return std::max(firstLearningBlock(), layerBlock(1)); }
-/// The layers that a backward pass goes through.
+    /// The layers that a backward pass goes through.
     [[nodiscard]] int learningLayers() const;
 };
 

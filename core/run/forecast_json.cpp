@@ -34,6 +34,7 @@ Json transformersToJson(const TransformersFit& fit) {
     return {{"peak_bytes", fit.peakBytes},
             {"uncheckpointed_peak_bytes", fit.uncheckpointedPeakBytes},
             {"single_clip_peak_bytes", fit.singleClipPeakBytes},
+            {"largest_batch", ifItFits(fit.largestBatch)},
             {"batch", ifItFits(fit.batch)},
             {"accumulation", ifItFits(fit.accumulation)},
             {"fitted_peak_bytes", ifItFits(fit.fittedPeakBytes)}};
@@ -98,6 +99,7 @@ Json toJson(const Forecast& forecast) {
             {"layers", blocksToJson(forecast.training.keptBytes)},
             {"remedies", remedies},
             {"host_bytes", forecast.hostBytes()},
+            {"audio_bytes", forecast.audioBytes},
             {"disk_bytes", forecast.diskBytes()},
             {"batch", forecast.batch},
             {"device", toJson(forecast.device)},

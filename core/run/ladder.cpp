@@ -16,7 +16,10 @@ bool Ladder::descend(std::int64_t roomBytes) {
 }
 
 bool Ladder::isDueToClimb() {
-    return place_ > 0 && ++calmSteps_ >= stepsToWait_;
+    if (++calmSteps_ >= 8 * stepsToWait_ && place_ == 0) { // The shortage is over, and says nothing of the next.
+        stepsToWait_ = firstWait;
+    }
+    return place_ > 0 && calmSteps_ >= stepsToWait_;
 }
 
 bool Ladder::climb(std::int64_t roomBytes) {

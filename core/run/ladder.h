@@ -32,11 +32,13 @@ public:
     bool climb(std::int64_t roomBytes);
 
 private:
+    static constexpr std::int64_t firstWait = 2;
+
     std::vector<Rung> rungs_;
     std::size_t place_ = 0;
     bool triedLastAgain_ = false;
     std::int64_t calmSteps_ = 0;
-    std::int64_t stepsToWait_ = 2;
+    std::int64_t stepsToWait_ = firstWait;
 };
 
 } // namespace headroom

@@ -53,11 +53,12 @@ Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& 
 }
 
 void Learner::forgetDroppedLayers(RandomKey step) {
-    for (int layer = 1; const LayerLayout& layout : job_.model.encoder.layers) {
-        if (dropsLayer(job_.model.spec, step, layer++)) {
-            for (TensorId id = layout.query.weight; id <= layout.feedForwardNorm.bias; ++id) {
-                model_.parameters[id].mutable_grad().reset();
-            }
+    const Affine& finalNorm = job_.model.encoder.norm; // It may belong to the top layer's block, and is never dropped.
+    for (const TensorId id : model_.parameters.trainedIds()) {
+        const Block block = model_.parameters.specOf(id).block;
+        if (isLayer(block) && id != finalNorm.weight && id != finalNorm.bias &&
+            dropsLayer(job_.model.spec, step, block - positionalBlock)) {
+            model_.parameters[id].mutable_grad().reset();
         }
     }
 }

@@ -46,13 +46,22 @@ private:
         if (loaded_ == reading_.ids.size()) {
             return false;
         }
-        const Waveform clip = loader_.next();
-        auto first = clip.begin();
-        for (const std::int64_t samples : windowLengths(std::ssize(clip), reading_.mostSamples)) {
-            audio_.emplace_back(first, first + samples);
-            first += samples;
-            windows_.push_back({reading_.ids[loaded_], first == clip.end(), spec_.framesFor(samples)});
+        // If memory runs out in here, the clip must still be there for the next try.
+        if (pending_.empty()) {
+            pending_ = loader_.next();
         }
+        const Windows cut(std::ssize(pending_), reading_.mostSamples);
+        std::vector<Waveform> parts;
+        for (auto first = pending_.begin(); first != pending_.end(); first += std::ssize(parts.back())) {
+            parts.emplace_back(first, first + cut.lengthOf(std::ssize(parts)));
+        }
+        windows_.reserve(windows_.size() + parts.size());
+        audio_.reserve(audio_.size() + parts.size());
+        for (Waveform& part : parts) {
+            windows_.push_back({reading_.ids[loaded_], &part == &parts.back(), spec_.framesFor(std::ssize(part))});
+            audio_.push_back(std::move(part));
+        }
+        pending_ = Waveform();
         ++loaded_;
         return true;
     }
@@ -60,6 +69,7 @@ private:
     const Reading& reading_;
     const ModelSpec& spec_;
     AudioLoader loader_;
+    Waveform pending_;
     std::size_t loaded_ = 0;
     std::vector<Window> windows_;
     std::vector<Waveform> audio_;
@@ -74,18 +84,16 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
     while (!queue.isEmpty()) {
         std::vector<Window> batch;
         std::vector<at::Tensor> results;
-        // Decoding stays outside the attempt: a clip that was taken from the loader could not be taken again.
-        queue.nextBatch(reading.recovery.plan());
         reading.recovery.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
-            results.clear();
-            batch = queue.nextBatch(plan);
             inFlight.phase = "evaluation";
+            batch = queue.nextBatch(plan);
             inFlight.clips.resize(batch.size());
             std::ranges::transform(batch, inFlight.clips.begin(), &Window::clip);
             const auto audio = queue.audio(batch.size());
-            results =
+            auto made =
                 work(encode(reading.model, audio, {methodFor(plan, audio, reading.model.plan, false)}, reading.cache));
             reading.afterWork();
+            results = std::move(made);
         });
         queue.pop(std::ssize(batch));
         consume(batch, results);

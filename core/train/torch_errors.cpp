@@ -1,5 +1,7 @@
 #include "train/torch_errors.h"
 
+#include "device/cuda.h"
+
 #include <c10/util/Exception.h>
 
 namespace headroom {
@@ -12,9 +14,9 @@ std::optional<std::string> currentFailedRequest() {
         const std::string message = error.what_without_backtrace();
         return message.substr(0, message.find(" If reserved but unallocated"));
     } catch (const c10::Error& error) {
-        // cuBLAS, cuDNN and the driver allocate outside the caching allocator, and fail in words of their own.
+
         const std::string message = error.what_without_backtrace();
-        if (message.find("out of memory") != std::string::npos || message.find("ALLOC_FAILED") != std::string::npos) {
+        if (meansNoCudaMemory(message)) {
             return message.substr(0, message.find('\n')) + ".";
         }
     } catch (const std::bad_alloc&) {

@@ -68,6 +68,15 @@ private Q_SLOTS:
         QVERIFY(parsed > 500);
     }
 
+    void findsTheTableOfClipsInAFolder() {
+        for (const char* name : {"a.wav", "a.AIFF", "a.b.au"}) {
+            const Scratch scratch;
+            scratch.write("set/notes.csv", "author,score\nx.author,0.5\n");
+            scratch.write("set/clips.csv", std::string("path,emotion\n") + name + ",joy\n");
+            QCOMPARE(listed(scratch / "set").clips.at(0).label, "joy");
+        }
+    }
+
     void takesFoldersAsClassesOrSplits() {
         const Scratch scratch;
         for (const char* name :

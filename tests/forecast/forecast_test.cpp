@@ -16,17 +16,23 @@ class ForecastTest : public QObject {
         return readModelSpec({scratch.write("config.json", R"({"model_type": "wav2vec2", "layerdrop": 0})")});
     }
 
+    using Change = std::function<void(Split&, DeviceChoice&)>;
+
     /// On a machine with 64 GiB to spare, whatever this one has.
-    static Forecast stated(const std::string& clips, const Json& settings, const std::optional<Card>& card = {}) {
+    static Forecast stated(const std::string& clips, const Json& settings, const std::optional<Card>& card = {},
+                           const Change& change = {}) {
         Experiment experiment{.train = {.batch = 32, .precision = Precision::Fp32}, .device = {.use = "cpu"}};
         for (const auto& item : settings.items()) {
             setKey(experiment, item.key(), item.value());
         }
         const ModelSpec spec = baseSpec();
         const ModelPlan model = planModel(experiment, spec, spec.labels);
-        const StatedClips data = parseStatedClips(clips, spec);
+        StatedClips data = parseStatedClips(clips, spec);
         DeviceChoice device = expectedDevice(experiment, card);
         device.hostRoomBytes = 64 * gibibyte;
+        if (change) {
+            change(data.split, device);
+        }
         return forecastOf({experiment, model, data.clips, data.split, runLengthOf(experiment.train, data.clips.size())},
                           device);
     }
@@ -62,13 +68,32 @@ private Q_SLOTS:
         QCOMPARE(plan.methodFor(1000, false).recomputedLayers, 0);
     }
 
+    void aLongClipThatIsOnlyEvaluatedDoesNotSlowTraining() {
+        const Json settings{{"memory.budget", "2.2GiB"}};
+        const auto holdOutTheLast = [](Split& split, DeviceChoice&) { split.train.pop_back(); };
+        const MemoryPlan plan = stated("64 x 10 s, 1 x 240 s", settings, {}, holdOutTheLast).plan;
+        QVERIFY(plan.microBatchFrames == 1000 && plan.recomputedLayers == 0 && !plan.optimizerOnHost &&
+                plan.sliceFrames > 0);
+    }
+
+    void theOptimizerMovesOnlyToAHostThatHasRoom() {
+        const auto shortOfMainMemory = [](Split&, DeviceChoice& device) { device.hostRoomBytes = 400 * mebibyte; };
+        const Forecast smallest =
+            stated("32 x 25 s", {{"memory.strategy", "smallest"}}, cardNamed("T4"), shortOfMainMemory);
+        QVERIFY(smallest.fits && !smallest.plan.optimizerOnHost);
+        const Forecast tight = stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, cardNamed("T4"), shortOfMainMemory);
+        QVERIFY(!tight.fits && stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, cardNamed("T4")).fits);
+        VERIFY_CONTAINS(describeShortfall(tight), "Main memory is what is short");
+        QVERIFY(!stated("2 x 4 h", {{"data.max_clip_seconds", 10}}, cardNamed("T4"), shortOfMainMemory).fits);
+    }
+
     void anyBudgetFromTheSmallestUpGetsAPlanThatKeepsToIt() {
         for (std::uint64_t seed = 0; seed < 40; ++seed) {
             const Scratch scratch;
             Job job = describeJob(randomExperiment(scratch, seed));
             job.experiment.memory.strategy = Strategy::Auto;
             DeviceChoice device =
-                expectedDevice(job.experiment, seed % 2 == 0 ? std::optional(cardNamed("T4")) : std::nullopt);
+                expectedDevice(job.experiment, seed % 2 == 0 ? std::optional(cardNamed("L4")) : std::nullopt);
             const Planner planner(workloadOf(job), device);
             QVERIFY(!planner.fastestWithin(planner.smallestBudget() - 1));
             for (std::int64_t spare = 0; spare < 64 * mebibyte; spare = 3 * spare + 10000) {
@@ -117,6 +142,15 @@ private Q_SLOTS:
                 alone.evaluation.parts.workspace > 16 * mebibyte);
         QVERIFY(alone.transformers.batch > sharing.transformers.batch);
         QCOMPARE(alone.transformers.batch * alone.transformers.accumulation, 32);
+    }
+
+    void kernelsThatACardLacksOrGetsWrongAreNotUsed() {
+        VERIFY_CONTAINS(refusalOf([] {
+                            stated("1 x 1 s", {{"train.precision", "bf16"}}, cardNamed("V100"));
+                        }),
+                        "lacks");
+        QVERIFY((AttentionCase{true, false, 12, 64, 13000, 0.1}.isFused()));
+        QVERIFY((!AttentionCase{true, false, 12, 64, 14000, 0.1}.isFused()));
     }
 
     void cardsAreFoundByPartOfTheirName() {

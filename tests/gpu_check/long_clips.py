@@ -2,6 +2,7 @@
 
 import importlib.util
 import shutil
+import time
 from pathlib import Path
 
 import torch
@@ -58,8 +59,8 @@ def rung_times(harness: Harness) -> Settings:
     return {"passed": passed, "rungs": rungs, "trial_ratio": trial / rungs["2 GiB"]["seconds"]}
 
 
-def transformers_peak(harness: Harness, batch: int, accumulation: int, half: bool) -> int:
-    """The second step of a script with gradient checkpointing and fused AdamW, cut at the tap."""
+def transformers_peak(harness: Harness, batch: int, accumulation: int, half: bool) -> tuple[int, float]:
+    """The peak and the seconds a clip, in the second step of a script with checkpointing and fused AdamW."""
     import transformers
 
     before = sample_meter(harness)["allocated_bytes"]
@@ -71,27 +72,33 @@ def transformers_peak(harness: Harness, batch: int, accumulation: int, half: boo
     audio = torch.stack(noise_clips([samples_of(harness)] * batch)).to(harness.device)
     for passes in (1, min(accumulation, 2)):
         sample_meter(harness)
+        start = time.perf_counter()
         for _ in range(passes):
             with torch.autocast(audio.device.type, torch.bfloat16, enabled=half):
                 loss = model(audio, labels=torch.zeros(batch, dtype=torch.long, device=audio.device)).loss
             loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-    return int(sample_meter(harness)["recent_peak_bytes"] - before)
+        loss.item()  # Waits for the device.
+    return sample_meter(harness)["recent_peak_bytes"] - before, (time.perf_counter() - start) / passes / batch
 
 
 def transformers_memory(harness: Harness) -> Settings:
     """Transformers' own peak on the same job, beside Headroom's forecast of it, which is for CUDA."""
     if importlib.util.find_spec("transformers") is None:
         return {"skipped": "Transformers is not installed."}
-    peaks = {"single_clip_fp32_bytes": transformers_peak(harness, 1, BATCH, False)}
+    peak, seconds = transformers_peak(harness, 1, BATCH, False)
+    peaks = {"single_clip_fp32_bytes": peak, "single_clip_fp32_seconds": seconds}
     if harness.device == "cpu":
         return {"passed": peaks["single_clip_fp32_bytes"] > 0, **peaks}
     words, settings = harness.experiment(harness.model, harness.write_clips([samples_of(harness)]) * BATCH, JOB)
     plan = harness.cli(["plan", *words], settings)["transformers"]
-    pairs = {"single_clip": (plan["single_clip_peak_bytes"], transformers_peak(harness, 1, BATCH, True))}
+    pairs = {"single_clip": (plan["single_clip_peak_bytes"], transformers_peak(harness, 1, BATCH, True)[0])}
     if batch := plan["batch"]:
-        pairs[f"batch_{batch}"] = (plan["fitted_peak_bytes"], transformers_peak(harness, batch, BATCH // batch, True))
+        pairs[f"batch_{batch}"] = (
+            plan["fitted_peak_bytes"],
+            transformers_peak(harness, batch, BATCH // batch, True)[0],
+        )
     torch.cuda.empty_cache()
     # The library's workspace was taken before these peaks began.
     errors = {name: forecast / measured - 1 for name, (forecast, measured) in pairs.items()}

@@ -73,7 +73,11 @@ private Q_SLOTS:
             const Waveform crop = cropped(ramp, 996, RandomKey(seed));
             QCOMPARE(crop.back() - crop.front(), 995.0F);
             starts.insert(crop.front());
-            const auto windows = windowLengths(1000 + 37 * seed, 900 + seed);
+            const Windows cut(1000 + 37 * seed, 900 + seed);
+            std::vector<std::int64_t> windows;
+            while (std::ssize(windows) < cut.count) {
+                windows.push_back(cut.lengthOf(std::ssize(windows)));
+            }
             QCOMPARE(std::reduce(windows.begin(), windows.end()), 1000 + 37 * seed);
             QVERIFY(windows.front() <= 900 + seed && windows.front() - windows.back() <= 1 &&
                     2 * windows.back() >= 900 + seed);

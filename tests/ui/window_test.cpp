@@ -152,7 +152,9 @@ private Q_SLOTS:
         showPage(1);
         const std::int64_t before = bars.back().toBytes;
         auto* picker = find<LayerPicker>("layer picker");
-        const auto costOf = [&](int layer) { return picker->item(picker->rowOf(layerBlock(layer)), LayerPicker::Activations)->text(); };
+        const auto costOf = [&](int layer) {
+            return picker->item(picker->rowOf(layerBlock(layer)), LayerPicker::Activations)->text();
+        };
         QVERIFY(!costOf(3).isEmpty());
         pick(layerBlock(2), LayerPicker::Tap);
         QTRY_VERIFY(bars.back().toBytes != before && costOf(3).isEmpty() && !costOf(2).isEmpty());

@@ -90,7 +90,7 @@ void LayerPicker::setModelShape(const ModelSpec& spec, const Selection& selectio
 }
 
 void LayerPicker::setForecast(const Forecast* forecast) {
- const auto bytes = forecast != nullptr ? forecast->training.keptBytes : std::map<Block, std::int64_t>();
+    const auto bytes = forecast != nullptr ? forecast->training.keptBytes : std::map<Block, std::int64_t>();
     std::int64_t largest = 1;
     for (const auto& entry : bytes) {
         largest = std::max(largest, entry.second);

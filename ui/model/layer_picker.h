@@ -18,7 +18,7 @@ public:
 
     void setModelShape(const ModelSpec& spec, const Selection& selection, std::int64_t headWeights);
     /// Follows setModelShape(). It takes null while there is no forecast.
-void setForecast(const Forecast* forecast);
+    void setForecast(const Forecast* forecast);
     [[nodiscard]] int rowOf(Block block) const;
 
 signals:

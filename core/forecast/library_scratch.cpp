@@ -1,0 +1,87 @@
+#include "forecast/library_scratch.h"
+
+#include "base/system.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace headroom {
+namespace {
+
+std::int64_t blocksOf(std::int64_t count, std::int64_t size) {
+    return (count + size - 1) / size;
+}
+
+} // namespace
+
+std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width) {
+    // A block of 128 threads takes 4 columns a thread. Once a thread has 256 rows, blocks share them through memory.
+    const auto across = static_cast<std::int64_t>(
+        std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(width / 4, 1, 32))));
+    const std::int64_t rowsPerThread = blocksOf(rows, 128 / across);
+    if (device.isCpu() || rowsPerThread < 256) {
+        return 0;
+    }
+    const std::int64_t toFillTheCard = blocksOf(16 * device.processors, blocksOf(width, 4 * across));
+    return 16 * width * across *
+           std::max(std::min(toFillTheCard, blocksOf(rowsPerThread, 16)), blocksOf(rowsPerThread, 256));
+}
+
+std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width) {
+    if (device.isCpu()) {
+        return 8 * device.threads * width;
+    }
+    if (rows <= 65536 || width / 32 >= device.processors / 2) {
+        return 0;
+    }
+    const std::int64_t partialSums = std::min(32768 / blocksOf(width, 32), blocksOf(rows, 32));
+    return 8 * width * partialSums + rowSumScratch(device, partialSums, width);
+}
+
+Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec, std::int64_t clips,
+                              std::int64_t frames, double dropoutRate) {
+    const bool half = device.precision != "fp32";
+    if (device.isCpu()) { // Each thread has a tile of scores.
+        const std::int64_t rows = std::min<std::int64_t>(frames, frames >= 768 ? 256 : (frames >= 192 ? 64 : 32));
+        const std::int64_t tiles = (half ? 6 : 4) * device.threads * rows * std::min<std::int64_t>(frames, 512);
+        return {tiles, 2 * tiles};
+    }
+    // Both of CUDA's kernels sum the queries' gradient in fp32, in whole tiles.
+    const std::int64_t heads = clips * spec.heads;
+    const std::int64_t width = spec.hidden / spec.heads;
+    if (!half || device.halfPrecision != "bf16") {
+        return {0, heads * (4 * frames + 16400 * blocksOf(frames, 64) * blocksOf(width, 64))};
+    }
+    // Without dropout, flash attention shares the keys among processors that would be idle.
+    const std::int64_t rowBytes = 4 * heads * (32 * blocksOf(width, 32) + 1);
+    const bool idle = dropoutRate == 0 && 10 * heads * blocksOf(frames, 64) < 16 * device.processors;
+    const std::int64_t splits = idle ? blocksOf(frames, width <= 64 ? 256 : 128) : 1;
+    return {splits > 1 ? splits * frames * rowBytes : 0, 128 * blocksOf(frames, 128) * rowBytes};
+}
+
+Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,
+                    const Counted& output, std::int64_t groups) {
+    const bool half = input.itemBytes == 2;
+    if (!device.isCpu()) { // For its tensor cores, cuDNN copies every operand with the channels last.
+        const std::int64_t copies = half ? input.bytes() + kernel.bytes() + output.bytes() : 0;
+        return {copies, copies};
+    }
+    const std::int64_t unfolded = output.rows * kernel.width * input.itemBytes; // Of one group.
+    const bool oneDnn =
+        half ? device.precision == "bf16" && cpuHasFastBf16() : clips > 1 || groups > 1 || input.items() > 20480;
+    if (!oneDnn) {
+        const std::int64_t scratch = unfolded + (groups > 1 ? input.bytes() / groups : 0);
+        return {std::max(scratch, groups > 1 ? output.bytes() : 0), scratch};
+    }
+    if (input.rows == output.rows) { // The positional conv: each thread unfolds a clip, and sums its own gradient.
+        const std::int64_t threads = device.threads;
+        return {std::max(unfolded / clips, output.bytes()),
+                threads * unfolded / clips + (clips > 1 && threads > 1 ? 4 * threads * kernel.bytes() : 0)};
+    }
+    // Operands are copied into blocks of 8 channels.
+    const std::int64_t blocked = input.width == 1 ? 8 * input.bytes() : input.bytes();
+    return {std::max(input.bytes() + kernel.bytes(), output.bytes()),
+            std::max(blocked + output.bytes(), 2 * input.bytes() - kernel.bytes())};
+}
+
+} // namespace headroom

@@ -1,0 +1,27 @@
+#pragma once
+
+// The memory that LibTorch's kernels take for themselves while they run, as version 2.11 sizes it.
+
+#include "forecast/device_choice.h"
+#include "forecast/ledger.h"
+#include "plan/model_spec.h"
+
+namespace headroom {
+
+struct Scratch {
+    std::int64_t forward = 0;
+    std::int64_t backward = 0;
+};
+
+/// Of a sum or mean over the rows of a matrix.
+std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width);
+/// Of the gradients of a layer norm's weights.
+std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width);
+/// Of one call, on `clips` of `frames` each.
+Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec, std::int64_t clips,
+                              std::int64_t frames, double dropoutRate);
+/// Only a plain script has these. The CPU's rules are those of oneDNN with AVX2, and cuDNN's is a guess.
+Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,
+                    const Counted& output, std::int64_t groups);
+
+} // namespace headroom
