@@ -33,13 +33,14 @@ public:
         const std::scoped_lock lock(mutex_);
         const bool inBudget = bytes <= budget_ - stats_.allocatedBytes;
         void* block = nullptr;
-        if (!inBudget || (veto_ && veto_()) || ::posix_memalign(&block, headerBytes, headerBytes + size) != 0) {
+        if (!inBudget || (veto_ && veto_()) || !machineHasRoom(bytes) ||
+            ::posix_memalign(&block, headerBytes, headerBytes + size) != 0) {
             ++stats_.outOfMemoryErrors;
-            C10_THROW_ERROR(OutOfMemoryError,
-                            c10::str("Tried to allocate ", formatBytes(bytes), " with ",
-                                     formatBytes(stats_.allocatedBytes), " in use, ",
-                                     inBudget ? "and the system refused" : "on a budget of " + formatBytes(budget_),
-                                     "."));
+            C10_THROW_ERROR(OutOfMemoryError, c10::str("Tried to allocate ", formatBytes(bytes), " with ",
+                                                       formatBytes(stats_.allocatedBytes), " in use, ",
+                                                       inBudget ? "and the machine has no more to give"
+                                                                : "on a budget of " + formatBytes(budget_),
+                                                       "."));
         }
         stats_.allocatedBytes += bytes;
         stats_.recentPeakBytes = std::max(stats_.recentPeakBytes, stats_.allocatedBytes);
@@ -84,6 +85,18 @@ private:
     /// A block's size sits in front of it, because oneDNN frees through the bare pointer. 64 keeps the alignment.
     static constexpr std::size_t headerBytes = 64;
 
+    /// Linux grants memory that it does not have, and later ends a process. So every so often the free memory is read.
+    bool machineHasRoom(std::int64_t bytes) {
+        constexpr std::int64_t interval = 64 * mebibyte;
+        unchecked_ += bytes;
+        if (unchecked_ < interval) {
+            return true;
+        }
+        const bool hasRoom = availableHostBytes() >= bytes + 2 * interval;
+        unchecked_ = hasRoom ? 0 : interval;
+        return hasRoom;
+    }
+
     static void release(void* data) {
         if (data == nullptr) {
             return;
@@ -100,6 +113,7 @@ private:
     std::mutex mutex_;
     MemoryStats stats_;
     std::int64_t budget_ = noLimit;
+    std::int64_t unchecked_ = 0;
     std::function<bool()> veto_;
 };
 

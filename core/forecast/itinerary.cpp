@@ -29,8 +29,7 @@ void Itinerary::Sequence::closeGroup() {
     groupEnds.push_back(lengths.size());
 }
 
-Itinerary::Itinerary(const Workload& workload)
-    : model_(workload.model), seed_(workload.experiment.train.seed) {
+Itinerary::Itinerary(const Workload& workload) : model_(workload.model), seed_(workload.experiment.train.seed) {
     const ModelSpec& spec = workload.model.spec;
     const std::int64_t most = mostSamples(workload.experiment.data, spec);
     const auto lengthOf = [framing = spec.framing()](std::int64_t samples) {
@@ -51,7 +50,7 @@ Itinerary::Itinerary(const Workload& workload)
     for (const std::size_t clip : workload.split.train) {
         byClip[clip] = lengthOf(std::min(samplesOf(clip), most));
     }
-    
+
     StepOrder order(workload.split.train, workload.experiment.train.batch, seed_);
     const std::size_t enough = std::max<std::size_t>(workload.split.train.size(), 100'000);
     training_.lengths.reserve(enough);
@@ -59,7 +58,7 @@ Itinerary::Itinerary(const Workload& workload)
         for (const std::size_t clip : order.clipsOf(step)) {
             training_.add(clip, byClip[clip]);
         }
-training_.closeGroup();
+        training_.closeGroup();
         cutShort_ = training_.lengths.size() >= enough && step < workload.length.steps;
     }
     for (const Part part : {Part::Validation, Part::Test}) {
@@ -109,11 +108,13 @@ PassShape Itinerary::shapeOf(const Pass& pass, bool training) const {
     return shape;
 }
 
-int Itinerary::keptLayers(const Pass& pass) const {
-    const RandomKey step = stepKey(seed_, static_cast<std::int64_t>(pass.group) + 1);
-    int kept = 0;
+double Itinerary::keptLayers(std::optional<RandomKey> step) const {
+    constexpr double frozenShare = 0.6; // A frozen layer does not keep the inputs of its products.
+    double kept = 0;
     for (Block block = model_.selection.firstLearningLayer(); block <= model_.selection.topBlock(); ++block) {
-        kept += dropsLayer(model_.spec, step, block - positionalBlock) ? 0 : 1;
+        if (!step || !dropsLayer(model_.spec, *step, block - positionalBlock)) {
+            kept += model_.selection.trains(block) ? 1 : frozenShare;
+        }
     }
     return kept;
 }
@@ -133,21 +134,23 @@ const std::vector<PassShape>& Itinerary::costliest(const MemoryPlan& plan, bool 
     // each term and of their mixes is tried, apart for the passes that recompute and those that do not.
     constexpr std::size_t measures = 6;
     std::array<std::pair<double, Pass>, 2 * measures> leaders{};
-const int layers = model_.selection.learningLayers();
+    const double layers = keptLayers(std::nullopt);
     forEachPass(sequence, plan, sequence.lengths.size(), [&](const Pass& pass) {
         const auto rows = static_cast<double>(pass.rows);
         const auto longest = static_cast<double>(pass.longest);
         const auto scoresWith = [&](double kept) {
-            return std::array<double, measures>{rows * 1e3 + kept + longest * 1e-6, rows * (kept + 1) + longest * 1e-6, longest * 1e6 + rows + kept * 1e-3,
-                (rows + longest) * (kept + 4), rows * longest * (kept + 0.5), rows * (kept + 8) + longest};
+            return std::array<double, measures>{rows * 1e3 + kept + longest * 1e-6, rows * (kept + 1) + longest * 1e-6,
+                                                longest * 1e6 + rows + kept * 1e-3, (rows + longest) * (kept + 4),
+                                                rows * longest * (kept + 0.5),      rows * (kept + 8) + longest};
         };
         auto* const own = leaders.data() + (training && pass.rows > plan.recomputeAboveFrames ? measures : 0);
         // Few passes could lead even with every layer, so LayerDrop is drawn only for those.
         auto scores = scoresWith(layers);
-        if (std::equal(scores.begin(), scores.end(), own, [](double score, const auto& leader) { return score <= leader.first; })) {
+        if (std::equal(scores.begin(), scores.end(), own,
+                       [](double score, const auto& leader) { return score <= leader.first; })) {
             return;
         }
-        scores = scoresWith(training ? keptLayers(pass) : layers);
+        scores = scoresWith(training ? keptLayers(stepKey(seed_, static_cast<std::int64_t>(pass.group) + 1)) : layers);
         for (std::size_t measure = 0; measure < measures; ++measure) {
             if (scores[measure] > own[measure].first) {
                 own[measure] = {scores[measure], pass};

@@ -72,10 +72,11 @@ private:
     void forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const;
     [[nodiscard]] PassShape shapeOf(const Pass& pass, bool training) const;
 
-    [[nodiscard]] int keptLayers(const Pass& pass) const;
+    /// In trained layers. Without a step, none is dropped.
+    [[nodiscard]] double keptLayers(std::optional<RandomKey> step) const;
 
-const ModelPlan& model_;
-std::int64_t seed_;
+    const ModelPlan& model_;
+    std::int64_t seed_;
     bool cutShort_ = false;
     Sequence training_;
     Sequence evaluation_;

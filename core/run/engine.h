@@ -14,6 +14,7 @@ struct InferenceJob {
     std::vector<Clip> clips;
     DeviceChoice device;
     std::int64_t mostSamples = noLimit; ///< A longer clip is classified in windows.
+    Strategy strategy = Strategy::Auto;
 };
 
 class Engine {

@@ -79,6 +79,7 @@ std::vector<Prediction> predictClips(const Experiment& settings, const std::vect
     }
     job.clips = checkedClips(audio, settings.data, spec, monitor);
     job.device = inferenceDevice(settings, spec, monitor);
+    job.strategy = settings.memory.strategy;
     job.mostSamples = mostSamples(settings.data.maxClipSeconds ? settings.data : trainedWith.data, spec);
 
     std::vector<Prediction> predictions;
@@ -116,6 +117,7 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
         refuse("{}: exists, and is not a file of features. Write them to a new .safetensors file.", file);
     }
     job.device = inferenceDevice(settings, spec, monitor);
+    job.strategy = settings.memory.strategy;
     fs::create_directories(fs::absolute(file).parent_path());
     loadEngine().writeFeatures(job, file, monitor);
 

@@ -37,8 +37,10 @@ void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& moni
     runExclusively([&] {
         const auto meter = makeMeter(job.device);
         const Model model(job.model, activate(job.device), 0, monitor);
-        Recovery recovery({{first}, {{1, 0, 512}}, {{1, 0, 32}}}, job.device, *meter, job.clips,
-                          [&](const Event&) { meter->sample(); });
+        const Rung lowest{{1, 0, 32}};
+        Recovery recovery(job.strategy == Strategy::Smallest ? std::vector<Rung>{lowest}
+                                                             : std::vector<Rung>{{first}, {{1, 0, 512}}, lowest},
+                          job.device, *meter, job.clips, [&](const Event&) { meter->sample(); });
         ClipIds all(job.clips.size());
         std::iota(all.begin(), all.end(), 0);
         monitor.report(progress);

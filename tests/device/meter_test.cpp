@@ -1,3 +1,4 @@
+#include "base/system.h"
 #include "device/meter.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
@@ -25,6 +26,12 @@ private Q_SLOTS:
         QCOMPARE(second.peakBytes, 10000);
         meter.reset();
         QCOMPARE(at::empty({100000}).numel(), 100000);
+    }
+
+    void refusesWhatTheMachineDoesNotHave() {
+        const auto meter = makeMeter({.device = "cpu", .budgetBytes = noLimit});
+        // Linux would grant this, as it is less than the installed memory. It is never touched.
+        QVERIFY_THROWS_EXCEPTION(c10::OutOfMemoryError, at::empty({availableHostBytes() + (32 << 20)}, at::kByte));
     }
 };
 

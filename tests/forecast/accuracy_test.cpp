@@ -1,6 +1,6 @@
 #include "base/system.h"
 #include "base/text.h"
-#include "forecast/forecast_wording.h"
+#include "experiment/experiment_file.h"
 #include "run/planning.h"
 #include "support/setups.h"
 #include "support/test_main.h"
@@ -29,14 +29,14 @@ private Q_SLOTS:
                 const Forecast free = forecastOf(workloadOf(job), planRun(workloadOf(job), notices, {}).device);
                 const auto spare =
                     static_cast<double>(std::max<std::int64_t>(free.peak().bytes() - free.smallestBudget, 0));
-                experiment.memory.budget = free.smallestBudget + std::llround(1.5 * spare * RandomKey(seed).uniform());
+                experiment.memory.budget = free.smallestBudget + std::llround(2 * spare * RandomKey(seed).uniform());
             }
             const Profile profile = profileExperiment(experiment, 4, {});
             const double error =
                 static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
             if (std::abs(error) > 0.02 || profile.oomRecoveries > 0) {
-                qInfo("Set-up %ld: %+.1f%% of %ld bytes, %ld recoveries, %s, %s", seed, 100 * error, profile.peakBytes,
-                      profile.oomRecoveries, profile.device.precision.c_str(), describePlan(profile.plan).c_str());
+                qInfo("Set-up %ld: %s\n%s\n%s", seed, describeProfile(profile).c_str(),
+                      bytesOf(experiment.model.source).c_str(), experimentText(experiment).c_str());
             }
             errors.push_back(std::abs(error));
             recoveries += profile.oomRecoveries;

@@ -23,17 +23,17 @@ def relative_gap(actual: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 def outputs(harness: Harness) -> Settings:
-    """Every tap on the device against the CPU, in fp32."""
+    """Every tap on the device against the CPU, in fp32: through stock convolutions, and as products in slices."""
     clips = harness.write_clips(UNEVEN_LENGTHS) + harness.real_clips
     gaps = {}
     for name, changes in ARCHITECTURES.items():
         model = harness.write_model({**harness.model, **changes})
         results = []
-        for settings in ({}, REFERENCE):
+        for settings in (REFERENCE, {}, {"memory.strategy": "smallest"}):
             file = harness.new_path(".safetensors")
             harness.cli(["features", model, *clips, "--taps", "all", "--out", file], settings)
             results.append(read_tensors(file))
-        gaps[name] = max(relative_gap(results[0][key], expected) for key, expected in results[1].items())
+        gaps[name] = max(relative_gap(own[key], expected) for own in results[1:] for key, expected in results[0].items())
     return {"passed": all(gap <= 1e-4 for gap in gaps.values()), "gaps": gaps}
 
 

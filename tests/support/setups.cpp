@@ -30,7 +30,7 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     Dice dice(seed);
     const auto heads = dice.among<std::int64_t>({1, 2, 4});
     const std::int64_t hidden = heads * dice.among<std::int64_t>({8, 16, 24});
-    const std::int64_t layers = dice.between(3, 8);
+    const std::int64_t layers = dice.between(4, 10);
     Json config{{"model_type", "wav2vec2"},
                 {"hidden_size", hidden},
                 {"num_attention_heads", heads},
@@ -63,8 +63,15 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     const std::string top = std::to_string(dice.between((layers + 1) / 2, layers));
     Experiment experiment{.data = {.sources = {scratch.write("clips.csv", table)}, .validation = {{"held"}}},
                           .model = {.source = scratch.write("config.json", config.dump())}};
-    experiment.model.freeze = dice.among<Words>(
-        {{}, {"cnn"}, {"cnn"}, {"cnn", "projection", "positional", "1"}, {"cnn", top}, {"positional"}, {"all"}});
+    experiment.model.freeze = dice.among<Words>({{},
+                                                 {},
+                                                 {"cnn"},
+                                                 {"cnn"},
+                                                 {"cnn"},
+                                                 {"cnn", "projection", "positional", "1"},
+                                                 {"cnn", top},
+                                                 {"positional"},
+                                                 {"all"}});
     experiment.model.taps = dice.among<Words>({{top}, {top}, {"0", top}, {"all"}});
     experiment.model.dropout = dice.among<double>({0, 0.1});
     experiment.model.layerdrop = dice.among<double>({0, 0.2});
@@ -75,8 +82,8 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     experiment.train.precision =
         dice.among<Precision>({Precision::Fp32, Precision::Fp32, Precision::Bf16, Precision::Fp16});
     experiment.device = {.use = "cpu", .threads = dice.between(1, 2)};
-    experiment.memory.strategy =
-        dice.among<Strategy>({Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Smallest, Strategy::Plain});
+    experiment.memory.strategy = dice.among<Strategy>(
+        {Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Smallest, Strategy::Plain});
     if (dice.between(0, 7) == 0) {
         experiment.data.maxClipSeconds = 1.25;
     }
