@@ -12,7 +12,7 @@
 namespace headroom {
 namespace {
 
-Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
+Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy) {
     Report report{{{"run", folder.string()}, {"validation", nullptr}, {"test", nullptr}}};
     report.json.update(toJson(summary));
     report.text = describeResults(summary, folder);
@@ -21,7 +21,9 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
         report.exitStatus = exitStatus(kind);
         report.error = summary.error ? summary.error->message : "";
         if (kind != ErrorKind::Internal) {
-            report.text += fmt::format("To go on: headroom-cli resume {}\n", folder);
+            report.text += fmt::format(
+                "To go on: headroom-cli resume {}{}\n", folder,
+                kind == ErrorKind::OutOfMemory && strategy == Strategy::Plain ? " --set memory.strategy=auto" : "");
         }
     }
     return report;
@@ -30,7 +32,8 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder) {
 Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
     const Experiment experiment = invocation.experimentIn(file);
     const fs::path folder = invocation.out.empty() ? nextRunFolder(runs, file.stem()) : fs::path(invocation.out);
-    return reportOnRun(trainRun(experiment, folder, invocation.sink, invocation.control), folder);
+    return reportOnRun(trainRun(experiment, folder, invocation.sink, invocation.control), folder,
+                       experiment.memory.strategy);
 }
 
 } // namespace
@@ -42,7 +45,8 @@ Report trainCommand(const Invocation& invocation) {
 Report resumeCommand(const Invocation& invocation) {
     const RunFolder run = RunFolder::open(invocation.subject);
     const Experiment settings = invocation.withAssignments(loadExperiment(run.experimentFile()));
-    return reportOnRun(resumeRun(settings, run.root(), invocation.sink, invocation.control), run.root());
+    return reportOnRun(resumeRun(settings, run.root(), invocation.sink, invocation.control), run.root(),
+                       settings.memory.strategy);
 }
 
 Report demoCommand(const Invocation& invocation) {

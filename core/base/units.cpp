@@ -57,6 +57,9 @@ std::string formatCount(std::int64_t count) {
 }
 
 std::string formatDuration(double seconds) {
+    if (seconds > 0 && seconds < 0.0995) {
+        return fmt::format("{:.0f} ms", std::max(1000 * seconds, 1.0));
+    }
     if (seconds < 9.95) {
         return fmt::format("{:.1f} s", seconds);
     }

@@ -59,13 +59,20 @@ Kind<double> number(double least, double most) {
 Kind<std::int64_t> bytes() {
     return {[](const Json& value, const PathBase&) { return values::bytes(value); },
             [](const std::int64_t& size, const PathBase&) {
-                for (const auto& [unit, name] :
-                     {std::pair{gibibyte, "GiB"}, {1'000'000'000, "GB"}, {mebibyte, "MiB"}, {1'000'000, "MB"}}) {
-                    if (size % unit == 0) {
-                        return Json(fmt::format("{}{}", size / unit, name));
+                // The shortest form that reads back the same, so that "1.1GiB" stays as it was typed.
+                std::string best;
+                for (const auto& [unit, name] : {std::pair{gibibyte, "GiB"},
+                                                 {1'000'000'000, "GB"},
+                                                 {mebibyte, "MiB"},
+                                                 {1'000'000, "MB"},
+                                                 {kibibyte, "KiB"}}) {
+                    const std::string form =
+                        fmt::format("{:.5g}{}", static_cast<double>(size) / static_cast<double>(unit), name);
+                    if (size >= unit && parseBytes(form) == size && (best.empty() || form.size() < best.size())) {
+                        best = form;
                     }
                 }
-                return Json(size);
+                return best.empty() ? Json(size) : Json(best);
             }};
 }
 

@@ -47,16 +47,16 @@ public:
           trained_(planner.itinerary().extent(true).longest.samples),
           evaluated_(planner.itinerary().extent(false).longest.samples) {}
 
-    std::vector<Option> all() {
+    Options all() {
+        DeviceChoice halved = device_;
         if (device_.precision == "fp32") {
-            DeviceChoice halved = device_;
             halved.precision = device_.halfPrecision;
             offer({"precision", "Train in " + halved.precision, "train.precision", halved.precision,
                    budgetOf(workload_.model, halved, noLimit)});
         }
-        freezeMore();
-        limitLength();
-        return options_;
+        const ModelPlan frozen = freezeMore();
+        const std::int64_t most = limitLength();
+        return {options_, budgetOf(frozen, halved, most)};
     }
 
 private:
@@ -72,7 +72,7 @@ private:
         }
     }
 
-    void freezeMore() {
+    ModelPlan freezeMore() {
         ModelPlan model = workload_.model;
         Selection& selection = model.selection;
         const Block first = selection.firstLearningBlock();
@@ -87,12 +87,14 @@ private:
             if (budget <= device_.budgetBytes || last == top) {
                 offer({"fewer_trained_layers", "Freeze up to " + blockTitle(last), "model.freeze",
                        freezeWords(selection, model.spec), budget});
-                return;
+                break;
             }
         }
+        return model;
     }
 
-    void limitLength() {
+    /// Gives the most samples that it offers.
+    std::int64_t limitLength() {
         const ModelSpec& spec = workload_.model.spec;
         std::optional<Option> option;
         for (const std::int64_t seconds : {600, 300, 120, 60, 30, 20, 15, 10, 5, 3, 2, 1}) {
@@ -105,9 +107,11 @@ private:
                 }
             }
         }
-        if (option) {
-            offer(*option);
+        if (!option) {
+            return noLimit;
         }
+        offer(*option);
+        return option->value.get<std::int64_t>() * spec.sampleRate;
     }
 
     const Workload& workload_;
@@ -153,7 +157,7 @@ std::vector<Remedy> remediesOf(const Planner& planner, const MemoryPlan& plan, s
     return remedies;
 }
 
-std::vector<Option> optionsOf(const Workload& workload, const Planner& planner) {
+Options optionsOf(const Workload& workload, const Planner& planner) {
     return OptionFinder(workload, planner).all();
 }
 

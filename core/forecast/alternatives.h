@@ -31,8 +31,13 @@ struct Option {
     std::int64_t savesBytes = 0;
 };
 
+struct Options {
+    std::vector<Option> each;
+    std::int64_t smallestBudgetWithAll = 0;
+};
+
 /// Where there is a choice of degree, the mildest that fits the budget is offered.
-std::vector<Option> optionsOf(const Workload& workload, const Planner& planner);
+Options optionsOf(const Workload& workload, const Planner& planner);
 
 /// The same job in Transformers on CUDA: fused attention, mixed precision, cut at the top tap, every clip padded to
 /// the longest.

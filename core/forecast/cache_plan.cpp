@@ -38,7 +38,7 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
     if (plan.place == CachePlace::Auto) {
         const bool fitsMemory =
             std::min(plan.wantedBytes, experiment.memory.cacheLimit.value_or(noLimit)) <= hostLeft / 4;
-        plan.place = fitsMemory ? CachePlace::Memory : CachePlace::Disk;
+        plan.place = fitsMemory && experiment.memory.cacheFolder.empty() ? CachePlace::Memory : CachePlace::Disk;
     }
     if (plan.place == CachePlace::Disk) {
         const std::string& chosen = experiment.memory.cacheFolder;

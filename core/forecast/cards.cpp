@@ -98,13 +98,15 @@ std::vector<Card> installedCards() {
 const std::vector<Card>& presetCards() {
     // The sizes are about those that CUDA sees, which are a little under those on the box.
     static const std::vector<Card> cards{
-        {"GTX 1650 4 GB", 3900 * mebibyte, 7, 14},     {"RTX 2060 6 GB", 5780 * mebibyte, 7, 30},
-        {"RTX 4060 8 GB", 7800 * mebibyte, 8, 24},     {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7, 68},
-        {"RTX 3060 12 GB", 11900 * mebibyte, 8, 28},   {"T4 16 GB", 14910 * mebibyte, 7, 40},
-        {"V100 16 GB", 16140 * mebibyte, 7, 80},       {"L4 24 GB", 22560 * mebibyte, 8, 58},
-        {"RTX 3090 24 GB", 24100 * mebibyte, 8, 82},   {"RTX 4090 24 GB", 24080 * mebibyte, 8, 128},
-        {"RTX 5090 32 GB", 32100 * mebibyte, 12, 170}, {"A100 40 GB", 40440 * mebibyte, 8, 108},
-        {"A100 80 GB", 81150 * mebibyte, 8, 108},      {"H100 80 GB", 81080 * mebibyte, 9, 132}};
+        {"GTX 1650 4 GB", 3900 * mebibyte, 7, 14},      {"RTX 2060 6 GB", 5780 * mebibyte, 7, 30},
+        {"RTX 4060 8 GB", 7800 * mebibyte, 8, 24},      {"RTX 3080 10 GB", 9870 * mebibyte, 8, 68},
+        {"GTX 1080 Ti 11 GB", 11160 * mebibyte, 6, 28}, {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7, 68},
+        {"RTX 3060 12 GB", 11900 * mebibyte, 8, 28},    {"RTX 4070 12 GB", 11880 * mebibyte, 8, 46},
+        {"T4 16 GB", 14910 * mebibyte, 7, 40},          {"V100 16 GB", 16140 * mebibyte, 7, 80},
+        {"L4 24 GB", 22560 * mebibyte, 8, 58},          {"RTX 3090 24 GB", 24100 * mebibyte, 8, 82},
+        {"RTX 4090 24 GB", 24080 * mebibyte, 8, 128},   {"RTX 5090 32 GB", 32100 * mebibyte, 12, 170},
+        {"A100 40 GB", 40440 * mebibyte, 8, 108},       {"RTX A6000 48 GB", 48560 * mebibyte, 8, 84},
+        {"A100 80 GB", 81150 * mebibyte, 8, 108},       {"H100 80 GB", 81080 * mebibyte, 9, 132}};
     return cards;
 }
 

@@ -31,6 +31,8 @@ void nameLimitingClip(Forecast& forecast, const Workload& workload, const Planne
     const Clip& clip = workload.clips[planner.itinerary().extent(inTraining).longestClip];
     forecast.limitingClip = clip.path;
     forecast.limitingSeconds = clip.audio.seconds();
+    forecast.limitingClipIsCut =
+        workload.experiment.data.maxClipSeconds.value_or(forecast.limitingSeconds) < forecast.limitingSeconds;
 }
 
 } // namespace
@@ -68,7 +70,12 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     forecast.transformers = transformersFitOf(workload, planner);
     forecast.smallestBudget = planner.smallestBudget();
     nameLimitingClip(forecast, workload, planner);
-    forecast.options = optionsOf(workload, planner);
+    Options options = optionsOf(workload, planner);
+    forecast.options = std::move(options.each);
+    forecast.smallestBudgetWithAllOptions = options.smallestBudgetWithAll;
+    forecast.cacheIsIdle = workload.experiment.memory.cache != CachePlace::Auto &&
+                           workload.experiment.memory.cache != CachePlace::Off &&
+                           !cachedPrefixOf(workload.experiment, workload.model, workload.length);
 
     // The cache leaves room for the optimizer even where the plan keeps it on the device, as recovery may move it.
     const std::int64_t moments = planner.peaks().momentBytes();

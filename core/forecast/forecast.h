@@ -23,9 +23,12 @@ struct Forecast {
     std::int64_t smallestBudget = 0;
     std::string limitingClip; ///< The file that sets it. Empty for stated lengths.
     double limitingSeconds = 0;
+    bool limitingClipIsCut = false;
     std::vector<Option> options;
+    std::int64_t smallestBudgetWithAllOptions = 0;
 
     CachePlan cache;
+    bool cacheIsIdle = false;    ///< One is asked for, and the job has nothing to put in it.
     bool maskStopsCache = false; ///< Frozen blocks lie beyond SpecAugment, and so cannot be cached.
     std::int64_t hostOptimizerBytes = 0;
     std::int64_t audioBytes = 0; ///< Decoded clips in main memory, at most.

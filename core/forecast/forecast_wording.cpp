@@ -5,14 +5,10 @@
 #include "base/units.h"
 #include "experiment/values.h"
 
+#include <algorithm>
+
 namespace headroom {
 namespace {
-
-/// Rounded up, so that it can be typed as a budget.
-std::string budgetToType(std::int64_t bytes) {
-    const std::int64_t unit = bytes < 10 * mebibyte ? kibibyte : mebibyte;
-    return fmt::format("{} {}", (bytes + unit - 1) / unit, unit == kibibyte ? "KiB" : "MiB");
-}
 
 std::string describeOptions(const Forecast& forecast) {
     std::string text = forecast.options.empty() ? "" : "These lower the smallest budget, and change results:\n";
@@ -20,7 +16,8 @@ std::string describeOptions(const Forecast& forecast) {
         text += fmt::format("  {}: {}\n    --set '{}={}'\n", option.title, describeSaving(option, forecast.device),
                             option.key, values::literal(option.value));
     }
-    return text;
+    const std::string together = describeAllOptions(forecast);
+    return together.empty() ? text : text + together + "\n";
 }
 
 std::string partsTable(const Forecast& forecast) {
@@ -79,8 +76,25 @@ std::vector<std::pair<std::string, std::int64_t>> namedParts(const Parts& parts)
             {"Workspace", parts.workspace}};
 }
 
+std::string budgetToType(std::int64_t bytes) {
+    const std::int64_t unit = bytes < 10 * mebibyte ? kibibyte : mebibyte;
+    return fmt::format("{} {}", (bytes + unit - 1) / unit, unit == kibibyte ? "KiB" : "MiB");
+}
+
+std::string describeAllOptions(const Forecast& forecast) {
+    const std::int64_t budget = forecast.device.budgetBytes;
+    if (forecast.options.size() < 2 ||
+        std::ranges::any_of(forecast.options, [&](const Option& option) { return option.smallestBudget <= budget; })) {
+        return {};
+    }
+    return fmt::format("All of them together bring it down to {}, {}.",
+                       budgetToType(forecast.smallestBudgetWithAllOptions),
+                       forecast.smallestBudgetWithAllOptions <= budget ? "which fits" : "still too much");
+}
+
 std::string describeVerdict(const Forecast& forecast) {
-    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : "Does not fit",
+    const bool nearly = !forecast.fits && forecast.peak().bytes() <= forecast.device.budgetBytes;
+    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
                        formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
                        forecast.device.isCpu() ? "the CPU" : forecast.device.name);
 }
@@ -135,8 +149,9 @@ std::string describeShortfall(const Forecast& forecast) {
     const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
     return fmt::format(
         "The smallest budget that fits is {}, whatever the batch. Weights and gradients take {}, and the "
-        "longest clip ({}{}) sets the rest.",
-        smallest, formatBytes(parts.weights + parts.gradients), clip, formatDuration(forecast.limitingSeconds));
+        "longest clip ({}{}{}) sets the rest.",
+        smallest, formatBytes(parts.weights + parts.gradients), clip, formatDuration(forecast.limitingSeconds),
+        forecast.limitingClipIsCut ? ", as data.max_clip_seconds cuts it" : "");
 }
 
 std::string describePlainScript(const Forecast& forecast) {
@@ -177,6 +192,9 @@ std::string describeHostAndDisk(const Forecast& forecast) {
     std::string text =
         fmt::format("Host memory: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
                     formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()));
+    text += forecast.cacheIsIdle
+                ? " There is no frozen cache: that needs a frozen CNN, and a strategy other than plain."
+                : "";
     const CachePlan& cache = forecast.cache;
     if (cache.place != CachePlace::Off && cache.wantedBytes > 0) {
         text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", blockTitle(cache.lastBlock),
@@ -195,7 +213,7 @@ std::string describeHostAndDisk(const Forecast& forecast) {
 
 std::string describeSaving(const Option& option, const DeviceChoice& device) {
     const bool decides = option.smallestBudget + option.savesBytes > device.budgetBytes;
-    return fmt::format("saves {}, down to {}{}", formatBytes(option.savesBytes), formatBytes(option.smallestBudget),
+    return fmt::format("saves {}, down to {}{}", formatBytes(option.savesBytes), budgetToType(option.smallestBudget),
                        decides ? (option.smallestBudget <= device.budgetBytes ? ", which fits" : ", still too much")
                                : "");
 }

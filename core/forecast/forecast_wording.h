@@ -16,6 +16,10 @@ std::string describeShortfall(const Forecast& forecast);
 std::string describePlainScript(const Forecast& forecast);
 std::string describeTransformers(const Forecast& forecast);
 std::string describeHostAndDisk(const Forecast& forecast);
+/// Rounded up, so that it can be typed as a budget.
+std::string budgetToType(std::int64_t bytes);
+/// Empty unless no option fits by itself.
+std::string describeAllOptions(const Forecast& forecast);
 /// "saves 230 MiB, down to 812 MiB, which fits"
 std::string describeSaving(const Option& option, const DeviceChoice& device);
 

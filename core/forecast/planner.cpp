@@ -57,8 +57,18 @@ Planner::Planner(const Workload& workload, const DeviceChoice& device)
 
 Peak Planner::peakOf(const MemoryPlan& plan, bool training) const {
     Peak peak;
+    const PassShape* costliest = nullptr;
     for (const PassShape& shape : itinerary_.costliest(plan, training)) {
-        peak = higher(peak, peaks_.ofPass(shape, plan));
+        if (Peak own = peaks_.ofPass(shape, plan); own.bytes() > peak.bytes()) {
+            peak = std::move(own);
+            costliest = &shape;
+        }
+    }
+    // What a layer keeps is of interest also where that step happens to drop it.
+    if (costliest != nullptr && costliest->step && std::ranges::any_of(peak.keptBytes, [&](const auto& kept) {
+            return isLayer(kept.first) && kept.second == 0;
+        })) {
+        peak.keptBytes = peaks_.ofPass({costliest->samples}, plan).keptBytes;
     }
     if (!training) {
         return peak;

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/text.h"
 #include "hub/hub.h"
 
 #include <algorithm>
@@ -57,10 +58,10 @@ ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor&
                path);
     }
     const bool isFolder = fs::is_directory(path);
-    const bool isConfig = !isFolder && path.extension() == ".json";
+    const bool isConfig = !isFolder && lowerCase(path.extension().string()) == ".json";
     const fs::path folder = isFolder ? path : path.parent_path();
     ModelFiles files{isConfig ? path : folder / configName};
-    if (!isFolder && !isConfig && path.extension() != ".safetensors") {
+    if (!isFolder && !isConfig && lowerCase(path.extension().string()) != ".safetensors") {
         refuseOtherWeights(source);
     }
     if (!fs::exists(files.config)) {

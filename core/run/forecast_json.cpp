@@ -60,6 +60,7 @@ Json toJson(const Profile& profile) {
     }
     return {{"peak_bytes", profile.peakBytes},
             {"planned_peak_bytes", profile.plannedPeakBytes},
+            {"run_peak_bytes", profile.runPeakBytes},
             {"host_peak_bytes", profile.hostPeakBytes},
             {"oom_recoveries", profile.oomRecoveries},
             {"parts", partsToJson(profile.parts)},
@@ -113,7 +114,8 @@ Json toJson(const Forecast& forecast) {
             {"limiting_clip",
              {{"path", forecast.limitingClip.empty() ? Json() : Json(forecast.limitingClip)},
               {"seconds", forecast.limitingSeconds}}},
-            {"options", options}};
+            {"options", options},
+            {"smallest_budget_with_all_options_bytes", forecast.smallestBudgetWithAllOptions}};
 }
 
 } // namespace headroom

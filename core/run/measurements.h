@@ -18,7 +18,8 @@ struct Profile {
     MemoryPlan plan;
     std::int64_t steps = 0;
     std::int64_t peakBytes = 0;
-    std::int64_t plannedPeakBytes = 0;
+    std::int64_t plannedPeakBytes = 0; ///< Of what was measured.
+    std::int64_t runPeakBytes = 0;     ///< The forecast of the whole run.
     std::int64_t hostPeakBytes = 0;
     std::int64_t oomRecoveries = 0;
     /// Activations are the most that a forward pass left behind, and workspace is the rest of the peak.

@@ -85,6 +85,12 @@ std::string describeExpectedTime(const ExpectedTime& time) {
 
 Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const Monitor& monitor) {
     Job job = describeJob(experiment, monitor);
+    if (cachedPrefixOf(job.experiment, job.model, job.length)) {
+        job.experiment.memory.cache = CachePlace::Memory;
+    }
+    // The plan is the whole run's. Only its forecast is cut down to what is measured.
+    RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
+    const std::int64_t runPeakBytes = plan.rungs.front().peakBytes;
     job.length.steps = std::min(job.length.steps, steps);
     constexpr std::size_t mostEvaluated = 8;
     ClipIds& evaluated = job.split.validation;
@@ -92,12 +98,11 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
                              [&](std::size_t clip) { return job.dataset.clips[clip].audio.seconds(); });
     evaluated.resize(std::min(evaluated.size(), mostEvaluated));
     job.split.test.clear();
-    if (cachedPrefixOf(job.experiment, job.model, job.length)) {
-        job.experiment.memory.cache = CachePlace::Memory;
-    }
-    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
+    plan.rungs.front().peakBytes = Planner(workloadOf(job), plan.device).peakBytesOf(plan.rungs.front().plan);
     attachWeights(job, monitor);
-    return loadEngine().profile(job, plan, monitor);
+    Profile profile = loadEngine().profile(job, plan, monitor);
+    profile.runPeakBytes = runPeakBytes;
+    return profile;
 }
 
 std::string describeMeasuredPeak(const Profile& profile) {
@@ -106,6 +111,10 @@ std::string describeMeasuredPeak(const Profile& profile) {
         "Peak over {} on {} in {}: {}. The forecast was {} ({:+.1f}%).",
         counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device, profile.device.precision,
         formatBytes(profile.peakBytes), formatBytes(profile.plannedPeakBytes), 100 * error);
+    if (profile.runPeakBytes > profile.plannedPeakBytes) {
+        text += fmt::format(" For the whole run it is {}{}.", formatBytes(profile.runPeakBytes),
+                            profile.runPeakBytes > profile.device.budgetBytes ? ", which is over the budget" : "");
+    }
     return profile.oomRecoveries == 0 ? text : text + " Memory ran out, and the steps went on under a smaller plan.";
 }
 

@@ -26,7 +26,7 @@ std::string describeExpectedTime(const ExpectedTime& time);
 constexpr std::int64_t defaultProfileSteps = 2;
 /// Runs the first steps of an experiment, and scores its longest validation clips. It writes nothing.
 Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const Monitor& monitor);
-/// "Peak over 2 steps on cpu in fp32: 1.78 GiB. The forecast was 1.78 GiB (+0.0%)."
+/// "Peak over 2 steps on cpu in fp32: 1.78 GiB. The forecast for them was 1.78 GiB (+0.0%)."
 std::string describeMeasuredPeak(const Profile& profile);
 std::string describeProfile(const Profile& profile);
 

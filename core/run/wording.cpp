@@ -66,8 +66,12 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
     if (summary.test) {
         text += fmt::format("Test: {}\n", describeScores(*summary.test));
     }
-    text += fmt::format("Peak of tensor memory: {} (forecast {}), and {} on the host\n", formatBytes(summary.peakBytes),
-                        formatBytes(summary.plannedPeakBytes), formatBytes(summary.hostPeakBytes));
+    text += fmt::format("Peak of tensor memory: {} (forecast {})\n", formatBytes(summary.peakBytes),
+                        formatBytes(summary.plannedPeakBytes));
+    if (summary.hostPeakBytes > 0) {
+        text += fmt::format("Frozen cache and optimizer state outside the budget: {}\n",
+                            formatBytes(summary.hostPeakBytes));
+    }
     if (summary.oomRecoveries > 0) {
         text += fmt::format("Repeated after running out of memory: {}\n",
                             counted(static_cast<std::size_t>(summary.oomRecoveries), "time"));

@@ -120,6 +120,7 @@ private Q_SLOTS:
         QVERIFY(!fs::exists(out));
         const auto [status, json] = cli({"train", experiment_, "--out", out, "--set", "memory.budget=20KiB"});
         QCOMPARE(status, 3);
+        QCOMPARE(cli({"profile", experiment_, "--set", "memory.budget=20KiB"}).status, 3);
         QVERIFY(json["error"]["kind"] == "out_of_memory");
     }
 

@@ -130,6 +130,19 @@ private Q_SLOTS:
         }
     }
 
+    void theSmallestBudgetCanBeTypedAndOptionsCombine() {
+        Json settings{{"memory.budget", "425MiB"}};
+        const Forecast forecast = stated("32 x 25 s", settings);
+        VERIFY_CONTAINS(describeRefusal(forecast), "All of them together");
+        QVERIFY(stated("32 x 25 s", {{"memory.budget", budgetToType(forecast.smallestBudget)}}).fits);
+        for (const Option& option : forecast.options) {
+            settings[option.key] = option.value;
+        }
+        VERIFY_AT_MOST(
+            std::abs(inGibibytes(stated("32 x 25 s", settings).smallestBudget - forecast.smallestBudgetWithAllOptions)),
+            0.005);
+    }
+
     void aCardsBudgetLeavesOutItsContextAndOtherPrograms() {
         Card card = cardNamed("8 GiB");
         const Forecast alone = stated("32 x 25 s", Json::object(), card);

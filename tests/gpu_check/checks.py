@@ -33,7 +33,9 @@ def outputs(harness: Harness) -> Settings:
             file = harness.new_path(".safetensors")
             harness.cli(["features", model, *clips, "--taps", "all", "--out", file], settings)
             results.append(read_tensors(file))
-        gaps[name] = max(relative_gap(own[key], expected) for own in results[1:] for key, expected in results[0].items())
+        gaps[name] = max(
+            relative_gap(own[key], expected) for own in results[1:] for key, expected in results[0].items()
+        )
     return {"passed": all(gap <= 1e-4 for gap in gaps.values()), "gaps": gaps}
 
 

@@ -22,7 +22,7 @@ def random_config(draw: random.Random, scale: int) -> Settings:
         "hidden_size": hidden,
         "num_attention_heads": heads,
         "intermediate_size": hidden * draw.choice([2, 4]),
-        "num_hidden_layers": draw.randint(2, 8),
+        "num_hidden_layers": draw.randint(4, 10),
         "num_conv_pos_embeddings": draw.choice([16, 31, 128]),
         "num_conv_pos_embedding_groups": draw.choice([2, 8]),
         "hidden_act": draw.choice(["gelu", "gelu", "relu"]),
@@ -41,7 +41,7 @@ def random_settings(draw: random.Random, layers: int, precisions: list[str]) -> 
         "task.pooling": draw.choice(["mean", "statistics"]),
         "train.precision": draw.choice(precisions),
         "train.epochs": draw.choice([1, 2]),
-        "memory.strategy": draw.choice(["auto", "auto", "auto", "smallest", "plain"]),
+        "memory.strategy": draw.choice(["auto", "auto", "auto", "auto", "smallest", "plain"]),
     }
 
 
@@ -63,7 +63,7 @@ def try_setup(harness: Harness, seed: int, full_size: bool) -> Settings:
     if settings["memory.strategy"] == "auto":
         free = harness.cli(["plan", *words], settings)
         least = free["smallest_budget_bytes"]
-        settings["memory.budget"] = least + int(max(free["peak_bytes"] - least, 0) * draw.uniform(0, 1.5))
+        settings["memory.budget"] = least + int(max(free["peak_bytes"] - least, 0) * draw.uniform(0, 2))
     profile = harness.cli(["profile", *words], settings)
     return {
         "seed": seed,
@@ -78,7 +78,8 @@ def try_setup(harness: Harness, seed: int, full_size: bool) -> Settings:
 
 def forecast(harness: Harness) -> Settings:
     """Within 3% for 95% of the set-ups, and no plan that was said to fit needs a recovery."""
-    scaled, full = (6, 0) if harness.small else (100, 10)
+    # The tests have a hundred set-ups of their own for the CPU.
+    scaled, full = (6, 0) if harness.small else (10 if harness.device == "cpu" else 100, 10)
     # Each process has an allocator of its own, so several can share a card.
     workers = 1 if harness.device == "cpu" else max(min((os.cpu_count() or 1) - 2, harness.free_bytes() // 2**32), 1)
     with ThreadPoolExecutor(workers) as pool:

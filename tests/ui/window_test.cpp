@@ -179,7 +179,8 @@ private Q_SLOTS:
     void timesAndMeasuresOnRequest() {
         window_->workbench().replace(tones_);
         showPage(2);
-        for (const auto& [button, answer] : {std::pair{"trial", "by a short trial"}, {"profile", "The forecast was"}}) {
+        for (const auto& [button, answer] :
+             {std::pair{"trial", "by a short trial"}, {"profile", "The forecast for them was"}}) {
             QTRY_VERIFY(find<QPushButton>(button)->isEnabled());
             find<QPushButton>(button)->click();
             QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);

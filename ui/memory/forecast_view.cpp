@@ -23,7 +23,8 @@ void fitHeightToRows(QTableWidget& table) {
 ForecastView::ForecastView(std::function<void(const Option&)> apply)
     : apply_(std::move(apply)), verdict_(makeHeading({})), plan_(makeLabel({}, "plan")),
       notes_(makeLabel({}, "forecast notes")), chart_(new WaterfallChart("waterfall")),
-      parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")) {
+      parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")),
+      together_(makeLabel()) {
     verdict_->setObjectName("verdict");
     notes_->setAlignment(Qt::AlignTop);
     chart_->setMinimumHeight(textLines(this, 15));
@@ -48,6 +49,7 @@ ForecastView::ForecastView(std::function<void(const Option&)> apply)
     layout->addLayout(details);
     layout->addWidget(optionsHeading_);
     layout->addWidget(options_);
+    layout->addWidget(together_);
 }
 
 void ForecastView::showForecast(const Forecast& forecast, const std::optional<Profile>& measured) {
@@ -106,7 +108,7 @@ void ForecastView::fillParts(const Forecast& forecast, const std::optional<Profi
 }
 
 void ForecastView::fillOptions(const Forecast& forecast) {
-    optionsHeading_->setText(tr("The smallest budget is %1.").arg(qt(formatBytes(forecast.smallestBudget))) +
+    optionsHeading_->setText(tr("The smallest budget is %1.").arg(qt(budgetToType(forecast.smallestBudget))) +
                              (forecast.options.empty() ? "" : tr(" These lower it, and change results:")));
     options_->setVisible(!forecast.options.empty());
     options_->setRowCount(static_cast<int>(forecast.options.size()));
@@ -121,6 +123,7 @@ void ForecastView::fillOptions(const Forecast& forecast) {
         options_->setCellWidget(row++, 2, makeButton(tr("Apply"), qt("apply " + option.name), take));
     }
     fitHeightToRows(*options_);
+    setTextOrHide(together_, qt(describeAllOptions(forecast)));
 }
 
 } // namespace headroom

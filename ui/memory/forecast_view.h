@@ -32,6 +32,7 @@ private:
     QTableWidget* parts_;
     QLabel* optionsHeading_;
     QTableWidget* options_;
+    QLabel* together_;
 };
 
 } // namespace headroom
