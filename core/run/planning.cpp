@@ -107,10 +107,10 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
 
 std::string describeMeasuredPeak(const Profile& profile) {
     const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
-    const std::string text = fmt::format(
-        "Peak over {} on {} in {}: {}. The forecast was {} ({:+.1f}%).",
-        counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device, profile.device.precision,
-        formatBytes(profile.peakBytes), formatBytes(profile.plannedPeakBytes), 100 * error);
+    std::string text = fmt::format("Peak over {} on {} in {}: {}. The forecast for them was {} ({:+.1f}%).",
+                                   counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device,
+                                   profile.device.precision, formatBytes(profile.peakBytes),
+                                   formatBytes(profile.plannedPeakBytes), 100 * error);
     if (profile.runPeakBytes > profile.plannedPeakBytes) {
         text += fmt::format(" For the whole run it is {}{}.", formatBytes(profile.runPeakBytes),
                             profile.runPeakBytes > profile.device.budgetBytes ? ", which is over the budget" : "");
