@@ -32,9 +32,10 @@ public:
         const auto bytes = static_cast<std::int64_t>(size);
         const std::scoped_lock lock(mutex_);
         const bool inBudget = bytes <= budget_ - stats_.allocatedBytes;
-        void* block = nullptr;
-        if (!inBudget || (veto_ && veto_()) || !machineHasRoom(bytes) ||
-            ::posix_memalign(&block, headerBytes, headerBytes + size) != 0) {
+        const bool granted = inBudget && !(veto_ && veto_()) && machineHasRoom(bytes);
+        // Not posix_memalign(): glibc cannot reuse its freed blocks for the same size, and the process would swell.
+        void* block = granted ? std::malloc(sizeof(Header) + alignment + size) : nullptr;
+        if (block == nullptr) {
             ++stats_.outOfMemoryErrors;
             C10_THROW_ERROR(OutOfMemoryError, c10::str("Tried to allocate ", formatBytes(bytes), " with ",
                                                        formatBytes(stats_.allocatedBytes), " in use, ",
@@ -45,8 +46,10 @@ public:
         stats_.allocatedBytes += bytes;
         stats_.recentPeakBytes = std::max(stats_.recentPeakBytes, stats_.allocatedBytes);
         ++stats_.allocations;
-        *static_cast<std::int64_t*>(block) = bytes;
-        void* data = static_cast<char*>(block) + headerBytes;
+        void* data = static_cast<Header*>(block) + 1;
+        std::size_t room = alignment + size;
+        std::align(alignment, size, data, room);
+        static_cast<Header*>(data)[-1] = {block, bytes};
         return {data, data, &release, c10::Device(c10::kCPU)};
     }
 
@@ -82,8 +85,13 @@ public:
     }
 
 private:
-    /// A block's size sits in front of it, because oneDNN frees through the bare pointer. 64 keeps the alignment.
-    static constexpr std::size_t headerBytes = 64;
+    /// It sits in front of the data, because oneDNN frees through the bare pointer.
+    struct Header {
+        void* block;
+        std::int64_t bytes;
+    };
+
+    static constexpr std::size_t alignment = 64;
 
     /// Linux grants memory that it does not have, and later ends a process. So every so often the free memory is read.
     bool machineHasRoom(std::int64_t bytes) {
@@ -92,7 +100,8 @@ private:
         if (unchecked_ < interval) {
             return true;
         }
-        const bool hasRoom = availableHostBytes() >= bytes + 2 * interval;
+        const auto isFree = [&] { return availableHostBytes() >= bytes + 2 * interval; };
+        const bool hasRoom = isFree() || (::malloc_trim(0) != 0 && isFree());
         unchecked_ = hasRoom ? 0 : interval;
         return hasRoom;
     }
@@ -101,8 +110,7 @@ private:
         if (data == nullptr) {
             return;
         }
-        void* block = static_cast<char*>(data) - headerBytes;
-        const std::int64_t bytes = *static_cast<std::int64_t*>(block);
+        const auto [block, bytes] = static_cast<Header*>(data)[-1];
         std::free(block);
         CountingAllocator& self = installed();
         const std::scoped_lock lock(self.mutex_);

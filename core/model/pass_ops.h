@@ -58,8 +58,8 @@ public:
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
         return model_.parameters.layerNorm(input, layer, epsilon);
     }
-    [[nodiscard]] static Tensor recomputed(const Tensor& input, TensorFunction work) {
-        return headroom::recomputed(input, std::move(work));
+    [[nodiscard]] static Tensor recomputed(const Tensor& input, const TensorFunction& work) {
+        return headroom::recomputed(input, work);
     }
 
 private:

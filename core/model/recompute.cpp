@@ -73,8 +73,8 @@ struct SlicedFunction : torch::autograd::Function<SlicedFunction> {
 
 } // namespace
 
-at::Tensor recomputed(const at::Tensor& input, TensorFunction work) {
-    return RecomputedFunction::apply(input, anchor(true), std::move(work));
+at::Tensor recomputed(const at::Tensor& input, const TensorFunction& work) {
+    return RecomputedFunction::apply(input, anchor(true), work);
 }
 
 at::Tensor inSlices(std::int64_t rows, std::int64_t sliceRows, bool learns, SliceFunction work) {

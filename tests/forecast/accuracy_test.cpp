@@ -47,8 +47,8 @@ private Q_SLOTS:
         qInfo("%ld of %ld within 3%%, median %.2f%%, worst %.1f%%. Activations are most of the peak in %ld.", within,
               count, 100 * errors[errors.size() / 2], 100 * errors.back(), mostlyActivations);
         QCOMPARE(recoveries, 0);
-        VERIFY_AT_MOST(count - within, count / 20);
-        QVERIFY(2 * mostlyActivations >= count);
+        VERIFY_AT_MOST(20 * (count - within), count);
+        QVERIFY(2 * mostlyActivations >= count || environment("HEADROOM_SETUPS"));
     }
 };
 

@@ -74,7 +74,7 @@ class Harness:
         return self.scratch / f"{next(self.names)}{suffix}"
 
     def free_bytes(self) -> int:
-        return torch.cuda.mem_get_info(self.device)[0]
+        return int(torch.cuda.mem_get_info(self.device)[0])
 
     def write_model(self, config: Settings) -> Path:
         file = self.new_path(".json")

@@ -51,14 +51,15 @@ void WaterfallChart::rebuild() {
     auto* names = new QBarCategoryAxis;
     auto* clear = new QBarSet({});
     series->append(clear);
-    for (auto bar = bars_.rbegin(); bar != bars_.rend(); ++bar) {
+    for (std::size_t row = bars_.size(); row-- > 0;) { // The first category is drawn lowest.
+        const Bar& bar = bars_[row];
         auto* set = new QBarSet({});
         set->append(QList<qreal>(names->count(), 0));
-        set->append(static_cast<double>(bar->toBytes - bar->fromBytes) / unit);
-        set->setColor(inkColor(bar->ink, this));
+        set->append(static_cast<double>(bar.toBytes - bar.fromBytes) / unit);
+        set->setColor(inkColor(bar.ink, this));
         series->append(set);
-        clear->append(static_cast<double>(bar->fromBytes) / unit);
-        names->append(bar->name.toHtmlEscaped());
+        clear->append(static_cast<double>(bar.fromBytes) / unit);
+        names->append(bar.name.toHtmlEscaped());
     }
     series->setBarWidth(0.7);
     chart()->addSeries(series);
