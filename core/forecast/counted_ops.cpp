@@ -57,7 +57,8 @@ Counted CountedOps::weight(TensorId id) const {
     }
     const TensorSpec& spec = pass_.model.tensors.all()[static_cast<std::size_t>(id)];
     return {nullptr, spec.shape.front(), elementCount(spec.shape) / spec.shape.front(), 4,
-            pass_.model.selection.trains(spec.block) ? pass_.tape.weightSource(id) : Counted::nowhere};
+            pass_.tape.isRecording() && pass_.model.selection.trains(spec.block) ? Tape::weightSource(id)
+                                                                                 : Counted::nowhere};
 }
 
 Counted CountedOps::product(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const {

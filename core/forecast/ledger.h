@@ -87,9 +87,7 @@ public:
         : ledger_(ledger), recording_(recording), gradientsHeld_(gradientsHeld) {}
 
     [[nodiscard]] bool isRecording() const { return recording_; }
-    [[nodiscard]] int weightSource(int tensor) const {
-        return recording_ ? Counted::nowhere - 1 - tensor : Counted::nowhere;
-    }
+    [[nodiscard]] static int weightSource(int tensor) { return Counted::nowhere - 1 - tensor; }
 
     /// Puts the operation that made `output` on the tape, if any input learns.
     void record(Counted& output, std::span<const Counted> inputs, std::initializer_list<Ledger::Held> saved,

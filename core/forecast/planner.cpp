@@ -214,29 +214,32 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     return time / clips + carrying / static_cast<double>(itinerary_.extent(true).mostClips);
 }
 
-std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
+std::optional<MemoryPlan> Planner::fastestWith(bool optimizerOnHost, std::int64_t budget) const {
+    budget = budgetBeside(optimizerOnHost, budget);
+    if (budget < smallestBudget_ ||
+        withMargin(peaks_.ofUpdate({.optimizerOnHost = optimizerOnHost}).bytes()) > budget) {
+        return std::nullopt;
+    }
     std::multimap<double, MemoryPlan> byTime;
-    for (const bool optimizerOnHost : {false, true}) {
-        const std::int64_t left = budgetBeside(optimizerOnHost, budget);
-        if (left < smallestBudget_ ||
-            withMargin(peaks_.ofUpdate({.optimizerOnHost = optimizerOnHost}).bytes()) > left) {
-            continue;
-        }
-        const auto plans = candidates(optimizerOnHost, left);
-        for (const MemoryPlan& plan : plans) {
-            // On the CPU that move frees no memory of the machine's, so there it is the last resort.
-            byTime.emplace(relativeTime(plan) * (optimizerOnHost && peaks_.device().isCpu() ? 1e6 : 1), plan);
-        }
-        if (!plans.empty() && plans.back() == MemoryPlan{peaks_.device().microBatchFrames}) {
-            break;
-        }
+    for (const MemoryPlan& plan : candidates(optimizerOnHost, budget)) {
+        byTime.emplace(relativeTime(plan), plan);
     }
     for (const auto& [time, plan] : byTime) {
-        if (withMargin(peakBytesOf(plan)) <= budgetBeside(plan.optimizerOnHost, budget)) {
+        if (withMargin(peakBytesOf(plan)) <= budget) {
             return plan;
         }
     }
-    return budgetBeside(true, budget) >= smallestBudget_ ? std::optional(lowestPlan(model_.selection)) : std::nullopt;
+    return optimizerOnHost ? std::optional(lowestPlan(model_.selection)) : std::nullopt;
+}
+
+std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
+    const auto resident = fastestWith(false, budget);
+    // On the CPU, moving the optimizer frees no memory of the machine's, so there it is the last resort.
+    if (resident && (peaks_.device().isCpu() || *resident == MemoryPlan{peaks_.device().microBatchFrames})) {
+        return resident;
+    }
+    const auto moved = fastestWith(true, budget);
+    return !resident || (moved && relativeTime(*moved) < relativeTime(*resident)) ? moved : resident;
 }
 
 std::vector<Rung> Planner::ladderFrom(const MemoryPlan& top) const {

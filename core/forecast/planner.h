@@ -55,6 +55,7 @@ private:
     /// The most frames, up to `limit`, of a micro-batch that fits. 0 if no clip does.
     [[nodiscard]] std::int64_t mostFrames(const MemoryPlan& plan, std::int64_t limit, std::int64_t budget) const;
     [[nodiscard]] std::vector<MemoryPlan> candidates(bool optimizerOnHost, std::int64_t budget) const;
+    [[nodiscard]] std::optional<MemoryPlan> fastestWith(bool optimizerOnHost, std::int64_t budget) const;
     [[nodiscard]] double relativeTime(const MemoryPlan& plan) const;
 
     const ModelPlan& model_;

@@ -100,8 +100,8 @@ void RunWriter::begin(const Job& job, const TrainerState& state, const DeviceCho
     savedStep_ = state.summary.steps;
     if (savedStep_ > 0) {
         linkAndPrune(state.summary); // A crash may have come between a checkpoint's two links.
-        writeAtomically(folder_.experimentFile(), experimentText(job.experiment));
     }
+    writeAtomically(folder_.experimentFile(), experimentText(job.experiment)); // A resume may bring new settings.
     updateRecord(folder_, {{"status", statusName(RunStatus::Running)},
                            {"versions", {{"headroom", HEADROOM_VERSION}, {"libtorch", torchVersion}}},
                            {"devices", Json::array({toJson(device)})},

@@ -29,7 +29,28 @@ private Q_SLOTS:
         QCOMPARE(summary.oomRecoveries, 0);
         const RunSummary resumed = resume(scratch / "run", "memory.strategy=auto");
         QVERIFY(resumed.status == RunStatus::Finished && resumed.oomRecoveries == 0);
+        QCOMPARE(loadExperiment(scratch / "run/experiment.toml").memory.strategy, Strategy::Auto);
         VERIFY_AT_MOST(resumed.peakBytes, *experiment.memory.budget);
+    }
+
+    void theLongClipsExampleKeepsItsBatchInATenthOfThePlainPeak() {
+        const Scratch scratch;
+        std::string table = "path,emotion\n";
+        for (std::uint64_t clip = 0; clip < 32; ++clip) {
+            table += scratch.writeAudio(std::to_string(clip) + ".wav", tone(300, 48000, 16000, clip + 1)).string() +
+                     (clip % 2 == 0 ? ",joy\n" : ",fear\n");
+        }
+        Experiment experiment = loadExperiment(fs::path(HEADROOM_SOURCE_DIR) / "resources/examples/long-clips.toml");
+        experiment.data = {.sources = {scratch.write("clips.csv", table)}, .validation = {.share = 0}};
+        experiment.model.source = scratch.write("config.json", tinyConfig({{"num_hidden_layers", 12}}).dump());
+        experiment.train.epochs = 1;
+        experiment.device = {.use = "cpu", .threads = 1};
+        experiment.memory.budget = forecastFor(experiment).plain.bytes() / 10;
+        Watched run;
+        const RunSummary summary = run.train(experiment, scratch / "run");
+        QVERIFY(summary.status == RunStatus::Finished && summary.oomRecoveries == 0);
+        QCOMPARE(run.history.steps.at(0).clips, 32);
+        VERIFY_AT_MOST(std::abs(summary.plannedPeakBytes - summary.peakBytes) * 33, summary.peakBytes);
     }
 
     void aTenMinuteClipIsRefusedByNameOrTrainsInTheBudgetNamed() {

@@ -54,7 +54,7 @@ RunCharts::RunCharts()
     reserved_ = memoryPlot_->addSeries(tr("reserved"), Ink::Green, Style::Line);
     budget_ = memoryPlot_->addSeries(tr("budget"), Ink::Red, Style::Dashed);
     forecast_ = memoryPlot_->addSeries(tr("forecast"), Ink::Grey, Style::Dashed);
-    recoveries_ = memoryPlot_->addSeries(tr("out of memory"), Ink::Red, Style::Crosses);
+    recoveries_ = memoryPlot_->addSeries(tr("OOM"), Ink::Red, Style::Crosses);
 
     for (LivePlot* source : plots()) {
         for (LivePlot* other : plots()) {
