@@ -73,10 +73,11 @@ Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counte
         const std::int64_t scratch = unfolded + (groups > 1 ? input.bytes() / groups : 0);
         return {std::max(scratch, groups > 1 ? output.bytes() : 0), scratch};
     }
-    if (input.rows == output.rows) { // The positional conv: each thread unfolds a clip, and sums its own gradient.
-        const std::int64_t threads = device.threads;
-        return {std::max(unfolded / clips, output.bytes()),
-                threads * unfolded / clips + (clips > 1 && threads > 1 ? 4 * threads * kernel.bytes() : 0)};
+    if (input.rows == output.rows) {
+        // The positional conv. Each thread unfolds a clip, a tile at a time going forward, and sums its own gradient.
+        constexpr std::int64_t tileBytes = 300 << 10;
+        return {std::max(std::min(unfolded / clips, device.threads * tileBytes), output.bytes()),
+                device.threads * (unfolded / clips + (kernel.learns() ? 4 * kernel.bytes() : 0))};
     }
     // Operands are copied into blocks of 8 channels.
     const std::int64_t blocked = input.width == 1 ? 8 * input.bytes() : input.bytes();

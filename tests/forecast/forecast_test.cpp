@@ -21,7 +21,8 @@ class ForecastTest : public QObject {
     /// On a machine with 64 GiB to spare, whatever this one has.
     static Forecast stated(const std::string& clips, const Json& settings, const std::optional<Card>& card = {},
                            const Change& change = {}) {
-        Experiment experiment{.train = {.batch = 32, .precision = Precision::Fp32}, .device = {.use = "cpu"}};
+        Experiment experiment{.train = {.batch = 32, .precision = Precision::Fp32},
+                              .device = {.use = "cpu", .threads = 2}};
         for (const auto& item : settings.items()) {
             setKey(experiment, item.key(), item.value());
         }
