@@ -12,7 +12,7 @@ class CacheTest : public QObject {
         Experiment experiment = toneExperiment(scratch, {{"mask_time_prob", 0}, {"mask_feature_prob", 0}});
         experiment.model.freeze = {"cnn", "projection", "positional", "1-2"};
         experiment.model.taps = {"1", "3"};
-        experiment.memory = {.cache = place, .cacheFolder = scratch / "cache"};
+        experiment.memory = {.cache = place, .cacheFolder = place == CachePlace::Disk ? scratch / "cache" : ""};
         return experiment;
     }
 
@@ -106,6 +106,7 @@ private Q_SLOTS:
         const Scratch scratch;
         scratch.write("cache", "a file where the folder should be");
         Experiment experiment = frozenExperiment(scratch, CachePlace::Disk);
+        experiment.memory.cache = CachePlace::Auto; // Naming a folder is enough.
         QCOMPARE(Watched().train(experiment, scratch / "run").status, RunStatus::Finished);
         VERIFY_CONTAINS(bytesOf(scratch / "run/events.jsonl"), "The frozen cache takes no more clips");
     }
