@@ -4,6 +4,12 @@ target_link_libraries(headroom_base PUBLIC dependency::fmt dependency::json Thre
     PRIVATE dependency::utf8proc dependency::xxhash)
 target_compile_definitions(headroom_base PUBLIC HEADROOM_VERSION="${PROJECT_VERSION}")
 
+headroom_library(trace STATIC)
+target_link_libraries(headroom_trace PUBLIC headroom_base)
+
+headroom_library(doctor STATIC)
+target_link_libraries(headroom_doctor PUBLIC headroom_trace)
+
 headroom_library(experiment STATIC)
 target_link_libraries(headroom_experiment PUBLIC headroom_base PRIVATE dependency::toml)
 
@@ -32,7 +38,7 @@ endforeach()
 configure_file(run/built_in.h.in generated/run/built_in.h @ONLY)
 headroom_library(run STATIC)
 target_include_directories(headroom_run PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
-target_link_libraries(headroom_run PUBLIC headroom_forecast PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(headroom_run PUBLIC headroom_forecast headroom_doctor PRIVATE ${CMAKE_DL_LIBS})
 
 # From here down the code uses LibTorch. It forms one library, which the programs load on demand.
 add_library(headroom_engine SHARED)
@@ -41,6 +47,7 @@ foreach(folder device model train)
     target_link_libraries(headroom_${folder} PUBLIC headroom_run dependency::torch)
     target_link_libraries(headroom_engine PRIVATE headroom_${folder})
 endforeach()
+target_link_libraries(headroom_device PUBLIC dependency::cuda_headers)
 target_compile_options(headroom_model PRIVATE -fopenmp-simd)
 target_link_libraries(headroom_engine PUBLIC headroom_run dependency::torch)
 set_target_properties(headroom_engine PROPERTIES OUTPUT_NAME headroom-engine)

@@ -1,30 +1,35 @@
 set(HEADROOM_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt, for the checks against Transformers")
 
-add_library(headroom_test_support STATIC support/fixtures.cpp support/setups.cpp support/test_main.cpp)
+add_library(headroom_test_support STATIC support/fixtures.cpp support/setups.cpp support/test_main.cpp
+    support/traces.cpp)
 target_include_directories(headroom_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(headroom_test_support PUBLIC HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     HEADROOM_TORCH_DIR="${HEADROOM_TORCH}")
-target_link_libraries(headroom_test_support PUBLIC headroom_run Qt6::Test PRIVATE dependency::sndfile)
+target_link_libraries(headroom_test_support PUBLIC headroom_run headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
 
-# headroom_tests(<program> FOLDERS ... LIBRARIES ... [LAUNCHER ...]) makes one program of the folders' *_test.cpp
-# files, so that heavy headers are compiled once, and one ctest entry for each file.
+# headroom_tests(<program> FOLDERS ... BENCHMARK ... LIBRARIES ... [LAUNCHER ...]) makes one program of the folders'
+# *_test.cpp files, so that heavy headers are compiled once, and one ctest entry for each file. The benchmark prints
+# its times, and is one of the full checks.
 function(headroom_tests program)
-    cmake_parse_arguments(ARG "" "" "FOLDERS;LIBRARIES;LAUNCHER" ${ARGN})
+    cmake_parse_arguments(ARG "" "BENCHMARK" "FOLDERS;LIBRARIES;LAUNCHER" ${ARGN})
     list(TRANSFORM ARG_FOLDERS APPEND "/*_test.cpp")
     file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${ARG_FOLDERS})
+    list(APPEND sources bench/${ARG_BENCHMARK}_bench.cpp)
     add_executable(${program} ${sources})
     set_target_properties(${program} PROPERTIES AUTOMOC ON AUTOMOC_COMPILER_PREDEFINES OFF)
     target_compile_options(${program} PRIVATE -O0)
     target_link_libraries(${program} PRIVATE headroom_test_support ${ARG_LIBRARIES})
     add_dependencies(${program} headroom-cli)
     foreach(source ${sources})
-        string(REPLACE "_test.cpp" "" name "${source}")
+        string(REGEX REPLACE "_(test|bench).cpp" "" name "${source}")
         add_test(NAME ${name} COMMAND ${ARG_LAUNCHER} $<TARGET_FILE:${program}> ${source})
     endforeach()
+    set_tests_properties(bench/${ARG_BENCHMARK} PROPERTIES LABELS full)
 endfunction()
 
-headroom_tests(core_tests FOLDERS base experiment data hub plan forecast run cli LIBRARIES Qt6::Network)
-headroom_tests(engine_tests FOLDERS device model train LIBRARIES headroom_engine)
+headroom_tests(core_tests FOLDERS base trace doctor experiment data hub plan forecast run cli BENCHMARK doctor
+    LIBRARIES Qt6::Network)
+headroom_tests(engine_tests FOLDERS device model train BENCHMARK metering LIBRARIES headroom_engine)
 # Torch's headers use `slots` as a name.
 target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS)
 
@@ -34,7 +39,8 @@ if(HEADROOM_WINDOW)
     if(XVFB_RUN)
         set(display "${CMAKE_COMMAND}" -E env QT_QPA_PLATFORM=xcb "${XVFB_RUN}" -a -s "-screen 0 1366x768x24")
     endif()
-    headroom_tests(window_tests FOLDERS ui LIBRARIES headroom_ui LAUNCHER ${display})
+    headroom_tests(window_tests FOLDERS ui BENCHMARK timeline LIBRARIES headroom_ui LAUNCHER ${display})
+    add_dependencies(window_tests headroom)
 endif()
 
 if(HEADROOM_PYTHON)
@@ -43,12 +49,13 @@ if(HEADROOM_PYTHON)
         "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" PYTHONDONTWRITEBYTECODE=1)
     set(pytest ${capped} "${HEADROOM_PYTHON}" -m pytest -q -rsP -p no:cacheprovider)
     add_test(NAME peer/transformers COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_transformers.py")
+    add_test(NAME peer/doctor COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_doctor.py")
     add_test(NAME gpu_check/cpu_mode COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --small --report "${PROJECT_BINARY_DIR}/gpu-check.json")
     add_test(NAME peer/emodb COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_emodb.py")
     add_test(NAME gpu_check/cpu_full_size COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --report "${PROJECT_BINARY_DIR}/memory-check.json"
         --only forecast forecast_time long_clips rung_times transformers_memory)
-    set_tests_properties(peer/transformers gpu_check/cpu_mode PROPERTIES LABELS python)
+    set_tests_properties(peer/transformers peer/doctor gpu_check/cpu_mode PROPERTIES LABELS python)
     set_tests_properties(peer/emodb gpu_check/cpu_full_size PROPERTIES LABELS full)
 endif()

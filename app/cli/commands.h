@@ -17,6 +17,15 @@ struct Invocation {
     std::string card;
     bool trial = false;
     std::optional<std::int64_t> steps;
+    std::optional<int> device; ///< Of a snapshot.
+    struct {
+        std::optional<std::int64_t> step;
+        std::optional<double> at;
+        std::optional<double> since;
+        std::string compare;
+        std::string csv;
+        std::string perfetto;
+    } timeline;
     std::vector<std::string> assignments;
     EventSink sink;
     const RunControl& control;
@@ -41,6 +50,8 @@ Report featuresCommand(const Invocation& invocation);
 Report predictCommand(const Invocation& invocation);
 Report planCommand(const Invocation& invocation);
 Report profileCommand(const Invocation& invocation);
+Report memoryCommand(const Invocation& invocation);
+Report doctorCommand(const Invocation& invocation);
 Report trainCommand(const Invocation& invocation);
 Report resumeCommand(const Invocation& invocation);
 Report demoCommand(const Invocation& invocation);

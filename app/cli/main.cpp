@@ -65,7 +65,8 @@ public:
             "  headroom-cli inspect clips.tsv\n"
             "  headroom-cli plan experiment.toml\n"
             "  headroom-cli train experiment.toml --out runs/first --set train.epochs=5\n"
-            "  headroom-cli predict runs/first a.wav b.flac\n\n"
+            "  headroom-cli predict runs/first a.wav b.flac\n"
+            "  headroom-cli doctor train.log\n\n"
             "Each command has its own --help.\n"
             "Exit status: 0 done, 2 bad input, 3 out of memory, 4 disk full, 130 interrupted, 1 anything else.");
         addCommands();
@@ -130,10 +131,12 @@ private:
             ->excludes(card);
 
         auto& profile =
-            add("profile", profileCommand, "Measure the memory and time of a job's first steps, and save nothing",
-                {"experiment.toml", "experiment.toml --steps 5 --set memory.strategy=plain"});
+            add("profile", profileCommand, "Measure the memory and time of a few steps on a job's worst batch",
+                {"experiment.toml", "experiment.toml --steps 5 --set memory.strategy=plain --out plain.jsonl"});
         profile.add_option("EXPERIMENT", subject, "An experiment's TOML file")->required();
         profile.add_option("--steps", invocation_.steps, "Default: 2")->check(CLI::Range(1, 1'000'000'000));
+        profile.add_option("--out", invocation_.out, "Save the session's timeline, for `memory` and the window");
+        addMemoryCommands();
 
         auto& train = add("train", trainCommand, "Train an experiment. Ctrl+C stops and saves",
                           {"experiment.toml --out runs/first",
@@ -166,6 +169,33 @@ private:
         demo.add_option("--out", invocation_.out, "A new folder for the run. Default: FOLDER/runs/demo-<n>");
 
         add("keys", keysCommand, "List the keys of an experiment, with their defaults", {"", "--json"});
+    }
+
+    void addMemoryCommands() {
+        const auto addDevice = [this](CLI::App& parser) {
+            parser.add_option("--device", invocation_.device,
+                              "Of a snapshot. Default: the one that failed, or the fullest");
+        };
+        auto& memory =
+            add("memory", memoryCommand, "Show where the memory of a run, a profile or a PyTorch snapshot went",
+                {"runs/first", "runs/first --step 12 --perfetto step.json", "runs/first --at 300 --since 20",
+                 "plain.jsonl --compare auto.jsonl", "oom.pickle --csv oom.csv"});
+        memory.add_option("SOURCE", invocation_.subject, "A run, a saved profile or a snapshot")->required();
+        auto& chosen = invocation_.timeline;
+        auto* step = memory.add_option("--step", chosen.step, "Show this step block by block, and export only it");
+        memory.add_option("--at", chosen.at, "The moment to show, in seconds. Default: the highest")->excludes(step);
+        memory.add_option("--since", chosen.since, "Show what changed in the allocator since this moment, in seconds");
+        memory.add_option("--compare", chosen.compare, "Another source, to set beside this one");
+        memory.add_option("--csv", chosen.csv, "Write every moment's figures to this file");
+        memory.add_option("--perfetto", chosen.perfetto, "Write the step of the moment shown as a trace for Perfetto");
+        addDevice(memory);
+
+        auto& doctor =
+            add("doctor", doctorCommand, "Name the cause of an out-of-memory error, in any PyTorch script or in a run",
+                {"slurm-1234.out", "- < notebook.ipynb", "oom.pickle", "runs/first --json"});
+        doctor.add_option("INPUT", invocation_.subject, "A log, a memory snapshot, a run, or - for standard input")
+            ->required();
+        addDevice(doctor);
     }
 
     Invocation& invocation_;

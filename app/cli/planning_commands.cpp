@@ -5,6 +5,8 @@
 #include "forecast/stated_clips.h"
 #include "run/forecast_json.h"
 #include "run/planning.h"
+#include "run/profiling.h"
+#include "trace/trace_file.h"
 
 namespace headroom {
 namespace {
@@ -67,6 +69,9 @@ Report planCommand(const Invocation& invocation) {
 Report profileCommand(const Invocation& invocation) {
     const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject),
                                               invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
+    if (!invocation.out.empty()) {
+        writeTrace(invocation.out, profile.timeline);
+    }
     return {toJson(profile), describeProfile(profile)};
 }
 

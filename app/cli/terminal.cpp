@@ -30,7 +30,9 @@ void writeError(const std::string& text) {
 Terminal::Terminal() : interactive_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
 
 void Terminal::show(const Event& event) {
-    history_.add(event);
+    if (!std::holds_alternative<TraceChunk>(event)) {
+        history_.add(event);
+    }
     if (const auto line = describeMessage(event)) {
         printLine(*line);
     } else if (const auto* progress = std::get_if<Progress>(&event)) {

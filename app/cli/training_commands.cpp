@@ -20,6 +20,9 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy s
         const ErrorKind kind = summary.error ? summary.error->kind : ErrorKind::Interrupted;
         report.exitStatus = exitStatus(kind);
         report.error = summary.error ? summary.error->message : "";
+        if (kind == ErrorKind::OutOfMemory) {
+            report.text += fmt::format("For the evidence and the remedies: headroom-cli doctor {}\n", folder);
+        }
         if (kind != ErrorKind::Internal) {
             report.text += fmt::format(
                 "To go on: headroom-cli resume {}{}\n", folder,

@@ -5,7 +5,9 @@
 #include "base/units.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -57,6 +59,42 @@ std::string readText(const fs::path& file, std::int64_t limit) {
         refuse("{}: is not a text file. Check that it is the right file; save a spreadsheet as CSV.", file);
     }
     return std::move(*text);
+}
+
+InputFile::InputFile(const fs::path& path, Monitor monitor)
+    : name_(path == "-" ? "standard input" : path.string()), monitor_(std::move(monitor)),
+      descriptor_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0) {
+        refuse("{}: {}. Check the path and its permissions.", name_, std::strerror(errno));
+    }
+}
+
+InputFile::~InputFile() {
+    ::close(descriptor_);
+}
+
+std::string InputFile::read(std::int64_t count) {
+    std::string bytes(static_cast<std::size_t>(count), '\0');
+    std::size_t filled = 0;
+    while (filled < bytes.size() && !ended_) {
+        monitor_.check();
+        if (pollfd waiting{descriptor_, POLLIN}; ::poll(&waiting, 1, 100) <= 0) {
+            continue;
+        }
+        const ssize_t got = ::read(descriptor_, bytes.data() + filled, bytes.size() - filled);
+        if (got < 0 && errno != EINTR && errno != EAGAIN) {
+            refuse("{}: cannot be read: {}. Check that it is a file.", name_, std::strerror(errno));
+        }
+        ended_ = got == 0;
+        filled += static_cast<std::size_t>(std::max<ssize_t>(got, 0));
+    }
+    bytes.resize(filled);
+    return bytes;
+}
+
+std::int64_t InputFile::size() const {
+    struct stat status {};
+    return ::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
 }
 
 OutputFile::OutputFile(fs::path path, Mode mode)

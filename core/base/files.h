@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/monitor.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -11,6 +13,28 @@ namespace fs = std::filesystem;
 
 /// Reads a text file as UTF-8, whatever its encoding and line ends. A file over `limit` bytes is refused.
 std::string readText(const fs::path& file, std::int64_t limit);
+
+/// A file of any size, a pipe, or standard input for "-", read in pieces.
+class InputFile {
+public:
+    /// The monitor can end a wait for input.
+    InputFile(const fs::path& path, Monitor monitor);
+    ~InputFile();
+    InputFile(const InputFile&) = delete;
+    InputFile& operator=(const InputFile&) = delete;
+
+    /// Shorter only at the end.
+    std::string read(std::int64_t count);
+    [[nodiscard]] const std::string& name() const { return name_; }
+    /// 0 for a pipe.
+    [[nodiscard]] std::int64_t size() const;
+
+private:
+    std::string name_;
+    Monitor monitor_;
+    int descriptor_;
+    bool ended_ = false;
+};
 
 /// A file whose every write is checked. A full disk throws ErrorKind::DiskFull.
 class OutputFile {

@@ -1,5 +1,6 @@
 #include "base/system.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -33,6 +34,28 @@ std::filesystem::path ownControlGroup() {
         }
     }
     return {};
+}
+
+struct HostMemory {
+    std::int64_t total = 0;
+    std::int64_t available = 0;
+};
+
+/// Of the machine, or of the control group that leaves the least.
+HostMemory hostMemory() {
+    const std::int64_t installed = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+    HostMemory memory{installed,
+                      kernelFigure("/proc/meminfo", "MemAvailable:").value_or(installed / kibibyte) * kibibyte};
+    for (auto group = ownControlGroup();; group = group.parent_path()) {
+        const auto folder = "/sys/fs/cgroup" / group;
+        if (const auto limit = kernelFigure(folder / "memory.max")) {
+            const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", "anon").value_or(0);
+            memory = left < memory.available ? HostMemory{*limit, left} : memory;
+        }
+        if (group.empty()) {
+            return memory;
+        }
+    }
 }
 
 std::string cpuInfoField(std::string_view name) {
@@ -73,17 +96,38 @@ std::filesystem::path userCacheFolder() {
 }
 
 std::int64_t availableHostBytes() {
-    const std::int64_t installed = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-    std::int64_t available = kernelFigure("/proc/meminfo", "MemAvailable:").value_or(installed / kibibyte) * kibibyte;
-    for (auto group = ownControlGroup();; group = group.parent_path()) {
-        const auto folder = "/sys/fs/cgroup" / group;
-        if (const auto limit = kernelFigure(folder / "memory.max")) {
-            available = std::min(available, *limit - kernelFigure(folder / "memory.stat", "anon").value_or(0));
-        }
-        if (group.empty()) {
-            return available;
+    return hostMemory().available;
+}
+
+std::int64_t otherProgramsHostBytes() {
+    const auto [total, available] = hostMemory();
+    return std::max<std::int64_t>(
+        total - available - kernelFigure("/proc/self/status", "RssAnon:").value_or(0) * kibibyte, 0);
+}
+
+std::vector<ProgramUse> largestOtherPrograms() {
+    std::vector<ProgramUse> programs;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
+         entry.increment(error)) {
+        if (const auto id = parseInteger(entry->path().filename().string()); id && id != ::getpid()) {
+            programs.push_back({*id, kernelFigure(entry->path() / "status", "VmRSS:").value_or(0) * kibibyte});
         }
     }
+    std::ranges::sort(programs, std::greater(), &ProgramUse::bytes);
+    programs.resize(std::min<std::size_t>(programs.size(), 3));
+    return programs;
+}
+
+std::vector<std::string> describePrograms(const std::vector<ProgramUse>& programs) {
+    std::vector<std::string> texts;
+    for (const auto& [id, bytes] : programs) {
+        std::string name;
+        std::getline(std::ifstream(fmt::format("/proc/{}/comm", id)), name);
+        texts.push_back(
+            fmt::format("{} ({}): {}", name.empty() ? "a process" : printable(name), id, formatBytes(bytes)));
+    }
+    return texts;
 }
 
 std::int64_t residentBytes() {

@@ -20,6 +20,18 @@ std::filesystem::path userCacheFolder();
 std::int64_t availableHostBytes();
 std::int64_t residentBytes();
 std::int64_t peakResidentBytes();
+/// Main memory that is neither available to this process nor its own.
+std::int64_t otherProgramsHostBytes();
+
+struct ProgramUse {
+    std::int64_t id = 0;
+    std::int64_t bytes = 0;
+};
+/// The three other processes with the most resident memory.
+std::vector<ProgramUse> largestOtherPrograms();
+/// "python (4312): 6.80 GiB"
+std::vector<std::string> describePrograms(const std::vector<ProgramUse>& programs);
+
 /// On the disk where a path is or would be. 0 if that cannot be found.
 std::int64_t freeDiskBytes(std::filesystem::path path);
 

@@ -6,6 +6,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <memory>
@@ -45,17 +46,6 @@ std::optional<std::string> toUtf8(std::string& bytes, const char* encoding) {
     }
     text.resize(text.size() - outputLeft);
     return text;
-}
-
-const char* likelyEncoding(std::string_view bytes) {
-    const bool paired = bytes.size() >= 4;
-    if (bytes.starts_with("\xFF\xFE") || (paired && bytes[0] != 0 && bytes[1] == 0 && bytes[3] == 0)) {
-        return "UTF-16LE";
-    }
-    if (bytes.starts_with("\xFE\xFF") || (paired && bytes[0] == 0 && bytes[1] != 0 && bytes[2] == 0)) {
-        return "UTF-16BE";
-    }
-    return "UTF-8";
 }
 
 void unifyLineEnds(std::string& text) {
@@ -145,6 +135,45 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
     const std::string best = nearest(word, candidates);
     const bool near = 2 * editDistance(lowerCase(word.substr(0, 200)), lowerCase(best)) <= best.size();
     return near ? fmt::format(R"( Did you mean "{}"?)", best) : "";
+}
+
+std::string printable(std::string_view text) {
+    std::string shown;
+    while (!text.empty()) {
+        const auto plain =
+            std::ranges::find_if(text, [](char letter) { return letter < ' ' || letter > '~'; }) - text.begin();
+        shown.append(text, 0, static_cast<std::size_t>(plain));
+        text.remove_prefix(static_cast<std::size_t>(plain));
+        if (text.empty()) {
+            break;
+        }
+        utf8proc_int32_t point = 0;
+        const auto length =
+            utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &point);
+        const utf8proc_category_t category = utf8proc_category(length > 0 ? point : '?');
+        const bool hidden = category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF;
+        appendUtf8(shown, length < 0 ? U'\uFFFD' : hidden ? U' ' : static_cast<char32_t>(point));
+        text.remove_prefix(static_cast<std::size_t>(std::max<utf8proc_ssize_t>(length, 1)));
+    }
+    return shown;
+}
+
+void appendUtf8(std::string& text, char32_t point) {
+    const auto code = static_cast<utf8proc_int32_t>(point);
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    const auto length = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes.data());
+    text.append(bytes.begin(), bytes.begin() + length);
+}
+
+const char* likelyEncoding(std::string_view bytes) {
+    const bool paired = bytes.size() >= 4;
+    if (bytes.starts_with("\xFF\xFE") || (paired && bytes[0] != 0 && bytes[1] == 0 && bytes[3] == 0)) {
+        return "UTF-16LE";
+    }
+    if (bytes.starts_with("\xFE\xFF") || (paired && bytes[0] == 0 && bytes[1] != 0 && bytes[2] == 0)) {
+        return "UTF-16BE";
+    }
+    return "UTF-8";
 }
 
 std::optional<std::string> decodeText(std::string bytes) {

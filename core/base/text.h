@@ -27,6 +27,13 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
 /// ' Did you mean "x"?' if a candidate is near enough to be a slip of the hand; otherwise empty.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
+/// Text from a file that is safe to show: valid UTF-8, with no control characters and none that turn its direction.
+std::string printable(std::string_view text);
+/// A surrogate becomes the replacement character.
+void appendUtf8(std::string& text, char32_t point);
+
+/// "UTF-8", "UTF-16LE" or "UTF-16BE", by the first four bytes.
+const char* likelyEncoding(std::string_view bytes);
 /// Turns a text file's bytes (UTF-8, UTF-16 or Windows-1252; any line ends) into UTF-8 with \n line ends.
 /// Gives nothing when the bytes are not text.
 std::optional<std::string> decodeText(std::string bytes);

@@ -88,6 +88,19 @@ void refuseBadClips(const std::vector<Clip>& clips, std::string_view fix) {
     }
 }
 
+std::vector<std::string> shortNames(const std::vector<Clip>& clips) {
+    std::string_view common = clips.empty() ? std::string_view() : clips.front().path.native();
+    for (const Clip& clip : clips) {
+        common = {common.begin(), std::ranges::mismatch(common, clip.path.native()).in1};
+    }
+    std::vector<std::string> names;
+    names.reserve(clips.size());
+    for (const Clip& clip : clips) {
+        names.push_back(clip.path.native().substr(common.rfind('/') + 1));
+    }
+    return names;
+}
+
 DatasetSummary summarize(const std::vector<Clip>& clips) {
     DatasetSummary summary;
     for (const Clip& clip : clips) {

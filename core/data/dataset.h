@@ -52,6 +52,9 @@ void markShortClips(std::vector<Clip>& clips, const ClipWindow& window);
 /// Refuses clips that have problems, naming them. `fix` ends the message.
 void refuseBadClips(const std::vector<Clip>& clips, std::string_view fix);
 
+/// Each clip's path, from the deepest folder that holds them all.
+std::vector<std::string> shortNames(const std::vector<Clip>& clips);
+
 /// Counts of the usable clips.
 struct DatasetSummary {
     std::int64_t usable = 0;

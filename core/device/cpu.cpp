@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/util/ScopeExit.h>
 
 #include <malloc.h>
 
@@ -31,25 +32,31 @@ public:
         }
         const auto bytes = static_cast<std::int64_t>(size);
         const std::scoped_lock lock(mutex_);
-        const bool inBudget = bytes <= budget_ - stats_.allocatedBytes;
+        const bool inBudget = bytes <= budget_ - allocated();
         const bool granted = inBudget && !(veto_ && veto_()) && machineHasRoom(bytes);
         // Not posix_memalign(): glibc cannot reuse its freed blocks for the same size, and the process would swell.
         void* block = granted ? std::malloc(sizeof(Header) + alignment + size) : nullptr;
         if (block == nullptr) {
-            ++stats_.outOfMemoryErrors;
-            C10_THROW_ERROR(OutOfMemoryError, c10::str("Tried to allocate ", formatBytes(bytes), " with ",
-                                                       formatBytes(stats_.allocatedBytes), " in use, ",
-                                                       inBudget ? "and the machine has no more to give"
-                                                                : "on a budget of " + formatBytes(budget_),
-                                                       "."));
+            ++summary_.outOfMemoryErrors;
+            if (inventory_ != nullptr) {
+                inventory_->noteFailure(bytes);
+            }
+            C10_THROW_ERROR(
+                OutOfMemoryError,
+                c10::str("Tried to allocate ", formatBytes(bytes), " with ", formatBytes(allocated()), " in use, ",
+                         inBudget ? "and the machine has no more to give" : "on a budget of " + formatBytes(budget_),
+                         "."));
         }
-        stats_.allocatedBytes += bytes;
-        stats_.recentPeakBytes = std::max(stats_.recentPeakBytes, stats_.allocatedBytes);
-        ++stats_.allocations;
         void* data = static_cast<Header*>(block) + 1;
         std::size_t room = alignment + size;
         std::align(alignment, size, data, room);
         static_cast<Header*>(data)[-1] = {block, bytes};
+        if (inventory_ != nullptr) {
+            auto undo = c10::make_scope_exit([block] { std::free(block); });
+            inventory_->add(reinterpret_cast<std::uintptr_t>(data), bytes);
+            undo.release();
+        }
+        count(bytes, 1);
         return {data, data, &release, c10::Device(c10::kCPU)};
     }
 
@@ -59,11 +66,18 @@ public:
         default_copy_data(destination, source, count);
     }
 
-    void restart(std::int64_t budget) {
+    void restart(std::int64_t budget, std::int64_t keepFree, Inventory* inventory) {
         const std::scoped_lock lock(mutex_);
         budget_ = budget;
-        stats_.recentPeakBytes = stats_.allocatedBytes;
-        stats_.outOfMemoryErrors = 0;
+        keepFree_ = keepFree;
+        inventory_ = inventory;
+        recentPeak_ = allocated();
+        summary_.outOfMemoryErrors = 0;
+        for (auto& row : summary_.counters) {
+            for (Counter& counter : row) {
+                counter = {counter.current, counter.current, counter.current};
+            }
+        }
     }
 
     void setVeto(std::function<bool()> veto) {
@@ -73,15 +87,13 @@ public:
 
     std::int64_t allocatedBytes() {
         const std::scoped_lock lock(mutex_);
-        return stats_.allocatedBytes;
+        return allocated();
     }
 
-    MemoryStats readAndRestartPeak() {
+    std::int64_t readAndRestartPeak(AllocatorSummary& summary) {
         const std::scoped_lock lock(mutex_);
-        MemoryStats stats = stats_;
-        stats.reservedBytes = stats.allocatedBytes;
-        stats_.recentPeakBytes = stats_.allocatedBytes;
-        return stats;
+        summary = summary_;
+        return std::exchange(recentPeak_, allocated());
     }
 
 private:
@@ -93,6 +105,14 @@ private:
 
     static constexpr std::size_t alignment = 64;
 
+    [[nodiscard]] std::int64_t allocated() const { return summary_.at(SummaryRow::Allocated).current; }
+
+    void count(std::int64_t bytes, std::int64_t sign) {
+        summary_.change(SummaryRow::Allocated, poolOf(bytes), sign * bytes);
+        summary_.change(SummaryRow::Allocations, poolOf(bytes), sign);
+        recentPeak_ = std::max(recentPeak_, allocated());
+    }
+
     /// Linux grants memory that it does not have, and later ends a process. So every so often the free memory is read.
     bool machineHasRoom(std::int64_t bytes) {
         constexpr std::int64_t interval = 64 * mebibyte;
@@ -100,7 +120,7 @@ private:
         if (unchecked_ < interval) {
             return true;
         }
-        const auto isFree = [&] { return availableHostBytes() >= bytes + 2 * interval; };
+        const auto isFree = [&] { return availableHostBytes() - keepFree_ >= bytes + 2 * interval; };
         const bool hasRoom = isFree() || (::malloc_trim(0) != 0 && isFree());
         unchecked_ = hasRoom ? 0 : interval;
         return hasRoom;
@@ -111,15 +131,22 @@ private:
             return;
         }
         const auto [block, bytes] = static_cast<Header*>(data)[-1];
-        std::free(block);
-        CountingAllocator& self = installed();
-        const std::scoped_lock lock(self.mutex_);
-        self.stats_.allocatedBytes -= bytes;
-        --self.stats_.allocations;
+        {
+            CountingAllocator& self = installed();
+            const std::scoped_lock lock(self.mutex_);
+            self.count(bytes, -1);
+            if (self.inventory_ != nullptr) {
+                self.inventory_->remove(reinterpret_cast<std::uintptr_t>(data));
+            }
+        }
+        std::free(block); // Only now may another thread be given the address.
     }
 
     std::mutex mutex_;
-    MemoryStats stats_;
+    AllocatorSummary summary_;
+    std::int64_t recentPeak_ = 0;
+    Inventory* inventory_ = nullptr;
+    std::int64_t keepFree_ = 0;
     std::int64_t budget_ = noLimit;
     std::int64_t unchecked_ = 0;
     std::function<bool()> veto_;
@@ -127,25 +154,43 @@ private:
 
 class CpuMeter final : public Meter {
 public:
-    explicit CpuMeter(std::int64_t budgetBytes) : Meter(budgetBytes) {
-        CountingAllocator::installed().restart(budgetBytes);
+    explicit CpuMeter(const DeviceChoice& device) : Meter(device.budgetBytes), keepFreeBytes_(device.keepFreeBytes) {
+        CountingAllocator::installed().restart(device.budgetBytes, keepFreeBytes_, &inventory());
     }
-    ~CpuMeter() override { CountingAllocator::installed().restart(noLimit); }
+    ~CpuMeter() override { CountingAllocator::installed().restart(noLimit, 0, nullptr); }
 
     [[nodiscard]] std::int64_t allocatedBytes() const override {
         return CountingAllocator::installed().allocatedBytes();
     }
+    [[nodiscard]] std::vector<ProgramUse> otherPrograms() const override { return largestOtherPrograms(); }
     void releaseSpare() override { ::malloc_trim(0); }
 
 private:
-    [[nodiscard]] std::int64_t freeBytes() const override { return availableHostBytes(); }
-    MemoryStats readAndRestartPeak() override { return CountingAllocator::installed().readAndRestartPeak(); }
+    [[nodiscard]] std::int64_t capacityBytes() const override {
+        return std::max<std::int64_t>(allocatedBytes() + availableHostBytes() - keepFreeBytes_, 0);
+    }
+    [[nodiscard]] std::int64_t otherProgramsBytes() const override { return otherProgramsHostBytes(); }
+
+    /// Each tensor is a segment of its own here, and nothing is kept for reuse.
+    std::int64_t readAndRestartPeak(AllocatorSummary& summary) override {
+        const std::int64_t peak = CountingAllocator::installed().readAndRestartPeak(summary);
+        using enum SummaryRow;
+        for (const SummaryRow row : {Active, Requested, Reserved}) {
+            summary.copyRow(Allocated, row);
+        }
+        for (const SummaryRow row : {ActiveAllocations, Segments}) {
+            summary.copyRow(Allocations, row);
+        }
+        return peak;
+    }
+
+    std::int64_t keepFreeBytes_;
 };
 
 } // namespace
 
-std::unique_ptr<Meter> makeCpuMeter(std::int64_t budgetBytes) {
-    return std::make_unique<CpuMeter>(budgetBytes);
+std::unique_ptr<Meter> makeCpuMeter(const DeviceChoice& device) {
+    return std::make_unique<CpuMeter>(device);
 }
 
 void setAllocationVeto(std::function<bool()> veto) {

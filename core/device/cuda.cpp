@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/units.h"
+#include "device/cuda_events.h"
 
 #include <ATen/Context.h>
 #include <ATen/ops/ones.h>
@@ -11,7 +12,7 @@
 namespace headroom {
 namespace {
 
-constexpr auto allPools = static_cast<std::size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+constexpr auto bothPools = static_cast<std::size_t>(c10::CachingAllocator::StatType::AGGREGATE);
 
 c10::DeviceAllocator& cudaAllocator() {
     at::globalContext().lazyInitDevice(c10::kCUDA);
@@ -20,13 +21,17 @@ c10::DeviceAllocator& cudaAllocator() {
 
 class CudaMeter final : public Meter {
 public:
-    CudaMeter(int index, std::int64_t budgetBytes) : Meter(budgetBytes), index_(static_cast<c10::DeviceIndex>(index)) {
+    CudaMeter(int index, const DeviceChoice& device)
+        : Meter(device.budgetBytes), index_(static_cast<c10::DeviceIndex>(index)), contextBytes_(device.contextBytes),
+          users_(static_cast<std::size_t>(index)) {
         allocator_.resetPeakStats(index_);
         allocator_.resetAccumulatedStats(index_);
+        followCudaAllocator(index, &inventory());
     }
 
     /// A window that is left open must not keep the card from other programs.
     ~CudaMeter() override {
+        followCudaAllocator(index_, nullptr);
         try {
             allocator_.emptyCache();
         } catch (const c10::Error&) { // A context that has failed has nothing to give back.
@@ -34,47 +39,65 @@ public:
     }
 
     [[nodiscard]] std::int64_t allocatedBytes() const override {
-        return allocator_.getDeviceStats(index_).allocated_bytes[allPools].current;
+        return allocator_.getDeviceStats(index_).allocated_bytes[bothPools].current;
     }
 
+    [[nodiscard]] std::vector<ProgramUse> otherPrograms() const override { return users_.others(); }
     void releaseSpare() override { allocator_.emptyCache(); }
 
 private:
-    [[nodiscard]] std::int64_t freeBytes() const override {
-        // Memory is mapped in pages of 20 MiB, and some are always part empty.
-        constexpr std::int64_t slack = 100 * mebibyte;
-        const std::int64_t spare =
-            allocator_.getDeviceStats(index_).reserved_bytes[allPools].current - allocatedBytes();
-        return std::max<std::int64_t>(static_cast<std::int64_t>(allocator_.getMemoryInfo(index_).first) + spare - slack,
-                                      0);
+    [[nodiscard]] std::int64_t reservedBytes() const {
+        return allocator_.getDeviceStats(index_).reserved_bytes[bothPools].current;
     }
 
-    MemoryStats readAndRestartPeak() override {
+    [[nodiscard]] std::int64_t capacityBytes() const override {
+        // Memory is mapped in pages of 20 MiB, and some are always part empty.
+        constexpr std::int64_t slack = 100 * mebibyte;
+        const auto free = static_cast<std::int64_t>(allocator_.getMemoryInfo(index_).first);
+        return std::max(free + reservedBytes() - slack, allocatedBytes());
+    }
+
+    /// In a container NVML knows this process by another id, so its list cannot give the sum.
+    [[nodiscard]] std::int64_t otherProgramsBytes() const override {
+        const auto [free, total] = allocator_.getMemoryInfo(index_);
+        return std::max<std::int64_t>(static_cast<std::int64_t>(total - free) - reservedBytes() - contextBytes_, 0);
+    }
+
+    std::int64_t readAndRestartPeak(AllocatorSummary& summary) override {
         using c10::CachingAllocator::StatType;
         const auto counts = allocator_.getDeviceStats(index_);
         allocator_.resetPeakStats(index_);
-        const auto read = [&](StatType type, std::int64_t earlierPeak) {
-            const auto& allocated = counts.allocated_bytes[static_cast<std::size_t>(type)];
-            return MemoryPool{allocated.current, counts.reserved_bytes[static_cast<std::size_t>(type)].current,
-                              std::max(allocated.peak, earlierPeak)};
+        const auto take = [&](SummaryRow row, Pool pool, const c10::CachingAllocator::Stat& stat) {
+            Counter& counter = summary_.at(row, pool);
+            counter = {stat.current, std::max(stat.peak, counter.peak), stat.allocated, stat.freed};
         };
-        const MemoryPool whole = read(StatType::AGGREGATE, 0);
-        large_ = read(StatType::LARGE_POOL, large_.peakBytes);
-        small_ = read(StatType::SMALL_POOL, small_.peakBytes);
-        return {.allocatedBytes = whole.allocatedBytes,
-                .reservedBytes = whole.reservedBytes,
-                .recentPeakBytes = whole.peakBytes,
-                .allocations = counts.allocation[allPools].current,
-                .retries = counts.num_alloc_retries,
-                .outOfMemoryErrors = counts.num_ooms,
-                .largePool = large_,
-                .smallPool = small_};
+        using enum SummaryRow;
+        for (const auto& [row, stats] : {std::pair{Allocated, &counts.allocated_bytes},
+                                         {Active, &counts.active_bytes},
+                                         {Requested, &counts.requested_bytes},
+                                         {Reserved, &counts.reserved_bytes},
+                                         {NonReleasable, &counts.inactive_split_bytes},
+                                         {Allocations, &counts.allocation},
+                                         {ActiveAllocations, &counts.active},
+                                         {Segments, &counts.segment},
+                                         {NonReleasableAllocations, &counts.inactive_split}}) {
+            take(row, Pool::All, (*stats)[bothPools]);
+            take(row, Pool::Large, (*stats)[static_cast<std::size_t>(StatType::LARGE_POOL)]);
+            take(row, Pool::Small, (*stats)[static_cast<std::size_t>(StatType::SMALL_POOL)]);
+        }
+        take(OversizeAllocations, Pool::All, counts.oversize_allocations);
+        take(OversizeSegments, Pool::All, counts.oversize_segments);
+        summary_.outOfMemoryErrors = counts.num_ooms;
+        summary_.retries = counts.num_alloc_retries;
+        summary = summary_;
+        return counts.allocated_bytes[bothPools].peak;
     }
 
     c10::DeviceAllocator& allocator_ = cudaAllocator();
     c10::DeviceIndex index_;
-    MemoryPool large_;
-    MemoryPool small_;
+    std::int64_t contextBytes_;
+    CardUsers users_;
+    AllocatorSummary summary_;
 };
 
 /// With segments that grow in place, a block is its size rounded up to cudaBlockGranule, as the forecast has it, and
@@ -116,7 +139,7 @@ std::int64_t openCudaCard(int index, const Card& card) {
     // cuDNN's attention builds a graph for every new length, and nearly every clip has one.
     at::globalContext().setSDPUseCuDNN(false);
     return static_cast<std::int64_t>(allocator.getMemoryInfo(device.index()).first) +
-           allocator.getDeviceStats(device.index()).reserved_bytes[allPools].current;
+           allocator.getDeviceStats(device.index()).reserved_bytes[bothPools].current;
 }
 
 void waitForCudaCard(int index) {
@@ -137,8 +160,8 @@ void seedCudaCard(int index, std::uint64_t seed) {
     generator.set_current_seed(seed);
 }
 
-std::unique_ptr<Meter> makeCudaMeter(int index, std::int64_t budgetBytes) {
-    return std::make_unique<CudaMeter>(index, budgetBytes);
+std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device) {
+    return std::make_unique<CudaMeter>(index, device);
 }
 
 } // namespace headroom

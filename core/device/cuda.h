@@ -20,6 +20,6 @@ bool meansNoCudaMemory(std::string_view message);
 /// Seeds the generator that fused attention draws its dropout from.
 void seedCudaCard(int index, std::uint64_t seed);
 
-std::unique_ptr<Meter> makeCudaMeter(int index, std::int64_t budgetBytes);
+std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device);
 
 } // namespace headroom

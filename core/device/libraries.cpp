@@ -34,11 +34,11 @@ std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& sp
     const at::Tensor narrow = at::zeros({rows, spec.hidden}, options);
     const at::Tensor wide = at::zeros({rows, spec.intermediate}, options);
     const at::Tensor weight = at::zeros({spec.intermediate, spec.hidden}, options);
-    const std::int64_t operands = meter->sample().allocatedBytes;
+    const std::int64_t operands = meter->sample().allocatedBytes();
     wide.addmm_(narrow, weight.t());
     narrow.addmm_(wide, weight);
     weight.addmm_(wide.t(), narrow);
-    return meter->sample().recentPeakBytes - operands;
+    return meter->sample().peakBytes - operands;
 }
 
 } // namespace headroom

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/system.h"
+#include "device/inventory.h"
 #include "run/events.h"
 
 #include <memory>
@@ -7,35 +9,45 @@
 namespace headroom {
 
 /// Reads one device's allocator, and holds it to a budget for as long as the meter lives.
-/// The allocator belongs to the process, so there is one meter per device at a time.
+/// The allocator belongs to the process, so there is one meter at a time.
 class Meter {
 public:
     virtual ~Meter() = default;
 
-    /// The counts now. `recentPeakBytes` covers the time since the previous sample.
-    MemoryStats sample();
-
-    /// Unlike sample(), it leaves the recent peak alone.
+    /// The allocator's figures, in a moment whose stretch began at the previous sample. What the inventory does not
+    /// explain of the allocator's own counts is unattributed.
+    Moment sample();
+    /// Unlike sample(), it leaves the stretch alone.
     [[nodiscard]] virtual std::int64_t allocatedBytes() const = 0;
+    /// Asks the system, which is too slow for every sample. It leaves out the disk.
+    [[nodiscard]] Surroundings surroundings() const;
+    /// The largest of the others on the device.
+    [[nodiscard]] virtual std::vector<ProgramUse> otherPrograms() const = 0;
 
-    /// Throws c10::OutOfMemoryError if a sample's recent peak was over the budget. On the CPU the allocation itself
-    /// throws.
-    void enforceBudget(const MemoryStats& sample) const;
+    /// Throws c10::OutOfMemoryError if a peak was over the budget. On the CPU the allocation itself throws.
+    void enforceBudget(std::int64_t peakBytes);
     /// What tensors could have now: those that are live, and the free memory, within the budget.
-    [[nodiscard]] std::int64_t roomBytes() const { return std::min(budgetBytes_, allocatedBytes() + freeBytes()); }
+    [[nodiscard]] std::int64_t roomBytes() const { return std::min(budgetBytes_, capacityBytes()); }
     /// Gives the system back what the allocator holds and no tensor uses.
     virtual void releaseSpare() = 0;
+
+    [[nodiscard]] Inventory& inventory() { return inventory_; }
+    /// Of the failure since the last sample. Where the allocator saw none, it is of what is live now.
+    FailureScene takeScene();
 
 protected:
     explicit Meter(std::int64_t budgetBytes) : budgetBytes_(budgetBytes) {}
 
 private:
-    /// Fills in the allocator's own figures, and starts a new interval for the recent peak.
-    virtual MemoryStats readAndRestartPeak() = 0;
-    [[nodiscard]] virtual std::int64_t freeBytes() const = 0;
+    /// Gives the peak since the last call, and starts a new one. The summary's peaks are those of the meter's life.
+    virtual std::int64_t readAndRestartPeak(AllocatorSummary& summary) = 0;
+    [[nodiscard]] virtual std::int64_t capacityBytes() const = 0;
+    [[nodiscard]] virtual std::int64_t otherProgramsBytes() const = 0;
 
     std::int64_t budgetBytes_;
-    std::int64_t peakBytes_ = 0;
+    Inventory inventory_;
+    std::int64_t unattributedBytes_ = 0;
+    std::int64_t overBudgetBytes_ = 0;
 };
 
 std::unique_ptr<Meter> makeMeter(const DeviceChoice& device);

@@ -97,6 +97,7 @@ struct MemorySettings {
     CachePlace cache = CachePlace::Auto;
     std::optional<std::int64_t> cacheLimit;
     std::string cacheFolder; ///< Empty: in the user's cache.
+    std::optional<std::int64_t> keepFree;
     bool operator==(const MemorySettings&) const = default;
 };
 

@@ -150,6 +150,9 @@ void addMachineKeys(std::vector<Key>& keys) {
          bindField({"memory.budget", "Memory budget",
                     R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},
                    FIELD(memory.budget), optional(bytes(), "auto")),
+         bindField({"memory.keep_free", "Keep free",
+                    "Main memory to leave to other programs. A run on the CPU gives way when less is free."},
+                   FIELD(memory.keepFree), optional(bytes(), "auto")),
          bindField(
              {"memory.strategy", "Strategy",
               "Auto is the fastest plan that fits. Plain runs as an ordinary script. Smallest takes the least memory."},

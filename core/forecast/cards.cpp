@@ -7,7 +7,9 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <span>
 
 namespace headroom {
 namespace {
@@ -28,33 +30,14 @@ private:
     void* library_;
 };
 
-/// What programs other than this one hold. 0 if the management library does not say.
-std::int64_t heldByOthers(const char* busId) {
-    struct Memory { // nvmlMemory_v2_t
-        unsigned version = sizeof(Memory) | 2U << 24U;
-        std::uint64_t total = 0, reserved = 0, free = 0, used = 0;
-    } memory;
-    struct Process { // nvmlProcessInfo_v2_t
-        unsigned id;
-        std::uint64_t bytes;
-        unsigned gpuInstance, computeInstance;
-    };
+const DriverLibrary& cudaDriver() {
+    static const DriverLibrary driver("libcuda.so.1");
+    return driver;
+}
+
+const DriverLibrary& managementLibrary() {
     static const DriverLibrary management("libnvidia-ml.so.1");
-    static const bool started = management.call("nvmlInit_v2");
-    void* card = nullptr;
-    if (!started || !management.call("nvmlDeviceGetHandleByPciBusId_v2", busId, &card) ||
-        !management.call("nvmlDeviceGetMemoryInfo_v2", card, &memory)) {
-        return 0;
-    }
-    std::array<Process, 256> processes{};
-    unsigned count = processes.size();
-    if (management.call("nvmlDeviceGetComputeRunningProcesses_v3", card, &count, processes.data())) {
-        for (const Process& process : processes) {
-            const bool own = process.id == static_cast<unsigned>(::getpid()) && process.bytes <= memory.used;
-            memory.used -= own ? process.bytes : 0;
-        }
-    }
-    return static_cast<std::int64_t>(memory.used);
+    return management;
 }
 
 std::string lettersAndDigits(const std::string& text) {
@@ -65,11 +48,64 @@ std::string lettersAndDigits(const std::string& text) {
 
 } // namespace
 
+CardUsers::CardUsers(std::size_t index) {
+    static const bool started = managementLibrary().call("nvmlInit_v2");
+    int handle = 0;
+    std::array<char, 32> busId{};
+    if (started && cudaDriver().call("cuInit", 0U) &&
+        cudaDriver().call("cuDeviceGet", &handle, static_cast<int>(index)) &&
+        cudaDriver().call("cuDeviceGetPCIBusId", busId.data(), static_cast<int>(busId.size()) - 1, handle) &&
+        !managementLibrary().call("nvmlDeviceGetHandleByPciBusId_v2", busId.data(), &card_)) {
+        card_ = nullptr;
+    }
+}
+
+std::vector<ProgramUse> CardUsers::all() const {
+    struct Process { // nvmlProcessInfo_v2_t
+        unsigned id;
+        std::uint64_t bytes;
+        unsigned gpuInstance, computeInstance;
+    };
+    std::array<Process, 256> processes{};
+    unsigned count = processes.size();
+    std::vector<ProgramUse> programs;
+    if (card_ != nullptr &&
+        managementLibrary().call("nvmlDeviceGetComputeRunningProcesses_v3", card_, &count, processes.data())) {
+        for (const Process& process : std::span(processes).first(std::min<std::size_t>(count, processes.size()))) {
+            // A size that is not known has every bit set.
+            programs.push_back({process.id, std::max<std::int64_t>(static_cast<std::int64_t>(process.bytes), 0)});
+        }
+    }
+    return programs;
+}
+
+std::vector<ProgramUse> CardUsers::others() const {
+    std::vector<ProgramUse> programs = all();
+    std::erase_if(programs, [](const ProgramUse& program) { return program.id == ::getpid(); });
+    std::ranges::sort(programs, std::greater(), &ProgramUse::bytes);
+    return programs;
+}
+
+std::int64_t CardUsers::heldByOthers() const {
+    struct Memory { // nvmlMemory_v2_t
+        unsigned version = sizeof(Memory) | 2U << 24U;
+        std::uint64_t total = 0, reserved = 0, free = 0, used = 0;
+    } memory;
+    if (card_ == nullptr || !managementLibrary().call("nvmlDeviceGetMemoryInfo_v2", card_, &memory)) {
+        return 0;
+    }
+    auto used = static_cast<std::int64_t>(memory.used);
+    for (const ProgramUse& program : all()) {
+        used -= program.id == ::getpid() && program.bytes <= used ? program.bytes : 0;
+    }
+    return used;
+}
+
 std::vector<Card> installedCards() {
     constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_...
     constexpr int multiprocessorCount = 16;
     constexpr int virtualMemoryManagementSupported = 102;
-    static const DriverLibrary driver("libcuda.so.1");
+    const DriverLibrary& driver = cudaDriver();
     int count = 0;
     if (!driver.call("cuInit", 0U) || !driver.call("cuDeviceGetCount", &count)) {
         return {};
@@ -80,17 +116,15 @@ std::vector<Card> installedCards() {
         int mapsMemory = 0;
         std::size_t total = 0;
         std::array<char, 256> name{};
-        std::array<char, 32> busId{};
         Card card;
         driver.call("cuDeviceGet", &handle, index);
         driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()) - 1, handle);
-        driver.call("cuDeviceGetPCIBusId", busId.data(), static_cast<int>(busId.size()) - 1, handle);
         driver.call("cuDeviceTotalMem_v2", &total, handle);
         driver.call("cuDeviceGetAttribute", &card.major, computeCapabilityMajor, handle);
         driver.call("cuDeviceGetAttribute", &card.processors, multiprocessorCount, handle);
         driver.call("cuDeviceGetAttribute", &mapsMemory, virtualMemoryManagementSupported, handle);
         cards.push_back({name.data(), static_cast<std::int64_t>(total), card.major, card.processors,
-                         heldByOthers(busId.data()), mapsMemory != 0});
+                         CardUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0});
     }
     return cards;
 }

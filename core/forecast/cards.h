@@ -2,6 +2,8 @@
 
 // Graphics cards, without LibTorch and without creating a CUDA context.
 
+#include "base/system.h"
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -19,6 +21,22 @@ struct Card {
 
 /// This machine's, in CUDA's order. None without a driver.
 std::vector<Card> installedCards();
+
+/// The programs on one of this machine's cards, by NVML if that is there.
+class CardUsers {
+public:
+    explicit CardUsers(std::size_t index);
+
+    /// All but this process, from the largest down. In a container, this one may be among them under another id.
+    [[nodiscard]] std::vector<ProgramUse> others() const;
+    /// What they hold. 0 if the management library does not say.
+    [[nodiscard]] std::int64_t heldByOthers() const;
+
+private:
+    [[nodiscard]] std::vector<ProgramUse> all() const;
+
+    void* card_ = nullptr;
+};
 
 /// Common cards, from the smallest up.
 const std::vector<Card>& presetCards();

@@ -23,7 +23,7 @@ CountedPass::CountedPass(const ModelPlan& plan, const DeviceChoice& where, std::
     }
 }
 
-void CountedOps::leave(Block block) const {
+void CountedOps::leave(Block block, const Tensor& /*output*/) const {
     if (pass_.afterBlock) {
         pass_.afterBlock(block);
     }

@@ -35,7 +35,7 @@ public:
 
     explicit CountedOps(const CountedPass& pass) : pass_(pass), spec_(pass.model.spec) {}
 
-    void leave(Block block) const;
+    void leave(Block block, const Tensor& output) const;
     [[nodiscard]] Tensor make(std::int64_t rows, std::int64_t width, std::int64_t itemBytes = 4,
                               Use use = Use::Activation) const;
 

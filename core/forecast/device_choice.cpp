@@ -18,12 +18,17 @@ std::int64_t lessMargin(std::int64_t freeBytes) {
     return std::max({freeBytes - std::max(512 * mebibyte, freeBytes / 10), freeBytes / 2, std::int64_t{0}});
 }
 
+std::int64_t hostRoomFor(const Experiment& experiment) {
+    return lessMargin(availableHostBytes() - experiment.memory.keepFree.value_or(0));
+}
+
 DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
     if (experiment.train.precision != Precision::Auto) {
         choice.precision = nameOf(experiment.train.precision);
     }
     choice.budgetBytes = experiment.memory.budget.value_or(choice.roomBytes);
     choice.microBatchFrames = experiment.memory.microBatchFrames.value_or(choice.microBatchFrames);
+    choice.keepFreeBytes = experiment.memory.keepFree.value_or(0);
     choice.threads = experiment.device.threads.value_or(usableCores());
     return choice;
 }
@@ -31,7 +36,7 @@ DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
 } // namespace
 
 DeviceChoice choiceOfCpu(const Experiment& experiment) {
-    const std::int64_t room = lessMargin(availableHostBytes());
+    const std::int64_t room = hostRoomFor(experiment);
     return withSettings({.device = "cpu",
                          .name = cpuName(),
                          .precision = cpuHasFastBf16() ? "bf16" : "fp32",
@@ -59,7 +64,7 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
                          .microBatchFrames = 16000,
                          .halfPrecision = half,
                          .roomBytes = lessMargin(free),
-                         .hostRoomBytes = lessMargin(availableHostBytes()),
+                         .hostRoomBytes = hostRoomFor(experiment),
                          .libraryBytes = 2 * (workspace + mebibyte),
                          .totalBytes = card.totalBytes,
                          .contextBytes = std::max<std::int64_t>(unheld - free, 0),

@@ -26,6 +26,8 @@ struct DeviceChoice {
     std::int64_t otherProgramsBytes = 0;
     std::int64_t processors = 0;
 
+    std::int64_t keepFreeBytes = 0; ///< Of main memory.
+
     [[nodiscard]] bool isCpu() const { return device == "cpu"; }
 };
 

@@ -37,16 +37,27 @@ void nameLimitingClip(Forecast& forecast, const Workload& workload, const Planne
 
 } // namespace
 
+std::int64_t checkpointBytes(const ModelPlan& model) {
+    constexpr std::int64_t headerBytesPerTensor = 600;
+    return 12 * model.weightCount(true) + headerBytesPerTensor * std::ssize(model.tensors.all());
+}
+
 std::int64_t runFolderBytes(const Workload& workload) {
     // The last checkpoint, the best if validation can prefer an older one, and the one being written.
     const std::int64_t checkpoints =
         std::min<std::int64_t>(workload.length.epochs, workload.split.validation.empty() ? 2 : 3);
-    constexpr std::int64_t eventBytesPerStep = 1000;
-    constexpr std::int64_t headerBytesPerTensor = 600;
     const ModelPlan& model = workload.model;
-    return 4 * model.weightCount(false) +
-           checkpoints * (12 * model.weightCount(true) + headerBytesPerTensor * std::ssize(model.tensors.all())) +
-           eventBytesPerStep * workload.length.steps;
+    const std::int64_t evaluated =
+        workload.length.epochs * std::ssize(workload.split.validation) + std::ssize(workload.split.test);
+    const std::int64_t clips =
+        workload.length.steps * std::min(workload.experiment.train.batch, std::ssize(workload.split.train)) + evaluated;
+    // At most, each clip is a micro-batch, with two moments of the trace for each block.
+    constexpr std::int64_t eventBytesPerStep = 1500;
+    constexpr std::int64_t bytesPerMoment = 150;
+    const std::int64_t detail =
+        std::min(clips * 2 * (model.selection.topBlock() + 3) * bytesPerMoment, detailedTraceBytes);
+    return 4 * model.weightCount(false) + checkpoints * checkpointBytes(model) +
+           eventBytesPerStep * workload.length.steps + detail + clips * bytesPerMoment;
 }
 
 Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {

@@ -43,6 +43,10 @@ struct Forecast {
     }
 };
 
+/// Once a run's trace is this large, it has a moment for each phase, and no longer for each block.
+constexpr std::int64_t detailedTraceBytes = std::int64_t{256} << 20;
+
+std::int64_t checkpointBytes(const ModelPlan& model);
 /// A run's folder at its largest, which is while a checkpoint is written.
 std::int64_t runFolderBytes(const Workload& workload);
 

@@ -102,8 +102,9 @@ PassShape Itinerary::shapeOf(const Pass& pass, bool training) const {
     for (std::size_t i = pass.first; i < pass.end; ++i) {
         shape.samples.push_back((training ? training_ : evaluation_).lengths[i].samples);
     }
+    shape.stepNumber = static_cast<std::int64_t>(pass.group) + 1;
     if (training && model_.spec.layerdrop > 0) {
-        shape.step = stepKey(seed_, static_cast<std::int64_t>(pass.group) + 1);
+        shape.step = stepKey(seed_, shape.stepNumber);
     }
     return shape;
 }

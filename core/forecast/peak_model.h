@@ -36,6 +36,7 @@ struct PassShape {
     std::vector<std::int64_t> samples;
     bool training = true;
     std::optional<RandomKey> step; ///< Decides which layers are dropped. Without it, none is.
+    std::int64_t stepNumber = 0;   ///< Where it is one of a run's training passes.
 };
 
 /// The memory of single passes and updates of one model on one device.

@@ -87,6 +87,16 @@ std::int64_t Planner::peakBytesOf(const MemoryPlan& plan) const {
     return std::max(peakOf(plan, true).bytes(), peakOf(plan, false).bytes());
 }
 
+Planner::WorstStep Planner::worstStep(const MemoryPlan& plan) const {
+    WorstStep worst;
+    for (const PassShape& shape : itinerary_.costliest(plan, true)) {
+        if (const std::int64_t bytes = peaks_.ofPass(shape, plan).bytes(); bytes > worst.peakBytes) {
+            worst = {shape.stepNumber, bytes};
+        }
+    }
+    return {worst.number, std::max(worst.peakBytes, peaks_.ofUpdate(plan).bytes())};
+}
+
 Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training) const {
     const Itinerary::Extent& extent = itinerary_.extent(training);
     frames = std::min(frames, extent.mostFrames);

@@ -35,6 +35,13 @@ public:
     [[nodiscard]] Peak peakOf(const MemoryPlan& plan, bool training) const;
     [[nodiscard]] std::int64_t peakBytesOf(const MemoryPlan& plan) const;
 
+    struct WorstStep {
+        std::int64_t number = 1;
+        std::int64_t peakBytes = 0;
+    };
+    /// Of those that the itinerary follows.
+    [[nodiscard]] WorstStep worstStep(const MemoryPlan& plan) const;
+
     /// Every remedy that this machine has the main memory for.
     [[nodiscard]] MemoryPlan lowest() const;
     /// The least at which fastestWithin() finds a plan.

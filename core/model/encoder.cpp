@@ -42,7 +42,7 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
     Flow<at::Tensor> flow;
     if (cache != nullptr) {
         flow = throughPrefix(model, clips, settings, ops.frames(), *cache);
-        ops.leave(cache->lastBlock());
+        ops.leave(cache->lastBlock(), flow.state);
     }
     network.encode(flow, cache != nullptr ? cache->lastBlock() + 1 : cnnBlock, model.plan.selection.topBlock());
     return {network, ops.frames(), std::move(flow.taps)};

@@ -1,6 +1,7 @@
 #include "model/parameters.h"
 
 #include "base/random.h"
+#include "run/owners.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/empty.h>
@@ -36,6 +37,7 @@ Parameters::Parameters(const ModelPlan& plan, c10::Device device, std::int64_t s
     : plan_(plan) {
     for (const TensorSpec& spec : plan.tensors.all()) {
         monitor.report({"Loading weights", std::ssize(tensors_), std::ssize(plan.tensors.all())});
+        const Tagged tagged(tagOf(static_cast<TensorId>(tensors_.size()), TensorKind::Weights));
         at::Tensor tensor;
         if (const auto& stored = plan.weights.stored[tensors_.size()]) {
             tensor = at::empty(spec.shape, at::TensorOptions(device));
@@ -54,6 +56,10 @@ at::Tensor Parameters::operator[](TensorId id) const {
 
 const TensorSpec& Parameters::specOf(TensorId id) const {
     return plan_.tensors.all()[static_cast<std::size_t>(id)];
+}
+
+AllocationTag Parameters::tagOf(TensorId id, TensorKind kind) const {
+    return {kind, ownerOf(specOf(id).block, plan_.selection), specOf(id).name.c_str()};
 }
 
 std::vector<TensorId> Parameters::trainedIds() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/monitor.h"
+#include "device/inventory.h"
 #include "model/tensor_file.h"
 #include "plan/model_plan.h"
 
@@ -15,6 +16,8 @@ public:
     /// Undefined for noTensor.
     [[nodiscard]] at::Tensor operator[](TensorId id) const;
     [[nodiscard]] const TensorSpec& specOf(TensorId id) const;
+
+    [[nodiscard]] AllocationTag tagOf(TensorId id, TensorKind kind) const;
 
     /// Those of the blocks that train. They require gradients; no others do.
     [[nodiscard]] std::vector<TensorId> trainedIds() const;

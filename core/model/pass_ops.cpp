@@ -71,13 +71,18 @@ PassOps::PassOps(const Model& model, std::span<const Waveform> clips, const Pass
     batch_ = std::make_shared<const Batch>(std::move(batch));
 }
 
-void PassOps::leave(Block block) const {
-    if (batch_->settings.afterBlock) {
-        batch_->settings.afterBlock(block);
+void PassOps::leave(Block block, const Tensor& output) const {
+    const BlockHooks& hooks = batch_->settings.hooks;
+    if (hooks.beforeBackward && output.requires_grad()) {
+        output.register_hook([tell = hooks.beforeBackward, block](const Tensor&) { tell(block); });
+    }
+    if (hooks.afterForward) {
+        hooks.afterForward(block);
     }
 }
 
 at::Tensor PassOps::cnn() const {
+    const Tagged tagged("convolution");
     const auto [device, type] = model_.compute;
     if (kernels().stockConvs) {
         std::vector<std::int64_t> samples;
@@ -124,6 +129,7 @@ at::Tensor PassOps::augment(const Tensor& input) const {
 }
 
 at::Tensor PassOps::positional(const Tensor& input) const {
+    const Tagged tagged("positional conv");
     const ModelSpec& spec = model_.plan.spec;
     const EncoderLayout& layout = model_.plan.encoder;
     const Parameters& weights = model_.parameters;
@@ -144,6 +150,7 @@ at::Tensor PassOps::positional(const Tensor& input) const {
 
 at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tensor& value,
                               const DropoutSite& site) const {
+    const Tagged tagged("attention");
     const std::int64_t heads = model_.plan.spec.heads;
     if (kernels().squareAttention) {
         return squareAttention(query, key, value, std::ssize(frames()), heads, batch_->padding, dropoutAt(site));
@@ -154,16 +161,19 @@ at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tens
 }
 
 at::Tensor PassOps::dropout(const Tensor& input, const DropoutSite& site) const {
+    const Tagged tagged("dropout");
     return kernels().storedMasks ? storedDropout(input, dropoutAt(site)) : dropoutAt(site)(input);
 }
 
 at::Tensor PassOps::product(const Tensor& input, const Affine& layer, at::ScalarType type) const {
+    const Tagged tagged("linear layer");
     const Tensor weight = model_.parameters.as(layer.weight, type);
     const Tensor bias = model_.parameters.as(layer.bias, type);
     return kernels().padded ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
 }
 
 at::Tensor PassOps::activate(const Tensor& input, Activation kind) {
+    const Tagged tagged("activation");
     return applyActivation(input, kind);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/inventory.h"
 #include "model/dropout.h"
 #include "model/model.h"
 #include "model/recompute.h"
@@ -15,10 +16,16 @@ struct Draws {
     std::vector<RandomKey> clips; ///< One for each clip of the micro-batch.
 };
 
+/// Each may be empty.
+struct BlockHooks {
+    std::function<void(Block)> afterForward;   ///< It may throw to end the pass.
+    std::function<void(Block)> beforeBackward; ///< On autograd's thread. It must not throw.
+};
+
 struct PassSettings {
     PassMethod method;
-    std::optional<Draws> draws;            ///< Without them there is no dropout, LayerDrop or masking.
-    std::function<void(Block)> afterBlock; ///< May be empty, and may throw to end the pass.
+    std::optional<Draws> draws; ///< Without them there is no dropout, LayerDrop or masking.
+    BlockHooks hooks;
 };
 
 /// Network's operations on the tensors of one micro-batch. forecast/counted_ops.h has the memory of each, and must
@@ -31,7 +38,7 @@ public:
 
     /// Of each clip, without padding.
     [[nodiscard]] const std::vector<std::int64_t>& frames() const { return batch_->frames; }
-    void leave(Block block) const;
+    void leave(Block block, const Tensor& output) const;
 
     [[nodiscard]] Tensor cnn() const;
     /// SpecAugment. It is augmentation of the input, so it applies to frozen blocks too.
@@ -56,6 +63,7 @@ public:
         return product(input, layer, at::kFloat);
     }
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
+        const Tagged tagged("norm");
         return model_.parameters.layerNorm(input, layer, epsilon);
     }
     [[nodiscard]] static Tensor recomputed(const Tensor& input, const TensorFunction& work) {

@@ -1,5 +1,6 @@
 #include "model/recompute.h"
 
+#include "device/inventory.h"
 #include "model/kept_value.h"
 
 #include <ATen/ops/empty.h>
@@ -28,9 +29,12 @@ struct RecomputedFunction : torch::autograd::Function<RecomputedFunction> {
         const at::Tensor saved = context->get_saved_variables()[0];
         const at::Tensor input = saved.detach().requires_grad_(saved.requires_grad());
         const at::AutoGradMode withGradients(true);
+        const at::Tensor output = [&] {
+            const Tagged tagged(TensorKind::Activations);
+            return keptValue<TensorFunction>(context->saved_data["work"])(input);
+        }();
         // A frozen layer above one that LayerDrop skipped has nothing to pass on.
-        if (const at::Tensor output = keptValue<TensorFunction>(context->saved_data["work"])(input);
-            output.requires_grad()) {
+        if (output.requires_grad()) {
             output.backward(incoming[0]);
         }
         return {input.grad(), {}, {}};

@@ -50,7 +50,7 @@ public:
             if (plan_.selection.isTapped(block)) {
                 flow.taps.push_back(flow.state);
             }
-            ops_.leave(block);
+            ops_.leave(block, flow.state);
         }
     }
 

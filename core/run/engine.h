@@ -30,8 +30,9 @@ public:
     /// Trains on from `state` and keeps it current. Whatever ends the run early, it tries to save, then throws.
     virtual void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
                        const RunControl& control) = 0;
-    /// Runs every step of the job, and scores its validation split.
-    virtual Profile profile(const Job& job, const RunPlan& plan, const Monitor& monitor) = 0;
+    /// Runs the batch of one step `repeats` times, and scores the validation split. It writes nothing.
+    virtual RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
+                               const EventSink& sink, const Monitor& monitor) = 0;
     virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;
     /// Each clip's probability for each of the head's labels.
     virtual std::vector<std::vector<double>> predict(const InferenceJob& job, const Monitor& monitor) = 0;

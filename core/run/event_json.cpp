@@ -9,7 +9,8 @@ namespace {
 constexpr std::array<std::string_view, 4> statusNames{"running", "finished", "stopped", "failed"};
 /// In the order of Event's alternatives.
 constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
-    "start", "step", "evaluation", "memory", "plan", "recovery", "checkpoint", "pause", "notice", "end", "progress"};
+    "start", "step",       "evaluation", "memory", "plan", "recovery", "out_of_memory",
+    "watch", "checkpoint", "pause",      "notice", "end",  "progress", "trace"};
 
 // Each describe() lists a struct's fields once, for both writing and reading.
 
@@ -35,11 +36,17 @@ void describe(auto& field, MemoryPool& value) {
                                                                                           value.peakBytes);
 }
 
+void describe(auto& field, KindBytes& value) {
+    for (const TensorKind kind : allTensorKinds) {
+        field(std::string(textOf(kind).name).c_str(), value[static_cast<std::size_t>(kind)]);
+    }
+}
+
 void describe(auto& field, MemoryStats& value) {
     field("allocated_bytes", value.allocatedBytes)("reserved_bytes", value.reservedBytes);
     field("recent_peak_bytes", value.recentPeakBytes)("peak_bytes", value.peakBytes)("allocations", value.allocations);
     field("resident_bytes", value.residentBytes)("retries", value.retries)("oom_errors", value.outOfMemoryErrors);
-    field("large_pool", value.largePool)("small_pool", value.smallPool);
+    field("large_pool", value.largePool)("small_pool", value.smallPool)("parts", value.parts);
 }
 
 void describe(auto& field, Scores& value) {
@@ -100,10 +107,51 @@ void describe(auto& field, PlanEvent& value) {
     describe(field, value.plan);
 }
 
-void describe(auto& field, RecoveryEvent& value) {
-    field("step", value.step)("phase", value.phase)("request", value.request)("clips", value.clips);
-    field("longest_clip", value.longestClip)("longest_seconds", value.longestSeconds);
+void describe(auto& field, Figures& value) {
+    field("requested_bytes", value.requestedBytes)("total_bytes", value.totalBytes)("allocated_bytes",
+                                                                                    value.allocatedBytes);
+    field("reserved_bytes", value.reservedBytes)("free_bytes", value.freeBytes)("device", value.device);
 }
+
+void describe(auto& field, Evidence& value) {
+    field("text", value.text);
+}
+
+void describe(auto& field, Advice& value) {
+    field("text", value.text)("saves_bytes", value.savesBytes)("key", value.key)("value", value.value);
+    field("changes_results", value.changesResults);
+}
+
+void describe(auto& field, LiveTensor& value) {
+    field("bytes", value.bytes)("kind", value.kind)("block", value.owner)("origin", value.origin);
+}
+
+void describe(auto& field, Incident& value) {
+    field("step", value.step)("phase", value.phase)("block", value.block)("request", value.request);
+    field("recovered", value.recovered)("clips", value.clips)("longest_clip", value.longestClip);
+    field("longest_seconds",
+          value.longestSeconds)("clip_names", value.clipsInFlight.clips)("clip_seconds", value.clipsInFlight.seconds);
+    Diagnosis& report = value.report;
+    field("cause", report.cause)("headline", report.headline)("figures", report.figures)("allowed_bytes",
+                                                                                         report.limitBytes);
+    field("evidence", report.evidence)("remedies", report.remedies)("will_not_help", report.wontHelp);
+    field("capture_next", report.captureNext)("largest_tensors", report.largest);
+}
+
+void describe(auto& field, RecoveryEvent& value) {
+    describe(field, value.incident);
+}
+
+void describe(auto& field, FailureEvent& value) {
+    describe(field, value.incident);
+}
+
+void describe(auto& field, Alarm& value) {
+    field("step", value.step)("kind", value.kind)("message", value.message)("runs_out_at_step", value.runsOutAtStep);
+}
+
+/// trace/trace_file.h has its format.
+void describe(auto& /*field*/, TraceChunk& /*value*/) {}
 
 void describe(auto& field, CheckpointEvent& value) {
     field("step", value.step)("seconds", value.seconds);
@@ -151,6 +199,10 @@ struct FieldWriter {
             return statusName(value);
         } else if constexpr (std::is_same_v<Value, ErrorKind>) {
             return errorKindName(value);
+        } else if constexpr (std::is_same_v<Value, Cause>) {
+            return causeName(value);
+        } else if constexpr (std::is_same_v<Value, TensorKind>) {
+            return textOf(value).name;
         } else if constexpr (isA<Value, std::optional>) {
             return value ? encode(*value) : Json();
         } else if constexpr (isA<Value, std::vector>) {
@@ -187,6 +239,10 @@ struct FieldReader {
             value = std::min(static_cast<RunStatus>(place), RunStatus::Failed);
         } else if constexpr (std::is_same_v<Value, ErrorKind>) {
             value = errorKindNamed(json.get<std::string>());
+        } else if constexpr (std::is_same_v<Value, Cause>) {
+            value = causeNamed(json.get<std::string>());
+        } else if constexpr (std::is_same_v<Value, TensorKind>) {
+            value = tensorKindNamed(json.get<std::string>());
         } else if constexpr (isA<Value, std::optional>) {
             decode(json, value.emplace());
         } else if constexpr (isA<Value, std::vector>) {

@@ -3,17 +3,17 @@
 // What a run tells the world. Everything that a person sees of a run is a fold over these values.
 
 #include "base/monitor.h"
+#include "doctor/diagnosis.h"
 #include "forecast/device_choice.h"
 #include "plan/memory_plan.h"
+#include "trace/chunk.h"
+#include "trace/watch.h"
 
-#include <limits>
 #include <optional>
 #include <variant>
 #include <vector>
 
 namespace headroom {
-
-constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 
 struct MemoryPool {
     std::int64_t allocatedBytes = 0;
@@ -33,7 +33,10 @@ struct MemoryStats {
     std::int64_t outOfMemoryErrors = 0;
     std::optional<MemoryPool> largePool; ///< CUDA only.
     std::optional<MemoryPool> smallPool;
+    KindBytes parts{}; ///< Of the allocated memory.
 };
+
+MemoryStats statsOf(const Moment& moment, bool withPools);
 
 struct Scores {
     std::int64_t clips = 0;
@@ -108,7 +111,7 @@ struct EvaluationEvent {
 
 struct MemoryEvent {
     double position = 0; ///< In steps: 3.5 is halfway through step 4.
-    std::string phase;   ///< load, forward, backward, optimizer, evaluation
+    std::string phase;   ///< load, forward, backward, optimizer, evaluation, saving
     MemoryStats stats;
 };
 
@@ -120,14 +123,28 @@ struct PlanEvent {
     std::int64_t peakBytes = 0; ///< Its forecast.
 };
 
-/// An allocation failed, and the work is about to be repeated.
-struct RecoveryEvent {
+/// A failed allocation.
+struct Incident {
     std::int64_t step = 0;
     std::string phase;
     std::string request; ///< The allocator's own words.
     std::int64_t clips = 0;
     std::string longestClip;
     double longestSeconds = 0;
+    std::string block; ///< Empty outside any.
+    TracePass clipsInFlight;
+    Diagnosis report;
+    bool recovered = false;
+};
+
+/// The work is about to be repeated.
+struct RecoveryEvent {
+    Incident incident;
+};
+
+/// No plan is left to repeat it with.
+struct FailureEvent {
+    Incident incident;
 };
 
 struct CheckpointEvent {
@@ -143,9 +160,9 @@ struct EndEvent {
     RunSummary summary;
 };
 
-/// Progress is the one kind that is shown and not stored.
-using Event = std::variant<StartEvent, StepEvent, EvaluationEvent, MemoryEvent, PlanEvent, RecoveryEvent,
-                           CheckpointEvent, PauseEvent, Notice, EndEvent, Progress>;
+/// Progress is shown and not stored, and the trace has a file of its own.
+using Event = std::variant<StartEvent, StepEvent, EvaluationEvent, MemoryEvent, PlanEvent, RecoveryEvent, FailureEvent,
+                           Alarm, CheckpointEvent, PauseEvent, Notice, EndEvent, Progress, TraceChunk>;
 using EventSink = std::function<void(const Event&)>;
 
 /// For std::visit.

@@ -8,19 +8,21 @@
 
 namespace headroom {
 
-RecoveryEvent describeFailure(std::int64_t step, const InFlight& inFlight, const std::string& request,
-                              const std::vector<Clip>& clips) {
-    RecoveryEvent failure{step, inFlight.phase, request, std::ssize(inFlight.clips)};
-    for (const std::size_t id : inFlight.clips) {
-        if (clips[id].audio.seconds() > failure.longestSeconds) {
-            failure.longestClip = clips[id].path;
-            failure.longestSeconds = clips[id].audio.seconds();
+Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std::string& request,
+                         const std::vector<Clip>& clips) {
+    Incident failure{step, std::string(phaseName(inFlight.phase)), request, std::ssize(inFlight.clips)};
+    for (std::size_t i = 0; i < inFlight.clips.size(); ++i) {
+        const Clip& clip = clips[inFlight.clips[i]];
+        if (const double seconds = inFlight.seconds.empty() ? clip.audio.seconds() : inFlight.seconds[i];
+            seconds > failure.longestSeconds) {
+            failure.longestClip = clip.path;
+            failure.longestSeconds = seconds;
         }
     }
     return failure;
 }
 
-std::string describeShortage(const RecoveryEvent& failure) {
+std::string describeShortage(const Incident& failure) {
     std::string text = "Out of memory ";
     if (failure.phase == "load" || failure.phase == "evaluation") {
         text += failure.phase == "load" ? "while loading the model" : "in evaluation";
@@ -28,6 +30,7 @@ std::string describeShortage(const RecoveryEvent& failure) {
         text += fmt::format("in the {} of step {}", failure.phase == "optimizer" ? "update" : failure.phase + " pass",
                             failure.step);
     }
+    text += failure.block.empty() ? "" : ", in " + failure.block;
     const std::string clip = fmt::format("{}, {}", std::filesystem::path(failure.longestClip).filename(),
                                          formatDuration(failure.longestSeconds));
     if (failure.clips > 0) {
@@ -37,9 +40,10 @@ std::string describeShortage(const RecoveryEvent& failure) {
     return text + ". " + failure.request;
 }
 
-std::string explainShortage(const RecoveryEvent& failure, const Rung& rung, const DeviceChoice& device,
+std::string explainShortage(const Incident& failure, const Rung& rung, const DeviceChoice& device,
                             std::int64_t roomBytes) {
-    const std::string text = describeShortage(failure);
+    const std::string text =
+        describeShortage(failure) + (failure.report.headline.empty() ? "" : " " + failure.report.headline);
     if (rung.plan.kernels.padded) {
         return fmt::format(
             R"({} As a plain script this job needs {}. Set memory.strategy = "auto" to fit it in less, with the same update.)",

@@ -2,6 +2,7 @@
 
 #include "experiment/keys.h"
 #include "run/event_json.h"
+#include "trace/trace_export.h"
 
 namespace headroom {
 namespace {
@@ -54,10 +55,6 @@ Json cacheToJson(const CachePlan& cache) {
 } // namespace
 
 Json toJson(const Profile& profile) {
-    Json phases = Json::array();
-    for (const PhaseProfile& phase : profile.phases) {
-        phases.push_back({{"name", phase.name}, {"peak_bytes", phase.peakBytes}, {"seconds", phase.seconds}});
-    }
     return {{"peak_bytes", profile.peakBytes},
             {"planned_peak_bytes", profile.plannedPeakBytes},
             {"run_peak_bytes", profile.runPeakBytes},
@@ -65,8 +62,9 @@ Json toJson(const Profile& profile) {
             {"oom_recoveries", profile.oomRecoveries},
             {"parts", partsToJson(profile.parts)},
             {"layers", blocksToJson(profile.keptBytes)},
-            {"phases", phases},
+            {"phases", toJson(profile.phases)},
             {"steps", profile.steps},
+            {"worst_step", profile.worstStep},
             {"device", toJson(profile.device)},
             {"plan", toJson(profile.plan)}};
 }

@@ -8,7 +8,9 @@ namespace headroom {
 
 void RunHistory::add(const Event& event) {
     const auto* sampled = std::get_if<MemoryEvent>(&event);
-    const bool goesOn = sampled != nullptr ? sampled->phase == "evaluation" : std::holds_alternative<PauseEvent>(event);
+    const bool goesOn = sampled != nullptr
+                            ? sampled->phase == "evaluation"
+                            : std::holds_alternative<PauseEvent>(event) || std::holds_alternative<TraceChunk>(event);
     if (!goesOn) {
         activity.reset();
     }
@@ -26,7 +28,10 @@ void RunHistory::add(const Event& event) {
                    },
                    [this](const MemoryEvent& sample) { memory.push_back(sample); },
                    [this](const PlanEvent& moved) { plan = moved; },
-                   [this](const RecoveryEvent& failure) { recoveries.push_back(failure); },
+                   [this](const RecoveryEvent& failure) { incidents.push_back(failure.incident); },
+                   [this](const FailureEvent& failure) { incidents.push_back(failure.incident); },
+                   [this](const Alarm& alarm) { alarms.push_back(alarm); },
+                   [this](const TraceChunk& chunk) { timeline.add(chunk); },
                    [this](const CheckpointEvent& saved) { secondsPerSave_ = saved.seconds; },
                    [this](const PauseEvent& pause) { paused = pause.paused; },
                    [](const Notice&) {},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run/events.h"
+#include "trace/timeline.h"
 
 namespace headroom {
 
@@ -11,7 +12,9 @@ struct RunHistory {
     std::vector<EvaluationEvent> validations;
     std::vector<MemoryEvent> memory;
     std::optional<PlanEvent> plan;
-    std::vector<RecoveryEvent> recoveries;
+    std::vector<Incident> incidents;
+    std::vector<Alarm> alarms;
+    Timeline timeline;
     std::vector<Event> messages; ///< Those that have a line in the log, in order.
     std::optional<RunSummary> end;
     std::optional<Progress> activity; ///< What goes on besides training steps.

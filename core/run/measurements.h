@@ -3,29 +3,25 @@
 // What the engine measures without making a run.
 
 #include "run/ladder.h"
+#include "trace/overview.h"
 
 namespace headroom {
 
-struct PhaseProfile {
-    std::string name;
-    std::int64_t peakBytes = 0;
-    double seconds = 0;
-};
-
-/// A few real steps and an evaluation, as the allocator counted them.
+/// A few real steps on one batch, and an evaluation, as the allocator counted them.
 struct Profile {
     DeviceChoice device;
     MemoryPlan plan;
     std::int64_t steps = 0;
+    std::int64_t worstStep = 0; ///< The step of the run whose batch it is.
     std::int64_t peakBytes = 0;
     std::int64_t plannedPeakBytes = 0; ///< Of what was measured.
     std::int64_t runPeakBytes = 0;     ///< The forecast of the whole run.
     std::int64_t hostPeakBytes = 0;
     std::int64_t oomRecoveries = 0;
-    /// Activations are the most that a forward pass left behind, and workspace is the rest of the peak.
-    Parts parts;
+    Parts parts; ///< At the peak.
     std::map<Block, std::int64_t> keptBytes;
-    std::vector<PhaseProfile> phases;
+    std::vector<PhaseTotals> phases;
+    Timeline timeline;
 };
 
 /// Micro-batches to time, on noise and random weights.

@@ -1,7 +1,6 @@
 #include "run/planning.h"
 
 #include "base/format.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "forecast/forecast_wording.h"
 #include "plan/excerpts.h"
@@ -81,57 +80,6 @@ ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor) {
 std::string describeExpectedTime(const ExpectedTime& time) {
     return fmt::format("About {} on {}, {} a step, by a short trial.", formatDuration(time.seconds), time.device,
                        formatDuration(time.secondsPerStep));
-}
-
-Profile profileExperiment(const Experiment& experiment, std::int64_t steps, const Monitor& monitor) {
-    Job job = describeJob(experiment, monitor);
-    if (cachedPrefixOf(job.experiment, job.model, job.length)) {
-        job.experiment.memory.cache = CachePlace::Memory;
-    }
-    // The plan is the whole run's. Only its forecast is cut down to what is measured.
-    RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
-    const std::int64_t runPeakBytes = plan.rungs.front().peakBytes;
-    job.length.steps = std::min(job.length.steps, steps);
-    constexpr std::size_t mostEvaluated = 8;
-    ClipIds& evaluated = job.split.validation;
-    std::ranges::stable_sort(evaluated, std::greater(),
-                             [&](std::size_t clip) { return job.dataset.clips[clip].audio.seconds(); });
-    evaluated.resize(std::min(evaluated.size(), mostEvaluated));
-    job.split.test.clear();
-    plan.rungs.front().peakBytes = Planner(workloadOf(job), plan.device).peakBytesOf(plan.rungs.front().plan);
-    attachWeights(job, monitor);
-    Profile profile = loadEngine().profile(job, plan, monitor);
-    profile.runPeakBytes = runPeakBytes;
-    return profile;
-}
-
-std::string describeMeasuredPeak(const Profile& profile) {
-    const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
-    std::string text = fmt::format("Peak over {} on {} in {}: {}. The forecast for them was {} ({:+.1f}%).",
-                                   counted(static_cast<std::size_t>(profile.steps), "step"), profile.device.device,
-                                   profile.device.precision, formatBytes(profile.peakBytes),
-                                   formatBytes(profile.plannedPeakBytes), 100 * error);
-    if (profile.runPeakBytes > profile.plannedPeakBytes) {
-        text += fmt::format(" For the whole run it is {}{}.", formatBytes(profile.runPeakBytes),
-                            profile.runPeakBytes > profile.device.budgetBytes ? ", which is over the budget" : "");
-    }
-    return profile.oomRecoveries == 0 ? text : text + " Memory ran out, and the steps went on under a smaller plan.";
-}
-
-std::string describeProfile(const Profile& profile) {
-    std::string text = fmt::format("{}\nPlan: {}.\n\n", describeMeasuredPeak(profile), describePlan(profile.plan));
-    for (const auto& [name, bytes] : namedParts(profile.parts)) {
-        text += fmt::format("  {:<18}{:>11}\n", name, formatBytes(bytes));
-    }
-    text += "\nKept for the backward pass, at most:\n";
-    for (const auto& [block, bytes] : profile.keptBytes) {
-        text += fmt::format("  {:<18}{:>11}\n", blockTitle(block), formatBytes(bytes));
-    }
-    text += "\nPhases:\n";
-    for (const PhaseProfile& phase : profile.phases) {
-        text += fmt::format("  {:<18}{:>11}{:>10.2f} s\n", phase.name, formatBytes(phase.peakBytes), phase.seconds);
-    }
-    return text + fmt::format("\nHost memory: {}\n", formatBytes(profile.hostPeakBytes));
 }
 
 } // namespace headroom

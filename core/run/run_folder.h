@@ -26,6 +26,7 @@ public:
     [[nodiscard]] fs::path experimentFile() const { return root_ / "experiment.toml"; }
     [[nodiscard]] fs::path recordFile() const { return root_ / "run.json"; }
     [[nodiscard]] fs::path eventsFile() const { return root_ / "events.jsonl"; }
+    [[nodiscard]] fs::path traceFile() const { return root_ / "memory.jsonl"; }
     [[nodiscard]] fs::path checkpoints() const { return root_ / "checkpoints"; }
     [[nodiscard]] fs::path frozenFile() const { return checkpoints() / "frozen.safetensors"; }
     [[nodiscard]] fs::path checkpointOf(std::int64_t step) const;

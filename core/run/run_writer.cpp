@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "experiment/experiment_file.h"
 #include "run/event_json.h"
+#include "trace/trace_file.h"
 
 #include <fmt/chrono.h>
 
@@ -68,11 +69,12 @@ void writeState(const fs::path& checkpoint, const TrainerState& state) {
 
 RunWriter::RunWriter(RunFolder folder, EventSink sink)
     : folder_(std::move(folder)), sink_(std::move(sink)), lock_(lockFileOf(folder_)),
-      events_(folder_.eventsFile(), OutputFile::Mode::Append) {
+      events_(folder_.eventsFile(), OutputFile::Mode::Append), trace_(folder_.traceFile(), OutputFile::Mode::Append) {
     if (!lock_.tryLock()) {
         refuse("{}: another process is writing this run. Stop it first, or choose another folder.", folder_.root());
     }
     dropTornLine(folder_.eventsFile());
+    dropTornLine(folder_.traceFile());
 }
 
 void RunWriter::writeNewRun(const Job& job) {
@@ -116,10 +118,12 @@ void RunWriter::publish(const Event& event) {
     if (std::holds_alternative<Progress>(event)) {
         return;
     }
+    const auto* chunk = std::get_if<TraceChunk>(&event);
     try {
-        events_.write(dumpJson(toJson(event)) + "\n");
+        (chunk != nullptr ? trace_ : events_)
+            .write(chunk != nullptr ? traceLine(*chunk) : dumpJson(toJson(event)) + "\n");
     } catch (const Error&) {
-        dropTornLine(folder_.eventsFile());
+        dropTornLine(chunk != nullptr ? folder_.traceFile() : folder_.eventsFile());
         throw;
     }
 }

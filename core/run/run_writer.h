@@ -33,6 +33,7 @@ private:
     EventSink sink_;
     FileLock lock_;
     OutputFile events_;
+    OutputFile trace_;
     std::int64_t savedStep_ = 0;
 };
 

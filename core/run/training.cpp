@@ -40,7 +40,7 @@ void requireFreeFolder(const fs::path& folder) {
     if (fs::exists(folder) && !fs::is_directory(folder)) {
         refuse("{}: is a file. Choose a folder for the run.", folder);
     }
-    for (const char* name : {"experiment.toml", "events.jsonl", "checkpoints", "scores"}) {
+    for (const char* name : {"experiment.toml", "events.jsonl", "memory.jsonl", "checkpoints", "scores"}) {
         if (fs::exists(folder / name)) {
             refuse("{}: already has {}, which the run would overwrite. Choose a new or empty folder.", folder, name);
         }

@@ -51,7 +51,11 @@ std::optional<std::string> describeMessage(const Event& event) {
             [](const StartEvent& start) -> Line { return describeStart(start); },
             [](const EvaluationEvent& evaluation) -> Line { return describeEvaluation(evaluation); },
             [](const PlanEvent& move) -> Line { return describeMove(move); },
-            [](const RecoveryEvent& failure) -> Line { return "Warning: " + describeShortage(failure); },
+            [](const RecoveryEvent& failure) -> Line {
+                return fmt::format("Warning: {} {}", describeShortage(failure.incident),
+                                   failure.incident.report.headline);
+            },
+            [](const Alarm& alarm) -> Line { return "Warning: " + alarm.message; },
             [](const Notice& notice) -> Line { return (notice.warning ? "Warning: " : "") + notice.message; },
             [](const auto&) -> Line { return std::nullopt; },
         },

@@ -45,7 +45,7 @@ void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& moni
         std::iota(all.begin(), all.end(), 0);
         monitor.report(progress);
         read({model, job.clips, all, recovery, job.mostSamples, nullptr, [&] {
-                  meter->enforceBudget(meter->sample());
+                  meter->enforceBudget(meter->sample().peakBytes);
                   monitor.report(progress);
               }});
     });
@@ -69,8 +69,9 @@ public:
         runExclusively([&] { Trainer(job, plan, state, writer, control).run(); });
     }
 
-    Profile profile(const Job& job, const RunPlan& plan, const Monitor& monitor) override {
-        return runExclusively([&] { return profileJob(job, plan, monitor); });
+    RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
+                       const EventSink& sink, const Monitor& monitor) override {
+        return runExclusively([&] { return profileJob(job, plan, step, repeats, sink, monitor); });
     }
 
     TrialTimes time(const TrialJob& job, const Monitor& monitor) override {

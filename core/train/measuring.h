@@ -1,10 +1,12 @@
 #pragma once
 
+#include "run/events.h"
 #include "run/measurements.h"
 
 namespace headroom {
 
-Profile profileJob(const Job& job, const RunPlan& plan, const Monitor& monitor);
+RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
+                      const EventSink& sink, const Monitor& monitor);
 TrialTimes timePasses(const TrialJob& job, const Monitor& monitor);
 
 } // namespace headroom

@@ -32,8 +32,10 @@ AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool o
         const at::Tensor weight = parameters[id];
         const double rate =
             spec.block == headBlock ? settings.headLearningRate.value_or(settings.learningRate) : settings.learningRate;
+        const AllocationTag tag = parameters.tagOf(id, TensorKind::Optimizer);
+        const Tagged tagged(tag);
         groups_[{rate, spec.decays ? settings.weightDecay : 0}].push_back(
-            {spec.name, weight, emptyMoments(weight, onHost).zero_(), weight.new_zeros({}), onHost});
+            {spec.name, weight, emptyMoments(weight, onHost).zero_(), weight.new_zeros({}), onHost, tag});
         if (!one_.defined()) {
             one_ = weight.new_ones({});
             divisor_ = weight.new_ones({});
@@ -45,6 +47,7 @@ void AdamW::place(bool onHost) {
     for (auto& group : groups_) {
         for (Slot& slot : group.second) {
             if (slot.onHost != onHost) {
+                const Tagged tagged(slot.tag);
                 slot.moments = emptyMoments(slot.weight, onHost).copy_(slot.moments);
                 slot.onHost = onHost;
             }
@@ -56,6 +59,7 @@ void AdamW::holdGradients() {
     std::vector<at::Tensor> gradients;
     for (auto& group : groups_) {
         for (Slot& slot : group.second) {
+            const Tagged tagged(slot.gradientTag());
             slot.weight.mutable_grad() = gradients.emplace_back(slot.weight.new_empty(slot.weight.sizes()));
         }
     }
@@ -66,6 +70,16 @@ void AdamW::releaseGradients() {
     for (auto& group : groups_) {
         for (Slot& slot : group.second) {
             slot.weight.mutable_grad().reset();
+        }
+    }
+}
+
+void AdamW::tagGradients(Inventory& inventory) const {
+    for (const auto& group : groups_) {
+        for (const Slot& slot : group.second) {
+            if (slot.weight.grad().defined()) {
+                inventory.retag(slot.weight.grad().storage().data(), slot.gradientTag());
+            }
         }
     }
 }

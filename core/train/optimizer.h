@@ -17,6 +17,8 @@ public:
     /// Gives every tensor a gradient of zeros, for micro-batches to add to.
     void holdGradients();
     void releaseGradients();
+    /// Tells an inventory which of its tensors a backward pass has made into gradients.
+    void tagGradients(Inventory& inventory) const;
     /// Not finite if any gradient is not.
     [[nodiscard]] double gradientNorm() const;
     /// Updates with each gradient divided by `gradientDivisor`, at `rateFactor` times the settings' rates. It
@@ -36,6 +38,9 @@ private:
         at::Tensor moments; ///< The first and the second, [2, ...the weight's shape].
         at::Tensor steps;
         bool onHost = false;
+        AllocationTag tag; ///< Of the moments.
+
+        [[nodiscard]] AllocationTag gradientTag() const { return {TensorKind::Gradients, tag.owner, tag.origin}; }
     };
 
     /// A learning rate and a weight decay.

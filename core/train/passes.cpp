@@ -22,9 +22,9 @@ StepOutput accumulateGradients(const Model& model, const Task& task, const StepI
     }
     const double normaliser = task.normaliser(all);
     const auto scorer = task.makeScorer(false);
-    const auto endPhase = [&](const char* phase, double clipsDone) {
+    const auto endPhase = [&](double clipsDone) {
         if (hooks.afterPhase) {
-            hooks.afterPhase(phase, clipsDone / static_cast<double>(all.size()));
+            hooks.afterPhase(clipsDone / static_cast<double>(all.size()));
         }
     };
     StepOutput result;
@@ -36,7 +36,10 @@ StepOutput accumulateGradients(const Model& model, const Task& task, const StepI
             draws.clips.push_back(input.key.with("clip").with(clip));
             audio.push_back(cropped(loader.next(), input.mostSamples, draws.clips.back().with("crop")));
         }
-        const PassSettings settings{methodFor(input.plan, audio, model.plan, true), draws, hooks.afterBlock};
+        if (hooks.beforePass) {
+            hooks.beforePass(audio);
+        }
+        const PassSettings settings{methodFor(input.plan, audio, model.plan, true), draws, hooks.blocks};
         const at::Tensor outputs = task.outputs(encode(model, audio, settings, input.cache));
         const at::Tensor loss = task.summedLoss(clips, outputs).div(normaliser);
         const at::Tensor onHost = outputs.detach().cpu();
@@ -44,7 +47,7 @@ StepOutput accumulateGradients(const Model& model, const Task& task, const StepI
             scorer->add(clip, valuesOf(onHost[row++]));
         }
         result.loss += loss.item<double>();
-        endPhase("forward", done + static_cast<double>(clips.size()) / 3);
+        endPhase(done + static_cast<double>(clips.size()) / 3);
         if (!std::isfinite(result.loss) && result.notFinite.empty()) {
             result.notFinite = clips;
         }
@@ -53,7 +56,7 @@ StepOutput accumulateGradients(const Model& model, const Task& task, const StepI
             loss.mul(input.lossScale).backward();
         }
         done += static_cast<double>(clips.size());
-        endPhase("backward", done);
+        endPhase(done);
     }
     result.scores = scorer->totals();
     return result;

@@ -8,9 +8,10 @@ namespace headroom {
 
 /// Each may be empty, and may throw to end the work.
 struct StepHooks {
-    /// Told of each phase as it ends, with the share of the clips that is done.
-    std::function<void(const char* phase, double shareDone)> afterPhase;
-    std::function<void(Block)> afterBlock;
+    std::function<void(std::span<const Waveform>)> beforePass;
+    /// Told of each forward and backward pass as it ends, with the share of the clips that is done.
+    std::function<void(double shareDone)> afterPhase;
+    BlockHooks blocks;
 };
 
 struct StepInput {

@@ -85,13 +85,17 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
         std::vector<Window> batch;
         std::vector<at::Tensor> results;
         reading.recovery.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
-            inFlight.phase = "evaluation";
+            inFlight.phase = Phase::Evaluation;
             batch = queue.nextBatch(plan);
             inFlight.clips.resize(batch.size());
             std::ranges::transform(batch, inFlight.clips.begin(), &Window::clip);
             const auto audio = queue.audio(batch.size());
-            auto made =
-                work(encode(reading.model, audio, {methodFor(plan, audio, reading.model.plan, false)}, reading.cache));
+            if (reading.beforeWork) {
+                reading.beforeWork(inFlight, audio);
+            }
+            auto made = work(encode(reading.model, audio,
+                                    {methodFor(plan, audio, reading.model.plan, false), std::nullopt, reading.hooks},
+                                    reading.cache));
             reading.afterWork();
             results = std::move(made);
         });

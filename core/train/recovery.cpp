@@ -5,17 +5,16 @@
 namespace headroom {
 
 Recovery::Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter,
-                   const std::vector<Clip>& clips, EventSink sink, std::function<void(const MemoryPlan&)> onMove)
-    : ladder_(rungs), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)),
-      onMove_(std::move(onMove)) {}
+                   const std::vector<Clip>& clips, EventSink sink, Hooks hooks)
+    : ladder_(rungs), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)), hooks_(std::move(hooks)) {}
 
 void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
     while (true) {
-        InFlight inFlight{"optimizer"};
+        InFlight inFlight{Phase::Optimizer};
         std::optional<std::string> request;
         try {
-            if (moved_ && onMove_) {
-                onMove_(plan());
+            if (moved_ && hooks_.onMove) {
+                hooks_.onMove(plan());
             }
             moved_ = false;
             work(plan(), inFlight);
@@ -28,14 +27,19 @@ void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& 
             }
         }
         meter_.releaseSpare();
-        const RecoveryEvent failure = describeFailure(step_, inFlight, *request, clips_);
+        Incident failure = describeFailure(step_, inFlight, *request, clips_);
         const Rung failed = ladder_.rung();
+        if (hooks_.examine) {
+            hooks_.examine(failure, inFlight, failed);
+        }
         const std::int64_t room = meter_.roomBytes();
-        if (!ladder_.descend(room)) {
+        failure.recovered = ladder_.descend(room);
+        if (!failure.recovered) {
+            sink_(FailureEvent{failure});
             throw Error(ErrorKind::OutOfMemory, explainShortage(failure, failed, device_, room));
         }
         moved_ = true;
-        sink_(failure);
+        sink_(RecoveryEvent{failure});
         announce("recovery");
     }
 }

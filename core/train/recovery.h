@@ -9,9 +9,16 @@ namespace headroom {
 /// Repeats work that ran out of memory, a rung lower each time, and climbs back when memory returns.
 class Recovery {
 public:
-    /// `onMove` brings tensors in line with a plan, before any work under it. The clips are those that the work names.
+    /// Each may be empty.
+    struct Hooks {
+        std::function<void(const MemoryPlan&)>
+            onMove; ///< Brings tensors in line with a plan, before any work under it.
+        std::function<void(Incident&, const InFlight&, const Rung&)> examine; ///< Adds the report, before it is told.
+    };
+
+    /// The clips are those that the work names.
     Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
-             EventSink sink, std::function<void(const MemoryPlan&)> onMove = {});
+             EventSink sink, Hooks hooks = {});
 
     [[nodiscard]] const MemoryPlan& plan() const { return ladder_.rung().plan; }
     /// The step that events name.
@@ -31,7 +38,7 @@ private:
     Meter& meter_;
     const std::vector<Clip>& clips_;
     EventSink sink_;
-    std::function<void(const MemoryPlan&)> onMove_;
+    Hooks hooks_;
     bool moved_ = false;
     std::int64_t step_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "train/torch_errors.h"
 
 #include "device/cuda.h"
+#include "run/explanations.h"
 
 #include <c10/util/Exception.h>
 
@@ -20,7 +21,7 @@ std::optional<std::string> currentFailedRequest() {
             return message.substr(0, message.find('\n')) + ".";
         }
     } catch (const std::bad_alloc&) {
-        return "The system refused main memory.";
+        return std::string(hostRefusal);
     } catch (...) {
         return std::nullopt;
     }

@@ -12,7 +12,7 @@ namespace headroom {
 Trainer::Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control)
     : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control),
       sink_([&writer](const Event& event) { writer.publish(event); }), order_(job.stepOrder()),
-      session_(job, plan, summary_, sink_, {[this] { obeyControl(); }}) {}
+      session_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}) {}
 
 void Trainer::run() {
     try {
@@ -60,7 +60,7 @@ void Trainer::trainStep(std::int64_t number) {
     event.seconds = watch.seconds() - pausedSeconds_;
     state_.recordStep(event);
     sink_(event);
-    session_.endStep();
+    session_.endStep(event.loss);
     if (event.skipped) {
         judgeSkippedStep(outcome);
     } else {
@@ -135,9 +135,11 @@ void Trainer::save() {
     session_.flushMemory();
     if (Learner* learner = session_.learner();
         summary_.steps > 0 && learner != nullptr && learner->optimizer().isIntact()) {
-        writer_.saveCheckpoint(state_, [learner](const fs::path& folder) {
-            writeTensors(folder / RunFolder::weightsName, learner->parameters().named(true));
-            writeTensors(folder / RunFolder::optimizerName, learner->optimizer().state());
+        session_.save([&] {
+            writer_.saveCheckpoint(state_, [learner](const fs::path& folder) {
+                writeTensors(folder / RunFolder::weightsName, learner->parameters().named(true));
+                writeTensors(folder / RunFolder::optimizerName, learner->optimizer().state());
+            });
         });
     }
 }
@@ -164,6 +166,7 @@ void Trainer::obeyControl() {
         }
         sink_(PauseEvent{false});
         pausedSeconds_ += watch.seconds();
+        session_.skipPause(watch.seconds());
     }
     monitorOf(sink_, control_).check();
 }

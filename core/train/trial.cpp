@@ -77,7 +77,7 @@ private:
         const at::AutoGradMode withGradients(shape.training);
         const PassSettings settings{methodFor(job_.plan, audio, plan_, shape.training),
                                     shape.training ? std::optional(draws) : std::nullopt,
-                                    [this](Block) { monitor_.check(); }};
+                                    {[this](Block) { monitor_.check(); }}};
         const Stopwatch watch;
         const at::Tensor outputs = classify(encode(model_, audio, settings, cache_ ? &*cache_ : nullptr));
         if (outputs.requires_grad()) {

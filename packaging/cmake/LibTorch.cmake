@@ -28,3 +28,28 @@ if(EXISTS "${HEADROOM_TORCH}/lib/libtorch_cuda.so")
     target_link_libraries(dependency::torch INTERFACE
         "-Wl,--push-state,--no-as-needed,${HEADROOM_TORCH}/lib/libtorch_cuda.so,--pop-state")
 endif()
+
+# Naming a card's tensors by kind and block needs CUDA's headers, though no nvcc. Beside a torch wheel, Triton has them.
+add_library(dependency::cuda_headers INTERFACE IMPORTED)
+if(EXISTS "${HEADROOM_TORCH}/lib/libc10_cuda.so")
+    find_path(cuda_headers crt/host_defines.h NO_CACHE NO_DEFAULT_PATH PATHS
+        "${HEADROOM_TORCH}/../triton/backends/nvidia/include" "$ENV{CUDA_HOME}/include" /usr/local/cuda/include)
+    if(cuda_headers)
+        include(CheckCXXSourceCompiles)
+        block()
+            set(CMAKE_REQUIRED_FLAGS "-isystem \"${cuda_headers}\" -isystem \"${HEADROOM_TORCH}/include\"")
+            set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+            string(MD5 place "${cuda_headers} ${HEADROOM_TORCH} ${HEADROOM_TORCH_VERSION}")
+            check_cxx_source_compiles("#include <c10/cuda/CUDACachingAllocator.h>" cuda_headers_${place})
+            set(cuda_headers_compile ${cuda_headers_${place}} PARENT_SCOPE)
+        endblock()
+    endif()
+    if(cuda_headers_compile)
+        target_include_directories(dependency::cuda_headers INTERFACE "${cuda_headers}")
+        target_compile_definitions(dependency::cuda_headers INTERFACE HEADROOM_CUDA_HEADERS)
+        target_link_libraries(dependency::cuda_headers INTERFACE "${HEADROOM_TORCH}/lib/libc10_cuda.so")
+    else()
+        message(WARNING "No usable CUDA headers were found, so memory on a card will be shown as unattributed. "
+                        "Install Triton beside torch, or set CUDA_HOME.")
+    endif()
+endif()

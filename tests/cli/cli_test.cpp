@@ -1,5 +1,6 @@
 #include "experiment/experiment_file.h"
 #include "support/fixtures.h"
+#include "support/logs.h"
 #include "support/test_main.h"
 
 #include <QProcess>
@@ -71,7 +72,7 @@ private Q_SLOTS:
         const std::string steps = "train.max_steps=5";
         const Json plan = cli({"plan", experiment_, "--set", steps, "--trial"}).json;
         const Json profile = cli({"profile", experiment_, "--set", steps, "--steps", "9"}).json;
-        QVERIFY(profile["planned_peak_bytes"] == plan["peak_bytes"] && profile["steps"] == 5);
+        QVERIFY(profile["planned_peak_bytes"] == plan["peak_bytes"] && profile["steps"] == 9);
         QVERIFY(plan["time"]["seconds"] > 5 * plan["time"]["seconds_per_step"].get<double>());
         for (const Json& report : {plan, profile}) {
             std::int64_t total = 0;
@@ -84,6 +85,41 @@ private Q_SLOTS:
         QVERIFY(profile["layers"][0]["name"] == "CNN");
         VERIFY_AT_MOST(
             std::abs(profile["layers"][0]["bytes"].get<double>() / plan["layers"][0]["bytes"].get<double>() - 1), 0.03);
+    }
+
+    void diagnosesAFileOrAPipeWithoutLibTorch() {
+        const std::string log = newMessage({4, 16, 7, 13, 1.5});
+        const auto [status, json] = cli({"doctor", scratch_.write("a.log", log)}, {"HEADROOM_TORCH=/nowhere"});
+        QVERIFY(status == 0 && json["cause"] == "fragmentation" && json["figures"]["device"] == 2);
+        QVERIFY(json["evidence"][0].is_string() && json["remedies"][0].is_string());
+        QProcess piped;
+        launch(piped, {"doctor", "-"});
+        piped.write(log.c_str());
+        piped.closeWriteChannel();
+        QVERIFY(finish(piped).json == json);
+        QCOMPARE(cli({"doctor", scratch_ / "absent.log"}).status, 2);
+        VERIFY_CONTAINS(cli({"doctor", scratch_ / "audio"}).json["error"]["message"], "is not a run");
+    }
+
+    void showsAndComparesProfilesOfTheWorstBatch() {
+        const fs::path lean = scratch_ / "lean.jsonl";
+        const fs::path plain = scratch_ / "plain.jsonl";
+        const Json profile = cli({"profile", experiment_, "--out", lean}).json;
+        QVERIFY(profile["peak_bytes"] == cli({"train", experiment_, "--out", scratch_ / "whole"}).json["peak_bytes"]);
+        QVERIFY(cli({"memory", scratch_ / "whole"}).json["moment"]["step"] == profile["worst_step"]);
+        QVERIFY(cli({"doctor", scratch_ / "whole"}).json["cause"] == "unknown");
+        const Json other = cli({"profile", experiment_, "--out", plain, "--set", "memory.strategy=plain"}).json;
+        const Json peaks = cli({"memory", lean, "--compare", plain}).json["comparison"][0];
+        QVERIFY(peaks["first"] == profile["peak_bytes"] && peaks["second"] == other["peak_bytes"]);
+
+        const Json step = cli({"memory", lean, "--step", "2", "--since", "0", "--csv", scratch_ / "m.csv", "--perfetto",
+                               scratch_ / "m.json"})
+                              .json;
+        QVERIFY(step["course"].size() > 10 && step["difference"]["allocation.all.current"] > 0 &&
+                !step["moment"]["clips"].empty());
+        QCOMPARE(std::ranges::count(bytesOf(scratch_ / "m.csv"), '\n'), std::ssize(step["course"]) + 1);
+        QVERIFY(Json::parse(bytesOf(scratch_ / "m.json"))["traceEvents"].size() > 50);
+        VERIFY_CONTAINS(cli({"memory", lean, "--step", "3"}).json["error"]["message"], "has no step 3. Its last is 2");
     }
 
     void trainsPredictsAndExtracts() {
@@ -140,8 +176,8 @@ private Q_SLOTS:
     }
 
     void everyCommandHasExamples() {
-        for (const std::string command :
-             {"inspect", "plan", "profile", "features", "train", "resume", "predict", "demo", "keys"}) {
+        for (const std::string command : {"inspect", "plan", "profile", "memory", "doctor", "features", "train",
+                                          "resume", "predict", "demo", "keys"}) {
             VERIFY_CONTAINS(cli({command, "--help"}).json["help"], "Examples:\n  headroom-cli " + command);
         }
     }

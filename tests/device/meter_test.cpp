@@ -17,11 +17,11 @@ private Q_SLOTS:
         const at::Tensor kept = at::empty({1000});
         at::empty({1500});
         QVERIFY_THROWS_EXCEPTION(c10::OutOfMemoryError, at::empty({1501}));
-        const MemoryStats first = meter->sample();
+        const MemoryStats first = statsOf(meter->sample(), false);
         QCOMPARE(first.allocatedBytes, 4000);
         QCOMPARE(first.recentPeakBytes, 10000);
         QCOMPARE(first.outOfMemoryErrors, 1);
-        const MemoryStats second = meter->sample();
+        const MemoryStats second = statsOf(meter->sample(), false);
         QCOMPARE(second.recentPeakBytes, 4000);
         QCOMPARE(second.peakBytes, 10000);
         meter.reset();

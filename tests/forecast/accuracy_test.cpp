@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "run/planning.h"
+#include "run/profiling.h"
 #include "support/setups.h"
 #include "support/test_main.h"
 
@@ -31,7 +32,7 @@ private Q_SLOTS:
                     static_cast<double>(std::max<std::int64_t>(free.peak().bytes() - free.smallestBudget, 0));
                 experiment.memory.budget = free.smallestBudget + std::llround(2 * spare * RandomKey(seed).uniform());
             }
-            const Profile profile = profileExperiment(experiment, 4, {});
+            const Profile profile = profileExperiment(experiment, 2, {});
             const double error =
                 static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
             if (std::abs(error) > 0.02 || profile.oomRecoveries > 0) {

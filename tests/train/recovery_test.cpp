@@ -77,7 +77,7 @@ private Q_SLOTS:
                 QCOMPARE(summary.error.value_or(Failure()).message, "");
                 QCOMPARE(summary.oomRecoveries, 1);
                 QCOMPARE(run.history.steps.size(), 4U);
-                phases.insert(run.history.recoveries.at(0).phase);
+                phases.insert(run.history.incidents.at(0).phase);
                 VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
                                            stored(scratch / "unbroken", "model.safetensors")),
                                1e-5);
@@ -115,7 +115,7 @@ private Q_SLOTS:
         setAllocationVeto({});
         QCOMPARE(summary.status, RunStatus::Finished);
         QVERIFY(summary.oomRecoveries > 3 && summary.hostPeakBytes > 0);
-        QCOMPARE(run.history.recoveries.back().phase, "optimizer");
+        QCOMPARE(run.history.incidents.back().phase, "optimizer");
         QVERIFY(plans.back().cause == "climb" && plans.back().plan == plans.front().plan);
         VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
                                    stored(scratch / "unbroken", "model.safetensors")),
@@ -146,23 +146,28 @@ private Q_SLOTS:
         Job job = prepareJob(experiment);
         const RunPlan plan = planRun(workloadOf(job), job.notices, {});
         std::multiset<std::pair<std::int64_t, std::int64_t>> resting;
-        const auto afterPhase = [&](std::string_view phase, const MemoryStats& stats) {
-            if (phase == "optimizer") {
-                resting.emplace(stats.allocatedBytes, stats.allocations);
-            }
+        const EventSink sink = [&](const Event& event) {
+            const auto* chunk = std::get_if<TraceChunk>(&event);
+            decodeMoments(chunk != nullptr ? chunk->moments : "", [&](const Moment& moment) {
+                if (moment.phase == Phase::Optimizer) {
+                    resting.emplace(moment.allocatedBytes(), moment.summary.at(SummaryRow::Allocations).current);
+                }
+                return true;
+            });
         };
         RunSummary summary;
         LossScale scale;
-        const EventSink sink = [](const Event&) {};
-        Session session(job, plan, summary, sink, {{}, afterPhase});
+        Session session(job, plan, summary, sink, {});
         session.load({});
         while (summary.steps < 2000) {
-            session.step(++summary.steps, scale);
-            session.endStep();
+            const double loss = session.step(summary.steps + 1, scale).event.loss;
+            ++summary.steps;
+            session.endStep(loss);
             if (summary.steps % 100 == 0) {
                 session.evaluate(Part::Validation);
             }
         }
+        session.flushMemory();
         QCOMPARE(resting.count(*resting.begin()), 2000U);
     }
 

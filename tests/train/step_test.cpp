@@ -169,12 +169,12 @@ private Q_SLOTS:
     void aStepThatRunsOutOfMemoryAnywhereChangesNothing() {
         const Scratch scratch;
         const Job job = prepareJob(toneExperiment(scratch));
-        const auto baseline = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->sample().allocatedBytes;
+        const auto baseline = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->allocatedBytes();
         int failures = 0;
         {
             Learner learner(job, {});
             const at::Tensor before = joined(learner.parameters().named(true));
-            const auto idle = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->sample().allocatedBytes;
+            const auto idle = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->allocatedBytes();
             for (std::int64_t room = 100;; room += room / 8, ++failures) {
                 try {
                     const auto meter = makeMeter({.device = "cpu", .budgetBytes = idle + room});
@@ -188,7 +188,7 @@ private Q_SLOTS:
             }
         }
         QVERIFY(failures > 30);
-        QCOMPARE(makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->sample().allocatedBytes, baseline);
+        QCOMPARE(makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->allocatedBytes(), baseline);
     }
 };
 

@@ -1,55 +1,17 @@
 #include "experiment/experiment_file.h"
-#include "support/fixtures.h"
-#include "support/test_main.h"
-#include "ui/charts/live_plot.h"
 #include "ui/charts/waterfall_chart.h"
 #include "ui/model/layer_picker.h"
 #include "ui/model/model_page.h"
-#include "ui/window/main_window.h"
+#include "window_driver.h"
 
 #include <QApplication>
 #include <QMessageBox>
-#include <QMimeData>
 
 using namespace headroom;
 using namespace headroom::test;
 
-class WindowTest : public QObject {
+class WindowTest : public QObject, WindowDriver {
     Q_OBJECT
-
-    static constexpr int patience = 120000;
-    std::unique_ptr<Scratch> scratch_;
-    std::unique_ptr<MainWindow> window_;
-    Experiment tones_;
-
-    template <typename Widget>
-    Widget* find(const QString& name) {
-        auto* widget = window_->findChild<Widget*>(name);
-        if (widget == nullptr) {
-            throw std::runtime_error("No widget is named " + name.toStdString());
-        }
-        return widget;
-    }
-
-    std::string text(const QString& label) { return find<QLabel>(label)->text().toStdString(); }
-    void press(const QString& action) { QTest::mouseClick(find<QPushButton>(action + " button"), Qt::LeftButton); }
-    void showPage(int page) { find<QTabWidget>("pages")->setCurrentIndex(page); }
-
-    void type(const QString& key, const QString& value) {
-        auto* line = find<QLineEdit>(key);
-        line->selectAll();
-        QTest::keyClicks(line, value);
-        QTest::keyClick(line, Qt::Key_Return);
-    }
-
-    void drop(const fs::path& path) {
-        QMimeData mime;
-        mime.setUrls({QUrl::fromLocalFile(qt(path.string()))});
-        QDragEnterEvent enter({9, 9}, Qt::CopyAction, &mime, Qt::LeftButton, Qt::NoModifier);
-        QDropEvent release({9, 9}, Qt::CopyAction, &mime, Qt::LeftButton, Qt::NoModifier);
-        QApplication::sendEvent(window_.get(), &enter);
-        QApplication::sendEvent(window_.get(), &release);
-    }
 
     void pick(Block block, LayerPicker::Column column, Qt::KeyboardModifiers keys = {}) {
         auto* picker = find<LayerPicker>("layer picker");
@@ -84,14 +46,7 @@ class WindowTest : public QObject {
     }
 
 private Q_SLOTS:
-    void init() {
-        scratch_ = std::make_unique<Scratch>();
-        tones_ = toneExperiment(*scratch_);
-        window_ = std::make_unique<MainWindow>();
-        window_->workbench().setRunsFolder(*scratch_ / "runs");
-        window_->show();
-        QVERIFY(QTest::qWaitForWindowExposed(window_.get()));
-    }
+    void init() { openWindow(); }
 
     void cleanup() { window_.reset(); }
 

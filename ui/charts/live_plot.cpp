@@ -20,7 +20,7 @@ LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTe
     legend->setBrush(Qt::NoBrush);
     legend->setIconSize(textLines(this, 1.1), textLines(this, 0.8));
     legend->setIconTextPadding(3);
-    legend->setMargins({});
+    legend->setMargins({0, textLines(this, 0.3), 0, 0});
     legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
     auto* header = new QCPLayoutGrid;
     plotLayout()->insertRow(0);
@@ -36,7 +36,7 @@ LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTe
 
     xAxis->setLabel(tr("step"));
     xAxis->setLabelPadding(0);
-    for (QCPAxis* axis : {xAxis, yAxis}) {
+    for (QCPAxis* axis : {xAxis, yAxis, yAxis2}) {
         axis->setLabelFont(font());
         axis->setTickLabelFont(font());
         axis->setSubTicks(false);
@@ -55,7 +55,38 @@ LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTe
     });
     connect(this, &QCustomPlot::mouseDoubleClick, this, [this] { emit zoomed(std::nullopt); });
     connect(this, &LivePlot::zoomed, this, &LivePlot::setZoom);
+    addCursors();
     applyPalette();
+}
+
+void LivePlot::addCursors() {
+    for (QCPItemStraightLine*& cursor : cursors_) {
+        cursor = new QCPItemStraightLine(this);
+        cursor->setLayer("axes");
+        cursor->setVisible(false);
+    }
+    connect(this, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) { pressedAt_ = event->pos(); });
+    connect(this, &QCustomPlot::mouseRelease, this, [this](const QMouseEvent* event) {
+        if (event->button() == Qt::LeftButton &&
+            (event->pos() - std::exchange(pressedAt_, {})).manhattanLength() <= 3 &&
+            axisRect()->rect().contains(event->pos())) {
+            emit picked(xAxis->pixelToCoord(event->position().x()), yAxis->pixelToCoord(event->position().y()));
+        }
+    });
+}
+
+void LivePlot::setCursorAt(double key, double baselineKey) {
+    for (const auto& [cursor, place] : {std::pair{cursors_[0], key}, {cursors_[1], baselineKey}}) {
+        cursor->setVisible(!std::isnan(place));
+        cursor->point1->setCoords(place, 0);
+        cursor->point2->setCoords(place, 1);
+    }
+}
+
+void LivePlot::alignWith(LivePlot& other) {
+    for (LivePlot* plot : {this, &other}) {
+        plot->axisRect()->setMinimumMargins({textLines(this, 3.4), textLines(this, 0.6), textLines(this, 3.4), 0});
+    }
 }
 
 QCPGraph* LivePlot::addSeries(const QString& name, Ink ink, Style style) {
@@ -64,6 +95,15 @@ QCPGraph* LivePlot::addSeries(const QString& name, Ink ink, Style style) {
     if (style == Style::Crosses) {
         series->setLineStyle(QCPGraph::lsNone);
         series->setScatterStyle({QCPScatterStyle::ssCross, textLines(this, 0.6) * 1.0});
+    } else if (style == Style::Dots) {
+        series->setLineStyle(QCPGraph::lsNone);
+        series->setScatterStyle({QCPScatterStyle::ssDisc, textLines(this, 0.3) * 1.0});
+        series->setAdaptiveSampling(false);
+    } else if (style == Style::Levels) {
+        series->setLineStyle(QCPGraph::lsStepLeft);
+        series->setAntialiased(false);
+    } else if (style == Style::Area) {
+        series->setAntialiasedFill(false);
     } else if (style == Style::Points) {
         series->setScatterStyle({QCPScatterStyle::ssDisc, textLines(this, 0.45) * 1.0});
     }
@@ -76,8 +116,9 @@ void LivePlot::setTitle(const QString& title) {
     title_->setText(title);
 }
 
-void LivePlot::setWholeRange(double lastStep) {
-    whole_ = {0, std::max(lastStep, 1.0) * 1.015};
+void LivePlot::setWholeRange(double lastKey) {
+    lastKey_ = lastKey;
+    whole_ = {0, (lastKey > 0 ? lastKey : 1) * 1.015};
 }
 
 void LivePlot::setZoom(std::optional<QCPRange> zoom) {
@@ -88,32 +129,60 @@ void LivePlot::setZoom(std::optional<QCPRange> zoom) {
 void LivePlot::clearSeries() {
     for (const Series& series : series_) {
         series.graph->data()->clear();
-        series.graph->removeFromLegend();
     }
     setZoom(std::nullopt);
 }
 
 void LivePlot::redraw() {
+    fitToView();
+    if (isVisible()) {
+        replot(rpQueuedReplot);
+    }
+}
+
+void LivePlot::draw() {
+    fitToView();
+    replot(rpImmediateRefresh);
+}
+
+void LivePlot::fitToView() {
     xAxis->setRange(zoom_.value_or(whole_));
-    QCPRange values(0, 0);
-    bool any = false;
+    prepare(xAxis->range());
+    QList<QCPGraph*> named;
     for (const Series& series : series_) {
         if (!series.graph->name().isEmpty() && !series.graph->data()->isEmpty()) {
-            series.graph->addToLegend();
+            named << series.graph;
         }
+    }
+    if (named.size() != legend->itemCount() ||
+        !std::ranges::all_of(named, [this](QCPGraph* graph) { return legend->hasItemWithPlottable(graph); })) {
+        legend->clearItems();
+        for (QCPGraph* graph : named) {
+            graph->addToLegend();
+        }
+    }
+    fitValueAxis(*yAxis);
+    fitValueAxis(*yAxis2);
+}
+
+void LivePlot::fitValueAxis(QCPAxis& axis) {
+    QCPRange values(0, 0);
+    bool any = false;
+    for (const QCPGraph* graph : axis.graphs()) {
         bool found = false;
-        const QCPRange own = series.graph->getValueRange(found, QCP::sdBoth, xAxis->range());
+        // A level that comes from the left of the view has no point in it.
+        const QCPRange own = graph->getValueRange(
+            found, QCP::sdBoth, graph->lineStyle() == QCPGraph::lsStepLeft ? QCPRange() : xAxis->range());
         if (found) {
             values = any ? values.expanded(own) : own;
             any = true;
         }
     }
     values.upper = std::max(values.upper, zoom_ ? 0 : leastTop_);
-    const double lower = zoom_ && values.size() > 0 ? values.lower - values.size() * 0.05 : 0;
-    yAxis->setRange(lower, values.upper > lower ? values.upper + (values.upper - lower) * 0.05 : 1);
-    if (isVisible()) {
-        replot(rpQueuedReplot);
-    }
+    const double lower = zoom_ && !fromZero_ && values.size() > 0 ? values.lower - values.size() * 0.05 : 0;
+    axis.setRange(lower,
+                  values.upper > lower ? values.upper + (values.upper - lower) * (&axis == yAxis ? 0.1 : 0.04) : 1);
+    axis.setVisible(any || &axis == yAxis);
 }
 
 void LivePlot::changeEvent(QEvent* event) {
@@ -136,7 +205,10 @@ void LivePlot::applyPalette() {
     setBackground(palette().base());
     title_->setTextColor(text);
     legend->setTextColor(text);
-    for (QCPAxis* axis : {xAxis, yAxis}) {
+    for (QCPItemStraightLine* cursor : cursors_) {
+        cursor->setPen(QPen(text, 1, cursor == cursors_[0] ? Qt::SolidLine : Qt::DotLine));
+    }
+    for (QCPAxis* axis : {xAxis, yAxis, yAxis2}) {
         axis->setLabelColor(inkColor(Ink::Grey, this));
         axis->setTickLabelColor(text);
         axis->setBasePen(inkColor(Ink::Grey, this));
@@ -147,8 +219,11 @@ void LivePlot::applyPalette() {
     for (const auto& [series, ink, style] : series_) {
         QColor color = inkColor(ink, this);
         color.setAlpha(style == Style::Faint ? 110 : 255);
-        series->setPen(
-            QPen(color, style == Style::Faint ? 1 : 2, style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
+        const bool bold =
+            style == Style::Line || style == Style::Dashed || style == Style::Points || style == Style::Crosses;
+        series->setPen(QPen(color, bold ? 2 : 1, style == Style::Dashed ? Qt::DashLine : Qt::SolidLine));
+        color.setAlpha(80);
+        series->setBrush(style == Style::Area ? QBrush(color) : QBrush());
     }
 }
 

@@ -11,8 +11,10 @@
 namespace headroom {
 
 QColor inkColor(Ink ink, const QWidget* on) {
-    constexpr std::array<QRgb, 5> onLight{0x0072B2, 0xD08A00, 0x008A64, 0xC44A00, 0x707070};
-    constexpr std::array<QRgb, 5> onDark{0x56B4E9, 0xE69F00, 0x2FC79B, 0xFF8A50, 0xA0A0A0};
+    constexpr std::array<QRgb, 8> onLight{0x0072B2, 0xD08A00, 0x008A64, 0xC44A00,
+                                          0x707070, 0x56B4E9, 0xB8588F, 0xD6C800};
+    constexpr std::array<QRgb, 8> onDark{0x56B4E9, 0xE69F00, 0x2FC79B, 0xFF8A50,
+                                         0xA0A0A0, 0x2A7FB8, 0xCC79A7, 0xF0E442};
     const bool dark = on->palette().color(QPalette::Base).lightness() < 128;
     return {(dark ? onDark : onLight)[static_cast<std::size_t>(ink)]};
 }

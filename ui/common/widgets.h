@@ -27,7 +27,7 @@ inline std::filesystem::path pathOf(const QString& text) {
 }
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, in the shade that suits the palette.
-enum class Ink { Blue, Orange, Green, Red, Grey };
+enum class Ink { Blue, Orange, Green, Red, Grey, Sky, Purple, Yellow };
 QColor inkColor(Ink ink, const QWidget* on);
 void setTextInk(QWidget* widget, Ink ink);
 

@@ -1,115 +1,43 @@
 #include "ui/memory/memory_page.h"
 
-#include "base/units.h"
-#include "ui/common/key_form.h"
-#include "ui/common/widgets.h"
-#include "ui/memory/forecast_view.h"
+#include "ui/memory/forecast_page.h"
+#include "ui/memory/reports_view.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
+#include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
-
-#include <QBoxLayout>
-#include <QComboBox>
-#include <QLabel>
-#include <QLineEdit>
-#include <QPushButton>
-#include <QScrollArea>
+#include "ui/timeline/timeline_view.h"
 
 namespace headroom {
 
-MemoryPage::MemoryPage(Workbench& workbench, Forecaster& forecaster, const RunController& run)
-    : forecaster_(forecaster),
-      view_(new ForecastView([&workbench](const Option& option) { workbench.set(option.key, option.value); })),
-      scroller_(new QScrollArea), absence_(makeLabel({}, "no forecast")),
-      trial_(makeButton(tr("Time a short trial"), "trial", [this] { forecaster_.startTrial(); })),
-      profile_(makeButton(tr("Measure %1 real steps").arg(defaultProfileSteps), "profile",
-                          [this] { forecaster_.startProfile(); })),
-      cancel_(makeButton(tr("Cancel"), "cancel measuring", [this] { forecaster_.cancelMeasuring(); })),
-      measured_(makeLabel({}, "measured")) {
-    scroller_->setWidget(view_);
-    scroller_->setWidgetResizable(true);
-    scroller_->setFrameShape(QFrame::NoFrame);
-    absence_->setAlignment(Qt::AlignCenter);
-    auto* layout = new QHBoxLayout(this);
-    layout->addWidget(makeSidePanel(makeForm(workbench)));
-    layout->addWidget(scroller_, 1);
-    layout->addWidget(absence_, 1);
-
-    connect(&forecaster, &Forecaster::changed, this, &MemoryPage::refresh);
-    connect(&forecaster.measuring(), &BackgroundTask::progressed, this, &MemoryPage::refreshMeasuring);
-    connect(&run, &RunController::updated, this, &MemoryPage::refreshMeasuring);
-    refresh();
+MemoryPage::MemoryPage(Workbench& workbench, Forecaster& forecaster, const RunController& run, TraceShelf& shelf)
+    : timeline_(new TimelineView(shelf, forecaster)),
+      reports_(new ReportsView(
+          run, [&workbench](const Advice& advice) { workbench.apply(advice); },
+          [this, &shelf](std::int64_t step) {
+              showTimeline();
+              shelf.showRunStep(step);
+          })) {
+    setObjectName("memory tabs");
+    setDocumentMode(true);
+    addTab(new ForecastPage(workbench, forecaster, run), tr("Forecast"));
+    addTab(timeline_, tr("Timeline"));
+    addTab(reports_, tr("Reports"));
+    connect(&run, &RunController::updated, this, [this] {
+        setTabText(indexOf(reports_),
+                   reports_->count() > 0 ? tr("Reports (%1)").arg(reports_->count()) : tr("Reports"));
+    });
+    connect(&forecaster, &Forecaster::profiled, this,
+            [this, &shelf](const Timeline& timeline) { shelf.add(tr("Profile %1").arg(++profiles_), timeline); });
 }
 
-QWidget* MemoryPage::makeForm(Workbench& workbench) {
-    auto* form = new KeyForm(workbench);
-    form->addHeading(tr("Fit, with the same update"));
-    form->addSection("memory");
-    form->addHeading(tr("Changes results"));
-    form->addKeys({"train.batch", "train.precision", "data.max_clip_seconds"});
-    form->addHeading(tr("Forecast only, not a run"));
-    addSuppositions(*form);
-    form->addHeading(tr("On this machine"));
-    for (QWidget* widget : std::initializer_list<QWidget*>{trial_, profile_, cancel_, measured_}) {
-        form->addWidget(widget);
-    }
-    return form;
+void MemoryPage::showTimeline() {
+    setCurrentWidget(timeline_);
 }
 
-void MemoryPage::addSuppositions(KeyForm& form) {
-    auto* card = new ChoiceBox;
-    card->setObjectName("card");
-    card->setEditable(true);
-    card->setInsertPolicy(QComboBox::NoInsert);
-    card->addItem(tr("This machine"));
-    for (const Card& preset : presetCards()) {
-        card->addItem(qt(preset.name));
-    }
-    card->setMaxVisibleItems(card->count());
-    const auto choose = [this, card] {
-        forecaster_.setCard(card->currentText() == card->itemText(0) ? QString() : card->currentText());
-    };
-    connect(card, &QComboBox::activated, this, choose);
-    connect(card->lineEdit(), &QLineEdit::editingFinished, this, choose);
-    form.addField(tr("Card"), tr("Choose a card, or type a size such as 20GiB."), card);
-
-    auto* lengths = new QLineEdit;
-    lengths->setObjectName("stated clips");
-    lengths->setPlaceholderText(tr("such as 32 clips of 25 s"));
-    connect(lengths, &QLineEdit::editingFinished, this,
-            [this, lengths] { forecaster_.setStatedClips(lengths->text()); });
-    form.addField(tr("Clip lengths"), tr("In place of the dataset's, as in: 30 x 5 s, 2 x 1 min"), lengths);
-}
-
-void MemoryPage::refresh() {
-    const Forecast* forecast = forecaster_.forecast();
-    scroller_->setVisible(forecast != nullptr);
-    absence_->setVisible(forecast == nullptr);
-    absence_->setText(forecaster_.whyNone());
-    if (forecast != nullptr && !forecaster_.isBusy()) {
-        view_->showForecast(*forecast, forecaster_.profile());
-    }
-    refreshMeasuring();
-}
-
-void MemoryPage::refreshMeasuring() {
-    const BackgroundTask& task = forecaster_.measuring();
-    trial_->setEnabled(forecaster_.canTime());
-    profile_->setEnabled(forecaster_.canProfile());
-    cancel_->setVisible(task.isBusy());
-    QStringList lines{task.activity(), task.problem()};
-    if (const auto& time = forecaster_.expectedTime()) {
-        lines << qt(describeExpectedTime(*time));
-    }
-    if (const auto& profile = forecaster_.profile()) {
-        lines << qt(describeMeasuredPeak(*profile));
-        for (const PhaseProfile& phase : profile->phases) {
-            lines << tr("%1: %2, %3")
-                         .arg(qt(phase.name), qt(formatBytes(phase.peakBytes)), qt(formatDuration(phase.seconds)));
-        }
-    }
-    lines.removeAll(QString());
-    measured_->setText(lines.join('\n'));
+void MemoryPage::showLatestReport() {
+    setCurrentWidget(reports_);
+    reports_->showLatest();
 }
 
 } // namespace headroom

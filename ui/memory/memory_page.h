@@ -1,38 +1,30 @@
 #pragma once
 
-#include <QWidget>
-
-class QLabel;
-class QPushButton;
-class QScrollArea;
+#include <QTabWidget>
 
 namespace headroom {
 
 class Forecaster;
-class ForecastView;
-class KeyForm;
+class ReportsView;
 class RunController;
+class TimelineView;
+class TraceShelf;
 class Workbench;
 
-/// What the job needs, with the settings that decide it, for this machine or another card.
-class MemoryPage : public QWidget {
+/// Memory before a run, during it, and when it runs out.
+class MemoryPage : public QTabWidget {
 public:
-    MemoryPage(Workbench& workbench, Forecaster& forecaster, const RunController& run);
+    MemoryPage(Workbench& workbench, Forecaster& forecaster, const RunController& run, TraceShelf& shelf);
+
+    void showForecast() { setCurrentIndex(0); }
+    void showTimeline();
+    void showLatestReport();
+    [[nodiscard]] TimelineView& timeline() const { return *timeline_; }
 
 private:
-    QWidget* makeForm(Workbench& workbench);
-    void addSuppositions(KeyForm& form);
-    void refresh();
-    void refreshMeasuring();
-
-    Forecaster& forecaster_;
-    ForecastView* view_;
-    QScrollArea* scroller_;
-    QLabel* absence_;
-    QPushButton* trial_;
-    QPushButton* profile_;
-    QPushButton* cancel_;
-    QLabel* measured_;
+    TimelineView* timeline_;
+    ReportsView* reports_;
+    int profiles_ = 0;
 };
 
 } // namespace headroom

@@ -54,6 +54,16 @@ void BackgroundTask::cancel() {
     settle({}, {});
 }
 
+void BackgroundTask::runHere(const std::function<void()>& work) {
+    cancel();
+    try {
+        work();
+        settle({}, {});
+    } catch (...) {
+        settle(qt(currentFailure().message), {});
+    }
+}
+
 void BackgroundTask::settle(const QString& problem, const std::function<void()>& apply) {
     cancelled_.reset();
     activity_.clear();

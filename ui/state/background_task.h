@@ -24,6 +24,8 @@ public:
 
     void start(const QString& activity, const Work& work);
     void cancel();
+    /// For work that needs the window's thread. Its failure is kept as any other's.
+    void runHere(const std::function<void()>& work);
 
     [[nodiscard]] bool isBusy() const { return cancelled_ != nullptr; }
     /// What is being done; empty when nothing is.

@@ -50,7 +50,10 @@ void Forecaster::startTrial() {
 
 void Forecaster::startProfile() {
     measuring_.start(tr("Starting the profile…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
-        return [this, profile = profileExperiment(experiment, defaultProfileSteps, monitor)] { profile_ = profile; };
+        return [this, profile = profileExperiment(experiment, defaultProfileSteps, monitor)] {
+            profile_ = profile;
+            emit profiled(profile.timeline);
+        };
     });
 }
 

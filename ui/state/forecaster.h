@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run/planning.h"
+#include "run/profiling.h"
 #include "ui/state/background_task.h"
 
 namespace headroom {
@@ -40,6 +41,7 @@ public:
 
 signals:
     void changed();
+    void profiled(const Timeline& timeline);
 
 private:
     using WorkloadUse = std::function<std::function<void()>(const Workload&, const Monitor&)>;

@@ -4,6 +4,7 @@
 #include "experiment/keys.h"
 #include "run/run_folder.h"
 #include "run/training.h"
+#include "trace/trace_file.h"
 
 namespace headroom {
 
@@ -46,7 +47,11 @@ void RunController::resume(const Experiment& current) {
 void RunController::open(const fs::path& folder) {
     if (!isActive()) {
         showFolder(folder);
-        launch([folder](const EventSink& sink) { RunFolder::open(folder).readEvents(sink); });
+        launch([folder](const EventSink& sink) {
+            const RunFolder run = RunFolder::open(folder);
+            run.readEvents(sink);
+            readTrace(run.traceFile(), sink);
+        });
     }
 }
 

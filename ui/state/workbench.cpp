@@ -73,6 +73,10 @@ void Workbench::set(const std::string& key, const Json& value) {
     adopt(changed);
 }
 
+void Workbench::apply(const Advice& advice) {
+    set(advice.key, parseTypedValue(advice.value));
+}
+
 void Workbench::setDataSource(const std::vector<std::string>& sources) {
     Experiment changed = experiment_;
     if (!changed.data.sources.empty() && changed.data.sources != sources) {

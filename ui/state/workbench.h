@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "data/split.h"
+#include "doctor/diagnosis.h"
 #include "plan/model_spec.h"
 #include "ui/state/background_task.h"
 
@@ -34,6 +35,7 @@ public:
 
     /// A refused value is remembered, in refusalOf(), until the key is set again.
     void set(const std::string& key, const Json& value);
+    void apply(const Advice& advice);
     /// Starts on other data: the columns and splits of the old data go with it.
     void setDataSource(const std::vector<std::string>& sources);
     [[nodiscard]] QString refusalOf(const std::string& key) const;

@@ -34,7 +34,7 @@ void RunCharts::SmoothedCurve::clear() {
     sum = weight = 0;
 }
 
-RunCharts::RunCharts()
+RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     : lossPlot_(new LivePlot("loss", tr("Loss"))), memoryPlot_(new LivePlot("memory", tr("Tensor memory, MiB"))),
       accuracyPlot_(new LivePlot("accuracy", tr("Accuracy, %"))), ratePlot_(new LivePlot("rate", tr("Learning rate"))),
       table_(new AllocatorTable) {
@@ -57,6 +57,8 @@ RunCharts::RunCharts()
     recoveries_ = memoryPlot_->addSeries(tr("OOM"), Ink::Red, Style::Crosses);
 
     for (LivePlot* source : plots()) {
+        connect(source, &LivePlot::picked, this,
+                [pick](double step) { pick(std::max<std::int64_t>(std::llround(step), 1)); });
         for (LivePlot* other : plots()) {
             if (other != source) {
                 connect(source, &LivePlot::zoomed, other, &LivePlot::setZoom);
@@ -105,6 +107,13 @@ void RunCharts::clear() {
     table_->setStats(std::nullopt, {});
     for (LivePlot* plot : plots()) {
         plot->clearSeries();
+    }
+}
+
+void RunCharts::setCursorAt(double step) {
+    for (LivePlot* plot : plots()) {
+        plot->setCursorAt(step);
+        plot->redraw();
     }
 }
 
@@ -169,7 +178,7 @@ void RunCharts::extendMemory(const RunHistory& history) {
                            {planned, planned});
     }
     recoveries_->data()->clear();
-    for (const RecoveryEvent& failure : history.recoveries) {
+    for (const Incident& failure : history.incidents) {
         const auto step = static_cast<double>(failure.step);
         recoveries_->addData(step, peak_->dataMainValue(std::max(peak_->findEnd(step, false) - 1, 0)));
     }

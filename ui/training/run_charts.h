@@ -16,11 +16,14 @@ class LivePlot;
 /// Loss beside memory, and accuracy, learning rate and the allocator's table below. All share one zoom.
 class RunCharts : public QWidget {
 public:
-    RunCharts();
+    /// `pick` hears of a step that the user clicks on.
+    explicit RunCharts(const std::function<void(std::int64_t step)>& pick);
 
     /// Draws what the history has gained since the last call.
     void extend(const RunHistory& history);
     void clear();
+    /// Marks a step in every chart. NaN marks none.
+    void setCursorAt(double step);
     /// The weight of the past in the moving average of the training curves, from 0 to under 1.
     void setSmoothing(double smoothing, const RunHistory& history);
 

@@ -4,6 +4,7 @@
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
+#include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
 #include "ui/training/run_charts.h"
 
@@ -17,8 +18,9 @@
 
 namespace headroom {
 
-TrainingPage::TrainingPage(Workbench& workbench, const RunController& run)
-    : run_(run), charts_(new RunCharts), log_(new QPlainTextEdit) {
+TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, TraceShelf& shelf)
+    : run_(run), charts_(new RunCharts([&shelf](std::int64_t step) { shelf.showRunStep(step); })),
+      log_(new QPlainTextEdit) {
     log_->setObjectName("log");
     log_->setAccessibleName(tr("Messages of the run"));
     log_->setReadOnly(true);
@@ -33,7 +35,8 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run)
     connect(smoothing, &QSlider::valueChanged, this,
             [this](int percent) { charts_->setSmoothing(percent / 100.0, run_.history()); });
     smoothing->setValue(80);
-    QLabel* hint = makeLabel(tr("Scroll on a chart to zoom, drag to move, double-click to see the whole run."));
+    QLabel* hint = makeLabel(
+        tr("Scroll to zoom, drag to move, double-click to see all. A click picks the step for the Memory page."));
     setTextInk(hint, Ink::Grey);
     auto* tools = new QHBoxLayout;
     tools->addWidget(new QLabel(tr("Smoothing")));
@@ -49,6 +52,10 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run)
     layout->addLayout(right, 1);
 
     connect(&run, &RunController::updated, this, &TrainingPage::refresh);
+    connect(&shelf, &TraceShelf::changed, this, [this, &shelf] {
+        const auto& point = shelf.selection();
+        charts_->setCursorAt(point && shelf.shown() == 0 ? shelf.timeline().points()[*point].step : notANumber);
+    });
     connect(&run, &RunController::rewound, this, [this] {
         charts_->clear();
         log_->clear();

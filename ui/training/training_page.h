@@ -8,12 +8,13 @@ namespace headroom {
 
 class RunCharts;
 class RunController;
+class TraceShelf;
 class Workbench;
 
 /// The training settings, beside the run's charts and messages.
 class TrainingPage : public QWidget {
 public:
-    TrainingPage(Workbench& workbench, const RunController& run);
+    TrainingPage(Workbench& workbench, const RunController& run, TraceShelf& shelf);
 
 private:
     QWidget* makeForm(Workbench& workbench);

@@ -5,6 +5,7 @@
 #include "run/run_folder.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
+#include "ui/doctor/doctor_page.h"
 #include "ui/memory/memory_page.h"
 #include "ui/model/model_page.h"
 #include "ui/results/results_page.h"
@@ -34,21 +35,31 @@ void commitEdit() {
     }
 }
 
+bool holdsFiles(const QMimeData& data) {
+    return !data.urls().isEmpty() && data.urls().first().isLocalFile();
+}
+
 } // namespace
 
 MainWindow::MainWindow()
-    : forecaster_(workbench_, run_), documents_(workbench_, run_, this), pages_(new QTabWidget),
+    : forecaster_(workbench_, run_), shelf_(run_), documents_(workbench_, run_, this), pages_(new QTabWidget),
       dataPage_(new DataPage(workbench_)), modelPage_(new ModelPage(workbench_, forecaster_, run_)),
-      trainingPage_(new TrainingPage(workbench_, run_)), resultsPage_(new ResultsPage(workbench_, run_)),
+      memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_)),
+      trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
+      doctorPage_(new DoctorPage([this](const Advice& advice) { workbench_.apply(advice); })),
       notes_(makeLabel({}, "notes")) {
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
     pages_->addTab(modelPage_, tr("Model"));
-    pages_->addTab(new MemoryPage(workbench_, forecaster_, run_), tr("Memory"));
+    pages_->addTab(memoryPage_, tr("Memory"));
     pages_->addTab(trainingPage_, tr("Training"));
     pages_->addTab(resultsPage_, tr("Results"));
+    pages_->addTab(doctorPage_, tr("Doctor"));
     addFileMenu();
-    bar_ = new RunBar(run_, forecaster_, addRunMenu());
+    bar_ = new RunBar(run_, forecaster_, addRunMenu(), [this] {
+        pages_->setCurrentWidget(memoryPage_);
+        memoryPage_->showLatestReport();
+    });
     addViewAndHelpMenus();
 
     notes_->setContentsMargins(textLines(this, 0.6), textLines(this, 0.3), textLines(this, 0.6), 0);
@@ -72,6 +83,10 @@ MainWindow::MainWindow()
     });
     connect(&documents_, &Documents::experimentOpened, this, [this] { pages_->setCurrentWidget(dataPage_); });
     connect(&documents_, &Documents::runOpened, this, [this] { pages_->setCurrentWidget(trainingPage_); });
+    connect(doctorPage_, &DoctorPage::timelineWanted, this, [this](const QString& name, const Timeline& timeline) {
+        shelf_.add(name, timeline);
+        showTimeline();
+    });
     connect(&run_, &RunController::ended, this, [this] {
         if (!run_.history().start && run_.failure()) {
             showSettingIn(qt(run_.failure()->message));
@@ -93,8 +108,16 @@ void MainWindow::open(const QStringList& paths) {
         return;
     }
     const fs::path first = resolvePath(paths.first().toStdString());
+    const MemoryFile memoryFile = kindOfMemoryFile(first);
+    const bool atDoctor = pages_->currentWidget() == doctorPage_;
     if (isExperimentFile(first)) {
         documents_.openExperiment(first);
+    } else if (memoryFile == MemoryFile::Log || atDoctor) {
+        doctorPage_->open(first);
+        pages_->setCurrentWidget(doctorPage_);
+    } else if (memoryFile == MemoryFile::Timeline) {
+        shelf_.open(first);
+        showTimeline();
     } else if (RunFolder(first).exists()) {
         documents_.openRun(first);
     } else if (first.extension() == ".safetensors" || first.filename() == "config.json" ||
@@ -142,12 +165,17 @@ void MainWindow::closeEvent(QCloseEvent* event) {
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (event->mimeData()->hasUrls() && event->mimeData()->urls().first().isLocalFile()) {
+    if (holdsFiles(*event->mimeData()) || event->mimeData()->hasText()) {
         event->acceptProposedAction();
     }
 }
 
 void MainWindow::dropEvent(QDropEvent* event) {
+    if (!holdsFiles(*event->mimeData())) {
+        doctorPage_->paste(event->mimeData()->text());
+        pages_->setCurrentWidget(doctorPage_);
+        return;
+    }
     QStringList paths;
     for (const QUrl& url : event->mimeData()->urls()) {
         paths << url.toLocalFile();
@@ -246,11 +274,19 @@ void MainWindow::showSettingIn(const QString& message) {
         for (int page = 0; page < pages_->count(); ++page) {
             if (auto* editor = pages_->widget(page)->findChild<QWidget*>(match.captured())) {
                 pages_->setCurrentIndex(page);
+                if (pages_->currentWidget() == memoryPage_) {
+                    memoryPage_->showForecast();
+                }
                 editor->setFocus();
                 return;
             }
         }
     }
+}
+
+void MainWindow::showTimeline() {
+    pages_->setCurrentWidget(memoryPage_);
+    memoryPage_->showTimeline();
 }
 
 void MainWindow::refreshTitle() {

@@ -2,6 +2,7 @@
 
 #include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
+#include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
 #include "ui/window/documents.h"
 
@@ -13,6 +14,8 @@ class QTabWidget;
 namespace headroom {
 
 class DataPage;
+class DoctorPage;
+class MemoryPage;
 class ModelPage;
 class ResultsPage;
 class RunBar;
@@ -24,12 +27,14 @@ public:
     MainWindow();
     ~MainWindow() override;
 
-    /// Opens whatever the paths are: an experiment, a run, a model, a dataset, or audio to classify.
+    /// Opens whatever the paths are: an experiment, a run, a model, a dataset, audio to classify, a log or a memory
+    /// snapshot.
     void open(const QStringList& paths);
 
     Workbench& workbench() { return workbench_; }
     Forecaster& forecaster() { return forecaster_; }
     RunController& run() { return run_; }
+    TraceShelf& shelf() { return shelf_; }
     Documents& documents() { return documents_; }
 
 protected:
@@ -44,17 +49,21 @@ private:
     void startRun(bool resume);
     /// Turns to the page with the first setting that the message names.
     void showSettingIn(const QString& message);
+    void showTimeline();
     void refreshTitle();
 
     Workbench workbench_;
     RunController run_;
     Forecaster forecaster_;
+    TraceShelf shelf_;
     Documents documents_;
     QTabWidget* pages_;
     DataPage* dataPage_;
     ModelPage* modelPage_;
+    MemoryPage* memoryPage_;
     TrainingPage* trainingPage_;
     ResultsPage* resultsPage_;
+    DoctorPage* doctorPage_;
     QLabel* notes_;
     RunBar* bar_ = nullptr;
     bool closeWhenStopped_ = false;

@@ -33,9 +33,11 @@ QPushButton* buttonFor(QAction* action) {
 
 } // namespace
 
-RunBar::RunBar(const RunController& run, const Forecaster& forecaster, const QList<QAction*>& controls)
-    : run_(run), forecaster_(forecaster), problem_(makeProblemLabel("run problem")), state_(makeLabel({}, "run state")),
-      memory_(new QLabel), forecast_(new QLabel), progress_(new QProgressBar) {
+RunBar::RunBar(const RunController& run, const Forecaster& forecaster, const QList<QAction*>& controls,
+               const std::function<void()>& showReport)
+    : run_(run), forecaster_(forecaster), problem_(makeProblemLabel("run problem")),
+      warning_(makeProblemLabel("run warning")), report_(makeButton(tr("Show the report"), "show report", showReport)),
+      state_(makeLabel({}, "run state")), memory_(new QLabel), forecast_(new QLabel), progress_(new QProgressBar) {
     memory_->setTextFormat(Qt::PlainText);
     forecast_->setTextFormat(Qt::PlainText);
     forecast_->setObjectName("forecast");
@@ -51,7 +53,13 @@ RunBar::RunBar(const RunController& run, const Forecaster& forecaster, const QLi
     }
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(textLines(this, 0.6), 0, textLines(this, 0.6), textLines(this, 0.4));
-    layout->addWidget(problem_);
+    auto* messages = new QVBoxLayout;
+    messages->addWidget(problem_);
+    messages->addWidget(warning_);
+    auto* trouble = new QHBoxLayout;
+    trouble->addLayout(messages, 1);
+    trouble->addWidget(report_, 0, Qt::AlignRight);
+    layout->addLayout(trouble);
     layout->addLayout(row);
 
     connect(&run, &RunController::updated, this, &RunBar::refresh);
@@ -84,8 +92,24 @@ void RunBar::refreshForecast() {
     }
 }
 
+void RunBar::refreshWarning() {
+    const RunHistory& history = run_.history();
+    QString text;
+    if (!history.alarms.empty()) {
+        text = tr("Step %1: %2").arg(QString::number(history.alarms.back().step), qt(history.alarms.back().message));
+    }
+    if (const auto& failed = history.incidents;
+        !failed.empty() && (text.isEmpty() || failed.back().step > history.alarms.back().step)) {
+        text = tr("Memory ran out in step %1. %2")
+                   .arg(QString::number(failed.back().step), qt(failed.back().report.headline));
+    }
+    report_->setVisible(!text.isEmpty());
+    setTextOrHide(warning_, run_.failure() ? QString() : text); // A failure's own message says more.
+}
+
 void RunBar::refresh() {
     refreshForecast();
+    refreshWarning();
     const RunHistory& history = run_.history();
     state_->setText(stateText());
     const Progress shown = history.start ? Progress{{}, history.stepsDone(), history.start->totalSteps}

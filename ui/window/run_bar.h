@@ -2,9 +2,12 @@
 
 #include <QFrame>
 
+#include <functional>
+
 class QAction;
 class QLabel;
 class QProgressBar;
+class QPushButton;
 
 namespace headroom {
 
@@ -14,7 +17,8 @@ class RunController;
 /// Always in view: the forecast, the run's state, progress and peak, what went wrong, and the run's controls.
 class RunBar : public QFrame {
 public:
-    RunBar(const RunController& run, const Forecaster& forecaster, const QList<QAction*>& controls);
+    RunBar(const RunController& run, const Forecaster& forecaster, const QList<QAction*>& controls,
+           const std::function<void()>& showReport);
 
     /// Stays until the next run starts, or until it is replaced.
     void showProblem(const QString& text);
@@ -22,11 +26,14 @@ public:
 private:
     void refresh();
     void refreshForecast();
+    void refreshWarning();
     [[nodiscard]] QString stateText() const;
 
     const RunController& run_;
     const Forecaster& forecaster_;
     QLabel* problem_;
+    QLabel* warning_;
+    QPushButton* report_;
     QLabel* state_;
     QLabel* memory_;
     QLabel* forecast_;

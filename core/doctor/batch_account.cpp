@@ -1,0 +1,80 @@
+#include "base/format.h"
+#include "base/units.h"
+#include "doctor/log_case.h"
+
+#include <algorithm>
+#include <set>
+
+namespace headroom {
+namespace {
+
+/// The cards that one process works on, or else those that any does.
+std::pair<std::int64_t, bool> busyCards(const std::vector<CardUse>& processes) {
+    std::map<std::int64_t, std::int64_t> byProcess;
+    std::set<std::int64_t> cards;
+    std::int64_t most = 0;
+    for (const CardUse& use : processes) {
+        if (use.bytes > 3 * gibibyte / 2) {
+            most = std::max(most, ++byProcess[use.process]);
+            cards.insert(use.card);
+        }
+    }
+    return most > 1 ? std::pair(most, true) : std::pair(std::ssize(cards), false);
+}
+
+} // namespace
+
+std::string describeBatch(const LogCase& log) {
+    const auto stated = [&](Setting setting, std::int64_t otherwise = 0) {
+        const auto found = log.facts.settings.find(setting);
+        return found == log.facts.settings.end() ? otherwise : found->second.value;
+    };
+    const std::int64_t accumulation = stated(Setting::Accumulation, 1);
+    const std::int64_t batch = stated(Setting::Batch);
+    std::int64_t perDevice = stated(Setting::BatchPerDevice);
+    const auto [cards, inOneProcess] = busyCards(log.facts.processes);
+    const bool split = inOneProcess || log.sign(Sign::Replica) != nullptr || log.sign(Sign::DataParallel) != nullptr ||
+                       log.sign(Sign::Gather) != nullptr || log.sign(Sign::WeakCard) != nullptr;
+    const bool ranked = stated(Setting::HighestRank) > 0 || log.sign(Sign::Distributed) != nullptr;
+
+    std::int64_t devices = perDevice > 0 ? stated(Setting::TotalBatch) / (perDevice * accumulation) : 0;
+    devices = devices > 0 ? devices : stated(Setting::Devices, split || ranked ? cards : 0);
+    const bool atLeast = devices <= stated(Setting::HighestRank);
+    devices = std::max(devices, stated(Setting::HighestRank) + 1);
+    if (devices < 2 && !split) {
+        return {};
+    }
+    const std::string count = devices < 2 ? "several" : fmt::format("{}{}", atLeast ? "at least " : "", devices);
+    std::string rule = ranked && !split ? "With one process for each device, a loader's batch size is per device. "
+                       : split
+                           ? "DataParallel splits the loader's batch over the cards, and Transformers' Trainer first "
+                             "multiplies its per-device batch by their number. "
+                           : "";
+    if (perDevice == 0 && batch > 0 && devices >= 2 && split != ranked) {
+        perDevice = split ? (batch + devices - 1) / devices : batch;
+    }
+    if (perDevice > 0 && devices >= 2) {
+        const std::int64_t total =
+            (split && stated(Setting::BatchPerDevice) == 0 ? batch : perDevice * devices) * accumulation;
+        return fmt::format(
+            "{}{} per device x {} devices{} = {}{} in total for each update. Each device has to fit its own "
+            "{}: more devices do not add up to one larger memory.",
+            rule, perDevice, count, accumulation > 1 ? fmt::format(" x {} accumulated", accumulation) : "",
+            atLeast ? "at least " : "", total, perDevice);
+    }
+    if (batch > 0 && devices >= 2) {
+        return fmt::format(
+            "The log shows {0} devices and a batch of {1}. With one process for each device that is {1} per "
+            "device and {2} in total; under DataParallel it is {3} per device and {1} in total.",
+            count, batch, batch * devices, (batch + devices - 1) / devices);
+    }
+    if (devices < 2) {
+        return rule + "The log shows several devices, but not their number" +
+               (perDevice + batch > 0 ? "." : " or the batch size.");
+    }
+    return fmt::format(
+        "{}The log shows {} devices and no batch size: B per device is {} x B in total, times any accumulation.", rule,
+        count, devices);
+}
+
+} // namespace headroom

@@ -1,0 +1,108 @@
+#include "run/planning.h"
+#include "run/run_writer.h"
+#include "support/fixtures.h"
+#include "support/test_main.h"
+#include "train/session.h"
+
+#include <c10/core/CPUAllocator.h>
+
+using namespace headroom;
+using namespace headroom::test;
+
+/// The same step in turns: with every meter, the trace file and the watch, and with LibTorch's own allocator and none.
+class MeteringBench : public QObject {
+    Q_OBJECT
+
+    static void measure(const char* name, const Json& config, std::size_t samples, int pairs) {
+        const Scratch scratch;
+        Experiment experiment = toneExperiment(scratch, config);
+        for (std::size_t clip = 0; clip < 24; ++clip) {
+            scratch.writeAudio("audio/" + std::to_string(clip) + ".wav",
+                               tone(300, samples + clip * samples / 50, 16000, 1));
+        }
+        experiment.model.freeze = {"cnn"};
+        experiment.train = {.batch = 4, .maxSteps = pairs + 1, .precision = Precision::Fp32};
+        Job job = prepareJob(experiment);
+        const RunPlan plan = planRun(workloadOf(job), job.notices, {});
+        RunWriter writer(RunFolder(scratch / "run"), [](const Event&) {});
+        const EventSink sink = [&](const Event& event) { writer.publish(event); };
+        RunSummary summary;
+        LossScale scale;
+        Session session(job, plan, summary, sink, {.folder = scratch / "run"});
+        session.load({});
+        c10::Allocator* const counting = c10::GetCPUAllocator();
+        StepOrder order = job.stepOrder();
+
+        const auto metered = [&] {
+            const double loss = session.step(1, scale).event.loss;
+            ++summary.steps;
+            session.endStep(loss);
+        };
+        const auto bare = [&] {
+            c10::SetCPUAllocator(c10::GetDefaultCPUAllocator(), 1);
+            // It reads as far ahead as the session's loader does.
+            AudioLoader loader(
+                [&, ahead = job.stepOrder(), step = std::int64_t{0}, left = ClipIds()]() mutable {
+                    if (left.empty()) {
+                        left = ahead.clipsOf(++step);
+                        std::ranges::reverse(left);
+                    }
+                    const fs::path path = job.dataset.clips[left.back()].path;
+                    left.pop_back();
+                    return step > job.length.steps ? std::nullopt : std::optional(path);
+                },
+                job.model.spec.audioFormat());
+            const MemoryPlan& chosen = plan.rungs.front().plan;
+            session.learner()->step(1, microBatches(order.clipsOf(1), job.dataset.clips, job.model.spec, chosen),
+                                    chosen, scale, loader);
+            c10::SetCPUAllocator(counting, 1);
+        };
+        const auto timed = [](const auto& work) {
+            const Stopwatch watch;
+            work();
+            return watch.seconds();
+        };
+        metered(); // It fills the frozen cache.
+        std::vector<double> ratios;
+        double seconds = 0;
+        for (int pair = 0; pair < pairs; ++pair) {
+            const double before = pair % 2 == 0 ? timed(bare) : 0;
+            const double with = timed(metered);
+            ratios.push_back(with / (pair % 2 == 0 ? before : timed(bare)));
+            seconds += with / pairs;
+        }
+        session.flushMemory();
+        std::ranges::sort(ratios);
+        qInfo("%s: %.1f ms a step, %.0f bytes of trace a step. Metered over bare, of %d pairs: median %.3f, quartiles "
+              "%.3f and %.3f.",
+              name, 1000 * seconds, static_cast<double>(fs::file_size(scratch / "run/memory.jsonl")) / (pairs + 1),
+              pairs, ratios[ratios.size() / 2], ratios[ratios.size() / 4], ratios[3 * ratios.size() / 4]);
+        QCOMPARE(summary.oomRecoveries, 0);
+    }
+
+private Q_SLOTS:
+    void tiny() { measure("16 wide, 3 layers", {{"layerdrop", 0}}, 8000, 600); }
+
+    void small() {
+        measure("128 wide, 4 layers",
+                {{"layerdrop", 0}, {"hidden_size", 128}, {"intermediate_size", 512}, {"num_hidden_layers", 4}}, 32000,
+                300);
+    }
+
+    void base() {
+        measure("base",
+                {{"layerdrop", 0},
+                 {"conv_dim", std::vector(7, 512)},
+                 {"hidden_size", 768},
+                 {"intermediate_size", 3072},
+                 {"num_hidden_layers", 12},
+                 {"num_attention_heads", 12},
+                 {"num_conv_pos_embeddings", 128},
+                 {"num_conv_pos_embedding_groups", 16},
+                 {"initializer_range", 0.02}},
+                16000, 24);
+    }
+};
+
+HEADROOM_TEST(MeteringBench)
+#include "metering_bench.moc"

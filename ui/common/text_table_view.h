@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/text_table.h"
+
+#include <QTableWidget>
+
+namespace headroom {
+
+/// A table of figures. Pointing at a row gives its meaning, and Ctrl+C copies the whole.
+class TextTableView : public QTableWidget {
+public:
+    /// `fitsRows`: it is as high as its rows, and never scrolls up or down.
+    TextTableView(const QString& name, const QString& title, bool fitsRows = false);
+
+    void setTable(TextTable table);
+    [[nodiscard]] const TextTable& table() const { return table_; }
+
+protected:
+    void keyPressEvent(QKeyEvent* event) override;
+
+private:
+    TextTable table_;
+    bool fitsRows_;
+};
+
+} // namespace headroom

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <QWidget>
+
+class QLabel;
+class QPushButton;
+class QScrollArea;
+
+namespace headroom {
+
+class Forecaster;
+class ForecastView;
+class KeyForm;
+class RunController;
+class Workbench;
+
+/// What the job needs, with the settings that decide it, for this machine or another card.
+class ForecastPage : public QWidget {
+public:
+    ForecastPage(Workbench& workbench, Forecaster& forecaster, const RunController& run);
+
+private:
+    QWidget* makeForm(Workbench& workbench);
+    void addSuppositions(KeyForm& form);
+    void refresh();
+    void refreshMeasuring();
+
+    Forecaster& forecaster_;
+    ForecastView* view_;
+    QScrollArea* scroller_;
+    QLabel* absence_;
+    QPushButton* trial_;
+    QPushButton* profile_;
+    QPushButton* cancel_;
+    QLabel* measured_;
+};
+
+} // namespace headroom
