@@ -120,7 +120,7 @@ private Q_SLOTS:
         const Diagnosis& report = incident.report;
         QCOMPARE(causeName(report.cause), "too-large");
         QVERIFY(report.figures.allocatedBytes.value() + report.figures.requestedBytes.value() > 24 * mebibyte);
-        QVERIFY(report.largest.at(0).kind == TensorKind::Activations && report.largest[0].origin == "attention");
+        QVERIFY(report.largest.at(0).kind == TensorKind::Activations && report.largest[0].owner == "CNN");
 
         QVERIFY(report.remedies.at(0).value == "auto" && !report.remedies[0].changesResults);
         Experiment roomy = experiment;

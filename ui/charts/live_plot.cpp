@@ -83,6 +83,12 @@ void LivePlot::setCursorAt(double key, double baselineKey) {
     }
 }
 
+void LivePlot::putLegendBelowTitle() {
+    plotLayout()->insertRow(0);
+    plotLayout()->addElement(0, 0, title_);
+    plotLayout()->setRowStretchFactor(0, 0.001);
+}
+
 void LivePlot::alignWith(LivePlot& other) {
     for (LivePlot* plot : {this, &other}) {
         plot->axisRect()->setMinimumMargins({textLines(this, 3.4), textLines(this, 0.6), textLines(this, 3.4), 0});

@@ -27,6 +27,8 @@ public:
     void setAlwaysFromZero() { fromZero_ = true; }
     /// Marks the selection, and where a difference starts. NaN hides either.
     void setCursorAt(double key, double baselineKey = notANumber);
+    /// For a legend that is too long to share a row with the title.
+    void putLegendBelowTitle();
     /// Gives a plot below this one the same left and right edges.
     void alignWith(LivePlot& other);
     /// The value axis reaches at least this high while the whole run is in view.

@@ -5,14 +5,17 @@
 
 #include <QPainter>
 
+#include <cmath>
+
 namespace headroom {
 
 CardPicture::CardPicture(const Diagnosis& diagnosis)
     : figures_(diagnosis.figures), limitBytes_(diagnosis.limitBytes), slices_(slicesOf(diagnosis)) {
     setObjectName("card picture");
     setAccessibleName(tr("The device's memory"));
-    setFixedHeight(textLines(this, (slices_.empty() ? 0 : 3.2 + (slices_.size() > 2 ? 2.6 : 1.3)) +
-                                       (figures_.requestedBytes ? 1.5 : 0)));
+    setFixedHeight(
+        textLines(this, (slices_.empty() ? 0 : 3.2 + 1.3 * std::ceil(static_cast<double>(slices_.size()) / 2)) +
+                            (figures_.requestedBytes ? 1.5 : 0)));
 }
 
 void CardPicture::paintEvent(QPaintEvent* /*event*/) {
@@ -63,8 +66,8 @@ void CardPicture::paintEvent(QPaintEvent* /*event*/) {
         top += 1.5 * line;
     }
     for (int place = 0; const CardSlice& slice : slices_) {
-        const QPointF corner(place % 2 == 0 ? 0 : std::min(width() / 2.0, 16.0 * line),
-                             top + (place < 2 ? 0 : 1.3 * line));
+        const QPointF corner(place % 2 == 0 ? 0 : std::min(width() / 2.0, 21.0 * line),
+                             top + 1.3 * line * std::floor(place / 2.0));
         const QRectF patch(corner + QPointF(0, 0.15 * line), QSizeF(0.7 * line, 0.7 * line));
         painter.fillRect(patch, brushOf(slice.use));
         painter.drawRect(patch);

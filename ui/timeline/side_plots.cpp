@@ -48,7 +48,7 @@ void LossStrip::prepare(const QCPRange& view) {
     }
 }
 
-MachinePlot::MachinePlot() : LivePlot("machine", tr("GiB")) {
+MachinePlot::MachinePlot() : LivePlot("machine", tr("Main memory, other programs and disk, GiB")) {
     figures_ = {{addSeries(tr("process"), Ink::Blue, Style::Levels), &Surroundings::residentBytes},
                 {addSeries(tr("others"), Ink::Red, Style::Levels), &Surroundings::otherProgramsBytes},
                 {addSeries(tr("free main"), Ink::Green, Style::Levels), &Surroundings::hostFreeBytes},
@@ -56,6 +56,7 @@ MachinePlot::MachinePlot() : LivePlot("machine", tr("GiB")) {
     figures_.back().first->setValueAxis(yAxis2);
     xAxis->setLabel(tr("seconds"));
     setAlwaysFromZero();
+    putLegendBelowTitle();
 }
 
 void MachinePlot::prepare(const QCPRange& view) {

@@ -38,6 +38,7 @@ TimelinePlot::TimelinePlot()
     budget_->setLineStyle(QCPGraph::lsStepLeft);
     forecast_->setLineStyle(QCPGraph::lsStepLeft);
     setAlwaysFromZero();
+    putLegendBelowTitle();
 }
 
 void TimelinePlot::setTimelines(const Timeline& timeline, const Timeline* other, const QString& otherName) {
@@ -64,7 +65,7 @@ void TimelinePlot::prepare(const QCPRange& view) {
     QString unit;
     std::tie(unitBytes_, unit) = chartUnitFor(highest);
     const std::string& device = timeline_->header().device;
-    setTitle(tr("%1, %2").arg(device == "cpu" ? "CPU" : qt(device), unit));
+    setTitle(tr("Tensors on %1, %2").arg(device == "cpu" ? "CPU" : qt(device), unit));
     drawColumns(thinned(*timeline_, view.lower, view.upper, width()));
     drawLimits(view, highest);
     if (other_ != nullptr && view.lower < other_->seconds()) {

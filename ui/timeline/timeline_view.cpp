@@ -38,7 +38,7 @@ TimelineView::TimelineView(TraceShelf& shelf, Forecaster& forecaster)
     splitter_->addWidget(charts);
     splitter_->addWidget(panel_);
     splitter_->setChildrenCollapsible(false);
-    splitter_->setSizes({6000, 4000});
+    splitter_->setSizes({5550, 4450});
     auto* layout = new QVBoxLayout(this);
     layout->addLayout(makeToolbar());
     layout->addWidget(splitter_, 1);
