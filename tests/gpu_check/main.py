@@ -13,6 +13,8 @@ import long_clips
 import shortage
 import speed
 import torch
+import tracing
+
 from harness import Harness, Settings
 
 CHECKS = [
@@ -24,6 +26,8 @@ CHECKS = [
     forecast.forecast_time,
     shortage.out_of_memory,
     shortage.recovery,
+    tracing.breakdown,
+    tracing.doctor,
     long_clips.long_clips,
     long_clips.rung_times,
     long_clips.transformers_memory,

@@ -74,11 +74,16 @@ def recovery(harness: Harness) -> Settings:
     events = events_of(run)
     causes = [each["cause"] for each in events if each["event"] == "plan"]
     gap = relative_gap(gradient_in(run), gradient_in(undisturbed))
+    blamed = next((each["cause"] for each in events if each["event"] == "recovery"), None)
     for folder in (run, undisturbed):
         shutil.rmtree(folder)
     return {
-        "passed": report["status"] == "finished" and "recovery" in causes and causes[-1] == "climb" and gap <= 1e-4,
+        "passed": report["status"] == "finished"
+        and blamed == "other-process"
+        and causes[-1] == "climb"
+        and gap <= 1e-4,
         "plans": causes,
+        "cause": blamed,
         "failures": [f"{each['phase']}: {each['request'][:60]}" for each in events if each["event"] == "recovery"],
         "gradient_gap": gap,
     }
