@@ -29,7 +29,7 @@ int saveTimelineChart(const QString& source, const QString& step, const QString&
             }
             plot.setZoom(QCPRange(timeline.startOf(range->first), timeline.points()[range->end - 1].seconds));
         }
-        plot.draw();
+        plot.redrawNow();
         saveChart(plot, pathOf(file));
         return 0;
     } catch (...) {

@@ -45,6 +45,9 @@ struct Report {
     std::string error; ///< Of a run that started and then failed.
 };
 
+/// Refuses to replace a file that does not begin with `opening`, as an earlier export of the same kind would.
+void requireOwnExport(const std::filesystem::path& file, std::string_view opening);
+
 Report inspectCommand(const Invocation& invocation);
 Report featuresCommand(const Invocation& invocation);
 Report predictCommand(const Invocation& invocation);

@@ -37,8 +37,18 @@ void addMoment(Report& report, const Timeline& timeline, std::size_t point) {
 
 } // namespace
 
+void requireOwnExport(const fs::path& file, std::string_view opening) {
+    std::error_code absent;
+    if (fs::is_regular_file(file, absent) && fs::file_size(file) > 0 &&
+        InputFile(file, {}).read(std::ssize(opening)) != opening) {
+        refuse("{}: exists, and is not an earlier export of this kind. Choose another name, or delete it first.", file);
+    }
+}
+
 Report memoryCommand(const Invocation& invocation) {
     const auto& chosen = invocation.timeline;
+    requireOwnExport(chosen.csv, csvOpening);
+    requireOwnExport(chosen.perfetto, perfettoOpening);
     const Timeline timeline = openTimeline(invocation.subject, invocation.device, invocation.monitor());
     const Timeline::Range range = chosenRange(timeline, invocation);
     const std::size_t point = chosen.at ? pointAtTime(timeline, *chosen.at, "--at") : timeline.highestIn(range);
@@ -75,11 +85,8 @@ Report memoryCommand(const Invocation& invocation) {
 Report doctorCommand(const Invocation& invocation) {
     const Examination examination = examine(invocation.subject, invocation.device, invocation.monitor());
     Report report{toJson(examination.diagnosis), describeDiagnosis(examination.diagnosis)};
-    report.json["reports"] = report.json["warnings"] = Json::array();
-    for (const Incident& incident : examination.incidents) {
-        report.json["reports"].push_back(
-            toJson(incident.recovered ? Event(RecoveryEvent{incident}) : FailureEvent{incident}));
-    }
+    report.json["reports"] = toJson(examination.incidents);
+    report.json["warnings"] = Json::array();
     for (const Alarm& alarm : examination.alarms) {
         report.json["warnings"].push_back(toJson(Event(alarm)));
     }

@@ -3,9 +3,11 @@
 #include "experiment/keys.h"
 #include "forecast/forecast_wording.h"
 #include "forecast/stated_clips.h"
+#include "run/event_json.h"
 #include "run/forecast_json.h"
 #include "run/planning.h"
 #include "run/profiling.h"
+#include "run/run_folder.h"
 #include "trace/trace_file.h"
 
 namespace headroom {
@@ -67,12 +69,23 @@ Report planCommand(const Invocation& invocation) {
 }
 
 Report profileCommand(const Invocation& invocation) {
+    requireOwnExport(invocation.out, traceOpening);
+    if (const RunFolder run(fs::path(invocation.out).parent_path());
+        run.exists() && run.traceFile() == invocation.out) {
+        refuse("{}: is a run's own trace. Choose another name.", invocation.out);
+    }
     const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject),
                                               invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
     if (!invocation.out.empty()) {
         writeTrace(invocation.out, profile.timeline);
     }
-    return {toJson(profile), describeProfile(profile)};
+    Report report{toJson(profile), describeProfile(profile)};
+    if (profile.error) {
+        report.json["error"] = toJson(*profile.error);
+        report.exitStatus = exitStatus(profile.error->kind);
+        report.error = profile.error->message;
+    }
+    return report;
 }
 
 } // namespace headroom

@@ -19,11 +19,13 @@ namespace {
 
 [[noreturn]] void failWriting(const fs::path& path, int code = errno) {
     const std::string cause = std::generic_category().message(code);
+    const fs::path meant =
+        path.extension().string().starts_with(".partial-") ? fs::path(path).replace_extension() : path;
     if (code == ENOSPC || code == EDQUOT || code == EFBIG) {
         throw Error(ErrorKind::DiskFull,
-                    fmt::format("{}: cannot be written ({}). Free some space on that disk.", path, cause));
+                    fmt::format("{}: cannot be written ({}). Free some space on that disk.", meant, cause));
     }
-    refuse("{}: cannot be written ({}). Check that its folder exists and that you may write there.", path, cause);
+    refuse("{}: cannot be written ({}). Check that its folder exists and that you may write there.", meant, cause);
 }
 
 int openForWriting(const fs::path& path, int flags) {

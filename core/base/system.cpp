@@ -41,7 +41,7 @@ struct HostMemory {
     std::int64_t available = 0;
 };
 
-/// Of the machine, or of the control group that leaves the least.
+/// Within the limits of this process's control groups.
 HostMemory hostMemory() {
     const std::int64_t installed = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
     HostMemory memory{installed,
@@ -50,7 +50,7 @@ HostMemory hostMemory() {
         const auto folder = "/sys/fs/cgroup" / group;
         if (const auto limit = kernelFigure(folder / "memory.max")) {
             const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", "anon").value_or(0);
-            memory = left < memory.available ? HostMemory{*limit, left} : memory;
+            memory = {std::min(memory.total, *limit), std::min(memory.available, left)};
         }
         if (group.empty()) {
             return memory;
@@ -121,9 +121,11 @@ std::vector<ProgramUse> largestOtherPrograms() {
 
 std::vector<std::string> describePrograms(const std::vector<ProgramUse>& programs) {
     std::vector<std::string> texts;
-    for (const auto& [id, bytes] : programs) {
+    for (const auto& [id, bytes, isVisible] : programs) {
         std::string name;
-        std::getline(std::ifstream(fmt::format("/proc/{}/comm", id)), name);
+        if (isVisible) {
+            std::getline(std::ifstream(fmt::format("/proc/{}/comm", id)), name);
+        }
         texts.push_back(
             fmt::format("{} ({}): {}", name.empty() ? "a process" : printable(name), id, formatBytes(bytes)));
     }

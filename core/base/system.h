@@ -26,6 +26,7 @@ std::int64_t otherProgramsHostBytes();
 struct ProgramUse {
     std::int64_t id = 0;
     std::int64_t bytes = 0;
+    bool isVisible = true; ///< Otherwise the id is from outside this container.
 };
 /// The three other processes with the most resident memory.
 std::vector<ProgramUse> largestOtherPrograms();

@@ -154,7 +154,7 @@ private:
 
 class CpuMeter final : public Meter {
 public:
-    explicit CpuMeter(const DeviceChoice& device) : Meter(device.budgetBytes), keepFreeBytes_(device.keepFreeBytes) {
+    explicit CpuMeter(const DeviceChoice& device) : Meter(device), keepFreeBytes_(device.keepFreeBytes) {
         CountingAllocator::installed().restart(device.budgetBytes, keepFreeBytes_, &inventory());
     }
     ~CpuMeter() override { CountingAllocator::installed().restart(noLimit, 0, nullptr); }

@@ -22,7 +22,7 @@ c10::DeviceAllocator& cudaAllocator() {
 class CudaMeter final : public Meter {
 public:
     CudaMeter(int index, const DeviceChoice& device)
-        : Meter(device.budgetBytes), index_(static_cast<c10::DeviceIndex>(index)), contextBytes_(device.contextBytes),
+        : Meter(device), index_(static_cast<c10::DeviceIndex>(index)), contextBytes_(device.contextBytes),
           users_(static_cast<std::size_t>(index)) {
         allocator_.resetPeakStats(index_);
         allocator_.resetAccumulatedStats(index_);
@@ -42,7 +42,9 @@ public:
         return allocator_.getDeviceStats(index_).allocated_bytes[bothPools].current;
     }
 
-    [[nodiscard]] std::vector<ProgramUse> otherPrograms() const override { return users_.others(); }
+    [[nodiscard]] std::vector<ProgramUse> otherPrograms() const override {
+        return users_.others(reservedBytes() + contextBytes_);
+    }
     void releaseSpare() override { allocator_.emptyCache(); }
 
 private:

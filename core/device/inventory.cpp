@@ -31,6 +31,9 @@ void AllocationTag::makeCurrent() const {
 void Inventory::add(std::uintptr_t address, std::int64_t bytes) {
     const AllocationTag tag = AllocationTag::current();
     const std::scoped_lock lock(mutex_);
+    if (bytes > limitBytes_ - bytes_ && !crossing_) {
+        crossing_ = sceneOf(bytes);
+    }
     std::int64_t& held = live_.at(tag.owner, tag.kind);
     atPeak_.owners.reserve(live_.owners.size()); // So that remove() never allocates.
     entries_[address] = {bytes, tag};
@@ -57,17 +60,14 @@ void Inventory::remove(std::uintptr_t address) {
     entries_.erase(found);
 }
 
-void Inventory::noteFailure(std::optional<std::int64_t> requestedBytes) {
-    constexpr std::size_t mostListed = 8;
+void Inventory::noteFailure(std::int64_t requestedBytes) {
     const std::scoped_lock lock(mutex_);
-    scene_ = {requestedBytes, live_};
-    auto& largest = scene_->largest;
-    for (const auto& entry : entries_) {
-        const auto& [bytes, tag] = entry.second;
-        largest.insert(std::ranges::find_if(largest, [size = bytes](const auto& other) { return other.first < size; }),
-                       {bytes, tag});
-        largest.resize(std::min(largest.size(), mostListed));
-    }
+    scene_ = sceneOf(requestedBytes);
+}
+
+void Inventory::setLimit(std::int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    limitBytes_ = bytes;
 }
 
 void Inventory::retag(const void* address, const AllocationTag& tag) {
@@ -79,6 +79,7 @@ void Inventory::retag(const void* address, const AllocationTag& tag) {
 
 void Inventory::markLeftOvers() {
     const std::scoped_lock lock(mutex_);
+    crossing_.reset();
     if (std::ranges::none_of(allTensorKinds,
                              [&](TensorKind kind) { return endsWithItsStep(kind) && live_.of(kind) > 0; })) {
         return;
@@ -100,7 +101,31 @@ void Inventory::read(Breakdown& live, Breakdown& atPeak) {
 
 std::optional<FailureScene> Inventory::takeScene() {
     const std::scoped_lock lock(mutex_);
-    return std::exchange(scene_, std::nullopt);
+    auto crossing = std::exchange(crossing_, std::nullopt);
+    if (scene_) {
+        return std::exchange(scene_, std::nullopt);
+    }
+    return crossing;
+}
+
+FailureScene Inventory::sceneNow() {
+    const std::scoped_lock lock(mutex_);
+    return sceneOf(std::nullopt);
+}
+
+FailureScene Inventory::sceneOf(std::optional<std::int64_t> requestedBytes) const {
+    constexpr std::size_t mostListed = 8;
+    FailureScene scene{requestedBytes, AllocationTag::current().owner, live_};
+    auto& largest = scene.largest;
+    for (const auto& entry : entries_) {
+        const auto& [bytes, tag] = entry.second;
+        scene.pools.change(SummaryRow::Allocated, poolOf(bytes), bytes);
+        scene.pools.change(SummaryRow::Allocations, poolOf(bytes), 1);
+        largest.insert(std::ranges::find_if(largest, [size = bytes](const auto& other) { return other.first < size; }),
+                       {bytes, tag});
+        largest.resize(std::min(largest.size(), mostListed));
+    }
+    return scene;
 }
 
 void Inventory::move(Entry& entry, const AllocationTag& tag) {

@@ -36,9 +36,10 @@ private:
 /// What was live when an allocation failed, before any of it was freed.
 struct FailureScene {
     std::optional<std::int64_t> requestedBytes;
+    Owner owner = noOwner; ///< Of the work that asked.
     Breakdown live;
+    AllocatorSummary pools; ///< Only the current bytes and counts of the tagged tensors.
     std::vector<std::pair<std::int64_t, AllocationTag>> largest;
-    std::int64_t overBudgetBytes = 0; ///< The peak, where it is the check after a pass that failed.
 };
 
 /// Every live allocation with its tag. An allocator tells it of each, from any thread.
@@ -47,7 +48,9 @@ public:
     void add(std::uintptr_t address, std::int64_t bytes);
     /// An address that it never heard of is passed over.
     void remove(std::uintptr_t address);
-    void noteFailure(std::optional<std::int64_t> requestedBytes);
+    void noteFailure(std::int64_t requestedBytes);
+    /// For an allocator that does not stop at the budget: the first allocation that goes over this is noted.
+    void setLimit(std::int64_t bytes);
 
     void retag(const void* address, const AllocationTag& tag);
     /// Between steps: whatever a pass made and is still live becomes left over.
@@ -55,8 +58,9 @@ public:
 
     /// What is live now, and what was at the highest point since the last reading.
     void read(Breakdown& live, Breakdown& atPeak);
-    /// Of the last failure since the last reading.
+    /// Of the last failure since the last reading; or else of the first allocation over the limit in this step.
     std::optional<FailureScene> takeScene();
+    [[nodiscard]] FailureScene sceneNow();
 
 private:
     struct Entry {
@@ -64,6 +68,7 @@ private:
         AllocationTag tag;
     };
 
+    [[nodiscard]] FailureScene sceneOf(std::optional<std::int64_t> requestedBytes) const;
     void move(Entry& entry, const AllocationTag& tag);
 
     std::mutex mutex_;
@@ -74,6 +79,8 @@ private:
     std::int64_t peakBytes_ = 0;
     bool isAtPeak_ = true; ///< atPeak_ is filled only as the peak ends.
     std::optional<FailureScene> scene_;
+    std::int64_t limitBytes_ = std::numeric_limits<std::int64_t>::max();
+    std::optional<FailureScene> crossing_;
 };
 
 } // namespace headroom

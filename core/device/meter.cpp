@@ -14,6 +14,7 @@ Moment Meter::sample() {
     moment.peakBytes = readAndRestartPeak(moment.summary);
     inventory_.read(moment.live, moment.atPeak);
     unattributedBytes_ = moment.allocatedBytes() - moment.live.total();
+    inventory_.setLimit(budgetBytes_ - unattributedBytes_);
     moment.live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
     const std::int64_t unattributedAtPeak = moment.peakBytes - moment.atPeak.total();
     moment.atPeak.at(noOwner, TensorKind::Unattributed) = unattributedAtPeak;
@@ -24,24 +25,43 @@ Surroundings Meter::surroundings() const {
     return {capacityBytes(), otherProgramsBytes(), residentBytes(), availableHostBytes()};
 }
 
-void Meter::enforceBudget(std::int64_t peakBytes) {
-    if (peakBytes > budgetBytes_) {
-        inventory_.noteFailure(std::nullopt);
-        overBudgetBytes_ = peakBytes;
-        C10_THROW_ERROR(OutOfMemoryError, c10::str("Tensors reached ", formatBytes(peakBytes), ", over the budget of ",
-                                                   formatBytes(budgetBytes_), "."));
-    }
+void Meter::enforceBudget(std::int64_t peakBytes) const {
+    TORCH_CHECK_WITH(OutOfMemoryError, peakBytes <= budgetBytes_, "Tensors reached ", formatBytes(peakBytes),
+                     ", over the budget of ", formatBytes(budgetBytes_), ".");
 }
 
 FailureScene Meter::takeScene() {
-    auto scene = inventory_.takeScene();
-    if (!scene) {
-        inventory_.noteFailure(std::nullopt);
-        scene = inventory_.takeScene();
+    const auto noted = inventory_.takeScene();
+    FailureScene scene = noted ? *noted : inventory_.sceneNow();
+    scene.live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
+    return scene;
+}
+
+Moment Meter::sampleAt(const FailureScene& scene) {
+    Moment moment = sample();
+    const AllocatorSummary now = inventory_.sceneNow().pools;
+    using enum SummaryRow;
+    for (const auto& [row, like] : {std::pair{Allocated, Allocated},
+                                    {Active, Allocated},
+                                    {Requested, Allocated},
+                                    {Reserved, Allocated},
+                                    {Allocations, Allocations},
+                                    {ActiveAllocations, Allocations},
+                                    {Segments, Allocations}}) {
+        for (const Pool pool : allPools) {
+            const bool kept = keepsFreedBlocks_ && (row == Reserved || row == Segments);
+            const std::int64_t freed = kept ? 0 : scene.pools.at(like, pool).current - now.at(like, pool).current;
+            moment.summary.at(row, pool).current += freed;
+            moment.summary.at(row, pool).removed -= freed;
+        }
     }
-    scene.value().live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
-    scene->overBudgetBytes = std::exchange(overBudgetBytes_, 0);
-    return *scene;
+    moment.live = scene.live;
+    moment.live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
+    if (moment.allocatedBytes() > moment.peakBytes) { // A card's budget is checked after the pass that went over it.
+        moment.peakBytes = moment.allocatedBytes();
+        moment.atPeak = moment.live;
+    }
+    return moment;
 }
 
 std::unique_ptr<Meter> makeMeter(const DeviceChoice& device) {

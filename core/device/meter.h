@@ -25,7 +25,7 @@ public:
     [[nodiscard]] virtual std::vector<ProgramUse> otherPrograms() const = 0;
 
     /// Throws c10::OutOfMemoryError if a peak was over the budget. On the CPU the allocation itself throws.
-    void enforceBudget(std::int64_t peakBytes);
+    void enforceBudget(std::int64_t peakBytes) const;
     /// What tensors could have now: those that are live, and the free memory, within the budget.
     [[nodiscard]] std::int64_t roomBytes() const { return std::min(budgetBytes_, capacityBytes()); }
     /// Gives the system back what the allocator holds and no tensor uses.
@@ -34,9 +34,11 @@ public:
     [[nodiscard]] Inventory& inventory() { return inventory_; }
     /// Of the failure since the last sample. Where the allocator saw none, it is of what is live now.
     FailureScene takeScene();
+    /// A sample, with what the failed work has freed since the scene put back.
+    Moment sampleAt(const FailureScene& scene);
 
 protected:
-    explicit Meter(std::int64_t budgetBytes) : budgetBytes_(budgetBytes) {}
+    explicit Meter(const DeviceChoice& device) : budgetBytes_(device.budgetBytes), keepsFreedBlocks_(!device.isCpu()) {}
 
 private:
     /// Gives the peak since the last call, and starts a new one. The summary's peaks are those of the meter's life.
@@ -45,9 +47,9 @@ private:
     [[nodiscard]] virtual std::int64_t otherProgramsBytes() const = 0;
 
     std::int64_t budgetBytes_;
+    bool keepsFreedBlocks_;
     Inventory inventory_;
     std::int64_t unattributedBytes_ = 0;
-    std::int64_t overBudgetBytes_ = 0;
 };
 
 std::unique_ptr<Meter> makeMeter(const DeviceChoice& device);

@@ -25,22 +25,21 @@ std::pair<std::int64_t, bool> busyCards(const std::vector<CardUse>& processes) {
 } // namespace
 
 std::string describeBatch(const LogCase& log) {
-    const auto stated = [&](Setting setting, std::int64_t otherwise = 0) {
-        const auto found = log.facts.settings.find(setting);
-        return found == log.facts.settings.end() ? otherwise : found->second.value;
-    };
-    const std::int64_t accumulation = stated(Setting::Accumulation, 1);
-    const std::int64_t batch = stated(Setting::Batch);
-    std::int64_t perDevice = stated(Setting::BatchPerDevice);
+    const std::int64_t accumulation = log.stated(Setting::Accumulation, 1);
+    const std::int64_t batch = log.stated(Setting::Batch);
+    std::int64_t perDevice = log.stated(Setting::BatchPerDevice);
     const auto [cards, inOneProcess] = busyCards(log.facts.processes);
     const bool split = inOneProcess || log.sign(Sign::Replica) != nullptr || log.sign(Sign::DataParallel) != nullptr ||
                        log.sign(Sign::Gather) != nullptr || log.sign(Sign::WeakCard) != nullptr;
-    const bool ranked = stated(Setting::HighestRank) > 0 || log.sign(Sign::Distributed) != nullptr;
+    const bool ranked = log.stated(Setting::HighestRank) > 0 || log.sign(Sign::Distributed) != nullptr;
 
-    std::int64_t devices = perDevice > 0 ? stated(Setting::TotalBatch) / (perDevice * accumulation) : 0;
-    devices = devices > 0 ? devices : stated(Setting::Devices, split || ranked ? cards : 0);
-    const bool atLeast = devices <= stated(Setting::HighestRank);
-    devices = std::max(devices, stated(Setting::HighestRank) + 1);
+    std::int64_t devices = perDevice > 0 ? log.stated(Setting::TotalBatch) / (perDevice * accumulation) : 0;
+    const std::int64_t launched = log.stated(Setting::DevicesPerNode) * log.stated(Setting::Nodes, 1);
+    devices = devices > 0    ? devices
+              : launched > 0 ? launched
+                             : log.stated(Setting::Devices, split || ranked ? cards : 0);
+    const bool atLeast = devices <= log.stated(Setting::HighestRank);
+    devices = std::max(devices, log.stated(Setting::HighestRank) + 1);
     if (devices < 2 && !split) {
         return {};
     }
@@ -50,12 +49,17 @@ std::string describeBatch(const LogCase& log) {
                            ? "DataParallel splits the loader's batch over the cards, and Transformers' Trainer first "
                              "multiplies its per-device batch by their number. "
                            : "";
+    if (const std::int64_t evaluated = log.stated(Setting::EvaluationBatch);
+        evaluated > 0 && devices >= 2 && log.frame(Sign::EvaluationLoop) != nullptr) {
+        return fmt::format("It failed in evaluation, where the batch is {} per device x {} devices = {} in total.",
+                           evaluated, count, evaluated * devices);
+    }
     if (perDevice == 0 && batch > 0 && devices >= 2 && split != ranked) {
         perDevice = split ? (batch + devices - 1) / devices : batch;
     }
     if (perDevice > 0 && devices >= 2) {
         const std::int64_t total =
-            (split && stated(Setting::BatchPerDevice) == 0 ? batch : perDevice * devices) * accumulation;
+            (split && log.stated(Setting::BatchPerDevice) == 0 ? batch : perDevice * devices) * accumulation;
         return fmt::format(
             "{}{} per device x {} devices{} = {}{} in total for each update. Each device has to fit its own "
             "{}: more devices do not add up to one larger memory.",

@@ -22,6 +22,15 @@ constexpr std::array signPhrases{
     SignPhrase{"evaluation_loop", Sign::EvaluationLoop},
     SignPhrase{"prediction_loop", Sign::EvaluationLoop},
     SignPhrase{"in validation_step", Sign::EvaluationLoop},
+    SignPhrase{"in evaluate", Sign::EvaluationLoop, {",line"}},
+    SignPhrase{"in validate", Sign::EvaluationLoop, {",line"}},
+    SignPhrase{"in predict", Sign::EvaluationLoop, {",line"}},
+    SignPhrase{"in test", Sign::EvaluationLoop, {",line"}},
+    SignPhrase{"torch.cat(", Sign::Concatenation},
+    SignPhrase{"transformers/pipelines/", Sign::Inference},
+    SignPhrase{"in transcribe", Sign::Inference},
+    SignPhrase{"torch/serialization.py", Sign::LoadsCheckpoint},
+    SignPhrase{"in prediction_loop", Sign::EvaluationLoop},
     SignPhrase{"in prediction_step", Sign::Forward},
     SignPhrase{"in forward", Sign::Forward},
     SignPhrase{".forward(", Sign::Forward},
@@ -46,6 +55,7 @@ constexpr std::array signPhrases{
     SignPhrase{"illegal memory access", Sign::DeviceAssertion},
     SignPhrase{"error: out of memory", Sign::BareFailure, {"cuda", "hip"}},
     SignPhrase{"(2) : out of memory", Sign::BareFailure},
+    SignPhrase{"'out of memory'", Sign::BareFailure, {"cudafailure"}},
     SignPhrase{"cudaErrorMemoryAllocation", Sign::BareFailure},
     SignPhrase{"CUDA_ERROR_OUT_OF_MEMORY", Sign::BareFailure},
     SignPhrase{"_ALLOC_FAILED", Sign::BareFailure},
@@ -66,10 +76,17 @@ constexpr std::array signPhrases{
     SignPhrase{"exited unexpectedly", Sign::Killed, {"dataloaderworker"}},
     SignPhrase{"Signal 9 (SIGKILL)", Sign::Killed},
     SignPhrase{"with signal SIGKILL", Sign::Killed},
+    SignPhrase{"return code = -9", Sign::Killed},
+    SignPhrase{"<Signals.SIGKILL: 9>", Sign::Killed},
     SignPhrase{"std::bad_alloc", Sign::HostAllocation},
     SignPhrase{"for an array with shape", Sign::HostAllocation},
     SignPhrase{"Cannot allocate memory", Sign::HostAllocation},
     SignPhrase{"paging file is too small", Sign::HostAllocation},
+    SignPhrase{"/device:GPU:", Sign::OtherFramework, {"task:0"}},
+    SignPhrase{"XLA backend allocating", Sign::OtherFramework},
+    SignPhrase{"expandable_segments not supported", Sign::NoExpandableSegments},
+    SignPhrase{"--gradient_checkpointing", Sign::Checkpointing},
+    SignPhrase{"gradient_checkpointing=True", Sign::Checkpointing},
     SignPhrase{"imbalance between your GPUs", Sign::WeakCard},
     SignPhrase{"in replica", Sign::Replica, {"caught"}},
     SignPhrase{"parallel_apply", Sign::DataParallel},
@@ -80,10 +97,12 @@ constexpr std::array signPhrases{
     SignPhrase{"initializing ddp", Sign::Distributed},
     SignPhrase{"Initializing distributed", Sign::Distributed},
     SignPhrase{"distributed_backend", Sign::Distributed},
+    SignPhrase{"accelerate launch", Sign::Distributed},
+    SignPhrase{"MULTI_GPU", Sign::Distributed},
     SignPhrase{"torchrun", Sign::Distributed},
 };
 
-constexpr std::array<std::pair<std::string_view, Setting>, 19> settingPhrases{{
+constexpr std::array<std::pair<std::string_view, Setting>, 22> settingPhrases{{
     {"batch size per device", Setting::BatchPerDevice},
     {"per_device_train_batch_size", Setting::BatchPerDevice},
     {"micro_batch_size_per_gpu", Setting::BatchPerDevice},
@@ -100,8 +119,11 @@ constexpr std::array<std::pair<std::string_view, Setting>, 19> settingPhrases{{
     {"devices", Setting::Devices},
     {"world_size", Setting::Devices},
     {"world size", Setting::Devices},
-    {"nproc_per_node", Setting::Devices},
-    {"nproc-per-node", Setting::Devices},
+    {"nproc_per_node", Setting::DevicesPerNode},
+    {"nproc-per-node", Setting::DevicesPerNode},
+    {"nnodes", Setting::Nodes},
+    {"num_nodes", Setting::Nodes},
+    {"per_device_eval_batch_size", Setting::EvaluationBatch},
     {"num_processes", Setting::Devices},
 }};
 
@@ -109,22 +131,36 @@ void noteSetting(LogFacts& facts, Setting setting, std::optional<std::int64_t> v
     constexpr std::int64_t largest = 100'000;
     // Under a launcher each process says "n_gpu: 1".
     if (value > 0 && value <= largest && (setting != Setting::Devices || value > 1)) {
+        // A total belongs to the batch that was stated before it.
+        if (setting == Setting::BatchPerDevice) {
+            facts.settings.erase(Setting::TotalBatch);
+        }
         facts.settings[setting] = {*value, hit.quote()};
     }
 }
 
 /// The squeezed text runs on into the next line, which may start with a digit, so the number is read from its own line.
 std::optional<std::int64_t> numberAfter(std::string_view phrase, const PhraseScanner::Hit& hit) {
-    std::string_view text = hit.after;
-    text.remove_prefix(std::min(text.find_first_not_of("=:'\""), text.size()));
-    const std::string line = lowerCase(hit.quote().text);
-    const std::size_t found = line.find(lowerCase(phrase));
-    if (!takeLeadingCount(text) || found == std::string::npos) {
+    constexpr std::string_view joints = "=:'\". ";
+    if (const std::size_t digit = hit.after.find_first_not_of(joints);
+        digit == std::string_view::npos || std::isdigit(static_cast<unsigned char>(hit.after[digit])) == 0) {
         return std::nullopt;
     }
-    std::string_view rest = std::string_view(line).substr(found + phrase.size());
-    rest.remove_prefix(std::min(rest.find_first_not_of("=:'\" "), rest.size()));
-    return takeLeadingCount(rest);
+    const std::string line = lowerCase(hit.quote().text);
+    // Of several on a line, it is the one that has these digits.
+    for (std::size_t found = 0; (found = line.find(phrase, found)) != std::string::npos; ++found) {
+        std::string_view rest = std::string_view(line).substr(found + phrase.size());
+        rest.remove_prefix(std::min(rest.find_first_not_of(joints), rest.size()));
+        const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
+        if (!digits.empty() && hit.after.substr(hit.after.find_first_not_of(joints)).starts_with(digits)) {
+            const auto number = takeLeadingCount(rest);
+            const bool grouped =
+                rest.starts_with(',') && std::min(rest.find_first_not_of("0123456789", 1), rest.size()) == 4;
+            return number && grouped ? std::optional(1000 * *number + parseInteger(rest.substr(1, 3)).value_or(0))
+                                     : number;
+        }
+    }
+    return std::nullopt;
 }
 
 } // namespace
@@ -151,7 +187,7 @@ void listenForClues(PhraseScanner& scanner, LogFacts& facts) {
             const bool ofAnother =
                 std::ranges::any_of(std::array{"eval_", "eval", "test_", "val_", "valid_", "_", "total", "effective"},
                                     [&](std::string_view word) { return before.ends_with(word); });
-            if ((!ofAnother || before.ends_with("train_")) && hit.after.find_first_of("0123456789") < 4) {
+            if (!ofAnother || before.ends_with("train_")) {
                 noteSetting(facts, setting, numberAfter(phrase, hit), hit);
             }
             if (phrase.starts_with("nproc") || phrase.starts_with("world")) {
@@ -159,11 +195,15 @@ void listenForClues(PhraseScanner& scanner, LogFacts& facts) {
             }
         });
     }
-    scanner.on("Starting with", [&facts](const Hit& hit) {
-        std::string_view text = hit.after;
-        const auto count = takeLeadingCount(text);
-        noteSetting(facts, Setting::Devices, text.starts_with("processes") ? count : std::nullopt, hit);
-    });
+    for (const char* phrase : {"Starting with", "training on"}) {
+        scanner.on(phrase, [&facts](const Hit& hit) {
+            std::string_view text = hit.after;
+            const auto count = takeLeadingCount(text);
+            const bool ofDevices =
+                text.starts_with("processes") || text.starts_with("devices") || text.starts_with("gpus");
+            noteSetting(facts, Setting::Devices, ofDevices ? count : std::nullopt, hit);
+        });
+    }
     scanner.on("MEMBER:", [&facts](const Hit& hit) { // "MEMBER: 1/4"
         const std::string line = hit.quote().text;
         std::string_view text = std::string_view(line).substr(line.rfind('/') + 1);
@@ -172,6 +212,7 @@ void listenForClues(PhraseScanner& scanner, LogFacts& facts) {
     });
     scanner.on("CUDA_VISIBLE_DEVICES", [&facts](const Hit& hit) {
         const std::string_view list = hit.after.substr(0, hit.after.find_first_not_of("=:[\"'0123456789,"));
+        facts.signs[Sign::ChosenCards] = {hit.quote(), hit.offset};
         if (!facts.settings.contains(Setting::Devices)) {
             noteSetting(facts, Setting::Devices, std::ssize(splitList(list)), hit);
         }

@@ -33,7 +33,7 @@ std::vector<CardSlice> slicesOf(const Diagnosis& diagnosis) {
         {Allocated, "Live tensors", allocated},
         {Unused, figures.allocatedBytes ? "Reserved, unused" : "Reserved", reserved - allocated},
         {Unstated, "Not stated", rest - outside},
-        {Outside, restIsKnown && figures.device ? "Context and other programs" : "Other programs", outside},
+        {Outside, restIsKnown ? "Context and other programs" : "Other programs", outside},
         {Free, "Free", free}};
     std::erase_if(slices, [](const CardSlice& slice) { return slice.bytes <= 0; });
     return slices;

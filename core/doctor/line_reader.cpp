@@ -27,7 +27,10 @@ void noteUse(std::vector<CardUse>& uses, CardUse use) {
 void LineReader::read(const LogLine& line) {
     const std::string_view text = line.text;
     readRank(line);
-    if (text.find("%|") != std::string_view::npos) {
+    if (text == "Killed" || text.ends_with("]Killed") ||
+        text.find(" Killed  ") != std::string_view::npos) { // As a shell reports it.
+        facts_.signs[Sign::Killed] = {quoteOf(line.number, text)};
+    } else if (text.find("%|") != std::string_view::npos) {
         readProgress(line);
     } else if (text.find("NVIDIA-SMI") != std::string_view::npos) {
         facts_.cards.clear();
@@ -36,8 +39,6 @@ void LineReader::read(const LogLine& line) {
         readSmiRow(line);
     } else if (text == "MemoryError" || text.starts_with("MemoryError:")) {
         facts_.signs[Sign::HostAllocation] = {quoteOf(line.number, text)};
-    } else if (text == "Killed" || text.find(" Killed  ") != std::string_view::npos) { // As a shell reports it.
-        facts_.signs[Sign::Killed] = {quoteOf(line.number, text)};
     }
 }
 

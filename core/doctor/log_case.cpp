@@ -85,6 +85,21 @@ const Quote* LogCase::frame(Sign wanted) const {
     return quoteOfSign(facts.message ? message.frames : facts.signs, wanted);
 }
 
+bool LogCase::isBelow(Sign inner, Sign outer) const {
+    const Sightings& frames = facts.message ? message.frames : facts.signs;
+    return frames.contains(inner) && frames.contains(outer) && frames.at(inner).offset > frames.at(outer).offset;
+}
+
+bool LogCase::isHeldInProcess() const {
+    const bool listed = message.ownProcessBytes || !message.processes.empty();
+    return listed ? inProcessBytes > foreignBytes / 2 : sign(Sign::OtherFramework) != nullptr;
+}
+
+std::int64_t LogCase::stated(Setting setting, std::int64_t otherwise) const {
+    const auto found = facts.settings.find(setting);
+    return found == facts.settings.end() ? otherwise : found->second.value;
+}
+
 bool LogCase::isShare(std::int64_t bytes, double share) const {
     return capacityBytes > 0 && static_cast<double>(bytes) >= share * static_cast<double>(*capacityBytes);
 }

@@ -26,6 +26,12 @@ struct LogCase {
     [[nodiscard]] const Quote* sign(Sign wanted) const;
     /// In the failure's own traceback. With no message, anywhere.
     [[nodiscard]] const Quote* frame(Sign wanted) const;
+    /// Whether both frames are there, and the first is the deeper.
+    [[nodiscard]] bool isBelow(Sign inner, Sign outer) const;
+    /// Whether what is foreign belongs to another library in the process that failed.
+    [[nodiscard]] bool isHeldInProcess() const;
+    /// `otherwise` if the log does not state it.
+    [[nodiscard]] std::int64_t stated(Setting setting, std::int64_t otherwise = 0) const;
     /// Whether some bytes are at least this share of the capacity.
     [[nodiscard]] bool isShare(std::int64_t bytes, double share) const;
     /// "13.2 GiB (84% of the card)"

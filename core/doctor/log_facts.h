@@ -17,6 +17,9 @@ enum class Sign {
     Forward,
     Gather,
     ObjectExchange,
+    Concatenation,
+    Inference,
+    LoadsCheckpoint,
     Attention,
     OptimizerStep,
     MovesWeights,
@@ -27,6 +30,10 @@ enum class Sign {
     KilledForMemory,
     Killed, ///< With no reason given.
     HostAllocation,
+    OtherFramework, ///< TensorFlow or JAX has taken the card.
+    NoExpandableSegments,
+    Checkpointing,
+    ChosenCards, ///< nvidia-smi then numbers the cards otherwise than the script.
     WeakCard,
     Replica,
     DataParallel,
@@ -82,7 +89,17 @@ struct StatedNumber {
     Quote quote;
 };
 
-enum class Setting { BatchPerDevice, TotalBatch, Batch, Accumulation, Devices, HighestRank };
+enum class Setting {
+    BatchPerDevice,
+    EvaluationBatch,
+    TotalBatch,
+    Batch,
+    Accumulation,
+    Devices,
+    DevicesPerNode,
+    Nodes,
+    HighestRank
+};
 
 struct ProgressBar {
     std::int64_t done = 0;

@@ -29,13 +29,15 @@ Verdict notOutOfMemory(const LogCase& log) {
         }
         return finding;
     }
-    // An assertion breaks the context, so an allocator that still reads the card long after it is another process's.
+    // An assertion breaks the context, so an allocator that still reads the card after it is another process's.
     const auto assertion = log.facts.signs.find(Sign::DeviceAssertion);
     if (assertion == log.facts.signs.end()) {
         return std::nullopt;
     }
     const std::int64_t distance = message.offset - assertion->second.offset;
-    if (message.figures != Figures() && (distance < 0 || distance > 5000)) {
+    const bool workedSince =
+        !log.facts.progress.empty() && log.facts.progress.back().quote.line > assertion->second.quote.line;
+    if (message.figures != Figures() && (distance < 0 || distance > 1000 || workedSince)) {
         return std::nullopt;
     }
     Finding finding{Cause::NotOom,
@@ -83,15 +85,16 @@ Verdict hostMemory(const LogCase& log) {
 Verdict heldByOthers(const LogCase& log, double share) {
     const FailureMessage& message = log.message;
     const std::int64_t free = message.figures.freeBytes.value_or(0);
-    if (log.foreignBytes < 3 * gibibyte / 4 || !log.isShare(log.foreignBytes, share) ||
+    // A desktop takes a gibibyte or so.
+    if (log.foreignBytes < (share < 0.25 ? 6 : 3) * gibibyte / 4 || !log.isShare(log.foreignBytes, share) ||
         log.requestedBytes > free + log.foreignBytes + log.unusedBytes.value_or(0) ||
         (log.requestedBytes > 0 && free > log.requestedBytes + 256 * mebibyte)) {
         return std::nullopt;
     }
-    const bool inProcess = log.inProcessBytes > log.foreignBytes / 2;
     Finding finding{Cause::OtherProcess,
-                    inProcess ? "Something in your own process, but outside PyTorch's allocator, holds the card."
-                              : "Other programs hold the card.",
+                    log.isHeldInProcess()
+                        ? "Something in your own process, but outside PyTorch's allocator, holds the card."
+                        : "Other programs hold the card.",
                     {{fmt::format("About {} is held by neither PyTorch's allocator nor a usual CUDA context.",
                                   log.withShare(log.foreignBytes)),
                       message.quotes}}};
@@ -112,18 +115,17 @@ Verdict heldByOthers(const LogCase& log, double share) {
 Verdict evaluationAccumulates(const LogCase& log) {
     const Quote* joining = log.frame(Sign::JoinsPredictions);
     const Quote* loop = log.frame(Sign::EvaluationLoop);
-    const auto& frames = log.facts.message ? log.message.frames : log.facts.signs;
     // Below the loop, a failure in the model's own forward pass may as well be one large batch.
     const bool inLoopItself =
-        loop != nullptr && loop->text.find("_loop") != std::string::npos && log.hasFailure() &&
-        (!frames.contains(Sign::Forward) || frames.at(Sign::Forward).offset < frames.at(Sign::EvaluationLoop).offset);
+        loop != nullptr && log.hasFailure() && !log.isBelow(Sign::Forward, Sign::EvaluationLoop) &&
+        (loop->text.find("_loop") != std::string::npos || log.isBelow(Sign::Concatenation, Sign::EvaluationLoop));
     if (joining == nullptr && !inLoopItself) {
         return std::nullopt;
     }
     Finding finding{Cause::EvalAccumulation,
                     "Evaluation keeps every batch's outputs on the card, so it grows with the evaluation set.",
                     {{"It failed where the evaluation loop joins the outputs of all batches so far."}}};
-    for (const Quote* quote : {loop, joining}) {
+    for (const Quote* quote : {loop, joining != nullptr ? joining : log.frame(Sign::Concatenation)}) {
         if (quote != nullptr) {
             finding.evidence[0].quotes.push_back(*quote);
         }
@@ -203,7 +205,8 @@ Verdict imbalance(const LogCase& log) {
 
 Verdict fragmentation(const LogCase& log) {
     const std::int64_t unused = log.unusedBytes.value_or(0);
-    if (!log.isShare(unused, 0.15) || unused + log.message.figures.freeBytes.value_or(0) < log.requestedBytes) {
+    if (!log.isShare(unused, unused >= 4 * gibibyte ? 0.1 : 0.15) ||
+        unused + log.message.figures.freeBytes.value_or(0) < log.requestedBytes) {
         return std::nullopt;
     }
     return Finding{
@@ -226,7 +229,7 @@ Verdict tooLarge(const LogCase& log) {
         "Live tensors fill the card: the job needs more than it has.",
         {{fmt::format("Live tensors take {}{}{}.", log.withShare(allocated),
                       log.requestedBytes > 0 ? ", and " + formatBytes(log.requestedBytes) + " more was asked for" : "",
-                      log.unusedBytes ? ". Only " + formatBytes(*log.unusedBytes) + " is reserved and unused" : ""),
+                      log.unusedBytes ? ". Another " + formatBytes(*log.unusedBytes) + " is reserved and unused" : ""),
           log.message.quotes}}};
     if (figures.totalBytes && allocated > *figures.totalBytes) {
         finding.evidence.push_back(

@@ -11,6 +11,8 @@ constexpr const char* noEmptyCache =
     "torch.cuda.empty_cache(): the allocator empties its cache by itself before it fails, and live tensors stay.";
 constexpr const char* noAllocatorSetting =
     "max_split_size_mb or expandable_segments: PyTorch prints that hint whatever the cause.";
+constexpr const char* splitAudio = "Split long audio into windows of 10 to 30 s (chunk_length_s in a Transformers "
+                                   "pipeline). Attention grows with the square of the length.";
 constexpr const char* captureTables =
     "Print torch.cuda.memory_summary() after steps 2, 20 and 200, and paste all three. A count of allocations that "
     "climbs is a leak.";
@@ -54,45 +56,85 @@ private:
     void remedy(std::string text, std::optional<std::int64_t> bytes = std::nullopt) {
         diagnosis_.remedies.push_back({std::move(text), bytes});
     }
+    [[nodiscard]] bool isApple() const { return log_.message.allocator == FailureMessage::Allocator::Apple; }
     [[nodiscard]] bool within(Sign frame) const { return log_.frame(frame) != nullptr; }
 
     void tooLarge() {
-        diagnosis_.wontHelp = {noEmptyCache, noAllocatorSetting};
-        if (within(Sign::MovesWeights)) {
+        const bool piecesWouldDo =
+            log_.unusedBytes >= std::max<std::int64_t>(log_.requestedBytes, 1) && log_.isShare(*log_.unusedBytes, 0.04);
+        diagnosis_.wontHelp = {noEmptyCache};
+        if (within(Sign::LoadsCheckpoint)) {
+            remedy("It failed in torch.load(), which puts tensors on the card that saved them. Pass "
+                   "map_location=\"cpu\".");
+        } else if (within(Sign::MovesWeights)) {
             remedy(
                 "It failed while the weights went to the card. Load them in 16 bits (torch_dtype=torch.bfloat16), drop "
                 "the layers that you do not read, and check that no earlier model is still there.");
-            diagnosis_.wontHelp.insert(diagnosis_.wontHelp.begin(), "A smaller batch: none had been run yet.");
-            return;
+        } else {
+            shrinkPass();
         }
+        if (within(Sign::LoadsCheckpoint) || within(Sign::MovesWeights)) {
+            diagnosis_.wontHelp.insert(diagnosis_.wontHelp.begin(), "A smaller batch: none was being run.");
+        }
+        if (piecesWouldDo && !isApple()) {
+            joinPieces();
+        } else {
+            diagnosis_.wontHelp.emplace_back(noAllocatorSetting);
+        }
+        if (isApple()) {
+            diagnosis_.wontHelp = {
+                "PYTORCH_MPS_HIGH_WATERMARK_RATIO=0.0, much: it lifts the limit, and the Mac then swaps or stalls."};
+        } else if (!judgeTables(log_)) {
+            diagnosis_.captureNext = {
+                std::string("A leak ends with the same figures, so rule one out if many steps ran well first. ") +
+                captureTables};
+        }
+    }
+
+    void shrinkPass() {
         if (within(Sign::OptimizerStep)) {
             remedy("It failed in the optimizer, which takes 8 bytes for each trained weight. Freeze the lower layers, "
                    "and pass fused=True or foreach=False to AdamW, which avoids a copy of its state.");
         }
         if (within(Sign::EvaluationLoop)) {
-            remedy("It failed in evaluation's forward pass. Lower per_device_eval_batch_size, and set "
-                   "eval_accumulation_steps=1 in case kept outputs fill the card.");
+            remedy(
+                "It failed in evaluation's forward pass. Run it under torch.no_grad(), lower its batch "
+                "(per_device_eval_batch_size), and set eval_accumulation_steps=1 in case kept outputs fill the card.");
+        }
+        if (within(Sign::Inference) || log_.isShare(log_.requestedBytes, 0.25)) {
+            remedy(splitAudio);
         }
         if (within(Sign::Attention)) {
             remedy("Use attention that keeps no frames x frames matrix: attn_implementation=\"sdpa\".");
         }
-        remedy("Halve the batch per device and double the gradient accumulation, which keeps the update.");
+        if (within(Sign::Inference)) {
+            remedy("Lower the batch if it is over 1, and load the model in 16 bits.");
+            return;
+        }
+        if (log_.stated(Setting::BatchPerDevice, log_.stated(Setting::Batch)) != 1) {
+            remedy("Halve the batch per device and double the gradient accumulation, which keeps the update.");
+        }
         remedy(
             "Find the longest clips. A batch is padded to its longest, so sort by length (group_by_length=True), batch "
             "by seconds, or crop those few rather than drop them.");
-        remedy("Recompute activations (model.gradient_checkpointing_enable()), and train in bf16 or fp16.");
-        remedy("Freeze the CNN (model.freeze_feature_encoder()), and run inference under torch.no_grad().");
-        if (!judgeTables(log_)) {
-            diagnosis_.captureNext = {
-                std::string("A leak ends with the same figures, so rule one out if many steps ran well first.  ") +
-                captureTables};
+        if (log_.sign(Sign::Checkpointing) == nullptr) {
+            remedy("Recompute activations (model.gradient_checkpointing_enable()), and train in bf16 or fp16.");
         }
+        remedy("Freeze the CNN (model.freeze_feature_encoder()), and run inference under torch.no_grad().");
+    }
+
+    void joinPieces() {
+        remedy(log_.sign(Sign::NoExpandableSegments) != nullptr
+                   ? "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128 before the script starts. The log says that "
+                     "expandable_segments does not work on this system."
+                   : "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True before the script starts. On Windows, or "
+                     "before "
+                     "PyTorch 2.1, use max_split_size_mb:128.",
+               log_.unusedBytes);
     }
 
     void hugeAllocation() {
-        remedy(
-            "Split long audio into windows of 10 to 30 s (chunk_length_s in a Transformers pipeline). Attention grows "
-            "with the square of the length.");
+        remedy(splitAudio);
         remedy("Use attention that makes no frames x frames matrix: attn_implementation=\"sdpa\", or "
                "torch.nn.functional.scaled_dot_product_attention.");
         remedy("Print the shapes at the failing line. A wrong sample rate, or [N, 1] broadcast against [N], does this "
@@ -102,10 +144,7 @@ private:
     }
 
     void fragmentation() {
-        remedy(
-            "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True before the script starts (PyTorch 2.1 or later, on "
-            "Linux). Otherwise use max_split_size_mb:128.",
-            log_.unusedBytes);
+        joinPieces();
         remedy("Make sizes repeat: pad clips to a few fixed lengths, or run the longest batch first.");
         diagnosis_.wontHelp = {
             "torch.cuda.empty_cache() at the failure: it frees only whole segments, and has already run.",
@@ -114,7 +153,7 @@ private:
 
     void otherProcess() {
         const auto held = log_.foreignBytes > 0 ? std::optional(log_.foreignBytes) : std::nullopt;
-        if (log_.inProcessBytes > log_.foreignBytes / 2) {
+        if (log_.isHeldInProcess()) {
             remedy("Keep other libraries off the card. TensorFlow and JAX take most of it on first use: set "
                    "TF_FORCE_GPU_ALLOW_GROWTH=true or XLA_PYTHON_CLIENT_PREALLOCATE=false.",
                    held);
@@ -123,13 +162,18 @@ private:
                "stop it.",
                held);
         remedy("Or take a free card with CUDA_VISIBLE_DEVICES.");
-        if (!describeBatch(log_).empty()) {
+        if (!describeBatch(log_).empty() || log_.message.processes.size() >= 3) {
             remedy("With one process for each card, call torch.cuda.set_device(local_rank) first, and load checkpoints "
                    "with "
                    "map_location=\"cpu\". Otherwise every rank takes a part of card 0.");
         }
-        diagnosis_.wontHelp = {"A smaller batch, for long: the memory is not your tensors'.",
-                               "torch.cuda.empty_cache(): it frees nothing of another's.", noAllocatorSetting};
+        diagnosis_.wontHelp = {"torch.cuda.empty_cache(): it frees nothing of another's.", noAllocatorSetting};
+        if (log_.isShare(log_.message.figures.allocatedBytes.value_or(0), 0.25)) {
+            remedy("If the card must be shared, fit in what is left with a smaller batch and more accumulation.");
+        } else {
+            diagnosis_.wontHelp.insert(diagnosis_.wontHelp.begin(),
+                                       "A smaller batch, for long: the memory is not your tensors'.");
+        }
     }
 
     void memoryCap() {
@@ -207,6 +251,12 @@ private:
     }
 
     void unknown() {
+        if (isApple()) {
+            remedy("Pad clips to a few fixed lengths, and call torch.mps.empty_cache() every few steps.");
+            diagnosis_.captureNext = {"Print torch.mps.current_allocated_memory() and "
+                                      "torch.mps.driver_allocated_memory() after steps 2, 20 and 200."};
+            return;
+        }
         diagnosis_.captureNext = {"Paste the whole error, from \"Traceback\" to the end of its last line.", captureSmi,
                                   captureTables, captureSnapshot};
     }

@@ -65,9 +65,9 @@ std::optional<Finding> findSharedCard(const LogCase& log) {
     }
     // With no figures at all the process could not even start, so whatever fills the card is another's.
     const auto full = [](const CardUse& card) { return card.bytes > card.totalBytes - card.totalBytes / 10; };
-    const auto first = std::ranges::find_if(log.facts.cards, full);
-    if (log.sign(Sign::BareFailure) != nullptr && !log.hasCardFigures() && first == log.facts.cards.begin() &&
-        first != log.facts.cards.end()) {
+    const auto first = log.facts.cards.begin();
+    if (log.sign(Sign::BareFailure) != nullptr && !log.hasCardFigures() && !log.facts.cards.empty() &&
+        (log.sign(Sign::ChosenCards) != nullptr ? std::ranges::all_of(log.facts.cards, full) : full(*first))) {
         return Finding{Cause::OtherProcess,
                        "The card is most likely full of another program, or of an earlier run that still lives.",
                        {{"CUDA itself found no room, before PyTorch's allocator had any figures to give.",

@@ -32,8 +32,18 @@ bool floorClimbs(TableSpan tables, std::int64_t (*figureOf)(const SummaryTable&)
 /// Gradients and Adam's two moments make four tensors of each weight, and a forward pass adds some more.
 constexpr std::int64_t setUpFactor = 6;
 
+/// A forward pass keeps a few thousand tensors, and makes a few times as many.
+bool mayBeOnePass(const SummaryTable& earlier, const SummaryTable& later) {
+    const std::int64_t kept = liveCount(later) - liveCount(earlier);
+    const std::int64_t made = later.allocations->added - earlier.allocations->added;
+    return kept < 8000 && later.allocations->added > 0 && made < 5 * kept;
+}
+
 bool showsLeak(TableSpan tables) {
     const SummaryTable& first = tables.front();
+    if (tables.size() == 2 && mayBeOnePass(first, tables.back())) {
+        return false;
+    }
     if (liveCount(tables.back()) > setUpFactor * liveCount(first) + 500 &&
         liveBytes(tables.back()) > liveBytes(first) &&
         (tables.size() < 4 || floorClimbs(tables.subspan(1), liveCount))) {
@@ -50,8 +60,7 @@ bool showsLeak(TableSpan tables) {
     // Of two, the later must hold more at rest than a whole step ever needed before.
     return tables.size() == 2 && liveBytes(tables[1]) > liveBytes(tables[0]) + liveBytes(tables[0]) / 20 &&
            liveCount(tables[1]) > std::max(tables[0].allocations->peak, liveCount(tables[0]) * 5 / 4) &&
-           (tables[1].allocations->added == 0 || tables[1].allocations->added > 5000 ||
-            tables[0].allocations->removed == 0);
+           !mayBeOnePass(tables[0], tables[1]);
 }
 
 std::vector<Quote> rowsOf(const SummaryTable& first, const SummaryTable& last) {
@@ -95,8 +104,9 @@ std::optional<Finding> judgeTables(const LogCase& log) {
     std::optional<Finding> verdict;
     for (const auto& [device, all] : log.facts.tables) {
         std::vector<SummaryTable> tables;
-        std::ranges::copy_if(all, std::back_inserter(tables),
-                             [](const SummaryTable& table) { return table.allocations.has_value(); });
+        std::ranges::copy_if(all, std::back_inserter(tables), [](const SummaryTable& table) {
+            return table.allocations && table.allocations->current > 0;
+        });
         if (tables.size() >= 2 && (!verdict || verdict->cause != Cause::Leak)) {
             verdict = judgeSeries(tables);
         }

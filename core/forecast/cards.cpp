@@ -79,9 +79,16 @@ std::vector<ProgramUse> CardUsers::all() const {
     return programs;
 }
 
-std::vector<ProgramUse> CardUsers::others() const {
+std::vector<ProgramUse> CardUsers::others(std::int64_t ownBytes) const {
     std::vector<ProgramUse> programs = all();
-    std::erase_if(programs, [](const ProgramUse& program) { return program.id == ::getpid(); });
+    if (std::erase_if(programs, [](const ProgramUse& program) { return program.id == ::getpid(); }) == 0 &&
+        !programs.empty()) {
+        programs.erase(std::ranges::min_element(
+            programs, {}, [&](const ProgramUse& program) { return std::abs(program.bytes - ownBytes); }));
+        for (ProgramUse& program : programs) {
+            program.isVisible = false;
+        }
+    }
     std::ranges::sort(programs, std::greater(), &ProgramUse::bytes);
     return programs;
 }

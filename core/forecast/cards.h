@@ -27,8 +27,8 @@ class CardUsers {
 public:
     explicit CardUsers(std::size_t index);
 
-    /// All but this process, from the largest down. In a container, this one may be among them under another id.
-    [[nodiscard]] std::vector<ProgramUse> others() const;
+    /// All but this process, from the largest down. In a container it has another id, and is known by its size.
+    [[nodiscard]] std::vector<ProgramUse> others(std::int64_t ownBytes) const;
     /// What they hold. 0 if the management library does not say.
     [[nodiscard]] std::int64_t heldByOthers() const;
 

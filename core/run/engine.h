@@ -30,7 +30,8 @@ public:
     /// Trains on from `state` and keeps it current. Whatever ends the run early, it tries to save, then throws.
     virtual void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
                        const RunControl& control) = 0;
-    /// Runs the batch of one step `repeats` times, and scores the validation split. It writes nothing.
+    /// Runs the batch of one step `repeats` times, and scores the validation split. It writes nothing. A last failed
+    /// allocation is in the summary.
     virtual RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
                                const EventSink& sink, const Monitor& monitor) = 0;
     virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;

@@ -307,6 +307,14 @@ Json toJson(const Failure& failure) {
     return encodeCopy(failure);
 }
 
+Json toJson(const std::vector<Incident>& incidents) {
+    Json events = Json::array();
+    for (const Incident& incident : incidents) {
+        events.push_back(toJson(incident.recovered ? Event(RecoveryEvent{incident}) : FailureEvent{incident}));
+    }
+    return events;
+}
+
 std::optional<Event> eventFromJson(const Json& json) {
     return decodeEvent(json.at("event").get<std::string>(), json);
 }

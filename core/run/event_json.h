@@ -12,6 +12,8 @@ Json toJson(const DeviceChoice& device);
 Json toJson(const MemoryPlan& plan);
 Json toJson(const MemoryStats& stats);
 Json toJson(const Failure& failure);
+/// Each as its event.
+Json toJson(const std::vector<Incident>& incidents);
 
 /// Nothing for a kind of event that this version does not know. Absent fields keep their defaults.
 /// Both readers throw Json::exception for a field of the wrong type.

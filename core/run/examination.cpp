@@ -27,6 +27,12 @@ Snapshot snapshotFrom(InputFile& input, std::string bytes, std::optional<int> de
     return readSnapshot(std::move(bytes), input.name(), device, monitor);
 }
 
+void requireNoDevice(const fs::path& path, std::optional<int> device) {
+    if (device) {
+        refuse("{}: is not a PyTorch snapshot, so it has no devices to choose from. Leave out --device.", path);
+    }
+}
+
 /// A run's folder, or one of the files that it keeps at its top.
 std::optional<RunFolder> runAt(const fs::path& path) {
     const RunFolder around(path.parent_path());
@@ -40,6 +46,7 @@ std::optional<RunFolder> runAt(const fs::path& path) {
 
 Examination examine(const fs::path& path, std::optional<int> device, const Monitor& monitor) {
     if (const auto run = runAt(path)) {
+        requireNoDevice(path, device);
         RunHistory history;
         run->readEvents([&](const Event& event) { history.add(event); });
         return {diagnoseRun(history), std::nullopt, history.incidents, history.alarms};
@@ -49,6 +56,11 @@ Examination examine(const fs::path& path, std::optional<int> device, const Monit
     if (Pickle::beginsWith(piece)) {
         Snapshot snapshot = snapshotFrom(input, std::move(piece), device, monitor);
         return {diagnoseSnapshot(snapshot), std::move(snapshot.timeline)};
+    }
+    requireNoDevice(path, device);
+    if (isTraceStart(piece)) {
+        return {
+            {Cause::Unknown, "This is a saved timeline. Open it on the Memory page, or with `headroom-cli memory`."}};
     }
     LogReader reader;
     for (std::int64_t done = 0; !piece.empty(); piece = input.read(mebibyte)) {
@@ -66,6 +78,7 @@ Timeline openTimeline(const fs::path& path, std::optional<int> device, const Mon
     if (Pickle::beginsWith(head)) {
         return snapshotFrom(input, std::move(head), device, monitor).timeline;
     }
+    requireNoDevice(path, device);
     Timeline timeline;
     if (isTraceStart(head)) {
         readTrace(file, [&](const TraceChunk& chunk) {
@@ -119,6 +132,9 @@ Diagnosis diagnoseRun(const RunHistory& history) {
     Diagnosis diagnosis;
     if (!history.incidents.empty()) {
         diagnosis = reportOn(history.incidents.back());
+        if (history.incidents.size() == history.earlierIncidents) {
+            diagnosis.headline = "Memory has not run out since the run was resumed. Before that: " + diagnosis.headline;
+        }
         diagnosis.evidence.push_back(
             {fmt::format("The run has had {}{}. {}", counted(history.incidents.size(), "failed allocation"),
                          history.incidents.size() > 1 ? ", and this is the last" : "", outcome)});

@@ -65,6 +65,7 @@ Json toJson(const Profile& profile) {
             {"phases", toJson(profile.phases)},
             {"steps", profile.steps},
             {"worst_step", profile.worstStep},
+            {"reports", toJson(profile.incidents)},
             {"device", toJson(profile.device)},
             {"plan", toJson(profile.plan)}};
 }

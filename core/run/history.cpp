@@ -47,6 +47,8 @@ void RunHistory::add(const Event& event) {
 void RunHistory::begin(const StartEvent& event) {
     start = event;
     start->stepsPerEpoch = std::max<std::int64_t>(event.stepsPerEpoch, 1);
+    earlierIncidents = incidents.size();
+    earlierAlarms = alarms.size();
     end.reset();
     paused = false;
     // A resumed run repeats what came after its checkpoint, and the later account wins.

@@ -14,6 +14,9 @@ struct RunHistory {
     std::optional<PlanEvent> plan;
     std::vector<Incident> incidents;
     std::vector<Alarm> alarms;
+    /// How many of those came before the last resume.
+    std::size_t earlierIncidents = 0;
+    std::size_t earlierAlarms = 0;
     Timeline timeline;
     std::vector<Event> messages; ///< Those that have a line in the log, in order.
     std::optional<RunSummary> end;

@@ -38,10 +38,9 @@ std::string describeLive(const Shortage& shortage) {
 void blameLeak(Diagnosis& diagnosis, const Shortage& shortage) {
     diagnosis.cause = Cause::Leak;
     diagnosis.headline = "A leak: tensors are kept from step to step. A smaller batch will not help.";
-    diagnosis.evidence.push_back({fmt::format(
-        "Between steps, {} more is live than at step {}, in {} more allocations. Without that, the request would fit.",
-        formatBytes(shortage.leakedBytes()), shortage.start.step,
-        shortage.now.allocations - shortage.start.allocations)});
+    diagnosis.evidence.push_back({fmt::format("Between steps, {} more is live than at step {}, in {} more allocations.",
+                                              formatBytes(shortage.leakedBytes()), shortage.start.step,
+                                              shortage.now.allocations - shortage.start.allocations)});
     diagnosis.wontHelp = {"A smaller batch or plan: it only puts the failure off."};
 }
 
@@ -125,7 +124,7 @@ Diagnosis diagnoseShortage(const Shortage& shortage) {
     } else if (over > 0 && taken >= 64 * mebibyte && 2 * taken >= over) {
         blameOtherProgram(diagnosis, shortage);
     } else if (overBudget <= 0 &&
-               unused >= std::max(figures.requestedBytes.value_or(0), figures.totalBytes.value_or(0) / 10)) {
+               unused >= std::max(figures.requestedBytes.value_or(1), over > 0 ? shortage.now.limitBytes() / 10 : 0)) {
         diagnosis.cause = Cause::Fragmentation;
         diagnosis.headline = "There is enough memory, but it lies in pieces that are each too small.";
         diagnosis.evidence.push_back({fmt::format("{} is reserved and unused.", formatBytes(unused))});

@@ -45,6 +45,9 @@ public:
             advice_.push_back(
                 {"Keep the frozen cache on disk.", shortage_.now.plannedHostBytes, "memory.cache", "disk"});
         }
+        if (cause == Cause::Leak) {
+            return advice_;
+        }
         offerPlans(cause);
         if (shortage_.demandBytes() > device.budgetBytes && device.roomBytes > device.budgetBytes) {
             advice_.push_back({"Let tensors have all of the free memory.", device.roomBytes - device.budgetBytes,

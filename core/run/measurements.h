@@ -2,6 +2,7 @@
 
 // What the engine measures without making a run.
 
+#include "run/events.h"
 #include "run/ladder.h"
 #include "trace/overview.h"
 
@@ -22,6 +23,8 @@ struct Profile {
     std::map<Block, std::int64_t> keptBytes;
     std::vector<PhaseTotals> phases;
     Timeline timeline;
+    std::vector<Incident> incidents;
+    std::optional<Failure> error; ///< Memory ran out for good. The figures are of what came before.
 };
 
 /// Micro-batches to time, on noise and random weights.

@@ -3,8 +3,10 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "doctor/diagnosis_wording.h"
 #include "forecast/forecast_wording.h"
 #include "run/engine.h"
+#include "run/examination.h"
 #include "run/owners.h"
 #include "run/planning.h"
 #include "trace/trace_wording.h"
@@ -57,12 +59,12 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
     profile.plannedPeakBytes = top.peakBytes = std::max(worst.peakBytes, planner.peakOf(top.plan, false).bytes());
     attachWeights(job, monitor);
 
-    const EventSink keepTrace = [&](const Event& event) {
-        if (const auto* chunk = std::get_if<TraceChunk>(&event)) {
-            profile.timeline.add(*chunk);
-        }
-    };
-    const RunSummary summary = loadEngine().profile(job, plan, worst.number, steps, keepTrace, monitor);
+    RunHistory history;
+    const RunSummary summary = loadEngine().profile(
+        job, plan, worst.number, steps, [&](const Event& event) { history.add(event); }, monitor);
+    profile.timeline = std::move(history.timeline);
+    profile.incidents = std::move(history.incidents);
+    profile.error = summary.error;
     const TraceOverview overview = overviewOf(profile.timeline);
     profile.peakBytes = summary.peakBytes;
     profile.hostPeakBytes = summary.hostPeakBytes;
@@ -74,6 +76,9 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
 }
 
 std::string describeMeasuredPeak(const Profile& profile) {
+    if (profile.error) {
+        return profile.error->message;
+    }
     const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
     std::string text = fmt::format("Peak over {} of the worst batch (step {} of the run) on {} in {}: {}. The forecast "
                                    "for them was {} ({:+.1f}%).",
@@ -88,6 +93,11 @@ std::string describeMeasuredPeak(const Profile& profile) {
 }
 
 std::string describeProfile(const Profile& profile) {
+    const std::string report =
+        profile.incidents.empty() ? "" : "\n" + describeDiagnosis(reportOn(profile.incidents.back()));
+    if (profile.error) {
+        return report;
+    }
     TextTable parts{{"At the peak", ""}};
     for (const auto& [name, bytes] : namedParts(profile.parts)) {
         parts.rows.push_back({{name, formatBytes(bytes)}});
@@ -96,9 +106,9 @@ std::string describeProfile(const Profile& profile) {
     for (const auto& [block, bytes] : profile.keptBytes) {
         kept.rows.push_back({{blockTitle(block), formatBytes(bytes)}});
     }
-    return fmt::format("{}\nPlan: {}.\n\n{}\n{}\n{}\nHost memory: {}\n", describeMeasuredPeak(profile),
-                       describePlan(profile.plan), formatTable(parts), formatTable(kept),
-                       formatTable(phaseTable(profile.phases)), formatBytes(profile.hostPeakBytes));
+    return fmt::format("{}\nPlan: {}.\n\n{}\n{}\n{}\nFrozen cache and optimizer state outside the budget: {}\n{}",
+                       describeMeasuredPeak(profile), describePlan(profile.plan), formatTable(parts), formatTable(kept),
+                       formatTable(phaseTable(profile.phases)), formatBytes(profile.hostPeakBytes), report);
 }
 
 } // namespace headroom

@@ -100,9 +100,9 @@ std::int64_t within(std::uint64_t cell, unsigned bits) {
 }
 
 void fromCells(Cells& cells, Moment& moment) {
-    for (auto guess = guesses().rbegin(); guess != guesses().rend(); ++guess) {
-        cells[guess->cell] += cells[guess->plus] + guess->otherFactor * cells[guess->other];
-    }
+    std::for_each(guesses().rbegin(), guesses().rend(), [&](const Guess& guess) {
+        cells[guess.cell] += cells[guess.plus] + guess.otherFactor * cells[guess.other];
+    });
     auto cell = cells.begin();
     forEachNumber(moment, [&]<typename Number>(Number& number) {
         if constexpr (std::is_same_v<Number, float>) {

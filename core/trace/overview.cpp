@@ -7,27 +7,31 @@
 namespace headroom {
 namespace {
 
-/// Each figure has its group, for the order, and its value in `first`.
-std::vector<std::pair<int, Contrast>> figuresOf(const Timeline& timeline) {
+enum FigureGroup { wholePeak, kindsAtPeak, phasePeaks, stepTime, phaseTimes, ownersAtPeak };
+
+/// Each figure has its value in `first`.
+std::vector<std::pair<FigureGroup, Contrast>> figuresOf(const Timeline& timeline) {
     const TraceOverview overview = overviewOf(timeline);
     const auto real = [](std::int64_t bytes) { return static_cast<double>(bytes); };
-    std::vector<std::pair<int, Contrast>> figures{{0, {"Peak", real(overview.peakBytes), 0, true, true}}};
+    std::vector<std::pair<FigureGroup, Contrast>> figures{
+        {wholePeak, {"Peak", real(overview.peakBytes), 0, true, true}}};
     for (const TensorKind kind : allTensorKinds) {
-        figures.push_back({1, {fmt::format("  {}", textOf(kind).title), real(overview.atPeak.of(kind))}});
+        figures.push_back({kindsAtPeak, {fmt::format("  {}", textOf(kind).title), real(overview.atPeak.of(kind))}});
     }
     double stepSeconds = 0;
     const double steps = std::max(real(overview.steps), 1.0);
     for (const auto& [phase, peakBytes, seconds] : overview.phases) {
-        figures.push_back({2, {fmt::format("Peak in {}", phaseName(phase)), real(peakBytes)}});
+        figures.push_back({phasePeaks, {fmt::format("Peak in {}", phaseName(phase)), real(peakBytes)}});
         if (overview.steps > 0 && phase >= Phase::Forward && phase <= Phase::Optimizer) {
-            figures.push_back({4, {fmt::format("  {}", phaseName(phase)), seconds / steps, 0, false}});
+            figures.push_back({phaseTimes, {fmt::format("  {}", phaseName(phase)), seconds / steps, 0, false}});
             stepSeconds += seconds / steps;
         }
     }
-    figures.push_back({3, {"Time of a step", stepSeconds, 0, false, true}});
+    figures.push_back({stepTime, {"Time of a step", stepSeconds, 0, false, true}});
     for (std::size_t place = 0; place < overview.atPeak.owners.size(); ++place) {
         const auto owner = static_cast<Owner>(place);
-        figures.push_back({5, {timeline.ownerName(owner) + ", at the peak", real(overview.atPeak.of(owner))}});
+        figures.push_back(
+            {ownersAtPeak, {timeline.ownerName(owner) + ", at the peak", real(overview.atPeak.of(owner))}});
     }
     return figures;
 }
@@ -69,10 +73,11 @@ std::vector<Contrast> compareTraces(const Timeline& first, const Timeline& secon
             known->second.second = figure.second;
         }
     }
-    std::ranges::stable_sort(figures, {}, &std::pair<int, Contrast>::first);
+    std::ranges::stable_sort(figures, {}, &std::pair<FigureGroup, Contrast>::first);
     std::vector<Contrast> contrasts;
     for (const auto& [group, figure] : figures) {
-        if (figure.first != 0 || figure.second != 0) {
+        // A phase that one of them never had is no difference in memory.
+        if (group == phasePeaks ? figure.first != 0 && figure.second != 0 : figure.first != 0 || figure.second != 0) {
             contrasts.push_back(figure);
         }
     }

@@ -150,7 +150,7 @@ private:
         if (innermost != nullptr) {
             site.line = (own != nullptr ? own : innermost)->site.line;
         } else if (site.phase == Phase::Backward) {
-            site.line = "the backward pass";
+            site.line = "autograd";
         }
         return site;
     }

@@ -21,7 +21,10 @@ void noteChange(std::vector<Timeline::Timed<Value>>& series, double seconds, con
 
 void Timeline::add(const TraceChunk& chunk) {
     if (chunk.header) {
+        const std::string first =
+            chunks_.empty() ? chunk.header->title : chunks_.front()->header.value_or(header_).title;
         header_ = *chunk.header;
+        header_.title = header_.title == first ? first : first + " After a resume: " + header_.title;
         offsetSeconds_ = seconds();
     }
     chunks_.push_back(std::make_shared<const TraceChunk>(chunk));

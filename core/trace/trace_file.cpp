@@ -56,7 +56,7 @@ std::string traceLine(const TraceChunk& chunk) {
 }
 
 bool isTraceStart(std::string_view head) {
-    return head.substr(0, 32).find(R"({"trace_version":)") != std::string_view::npos;
+    return head.substr(0, 32).find(traceOpening) != std::string_view::npos;
 }
 
 void readTrace(const fs::path& file, const std::function<void(const TraceChunk&)>& visit) {

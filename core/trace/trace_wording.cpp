@@ -169,7 +169,7 @@ TextTable contrastTable(const std::vector<Contrast>& contrasts, const std::strin
     TextTable table{{"", first, second, "Change"}};
     for (const Contrast& each : contrasts) {
         const auto format = [&](double value) {
-            return each.inBytes ? formatBytes(std::llround(value)) : formatDuration(value);
+            return each.inBytes ? formatBytes(std::llround(value)) : fmt::format("{:.0f} ms", 1000 * value);
         };
         const double change = each.second - each.first;
         const std::string signedChange = (change > 0 ? "+" : "-") + format(std::abs(change));

@@ -46,6 +46,7 @@ public:
     std::vector<Alarm> observe(const Vitals& now);
 
     [[nodiscard]] const Vitals& start() const { return start_; }
+    [[nodiscard]] const Vitals& latest() const { return previous_; }
 
 private:
     [[nodiscard]] std::optional<Alarm> findLeak(const Vitals& now);

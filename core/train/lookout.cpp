@@ -32,16 +32,15 @@ std::vector<Alarm> Lookout::observe(const Holdings& holdings) {
 
 Diagnosis Lookout::examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
                            std::int64_t peakBytes, const Rung& rung, const Holdings& holdings) {
-    const Vitals now = vitals(holdings);
+    Vitals now = vitals(holdings);
+    if (watch_ && inFlight.phase == Phase::Backward) { // On a card, autograd's thread may still hold the failed graph.
+        now.restingBytes = watch_->latest().restingBytes;
+        now.allocations = watch_->latest().allocations;
+    }
     Vitals start = watch_ ? watch_->start() : now;
     start.around = beforeLoading_;
-    Diagnosis report;
-    try {
-        report = diagnoseShortage({job_, plan_.device, incident, inFlight, rung, scene.requestedBytes, scene.live,
-                                   peakBytes, start, now, describePrograms(meter_.otherPrograms())});
-    } catch (const std::bad_alloc&) { // Recovery matters more than its report.
-        report = {Cause::HostMemory, "The computer's main memory ran out."};
-    }
+    Diagnosis report = diagnoseShortage({job_, plan_.device, incident, inFlight, rung, scene.requestedBytes, scene.live,
+                                         peakBytes, start, now, describePrograms(meter_.otherPrograms())});
     const std::vector<std::string> names = ownerNames(job_.model.selection);
     for (const auto& [bytes, tag] : scene.largest) {
         report.largest.push_back({bytes, tag.kind, tag.owner == noOwner ? "" : names.at(tag.owner), tag.origin});

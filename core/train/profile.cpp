@@ -7,16 +7,23 @@ RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, st
                       const EventSink& sink, const Monitor& monitor) {
     RunSummary summary;
     Session session(job, plan, summary, sink, {.atSafePoint = [&] { monitor.check(); }, .waitsForDevice = true});
-    session.load(monitor);
-    LossScale scale;
-    while (summary.steps < repeats) {
-        monitor.report({"Profiling steps", summary.steps, repeats});
-        const double loss = session.step(step, scale).event.loss;
-        ++summary.steps;
-        session.endStep(loss);
+    try {
+        session.load(monitor);
+        LossScale scale;
+        while (summary.steps < repeats) {
+            monitor.report({"Profiling steps", summary.steps, repeats});
+            const double loss = session.step(step, scale).event.loss;
+            ++summary.steps;
+            session.endStep(loss);
+        }
+        monitor.report({"Profiling evaluation"});
+        session.evaluate(Part::Validation);
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::OutOfMemory) {
+            throw;
+        }
+        summary.error = currentFailure();
     }
-    monitor.report({"Profiling evaluation"});
-    session.evaluate(Part::Validation);
     session.flushMemory();
     return summary;
 }

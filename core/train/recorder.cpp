@@ -46,7 +46,7 @@ std::int64_t Recorder::endPhase(const Ending& ending) {
     position_ = ending.position;
     // The first samples all go out, so that even a run of a few quick steps has a chart.
     constexpr std::int64_t unthrottled = 12;
-    if (events_ < unthrottled || ending.failed || sinceEvent_.seconds() >= secondsBetweenEvents) {
+    if (events_ < unthrottled || sinceEvent_.seconds() >= secondsBetweenEvents) {
         publishEvent();
     }
     publishTrace();
@@ -68,7 +68,9 @@ void Recorder::flush() {
 
 void Recorder::lookAround() {
     around_ = meter_.surroundings();
-    around_.diskFreeBytes = settings_.disk.empty() ? -1 : freeDiskBytes(settings_.disk);
+    std::error_code unknown;
+    const auto space = std::filesystem::space(settings_.disk, unknown);
+    around_.diskFreeBytes = unknown ? -1 : static_cast<std::int64_t>(space.available);
     // On the CPU, the list would mean reading every process.
     if (settings_.header.device != "cpu") {
         programs_ = describePrograms(meter_.otherPrograms());
@@ -88,13 +90,13 @@ void Recorder::sample(const Ending& ending) {
         chunk_.passes.push_back(*pass_);
         pass_->goesOn = true;
     }
-    last_ = meter_.sample();
+    last_ = ending.failure != nullptr ? meter_.sampleAt(*ending.failure) : meter_.sample();
     last_.microseconds = std::llround(1e6 * (clock_.seconds() - pausedSeconds_));
     last_.step = step_;
     last_.phase = phase_;
     last_.owner = owner_;
     last_.pass = pass_ ? std::ssize(chunk_.passes) - 1 : -1;
-    last_.failed = ending.failed;
+    last_.failed = ending.failure != nullptr;
     last_.loss = static_cast<float>(ending.loss);
     last_.forecastBytes = forecastBytes_;
     last_.around = around_;
@@ -110,7 +112,10 @@ void Recorder::publishChunk() {
     traceBytes_ += std::ssize(chunk_.moments);
     passIsInChunk_ = false;
     sinceChunk_.restart();
-    sink_(std::exchange(chunk_, {}));
+    // If the disk refuses this chunk, the next must carry the header.
+    const TraceChunk whole = std::exchange(chunk_, {chunk_.header});
+    sink_(whole);
+    chunk_.header.reset();
 }
 
 void Recorder::publishEvent() {

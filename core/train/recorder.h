@@ -31,7 +31,7 @@ public:
     struct Ending {
         double position = 0; ///< In steps.
         double loss = notANumber;
-        bool failed = false;
+        const FailureScene* failure = nullptr;
     };
     /// Gives the most that was allocated since the last phase ended.
     std::int64_t endPhase(const Ending& ending);

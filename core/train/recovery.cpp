@@ -2,7 +2,20 @@
 
 #include "train/torch_errors.h"
 
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/empty.h>
+
 namespace headroom {
+namespace {
+
+/// A backward pass that fails leaves its waiting tasks in the thread's queue, where they keep the graph below them
+/// alive until the next pass. This is that pass, and it allocates nothing.
+void dropStaleBackwardTasks() {
+    const at::AutoGradMode withGradients(true);
+    at::empty({0}).requires_grad_().neg().backward(at::empty({0}));
+}
+
+} // namespace
 
 Recovery::Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter,
                    const std::vector<Clip>& clips, EventSink sink, Hooks hooks)
@@ -26,12 +39,11 @@ void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& 
                 throw;
             }
         }
-        meter_.releaseSpare();
+        dropStaleBackwardTasks();
         Incident failure = describeFailure(step_, inFlight, *request, clips_);
         const Rung failed = ladder_.rung();
-        if (hooks_.examine) {
-            hooks_.examine(failure, inFlight, failed);
-        }
+        examine(failure, inFlight);
+        meter_.releaseSpare();
         const std::int64_t room = meter_.roomBytes();
         failure.recovered = ladder_.descend(room);
         if (!failure.recovered) {
@@ -41,6 +53,20 @@ void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& 
         moved_ = true;
         sink_(RecoveryEvent{failure});
         announce("recovery");
+    }
+}
+
+void Recovery::examine(Incident& failure, const InFlight& inFlight) const {
+    try {
+        if (hooks_.examine) {
+            hooks_.examine(failure, inFlight, ladder_.rung());
+        }
+    } catch (...) { // Recovery matters more than its report.
+        const Failure trouble = currentEngineFailure();
+        if (trouble.kind == ErrorKind::DiskFull) {
+            throw;
+        }
+        failure.report = {Cause::Unknown, "Its cause could not be examined. " + trouble.message};
     }
 }
 

@@ -31,6 +31,7 @@ public:
     void considerClimbing();
 
 private:
+    void examine(Incident& failure, const InFlight& inFlight) const;
     void announce(const char* cause) const;
 
     Ladder ladder_;

@@ -223,24 +223,29 @@ void Session::tagGradients(const MemoryPlan& plan) {
 void Session::endPhase(double position) {
     const std::int64_t peakBytes = recorder_.endPhase({position});
     summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, holdings().hostBytes);
+    overBudgetBytes_ = peakBytes > plan_.device.budgetBytes ? peakBytes : 0;
     meter_->enforceBudget(peakBytes);
 }
 
 void Session::examine(Incident& incident, const InFlight& inFlight, const Rung& rung) {
     const FailureScene scene = meter_->takeScene();
-    if (recorder_.owner() != noOwner) {
-        incident.block = blockTitle(blockOf(recorder_.owner(), job_.model.selection));
+    if (scene.owner != noOwner) {
+        incident.block = blockTitle(blockOf(scene.owner, job_.model.selection));
     }
     for (std::size_t i = 0; i < inFlight.seconds.size(); ++i) {
         incident.clipsInFlight.clips.push_back(clipNames_[inFlight.clips[i]]);
     }
     incident.clipsInFlight.seconds = inFlight.seconds;
-    recorder_.lookAround();
-    const std::int64_t peakBytes = recorder_.endPhase({static_cast<double>(summary_.steps), notANumber, true});
+    const auto position = static_cast<double>(summary_.steps);
+    recorder_.begin(inFlight.phase, scene.owner);
+    const std::int64_t peakBytes = recorder_.endPhase({position, notANumber, &scene});
     recorder_.setPass(std::nullopt);
     recorder_.begin(inFlight.phase == Phase::Evaluation ? Phase::Evaluation : Phase::Load);
-    incident.report =
-        lookout_.examine(incident, inFlight, scene, std::max(peakBytes, scene.overBudgetBytes), rung, holdings());
+    meter_->releaseSpare();
+    recorder_.lookAround();
+    recorder_.endPhase({position});
+    incident.report = lookout_.examine(incident, inFlight, scene,
+                                       std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), rung, holdings());
 }
 
 void Session::hear(const Event& event) {

@@ -63,7 +63,8 @@ private:
     std::unique_ptr<BlobCache> blobs_;
     std::optional<Learner> learner_;
     std::optional<AudioLoader> loader_;
-    std::int64_t loadersStep_ = 0; ///< The one whose clips it has next.
+    std::int64_t overBudgetBytes_ = 0; ///< The peak of a phase that has just gone over the budget.
+    std::int64_t loadersStep_ = 0;     ///< The one whose clips it has next.
 };
 
 } // namespace headroom

@@ -120,6 +120,15 @@ private Q_SLOTS:
         QCOMPARE(std::ranges::count(bytesOf(scratch_ / "m.csv"), '\n'), std::ssize(step["course"]) + 1);
         QVERIFY(Json::parse(bytesOf(scratch_ / "m.json"))["traceEvents"].size() > 50);
         VERIFY_CONTAINS(cli({"memory", lean, "--step", "3"}).json["error"]["message"], "has no step 3. Its last is 2");
+        QCOMPARE(cli({"memory", lean, "--csv", scratch_ / "m.csv"}).status, 0);
+        VERIFY_CONTAINS(cli({"memory", lean, "--csv", scratch_ / "clips.csv"}).json["error"]["message"],
+                        "is not an earlier export");
+
+        const auto [status, failed] = cli(
+            {"profile", experiment_, "--out", plain, "--set", "memory.strategy=plain", "--set", "memory.budget=1MiB"});
+        QVERIFY(status == 3 && failed["error"]["kind"] == "out_of_memory" &&
+                failed["reports"][0]["cause"] == "too-large");
+        QVERIFY(cli({"memory", plain}).json["failures"] == 1);
     }
 
     void trainsPredictsAndExtracts() {

@@ -28,6 +28,26 @@ private Q_SLOTS:
         QCOMPARE(at::empty({100000}).numel(), 100000);
     }
 
+    /// As on a card, whose allocator goes on past the budget.
+    void theFirstAllocationOverALimitIsRemembered() {
+        Inventory inventory;
+        inventory.setLimit(1000);
+        for (Owner owner = 1; owner <= 4; ++owner) {
+            const Tagged tagged(AllocationTag{TensorKind::Activations, owner});
+            inventory.add(owner, 400);
+        }
+        for (std::uintptr_t address = 1; address <= 4; ++address) {
+            inventory.remove(address);
+        }
+        Moment moment;
+        inventory.read(moment.live, moment.atPeak);
+        QVERIFY(moment.live.total() == 0 && moment.atPeak.total() == 1600);
+        const FailureScene scene = inventory.takeScene().value();
+        QVERIFY(scene.owner == 3 && scene.requestedBytes == 400 && scene.live.total() == 800 &&
+                scene.largest.size() == 2);
+        QVERIFY(!inventory.takeScene());
+    }
+
     void refusesWhatTheMachineDoesNotHave() {
         const auto meter = makeMeter({.device = "cpu", .budgetBytes = noLimit});
         // Linux would grant this, as it is less than the installed memory. It is never touched.

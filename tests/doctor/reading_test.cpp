@@ -42,7 +42,7 @@ class LogReadingTest : public QObject {
         std::vector<std::string> forms{replaced(log, "\n", "\r\n"),
                                        replaced(log, "\n", "\r"),
                                        replaced(log, "\n", "\\n"),
-                                       replaced(log, "\n", "\\\\r\\\\n"),
+                                       replaced(log, "\n", R"(\\r\\n)"),
                                        replaced(log, " ", "\xC2\xA0"),
                                        replaced(log, " GiB", "\x1b[0m \x1b[1;31mGiB"),
                                        replaced(log, " GiB", " \\u001b[0;31mGiB\\x1b[0m"),

@@ -33,6 +33,8 @@ private Q_SLOTS:
         expect("too-large",
                {oldMessage(full), newMessage(full, "Process 9 has 15.75 GiB memory in use. "),
                 oldMessage(full, "16.00 GiB allowed; "), oldMessage({0.25, 4, 2.5, 2.75, 0}),
+                oldMessage({0.25, 8, 5.5, 5.75, 0}),
+                "device-side assert triggered\n" + std::string(1500, '.') + oldMessage(full),
                 newMessage({0.25, 6, 20, 20, 0}), newMessage({8, 16, 9, 9.25, 6}), newMessage({0.25, 16, 14, 14.75, 0}),
                 "Caught RuntimeError in replica 0 on device 0.\n" + oldMessage(full),
                 evaluationFrames("forward") + oldMessage(full),
@@ -51,7 +53,8 @@ private Q_SLOTS:
     }
 
     void fragmentation() {
-        expect("fragmentation", {oldMessage({4, 16, 7, 13, 1.5}), newMessage({0.5, 80, 55, 78, 0.25})});
+        expect("fragmentation",
+               {oldMessage({4, 16, 7, 13, 1.5}), newMessage({0.5, 80, 55, 78, 0.25}), newMessage({2, 80, 68, 78, 1})});
     }
 
     void otherProcess() {
@@ -61,8 +64,7 @@ private Q_SLOTS:
                                                   "memory, this process has 7.00 GiB memory in use. "),
                 evaluationFrames("nested_concat") + oldMessage({0.25, 24, 3, 3.25, 0}),
                 smiProcess(0, 1, 9000) + smiProcess(0, 2, 6000),
-                "RuntimeError: CUDA error: out of memory\n| 30%  41C  P0  60W / 150W |  22900MiB /  23028MiB | 99%  "
-                "Default |"});
+                "CUDA error: out of memory\n| 30%  41C  P0  60W / 150W |  22900MiB /  23028MiB | 99%  Default |"});
         const Diagnosis own = diagnosed(newMessage({1, 24, 1, 1, 0.5}, "Process 5 has 23.50 GiB memory in use. "));
         VERIFY_CONTAINS(own.headline, "in your own process");
         VERIFY_CONTAINS(own.remedies.at(0).text, "TensorFlow");
@@ -83,7 +85,9 @@ private Q_SLOTS:
                         summaryText(2000, 900, 9000) + summaryText(2600, 1500, 90000)});
         VERIFY_CONTAINS(diagnosed(sawtooth).headline, "A smaller batch will not help");
         // Set-up, a steady state, a failure in mid-pass, and longer clips.
-        expect("too-large", {summaryText(400, 251, 0) + summaryText(1600, 1010, 4000) + oldMessage(full),
+        expect("too-large", {summaryText(400, 213, 0) + summaryText(11000, 2100, 3000) + oldMessage(full),
+                             summaryText(0, 0, 0) + summaryText(14000, 2100, 90000, 1) + oldMessage(full),
+                             summaryText(400, 251, 0) + summaryText(1600, 1010, 4000) + oldMessage(full),
                              summaryText(400, 251, 0) + summaryText(1600, 1010, 4000) + summaryText(1600, 1010, 90000) +
                                  oldMessage(full),
                              summaryText(1600, 1010, 9000) + oldMessage(full) + summaryText(14000, 1900, 90000, 1),
@@ -92,9 +96,11 @@ private Q_SLOTS:
     }
 
     void evaluationAccumulates() {
-        expect("eval-accumulation", {evaluationFrames("nested_concat") + oldMessage(full),
-                                     oldMessage(full) + evaluationFrames("nested_concat"),
-                                     evaluationFrames("torch_pad_and_concatenate") + oldMessage({13, 16, 2, 2, 12})});
+        expect("eval-accumulation",
+               {tracebackThrough({{"my.py", "evaluate"}}) + "  kept = torch.cat([kept, logits])\n" + oldMessage(full),
+                evaluationFrames("nested_concat") + oldMessage(full),
+                oldMessage(full) + evaluationFrames("nested_concat"),
+                evaluationFrames("torch_pad_and_concatenate") + oldMessage({13, 16, 2, 2, 12})});
     }
 
     void imbalance() {
@@ -105,11 +111,11 @@ private Q_SLOTS:
     }
 
     void hostMemory() {
-        expect("host-memory",
-               {"RuntimeError: DataLoader worker (pid 4) is killed by signal: Killed.", "epoch 3\nKilled\n",
-                "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=12.batch.",
-                "Unable to allocate 9.2 GiB for an array with shape (1, 2) and data type float64",
-                "unable to write to file </torch_18_1954506624>: No space left on device"});
+        expect("host-memory", {"RuntimeError: DataLoader worker (pid 4) is killed by signal: Killed.",
+                               "epoch 3\nKilled\n", " 3%|#  | 9/300 [00:14<07:40, 1.58s/it]Killed",
+                               "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=12.batch.",
+                               "Unable to allocate 9.2 GiB for an array with shape (1, 2) and data type float64",
+                               "unable to write to file </torch_18_1954506624>: No space left on device"});
     }
 
     void notOutOfMemory() {
@@ -118,6 +124,20 @@ private Q_SLOTS:
                 "failed.\nCUBLAS_STATUS_ALLOC_FAILED",
                 "CUDA error: device-side assert triggered",
                 "CUDA out of memory. Tried to allocate more than 1EB memory.", oldMessage({131072, 16, 1, 1, 14})});
+    }
+
+    void fitsItsAdviceToWhatTheLogShows() {
+        for (const auto& [log, advice] : std::vector<std::pair<std::string, std::string>>{
+                 {tracebackThrough({{"torch/serialization.py", "load"}}) + oldMessage(full), "map_location"},
+                 {tracebackThrough({{"transformers/pipelines/base.py", "run"}}) + oldMessage(full), "chunk_length_s"},
+                 {"--per_device_train_batch_size 1\n" + oldMessage(full), "Find the longest clips"},
+                 {"expandable_segments not supported on this platform\n" + oldMessage({4, 16, 7, 13, 1.5}),
+                  "does not work on this system"},
+                 {"Created device /job:localhost/replica:0/task:0/device:GPU:0\n" + oldMessage({0.25, 16, 1, 1, 0}),
+                  "TensorFlow"}}) {
+            VERIFY_CONTAINS(diagnosed(log).remedies.at(0).text, advice);
+        }
+        VERIFY_CONTAINS(diagnosed(newMessage({0.25, 16, 14, 15, 0})).remedies.back().text, "expandable_segments");
     }
 
     void saysWhenItCannotDecide() {
@@ -139,6 +159,13 @@ private Q_SLOTS:
                         "6 per device x 2 devices = 12");
         VERIFY_CONTAINS(diagnosed("{'batch_size': 12, 'eval_batch_size': 64, 'gpus': 4}").batch,
                         "12 per device and 48 in total");
+        VERIFY_CONTAINS(diagnosed("torchrun --nnodes=2 --nproc_per_node=4 a.py --per_device_train_batch_size 8").batch,
+                        "8 per device x 8 devices = 64");
+        VERIFY_CONTAINS(
+            diagnosed("batch size per device = 8\ndistributed & accumulation) = 1,024\nAccumulation steps = 32").batch,
+            "8 per device x 4 devices x 32");
+        VERIFY_CONTAINS(diagnosed("train_micro_batch_size_per_gpu  2\nworld_size ......... 8").batch,
+                        "2 per device x 8 devices");
         VERIFY_CONTAINS(diagnosed("[rank5]: " + oldMessage(full)).batch, "at least 6 devices");
         QCOMPARE(diagnosed("n_gpu: 1, batch_size=12\n[rank0]: " + oldMessage(full)).batch, "");
     }

@@ -14,7 +14,6 @@ import shortage
 import speed
 import torch
 import tracing
-
 from harness import Harness, Settings
 
 CHECKS = [

@@ -70,7 +70,8 @@ private Q_SLOTS:
         QCOMPARE(run.train(experiment, scratch / "run").status, RunStatus::Finished);
         QCOMPARE(run.history.steps.at(0).clips, 12);
         const Timeline& timeline = run.history.timeline;
-        QCOMPARE(timeline.detailOf(highestPasses(timeline, 1).at(0).point).pass.clips, std::vector<std::string>{"7.wav"});
+        QCOMPARE(timeline.detailOf(highestPasses(timeline, 1).at(0).point).pass.clips,
+                 std::vector<std::string>{"7.wav"});
         std::uintmax_t written = 0;
         for (const auto& entry : fs::recursive_directory_iterator(scratch / "run")) {
             written += entry.is_regular_file() ? entry.file_size() : 0;

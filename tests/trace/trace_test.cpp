@@ -106,7 +106,7 @@ private Q_SLOTS:
     void exportsFiguresAndANestedTrace() {
         const Scratch scratch;
         Timeline timeline = syntheticTimeline(140);
-        timeline.add({TraceHeader{"cpu", "", {"", "=A1&\"x\"", "Layer 1", "Head"}}});
+        timeline.add({TraceHeader{"cpu", "", {"", std::string("=A1&") + '"' + 'x' + '"', "Layer 1", "Head"}}});
         exportCsv(scratch / "m.csv", timeline, timeline.rangeOfStep(2).value());
         const auto rows = splitList(bytesOf(scratch / "m.csv"), '\n');
         QCOMPARE(rows.size(), 15U);

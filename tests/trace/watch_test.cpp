@@ -44,13 +44,14 @@ private Q_SLOTS:
             const auto alarms = alarmsOf(first + lasts, [&](Vitals& now) {
                 const double unevenness = seed % 3 == 1 ? 0.2 + 1.6 * key.with(now.step).uniform() : 1;
                 if (now.step > first && (now.step - first) % period == 0) {
-                    leaked += std::llround(unevenness * static_cast<double>(spare / lasts * period));
+                    leaked +=
+                        std::llround(unevenness * static_cast<double>(spare * period) / static_cast<double>(lasts));
                 }
                 now.restingBytes += leaked;
             });
             QCOMPARE(alarms.size(), 1U);
             QCOMPARE(alarms[0].kind, "leak");
-            VERIFY_AT_MOST(alarms[0].step - first, lasts / 2);
+            VERIFY_AT_MOST(2 * (alarms[0].step - first), lasts);
             const double foreseen =
                 static_cast<double>(alarms[0].runsOutAtStep.value() - first) / static_cast<double>(lasts);
             QVERIFY2(std::abs(foreseen - 1) < (seed % 3 == 2 ? 0.25 : 0.8),

@@ -78,6 +78,13 @@ private Q_SLOTS:
                 QCOMPARE(summary.oomRecoveries, 1);
                 QCOMPARE(run.history.steps.size(), 4U);
                 phases.insert(run.history.incidents.at(0).phase);
+                // Nothing of the failed work is left for the repeat to run on top of.
+                const Timeline& timeline = run.history.timeline;
+                const Breakdown after = timeline.detailOf(timeline.failures().at(0) + 1).moment.live;
+                QCOMPARE(after.of(TensorKind::Activations) + after.of(TensorKind::Workspace), 0);
+                const Moment failed = timeline.detailOf(timeline.failures()[0]).moment;
+                QCOMPARE(failed.live.total(), failed.allocatedBytes());
+                QCOMPARE(run.history.incidents[0].report.figures.allocatedBytes, failed.allocatedBytes());
                 VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
                                            stored(scratch / "unbroken", "model.safetensors")),
                                1e-5);

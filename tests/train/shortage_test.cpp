@@ -132,7 +132,7 @@ private Q_SLOTS:
                 const RunSummary after =
                     Watched().train(withAdvice(experiment, advice), scratch / std::to_string(++tried));
                 QCOMPARE(after.status, RunStatus::Finished);
-                VERIFY_AT_MOST(std::abs(before - after.peakBytes - advice.savesBytes.value()), before / 25);
+                VERIFY_AT_MOST(25 * std::abs(before - after.peakBytes - advice.savesBytes.value()), before);
             }
         }
         QCOMPARE(tried, 3);

@@ -29,7 +29,7 @@ class MemoryPagesTest : public QObject, WindowDriver {
     }
 
     static void click(LivePlot& plot, double key, double value) {
-        plot.draw();
+        plot.redrawNow();
         QTest::mouseClick(&plot, Qt::LeftButton, {},
                           QPointF(plot.xAxis->coordToPixel(key), plot.yAxis->coordToPixel(value)).toPoint());
     }
@@ -75,7 +75,7 @@ private Q_SLOTS:
         window_->shelf().add("long", syntheticTimeline(50'000, spikes));
         showTimeline();
         TimelinePlot& plot = timeline();
-        plot.draw();
+        plot.redrawNow();
         const QImage image = plot.grab().toImage();
         const auto isInked = [&](double seconds) {
             const QPoint at = QPointF(plot.xAxis->coordToPixel(seconds), plot.yAxis->coordToPixel(900)).toPoint();

@@ -83,6 +83,16 @@ void LivePlot::setCursorAt(double key, double baselineKey) {
     }
 }
 
+void LivePlot::tickWholeNumbers() {
+    struct WholeTicker : QCPAxisTicker {
+        double getTickStep(const QCPRange& range) override {
+            return std::max(std::floor(QCPAxisTicker::getTickStep(range)), 1.0);
+        }
+    };
+    xAxis->setTicker(QSharedPointer<WholeTicker>::create());
+    xAxis->ticker()->setTickCount(4);
+}
+
 void LivePlot::putLegendBelowTitle() {
     plotLayout()->insertRow(0);
     plotLayout()->addElement(0, 0, title_);
@@ -91,7 +101,7 @@ void LivePlot::putLegendBelowTitle() {
 
 void LivePlot::alignWith(LivePlot& other) {
     for (LivePlot* plot : {this, &other}) {
-        plot->axisRect()->setMinimumMargins({textLines(this, 3.4), textLines(this, 0.6), textLines(this, 3.4), 0});
+        plot->axisRect()->setMinimumMargins({textLines(this, 3.4), textLines(this, 0.6), textLines(this, 4), 0});
     }
 }
 
@@ -146,7 +156,7 @@ void LivePlot::redraw() {
     }
 }
 
-void LivePlot::draw() {
+void LivePlot::redrawNow() {
     fitToView();
     replot(rpImmediateRefresh);
 }
@@ -215,8 +225,8 @@ void LivePlot::applyPalette() {
         cursor->setPen(QPen(text, 1, cursor == cursors_[0] ? Qt::SolidLine : Qt::DotLine));
     }
     for (QCPAxis* axis : {xAxis, yAxis, yAxis2}) {
-        axis->setLabelColor(inkColor(Ink::Grey, this));
-        axis->setTickLabelColor(text);
+        axis->setLabelColor(inkColor(axis == yAxis2 ? Ink::Purple : Ink::Grey, this));
+        axis->setTickLabelColor(axis == yAxis2 ? inkColor(Ink::Purple, this) : text); // As its one series is.
         axis->setBasePen(inkColor(Ink::Grey, this));
         axis->setTickPen(inkColor(Ink::Grey, this));
         axis->grid()->setPen(rule);

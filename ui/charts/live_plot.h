@@ -27,6 +27,7 @@ public:
     void setAlwaysFromZero() { fromZero_ = true; }
     /// Marks the selection, and where a difference starts. NaN hides either.
     void setCursorAt(double key, double baselineKey = notANumber);
+    void tickWholeNumbers();
     /// For a legend that is too long to share a row with the title.
     void putLegendBelowTitle();
     /// Gives a plot below this one the same left and right edges.
@@ -39,7 +40,7 @@ public:
     /// Soon, if it is in view.
     void redraw();
     /// Now.
-    void draw();
+    void redrawNow();
 
 signals:
     void zoomed(std::optional<QCPRange> zoom);

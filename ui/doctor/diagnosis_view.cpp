@@ -126,8 +126,11 @@ void DiagnosisView::addRemedies(QVBoxLayout& column, const Diagnosis& diagnosis)
         addTitle(column, tr("What to do, the best first"));
     }
     for (int number = 1; const Advice& advice : diagnosis.remedies) {
-        QHBoxLayout& row = addItem(column, QString("%1.").arg(number++), describeAdvice(advice));
-        if (!advice.key.empty()) {
+        QHBoxLayout& row =
+            addItem(column, QString("%1.").arg(number++),
+                    describeAdvice(advice) +
+                        (apply_ || advice.key.empty() ? "" : " Set " + advice.key + " = " + advice.value + "."));
+        if (apply_ && !advice.key.empty()) {
             auto* button = new QPushButton(tr("Apply"));
             button->setObjectName(qt("apply " + advice.key + "=" + advice.value));
             button->setToolTip(plainToolTip(tr("Sets %1 = %2, for the next %3.")

@@ -59,17 +59,20 @@ QString textToShow(const fs::path& path) {
 
 } // namespace
 
-DoctorPage::DoctorPage(std::function<void(const Advice&)> apply)
+DoctorPage::DoctorPage()
     : editor_(new LogEditor(*this)), input_(makeLabel({}, "doctor input")),
       copy_(makeButton(tr("Copy the diagnosis"), "copy diagnosis",
                        [this] { QApplication::clipboard()->setText(qt(describeDiagnosis(result_->diagnosis))); })),
       timeline_(makeButton(tr("Show its timeline"), "show timeline",
                            [this] { emit timelineWanted(name_, result_->timeline.value()); })),
-      view_(new DiagnosisView("diagnosis", std::move(apply))) {
+      view_(new DiagnosisView("diagnosis", {})) {
     editor_->setObjectName("doctor log");
     editor_->setAccessibleName(tr("The log"));
     editor_->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
-    editor_->setLineWrapMode(QPlainTextEdit::NoWrap);
+    connect(editor_, &QPlainTextEdit::textChanged, this, [this] { // Wrapping would break up a table.
+        editor_->setLineWrapMode(editor_->toPlainText().contains("-|\n|") ? QPlainTextEdit::NoWrap
+                                                                          : QPlainTextEdit::WidgetWidth);
+    });
     editor_->setPlaceholderText(
         tr("Paste the error, its traceback, memory_summary() tables and nvidia-smi's output here, "
            "as they are. Or drop a log, a notebook, a memory snapshot or a run."));

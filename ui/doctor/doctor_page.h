@@ -19,7 +19,7 @@ class DoctorPage : public QWidget {
     Q_OBJECT
 
 public:
-    explicit DoctorPage(std::function<void(const Advice&)> apply);
+    DoctorPage();
 
     void open(const fs::path& path);
     /// In place of what was there.

@@ -89,7 +89,7 @@ void ForecastView::fillParts(const Forecast& forecast, const std::optional<Profi
     if (forecast.evaluation.clips > 0) {
         columns.emplace_back(tr("Evaluation"), forecast.evaluation.parts);
     }
-    if (measured) {
+    if (measured && !measured->error) {
         columns.emplace_back(tr("Measured"), measured->parts);
     }
     parts_->setColumnCount(static_cast<int>(columns.size()));

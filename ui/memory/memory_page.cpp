@@ -14,21 +14,31 @@ MemoryPage::MemoryPage(Workbench& workbench, Forecaster& forecaster, const RunCo
     : timeline_(new TimelineView(shelf, forecaster)),
       reports_(new ReportsView(
           run, [&workbench](const Advice& advice) { workbench.apply(advice); },
-          [this, &shelf](std::int64_t step) {
+          [this, &shelf](int place, std::int64_t step) {
               showTimeline();
-              shelf.showRunStep(step);
+              shelf.showStep(place, step);
           })) {
     setObjectName("memory tabs");
     setDocumentMode(true);
     addTab(new ForecastPage(workbench, forecaster, run), tr("Forecast"));
     addTab(timeline_, tr("Timeline"));
     addTab(reports_, tr("Reports"));
-    connect(&run, &RunController::updated, this, [this] {
+    const auto countReports = [this] {
         setTabText(indexOf(reports_),
                    reports_->count() > 0 ? tr("Reports (%1)").arg(reports_->count()) : tr("Reports"));
+    };
+    connect(&run, &RunController::updated, this, countReports);
+    connect(&forecaster, &Forecaster::profiled, this, [this, &shelf, countReports](const Profile& profile) {
+        const QString name = tr("Profile %1").arg(++profiles_);
+        shelf.add(name, profile.timeline);
+        for (const Incident& incident : profile.incidents) {
+            reports_->addIncident(name, shelf.shown(), incident);
+        }
+        countReports();
+        if (profile.error) {
+            showLatestReport();
+        }
     });
-    connect(&forecaster, &Forecaster::profiled, this,
-            [this, &shelf](const Timeline& timeline) { shelf.add(tr("Profile %1").arg(++profiles_), timeline); });
 }
 
 void MemoryPage::showTimeline() {

@@ -12,11 +12,13 @@
 namespace headroom {
 
 ReportsView::ReportsView(const RunController& run, std::function<void(const Advice&)> apply,
-                         std::function<void(std::int64_t)> showStep)
+                         std::function<void(int, std::int64_t)> showStep)
     : run_(run), list_(new QListWidget),
-      step_(makeButton(
-          tr("Show this step in the timeline"), "show step",
-          [this, show = std::move(showStep)] { show(entries_[static_cast<std::size_t>(list_->currentRow())].step); })),
+      step_(makeButton(tr("Show this step in the timeline"), "show step",
+                       [this, show = std::move(showStep)] {
+                           const Entry& entry = entries_[static_cast<std::size_t>(list_->currentRow())];
+                           show(entry.timeline, entry.step);
+                       })),
       view_(new DiagnosisView("report", std::move(apply))) {
     list_->setObjectName("reports");
     list_->setAccessibleName(tr("Warnings and failures"));
@@ -47,6 +49,13 @@ void ReportsView::showLatest() {
     list_->setCurrentRow(count() - 1);
 }
 
+void ReportsView::addIncident(const QString& source, int timeline, const Incident& incident) {
+    entries_.push_back({timeline, incident.step, reportOn(incident)});
+    list_->addItem(QString("%1, %2: %3")
+                       .arg(source.isEmpty() ? tr("Step %1").arg(incident.step) : source,
+                            incident.recovered ? tr("recovered") : tr("failed"), qt(causeName(incident.report.cause))));
+}
+
 void ReportsView::extend() {
     const RunHistory& history = run_.history();
     const bool wasAtLatest = list_->currentRow() == count() - 1;
@@ -57,15 +66,10 @@ void ReportsView::extend() {
                                   history.alarms[alarmsShown_].step < history.incidents[incidentsShown_].step);
         if (alarmIsNext) {
             const Alarm& alarm = history.alarms[alarmsShown_++];
-            entries_.push_back({alarm.step, {causeNamed(alarm.kind), alarm.message}});
+            entries_.push_back({0, alarm.step, {causeNamed(alarm.kind), alarm.message}});
             list_->addItem(tr("Step %1, warning: %2").arg(alarm.step).arg(qt(alarm.kind)));
         } else {
-            const Incident& incident = history.incidents[incidentsShown_++];
-            entries_.push_back({incident.step, reportOn(incident)});
-            list_->addItem(
-                tr("Step %1, %2: %3")
-                    .arg(incident.step)
-                    .arg(incident.recovered ? tr("recovered") : tr("failed"), qt(causeName(incident.report.cause))));
+            addIncident({}, 0, history.incidents[incidentsShown_++]);
         }
     }
     if (wasAtLatest) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "doctor/diagnosis.h"
+#include "run/events.h"
 
 #include <QWidget>
 
@@ -14,20 +14,23 @@ namespace headroom {
 class DiagnosisView;
 class RunController;
 
-/// The run's warnings, and a report of each of its failed allocations.
+/// The run's warnings, and a report of each failed allocation, of it or of a profile.
 class ReportsView : public QWidget {
 public:
     ReportsView(const RunController& run, std::function<void(const Advice&)> apply,
-                std::function<void(std::int64_t)> showStep);
+                std::function<void(int timeline, std::int64_t step)> showStep);
 
     [[nodiscard]] int count() const;
     void showLatest();
+    /// `source` names a profile, and is empty for the run.
+    void addIncident(const QString& source, int timeline, const Incident& incident);
 
 private:
     void extend();
     void showRow(int row);
 
     struct Entry {
+        int timeline = 0; ///< Its place on the shelf.
         std::int64_t step = 0;
         Diagnosis report;
     };

@@ -52,7 +52,7 @@ void Forecaster::startProfile() {
     measuring_.start(tr("Starting the profile…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
         return [this, profile = profileExperiment(experiment, defaultProfileSteps, monitor)] {
             profile_ = profile;
-            emit profiled(profile.timeline);
+            emit profiled(profile);
         };
     });
 }

@@ -41,7 +41,7 @@ public:
 
 signals:
     void changed();
-    void profiled(const Timeline& timeline);
+    void profiled(const Profile& profile);
 
 private:
     using WorkloadUse = std::function<std::function<void()>(const Workload&, const Monitor&)>;

@@ -47,10 +47,14 @@ void RunController::resume(const Experiment& current) {
 void RunController::open(const fs::path& folder) {
     if (!isActive()) {
         showFolder(folder);
-        launch([folder](const EventSink& sink) {
+        launch([this, folder](const EventSink& sink) {
             const RunFolder run = RunFolder::open(folder);
             run.readEvents(sink);
-            readTrace(run.traceFile(), sink);
+            // A long trace takes seconds to decode, which the window's thread cannot spare.
+            readTrace(run.traceFile(), [&, &timeline = storedTimeline_.emplace()](const TraceChunk& chunk) {
+                monitorOf(sink, control_).check();
+                timeline.add(chunk);
+            });
         });
     }
 }
@@ -125,6 +129,9 @@ void RunController::drain() {
     if (done) {
         worker_.join();
         timer_.stop();
+        if (storedTimeline_) {
+            history_.timeline = *std::exchange(storedTimeline_, std::nullopt);
+        }
         history_.activity.reset();
         refusal_ = thrown_ && thrown_->kind != ErrorKind::Interrupted ? thrown_ : std::nullopt;
     }

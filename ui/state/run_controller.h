@@ -61,6 +61,7 @@ private:
     std::mutex mutex_;
     std::vector<Event> queue_;
     std::optional<Failure> thrown_;
+    std::optional<Timeline> storedTimeline_; ///< The worker's own until it is done.
     bool workDone_ = false;
     std::thread worker_;
 };

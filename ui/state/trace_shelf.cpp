@@ -94,10 +94,10 @@ void TraceShelf::showStepOf(std::size_t point) {
     setZoom(to > from ? std::optional(Span{from, to}) : std::nullopt);
 }
 
-void TraceShelf::showRunStep(std::int64_t step) {
-    if (const auto range = timelineAt(0).rangeOfStep(step)) {
-        if (shown_ != 0) {
-            show(0);
+void TraceShelf::showStep(int place, std::int64_t step) {
+    if (const auto range = timelineAt(place).rangeOfStep(step)) {
+        if (shown_ != place) {
+            show(place);
         }
         showStepOf(timeline().highestIn(*range));
     }

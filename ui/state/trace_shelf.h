@@ -49,8 +49,8 @@ public:
     void setZoom(std::optional<Span> zoom);
     /// Selects a point, and zooms to its step.
     void showStepOf(std::size_t point);
-    /// The same for the highest point of a step of the run.
-    void showRunStep(std::int64_t step);
+    /// The same for the highest point of a step of any timeline.
+    void showStep(int place, std::int64_t step);
 
 signals:
     void listChanged();

@@ -26,7 +26,7 @@ void PhaseBands::draw(QCPPainter* painter) {
             painter->fillRect(left, area.top(), 1, area.height(), colorOf(band.phase, 70));
             painter->save();
             painter->setPen(plot.palette().color(QPalette::Text));
-            painter->translate(left + (width - line) / 2.0, area.bottom() - line / 3.0);
+            painter->translate(left + 1, area.bottom() - line / 3.0);
             painter->rotate(-90);
             const int room = area.height() / 2;
             painter->drawText(QRect(0, 0, room, line), Qt::AlignLeft,

@@ -45,7 +45,7 @@ void TimelinePlot::setTimelines(const Timeline& timeline, const Timeline* other,
     timeline_ = &timeline;
     other_ = other;
     otherPeak_->setName(fontMetrics().elidedText(otherName, Qt::ElideMiddle, textLines(this, 7)));
-    setWholeRange(std::max(timeline.seconds(), other != nullptr ? other->seconds() : 0));
+    setWholeRange(timeline.seconds());
 }
 
 std::size_t TimelinePlot::pointNear(double seconds) const {
@@ -104,7 +104,8 @@ void TimelinePlot::drawColumns(const std::vector<TimelineColumn>& columns) {
         const bool apart = leastFree > 3 * points[timeline_->highest()].peakBytes;
         const auto [unitBytes, unit] = apart ? chartUnitFor(leastFree) : std::pair(unitBytes_, QString());
         free_->setValueAxis(apart ? yAxis2 : yAxis);
-        free_->setName(apart ? tr("free, %1, right").arg(unit) : tr("free"));
+        free_->setName(apart ? tr("free, right") : tr("free"));
+        yAxis2->setLabel(tr("free, %1").arg(unit));
         setLevels(*free_, columns, [unitBytes = unitBytes](const TimelineColumn& column) {
             return column.leastFreeBytes < 0 ? notANumber : static_cast<double>(column.leastFreeBytes) / unitBytes;
         });

@@ -143,7 +143,7 @@ void TimelineView::exportTo(Export what, const fs::path& file) {
         if (!chart.isVisible()) {
             chart.resize(plot_->size());
         }
-        chart.draw();
+        chart.redrawNow();
         exporting_.runHere([&] {
             saveChart(chart, file);
             done();
@@ -162,7 +162,7 @@ void TimelineView::exportTo(Export what, const fs::path& file) {
         } else {
             (what == Export::Step ? exportPerfetto : exportCsv)(file, *copy, range, monitor);
         }
-        return done;
+        return std::function<void()>(done);
     });
 }
 

@@ -56,7 +56,9 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     forecast_ = memoryPlot_->addSeries(tr("forecast"), Ink::Grey, Style::Dashed);
     recoveries_ = memoryPlot_->addSeries(tr("OOM"), Ink::Red, Style::Crosses);
 
+    memoryPlot_->putLegendBelowTitle();
     for (LivePlot* source : plots()) {
+        source->tickWholeNumbers();
         connect(source, &LivePlot::picked, this,
                 [pick](double step) { pick(std::max<std::int64_t>(std::llround(step), 1)); });
         for (LivePlot* other : plots()) {

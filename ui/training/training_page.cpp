@@ -19,7 +19,7 @@
 namespace headroom {
 
 TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, TraceShelf& shelf)
-    : run_(run), charts_(new RunCharts([&shelf](std::int64_t step) { shelf.showRunStep(step); })),
+    : run_(run), charts_(new RunCharts([&shelf](std::int64_t step) { shelf.showStep(0, step); })),
       log_(new QPlainTextEdit) {
     log_->setObjectName("log");
     log_->setAccessibleName(tr("Messages of the run"));

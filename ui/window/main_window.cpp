@@ -46,8 +46,7 @@ MainWindow::MainWindow()
       dataPage_(new DataPage(workbench_)), modelPage_(new ModelPage(workbench_, forecaster_, run_)),
       memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_)),
       trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
-      doctorPage_(new DoctorPage([this](const Advice& advice) { workbench_.apply(advice); })),
-      notes_(makeLabel({}, "notes")) {
+      doctorPage_(new DoctorPage), notes_(makeLabel({}, "notes")) {
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
     pages_->addTab(modelPage_, tr("Model"));

@@ -95,11 +95,11 @@ void RunBar::refreshForecast() {
 void RunBar::refreshWarning() {
     const RunHistory& history = run_.history();
     QString text;
-    if (!history.alarms.empty()) {
+    if (history.alarms.size() > history.earlierAlarms) {
         text = tr("Step %1: %2").arg(QString::number(history.alarms.back().step), qt(history.alarms.back().message));
     }
-    if (const auto& failed = history.incidents;
-        !failed.empty() && (text.isEmpty() || failed.back().step > history.alarms.back().step)) {
+    if (const auto& failed = history.incidents; failed.size() > history.earlierIncidents &&
+                                                (text.isEmpty() || failed.back().step > history.alarms.back().step)) {
         text = tr("Memory ran out in step %1. %2")
                    .arg(QString::number(failed.back().step), qt(failed.back().report.headline));
     }
