@@ -16,9 +16,12 @@ struct ErrorKindRow {
 };
 
 constexpr std::array errorKinds{
-    ErrorKindRow{ErrorKind::Internal, "internal", 1},         ErrorKindRow{ErrorKind::BadInput, "bad_input", 2},
-    ErrorKindRow{ErrorKind::OutOfMemory, "out_of_memory", 3}, ErrorKindRow{ErrorKind::DiskFull, "disk_full", 4},
+    ErrorKindRow{ErrorKind::Internal, "internal", 1},
+    ErrorKindRow{ErrorKind::BadInput, "bad_input", 2},
+    ErrorKindRow{ErrorKind::OutOfMemory, "out_of_memory", 3},
+    ErrorKindRow{ErrorKind::DiskFull, "disk_full", 4},
     ErrorKindRow{ErrorKind::Interrupted, "interrupted", 130},
+    ErrorKindRow{ErrorKind::DeviceFailure, "device_failure", 1},
 };
 
 const ErrorKindRow& rowOf(ErrorKind kind) {

@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-enum class ErrorKind { Internal, BadInput, OutOfMemory, DiskFull, Interrupted };
+enum class ErrorKind { Internal, BadInput, OutOfMemory, DiskFull, Interrupted, DeviceFailure };
 
 /// The one exception of the core. Its message is written for the user: the place, the cause and the fix.
 class Error : public std::runtime_error {

@@ -71,9 +71,10 @@ void Learner::update(double rateFactor, double gradientDivisor) {
             throw;
         }
         // Whatever the cause, this step must be neither repeated nor saved.
-        throw Error(ErrorKind::Internal, c10::str("An update failed partway, so the steps since the last checkpoint "
-                                                  "are lost. Resume the run from there. ",
-                                                  error.what()));
+        throw Error(ErrorKind::DeviceFailure,
+                    c10::str("An update failed partway, so the steps since the last checkpoint "
+                             "are lost. Resume the run from there. ",
+                             error.what()));
     }
 }
 

@@ -36,12 +36,8 @@ private Q_SLOTS:
         const Scratch scratch;
         Experiment experiment = scaledDown("layer-sum.toml", scratch);
         std::vector<std::int64_t> peaks;
-        for (const int clips : {100, 400}) {
-            std::string table = "path,pitch,speaker\n";
-            for (int i = 0; i < clips; ++i) {
-                table += "audio/2.wav,low,other\n";
-            }
-            experiment.data.test = {.source = scratch.write("test.csv", table)};
+        for (const int clips : {200, 600}) {
+            experiment.data.test = {.source = repeatedClipTable(scratch, clips)};
             Watched run;
             QCOMPARE(run.train(experiment, scratch / std::to_string(clips)).test.value().clips, clips);
             peaks.push_back(evaluationPeakOf(run.history.timeline));

@@ -161,11 +161,7 @@ private Q_SLOTS:
         experiment.memory.microBatchFrames = 40;
         std::vector<std::int64_t> peaks;
         for (const int clips : {100, 1000}) {
-            std::string table = "path,pitch,speaker\n";
-            for (int i = 0; i < clips; ++i) {
-                table += "audio/0.wav,low,other\n";
-            }
-            experiment.data.test = {.source = scratch.write("test.csv", table)};
+            experiment.data.test = {.source = repeatedClipTable(scratch, clips)};
             Watched run;
             run.react = [&](const Event& event) {
                 if (std::holds_alternative<CheckpointEvent>(event)) {

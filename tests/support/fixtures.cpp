@@ -80,6 +80,14 @@ Experiment toneExperiment(const Scratch& scratch, const Json& configChanges) {
             .device = {.use = "cpu", .threads = 1}};
 }
 
+fs::path repeatedClipTable(const Scratch& scratch, int clips) {
+    std::string table = "path,pitch,speaker\n";
+    for (int i = 0; i < clips; ++i) {
+        table += "audio/0.wav,low,other\n";
+    }
+    return scratch.write("test.csv", table);
+}
+
 Job prepareJob(const Experiment& experiment) {
     Job job = describeJob(experiment);
     attachWeights(job);

@@ -33,6 +33,9 @@ Json tinyConfig(const Json& changes = Json::object());
 /// Speaker s3 is for validation and s4 for the test.
 Experiment toneExperiment(const Scratch& scratch, const Json& configChanges = Json::object());
 
+/// A table that lists one of those clips many times, under a speaker of its own.
+fs::path repeatedClipTable(const Scratch& scratch, int clips);
+
 /// A job with its weights attached.
 Job prepareJob(const Experiment& experiment);
 
