@@ -52,6 +52,10 @@ Report memoryCommand(const Invocation& invocation) {
     const Timeline timeline = openTimeline(invocation.subject, invocation.device, invocation.monitor());
     const Timeline::Range range = chosenRange(timeline, invocation);
     const std::size_t point = chosen.at ? pointAtTime(timeline, *chosen.at, "--at") : timeline.highestIn(range);
+    if (chosen.since > timeline.points()[point].seconds) {
+        refuse("--since is {}, which is after the moment shown, at {:.3f}. Give an earlier time, or a later --at.",
+               *chosen.since, timeline.points()[point].seconds);
+    }
     const AllocatorSummary before =
         chosen.since ? timeline.detailOf(pointAtTime(timeline, *chosen.since, "--since")).moment.summary
                      : AllocatorSummary();

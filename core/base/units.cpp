@@ -41,7 +41,7 @@ std::string formatBytes(std::int64_t bytes) {
     for (; std::abs(value) >= kibibyte && unit + 1 < units.size(); ++unit) {
         value /= kibibyte;
     }
-    const int decimals = value < 10 ? 2 : static_cast<int>(value < 100);
+    const int decimals = std::abs(value) < 10 ? 2 : static_cast<int>(std::abs(value) < 100);
     return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
 }
 

@@ -96,7 +96,9 @@ Timeline openTimeline(const fs::path& path, std::optional<int> device, const Mon
 
 MemoryFile kindOfMemoryFile(const fs::path& file) {
     std::error_code ignored;
-    if (!fs::is_regular_file(file, ignored) || hasTableExtension(file)) {
+    const std::string extension = lowerCase(file.extension().string());
+    if (!fs::is_regular_file(file, ignored) || hasTableExtension(file) || hasAudioExtension(file.string()) ||
+        extension == ".safetensors") {
         return MemoryFile::Other;
     }
     std::string head;
@@ -108,12 +110,11 @@ MemoryFile kindOfMemoryFile(const fs::path& file) {
     if (Pickle::beginsWith(head) || isTraceStart(head)) {
         return MemoryFile::Timeline;
     }
-    const std::string extension = lowerCase(file.extension().string());
     const LogFacts facts = readLog(head);
     const bool named = extension == ".log" || extension == ".out" || extension == ".err" || extension == ".ipynb";
-    return named || facts.message || facts.lastTable || !facts.signs.empty() || !facts.processes.empty()
-               ? MemoryFile::Log
-               : MemoryFile::Other;
+    const bool telling = facts.message || facts.lastTable || facts.signs.contains(Sign::Traceback) ||
+                         diagnoseLog(facts).cause != Cause::Unknown;
+    return named || telling ? MemoryFile::Log : MemoryFile::Other;
 }
 
 Diagnosis reportOn(const Incident& incident) {

@@ -14,6 +14,12 @@ class BaseTest : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
+    void aNegativeSizeIsRoundedAsAPositiveOneIs() { QCOMPARE(formatBytes(-324 * mebibyte), "-324 MiB"); }
+
+    void textFromAFileIsMadeSafeToShow() {
+        QCOMPARE(printable("\xC3\xA9\x1B[2J\xC2\x9B\xFF"), "\xC3\xA9 [2J \xEF\xBF\xBD");
+    }
+
     void readsSizes() {
         QCOMPARE(parseBytes("2GiB"), 2 * gibibyte);
         QCOMPARE(parseBytes(" 16 GB "), 16000000000);

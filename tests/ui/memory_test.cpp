@@ -153,6 +153,18 @@ private Q_SLOTS:
         QVERIFY(timeline().isVisible() && window_->shelf().zoom());
     }
 
+    void aProfileThatRunsOutOfMemoryLeavesItsReport() {
+        tones_.memory = {.budget = mebibyte, .strategy = Strategy::Plain};
+        window_->workbench().replace(tones_);
+        showTimeline();
+        QTRY_VERIFY(find<QPushButton>("profile worst")->isEnabled());
+        find<QPushButton>("profile worst")->click();
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);
+        QCOMPARE(text("report cause"), "Cause: too-large");
+        find<QPushButton>("show step")->click();
+        VERIFY_CONTAINS(text("moment"), "out of memory");
+    }
+
     void diagnosesWhatIsDroppedAndShowsItAsText() {
         QMimeData pasted;
         pasted.setText(qt("<img src=x><b>bold " + oldMessage({0.25, 24, 3, 3.25, 0})));

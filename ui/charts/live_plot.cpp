@@ -20,7 +20,7 @@ LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTe
     legend->setBrush(Qt::NoBrush);
     legend->setIconSize(textLines(this, 1.1), textLines(this, 0.8));
     legend->setIconTextPadding(3);
-    legend->setMargins({0, textLines(this, 0.3), 0, 0});
+    legend->setMargins({});
     legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
     auto* header = new QCPLayoutGrid;
     plotLayout()->insertRow(0);
@@ -30,7 +30,7 @@ LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTe
     header->addElement(0, 0, title_);
     header->addElement(0, 1, legend);
     header->setColumnStretchFactor(1, 0.001);
-    header->setMargins({0, 0, textLines(this, 0.5), 0});
+    header->setMargins({0, textLines(this, 0.1), textLines(this, 0.5), 0});
     axisRect()->setMinimumMargins({0, textLines(this, 0.6), textLines(this, 1), 0});
     setAutoAddPlottableToLegend(false);
 

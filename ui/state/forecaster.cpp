@@ -39,7 +39,16 @@ void Forecaster::setCard(const QString& name) {
 }
 
 bool Forecaster::canTime() const {
-    return forecast_ && forecast_->fits && card_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
+    return canMeasure() && forecast_->fits;
+}
+
+bool Forecaster::canProfile() const {
+    // A plain script that does not fit is profiled up to its failure.
+    return canMeasure() && (forecast_->fits || forecast_->plan.kernels.padded) && statedClips_.isEmpty();
+}
+
+bool Forecaster::canMeasure() const {
+    return forecast_ && card_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
 }
 
 void Forecaster::startTrial() {

@@ -30,7 +30,7 @@ public:
 
     /// Both need this machine's device to themselves, and a profile needs the dataset too.
     [[nodiscard]] bool canTime() const;
-    [[nodiscard]] bool canProfile() const { return canTime() && statedClips_.isEmpty(); }
+    [[nodiscard]] bool canProfile() const;
     void startTrial();
     void startProfile();
     void cancelMeasuring() { measuring_.cancel(); }
@@ -46,6 +46,7 @@ signals:
 private:
     using WorkloadUse = std::function<std::function<void()>(const Workload&, const Monitor&)>;
 
+    [[nodiscard]] bool canMeasure() const;
     void restart();
     void refresh();
     /// Work that owns a copy of all that the workload refers to.

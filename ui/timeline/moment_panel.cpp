@@ -107,11 +107,14 @@ void MomentPanel::fill(int tab) {
     } else if (tab == Allocator) {
         const auto& baseline = shelf_.baseline();
         mark_->setText(baseline ? tr("Clear the mark") : tr("Mark this moment"));
-        since_->setText(baseline ? tr("From: %1").arg(qt(describePoint(timeline, *baseline)))
-                                 : tr("For a difference, mark one moment and click another."));
-        summary_->setTable(baseline
-                               ? summaryDifferenceTable(timeline.detailOf(*baseline).moment.summary, moment.summary)
-                               : summaryTable(moment.summary));
+        const std::size_t point = shelf_.point();
+        const auto summaryAt = [&](std::size_t place) { return timeline.detailOf(place).moment.summary; };
+        since_->setText(
+            baseline ? (*baseline <= point ? tr("From: %1") : tr("To: %1")).arg(qt(describePoint(timeline, *baseline)))
+                     : tr("For a difference, mark one moment and click another."));
+        summary_->setTable(baseline ? summaryDifferenceTable(summaryAt(std::min(*baseline, point)),
+                                                             summaryAt(std::max(*baseline, point)))
+                                    : summaryTable(moment.summary));
     } else if (tab == Length) {
         scatter_->setTimeline(timeline, shelf_.point());
     } else if (tab == Machine) {
