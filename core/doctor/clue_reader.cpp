@@ -127,7 +127,7 @@ constexpr std::array<std::pair<std::string_view, Setting>, 22> settingPhrases{{
     {"num_processes", Setting::Devices},
 }};
 
-void noteSetting(LogFacts& facts, Setting setting, std::optional<std::int64_t> value, const PhraseScanner::Hit& hit) {
+void noteSetting(LogFacts& facts, Setting setting, std::optional<std::int64_t> value) {
     constexpr std::int64_t largest = 100'000;
     // Under a launcher each process says "n_gpu: 1".
     if (value > 0 && value <= largest && (setting != Setting::Devices || value > 1)) {
@@ -135,7 +135,7 @@ void noteSetting(LogFacts& facts, Setting setting, std::optional<std::int64_t> v
         if (setting == Setting::BatchPerDevice) {
             facts.settings.erase(Setting::TotalBatch);
         }
-        facts.settings[setting] = {*value, hit.quote()};
+        facts.settings[setting] = *value;
     }
 }
 
@@ -188,7 +188,7 @@ void listenForClues(PhraseScanner& scanner, LogFacts& facts) {
                 std::ranges::any_of(std::array{"eval_", "eval", "test_", "val_", "valid_", "_", "total", "effective"},
                                     [&](std::string_view word) { return before.ends_with(word); });
             if (!ofAnother || before.ends_with("train_")) {
-                noteSetting(facts, setting, numberAfter(phrase, hit), hit);
+                noteSetting(facts, setting, numberAfter(phrase, hit));
             }
             if (phrase.starts_with("nproc") || phrase.starts_with("world")) {
                 facts.signs[Sign::Distributed] = {hit.quote(), hit.offset};
@@ -201,20 +201,20 @@ void listenForClues(PhraseScanner& scanner, LogFacts& facts) {
             const auto count = takeLeadingCount(text);
             const bool ofDevices =
                 text.starts_with("processes") || text.starts_with("devices") || text.starts_with("gpus");
-            noteSetting(facts, Setting::Devices, ofDevices ? count : std::nullopt, hit);
+            noteSetting(facts, Setting::Devices, ofDevices ? count : std::nullopt);
         });
     }
     scanner.on("MEMBER:", [&facts](const Hit& hit) { // "MEMBER: 1/4"
         const std::string line = hit.quote().text;
         std::string_view text = std::string_view(line).substr(line.rfind('/') + 1);
         noteSetting(facts, Setting::Devices,
-                    line.find('/') != std::string::npos ? takeLeadingCount(text) : std::nullopt, hit);
+                    line.find('/') != std::string::npos ? takeLeadingCount(text) : std::nullopt);
     });
     scanner.on("CUDA_VISIBLE_DEVICES", [&facts](const Hit& hit) {
         const std::string_view list = hit.after.substr(0, hit.after.find_first_not_of("=:[\"'0123456789,"));
         facts.signs[Sign::ChosenCards] = {hit.quote(), hit.offset};
         if (!facts.settings.contains(Setting::Devices)) {
-            noteSetting(facts, Setting::Devices, std::ssize(splitList(list)), hit);
+            noteSetting(facts, Setting::Devices, std::ssize(splitList(list)));
         }
     });
 }

@@ -24,6 +24,10 @@ enum class Cause {
 std::string_view causeName(Cause cause);
 Cause causeNamed(std::string_view name);
 
+// Headlines that logs, snapshots and runs share.
+constexpr const char* leakHeadline = "A leak: tensors are kept from step to step. A smaller batch will not help.";
+constexpr const char* fragmentationHeadline = "There is enough memory, but it lies in pieces that are each too small.";
+
 /// Only what was stated. Reserved memory includes the allocated.
 struct Figures {
     std::optional<std::int64_t> requestedBytes;

@@ -46,11 +46,8 @@ void LineReader::readRank(const LogLine& line) {
     constexpr std::string_view opening = "[rank";
     if (const std::size_t found = line.prefix.find(opening); found != std::string_view::npos) {
         std::string_view text = line.prefix.substr(found + opening.size());
-        const auto known = facts_.settings.find(Setting::HighestRank);
-        if (const auto rank = takeLeadingCount(text);
-            rank > (known == facts_.settings.end() ? 0 : known->second.value)) {
-            facts_.settings[Setting::HighestRank] = {*rank, quoteOf(line.number, line.prefix)};
-        }
+        std::int64_t& highest = facts_.settings[Setting::HighestRank];
+        highest = std::max(highest, takeLeadingCount(text).value_or(0));
     }
 }
 

@@ -97,7 +97,7 @@ bool LogCase::isHeldInProcess() const {
 
 std::int64_t LogCase::stated(Setting setting, std::int64_t otherwise) const {
     const auto found = facts.settings.find(setting);
-    return found == facts.settings.end() ? otherwise : found->second.value;
+    return found == facts.settings.end() ? otherwise : found->second;
 }
 
 bool LogCase::isShare(std::int64_t bytes, double share) const {

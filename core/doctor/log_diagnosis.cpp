@@ -88,8 +88,9 @@ std::optional<Evidence> describeProgressBar(const LogCase& log, Cause cause) {
     const ProgressBar& bar = after[-1];
     std::string meaning;
     if (cause == Cause::TooLarge && bar.done > 0) {
-        meaning = bar.done <= 2 ? " Adam makes its state at the end of step 1, so step 2 is the first to need it all."
-                                : " Earlier steps fitted, so this one had longer clips, or memory leaks.";
+        meaning = bar.done <= 2
+                      ? " Adam makes its state at the end of step 1, so the first step does not show the whole need."
+                      : " Earlier steps fitted, so this one had longer clips, or memory leaks.";
     }
     return Evidence{fmt::format("It failed after {} of {} steps.{}", bar.done, bar.total, meaning),
                     {quoteOf(bar.quote.line, bar.quote.text)}};

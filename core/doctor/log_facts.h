@@ -67,7 +67,7 @@ struct SummaryTable {
     std::optional<std::int64_t> device;
     std::optional<Counter> allocated;
     std::optional<Counter> reserved;
-    std::optional<Counter> nonReleasable;
+
     std::optional<Counter> allocations;
     std::optional<Counter> smallPool; ///< Of the allocated memory.
     std::int64_t outOfMemoryErrors = 0;
@@ -81,11 +81,6 @@ struct CardUse {
     std::int64_t bytes = 0;
     std::int64_t totalBytes = 0; ///< Of a card's own row.
     std::int64_t process = 0;    ///< Of a process's row.
-    Quote quote;
-};
-
-struct StatedNumber {
-    std::int64_t value = 0;
     Quote quote;
 };
 
@@ -119,7 +114,7 @@ struct LogFacts {
     std::map<std::int64_t, std::vector<SummaryTable>> tables;
     std::vector<CardUse> cards; ///< Of the last nvidia-smi, as are the processes.
     std::vector<CardUse> processes;
-    std::map<Setting, StatedNumber> settings;
+    std::map<Setting, std::int64_t> settings;
     std::vector<ProgressBar> progress; ///< Recent ones, in order.
 };
 

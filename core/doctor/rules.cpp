@@ -211,7 +211,7 @@ Verdict fragmentation(const LogCase& log) {
     }
     return Finding{
         Cause::Fragmentation,
-        "There is enough memory, but it lies in pieces that are each too small.",
+        fragmentationHeadline,
         {{fmt::format("{} is reserved and unused{}.", log.withShare(unused),
                       log.requestedBytes > 0 ? ", and the request is for only " + formatBytes(log.requestedBytes) : ""),
           log.message.quotes}}};

@@ -57,7 +57,7 @@ std::optional<Finding> findLeakIn(const Timeline& timeline, std::size_t end) {
     }
     return Finding{
         Cause::Leak,
-        "A leak: tensors are kept from step to step. A smaller batch will not help.",
+        leakHeadline,
         {{fmt::format("Over {} forward passes, the least that is live climbs from {} in {} allocations to {} in {}.",
                       passes, formatBytes(first.allocatedBytes()), countOf(first), formatBytes(last.allocatedBytes()),
                       countOf(last))},

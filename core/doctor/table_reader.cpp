@@ -50,7 +50,7 @@ TableReader::TableReader(PhraseScanner& scanner, LogFacts& facts) : facts_(facts
     scanner.on("cudaMalloc retries:", [this](const Hit& hit) { open_.retries = countAfter(hit); });
     for (const auto& [phrase, row] : {std::pair{"Allocated memory |", &SummaryTable::allocated},
                                       {"GPU reserved memory |", &SummaryTable::reserved},
-                                      {"Non-releasable memory |", &SummaryTable::nonReleasable},
+
                                       {"Allocations |", &SummaryTable::allocations}}) {
         scanner.on(phrase, [this, row = row](const Hit& hit) { readRow(hit, row); });
     }

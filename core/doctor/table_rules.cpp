@@ -86,7 +86,7 @@ Finding judgeSeries(TableSpan tables) {
                   rowsOf(first, last)}}};
     }
     Finding finding{Cause::Leak,
-                    "A leak: tensors are kept from step to step. A smaller batch will not help.",
+                    leakHeadline,
                     {{change + " Gradients and optimizer state do not explain that.", rowsOf(first, last)}}};
     if (first.smallPool && last.smallPool &&
         2 * (last.smallPool->current - first.smallPool->current) > liveBytes(last) - liveBytes(first)) {

@@ -37,7 +37,7 @@ std::string describeLive(const Shortage& shortage) {
 
 void blameLeak(Diagnosis& diagnosis, const Shortage& shortage) {
     diagnosis.cause = Cause::Leak;
-    diagnosis.headline = "A leak: tensors are kept from step to step. A smaller batch will not help.";
+    diagnosis.headline = leakHeadline;
     diagnosis.evidence.push_back({fmt::format("Between steps, {} more is live than at step {}, in {} more allocations.",
                                               formatBytes(shortage.leakedBytes()), shortage.start.step,
                                               shortage.now.allocations - shortage.start.allocations)});
@@ -126,7 +126,7 @@ Diagnosis diagnoseShortage(const Shortage& shortage) {
     } else if (overBudget <= 0 &&
                unused >= std::max(figures.requestedBytes.value_or(1), over > 0 ? shortage.now.limitBytes() / 10 : 0)) {
         diagnosis.cause = Cause::Fragmentation;
-        diagnosis.headline = "There is enough memory, but it lies in pieces that are each too small.";
+        diagnosis.headline = fragmentationHeadline;
         diagnosis.evidence.push_back({fmt::format("{} is reserved and unused.", formatBytes(unused))});
     } else if (overBudget <= 0 && over > 0 && shortage.device.isCpu()) {
         diagnosis.cause = Cause::HostMemory;

@@ -93,8 +93,7 @@ std::string describeMeasuredPeak(const Profile& profile) {
 }
 
 std::string describeProfile(const Profile& profile) {
-    const std::string report =
-        profile.incidents.empty() ? "" : "\n" + describeDiagnosis(reportOn(profile.incidents.back()));
+    std::string report = profile.incidents.empty() ? "" : "\n" + describeDiagnosis(reportOn(profile.incidents.back()));
     if (profile.error) {
         return report;
     }

@@ -1,7 +1,6 @@
 #include "train/recorder.h"
 
 #include "base/system.h"
-#include "forecast/forecast.h"
 
 namespace headroom {
 namespace {
@@ -32,7 +31,7 @@ void Recorder::setPass(std::optional<TracePass> pass) {
 
 void Recorder::passTo(Phase phase, Owner owner) {
     // A long trace goes on with whole phases. Their peaks still have every block's share.
-    if (phase != phase_ || traceBytes_ < detailedTraceBytes) {
+    if (phase != phase_ || traceBytes_ < settings_.detailedBytes) {
         sample({});
     }
     begin(phase, owner);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/meter.h"
+#include "forecast/forecast.h"
 
 namespace headroom {
 
@@ -13,6 +14,7 @@ public:
         std::int64_t earlierPeakBytes = 0;  ///< Of the run before it was resumed.
         std::filesystem::path disk;         ///< Whose free space is followed. May be empty.
         std::function<void()> beforeSample; ///< May be empty.
+        std::int64_t detailedBytes = detailedTraceBytes;
     };
 
     Recorder(Meter& meter, Settings settings, const EventSink& sink);

@@ -153,7 +153,7 @@ private Q_SLOTS:
         const Diagnosis eightCards = diagnosed(bytesOf(seeds / "trainer.txt"));
         QCOMPARE(causeName(eightCards.cause), "too-large");
         VERIFY_CONTAINS(eightCards.batch, "4 per device x 8 devices x 2 accumulated = 64 in total");
-        VERIFY_CONTAINS(describeDiagnosis(eightCards), "step 2 is the first to need it all");
+        VERIFY_CONTAINS(describeDiagnosis(eightCards), "Adam makes its state at the end of step 1");
         VERIFY_CONTAINS(diagnosed(bytesOf(seeds / "ranks.txt")).batch, "12 per device x 4 devices = 48 in total");
         VERIFY_CONTAINS(diagnosed("batch_size=12\n2026 go\n" + smiProcess(0, 7, 9000) + smiProcess(1, 7, 4000)).batch,
                         "6 per device x 2 devices = 12");

@@ -94,7 +94,7 @@ private Q_SLOTS:
         writeTrace(scratch / "a.jsonl", syntheticTimeline(1400));
         const std::string whole = bytesOf(scratch / "a.jsonl");
         const Timeline twice =
-            openTimeline(scratch.write("b.jsonl", whole + "{\"moments\": 3}\n" + whole + "{\"passes\":[{\"cl"));
+            openTimeline(scratch.write("b.jsonl", whole + "{\"moments\": 3}\n" + whole + whole.substr(0, 40)));
         QCOMPARE(twice.points().size(), 2800U);
         QCOMPARE(twice.seconds(), 2.8);
         QCOMPARE(twice.rangeOfStep(1).value().first, 1400U);

@@ -89,9 +89,9 @@ void TimelinePlot::drawColumns(const std::vector<TimelineColumn>& columns) {
             bands.push_back({column.fromSeconds, column.toSeconds, column.phase,
                              owner == noOwner ? QString() : qt(timeline_->ownerName(owner))});
         }
-        leastFree = column.leastFreeBytes < 0
-                        ? leastFree
-                        : std::min(column.leastFreeBytes, leastFree < 0 ? column.leastFreeBytes : leastFree);
+        if (column.leastFreeBytes >= 0 && (leastFree < 0 || column.leastFreeBytes < leastFree)) {
+            leastFree = column.leastFreeBytes;
+        }
         first = column.last + 1;
     }
     bands_->setBands(std::move(bands), timeline_->header().timed ? tr("seconds") : tr("events"));
