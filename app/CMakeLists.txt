@@ -1,6 +1,6 @@
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(headroom-cli ${cli_sources})
-target_link_libraries(headroom-cli PRIVATE headroom_run dependency::cli11)
+target_link_libraries(headroom-cli PRIVATE headroom_study dependency::cli11)
 add_dependencies(headroom-cli headroom_engine)
 
 if(HEADROOM_WINDOW)

@@ -46,6 +46,9 @@ headroom_library(run STATIC)
 target_include_directories(headroom_run PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_link_libraries(headroom_run PUBLIC headroom_forecast headroom_doctor PRIVATE ${CMAKE_DL_LIBS})
 
+headroom_library(study STATIC)
+target_link_libraries(headroom_study PUBLIC headroom_run)
+
 # From here down the code uses LibTorch. It forms one library, which the programs load on demand.
 add_library(headroom_engine SHARED)
 foreach(folder device model train)

@@ -5,7 +5,7 @@ add_library(headroom_test_support STATIC support/datasets.cpp support/fixtures.c
 target_include_directories(headroom_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(headroom_test_support PUBLIC HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     HEADROOM_TORCH_DIR="${HEADROOM_TORCH}")
-target_link_libraries(headroom_test_support PUBLIC headroom_run headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
+target_link_libraries(headroom_test_support PUBLIC headroom_study headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
 
 # headroom_tests(<program> FOLDERS ... BENCHMARKS ... LIBRARIES ... [LAUNCHER ...]) makes one program of the folders'
 # *_test.cpp files, so that heavy headers are compiled once, and one ctest entry for each file. Benchmarks print
@@ -41,7 +41,7 @@ function(headroom_tests program)
     endif()
 endfunction()
 
-headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub plan forecast run cli
+headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub plan forecast run study cli
     LIBRARIES Qt6::Network)
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
@@ -58,7 +58,7 @@ if(HEADROOM_WINDOW)
         set(display "${CMAKE_COMMAND}" -E env QT_QPA_PLATFORM=xcb "${XVFB_RUN}" -a -s "-screen 0 1366x768x24")
     endif()
     headroom_tests(window_tests FOLDERS ui LIBRARIES headroom_ui LAUNCHER ${display})
-    headroom_tests(benchmarks BENCHMARKS doctor data timeline table LIBRARIES headroom_ui LAUNCHER ${display})
+    headroom_tests(benchmarks BENCHMARKS doctor data timeline table runs LIBRARIES headroom_ui LAUNCHER ${display})
     foreach(program window_tests benchmarks)
         target_sources(${program} PRIVATE support/window_main.cpp)
     endforeach()
@@ -70,7 +70,7 @@ if(HEADROOM_PYTHON)
     set(capped prlimit --data=12884901888 "${CMAKE_COMMAND}" -E env "HEADROOM_CLI=$<TARGET_FILE:headroom-cli>"
         "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" PYTHONDONTWRITEBYTECODE=1)
     set(pytest ${capped} "${HEADROOM_PYTHON}" -m pytest -q -rsP -p no:cacheprovider)
-    foreach(name transformers tasks checkpoints doctor emodb learning cases)
+    foreach(name transformers scores tasks checkpoints doctor emodb learning cases)
         add_test(NAME peer/${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")
     endforeach()
     add_test(NAME peer/all_digits COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_transformers.py" -k digits)
@@ -80,7 +80,7 @@ if(HEADROOM_PYTHON)
     add_test(NAME gpu_check/cpu_full_size COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --report "${PROJECT_BINARY_DIR}/memory-check.json"
         --only tasks forecast forecast_time long_clips rung_times transformers_memory)
-    set_tests_properties(peer/transformers peer/tasks peer/checkpoints peer/doctor gpu_check/cpu_mode
+    set_tests_properties(peer/transformers peer/scores peer/tasks peer/checkpoints peer/doctor gpu_check/cpu_mode
         PROPERTIES LABELS python COST 100) # The longest start first.
     set_tests_properties(peer/emodb peer/learning peer/cases peer/all_digits gpu_check/cpu_full_size
         PROPERTIES LABELS full)

@@ -3,6 +3,10 @@
 #include "base/json.h"
 #include "experiment/experiment.h"
 #include "run/run_control.h"
+#include "study/cross_validation.h"
+#include "study/probe.h"
+#include "study/rate_finder.h"
+#include "study/score_sheet.h"
 
 namespace headroom {
 
@@ -19,6 +23,7 @@ struct Invocation {
     std::string card;
     bool trial = false;
     bool resumeIfExists = false;
+    bool detach = false;
     std::optional<std::int64_t> steps;
     std::optional<int> device; ///< Of a snapshot.
     struct {
@@ -47,6 +52,25 @@ struct Invocation {
         std::vector<std::string> restore;
         std::vector<std::string> undo;
     } data;
+    struct {
+        std::size_t clips = defaultProbeClips;
+        RateRange rates;
+        bool apply = false;
+        FoldDesign design;
+        std::string split;
+        std::size_t worst = 10;
+        std::string cell;
+        std::vector<std::string> sources;
+        std::vector<std::string> files;
+        std::string note;
+
+        std::string workspace = "runs";
+        bool later = false;
+        bool run = false;
+        bool stop = false;
+        bool retry = false;
+        std::vector<std::int64_t> remove;
+    } study;
     std::vector<std::string> assignments;
     EventSink sink;
     const RunControl& control;
@@ -83,5 +107,22 @@ Report doctorCommand(const Invocation& invocation);
 Report trainCommand(const Invocation& invocation);
 Report resumeCommand(const Invocation& invocation);
 Report demoCommand(const Invocation& invocation);
+Report probeCommand(const Invocation& invocation);
+Report findRateCommand(const Invocation& invocation);
+Report crossValidateCommand(const Invocation& invocation);
+Report scoresCommand(const Invocation& invocation);
+Report compareCommand(const Invocation& invocation);
+Report sweepCommand(const Invocation& invocation);
+Report queueCommand(const Invocation& invocation);
+Report runsCommand(const Invocation& invocation);
+Report followCommand(const Invocation& invocation);
+Report stopCommand(const Invocation& invocation);
+Report reportCommand(const Invocation& invocation);
+Report duplicateCommand(const Invocation& invocation);
+Report noteCommand(const Invocation& invocation);
+Report trashCommand(const Invocation& invocation);
+
+/// The intervals, and the tables by class and by speaker.
+std::string describeSheet(const ScoreSheet& sheet);
 
 } // namespace headroom

@@ -97,6 +97,11 @@ Report evaluateCommand(const Invocation& invocation) {
     report.json.update({{"task", nameOf(evaluation.task)},
                         {"labels", evaluation.labels},
                         {"path", invocation.out.empty() ? Json() : Json(invocation.out)}});
+    const ClipScores clips = parseClipScores(evaluation.table, "the scores");
+    const ScoreSheet sheet = scoreSheetOf({&clips, 1});
+    report.json.update(breakdownToJson(sheet));
+    report.json["intervals"] = toJson(sheet.estimates);
+    report.text += "\n" + describeSheet(sheet);
     report.text += scores.columns.size() > 1 ? formatTable(columnTable(scores)) : "";
     report.text += invocation.out.empty() ? "" : fmt::format("Wrote {}.\n", invocation.out);
     return report;

@@ -37,7 +37,7 @@ void Terminal::show(const Event& event) {
         printLine(*line);
     } else if (const auto* progress = std::get_if<Progress>(&event)) {
         drawBar(describeProgress(*progress), progress->done, progress->total);
-    } else if (const auto* step = std::get_if<StepEvent>(&event)) {
+    } else if (const auto* step = std::get_if<StepEvent>(&event); step != nullptr && history_.start) {
         const auto peak = history_.memory.empty() ? 0 : history_.memory.back().stats.peakBytes;
         drawBar(fmt::format("{}, loss {:.3f}, peak {}", describePosition(history_), step->loss, formatBytes(peak)),
                 step->step, history_.start.value().totalSteps);

@@ -6,6 +6,7 @@
 #include <soxr.h>
 
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <span>
 
@@ -70,6 +71,26 @@ std::string Segment::suffix() const {
                             inSamples ? "samples" : "");
     }
     return channel >= 0 ? fmt::format("{}@ch{}", text, channel) : text;
+}
+
+Segment Segment::ofSuffix(std::string_view text) {
+    Segment segment;
+    const auto take = [&text](std::string_view mark, auto& value) {
+        if (text.starts_with(mark)) {
+            text.remove_prefix(mark.size());
+            text.remove_prefix(static_cast<std::size_t>(
+                std::from_chars(text.data(), text.data() + text.size(), value).ptr - text.data()));
+        }
+    };
+    take(":", segment.byteOffset);
+    take(":", segment.byteLength);
+    if (!text.starts_with("@ch")) {
+        take("@", segment.start);
+        take("-", segment.end);
+    }
+    segment.inSamples = text.starts_with("samples");
+    take(segment.inSamples ? "samples@ch" : "@ch", segment.channel);
+    return segment;
 }
 
 AudioInfo readAudioHeader(const AudioSource& source) {

@@ -35,6 +35,8 @@ struct Segment {
 
     /// What follows the file's name to tell it from the file's other segments, as in "@1.5-3". Empty for a whole file.
     [[nodiscard]] std::string suffix() const;
+    /// The reverse. What it cannot read stays as in a whole file.
+    static Segment ofSuffix(std::string_view text);
     bool operator==(const Segment&) const = default;
 };
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cmath>
 #include <fstream>
 #include <utility>
 
@@ -170,6 +171,43 @@ void replaceLink(const fs::path& link, const fs::path& target) {
         failWriting(link);
     }
     renameDurably(aside, link);
+}
+
+void LineTail::read(const std::function<void(const std::string&)>& visit) {
+    std::ifstream stream(file_, std::ios::binary);
+    stream.seekg(offset_);
+    for (std::string line; std::getline(stream, line) && !stream.eof();) {
+        offset_ += std::ssize(line) + 1;
+        visit(line);
+    }
+}
+
+std::int64_t folderBytes(const fs::path& folder) {
+    std::int64_t bytes = 0;
+    std::error_code gone; // A live run deletes checkpoints meanwhile.
+    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, gone), end;
+         !gone && entry != end; entry.increment(gone)) {
+        if (struct stat status{}; ::lstat(entry->path().c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+            bytes += status.st_size;
+        }
+    }
+    return bytes;
+}
+
+double secondsSinceWrite(const fs::path& file) {
+    std::error_code absent;
+    const auto written = fs::last_write_time(file, absent);
+    return absent ? HUGE_VAL : std::chrono::duration<double>(fs::file_time_type::clock::now() - written).count();
+}
+
+FileLock::State FileLock::stateOf(const fs::path& file) {
+    const int descriptor = ::open(file.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return State::Free;
+    }
+    const int code = ::flock(descriptor, LOCK_SH | LOCK_NB) == 0 ? 0 : errno;
+    ::close(descriptor);
+    return code == 0 ? State::Free : (code == EWOULDBLOCK ? State::Held : State::Unsupported);
 }
 
 FileLock::FileLock(const fs::path& file) : descriptor_(openForWriting(file, 0)) {}

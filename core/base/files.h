@@ -81,6 +81,23 @@ void renameDurably(const fs::path& from, const fs::path& to);
 /// Points `link` at `target`, with no moment at which the link is absent.
 void replaceLink(const fs::path& link, const fs::path& target);
 
+/// The whole lines of a file that may still grow. A file that is not there has none.
+class LineTail {
+public:
+    explicit LineTail(fs::path file, std::int64_t offset = 0) : file_(std::move(file)), offset_(offset) {}
+    /// Gives those that have come since the last call.
+    void read(const std::function<void(const std::string&)>& visit);
+
+private:
+    fs::path file_;
+    std::int64_t offset_;
+};
+
+/// Of the files in and under a folder, without following links.
+std::int64_t folderBytes(const fs::path& folder);
+/// Since the file was last written. Infinite if it is not there.
+double secondsSinceWrite(const fs::path& file);
+
 /// An advisory lock on a file, which the system frees if the process dies.
 class FileLock {
 public:
@@ -91,6 +108,9 @@ public:
 
     /// False when another holder has it.
     [[nodiscard]] bool tryLock() const;
+    enum class State { Free, Held, Unsupported };
+    /// The question holds the lock for an instant.
+    static State stateOf(const fs::path& file);
 
 private:
     int descriptor_;

@@ -4,13 +4,12 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <fmt/chrono.h>
 #include <sched.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 
@@ -165,17 +164,14 @@ std::int64_t usableCores() {
     return ::sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-bool runProgram(std::vector<std::string> arguments) {
-    std::vector<char*> pointers(arguments.size() + 1, nullptr);
-    std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
-    pid_t child = 0;
-    if (::posix_spawnp(&child, pointers[0], nullptr, nullptr, pointers.data(), environ) != 0) {
-        return false;
-    }
-    int status = -1;
-    while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
-    }
-    return status == 0;
+std::string hostName() {
+    std::array<char, 256> name{};
+    ::gethostname(name.data(), name.size() - 1);
+    return name.data();
+}
+
+std::string utcTimestamp() {
+    return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
 }
 
 } // namespace headroom

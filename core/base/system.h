@@ -42,7 +42,8 @@ bool cpuHasFastBf16();
 /// The logical cores that this process may run on.
 std::int64_t usableCores();
 
-/// Runs a program found on PATH, without a shell. False when it is absent or fails.
-bool runProgram(std::vector<std::string> arguments);
+std::string hostName();
+/// "2026-01-31T17:05:00Z"
+std::string utcTimestamp();
 
 } // namespace headroom

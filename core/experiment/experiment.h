@@ -22,6 +22,7 @@ enum class Metric {
     UnweightedAccuracy,
     Accuracy,
     Loss,
+    MacroF1,
     Concordance,
     MeanSquaredError,
     EqualErrorRate,

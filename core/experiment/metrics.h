@@ -19,6 +19,7 @@ inline constexpr std::array metricTexts{MetricText{"auto", "", false, false},
                                         MetricText{"unweighted_accuracy", "unweighted accuracy", true, true},
                                         MetricText{"accuracy", "accuracy", true, true},
                                         MetricText{"loss", "loss", false, false},
+                                        MetricText{"macro_f1", "macro F1", true, true},
                                         MetricText{"concordance", "concordance", true, false},
                                         MetricText{"mean_squared_error", "mean squared error", false, false},
                                         MetricText{"equal_error_rate", "equal error rate", false, true},
@@ -35,7 +36,7 @@ inline const MetricText& textOf(Metric metric) {
 /// What a task's held-out clips are scored by. The first picks the best checkpoint by default.
 inline std::vector<Metric> metricsOf(TaskKind kind) {
     using enum Metric;
-    const std::array<std::vector<Metric>, 5> byTask{{{UnweightedAccuracy, Accuracy, Loss},
+    const std::array<std::vector<Metric>, 5> byTask{{{UnweightedAccuracy, Accuracy, MacroF1, Loss},
                                                      {Loss, Concordance, MeanSquaredError},
                                                      {EqualErrorRate},
                                                      {WordErrorRate, CharacterErrorRate, Loss},

@@ -42,6 +42,16 @@ void linkCheckpoint(const fs::path& link, const fs::path& checkpoint) {
     replaceLink(link, checkpoint.filename());
 }
 
+/// The run's table of validation scores follows its best checkpoint, through crashes and fallbacks too.
+void showScoresOf(const fs::path& best, const RunFolder& run) {
+    const fs::path own = best / RunFolder::validationName;
+    const fs::path shown = run.scoresFile("validation");
+    if (fs::exists(own) && (!fs::exists(shown) || checksumOf(own) != checksumOf(shown))) {
+        fs::create_directories(run.scores());
+        writeAtomically(shown, InputFile(own, {}).read(static_cast<std::int64_t>(fs::file_size(own))));
+    }
+}
+
 } // namespace
 
 std::string whyDamaged(const fs::path& checkpoint, const std::vector<fs::path>& files) {
@@ -145,9 +155,16 @@ std::string CheckpointStore::whyUnfit(std::int64_t step) const {
     return whyDamaged(checkpoint, {checkpoint / RunFolder::weightsName, checkpoint / RunFolder::optimizerName});
 }
 
-void CheckpointStore::save(const TrainerState& state, const std::function<void(const fs::path&)>& writeTensors) {
+void CheckpointStore::save(const TrainerState& state, const std::string& scores,
+                           const std::function<void(const fs::path&)>& writeTensors) {
     const std::int64_t step = state.summary.steps;
+    const auto writeScores = [&](const fs::path& checkpoint) {
+        if (!scores.empty()) {
+            writeAtomically(checkpoint / RunFolder::validationName, scores);
+        }
+    };
     if (step == savedStep_) {
+        writeScores(folder_.checkpointOf(step));
         writeState(folder_.checkpointOf(step), state, checksums_);
         linkAndPrune(state.summary);
         return;
@@ -166,6 +183,7 @@ void CheckpointStore::save(const TrainerState& state, const std::function<void(c
                 checksums[name] = checksumOf(file);
             }
         }
+        writeScores(aside);
         writeState(aside, state, checksums);
         renameDurably(aside, folder_.checkpointOf(step));
     } catch (...) {
@@ -182,6 +200,7 @@ void CheckpointStore::save(const TrainerState& state, const std::function<void(c
 void CheckpointStore::linkAndPrune(const RunSummary& summary) const {
     linkCheckpoint(folder_.checkpoints() / "last", folder_.checkpointOf(summary.steps));
     linkCheckpoint(folder_.checkpoints() / "best", folder_.checkpointOf(summary.bestStep));
+    showScoresOf(folder_.checkpointOf(summary.bestStep), folder_);
     std::set kept{summary.steps, summary.bestStep};
     std::set<std::int64_t> earlier = folder_.checkpointSteps();
     earlier.erase(earlier.lower_bound(summary.steps), earlier.end());

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/process.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "run/built_in.h"

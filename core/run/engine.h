@@ -17,6 +17,16 @@ struct InferenceJob {
     Strategy strategy = Strategy::Auto;
 };
 
+/// Ridge regression on standardised inputs, with an intercept. Each matrix is row after row.
+struct RidgeProblem {
+    std::int64_t width = 0; ///< Of the inputs.
+    std::vector<float> inputs;
+    std::vector<float> targets;
+    std::vector<float> weights; ///< Of each row.
+    std::vector<float> queries; ///< Inputs to give the outputs of.
+    double penalty = 1;
+};
+
 class Engine {
 public:
     virtual ~Engine() = default;
@@ -34,10 +44,16 @@ public:
     /// allocation is in the summary.
     virtual RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
                                const EventSink& sink, const Monitor& monitor) = 0;
+    /// Trains at the rates that `factorOf` makes of the job's own, while `goesOn` says so. It writes nothing.
+    virtual void rehearse(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t step)>& factorOf,
+                          const std::function<bool(const StepEvent&)>& goesOn, const Monitor& monitor) = 0;
     virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;
     using OutputSink = std::function<void(std::size_t clip, std::span<const float> outputs)>;
     /// Gives the head's outputs for each clip in turn.
     virtual void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) = 0;
+    /// Gives for each clip the mean frame of each tap, one after another.
+    virtual void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) = 0;
+    virtual std::vector<float> solve(const RidgeProblem& problem) = 0;
     /// In fp32, with any adapter merged.
     virtual std::vector<float> readWeight(const ModelPlan& model, TensorId id) = 0;
     virtual void writeFeatures(const InferenceJob& job, const fs::path& file, const Monitor& monitor) = 0;

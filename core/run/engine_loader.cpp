@@ -1,4 +1,5 @@
 #include "base/format.h"
+#include "base/process.h"
 #include "base/system.h"
 #include "run/built_in.h"
 #include "run/engine.h"
@@ -53,7 +54,7 @@ void openLibTorch() {
 Engine* openEngine(const Monitor& monitor) {
     monitor.report({"Loading LibTorch"});
     openLibTorch();
-    void* library = openLibrary(fs::canonical("/proc/self/exe").parent_path() / "../lib/libheadroom-engine.so");
+    void* library = openLibrary(programFolder() / "../lib/libheadroom-engine.so");
     const auto entry = reinterpret_cast<decltype(&headroomEngine)>(::dlsym(library, "headroomEngine"));
     if (entry == nullptr) {
         failLoading("libheadroom-engine.so is not Headroom's engine.");

@@ -186,7 +186,8 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
         output->write(scorer->table());
         output->commit();
     }
-    Evaluation evaluation{head.task.kind, scorer->totals(), head.labels, noticesOf(job.model, dataset, settings)};
+    Evaluation evaluation{head.task.kind, scorer->totals(), head.labels, noticesOf(job.model, dataset, settings),
+                          scorer->table()};
     if (head.labels.size() < known.size()) {
         evaluation.notices.push_back(
             {fmt::format("The data has a column for only {}. A label map can name others.", listed(head.labels)),

@@ -92,7 +92,8 @@ void describe(auto& field, RunSummary& value) {
 void describe(auto& field, TrainerState& value) {
     field("summary", value.summary)("evaluated_step", value.evaluatedStep);
     field("evaluations_since_best", value.evaluationsSinceBest)("failed_steps_in_a_row", value.failedStepsInARow);
-    field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps);
+    field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps)("step_collapsed",
+                                                                                        value.stepCollapsed);
 }
 
 void describe(auto& field, StartEvent& value) {
@@ -351,6 +352,20 @@ TrainerState trainerStateFromJson(const Json& json) {
     TrainerState state;
     FieldReader::decode(json, state);
     return state;
+}
+
+RunSummary summaryFromJson(const Json& json) {
+    RunSummary summary;
+    FieldReader::decode(json, summary);
+    return summary;
+}
+
+std::optional<Event> parseEventLine(const std::string& line) {
+    try {
+        return eventFromJson(Json::parse(line));
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
 }
 
 std::string_view statusName(RunStatus status) {

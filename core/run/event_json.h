@@ -17,9 +17,12 @@ Json toJson(const Failure& failure);
 Json toJson(const std::vector<Incident>& incidents);
 
 /// Nothing for a kind of event that this version does not know. Absent fields keep their defaults.
-/// Both readers throw Json::exception for a field of the wrong type.
+/// These readers throw Json::exception for a field of the wrong type.
 std::optional<Event> eventFromJson(const Json& json);
 TrainerState trainerStateFromJson(const Json& json);
+RunSummary summaryFromJson(const Json& json);
+/// Nothing, too, for a line that does not parse, as one torn by a crash.
+std::optional<Event> parseEventLine(const std::string& line);
 
 std::string_view statusName(RunStatus status);
 

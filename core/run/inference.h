@@ -32,6 +32,7 @@ struct Evaluation {
     Scores scores;
     std::vector<std::string> labels; ///< Of the confusion matrix.
     std::vector<Notice> notices;
+    std::string table; ///< A row for each clip.
 };
 
 /// Scores that model on every usable clip of `settings.data`, whatever its split. `labelMap` gives the model's name for

@@ -1,6 +1,7 @@
 #include "run/measures.h"
 
 #include <cmath>
+#include <functional>
 
 namespace headroom {
 namespace {
@@ -14,7 +15,38 @@ double dotOf(std::span<const float> left, std::span<const float> right) {
     return std::transform_reduce(left.begin(), left.end(), right.begin(), 0.0);
 }
 
+template <typename Part>
+double sumOf(std::span<const ClassTally> classes, Part part) {
+    return std::transform_reduce(classes.begin(), classes.end(), 0.0, std::plus(),
+                                 [&](const ClassTally& own) { return static_cast<double>(std::invoke(part, own)); });
+}
+
 } // namespace
+
+double accuracyOf(std::span<const ClassTally> classes) {
+    return sumOf(classes, &ClassTally::correct) / sumOf(classes, &ClassTally::clips);
+}
+
+double meanRecallOf(std::span<const ClassTally> classes) {
+    return sumOf(classes, &ClassTally::recall) / sumOf(classes, [](const ClassTally& own) { return own.clips > 0; });
+}
+
+double macroF1Of(std::span<const ClassTally> classes) {
+    return sumOf(classes, &ClassTally::f1) /
+           sumOf(classes, [](const ClassTally& own) { return own.clips + own.predicted > 0; });
+}
+
+void PairSums::add(double ownTruth, double ownGuess) {
+    guess += ownGuess;
+    truth += ownTruth;
+    product += ownGuess * ownTruth;
+    squaredError += std::pow(ownGuess - ownTruth, 2);
+}
+
+double PairSums::concordance(double clips) const {
+    const double twiceCovariance = 2 * (product - guess * truth / clips) / clips;
+    return twiceCovariance / std::max(twiceCovariance + squaredError / clips, 1e-12);
+}
 
 std::vector<double> softmaxOf(std::span<const float> scores) {
     std::vector<double> shares(scores.size());

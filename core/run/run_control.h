@@ -8,7 +8,7 @@ namespace headroom {
 
 /// Requests to a running job, from any thread or from a signal handler.
 struct RunControl {
-    std::atomic<bool> stop = false;
+    mutable std::atomic<bool> stop = false; ///< The job sets it too, when another process asks through its folder.
     std::atomic<bool> pause = false;
     bool waitsForDisk = false; ///< On a full disk the run pauses. Otherwise it ends, resumably.
 };

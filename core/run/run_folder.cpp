@@ -103,13 +103,7 @@ TrainerState RunFolder::readState(const fs::path& checkpoint) {
 void RunFolder::readEvents(const EventSink& sink) const {
     std::ifstream stream(eventsFile());
     for (std::string line; std::getline(stream, line);) {
-        std::optional<Event> event;
-        try {
-            event = eventFromJson(Json::parse(line));
-        } catch (const Json::exception&) {
-            continue;
-        }
-        if (event) {
+        if (const auto event = parseEventLine(line)) {
             sink(*event);
         }
     }

@@ -16,6 +16,7 @@ public:
     static constexpr const char* weightsName = "model.safetensors";
     static constexpr const char* optimizerName = "optimizer.safetensors";
     static constexpr const char* stateName = "state.json";
+    static constexpr const char* validationName = "validation.tsv";
 
     explicit RunFolder(fs::path root) : root_(std::move(root)) {}
     /// Refuses a folder that is no run, or is of a newer format.
@@ -29,6 +30,7 @@ public:
     [[nodiscard]] fs::path recordFile() const { return root_ / "run.json"; }
     [[nodiscard]] fs::path eventsFile() const { return root_ / "events.jsonl"; }
     [[nodiscard]] fs::path traceFile() const { return root_ / "memory.jsonl"; }
+    [[nodiscard]] fs::path tensorBoard() const { return root_ / "tensorboard"; }
     [[nodiscard]] fs::path checkpoints() const { return root_ / "checkpoints"; }
     [[nodiscard]] fs::path frozenFile() const { return checkpoints() / "frozen.safetensors"; }
     [[nodiscard]] fs::path scores() const { return root_ / "scores"; }

@@ -5,21 +5,15 @@
 #include "base/units.h"
 #include "data/survey.h"
 #include "experiment/experiment_file.h"
+#include "forecast/forecast.h"
 #include "run/event_json.h"
 #include "run/stored_model.h"
 #include "trace/trace_file.h"
-
-#include <fmt/chrono.h>
 
 #include <fstream>
 
 namespace headroom {
 namespace {
-
-fs::path lockFileOf(const RunFolder& folder) {
-    fs::create_directories(folder.checkpoints());
-    return folder.root() / ".lock";
-}
 
 /// Cuts off what a crash or a full disk left of a line, so that the next event starts a line of its own.
 void dropTornLine(const fs::path& file) {
@@ -40,12 +34,10 @@ void updateRecord(const RunFolder& folder, const Json& changes) {
 } // namespace
 
 RunWriter::RunWriter(RunFolder folder, EventSink sink, const RunControl& control, const fs::path& cacheFolder)
-    : folder_(std::move(folder)), sink_(std::move(sink)), lock_(lockFileOf(folder_)),
+    : folder_(std::move(folder)), sink_(std::move(sink)), claim_(folder_.root(), control, "this run"),
       events_(folder_.eventsFile(), OutputFile::Mode::Append), trace_(folder_.traceFile(), OutputFile::Mode::Append),
-      checkpoints_(folder_), guard_(sink_, control) {
-    if (!lock_.tryLock()) {
-        refuse("{}: another process is writing this run. Stop it first, or choose another folder.", folder_.root());
-    }
+      board_(folder_.tensorBoard()), checkpoints_(folder_), guard_(sink_, control) {
+    fs::create_directories(folder_.checkpoints());
     dropTornLine(folder_.eventsFile());
     dropTornLine(folder_.traceFile());
     guard_.addRemedy([this, cache = cacheFolder] {
@@ -74,7 +66,7 @@ void RunWriter::writeNewRun(const Job& job, const Json& requested) {
     writeAtomically(folder_.experimentFile(), experimentText(job.experiment));
     writeJson(folder_.recordFile(), {{"format_version", runFormatVersion},
                                      {"status", statusName(RunStatus::Running)},
-                                     {"created", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+                                     {"created", utcTimestamp()},
                                      {"data",
                                       {{"fingerprint", job.dataFingerprint()},
                                        {"skipped_clips", skipped},
@@ -88,13 +80,14 @@ void RunWriter::writeNewRun(const Job& job, const Json& requested) {
 }
 
 void RunWriter::begin(const Job& job, const DeviceChoice& device, const std::string& torchVersion) {
-    checkpointBytes_ = 3 * static_cast<std::int64_t>(sizeof(float)) * job.model.weightCount(true);
+    checkpointBytes_ = checkpointBytes(job.model);
     persist([&] {
         checkpoints_.adoptChoice();
         writeAtomically(folder_.experimentFile(), experimentText(job.experiment)); // A resume may bring new settings.
         updateRecord(folder_, {{"status", statusName(RunStatus::Running)},
                                {"versions", {{"headroom", HEADROOM_VERSION}, {"libtorch", torchVersion}}},
                                {"devices", Json::array({toJson(device)})},
+                               {"total_steps", job.length.steps},
                                {"summary", nullptr}});
     });
     publish(StartEvent{checkpoints_.savedStep(), job.length.steps, job.stepOrder().stepsPerEpoch(), device,
@@ -107,6 +100,7 @@ void RunWriter::publish(const Event& event) {
     sink_(event);
     if (!std::holds_alternative<Progress>(event)) {
         persist([&] { append(event); });
+        persist([&] { board_.write(event); });
     }
 }
 
@@ -136,7 +130,8 @@ void RunWriter::end(const RunSummary& summary) {
     }
 }
 
-void RunWriter::saveCheckpoint(const TrainerState& state, const std::function<void(const fs::path&)>& writeTensors) {
+void RunWriter::saveCheckpoint(const TrainerState& state, const std::string& scores,
+                               const std::function<void(const fs::path&)>& writeTensors) {
     const std::int64_t step = state.summary.steps;
     const bool isNew = step != checkpoints_.savedStep();
     if (isNew) {
@@ -145,7 +140,7 @@ void RunWriter::saveCheckpoint(const TrainerState& state, const std::function<vo
     Stopwatch watch;
     persist([&] {
         watch.restart();
-        checkpoints_.save(state, [&](const fs::path& aside) {
+        checkpoints_.save(state, scores, [&](const fs::path& aside) {
             // Some file systems report no free space at all. There the write itself tells.
             if (const std::int64_t free = freeDiskBytes(aside); free > 0 && free < checkpointBytes_) {
                 throw Error(ErrorKind::DiskFull,
@@ -160,10 +155,22 @@ void RunWriter::saveCheckpoint(const TrainerState& state, const std::function<vo
     }
 }
 
-void RunWriter::writeScores(Part part, const std::string& table) {
+void RunWriter::forgetUnsavedBest(RunSummary& summary) const {
+    const std::int64_t saved = checkpoints_.savedStep();
+    if (summary.bestStep <= saved) {
+        return;
+    }
+    const fs::path last = folder_.checkpointOf(saved);
+    const RunSummary stored = whyDamaged(last, {}).empty() ? RunFolder::readState(last).summary : RunSummary();
+    summary.bestStep = stored.bestStep;
+    summary.validation = stored.validation;
+    summary.tapWeights = stored.tapWeights;
+}
+
+void RunWriter::writeTestScores(const std::string& table) {
     persist([&] {
         fs::create_directories(folder_.scores());
-        writeAtomically(folder_.scoresFile(partName(part)), table);
+        writeAtomically(folder_.scoresFile(partName(Part::Test)), table);
     });
 }
 

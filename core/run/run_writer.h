@@ -3,6 +3,8 @@
 #include "plan/job.h"
 #include "run/checkpoint_store.h"
 #include "run/disk_guard.h"
+#include "run/folder_claim.h"
+#include "run/tensorboard.h"
 
 namespace headroom {
 
@@ -15,8 +17,7 @@ public:
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
 
     /// Writes the experiment, the model's description and the record of a run that starts from step 0. `requested` are
-    /// the
-    /// settings as they were given.
+    /// the settings as they were given.
     void writeNewRun(const Job& job, const Json& requested);
     /// As CheckpointStore::choose(). The choice takes effect in begin().
     std::optional<TrainerState> chooseCheckpoint(std::vector<Notice>& notices) { return checkpoints_.choose(notices); }
@@ -27,8 +28,11 @@ public:
     void end(const RunSummary& summary);
 
     /// As CheckpointStore::save().
-    void saveCheckpoint(const TrainerState& state, const std::function<void(const fs::path&)>& writeTensors);
-    void writeScores(Part part, const std::string& table);
+    void saveCheckpoint(const TrainerState& state, const std::string& scores,
+                        const std::function<void(const fs::path&)>& writeTensors);
+    void writeTestScores(const std::string& table);
+    /// After a failed save, makes the summary name the best checkpoint that is on the disk.
+    void forgetUnsavedBest(RunSummary& summary) const;
     /// Does another write to the folder under the same guard against a full disk as its own.
     void persist(const std::function<void()>& write);
     /// Whether the frozen cache has had to make room.
@@ -39,9 +43,10 @@ private:
 
     RunFolder folder_;
     EventSink sink_;
-    FileLock lock_;
+    FolderClaim claim_;
     OutputFile events_;
     OutputFile trace_;
+    TensorBoardWriter board_;
     CheckpointStore checkpoints_;
     DiskGuard guard_;
     std::int64_t checkpointBytes_ = 0;

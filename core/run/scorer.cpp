@@ -24,39 +24,45 @@ private:
         for (const std::string& label : labels()) {
             cells.push_back("p(" + label + ")");
         }
+        cells.emplace_back("loss");
         return cells;
     }
 
     Cells take(const Target& target, std::span<const float> outputs) override {
         const auto predicted = static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin());
         ++confusion_[target.label][predicted];
-        summedLoss_ -= target.values.empty()
-                           ? outputs[target.label]
-                           : std::inner_product(outputs.begin(), outputs.end(), target.values.begin(), 0.0);
+        const double loss =
+            -(target.values.empty() ? outputs[target.label]
+                                    : std::inner_product(outputs.begin(), outputs.end(), target.values.begin(), 0.0));
+        summedLoss_ += loss;
         Cells cells{target.text, labels()[predicted]};
         for (const float logProbability : outputs.first(isHeldOut() ? outputs.size() : 0)) {
             cells.push_back(numberCell(std::exp(logProbability)));
         }
+        cells.push_back(numberCell(loss));
         return cells;
     }
 
     [[nodiscard]] Scores sumUp() const override {
         const std::size_t size = isHeldOut() ? labels().size() : 0;
         Scores scores{0, summedLoss_ / clips(), 0, 0, {size, std::vector<std::int64_t>(size)}};
+        std::vector<ClassTally> classes(labels().size());
         for (const auto& [truth, row] : confusion_) {
-            double count = 0;
             for (const auto& [predicted, times] : row) {
-                count += static_cast<double>(times);
+                const auto count = static_cast<double>(times);
+                classes[truth].clips += count;
+                classes[predicted].predicted += count;
+                classes[truth].correct += predicted == truth ? count : 0;
                 if (isHeldOut()) {
                     scores.confusion[truth][predicted] = times;
                 }
             }
-            const double correct = row.contains(truth) ? static_cast<double>(row.at(truth)) : 0;
-            scores.accuracy += correct;
-            scores.unweightedAccuracy += correct / count;
         }
-        scores.accuracy /= clips();
-        scores.unweightedAccuracy /= static_cast<double>(confusion_.size());
+        scores.accuracy = accuracyOf(classes);
+        scores.unweightedAccuracy = meanRecallOf(classes);
+        if (isHeldOut()) {
+            scores.others[Metric::MacroF1] = macroF1Of(classes);
+        }
         return scores;
     }
 
@@ -69,13 +75,6 @@ public:
     RegressionScorer(const ScoredClips& scored, Scoring scoring) : Scorer(scored, scoring), sums_(labels().size()) {}
 
 private:
-    struct Sums {
-        double guess = 0;
-        double truth = 0;
-        double product = 0;
-        double squaredError = 0;
-    };
-
     [[nodiscard]] Cells header() const override {
         Cells cells;
         for (const std::string& column : labels()) {
@@ -86,11 +85,10 @@ private:
 
     Cells take(const Target& target, std::span<const float> outputs) override {
         Cells cells;
-        for (std::size_t i = 0; Sums & sums : sums_) {
+        for (std::size_t i = 0; PairSums & sums : sums_) {
             const double guess = outputs[i];
             const double truth = target.values[i++];
-            sums = {sums.guess + guess, sums.truth + truth, sums.product + guess * truth,
-                    sums.squaredError + std::pow(guess - truth, 2)};
+            sums.add(truth, guess);
             cells.insert(cells.end(), {numberCell(truth), numberCell(guess)});
         }
         return cells;
@@ -98,10 +96,9 @@ private:
 
     [[nodiscard]] Scores sumUp() const override {
         Scores scores;
-        for (const Sums& sums : sums_) {
+        for (const PairSums& sums : sums_) {
             const double error = sums.squaredError / clips();
-            const double twiceCovariance = 2 * (sums.product - sums.guess * sums.truth / clips()) / clips();
-            const double concordance = twiceCovariance / std::max(twiceCovariance + error, 1e-12);
+            const double concordance = sums.concordance(clips());
             scores.columns.push_back({labels()[scores.columns.size()], concordance, error});
             scores.others[Metric::Concordance] += concordance / static_cast<double>(sums_.size());
             scores.others[Metric::MeanSquaredError] += error / static_cast<double>(sums_.size());
@@ -111,7 +108,7 @@ private:
         return scores;
     }
 
-    std::vector<Sums> sums_;
+    std::vector<PairSums> sums_;
 };
 
 /// Held-out speakers have no row in the head, and so no loss. Their embeddings wait in main memory.

@@ -5,7 +5,7 @@
 namespace headroom {
 namespace {
 
-/// Higher is better. The loss breaks ties, which small validation sets have often.
+/// Higher is better.
 std::pair<double, double> meritOf(const Scores& scores, Metric metric) {
     const Metric own = metric == Metric::Auto ? Metric::UnweightedAccuracy : metric;
     return {textOf(own).higherIsBetter ? scores.of(own) : -scores.of(own),
@@ -13,6 +13,10 @@ std::pair<double, double> meritOf(const Scores& scores, Metric metric) {
 }
 
 } // namespace
+
+bool isBetter(const Scores& one, const Scores& other, Metric metric) {
+    return meritOf(one, metric) > meritOf(other, metric);
+}
 
 void LossScale::update(bool overflowed) {
     constexpr std::int64_t stepsBeforeGrowth = 2000;
@@ -31,14 +35,11 @@ void TrainerState::recordStep(const StepEvent& step) {
     summary.epochs.back().audioSeconds += step.audioSeconds;
 }
 
-bool TrainerState::recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings,
-                                    bool collapsed) {
+bool TrainerState::recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings) {
     evaluatedStep = summary.steps;
-    const bool best =
-        !scores
-            ? !collapsed
-            : (scores->isFinite() && !scores->collapsed &&
-               (!summary.validation || meritOf(*scores, settings.best) > meritOf(*summary.validation, settings.best)));
+    const bool best = !scores ? !stepCollapsed
+                              : (scores->isFinite() && !scores->collapsed &&
+                                 (!summary.validation || isBetter(*scores, *summary.validation, settings.best)));
     evaluationsSinceBest = best ? 0 : evaluationsSinceBest + 1;
     summary.stoppedEarly = scores && settings.patience && evaluationsSinceBest >= *settings.patience;
     if (best) {

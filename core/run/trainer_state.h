@@ -13,6 +13,9 @@ struct LossScale {
     void update(bool overflowed);
 };
 
+/// Whether the first is the better by this metric. The loss breaks ties, which small validation sets have often.
+bool isBetter(const Scores& one, const Scores& other, Metric metric);
+
 /// All that a checkpoint holds besides tensors. Clip order and random draws need no state: they follow from the step.
 struct TrainerState {
     RunSummary summary;
@@ -20,11 +23,12 @@ struct TrainerState {
     std::int64_t evaluationsSinceBest = 0;
     std::int64_t failedStepsInARow = 0;
     LossScale lossScale;
+    bool stepCollapsed = false; ///< Pretraining's codebook, in the last step.
 
     void recordStep(const StepEvent& step);
-    /// Returns whether the current weights are the best so far. Without scores the latest are, unless the codebook had
-    /// `collapsed` in their step.
-    bool recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings, bool collapsed = false);
+    /// Returns whether the current weights are the best so far. Without scores the latest are, unless their step had
+    /// collapsed.
+    bool recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings);
 };
 
 } // namespace headroom

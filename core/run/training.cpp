@@ -30,29 +30,10 @@ RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, Run
         const bool stopped = failure.kind == ErrorKind::Interrupted;
         summary.status = stopped ? RunStatus::Stopped : RunStatus::Failed;
         summary.error = stopped ? std::nullopt : std::optional(failure);
+        writer.forgetUnsavedBest(summary);
     }
     writer.end(summary);
     return summary;
-}
-
-void requireFreeFolder(const fs::path& folder) {
-    if (RunFolder(folder).exists()) {
-        refuse("{0}: already holds a run, which is never overwritten. Choose another folder, or go on with "
-               "`headroom-cli resume {0}`.",
-               folder);
-    }
-    if (fs::exists(folder) && !fs::is_directory(folder)) {
-        refuse("{}: is a file. Choose a folder for the run.", folder);
-    }
-    if (const RunFolder run(folder); fs::exists(folder / ".lock") && run.checkpointSteps().empty() &&
-                                     (!fs::exists(run.eventsFile()) || fs::is_empty(run.eventsFile()))) {
-        return; // A start was killed before it had recorded anything.
-    }
-    for (const char* name : {"experiment.toml", "events.jsonl", "memory.jsonl", "checkpoints", "scores"}) {
-        if (fs::exists(folder / name)) {
-            refuse("{}: already has {}, which the run would overwrite. Choose a new or empty folder.", folder, name);
-        }
-    }
 }
 
 void warnOfFullDisk(Job& job, const fs::path& folder) {
@@ -63,21 +44,6 @@ void warnOfFullDisk(Job& job, const fs::path& folder) {
                          formatBytes(need), formatBytes(free)),
              true});
     }
-}
-
-/// The keys that were set and cannot change later, before any default is filled in.
-Json requestOf(const Experiment& experiment) {
-    Json request = Json::object();
-    for (const Key& key : experimentKeys()) {
-        const Json value = key.read(experiment, {});
-        const bool isSplit = key.name == "data.validation" || key.name == "data.test";
-        if ((isSplit || !mayChangeOnResume(key.name)) && value != key.defaultValue()) {
-            // The project may move, so a path counts by its last part.
-            const bool isPath = value.is_string() && value.get<std::string>().starts_with('/');
-            request[key.name] = isPath ? Json(fs::path(value.get<std::string>()).filename().string()) : value;
-        }
-    }
-    return Json::parse(dumpJson(request)); // As it reads back.
 }
 
 /// Nothing if there is work left, as there is when the last checkpoint is damaged. Its optimizer may have been deleted.
@@ -114,6 +80,41 @@ void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
 }
 
 } // namespace
+
+void requireFreeFolder(const fs::path& folder) {
+    if (RunFolder(folder).exists()) {
+        refuse("{0}: already holds a run, which is never overwritten. Choose another folder, or go on with "
+               "`headroom-cli resume {0}`.",
+               folder);
+    }
+    if (fs::exists(folder) && !fs::is_directory(folder)) {
+        refuse("{}: is a file. Choose a folder for the run.", folder);
+    }
+    if (const RunFolder run(folder); fs::exists(folder / ".lock") && run.checkpointSteps().empty() &&
+                                     (!fs::exists(run.eventsFile()) || fs::is_empty(run.eventsFile()))) {
+        return; // A start was killed before it had recorded anything.
+    }
+    for (const char* name :
+         {"experiment.toml", "events.jsonl", "memory.jsonl", "checkpoints", "scores", "tensorboard"}) {
+        if (fs::exists(folder / name)) {
+            refuse("{}: already has {}, which the run would overwrite. Choose a new or empty folder.", folder, name);
+        }
+    }
+}
+
+Json requestOf(const Experiment& experiment) {
+    Json request = Json::object();
+    for (const Key& key : experimentKeys()) {
+        const Json value = key.read(experiment, {});
+        const bool isSplit = key.name == "data.validation" || key.name == "data.test";
+        if ((isSplit || !mayChangeOnResume(key.name)) && value != key.defaultValue()) {
+            // The project may move, so a path counts by its last part.
+            const bool isPath = value.is_string() && value.get<std::string>().starts_with('/');
+            request[key.name] = isPath ? Json(fs::path(value.get<std::string>()).filename().string()) : value;
+        }
+    }
+    return Json::parse(dumpJson(request)); // As it reads back.
+}
 
 RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
                     const RunControl& control) {

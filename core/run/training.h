@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.h"
 #include "experiment/experiment.h"
 #include "run/run_control.h"
 
@@ -19,6 +20,11 @@ RunSummary resumeRun(const Experiment& settings, const std::filesystem::path& fo
 /// As trainRun(), unless the folder holds a run of the same experiment, which is then resumed.
 RunSummary trainOrResumeRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
                             const RunControl& control);
+
+/// Refuses a folder in which a new run would overwrite something.
+void requireFreeFolder(const std::filesystem::path& folder);
+/// The keys that were set and cannot change later, before any default is filled in.
+Json requestOf(const Experiment& experiment);
 
 /// Whether a key is about the machine: its devices, its memory and its saves.
 bool isMachineKey(const std::string& key);

@@ -59,22 +59,26 @@ bool isTraceStart(std::string_view head) {
     return head.substr(0, 32).find(traceOpening) != std::string_view::npos;
 }
 
+std::optional<TraceChunk> parseTraceLine(const std::string& line, const fs::path& file) {
+    Json json;
+    try {
+        json = parseJsonObject(line, file);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+    try {
+        return chunkFromJson(json, file);
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
+}
+
 void readTrace(const fs::path& file, const std::function<void(const TraceChunk&)>& visit) {
     std::ifstream stream(file);
     for (std::string line; std::getline(stream, line);) {
-        Json json;
-        try {
-            json = parseJsonObject(line, file);
-        } catch (const Error&) {
-            continue;
+        if (const auto chunk = parseTraceLine(line, file)) {
+            visit(*chunk);
         }
-        TraceChunk chunk;
-        try {
-            chunk = chunkFromJson(json, file);
-        } catch (const Json::exception&) {
-            continue;
-        }
-        visit(chunk);
     }
 }
 

@@ -12,7 +12,9 @@ constexpr std::string_view traceOpening = R"({"trace_version":)";
 std::string traceLine(const TraceChunk& chunk);
 /// Whether a file that starts so is a trace.
 bool isTraceStart(std::string_view head);
-/// A line that does not parse, as one torn by a crash, is passed over. A file that is not there has no chunks.
+/// Nothing for a line that does not parse, as one torn by a crash.
+std::optional<TraceChunk> parseTraceLine(const std::string& line, const fs::path& file);
+/// A file that is not there has no chunks.
 void readTrace(const fs::path& file, const std::function<void(const TraceChunk&)>& visit);
 void writeTrace(const fs::path& file, const Timeline& timeline);
 

@@ -4,9 +4,12 @@
 #include "device/libraries.h"
 #include "train/measuring.h"
 #include "train/reading.h"
+#include "train/ridge.h"
 #include "train/torch_errors.h"
 #include "train/trainer.h"
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
 #include <torch/headeronly/version.h>
 
 #include <mutex>
@@ -51,6 +54,16 @@ void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& moni
     });
 }
 
+/// As Transformers gives them: the top layer's has the encoder's last norm.
+std::vector<at::Tensor> tapsOf(Encoded encoded) {
+    const ModelPlan& model = encoded.network.plan();
+    encoded.flow.state = at::Tensor();
+    if (model.selection.topTap() == model.spec.layers) {
+        encoded.flow.taps.back() = encoded.network.finalNorm(encoded.flow.taps.back());
+    }
+    return std::move(encoded.flow.taps);
+}
+
 class TorchEngine final : public Engine {
 public:
     [[nodiscard]] std::string torchVersion() const override { return TORCH_VERSION; }
@@ -74,6 +87,11 @@ public:
         return runExclusively([&] { return profileJob(job, plan, step, repeats, sink, monitor); });
     }
 
+    void rehearse(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
+                  const std::function<bool(const StepEvent&)>& goesOn, const Monitor& monitor) override {
+        runExclusively([&] { rehearseJob(job, plan, factorOf, goesOn, monitor); });
+    }
+
     TrialTimes time(const TrialJob& job, const Monitor& monitor) override {
         return runExclusively([&] { return timePasses(job, monitor); });
     }
@@ -86,6 +104,30 @@ public:
                 ++progress.done;
             });
         });
+    }
+
+    void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) override {
+        const auto meansOf = [](Encoded encoded) {
+            const PassOps ops = encoded.network.ops();
+            std::vector<at::Tensor> means;
+            for (const at::Tensor& tap : tapsOf(std::move(encoded))) {
+                std::vector<at::Tensor> own = ops.clipsOf(tap);
+                std::ranges::for_each(own, [](at::Tensor& frames) { frames = frames.mean(0); });
+                means.push_back(at::stack(own));
+            }
+            return at::cat(means, 1).cpu().unbind();
+        };
+        Progress progress{"Reading every layer", 0, std::ssize(job.clips)};
+        infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const Reading& reading) {
+            readJoined(reading, TaskKind::Regress, meansOf, [&](std::size_t clip, std::span<const float> means) {
+                sink(clip, means);
+                ++progress.done;
+            });
+        });
+    }
+
+    std::vector<float> solve(const RidgeProblem& problem) override {
+        return runExclusively([&] { return solveRidge(problem); });
     }
 
     std::vector<float> readWeight(const ModelPlan& model, TensorId id) override {
@@ -107,13 +149,6 @@ public:
         }
         AtomicFile output(file);
         output.write(safetensorsHeader(shapes, names));
-        const auto tapsOf = [&](Encoded encoded) {
-            encoded.flow.state = at::Tensor();
-            if (job.model.selection.topTap() == spec.layers) {
-                encoded.flow.taps.back() = encoded.network.finalNorm(encoded.flow.taps.back());
-            }
-            return std::move(encoded.flow.taps);
-        };
         Progress progress{"Extracting features", 0, std::ssize(job.clips)};
         const auto write = [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& taps) {
             const Clip& clip = job.clips[windows.front().clip];

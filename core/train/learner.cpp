@@ -22,7 +22,7 @@ Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& 
     const auto release = c10::make_scope_exit([this] { optimizer_.releaseGradients(); });
     const TrainSettings& settings = job_.experiment.train;
     const double scale = scalesLoss() ? lossScale.scale : 1;
-    const double rateFactor = scheduleFactor(settings, number, job_.length.steps);
+    const double rateFactor = schedule_ ? schedule_(number) : scheduleFactor(settings, number, job_.length.steps);
     const RandomKey key = stepKey(settings.seed, number);
     if (!plan.kernels.padded) {
         optimizer_.holdGradients();

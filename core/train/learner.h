@@ -24,6 +24,9 @@ public:
     Outcome step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
                  LossScale& lossScale, AudioLoader& loader, const StepHooks& hooks = {});
 
+    /// In place of the job's own. It gives a step's rates as a share of the top ones.
+    void setSchedule(std::function<double(std::int64_t step)> schedule) { schedule_ = std::move(schedule); }
+
     [[nodiscard]] const Model& model() const { return model_; }
     [[nodiscard]] const Parameters& parameters() const { return model_.parameters; }
 
@@ -44,6 +47,7 @@ private:
 
     AdamW optimizer_;
     std::optional<FrozenCache> cache_;
+    std::function<double(std::int64_t)> schedule_;
 };
 
 } // namespace headroom

@@ -28,4 +28,21 @@ RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, st
     return summary;
 }
 
+void rehearseJob(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
+                 const std::function<bool(const StepEvent&)>& goesOn, const Monitor& monitor) {
+    RunSummary summary;
+    const EventSink unheard = [](const Event&) {};
+    Session session(job, plan, summary, unheard, {.atSafePoint = [&] { monitor.check(); }});
+    session.load(monitor);
+    session.learner()->setSchedule(factorOf);
+    for (LossScale scale; summary.steps < job.length.steps;) {
+        const StepEvent step = session.step(summary.steps + 1, scale).event;
+        ++summary.steps;
+        session.endStep(step.loss);
+        if (!goesOn(step)) {
+            break;
+        }
+    }
+}
+
 } // namespace headroom

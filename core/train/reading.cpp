@@ -105,17 +105,22 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
 }
 
 void readOutputs(const Reading& reading, const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    WindowJoin join(reading.model.plan.head.value().task.kind);
-    readWindows(
-        reading, [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); },
-        [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
-            for (std::size_t i = 0; const Window& window : windows) {
-                join.add(valuesOf(results[i++]), window.frames);
-                if (window.endsClip) {
-                    consume(window.clip, join.take());
-                }
+    readJoined(
+        reading, reading.model.plan.head.value().task.kind,
+        [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); }, consume);
+}
+
+void readJoined(const Reading& reading, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                const std::function<void(std::size_t, std::span<const float>)>& consume) {
+    WindowJoin join(task);
+    readWindows(reading, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
+        for (std::size_t i = 0; const Window& window : windows) {
+            join.add(valuesOf(results[i++]), window.frames);
+            if (window.endsClip) {
+                consume(window.clip, join.take());
             }
-        });
+        }
+    });
 }
 
 } // namespace headroom

@@ -30,6 +30,10 @@ struct Window {
 void readWindows(const Reading& reading, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                  const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
 
+/// `work` gives a tensor on the host for each window. Those of a clip are joined as the outputs of that task are.
+void readJoined(const Reading& reading, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
+
 /// Gives the head's outputs for each clip, with those of its windows joined.
 void readOutputs(const Reading& reading,
                  const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);

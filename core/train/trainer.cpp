@@ -70,10 +70,10 @@ void Trainer::trainStep(std::int64_t number) {
     StepEvent& event = outcome.event;
     event.seconds = watch.seconds() - pausedSeconds_;
     state_.recordStep(event);
+    state_.stepCollapsed = outcome.collapsed;
     sink_(event);
     session_.endStep(event.loss);
-    stepCollapsed_ = outcome.collapsed;
-    watchCodes(stepCollapsed_);
+    watchCodes(outcome.collapsed);
     if (event.skipped) {
         judgeSkippedStep(outcome);
     } else {
@@ -127,17 +127,15 @@ void Trainer::closeEpoch() {
     pausedSeconds_ = 0;
     const auto scorer = session_.evaluate(Part::Validation);
     const auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
-    const bool best = state_.recordValidation(scores, job_.experiment.train, stepCollapsed_);
+    const bool best = state_.recordValidation(scores, job_.experiment.train);
     if (best) {
         summary_.tapWeights = tapWeights();
+        bestScores_ = scorer ? scorer->table() : "";
     }
     if (scores) {
         watchCodes(scores->collapsed);
         sink_(EvaluationEvent{"validation", summary_.steps, order_.epochOf(summary_.steps), *scores, best,
                               watch.seconds() - pausedSeconds_});
-    }
-    if (scores && best) { // First, as a resume from this checkpoint would not write them.
-        writer_.writeScores(Part::Validation, scorer->table());
     }
     save();
 }
@@ -170,7 +168,7 @@ void Trainer::scoreTest() {
     session_.flushMemory();
     sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,
                           watch.seconds()});
-    writer_.writeScores(Part::Test, scorer->table());
+    writer_.writeTestScores(scorer->table());
 }
 
 void Trainer::save() {
@@ -178,11 +176,12 @@ void Trainer::save() {
     if (Learner* learner = session_.learner();
         summary_.steps > 0 && learner != nullptr && learner->optimizer().isIntact()) {
         session_.save([&] {
-            writer_.saveCheckpoint(state_, [learner](const fs::path& folder) {
+            writer_.saveCheckpoint(state_, bestScores_, [learner](const fs::path& folder) {
                 writeTensors(folder / RunFolder::weightsName, learner->parameters().named(true));
                 writeTensors(folder / RunFolder::optimizerName, learner->optimizer().state());
             });
         });
+        bestScores_.clear();
     }
     sinceSave_.restart();
 }

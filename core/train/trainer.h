@@ -42,7 +42,7 @@ private:
     Stopwatch sinceSave_;
     double pausedSeconds_ = 0;
     bool warnedOfCollapse_ = false;
-    bool stepCollapsed_ = false;
+    std::string bestScores_; ///< The table of the best validation, until a checkpoint has it.
 };
 
 } // namespace headroom

@@ -68,9 +68,9 @@ private Q_SLOTS:
     void transcriptsAreShownAndARefusedStartKeepsThem() {
         train(taskExperiment(*scratch_, TaskKind::Ctc));
         QTRY_COMPARE(find<QLineEdit>("task.targets")->placeholderText(), "text");
-        auto* transcripts = find<QTableWidget>("transcripts");
+        auto* transcripts = find<QTableWidget>("scored clips");
         QTRY_COMPARE(transcripts->rowCount(), 6);
-        QVERIFY(transcripts->item(0, 3)->text().toInt() >= transcripts->item(5, 3)->text().toInt());
+        QVERIFY(transcripts->item(0, 4)->text().toInt() >= transcripts->item(5, 4)->text().toInt());
 
         window_->workbench().set("task.kind", "speaker");
         QTRY_VERIFY(text("model problem").find("An equal error rate needs two speakers") != std::string::npos);

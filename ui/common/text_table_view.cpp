@@ -9,6 +9,14 @@
 
 namespace headroom {
 
+TextTable withRemarks(TextTable table, const std::string& heading) {
+    if (std::ranges::any_of(table.rows, [](const TextTable::Row& row) { return !row.meaning.empty(); })) {
+        table.columns.push_back(heading);
+        std::ranges::for_each(table.rows, [](TextTable::Row& row) { row.cells.push_back(row.meaning); });
+    }
+    return table;
+}
+
 TextTableView::TextTableView(const QString& name, const QString& title, bool fitsRows) : fitsRows_(fitsRows) {
     setObjectName(name);
     setAccessibleName(title);

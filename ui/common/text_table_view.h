@@ -6,6 +6,9 @@
 
 namespace headroom {
 
+/// With the rows' meanings in a column of their own, if any has one.
+TextTable withRemarks(TextTable table, const std::string& heading);
+
 /// A table of figures. Pointing at a row gives its meaning, and Ctrl+C copies the whole.
 class TextTableView : public QTableWidget {
 public:

@@ -2,6 +2,8 @@
 
 #include "base/units.h"
 #include "plan/model_plan.h"
+#include "run/wording.h"
+#include "study/score_sheet.h"
 #include "ui/common/widgets.h"
 
 #include <QGuiApplication>
@@ -15,6 +17,7 @@ namespace {
 
 constexpr int barShareRole = Qt::UserRole;
 constexpr int barColorRole = Qt::UserRole + 1;
+constexpr int intervalRole = Qt::UserRole + 2; ///< Its two ends as a point, in shares of the cell.
 
 /// Draws a bar behind a cell's text.
 class BarDelegate : public QStyledItemDelegate {
@@ -23,8 +26,15 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         QRect bar = option.rect.adjusted(2, 3, -2, -3);
+        if (const QVariant interval = index.data(intervalRole); interval.isValid()) {
+            const QPointF ends = interval.toPointF() * bar.width();
+            painter->fillRect(QRectF(bar.left() + ends.x(), bar.bottom() + 1, ends.y() - ends.x(), 2),
+                              option.palette.text());
+        }
         bar.setWidth(static_cast<int>(bar.width() * index.data(barShareRole).toDouble()));
-        painter->fillRect(bar, index.data(barColorRole).value<QColor>());
+        if (!bar.isEmpty()) {
+            painter->fillRect(bar, index.data(barColorRole).value<QColor>());
+        }
         QStyledItemDelegate::paint(painter, option, index);
     }
 };
@@ -44,25 +54,32 @@ QString roleOf(Block block, const Selection& selection) {
 LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setObjectName("layer picker");
     setAccessibleName(tr("Layer picker"));
-    setHorizontalHeaderLabels(
-        {tr("Block"), tr("Freeze"), tr("Tap"), tr("Weights"), tr("State"), tr("Activations"), tr("In this run")});
+    setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Probe"), tr("Peak"), tr("Time"), tr("Weights"),
+                               tr("State"), tr("Activations"), tr("In this run")});
     horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the output of each tapped block."));
+    horizontalHeaderItem(Peak)->setToolTip(tr("The forecast of the run with this tap alone."));
+    horizontalHeaderItem(Time)->setToolTip(
+        tr("Of the whole run with this tap alone, from short trials at up to three taps."));
     horizontalHeaderItem(Memory)->setToolTip(
         tr("Weights and, where a block trains, gradients and AdamW's two moments."));
     horizontalHeaderItem(Activations)
         ->setToolTip(tr("What the block keeps for the backward pass, in the costliest micro-batch."));
     horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
-    for (const Column column : {Freeze, Tap, Weights}) {
+    for (const Column column : {Freeze, Tap, Peak, Time, Weights}) {
         horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
-        setColumnWidth(column, textLines(this, 5.5));
+        setColumnWidth(column, textLines(this, column < Score ? 3.6 : 5.5));
     }
     horizontalHeader()->setSectionResizeMode(Role, QHeaderView::Fixed);
-    setColumnWidth(Role, textLines(this, 20));
+    horizontalHeader()->setSectionResizeMode(Score, QHeaderView::Fixed);
+    setColumnWidth(Score, textLines(this, 12));
+    setWordWrap(false);
+    setProbe(nullptr, {});
     verticalHeader()->hide();
-    verticalHeader()->setDefaultSectionSize(textLines(this, 1.8));
+    verticalHeader()->setDefaultSectionSize(textLines(this, 1.7));
     setEditTriggers(NoEditTriggers);
     setSelectionMode(NoSelection);
     setTabKeyNavigation(false);
+    setItemDelegateForColumn(Score, new BarDelegate(this));
     setItemDelegateForColumn(Memory, new BarDelegate(this));
     setItemDelegateForColumn(Activations, new BarDelegate(this));
     // The whole cell is the toggle, and the second click of a quick pair counts too.
@@ -106,6 +123,56 @@ void LayerPicker::setForecast(const Forecast* forecast) {
     }
 }
 
+void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& costs) {
+    // The model may have changed a moment before the probe is dropped.
+    const bool shown = probe != nullptr && rowOf(layerBlock(static_cast<int>(probe->taps.size()) - 1)) == 1;
+    for (const Column column : {Score, Peak, Time}) {
+        setColumnHidden(column, !shown);
+        for (int row = 0; row < rowCount(); ++row) {
+            setItem(row, column, makeNumberCell({}));
+            item(row, column)->setFlags(Qt::ItemIsEnabled);
+        }
+    }
+    setColumnHidden(Weights, shown);
+    setColumnWidth(Role, textLines(this, shown ? 11 : 20));
+    if (!shown) {
+        return;
+    }
+    fillScores(*probe);
+    for (std::size_t tap = 0; tap < std::min(costs.size(), probe->taps.size()); ++tap) {
+        const TapCost& cost = costs[tap];
+        const int row = rowOf(positionalBlock + static_cast<int>(tap));
+        item(row, Peak)->setText(cost.peakBytes > 0 ? qt(formatBytes(cost.peakBytes)) : QString());
+        item(row, Peak)->setForeground(cost.fits ? QBrush() : QBrush(inkColor(Ink::Red, this)));
+        item(row, Time)->setText(std::isfinite(cost.seconds)
+                                     ? qt(formatDuration(cost.seconds))
+                                     : (cost.fits || cost.peakBytes == 0 ? QString() : tr("too large")));
+    }
+}
+
+void LayerPicker::fillScores(const LayerProbe& probe) {
+    const int taps = static_cast<int>(probe.taps.size());
+    double whole = probe.metric == Metric::MeanSquaredError ? 1e-30 : 1;
+    for (int tap = 0; tap < taps; ++tap) {
+        whole = std::fmax(whole, probe.scoreOf(tap).high);
+    }
+    const auto shareOf = [whole](double value) { return std::fmax(value / whole, 0); };
+    horizontalHeaderItem(Score)->setText(qt(metricHeading(probe.metric)));
+    horizontalHeaderItem(Score)->setToolTip(tr("Of a linear probe on this layer. The line is its 95% interval."));
+    for (int tap = 0; tap < taps; ++tap) {
+        const Estimate& score = probe.scoreOf(tap);
+        QTableWidgetItem* cell = item(rowOf(positionalBlock + tap), Score);
+        QColor color = inkColor(tap == probe.bestTap ? Ink::Green : Ink::Sky, this);
+        color.setAlpha(120);
+        cell->setText(qt(formatMetric(probe.metric, score.mean)) + (tap == probe.bestTap ? tr(", best") : QString()));
+        cell->setTextAlignment(Qt::AlignLeft | Qt::AlignVCenter);
+        cell->setToolTip(plainToolTip(qt(describeEstimate(probe.metric, score))));
+        cell->setData(barShareRole, shareOf(score.mean));
+        cell->setData(barColorRole, color);
+        cell->setData(intervalRole, QPointF(shareOf(score.low), shareOf(score.high)));
+    }
+}
+
 void LayerPicker::fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest) {
     for (int row = 0; row < rowCount(); ++row) {
         const Block block = blocks_[static_cast<std::size_t>(row)];
@@ -137,7 +204,7 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
     const bool loaded = selection_.isLoaded(block);
     for (int column = 0; column < ColumnCount; ++column) {
         if (item(row, column) == nullptr) {
-            setItem(row, column, column >= Weights && column < Role ? makeNumberCell({}) : new QTableWidgetItem);
+            setItem(row, column, column >= Score && column < Role ? makeNumberCell({}) : new QTableWidgetItem);
         }
         QTableWidgetItem* cell = item(row, column);
         cell->setFlags(Qt::ItemIsEnabled);

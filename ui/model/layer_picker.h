@@ -1,6 +1,7 @@
 #pragma once
 
 #include "forecast/forecast.h"
+#include "study/probe.h"
 
 #include <QTableWidget>
 
@@ -12,13 +13,15 @@ class LayerPicker : public QTableWidget {
     Q_OBJECT
 
 public:
-    enum Column { Name, Freeze, Tap, Weights, Memory, Activations, Role, ColumnCount };
+    enum Column { Name, Freeze, Tap, Score, Peak, Time, Weights, Memory, Activations, Role, ColumnCount };
 
     LayerPicker();
 
     void setModelShape(const ModelPlan& plan);
     /// Follows setModelShape(). It takes null while there is no forecast.
     void setForecast(const Forecast* forecast);
+    /// The same. While there is a probe, each tap's score, peak and time take the place of the weights.
+    void setProbe(const LayerProbe* probe, const std::vector<TapCost>& costs);
     [[nodiscard]] int rowOf(Block block) const;
 
 signals:
@@ -31,6 +34,7 @@ protected:
 private:
     void fillRow(Block block, std::int64_t weights);
     void fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest);
+    void fillScores(const LayerProbe& probe);
     void toggle(int row, int column);
 
     Selection selection_;

@@ -7,6 +7,7 @@
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/model/layer_picker.h"
+#include "ui/model/probe_panel.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
@@ -58,6 +59,7 @@ QString describeModel(const ModelPlan& plan) {
 ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const RunController& run)
     : workbench_(workbench), forecaster_(forecaster), run_(run), status_(makeLabel({}, "model status")),
       problem_(makeProblemLabel("model problem")), hint_(makeLabel()), picker_(new LayerPicker),
+      probe_(new ProbePanel(workbench, run)),
       exportButton_(makeButton({}, "export features",
                                [this] {
                                    if (export_.isBusy()) {
@@ -73,6 +75,7 @@ ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const R
     right->addWidget(status_);
     right->addWidget(problem_);
     right->addWidget(picker_, 1);
+    right->addWidget(probe_);
     right->addWidget(hint_);
     auto* layout = new QHBoxLayout(this);
     layout->addWidget(makeSidePanel(makeForm()));
@@ -87,6 +90,7 @@ ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const R
         connect(&workbench, signal, this, &ModelPage::refresh);
     }
     connect(&forecaster, &Forecaster::changed, this, &ModelPage::refresh);
+    connect(probe_, &ProbePanel::changed, this, &ModelPage::refresh);
     connect(&workbench.modelTask(), &BackgroundTask::progressed, this, &ModelPage::refresh);
     connect(&export_, &BackgroundTask::changed, this, &ModelPage::refreshExport);
     connect(&export_, &BackgroundTask::progressed, this, &ModelPage::refreshExport);
@@ -163,6 +167,7 @@ void ModelPage::refresh() {
     addHead(plan, experiment.task, workbench_.likelyLabels());
     picker_->setModelShape(plan);
     picker_->setForecast(forecaster_.forecast());
+    picker_->setProbe(probe_->probe(), probe_->costs());
     status_->setText(describeModel(plan));
     hint_->setText(tr("Audio enters at the bottom. Click a tap to move it; Ctrl+click to tap several layers, which are "
                       "then mixed by learned weights."));

@@ -11,6 +11,7 @@ namespace headroom {
 
 class Forecaster;
 class LayerPicker;
+class ProbePanel;
 class RunController;
 class Workbench;
 
@@ -34,6 +35,7 @@ private:
     QLabel* problem_;
     QLabel* hint_;
     LayerPicker* picker_;
+    ProbePanel* probe_;
     QPushButton* exportButton_;
     QLabel* exportStatus_;
     QString exported_;

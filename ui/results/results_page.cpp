@@ -71,7 +71,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     layout->addLayout(uses);
     layout->addWidget(status_);
     layout->addWidget(problem_);
-    layout->addWidget(scores_, 2);
+    layout->addWidget(scores_, 3);
     layout->addLayout(tools);
     layout->addWidget(predictions_, 1);
 
@@ -149,8 +149,8 @@ void ResultsPage::evaluate() {
                                        .arg(evaluation.scores.clips)
                                        .arg(qt(describeScores(evaluation.scores)), qt(table.string()));
                         outcome_ += sentencesOf(evaluation.notices);
-                        scores_->setScores(tr("The clips of %1").arg(qt(name.string())), evaluation.scores,
-                                           evaluation.labels, table);
+                        scores_->setColumns(evaluation.scores);
+                        scores_->showScoresOf(table, tr("The clips of %1").arg(qt(name.string())));
                     };
                 });
 }
@@ -170,14 +170,15 @@ void ResultsPage::refresh() {
     refreshTools();
     const RunHistory& history = run_.history();
     const RunSummary end = history.end.value_or(RunSummary());
-    scores_->setScores(end.test ? tr("The test clips") : tr("The validation clips"),
-                       end.test.value_or(end.validation.value_or(Scores())),
-                       history.start ? history.start->labels : std::vector<std::string>(),
-                       RunFolder(run_.folder()).scoresFile(end.test ? "test" : "validation"));
+    if (end.test || end.validation) {
+        scores_->showScoresOf(run_.folder());
+    } else {
+        scores_->showNothing();
+    }
+    scores_->setColumns(end.test.value_or(end.validation.value_or(Scores())));
     scores_->setTapWeights(end);
-    summary_->setText(history.end
-                          ? qt(describeResults(end, run_.folder())).trimmed()
-                          : tr("Scores appear here when a run ends. To see an earlier run, choose File > Open Run."));
+    summary_->setText(history.end ? qt(describeResults(end, run_.folder())).trimmed()
+                                  : tr("Scores appear here when a run ends. Earlier runs are on the Runs page."));
 }
 
 void ResultsPage::refreshTools() {

@@ -1,95 +1,147 @@
 #include "ui/results/scores_view.h"
 
-#include "base/units.h"
-#include "run/transcripts.h"
 #include "run/wording.h"
+#include "study/comparison.h"
+#include "study/cross_validation.h"
+#include "study/score_sheet.h"
 #include "ui/charts/live_plot.h"
 #include "ui/common/text_table_view.h"
-
-#include <numeric>
+#include "ui/results/scored_clips_view.h"
 
 namespace headroom {
 namespace {
 
-void fillConfusion(QTableWidget* table, const Scores& scores, const std::vector<std::string>& labels) {
+void fillConfusion(QTableWidget* table, const ScoreSheet& sheet) {
     constexpr std::size_t mostClasses = 200;
-    const bool fits = scores.confusion.size() == labels.size() && labels.size() <= mostClasses;
-    const int size = fits ? static_cast<int>(labels.size()) : 0;
+    const int size = sheet.labels.size() <= mostClasses ? static_cast<int>(sheet.labels.size()) : 0;
+    table->setCurrentCell(-1, -1);
     table->setRowCount(size);
-    table->setColumnCount(size == 0 ? 0 : size + 1);
+    table->setColumnCount(size);
     for (int truth = 0; truth < size; ++truth) {
         const auto index = static_cast<std::size_t>(truth);
-        auto row = scores.confusion[index];
-        row.resize(labels.size());
-        const double clips = std::accumulate(row.begin(), row.end(), 0.0);
-        table->setVerticalHeaderItem(truth, new QTableWidgetItem(qt(labels[index])));
-        table->setHorizontalHeaderItem(truth, new QTableWidgetItem(qt(labels[index])));
+        const QString label = qt(sheet.labels[index]);
+        table->setVerticalHeaderItem(truth, new QTableWidgetItem(label));
+        table->setHorizontalHeaderItem(truth, new QTableWidgetItem(label));
+        table->horizontalHeaderItem(truth)->setToolTip(plainToolTip(label));
         for (int predicted = 0; predicted < size; ++predicted) {
-            const auto count = row[static_cast<std::size_t>(predicted)];
+            const std::size_t count = sheet.countOf(index, static_cast<std::size_t>(predicted));
             table->setItem(truth, predicted,
-                           makeShadedCell(QString::number(count), static_cast<double>(count) / std::max(clips, 1.0),
-                                          table, predicted == truth ? Ink::Blue : Ink::Orange));
-        }
-        table->setItem(truth, size,
-                       makeNumberCell(clips > 0 ? qt(formatPercent(static_cast<double>(row[index]) / clips)) : ""));
-    }
-    if (size > 0) {
-        table->setHorizontalHeaderItem(size, new QTableWidgetItem(QObject::tr("Recall")));
-    }
-}
-
-void fillTranscripts(QTableWidget* view, const TextTable& table) {
-    view->setRowCount(static_cast<int>(table.rows.size()));
-    view->setColumnCount(static_cast<int>(table.columns.size()));
-    for (int column = 0; column < view->columnCount(); ++column) {
-        const auto place = static_cast<std::size_t>(column);
-        view->setHorizontalHeaderItem(column, new QTableWidgetItem(qt(table.columns[place])));
-        for (int row = 0; const TextTable::Row& own : table.rows) {
-            auto* cell = new QTableWidgetItem(qt(own.cells[place]));
-            cell->setToolTip(plainToolTip(cell->text()));
-            view->setItem(row++, column, cell);
+                           makeShadedCell(QString::number(count),
+                                          static_cast<double>(count) / std::max(sheet.classes[index].clips, 1.0), table,
+                                          predicted == truth ? Ink::Blue : Ink::Orange));
         }
     }
 }
 
 } // namespace
 
-ScoresView::ScoresView()
-    : title_(makeHeading({})), confusion_(makeReadOnlyTable("confusion")),
-      transcripts_(makeReadOnlyTable("transcripts")),
-      columns_(new TextTableView("column scores", tr("Scores by column"))),
-      tapPlot_(new LivePlot("tap weights", tr("Learned weight of each tap, %"))),
-      taps_(tapPlot_->addSeries({}, Ink::Blue, LivePlot::Style::Stems)) {
-    confusion_->horizontalHeader()->setMinimumSectionSize(textLines(this, 4));
+ScoresView::ScoresView(const QString& prefix)
+    : title_(makeLabel({}, prefix + "scores title")), body_(new QWidget), tabs_(new QTabWidget),
+      confusion_(makeReadOnlyTable(prefix + "confusion")), estimates_(addTable(prefix + "intervals", tr("Intervals"))),
+      classes_(addTable(prefix + "class scores", tr("By class"))),
+      groups_(addTable(prefix + "speaker scores", tr("By speaker"))),
+      folds_(addTable(prefix + "fold scores", tr("By fold"))),
+      columns_(addTable(prefix + "column scores", tr("By column"))),
+      tapPlot_(new LivePlot(prefix + "tap weights", tr("Learned weight of each tap, %"))),
+      taps_(tapPlot_->addSeries({}, Ink::Blue, LivePlot::Style::Stems)), clips_(new ScoredClipsView(prefix)) {
+    confusion_->horizontalHeader()->setMinimumSectionSize(textLines(this, 3));
+    confusion_->horizontalHeader()->setTextElideMode(Qt::ElideRight);
+    confusion_->verticalHeader()->setDefaultSectionSize(textLines(this, 1.35));
+    confusion_->setSelectionMode(QAbstractItemView::SingleSelection);
     tapPlot_->tickWholeNumbers();
     tapPlot_->xAxis->setLabel(tr("layer"));
-    transcripts_->verticalHeader()->hide();
-    auto* tables = new QVBoxLayout;
-    tables->addWidget(title_);
-    tables->addWidget(confusion_);
-    tables->addWidget(transcripts_);
-    tables->addWidget(columns_);
-    auto* layout = new QHBoxLayout(this);
+    tabs_->insertTab(0, confusion_, tr("Confusion"));
+    tabs_->addTab(tapPlot_, tr("Tap weights"));
+    auto* sides = new QHBoxLayout(body_);
+    sides->setContentsMargins({});
+    sides->addWidget(tabs_, 6);
+    sides->addWidget(clips_, 5);
+    auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
-    layout->addLayout(tables, 2);
-    layout->addWidget(tapPlot_, 1);
+    layout->addWidget(title_, 0, Qt::AlignTop);
+    layout->addWidget(body_, 1);
+
+    connect(confusion_, &QTableWidget::currentCellChanged, this, [this](int row, int column) {
+        if (row >= 0 && column >= 0) {
+            clips_->showCell(labels_[static_cast<std::size_t>(row)], labels_[static_cast<std::size_t>(column)]);
+        }
+    });
+    connect(confusion_, &QTableWidget::cellClicked, this,
+            [this](int row, int column) { emit confusion_->currentCellChanged(row, column, row, column); });
+    connect(&reading_, &BackgroundTask::changed, this, [this] {
+        if (!reading_.problem().isEmpty()) {
+            showNothing(QString(reading_.problem()));
+        }
+    });
+    setColumns({});
+    setTapWeights({});
+    showNothing();
 }
 
-void ScoresView::setScores(const QString& clips, const Scores& scores, const std::vector<std::string>& labels,
-                           const fs::path& table) {
-    fillConfusion(confusion_, scores, labels);
-    fillTranscripts(transcripts_,
-                    scores.others.contains(Metric::WordErrorRate) ? worstTranscripts(table, 500) : TextTable());
-    const bool hasTranscripts = transcripts_->rowCount() > 0;
-    transcripts_->setVisible(hasTranscripts);
-    columns_->setTable(columnTable(scores));
-    const bool hasClasses = confusion_->rowCount() > 0;
-    confusion_->setVisible(hasClasses);
-    columns_->setVisible(!scores.columns.empty());
-    setTextOrHide(title_, hasClasses ? tr("%1: rows are the truth, columns the prediction").arg(clips)
-                                     : (hasTranscripts ? tr("%1, those with most errors first").arg(clips)
-                                                       : (scores.columns.empty() ? QString() : clips)));
-    hideIfEmpty();
+TextTableView* ScoresView::addTable(const QString& name, const QString& title) {
+    auto* table = new TextTableView(name, title);
+    tabs_->addTab(table, title);
+    return table;
+}
+
+void ScoresView::showScoresOf(const fs::path& source, const QString& whose) {
+    reading_.start({}, [this, source, whose](const Monitor& monitor) {
+        monitor.check();
+        const HeldOutScores scores = heldOutScoresOf(source);
+        const bool hasFolds = isCrossValidation(source);
+        const auto sheet = std::make_shared<const ScoreSheet>(scoreSheetOf(scores.tables));
+        const Metric metric = headlineOf(sheet->task);
+        QString title =
+            tr("%1: %2 %3. %4")
+                .arg(hasFolds ? tr("The mean of the test folds")
+                              : (whose.isEmpty() ? tr("The %1 clips").arg(qt(scores.split)) : whose),
+                     textOf(metric).title, qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
+                     qt(describeResampling(sheet->estimates)));
+        title += sheet->labels.empty()
+                     ? QString()
+                     : tr(" Rows are the truth, and columns the prediction. Click a cell for its clips.");
+        return [this, sheet, title, folds = hasFolds ? foldTable(source) : TextTable()] {
+            setTextOrHide(title_, title);
+            fill(folds_, withRemarks(folds, "Chose"));
+            setSheet(sheet);
+        };
+    });
+}
+
+void ScoresView::showNothing(const QString& why) {
+    reading_.cancel();
+    setTextOrHide(title_, why);
+    body_->hide();
+}
+
+void ScoresView::setSheet(const std::shared_ptr<const ScoreSheet>& sheet) {
+    labels_ = sheet->labels;
+    fillConfusion(confusion_, *sheet);
+    setTabShown(confusion_, confusion_->rowCount() > 0);
+    fill(estimates_, estimateTable(*sheet));
+    fill(classes_, classTable(*sheet));
+    fill(groups_, groupTable(*sheet));
+    clips_->setSheet(sheet);
+    body_->show();
+}
+
+void ScoresView::setTabShown(QWidget* tab, bool shown) {
+    const int place = tabs_->indexOf(tab);
+    if (tabs_->isTabVisible(place) != shown) {
+        tabs_->setTabVisible(place, shown);
+    }
+    if (tab == confusion_ && shown && body_->isHidden()) {
+        tabs_->setCurrentIndex(place);
+    }
+}
+
+void ScoresView::fill(TextTableView* view, TextTable table) {
+    setTabShown(view, !table.rows.empty());
+    view->setTable(std::move(table));
+}
+
+void ScoresView::setColumns(const Scores& scores) {
+    fill(columns_, columnTable(scores));
 }
 
 void ScoresView::setTapWeights(const RunSummary& summary) {
@@ -98,13 +150,8 @@ void ScoresView::setTapWeights(const RunSummary& summary) {
         taps_->addData(summary.taps[i], 100 * summary.tapWeights[i]);
         tapPlot_->setWholeRange(summary.taps[i] + 0.5, -0.5);
     }
-    tapPlot_->setVisible(taps_->dataCount() > 0);
+    setTabShown(tapPlot_, taps_->dataCount() > 0);
     tapPlot_->redraw();
-    hideIfEmpty();
-}
-
-void ScoresView::hideIfEmpty() {
-    setVisible(!title_->isHidden() || !tapPlot_->isHidden());
 }
 
 } // namespace headroom

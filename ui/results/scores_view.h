@@ -1,38 +1,57 @@
 #pragma once
 
+#include "base/text_table.h"
 #include "run/events.h"
+#include "ui/state/background_task.h"
 
 #include <QWidget>
 
 class QCPGraph;
 class QLabel;
 class QTableWidget;
+class QTabWidget;
 
 namespace headroom {
 
 class LivePlot;
+class ScoredClipsView;
 class TextTableView;
+struct ScoreSheet;
 
-/// A confusion matrix, transcripts or a regression's columns, beside the learned weights of the taps. It hides what a
-/// run lacks.
+/// Held-out scores with their intervals, by class, speaker and fold, beside the clips behind them. It hides what a task
+/// lacks.
 class ScoresView : public QWidget {
 public:
-    ScoresView();
+    /// `prefix` starts the names of its widgets.
+    explicit ScoresView(const QString& prefix = {});
 
-    /// `clips` says whose they are, as in "The test clips". `table` has their rows.
-    void setScores(const QString& clips, const Scores& scores, const std::vector<std::string>& labels,
-                   const std::filesystem::path& table);
+    /// Reads a run, a cross-validation or a table of scores in the background. `whose` names a table's clips.
+    void showScoresOf(const std::filesystem::path& source, const QString& whose = {});
+    void showNothing(const QString& why = {});
+    // What a table of scores does not hold.
+    void setColumns(const Scores& scores);
     void setTapWeights(const RunSummary& summary);
 
 private:
-    void hideIfEmpty();
+    TextTableView* addTable(const QString& name, const QString& title);
+    void setTabShown(QWidget* tab, bool shown);
+    void fill(TextTableView* view, TextTable table);
+    void setSheet(const std::shared_ptr<const ScoreSheet>& sheet);
 
     QLabel* title_;
+    QWidget* body_;
+    QTabWidget* tabs_;
     QTableWidget* confusion_;
-    QTableWidget* transcripts_;
+    TextTableView* estimates_;
+    TextTableView* classes_;
+    TextTableView* groups_;
+    TextTableView* folds_;
     TextTableView* columns_;
     LivePlot* tapPlot_;
     QCPGraph* taps_;
+    ScoredClipsView* clips_;
+    std::vector<std::string> labels_;
+    BackgroundTask reading_;
 };
 
 } // namespace headroom

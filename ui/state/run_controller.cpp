@@ -1,9 +1,12 @@
 #include "ui/state/run_controller.h"
 
+#include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
+#include "run/folder_claim.h"
 #include "run/run_folder.h"
 #include "run/training.h"
+#include "study/detached.h"
 #include "trace/trace_file.h"
 
 namespace headroom {
@@ -21,11 +24,19 @@ RunController::~RunController() {
     }
 }
 
-void RunController::start(const Experiment& experiment, const fs::path& folder) {
-    if (!isActive()) {
-        showFolder(folder);
-        launch([this, experiment, folder](const EventSink& sink) { trainRun(experiment, folder, sink, control_); });
+void RunController::start(const Experiment& experiment, const fs::path& folder, bool detached) {
+    if (!makeWay()) {
+        return;
     }
+    showFolder(folder);
+    launch([this, experiment, folder, detached](const EventSink& sink) {
+        if (detached) {
+            startDetached(experiment, folder, monitorOf(sink, control_));
+            follow(folder, sink);
+        } else {
+            trainRun(experiment, folder, sink, control_);
+        }
+    });
 }
 
 void RunController::resume(const Experiment& current) {
@@ -50,10 +61,14 @@ void RunController::resume(const Experiment& current) {
 }
 
 void RunController::open(const fs::path& folder) {
-    if (!isActive()) {
+    if (makeWay()) {
         showFolder(folder);
         launch([this, folder](const EventSink& sink) {
             const RunFolder run = RunFolder::open(folder);
+            if (claimantOf(folder)) {
+                follow(folder, sink);
+                return;
+            }
             run.readEvents(sink);
             // A long trace takes seconds to decode, which the window's thread cannot spare.
             readTrace(run.traceFile(), [&, &timeline = storedTimeline_.emplace()](const TraceChunk& chunk) {
@@ -70,7 +85,15 @@ void RunController::setPaused(bool paused) {
 }
 
 void RunController::stop() {
-    control_.stop = true;
+    if (!isFollowing()) {
+        control_.stop = true;
+    } else {
+        try {
+            askedToStop_ = requestStop(folder_);
+        } catch (...) {
+            history_.add(Notice{"The run could not be asked to stop. " + currentFailure().message, true});
+        }
+    }
     emit updated();
 }
 
@@ -85,6 +108,23 @@ std::optional<Failure> RunController::failure() const {
     return refusal_ || !history_.end ? refusal_ : history_.end->error;
 }
 
+bool RunController::makeWay() {
+    if (isFollowing()) {
+        control_.stop = true;
+        worker_.join();
+        timer_.stop();
+        queue_.clear();
+        unfolded_.clear();
+        history_ = {}; // It would be out of date if it came back.
+    }
+    return !isActive();
+}
+
+void RunController::follow(const fs::path& folder, const EventSink& sink) {
+    following_ = true;
+    followRun(folder, true, sink, monitorOf(sink, control_));
+}
+
 void RunController::showFolder(const fs::path& folder) {
     before_ = {std::exchange(folder_, folder), std::exchange(history_, {})};
     emit rewound();
@@ -93,6 +133,8 @@ void RunController::showFolder(const fs::path& folder) {
 void RunController::launch(const std::function<void(const EventSink&)>& work) {
     control_.stop = false;
     control_.pause = false;
+    following_ = false;
+    askedToStop_ = false;
     refusal_.reset();
     wasRefused_ = false;
     workDone_ = false;
@@ -125,13 +167,18 @@ void RunController::drain() {
         events.swap(queue_);
         done = workDone_;
     }
-    for (const Event& event : events) {
+    std::ranges::move(events, std::back_inserter(unfolded_));
+    const bool hasNews = !unfolded_.empty();
+    // All the past of a run that is followed comes at once.
+    for (const Stopwatch watch; !unfolded_.empty() && watch.seconds() < 0.03; unfolded_.pop_front()) {
+        const Event& event = unfolded_.front();
         history_.add(event);
         if (std::holds_alternative<StartEvent>(event)) {
             before_.reset();
             emit rewound();
         }
     }
+    done = done && unfolded_.empty();
     if (done) {
         worker_.join();
         timer_.stop();
@@ -147,7 +194,7 @@ void RunController::drain() {
             emit rewound();
         }
     }
-    if (done || !events.empty()) {
+    if (done || hasNews) {
         emit updated();
     }
     if (done) {

@@ -7,34 +7,40 @@
 #include <QObject>
 #include <QTimer>
 
+#include <deque>
 #include <filesystem>
 #include <mutex>
 #include <thread>
 
 namespace headroom {
 
-/// The run that the window shows. A worker thread trains it or replays it, and queues its events; a timer folds them
-/// into the history, so the trainer never waits for the window.
+/// The run that the window shows. A worker thread trains it, replays it or follows it in another process, and queues
+/// its events; a timer folds them into the history, so the trainer never waits for the window.
 class RunController : public QObject {
     Q_OBJECT
 
 public:
     RunController();
-    /// Stops a run in progress, and waits for it to save.
+    /// Stops a run of this process, and waits for it to save.
     ~RunController() override;
 
-    // Each of these three does nothing while isActive().
-    void start(const Experiment& experiment, const std::filesystem::path& folder);
+    // Each of these three does nothing while isOccupied().
+    /// A `detached` run has a process of its own, and outlives the window.
+    void start(const Experiment& experiment, const std::filesystem::path& folder, bool detached = false);
     /// Goes on with the run that is shown. Keys that may change in mid-run are taken from `current`.
     void resume(const Experiment& current);
+    /// Follows it live if a process is writing it.
     void open(const std::filesystem::path& folder);
 
     void setPaused(bool paused);
     void stop();
 
     [[nodiscard]] bool isActive() const { return worker_.joinable(); }
+    /// The run is another process's, so the window may turn away from it at any time.
+    [[nodiscard]] bool isFollowing() const { return isActive() && following_; }
+    [[nodiscard]] bool isOccupied() const { return isActive() && !following_; }
     [[nodiscard]] bool isPauseRequested() const { return control_.pause; }
-    [[nodiscard]] bool isStopRequested() const { return control_.stop; }
+    [[nodiscard]] bool isStopRequested() const { return control_.stop || askedToStop_; }
     [[nodiscard]] bool canResume() const;
     [[nodiscard]] const RunHistory& history() const { return history_; }
     [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
@@ -50,6 +56,9 @@ signals:
     void ended();
 
 private:
+    /// Ends any following. False while isOccupied().
+    bool makeWay();
+    void follow(const std::filesystem::path& folder, const EventSink& sink);
     void showFolder(const std::filesystem::path& folder);
     void launch(const std::function<void(const EventSink&)>& work);
     void drain();
@@ -60,6 +69,9 @@ private:
     std::optional<Failure> refusal_;
     bool wasRefused_ = false;
     RunControl control_;
+    std::atomic<bool> following_ = false;
+    bool askedToStop_ = false;
+    std::deque<Event> unfolded_;
     QTimer timer_;
 
     std::mutex mutex_;

@@ -32,7 +32,7 @@ void Workbench::set(const std::string& key, const Json& value) {
     Experiment changed = experiment_;
     refusals_.erase(key);
     try {
-        setKey(changed, key, value, {file_.empty() ? "." : file_.parent_path(), true});
+        setKey(changed, key, value, {baseFolder(), true});
     } catch (const Error& error) {
         refusals_[key] = qt(error.what());
     }

@@ -50,6 +50,10 @@ public:
     void reload();
 
     [[nodiscard]] std::filesystem::path runsFolder() const;
+    /// What its runs are named after.
+    [[nodiscard]] std::string runStem() const { return file_.empty() ? "run" : file_.stem(); }
+    /// Where its relative paths start.
+    [[nodiscard]] std::filesystem::path baseFolder() const { return file_.empty() ? "." : file_.parent_path(); }
     void setRunsFolder(const std::filesystem::path& folder);
 
 signals:

@@ -6,6 +6,7 @@
 #include "ui/state/run_controller.h"
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
+#include "ui/training/rate_panel.h"
 #include "ui/training/run_charts.h"
 
 #include <QBoxLayout>
@@ -66,7 +67,10 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
 QWidget* TrainingPage::makeForm(Workbench& workbench) {
     auto* form = new KeyForm(workbench);
     form->addHeading(tr("Training"));
-    form->addSection("train");
+    const std::vector<std::string> first{"train.batch", "train.epochs", "train.max_steps", "train.learning_rate"};
+    form->addKeys(first);
+    form->addWidget(new RatePanel(workbench, run_));
+    form->addSection("train", first);
     form->addHeading(tr("Augmentation"));
     form->addSection("augment");
     form->addHeading(tr("Device"));

@@ -4,6 +4,7 @@
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/run_folder.h"
+#include "study/workspace.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
@@ -61,16 +62,24 @@ void Documents::openExperiment(const fs::path& file) {
 }
 
 void Documents::openRun(const fs::path& folder) {
-    if (run_.isActive()) {
+    if (run_.isOccupied()) {
         emit problem(tr("A run is in progress. Stop it before you open another."));
         return;
     }
-    if (mayDiscard() &&
-        attempt([&] { workbench_.replace(loadExperiment(RunFolder::open(folder).experimentFile())); })) {
-        workbench_.setRunsFolder(resolvePath(folder).parent_path());
+    if (copySettingsOf(folder)) {
         run_.open(resolvePath(folder));
         emit runOpened();
     }
+}
+
+bool Documents::copySettingsOf(const fs::path& folder) {
+    const fs::path workspace = resolvePath(workbench_.runsFolder());
+    if (!mayDiscard() || !attempt([&] { workbench_.replace(duplicateRun(folder)); })) {
+        return false;
+    }
+    const fs::path parent = resolvePath(folder).parent_path();
+    workbench_.setRunsFolder((parent / "").native().starts_with((workspace / "").native()) ? workspace : parent);
+    return true;
 }
 
 void Documents::openDemo() {

@@ -26,6 +26,8 @@ public:
     void openExperiment(const std::filesystem::path& file);
     /// Shows the run, and makes a copy of its settings the experiment.
     void openRun(const std::filesystem::path& folder);
+    /// Makes a copy of a run's settings the experiment. Its runs go to the same workspace.
+    bool copySettingsOf(const std::filesystem::path& folder);
     void openDemo();
     bool save();
     bool saveAs();

@@ -4,6 +4,8 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "run/run_folder.h"
+#include "study/cross_validation.h"
+#include "study/workspace.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"
@@ -12,6 +14,7 @@
 #include "ui/results/results_page.h"
 #include "ui/training/training_page.h"
 #include "ui/window/run_bar.h"
+#include "ui/workspace/runs_page.h"
 
 #include <QApplication>
 #include <QBoxLayout>
@@ -47,13 +50,14 @@ MainWindow::MainWindow()
       dataPage_(new DataPage(workbench_)), modelPage_(new ModelPage(workbench_, forecaster_, run_)),
       memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_)),
       trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
-      doctorPage_(new DoctorPage), notes_(makeLabel({}, "notes")) {
+      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage), notes_(makeLabel({}, "notes")) {
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
     pages_->addTab(modelPage_, tr("Model"));
     pages_->addTab(memoryPage_, tr("Memory"));
     pages_->addTab(trainingPage_, tr("Training"));
     pages_->addTab(resultsPage_, tr("Results"));
+    pages_->addTab(runsPage_, tr("Runs"));
     pages_->addTab(doctorPage_, tr("Doctor"));
     addFileMenu();
     bar_ = new RunBar(run_, forecaster_, addRunMenu(), [this] {
@@ -83,6 +87,14 @@ MainWindow::MainWindow()
     });
     connect(&documents_, &Documents::experimentOpened, this, [this] { pages_->setCurrentWidget(dataPage_); });
     connect(&documents_, &Documents::runOpened, this, [this] { pages_->setCurrentWidget(trainingPage_); });
+    connect(runsPage_, &RunsPage::openWanted, &documents_, &Documents::openRun);
+    connect(runsPage_, &RunsPage::duplicateWanted, this, [this](const fs::path& folder) {
+        if (documents_.copySettingsOf(folder)) {
+            pages_->setCurrentWidget(modelPage_);
+            setTextOrHide(notes_, tr("These are the settings of %1. Change what you like, and press Start.")
+                                      .arg(qt(folder.filename().string())));
+        }
+    });
     connect(doctorPage_, &DoctorPage::timelineWanted, this, [this](const QString& name, const Timeline& timeline) {
         shelf_.add(name, timeline);
         showTimeline();
@@ -120,6 +132,10 @@ void MainWindow::open(const QStringList& paths) {
         showTimeline();
     } else if (RunFolder(first).exists()) {
         documents_.openRun(first);
+    } else if (looksLikeWorkspace(first)) {
+        workbench_.setRunsFolder(isCrossValidation(first) ? first.parent_path() : first);
+        pages_->setCurrentWidget(runsPage_);
+        runsPage_->choose({first});
     } else if (looksLikeModel(first)) {
         workbench_.set("model.source", first.string());
         pages_->setCurrentWidget(modelPage_);
@@ -142,7 +158,7 @@ void MainWindow::open(const QStringList& paths) {
 
 void MainWindow::closeEvent(QCloseEvent* event) {
     commitEdit();
-    if (!run_.isActive()) {
+    if (!run_.isOccupied()) {
         event->setAccepted(documents_.mayDiscard());
         return;
     }
@@ -158,7 +174,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     if (question.clickedButton() != stop) {
         return;
     }
-    closeWhenStopped_ = run_.isActive();
+    closeWhenStopped_ = run_.isOccupied();
     run_.stop();
     if (!closeWhenStopped_) { // The run ended while the question was open.
         event->setAccepted(documents_.mayDiscard());
@@ -209,8 +225,11 @@ void MainWindow::addFileMenu() {
 
 QList<QAction*> MainWindow::addRunMenu() {
     QMenu* menu = menuBar()->addMenu(tr("&Run"));
-    QAction* resume = menu->addAction(tr("Resume this run"), this, [this] { startRun(true); });
-    QAction* start = menu->addAction(tr("Start"), Qt::CTRL | Qt::Key_R, this, [this] { startRun(false); });
+    QAction* resume = menu->addAction(tr("Resume this run"), this, [this] { startRun(Launch::Resume); });
+    QAction* start = menu->addAction(tr("Start"), Qt::CTRL | Qt::Key_R, this, [this] { startRun(Launch::Here); });
+    QAction* detach = menu->addAction(tr("Start detached"), Qt::CTRL | Qt::SHIFT | Qt::Key_R, this,
+                                      [this] { startRun(Launch::Detached); });
+    detach->setObjectName("detach");
     QAction* pause =
         menu->addAction({}, Qt::CTRL | Qt::Key_P, this, [this] { run_.setPaused(!run_.isPauseRequested()); });
     QAction* stop = menu->addAction(tr("Stop and save"), Qt::CTRL | Qt::Key_Period, this, [this] { run_.stop(); });
@@ -218,17 +237,18 @@ QList<QAction*> MainWindow::addRunMenu() {
     start->setObjectName("start");
     pause->setObjectName("pause");
     stop->setObjectName("stop");
-    const auto refresh = [this, resume, start, pause, stop] {
+    const auto refresh = [this, resume, start, detach, pause, stop] {
         const bool running = run_.isActive() && !run_.isStopRequested();
         resume->setVisible(run_.canResume());
-        start->setEnabled(!run_.isActive());
-        pause->setEnabled(running);
+        start->setEnabled(!run_.isOccupied());
+        detach->setEnabled(!run_.isOccupied());
+        pause->setEnabled(running && !run_.isFollowing());
         pause->setText(running && run_.isPauseRequested() ? tr("Resume") : tr("Pause"));
         stop->setEnabled(running);
     };
     connect(&run_, &RunController::updated, this, refresh);
     refresh();
-    return menu->actions();
+    return {resume, start, pause, stop};
 }
 
 void MainWindow::addViewAndHelpMenus() {
@@ -246,7 +266,7 @@ void MainWindow::addViewAndHelpMenus() {
     });
 }
 
-void MainWindow::startRun(bool resume) {
+void MainWindow::startRun(Launch how) {
     commitEdit();
     const QString obstacle = workbench_.firstRefusal();
     bar_->showProblem(obstacle);
@@ -255,7 +275,7 @@ void MainWindow::startRun(bool resume) {
         return;
     }
     const Experiment& experiment = workbench_.experiment();
-    if (resume) {
+    if (how == Launch::Resume) {
         run_.resume(experiment);
     } else if (experiment.data.sources.empty() || experiment.model.source.empty()) {
         const bool lacksData = experiment.data.sources.empty();
@@ -263,8 +283,7 @@ void MainWindow::startRun(bool resume) {
         pages_->setCurrentWidget(lacksData ? static_cast<QWidget*>(dataPage_) : modelPage_);
         return;
     } else {
-        run_.start(experiment,
-                   nextNumbered(workbench_.runsFolder(), workbench_.file().empty() ? "run" : workbench_.file().stem()));
+        run_.start(experiment, nextNumbered(workbench_.runsFolder(), workbench_.runStem()), how == Launch::Detached);
     }
     pages_->setCurrentWidget(trainingPage_);
 }

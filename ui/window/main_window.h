@@ -19,6 +19,7 @@ class MemoryPage;
 class ModelPage;
 class ResultsPage;
 class RunBar;
+class RunsPage;
 class TrainingPage;
 
 /// The pages, the menus and the run's controls.
@@ -27,8 +28,8 @@ public:
     MainWindow();
     ~MainWindow() override;
 
-    /// Opens whatever the paths are: an experiment, a run, a model, a dataset, audio to classify, a log or a memory
-    /// snapshot.
+    /// Opens whatever the paths are: an experiment, a run, a folder of runs, a model, a dataset, audio to classify, a
+    /// log or a memory snapshot.
     void open(const QStringList& paths);
 
     Workbench& workbench() { return workbench_; }
@@ -43,10 +44,12 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    enum class Launch { Here, Detached, Resume };
+
     void addFileMenu();
     QList<QAction*> addRunMenu();
     void addViewAndHelpMenus();
-    void startRun(bool resume);
+    void startRun(Launch how);
     /// Turns to the page with the first setting that the message names.
     void showSettingIn(const QString& message);
     void showTimeline();
@@ -63,6 +66,7 @@ private:
     MemoryPage* memoryPage_;
     TrainingPage* trainingPage_;
     ResultsPage* resultsPage_;
+    RunsPage* runsPage_;
     DoctorPage* doctorPage_;
     QLabel* notes_;
     RunBar* bar_ = nullptr;

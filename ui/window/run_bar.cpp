@@ -136,17 +136,20 @@ QString RunBar::stateText() const {
             return qt(describeOutcome(*history.end));
         }
         if (history.start) {
-            return tr("Not finished: its events end at step %1").arg(history.stepsDone());
+            return tr("Dead: its process ended without a word after step %1").arg(history.stepsDone());
         }
         return tr("No run yet");
     }
     QStringList parts;
+    if (run_.isFollowing()) {
+        parts << tr("In another process");
+    }
     if (run_.isStopRequested()) {
         parts << tr("Stopping");
     } else if (run_.isPauseRequested()) {
         parts << (history.paused ? tr("Paused") : tr("Pausing"));
     } else if (history.paused) {
-        parts << tr("Paused until the disk has room");
+        parts << (run_.isFollowing() ? tr("Paused") : tr("Paused until the disk has room"));
     }
     if (history.start) {
         parts << qt(describePosition(history));

@@ -1,0 +1,84 @@
+#include "base/process.h"
+
+#include "base/format.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <thread>
+
+namespace headroom {
+
+ChildProcess::ChildProcess(std::vector<std::string> arguments, const Settings& settings) {
+    std::vector<char*> pointers(arguments.size() + 1, nullptr);
+    std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
+    posix_spawn_file_actions_t files{};
+    posix_spawnattr_t attributes{};
+    ::posix_spawn_file_actions_init(&files);
+    ::posix_spawnattr_init(&attributes);
+    ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!settings.output.empty()) {
+        ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, settings.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
+                                           0666);
+    }
+    if (!settings.errors.empty()) {
+        ::posix_spawn_file_actions_addopen(&files, STDERR_FILENO, settings.errors.c_str(),
+                                           O_WRONLY | O_CREAT | O_APPEND, 0666);
+    }
+    ::posix_spawnattr_setflags(&attributes, static_cast<short>(settings.detached ? POSIX_SPAWN_SETSID : 0));
+    const int code = ::posix_spawnp(&id_, pointers[0], &files, &attributes, pointers.data(), environ);
+    ::posix_spawnattr_destroy(&attributes);
+    ::posix_spawn_file_actions_destroy(&files);
+    if (code != 0) {
+        throw Error(code == ENOSPC || code == EDQUOT ? ErrorKind::DiskFull : ErrorKind::Internal,
+                    fmt::format("{}: cannot be started ({}). Check that it is there, and that its log can be written.",
+                                arguments.front(), std::generic_category().message(code)));
+    }
+}
+
+ChildProcess::~ChildProcess() {
+    if (!status()) { // Otherwise it would stay in the table of processes once it ends.
+        std::thread([id = id_] { ::waitpid(id, nullptr, 0); }).detach();
+    }
+}
+
+void ChildProcess::signal(int number) {
+    if (!status()) {
+        ::kill(id_, number);
+    }
+}
+
+std::optional<int> ChildProcess::reap(bool waits) {
+    while (!status_) {
+        int raw = 0;
+        const pid_t ended = ::waitpid(id_, &raw, waits ? 0 : WNOHANG);
+        if (ended == 0) {
+            break;
+        }
+        if (ended > 0) {
+            status_ = WIFEXITED(raw) ? WEXITSTATUS(raw) : -WTERMSIG(raw);
+        } else if (errno != EINTR) {
+            status_ = 1;
+        }
+    }
+    return status_;
+}
+
+bool runProgram(std::vector<std::string> arguments) {
+    try {
+        return ChildProcess(std::move(arguments), {}).wait() == 0;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+std::filesystem::path programFolder() {
+    return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+}
+
+} // namespace headroom

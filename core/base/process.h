@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace headroom {
+
+/// Another program, started without a shell. It outlives this object, and this process too.
+class ChildProcess {
+public:
+    struct Settings {
+        std::filesystem::path output; ///< Replaced. Empty: this process's own.
+        std::filesystem::path errors; ///< Appended to. Empty: this process's own.
+        bool detached = false;        ///< Neither Ctrl+C nor a closed terminal reaches it.
+    };
+
+    /// A bare name is looked for on PATH. Throws if the program cannot be started.
+    ChildProcess(std::vector<std::string> arguments, const Settings& settings);
+    ~ChildProcess();
+    ChildProcess(const ChildProcess&) = delete;
+    ChildProcess& operator=(const ChildProcess&) = delete;
+
+    /// Its exit status, or minus the signal that ended it. Nothing while it runs.
+    std::optional<int> status() { return reap(false); }
+    int wait() { return reap(true).value(); }
+    void signal(int number);
+    [[nodiscard]] int id() const { return id_; }
+
+private:
+    std::optional<int> reap(bool waits);
+
+    int id_ = 0;
+    std::optional<int> status_;
+};
+
+/// False when the program is absent or fails.
+bool runProgram(std::vector<std::string> arguments);
+/// Where this program's own file is.
+std::filesystem::path programFolder();
+
+} // namespace headroom

@@ -1,0 +1,41 @@
+#pragma once
+
+// How a process holds a folder, and how others, on this machine or not, see that and ask it to stop.
+
+#include "base/files.h"
+#include "run/run_control.h"
+
+#include <thread>
+
+namespace headroom {
+
+/// While it lives, no other process can claim the folder. A thread of its own shows a pulse there, however slow the
+/// work is, and passes a request to stop on to the control.
+class FolderClaim {
+public:
+    /// Makes the folder. Refuses one that is claimed, which `what` names, as in "this run".
+    FolderClaim(const fs::path& folder, const RunControl& control, std::string_view what);
+    ~FolderClaim();
+    FolderClaim(const FolderClaim&) = delete;
+    FolderClaim& operator=(const FolderClaim&) = delete;
+
+private:
+    fs::path folder_;
+    FileLock lock_;
+    std::jthread pulse_;
+};
+
+/// The process that has claimed a folder.
+struct Claimant {
+    std::string host;
+    bool answers = true; ///< False once its pulse has stopped, as when it is suspended.
+};
+
+/// Nothing if there is none, or it has died.
+std::optional<Claimant> claimantOf(const fs::path& folder);
+/// Asks the claimant to save and stop. False if there is none.
+bool requestStop(const fs::path& folder);
+/// Until the folder has no claimant.
+void awaitRelease(const fs::path& folder, const Monitor& monitor);
+
+} // namespace headroom

@@ -1,0 +1,345 @@
+#include "study/cross_validation.h"
+
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "experiment/values.h"
+#include "plan/task_fit.h"
+#include "run/event_json.h"
+#include "run/folder_claim.h"
+#include "run/run_folder.h"
+#include "run/stored_model.h"
+#include "run/training.h"
+#include "run/wording.h"
+#include "study/probe.h"
+#include "study/score_sheet.h"
+
+namespace headroom {
+namespace {
+
+Metrics meanOverTables(std::span<const ClipScores> tables) {
+    Metrics means;
+    for (const ClipScores& table : tables) {
+        for (const auto& [metric, value] : pooledMetrics({&table, 1})) {
+            means[metric] += value / static_cast<double>(tables.size());
+        }
+    }
+    return means;
+}
+
+/// A fold's name may be any cell of a table.
+std::string foldFolderWord(const std::string& name, std::size_t place) {
+    const bool isPlain =
+        name.size() <= 40 && std::ranges::all_of(name, [](unsigned char letter) { return std::isalnum(letter) != 0; });
+    return isPlain ? name : fmt::format("no-{}", place + 1);
+}
+
+class CrossValidator {
+public:
+    CrossValidator(const Experiment& experiment, const FoldDesign& design, fs::path folder, fs::path base,
+                   const EventSink& sink, const RunControl& control)
+        : design_(design), folder_(std::move(folder)), base_(std::move(base)), sink_(sink), control_(control),
+          monitor_(monitorOf(sink, control)) {
+        std::vector<Notice> changes;
+        experiment_ = foldedExperiment(experiment, design, changes);
+        std::ranges::for_each(changes, sink);
+        checkFoldDesign(experiment_, design);
+        record_ = {{"format_version", crossValidationVersion},
+                   {"status", statusName(RunStatus::Running)},
+                   {"created", utcTimestamp()},
+                   {"requested", requestOf(experiment_)},
+                   {"probe", design.probes},
+                   {"vary", design.varied},
+                   {"seeds", design.seeds},
+                   {"folds", Json::array()}};
+    }
+
+    Json run() {
+        requireOwnFolder();
+        describeFolds();
+        const FolderClaim claim(folder_, control_, "this cross-validation");
+        adoptEarlierChoices();
+        store();
+        writeAtomically(RunFolder(folder_).experimentFile(), experimentText(experiment_));
+        try {
+            std::vector<ClipScores> all;
+            for (std::size_t fold = 0; fold < record_["folds"].size(); ++fold) {
+                const std::vector<ClipScores> own = runFold(fold);
+                all.insert(all.end(), own.begin(), own.end());
+            }
+            record_.update(toJson(estimateScores(all)));
+            record_["pooled"] = toJson(pooledMetrics(all));
+            record_["status"] = statusName(RunStatus::Finished);
+        } catch (...) {
+            recordFailure(currentFailure());
+            throw;
+        }
+        store();
+        return record_;
+    }
+
+private:
+    [[nodiscard]] Experiment experimentOfFold(const std::string& name) const {
+        Experiment own = experiment_;
+        own.data.fold = name;
+        return own;
+    }
+
+    void requireOwnFolder() const {
+        if (!isCrossValidation(folder_)) {
+            requireFreeFolder(folder_);
+            return;
+        }
+        Json before = readCrossValidation(folder_);
+        const Json changes = Json::diff(before["requested"], record_["requested"]);
+        const auto refuseOther = [&](const std::string& what) {
+            refuse("{}: holds a cross-validation with {}, which is never overwritten. Choose another folder.", folder_,
+                   what);
+        };
+        if (!changes.empty()) {
+            const std::string key = changes.front()["path"].get<std::string>();
+            refuseOther("another " + key.substr(1, key.find('/', 1) - 1));
+        }
+        if (before["probe"] != record_["probe"] || before["vary"] != record_["vary"] ||
+            before["seeds"] > record_["seeds"]) {
+            refuseOther("other choices inside its folds, or with more seeds");
+        }
+    }
+
+    /// Every fold's faults show before the first one trains.
+    void describeFolds() {
+        for (const std::string& name : describeJob(experiment_, monitor_).split.foldNames) {
+            try {
+                const Job job = describeJob(experimentOfFold(name), monitor_);
+                if (job.split.test.empty() || (!design_.varied.empty() && job.split.validation.empty())) {
+                    refuse("it has no {} clips. Use fewer folds, or check data.validation.",
+                           job.split.test.empty() ? "test" : "validation");
+                }
+                const auto groupsOf = [&](const ClipIds& ids) {
+                    std::vector<std::string> groups = keysOf(bucketsBy(&Clip::group, job.dataset.clips, ids));
+                    std::erase(groups, "");
+                    return groups;
+                };
+                record_["folds"].push_back({{"name", name},
+                                            {"test_groups", groupsOf(job.split.test)},
+                                            {"validation_groups", groupsOf(job.split.validation)},
+                                            {"clips", job.split.test.size()}});
+            } catch (const Error& error) {
+                throw Error(error.kind(), fmt::format("Fold {}: {}", printable(name), error.what()));
+            }
+        }
+        if (record_["folds"].front()["test_groups"].empty()) {
+            sink_(Notice{"The data has no speaker column, so the folds hold out clips, and the scores say nothing "
+                         "about new speakers. Name one in data.group.",
+                         true});
+        }
+    }
+
+    /// A probe on another device could choose another tap than the runs that are there have.
+    void adoptEarlierChoices() {
+        if (!isCrossValidation(folder_)) {
+            return;
+        }
+        Json before = readCrossValidation(folder_);
+        record_["created"] = before["created"];
+        for (std::size_t fold = 0; fold < std::min(before["folds"].size(), record_["folds"].size()); ++fold) {
+            if (const Json& own = before["folds"].at(fold); own.contains("tap")) {
+                record_["folds"][fold]["tap"] = own["tap"];
+            }
+        }
+    }
+
+    std::vector<ClipScores> runFold(std::size_t place) {
+        Json& fold = record_["folds"][place];
+        const std::string name = fold["name"];
+        Experiment own = experimentOfFold(name);
+        if (design_.probes && !fold.contains("tap")) {
+            const LayerProbe probe = probeLayers(own, monitor_);
+            sink_(Notice{fmt::format("Fold {}. {}", printable(name), describeProbe(probe))});
+            fold["tap"] = probe.bestTap;
+            store();
+        }
+        if (design_.probes) {
+            setKey(own, "model.taps", fold["tap"]);
+        }
+        std::vector<ClipScores> tables;
+        for (std::int64_t repeat = 0; repeat < design_.seeds; ++repeat, ++own.train.seed) {
+            fold["runs"].push_back(
+                trainAndChoose(own, fmt::format("fold-{}-seed-{}", foldFolderWord(name, place), own.train.seed)));
+            Json& run = fold["runs"].back();
+            tables.push_back(readClipScores(RunFolder(folder_ / run["run"].get<std::string>()).scoresFile("test")));
+            run.update(toJson(pooledMetrics({&tables.back(), 1})));
+        }
+        fold.update(toJson(meanOverTables(tables)));
+        store();
+        return tables;
+    }
+
+    Json trainAndChoose(const Experiment& own, const std::string& stem) {
+        Json chosen;
+        std::optional<Scores> best;
+        for (const Variant& variant : variantsOf(own, parseVariations(design_.varied), base_)) {
+            const std::string name = variant.name.empty() ? stem : stem + "," + variant.name;
+            sink_(Notice{fmt::format("{}, of {}:", name, counted(record_["folds"].size(), "fold"))});
+            const RunSummary summary = trainOrResumeRun(variant.experiment, folder_ / name, sink_, control_);
+            if (summary.status == RunStatus::Stopped) {
+                throw Error(ErrorKind::Interrupted,
+                            fmt::format("Stopped on request. To go on: headroom-cli resume {}", folder_));
+            }
+            // One of several candidates may diverge, which only rules it out.
+            if (summary.error && (design_.varied.empty() || summary.error->kind != ErrorKind::Internal)) {
+                throw Error(summary.error->kind, fmt::format("{}: {}", folder_ / name, summary.error->message));
+            }
+            if (summary.test &&
+                (chosen.is_null() || isBetter(summary.validation.value(), best.value(), bestMetricOf(own)))) {
+                best = summary.validation;
+                chosen = {{"seed", own.train.seed},
+                          {"run", name},
+                          {"settings", variant.settings},
+                          {"best_step", summary.bestStep}};
+            }
+        }
+        if (chosen.is_null()) {
+            throw Error(ErrorKind::Internal,
+                        fmt::format("{}: no run has test scores, as each diverged or collapsed. Start again in another "
+                                    "folder, with a lower train.learning_rate.",
+                                    folder_ / stem));
+        }
+        return chosen;
+    }
+
+    void store() const { writeJson(folder_ / crossValidationName, record_); }
+
+    void recordFailure(const Failure& failure) {
+        const bool stopped = failure.kind == ErrorKind::Interrupted;
+        record_["status"] = statusName(stopped ? RunStatus::Stopped : RunStatus::Failed);
+        record_["error"] = stopped ? Json() : toJson(failure);
+        try {
+            store();
+        } catch (const Error& error) {
+            sink_(Notice{error.what(), true});
+        }
+    }
+
+    const FoldDesign& design_;
+    fs::path folder_;
+    fs::path base_;
+    const EventSink& sink_;
+    const RunControl& control_;
+    Monitor monitor_;
+    Experiment experiment_;
+    Json record_;
+};
+
+} // namespace
+
+Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std::vector<Notice>& notices) {
+    DataSettings& data = experiment.data;
+    setKey(experiment, "data.folds", design.folds.empty() ? (data.folds.empty() ? "5" : data.folds) : design.folds);
+    data.fold.clear();
+    if (std::exchange(data.test, {}).isSet()) {
+        notices.push_back({"The folds take the place of the experiment's test split."});
+    }
+    if (!std::exchange(data.validation.groups, {}).empty()) {
+        notices.push_back(
+            {"In place of data.validation_groups, each fold validates on a share of its own training speakers."});
+    }
+    data.splitColumn = ""; // Or the data's own test clips would be in every fold.
+    shareFrozenCache(experiment);
+    return experiment;
+}
+
+void checkFoldDesign(const Experiment& experiment, const FoldDesign& design) {
+    requireComplete(experiment);
+    if (design.seeds < 1 || design.seeds > 1000) {
+        refuse("The number of seeds cannot be {}. Give one from 1 to 1000.", design.seeds);
+    }
+    const std::vector<Variation> variations = parseVariations(design.varied);
+    for (const Variation& variation : variations) {
+        const std::string& key = variation.key;
+        if ((key.starts_with("data.") && key != "data.max_clip_seconds") || key == "task.kind" ||
+            key == "task.targets" || key == "train.best" || key == "train.seed" ||
+            (key == "model.taps" && design.probes)) {
+            refuse("A fold cannot choose {}, as {}. Cross-validate each value by itself, and compare them.", key,
+                   key == "model.taps" ? "its probe does" : "its candidates must be scored alike on the same clips");
+        }
+    }
+    variantsOf(experiment, variations, ".");
+}
+
+Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder, const fs::path& base,
+                   const EventSink& sink, const RunControl& control) {
+    return CrossValidator(experiment, design, folder, base, sink, control).run();
+}
+
+bool isCrossValidation(const fs::path& folder) {
+    std::error_code ignored;
+    return fs::exists(folder / crossValidationName, ignored);
+}
+
+Json readCrossValidation(const fs::path& folder) {
+    Json record = readJsonObject(folder / crossValidationName);
+    checkFormatVersion(record["format_version"], crossValidationVersion, folder / crossValidationName);
+    const auto isRun = [](const Json& run) { return run.contains("run") && run["run"].is_string(); };
+    const auto isFold = [&](const Json& fold) {
+        return fold.contains("name") && fold["name"].is_string() &&
+               std::ranges::all_of(fold.value("runs", Json::array()), isRun);
+    };
+    if (!record["folds"].is_array() || record["folds"].empty() || !std::ranges::all_of(record["folds"], isFold) ||
+        !record["requested"].is_object() || !record["seeds"].is_number_integer() || !record["probe"].is_boolean() ||
+        !record["vary"].is_array() || !std::ranges::all_of(record["vary"], &Json::is_string)) {
+        refuse("{}: is damaged, as its folds or settings are not whole. Delete it and {}, and cross-validate into the "
+               "same folder, which takes up its runs again.",
+               folder / crossValidationName, RunFolder(folder).experimentFile().filename());
+    }
+    return record;
+}
+
+FoldDesign foldDesignOf(const fs::path& folder) {
+    const Json record = readCrossValidation(folder);
+    return {loadExperiment(RunFolder(folder).experimentFile()).data.folds, record.at("seeds"), record.at("probe"),
+            record.at("vary")};
+}
+
+std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
+    Json record = readCrossValidation(folder);
+    std::vector<ClipScores> tables;
+    for (Json& fold : record["folds"]) {
+        if (record["status"] != statusName(RunStatus::Finished) || fold["runs"].empty()) {
+            refuse(
+                "{0}: the cross-validation has not finished. If it has stopped, go on with `headroom-cli resume {0}`.",
+                folder);
+        }
+        for (const Json& run : fold["runs"]) {
+            tables.push_back(readClipScores(RunFolder(folder / run["run"].get<std::string>()).scoresFile("test")));
+        }
+    }
+    return tables;
+}
+
+TextTable foldTable(const fs::path& folder) {
+    const std::vector<ClipScores> tables = foldScoresOf(folder);
+    const Metric metric = headlineOf(tables.front().task);
+    Json record = readCrossValidation(folder);
+    TextTable table{{"Fold", "Test speakers", "Seed", metricHeading(metric)}};
+    for (Json& fold : record["folds"]) {
+        for (Json& run : fold["runs"]) {
+            std::vector<std::string> choices;
+            if (fold.contains("tap")) {
+                choices.push_back("tap " + dumpJson(fold["tap"]));
+            }
+            for (const auto& setting : run["settings"].items()) {
+                choices.push_back(setting.key() + " = " + values::literal(setting.value()));
+            }
+            table.rows.push_back({{printable(fold["name"].get<std::string>()),
+                                   printable(listed(values::words(fold["test_groups"]), 6)), dumpJson(run["seed"]),
+                                   formatMetric(metric, pooledMetrics({&tables[table.rows.size()], 1}).at(metric))},
+                                  printable(listed(choices))});
+        }
+    }
+    return table;
+}
+
+} // namespace headroom

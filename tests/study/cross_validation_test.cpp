@@ -1,0 +1,104 @@
+#include "run/run_folder.h"
+#include "study/comparison.h"
+#include "study/cross_validation.h"
+#include "study/workspace.h"
+#include "support/test_main.h"
+#include "support/watched_run.h"
+
+using namespace headroom;
+using namespace headroom::test;
+
+class CrossValidationTest : public QObject {
+    Q_OBJECT
+
+    static Json validate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
+                         const Watched& run = {}) {
+        return crossValidate(experiment, design, folder, ".", run.sink, run.control);
+    }
+
+    static Experiment shortExperiment(const Scratch& scratch, TaskKind kind = TaskKind::Classify) {
+        Experiment experiment = taskExperiment(scratch, kind);
+        experiment.train.epochs = 2;
+        return experiment;
+    }
+
+private Q_SLOTS:
+    void everySpeakerIsTestedOnceForEachSeed() {
+        const Scratch scratch;
+        Json record = validate(shortExperiment(scratch), {"4", 2}, scratch / "cv");
+        std::multiset<std::string> tested;
+        double sum = 0;
+        for (Json& fold : record["folds"]) {
+            tested.insert(fold["test_groups"].begin(), fold["test_groups"].end());
+            QVERIFY(!fold["validation_groups"].empty() && fold["validation_groups"] != fold["test_groups"]);
+            for (Json& run : fold["runs"]) {
+                sum += readJsonObject(scratch / "cv" / run["run"].get<std::string>() /
+                                      "run.json")["summary"]["test"]["unweighted_accuracy"]
+                           .get<double>();
+            }
+        }
+        QVERIFY((tested == std::multiset<std::string>{"s1", "s2", "s3", "s4"}));
+        const Json score = record["unweighted_accuracy"];
+        VERIFY_AT_MOST(std::abs(score["mean"].get<double>() - sum / 8), 1e-12);
+        QVERIFY(score["low"] <= score["mean"] && score["mean"] <= score["high"]);
+        QVERIFY(lastWeights(scratch / "cv/fold-1-seed-0") != lastWeights(scratch / "cv/fold-1-seed-1"));
+        QCOMPARE(compareScores(scratch / "cv", scratch / "cv").clips, 24U);
+        const RunEntry entry = readRunWithFolds(scratch / "cv", "cv");
+        QVERIFY(entry.state == RunState::Finished && entry.test.low == score["low"] && entry.peakBytes > 0);
+    }
+
+    void aFoldsTestClipsHaveNoSayInItsChoices() {
+        const Scratch scratch;
+        const Experiment experiment = shortExperiment(scratch);
+        const FoldDesign design{"speaker", 1, true, {"train.learning_rate=1e-9,5e-3"}};
+        Json before = validate(experiment, design, scratch / "before")["folds"][0];
+        QVERIFY(before["test_groups"] == Json{"s1"});
+        for (std::size_t clip = 0; clip < 6; ++clip) {
+            scratch.writeAudio("audio/" + std::to_string(clip) + ".wav",
+                               tone(clip % 2 == 1 ? 300 : 3000, 3000 + clip * 5 % 12 * 900, 16000, 99 + clip));
+        }
+        Json after = validate(experiment, design, scratch / "after")["folds"][0];
+        QVERIFY(after["loss"] != before["loss"] && after["tap"] == before["tap"]);
+        for (const char* choice : {"run", "settings", "best_step"}) {
+            QVERIFY(after["runs"][0][choice] == before["runs"][0][choice]);
+        }
+        const std::string run = after["runs"][0]["run"];
+        QVERIFY(lastWeights(scratch / "after" / run) == lastWeights(scratch / "before" / run));
+    }
+
+    void oneThatIsStoppedGoesOnFromItsFolderAlone() {
+        const Scratch scratch;
+        const Experiment experiment = shortExperiment(scratch, TaskKind::Regress);
+        const Json whole = validate(experiment, {"3"}, scratch / "whole");
+        Watched stopped;
+        int steps = 0;
+        stopped.react = [&](const Event& event) {
+            stopped.control.stop = stopped.control.stop || (std::holds_alternative<StepEvent>(event) && ++steps == 7);
+        };
+        VERIFY_CONTAINS(
+            refusalOf([&] { validate(experiment, {"3"}, scratch / "cv", stopped); }, ErrorKind::Interrupted),
+            "To go on");
+        QVERIFY(readRunEntry(scratch / "cv", "").state == RunState::Stopped);
+        VERIFY_CONTAINS(refusalOf([&] { foldScoresOf(scratch / "cv"); }), "has not finished");
+        QVERIFY(validate(duplicateRun(scratch / "cv"), foldDesignOf(scratch / "cv"), scratch / "cv")["concordance"] ==
+                whole["concordance"]);
+        VERIFY_CONTAINS(refusalOf([&] { validate(experiment, {"4"}, scratch / "cv"); }), "another data.folds");
+    }
+
+    void aBadDesignIsRefusedBeforeAnythingIsWritten() {
+        const Scratch scratch;
+        const Experiment experiment = shortExperiment(scratch);
+        for (const auto& entry : std::vector<std::pair<FoldDesign, std::string>>{
+                 {{"9"}, "4 "},
+                 {{"4", 0}, "number of seeds"},
+                 {{"4", 1, true, {"model.taps=1,2"}}, "its probe does"},
+                 {{"4", 1, false, {"train.seed=1,2"}}, "cannot choose train.seed"},
+                 {{"4", 1, false, {"train.batch=2,none"}}, "train.batch"}}) {
+            VERIFY_CONTAINS(refusalOf([&] { validate(experiment, entry.first, scratch / "cv"); }), entry.second);
+            QVERIFY(!fs::exists(scratch / "cv"));
+        }
+    }
+};
+
+HEADROOM_TEST(CrossValidationTest)
+#include "cross_validation_test.moc"

@@ -1,0 +1,65 @@
+#include "ui/workspace/comparison_view.h"
+
+#include "experiment/keys.h"
+#include "study/comparison.h"
+#include "study/run_tables.h"
+#include "ui/common/text_table_view.h"
+#include "ui/common/widgets.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+
+namespace headroom {
+
+ComparisonView::ComparisonView()
+    : settingsTitle_(makeHeading({})), settings_(new TextTableView("run settings", tr("Settings"))),
+      verdict_(makeLabel({}, "verdict")), paired_(new TextTableView("paired scores", tr("Paired scores"))) {
+    auto* left = new QVBoxLayout;
+    left->addWidget(settingsTitle_);
+    left->addWidget(settings_, 1);
+    auto* right = new QVBoxLayout;
+    right->addWidget(verdict_);
+    right->addWidget(paired_, 1);
+    auto* layout = new QHBoxLayout(this);
+    layout->addLayout(left, 1);
+    layout->addLayout(right, 1);
+    connect(&pairing_, &BackgroundTask::changed, this, [this] {
+        if (!pairing_.problem().isEmpty()) {
+            verdict_->setText(pairing_.problem());
+        }
+    });
+}
+
+void ComparisonView::setRuns(const std::vector<RunEntry>& chosen) {
+    TextTable table = differenceTable(chosen);
+    if (chosen.size() == 1) {
+        for (const Key& key : experimentKeys()) {
+            if (chosen.front().settings.contains(key.name)) {
+                table.rows.push_back({{key.name, settingOf(chosen.front(), key.name)}});
+            }
+        }
+    }
+    settingsTitle_->setText(
+        chosen.size() < 2 ? tr("Settings")
+                          : (table.rows.empty() ? tr("Their settings are the same") : tr("The settings that differ")));
+    settings_->setTable(std::move(table));
+    paired_->setTable({});
+    if (chosen.size() != 2) {
+        pairing_.cancel();
+        verdict_->setText(tr("Choose two runs, or two cross-validations, for an interval around their difference."));
+        return;
+    }
+    verdict_->clear();
+    pairing_.start({}, [this, first = chosen[0], second = chosen[1]](const Monitor& monitor) {
+        monitor.check();
+        const PairedComparison comparison = compareScores(first.folder, second.folder);
+        return
+            [this, verdict = describeVerdict(comparison, first.name, second.name),
+             table = pairedTable(comparison, "First", "Second"), names = tr(" The first is %1.").arg(qt(first.name))] {
+                verdict_->setText(qt(verdict) + names);
+                paired_->setTable(table);
+            };
+    });
+}
+
+} // namespace headroom
