@@ -44,9 +44,10 @@ public:
     /// allocation is in the summary.
     virtual RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
                                const EventSink& sink, const Monitor& monitor) = 0;
-    /// Trains at the rates that `factorOf` makes of the job's own, while `goesOn` says so. It writes nothing.
+    /// Trains at the rates that `factorOf` makes of the job's own, while `goesOn` says so. The loss is that of the
+    /// validation clips after each step, or with none the step's own. It writes nothing.
     virtual void rehearse(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t step)>& factorOf,
-                          const std::function<bool(const StepEvent&)>& goesOn, const Monitor& monitor) = 0;
+                          const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) = 0;
     virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;
     using OutputSink = std::function<void(std::size_t clip, std::span<const float> outputs)>;
     /// Gives the head's outputs for each clip in turn.

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "data/folds.h"
 #include "run/engine.h"
 #include "run/planning.h"
 #include "run/stored_model.h"
@@ -10,6 +11,7 @@ namespace headroom {
 namespace {
 
 constexpr std::size_t rateNeighbours = 3;
+constexpr std::size_t judgedClips = 16;
 
 double toTwoDigits(double value) {
     return parseNumber(fmt::format("{:.1e}", value)).value();
@@ -44,7 +46,12 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     trial.train.unfreezeAt = 1;
     trial.memory.cache = CachePlace::Off;
     Job job = describeJob(trial, monitor);
-    job.split.validation.clear();
+    // Batches differ by more than a few steps gain, so each step is judged on the same training clips. A speaker's
+    // embedding has no loss outside a step.
+    job.split.validation = inSeededOrder(job.split.train, job.dataset, RandomKey(0).with("rates"));
+    job.split.validation.resize(trial.task.kind == TaskKind::Speaker ? 0
+                                                                     : std::min(job.split.train.size(), judgedClips));
+    std::ranges::sort(job.split.validation);
     job.split.test.clear();
     const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
     attachWeights(job, monitor);
@@ -58,12 +65,12 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     };
     double firstLosses = 0;
     int wild = 0;
-    const auto goesOn = [&](const StepEvent& step) {
-        curve.points.push_back({step.learningRate, step.loss});
-        firstLosses = curve.points.size() <= 2 * rateNeighbours ? std::fmax(firstLosses, step.loss) : firstLosses;
-        wild = step.loss <= 3 * firstLosses ? 0 : wild + 1;
-        curve.diverged = wild >= 3 || std::isnan(step.loss);
-        monitor.report({"Trying rates", step.step, range.steps});
+    const auto goesOn = [&](double rate, double loss) {
+        curve.points.push_back({rate, loss});
+        firstLosses = curve.points.size() <= 2 * rateNeighbours ? std::fmax(firstLosses, loss) : firstLosses;
+        wild = loss <= 3 * firstLosses ? 0 : wild + 1;
+        curve.diverged = wild >= 3 || std::isnan(loss);
+        monitor.report({"Trying rates", std::ssize(curve.points), range.steps});
         return !curve.diverged;
     };
     loadEngine().rehearse(job, plan, factorOf, goesOn, monitor);
@@ -88,7 +95,7 @@ void judgeRates(RateCurve& curve) {
         }
     }
     // Two means of seven steps differ by about half a step's deviation, and the lowest of many is looked at.
-    const bool dips = lowest != nullptr && level - lowest->smoothed > 2 * noiseOf(points);
+    const bool dips = lowest != nullptr && level - lowest->smoothed > std::max(2 * noiseOf(points), 0.02 * level);
     curve.suggested = dips ? std::optional(toTwoDigits(lowest->rate / 10)) : std::nullopt;
 }
 
@@ -109,14 +116,16 @@ std::vector<std::pair<std::string, Json>> rateSettings(const TrainSettings& sett
 }
 
 std::string describeRates(const RateCurve& curve) {
-    const std::string end = fmt::format("The loss {} {:.1e}.", curve.diverged ? "ran away at" : "had not run away by",
-                                        curve.points.back().rate);
     if (!curve.suggested) {
-        return end +
-               " It never fell by more than its noise, so there is no suggestion. Try more steps or a larger batch.";
+        return fmt::format("The loss never fell by more than its noise{}, so there is no suggestion. Try more steps or "
+                           "a larger batch.",
+                           curve.diverged ? fmt::format(" before it ran away at {:.1e}", curve.points.back().rate)
+                                          : "");
     }
-    return fmt::format("{} Try {:.1e}, a tenth of the rate at its lowest.{}", end, *curve.suggested,
-                       curve.scalesOtherRates ? " The other rates keep their ratios to it." : "");
+    const double lowest = 10 * *curve.suggested;
+    return fmt::format("The loss was lowest at {:.1e}{}. Try a tenth of that, {:.1e}.{}", lowest,
+                       lowest > 0.9 * curve.points.back().rate ? ", the last rate, and may fall further" : "",
+                       *curve.suggested, curve.scalesOtherRates ? " The other rates keep their ratios to it." : "");
 }
 
 } // namespace headroom

@@ -88,7 +88,7 @@ public:
     }
 
     void rehearse(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
-                  const std::function<bool(const StepEvent&)>& goesOn, const Monitor& monitor) override {
+                  const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) override {
         runExclusively([&] { rehearseJob(job, plan, factorOf, goesOn, monitor); });
     }
 

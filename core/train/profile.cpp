@@ -29,7 +29,7 @@ RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, st
 }
 
 void rehearseJob(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
-                 const std::function<bool(const StepEvent&)>& goesOn, const Monitor& monitor) {
+                 const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) {
     RunSummary summary;
     const EventSink unheard = [](const Event&) {};
     Session session(job, plan, summary, unheard, {.atSafePoint = [&] { monitor.check(); }});
@@ -39,7 +39,8 @@ void rehearseJob(const Job& job, const RunPlan& plan, const std::function<double
         const StepEvent step = session.step(summary.steps + 1, scale).event;
         ++summary.steps;
         session.endStep(step.loss);
-        if (!goesOn(step)) {
+        const auto scorer = session.evaluate(Part::Validation);
+        if (!goesOn(step.learningRate, scorer ? scorer->totals().loss : step.loss)) {
             break;
         }
     }

@@ -56,8 +56,9 @@ private Q_SLOTS:
                     if (!cached) {
                         fs::remove_all(userCacheFolder() / "headroom/soundings");
                     }
-                    cost = costOf(
-                        [&] { return surveyOf({.data = {.sources = {scratch / folder}}}).summary.usable == files; });
+                    Experiment experiment;
+                    experiment.data.sources = {scratch / folder};
+                    cost = costOf([&] { return surveyOf(experiment).summary.usable == files; });
                 }
                 std::ranges::sort(tries, {}, &Cost::seconds);
                 return tries[2];

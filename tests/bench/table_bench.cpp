@@ -39,14 +39,18 @@ private Q_SLOTS:
         window.show();
         QVERIFY(QTest::qWaitForWindowExposed(&window));
         auto* table = window.findChild<QTableView*>("clips");
+        static const Experiment blank;
+        Experiment filled;
+        filled.data.sources = {file};
+        filled.data.verify = Verification::Headers;
         Stopwatch opening;
         for (int round = 0; round < 3; ++round) {
-            window.workbench().replace({});
+            window.workbench().replace(blank);
             QTest::qWait(2000); // For the last dataset to be freed.
             ::malloc_trim(0);
             std::ofstream("/proc/self/clear_refs") << "5"; // Starts the peak afresh.
             opening.restart();
-            window.workbench().replace({.data = {.sources = {file}, .verify = Verification::Headers}});
+            window.workbench().replace(filled);
             QTRY_COMPARE_WITH_TIMEOUT(table->model()->rowCount(), 1'000'000, 60'000);
             window.repaint();
             qInfo("%.0f MiB of text: shown after %.2f s, in %.0f MiB",

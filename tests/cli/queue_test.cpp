@@ -32,7 +32,7 @@ private Q_SLOTS:
         auto [status, json] = cli({"sweep", scratch / "e.toml", "--vary", "model.taps=1,9,2", "--workspace", runs});
         QVERIFY2(status == 1 && json["runs"].size() == 2 && json["items"].size() == 1, json.dump().c_str());
         VERIFY_CONTAINS(json["items"][0]["error"], "model.taps");
-        QCOMPARE(std::distance(fs::directory_iterator(scratch / "cache"), {}), 1);
+        QCOMPARE(std::distance(fs::directory_iterator(scratch / "cache"), {}), 24); // A file for each clip.
 
         const std::string first = runs + "/e-sweep-1/taps=1";
         const Json compared = cli({"compare", first, runs + "/e-sweep-1/taps=2"}).json;

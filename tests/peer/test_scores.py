@@ -70,10 +70,8 @@ def test_a_cross_validation_scores_as_scikit_learn(headroom, experiment, tmp_pat
         rows += own
         assert_scores(fold, *columns_of(own))
         assert_scores(json.loads((run / "run.json").read_text())["summary"]["test"], *columns_of(own))
-        assert fold["loss"] == pytest.approx(
-            metrics.log_loss(columns_of(own)[0], [[float(row[c]) for c in "abc"] for row in own], labels=list("abc")),
-            rel=1e-4,
-        )
+        shares = [[float(row[f"p({label})"]) for label in "abc"] for row in own]
+        assert fold["loss"] == pytest.approx(metrics.log_loss(columns_of(own)[0], shares, labels=list("abc")), rel=1e-4)
         events = map(json.loads, (run / "events.jsonl").read_text().splitlines())
         checked = {event["step"]: event["macro_f1"] for event in events if event.get("split") == "validation"}
         assert checked[fold["runs"][0]["best_step"]] == max(checked.values())
@@ -91,7 +89,7 @@ def test_a_cross_validation_scores_as_scikit_learn(headroom, experiment, tmp_pat
     cell = headroom("scores", folder, "--cell", "b=a")
     assert len(cell["rows"]) == metrics.confusion_matrix(truth, guess)[1, 0] > 0
     worst = headroom("scores", folder, "--worst", 1)["rows"]
-    assert [row["path"] for row in worst] == [min(rows, key=lambda row: float(row[row["label"]]))["path"]]
+    assert [row["path"] for row in worst] == [min(rows, key=lambda row: float(row[f"p({row['label']})"]))["path"]]
     assert headroom("resume", folder)["macro_f1"] == report["macro_f1"]
 
 

@@ -15,30 +15,6 @@ class KeptRunTest : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
-    void make() {
-        if (qEnvironmentVariableIsEmpty("KEEP")) {
-            return;
-        }
-        const Scratch scratch;
-        Experiment e = toneExperiment(scratch, {{"num_hidden_layers", 1},
-                                                {"hidden_size", 8},
-                                                {"intermediate_size", 8},
-                                                {"conv_dim", {4, 4, 4, 4, 4, 4, 4}}});
-        fs::remove_all("/data/tones");
-        fs::create_directories("/data");
-        fs::copy(scratch / "", "/data/tones", fs::copy_options::recursive);
-        e.data.sources = {"/data/tones/clips.csv"};
-        e.model.source = "/data/tones/model/config.json";
-        e.model.freeze = {"cnn"};
-        e.notes = "Tones.";
-        Watched run;
-        run.react = [&](const Event& event) {
-            if (auto* s = std::get_if<StepEvent>(&event); s && s->step == 4)
-                run.control.stop = true;
-        };
-        run.train(e, "/data/tones/run");
-    }
-
     void eachOpensAndResumes() {
         std::size_t formats = 0;
         for (const auto& kept : fs::directory_iterator(fs::path(HEADROOM_SOURCE_DIR) / "tests/run/kept")) {

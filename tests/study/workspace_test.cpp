@@ -112,7 +112,7 @@ private Q_SLOTS:
             QVERIFY2(page.find(part) == std::string::npos, part);
         }
         for (const char* part :
-             {"&lt;script&gt;", "&lt;img src=x&gt;", "deep/&lt;i&gt;one", "<svg", "Paired comparison"}) {
+             {"&#60;script&#62;", "&#60;img src=x&#62;", "deep/&#60;i&#62;one", "<svg", "Paired comparison"}) {
             VERIFY_CONTAINS(page, part);
         }
         const Table table = parseDelimited(bytesOf(scratch_ / "r.csv"), "r.csv");

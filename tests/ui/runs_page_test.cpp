@@ -86,7 +86,8 @@ private Q_SLOTS:
         QCOMPARE(find<LivePlot>("score against memory")->graph(2)->dataMainKey(0),
                  static_cast<double>(list().chosen()[1].peakBytes) / (1 << 20));
         showTab(1);
-        QTRY_VERIFY(text("verdict").find("same 6 test clips") != std::string::npos);
+        QTRY_VERIFY(text("paired verdict").ends_with("The first is first."));
+        VERIFY_CONTAINS(text("paired verdict"), "same 6 test clips");
         QVERIFY(find<QTableWidget>("run settings")->rowCount() == 1 &&
                 find<QTableWidget>("run settings")->item(0, 0)->text() == "model.taps");
         list().sortByColumn(RunListModel::Peak, Qt::AscendingOrder);

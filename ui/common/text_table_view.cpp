@@ -50,7 +50,7 @@ void TextTableView::setTable(TextTable table) {
         auto* title = new QTableWidgetItem(qt(table_.columns[place]));
         title->setTextAlignment(alignment);
         setHorizontalHeaderItem(column, title);
-        int width = fontMetrics().horizontalAdvance(title->text());
+        int width = fontMetrics().size(0, title->text()).width();
         for (int row = 0; const auto& [cells, meaning, strong] : table_.rows) {
             if (item(row, column) == nullptr) {
                 setItem(row, column, new QTableWidgetItem);

@@ -16,6 +16,7 @@ RatePanel::RatePanel(Workbench& workbench, const RunController& run)
     plot_->addSeries({}, Ink::Blue, LivePlot::Style::Faint);
     plot_->addSeries({}, Ink::Blue, LivePlot::Style::Line);
     plot_->xAxis->setLabel(tr("learning rate"));
+    plot_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     plot_->setFixedHeight(textLines(this, 12));
     plot_->setInteractions({}); // The wheel scrolls the form.
     plot_->setAttribute(Qt::WA_TransparentForMouseEvents);

@@ -13,7 +13,7 @@ namespace headroom {
 
 ComparisonView::ComparisonView()
     : settingsTitle_(makeHeading({})), settings_(new TextTableView("run settings", tr("Settings"))),
-      verdict_(makeLabel({}, "verdict")), paired_(new TextTableView("paired scores", tr("Paired scores"))) {
+      verdict_(makeLabel({}, "paired verdict")), paired_(new TextTableView("paired scores", tr("Paired scores"))) {
     auto* left = new QVBoxLayout;
     left->addWidget(settingsTitle_);
     left->addWidget(settings_, 1);
@@ -42,6 +42,10 @@ void ComparisonView::setRuns(const std::vector<RunEntry>& chosen) {
     settingsTitle_->setText(
         chosen.size() < 2 ? tr("Settings")
                           : (table.rows.empty() ? tr("Their settings are the same") : tr("The settings that differ")));
+    for (std::string& name : table.columns) { // A sweep's names are long, so each part gets a line.
+        std::ranges::replace_if(
+            name, [](char letter) { return letter == '/' || letter == ','; }, '\n');
+    }
     settings_->setTable(std::move(table));
     paired_->setTable({});
     if (chosen.size() != 2) {

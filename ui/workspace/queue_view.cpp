@@ -66,7 +66,7 @@ QWidget* QueueView::makeForm() {
     name(varied_, "varied keys", tr("Keys to vary"),
          tr("A sweep trains every combination. In a cross-validation, each fold takes the one with its best validation "
             "score."));
-    varied_->setPlaceholderText("model.taps=4,8,12\nmodel.freeze=[cnn],[cnn,1-6]\ntrain.seed=0,1,2");
+    varied_->setPlaceholderText(tr("such as") + "\nmodel.taps=4,8,12\nmodel.freeze=[cnn],[cnn,1-6]\ntrain.seed=0,1,2");
     varied_->setTabChangesFocus(true);
     name(folds_, "fold count", tr("Folds"), tr("A number, or a column such as session. Whole speakers are held out."));
     folds_->setPlaceholderText("5");

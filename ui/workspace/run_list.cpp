@@ -26,6 +26,15 @@ protected:
     }
 };
 
+/// The style would tint a plain colour in a chosen row.
+QVariant swatchOf(const QColor& color) {
+    QPixmap square(32, 32);
+    square.fill(color);
+    QIcon icon(square);
+    icon.addPixmap(square, QIcon::Selected);
+    return icon;
+}
+
 } // namespace
 
 void RunListModel::setRuns(std::vector<RunEntry> runs) {
@@ -85,7 +94,7 @@ QVariant RunListModel::data(const QModelIndex& index, int role) const {
         return static_cast<int>((isFigure ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
     case Qt::DecorationRole:
         return column == Name
-                   ? QVariant(colors_.contains(run.folder) ? colors_.at(run.folder) : QColor(Qt::transparent))
+                   ? swatchOf(colors_.contains(run.folder) ? colors_.at(run.folder) : QColor(Qt::transparent))
                    : QVariant();
     case sortRole: {
         const std::array figures{run.validation, run.test.mean, static_cast<double>(run.peakBytes), run.seconds,
@@ -122,13 +131,19 @@ RunList::RunList() : sorted_(new RunSorter(this)) {
     setWordWrap(false);
     setShowGrid(false);
     setAlternatingRowColors(true);
+    QPalette pale; // So that the runs' colours show on it.
+    QColor highlight = palette().color(QPalette::Highlight);
+    highlight.setAlpha(50);
+    pale.setColor(QPalette::Highlight, highlight);
+    pale.setColor(QPalette::HighlightedText, palette().color(QPalette::Text));
+    setPalette(pale);
     setTextElideMode(Qt::ElideMiddle);
     setIconSize({textLines(this, 0.7), textLines(this, 0.7)});
     verticalHeader()->hide();
     verticalHeader()->setMinimumSectionSize(textLines(this, 1));
     verticalHeader()->setDefaultSectionSize(textLines(this, 1.35));
     horizontalHeader()->setHighlightSections(false);
-    horizontalHeader()->setMaximumSectionSize(textLines(this, 24));
+
     horizontalHeader()->setResizeContentsPrecision(100);
     horizontalHeader()->setSortIndicator(-1, Qt::DescendingOrder);
     horizontalHeader()->setSortIndicatorClearable(true);
@@ -140,8 +155,9 @@ void RunList::setRuns(std::vector<RunEntry> runs) {
     marking_ = true;
     model_.setRuns(std::move(runs));
     for (int column = 0; column < sorted_->columnCount(); ++column) {
-        const int needed =
-            std::max(sizeHintForColumn(column) + textLines(this, 0.6), horizontalHeader()->sectionSizeHint(column));
+        const int needed = std::min(
+            std::max(sizeHintForColumn(column) + textLines(this, 0.6), horizontalHeader()->sectionSizeHint(column)),
+            textLines(this, column == RunListModel::Name ? 28 : 14));
         if (std::exchange(widths_[column], needed) != needed) {
             setColumnWidth(column, needed);
         } // Else it may be the user's.

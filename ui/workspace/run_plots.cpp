@@ -61,7 +61,7 @@ void RunPlots::setCurves(std::vector<RunEntry> chosen) {
                        ? tr("The first %1 of the chosen runs are drawn.").arg(runInks.size())
                        : (std::ranges::any_of(chosen, &RunEntry::isCrossValidation)
                               ? tr("A cross-validation's curves are those of its folds, which are listed too.")
-                              : tr("Ctrl+click or Shift+click runs to draw their curves together.")));
+                              : tr("Click a run for its curves. Ctrl+click or Shift+click draws several together.")));
     chosen.resize(std::min(chosen.size(), runInks.size()));
     reading_.start({}, [this, chosen](const Monitor& monitor) {
         std::vector<RunCurves> curves;
