@@ -180,6 +180,8 @@ private:
         folds.add_option("--seeds", chosen.design.seeds, "Repeat each fold with this many seeds, from train.seed up");
         folds.add_flag("--probe", chosen.design.probes, "Each fold takes the tap that its own probe finds best");
         addVary(folds, "Each fold tries these values, and takes the best by its validation score");
+        folds.add_option("--vary-from", chosen.design.base,
+                         "Where relative paths among them start. Default: the experiment's folder");
 
         auto& sweep = add("sweep", sweepCommand, "Queue a run for each combination of some values, and run the queue",
                           {"experiment.toml --vary model.taps=4,8,12 --vary train.seed=0,1",

@@ -116,8 +116,9 @@ Report crossValidateCommand(const Invocation& invocation) {
     const Experiment experiment = invocation.experimentIn(file);
     const fs::path folder =
         invocation.out.empty() ? nextNumbered("runs", file.stem().string() + "-cv") : fs::path(invocation.out);
-    Report report{crossValidate(experiment, invocation.study.design, folder, resolvePath(file).parent_path(),
-                                invocation.sink, invocation.control)};
+    FoldDesign design = invocation.study.design;
+    design.base = resolvePath(design.base, resolvePath(file).parent_path());
+    Report report{crossValidate(experiment, design, folder, invocation.sink, invocation.control)};
     report.json["path"] = folder.string();
     const ScoreSheet sheet = scoreSheetOf(foldScoresOf(folder));
     report.json.update(breakdownToJson(sheet));

@@ -108,7 +108,10 @@ std::optional<Claimant> claimantOf(const fs::path& folder) {
     if (lock != FileLock::State::Held && !beats) {
         return std::nullopt;
     }
-    return Claimant{hostIn(pulseOf(folder)), silence < longestPulseGap || silence == HUGE_VAL};
+    const std::string pulse = pulseOf(folder);
+    const std::vector<std::string> words = splitList(pulse, ' ');
+    return Claimant{hostIn(pulse), silence < longestPulseGap || silence == HUGE_VAL,
+                    words.size() > 1 ? parseInteger(words[1]).value_or(0) : 0};
 }
 
 bool requestStop(const fs::path& folder) {

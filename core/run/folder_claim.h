@@ -28,7 +28,8 @@ private:
 /// The process that has claimed a folder.
 struct Claimant {
     std::string host;
-    bool answers = true; ///< False once its pulse has stopped, as when it is suspended.
+    bool answers = true;      ///< False once its pulse has stopped, as when it is suspended.
+    std::int64_t process = 0; ///< Its id on its host. 0 until it has shown a pulse.
 };
 
 /// Nothing if there is none, or it has died.

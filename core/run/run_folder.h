@@ -8,6 +8,9 @@
 
 namespace headroom {
 
+/// The record that makes a folder of runs a cross-validation.
+constexpr const char* crossValidationName = "cross-validation.json";
+
 constexpr int runFormatVersion = 1;
 
 /// Where things are in a run's folder, and how to read them.

@@ -87,6 +87,9 @@ void requireFreeFolder(const fs::path& folder) {
                "`headroom-cli resume {0}`.",
                folder);
     }
+    if (std::error_code ignored; fs::exists(folder / crossValidationName, ignored)) {
+        refuse("{}: holds a cross-validation, which is never overwritten. Choose another folder.", folder);
+    }
     if (fs::exists(folder) && !fs::is_directory(folder)) {
         refuse("{}: is a file. Choose a folder for the run.", folder);
     }
@@ -171,6 +174,7 @@ RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder
     Json before = readJsonObject(run.recordFile())["requested"];
     Json now = requestOf(experiment);
     Experiment settings = loadExperiment(run.experimentFile());
+    const std::string notes = settings.notes; // They may have been written since.
     for (const Key& key : experimentKeys()) {
         if (!before.is_object() || before[key.name] != now[key.name]) {
             refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
@@ -182,6 +186,7 @@ RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder
             key.write(settings, value, {});
         }
     }
+    settings.notes = notes.empty() ? settings.notes : notes;
     return resumeRun(settings, folder, sink, control);
 }
 

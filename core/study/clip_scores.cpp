@@ -8,10 +8,29 @@
 #include "run/measures.h"
 #include "table/parsers.h"
 
+#include <set>
+
 namespace headroom {
 namespace {
 
 constexpr std::size_t firstOwnColumn = 3;
+
+/// Such as s1/angry/001.wav and s2/angry/001.wav, where no column names the speaker.
+void tellNamesakesApart(std::vector<ScoredClip>& clips) {
+    constexpr int mostFolders = 8;
+    for (int folders = 2; folders <= mostFolders; ++folders) {
+        std::map<std::string, std::set<std::string_view>> files;
+        for (const ScoredClip& clip : clips) {
+            files[clip.identity()].insert(clip.source.file);
+        }
+        if (std::ranges::all_of(files, [](const auto& entry) { return entry.second.size() == 1; })) {
+            return;
+        }
+        for (ScoredClip& clip : clips) {
+            clip.folders = files[clip.identity()].size() > 1 ? folders : clip.folders;
+        }
+    }
+}
 
 class ScoreRows {
 public:
@@ -49,6 +68,7 @@ public:
         if (!embeddings.empty()) {
             countTrials(scores.clips, embeddings);
         }
+        tellNamesakesApart(scores.clips);
         return scores;
     }
 
@@ -173,7 +193,13 @@ std::string ScoredClip::title() const {
 }
 
 std::string ScoredClip::identity() const {
-    return fmt::format("{}/{}/{}", group, fileNameOf(folderOf(source.file)), title());
+    std::string name = title();
+    std::string_view folder = source.file;
+    for (int level = 0; level < folders; ++level) {
+        folder = folderOf(folder);
+        name = fmt::format("{}/{}", fileNameOf(folder), name);
+    }
+    return fmt::format("{}/{}", group, name);
 }
 
 ClipScores parseClipScores(std::string_view text, const fs::path& file) {
@@ -197,7 +223,7 @@ std::vector<Metric> tableMetricsOf(TaskKind task) {
 
 Metric headlineOf(TaskKind task, Metric chosen) {
     const std::vector<Metric> metrics = tableMetricsOf(task);
-    return std::ranges::count(metrics, chosen) > 0 ? chosen : metrics.front();
+    return chosen != Metric::Loss && std::ranges::count(metrics, chosen) > 0 ? chosen : metrics.front();
 }
 
 } // namespace headroom

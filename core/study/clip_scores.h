@@ -15,6 +15,7 @@ struct ScoredClip {
     double loss = 0; ///< For a recogniser, its word errors.
     /// What it adds to the sums behind its task's scores. Classes need none.
     std::vector<double> terms;
+    int folders = 1; ///< How many of those above the file it takes to tell it from its table's other clips.
 
     /// The file's name, with the segment.
     [[nodiscard]] std::string title() const;
@@ -34,7 +35,7 @@ ClipScores readClipScores(const std::filesystem::path& file);
 
 /// The metrics that such a table gives. The first is the task's headline.
 std::vector<Metric> tableMetricsOf(TaskKind task);
-/// `chosen` if such a table gives it, and otherwise the headline.
+/// `chosen` if such a table gives it and it is not the loss, and otherwise the headline.
 Metric headlineOf(TaskKind task, Metric chosen = Metric::Auto);
 
 } // namespace headroom

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "experiment/experiment_file.h"
 #include "run/run_folder.h"
 #include "run/wording.h"
 #include "study/cross_validation.h"
@@ -30,6 +31,28 @@ void keepClipsOf(HeldOutScores& scores, const std::map<std::string, std::string>
         std::erase_if(table.clips, [&](const ScoredClip& clip) { return !other.contains(clip.identity()); });
     }
     std::erase_if(scores.tables, [](const ClipScores& table) { return table.clips.empty(); });
+}
+
+std::set<std::set<std::string>> partitionOf(const HeldOutScores& scores) {
+    std::set<std::set<std::string>> partition;
+    for (const ClipScores& table : scores.tables) {
+        std::set<std::string> own;
+        std::ranges::transform(table.clips, std::inserter(own, own.end()), &ScoredClip::identity);
+        partition.insert(std::move(own));
+    }
+    return partition;
+}
+
+void poolTables(HeldOutScores& scores) {
+    std::vector<ScoredClip>& all = scores.tables.front().clips;
+    for (const ClipScores& table : std::span(scores.tables).subspan(1)) {
+        all.insert(all.end(), table.clips.begin(), table.clips.end());
+    }
+    scores.tables.resize(1);
+}
+
+Metric chosenMetricOf(const fs::path& source) {
+    return fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best : Metric::Auto;
 }
 
 } // namespace
@@ -77,12 +100,27 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
                first, second);
     }
     const auto shared = truthsIn(one);
+    // Means over different folds would weigh the clips differently, so that the same predictions could differ.
+    const bool foldsDiffer = partitionOf(one) != partitionOf(other);
+    if (foldsDiffer) {
+        poolTables(one);
+        poolTables(other);
+    }
     PairedComparison comparison{one.split == other.split ? one.split : "",
                                 shared.size(),
-                                headlineOf(task),
+                                headlineOf(task, chosenMetricOf(first)),
                                 estimateScores(one.tables),
                                 estimateScores(other.tables),
                                 estimateScores(other.tables, one.tables)};
+    if (foldsDiffer) {
+        comparison.notices.push_back({"Their folds differ, so each is scored on all its clips together."});
+    }
+    if (one.split != other.split && !one.split.empty() && !other.split.empty()) {
+        comparison.notices.push_back(
+            {fmt::format("{} has only validation scores. They chose its checkpoint, and so flatter it.",
+                         one.split == "validation" ? first : second),
+             true});
+    }
     if (shared.size() < std::max(firstTruths.size(), secondTruths.size())) {
         comparison.notices.push_back(
             {fmt::format("They were scored on {} and {} clips. Only the {} in common count here.", firstTruths.size(),

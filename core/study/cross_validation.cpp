@@ -38,9 +38,9 @@ std::string foldFolderWord(const std::string& name, std::size_t place) {
 
 class CrossValidator {
 public:
-    CrossValidator(const Experiment& experiment, const FoldDesign& design, fs::path folder, fs::path base,
-                   const EventSink& sink, const RunControl& control)
-        : design_(design), folder_(std::move(folder)), base_(std::move(base)), sink_(sink), control_(control),
+    CrossValidator(const Experiment& experiment, const FoldDesign& design, fs::path folder, const EventSink& sink,
+                   const RunControl& control)
+        : design_(design), folder_(std::move(folder)), sink_(sink), control_(control),
           monitor_(monitorOf(sink, control)) {
         std::vector<Notice> changes;
         experiment_ = foldedExperiment(experiment, design, changes);
@@ -52,6 +52,7 @@ public:
                    {"requested", requestOf(experiment_)},
                    {"probe", design.probes},
                    {"vary", design.varied},
+                   {"vary_from", design.base.string()},
                    {"seeds", design.seeds},
                    {"folds", Json::array()}};
     }
@@ -62,7 +63,7 @@ public:
         const FolderClaim claim(folder_, control_, "this cross-validation");
         adoptEarlierChoices();
         store();
-        writeAtomically(RunFolder(folder_).experimentFile(), experimentText(experiment_));
+        storeExperiment();
         try {
             std::vector<ClipScores> all;
             for (std::size_t fold = 0; fold < record_["folds"].size(); ++fold) {
@@ -76,7 +77,9 @@ public:
             recordFailure(currentFailure());
             throw;
         }
+        keepsFinished_ = false;
         store();
+        storeExperiment();
         return record_;
     }
 
@@ -144,6 +147,11 @@ private:
         }
         Json before = readCrossValidation(folder_);
         record_["created"] = before["created"];
+        keepsFinished_ = before["status"] == statusName(RunStatus::Finished);
+        if (const fs::path file = RunFolder(folder_).experimentFile(); fs::exists(file)) {
+            const std::string notes = loadExperiment(file).notes;
+            experiment_.notes = notes.empty() ? experiment_.notes : notes;
+        }
         for (std::size_t fold = 0; fold < std::min(before["folds"].size(), record_["folds"].size()); ++fold) {
             if (const Json& own = before["folds"].at(fold); own.contains("tap")) {
                 record_["folds"][fold]["tap"] = own["tap"];
@@ -179,22 +187,33 @@ private:
 
     Json trainAndChoose(const Experiment& own, const std::string& stem) {
         Json chosen;
-        std::optional<Scores> best;
-        for (const Variant& variant : variantsOf(own, parseVariations(design_.varied), base_)) {
+        RunSummary best;
+        std::vector<std::string> ruledOut;
+        for (const Variant& variant : variantsOf(own, parseVariations(design_.varied), design_.base)) {
             const std::string name = variant.name.empty() ? stem : stem + "," + variant.name;
             sink_(Notice{fmt::format("{}, of {}:", name, counted(record_["folds"].size(), "fold"))});
             const RunSummary summary = trainOrResumeRun(variant.experiment, folder_ / name, sink_, control_);
             if (summary.status == RunStatus::Stopped) {
-                throw Error(ErrorKind::Interrupted,
-                            fmt::format("Stopped on request. To go on: headroom-cli resume {}", folder_));
+                throw Error(
+                    ErrorKind::Interrupted,
+                    keepsFinished_
+                        ? "Stopped on request. The earlier result stands. To go on, give the same command again."
+                        : fmt::format("Stopped on request. To go on: headroom-cli resume {}", folder_));
             }
             // One of several candidates may diverge, which only rules it out.
             if (summary.error && (design_.varied.empty() || summary.error->kind != ErrorKind::Internal)) {
                 throw Error(summary.error->kind, fmt::format("{}: {}", folder_ / name, summary.error->message));
             }
-            if (summary.test &&
-                (chosen.is_null() || isBetter(summary.validation.value(), best.value(), bestMetricOf(own)))) {
-                best = summary.validation;
+            // Whether its test went well has no say.
+            const bool trainedToEnd =
+                summary.stoppedEarly ||
+                summary.steps == readJsonObject(RunFolder(folder_ / name).recordFile())["total_steps"];
+            if (!trainedToEnd || summary.bestStep == 0) {
+                sink_(Notice{fmt::format("{} diverged or collapsed, and is ruled out.", name), true});
+                ruledOut.push_back(name);
+            } else if (chosen.is_null() ||
+                       isBetter(summary.validation.value(), best.validation.value(), bestMetricOf(own))) {
+                best = summary;
                 chosen = {{"seed", own.train.seed},
                           {"run", name},
                           {"settings", variant.settings},
@@ -207,10 +226,25 @@ private:
                                     "folder, with a lower train.learning_rate.",
                                     folder_ / stem));
         }
+        if (best.error) {
+            throw Error(best.error->kind,
+                        fmt::format("{}: {}", folder_ / chosen["run"].get<std::string>(), best.error->message));
+        }
+        chosen["ruled_out"] = ruledOut;
         return chosen;
     }
 
-    void store() const { writeJson(folder_ / crossValidationName, record_); }
+    void store() const {
+        if (!keepsFinished_) {
+            writeJson(folder_ / crossValidationName, record_);
+        }
+    }
+
+    void storeExperiment() const {
+        if (!keepsFinished_) {
+            writeAtomically(RunFolder(folder_).experimentFile(), experimentText(experiment_));
+        }
+    }
 
     void recordFailure(const Failure& failure) {
         const bool stopped = failure.kind == ErrorKind::Interrupted;
@@ -225,12 +259,13 @@ private:
 
     const FoldDesign& design_;
     fs::path folder_;
-    fs::path base_;
+
     const EventSink& sink_;
     const RunControl& control_;
     Monitor monitor_;
     Experiment experiment_;
     Json record_;
+    bool keepsFinished_ = false; ///< The folder has a finished record, which only another may replace.
 };
 
 } // namespace
@@ -242,9 +277,10 @@ Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std
     if (std::exchange(data.test, {}).isSet()) {
         notices.push_back({"The folds take the place of the experiment's test split."});
     }
-    if (!std::exchange(data.validation.groups, {}).empty()) {
-        notices.push_back(
-            {"In place of data.validation_groups, each fold validates on a share of its own training speakers."});
+    if (!data.validation.groups.empty() || !data.validation.source.empty()) {
+        data.validation = {};
+        notices.push_back({"In place of the experiment's validation clips, each fold validates on a share of its own "
+                           "training speakers."});
     }
     data.splitColumn = ""; // Or the data's own test clips would be in every fold.
     shareFrozenCache(experiment);
@@ -266,12 +302,12 @@ void checkFoldDesign(const Experiment& experiment, const FoldDesign& design) {
                    key == "model.taps" ? "its probe does" : "its candidates must be scored alike on the same clips");
         }
     }
-    variantsOf(experiment, variations, ".");
+    variantsOf(experiment, variations, design.base);
 }
 
-Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder, const fs::path& base,
+Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
                    const EventSink& sink, const RunControl& control) {
-    return CrossValidator(experiment, design, folder, base, sink, control).run();
+    return CrossValidator(experiment, design, folder, sink, control).run();
 }
 
 bool isCrossValidation(const fs::path& folder) {
@@ -289,7 +325,8 @@ Json readCrossValidation(const fs::path& folder) {
     };
     if (!record["folds"].is_array() || record["folds"].empty() || !std::ranges::all_of(record["folds"], isFold) ||
         !record["requested"].is_object() || !record["seeds"].is_number_integer() || !record["probe"].is_boolean() ||
-        !record["vary"].is_array() || !std::ranges::all_of(record["vary"], &Json::is_string)) {
+        !record.value("vary_from", Json("")).is_string() || !record["vary"].is_array() ||
+        !std::ranges::all_of(record["vary"], &Json::is_string)) {
         refuse("{}: is damaged, as its folds or settings are not whole. Delete it and {}, and cross-validate into the "
                "same folder, which takes up its runs again.",
                folder / crossValidationName, RunFolder(folder).experimentFile().filename());
@@ -300,7 +337,7 @@ Json readCrossValidation(const fs::path& folder) {
 FoldDesign foldDesignOf(const fs::path& folder) {
     const Json record = readCrossValidation(folder);
     return {loadExperiment(RunFolder(folder).experimentFile()).data.folds, record.at("seeds"), record.at("probe"),
-            record.at("vary")};
+            record.at("vary"), record.value("vary_from", ".")};
 }
 
 std::vector<ClipScores> foldScoresOf(const fs::path& folder) {

@@ -3,13 +3,13 @@
 #include "base/files.h"
 #include "base/text_table.h"
 #include "run/run_control.h"
+#include "run/run_folder.h"
 #include "study/clip_scores.h"
 #include "study/sweep.h"
 
 namespace headroom {
 
 constexpr int crossValidationVersion = 1;
-constexpr const char* crossValidationName = "cross-validation.json";
 
 struct FoldDesign {
     std::string folds;      ///< A number or a column. Empty: data.folds, or else 5.
@@ -17,7 +17,8 @@ struct FoldDesign {
     // What each fold chooses for itself, without its test clips:
     bool probes = false; ///< Its tap, by a probe.
     std::vector<std::string>
-        varied; ///< Among these settings, by its validation score. As parseVariations() reads them.
+        varied;          ///< Among these settings, by its validation score. As parseVariations() reads them.
+    fs::path base = "."; ///< Where relative paths among those values start.
 };
 
 /// The experiment as every fold has it, and what had to change for that.
@@ -26,8 +27,8 @@ Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std
 void checkFoldDesign(const Experiment& experiment, const FoldDesign& design);
 
 /// Trains a run for each fold and seed in `folder`, and gives the record that it keeps there. Called again, it goes on
-/// where it was. A run that stops or fails ends it, by a throw. Relative paths among the varied values start at `base`.
-Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder, const fs::path& base,
+/// where it was. A run that stops or fails ends it, by a throw. A finished record stays until another is whole.
+Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
                    const EventSink& sink, const RunControl& control);
 
 bool isCrossValidation(const fs::path& folder);

@@ -52,8 +52,10 @@ void launchRun(std::vector<std::string> words, const fs::path& folder, const Mon
     const std::uintmax_t before = sizeOfEvents();
     monitor.report({"Starting a process of its own"});
     CommandProcess process(std::move(words), ownScratchFile(folder, ".json"), folder / processLogName);
-    if (const auto failure = process.await([&] { return sizeOfEvents() > before; }, monitor);
-        failure && sizeOfEvents() <= before) {
+    const auto isUnderWay = [&] {
+        return sizeOfEvents() > before && claimantOf(folder).value_or(Claimant()).process == process.id();
+    };
+    if (const auto failure = process.await(isUnderWay, monitor)) {
         throw Error(failure->kind, failure->message);
     }
 }

@@ -23,6 +23,7 @@ public:
     /// Until `reached` or its end. A stop is passed on to it, and it is then waited for. Gives why it ended, if it did
     /// so unfinished.
     std::optional<Failure> await(const std::function<bool()>& reached, const Monitor& monitor);
+    [[nodiscard]] int id() const { return child_.id(); }
 
 private:
     fs::path answer_;

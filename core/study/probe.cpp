@@ -35,13 +35,12 @@ public:
     }
 
     LayerProbe run(const Monitor& monitor) {
-        LayerProbe probe{
-            headlineOf(task_, job_.experiment.train.best == Metric::Loss ? Metric::Auto : job_.experiment.train.best),
-            {},
-            0,
-            ids_.size(),
-            task_ == TaskKind::Speaker ? 0 : folds_.foldNames.size(),
-            groups_};
+        LayerProbe probe{headlineOf(task_, job_.experiment.train.best),
+                         {},
+                         0,
+                         ids_.size(),
+                         task_ == TaskKind::Speaker ? 0 : folds_.foldNames.size(),
+                         groups_};
         readLayers(probe.notices, monitor);
         const int layers = job_.model.spec.layers;
         for (int tap = 0; tap <= layers; ++tap) {

@@ -41,7 +41,8 @@ RunQueue::Item RunQueue::read(std::int64_t number) const {
         checkFormatVersion(json["format_version"], queueFormatVersion, file);
         Item item{number, json.at("run"), std::nullopt, json.value("error", "")};
         if (const Json& design = json["cross_validation"]; design.is_object()) {
-            item.design = {design.at("folds"), design.at("seeds"), design.at("probe"), design.at("vary")};
+            item.design = {design.at("folds"), design.at("seeds"), design.at("probe"), design.at("vary"),
+                           design.value("vary_from", ".")};
         }
         return item;
     } catch (const Json::exception& error) {
@@ -55,8 +56,11 @@ RunQueue::Item RunQueue::read(std::int64_t number) const {
 void RunQueue::store(const Item& item) const {
     Json json{{"format_version", queueFormatVersion}, {"run", item.run}, {"error", item.error}};
     if (const auto& design = item.design) {
-        json["cross_validation"] = {
-            {"folds", design->folds}, {"seeds", design->seeds}, {"probe", design->probes}, {"vary", design->varied}};
+        json["cross_validation"] = {{"folds", design->folds},
+                                    {"seeds", design->seeds},
+                                    {"probe", design->probes},
+                                    {"vary", design->varied},
+                                    {"vary_from", design->base.string()}};
     }
     writeJson(fileOf(item.number, ".json"), json);
 }
@@ -83,6 +87,16 @@ std::vector<RunQueue::Item> RunQueue::items() const {
 
 bool RunQueue::isWorking() const {
     return claimantOf(folder()).has_value();
+}
+
+std::string RunQueue::whyHalted() const {
+    const std::vector<Item> all = items();
+    const auto next = std::ranges::find(all, std::string(), &Item::error);
+    if (next == all.end() || isWorking()) {
+        return {};
+    }
+    const RunEntry run = readRunEntry(folderOf(*next), {});
+    return run.state == RunState::Failed ? fmt::format("{}: {}", printable(next->run), run.detail) : "";
 }
 
 std::string_view RunQueue::stateOf(const Item& item) const {
@@ -187,7 +201,8 @@ std::optional<Failure> RunQueue::carryOut(const Item& item, const Monitor& monit
     std::vector<std::string> words{item.design ? "cross-validate" : "train", fileOf(item.number, ".toml"), "--out",
                                    folderOf(item)};
     if (const auto& design = item.design) {
-        words.insert(words.end(), {"--folds", design->folds, "--seeds", std::to_string(design->seeds)});
+        words.insert(words.end(),
+                     {"--folds", design->folds, "--seeds", std::to_string(design->seeds), "--vary-from", design->base});
         std::ranges::transform(design->varied, std::back_inserter(words),
                                [](const std::string& own) { return "--vary=" + own; });
         words.resize(words.size() + (design->probes ? 1 : 0), "--probe");

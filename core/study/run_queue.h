@@ -23,6 +23,8 @@ public:
     [[nodiscard]] fs::path folderOf(const Item& item) const { return workspace_ / item.run; }
     [[nodiscard]] std::vector<Item> items() const;
     [[nodiscard]] bool isWorking() const;
+    /// Empty unless it rests after a failure that halted it, such as a full disk.
+    [[nodiscard]] std::string whyHalted() const;
     /// "waiting", "running" or "failed"
     [[nodiscard]] std::string_view stateOf(const Item& item) const;
 

@@ -61,7 +61,8 @@ std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const
                    listed(labels, 40));
         }
     }
-    std::vector<std::size_t> places = worstClips(clips.size());
+    std::vector<std::size_t> places(clips.size());
+    std::iota(places.begin(), places.end(), 0);
     std::erase_if(places, [&](std::size_t place) {
         return clips[place].truth != truth || clips[place].prediction != prediction;
     });
@@ -69,8 +70,20 @@ std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const
 }
 
 std::vector<std::size_t> ScoreSheet::worstClips(std::size_t most) const {
-    std::vector<std::size_t> places(std::min(most, clips.size()));
-    std::iota(places.begin(), places.end(), 0);
+    std::map<std::string, std::vector<std::size_t>> repeats;
+    for (std::size_t place = 0; place < clips.size(); ++place) {
+        repeats[clips[place].identity()].push_back(place);
+    }
+    std::vector<std::pair<double, std::size_t>> ranked;
+    for (const auto& entry : repeats) {
+        const std::vector<std::size_t>& own = entry.second;
+        const std::size_t middle = own[own.size() / 2];
+        ranked.emplace_back(-clips[middle].loss, middle);
+    }
+    std::ranges::sort(ranked);
+    std::vector<std::size_t> places(std::min(most, ranked.size()));
+    std::ranges::transform(std::span(ranked).first(places.size()), places.begin(),
+                           [](const auto& entry) { return entry.second; });
     return places;
 }
 
@@ -110,9 +123,9 @@ TextTable classTable(const ScoreSheet& sheet) {
 }
 
 TextTable confusionTable(const ScoreSheet& sheet) {
-    constexpr std::size_t mostClasses = 200;
+
     TextTable table{{"Label \\ prediction"}};
-    for (std::size_t truth = 0; truth < sheet.labels.size() && sheet.labels.size() <= mostClasses; ++truth) {
+    for (std::size_t truth = 0; truth < sheet.labels.size() && sheet.labels.size() <= mostConfusedClasses; ++truth) {
         table.columns.push_back(sheet.labels[truth]);
         auto& cells = table.rows.emplace_back(TextTable::Row{{sheet.labels[truth]}}).cells;
         for (std::size_t prediction = 0; prediction < sheet.labels.size(); ++prediction) {

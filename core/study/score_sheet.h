@@ -8,6 +8,9 @@
 
 namespace headroom {
 
+/// With more classes, no confusion matrix is drawn.
+constexpr std::size_t mostConfusedClasses = 200;
+
 struct ScoreSheet {
     struct Group {
         std::string name;
@@ -27,7 +30,7 @@ struct ScoreSheet {
     [[nodiscard]] std::size_t countOf(std::size_t truth, std::size_t prediction) const;
     /// Places in `clips`. Refuses a label that is not there.
     [[nodiscard]] std::vector<std::size_t> clipsOfCell(const std::string& truth, const std::string& prediction) const;
-    /// The likeliest labelling errors.
+    /// The likeliest labelling errors. Of a clip that several seeds scored, the one with the median loss.
     [[nodiscard]] std::vector<std::size_t> worstClips(std::size_t most) const;
 };
 

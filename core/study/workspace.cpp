@@ -25,8 +25,7 @@ std::array<fs::file_time_type, 2> writeTimesOf(const fs::path& folder) {
 void readSettings(RunEntry& entry) {
     const Experiment experiment = loadExperiment(RunFolder(entry.folder).experimentFile());
     entry.notes = experiment.notes;
-    entry.metric =
-        headlineOf(experiment.task.kind, experiment.train.best == Metric::Loss ? Metric::Auto : experiment.train.best);
+    entry.metric = headlineOf(experiment.task.kind, experiment.train.best);
     for (const Key& key : experimentKeys()) {
         if (const Json value = key.read(experiment, {});
             !value.is_null() && key.name != "about.notes" && key.applies(experiment)) {
@@ -260,6 +259,18 @@ void setRunNotes(const fs::path& folder, const std::string& notes) {
 
 fs::path trashRun(const fs::path& folder) {
     requireAtRest(folder);
+    if (const fs::path whole = resolvePath(folder).parent_path(); isCrossValidation(whole)) {
+        Json record = readCrossValidation(whole);
+        const bool counts = std::ranges::any_of(record["folds"], [&](const Json& fold) {
+            return std::ranges::any_of(fold.value("runs", Json::array()), [&](const Json& run) {
+                return run["run"] == resolvePath(folder).filename().string();
+            });
+        });
+        if (counts || claimantOf(whole)) {
+            refuse("{}: is a fold of the cross-validation {}, whose scores need it. Move that to the trash as a whole.",
+                   folder, whole);
+        }
+    }
     return moveToTrash(folder);
 }
 

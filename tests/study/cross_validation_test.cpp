@@ -1,6 +1,8 @@
 #include "run/run_folder.h"
+#include "run/training.h"
 #include "study/comparison.h"
 #include "study/cross_validation.h"
+#include "study/score_sheet.h"
 #include "study/workspace.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
@@ -13,7 +15,7 @@ class CrossValidationTest : public QObject {
 
     static Json validate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
                          const Watched& run = {}) {
-        return crossValidate(experiment, design, folder, ".", run.sink, run.control);
+        return crossValidate(experiment, design, folder, run.sink, run.control);
     }
 
     static Experiment shortExperiment(const Scratch& scratch, TaskKind kind = TaskKind::Classify) {
@@ -30,7 +32,9 @@ private Q_SLOTS:
         double sum = 0;
         for (Json& fold : record["folds"]) {
             tested.insert(fold["test_groups"].begin(), fold["test_groups"].end());
-            QVERIFY(!fold["validation_groups"].empty() && fold["validation_groups"] != fold["test_groups"]);
+            QVERIFY(!fold["validation_groups"].empty());
+            QVERIFY(std::ranges::find_first_of(fold["validation_groups"], fold["test_groups"]) ==
+                    fold["validation_groups"].end());
             for (Json& run : fold["runs"]) {
                 sum += readJsonObject(scratch / "cv" / run["run"].get<std::string>() /
                                       "run.json")["summary"]["test"]["unweighted_accuracy"]
@@ -83,6 +87,45 @@ private Q_SLOTS:
         QVERIFY(validate(duplicateRun(scratch / "cv"), foldDesignOf(scratch / "cv"), scratch / "cv")["concordance"] ==
                 whole["concordance"]);
         VERIFY_CONTAINS(refusalOf([&] { validate(experiment, {"4"}, scratch / "cv"); }), "another data.folds");
+    }
+
+    void aFinishedOneOutlastsWhatComesAfter() {
+        const Scratch scratch;
+        Experiment experiment = shortExperiment(scratch);
+        experiment.train.epochs = 1;
+        const fs::path folder = scratch / "cv";
+        validate(experiment, {"2"}, folder);
+        setRunNotes(folder, "keep me");
+        const std::string record = bytesOf(folder / crossValidationName);
+        Watched stopped;
+        stopped.react = [&](const Event& event) {
+            stopped.control.stop = stopped.control.stop || std::holds_alternative<StepEvent>(event);
+        };
+        VERIFY_CONTAINS(refusalOf(
+                            [&] {
+                                validate(experiment, {"2", 2}, folder, stopped);
+                            },
+                            ErrorKind::Interrupted),
+                        "The earlier result stands");
+        VERIFY_CONTAINS(refusalOf([&] { requireFreeFolder(folder); }), "holds a cross-validation");
+        VERIFY_CONTAINS(refusalOf([&] { trashRun(folder / "fold-1-seed-0"); }), "whose scores need it");
+        QCOMPARE(bytesOf(folder / crossValidationName), record);
+
+        validate(experiment, {"2", 2}, folder);
+        QCOMPARE(duplicateRun(folder).notes, "keep me");
+        const ScoreSheet sheet = scoreSheetOf(foldScoresOf(folder));
+        QCOMPARE(sheet.clips.size(), 48U);
+        QCOMPARE(sheet.worstClips(100).size(), 24U);
+
+        // The same predictions, in one table and in uneven folds.
+        validate(experiment, {"3"}, scratch / "three");
+        std::string all;
+        for (const char* fold : {"fold-1-seed-0", "fold-2-seed-0", "fold-3-seed-0"}) {
+            const std::string own = bytesOf(RunFolder(scratch / "three" / fold).scoresFile("test"));
+            all += own.substr(all.empty() ? 0 : own.find('\n') + 1);
+        }
+        const PairedComparison same = compareScores(scratch / "three", scratch.write("all.tsv", all));
+        VERIFY_AT_MOST(std::abs(same.difference.byMetric.at(Metric::Loss).mean), 1e-12);
     }
 
     void aBadDesignIsRefusedBeforeAnythingIsWritten() {

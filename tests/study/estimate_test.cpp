@@ -99,6 +99,13 @@ private Q_SLOTS:
         }
     }
 
+    void filesOfOneNameAreDifferentClips() {
+        const Scratch scratch;
+        const fs::path file =
+            scratch.write("1.csv", heading + std::string("/x/s1/a/1.wav,,,a,a,0,1,1\n/x/s2/a/1.wav,,,a,b,0,1,1\n"));
+        QCOMPARE(compareScores(file, file).clips, 2U);
+    }
+
     void onlyClipsInCommonAreCompared() {
         const Scratch scratch;
         const auto table = [&](const char* name, const std::string& rows) {

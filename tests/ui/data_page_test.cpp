@@ -145,7 +145,7 @@ private Q_SLOTS:
         open();
         QTRY_VERIFY(text("clip cost").starts_with("0.19 s, 16000 Hz, 1 channel. Its 9 frames"));
         std::vector<float> heard;
-        auto* player = window_->findChild<Player*>();
+        auto* player = find<ClipPlot>("clip plot")->parent()->findChild<Player*>();
         auto* plot = find<ClipPlot>("clip plot");
         player->openSpeaker = [&](int /*rate*/) { return std::make_unique<Tape>(heard); };
         plot->setCursorAt(0.05);

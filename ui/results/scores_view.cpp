@@ -12,8 +12,8 @@ namespace headroom {
 namespace {
 
 void fillConfusion(QTableWidget* table, const ScoreSheet& sheet) {
-    constexpr std::size_t mostClasses = 200;
-    const int size = sheet.labels.size() <= mostClasses ? static_cast<int>(sheet.labels.size()) : 0;
+
+    const int size = sheet.labels.size() <= mostConfusedClasses ? static_cast<int>(sheet.labels.size()) : 0;
     table->setCurrentCell(-1, -1);
     table->setRowCount(size);
     table->setColumnCount(size);

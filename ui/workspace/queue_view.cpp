@@ -116,7 +116,8 @@ void QueueView::addSweep() {
 }
 
 void QueueView::addCrossValidation() {
-    const FoldDesign design{folds_->text().trimmed().toStdString(), seeds_->value(), probes_->isChecked(), varied()};
+    const FoldDesign design{folds_->text().trimmed().toStdString(), seeds_->value(), probes_->isChecked(), varied(),
+                            workbench_.baseFolder()};
     edit(
         [experiment = workbench_.experiment(), design, stem = workbench_.runStem() + "-cv",
          obstacle = workbench_.firstRefusal()](const RunQueue& queue) {
@@ -153,7 +154,8 @@ void QueueView::poll() {
         for (const RunQueue::Item& item : items) {
             table.rows.push_back({{printable(item.run), std::string(queue.stateOf(item))}, printable(item.error)});
         }
-        return [this, items, table, working = queue.isWorking()] {
+        return [this, items, table, working = queue.isWorking(), halt = queue.whyHalted()] {
+            halt_ = qt(halt);
             const int row = table_->currentRow();
             const std::int64_t current = row < 0 ? 0 : items_.at(static_cast<std::size_t>(row)).number;
             const QSignalBlocker quiet(table_);
@@ -179,7 +181,7 @@ void QueueView::refresh() {
     remove_->setEnabled(row >= 0);
     const auto shown = row >= 0 ? items_.begin() + row : failed;
     const QString why =
-        shown == items_.end() || shown->error.empty() ? QString() : qt(printable(shown->run + ": " + shown->error));
+        shown == items_.end() || shown->error.empty() ? halt_ : qt(printable(shown->run + ": " + shown->error));
     setTextOrHide(problem_, editing_.problem().isEmpty() ? why.left(600) : editing_.problem());
 }
 

@@ -57,6 +57,7 @@ private:
     QPushButton* remove_;
     std::vector<RunQueue::Item> items_;
     bool working_ = false;
+    QString halt_;
     BackgroundTask polling_;
     BackgroundTask editing_;
 };
