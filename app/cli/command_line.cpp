@@ -64,7 +64,13 @@ public:
         if (app_.get_subcommands().empty()) {
             refuse("Name a command.\n\n{}", app_.help());
         }
-        return commands_.at(app_.get_subcommands().front()->get_name())(invocation_);
+        const std::string name = app_.get_subcommands().front()->get_name();
+        constexpr std::array withoutExperiment{"compare", "doctor", "follow", "keys",   "memory", "models", "note",
+                                               "queue",   "report", "runs",   "scores", "stop",   "trash"};
+        if (!invocation_.assignments.empty() && std::ranges::count(withoutExperiment, name) > 0) {
+            invocation_.sink(Notice{fmt::format("--set has no effect on `{}`.", name), true});
+        }
+        return commands_.at(name)(invocation_);
     }
 
 private:

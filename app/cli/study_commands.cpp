@@ -13,7 +13,8 @@ namespace headroom {
 namespace {
 
 /// Stores only these keys, and no --set.
-std::string applyTo(const fs::path& file, const std::vector<std::pair<std::string, Json>>& settings) {
+std::string applyTo(const Invocation& invocation, const std::vector<std::pair<std::string, Json>>& settings) {
+    const fs::path file = invocation.subject;
     if (RunFolder(resolvePath(file).parent_path()).exists() && file.filename() == "experiment.toml") {
         return fmt::format(
             "{} is a run's record, so nothing is stored in it. `headroom-cli duplicate` makes an experiment of it.\n",
@@ -26,7 +27,9 @@ std::string applyTo(const fs::path& file, const std::vector<std::pair<std::strin
         lines.push_back(key + " = " + values::literal(value));
     }
     saveExperiment(file, experiment);
-    return fmt::format("Stored in {}: {}.\n", file, listed(lines));
+    return fmt::format(
+        "Stored in {}: {}.{}\n", file, listed(lines),
+        invocation.assignments.empty() ? "" : " That was found with the keys of --set, which are not stored.");
 }
 
 std::string shownTable(const TextTable& table) {
@@ -82,7 +85,7 @@ Report probeCommand(const Invocation& invocation) {
              {"groups", probe.groups}},
             fmt::format("{}\n{}\n{}{}", formatTable(probeTable(probe, costs)), describeProbe(probe),
                         invocation.trial ? "" : "--trial adds the run's time with each tap.\n",
-                        invocation.study.apply ? applyTo(invocation.subject, {{"model.taps", probe.bestTap}}) : "")};
+                        invocation.study.apply ? applyTo(invocation, {{"model.taps", probe.bestTap}}) : "")};
 }
 
 Report findRateCommand(const Invocation& invocation) {
@@ -106,7 +109,7 @@ Report findRateCommand(const Invocation& invocation) {
         for (const auto& [key, value] : settings) {
             report.json["settings"][key] = value;
         }
-        report.text += invocation.study.apply ? applyTo(invocation.subject, settings) : "";
+        report.text += invocation.study.apply ? applyTo(invocation, settings) : "";
     }
     return report;
 }
@@ -173,7 +176,8 @@ Report compareCommand(const Invocation& invocation) {
     if (runs.size() > 1) {
         const TextTable differences = differenceTable(runs);
         report.json["differing_keys"] = differingKeys(runs);
-        report.text = formatTable(runTable(runs)) + fmt::format("Scores are {}.\n", describeMetrics(runs)) +
+        report.text = formatTable(withShortNotes(runTable(runs))) +
+                      fmt::format("Scores are {}.\n", describeMetrics(runs)) +
                       (differences.rows.empty() ? "\nTheir settings are the same.\n" : shownTable(differences));
     }
     if (sources.size() > 2) {

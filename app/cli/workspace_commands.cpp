@@ -1,3 +1,4 @@
+#include "base/paths.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -18,14 +19,24 @@ void requireWorkspace(const fs::path& folder) {
     }
 }
 
+std::string describeOptions(const FoldDesign& design) {
+    std::string text = design.probes ? " --probe" : "";
+    text += design.seeds > 1 ? fmt::format(" --seeds {}", design.seeds) : "";
+    for (const std::string& varied : design.varied) {
+        text += " --vary " + shellQuoted(varied);
+    }
+    return text;
+}
+
 Report reportOnRuns(const std::vector<RunEntry>& runs) {
     Report report{{{"runs", Json::array()}, {"differing_keys", differingKeys(runs)}}};
     constexpr std::size_t mostKeys = 4;
     const std::vector<std::string> keys = differingKeys(runs);
-    report.text = runs.empty()
-                      ? ""
-                      : formatTable(runTable(runs, keys.size() <= mostKeys ? keys : std::vector<std::string>())) +
-                            fmt::format("Scores are {}.\n", describeMetrics(runs));
+    report.text =
+        runs.empty()
+            ? ""
+            : formatTable(withShortNotes(runTable(runs, keys.size() <= mostKeys ? keys : std::vector<std::string>()))) +
+                  fmt::format("Scores are {}.\n", describeMetrics(runs));
     for (const RunEntry& run : runs) {
         report.json["runs"].push_back(toJson(run));
         report.text += run.detail.empty() ? "" : fmt::format("{}: {}\n", run.name, run.detail);
@@ -68,9 +79,10 @@ Report workThrough(const RunQueue& queue, const Invocation& invocation) {
     report.json.update(left.json);
     report.text += left.json["items"].empty() && !finished.empty() ? "" : left.text;
     if (outcome.haltedBy || !outcome.failed.empty()) {
-        const Failure failure = outcome.haltedBy.value_or(
-            Failure{ErrorKind::Internal, fmt::format("{} failed. `headroom-cli queue --retry --run` tries again.",
-                                                     counted(outcome.failed.size(), "item"))});
+        const Failure failure = outcome.haltedBy.value_or(Failure{
+            ErrorKind::Internal,
+            fmt::format("{} failed. `headroom-cli queue` has --retry --run to try again, and --remove to give up.",
+                        counted(outcome.failed.size(), "item"))});
         report.json["error"] = toJson(failure);
         report.exitStatus = exitStatus(failure.kind);
         report.error = failure.message;
@@ -168,7 +180,11 @@ Report duplicateCommand(const Invocation& invocation) {
                fs::exists(invocation.out) ? "exists" : "does not end in .toml");
     }
     saveExperiment(invocation.out, experiment);
-    return {{{"path", invocation.out}}, fmt::format("Wrote {0}. To run it: headroom-cli train {0}\n", invocation.out)};
+    const bool isWhole = isCrossValidation(invocation.subject);
+    return {{{"path", invocation.out}},
+            fmt::format("Wrote {0}. To run it: headroom-cli {1} {0}{2}\n", invocation.out,
+                        isWhole ? "cross-validate" : "train",
+                        isWhole ? describeOptions(foldDesignOf(invocation.subject)) : "")};
 }
 
 Report noteCommand(const Invocation& invocation) {
@@ -177,7 +193,7 @@ Report noteCommand(const Invocation& invocation) {
 }
 
 Report trashCommand(const Invocation& invocation) {
-    std::ranges::for_each(invocation.study.sources, requireRunOrCrossValidation);
+    std::ranges::for_each(invocation.study.sources, requireTrashable);
     Report report;
     for (const std::string& source : invocation.study.sources) {
         const fs::path place = trashRun(source);

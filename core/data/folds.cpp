@@ -93,8 +93,9 @@ void foldsByNumber(Split& split, const Dataset& dataset, const ClipIds& ids, std
     const bool grouped = groups.size() > 1;
     const std::int64_t units = grouped ? std::ssize(groups) : std::ssize(ids);
     if (count < 2 || count > std::min(units, mostNumberedFolds)) {
-        refuse("cannot be {}. It must be from 2 to {}, and the data has {} to share out.", count, mostNumberedFolds,
-               counted(static_cast<std::size_t>(units), grouped ? "group" : "clip"));
+        refuse("cannot be {}. The data has {} to share out, and it must be from 2 to {}.", count,
+               counted(static_cast<std::size_t>(units), grouped ? "group" : "clip"),
+               std::clamp<std::int64_t>(units, 2, mostNumberedFolds));
     }
     for (std::int64_t fold = 1; fold <= count; ++fold) {
         split.foldNames.push_back(std::to_string(fold));

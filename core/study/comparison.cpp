@@ -156,13 +156,12 @@ std::string describeVerdict(const PairedComparison& comparison, const std::strin
             ? fmt::format("{} has the better {}",
                           (difference.mean > 0) == metric.higherIsBetter ? secondName : firstName, metric.title)
             : fmt::format("The difference in {} could be chance", metric.title);
-    std::string text = fmt::format("{}, on the same {} {}clips. {} They leave out what another seed would change.",
-                                   verdict, comparison.clips, comparison.split.empty() ? "" : comparison.split + " ",
-                                   describeResampling(comparison.difference));
+    std::string text = fmt::format("{}, on the same {} {}clips. ", verdict, comparison.clips,
+                                   comparison.split.empty() ? "" : comparison.split + " ");
     for (const Notice& notice : comparison.notices) {
-        text += " " + notice.message;
+        text += notice.message + " ";
     }
-    return text;
+    return text + describeResampling(comparison.difference) + " They leave out what another seed would change.";
 }
 
 } // namespace headroom

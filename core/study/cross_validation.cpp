@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "data/folds.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
@@ -111,8 +112,28 @@ private:
         }
     }
 
+    void requireFoldsOfWholeSpeakers() const {
+        Experiment unfolded = experiment_;
+        unfolded.data.folds.clear();
+        const Job job = describeJob(unfolded, monitor_);
+        Split split;
+        assignFolds(split, job.dataset, job.split.train, experiment_.data.folds, RandomKey(0));
+        for (const auto& [group, clips] : bucketsBy(&Clip::group, job.dataset.clips, job.split.train)) {
+            const int first = split.folds[clips.front()];
+            if (!group.empty() &&
+                std::ranges::any_of(clips, [&](std::size_t clip) { return split.folds[clip] != first; })) {
+                refuse("The folds of the column {} cut across speakers: {} is in several. Give a number of folds, or a "
+                       "column that keeps each speaker whole, such as a session.",
+                       printable(experiment_.data.folds), printable(group));
+            }
+        }
+    }
+
     /// Every fold's faults show before the first one trains.
     void describeFolds() {
+        if (!parseInteger(experiment_.data.folds)) {
+            requireFoldsOfWholeSpeakers();
+        }
         for (const std::string& name : describeJob(experiment_, monitor_).split.foldNames) {
             try {
                 const Job job = describeJob(experimentOfFold(name), monitor_);

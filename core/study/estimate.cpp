@@ -244,7 +244,7 @@ std::string describeResampling(const Estimates& estimates) {
             counted(estimates.units, "clip"));
     }
     return fmt::format("The 95% intervals resample {} speakers{}.", estimates.units,
-                       estimates.units < 5 ? ", and so few leave them wide: cross-validation scores every speaker"
+                       estimates.units < 5 ? ", and so few make them unreliable: cross-validation scores every speaker"
                                            : "");
 }
 

@@ -132,7 +132,7 @@ RunQueue::Item RunQueue::add(Item item, const Experiment& experiment) const {
 }
 
 std::vector<RunQueue::Item> RunQueue::addSweep(const std::vector<Variant>& variants, const std::string& stem) const {
-    std::ranges::for_each(variants, requireComplete, &Variant::experiment);
+    checkAgainstModels(variants);
     const QueueEdit edit(folder());
     const std::string name = freeName(stem);
     std::vector<Item> added;

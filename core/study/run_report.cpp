@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "run/training.h"
 #include "study/comparison.h"
 #include "study/cross_validation.h"
 #include "study/run_tables.h"
@@ -175,8 +176,39 @@ std::string latexEscaped(std::string_view text) {
     return escaped;
 }
 
+/// A cross-validation stands for its folds, and keys of the machine and of paths are left out.
+TextTable paperTable(std::vector<RunEntry> runs) {
+    std::set<fs::path> wholes;
+    for (const RunEntry& run : runs) {
+        if (run.isCrossValidation) {
+            wholes.insert(run.folder);
+        }
+    }
+    std::erase_if(runs, [&](const RunEntry& run) { return wholes.contains(run.folder.parent_path()); });
+    std::vector<std::string> keys = differingKeys(runs);
+    std::erase_if(keys, [](const std::string& key) { return mayChangeOnResume(key) || key == "data.split_column"; });
+    const bool mixed =
+        std::ranges::any_of(runs, [&](const RunEntry& run) { return run.metric != runs.front().metric; });
+    TextTable table{{"Run"}};
+    table.columns.insert(table.columns.end(), keys.begin(), keys.end());
+    table.columns.insert(table.columns.end(), {"Validation", "Test", "Peak", "Time"});
+    table.columns.resize(table.columns.size() + (mixed ? 1 : 0), "Score");
+    for (const RunEntry& run : runs) {
+        std::vector<std::string> cells{
+            run.state == RunState::Finished ? run.name : fmt::format("{} ({})", run.name, stateName(run.state))};
+        for (const std::string& key : keys) {
+            std::erase_if(cells.emplace_back(settingOf(run, key)), [](char letter) { return letter == '"'; });
+        }
+        cells.insert(cells.end(), {describeValidation(run), describeTest(run), formatBytes(run.peakBytes),
+                                   formatDuration(run.seconds)});
+        cells.resize(table.columns.size(), textOf(run.metric).title);
+        table.rows.push_back({cells});
+    }
+    return table;
+}
+
 std::string latexOf(const std::vector<RunEntry>& runs) {
-    const TextTable table = runTable(runs, differingKeys(runs));
+    const TextTable table = paperTable(runs);
     const auto lineOf = [](std::vector<std::string> cells) {
         std::ranges::transform(cells, cells.begin(), latexEscaped);
         return fmt::format("{} \\\\\n", fmt::join(cells, " & "));

@@ -52,6 +52,16 @@ std::string settingOf(const RunEntry& entry, const std::string& key) {
     return found != entry.settings.end() ? found->second : (entry.state == RunState::Unreadable ? "" : "default");
 }
 
+TextTable withShortNotes(TextTable table) {
+    constexpr std::size_t most = 40;
+    for (TextTable::Row& row : table.rows) {
+        const std::vector<std::string> letters = charactersOf(row.meaning);
+        row.meaning =
+            letters.size() > most ? fmt::format("{}…", fmt::join(std::span(letters).first(most), "")) : row.meaning;
+    }
+    return table;
+}
+
 TextTable differenceTable(const std::vector<RunEntry>& runs) {
     TextTable table{{"Setting"}};
     std::ranges::transform(runs, std::back_inserter(table.columns), &RunEntry::name);

@@ -22,6 +22,8 @@ std::string settingOf(const RunEntry& entry, const std::string& key);
 TextTable differenceTable(const std::vector<RunEntry>& runs);
 /// A row for each run. `keys` get a column each.
 TextTable runTable(const std::vector<RunEntry>& runs, const std::vector<std::string>& keys = {});
+/// For a terminal.
+TextTable withShortNotes(TextTable table);
 /// What the scores are, as in "unweighted accuracy".
 std::string describeMetrics(const std::vector<RunEntry>& runs);
 Json toJson(const RunEntry& entry);

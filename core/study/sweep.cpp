@@ -6,6 +6,8 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 
+#include "run/stored_model.h"
+
 #include <algorithm>
 
 namespace headroom {
@@ -65,6 +67,12 @@ std::vector<Variation> parseVariations(const std::vector<std::string>& texts) {
         if (std::ranges::count(variations, key, &Variation::key) > 0) {
             refuse("{0} is varied twice. Give all its values at once, as in {0}=A,B.", key);
         }
+        for (const std::string& word : words) {
+            if (word.size() > 1 && word.starts_with('0') && parseInteger(word)) {
+                refuse("{} has the value {}, which looks like the end of a decimal. Write decimals with a point.", key,
+                       word);
+            }
+        }
         variations.push_back({key});
         std::ranges::transform(words, std::back_inserter(variations.back().values), parseTypedValue);
     }
@@ -107,6 +115,19 @@ std::vector<Variant> variantsOf(const Experiment& base, const std::vector<Variat
         ++number;
     }
     return variants;
+}
+
+void checkAgainstModels(const std::vector<Variant>& variants) {
+    std::map<std::string, ModelSpec> specs;
+    for (const Variant& variant : variants) {
+        const Experiment& own = variant.experiment;
+        requireComplete(own);
+        if (!specs.contains(own.model.source)) {
+            specs.emplace(own.model.source, readModelSpec(locateSource(own.model.source, ModelPart::Description)));
+        }
+        const ModelSpec spec = withOverrides(specs.at(own.model.source), own.model, own.task);
+        planModel(own, spec, likelyLabels(own.task, spec, 0, 0));
+    }
 }
 
 void shareFrozenCache(Experiment& experiment) {

@@ -25,6 +25,9 @@ struct Variant {
 std::vector<Variant> variantsOf(const Experiment& base, const std::vector<Variation>& variations,
                                 const std::filesystem::path& folder);
 
+/// Refuses a variant that its model rules out, such as a tap beyond the last layer. It reads no data.
+void checkAgainstModels(const std::vector<Variant>& variants);
+
 /// Unless the user has placed it, puts the frozen cache on the disk, where other runs find it.
 void shareFrozenCache(Experiment& experiment);
 

@@ -22,8 +22,33 @@ std::array<fs::file_time_type, 2> writeTimesOf(const fs::path& folder) {
             fs::last_write_time(RunFolder(folder).experimentFile(), absent)};
 }
 
-void readSettings(RunEntry& entry) {
-    const Experiment experiment = loadExperiment(RunFolder(entry.folder).experimentFile());
+/// A fold's experiment has the defaults filled in, as that of any run which it is compared with.
+Experiment settingsOfFolds(const fs::path& folder, Json& record) {
+    Experiment whole = loadExperiment(RunFolder(folder).experimentFile());
+    if (Json& runs = record["folds"][0]["runs"]; !runs.empty()) {
+        if (const RunFolder first(folder / runs[0]["run"].get<std::string>()); first.exists()) {
+            Experiment own = loadExperiment(first.experimentFile());
+            own.data.fold.clear();
+            own.notes = whole.notes;
+            return own;
+        }
+    }
+    return whole;
+}
+
+void noteFoldChoices(RunEntry& entry, Json& record) {
+    if (record["probe"] == true) {
+        entry.settings["model.taps"] = "by each fold's probe";
+    }
+    for (const Variation& variation : parseVariations(record["vary"])) {
+        entry.settings[variation.key] = printable("best of " + values::literal(variation.values));
+    }
+    if (record["seeds"] > 1) {
+        entry.settings["train.seed"] += fmt::format(" and {} more", record["seeds"].get<std::int64_t>() - 1);
+    }
+}
+
+void readSettings(RunEntry& entry, const Experiment& experiment) {
     entry.notes = experiment.notes;
     entry.metric = headlineOf(experiment.task.kind, experiment.train.best);
     for (const Key& key : experimentKeys()) {
@@ -74,6 +99,7 @@ void readRunFigures(RunEntry& entry, Json& record) {
 }
 
 void readFoldFigures(RunEntry& entry, Json& record) {
+    noteFoldChoices(entry, record);
     const char* metric = textOf(entry.metric).name;
     const auto figure = [&](const char* name) {
         return record[metric][name].is_number() ? record[metric][name].get<double>() : notANumber;
@@ -140,8 +166,27 @@ private:
     std::map<fs::path, const RunEntry*> known_;
 };
 
+/// Such as a sweep's folder.
+bool holdsOnlyRuns(const fs::path& folder) {
+    return fs::is_directory(folder) && !fs::is_empty(folder) &&
+           std::ranges::all_of(fs::directory_iterator(folder),
+                               [](const fs::directory_entry& inner) { return RunFolder(inner).exists(); });
+}
+
+/// Or the queue would train it anew.
+void leaveQueues(const fs::path& folder) {
+    for (fs::path workspace = folder.parent_path(); workspace.has_relative_path();
+         workspace = workspace.parent_path()) {
+        const RunQueue queue(workspace);
+        for (const RunQueue::Item& item : queue.items()) {
+            if (queue.folderOf(item) == folder || queue.folderOf(item).parent_path() == folder) {
+                queue.remove(item.number);
+            }
+        }
+    }
+}
+
 void requireAtRest(const fs::path& folder) {
-    requireRunOrCrossValidation(folder);
     if (std::ranges::any_of(listRuns(folder), &RunEntry::isAlive)) {
         refuse("{0}: is being written. Stop it first, as with `headroom-cli stop {0}`.", folder);
     }
@@ -163,7 +208,8 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
             checkFormatVersion(record["format_version"], runFormatVersion, file);
         }
         entry.created = printable(record.value("created", ""));
-        readSettings(entry);
+        readSettings(entry, entry.isCrossValidation ? settingsOfFolds(folder, record)
+                                                    : loadExperiment(RunFolder(folder).experimentFile()));
         (entry.isCrossValidation ? readFoldFigures : readRunFigures)(entry, record);
         entry.state =
             claimant ? (claimant->answers ? RunState::Running : RunState::Silent) : stateOfStatus(record["status"]);
@@ -251,13 +297,20 @@ Experiment duplicateRun(const fs::path& folder) {
 }
 
 void setRunNotes(const fs::path& folder, const std::string& notes) {
-    requireAtRest(folder);
     Experiment experiment = duplicateRun(folder);
+    requireAtRest(folder);
     setKey(experiment, "about.notes", notes);
     saveExperiment(RunFolder(folder).experimentFile(), experiment);
 }
 
+void requireTrashable(const fs::path& folder) {
+    if (!holdsOnlyRuns(folder)) {
+        requireRunOrCrossValidation(folder);
+    }
+}
+
 fs::path trashRun(const fs::path& folder) {
+    requireTrashable(folder);
     requireAtRest(folder);
     if (const fs::path whole = resolvePath(folder).parent_path(); isCrossValidation(whole)) {
         Json record = readCrossValidation(whole);
@@ -271,6 +324,7 @@ fs::path trashRun(const fs::path& folder) {
                    folder, whole);
         }
     }
+    leaveQueues(resolvePath(folder));
     return moveToTrash(folder);
 }
 

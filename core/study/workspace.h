@@ -53,6 +53,8 @@ std::string describeLife(const fs::path& folder);
 void requireRunOrCrossValidation(const fs::path& folder);
 /// Its settings, for a new experiment.
 Experiment duplicateRun(const fs::path& folder);
+/// Refuses a folder that is neither of those, nor holds runs alone.
+void requireTrashable(const fs::path& folder);
 /// These two refuse one that is being written.
 void setRunNotes(const fs::path& folder, const std::string& notes);
 fs::path trashRun(const fs::path& folder);

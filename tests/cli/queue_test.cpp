@@ -29,9 +29,16 @@ private Q_SLOTS:
         experiment.memory.cacheFolder = scratch / "cache";
         saveExperiment(scratch / "e.toml", experiment);
         const std::string runs = scratch / "runs";
-        auto [status, json] = cli({"sweep", scratch / "e.toml", "--vary", "model.taps=1,9,2", "--workspace", runs});
+        const auto sweep = [&](const char* varied) {
+            return cli({"sweep", scratch / "e.toml", "--vary", varied, "--workspace", runs, "--later"});
+        };
+        VERIFY_CONTAINS(sweep("model.taps=1,9").json["error"]["message"], "model.taps");
+        VERIFY_CONTAINS(sweep("train.learning_rate=1e-3,0,002").json["error"]["message"], "with a point");
+        QCOMPARE(sweep("model.taps=1,3,2").status, 0);
+        scratch.write("runs/e-sweep-1/taps=3", "in the way");
+        auto [status, json] = cli({"queue", runs, "--run"});
         QVERIFY2(status == 1 && json["runs"].size() == 2 && json["items"].size() == 1, json.dump().c_str());
-        VERIFY_CONTAINS(json["items"][0]["error"], "model.taps");
+        VERIFY_CONTAINS(json["items"][0]["error"], "is a file");
         QCOMPARE(std::distance(fs::directory_iterator(scratch / "cache"), {}), 24); // A file for each clip.
 
         const std::string first = runs + "/e-sweep-1/taps=1";
@@ -47,6 +54,11 @@ private Q_SLOTS:
         QCOMPARE(cli({"trash", runs + "/e-sweep-1/taps=2"}).status, 0);
         QVERIFY(cli({"runs", runs}).json["runs"][0]["notes"] == "kept");
         QVERIFY(cli({"report", runs, "--out", scratch / "r.html"}).json["runs"] == 1);
+
+        QCOMPARE(sweep("train.seed=1,2").status, 0);
+        fs::copy(first, runs + "/e-sweep-2/seed=1", fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+        QCOMPARE(cli({"trash", runs + "/e-sweep-2"}).status, 0);
+        QVERIFY(cli({"queue", runs}).json["items"].empty());
     }
 
     void theQueueOutlivesItsProcesses() {

@@ -57,6 +57,8 @@ private Q_SLOTS:
         const FoldDesign design{"speaker", 1, true, {"train.learning_rate=1e-9,5e-3"}};
         Json before = validate(experiment, design, scratch / "before")["folds"][0];
         QVERIFY(before["test_groups"] == Json{"s1"});
+        QCOMPARE(readRunEntry(scratch / "before", "").settings.at("model.taps"), "by each fold's probe");
+        VERIFY_CONTAINS(readRunEntry(scratch / "before", "").settings.at("train.learning_rate"), "best of");
         for (std::size_t clip = 0; clip < 6; ++clip) {
             scratch.writeAudio("audio/" + std::to_string(clip) + ".wav",
                                tone(clip % 2 == 1 ? 300 : 3000, 3000 + clip * 5 % 12 * 900, 16000, 99 + clip));
@@ -134,6 +136,7 @@ private Q_SLOTS:
         for (const auto& entry : std::vector<std::pair<FoldDesign, std::string>>{
                  {{"9"}, "4 "},
                  {{"4", 0}, "number of seeds"},
+                 {{"pitch"}, "cut across speakers"},
                  {{"4", 1, true, {"model.taps=1,2"}}, "its probe does"},
                  {{"4", 1, false, {"train.seed=1,2"}}, "cannot choose train.seed"},
                  {{"4", 1, false, {"train.batch=2,none"}}, "train.batch"}}) {

@@ -146,7 +146,7 @@ private Q_SLOTS:
         find<QPlainTextEdit>("varied keys")->setPlainText("model.tap=1");
         click("sweep");
         QTRY_VERIFY(text("queue problem").find("model.taps") != std::string::npos);
-        find<QPlainTextEdit>("varied keys")->setPlainText("model.taps=9,1\n");
+        find<QPlainTextEdit>("varied keys")->setPlainText("memory.budget=1KiB,1GiB\n");
         click("sweep");
         QTRY_VERIFY_WITH_TIMEOUT(list().runs().size() == 1, patience);
         find<QPlainTextEdit>("varied keys")->clear();
@@ -155,7 +155,7 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(std::ranges::count(list().runs(), RunState::Finished, &RunEntry::state) == 4,
                                  patience);
         QTRY_COMPARE(find<QTableWidget>("queue")->rowCount(), 1);
-        VERIFY_CONTAINS(text("queue problem"), "taps=9");
+        VERIFY_CONTAINS(text("queue problem"), "budget=1KiB");
         page().choose({*scratch_ / "runs/run-cv-1"});
         click("open run");
         QTRY_COMPARE(find<QTableWidget>("run fold scores")->rowCount(), 2);

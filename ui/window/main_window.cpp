@@ -91,8 +91,12 @@ MainWindow::MainWindow()
     connect(runsPage_, &RunsPage::duplicateWanted, this, [this](const fs::path& folder) {
         if (documents_.copySettingsOf(folder)) {
             pages_->setCurrentWidget(modelPage_);
-            setTextOrHide(notes_, tr("These are the settings of %1. Change what you like, and press Start.")
-                                      .arg(qt(folder.filename().string())));
+            setTextOrHide(notes_,
+                          tr("These are the settings of %1. Change what you like, and %2.")
+                              .arg(qt(folder.filename().string()),
+                                   isCrossValidation(folder)
+                                       ? tr("cross-validate them in the Runs page's queue; Start trains one fold")
+                                       : tr("press Start")));
         }
     });
     connect(doctorPage_, &DoctorPage::timelineWanted, this, [this](const QString& name, const Timeline& timeline) {

@@ -1,6 +1,7 @@
 #include "ui/workspace/run_list.h"
 
 #include "base/text.h"
+#include "run/training.h"
 #include "study/run_tables.h"
 #include "ui/workspace/run_plots.h"
 
@@ -38,7 +39,10 @@ QVariant swatchOf(const QColor& color) {
 } // namespace
 
 void RunListModel::setRuns(std::vector<RunEntry> runs) {
-    const std::vector<std::string> keys = differingKeys(runs);
+    std::vector<std::string> keys = differingKeys(runs);
+    // What people vary comes before what only says where a run's data and memory were.
+    std::ranges::stable_partition(
+        keys, [](const std::string& key) { return !key.starts_with("data.") && !isMachineKey(key); });
     TextTable table = runTable(runs);
     table.columns.emplace_back("Notes");
     table.columns.insert(table.columns.end(), keys.begin(), keys.end());
