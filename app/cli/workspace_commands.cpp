@@ -1,5 +1,5 @@
-#include "base/paths.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "commands.h"
