@@ -41,8 +41,8 @@ QVariant swatchOf(const QColor& color) {
 void RunListModel::setRuns(std::vector<RunEntry> runs) {
     std::vector<std::string> keys = differingKeys(runs);
     // What people vary comes before what only says where a run's data and memory were.
-    std::ranges::stable_partition(
-        keys, [](const std::string& key) { return !key.starts_with("data.") && !isMachineKey(key); });
+    std::stable_partition(keys.begin(), keys.end(),
+                          [](const std::string& key) { return !key.starts_with("data.") && !isMachineKey(key); });
     TextTable table = runTable(runs);
     table.columns.emplace_back("Notes");
     table.columns.insert(table.columns.end(), keys.begin(), keys.end());
