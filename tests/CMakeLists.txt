@@ -45,7 +45,9 @@ headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data 
     LIBRARIES Qt6::Network)
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
-headroom_tests(engine_tests FOLDERS device model train BENCHMARKS metering LIBRARIES headroom_engine)
+add_test(NAME run/many_ranks COMMAND core_tests run/ranks_test.cpp)
+set_tests_properties(run/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+headroom_tests(engine_tests FOLDERS device model train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network)
 # It goes by the machine's free memory, which another test would change.
 set_tests_properties(train/shortage PROPERTIES RUN_SERIAL ON)
 # Torch's headers use `slots` as a name.
@@ -70,7 +72,7 @@ if(HEADROOM_PYTHON)
     set(capped prlimit --data=12884901888 "${CMAKE_COMMAND}" -E env "HEADROOM_CLI=$<TARGET_FILE:headroom-cli>"
         "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" PYTHONDONTWRITEBYTECODE=1)
     set(pytest ${capped} "${HEADROOM_PYTHON}" -m pytest -q -rsP -p no:cacheprovider)
-    foreach(name transformers scores tasks checkpoints doctor emodb learning cases)
+    foreach(name transformers scores tasks checkpoints doctor launchers emodb learning cases scaling)
         add_test(NAME peer/${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")
     endforeach()
     add_test(NAME peer/all_digits COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_transformers.py" -k digits)
@@ -80,8 +82,8 @@ if(HEADROOM_PYTHON)
     add_test(NAME gpu_check/cpu_full_size COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --report "${PROJECT_BINARY_DIR}/memory-check.json"
         --only tasks forecast forecast_time long_clips rung_times transformers_memory)
-    set_tests_properties(peer/transformers peer/scores peer/tasks peer/checkpoints peer/doctor gpu_check/cpu_mode
+    set_tests_properties(peer/transformers peer/scores peer/tasks peer/checkpoints peer/doctor peer/launchers gpu_check/cpu_mode
         PROPERTIES LABELS python COST 100) # The longest start first.
-    set_tests_properties(peer/emodb peer/learning peer/cases peer/all_digits gpu_check/cpu_full_size
+    set_tests_properties(peer/emodb peer/learning peer/cases peer/scaling peer/all_digits gpu_check/cpu_full_size
         PROPERTIES LABELS full)
 endif()

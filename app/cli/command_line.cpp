@@ -46,7 +46,9 @@ public:
     Report run(int argc, char** argv) {
         std::vector<std::string> names;
         for (const auto& entry : commands_) {
-            names.push_back(entry.first);
+            if (entry.second != rankCommand) {
+                names.push_back(entry.first);
+            }
         }
         if (argc > 1 && argv[1][0] != '-' && !commands_.contains(argv[1])) {
             refuse("{} is not a command.{} The commands are: {}.", argv[1], suggestion(argv[1], names), listed(names));
@@ -130,6 +132,7 @@ private:
         resume.add_option("RUN", subject, "A run's folder")->required();
         resume.add_flag("--detach", invocation_.detach, "In a process of its own, which outlives this terminal");
 
+        addRankCommands();
         addStudyCommands();
         addWorkspaceCommands();
 
@@ -141,6 +144,31 @@ private:
         demo.add_option("--out", invocation_.out, "A new folder for the run. Default: FOLDER/runs/demo-<n>");
 
         add("keys", keysCommand, "List the keys of an experiment, with their defaults", {"", "--json"});
+    }
+
+    void addRankCommands() {
+        auto& rank = add("rank", rankCommand, "One of the processes that `train` starts for several devices", {""});
+        rank.group("");
+        rank.add_option("FOLDER", invocation_.subject)->required();
+        rank.add_option("RANK", invocation_.launched.rank)->required();
+        rank.add_option("PARENT", invocation_.launched.parent)->required();
+
+        SlurmRequest& slurm = invocation_.slurm;
+        auto& sbatch = add("sbatch", sbatchCommand, "Write a run, or a sweep, as a script for Slurm",
+                           {"experiment.toml --out job.sbatch --nodes 2 --gpus 4",
+                            "experiment.toml --out taps.sbatch --vary model.taps=4,8,12"});
+        sbatch.add_option("EXPERIMENT", invocation_.subject, "An experiment's TOML file")->required();
+        sbatch.add_option("--out", invocation_.out, "The script. Its experiments go into a folder beside it")
+            ->required();
+        sbatch.add_option("--nodes", slurm.nodes, "Default: 1")->check(CLI::Range(1, 512));
+        sbatch.add_option("--gpus", slurm.cardsPerNode, "On each node; 0 for the CPU. Default: as device.use")
+            ->check(CLI::Range(0, 64));
+        sbatch.add_option("--cpus", slurm.coresPerRank, "For each rank. Default: 4")->check(CLI::Range(1, 1024));
+        sbatch.add_option("--hours", slurm.hours, "Default: 24")->check(CLI::Range(1, 10'000));
+        sbatch.add_option("--vary", invocation_.study.design.varied, "A key and its values, for a job array")
+            ->type_name("KEY=A,B,...")
+            ->allow_extra_args(false);
+        sbatch.add_option("--workspace", invocation_.study.workspace, "The folder of runs. Default: runs");
     }
 
     void addStudyCommands() {

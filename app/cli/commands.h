@@ -6,6 +6,7 @@
 #include "study/cross_validation.h"
 #include "study/probe.h"
 #include "study/rate_finder.h"
+#include "study/sbatch.h"
 #include "study/score_sheet.h"
 
 namespace headroom {
@@ -71,6 +72,11 @@ struct Invocation {
         bool retry = false;
         std::vector<std::int64_t> remove;
     } study;
+    SlurmRequest slurm;
+    struct {
+        int rank = 0;
+        int parent = 0;
+    } launched;
     std::vector<std::string> assignments;
     EventSink sink;
     const RunControl& control;
@@ -106,6 +112,8 @@ Report memoryCommand(const Invocation& invocation);
 Report doctorCommand(const Invocation& invocation);
 Report trainCommand(const Invocation& invocation);
 Report resumeCommand(const Invocation& invocation);
+Report rankCommand(const Invocation& invocation);
+Report sbatchCommand(const Invocation& invocation);
 Report demoCommand(const Invocation& invocation);
 Report probeCommand(const Invocation& invocation);
 Report findRateCommand(const Invocation& invocation);

@@ -45,6 +45,10 @@ void stopOnSignals() {
 
 Report runCommandLine(int argc, char** argv) {
     try {
+        signalControl.abandon = [](const std::string& why) {
+            std::cerr << "error: " << why << '\n';
+            std::_Exit(exitStatus(ErrorKind::DeviceFailure));
+        };
         Terminal terminal;
         Invocation invocation{.sink = [&](const Event& event) { terminal.show(event); }, .control = signalControl};
         return parseAndRun(invocation, argc, argv);

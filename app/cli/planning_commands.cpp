@@ -16,9 +16,9 @@ namespace {
 
 Report reportOnPlan(const Workload& workload, const Invocation& invocation) {
     const auto card = invocation.card.empty() ? std::nullopt : std::optional(cardNamed(invocation.card));
-    const DeviceChoice device = expectedDevice(workload.experiment, card);
+    const auto devices = expectedDevices(workload.experiment, card);
     const Stopwatch watch;
-    const Forecast forecast = forecastOf(workload, device);
+    const Forecast forecast = forecastOn(workload, devices);
     const double seconds = watch.seconds();
     Report report{toJson(forecast), describeForecast(forecast)};
     report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});

@@ -5,11 +5,14 @@
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/event_json.h"
+#include "run/ranks/muster.h"
 #include "run/run_folder.h"
 #include "run/training.h"
 #include "run/wording.h"
 #include "study/detached.h"
 #include "study/run_tables.h"
+
+#include <iostream>
 
 namespace headroom {
 namespace {
@@ -43,15 +46,40 @@ Report reportOnDetached(const fs::path& folder) {
                         folder)};
 }
 
+/// Rank 0 speaks for the run, so the others print only a fault of the team.
+[[noreturn]] void serveAsRank(const RankPlace& place, const Experiment& experiment, const RunControl& control) {
+    std::optional<Failure> failure;
+    try {
+        failure = followRankZero(place, experiment, control);
+    } catch (...) {
+        failure = currentFailure();
+        std::cerr << fmt::format("error, on rank {}: {}\n", place.rank, failure->message);
+    }
+    std::_Exit(failure ? exitStatus(failure->kind) : 0); // A thread may still be waiting for a rank that is gone.
+}
+
+/// Of rank 0, if a launcher started this process. No other rank returns.
+std::optional<RankPlace> takePlace(const Experiment& experiment, const Invocation& invocation) {
+    std::optional<RankPlace> place = placeFromLauncher();
+    if (place && invocation.detach) {
+        refuse("--detach cannot be used under torchrun or srun, which watch the ranks themselves. Leave it out.");
+    }
+    if (place && place->rank > 0) {
+        serveAsRank(*place, experiment, invocation.control);
+    }
+    return place;
+}
+
 Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
     const Experiment experiment = invocation.experimentIn(file);
+    const auto place = takePlace(experiment, invocation);
     const fs::path folder = invocation.out.empty() ? nextNumbered(runs, file.stem()) : fs::path(invocation.out);
     if (invocation.detach) {
         startDetached(experiment, folder, invocation.monitor());
         return reportOnDetached(folder);
     }
     const auto train = invocation.resumeIfExists ? trainOrResumeRun : trainRun;
-    return reportOnRun(train(experiment, folder, invocation.sink, invocation.control), folder,
+    return reportOnRun(train(experiment, folder, invocation.sink, invocation.control, place), folder,
                        experiment.memory.strategy);
 }
 
@@ -73,13 +101,32 @@ Report resumeCommand(const Invocation& invocation) {
         return crossValidateCommand(own);
     }
     const RunFolder run = RunFolder::open(invocation.subject);
+    const Experiment settings = invocation.withAssignments(loadExperiment(run.experimentFile()));
+    const auto place = takePlace(settings, invocation);
     if (invocation.detach) {
         resumeDetached(run.root(), invocation.assignments, invocation.monitor());
         return reportOnDetached(run.root());
     }
-    const Experiment settings = invocation.withAssignments(loadExperiment(run.experimentFile()));
-    return reportOnRun(resumeRun(settings, run.root(), invocation.sink, invocation.control), run.root(),
+
+    return reportOnRun(resumeRun(settings, run.root(), invocation.sink, invocation.control, place), run.root(),
                        settings.memory.strategy);
+}
+
+Report rankCommand(const Invocation& invocation) {
+    const auto [place, experiment] =
+        becomeRank(invocation.subject, invocation.launched.rank, invocation.launched.parent);
+    serveAsRank(place, experiment, invocation.control);
+}
+
+Report sbatchCommand(const Invocation& invocation) {
+    const auto variants =
+        variantsOf(invocation.experimentIn(invocation.subject), parseVariations(invocation.study.design.varied),
+                   resolvePath(invocation.subject).parent_path());
+    SlurmRequest request = invocation.slurm;
+    request.runs = invocation.study.workspace;
+    writeSbatch(invocation.out, variants, request);
+    return {{{"script", invocation.out}, {"runs", variants.size()}},
+            describeSbatch(invocation.out, variants.size()) + "\n"};
 }
 
 Report followCommand(const Invocation& invocation) {

@@ -69,6 +69,12 @@ std::optional<int> ChildProcess::reap(bool waits) {
     return status_;
 }
 
+std::string describeExit(int status) {
+    return status < 0 ? fmt::format("was ended by signal {}{}", -status,
+                                    -status == SIGKILL ? ", as when main memory runs out" : "")
+                      : fmt::format("ended with status {}, and gave no reason", status);
+}
+
 bool runProgram(std::vector<std::string> arguments) {
     try {
         return ChildProcess(std::move(arguments), {}).wait() == 0;

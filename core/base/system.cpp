@@ -25,11 +25,23 @@ std::optional<std::int64_t> kernelFigure(const std::filesystem::path& file, cons
     return stream >> value ? std::optional(value) : std::nullopt;
 }
 
-std::filesystem::path ownControlGroup() {
-    std::ifstream stream("/proc/self/cgroup");
+/// Where one version of control groups keeps a limit on memory.
+struct GroupLayout {
+    std::string_view mark; ///< Before the group's path, in the process's list.
+    const char* folder;
+    const char* limit;
+    const char* used;
+};
+
+constexpr std::array groupLayouts{
+    GroupLayout{"0::/", "sys/fs/cgroup", "memory.max", "anon"},
+    GroupLayout{":memory:/", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"}};
+
+std::filesystem::path ownControlGroup(const std::filesystem::path& root, std::string_view mark) {
+    std::ifstream stream(root / "proc/self/cgroup");
     for (std::string line; std::getline(stream, line);) {
-        if (line.starts_with("0::/")) {
-            return line.substr(4);
+        if (const std::size_t place = line.find(mark); place != std::string::npos) {
+            return line.substr(place + mark.size());
         }
     }
     return {};
@@ -41,20 +53,23 @@ struct HostMemory {
 };
 
 /// Within the limits of this process's control groups.
-HostMemory hostMemory() {
+HostMemory hostMemory(const std::filesystem::path& root = "/") {
     const std::int64_t installed = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
     HostMemory memory{installed,
-                      kernelFigure("/proc/meminfo", "MemAvailable:").value_or(installed / kibibyte) * kibibyte};
-    for (auto group = ownControlGroup();; group = group.parent_path()) {
-        const auto folder = "/sys/fs/cgroup" / group;
-        if (const auto limit = kernelFigure(folder / "memory.max")) {
-            const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", "anon").value_or(0);
-            memory = {std::min(memory.total, *limit), std::min(memory.available, left)};
-        }
-        if (group.empty()) {
-            return memory;
+                      kernelFigure(root / "proc/meminfo", "MemAvailable:").value_or(installed / kibibyte) * kibibyte};
+    for (const GroupLayout& layout : groupLayouts) {
+        for (auto group = ownControlGroup(root, layout.mark);; group = group.parent_path()) {
+            const auto folder = root / layout.folder / group;
+            if (const auto limit = kernelFigure(folder / layout.limit)) {
+                const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", layout.used).value_or(0);
+                memory = {std::min(memory.total, *limit), std::min(memory.available, left)};
+            }
+            if (group.empty()) {
+                break;
+            }
         }
     }
+    return memory;
 }
 
 std::string cpuInfoField(std::string_view name) {
@@ -94,8 +109,8 @@ std::filesystem::path userCacheFolder() {
     return resolvePath(environment("XDG_CACHE_HOME").value_or("~/.cache"));
 }
 
-std::int64_t availableHostBytes() {
-    return hostMemory().available;
+std::int64_t availableHostBytes(const std::filesystem::path& root) {
+    return hostMemory(root).available;
 }
 
 std::int64_t otherProgramsHostBytes() {

@@ -16,8 +16,8 @@ std::filesystem::path resolvePath(const std::string& path, const std::filesystem
 /// $XDG_CACHE_HOME, or ~/.cache.
 std::filesystem::path userCacheFolder();
 
-/// Main memory that this process could still take, within its control group's limit.
-std::int64_t availableHostBytes();
+/// Main memory that this process could still take, within its control group's limit. /proc and /sys are under `root`.
+std::int64_t availableHostBytes(const std::filesystem::path& root = "/");
 std::int64_t residentBytes();
 std::int64_t peakResidentBytes();
 /// Main memory that is neither available to this process nor its own.

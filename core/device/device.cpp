@@ -28,7 +28,7 @@ DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
 
 DeviceChoice chooseDeviceFor(const Experiment& experiment) {
     static const int threadsByDefault = at::get_num_threads();
-    std::string use = experiment.device.use;
+    std::string use = experiment.device.use.front();
     if (use == "auto") {
         use = cudaCardCount() > 0 ? "cuda:0" : "cpu";
     }

@@ -32,7 +32,7 @@ enum class Metric {
     ContrastiveLoss,
     Perplexity
 };
-enum class Parallelism { Data };
+enum class Parallelism { Data, Pipeline };
 enum class Strategy { Auto, Plain, Smallest };
 enum class CachePlace { Auto, Memory, Disk, Off };
 
@@ -187,9 +187,11 @@ struct TrainSettings {
 };
 
 struct DeviceSettings {
-    std::string use = "auto";
+    std::vector<std::string> use{"auto"}; ///< One for each rank. Never empty.
     Parallelism parallel = Parallelism::Data;
     std::optional<std::int64_t> threads;
+    std::vector<std::int64_t> budgets; ///< By rank, in place of the one budget for all.
+    double timeoutSeconds = 60;
     bool operator==(const DeviceSettings&) const = default;
 };
 

@@ -131,19 +131,47 @@ Kind<std::string> modelSource() {
             }};
 }
 
-Kind<std::string> device() {
-    return plainKind<std::string>([](const Json& value) {
-        const auto devices = values::words(value);
-        if (devices.size() > 1) {
-            refuse(R"(lists {} devices, and this version trains on one. Name one, such as "cuda:0".)", devices.size());
+Kind<std::vector<std::string>> devices() {
+    const auto parse = [](const Json& value, const PathBase&) {
+        std::vector<std::string> names = values::words(value);
+        constexpr std::size_t most = 64;
+        if (names.empty() || names.size() > most) {
+            refuse(R"(must name from 1 to {} devices, as in "cuda:0" or ["cuda:0", "cuda:1"].)", most);
         }
-        const std::string name = lowerCase(devices.empty() ? "" : devices.front());
-        const bool numbered = name.starts_with("cuda:") && parseInteger(name.substr(5)).value_or(-1) >= 0;
-        if (name != "auto" && name != "cpu" && name != "cuda" && !numbered) {
-            refuse(R"(must be "auto", "cpu" or a card such as "cuda:0", not {}.)", values::literal(value));
+        for (std::string& name : names) {
+            name = lowerCase(name) == "cuda" ? "cuda:0" : lowerCase(name);
+            const std::int64_t card = name.starts_with("cuda:") ? parseInteger(name.substr(5)).value_or(-1) : -1;
+            if (name != "cpu" && card < 0 && (name != "auto" || names.size() > 1)) {
+                refuse(R"(must be "auto", "cpu", a card such as "cuda:0", or a list of cards or of "cpu", not {}.)",
+                       values::literal(value));
+            }
+            name = card < 0 ? name : fmt::format("cuda:{}", card);
         }
-        return name == "cuda" ? "cuda:0" : name;
-    });
+        if (const auto cpus = std::ranges::count(names, "cpu"); cpus > 0 && cpus < std::ssize(names)) {
+            refuse("lists the CPU beside cards, which would only wait for it. List the cards alone.");
+        }
+        return names;
+    };
+    return {parse, [](const std::vector<std::string>& names, const PathBase&) {
+                return names.size() == 1 ? Json(names.front()) : Json(names);
+            }};
+}
+
+Kind<std::vector<std::int64_t>> sizes() {
+    return {[](const Json& value, const PathBase&) {
+                std::vector<std::int64_t> all;
+                for (const Json& item : value.is_array() ? value : Json(values::words(value))) {
+                    all.push_back(values::bytes(item));
+                }
+                return all;
+            },
+            [](const std::vector<std::int64_t>& all, const PathBase& base) {
+                Json spelled;
+                for (const std::int64_t size : all) {
+                    spelled.push_back(bytes().spell(size, base));
+                }
+                return spelled;
+            }};
 }
 
 Kind<std::vector<std::string>> blocks(std::vector<std::string> names) {
@@ -308,8 +336,8 @@ Key holdOutSource(Key key, HoldOut DataSettings::*member) {
     return key;
 }
 
-Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices, const std::vector<std::string>& elsewhere) {
-    return plainKind<std::size_t>([=](const Json& value) { return values::choice(value, choices, elsewhere); });
+Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices) {
+    return plainKind<std::size_t>([=](const Json& value) { return values::choice(value, choices); });
 }
 
 } // namespace headroom::kinds

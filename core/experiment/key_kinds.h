@@ -22,7 +22,9 @@ Kind<std::int64_t> bytes();
 Kind<std::string> path();
 Kind<std::vector<std::string>> paths();
 Kind<std::string> modelSource();
-Kind<std::string> device();
+/// Spelled as a word when there is one.
+Kind<std::vector<std::string>> devices();
+Kind<std::vector<std::int64_t>> sizes();
 /// Layer numbers and ranges such as "1-6", or any of `names`.
 Kind<std::vector<std::string>> blocks(std::vector<std::string> names);
 Kind<ClassWeights> classWeights();
@@ -42,12 +44,12 @@ Kind<decltype(DataFixes::exclude)> exclusions();
 Key holdOutGroups(Key key, HoldOut DataSettings::*member);
 Key holdOutSource(Key key, HoldOut DataSettings::*member);
 
-Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices, const std::vector<std::string>& elsewhere);
+Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices);
 
 /// `choices` are in the order of the enumerators.
 template <typename Enum>
-Kind<Enum> choice(const std::vector<std::string>& choices, const std::vector<std::string>& elsewhere = {}) {
-    const auto index = choiceIndex(choices, elsewhere);
+Kind<Enum> choice(const std::vector<std::string>& choices) {
+    const auto index = choiceIndex(choices);
     return {[index](const Json& value, const PathBase& base) { return static_cast<Enum>(index.parse(value, base)); },
             [choices](const Enum& value, const PathBase&) { return Json(choices[static_cast<std::size_t>(value)]); },
             choices};

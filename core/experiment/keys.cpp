@@ -298,11 +298,21 @@ void addMachineKeys(std::vector<Key>& keys) {
     using namespace kinds;
     keys.insert(
         keys.end(),
-        {bindField({"device.use", "Device", R"("auto" (CUDA when it is there), "cpu", or a card such as "cuda:0".)"},
-                   FIELD(device.use), device()),
-         bindField({"device.parallel", "Parallelism", "How work is shared between devices. No effect on one device."},
-                   FIELD(device.parallel), choice<Parallelism>({"data"}, {"pipeline"})),
-         bindField({"device.threads", "Threads", "CPU threads for tensor work. Auto takes one per core."},
+        {bindField(
+             {"device.use", "Devices",
+              R"("auto" (CUDA when it is there), "cpu", a card such as "cuda:0", or a list, with a process for each.)"},
+             FIELD(device.use), devices()),
+         bindField(
+             {"device.parallel", "Parallelism",
+              "Data: each device has the whole model and some of the clips. Pipeline: each has some of the blocks. "
+              "The update is the same."},
+             FIELD(device.parallel), choice<Parallelism>({"data", "pipeline"})),
+         bindField(
+             {"device.budgets", "Budgets", R"(A memory budget for each of several devices, as in "20GiB, 8GiB".)"},
+             FIELD(device.budgets), sizes()),
+         bindField({"device.timeout", "Timeout", "Seconds after which a stalled rank stops a run on several devices."},
+                   FIELD(device.timeoutSeconds), number(1, 1e6)),
+         bindField({"device.threads", "Threads", "CPU threads of each process. Auto shares out one per core."},
                    FIELD(device.threads), optional(integer(1, 1024), "auto")),
          bindField({"memory.budget", "Memory budget",
                     R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},

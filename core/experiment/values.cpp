@@ -78,8 +78,7 @@ std::vector<std::string> words(const Json& value) {
     return items;
 }
 
-std::size_t choice(const Json& value, const std::vector<std::string>& choices,
-                   const std::vector<std::string>& elsewhere) {
+std::size_t choice(const Json& value, const std::vector<std::string>& choices) {
     const auto plain = [](std::string word) {
         std::ranges::replace(word, '-', '_');
         return word;
@@ -87,9 +86,6 @@ std::size_t choice(const Json& value, const std::vector<std::string>& choices,
     const std::string word = plain(lowerCase(value.is_string() ? text(value) : literal(value)));
     if (const auto found = std::ranges::find(choices, word, plain); found != choices.end()) {
         return static_cast<std::size_t>(found - choices.begin());
-    }
-    if (std::ranges::find(elsewhere, word) != elsewhere.end()) {
-        refuse("= {} is not available in this version. Choose from: {}.", literal(value), listed(choices));
     }
     refuse("cannot be {}. Choose from: {}.", literal(value), listed(choices));
 }

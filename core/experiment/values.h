@@ -19,9 +19,8 @@ bool isNumber(const Json& value);
 std::int64_t bytes(const Json& value);
 /// A list, a single item, or one string of items separated by commas.
 std::vector<std::string> words(const Json& value);
-/// The place of the value in `choices`. `elsewhere` are values that the format reserves and this version lacks.
-std::size_t choice(const Json& value, const std::vector<std::string>& choices,
-                   const std::vector<std::string>& elsewhere = {});
+/// The place of the value in `choices`.
+std::size_t choice(const Json& value, const std::vector<std::string>& choices);
 
 /// A path made absolute from `base`. With `orWorkingFolder`, one that exists only there is taken from there.
 std::string path(const Json& value, const std::filesystem::path& base, bool orWorkingFolder);

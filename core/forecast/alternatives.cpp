@@ -16,6 +16,7 @@ struct RemedyKind {
     void (*take)(MemoryPlan& plan, const MemoryPlan& from);
 };
 
+constexpr const char* shardingRemedy = "sharded_optimizer";
 constexpr std::array remedyKinds{
     RemedyKind{"packing", "No padding",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels.padded = from.kernels.padded; }},
@@ -36,6 +37,8 @@ constexpr std::array remedyKinds{
                    plan.sliceFrames = from.sliceFrames;
                    plan.recomputeAboveFrames = std::min(plan.recomputeAboveFrames, from.recomputeAboveFrames);
                }},
+    RemedyKind{shardingRemedy, "Sharded optimizer",
+               [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerSharded = from.optimizerSharded; }},
     RemedyKind{"optimizer_on_host", "Optimizer on host",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerOnHost = from.optimizerOnHost; }}};
 
@@ -127,13 +130,16 @@ private:
 
 std::vector<Remedy> remediesOf(const Planner& planner, const MemoryPlan& plan, std::int64_t batch,
                                std::int64_t plainBytes, std::int64_t planBytes) {
-    const MemoryPlan lowest = lowestPlan(planner.peaks().model().selection);
+    const MemoryPlan lowest = lowestPlan(planner.peaks().model());
     const bool plain = plan.kernels.padded;
     MemoryPlan step = plainPlan(batch);
     step.recomputeAboveFrames = plan.recomputeAboveFrames;
     std::vector<Remedy> remedies;
     std::vector<std::int64_t> levels{plainBytes};
     for (const RemedyKind& kind : remedyKinds) {
+        if (std::string_view(kind.name) == shardingRemedy && !lowest.optimizerSharded) {
+            continue;
+        }
         const MemoryPlan before = step;
         kind.take(step, plan);
         Remedy& remedy = remedies.emplace_back(Remedy{kind.name, kind.title, step != before});

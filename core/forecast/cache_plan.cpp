@@ -42,7 +42,9 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
     if (plan.place == CachePlace::Auto) {
         const bool fitsMemory =
             std::min(plan.wantedBytes, experiment.memory.cacheLimit.value_or(noLimit)) <= hostLeft / 4;
-        plan.place = fitsMemory && experiment.memory.cacheFolder.empty() ? CachePlace::Memory : CachePlace::Disk;
+        // A clip goes to another replica in each epoch, and on the disk they share what they have made.
+        const bool shared = workload.model.role.allotments.size() > 1 || !experiment.memory.cacheFolder.empty();
+        plan.place = fitsMemory && !shared ? CachePlace::Memory : CachePlace::Disk;
     }
     if (plan.place == CachePlace::Disk) {
         plan.folder = cacheFolderOf(experiment.memory);

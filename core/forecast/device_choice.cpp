@@ -26,7 +26,8 @@ DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
     if (experiment.train.precision != Precision::Auto) {
         choice.precision = nameOf(experiment.train.precision);
     }
-    choice.budgetBytes = experiment.memory.budget.value_or(choice.roomBytes);
+    const std::vector<std::int64_t>& budgets = experiment.device.budgets;
+    choice.budgetBytes = budgets.empty() ? experiment.memory.budget.value_or(choice.roomBytes) : budgets.front();
     choice.microBatchFrames = experiment.memory.microBatchFrames.value_or(choice.microBatchFrames);
     choice.keepFreeBytes = experiment.memory.keepFree.value_or(0);
     choice.threads = experiment.device.threads.value_or(usableCores());
@@ -74,7 +75,7 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
 }
 
 DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card) {
-    const std::string& use = experiment.device.use;
+    const std::string& use = experiment.device.use.front();
     if (card) {
         DeviceChoice choice = choiceOfCard(experiment, "cuda:0", *card);
         choice.budgetBytes = std::min(choice.budgetBytes, choice.roomBytes);
@@ -91,6 +92,55 @@ DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Ca
     const auto& budget = experiment.memory.budget;
     const std::int64_t size = budget ? (*budget + *budget / 8) / gibibyte + 2 : 16;
     return choiceOfCard(experiment, device, {"not on this machine; a recent card is assumed", size * gibibyte});
+}
+
+std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Card>& card) {
+    const std::vector<std::string>& use = experiment.device.use;
+    if (use.size() == 1) {
+        return {expectedDevice(experiment, card)};
+    }
+    std::vector<DeviceChoice> devices;
+    std::vector<std::string> cards;
+    for (int rank = 0; rank < std::ssize(use); ++rank) {
+        DeviceChoice& device = devices.emplace_back(
+            expectedDevice(onOneDevice(experiment, use[rank], rank, static_cast<int>(use.size())), card));
+        device.device = card ? fmt::format("cuda:{}", rank) : device.device;
+        cards.push_back(device.device);
+    }
+    shareMachines(devices, cards, std::vector(use.size(), usableCores()), experiment);
+    return devices;
+}
+
+Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks) {
+    if (const auto budgets = std::exchange(experiment.device.budgets, {}); !budgets.empty()) {
+        if (std::ssize(budgets) != ranks) {
+            refuse("device.budgets has {} for {}. Give one for each, or none, so that memory.budget holds for all.",
+                   counted(budgets.size(), "budget"), counted(static_cast<std::size_t>(ranks), "device"));
+        }
+        experiment.memory.budget = budgets[rank];
+    }
+    experiment.device.use = {device};
+    return experiment;
+}
+
+void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& cards,
+                   const std::vector<std::int64_t>& cores, const Experiment& experiment) {
+    const bool agree =
+        std::ranges::count(devices, devices.front().precision, &DeviceChoice::precision) == std::ssize(devices);
+    for (std::size_t rank = 0; rank < devices.size(); ++rank) {
+        DeviceChoice& device = devices[rank];
+        const std::int64_t neighbours = std::ranges::count(devices, device.host, &DeviceChoice::host);
+        const bool takesAll = device.budgetBytes == device.roomBytes;
+        device.hostRoomBytes /= neighbours;
+        device.roomBytes /= device.isCpu() ? neighbours : std::ranges::count(cards, cards[rank]);
+        device.budgetBytes = takesAll ? device.roomBytes : device.budgetBytes;
+        if (!experiment.device.threads) {
+            device.threads = std::clamp<std::int64_t>(cores[rank] / neighbours, 1, device.threads);
+        }
+        if (!agree) {
+            device.precision = device.isCpu() ? "fp32" : "fp16";
+        }
+    }
 }
 
 std::size_t cardIndexOf(const std::string& device) {

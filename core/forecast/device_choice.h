@@ -27,6 +27,8 @@ struct DeviceChoice {
     std::int64_t processors = 0;
 
     std::int64_t keepFreeBytes = 0; ///< Of main memory.
+    // Among several ranks only:
+    std::optional<std::string> host;
 
     [[nodiscard]] bool isCpu() const { return device == "cpu"; }
 };
@@ -39,6 +41,16 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
 /// The device that a run would get, found without LibTorch. `card` stands in for this machine's. Where device.use
 /// names a card that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
 DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+
+/// The same for each of device.use.
+std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+
+/// The experiment as one of `ranks` has it: with that device, and its own budget. Refuses too few or too many budgets.
+Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks);
+/// Each was chosen as if it were alone. This shares out the memory and the `cores` of those with one host, and the
+/// memory of those with one of `cards`, and gives all one precision.
+void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& cards,
+                   const std::vector<std::int64_t>& cores, const Experiment& experiment);
 
 /// The number in "cuda:1".
 std::size_t cardIndexOf(const std::string& device);

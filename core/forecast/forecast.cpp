@@ -1,5 +1,7 @@
 #include "forecast/forecast.h"
 
+#include "base/format.h"
+
 namespace headroom {
 namespace {
 
@@ -63,14 +65,12 @@ std::int64_t runFolderBytes(const Workload& workload) {
 Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     const Planner planner(workload, device);
     const Strategy strategy = workload.experiment.memory.strategy;
-    const auto fastest = strategy == Strategy::Plain ? std::nullopt : planner.fastestWithin(device.budgetBytes);
+    const auto fastest = strategy == Strategy::Plain ? std::nullopt : planner.choose(strategy);
 
     Forecast forecast{device, workload.experiment.train.batch};
-    forecast.plan = strategy == Strategy::Plain ? plainPlan(forecast.batch)
-                                                : fastest.value_or(lowestPlan(workload.model.selection));
-    if (strategy == Strategy::Smallest && fastest) {
-        forecast.plan = planner.lowest();
-    }
+    forecast.plan =
+        strategy == Strategy::Plain ? plainPlan(forecast.batch) : fastest.value_or(lowestPlan(workload.model));
+
     forecast.training = planner.peakOf(forecast.plan, true);
     forecast.evaluation = planner.peakOf(forecast.plan, false);
     const std::int64_t peak = forecast.peak().bytes();
@@ -97,8 +97,34 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     forecast.maskStopsCache =
         forecast.cache.place != CachePlace::Off && !workload.model.pretrains() &&
         !workload.model.spec.randomWhenFrozen &&
-        forecast.cache.lastBlock < std::min(selection.firstLearningBlock() - 1, selection.topBlock());
+        forecast.cache.lastBlock < std::min(selection.firstLearningBlock() - 1, workload.model.topBlock());
     forecast.runFolderBytes = runFolderBytes(workload);
+    return forecast;
+}
+
+Forecast forecastOn(const Workload& workload, const std::vector<DeviceChoice>& devices) {
+    return devices.size() == 1 ? forecastOf(workload, devices.front())
+                               : forecastOf(workload, divide(workload, devices));
+}
+
+Forecast forecastOf(const Workload& workload, const Division& division) {
+    const RankPlan& tightest = division.tightest();
+    Forecast forecast = forecastOf(RankWork(workload, tightest.role).workload(), tightest.device);
+    const std::int64_t ownPlainBytes = forecast.plain.bytes();
+    const Planner alone(workload, tightest.device);
+    addPlainFigures(forecast, workload, alone);
+    forecast.transformers = transformersFitOf(workload, alone);
+    forecast.remedies.insert(forecast.remedies.begin(),
+                             {"several_devices", fmt::format("Over {} devices", division.ranks.size()), true,
+                              std::max<std::int64_t>(forecast.plain.bytes() - ownPlainBytes, 0)});
+    const RankPlan& first = division.ranks.front();
+    if (&first != &tightest) { // Only a rank that reads audio has a cache.
+        const Forecast own = forecastOf(RankWork(workload, first.role).workload(), first.device);
+        forecast.cache = own.cache;
+        forecast.cacheIsIdle = own.cacheIsIdle;
+        forecast.maskStopsCache = own.maskStopsCache;
+    }
+    forecast.division = division;
     return forecast;
 }
 

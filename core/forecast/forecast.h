@@ -2,6 +2,7 @@
 
 #include "forecast/alternatives.h"
 #include "forecast/cache_plan.h"
+#include "forecast/division.h"
 
 namespace headroom {
 
@@ -33,6 +34,8 @@ struct Forecast {
     std::int64_t hostOptimizerBytes = 0;
     std::int64_t audioBytes = 0; ///< Decoded clips in main memory, at most.
     std::int64_t runFolderBytes = 0;
+    /// With several devices. The plan and its figures above are then those of the tightest.
+    std::optional<Division> division;
 
     [[nodiscard]] const Peak& peak() const { return higher(training, evaluation); }
     [[nodiscard]] std::int64_t hostBytes() const {
@@ -52,5 +55,7 @@ std::int64_t runFolderBytes(const Workload& workload);
 
 /// Follows memory.strategy. The workload has at least one training clip.
 Forecast forecastOf(const Workload& workload, const DeviceChoice& device);
+Forecast forecastOn(const Workload& workload, const std::vector<DeviceChoice>& devices);
+Forecast forecastOf(const Workload& workload, const Division& division);
 
 } // namespace headroom

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "experiment/values.h"
+#include "forecast/division_wording.h"
 
 #include <algorithm>
 
@@ -40,7 +41,8 @@ std::string blocksTable(const Peak& peak) {
                                    counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
     for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
         auto last = first;
-        while (isLayer(first->first) && isLayer(std::next(last)->first) && std::next(last)->second == first->second) {
+        while (isLayer(first->first) && std::next(last) != peak.keptBytes.end() && isLayer(std::next(last)->first) &&
+               std::next(last)->second == first->second) {
             ++last;
         }
         const std::string name = first == last ? blockTitle(first->first)
@@ -94,9 +96,11 @@ std::string describeAllOptions(const Forecast& forecast) {
 
 std::string describeVerdict(const Forecast& forecast) {
     const bool nearly = !forecast.fits && forecast.peak().bytes() <= forecast.device.budgetBytes;
-    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
+    return fmt::format("{}: {} of {} on {}{}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
                        formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
-                       forecast.device.isCpu() ? "the CPU" : forecast.device.name);
+                       forecast.device.isCpu() ? "the CPU" : forecast.device.name,
+                       forecast.division ? fmt::format(", the fullest of {} ranks", forecast.division->ranks.size())
+                                         : "");
 }
 
 std::string describePlan(const MemoryPlan& plan) {
@@ -112,7 +116,11 @@ std::string describePlan(const MemoryPlan& plan) {
             plan.recomputeAboveFrames > 0 ? fmt::format(" for clips over {} frames", plan.recomputeAboveFrames) : "";
     }
     text += plan.sliceFrames > 0 ? fmt::format(", the CNN in slices of {} frames", plan.sliceFrames) : "";
-    return text + (plan.optimizerOnHost ? ", optimizer state on the host" : "");
+    if (plan.optimizerSharded || plan.optimizerOnHost) {
+        text += fmt::format(", optimizer state{}{}", plan.optimizerSharded ? " sharded" : "",
+                            plan.optimizerOnHost ? " on the host" : "");
+    }
+    return text;
 }
 
 std::string describeDevice(const DeviceChoice& device) {
@@ -220,10 +228,13 @@ std::string describeSaving(const Option& option, const DeviceChoice& device) {
 
 std::string describeRefusal(const Forecast& forecast) {
     const DeviceChoice& device = forecast.device;
+    const std::optional<Division>& division = forecast.division;
     const bool raisable = device.budgetBytes < device.roomBytes;
-    std::string text = fmt::format("This job does not fit in {} on {}. {}{}\n{}", formatBytes(device.budgetBytes),
-                                   device.device, describeShortfall(forecast),
-                                   raisable ? " Raise memory.budget if you can." : "", describeOptions(forecast));
+    std::string text = fmt::format("This job does not fit in {} on {}. {}{}{}\n{}", formatBytes(device.budgetBytes),
+                                   division ? fmt::format("rank {} ({})", division->tightest().role.rank, device.device)
+                                            : device.device,
+                                   describeShortfall(forecast), raisable ? " Raise memory.budget if you can." : "",
+                                   division ? " " + describeRecommendation(*division) : "", describeOptions(forecast));
     text.pop_back();
     return text;
 }
@@ -231,6 +242,11 @@ std::string describeRefusal(const Forecast& forecast) {
 std::string describeForecast(const Forecast& forecast) {
     std::string text = fmt::format("{}. {}\n", describeVerdict(forecast), describeDevice(forecast.device));
     text += forecast.fits ? "" : describeShortfall(forecast) + "\n";
+    if (const std::optional<Division>& division = forecast.division) {
+        text += fmt::format("{}\n{}\n\n{}\nThe figures below are of rank {}.\n", describeDivision(*division),
+                            describeRecommendation(*division), formatTable(rankTable(*division)),
+                            division->tightest().role.rank);
+    }
     text += fmt::format("Plan: {}.\n\n{}\n{}\n", describePlan(forecast.plan), partsTable(forecast),
                         blocksTable(forecast.training));
     text += fmt::format("{}\n{}\n", describePlainScript(forecast), remediesTable(forecast));

@@ -18,7 +18,7 @@ inline Workload workloadOf(const Job& job) {
     return {job.experiment, job.model, job.dataset.clips, job.split, job.length};
 }
 
-/// The lengths of the clips that a run sees, in its own order. A long run is followed for one epoch or 100,000 clips,
+/// The lengths of the clips that a rank sees, in its own order. A long run is followed for one epoch or 100,000 clips,
 /// whichever is more. It is for one thread.
 class Itinerary {
 public:
@@ -70,12 +70,23 @@ private:
 
     template <typename Visit>
     void forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const;
+    /// The passes that a rank has in flight at once.
+    using Window = std::vector<Pass>;
+    template <typename Visit>
+    void forEachWindow(const MemoryPlan& plan, bool training, Visit visit) const;
     [[nodiscard]] PassShape shapeOf(const Pass& pass, bool training) const;
+    void followTraining(const Workload& workload);
+    void followEvaluation(const Workload& workload);
+    /// Counts its audio.
+    std::int64_t samplesOf(const Clip& clip);
+    [[nodiscard]] Length lengthOf(std::int64_t samples) const;
 
     /// In trained layers. Without a step, none is dropped.
     [[nodiscard]] double keptLayers(std::optional<RandomKey> step) const;
 
     const ModelPlan& model_;
+    Framing framing_;
+    std::int64_t mostSamples_;
     std::int64_t seed_;
     bool cutShort_ = false;
     Sequence training_;

@@ -78,6 +78,14 @@ Ledger::Held Tape::replay(const Counted& input, const std::function<Counted(cons
     return gradient;
 }
 
+void Tape::backward(std::span<const Counted> outputs) {
+    std::vector<Ledger::Held> received;
+    for (const Counted& output : outputs) {
+        deliver({output.source, output.bytes()}, received.emplace_back(ledger_.hold(output.bytes(), Use::Workspace)));
+    }
+    unwind({}, nullptr, 0);
+}
+
 void Tape::unwind(const Counted& output, Ledger::Held gradient, std::size_t keep) {
     if (output.learns()) {
         deliver({output.source, output.bytes()}, std::move(gradient));

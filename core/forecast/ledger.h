@@ -98,6 +98,10 @@ public:
     Ledger::Held replay(const Counted& input, const std::function<Counted(const Counted&)>& work,
                         const Ledger::Held& incoming);
     void backward(const Counted& loss) { unwind(loss, ledger_.hold(loss.bytes(), Use::Workspace), 0); }
+    /// From gradients that another stage has sent.
+    void backward(std::span<const Counted> outputs);
+    /// For a value that another stage has sent, and wants the gradient of.
+    void watch(Counted& input) { input.source = addNode(input.bytes(), {}); }
 
 private:
     struct Edge {

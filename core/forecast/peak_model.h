@@ -37,6 +37,8 @@ struct PassShape {
     bool training = true;
     std::optional<RandomKey> step; ///< Decides which layers are dropped. Without it, none is.
     std::int64_t stepNumber = 0;   ///< Where it is one of a run's training passes.
+    /// Those that a stage takes forward before this one comes back. Unless they are given, they are like this one.
+    std::optional<std::vector<std::vector<std::int64_t>>> followers;
 };
 
 /// The memory of single passes and updates of one model on one device.
@@ -54,8 +56,9 @@ public:
     /// A script makes each gradient as its first backward pass gets there. Headroom holds them all through a step.
     [[nodiscard]] Peak ofPass(const PassShape& shape, const MemoryPlan& plan, bool gradientsHeld) const;
     [[nodiscard]] Peak ofUpdate(const MemoryPlan& plan) const;
-    /// AdamW's moments.
-    [[nodiscard]] std::int64_t momentBytes() const { return 2 * trainedBytes_; }
+    /// AdamW's moments, as they would be on the host.
+    [[nodiscard]] std::int64_t momentBytes() const { return 2 * keptBytes_; }
+    [[nodiscard]] std::int64_t gradientBytes() const { return trainedBytes_; }
 
 private:
     [[nodiscard]] Parts resting(const MemoryPlan& plan) const;
@@ -67,7 +70,8 @@ private:
     std::int64_t granule_;
     std::int64_t weightBytes_ = 0;
     std::int64_t trainedBytes_ = 0;
-    std::int64_t largestTrainedBytes_ = 0;
+    std::int64_t keptBytes_ = 0; ///< Of those, what a replica updates once the optimizer is sharded.
+    std::int64_t largestKeptBytes_ = 0;
     std::int64_t counterBytes_ = 0;
 };
 

@@ -10,8 +10,15 @@ namespace {
 constexpr std::array<std::int64_t, 4> sliceChoices{0, 512, 128, 32};
 
 /// The top layer's backward pass follows its forward pass, so recomputing it would save nothing.
-int mostRecomputed(const Selection& selection) {
-    return std::max(selection.learningLayers() - 1, 0);
+int mostRecomputed(const ModelPlan& model) {
+    return std::max(model.learningLayers() - (model.role.hasHead() ? 1 : 0), 0);
+}
+
+MemoryPlan withPasses(MemoryPlan plan, std::int64_t frames, int recomputedLayers, std::int64_t sliceFrames) {
+    plan.microBatchFrames = frames;
+    plan.recomputedLayers = recomputedLayers;
+    plan.sliceFrames = sliceFrames;
+    return plan;
 }
 
 /// Clips of `length`, and a shorter one, that make `frames`.
@@ -39,12 +46,18 @@ std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
     return high;
 }
 
-MemoryPlan lowestPlan(const Selection& selection) {
-    return {1, mostRecomputed(selection), sliceChoices.back(), 0, true};
+MemoryPlan lowestPlan(const ModelPlan& model) {
+    MemoryPlan plan{1, mostRecomputed(model), sliceChoices.back(), 0, true};
+    plan.optimizerSharded = model.role.shards(plan);
+    return plan;
+}
+
+double fixedFramesOf(const DeviceChoice& device) {
+    return device.isCpu() ? 50 : static_cast<double>(device.processors) * (device.precision == "fp32" ? 8 : 30);
 }
 
 std::int64_t lowestPeak(const PeakModel& peaks, std::int64_t trained, std::int64_t evaluated) {
-    const MemoryPlan plan = lowestPlan(peaks.model().selection);
+    const MemoryPlan plan = lowestPlan(peaks.model());
     return std::max({peaks.ofUpdate(plan).bytes(), peaks.ofPass({{trained}}, plan).bytes(),
                      evaluated > 0 ? peaks.ofPass({{evaluated}, false}, plan).bytes() : 0});
 }
@@ -139,7 +152,7 @@ std::int64_t Planner::budgetBeside(bool optimizerOnHost, std::int64_t budget) co
 }
 
 MemoryPlan Planner::lowest() const {
-    MemoryPlan plan = lowestPlan(model_.selection);
+    MemoryPlan plan = lowestPlan(model_);
     plan.optimizerOnHost = budgetBeside(true, peaks_.device().budgetBytes) >= smallestBudget_;
     return plan;
 }
@@ -157,26 +170,27 @@ std::int64_t Planner::mostFrames(const MemoryPlan& plan, std::int64_t limit, std
                               [&](std::int64_t fewer) { return holds(plan, limit - fewer, budget); });
 }
 
-std::vector<MemoryPlan> Planner::candidates(bool optimizerOnHost, std::int64_t budget) const {
+std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t budget) const {
     const std::int64_t preferred = peaks_.device().microBatchFrames;
     const std::int64_t longest = itinerary_.extent(true).longest.frames;
-    const int most = mostRecomputed(model_.selection);
+    const int most = mostRecomputed(model_);
     const bool cnnLearns = model_.selection.trains(cnnBlock);
     std::vector<MemoryPlan> plans;
     for (const std::int64_t slice : sliceChoices) {
-        const MemoryPlan everything{preferred, most, slice, 0, optimizerOnHost};
+        const MemoryPlan everything = withPasses(base, preferred, most, slice);
         const bool cutsNothing = slice >= std::max<std::int64_t>(longest, itinerary_.extent(false).longest.frames);
         if ((cutsNothing && !cnnLearns) || !holdsLongestClips(everything, budget)) {
             continue;
         }
         // Micro-batches as large as fit with nothing recomputed, and recomputation only for a clip that is longer.
-        MemoryPlan plan{preferred, 0, slice, noLimit, optimizerOnHost};
+        MemoryPlan plan = withPasses(base, preferred, 0, slice);
+        plan.recomputeAboveFrames = noLimit;
         const std::int64_t unaided = mostFrames(plan, std::max(preferred, longest), budget);
         plan.microBatchFrames = std::clamp<std::int64_t>(unaided, 1, preferred);
         plan.recomputeAboveFrames = 0;
         if (unaided < longest) {
             plan.recomputedLayers = static_cast<int>(firstWhere(0, most, 0, [&](std::int64_t layers) {
-                return holdsLongestClips({1, static_cast<int>(layers), slice, 0, optimizerOnHost}, budget);
+                return holdsLongestClips(withPasses(base, 1, static_cast<int>(layers), slice), budget);
             }));
             plan.recomputeAboveFrames = unaided;
         } else if (cnnLearns && slice > 0) {
@@ -195,12 +209,9 @@ std::vector<MemoryPlan> Planner::candidates(bool optimizerOnHost, std::int64_t b
 }
 
 double Planner::relativeTime(const MemoryPlan& plan) const {
-    // In the time of one frame's forward and backward pass through the layers. A pass costs a fixed time besides: the
-    // CPU reads every weight, and CUDA launches kernels while the card waits.
-    const DeviceChoice& device = peaks_.device();
-    const double fixed =
-        device.isCpu() ? 50 : static_cast<double>(device.processors) * (device.precision == "fp32" ? 8 : 30);
-    const double layers = std::max(model_.selection.learningLayers(), 1);
+    // In the time of one frame's forward and backward pass through the layers.
+    const double fixed = fixedFramesOf(peaks_.device());
+    const double layers = std::max(model_.learningLayers(), 1);
     constexpr double cnnInLayers = 3;
     const bool cnnLearns = model_.selection.trains(cnnBlock);
     // Carrying a layer's moments to a card and back takes about one pass's fixed time for each million weights.
@@ -221,17 +232,18 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
         time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (cnnLearns ? 1 : 4) / layers : 0;
         clips += static_cast<double>(shape.samples.size());
     }
-    return time / clips + carrying / static_cast<double>(itinerary_.extent(true).mostClips);
+    // The updated weights of a sharded optimizer travel while nothing else goes on.
+    const double sending = plan.optimizerSharded && !model_.role.sharded ? 1.03 : 1;
+    return sending * time / clips + carrying / static_cast<double>(itinerary_.extent(true).mostClips);
 }
 
-std::optional<MemoryPlan> Planner::fastestWith(bool optimizerOnHost, std::int64_t budget) const {
-    budget = budgetBeside(optimizerOnHost, budget);
-    if (budget < smallestBudget_ ||
-        withMargin(peaks_.ofUpdate({.optimizerOnHost = optimizerOnHost}).bytes()) > budget) {
+std::optional<MemoryPlan> Planner::fastestWith(const MemoryPlan& base, std::int64_t budget) const {
+    budget = budgetBeside(base.optimizerOnHost, budget);
+    if (budget < smallestBudget_ || withMargin(peaks_.ofUpdate(base).bytes()) > budget) {
         return std::nullopt;
     }
     std::multimap<double, MemoryPlan> byTime;
-    for (const MemoryPlan& plan : candidates(optimizerOnHost, budget)) {
+    for (const MemoryPlan& plan : candidates(base, budget)) {
         byTime.emplace(relativeTime(plan), plan);
     }
     for (const auto& [time, plan] : byTime) {
@@ -239,17 +251,32 @@ std::optional<MemoryPlan> Planner::fastestWith(bool optimizerOnHost, std::int64_
             return plan;
         }
     }
-    return optimizerOnHost ? std::optional(lowestPlan(model_.selection)) : std::nullopt;
+    return base.optimizerOnHost ? std::optional(lowestPlan(model_)) : std::nullopt;
 }
 
 std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
-    const auto resident = fastestWith(false, budget);
+    const bool shardable = model_.role.shards({.optimizerSharded = true});
+    const auto unaided = [this](const std::optional<MemoryPlan>& plan) {
+        return plan && *plan == MemoryPlan{.microBatchFrames = peaks_.device().microBatchFrames,
+                                           .optimizerSharded = plan->optimizerSharded};
+    };
+    const auto faster = [this](const std::optional<MemoryPlan>& one, const std::optional<MemoryPlan>& other) {
+        return !one || (other && relativeTime(*other) < relativeTime(*one)) ? other : one;
+    };
+    auto resident = fastestWith({.optimizerSharded = model_.role.shards({})}, budget);
+    if (shardable && !model_.role.sharded && !unaided(resident)) {
+        resident = faster(resident, fastestWith({.optimizerSharded = true}, budget));
+    }
     // On the CPU, moving the optimizer frees no memory of the machine's, so there it is the last resort.
-    if (resident && (peaks_.device().isCpu() || *resident == MemoryPlan{peaks_.device().microBatchFrames})) {
+    if (resident && (peaks_.device().isCpu() || unaided(resident))) {
         return resident;
     }
-    const auto moved = fastestWith(true, budget);
-    return !resident || (moved && relativeTime(*moved) < relativeTime(*resident)) ? moved : resident;
+    return faster(resident, fastestWith({.optimizerOnHost = true, .optimizerSharded = shardable}, budget));
+}
+
+std::optional<MemoryPlan> Planner::choose(Strategy strategy) const {
+    const auto fastest = fastestWithin(peaks_.device().budgetBytes);
+    return fastest && strategy == Strategy::Smallest ? lowest() : fastest;
 }
 
 std::vector<Rung> Planner::ladderFrom(const MemoryPlan& top) const {

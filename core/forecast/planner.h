@@ -19,7 +19,10 @@ std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
                         const std::function<bool(std::int64_t)>& holds);
 
 /// Every remedy at once.
-MemoryPlan lowestPlan(const Selection& selection);
+MemoryPlan lowestPlan(const ModelPlan& model);
+/// What a pass costs besides its frames, in frames. The CPU reads every weight, and CUDA launches kernels while the
+/// card waits.
+double fixedFramesOf(const DeviceChoice& device);
 /// The lowest plan's peak with one clip of each length, in samples. `evaluated` may be 0.
 std::int64_t lowestPeak(const PeakModel& peaks, std::int64_t trained, std::int64_t evaluated);
 
@@ -48,6 +51,10 @@ public:
     [[nodiscard]] std::int64_t smallestBudget() const { return smallestBudget_; }
     /// Nothing if no plan fits, or if the one that does needs more main memory than is free.
     [[nodiscard]] std::optional<MemoryPlan> fastestWithin(std::int64_t budget) const;
+    /// The same, or for the smallest strategy the lowest, within the device's budget.
+    [[nodiscard]] std::optional<MemoryPlan> choose(Strategy strategy) const;
+    /// Of a clip, in a unit of its own.
+    [[nodiscard]] double relativeTime(const MemoryPlan& plan) const;
     /// `top` and the plans to fall back on, each with a lower peak than the one before.
     [[nodiscard]] std::vector<Rung> ladderFrom(const MemoryPlan& top) const;
 
@@ -61,9 +68,9 @@ private:
     [[nodiscard]] std::int64_t budgetBeside(bool optimizerOnHost, std::int64_t budget) const;
     /// The most frames, up to `limit`, of a micro-batch that fits. 0 if no clip does.
     [[nodiscard]] std::int64_t mostFrames(const MemoryPlan& plan, std::int64_t limit, std::int64_t budget) const;
-    [[nodiscard]] std::vector<MemoryPlan> candidates(bool optimizerOnHost, std::int64_t budget) const;
-    [[nodiscard]] std::optional<MemoryPlan> fastestWith(bool optimizerOnHost, std::int64_t budget) const;
-    [[nodiscard]] double relativeTime(const MemoryPlan& plan) const;
+    [[nodiscard]] std::vector<MemoryPlan> candidates(const MemoryPlan& base, std::int64_t budget) const;
+    /// With the optimizer where `base` has it.
+    [[nodiscard]] std::optional<MemoryPlan> fastestWith(const MemoryPlan& base, std::int64_t budget) const;
 
     const ModelPlan& model_;
     Itinerary itinerary_;

@@ -33,25 +33,35 @@ Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> cli
     return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
 }
 
-Encoded encodeUpTo(Block last, const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
-                   FrozenCache* cache) {
+Encoded encodeFrom(const Model& model, const PassOps& ops, const PassSettings& settings, Flow<at::Tensor> flow,
+                   Block first) {
+    const ModelPlan& plan = model.plan;
     const at::AutoGradMode learning(at::GradMode::is_enabled() && !settings.holdsEncoder);
-    const PassOps ops(model, clips, settings);
-    const Network network(model.plan, ops, settings.method.recomputedLayers,
+    const Network network(plan, ops, settings.method.recomputedLayers,
                           settings.draws ? std::optional(settings.draws->step) : std::nullopt);
-    Flow<at::Tensor> flow;
-    if (cache != nullptr) {
-        flow = throughPrefix(model, clips, settings, ops.frames(), *cache);
-        ops.leave(cache->lastBlock(), flow.state);
+    const bool skipsLayers = settings.surveys && plan.pretrains();
+    network.encode(flow, first, skipsLayers ? cnnBlock : plan.topBlock());
+    if (skipsLayers && first <= projectionBlock && plan.topBlock() >= projectionBlock) {
+        flow.features = network.normFeatures(std::exchange(flow.state, {}));
     }
-    network.encode(flow, cache != nullptr ? cache->lastBlock() + 1 : cnnBlock, last);
     return {network, std::move(flow)};
 }
 
 } // namespace
 
 Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings, FrozenCache* cache) {
-    return encodeUpTo(model.plan.selection.topBlock(), model, clips, settings, cache);
+    const PassOps ops(model, clips, settings);
+    if (cache == nullptr) {
+        return encodeFrom(model, ops, settings, {}, cnnBlock);
+    }
+    Flow<at::Tensor> flow = throughPrefix(model, clips, settings, ops.frames(), *cache);
+    ops.leave(cache->lastBlock(), flow.state);
+    return encodeFrom(model, ops, settings, std::move(flow), cache->lastBlock() + 1);
+}
+
+Encoded encode(const Model& model, Outline outline, Flow<at::Tensor> flow, const PassSettings& settings) {
+    return encodeFrom(model, PassOps(model, {}, std::move(outline), settings), settings, std::move(flow),
+                      model.plan.role.firstBlock());
 }
 
 Outputs runHead(Encoded encoded) {
@@ -60,13 +70,12 @@ Outputs runHead(Encoded encoded) {
             network.plan().head.value().task.kind == TaskKind::Ctc};
 }
 
-Outputs surveyOutputs(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
-                      FrozenCache* cache) {
-    if (!model.plan.pretrains()) {
-        return runHead(encode(model, clips, settings, cache));
+Outputs surveyHead(Encoded encoded) {
+    const Network<PassOps>& network = encoded.network;
+    if (!network.plan().pretrains()) {
+        return runHead(std::move(encoded));
     }
-    const auto [network, flow] = encodeUpTo(cnnBlock, model, clips, settings, cache);
-    return {Heads(network).codeUsage(network.normFeatures(flow.state)), network.ops()};
+    return {Heads(network).codeUsage(encoded.flow.features), network.ops()};
 }
 
 } // namespace headroom

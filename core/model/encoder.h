@@ -11,10 +11,13 @@ struct Encoded {
     Flow<at::Tensor> flow;    ///< Its taps are fp32 [rows of all clips, hidden].
 };
 
-/// With a cache, the frozen prefix takes each clip alone, so a clip's frames are the same to the bit whether they
-/// were kept or not.
+/// Through the blocks that this rank has. With a cache, the frozen prefix takes each clip alone, so a clip's frames are
+/// the same to the bit whether they were kept or not.
 Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
                FrozenCache* cache = nullptr);
+
+/// The same from what the stage below has made.
+Encoded encode(const Model& model, Outline outline, Flow<at::Tensor> flow, const PassSettings& settings);
 
 /// What a head gives for a micro-batch, in fp32.
 struct Outputs {
@@ -29,8 +32,7 @@ struct Outputs {
 
 Outputs runHead(Encoded encoded);
 
-/// Outputs whose sums are right in all that a loss needs of the whole step. Pretraining needs only the CNN for that.
-Outputs surveyOutputs(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
-                      FrozenCache* cache);
+/// After a pass that surveys: outputs whose sums are right in all that a loss needs of the whole step.
+Outputs surveyHead(Encoded encoded);
 
 } // namespace headroom

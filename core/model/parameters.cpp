@@ -57,7 +57,9 @@ Parameters::Parameters(const ModelPlan& plan, c10::Device device, std::int64_t s
         monitor.report({"Loading weights", std::ssize(tensors_), std::ssize(plan.tensors.all())});
         const auto id = static_cast<TensorId>(tensors_.size());
         const Tagged tagged(tagOf(id, TensorKind::Weights));
-        tensors_.push_back(loadWeight(plan, id, device, seed, (*this)[id - 1]).requires_grad_(plan.trains(spec)));
+        tensors_.push_back(plan.holds(id)
+                               ? loadWeight(plan, id, device, seed, (*this)[id - 1]).requires_grad_(plan.trains(spec))
+                               : at::Tensor());
     }
 }
 
@@ -86,7 +88,7 @@ std::vector<TensorId> Parameters::trainedIds() const {
 NamedTensors Parameters::named(bool trained) const {
     NamedTensors chosen;
     for (TensorId id = 0; id < std::ssize(tensors_); ++id) {
-        if ((*this)[id].requires_grad() == trained) {
+        if ((*this)[id].defined() && (*this)[id].requires_grad() == trained) {
             chosen.emplace_back(specOf(id).name, (*this)[id]);
         }
     }

@@ -17,7 +17,7 @@ class Parameters {
 public:
     Parameters(const ModelPlan& plan, c10::Device device, std::int64_t seed, const Monitor& monitor = {});
 
-    /// Undefined for noTensor.
+    /// Undefined for noTensor, and for a tensor of another stage.
     [[nodiscard]] at::Tensor operator[](TensorId id) const;
     [[nodiscard]] const TensorSpec& specOf(TensorId id) const;
 

@@ -28,14 +28,30 @@ at::Tensor joinedRows(const std::vector<at::Tensor>& parts) {
 
 } // namespace
 
-PassOps::PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings) : model_(model) {
+Outline outlineOf(std::span<const Waveform> clips, bool withSeeds) {
+    Outline outline;
+    for (const Waveform& clip : clips) {
+        outline.samples.push_back(std::ssize(clip));
+        if (withSeeds) {
+            outline.seeds.push_back(
+                Digest().with({reinterpret_cast<const char*>(clip.data()), clip.size() * sizeof(float)}).low);
+        }
+    }
+    return outline;
+}
+
+PassOps::PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings)
+    : PassOps(model, clips, outlineOf(clips, !settings.draws && model.plan.pretrains()), settings) {}
+
+PassOps::PassOps(const Model& model, std::span<const Waveform> clips, Outline outline, const PassSettings& settings)
+    : model_(model) {
     const Kernels& chosen = settings.method.kernels;
     TORCH_CHECK(clips.size() == 1 || (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
                 "Stock kernels take a padded batch, and no others do.");
     const c10::Device device = model.compute.device;
-    Batch batch{clips, settings};
-    for (const Waveform& clip : clips) {
-        batch.frames.push_back(model.plan.spec.framesFor(std::ssize(clip)));
+    Batch batch{clips, std::move(outline), settings};
+    for (const std::int64_t samples : batch.outline.samples) {
+        batch.frames.push_back(model.plan.spec.framesFor(samples));
     }
     batch.rows = chosen.padded ? std::vector(clips.size(), std::ranges::max(batch.frames)) : batch.frames;
     if (batch.rows != batch.frames) {
@@ -59,11 +75,9 @@ PassOps::PassOps(const Model& model, std::span<const Waveform> clips, const Pass
 void PassOps::drawTimeMasks(Batch& batch) const {
     if (batch.settings.draws) {
         batch.keys = batch.settings.draws->clips;
-    } else if (model_.plan.pretrains()) {
-        for (const Waveform& clip : batch.clips) {
-            batch.keys.emplace_back(
-                Digest().with({reinterpret_cast<const char*>(clip.data()), clip.size() * sizeof(float)}).low);
-        }
+    }
+    for (const std::uint64_t seed : batch.outline.seeds) {
+        batch.keys.emplace_back(seed);
     }
     const MaskSpec& spec = model_.plan.spec.timeMask;
     for (std::size_t clip = 0; spec.probability > 0 && clip < batch.keys.size(); ++clip) {
@@ -103,10 +117,7 @@ at::Tensor PassOps::cnn() const {
     const Tagged tagged("convolution");
     const auto [device, type] = model_.compute;
     if (kernels().stockConvs) {
-        std::vector<std::int64_t> samples;
-        for (const Waveform& clip : batch_->clips) {
-            samples.push_back(std::ssize(clip));
-        }
+        const std::vector<std::int64_t>& samples = outline().samples;
         const Tensor audio = at::zeros({std::ssize(samples), std::ranges::max(samples)}, at::TensorOptions(device));
         for (std::int64_t row = 0; const Waveform& clip : batch_->clips) {
             audio[row++].narrow(0, 0, std::ssize(clip)).copy_(toDevice(clip, at::kFloat, device));

@@ -19,6 +19,15 @@ struct Draws {
     double gumbelTemperature = 1;
 };
 
+/// All that the blocks above the CNN need to know of a micro-batch's audio.
+struct Outline {
+    std::vector<std::int64_t> samples;
+    std::vector<std::uint64_t>
+        seeds; ///< Held-out clips of a pretraining run are masked too, by a digest of their audio.
+};
+
+Outline outlineOf(std::span<const Waveform> clips, bool withSeeds = false);
+
 /// Each may be empty.
 struct BlockHooks {
     std::function<void(Block)> afterForward;   ///< It may throw to end the pass.
@@ -30,6 +39,7 @@ struct PassSettings {
     std::optional<Draws> draws; ///< Without them there is no dropout, LayerDrop or SpecAugment.
     BlockHooks hooks;
     bool holdsEncoder = false; ///< It runs without autograd.
+    bool surveys = false;      ///< For the totals of a step. Pretraining then needs no block above the CNN.
 };
 
 /// Network's operations on the tensors of one micro-batch. forecast/counted_ops.h has the memory of each, and must
@@ -39,6 +49,10 @@ public:
     using Tensor = at::Tensor;
 
     PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings);
+    /// The later stages of a pipeline have no clips.
+    PassOps(const Model& model, std::span<const Waveform> clips, Outline outline, const PassSettings& settings);
+
+    [[nodiscard]] const Outline& outline() const { return batch_->outline; }
 
     /// Of each clip, without padding.
     [[nodiscard]] const std::vector<std::int64_t>& frames() const { return batch_->frames; }
@@ -97,13 +111,13 @@ public:
 private:
     struct Batch {
         std::span<const Waveform> clips;
+        Outline outline;
         PassSettings settings;
         std::vector<std::int64_t> frames;
         std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
         Tensor rowKeys;
-        Tensor padding; ///< bool [clips, rows]. Undefined when there is none.
-        /// The draws' own. Held-out clips of a pretraining run are masked too, by keys that follow from their audio.
-        std::vector<RandomKey> keys;
+        Tensor padding;                       ///< bool [clips, rows]. Undefined when there is none.
+        std::vector<RandomKey> keys;          ///< The draws' own, or from the outline's seeds.
         std::vector<std::uint8_t> timeMask;   ///< For every row. Empty without one.
         std::vector<std::int64_t> contrasted; ///< Each clip's share of maskedRows().
     };

@@ -26,13 +26,12 @@ bool isAllFinite(const at::Tensor& onHost) {
 
 } // namespace
 
-void writeTensors(const fs::path& file, const NamedTensors& tensors) {
-    std::vector<std::pair<std::string, Shape>> shapes;
-    for (const auto& [name, tensor] : tensors) {
-        shapes.emplace_back(name, tensor.sizes().vec());
-    }
-    AtomicFile output(file);
-    output.write(safetensorsHeader(shapes));
+TensorWriter::TensorWriter(const fs::path& file, const std::vector<std::pair<std::string, Shape>>& shapes)
+    : output_(file) {
+    output_.write(safetensorsHeader(shapes));
+}
+
+void TensorWriter::add(const NamedTensors& tensors) {
     for (const auto& [name, tensor] : tensors) {
         const at::Tensor onHost = tensor.detach().cpu().contiguous();
         if (!isAllFinite(onHost)) {
@@ -41,9 +40,8 @@ void writeTensors(const fs::path& file, const NamedTensors& tensors) {
                 "Training has diverged: " + name +
                     " is not finite, so no checkpoint was saved. Start a new run with a lower train.learning_rate.");
         }
-        appendTensorBytes(output, onHost);
+        appendTensorBytes(output_, onHost);
     }
-    output.commit();
 }
 
 void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor) {
@@ -68,15 +66,20 @@ void readTensorInto(const at::Tensor& target, const StoredTensor& stored) {
     }
 }
 
+const StoredTensor& storedNamed(const std::vector<StoredTensor>& index, const std::string& name, at::IntArrayRef shape,
+                                const fs::path& file) {
+    const auto stored = std::ranges::find(index, name, &StoredTensor::name);
+    if (stored == index.end() || shape != stored->shape) {
+        throw Error(ErrorKind::BadInput,
+                    c10::str(file.string(), ": ", name, " is missing or misshapen. Restore the file from a copy."));
+    }
+    return *stored;
+}
+
 void readTensorsInto(const NamedTensors& targets, const fs::path& file) {
     const auto index = readCheckpointIndex(file);
     for (const auto& [name, target] : targets) {
-        const auto stored = std::ranges::find(index, name, &StoredTensor::name);
-        if (stored == index.end() || target.sizes() != stored->shape) {
-            throw Error(ErrorKind::BadInput,
-                        c10::str(file.string(), ": ", name, " is missing or misshapen. Restore the file from a copy."));
-        }
-        readTensorInto(target, *stored);
+        readTensorInto(target, storedNamed(index, name, target.sizes(), file));
     }
 }
 

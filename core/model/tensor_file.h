@@ -16,12 +16,25 @@ inline std::span<const float> valuesOf(const at::Tensor& tensor) {
     return {tensor.const_data_ptr<float>(), static_cast<std::size_t>(tensor.numel())};
 }
 
-/// Writes fp32 tensors as a safetensors file, atomically. Refuses to write a value that is not finite.
-void writeTensors(const fs::path& file, const NamedTensors& tensors);
+/// Writes fp32 tensors as a safetensors file, atomically, a few at a time. Refuses a value that is not finite.
+class TensorWriter {
+public:
+    TensorWriter(const fs::path& file, const std::vector<std::pair<std::string, Shape>>& shapes);
+    /// In the order of the shapes.
+    void add(const NamedTensors& tensors);
+    void commit() { output_.commit(); }
+
+private:
+    AtomicFile output_;
+};
+
 void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor);
 
 /// Fills an fp32 tensor on any device from a stored one of its shape.
 void readTensorInto(const at::Tensor& target, const StoredTensor& stored);
+/// In the index of `file`. Refuses one that is missing or of another shape.
+const StoredTensor& storedNamed(const std::vector<StoredTensor>& index, const std::string& name, at::IntArrayRef shape,
+                                const fs::path& file);
 /// Fills each tensor from the one of its name in the file.
 void readTensorsInto(const NamedTensors& targets, const fs::path& file);
 

@@ -37,6 +37,8 @@ struct MemoryPlan {
     bool optimizerOnHost = false;
     Kernels kernels;
     std::int64_t microBatchClips = noLimit;
+    bool optimizerSharded =
+        false; ///< Each replica keeps the moments of its own tensors, and sends the others their update.
     bool operator==(const MemoryPlan&) const = default;
 
     /// Whether a micro-batch with `clips` so far takes one more, which brings it to `frames`.

@@ -10,6 +10,30 @@ std::int64_t ModelPlan::weightCount(bool trained) const {
     return count;
 }
 
+bool ModelPlan::holds(TensorId id) const {
+    const Block block = tensors[id].block;
+    // Every layer reads WavLM's table of distances.
+    return id == encoder.positionBias ? topBlock() >= block : block >= role.firstBlock() && block <= role.lastBlock();
+}
+
+std::vector<int> ModelPlan::keepers() const {
+    std::vector<int> keepers;
+    std::multimap<std::int64_t, std::size_t, std::greater<>> bySize;
+    for (const TensorSpec& tensor : tensors.all()) {
+        if (role.isReplica() && trains(tensor)) {
+            bySize.emplace(elementCount(tensor.shape), keepers.size());
+        }
+        keepers.push_back(role.stageOf(tensor.block));
+    }
+    std::vector<std::int64_t> kept(role.allotments.size());
+    for (const auto& [size, id] : bySize) {
+        const auto least = std::ranges::min_element(kept);
+        *least += size;
+        keepers[id] = static_cast<int>(least - kept.begin());
+    }
+    return keepers;
+}
+
 bool ModelPlan::hasStoredHead() const {
     for (std::size_t id = 0; id < weights.stored.size(); ++id) {
         if (tensors.all()[id].block == headBlock && !weights.stored[id]) {
@@ -32,9 +56,9 @@ std::vector<Notice> ModelPlan::warnings() const {
 std::optional<Block> ModelPlan::cacheablePrefix() const {
     // The quantiser reads what lies inside the projection.
     const Block unmasked = spec.augments() ? projectionBlock : selection.topBlock();
-    const Block last =
-        std::min(selection.firstLearningBlock() - 1, spec.randomWhenFrozen || pretrains() ? cnnBlock : unmasked);
-    return last < cnnBlock ? std::nullopt : std::optional(last);
+    const Block last = std::min({selection.firstLearningBlock() - 1, role.lastBlock(),
+                                 spec.randomWhenFrozen || pretrains() ? cnnBlock : unmasked});
+    return last < cnnBlock || !role.readsAudio() ? std::nullopt : std::optional(last);
 }
 
 std::vector<std::int64_t> ModelPlan::prefixWidths(Block last) const {

@@ -2,6 +2,7 @@
 
 #include "plan/encoder_layout.h"
 #include "plan/head_layout.h"
+#include "plan/role.h"
 #include "plan/weight_sources.h"
 
 namespace headroom {
@@ -15,12 +16,24 @@ struct ModelPlan {
     std::optional<HeadLayout> head;
     ModelFiles files;
     WeightSources weights;
+    Role role;
 
     [[nodiscard]] bool trains(const TensorSpec& tensor) const {
         return tensor.isAdapter || selection.trainsOwnWeights(tensor.block);
     }
     [[nodiscard]] bool pretrains() const { return head && head->task.kind == TaskKind::Pretrain; }
     [[nodiscard]] std::int64_t weightCount(bool trained) const;
+    /// Whether this rank has the tensor.
+    [[nodiscard]] bool holds(TensorId id) const;
+    /// For each tensor, the one rank that answers for it and its moments.
+    [[nodiscard]] std::vector<int> keepers() const;
+    /// The lowest of this rank's layers that a backward pass goes through, and their number.
+    [[nodiscard]] Block firstLearningLayer() const {
+        return std::max(selection.firstLearningLayer(), role.firstBlock());
+    }
+    [[nodiscard]] int learningLayers() const { return std::max(topBlock() - firstLearningLayer() + 1, 0); }
+    /// This rank's highest block below the head.
+    [[nodiscard]] Block topBlock() const { return std::min(selection.topBlock(), role.lastBlock()); }
     /// Whether all the head's weights come from the checkpoint.
     [[nodiscard]] bool hasStoredHead() const;
     /// Whether the taps are those that the checkpoint's own head read.

@@ -29,6 +29,19 @@ struct Flow {
     static Flow afterPrefix(const std::vector<Tensor>& values, bool lastIsTapped) {
         return {values.back(), {values.begin(), values.end() - (lastIsTapped ? 0 : 1)}};
     }
+
+    /// What crosses from one stage of a pipeline to the next, each value once.
+    [[nodiscard]] std::vector<Tensor> values(bool lastIsTapped) const {
+        std::vector<Tensor> all{state, features};
+        all.insert(all.end(), taps.begin(), taps.end() - (lastIsTapped && !taps.empty() ? 1 : 0));
+        return all;
+    }
+
+    static Flow ofValues(const std::vector<Tensor>& values, bool lastIsTapped) {
+        Flow flow{values[0], {values.begin() + 2, values.end()}, values[1]};
+        flow.taps.insert(flow.taps.end(), lastIsTapped ? 1 : 0, flow.state);
+        return flow;
+    }
 };
 
 /// What WavLM adds to attention's scores: a number for each head and distance, times a gate for each head and frame.
@@ -49,7 +62,7 @@ public:
     Network(const ModelPlan& plan, Ops ops, int recomputedLayers, std::optional<RandomKey> step)
         : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), step_(step),
           firstLearning_(plan.selection.firstLearningBlock()),
-          lastRecomputed_(plan.selection.firstLearningLayer() + recomputedLayers - 1) {}
+          lastRecomputed_(plan.firstLearningLayer() + recomputedLayers - 1) {}
 
     /// Takes `flow` through the blocks from `first` to `last`. The taps are the layers' raw outputs.
     void encode(Flow<Tensor>& flow, Block first, Block last) const {

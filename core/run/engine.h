@@ -3,7 +3,7 @@
 // The whole of what the programs know about the LibTorch side.
 
 #include "run/measurements.h"
-#include "run/run_control.h"
+#include "run/ranks/team.h"
 #include "run/run_writer.h"
 
 namespace headroom {
@@ -38,8 +38,15 @@ public:
     virtual DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) = 0;
 
     /// Trains on from `state` and keeps it current. Whatever ends the run early, it tries to save, then throws.
+    /// With a team, this is rank 0.
     virtual void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
-                       const RunControl& control) = 0;
+                       const RunControl& control, Team* team) = 0;
+    /// Returns once all ranks have. `control` must outlive the team.
+    virtual std::unique_ptr<Team> join(const RankPlace& place, RankWatch::Settings settings,
+                                       const RunControl& control) = 0;
+    /// Does another rank's part, from a `checkpoint` unless that is empty. Gives the order that ends it.
+    virtual Message serve(const Job& job, const RunPlan& plan, Team& team, const fs::path& checkpoint,
+                          const RunControl& control) = 0;
     /// Runs the batch of one step `repeats` times, and scores the validation split. It writes nothing. A last failed
     /// allocation is in the summary.
     virtual RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,

@@ -19,6 +19,8 @@ void describe(auto& field, DeviceChoice& value) {
     field("budget_bytes", value.budgetBytes)("micro_batch_frames", value.microBatchFrames)("threads", value.threads);
     field("room_bytes", value.roomBytes)("library_bytes", value.libraryBytes)("total_bytes", value.totalBytes);
     field("context_bytes", value.contextBytes)("other_programs_bytes", value.otherProgramsBytes);
+    field("processors", value.processors)("half_precision", value.halfPrecision)("host", value.host);
+    field("host_room_bytes", value.hostRoomBytes)("keep_free_bytes", value.keepFreeBytes);
 }
 
 void describe(auto& field, MemoryPlan& value) {
@@ -26,7 +28,7 @@ void describe(auto& field, MemoryPlan& value) {
     auto frames = plain ? std::nullopt : std::optional(value.microBatchFrames);
     field("plain", plain)("micro_batch_frames", frames)("recomputed_layers", value.recomputedLayers);
     field("cnn_slice_frames", value.sliceFrames)("recompute_above_frames", value.recomputeAboveFrames);
-    field("optimizer_on_host", value.optimizerOnHost);
+    field("optimizer_on_host", value.optimizerOnHost)("optimizer_sharded", value.optimizerSharded);
     value.kernels = plain ? plainKernels : Kernels();
     value.microBatchFrames = frames.value_or(noLimit);
 }
@@ -79,6 +81,26 @@ void describe(auto& field, Failure& value) {
     field("kind", value.kind)("message", value.message);
 }
 
+void describe(auto& field, RankEffort& value) {
+    field("audio_seconds", value.audioSeconds)("busy_seconds", value.busySeconds);
+    field("waiting_seconds", value.waitingSeconds)("peak_bytes", value.peakBytes);
+}
+
+void describe(auto& field, RankTotals& value) {
+    field("device", value.device)("planned_peak_bytes", value.plannedPeakBytes);
+    describe(field, value.effort);
+}
+
+void describe(auto& field, RankStep& value) {
+    field("clips", value.clips);
+    describe(field, value.effort);
+}
+
+void describe(auto& field, RankStart& value) {
+    describe(field, value.device);
+    field("blocks", value.blocks)("planned_peak_bytes", value.plannedPeakBytes);
+}
+
 void describe(auto& field, RunSummary& value) {
     field("status", value.status)("steps", value.steps)("skipped_steps", value.skippedSteps);
     field("train_loss", value.trainLoss)("best_step", value.bestStep)("stopped_early", value.stoppedEarly);
@@ -87,6 +109,7 @@ void describe(auto& field, RunSummary& value) {
     field("resident_peak_bytes", value.residentPeakBytes)("oom_recoveries", value.oomRecoveries);
     field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps)("tap_weights",
                                                                                                 value.tapWeights);
+    field.ifAny("ranks", value.ranks);
 }
 
 void describe(auto& field, TrainerState& value) {
@@ -103,6 +126,7 @@ void describe(auto& field, StartEvent& value) {
                                                                                        value.validationClips);
     field("test_clips", value.testClips)("trained_weights", value.trainedWeights)("frozen_weights",
                                                                                   value.frozenWeights);
+    field.ifAny("ranks", value.ranks)("division", value.division);
 }
 
 void describe(auto& field, StepEvent& value) {
@@ -111,6 +135,7 @@ void describe(auto& field, StepEvent& value) {
     field("skipped", value.skipped)("clips", value.clips)("micro_batches", value.microBatches);
     field("audio_seconds", value.audioSeconds)("seconds", value.seconds);
     describe(field, value.others);
+    field.ifAny("ranks", value.ranks);
 }
 
 void describe(auto& field, EvaluationEvent& value) {
@@ -148,7 +173,7 @@ void describe(auto& field, LiveTensor& value) {
 }
 
 void describe(auto& field, Incident& value) {
-    field("step", value.step)("phase", value.phase)("block", value.block)("request", value.request);
+    field("step", value.step)("phase", value.phase)("block", value.block)("request", value.request)("rank", value.rank);
     field("recovered", value.recovered)("clips", value.clips)("longest_clip", value.longestClip);
     field("longest_seconds",
           value.longestSeconds)("clip_names", value.clipsInFlight.clips)("clip_seconds", value.clipsInFlight.seconds);
@@ -212,6 +237,8 @@ struct FieldWriter {
         return *this;
     }
 
+    FieldWriter& ifAny(const char* name, auto& items) { return items.empty() ? *this : (*this)(name, items); }
+
     template <typename Value>
     static Json encode(Value& value) {
         if constexpr (isLeaf<Value>) {
@@ -252,6 +279,8 @@ struct FieldReader {
         }
         return *this;
     }
+
+    FieldReader& ifAny(const char* name, auto& items) { return (*this)(name, items); }
 
     template <typename Value>
     static void decode(const Json& json, Value& value) {
@@ -358,6 +387,18 @@ RunSummary summaryFromJson(const Json& json) {
     RunSummary summary;
     FieldReader::decode(json, summary);
     return summary;
+}
+
+DeviceChoice deviceFromJson(const Json& json) {
+    DeviceChoice device;
+    FieldReader::decode(json, device);
+    return device;
+}
+
+Failure failureFromJson(const Json& json) {
+    Failure failure;
+    FieldReader::decode(json, failure);
+    return failure;
 }
 
 std::optional<Event> parseEventLine(const std::string& line) {

@@ -21,6 +21,8 @@ Json toJson(const std::vector<Incident>& incidents);
 std::optional<Event> eventFromJson(const Json& json);
 TrainerState trainerStateFromJson(const Json& json);
 RunSummary summaryFromJson(const Json& json);
+DeviceChoice deviceFromJson(const Json& json);
+Failure failureFromJson(const Json& json);
 /// Nothing, too, for a line that does not parse, as one torn by a crash.
 std::optional<Event> parseEventLine(const std::string& line);
 

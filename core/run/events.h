@@ -72,6 +72,38 @@ struct EpochTime {
 
 enum class RunStatus { Running, Finished, Stopped, Failed };
 
+/// What one of several ranks did in a step, or since the run last started.
+struct RankEffort {
+    double audioSeconds = 0;
+    double busySeconds = 0;
+    double waitingSeconds = 0; ///< For the others.
+    std::int64_t peakBytes = 0;
+
+    void add(const RankEffort& more) {
+        audioSeconds += more.audioSeconds;
+        busySeconds += more.busySeconds;
+        waitingSeconds += more.waitingSeconds;
+        peakBytes = std::max(peakBytes, more.peakBytes);
+    }
+};
+
+struct RankTotals {
+    std::string device;
+    std::int64_t plannedPeakBytes = 0;
+    RankEffort effort;
+};
+
+struct RankStep {
+    std::vector<std::string> clips; ///< Empty for the later stages of a pipeline, which have those of the first.
+    RankEffort effort;
+};
+
+struct RankStart {
+    DeviceChoice device;
+    std::string blocks; ///< Of a stage.
+    std::int64_t plannedPeakBytes = 0;
+};
+
 struct RunSummary {
     RunStatus status = RunStatus::Running;
     std::int64_t steps = 0;
@@ -91,6 +123,7 @@ struct RunSummary {
     TaskKind task = TaskKind::Classify;
     std::vector<int> taps;
     std::vector<double> tapWeights; ///< Their shares in the best checkpoint. Empty with one tap.
+    std::vector<RankTotals> ranks;  ///< The peaks above are the highest of theirs.
 };
 
 /// A run starts, or resumes after `step`.
@@ -106,6 +139,9 @@ struct StartEvent {
     std::int64_t trainedWeights = 0;
     std::int64_t frozenWeights = 0;
     TaskKind task = TaskKind::Classify;
+    // With several ranks:
+    std::vector<RankStart> ranks;
+    std::optional<std::string> division; ///< As describeBatch() has it.
 };
 
 struct StepEvent {
@@ -122,6 +158,7 @@ struct StepEvent {
     double audioSeconds = 0;
     double seconds = 0;
     Metrics others;
+    std::vector<RankStep> ranks;
 };
 
 struct EvaluationEvent {
@@ -159,6 +196,7 @@ struct Incident {
     TracePass clipsInFlight;
     Diagnosis report;
     bool recovered = false;
+    std::optional<int> rank; ///< Where there are several.
 };
 
 /// The work is about to be repeated.

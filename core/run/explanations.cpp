@@ -23,7 +23,7 @@ Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std:
 }
 
 std::string describeShortage(const Incident& failure) {
-    std::string text = "Out of memory ";
+    std::string text = failure.rank ? fmt::format("Rank {} ran out of memory ", *failure.rank) : "Out of memory ";
     if (failure.phase == "load" || failure.phase == "evaluation") {
         text += failure.phase == "load" ? "while loading the model" : "in evaluation";
     } else {

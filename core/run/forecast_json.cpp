@@ -1,6 +1,7 @@
 #include "run/forecast_json.h"
 
 #include "experiment/keys.h"
+#include "forecast/division_wording.h"
 #include "run/event_json.h"
 #include "trace/trace_export.h"
 
@@ -50,6 +51,26 @@ Json cacheToJson(const CachePlan& cache) {
                      {"limit_bytes", cache.limitBytes}});
     }
     return json;
+}
+
+Json divisionToJson(const Division& division) {
+    Json ranks = Json::array();
+    for (const RankPlan& rank : division.ranks) {
+        ranks.push_back({{"rank", rank.role.rank},
+                         {"device", toJson(rank.device)},
+                         {"fits", rank.fits},
+                         {"peak_bytes", rank.peakBytes},
+                         {"smallest_budget_bytes", rank.smallestBudget},
+                         {"plan", toJson(rank.plan)},
+                         {"first_block", blockTitle(rank.role.firstBlock())},
+                         {"last_block", blockTitle(rank.role.lastBlock())}});
+    }
+    return {{"parallel", nameOf(division.parallel)},
+            {"batch", describeBatch(division)},
+            {"sent_bytes", division.sentBytes},
+            {"recommended", nameOf(division.recommended)},
+            {"reason", division.reason},
+            {"ranks", ranks}};
 }
 
 } // namespace
@@ -102,6 +123,7 @@ Json toJson(const Forecast& forecast) {
             {"audio_bytes", forecast.audioBytes},
             {"disk_bytes", forecast.diskBytes()},
             {"batch", forecast.batch},
+            {"division", forecast.division ? divisionToJson(*forecast.division) : Json()},
             {"device", toJson(forecast.device)},
             {"plan", toJson(forecast.plan)},
             {"training", peakToJson(forecast.training)},

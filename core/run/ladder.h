@@ -1,7 +1,7 @@
 #pragma once
 
 #include "forecast/cache_plan.h"
-#include "forecast/planner.h"
+#include "forecast/division.h"
 
 namespace headroom {
 
@@ -10,6 +10,7 @@ struct RunPlan {
     DeviceChoice device;
     std::vector<Rung> rungs; ///< The plan, then those to fall back on.
     CachePlan cache;
+    std::optional<Division> division; ///< Rank 0 has it.
 };
 
 /// Where a run stands among its plans. `roomBytes` is always what tensors could have now.

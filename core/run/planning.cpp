@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/units.h"
+#include "forecast/division_wording.h"
 #include "forecast/forecast_wording.h"
 #include "plan/excerpts.h"
 #include "run/engine.h"
@@ -21,22 +22,21 @@ double samplesIn(const Workload& workload, Part part) {
     return samples;
 }
 
-} // namespace
+/// Past the free memory, the system would end this process or another rather than fail an allocation. Gives what to say
+/// if the budget was more than that.
+std::string limitToRoom(DeviceChoice& device) {
+    const std::int64_t asked = std::exchange(device.budgetBytes, std::min(device.budgetBytes, device.roomBytes));
+    return asked <= device.roomBytes ? ""
+                                     : fmt::format("memory.budget is {}, but {} has only {} to spare. ",
+                                                   formatBytes(asked), device.device, formatBytes(device.roomBytes));
+}
 
-RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Monitor& monitor) {
-    DeviceChoice device = loadEngine(monitor).chooseDevice(workload.experiment, workload.model.spec);
-    const std::int64_t asked = device.budgetBytes;
-    // Past the free memory, the system would end this process or another rather than fail an allocation.
-    device.budgetBytes = std::min(asked, device.roomBytes);
-    const Forecast forecast = forecastOf(workload, device);
-    const std::string lowered = fmt::format("memory.budget is {}, but {} has only {} to spare.", formatBytes(asked),
-                                            device.device, formatBytes(device.roomBytes));
+void admit(const Forecast& forecast, const std::string& lowered, std::vector<Notice>& notices) {
     if (!forecast.fits && !forecast.plan.kernels.padded) {
-        throw Error(ErrorKind::OutOfMemory,
-                    (asked > device.roomBytes ? lowered + " " : "") + describeRefusal(forecast));
+        throw Error(ErrorKind::OutOfMemory, lowered + describeRefusal(forecast));
     }
-    if (asked > device.roomBytes) {
-        notices.push_back({lowered + " That is the budget."});
+    if (!lowered.empty()) {
+        notices.push_back({lowered + "That is the budget."});
     }
     if (!forecast.fits) {
         notices.push_back({"Expect to run out of memory. " + describeShortfall(forecast), true});
@@ -44,7 +44,44 @@ RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Mo
     if (forecast.cache.place == CachePlace::Disk || forecast.maskStopsCache) {
         notices.push_back({describeHostAndDisk(forecast)});
     }
-    return {device, Planner(workload, device).ladderFrom(forecast.plan), forecast.cache};
+}
+
+RunPlan planBy(const Workload& workload, const Forecast& forecast) {
+    return {forecast.device, Planner(workload, forecast.device).ladderFrom(forecast.plan), forecast.cache};
+}
+
+} // namespace
+
+RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Monitor& monitor) {
+    if (workload.experiment.device.use.size() > 1) {
+        notices.push_back({"Only training uses several devices. This is on the first alone."});
+    }
+    DeviceChoice device = loadEngine(monitor).chooseDevice(workload.experiment, workload.model.spec);
+    const std::string lowered = limitToRoom(device);
+    const Forecast forecast = forecastOf(workload, device);
+    admit(forecast, lowered, notices);
+    return planBy(workload, forecast);
+}
+
+Division planDivision(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices) {
+    std::string lowered;
+    for (DeviceChoice& device : devices) {
+        const std::string own = limitToRoom(device);
+        lowered += lowered.ends_with(own) ? "" : own;
+    }
+    Division division = divide(workload, devices);
+    admit(forecastOf(workload, division), lowered, notices);
+    if (division.recommended != division.parallel) {
+        notices.push_back({describeRecommendation(division)});
+    }
+    if (division.batch < std::ssize(devices)) {
+        notices.push_back({describeDivision(division), true});
+    }
+    return division;
+}
+
+RunPlan planRank(const Workload& workload, const DeviceChoice& device) {
+    return planBy(workload, forecastOf(workload, device));
 }
 
 ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor) {

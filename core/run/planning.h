@@ -11,6 +11,11 @@ namespace headroom {
 /// plain: that is there to fail as a script would.
 RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Monitor& monitor);
 
+/// The same for the devices that several ranks have opened.
+Division planDivision(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices);
+/// For one of those, whose role the workload's model has.
+RunPlan planRank(const Workload& workload, const DeviceChoice& device);
+
 /// Training and evaluation, without loading and saving.
 struct ExpectedTime {
     std::string device;

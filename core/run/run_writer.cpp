@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "data/survey.h"
 #include "experiment/experiment_file.h"
+#include "forecast/division_wording.h"
 #include "forecast/forecast.h"
 #include "run/event_json.h"
 #include "run/stored_model.h"
@@ -79,21 +80,38 @@ void RunWriter::writeNewRun(const Job& job, const Json& requested) {
                                      {"requested", requested}});
 }
 
-void RunWriter::begin(const Job& job, const DeviceChoice& device, const std::string& torchVersion) {
+void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& torchVersion) {
+    StartEvent start{0,
+                     job.length.steps,
+                     job.stepOrder().stepsPerEpoch(),
+                     plan.device,
+                     job.model.head.value().labels,
+                     std::ssize(job.split.train),
+                     std::ssize(job.split.validation),
+                     std::ssize(job.split.test),
+                     job.model.weightCount(true),
+                     job.model.weightCount(false),
+                     job.experiment.task.kind};
+    Json devices = Json::array({toJson(plan.device)});
+    if (plan.division) {
+        start.division = describeBatch(*plan.division);
+        for (const RankPlan& rank : plan.division->ranks) {
+            devices[start.ranks.size()] = toJson(rank.device);
+            start.ranks.push_back({rank.device, describeBlocks(rank.role), rank.peakBytes});
+        }
+    }
     checkpointBytes_ = checkpointBytes(job.model);
     persist([&] {
         checkpoints_.adoptChoice();
         writeAtomically(folder_.experimentFile(), experimentText(job.experiment)); // A resume may bring new settings.
         updateRecord(folder_, {{"status", statusName(RunStatus::Running)},
                                {"versions", {{"headroom", HEADROOM_VERSION}, {"libtorch", torchVersion}}},
-                               {"devices", Json::array({toJson(device)})},
+                               {"devices", devices},
                                {"total_steps", job.length.steps},
                                {"summary", nullptr}});
     });
-    publish(StartEvent{checkpoints_.savedStep(), job.length.steps, job.stepOrder().stepsPerEpoch(), device,
-                       job.model.head.value().labels, std::ssize(job.split.train), std::ssize(job.split.validation),
-                       std::ssize(job.split.test), job.model.weightCount(true), job.model.weightCount(false),
-                       job.experiment.task.kind});
+    start.step = checkpoints_.savedStep();
+    publish(start);
 }
 
 void RunWriter::publish(const Event& event) {

@@ -4,6 +4,7 @@
 #include "run/checkpoint_store.h"
 #include "run/disk_guard.h"
 #include "run/folder_claim.h"
+#include "run/ladder.h"
 #include "run/tensorboard.h"
 
 namespace headroom {
@@ -21,8 +22,8 @@ public:
     void writeNewRun(const Job& job, const Json& requested);
     /// As CheckpointStore::choose(). The choice takes effect in begin().
     std::optional<TrainerState> chooseCheckpoint(std::vector<Notice>& notices) { return checkpoints_.choose(notices); }
-    /// Marks the run as running, on this device, after its last checkpoint.
-    void begin(const Job& job, const DeviceChoice& device, const std::string& torchVersion);
+    /// Marks the run as running, by this plan, after its last checkpoint.
+    void begin(const Job& job, const RunPlan& plan, const std::string& torchVersion);
     void publish(const Event& event);
     /// Never throws: on a full disk the sink still hears of the end.
     void end(const RunSummary& summary);

@@ -7,23 +7,24 @@
 #include "experiment/keys.h"
 #include "forecast/cache_plan.h"
 #include "run/engine.h"
-#include "run/planning.h"
+#include "run/ranks/muster.h"
 #include "run/stored_model.h"
 
 namespace headroom {
 namespace {
 
 RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, RunWriter& writer,
-                    const RunControl& control) {
+                    const RunControl& control, Team* team) {
     RunSummary& summary = state.summary;
+    summary.ranks.clear();
     summary.task = job.experiment.task.kind;
     summary.taps.assign(job.model.selection.taps.begin(), job.model.selection.taps.end());
     try {
-        writer.begin(job, plan.device, loadEngine().torchVersion());
+        writer.begin(job, plan, loadEngine().torchVersion());
         for (const Notice& notice : job.notices) {
             writer.publish(notice);
         }
-        loadEngine().train(job, plan, state, writer, control);
+        loadEngine().train(job, plan, state, writer, control, team);
         summary.status = RunStatus::Finished;
     } catch (...) {
         const Failure failure = currentFailure();
@@ -79,6 +80,89 @@ void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
     }
 }
 
+RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                     const RunControl& control, Muster& muster) {
+    const Monitor monitor = monitorOf(sink, control);
+    requireFreeFolder(folder);
+    requireComplete(experiment);
+    muster.call(experiment);
+    Job job = describeJob(experiment, monitor);
+    if (!experiment.notes.empty()) {
+        job.notices.insert(job.notices.begin(), {experiment.notes});
+    }
+    const RunPlan plan = muster.plan(job);
+    attachWeights(job, monitor);
+    warnOfFullDisk(job, folder);
+    setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
+    monitor.check();
+    requireFreeFolder(folder);
+    RunWriter writer(RunFolder(folder), sink, control, cacheFolderOf(experiment.memory));
+    writer.persist([&] { writer.writeNewRun(job, requestOf(experiment)); });
+    return carryOut(job, plan, {}, writer, control, muster.team());
+}
+
+RunSummary trainOn(const Experiment& settings, const fs::path& folder, const EventSink& sink, const RunControl& control,
+                   Muster& muster) {
+    const Monitor monitor = monitorOf(sink, control);
+    const RunFolder run = RunFolder::open(folder);
+    requireSameUpdates(settings, run);
+    RunWriter writer(run, sink, control, cacheFolderOf(settings.memory));
+    std::vector<Notice> damage;
+    const auto finished = finishedSummaryOf(run);
+    const auto last = finished ? std::optional(TrainerState{*finished}) : writer.chooseCheckpoint(damage);
+    const auto trained = last ? std::optional(run.modelFiles(run.checkpointOf(last->summary.steps))) : std::nullopt;
+    if (!finished) {
+        muster.call(settings, folder, last ? last->summary.steps : 0);
+    }
+    Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
+    if (readJsonObject(run.recordFile())["data"]["fingerprint"] != job.dataFingerprint()) {
+        refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, or "
+               "start a new run.",
+               folder);
+    }
+    if (finished) {
+        sink(Notice{"The run had already finished, and is left as it is."});
+        return *finished;
+    }
+    attachWeights(job, trained ? *trained : locateSource(settings.model.source, ModelPart::Everything, monitor),
+                  last.has_value());
+    job.notices = damage; // The run's events already hold the others.
+    const RunPlan plan = muster.plan(job);
+    return carryOut(job, plan, last.value_or(TrainerState()), writer, control, muster.team());
+}
+
+RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                         const RunControl& control, Muster& muster) {
+    if (!RunFolder(folder).exists()) {
+        return trainAnew(experiment, folder, sink, control, muster);
+    }
+    const RunFolder run = RunFolder::open(folder);
+    Json before = readJsonObject(run.recordFile())["requested"];
+    Json now = requestOf(experiment);
+    for (const Key& key : experimentKeys()) {
+        if (!before.is_object() || before[key.name] != now[key.name]) {
+            refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
+                   "`headroom-cli resume`.",
+                   folder, key.name);
+        }
+    }
+    return trainOn(resumedSettings(run, experiment), folder, sink, control, muster);
+}
+
+/// However it ends, the other ranks hear of it.
+RunSummary lead(decltype(&trainAnew) train, const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                const RunControl& control, const std::optional<RankPlace>& place) {
+    Muster muster(place, experiment.device, control, monitorOf(sink, control));
+    try {
+        RunSummary summary = train(experiment, folder, sink, control, muster);
+        muster.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
+        return summary;
+    } catch (...) {
+        muster.dismiss(currentFailure());
+        throw;
+    }
+}
+
 } // namespace
 
 void requireFreeFolder(const fs::path& folder) {
@@ -119,75 +203,32 @@ Json requestOf(const Experiment& experiment) {
     return Json::parse(dumpJson(request)); // As it reads back.
 }
 
-RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                    const RunControl& control) {
-    const Monitor monitor = monitorOf(sink, control);
-    requireFreeFolder(folder);
-    Job job = describeJob(experiment, monitor);
-    if (!experiment.notes.empty()) {
-        job.notices.insert(job.notices.begin(), {experiment.notes});
-    }
-    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
-    attachWeights(job, monitor);
-    warnOfFullDisk(job, folder);
-    setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
-    monitor.check();
-    requireFreeFolder(folder);
-    RunWriter writer(RunFolder(folder), sink, control, cacheFolderOf(experiment.memory));
-    writer.persist([&] { writer.writeNewRun(job, requestOf(experiment)); });
-    return carryOut(job, plan, {}, writer, control);
-}
-
-RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const EventSink& sink,
-                     const RunControl& control) {
-    const Monitor monitor = monitorOf(sink, control);
-    const RunFolder run = RunFolder::open(folder);
-    requireSameUpdates(settings, run);
-    RunWriter writer(run, sink, control, cacheFolderOf(settings.memory));
-    std::vector<Notice> damage;
-    const auto finished = finishedSummaryOf(run);
-    const auto last = finished ? std::optional(TrainerState{*finished}) : writer.chooseCheckpoint(damage);
-    const auto trained = last ? std::optional(run.modelFiles(run.checkpointOf(last->summary.steps))) : std::nullopt;
-    Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
-    if (readJsonObject(run.recordFile())["data"]["fingerprint"] != job.dataFingerprint()) {
-        refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, or "
-               "start a new run.",
-               folder);
-    }
-    if (finished) {
-        sink(Notice{"The run had already finished, and is left as it is."});
-        return *finished;
-    }
-    attachWeights(job, trained ? *trained : locateSource(settings.model.source, ModelPart::Everything, monitor),
-                  last.has_value());
-    job.notices = damage; // The run's events already hold the others.
-    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
-    return carryOut(job, plan, last.value_or(TrainerState()), writer, control);
-}
-
-RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                            const RunControl& control) {
-    if (!RunFolder(folder).exists()) {
-        return trainRun(experiment, folder, sink, control);
-    }
-    const RunFolder run = RunFolder::open(folder);
-    Json before = readJsonObject(run.recordFile())["requested"];
-    Json now = requestOf(experiment);
+Experiment resumedSettings(const RunFolder& run, const Experiment& given) {
     Experiment settings = loadExperiment(run.experimentFile());
     const std::string notes = settings.notes; // They may have been written since.
     for (const Key& key : experimentKeys()) {
-        if (!before.is_object() || before[key.name] != now[key.name]) {
-            refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
-                   "`headroom-cli resume`.",
-                   folder, key.name);
-        }
-        if (const Json value = key.read(experiment, {});
+        if (const Json value = key.read(given, {});
             isMachineKey(key.name) || (mayChangeOnResume(key.name) && value != key.defaultValue())) {
             key.write(settings, value, {});
         }
     }
     settings.notes = notes.empty() ? settings.notes : notes;
-    return resumeRun(settings, folder, sink, control);
+    return settings;
+}
+
+RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                    const RunControl& control, const std::optional<RankPlace>& place) {
+    return lead(trainAnew, experiment, folder, sink, control, place);
+}
+
+RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const EventSink& sink,
+                     const RunControl& control, const std::optional<RankPlace>& place) {
+    return lead(trainOn, settings, folder, sink, control, place);
+}
+
+RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                            const RunControl& control, const std::optional<RankPlace>& place) {
+    return lead(trainAnewOrOn, experiment, folder, sink, control, place);
 }
 
 bool isMachineKey(const std::string& key) {

@@ -2,25 +2,31 @@
 
 #include "base/json.h"
 #include "experiment/experiment.h"
+#include "run/ranks/place.h"
 #include "run/run_control.h"
 
 #include <filesystem>
 
 namespace headroom {
 
+class RunFolder;
+
 /// Checks the experiment, creates the run's folder and trains. A fault found before the run starts is thrown, and
-/// leaves no folder. From then on the outcome, failure too, is in the summary and in an EndEvent.
+/// leaves no folder. From then on the outcome, failure too, is in the summary and in an EndEvent. With a launcher's
+/// `place`, this is rank 0. Without one, it starts the ranks that device.use lists.
 RunSummary trainRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
-                    const RunControl& control);
+                    const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
 
 /// Goes on from a run's last checkpoint. `settings` are the run's own, apart from keys that mayChangeOnResume().
 RunSummary resumeRun(const Experiment& settings, const std::filesystem::path& folder, const EventSink& sink,
-                     const RunControl& control);
+                     const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
 
 /// As trainRun(), unless the folder holds a run of the same experiment, which is then resumed.
 RunSummary trainOrResumeRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
-                            const RunControl& control);
+                            const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
 
+/// A run's own settings, with those of `given` that may change on a resume.
+Experiment resumedSettings(const RunFolder& run, const Experiment& given);
 /// Refuses a folder in which a new run would overwrite something.
 void requireFreeFolder(const std::filesystem::path& folder);
 /// The keys that were set and cannot change later, before any default is filled in.

@@ -12,12 +12,26 @@
 namespace headroom {
 namespace {
 
+std::string describePlace(const StartEvent& start) {
+    if (start.ranks.empty()) {
+        return fmt::format("{} ({}) in {}, within {}", start.device.device, start.device.name, start.device.precision,
+                           formatBytes(start.device.budgetBytes));
+    }
+    std::vector<std::string> ranks;
+    for (const RankStart& rank : start.ranks) {
+        const bool isRemote = rank.device.host != start.ranks.front().device.host;
+        ranks.push_back(rank.device.device + (isRemote ? " of " + rank.device.host.value_or("") : "") +
+                        (rank.blocks.empty() ? "" : " (" + rank.blocks + ")"));
+    }
+    return fmt::format("{} in {}. Batch {}", listed(ranks, ranks.size()), start.device.precision,
+                       start.division.value_or(""));
+}
+
 std::string describeStart(const StartEvent& start) {
-    return fmt::format("{} on {} ({}) in {}, within {}. Clips: {} training, {} validation, {} test. Weights: {} "
+    return fmt::format("{} on {}. Clips: {} training, {} validation, {} test. Weights: {} "
                        "trained, {} frozen.",
                        start.step == 0 ? "Training" : fmt::format("Resuming after step {}", start.step),
-                       start.device.device, start.device.name, start.device.precision,
-                       formatBytes(start.device.budgetBytes), start.trainClips, start.validationClips, start.testClips,
+                       describePlace(start), start.trainClips, start.validationClips, start.testClips,
                        formatCount(start.trainedWeights), formatCount(start.frozenWeights));
 }
 
@@ -66,6 +80,24 @@ TextTable columnTable(const Scores& scores) {
     return table;
 }
 
+double waitingShareOf(const RankEffort& effort) {
+    return effort.waitingSeconds / std::max(effort.busySeconds + effort.waitingSeconds, 1e-9);
+}
+
+double throughputOf(const RankEffort& effort) {
+    return effort.audioSeconds / std::max(effort.busySeconds + effort.waitingSeconds, 1e-9);
+}
+
+TextTable effortTable(const std::vector<RankTotals>& ranks) {
+    TextTable table{{"Rank", "Device", "Peak", "Forecast", "Audio s/s", "Waiting"}};
+    for (const auto& [device, plannedPeakBytes, effort] : ranks) {
+        table.rows.push_back(
+            {{std::to_string(table.rows.size()), device, formatBytes(effort.peakBytes), formatBytes(plannedPeakBytes),
+              fmt::format("{:.1f}", throughputOf(effort)), formatPercent(waitingShareOf(effort))}});
+    }
+    return table;
+}
+
 std::optional<std::string> describeMessage(const Event& event) {
     using Line = std::optional<std::string>;
     return std::visit(
@@ -107,6 +139,7 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
         text += fmt::format("Repeated after running out of memory: {}\n",
                             counted(static_cast<std::size_t>(summary.oomRecoveries), "time"));
     }
+    text += summary.ranks.empty() ? "" : formatTable(effortTable(summary.ranks));
     return text + fmt::format("Run: {}\n", folder);
 }
 

@@ -15,6 +15,11 @@ std::string describeScores(const Scores& scores);
 /// A regression's scores by column.
 TextTable columnTable(const Scores& scores);
 
+double waitingShareOf(const RankEffort& effort);
+/// Seconds of audio in a second of training.
+double throughputOf(const RankEffort& effort);
+TextTable effortTable(const std::vector<RankTotals>& ranks);
+
 /// A line of the run's log. Nothing for an event that has none.
 std::optional<std::string> describeMessage(const Event& event);
 /// "Finished after 240 steps"

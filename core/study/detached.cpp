@@ -31,10 +31,7 @@ Failure failureOfCommand(int status, const fs::path& answer) {
         const Json error = readJsonObject(answer).at("error");
         return {errorKindNamed(error.at("kind").get<std::string>()), error.at("message")};
     } catch (const std::exception&) {
-        return {ErrorKind::Internal,
-                status < 0 ? fmt::format("Its process was ended by signal {}{}.", -status,
-                                         -status == SIGKILL ? ", as when main memory runs out" : "")
-                           : fmt::format("Its process ended with status {}, and gave no reason.", status)};
+        return {ErrorKind::Internal, fmt::format("Its process {}.", describeExit(status))};
     }
 }
 

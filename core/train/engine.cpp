@@ -3,6 +3,7 @@
 #include "device/cuda.h"
 #include "device/libraries.h"
 #include "train/measuring.h"
+#include "train/ranks/member.h"
 #include "train/reading.h"
 #include "train/ridge.h"
 #include "train/torch_errors.h"
@@ -77,9 +78,20 @@ public:
         });
     }
 
-    void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
-               const RunControl& control) override {
-        runExclusively([&] { Trainer(job, plan, state, writer, control).run(); });
+    void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
+               Team* team) override {
+        runExclusively([&] { Trainer(job, plan, state, writer, control, dynamic_cast<TensorTeam*>(team)).run(); });
+    }
+
+    std::unique_ptr<Team> join(const RankPlace& place, RankWatch::Settings settings,
+                               const RunControl& control) override {
+        return joinTeam(place, std::move(settings), control);
+    }
+
+    Message serve(const Job& job, const RunPlan& plan, Team& team, const fs::path& checkpoint,
+                  const RunControl& control) override {
+        return runExclusively(
+            [&] { return serveRankZero(job, plan, dynamic_cast<TensorTeam&>(team), checkpoint, control); });
     }
 
     RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,

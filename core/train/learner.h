@@ -11,18 +11,30 @@ class Learner {
 public:
     /// With `blobs`, the job's frozen prefix goes through them.
     Learner(const Job& job, Compute compute, bool optimizerOnHost = false, BlobCache* blobs = nullptr,
-            const Monitor& monitor = {});
+            const Monitor& monitor = {}, bool sharded = false);
 
     struct Outcome {
         StepEvent event; ///< Without the time that it took.
         ClipIds notFinite;
         bool collapsed = false;
+        // Of the update, unless it is skipped:
+        double rateFactor = 0;
+        double gradientDivisor = 1;
     };
 
     /// One optimizer step: the whole update, or none of it if the loss or gradient is not finite, an allocation fails
     /// or a hook throws. The loss scale applies, and adapts, in fp16 only.
     Outcome step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
                  LossScale& lossScale, AudioLoader& loader, const StepHooks& hooks = {});
+
+    // The parts of that, for ranks, which vote between them:
+    /// Leaves the gradients in place. It fills in the input's cache and crop.
+    StepShare accumulate(StepInput input, AudioLoader& loader, StepHooks hooks);
+    [[nodiscard]] double scaleOf(const LossScale& lossScale) const { return scalesLoss() ? lossScale.scale : 1; }
+    /// The norm is of the scaled gradient.
+    [[nodiscard]] Outcome judge(std::int64_t number, const StepOutput& output, double norm, double scale) const;
+    void update(double rateFactor, double gradientDivisor);
+    void adapt(LossScale& lossScale, const Outcome& outcome) const;
 
     /// In place of the job's own. It gives a step's rates as a share of the top ones.
     void setSchedule(std::function<double(std::int64_t step)> schedule) { schedule_ = std::move(schedule); }
@@ -39,7 +51,6 @@ public:
 private:
     /// Of dropped layers, and of an encoder that is not yet unfrozen.
     void forgetIdleGradients(std::int64_t number);
-    void update(double rateFactor, double gradientDivisor);
 
     const Job& job_;
     std::int64_t mostSamples_;

@@ -28,16 +28,20 @@ at::Tensor emptyMoments(const at::Tensor& weight, bool onHost) {
 
 } // namespace
 
-AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost) {
+AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded)
+    : parameters_(parameters), sharded_(sharded) {
+    const std::vector<int> keepers = parameters.plan().keepers();
     const auto rates = learningRates(settings, parameters.plan().spec, parameters.plan().selection);
     for (const TensorId id : parameters.trainedIds()) {
         const TensorSpec& spec = parameters.specOf(id);
         const at::Tensor weight = parameters[id];
 
+        const bool kept = keepers[id] == parameters.plan().role.rank;
         const AllocationTag tag = parameters.tagOf(id, TensorKind::Optimizer);
         const Tagged tagged(tag);
         groups_[{rates.at(spec.block), spec.decays ? settings.weightDecay : 0}].push_back(
-            {spec.name, weight, emptyMoments(weight, onHost).zero_(), weight.new_zeros({}), onHost, tag});
+            {id, kept, weight, kept || !sharded ? emptyMoments(weight, onHost).zero_() : at::Tensor(),
+             weight.new_zeros({}), onHost, tag});
         if (!one_.defined()) {
             one_ = weight.new_ones({});
             divisor_ = weight.new_ones({});
@@ -48,11 +52,20 @@ AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool o
 void AdamW::place(bool onHost) {
     for (auto& group : groups_) {
         for (Slot& slot : group.second) {
-            if (slot.onHost != onHost) {
+            if (slot.moments.defined() && slot.onHost != onHost) {
                 const Tagged tagged(slot.tag);
                 slot.moments = emptyMoments(slot.weight, onHost).copy_(slot.moments);
                 slot.onHost = onHost;
             }
+        }
+    }
+}
+
+void AdamW::shard() {
+    sharded_ = true;
+    for (auto& group : groups_) {
+        for (Slot& slot : group.second) {
+            slot.moments = slot.kept ? slot.moments : at::Tensor();
         }
     }
 }
@@ -65,10 +78,13 @@ void AdamW::holdGradients() {
             slot.weight.mutable_grad() = gradients.emplace_back(slot.weight.new_empty(slot.weight.sizes()));
         }
     }
-    at::_foreach_zero_(gradients);
+    if (!gradients.empty()) {
+        at::_foreach_zero_(gradients);
+    }
 }
 
 void AdamW::releaseGradients() {
+    stage_.reset();
     for (auto& group : groups_) {
         for (Slot& slot : group.second) {
             slot.weight.mutable_grad().reset();
@@ -90,7 +106,7 @@ double AdamW::gradientNorm() const {
     std::vector<at::Tensor> gradients;
     for (const auto& group : groups_) {
         for (const Slot& slot : group.second) {
-            if (slot.weight.grad().defined()) {
+            if (slot.kept && slot.weight.grad().defined()) {
                 gradients.push_back(slot.weight.grad());
             }
         }
@@ -98,16 +114,25 @@ double AdamW::gradientNorm() const {
     return gradients.empty() ? 0 : at::stack(at::_foreach_norm(gradients)).to(at::kDouble).norm().item<double>();
 }
 
-void AdamW::step(double rateFactor, double gradientDivisor) {
-    const at::NoGradGuard noGradients;
-    divisor_.fill_(gradientDivisor);
+void AdamW::reserve() {
     std::int64_t largestOnHost = 0;
     for (const auto& group : groups_) {
         for (const Slot& slot : group.second) {
-            largestOnHost = std::max(largestOnHost, slot.onHost ? slot.moments.numel() : 0);
+            largestOnHost = std::max(largestOnHost, slot.onHost && slot.moments.defined() ? slot.moments.numel() : 0);
         }
     }
-    const at::Tensor stage = one_.new_empty({largestOnHost});
+    if (!stage_.defined() && largestOnHost > 0) {
+        stage_ = one_.new_empty({largestOnHost});
+    }
+}
+
+void AdamW::step(double rateFactor, double gradientDivisor) {
+    if (groups_.empty()) { // A stage may be all frozen.
+        return;
+    }
+    const at::NoGradGuard noGradients;
+    divisor_.fill_(gradientDivisor);
+    reserve();
 
     intact_ = false;
     for (const auto& [settings, slots] : groups_) {
@@ -115,11 +140,14 @@ void AdamW::step(double rateFactor, double gradientDivisor) {
         std::vector<const Slot*> resident;
         std::vector<at::Tensor> moments;
         for (const Slot& slot : slots) {
-            if (slot.weight.grad().defined() && slot.onHost) {
-                const at::Tensor staged = stage.narrow(0, 0, slot.moments.numel()).view(slot.moments.sizes());
+            if (!slot.weight.grad().defined() || !slot.moments.defined()) {
+                continue;
+            }
+            if (slot.onHost) {
+                const at::Tensor staged = stage_.narrow(0, 0, slot.moments.numel()).view(slot.moments.sizes());
                 update({&slot}, {staged.copy_(slot.moments)}, group);
                 slot.moments.copy_(staged);
-            } else if (slot.weight.grad().defined()) {
+            } else {
                 resident.push_back(&slot);
                 moments.push_back(slot.moments);
             }
@@ -129,6 +157,7 @@ void AdamW::step(double rateFactor, double gradientDivisor) {
         }
     }
     intact_ = true;
+    stage_.reset();
 }
 
 void AdamW::update(const std::vector<const Slot*>& slots, const std::vector<at::Tensor>& moments, Group group) const {
@@ -151,21 +180,37 @@ void AdamW::update(const std::vector<const Slot*>& slots, const std::vector<at::
 
 NamedTensors AdamW::state() const {
     NamedTensors tensors;
-    for (const auto& group : groups_) {
-        for (const Slot& slot : group.second) {
-            tensors.emplace_back(slot.name + "/exp_avg", slot.moments[0]);
-            tensors.emplace_back(slot.name + "/exp_avg_sq", slot.moments[1]);
-            tensors.emplace_back(slot.name + "/step", slot.steps);
-        }
+    for (const TensorId id : parameters_.trainedIds()) {
+        std::ranges::move(stateOf(id), std::back_inserter(tensors));
     }
     return tensors;
+}
+
+NamedTensors AdamW::stateOf(TensorId id) const {
+    for (const auto& group : groups_) {
+        if (const auto slot = std::ranges::find(group.second, id, &Slot::id);
+            slot != group.second.end() && slot->moments.defined()) {
+            const auto shapes = stateShapesOf(parameters_.specOf(id));
+            return {{shapes[0].first, slot->moments[0]},
+                    {shapes[1].first, slot->moments[1]},
+                    {shapes[2].first, slot->steps}};
+        }
+    }
+    return {};
+}
+
+std::vector<std::pair<std::string, Shape>> AdamW::stateShapesOf(const TensorSpec& tensor) {
+    return {{tensor.name + "/exp_avg", tensor.shape},
+            {tensor.name + "/exp_avg_sq", tensor.shape},
+            {tensor.name + "/step", {}}};
 }
 
 std::int64_t AdamW::bytes(bool onHost) const {
     std::size_t total = 0;
     for (const auto& group : groups_) {
         for (const Slot& slot : group.second) {
-            total += (slot.onHost == onHost ? slot.moments.nbytes() : 0) + (onHost ? 0 : slot.steps.nbytes());
+            total += (slot.onHost == onHost && slot.moments.defined() ? slot.moments.nbytes() : 0) +
+                     (onHost ? 0 : slot.steps.nbytes());
         }
     }
     return static_cast<std::int64_t>(total);

@@ -91,11 +91,12 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
             std::ranges::transform(batch, inFlight.clips.begin(), &Window::clip);
             const auto audio = queue.audio(batch.size());
             if (reading.beforeWork) {
-                reading.beforeWork(inFlight, audio);
+                reading.beforeWork(inFlight, outlineOf(audio));
             }
-            auto made = work(encode(reading.model, audio,
-                                    {methodFor(plan, audio, reading.model.plan, false), std::nullopt, reading.hooks},
-                                    reading.cache));
+            auto made =
+                work(encode(reading.model, audio,
+                            {methodFor(plan, outlineOf(audio), reading.model.plan, false), std::nullopt, reading.hooks},
+                            reading.cache));
             reading.afterWork();
             results = std::move(made);
         });

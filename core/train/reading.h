@@ -16,7 +16,7 @@ struct Reading {
     FrozenCache* cache = nullptr;
     /// Called after each micro-batch's work. It may throw, and a failed allocation repeats the micro-batch.
     std::function<void()> afterWork;
-    std::function<void(InFlight&, std::span<const Waveform>)> beforeWork; ///< May be empty.
+    std::function<void(InFlight&, const Outline&)> beforeWork; ///< May be empty.
     BlockHooks hooks;
 };
 

@@ -21,39 +21,55 @@ Recovery::Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, M
                    const std::vector<Clip>& clips, EventSink sink, Hooks hooks)
     : ladder_(rungs), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)), hooks_(std::move(hooks)) {}
 
+MemoryPlan Recovery::plan() const {
+    MemoryPlan plan = ladder_.rung().plan;
+    plan.microBatchFrames = std::min(plan.microBatchFrames, mostFrames_);
+    return plan;
+}
+
 void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
-    while (true) {
-        InFlight inFlight{Phase::Optimizer};
-        std::optional<std::string> request;
-        try {
-            if (moved_ && hooks_.onMove) {
-                hooks_.onMove(plan());
-            }
-            moved_ = false;
-            work(plan(), inFlight);
-            ladder_.settle();
-            return;
-        } catch (...) {
-            request = currentFailedRequest();
-            if (!request) {
-                throw;
-            }
-        }
-        dropStaleBackwardTasks();
-        Incident failure = describeFailure(step_, inFlight, *request, clips_);
-        const Rung failed = ladder_.rung();
-        examine(failure, inFlight);
-        meter_.releaseSpare();
-        const std::int64_t room = meter_.roomBytes();
-        failure.recovered = ladder_.descend(room);
-        if (!failure.recovered) {
-            sink_(FailureEvent{failure});
-            throw Error(ErrorKind::OutOfMemory, explainShortage(failure, failed, device_, room));
-        }
-        moved_ = true;
-        sink_(RecoveryEvent{failure});
-        announce("recovery");
+    while (!tryOnce([&](const MemoryPlan& now, InFlight& inFlight) {
+        prepare();
+        work(now, inFlight);
+    })) {
     }
+}
+
+void Recovery::prepare() {
+    if (moved_ && hooks_.onMove) {
+        hooks_.onMove(plan());
+    }
+    moved_ = false;
+}
+
+bool Recovery::tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
+    InFlight inFlight{Phase::Optimizer};
+    std::optional<std::string> request;
+    try {
+        work(plan(), inFlight);
+        ladder_.settle();
+        return true;
+    } catch (...) {
+        request = currentFailedRequest();
+        if (!request) {
+            throw;
+        }
+    }
+    dropStaleBackwardTasks();
+    Incident failure = describeFailure(step_, inFlight, *request, clips_);
+    const Rung failed = ladder_.rung();
+    examine(failure, inFlight);
+    meter_.releaseSpare();
+    const std::int64_t room = meter_.roomBytes();
+    failure.recovered = ladder_.descend(room);
+    if (!failure.recovered) {
+        sink_(FailureEvent{failure});
+        throw Error(ErrorKind::OutOfMemory, explainShortage(failure, failed, device_, room));
+    }
+    moved_ = true;
+    sink_(RecoveryEvent{failure});
+    announce("recovery");
+    return false;
 }
 
 void Recovery::examine(Incident& failure, const InFlight& inFlight) const {
@@ -78,7 +94,7 @@ void Recovery::considerClimbing() {
 }
 
 void Recovery::announce(const char* cause) const {
-    sink_(PlanEvent{step_, cause, plan(), ladder_.rung().peakBytes});
+    sink_(PlanEvent{step_, cause, ladder_.rung().plan, ladder_.rung().peakBytes});
 }
 
 } // namespace headroom

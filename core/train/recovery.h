@@ -20,13 +20,21 @@ public:
     Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
              EventSink sink, Hooks hooks = {});
 
-    [[nodiscard]] const MemoryPlan& plan() const { return ladder_.rung().plan; }
+    [[nodiscard]] MemoryPlan plan() const;
+    /// All stages of a pipeline take the micro-batches of the one that wants the smallest.
+    [[nodiscard]] std::int64_t wantedFrames() const { return ladder_.rung().plan.microBatchFrames; }
+    void limitFrames(std::int64_t frames) { mostFrames_ = frames; }
     /// The step that events name.
     void enterStep(std::int64_t step) { step_ = step; }
 
     /// `work` keeps its second argument current, and changes nothing that lasts until it can no longer fail.
     /// When the last rung fails too, it throws ErrorKind::OutOfMemory.
     void attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work);
+    /// The same with one try, for work that other ranks must repeat too. `work` starts with prepare(). False if it
+    /// failed.
+    bool tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& work);
+    /// Brings tensors in line with the plan.
+    void prepare();
     /// After a step that went well.
     void considerClimbing();
 
@@ -42,6 +50,7 @@ private:
     Hooks hooks_;
     bool moved_ = false;
     std::int64_t step_ = 0;
+    std::int64_t mostFrames_ = noLimit;
 };
 
 } // namespace headroom

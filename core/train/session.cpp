@@ -2,20 +2,21 @@
 
 #include "base/system.h"
 #include "forecast/forecast_wording.h"
+#include "plan/excerpts.h"
 #include "run/owners.h"
-#include "train/reading.h"
 
 namespace headroom {
 namespace {
 
-/// The clips of every step from `first` on, in order.
-AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job) {
-    return [&job, order = job.stepOrder(), step = first, left = ClipIds()]() mutable -> std::optional<AudioSource> {
-        if (left.empty()) {
-            if (step > job.length.steps) {
+/// A rank's clips of every step from `first` on, in order.
+AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job, const Dealer& dealer) {
+    return [&job, dealer, order = job.stepOrder(), step = first,
+            left = ClipIds()]() mutable -> std::optional<AudioSource> {
+        while (left.empty()) {
+            if (step > job.length.steps || !job.model.role.readsAudio()) {
                 return std::nullopt;
             }
-            left = order.clipsOf(step++);
+            left = dealer.shareOf(order.clipsOf(step++));
             std::ranges::reverse(left);
         }
         const std::size_t clip = left.back();
@@ -36,12 +37,20 @@ Recorder::Settings recordingOf(const Job& job, const RunPlan& plan, const RunSum
 
 } // namespace
 
+Progress scoringOf(Part part, const ClipIds& clips) {
+    return {c10::str("Scoring the ", partName(part), " split"), 0, std::ssize(clips)};
+}
+
 Session::Session(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings)
     : job_(job), plan_(plan), summary_(summary), sink_(sink), settings_(std::move(settings)), order_(job.stepOrder()),
-      clipNames_(shortNames(job.dataset.clips)), meter_(makeMeter(plan.device)),
-      recorder_(*meter_, recordingOf(job, plan, summary, settings_), sink), lookout_(job, plan, *meter_, recorder_),
+      dealer_(job.experiment, job.model, job.dataset.clips), clipNames_(shortNames(job.dataset.clips)),
+      meter_(makeMeter(plan.device)), recorder_(*meter_, recordingOf(job, plan, summary, settings_), sink),
+      lookout_(job, plan, *meter_, recorder_),
       recovery_(plan.rungs, plan.device, *meter_, job.dataset.clips, [this](const Event& event) { hear(event); },
                 {[this](const MemoryPlan& moved) {
+                     if (learner_ && job_.model.role.shards(moved)) {
+                         learner_->optimizer().shard();
+                     }
                      if (learner_) {
                          learner_->optimizer().place(moved.optimizerOnHost);
                      }
@@ -62,7 +71,8 @@ void Session::load(const Monitor& monitor, const std::function<void(Learner&)>& 
     recovery_.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
         inFlight.phase = Phase::Load;
         try {
-            learner_.emplace(job_, activate(plan_.device), plan.optimizerOnHost, blobs_.get(), monitor);
+            learner_.emplace(job_, activate(plan_.device), plan.optimizerOnHost, blobs_.get(), monitor,
+                             job_.model.role.shards(plan));
             if (restore) {
                 restore(*learner_);
             }
@@ -77,19 +87,35 @@ void Session::load(const Monitor& monitor, const std::function<void(Learner&)>& 
 
 Learner::Outcome Session::step(std::int64_t number, LossScale& lossScale) {
     reachSafePoint();
+    enterStep();
+    Learner::Outcome outcome;
+    recovery_.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
+        const auto batches = loadMicroBatches(number, plan);
+        inFlight = {Phase::Forward, batches.front()};
+        outcome = learner_->step(number, batches, plan, lossScale, loader(), hooksOf(plan, inFlight));
+    });
+    outcome.event.epoch = order_.epochOf(number);
+    outcome.event.audioSeconds = audioSecondsOf(order_.clipsOf(number));
+    return outcome;
+}
+
+void Session::enterStep(bool again) {
     recorder_.setStep(summary_.steps + 1);
     recorder_.begin(Phase::Load);
     recovery_.enterStep(summary_.steps + 1);
-    recovery_.considerClimbing();
-    Learner::Outcome outcome;
-    recovery_.attempt(
-        [&](const MemoryPlan& plan, InFlight& inFlight) { outcome = tryStep(number, plan, lossScale, inFlight); });
-    outcome.event.epoch = order_.epochOf(number);
-    const double mostSeconds = static_cast<double>(learner_->mostSamples()) / job_.model.spec.sampleRate;
-    for (const std::size_t clip : order_.clipsOf(number)) {
-        outcome.event.audioSeconds += std::min(job_.dataset.clips[clip].audio.seconds(), mostSeconds);
+    if (!again) {
+        recovery_.considerClimbing();
     }
-    return outcome;
+}
+
+double Session::audioSecondsOf(const ClipIds& clips) const {
+    const double most =
+        static_cast<double>(mostSamples(job_.experiment.data, job_.model.spec)) / job_.model.spec.sampleRate;
+    double seconds = 0;
+    for (const std::size_t clip : clips) {
+        seconds += std::min(job_.dataset.clips[clip].audio.seconds(), most);
+    }
+    return seconds;
 }
 
 void Session::endStep(double loss) {
@@ -100,46 +126,50 @@ void Session::endStep(double loss) {
     }
 }
 
-Learner::Outcome Session::tryStep(std::int64_t number, const MemoryPlan& plan, LossScale& lossScale,
-                                  InFlight& inFlight) {
+std::vector<ClipIds> Session::loadMicroBatches(std::int64_t number, const MemoryPlan& plan) {
     // A step that failed has taken some of its clips.
     if (std::exchange(loadersStep_, number + 1) != number) {
-        loader_.emplace(stepsFrom(number, job_), job_.model.spec.audioFormat());
+        loader_.emplace(stepsFrom(number, job_, dealer_), job_.model.spec.audioFormat());
     }
-    const auto batches =
-        microBatches(order_.clipsOf(number), job_.dataset.clips, job_.model.spec, plan, learner_->mostSamples(),
-                     {job_.experiment.augment, job_.model.spec}, stepKey(job_.experiment.train.seed, number));
-    auto batch = batches.begin();
-    inFlight = {Phase::Forward, *batch};
-    recorder_.begin(Phase::Load);
-    const auto afterPhase = [&](double done) {
+    return microBatches(job_.model.role.readsAudio() ? dealer_.shareOf(order_.clipsOf(number)) : ClipIds(),
+                        job_.dataset.clips, job_.model.spec, plan, learner_->mostSamples(),
+                        {job_.experiment.augment, job_.model.spec}, stepKey(job_.experiment.train.seed, number));
+}
+
+StepHooks Session::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
+    const auto turnTo = [this, &inFlight](InFlight next, Phase phase) {
+        inFlight = std::move(next);
+        recorder_.setPass(std::nullopt);
+        recorder_.begin(phase);
+    };
+    StepHooks hooks;
+    hooks.beforeLoad = [this, turnTo](const ClipIds& clips) {
+        turnTo({Phase::Forward, clips}, Phase::Load);
+        reachSafePoint();
+    };
+    hooks.beforeForward = [this, &inFlight](const ClipIds&, const Outline& outline) {
+        beginPass(Phase::Forward, inFlight, outline);
+    };
+    hooks.beforeBackward = [this, &inFlight](const ClipIds& clips, const Outline& outline) {
+        inFlight.phase = Phase::Backward;
+        if (std::exchange(inFlight.clips, clips) != clips) {
+            describePass(inFlight, outline);
+        }
+        recorder_.begin(Phase::Backward, ownerOf(job_.model.role.lastBlock(), job_.model.selection));
+        reachSafePoint();
+    };
+    hooks.afterPhase = [this, &plan](double done) {
         tagGradients(plan);
         endPhase(static_cast<double>(summary_.steps) + done);
-        if (inFlight.phase == Phase::Forward) {
-            inFlight.phase = Phase::Backward;
-            recorder_.begin(Phase::Backward, ownerOf(headBlock, job_.model.selection));
-            reachSafePoint();
-            return;
-        }
-        recorder_.setPass(std::nullopt);
-        if (++batch != batches.end()) {
-            inFlight = {Phase::Forward, *batch};
-            recorder_.begin(Phase::Load);
-            reachSafePoint();
-        } else { // Only the update is left, so the step is finished rather than thrown away.
-            inFlight = {Phase::Optimizer};
-            recorder_.begin(Phase::Optimizer);
-        }
     };
-    const auto beforeBackward = [&](Block block) {
+    // It is no safe point: only the update is left, so the step is finished rather than thrown away.
+    hooks.afterPasses = [turnTo] { turnTo({Phase::Optimizer}, Phase::Optimizer); };
+    hooks.blocks.afterForward = [this](Block block) { leaveBlock(Phase::Forward, block); };
+    hooks.blocks.beforeBackward = [this, &plan](Block block) {
         tagGradients(plan);
         enterBackward(block);
     };
-    return learner_->step(number, batches, plan, lossScale, *loader_,
-                          {[&](std::span<const Waveform> audio) { beginPass(Phase::Forward, inFlight, audio); },
-                           afterPhase,
-                           {[this](Block block) { leaveBlock(Phase::Forward, block); }, beforeBackward},
-                           [this] { reachSafePoint(); }});
+    return hooks;
 }
 
 std::unique_ptr<Scorer> Session::evaluate(Part part) {
@@ -147,32 +177,36 @@ std::unique_ptr<Scorer> Session::evaluate(Part part) {
     if (clips.empty()) {
         return nullptr;
     }
-    Progress progress{c10::str("Scoring the ", partName(part), " split"), 0, std::ssize(clips)};
+    Progress progress = scoringOf(part, clips);
     sink_(progress);
     auto scorer = makeScorer(scoredClipsOf(job_), Scoring::HeldOut);
+    readOutputs(readingOf(clips, &progress), [&](std::size_t clip, std::span<const float> outputs) {
+        scorer->add(clip, outputs);
+        ++progress.done;
+    });
+    return scorer;
+}
+
+Reading Session::readingOf(const ClipIds& clips, const Progress* progress) {
     recorder_.begin(Phase::Evaluation);
-    const auto afterWork = [&] {
+    const auto afterWork = [this, progress] {
         endPhase(static_cast<double>(summary_.steps));
         recorder_.setPass(std::nullopt);
         recorder_.begin(Phase::Evaluation);
-        sink_(progress);
+        if (progress != nullptr) {
+            sink_(*progress);
+        }
         reachSafePoint();
     };
-    readOutputs(
-        {learner_->model(),
-         job_.dataset.clips,
-         clips,
-         recovery_,
-         learner_->mostSamples(),
-         learner_->cache(),
-         afterWork,
-         [this](InFlight& inFlight, std::span<const Waveform> audio) { beginPass(Phase::Evaluation, inFlight, audio); },
-         {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}},
-        [&](std::size_t clip, std::span<const float> outputs) {
-            scorer->add(clip, outputs);
-            ++progress.done;
-        });
-    return scorer;
+    return {learner_->model(),
+            job_.dataset.clips,
+            clips,
+            recovery_,
+            learner_->mostSamples(),
+            learner_->cache(),
+            afterWork,
+            [this](InFlight& inFlight, const Outline& outline) { beginPass(Phase::Evaluation, inFlight, outline); },
+            {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}};
 }
 
 void Session::save(const std::function<void()>& write) {
@@ -180,25 +214,29 @@ void Session::save(const std::function<void()>& write) {
     recorder_.begin(Phase::Saving);
     write();
     recorder_.lookAround();
-    flushMemory();
 }
 
 void Session::flushMemory() {
     recorder_.flush();
-    summary_.peakBytes = recorder_.peakBytes();
+    summary_.peakBytes = std::max(summary_.peakBytes, recorder_.peakBytes());
     summary_.residentPeakBytes = std::max(summary_.residentPeakBytes, peakResidentBytes());
 }
 
-void Session::beginPass(Phase phase, InFlight& inFlight, std::span<const Waveform> audio) {
-    TracePass pass;
-    for (std::size_t i = 0; i < audio.size(); ++i) {
-        pass.clips.push_back(clipNames_[inFlight.clips[i]]);
-        pass.seconds.push_back(static_cast<double>(audio[i].size()) / job_.model.spec.sampleRate);
-    }
-    inFlight.seconds = pass.seconds;
+void Session::beginPass(Phase phase, InFlight& inFlight, const Outline& outline) {
     // A cached prefix is one stretch, under its last block.
     const FrozenCache* cache = learner_->cache();
-    recorder_.passTo(phase, ownerOf(cache != nullptr ? cache->lastBlock() : cnnBlock, job_.model.selection));
+    recorder_.passTo(
+        phase, ownerOf(cache != nullptr ? cache->lastBlock() : job_.model.role.firstBlock(), job_.model.selection));
+    describePass(inFlight, outline);
+}
+
+void Session::describePass(InFlight& inFlight, const Outline& outline) {
+    TracePass pass;
+    for (std::size_t i = 0; i < outline.samples.size(); ++i) {
+        pass.clips.push_back(clipNames_[inFlight.clips[i]]);
+        pass.seconds.push_back(static_cast<double>(outline.samples[i]) / job_.model.spec.sampleRate);
+    }
+    inFlight.seconds = pass.seconds;
     recorder_.setPass(std::move(pass));
 }
 
@@ -225,11 +263,13 @@ void Session::tagGradients(const MemoryPlan& plan) {
 void Session::endPhase(double position) {
     const std::int64_t peakBytes = recorder_.endPhase({position});
     summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, holdings().hostBytes);
+    recentPeakBytes_ = std::max(recentPeakBytes_, peakBytes);
     overBudgetBytes_ = peakBytes > plan_.device.budgetBytes ? peakBytes : 0;
     meter_->enforceBudget(peakBytes);
 }
 
 void Session::examine(Incident& incident, const InFlight& inFlight, const Rung& rung) {
+    incident.rank = job_.model.role.isAlone() ? std::nullopt : std::optional(job_.model.role.rank);
     const FailureScene scene = meter_->takeScene();
     if (scene.owner != noOwner) {
         incident.block = blockTitle(blockOf(scene.owner, job_.model.selection));

@@ -1,10 +1,14 @@
 #pragma once
 
+#include "plan/dealer.h"
 #include "train/learner.h"
 #include "train/lookout.h"
-#include "train/recovery.h"
+#include "train/reading.h"
 
 namespace headroom {
+
+/// As an evaluation starts.
+Progress scoringOf(Part part, const ClipIds& clips);
 
 /// A job on its device: loading, steps and evaluation, each metered and each safe from a failed allocation.
 class Session {
@@ -30,6 +34,27 @@ public:
     /// Records `write` as the phase of saving.
     void save(const std::function<void()>& write);
 
+    // The parts of a step and of an evaluation, for a rank among others:
+    /// `again` after a failure, this rank's or another's.
+    void enterStep(bool again = false);
+    [[nodiscard]] ClipIds clipsOf(std::int64_t number) { return order_.clipsOf(number); }
+    [[nodiscard]] std::int64_t epochOf(std::int64_t number) const { return order_.epochOf(number); }
+    [[nodiscard]] const Dealer& dealer() const { return dealer_; }
+    /// This rank's. The loader then has their audio.
+    std::vector<ClipIds> loadMicroBatches(std::int64_t number, const MemoryPlan& plan);
+    [[nodiscard]] AudioLoader& loader() { return loader_.value(); }
+    [[nodiscard]] StepHooks hooksOf(const MemoryPlan& plan, InFlight& inFlight);
+    /// Fails if the phase went over the budget.
+    void endPhase(double position);
+    /// The most that was allocated in those phases since the last call.
+    std::int64_t takePeakBytes() { return std::exchange(recentPeakBytes_, 0); }
+    [[nodiscard]] double audioSecondsOf(const ClipIds& clips) const;
+    [[nodiscard]] const std::string& nameOf(std::size_t clip) const { return clipNames_[clip]; }
+    /// `progress` is told after each micro-batch, unless it is null.
+    [[nodiscard]] Reading readingOf(const ClipIds& clips, const Progress* progress);
+    [[nodiscard]] Recovery& recovery() { return recovery_; }
+    void reachSafePoint() const;
+
     /// Null until it is loaded.
     [[nodiscard]] Learner* learner() { return learner_ ? &*learner_ : nullptr; }
     void skipPause(double seconds) { recorder_.skipPause(seconds); }
@@ -42,17 +67,14 @@ public:
     void flushMemory();
 
 private:
-    Learner::Outcome tryStep(std::int64_t number, const MemoryPlan& plan, LossScale& lossScale, InFlight& inFlight);
-    void beginPass(Phase phase, InFlight& inFlight, std::span<const Waveform> audio);
+    void beginPass(Phase phase, InFlight& inFlight, const Outline& outline);
+    void describePass(InFlight& inFlight, const Outline& outline);
     void leaveBlock(Phase phase, Block block);
     void enterBackward(Block block);
     void tagGradients(const MemoryPlan& plan);
-    /// Fails if the phase went over the budget.
-    void endPhase(double position);
     void examine(Incident& incident, const InFlight& inFlight, const Rung& rung);
     void hear(const Event& event);
     [[nodiscard]] Lookout::Holdings holdings();
-    void reachSafePoint() const;
 
     const Job& job_;
     const RunPlan& plan_;
@@ -60,6 +82,7 @@ private:
     const EventSink& sink_;
     Settings settings_;
     StepOrder order_;
+    Dealer dealer_;
     std::vector<std::string> clipNames_;
     std::unique_ptr<Meter> meter_;
     Recorder recorder_;
@@ -69,7 +92,8 @@ private:
     std::optional<Learner> learner_;
     std::optional<AudioLoader> loader_;
     std::int64_t overBudgetBytes_ = 0; ///< The peak of a phase that has just gone over the budget.
-    std::int64_t loadersStep_ = 0;     ///< The one whose clips it has next.
+    std::int64_t recentPeakBytes_ = 0;
+    std::int64_t loadersStep_ = 0; ///< The one whose clips it has next.
 };
 
 } // namespace headroom

@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include "run/measures.h"
+#include "train/ranks/leader.h"
 #include "train/torch_errors.h"
 
 #include <c10/util/StringUtil.h>
@@ -10,10 +11,13 @@
 
 namespace headroom {
 
-Trainer::Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control)
-    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control),
-      sink_([&writer](const Event& event) { writer.publish(event); }), order_(job.stepOrder()),
-      session_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}) {}
+Trainer::Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
+                 TensorTeam* team)
+    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control), team_(team),
+      sink_([this](const Event& event) { excused([&] { writer_.publish(event); }); }), order_(job.stepOrder()),
+      session_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}),
+      crew_(team != nullptr ? std::make_unique<Leader>(job, plan.division.value(), session_, *team, summary_, sink_)
+                            : std::make_unique<Crew>(job, session_)) {}
 
 void Trainer::run() {
     try {
@@ -28,14 +32,11 @@ void Trainer::run() {
 }
 
 void Trainer::load() {
-    session_.load(monitorOf(sink_, control_), [this](Learner& learner) {
-        if (summary_.steps > 0) {
-            readTensorsInto(learner.optimizer().state(),
-                            writer_.folder().checkpointOf(summary_.steps) / RunFolder::optimizerName);
-        } else {
-            writer_.persist([&] { writeTensors(writer_.folder().frozenFile(), learner.parameters().named(false)); });
-        }
-    });
+    const RunFolder& folder = writer_.folder();
+    crew_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
+    if (summary_.steps == 0) {
+        writer_.persist([&] { crew_->write(folder.frozenFile(), Kept::Frozen); });
+    }
 }
 
 void Trainer::trainToEnd() {
@@ -66,7 +67,7 @@ void Trainer::trainStep(std::int64_t number) {
     if (writer_.isShortOfDisk()) {
         session_.spareDisk();
     }
-    Learner::Outcome outcome = session_.step(number, state_.lossScale);
+    Learner::Outcome outcome = crew_->step(number, state_.lossScale);
     StepEvent& event = outcome.event;
     event.seconds = watch.seconds() - pausedSeconds_;
     state_.recordStep(event);
@@ -92,11 +93,14 @@ void Trainer::watchCodes(bool collapsed) {
 }
 
 std::vector<double> Trainer::tapWeights() {
-    const at::Tensor weights = session_.learner()->parameters()[job_.model.head.value().tapWeights];
-    if (!weights.defined()) {
+    const TensorId id = job_.model.head.value().tapWeights;
+    if (id == noTensor) {
         return {};
     }
-    const at::Tensor onHost = weights.detach().cpu();
+    const at::Tensor onHost = crew_->fetch(id, job_.model.trains(job_.model.tensors[id]) ? Kept::Trained : Kept::Frozen)
+                                  .front()
+                                  .second.detach()
+                                  .cpu();
     return softmaxOf(valuesOf(onHost));
 }
 
@@ -125,7 +129,7 @@ void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
 void Trainer::closeEpoch() {
     const Stopwatch watch;
     pausedSeconds_ = 0;
-    const auto scorer = session_.evaluate(Part::Validation);
+    const auto scorer = crew_->evaluate(Part::Validation);
     const auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
     const bool best = state_.recordValidation(scores, job_.experiment.train);
     if (best) {
@@ -156,31 +160,31 @@ void Trainer::scoreTest() {
     if (summary_.bestStep != summary_.steps) {
         const fs::path best = writer_.folder().checkpointOf(summary_.bestStep);
         requireSound(best, {best / RunFolder::weightsName});
-        readTensorsInto(session_.learner()->parameters().named(true), best / RunFolder::weightsName);
+        crew_->readWeights(best / RunFolder::weightsName);
     }
-    const auto scorer = session_.evaluate(Part::Test);
+    const auto scorer = crew_->evaluate(Part::Test);
     const Scores scores = scorer->totals();
     if (!scores.isFinite()) {
         throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "
                                          "clips, or start a new run with a lower train.learning_rate.");
     }
     summary_.test = scores;
-    session_.flushMemory();
+    crew_->flushMemory();
     sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,
                           watch.seconds()});
     writer_.writeTestScores(scorer->table());
 }
 
 void Trainer::save() {
-    session_.flushMemory();
-    if (Learner* learner = session_.learner();
-        summary_.steps > 0 && learner != nullptr && learner->optimizer().isIntact()) {
+    crew_->flushMemory();
+    if (summary_.steps > 0 && crew_->canSave()) {
         session_.save([&] {
-            writer_.saveCheckpoint(state_, bestScores_, [learner](const fs::path& folder) {
-                writeTensors(folder / RunFolder::weightsName, learner->parameters().named(true));
-                writeTensors(folder / RunFolder::optimizerName, learner->optimizer().state());
+            writer_.saveCheckpoint(state_, bestScores_, [this](const fs::path& folder) {
+                crew_->write(folder / RunFolder::weightsName, Kept::Trained);
+                crew_->write(folder / RunFolder::optimizerName, Kept::Moments);
             });
         });
+        crew_->flushMemory();
         bestScores_.clear();
     }
     sinceSave_.restart();
@@ -203,14 +207,23 @@ void Trainer::obeyControl() {
     if (control_.pause && !control_.stop) {
         const Stopwatch watch;
         sink_(PauseEvent{true});
-        while (control_.pause && !control_.stop) {
-            std::this_thread::sleep_for(std::chrono::milliseconds(20));
-        }
+        excused([this] {
+            while (control_.pause && !control_.stop && (team_ == nullptr || !team_->watch().hasFault())) {
+                std::this_thread::sleep_for(std::chrono::milliseconds(20));
+            }
+        });
         sink_(PauseEvent{false});
         pausedSeconds_ += watch.seconds();
         session_.skipPause(watch.seconds());
     }
+    if (team_ != nullptr) {
+        team_->watch().pulse();
+    }
     monitorOf(sink_, control_).check();
+}
+
+void Trainer::excused(const std::function<void()>& work) {
+    team_ != nullptr ? team_->watch().excused(work) : work();
 }
 
 } // namespace headroom

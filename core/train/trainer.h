@@ -2,14 +2,16 @@
 
 #include "run/run_control.h"
 #include "run/run_writer.h"
-#include "train/session.h"
+#include "train/crew.h"
 
 namespace headroom {
 
 /// The course of a run: steps, validation, checkpoints, early stopping, the test, and what ends it early.
 class Trainer {
 public:
-    Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control);
+    /// With a team, this is rank 0.
+    Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
+            TensorTeam* team);
 
     void run();
 
@@ -29,6 +31,8 @@ private:
     void saveAfterFailure(const Failure& failure);
     /// Waits while the run is paused, and throws if it is to stop.
     void obeyControl();
+    /// For what may wait on the user, so that other ranks do not take this one for stalled.
+    void excused(const std::function<void()>& work);
 
     const Job& job_;
 
@@ -36,9 +40,11 @@ private:
     RunSummary& summary_;
     RunWriter& writer_;
     const RunControl& control_;
+    TensorTeam* team_;
     const EventSink sink_;
     StepOrder order_;
     Session session_;
+    std::unique_ptr<Crew> crew_;
     Stopwatch sinceSave_;
     double pausedSeconds_ = 0;
     bool warnedOfCollapse_ = false;

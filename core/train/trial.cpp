@@ -76,14 +76,16 @@ private:
             optimizer_.releaseGradients();
         }
         const at::AutoGradMode withGradients(shape.training);
-        const PassSettings settings{methodFor(job_.plan, audio, plan_, shape.training),
+        const PassSettings settings{methodFor(job_.plan, outlineOf(audio), plan_, shape.training),
                                     shape.training ? std::optional(draws) : std::nullopt,
                                     {[this](Block) { monitor_.check(); }}};
         const Stopwatch watch;
         FrozenCache* cache = cache_ ? &*cache_ : nullptr;
         if (shape.training && spansBatch(job_.experiment.task) && std::ssize(audio) < job_.experiment.train.batch) {
             const at::NoGradGuard noGradients;
-            surveyOutputs(model_, audio, settings, cache);
+            PassSettings surveying = settings;
+            surveying.surveys = true;
+            surveyHead(encode(model_, audio, surveying, cache));
         }
         const at::Tensor outputs = runHead(encode(model_, audio, settings, cache)).values;
         if (outputs.requires_grad()) {

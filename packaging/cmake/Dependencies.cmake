@@ -13,6 +13,7 @@ endfunction()
 find_package(Threads REQUIRED)
 headroom_dependency(cli11 CLI/CLI.hpp)
 headroom_dependency(fmt fmt/format.h fmt)
+headroom_dependency(gloo gloo/context.h) # LibTorch has the code, and not the headers.
 headroom_dependency(json nlohmann/json.hpp)
 headroom_dependency(kissfft kissfft/kissfft.hh)
 headroom_dependency(sndfile sndfile.h sndfile)

@@ -36,7 +36,10 @@ private Q_SLOTS:
                  {"[train]\n\nbatch = 0", "e.toml:3: train.batch must be a whole number from 1"},
                  {"[train]\nlearning_rate = nan", "must be a number"},
                  {"[model]\nfreeze = ['cnm']", "cnn, projection"},
-                 {"[device]\nparallel = 'pipeline'", "not available in this version"},
+                 {"[device]\nparallel = 'tensor'", "Choose from: data, pipeline"},
+                 {"[device]\nuse = ['cpu', 'cuda:0']", "List the cards alone"},
+                 {"[device]\nuse = ['auto', 'auto']", "a list of cards"},
+                 {"[device]\nuse = []", "from 1 to 64 devices"},
                  {"[data]\nvalidation = 0.1\nvalidation_groups = ['a']", "Keep one"},
                  {"[data]\nlabel = emotion", "e.toml:2:"},
                  {"format_version = 2", "newer Headroom"}}) {

@@ -23,7 +23,7 @@ class ForecastTest : public QObject {
     static Forecast stated(const std::string& clips, const Json& settings, const std::optional<Card>& card = {},
                            const Change& change = {}) {
         Experiment experiment{.train = {.batch = 32, .precision = Precision::Fp32},
-                              .device = {.use = "cpu", .threads = 2}};
+                              .device = {.use = {"cpu"}, .threads = 2}};
         for (const auto& item : settings.items()) {
             setKey(experiment, item.key(), item.value());
         }

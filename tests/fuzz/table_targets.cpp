@@ -32,7 +32,8 @@ void useSheet(const std::function<Sheet()>& import) {
         sheets.push_back(std::move(*sheet));
         const std::size_t rows = sheets.front().table.rows();
         if (auto dataset = unlessRefused([&] { return listClips(sheets, {}); })) {
-            const Survey survey = surveyDataset(std::move(*dataset), {});
+            const Experiment defaults;
+            const Survey survey = surveyDataset(std::move(*dataset), defaults);
             std::int64_t counted = survey.summary.usable + survey.summary.faulty;
             for (const auto& reason : survey.summary.leftOut) {
                 counted += reason.second;

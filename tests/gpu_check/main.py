@@ -10,6 +10,7 @@ from pathlib import Path
 import checks
 import forecast
 import long_clips
+import ranks
 import shortage
 import speed
 import tasks
@@ -23,6 +24,7 @@ CHECKS = [
     checks.gradients,
     checks.rungs,
     tasks.tasks,
+    ranks.ranks,
     forecast.forecast,
     forecast.forecast_time,
     shortage.out_of_memory,

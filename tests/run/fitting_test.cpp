@@ -44,7 +44,7 @@ private Q_SLOTS:
         experiment.data = {.sources = {scratch.write("clips.csv", table)}, .validation = {.share = 0}};
         experiment.model.source = scratch.write("config.json", tinyConfig({{"num_hidden_layers", 12}}).dump());
         experiment.train.epochs = 1;
-        experiment.device = {.use = "cpu", .threads = 1};
+        experiment.device = {.use = {"cpu"}, .threads = 1};
         experiment.memory.budget = forecastFor(experiment).plain.bytes() / 10;
         Watched run;
         const RunSummary summary = run.train(experiment, scratch / "run");

@@ -20,7 +20,7 @@ private Q_SLOTS:
             QSKIP("This LibTorch is a CPU build.");
         }
         QVERIFY(engine.hasCudaBuild());
-        VERIFY_CONTAINS(refusalOf([&] { engine.chooseDevice({.device = {.use = "cuda:99"}}, {}); }),
+        VERIFY_CONTAINS(refusalOf([&] { engine.chooseDevice({.device = {.use = {"cuda:99"}}}, {}); }),
                         "device.use is cuda:99");
     }
 

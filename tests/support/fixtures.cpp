@@ -89,7 +89,7 @@ Experiment toneExperiment(const Scratch& scratch, const Json& configChanges) {
     return {.data = {.sources = {scratch.write("clips.csv", table)}, .validation = {{"s3"}}, .test = {{"s4"}}},
             .model = {.source = scratch.write("model/config.json", tinyConfig(configChanges).dump()), .freeze = {}},
             .train = {.batch = 5, .epochs = 3, .learningRate = 5e-3, .precision = Precision::Fp32},
-            .device = {.use = "cpu", .threads = 1}};
+            .device = {.use = {"cpu"}, .threads = 1}};
 }
 
 Experiment taskExperiment(const Scratch& scratch, TaskKind kind, const Json& configChanges) {

@@ -127,7 +127,7 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     experiment.train.epochs = dice.between(1, 2);
     experiment.train.precision =
         dice.among<Precision>({Precision::Fp32, Precision::Fp32, Precision::Bf16, Precision::Fp16});
-    experiment.device = {.use = "cpu", .threads = dice.between(1, 2)};
+    experiment.device = {.use = {"cpu"}, .threads = dice.between(1, 2)};
     experiment.memory.strategy = dice.among<Strategy>(
         {Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Auto, Strategy::Smallest, Strategy::Plain});
     if (dice.between(0, 7) == 0) {

@@ -208,7 +208,7 @@ private Q_SLOTS:
         const Scratch scratch;
         Watched().train(shortExperiment(scratch), scratch / "run");
         const std::vector<std::string> audio{scratch.writeAudio("long.wav", tone(300, 960000, 16000, 1))};
-        Experiment settings{.model = {.source = scratch / "run"}, .device = {.use = "cpu"}};
+        Experiment settings{.model = {.source = scratch / "run"}, .device = {.use = {"cpu"}}};
         const double roomy = predictClips(settings, audio).clips.at(0).scores.at(0).second;
         settings.memory.budget = 8 << 20; // The first conv's output and its activation take 12 MiB.
         VERIFY_AT_MOST(std::abs(predictClips(settings, audio).clips.at(0).scores.at(0).second - roomy), 1e-5);

@@ -1,8 +1,10 @@
 #include "ui/memory/forecast_view.h"
 
 #include "base/units.h"
+#include "forecast/division_wording.h"
 #include "forecast/forecast_wording.h"
 #include "ui/charts/waterfall_chart.h"
+#include "ui/common/text_table_view.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>
@@ -22,6 +24,7 @@ void fitHeightToRows(QTableWidget& table) {
 
 ForecastView::ForecastView(std::function<void(const Option&)> apply)
     : apply_(std::move(apply)), verdict_(makeHeading({})), plan_(makeLabel({}, "plan")),
+      division_(makeLabel({}, "division")), ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
       notes_(makeLabel({}, "forecast notes")), chart_(new WaterfallChart("waterfall")),
       parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")),
       together_(makeLabel()) {
@@ -45,6 +48,8 @@ ForecastView::ForecastView(std::function<void(const Option&)> apply)
     layout->setContentsMargins({});
     layout->addWidget(verdict_);
     layout->addWidget(plan_);
+    layout->addWidget(division_);
+    layout->addWidget(ranks_);
     layout->addWidget(chart_, 1);
     layout->addLayout(details);
     layout->addWidget(optionsHeading_);
@@ -60,6 +65,11 @@ void ForecastView::showForecast(const Forecast& forecast, const std::optional<Pr
     plan_->setText(first + " " + qt(describeDevice(forecast.device)));
     notes_->setText(qt(describePlainScript(forecast) + "\n\n" + describeTransformers(forecast) + "\n\n" +
                        describeHostAndDisk(forecast)));
+    const std::optional<Division>& division = forecast.division;
+    setTextOrHide(division_,
+                  division ? qt(describeDivision(*division) + " " + describeRecommendation(*division)) : QString());
+    ranks_->setTable(division ? withRemarks(rankTable(*division), "Plan") : TextTable());
+    ranks_->setVisible(division.has_value());
     fillChart(forecast);
     fillParts(forecast, measured);
     fillOptions(forecast);

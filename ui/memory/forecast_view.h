@@ -9,6 +9,7 @@ class QTableWidget;
 
 namespace headroom {
 
+class TextTableView;
 class WaterfallChart;
 
 /// One forecast: its verdict, the way down from a plain script, its parts, and the options that change results.
@@ -27,6 +28,8 @@ private:
     std::function<void(const Option&)> apply_;
     QLabel* verdict_;
     QLabel* plan_;
+    QLabel* division_;
+    TextTableView* ranks_;
     QLabel* notes_;
     WaterfallChart* chart_;
     QTableWidget* parts_;

@@ -55,7 +55,8 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setObjectName("layer picker");
     setAccessibleName(tr("Layer picker"));
     setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Probe"), tr("Peak"), tr("Time"), tr("Weights"),
-                               tr("State"), tr("Activations"), tr("In this run")});
+                               tr("State"), tr("Activations"), tr("Device"), tr("In this run")});
+    setColumnHidden(Device, true);
     horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the output of each tapped block."));
     horizontalHeaderItem(Peak)->setToolTip(tr("The forecast of the run with this tap alone."));
     horizontalHeaderItem(Time)->setToolTip(
@@ -80,6 +81,7 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setSelectionMode(NoSelection);
     setTabKeyNavigation(false);
     setItemDelegateForColumn(Score, new BarDelegate(this));
+    setItemDelegateForColumn(Device, new BarDelegate(this));
     setItemDelegateForColumn(Memory, new BarDelegate(this));
     setItemDelegateForColumn(Activations, new BarDelegate(this));
     // The whole cell is the toggle, and the second click of a quick pair counts too.
@@ -110,16 +112,49 @@ void LayerPicker::setModelShape(const ModelPlan& plan) {
 }
 
 void LayerPicker::setForecast(const Forecast* forecast) {
-    const auto bytes = forecast != nullptr ? forecast->training.keptBytes : std::map<Block, std::int64_t>();
+    const Division* division =
+        forecast != nullptr && forecast->division && forecast->division->parallel == Parallelism::Pipeline
+            ? &*forecast->division
+            : nullptr;
+    std::vector<RankPlan> stages;
+    if (forecast != nullptr) {
+        stages = division != nullptr
+                     ? division->ranks
+                     : std::vector{RankPlan{.plan = forecast->plan, .keptBytes = forecast->training.keptBytes}};
+    }
+    std::map<Block, std::int64_t> bytes;
+    for (const RankPlan& stage : stages) {
+        bytes.insert(stage.keptBytes.begin(), stage.keptBytes.end());
+        const Block first = std::max(selection_.firstLearningLayer(), stage.role.firstBlock());
+        for (Block block = first; block < first + stage.plan.recomputedLayers && selection_.isLoaded(block); ++block) {
+            QTableWidgetItem* role = item(rowOf(block), Role);
+            role->setText(role->text() + tr(", recomputed"));
+        }
+    }
     std::int64_t largest = 1;
     for (const auto& entry : bytes) {
         largest = std::max(largest, entry.second);
     }
     fillBars(Activations, bytes, largest);
-    const int recomputed = forecast != nullptr ? forecast->plan.recomputedLayers : 0;
-    for (int layer = 0; layer < std::min(recomputed, selection_.learningLayers()); ++layer) {
-        QTableWidgetItem* role = item(rowOf(selection_.firstLearningLayer() + layer), Role);
-        role->setText(role->text() + tr(", recomputed"));
+    fillPlacement(division);
+}
+
+void LayerPicker::fillPlacement(const Division* division) {
+    setColumnHidden(Device, division == nullptr);
+    for (int row = 0; division != nullptr && row < rowCount(); ++row) {
+        const Block block = blocks_[static_cast<std::size_t>(row)];
+        const RankPlan& stage = division->ranks[division->ranks.front().role.stageOf(block)];
+        QColor color = inkColor(stage.role.rank % 2 == 0 ? Ink::Sky : Ink::Yellow, this);
+        color.setAlpha(100);
+        QTableWidgetItem* cell = item(row, Device);
+        cell->setText(selection_.isLoaded(block) ? QString("%1: %2").arg(stage.role.rank).arg(qt(stage.device.device))
+                                                 : QString());
+        cell->setTextAlignment(Qt::AlignCenter);
+        cell->setToolTip(
+            plainToolTip(tr("This stage peaks at %1 of %2.")
+                             .arg(qt(formatBytes(stage.peakBytes)), qt(formatBytes(stage.device.budgetBytes)))));
+        cell->setData(barShareRole, selection_.isLoaded(block) ? 1 : 0);
+        cell->setData(barColorRole, color);
     }
 }
 

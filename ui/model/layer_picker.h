@@ -13,7 +13,7 @@ class LayerPicker : public QTableWidget {
     Q_OBJECT
 
 public:
-    enum Column { Name, Freeze, Tap, Score, Peak, Time, Weights, Memory, Activations, Role, ColumnCount };
+    enum Column { Name, Freeze, Tap, Score, Peak, Time, Weights, Memory, Activations, Device, Role, ColumnCount };
 
     LayerPicker();
 
@@ -34,6 +34,7 @@ protected:
 private:
     void fillRow(Block block, std::int64_t weights);
     void fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest);
+    void fillPlacement(const Division* division);
     void fillScores(const LayerProbe& probe);
     void toggle(int row, int column);
 

@@ -50,7 +50,7 @@ bool Forecaster::canProfile() const {
 }
 
 bool Forecaster::canMeasure() const {
-    return forecast_ && card_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
+    return forecast_ && !forecast_->division && card_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
 }
 
 void Forecaster::startTrial() {
@@ -94,7 +94,7 @@ void Forecaster::refresh() {
     }
     task_.start({}, withWorkload([this, name = card_.toStdString()](const Workload& workload, const Monitor&) {
                     const auto card = name.empty() ? std::nullopt : std::optional(cardNamed(name));
-                    return [this, forecast = forecastOf(workload, expectedDevice(workload.experiment, card))] {
+                    return [this, forecast = forecastOn(workload, expectedDevices(workload.experiment, card))] {
                         forecast_ = forecast;
                     };
                 }));

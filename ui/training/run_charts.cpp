@@ -206,7 +206,10 @@ void RunCharts::extendSteps(const RunHistory& history) {
 
 void RunCharts::extendMemory(const RunHistory& history) {
     const StartEvent& start = history.start.value();
-    memoryPlot_->setTitle(tr("Tensors on %1, MiB").arg(start.device.isCpu() ? "CPU" : qt(start.device.device)));
+    memoryPlot_->setTitle(tr("Tensors on %1, MiB")
+                              .arg(!start.ranks.empty()   ? tr("rank 0")
+                                   : start.device.isCpu() ? "CPU"
+                                                          : qt(start.device.device)));
     for (; samplesDrawn_ < history.memory.size(); ++samplesDrawn_) {
         const auto& [position, phase, stats] = history.memory[samplesDrawn_];
         allocated_->addData(position, inMebibytes(stats.allocatedBytes));

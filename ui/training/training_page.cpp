@@ -6,6 +6,8 @@
 #include "ui/state/run_controller.h"
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
+#include "ui/training/device_ticks.h"
+#include "ui/training/rank_lanes.h"
 #include "ui/training/rate_panel.h"
 #include "ui/training/run_charts.h"
 
@@ -16,12 +18,19 @@
 #include <QPushButton>
 #include <QScrollArea>
 #include <QSlider>
+#include <QTabBar>
+#include <QTabWidget>
 
 namespace headroom {
 
 TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, TraceShelf& shelf)
     : run_(run), charts_(new RunCharts([&shelf](std::int64_t step) { shelf.showStep(0, step); })),
-      log_(new QPlainTextEdit) {
+      lanes_(new RankLanes(run.history())), views_(new QTabWidget), log_(new QPlainTextEdit) {
+    views_->setObjectName("run views");
+    views_->setDocumentMode(true);
+    views_->addTab(charts_, tr("Curves"));
+    views_->addTab(lanes_, tr("Devices"));
+    views_->tabBar()->hide();
     log_->setObjectName("log");
     log_->setAccessibleName(tr("Messages of the run"));
     log_->setReadOnly(true);
@@ -46,7 +55,7 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
 
     auto* right = new QVBoxLayout;
     right->addLayout(tools);
-    right->addWidget(charts_, 1);
+    right->addWidget(views_, 1);
     right->addWidget(log_);
     auto* layout = new QHBoxLayout(this);
     layout->addWidget(makeSidePanel(makeForm(workbench)));
@@ -59,6 +68,7 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
     });
     connect(&run, &RunController::rewound, this, [this] {
         charts_->clear();
+        lanes_->clear();
         log_->clear();
         linesShown_ = 0;
     });
@@ -73,7 +83,8 @@ QWidget* TrainingPage::makeForm(Workbench& workbench) {
     form->addSection("train", first);
     form->addHeading(tr("Augmentation"));
     form->addSection("augment");
-    form->addHeading(tr("Device"));
+    form->addHeading(tr("Devices"));
+    form->addWidget(new DeviceTicks(workbench));
     form->addSection("device");
     form->addHeading(tr("Checkpoints"));
     form->addSection("checkpoint");
@@ -99,6 +110,10 @@ QWidget* TrainingPage::makeForm(Workbench& workbench) {
 void TrainingPage::refresh() {
     const RunHistory& history = run_.history();
     charts_->extend(history);
+    lanes_->extend();
+    const bool several = history.start && !history.start->ranks.empty();
+    views_->tabBar()->setVisible(several);
+    views_->setCurrentIndex(several ? views_->currentIndex() : 0);
     for (; linesShown_ < history.messages.size(); ++linesShown_) {
         log_->appendPlainText(qt(describeMessage(history.messages[linesShown_]).value()));
     }

@@ -3,9 +3,11 @@
 #include <QWidget>
 
 class QPlainTextEdit;
+class QTabWidget;
 
 namespace headroom {
 
+class RankLanes;
 class RunCharts;
 class RunController;
 class TraceShelf;
@@ -22,6 +24,8 @@ private:
 
     const RunController& run_;
     RunCharts* charts_;
+    RankLanes* lanes_;
+    QTabWidget* views_;
     QPlainTextEdit* log_;
     std::size_t linesShown_ = 0;
 };

@@ -14,6 +14,7 @@
 #include "ui/results/results_page.h"
 #include "ui/training/training_page.h"
 #include "ui/window/run_bar.h"
+#include "ui/window/sbatch_dialog.h"
 #include "ui/workspace/runs_page.h"
 
 #include <QApplication>
@@ -223,6 +224,7 @@ void MainWindow::addFileMenu() {
     menu->addSeparator();
     add(tr("&Save Experiment"), QKeySequence::Save, [this] { documents_.save(); });
     add(tr("Save Experiment &As…"), {Qt::CTRL | Qt::SHIFT | Qt::Key_S}, [this] { documents_.saveAs(); });
+    add(tr("&Export for Slurm…"), {}, [this] { (new SbatchDialog(workbench_, this))->open(); });
     menu->addSeparator();
     add(tr("&Quit"), {Qt::CTRL | Qt::Key_Q}, [this] { close(); });
 }

@@ -1,0 +1,116 @@
+#include "link/groups.h"
+
+#include <c10/util/ScopeExit.h>
+#include <c10/util/env.h>
+#include <torch/csrc/distributed/c10d/FileStore.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+#ifdef USE_C10D_NCCL
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+#endif
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace headroom {
+namespace {
+
+/// The watch decides when to give up, and a paused run may wait for days. c10d counts milliseconds in 31 bits.
+constexpr std::chrono::milliseconds nearlyForever = std::chrono::hours(24 * 20);
+
+/// That of this machine from which rank 0 is reached. Connecting a datagram socket sends nothing.
+std::string ownAddressTowards(const RankPlace& place) {
+    const addrinfo wanted{.ai_socktype = SOCK_DGRAM};
+    addrinfo* found = nullptr;
+    TORCH_CHECK(::getaddrinfo(place.address.c_str(), c10::str(place.port).c_str(), &wanted, &found) == 0,
+                "MASTER_ADDR is ", place.address, ", which names no machine");
+    const auto release = c10::make_scope_exit([found] { ::freeaddrinfo(found); });
+    std::map<int, std::string> byFamily;
+    for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
+        const int socket = ::socket(next->ai_family, SOCK_DGRAM, 0);
+        sockaddr_storage own{};
+        socklen_t size = sizeof(own);
+        auto* address = reinterpret_cast<sockaddr*>(&own);
+        std::array<char, NI_MAXHOST> text{};
+        if (::connect(socket, next->ai_addr, next->ai_addrlen) == 0 && ::getsockname(socket, address, &size) == 0 &&
+            ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
+            byFamily.emplace(next->ai_family, text.data());
+        }
+        ::close(socket);
+    }
+    TORCH_CHECK(!byFamily.empty(), "there is no route to ", place.address);
+    return byFamily.begin()->second; // IPv4 first, so that all ranks agree.
+}
+
+} // namespace
+
+void RankStore::open() {
+    try {
+        c10::intrusive_ptr<c10d::Store> store;
+        if (place_.isSelfLaunched()) {
+            store = c10::make_intrusive<c10d::FileStore>(place_.meetingFolder / "store", -1);
+        } else {
+            store = c10::make_intrusive<c10d::TCPStore>(
+                place_.address, c10d::TCPStoreOptions{.port = static_cast<std::uint16_t>(place_.port),
+                                                      .isServer = place_.rank == 0 && !place_.launcherHoldsStore,
+                                                      .waitWorkers = false});
+        }
+        store_ = c10::make_intrusive<c10d::PrefixStore>("headroom/" + place_.attempt, store);
+    } catch (const c10::Error& error) {
+        const std::string cause = error.what_without_backtrace();
+        throw Error(ErrorKind::DeviceFailure,
+                    c10::str("Rank ", place_.rank, " cannot meet the others at ",
+                             place_.isSelfLaunched() ? place_.meetingFolder.string()
+                                                     : c10::str(place_.address, ":", place_.port),
+                             ": ", cause.substr(0, cause.find('\n')),
+                             place_.isSelfLaunched() ? " Set TMPDIR to a local folder."
+                                                     : " Check MASTER_ADDR, and that MASTER_PORT is free."));
+    }
+}
+
+void RankStore::set(const std::string& key, const std::string& value) {
+    store_->set(key, value);
+}
+
+std::optional<std::string> RankStore::find(const std::string& key) {
+    return store_->check({key}) ? std::optional(store_->get_to_str(key)) : std::nullopt;
+}
+
+c10::intrusive_ptr<c10d::Store> RankStore::storeOf(const char* group) const {
+    return c10::make_intrusive<c10d::PrefixStore>(group, store_->clone());
+}
+
+Group RankStore::makeGloo() const {
+    using Gloo = c10d::ProcessGroupGloo;
+    const auto options = Gloo::Options::create(nearlyForever);
+    const auto interface = environment("GLOO_SOCKET_IFNAME");
+    if (place_.isSelfLaunched()) {
+        options->devices = {Gloo::createDeviceForHostname("127.0.0.1")};
+    } else if (interface) {
+        options->devices = {Gloo::createDeviceForInterface(interface->substr(0, interface->find(',')))};
+    } else {
+        options->devices = {Gloo::createDeviceForHostname(ownAddressTowards(place_))};
+    }
+    return c10::make_intrusive<Gloo>(storeOf("gloo"), place_.rank, place_.ranks, options);
+}
+
+Group RankStore::makeNccl() const {
+#ifdef USE_C10D_NCCL
+    // Left to itself, it would end the process at a failure, with nothing saved or said.
+    c10::utils::set_env("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0");
+    c10::utils::set_env("TORCH_NCCL_ENABLE_MONITORING", "0");
+    if (place_.isSelfLaunched()) {
+        c10::utils::set_env("NCCL_SOCKET_IFNAME", "lo");
+        c10::utils::set_env("NCCL_IB_DISABLE", "1");
+    }
+    const auto options = c10d::ProcessGroupNCCL::Options::create();
+    options->timeout = nearlyForever;
+    return c10::make_intrusive<c10d::ProcessGroupNCCL>(storeOf("nccl"), place_.rank, place_.ranks, options);
+#else
+    return {};
+#endif
+}
+
+} // namespace headroom

@@ -1,0 +1,58 @@
+"""Several ranks, on however many cards there are."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import torch
+from checks import STILL, gradient_in, relative_gap
+from forecast import TOLERANCE
+from harness import Harness, Settings, events_of
+
+
+def alone_under_launcher() -> dict[str, str]:
+    """The variables with which torchrun starts one rank. That rank still sums its gradients, on a card through NCCL."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    place = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    return {**place, "TORCHELASTIC_RUN_ID": "check"}
+
+
+def ranks(harness: Harness) -> Settings:
+    """Gradients against one process's, and each rank's forecast. A lone card is shared by two ranks, through Gloo."""
+    cards = 0 if harness.device == "cpu" else torch.cuda.device_count()
+    devices = [f"cuda:{card}" for card in range(cards)] if cards > 1 else [harness.device] * 2
+    clips = harness.write_clips([(9000 if harness.small else 60000) + 2000 * i for i in range(3 * len(devices))])
+    config = {**harness.model, "attention_dropout": 0, "layerdrop": 0}
+    words, settings = harness.experiment(config, clips, {**STILL, "train.epochs": 2})
+    cases: dict[str, tuple[Settings, dict[str, str]]] = {
+        "alone": ({}, {}),
+        "one rank": ({}, alone_under_launcher()),
+        "data": ({"device.use": devices}, {}),
+        "sharded": ({"device.use": devices, "memory.strategy": "smallest"}, {}),
+        "pipeline": ({"device.use": devices, "device.parallel": "pipeline"}, {}),
+    }
+    results: dict[str, Settings] = {}
+    expected = None
+    for name, (own, variables) in cases.items():
+        command = harness.command(["train", *words, "--out", harness.new_path()], {**settings, **own})
+        done = subprocess.run(command, env={**os.environ, **variables}, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise RuntimeError(f"{name} exited with {done.returncode}: {done.stderr[-2000:]}")
+        report = json.loads(done.stdout)
+        run = Path(report["run"])
+        expected = gradient_in(run) if expected is None else expected
+        results[name] = {
+            "gap": relative_gap(gradient_in(run), expected),
+            "forecast_errors": [rank["planned_peak_bytes"] / rank["peak_bytes"] - 1 for rank in report.get("ranks", [])],
+            "nccl": any("through nccl" in event.get("message", "") for event in events_of(run)),
+            "step_seconds": report["epochs"][-1]["seconds"],
+        }
+        shutil.rmtree(run)
+    agree = all(own["gap"] <= 1e-4 and all(abs(e) <= TOLERANCE for e in own["forecast_errors"]) for own in results.values())
+    through_nccl = results["one rank"]["nccl"] == (cards > 0) and results["data"]["nccl"] == (cards > 1)
+    return {"passed": agree and through_nccl, "cards": cards, **results}

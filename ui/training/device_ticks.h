@@ -1,0 +1,37 @@
+#pragma once
+
+#include "forecast/cards.h"
+#include "ui/state/background_task.h"
+
+#include <QWidget>
+
+class QCheckBox;
+class QSpinBox;
+class QVBoxLayout;
+
+namespace headroom {
+
+class Workbench;
+
+/// device.use as a tick for each of this machine's cards, and one for the CPU with its number of processes.
+class DeviceTicks : public QWidget {
+public:
+    explicit DeviceTicks(Workbench& workbench);
+
+    /// They are looked for in the background.
+    void setCards(const std::vector<Card>& cards);
+
+private:
+    void useCards();
+    void useCpu();
+    void refresh();
+
+    Workbench& workbench_;
+    QVBoxLayout* layout_;
+    QCheckBox* cpu_;
+    QSpinBox* processes_;
+    std::vector<QCheckBox*> cards_;
+    BackgroundTask looking_;
+};
+
+} // namespace headroom
