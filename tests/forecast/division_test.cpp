@@ -63,7 +63,7 @@ private Q_SLOTS:
         QVERIFY(endOf(even) >= layerBlock(4) && endOf(even) <= layerBlock(6));
         QVERIFY(endOf(divided("64 x 5 s", 32, {40, 40}, Parallelism::Pipeline, {})) < endOf(even));
         const Division lopsided = divided("64 x 5 s", 32, {40, 0.3}, Parallelism::Pipeline);
-        QVERIFY(lopsided.fits() && endOf(lopsided) >= layerBlock(9));
+        QVERIFY(lopsided.fits() && endOf(lopsided) > endOf(even));
         QCOMPARE(lopsided.ranks[0].plan.microBatchFrames, lopsided.ranks[1].plan.microBatchFrames);
         QCOMPARE(divided("64 x 5 s", 32, {0.6, 0.6}).recommended, Parallelism::Pipeline);
         QVERIFY(divided("64 x 5 s", 32, std::vector(14, 40.0), Parallelism::Pipeline).fits());

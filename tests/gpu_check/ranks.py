@@ -48,11 +48,15 @@ def ranks(harness: Harness) -> Settings:
         expected = gradient_in(run) if expected is None else expected
         results[name] = {
             "gap": relative_gap(gradient_in(run), expected),
-            "forecast_errors": [rank["planned_peak_bytes"] / rank["peak_bytes"] - 1 for rank in report.get("ranks", [])],
+            "forecast_errors": [
+                rank["planned_peak_bytes"] / rank["peak_bytes"] - 1 for rank in report.get("ranks", [])
+            ],
             "nccl": any("through nccl" in event.get("message", "") for event in events_of(run)),
             "step_seconds": report["epochs"][-1]["seconds"],
         }
         shutil.rmtree(run)
-    agree = all(own["gap"] <= 1e-4 and all(abs(e) <= TOLERANCE for e in own["forecast_errors"]) for own in results.values())
+    agree = all(
+        own["gap"] <= 1e-4 and all(abs(e) <= TOLERANCE for e in own["forecast_errors"]) for own in results.values()
+    )
     through_nccl = results["one rank"]["nccl"] == (cards > 0) and results["data"]["nccl"] == (cards > 1)
     return {"passed": agree and through_nccl, "cards": cards, **results}

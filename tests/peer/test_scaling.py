@@ -32,13 +32,17 @@ def test_two_ranks_beside_one(headroom, tmp_path):
     }
     seconds = {way: [] for way in ways}
     losses = []
+    forecasts = {}
     for _ in range(ROUNDS):
         for way, settings in ways.items():
             report = headroom("train", experiment, "--out", tmp_path / "run", settings=settings)
             seconds[way].append(report["epochs"][0]["seconds"] / STEPS)
             losses.append(report["train_loss"])
+            forecasts[way] = [own["planned_peak_bytes"] / own["peak_bytes"] - 1 for own in report.get("ranks", [])]
             shutil.rmtree(tmp_path / "run")
     for way, own in seconds.items():
         ratios = sorted(alone / each for alone, each in zip(seconds["one"], own, strict=True))
         print(f"{way}: {statistics.median(own):.2f} s a step; times as fast: {', '.join(f'{r:.2f}' for r in ratios)}")
     assert losses == pytest.approx([losses[0]] * len(losses), rel=1e-3)
+    print("Errors of each rank's forecast:", {way: [f"{e:.2%}" for e in own] for way, own in forecasts.items()})
+    assert all(abs(error) <= 0.03 for own in forecasts.values() for error in own)
