@@ -5,6 +5,7 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
+#include "run/ranks/place.h"
 #include "run/run_folder.h"
 #include "study/comparison.h"
 #include "study/run_tables.h"
@@ -115,6 +116,7 @@ Report findRateCommand(const Invocation& invocation) {
 }
 
 Report crossValidateCommand(const Invocation& invocation) {
+    requireNoLauncher("cross-validate");
     const fs::path file = invocation.subject;
     const Experiment experiment = invocation.experimentIn(file);
     const fs::path folder =

@@ -64,6 +64,10 @@ std::optional<RankPlace> takePlace(const Experiment& experiment, const Invocatio
     if (place && invocation.detach) {
         refuse("--detach cannot be used under torchrun or srun, which watch the ranks themselves. Leave it out.");
     }
+    if (place) {
+        invocation.sink(Notice{fmt::format("Rank {} of {} meets the others at {}:{}.", place->rank, place->ranks,
+                                           place->address, place->port)});
+    }
     if (place && place->rank > 0) {
         serveAsRank(*place, experiment, invocation.control);
     }

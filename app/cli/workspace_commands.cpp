@@ -6,6 +6,7 @@
 #include "experiment/experiment_file.h"
 #include "run/event_json.h"
 #include "run/folder_claim.h"
+#include "run/ranks/place.h"
 #include "study/run_queue.h"
 #include "study/run_report.h"
 #include "study/run_tables.h"
@@ -100,6 +101,7 @@ Report runsCommand(const Invocation& invocation) {
 }
 
 Report sweepCommand(const Invocation& invocation) {
+    requireNoLauncher("sweep");
     const fs::path file = invocation.subject;
     const std::vector<Variant> variants =
         variantsOf(invocation.experimentIn(file), parseVariations(invocation.study.design.varied),
@@ -113,6 +115,7 @@ Report sweepCommand(const Invocation& invocation) {
 }
 
 Report queueCommand(const Invocation& invocation) {
+    requireNoLauncher("queue");
     const auto& chosen = invocation.study;
     requireWorkspace(chosen.workspace);
     const RunQueue queue(chosen.workspace);

@@ -161,6 +161,9 @@ Kind<std::vector<std::int64_t>> sizes() {
     return {[](const Json& value, const PathBase&) {
                 std::vector<std::int64_t> all;
                 for (const Json& item : value.is_array() ? value : Json(values::words(value))) {
+                    if (item == "auto") {
+                        refuse(R"(must have a size for each device. One that is more than is free acts as "auto".)");
+                    }
                     all.push_back(values::bytes(item));
                 }
                 return all;

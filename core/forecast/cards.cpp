@@ -48,14 +48,18 @@ std::string lettersAndDigits(const std::string& text) {
 
 } // namespace
 
+std::string busIdOf(std::size_t index) {
+    int handle = 0;
+    std::array<char, 32> id{};
+    const bool found = cudaDriver().call("cuInit", 0U) &&
+                       cudaDriver().call("cuDeviceGet", &handle, static_cast<int>(index)) &&
+                       cudaDriver().call("cuDeviceGetPCIBusId", id.data(), static_cast<int>(id.size()) - 1, handle);
+    return found ? id.data() : "";
+}
+
 CardUsers::CardUsers(std::size_t index) {
     static const bool started = managementLibrary().call("nvmlInit_v2");
-    int handle = 0;
-    std::array<char, 32> busId{};
-    if (started && cudaDriver().call("cuInit", 0U) &&
-        cudaDriver().call("cuDeviceGet", &handle, static_cast<int>(index)) &&
-        cudaDriver().call("cuDeviceGetPCIBusId", busId.data(), static_cast<int>(busId.size()) - 1, handle) &&
-        !managementLibrary().call("nvmlDeviceGetHandleByPciBusId_v2", busId.data(), &card_)) {
+    if (started && !managementLibrary().call("nvmlDeviceGetHandleByPciBusId_v2", busIdOf(index).c_str(), &card_)) {
         card_ = nullptr;
     }
 }

@@ -22,6 +22,9 @@ struct Card {
 /// This machine's, in CUDA's order. None without a driver.
 std::vector<Card> installedCards();
 
+/// It tells cards apart where each process sees only its own. Empty without a driver.
+std::string busIdOf(std::size_t index);
+
 /// The programs on one of this machine's cards, by NVML if that is there.
 class CardUsers {
 public:

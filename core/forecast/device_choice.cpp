@@ -91,7 +91,7 @@ DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Ca
     }
     const auto& budget = experiment.memory.budget;
     const std::int64_t size = budget ? (*budget + *budget / 8) / gibibyte + 2 : 16;
-    return choiceOfCard(experiment, device, {"not on this machine; a recent card is assumed", size * gibibyte});
+    return choiceOfCard(experiment, device, {"an assumed card, as this machine lacks it", size * gibibyte});
 }
 
 std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Card>& card) {
@@ -114,7 +114,8 @@ std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const st
 Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks) {
     if (const auto budgets = std::exchange(experiment.device.budgets, {}); !budgets.empty()) {
         if (std::ssize(budgets) != ranks) {
-            refuse("device.budgets has {} for {}. Give one for each, or none, so that memory.budget holds for all.",
+            refuse("device.budgets has {} for {}. Give one for each, or clear it (--set device.budgets=), so that "
+                   "memory.budget holds for all.",
                    counted(budgets.size(), "budget"), counted(static_cast<std::size_t>(ranks), "device"));
         }
         experiment.memory.budget = budgets[rank];

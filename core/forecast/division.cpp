@@ -6,6 +6,7 @@
 #include "plan/dealer.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace headroom {
 namespace {
@@ -46,8 +47,6 @@ public:
         return division;
     }
 
-    [[nodiscard]] bool hasCutsEnough() const { return std::ssize(cutsOf(workload_.model.selection)) + 1 >= ranks_; }
-
     [[nodiscard]] Division byStages() const {
         const Role role{0, ranks_, placeBlocks(workload_, devices_)};
         std::vector<DeviceChoice> devices = devices_;
@@ -66,8 +65,11 @@ public:
             agree = agree || frames == devices.front().microBatchFrames;
         }
         const ModelPlan& model = workload_.model;
-        const auto values = std::ssize(model.prefixWidths(role.stageEnds[std::max(ranks_ - 2, 0)]));
-        division.sentBytes = 4 * stepFrames_ * model.spec.hidden * values * std::min(ranks_ - 1, 2);
+        const Block cut = role.stageEnds[std::max(ranks_ - 2, 0)];
+        const auto widths = model.prefixWidths(cut);
+        const std::int64_t features = model.pretrains() && cut > cnnBlock ? model.spec.convs.back().channels : 0;
+        division.sentBytes =
+            4 * stepFrames_ * std::reduce(widths.begin(), widths.end(), features) * std::min(ranks_ - 1, 2);
         return division;
     }
 
@@ -127,6 +129,10 @@ private:
     std::int64_t stepFrames_ = 0; ///< On average.
 };
 
+std::size_t mostStagesOf(const Selection& selection) {
+    return cutsOf(selection).size() + 1;
+}
+
 bool spills(const Division& division) {
     return std::ranges::any_of(division.ranks, [](const RankPlan& rank) { return rank.plan.optimizerOnHost; });
 }
@@ -136,8 +142,9 @@ std::pair<Parallelism, std::string> recommend(const Divider& divider, const Divi
     const std::string replica = formatBytes(data.tightest().smallestBudget);
     if (stages && !data.fits() && stages->tightest().smallestBudget < data.tightest().smallestBudget) {
         return {Parallelism::Pipeline,
-                fmt::format("the whole model needs {} on each device, and the tightest stage only {}", replica,
-                            formatBytes(stages->tightest().smallestBudget))};
+                fmt::format("the whole model needs {} on each device, and the tightest stage only {}{}", replica,
+                            formatBytes(stages->tightest().smallestBudget),
+                            stages->fits() ? "" : ", though that is still too much")};
     }
     if (!data.fits()) {
         return {Parallelism::Data,
@@ -160,19 +167,24 @@ const RankPlan& Division::tightest() const {
     });
 }
 
-Division divide(const Workload& workload, const std::vector<DeviceChoice>& devices) {
-    if (workload.experiment.memory.strategy == Strategy::Plain) {
+void requireDivisible(const Experiment& experiment, const Selection& selection, std::size_t ranks) {
+    if (experiment.memory.strategy == Strategy::Plain) {
         refuse(R"(memory.strategy is "plain", which stands for a script on one device. Use "auto", or one device.)");
     }
+    if (experiment.device.parallel == Parallelism::Pipeline && ranks > mostStagesOf(selection)) {
+        refuse(R"(device.parallel is "pipeline" over {} devices, and up to tap {} this model makes only {} stages. )"
+               R"(Use fewer devices, or "data".)",
+               ranks, selection.topTap(), mostStagesOf(selection));
+    }
+}
+
+Division divide(const Workload& workload, const std::vector<DeviceChoice>& devices) {
+    requireDivisible(workload.experiment, workload.model.selection, devices.size());
     const Divider divider(workload, devices);
     const bool piped = workload.experiment.device.parallel == Parallelism::Pipeline;
-    if (piped && !divider.hasCutsEnough()) {
-        refuse(
-            R"(device.parallel is "pipeline" over {} devices, and up to tap {} this model makes only {} stages. Use fewer devices, or "data".)",
-            devices.size(), workload.model.selection.topTap(), cutsOf(workload.model.selection).size() + 1);
-    }
     const Division data = divider.byData();
-    const bool weighsStages = piped || (divider.hasCutsEnough() && (!data.fits() || spills(data)));
+    const bool weighsStages =
+        piped || (devices.size() <= mostStagesOf(workload.model.selection) && (!data.fits() || spills(data)));
     const auto stages = weighsStages ? std::optional(divider.byStages()) : std::nullopt;
     Division division = piped ? stages.value() : data;
     std::tie(division.recommended, division.reason) = recommend(divider, data, stages);

@@ -29,7 +29,9 @@ struct Division {
     [[nodiscard]] const RankPlan& tightest() const;
 };
 
-/// Follows device.parallel. Refuses what cannot be divided, whatever the memory.
+/// Refuses what cannot be divided among so many, whatever the memory.
+void requireDivisible(const Experiment& experiment, const Selection& selection, std::size_t ranks);
+/// Follows device.parallel.
 Division divide(const Workload& workload, const std::vector<DeviceChoice>& devices);
 
 /// A workload as one rank has it.

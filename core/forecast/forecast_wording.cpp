@@ -96,11 +96,10 @@ std::string describeAllOptions(const Forecast& forecast) {
 
 std::string describeVerdict(const Forecast& forecast) {
     const bool nearly = !forecast.fits && forecast.peak().bytes() <= forecast.device.budgetBytes;
-    return fmt::format("{}: {} of {} on {}{}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
+    const std::string device = forecast.device.isCpu() ? "the CPU" : forecast.device.name;
+    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
                        formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
-                       forecast.device.isCpu() ? "the CPU" : forecast.device.name,
-                       forecast.division ? fmt::format(", the fullest of {} ranks", forecast.division->ranks.size())
-                                         : "");
+                       forecast.division ? "the fullest rank" : device);
 }
 
 std::string describePlan(const MemoryPlan& plan) {
@@ -230,11 +229,12 @@ std::string describeRefusal(const Forecast& forecast) {
     const DeviceChoice& device = forecast.device;
     const std::optional<Division>& division = forecast.division;
     const bool raisable = device.budgetBytes < device.roomBytes;
-    std::string text = fmt::format("This job does not fit in {} on {}. {}{}{}\n{}", formatBytes(device.budgetBytes),
-                                   division ? fmt::format("rank {} ({})", division->tightest().role.rank, device.device)
-                                            : device.device,
-                                   describeShortfall(forecast), raisable ? " Raise memory.budget if you can." : "",
-                                   division ? " " + describeRecommendation(*division) : "", describeOptions(forecast));
+    std::string text = fmt::format(
+        "This job does not fit in {} on {}. {}{}{}\n{}", formatBytes(device.budgetBytes),
+        division ? fmt::format("rank {} ({})", division->tightest().role.rank, device.device) : device.device,
+        describeShortfall(forecast),
+        raisable ? (division ? " Raise its budget if you can." : " Raise memory.budget if you can.") : "",
+        division ? " " + describeRecommendation(*division) : "", describeOptions(forecast));
     text.pop_back();
     return text;
 }

@@ -1,5 +1,8 @@
 #include "link/groups.h"
 
+#include "run/ranks/slot_files.h"
+
+#include <c10/util/Logging.h>
 #include <c10/util/ScopeExit.h>
 #include <c10/util/env.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
@@ -47,10 +50,15 @@ std::string ownAddressTowards(const RankPlace& place) {
 } // namespace
 
 void RankStore::open() {
+    if (!environment("TORCH_CPP_LOG_LEVEL")) { // Or c10d prints a stack trace for each rank that hangs up.
+        FLAGS_caffe2_log_level = c10::GLOG_ERROR;
+    }
     try {
         c10::intrusive_ptr<c10d::Store> store;
         if (place_.isSelfLaunched()) {
-            store = c10::make_intrusive<c10d::FileStore>(place_.meetingFolder / "store", -1);
+            // Its destructor writes, and on a full disk then reads for ever. So it is never destroyed.
+            static auto* const kept = new std::vector<c10::intrusive_ptr<c10d::Store>>;
+            store = kept->emplace_back(c10::make_intrusive<c10d::FileStore>(place_.meetingFolder / "store", -1));
         } else {
             store = c10::make_intrusive<c10d::TCPStore>(
                 place_.address, c10d::TCPStoreOptions{.port = static_cast<std::uint16_t>(place_.port),
@@ -71,15 +79,19 @@ void RankStore::open() {
 }
 
 void RankStore::set(const std::string& key, const std::string& value) {
-    store_->set(key, value);
+    // A FileStore only ever appends.
+    place_.isSelfLaunched() ? writeSlot(place_.meetingFolder, key, value) : store_->set(key, value);
 }
 
 std::optional<std::string> RankStore::find(const std::string& key) {
+    if (place_.isSelfLaunched()) {
+        return readSlot(place_.meetingFolder, key);
+    }
     return store_->check({key}) ? std::optional(store_->get_to_str(key)) : std::nullopt;
 }
 
 c10::intrusive_ptr<c10d::Store> RankStore::storeOf(const char* group) const {
-    return c10::make_intrusive<c10d::PrefixStore>(group, store_->clone());
+    return c10::make_intrusive<c10d::PrefixStore>(group, place_.isSelfLaunched() ? store_ : store_->clone());
 }
 
 Group RankStore::makeGloo() const {
@@ -101,6 +113,7 @@ Group RankStore::makeNccl() const {
     // Left to itself, it would end the process at a failure, with nothing saved or said.
     c10::utils::set_env("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0");
     c10::utils::set_env("TORCH_NCCL_ENABLE_MONITORING", "0");
+    c10::utils::set_env("TORCH_NCCL_RETHROW_CUDA_ERRORS", "0");
     if (place_.isSelfLaunched()) {
         c10::utils::set_env("NCCL_SOCKET_IFNAME", "lo");
         c10::utils::set_env("NCCL_IB_DISABLE", "1");

@@ -52,12 +52,7 @@ public:
         const bool sound = !watch_.hasFault();
         std::thread closing(
             [groups = std::move(groups_), sent = std::move(sent_), started = std::move(started_), sound]() mutable {
-                try {
-                    if (groups->nccl) {
-                        sound ? groups->nccl->shutdown() : groups->nccl->abort();
-                    }
-                } catch (const std::exception&) { // The process has no further use for it.
-                }
+                groups->closeNccl(sound);
                 sent.clear();
                 started.clear();
                 groups.reset();
@@ -153,7 +148,7 @@ public:
             return;
         }
         // NCCL's wait() only makes the stream wait, and a stream that waits for a dead rank would hang the save.
-        watch_.await([groups = groups_, works] {
+        awaitCollective([groups = groups_, works] {
             for (const auto& work : works) {
                 while (!work->isCompleted()) {
                     std::this_thread::sleep_for(std::chrono::microseconds(50));
@@ -170,6 +165,16 @@ private:
     struct Groups {
         Group gloo;
         Group nccl;
+        std::atomic<bool> ncclClosed = false;
+
+        void closeNccl(bool sound) {
+            try {
+                if (nccl && !ncclClosed.exchange(true)) {
+                    sound ? nccl->shutdown() : nccl->abort();
+                }
+            } catch (const std::exception&) { // The process has no further use for it.
+            }
+        }
     };
 
     [[nodiscard]] c10d::Backend& ofTensors() const { return *(groups_->nccl ? groups_->nccl : groups_->gloo); }
@@ -184,12 +189,22 @@ private:
         }
     }
 
+    /// After a fault NCCL's kernels would spin, and freeing memory waits for them.
+    void awaitCollective(std::function<void()> wait) {
+        try {
+            watch_.await(std::move(wait));
+        } catch (...) {
+            std::thread([groups = groups_] { groups->closeNccl(false); }).detach();
+            throw;
+        }
+    }
+
     /// A link that has broken may throw as soon as it is used.
     void orBreak(const std::function<void()>& start) {
         try {
             start();
         } catch (const std::exception&) {
-            watch_.await([error = std::current_exception()] { std::rethrow_exception(error); });
+            awaitCollective([error = std::current_exception()] { std::rethrow_exception(error); });
         }
     }
 

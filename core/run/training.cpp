@@ -13,6 +13,12 @@
 namespace headroom {
 namespace {
 
+std::string describeLastSave(const RunFolder& run) {
+    const auto steps = run.checkpointSteps();
+    return steps.empty() ? " It has no checkpoint yet, and would start over."
+                         : fmt::format(" Its last checkpoint is of step {}.", *steps.rbegin());
+}
+
 RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, RunWriter& writer,
                     const RunControl& control, Team* team) {
     RunSummary& summary = state.summary;
@@ -27,7 +33,10 @@ RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, Run
         loadEngine().train(job, plan, state, writer, control, team);
         summary.status = RunStatus::Finished;
     } catch (...) {
-        const Failure failure = currentFailure();
+        Failure failure = currentFailure();
+        if (failure.kind == ErrorKind::DeviceFailure && team != nullptr) {
+            failure.message += describeLastSave(writer.folder());
+        }
         const bool stopped = failure.kind == ErrorKind::Interrupted;
         summary.status = stopped ? RunStatus::Stopped : RunStatus::Failed;
         summary.error = stopped ? std::nullopt : std::optional(failure);

@@ -1,5 +1,6 @@
 #include "study/sbatch.h"
 
+#include "base/digest.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/paths.h"
@@ -27,28 +28,36 @@ std::string jobNameOf(const fs::path& script) {
 
 void writeSbatch(const fs::path& script, const std::vector<Variant>& variants, const SlurmRequest& request) {
     const fs::path file = resolvePath(script);
-    const fs::path folder = file.string() + ".d";
+    const fs::path beside = file.string() + ".d";
     requireOwnExport(file, sbatchOpening);
-    if (!fs::exists(file) && fs::exists(folder)) {
-        refuse("{}: is in the way of the script's experiments. Choose another name for the script.", folder);
+    if (!fs::exists(file) && fs::exists(beside)) {
+        refuse("{}: is in the way of the script's experiments. Choose another name for the script.", beside);
     }
     const std::vector<std::string>& use = variants.front().experiment.device.use;
-    const std::int64_t cards = request.cardsPerNode.value_or(use.front() == "cpu" ? 0 : std::ssize(use));
+    const std::int64_t cards = request.cardsPerNode.value_or(cardsListedIn(variants.front().experiment.device));
     const std::int64_t perNode = request.cardsPerNode ? std::max<std::int64_t>(cards, 1) : std::ssize(use);
     const std::string name = jobNameOf(file);
     std::vector<std::string> texts;
     std::string runs;
+    std::vector<Variant> divided = variants;
+    for (Variant& variant : divided) {
+        if (variant.experiment.device.use != use) {
+            refuse(
+                "device.use cannot vary, as the jobs of an array all get the same devices. Write a script for each.");
+        }
+        variant.experiment.device.use.assign(request.nodes * perNode, "cpu");
+    }
+    checkAgainstModels(divided);
+    Digest all;
     for (const Variant& variant : variants) {
-        requireComplete(variant.experiment);
         Experiment own = variant.experiment;
         own.device.use = {cards > 0 ? "auto" : "cpu"};
-        if (std::ssize(own.device.budgets) != request.nodes * perNode) {
-            own.device.budgets.clear();
-        }
-        texts.push_back(experimentText(own));
+        all = all.with(texts.emplace_back(experimentText(own)));
         const fs::path run = resolvePath(request.runs) / name;
         runs += "    " + shellQuoted((variant.name.empty() ? run : run / variant.name).string()) + "\n";
     }
+    // A job that is still queued from an earlier export keeps its own experiments.
+    const fs::path folder = beside / all.text().substr(0, 8);
     fs::create_directories(folder);
     for (std::size_t i = 0; i < texts.size(); ++i) {
         writeAtomically(folder / fmt::format("{}.toml", i), texts[i]);

@@ -13,6 +13,10 @@ struct SlurmRequest {
     std::filesystem::path runs = "runs";
 };
 
+inline std::int64_t cardsListedIn(const DeviceSettings& settings) {
+    return settings.use.front() == "cpu" ? 0 : std::ssize(settings.use);
+}
+
 /// Writes a script for Slurm's sbatch, and each variant's experiment into a folder beside it. Several variants make a
 /// job array. It replaces only such a script.
 void writeSbatch(const std::filesystem::path& script, const std::vector<Variant>& variants,

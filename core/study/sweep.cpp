@@ -5,6 +5,7 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
+#include "forecast/division.h"
 
 #include "run/stored_model.h"
 
@@ -126,7 +127,11 @@ void checkAgainstModels(const std::vector<Variant>& variants) {
             specs.emplace(own.model.source, readModelSpec(locateSource(own.model.source, ModelPart::Description)));
         }
         const ModelSpec spec = withOverrides(specs.at(own.model.source), own.model, own.task);
-        planModel(own, spec, likelyLabels(own.task, spec, 0, 0));
+        const ModelPlan model = planModel(own, spec, likelyLabels(own.task, spec, 0, 0));
+        if (own.device.use.size() > 1) {
+            requireDivisible(own, model.selection, own.device.use.size());
+        }
+        onOneDevice(own, {}, 0, static_cast<int>(own.device.use.size()));
     }
 }
 

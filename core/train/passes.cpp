@@ -176,9 +176,12 @@ private:
             tell(hooks_.beforeForward, batch.clips, batch.outline);
             PassSettings settings = settingsOf(batch);
             settings.hooks = hooks_.blocks;
-            if (batch.isLast && role_.isReplica()) {
-                settings.hooks.beforeBackward = [this](Block block) {
-                    links_->sumAbove(block);
+            if (links_ != nullptr) {
+                settings.hooks.beforeBackward = [this, sums = batch.isLast](Block block) {
+                    links_->pulse();
+                    if (sums) {
+                        links_->sumAbove(block);
+                    }
                     tell(hooks_.blocks.beforeBackward, block);
                 };
             }

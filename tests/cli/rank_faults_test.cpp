@@ -1,4 +1,5 @@
 #include "cli_driver.h"
+#include "run/ranks/slot_files.h"
 #include "support/ranks.h"
 #include "support/test_main.h"
 
@@ -89,6 +90,7 @@ private Q_SLOTS:
         QCOMPARE(status, 1);
         verifyNames(report, "Rank 1 (cpu, process " + std::to_string(rank));
         verifyNames(report, "signal 9");
+        verifyNames(report, "Its last checkpoint is of step");
         verifyResumes(3);
     }
 
@@ -104,6 +106,30 @@ private Q_SLOTS:
         verifyNames(report, "has stalled");
         QVERIFY(ranksStarted().empty());
         verifyResumes(1);
+    }
+
+    void aFirstRankThatWasFrozenTakesTheBlame() {
+        experiment_.device.timeoutSeconds = 3;
+        QProcess process;
+        start(process, onRanks(experiment_, 2));
+        QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 0, 120000);
+        ::kill(static_cast<int>(process.processId()), SIGSTOP);
+        QTRY_VERIFY_WITH_TIMEOUT(ranksStarted().empty(), 60000);
+        ::kill(static_cast<int>(process.processId()), SIGCONT);
+        const Json report = finish(process).json;
+        verifyNames(report, "Rank 0 (cpu");
+        verifyNames(report, "has stalled");
+    }
+
+    void signsOfLifeTakeNoNewRoom() {
+        const fs::path folder = *scratch_ / "";
+        QVERIFY(!readSlot(folder, "beat"));
+        const auto room = fs::file_size(folder / "beat");
+        for (const std::string& text : {std::string(900, 'a'), std::string("short"), std::string()}) {
+            writeSlot(folder, "beat", text);
+            QCOMPARE(readSlot(folder, "beat").value(), text);
+            QCOMPARE(fs::file_size(folder / "beat"), room);
+        }
     }
 
     void noRankOutlivesTheFirst() {
@@ -142,6 +168,7 @@ private Q_SLOTS:
         QVERIFY(ranks[1].readAllStandardOutput().isEmpty());
         if (signal != SIGKILL) {
             QCOMPARE(ranks[1].exitCode(), 130);
+            QVERIFY(!said.contains("c10d") && !ranks[1].readAllStandardError().contains("c10d"));
             QCOMPARE(*RunFolder(run()).checkpointSteps().rbegin(), stepsDone());
         }
     }
@@ -149,11 +176,14 @@ private Q_SLOTS:
     void ranksWithAnotherJobAreRefusedBeforeAStep() {
         Experiment faster = experiment_;
         faster.train.learningRate = 0.5;
+        Experiment piped = experiment_;
+        piped.device.parallel = Parallelism::Pipeline;
         Experiment relabelled = experiment_;
         std::string table = bytesOf(*scratch_ / "clips.csv");
         relabelled.data.sources = {scratch_->write("copy.csv", table.replace(table.find(",low,"), 5, ",high,"))};
-        for (const auto& [other, complaint] :
-             {std::pair{faster, "Rank 1 has train.learning_rate = 0.5"}, {relabelled, "Rank 1 has other data"}}) {
+        for (const auto& [other, complaint] : {std::pair{faster, "Rank 1 has train.learning_rate = 0.5"},
+                                               {piped, "Rank 1 has device.parallel"},
+                                               {relabelled, "Rank 1 has other data"}}) {
             const TwoRanks launcher;
             std::array<QProcess, 2> ranks;
             start(ranks[0], experiment_, launcher.variables(0));
@@ -177,6 +207,10 @@ private Q_SLOTS:
             return cli(all).status;
         };
         QCOMPARE(writeTo(*scratch_ / "clips.csv"), 2);
+        for (const char* unfit : {"--vary=model.taps=1,99", "--vary=device.use=cpu,cuda:0",
+                                  "--set=memory.strategy=plain", "--set=device.budgets=1GiB"}) {
+            QCOMPARE(cli({"sbatch", *scratch_ / "it's.toml", "--gpus=2", unfit, "--out", script}).status, 2);
+        }
         QCOMPARE(writeTo(script), 0);
         QVERIFY(bytesOf(script).find("#SBATCH --nodes=2\n") != std::string::npos &&
                 bytesOf(script).find("--array=0-1") != std::string::npos);

@@ -53,7 +53,7 @@ private Q_SLOTS:
     void aClipTooLongForOneCardGoesToAnother() {
         const Division division = divided("30 x 5 s, 2 x 300 s", 8, {15, 1});
         QVERIFY(division.fits() && division.ranks[1].peakBytes <= gibibyte);
-        QVERIFY(division.ranks[1].role.mostSamples() < 300 * 16000);
+        QVERIFY(division.ranks[1].role.mostSamples() < 4'800'000);
         QVERIFY(!divided("30 x 5 s, 2 x 300 s", 8, {1, 1}).fits());
     }
 

@@ -97,6 +97,9 @@ void ForecastPage::refreshMeasuring() {
     profile_->setEnabled(forecaster_.canProfile());
     cancel_->setVisible(task.isBusy());
     QStringList lines{task.activity(), task.problem()};
+    if (const Forecast* forecast = forecaster_.forecast(); forecast != nullptr && forecast->division) {
+        lines << tr("These measure one device. Tick only one to use them.");
+    }
     if (const auto& time = forecaster_.expectedTime()) {
         lines << qt(describeExpectedTime(*time));
     }

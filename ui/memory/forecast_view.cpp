@@ -70,9 +70,17 @@ void ForecastView::showForecast(const Forecast& forecast, const std::optional<Pr
                   division ? qt(describeDivision(*division) + " " + describeRecommendation(*division)) : QString());
     ranks_->setTable(division ? withRemarks(rankTable(*division), "Plan") : TextTable());
     ranks_->setVisible(division.has_value());
+    if (division) {
+        ranks_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
+        ranks_->horizontalHeader()->setStretchLastSection(true);
+    }
     fillChart(forecast);
     fillParts(forecast, measured);
     fillOptions(forecast);
+}
+
+int ForecastView::heightForWidth(int width) const {
+    return layout()->minimumHeightForWidth(width);
 }
 
 void ForecastView::fillChart(const Forecast& forecast) {

@@ -19,6 +19,8 @@ public:
     explicit ForecastView(std::function<void(const Option&)> apply);
 
     void showForecast(const Forecast& forecast, const std::optional<Profile>& measured);
+    /// The least, so that a scroll area neither squeezes the chart nor scrolls for nothing.
+    [[nodiscard]] int heightForWidth(int width) const override;
 
 private:
     void fillChart(const Forecast& forecast);

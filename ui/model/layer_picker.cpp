@@ -72,7 +72,8 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     }
     horizontalHeader()->setSectionResizeMode(Role, QHeaderView::Fixed);
     horizontalHeader()->setSectionResizeMode(Score, QHeaderView::Fixed);
-    setColumnWidth(Score, textLines(this, 12));
+    setColumnWidth(Score, textLines(this, 11));
+    setColumnWidth(Time, textLines(this, 6.6));
     setWordWrap(false);
     setProbe(nullptr, {});
     verticalHeader()->hide();

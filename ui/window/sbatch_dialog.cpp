@@ -30,7 +30,7 @@ QSpinBox* makeCount(const char* name, int least, int most, std::int64_t value) {
 
 SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     : QDialog(parent), workbench_(workbench), nodes_(makeCount("slurm nodes", 1, 512, SlurmRequest().nodes)),
-      cards_(makeCount("slurm cards", 0, 64, std::ssize(workbench.experiment().device.use))),
+      cards_(makeCount("slurm cards", 0, 64, cardsListedIn(workbench.experiment().device))),
       cores_(makeCount("slurm cores", 1, 1024, SlurmRequest().coresPerRank)),
       hours_(makeCount("slurm hours", 1, 10'000, SlurmRequest().hours)), varied_(new QPlainTextEdit),
       file_(new QLineEdit(qt(resolvePath(workbench.runStem() + ".sbatch", workbench.baseFolder()).string()))),

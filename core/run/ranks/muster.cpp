@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
+#include "forecast/division_wording.h"
 #include "run/engine.h"
 #include "run/event_json.h"
 #include "run/planning.h"
@@ -44,14 +45,21 @@ Message introduce(const Job& job, Team& team) {
     }
     // A launcher may have bound each rank to cores of its own.
     const std::int64_t cores = place.isSelfLaunched() ? device.threads : std::thread::hardware_concurrency();
-    return {
-        {{"version", HEADROOM_VERSION " with LibTorch " + loadEngine().torchVersion()},
-         {"request", requestOf(whole)},
-         {"data", job.dataFingerprint()},
-         {"model", shapes.text()},
-         {"device", toJson(device)},
-         {"card", fmt::format("{} {} {}", hostName(), environment("CUDA_VISIBLE_DEVICES").value_or(""), device.device)},
-         {"cores", cores}}};
+    Json request = requestOf(whole);
+    request["device.parallel"] = nameOf(whole.device.parallel);
+    return {{{"version", HEADROOM_VERSION " with LibTorch " + loadEngine().torchVersion()},
+             {"request", request},
+             {"data", job.dataFingerprint()},
+             {"model", shapes.text()},
+             {"device", toJson(device)},
+             {"card", hostName() + " " + (device.isCpu() ? "" : busIdOf(cardIndexOf(device.device)))},
+             {"cores", cores}}};
+}
+
+/// NCCL takes memory as it connects, so the device is measured again.
+Message connect(const Job& job, Team& team, const Json& order) {
+    team.useDevice(order["devices"][team.place().rank], order["cards_differ"]);
+    return introduce(job, team);
 }
 
 void requireSameJob(Json own, Json other, std::size_t rank) {
@@ -100,12 +108,15 @@ public:
             if (isOrderTo(told, "describe")) {
                 return describe(told.head["resumed"].get<std::string>(), told.head["step"]);
             }
+            if (isOrderTo(told, "connect")) {
+                return connect(job_, team_, told.head);
+            }
             return isOrderTo(told, "plan") ? std::optional(plan(told.head)) : std::nullopt;
         });
         if (!isOrderTo(order, "begin")) {
             return order;
         }
-        team_.useDevice(plan_.device.device, order.head["cards_differ"]);
+
         return loadEngine().serve(job_, plan_, team_, checkpoint_, control_);
     }
 
@@ -176,17 +187,24 @@ RunPlan Muster::plan(Job& job) {
         onOneDevice(job.experiment, {}, 0, 1);
         return planRun(workloadOf(job), job.notices, monitor_);
     }
-    const std::vector<Message> replies = gatherReplies(*team_, introduce(job, *team_));
+    std::vector<Message> replies = gatherReplies(*team_, introduce(job, *team_));
     requireSuccess(replies);
-    std::vector<DeviceChoice> devices;
+    Message order = orderTo("connect");
     std::vector<std::string> cards;
     std::vector<std::int64_t> cores;
     for (const Message& reply : replies) {
-        requireSameJob(replies.front().head, reply.head, devices.size());
-        devices.push_back(deviceFromJson(reply.head["device"]));
+        requireSameJob(replies.front().head, reply.head, cards.size());
+        order.head["devices"].push_back(deviceFromJson(reply.head["device"]).device);
         cards.push_back(reply.head["card"]);
         cores.push_back(reply.head["cores"]);
     }
+    order.head["cards_differ"] = std::set(cards.begin(), cards.end()).size() == cards.size();
+    tellFollowers(*team_, order);
+    replies = gatherReplies(*team_, connect(job, *team_, order.head));
+    requireSuccess(replies);
+    std::vector<DeviceChoice> devices;
+    std::ranges::transform(replies, std::back_inserter(devices),
+                           [](const Message& reply) { return deviceFromJson(reply.head["device"]); });
     shareMachines(devices, cards, cores, job.experiment);
     const Division division = planDivision(workloadOf(job), devices, job.notices);
     const auto orderOf = [&](int rank) {
@@ -199,9 +217,7 @@ RunPlan Muster::plan(Job& job) {
     RunPlan plan = takeRole(job, orderOf(0).head);
     plan.division = division;
     requireSuccess(gatherReplies(*team_, {}));
-    const bool cardsDiffer = std::set(cards.begin(), cards.end()).size() == cards.size();
-    tellFollowers(*team_, orderTo("begin", {{"cards_differ", cardsDiffer}}));
-    team_->useDevice(plan.device.device, cardsDiffer);
+    tellFollowers(*team_, orderTo("begin"));
     return plan;
 }
 

@@ -73,6 +73,14 @@ std::optional<RankPlace> placeFromLauncher(const Variables& variables) {
     return place;
 }
 
+void requireNoLauncher(std::string_view command) {
+    if (placeFromLauncher()) {
+        refuse("`{}` cannot run under torchrun or srun. Start it once, with a list in device.use, or write a job array "
+               "with `sbatch`.",
+               command);
+    }
+}
+
 std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t cards) {
     const std::vector<std::string>& use = settings.use;
     if (use.size() == 1 && use.front() == "auto") {

@@ -27,6 +27,9 @@ using Variables = std::function<std::optional<std::string>(const char*)>;
 /// From the variables of torchrun or srun. Nothing for a process that is by itself.
 std::optional<RankPlace> placeFromLauncher(const Variables& variables = environment);
 
+/// Refuses to go on under a launcher, for a command that would start its own runs on every rank.
+void requireNoLauncher(std::string_view command);
+
 /// The device that device.use means for this rank, on a machine with so many cards.
 std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t cards);
 

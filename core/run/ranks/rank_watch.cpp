@@ -19,6 +19,8 @@ constexpr double secondsToJoin = 300;
 /// Of silence, once a link has broken.
 constexpr double secondsToBlame = 2;
 constexpr double secondsToGiveUp = 10;
+/// A CPU may take long over one block, and a loop that never ends looks the same.
+constexpr double timeoutsOfComputing = 10;
 
 /// Sets a value for as long as it lives.
 class Raised {
@@ -68,6 +70,8 @@ struct RankWatch::Shared {
     double idleSeconds = 0;
     double brokenSeconds = 0;
     double stuckSeconds = 0;
+    double unmarkedSeconds = 0;
+    int ticksSinceAnEnd = 0;
 
     [[nodiscard]] std::string nameOf(int rank) const {
         return fmt::format("Rank {}{}", rank, beats[rank].who.empty() ? "" : " (" + beats[rank].who + ")");
@@ -79,6 +83,11 @@ struct RankWatch::Shared {
     void raise(const std::string& cause) {
         fault = fault.value_or(cause + " All ranks have stopped. The run can resume, on any number of devices.");
         changed.notify_all();
+    }
+
+    void breakLink(const std::string& cause) {
+        brokenLink = brokenLink.value_or(nameOf(place.rank) +
+                                         " has lost its link to the others: " + cause.substr(0, cause.find('\n')));
     }
 
     void throwFault() const {
@@ -100,7 +109,7 @@ struct RankWatch::Shared {
         std::map<std::string, std::optional<std::string>> news{
             {"fault", fault}, {"broken", brokenLink}, {"stop", stop ? std::optional("yes") : std::nullopt}};
         lock.unlock();
-        store->set(fmt::format("beat/{}", place.rank), dumpJson(Json::array({own.who, own.alive, own.progress})));
+        store->set(fmt::format("beat-{}", place.rank), dumpJson(Json::array({own.who, own.alive, own.progress})));
         for (auto& [key, value] : news) {
             if (auto stored = store->find(key)) {
                 value = std::move(stored);
@@ -110,7 +119,7 @@ struct RankWatch::Shared {
         }
         std::map<int, Json> heard;
         for (int rank = 0; rank < place.ranks; ++rank) {
-            if (const auto beat = watches(rank) ? store->find(fmt::format("beat/{}", rank)) : std::nullopt) {
+            if (const auto beat = watches(rank) ? store->find(fmt::format("beat-{}", rank)) : std::nullopt) {
                 heard[rank] = Json::parse(*beat);
             }
         }
@@ -141,7 +150,7 @@ struct RankWatch::Shared {
             }
         } catch (const std::exception& error) {
             const std::scoped_lock lock(mutex);
-            brokenLink = brokenLink.value_or(error.what());
+            breakLink(error.what());
             if (!opened) {
                 fault = error.what();
             }
@@ -168,21 +177,25 @@ struct RankWatch::Shared {
             }
             own = nullptr;
             lock.lock();
-            brokenLink = brokenLink ? brokenLink : trouble;
+            if (trouble) {
+                breakLink(*trouble);
+            }
             waitIsOver = !trouble;
             changed.notify_all();
         }
     }
 
-    /// Gives whether this rank is stuck.
-    bool beat(bool computed) {
+    /// Gives whether this rank is at timed work, and has not advanced in it.
+    bool beat(bool computed, double seconds) {
         Beat& own = beats[place.rank];
+        const bool marked = pulsed.exchange(false) || (waiting == 0 && (timed == 0 || excused > 0));
+        unmarkedSeconds = marked ? 0 : unmarkedSeconds + seconds;
         const bool advances =
-            pulsed.exchange(false) || (waiting == 0 && (timed == 0 || excused > 0 || (computed && onCpu)));
+            marked || (waiting == 0 && computed && onCpu && unmarkedSeconds < timeoutsOfComputing * timeoutSeconds);
         own.progress += advances ? 1 : 0;
         own.alive += advances || waiting > 0 ? 1 : 0;
         idleSeconds = advances ? 0 : idleSeconds;
-        return timed > 0 && excused == 0;
+        return timed > 0 && !advances;
     }
 
     void judge(double seconds) {
@@ -208,9 +221,8 @@ struct RankWatch::Shared {
             raise(fmt::format("{} has stalled: it gave no sign of life for {}, which is device.timeout.",
                               nameOf(quietest), formatDuration(timeoutSeconds)));
         } else if (brokenSeconds > secondsToGiveUp) {
-            const std::string cause = brokenLink.value_or("");
-            raise(fmt::format("The link between the ranks has failed: {}. Check the network, and GLOO_SOCKET_IFNAME.",
-                              cause.substr(0, cause.find('\n'))));
+            raise(brokenLink.value_or("") +
+                  ". Unless that names another cause, check the network, and GLOO_SOCKET_IFNAME.");
         } else if (idleSeconds > timeoutSeconds + secondsToBlame) {
             raise("Every rank waits for another, so the link between them has stalled. Check the network.");
         }
@@ -236,7 +248,7 @@ RankWatch::RankWatch(const RankPlace& place, std::shared_ptr<KeyStore> store, Se
             const double seconds = std::min(watch.seconds(), 0.5);
             watch.restart();
             const std::clock_t before = std::exchange(used, std::clock());
-            const bool atWork = shared.beat(static_cast<double>(used - before) / CLOCKS_PER_SEC > seconds / 10);
+            const bool stuck = shared.beat(static_cast<double>(used - before) / CLOCKS_PER_SEC > seconds / 10, seconds);
             shared.stop = shared.stop || control.stop;
             if (shared.stop) {
                 control.stop = true;
@@ -244,7 +256,9 @@ RankWatch::RankWatch(const RankPlace& place, std::shared_ptr<KeyStore> store, Se
             if (shared.parting) {
                 continue;
             }
-            if (const auto ended = settings.findEnded ? settings.findEnded() : std::nullopt; ended && !shared.fault) {
+            // A rank that has ended may have left its reason in the store.
+            if (const auto ended = settings.findEnded ? settings.findEnded() : std::nullopt;
+                ended && ++shared.ticksSinceAnEnd > 2) {
                 shared.raise(fmt::format("{} {}.", shared.nameOf(ended->first), ended->second));
             }
             shared.judge(seconds);
@@ -254,7 +268,7 @@ RankWatch::RankWatch(const RankPlace& place, std::shared_ptr<KeyStore> store, Se
             if (settings.onFault) {
                 settings.onFault();
             }
-            shared.stuckSeconds += atWork ? seconds : 0;
+            shared.stuckSeconds += stuck ? seconds : 0;
             if (shared.stuckSeconds > secondsToGiveUp && control.abandon) {
                 control.abandon(*shared.fault);
             }

@@ -20,6 +20,8 @@ public:
     Message takeFromAbove();
     void passDown(Message parcel);
 
+    /// A sign of life. It throws once a rank has died or stalled.
+    void pulse() { team_.watch().pulse(); }
     /// Over all ranks. Each must call it.
     Tally total(const Tally& own);
 

@@ -116,14 +116,24 @@ void Member::step(const Json& order, Message& reply) {
     Links& links = links_.value();
     const std::int64_t number = order["number"];
     learner.optimizer().releaseGradients(); // Those of a step that another rank failed in.
-    session_.enterStep(order["again"]);
+    std::exception_ptr early;               // It is thrown where the step's exchanges are still completed.
+    try {
+        session_.enterStep(order["again"]);
+    } catch (...) {
+        early = std::current_exception();
+    }
     reply.head["done"] = session_.recovery().tryOnce([&](const MemoryPlan& plan, InFlight& inFlight) {
         auto release = c10::make_scope_exit([&] { learner.optimizer().releaseGradients(); });
         const std::int64_t completed = links.completedSteps();
         StepShare share;
         try {
             StepHooks hooks = session_.hooksOf(plan, inFlight);
-            hooks.beforeStep = [this] { session_.recovery().prepare(); };
+            hooks.beforeStep = [&] {
+                if (early) {
+                    std::rethrow_exception(early);
+                }
+                session_.recovery().prepare();
+            };
             const auto batches = session_.loadMicroBatches(number, plan);
             reply.head["micro_batches"] = batches.size();
             share = learner.accumulate({.key = stepKey(job_.experiment.train.seed, number),
