@@ -34,7 +34,8 @@ void tellNamesakesApart(std::vector<ScoredClip>& clips) {
 
 class ScoreRows {
 public:
-    explicit ScoreRows(Table table) : table_(std::move(table)) {}
+    explicit ScoreRows(Table table)
+        : table_(std::move(table)), columns_(table_.columns.begin(), table_.columns.end()) {}
 
     [[nodiscard]] ClipScores read() const {
         ClipScores scores{task()};
@@ -47,6 +48,8 @@ public:
                            text(row, 1)});
             if (scores.task == TaskKind::Classify) {
                 clip.loss = classLoss(row);
+                requireClass(row, 0);
+                requireClass(row, 1);
             } else if (scores.task == TaskKind::Regress) {
                 readNumbers(clip, row);
             } else if (scores.task == TaskKind::Ctc) {
@@ -111,6 +114,14 @@ private:
         refuse("{}: is not a table of scores. Give a run, a cross-validation, or what `headroom-cli evaluate --out` "
                "wrote.",
                table_.file);
+    }
+
+    /// A label that was mistyped in a spreadsheet would count as a class of its own.
+    void requireClass(std::size_t row, std::size_t own) const {
+        if (column(2).starts_with("p(") &&
+            !columns_.contains(fmt::format("p({})", table_.cell(row, firstOwnColumn + own)))) {
+            refuseCell(row, own, "one of the model's classes");
+        }
     }
 
     [[nodiscard]] double classLoss(std::size_t row) const {
@@ -184,6 +195,7 @@ private:
     }
 
     Table table_;
+    std::set<std::string> columns_;
 };
 
 } // namespace

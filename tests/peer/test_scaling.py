@@ -8,6 +8,7 @@ import statistics
 import pytest
 from small_models import write_clips
 
+TARGET = 1.7
 ROUNDS = 3
 STEPS = 3
 BATCH = 16
@@ -44,5 +45,6 @@ def test_two_ranks_beside_one(headroom, tmp_path):
         ratios = sorted(alone / each for alone, each in zip(seconds["one"], own, strict=True))
         print(f"{way}: {statistics.median(own):.2f} s a step; times as fast: {', '.join(f'{r:.2f}' for r in ratios)}")
     assert losses == pytest.approx([losses[0]] * len(losses), rel=1e-3)
+    print(f"The target for data is {TARGET}.")
     print("Errors of each rank's forecast:", {way: [f"{e:.2%}" for e in own] for way, own in forecasts.items()})
     assert all(abs(error) <= 0.03 for own in forecasts.values() for error in own)
