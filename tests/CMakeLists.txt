@@ -75,6 +75,7 @@ if(HEADROOM_PYTHON)
     foreach(name transformers scores tasks checkpoints doctor launchers emodb learning cases scaling)
         add_test(NAME peer/${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")
     endforeach()
+    add_test(NAME bench/speed COMMAND ${capped} "${HEADROOM_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/bench/speed_bench.py")
     add_test(NAME peer/all_digits COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_transformers.py" -k digits)
     set_tests_properties(peer/all_digits PROPERTIES ENVIRONMENT HEADROOM_FULL=1)
     add_test(NAME gpu_check/cpu_mode COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
@@ -84,6 +85,6 @@ if(HEADROOM_PYTHON)
         --only tasks forecast forecast_time long_clips rung_times transformers_memory)
     set_tests_properties(peer/transformers peer/scores peer/tasks peer/checkpoints peer/doctor peer/launchers gpu_check/cpu_mode
         PROPERTIES LABELS python COST 100) # The longest start first.
-    set_tests_properties(peer/emodb peer/learning peer/cases peer/scaling peer/all_digits gpu_check/cpu_full_size
+    set_tests_properties(peer/emodb peer/learning peer/cases peer/scaling peer/all_digits bench/speed gpu_check/cpu_full_size
         PROPERTIES LABELS full)
 endif()

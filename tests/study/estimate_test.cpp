@@ -122,7 +122,10 @@ private Q_SLOTS:
                         "no clip in common");
         VERIFY_CONTAINS(refusalOf([&] { readClipScores(table("4.csv", "1.wav,,s,a,a,0,1,big\n")); }),
                         "4.csv:2: loss is \"big\"");
-        VERIFY_CONTAINS(refusalOf([&] { readClipScores(table("4.csv", "1.wav,,s,A,a,0,1,1\n")); }),
+        VERIFY_CONTAINS(refusalOf([&] {
+                            parseClipScores("path,segment,group,label,prediction,p(a),loss\n1.wav,,s,A,a,1,0\n",
+                                            "4.csv");
+                        }),
                         "4.csv:2: label is \"A\"");
         VERIFY_CONTAINS(refusalOf([&] { readClipScores(scratch.write("5.csv", "path,label\n1.wav,a\n")); }),
                         "5.csv: is not a table of scores");
