@@ -152,12 +152,26 @@ private:
     std::function<bool()> veto_;
 };
 
+/// Left to itself, glibc hands each step's freed memory back, and the next step faults it in again, page by page. The
+/// padding does for a thread's heap what the threshold does for the main one.
+void keepFreedMemory(bool keep) {
+    constexpr int step = 32 * mebibyte;
+    ::mallopt(M_MMAP_THRESHOLD, step);
+    ::mallopt(M_TRIM_THRESHOLD, keep ? -1 : 2 * step);
+    ::mallopt(M_TOP_PAD, keep ? 2 * step : 0);
+}
+
 class CpuMeter final : public Meter {
 public:
     explicit CpuMeter(const DeviceChoice& device) : Meter(device), keepFreeBytes_(device.keepFreeBytes) {
         CountingAllocator::installed().restart(device.budgetBytes, keepFreeBytes_, &inventory());
+        keepFreedMemory(true);
     }
-    ~CpuMeter() override { CountingAllocator::installed().restart(noLimit, 0, nullptr); }
+    ~CpuMeter() override {
+        CountingAllocator::installed().restart(noLimit, 0, nullptr);
+        keepFreedMemory(false);
+        ::malloc_trim(0);
+    }
 
     [[nodiscard]] std::int64_t allocatedBytes() const override {
         return CountingAllocator::installed().allocatedBytes();
@@ -171,7 +185,7 @@ private:
     }
     [[nodiscard]] std::int64_t otherProgramsBytes() const override { return otherProgramsHostBytes(); }
 
-    /// Each tensor is a segment of its own here, and nothing is kept for reuse.
+    /// Each tensor is a segment of its own here, and what malloc keeps for reuse is not counted.
     std::int64_t readAndRestartPeak(AllocatorSummary& summary) override {
         const std::int64_t peak = CountingAllocator::installed().readAndRestartPeak(summary);
         using enum SummaryRow;

@@ -21,7 +21,13 @@ at::ScalarType scalarTypeOf(const StoredTensor& stored) {
 
 /// Allocates nothing, so that a run which is out of memory can still save.
 bool isAllFinite(const at::Tensor& onHost) {
-    return std::ranges::all_of(valuesOf(onHost), [](float value) { return std::isfinite(value); });
+    const std::span<const float> values = valuesOf(onHost);
+    float zero = 0; // Anything but a finite number spoils it.
+#pragma omp simd reduction(+ : zero)
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        zero += values[i] * 0.0F;
+    } // NOLINT(modernize-loop-convert)
+    return zero == 0;
 }
 
 } // namespace
