@@ -21,12 +21,13 @@ at::ScalarType scalarTypeOf(const StoredTensor& stored) {
 
 /// Allocates nothing, so that a run which is out of memory can still save.
 bool isAllFinite(const at::Tensor& onHost) {
-    const std::span<const float> values = valuesOf(onHost);
+    const float* values = valuesOf(onHost).data();
+    const std::int64_t count = onHost.numel();
     float zero = 0; // Anything but a finite number spoils it.
 #pragma omp simd reduction(+ : zero)
-    for (std::size_t i = 0; i < values.size(); ++i) {
+    for (std::int64_t i = 0; i < count; ++i) {
         zero += values[i] * 0.0F;
-    } // NOLINT(modernize-loop-convert)
+    }
     return zero == 0;
 }
 
