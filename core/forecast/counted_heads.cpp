@@ -104,7 +104,8 @@ Counted CountedOps::loss(const Tensor& outputs) const {
         return outputs;
     }
     const auto latticeOf = [&](std::int64_t frames) {
-        return 4 * frames * (2 * std::llround(head.tokensPerFrame * static_cast<double>(frames)) + 1);
+        const std::int64_t states = 2 * std::llround(head.tokensPerFrame * static_cast<double>(frames)) + 1;
+        return 8 * frames * (states + outputs.width); // With the outputs in fp64.
     };
     std::int64_t lattices = 0;
     for (const std::int64_t frames : pass_.ownFrames) {

@@ -118,6 +118,7 @@ public:
     }
 };
 
+/// In fp64: the log-probability of a path runs to hundreds, where fp32 would leave the gradient five digits.
 class Recognition final : public JobTask {
 public:
     using JobTask::JobTask;
@@ -126,7 +127,7 @@ public:
         std::vector<at::Tensor> losses = outputs.byClip();
         for (std::size_t i = 0; at::Tensor & frames : losses) {
             const auto& tokens = targetOf(clips[i++]).tokens;
-            frames = at::ctc_loss(frames.unsqueeze(1), at::tensor(tokens).to(frames.device()),
+            frames = at::ctc_loss(frames.unsqueeze(1).to(at::kDouble), at::tensor(tokens).to(frames.device()),
                                   at::IntArrayRef{frames.size(0)}, at::IntArrayRef{std::ssize(tokens)},
                                   job().model.spec.blank, at::Reduction::Sum);
         }

@@ -206,11 +206,12 @@ private Q_SLOTS:
         QCOMPARE(evaluation.scores.clips, 2);
         VERIFY_CONTAINS(evaluation.notices.back().message, "1 filtered");
         const auto lines = splitList(bytesOf(scratch / "s.csv"), '\n');
-        QCOMPARE(lines.at(0), "path,segment,group,label,prediction,p(high),p(low)");
+        QCOMPARE(lines.at(0), "path,segment,group,label,prediction,p(high),p(low),loss");
         const Prediction first =
             predictClips({.model = {.source = scratch / "run"}}, {scratch / "audio/0.wav"}).clips.at(0);
         VERIFY_CONTAINS(lines.at(1), "0.wav,,,low," + first.label);
-        VERIFY_AT_MOST(std::abs(parseNumber(splitList(lines[1]).back()).value() - first.scores.at(1).second), 1e-5);
+        VERIFY_AT_MOST(std::abs(parseNumber(splitList(lines[1]).rbegin()[1]).value() - first.scores.at(1).second),
+                       1e-5);
     }
 
     void aLongClipIsTranscribedWindowByWindow() {

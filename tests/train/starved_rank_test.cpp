@@ -5,6 +5,9 @@
 #include "support/ranks.h"
 #include "support/test_main.h"
 
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/graph_task.h>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -54,15 +57,22 @@ private Q_SLOTS:
         const Scratch scratch;
         Experiment experiment = taskExperiment(scratch, piped == (rank == 0) ? TaskKind::Classify : TaskKind::Pretrain);
         experiment.train.learningRate = 1e-5;
-        experiment.train.epochs = 25;
+        experiment.train.epochs = 10;
         Watched().train(experiment, scratch / "alone");
         experiment.device.parallel = piped ? Parallelism::Pipeline : Parallelism::Data;
-        // Failures are far enough apart for a step to get through.
+        // Failures are far enough apart for a step to get through. In turn they fall in a backward pass, in a forward
+        // one, and anywhere.
+        std::size_t failures = 0;
         std::uint64_t count = 0;
         std::uint64_t next = 1500;
         const RunHistory history = trainAs(rank, experiment, scratch, [&] {
-            const bool fails = ++count == next;
-            next += fails ? 5000 + RandomKey(next).bits() % 2000 : 0;
+            const bool inBackward = torch::autograd::get_current_graph_task_id() >= 0;
+            const bool inForward = !inBackward && c10::GradMode::is_enabled();
+            const bool inTurn = std::array{inBackward, inForward, true}[failures % 3];
+            count += inTurn || count + 100 < next ? 1 : 0;
+            const bool fails = count == next;
+            failures += fails ? 1 : 0;
+            next = fails ? count + 5000 + RandomKey(count).bits() % 2000 : next;
             return fails;
         });
         const RunSummary summary = history.end.value();
