@@ -136,8 +136,6 @@ std::int64_t openCudaCard(int index, const Card& card) {
                           : "Cards before Turing need torch's CUDA 12.6 build: install it and run packaging/build.",
                      R"( Or set device.use = "cpu".)"));
     }
-    // cuDNN would round fp32 convolutions to TF32, and fp32 is to mean fp32.
-    at::globalContext().setAllowTF32CuDNN(false);
     // cuDNN's attention builds a graph for every new length, and nearly every clip has one.
     at::globalContext().setSDPUseCuDNN(false);
     return static_cast<std::int64_t>(allocator.getMemoryInfo(device.index()).first) +

@@ -10,6 +10,8 @@
 namespace headroom {
 namespace {
 
+QuickForms activeForms;
+
 DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
     const std::size_t index = cardIndexOf(name);
     const std::vector<Card> cards = installedCards();
@@ -41,8 +43,16 @@ Compute activate(const DeviceChoice& choice) {
     at::set_num_threads(static_cast<int>(choice.threads));
     // With AVX-512 but no bf16 instructions, oneDNN emulates them in scratch memory that cannot be forecast.
     at::globalContext().setUserEnabledMkldnn(choice.precision != "bf16" || cpuHasFastBf16());
+    at::globalContext().setAllowTF32CuBLAS(choice.tf32);
+    // cuDNN has it on by default, and fp32 is to mean fp32.
+    at::globalContext().setAllowTF32CuDNN(choice.tf32);
+    activeForms = choice.forms;
     const auto halfType = choice.precision == "bf16" ? c10::kBFloat16 : c10::kHalf;
-    return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType};
+    return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType, choice.tf32};
+}
+
+const QuickForms& quickForms() {
+    return activeForms;
 }
 
 void waitFor(c10::Device device) {

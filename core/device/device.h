@@ -15,10 +15,12 @@ DeviceChoice chooseDeviceFor(const Experiment& experiment);
 struct Compute {
     c10::Device device = c10::kCPU;
     c10::ScalarType type = c10::kFloat;
+    bool tf32 = false;
 };
 
-/// Also sets the calling thread's number of workers.
+/// Also sets the calling thread's number of workers, and the process's quick forms.
 Compute activate(const DeviceChoice& choice);
+const QuickForms& quickForms();
 /// Returns once the device has done all the work that it was given.
 void waitFor(c10::Device device);
 

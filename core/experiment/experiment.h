@@ -192,6 +192,7 @@ struct DeviceSettings {
     std::optional<std::int64_t> threads;
     std::vector<std::int64_t> budgets; ///< By rank, in place of the one budget for all.
     double timeoutSeconds = 60;
+    bool tf32 = false;
     bool operator==(const DeviceSettings&) const = default;
 };
 

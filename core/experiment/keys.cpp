@@ -314,6 +314,10 @@ void addMachineKeys(std::vector<Key>& keys) {
                    FIELD(device.timeoutSeconds), number(1, 1e6)),
          bindField({"device.threads", "Threads", "CPU threads of each process. Auto shares out one per core."},
                    FIELD(device.threads), optional(integer(1, 1024), "auto")),
+         bindField({"device.tf32", "TF32",
+                    "Lets a card since Ampere round the operands of fp32 products to 10 bits. They get several times "
+                    "as fast, and results change a little. Memory stays the same."},
+                   FIELD(device.tf32), flag()),
          bindField({"memory.budget", "Memory budget",
                     R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},
                    FIELD(memory.budget), optional(bytes(), "auto")),

@@ -3,8 +3,8 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/vendor_library.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,29 +14,8 @@
 namespace headroom {
 namespace {
 
-/// One of NVIDIA's driver libraries. It stays loaded, as unloading one that has started is not safe.
-class DriverLibrary {
-public:
-    explicit DriverLibrary(const char* file) : library_(::dlopen(file, RTLD_LAZY)) {}
-
-    /// False if the library or the function is missing, or the call fails.
-    template <typename... Arguments>
-    bool call(const char* function, Arguments... arguments) const {
-        void* address = library_ != nullptr ? ::dlsym(library_, function) : nullptr;
-        return address != nullptr && reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) == 0;
-    }
-
-private:
-    void* library_;
-};
-
-const DriverLibrary& cudaDriver() {
-    static const DriverLibrary driver("libcuda.so.1");
-    return driver;
-}
-
-const DriverLibrary& managementLibrary() {
-    static const DriverLibrary management("libnvidia-ml.so.1");
+const VendorLibrary& managementLibrary() {
+    static const VendorLibrary management("libnvidia-ml.so.1");
     return management;
 }
 
@@ -116,7 +95,7 @@ std::vector<Card> installedCards() {
     constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_...
     constexpr int multiprocessorCount = 16;
     constexpr int virtualMemoryManagementSupported = 102;
-    const DriverLibrary& driver = cudaDriver();
+    const VendorLibrary& driver = cudaDriver();
     int count = 0;
     if (!driver.call("cuInit", 0U) || !driver.call("cuDeviceGetCount", &count)) {
         return {};

@@ -69,7 +69,9 @@ Counted CountedOps::product(const Tensor& input, const Affine& layer, std::int64
         itemBytes == 2 ? productScratch(pass_.device, rows.rows, matrix.width, matrix.rows) : Scratch();
     const Tensor output = make(rows.rows, matrix.rows, itemBytes);
     pass_.ledger.touch(scratch.forward);
-    return made(output, {rows, matrix, weight(layer.bias)},
+    // As model/linear.cpp has it, the weight's gradient may need no tensor.
+    const bool addsInPlace = pass_.tape.holdsGradients() && !sumsRows && itemBytes == 4 && weight(layer.bias).learns();
+    return made(output, {rows, addsInPlace ? Tensor() : matrix, weight(layer.bias)},
                 {matrix.learns() ? rows.memory : nullptr, rows.learns() ? matrix.memory : nullptr},
                 {std::max(matrix.learns() ? scratch.backward : scratch.forward,
                           sumsRows ? rowSumScratch(pass_.device, rows.rows, matrix.rows) : rows.rows * itemBytes)});
@@ -111,12 +113,9 @@ Counted CountedOps::recomputed(const Tensor& input, const std::function<Tensor(c
     return output;
 }
 
-/// CUDA hashes in int32 tensors. The CPU does so in registers, on fp32 values.
+/// Without a kernel of its own, a card hashes in int32 tensors.
 std::int64_t CountedOps::maskScratch(const Tensor& input) const {
-    if (pass_.onCuda) {
-        return std::max<std::int64_t>(8 - input.itemBytes, 5) * input.items();
-    }
-    return input.itemBytes == 4 ? 0 : 8 * input.items();
+    return pass_.onCuda && !forms().fusedDropout ? std::max<std::int64_t>(8 - input.itemBytes, 5) * input.items() : 0;
 }
 
 Counted CountedOps::dropout(const Tensor& input, const DropoutSite& site) const {
@@ -150,6 +149,9 @@ Counted CountedOps::cnn() const {
     }
     // Where nothing is kept, a clip cannot set the peak if a later one is as long.
     const bool keeps = pass_.tape.isRecording() && pass_.model.selection.trains(cnnBlock);
+    if (forms().joinedCnn && pass_.samples.size() > 1 && !keeps) {
+        return joinedCnn();
+    }
     std::vector<std::int64_t> longestLater(pass_.samples.size());
     std::exclusive_scan(pass_.samples.rbegin(), pass_.samples.rend(), longestLater.rbegin(), std::int64_t{0},
                         [](std::int64_t left, std::int64_t right) { return std::max(left, right); });
@@ -164,6 +166,36 @@ Counted CountedOps::cnn() const {
     return joined(features);
 }
 
+Counted CountedOps::joinedCnn() const {
+    const Framing framing = spec_.framing();
+    const ConvSpec& first = spec_.convs.front();
+    std::int64_t hops = 0;
+    for (const std::int64_t samples : pass_.samples) {
+        hops += framing.hopsFor(samples);
+    }
+    const std::int64_t frames = hops - framing.hopsFor(pass_.samples.back()) + pass_.frames.back();
+    const std::int64_t slice = std::min(frames, joinedCnnFrames(pass_.method));
+    const bool grouped = spec_.cnnNorm == CnnNorm::Group;
+    const Tensor audio = make(hops, framing.hop + (grouped ? 2 : 0));
+    const Tensor norms = make(grouped ? std::ssize(pass_.samples) : 0, 2 * first.channels);
+    pass_.ledger.touch(grouped ? 8 * slice * (first.kernel + 1) * (framing.hop / first.stride + first.kernel + 1) : 0);
+    const Tensor all = pass_.tape.withoutGradients([&] { return inSlices(frames, slice); });
+    return make(pass_.rows, all.width, all.itemBytes);
+}
+
+/// The first slice is as large as any, and is worked on before the output is there.
+Counted CountedOps::inSlices(std::int64_t frames, std::int64_t slice) const {
+    Tensor output;
+    {
+        const Tensor part = cnnSpan(slice);
+        output = make(frames, part.width, part.itemBytes);
+    }
+    if (frames > slice) {
+        static_cast<void>(cnnSpan(std::min(slice, frames - slice)));
+    }
+    return output;
+}
+
 Counted CountedOps::clipCnn(std::int64_t samples, std::int64_t frames) const {
     const Tensor waveform = make(samples, 1);
     if (const ConvSpec& first = spec_.convs.front(); spec_.cnnNorm == CnnNorm::Group) {
@@ -172,20 +204,9 @@ Counted CountedOps::clipCnn(std::int64_t samples, std::int64_t frames) const {
     if (pass_.method.sliceFrames == 0) {
         return cnnSpan(frames);
     }
-    // The first slice is as large as any, and is worked on before the output is there.
     Tape& tape = pass_.tape;
     const std::int64_t slice = std::min(frames, pass_.method.sliceFrames);
-    Tensor whole = tape.withoutGradients([&] {
-        Tensor output;
-        {
-            const Tensor part = cnnSpan(slice);
-            output = make(frames, part.width, part.itemBytes);
-        }
-        if (frames > slice) {
-            static_cast<void>(cnnSpan(std::min(slice, frames - slice)));
-        }
-        return output;
-    });
+    Tensor whole = tape.withoutGradients([&] { return inSlices(frames, slice); });
     if (tape.isRecording() && pass_.model.selection.trains(cnnBlock)) {
         tape.recordReplay(whole, {}, [*this, waveform, slice](const Ledger::Held& incoming) {
             return pass_.tape.replay(
@@ -232,14 +253,29 @@ Counted CountedOps::positional(const Tensor& input) const {
     if (pass_.method.kernels.stockConvs) {
         return stockPositional(input, kernel);
     }
-    return activate(positionalProducts(pass_.onCuda ? toProducts(input) : input, kernel), spec_.cnnActivation);
+    const Tensor pack = pass_.onCuda ? toProducts(input) : input;
+    const bool joins = forms().joinedPositional && pass_.frames.size() > 1;
+    return activate(joins ? joinedPositional(pack, kernel) : positionalProducts(pack, kernel, pass_.longest),
+                    spec_.cnnActivation);
 }
 
-Counted CountedOps::positionalProducts(const Tensor& input, const Tensor& kernel) const {
+Counted CountedOps::joinedPositional(const Tensor& input, const Tensor& kernel) const {
+    const std::int64_t length = input.rows + (std::ssize(pass_.frames) - 1) * (spec_.positionalKernel / 2);
+    const Ledger::Held places = pass_.ledger.hold(8 * input.rows);
+    const Tensor line = made(make(length, input.width, input.itemBytes), {input}, {places});
+    const Tensor convolved = positionalProducts(line, kernel, length);
+    return made(like(input), {convolved}, {places});
+}
+
+Counted CountedOps::positionalProducts(const Tensor& input, const Tensor& kernel, std::int64_t longest) const {
     const std::int64_t run = std::min(spec_.positionalKernel, positionalTapsPerProduct);
-    const std::int64_t count = std::min(pass_.longest, positionalChunkFrames(pass_.method));
+    const std::int64_t count = std::min(longest, positionalChunkFrames(pass_.method));
     const std::int64_t unfoldedRows = count + (spec_.positionalKernel - 1) / run * run;
-    const std::int64_t chunk = (unfoldedRows * (run + 1) + run - 1) * input.width * input.itemBytes;
+    const std::int64_t groups = spec_.positionalGroups;
+    const std::int64_t chunk =
+        input.itemBytes * (pass_.onCuda ? (unfoldedRows * (run + 1) + run - 1) * input.width
+                                        : std::min(pass_.device.threads, groups) *
+                                              (2 * count + spec_.positionalKernel) * (input.width / groups));
     const std::int64_t arranged = kernel.items() * input.itemBytes;
     const Tensor output = like(input);
     pass_.ledger.touch(arranged + chunk);
@@ -248,7 +284,7 @@ Counted CountedOps::positionalProducts(const Tensor& input, const Tensor& kernel
     const std::int64_t ownInput = input.learns() ? input.bytes() : 0;
     const std::int64_t ownKernel = kernel.learns() ? kernel.bytes() : 0;
     const std::int64_t forInput = input.learns() ? arranged + std::max(kernel.bytes(), ownInput + chunk) : 0;
-    const std::int64_t oneRun = arranged * run / spec_.positionalKernel;
+    const std::int64_t oneRun = pass_.onCuda ? arranged * run / spec_.positionalKernel : 0;
     const std::int64_t forKernel = kernel.learns() ? ownInput + ownKernel + std::max(chunk + oneRun, ownKernel) : 0;
     return made(output, {input, kernel},
                 {kernel.learns() ? input.memory : nullptr, input.learns() ? kernel.memory : nullptr},
@@ -277,6 +313,12 @@ Counted CountedOps::attention(const Tensor& query, const Tensor& key, const Tens
     const AttentionCase own{pass_.onCuda,  pass_.device.precision == "bf16",
                             spec_.heads,   spec_.hidden / spec_.heads,
                             pass_.longest, site.rate};
+    if (forms().packedAttention && own.isPackable(pass_.frames.size()) && bias.table == noTensor) {
+        return flashAttention(query, key, value);
+    }
+    if (!own.isFused() && !pass_.onCuda && bias.table == noTensor) {
+        return cpuAttention(query, key, value);
+    }
     return own.isFused() && bias.table == noTensor ? fusedAttention(query, key, value, site.rate)
                                                    : blockwiseAttention(query, key, value, bias, site.rate);
 }
@@ -312,6 +354,22 @@ Counted CountedOps::fusedAttention(const Tensor& query, const Tensor& key, const
                                {scratch.backward});
     const bool oneCall = pass_.frames.size() == 1 || pass_.method.kernels.padded;
     return oneCall ? output : made(like(output), {output}, {}, {0, Tape::Gradients::Views});
+}
+
+Counted CountedOps::cpuAttention(const Tensor& query, const Tensor& key, const Tensor& value) const {
+    const AttentionTiles tiles{pass_.longest, spec_.hidden / spec_.heads};
+    const std::int64_t workers = std::min(pass_.device.threads, spec_.heads);
+    const Tensor output = like(query);
+    pass_.ledger.touch(4 * workers * tiles.values(false));
+    return made(output, {query, key, value}, {query.memory, key.memory, value.memory},
+                {4 * workers * tiles.values(true)});
+}
+
+Counted CountedOps::flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) const {
+    const Tensor output = like(query);
+    const Ledger::Held sums = pass_.ledger.hold(4 * spec_.heads * query.rows + 2 * cudaBlockGranule);
+    return made(output, {query, key, value}, {query.memory, key.memory, value.memory, output.memory, sums},
+                {packedAttentionScratch(spec_, std::ssize(pass_.frames), query.rows)});
 }
 
 } // namespace headroom

@@ -90,9 +90,16 @@ private:
     [[nodiscard]] Tensor biasByDistance(TensorId table) const;
     [[nodiscard]] std::int64_t maskScratch(const Tensor& input) const;
 
+    [[nodiscard]] const QuickForms& forms() const { return pass_.device.forms; }
+
+    [[nodiscard]] Tensor joinedCnn() const;
+    [[nodiscard]] Tensor inSlices(std::int64_t frames, std::int64_t slice) const;
     [[nodiscard]] Tensor clipCnn(std::int64_t samples, std::int64_t frames) const;
     [[nodiscard]] Tensor cnnSpan(std::int64_t frames) const;
-    [[nodiscard]] Tensor positionalProducts(const Tensor& input, const Tensor& kernel) const;
+    [[nodiscard]] Tensor positionalProducts(const Tensor& input, const Tensor& kernel, std::int64_t longest) const;
+    [[nodiscard]] Tensor joinedPositional(const Tensor& input, const Tensor& kernel) const;
+    [[nodiscard]] Tensor cpuAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
+    [[nodiscard]] Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                             const PositionBias<Tensor>& bias, double rate) const;
     [[nodiscard]] Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const;

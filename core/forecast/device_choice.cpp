@@ -36,6 +36,12 @@ DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
 
 } // namespace
 
+void DeviceChoice::warnOfFallbacks(std::vector<Notice>& notices) const {
+    for (const std::string& fallback : fallbacks) {
+        notices.push_back({fallback, true});
+    }
+}
+
 DeviceChoice choiceOfCpu(const Experiment& experiment) {
     const std::int64_t room = hostRoomFor(experiment);
     return withSettings({.device = "cpu",
@@ -70,7 +76,9 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
                          .totalBytes = card.totalBytes,
                          .contextBytes = std::max<std::int64_t>(unheld - free, 0),
                          .otherProgramsBytes = card.otherProgramsBytes,
-                         .processors = card.processors},
+                         .processors = card.processors,
+                         .tf32 = experiment.device.tf32 && card.major >= ampere,
+                         .forms = {true, true, card.major >= ampere, true, true}},
                         experiment);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/monitor.h"
 #include "experiment/experiment.h"
 #include "forecast/cards.h"
 
@@ -7,6 +8,17 @@ namespace headroom {
 
 /// CUDA's caching allocator rounds every block up to a multiple of this.
 constexpr std::int64_t cudaBlockGranule = 512;
+
+/// Forms of the work that spare a card launches and waits. Each is tried against its plain form when the card is
+/// opened.
+struct QuickForms {
+    bool pinnedCopies = false;     ///< Copies go through pinned memory, and nothing waits for them.
+    bool fusedDropout = false;     ///< One kernel hashes and applies a mask.
+    bool packedAttention = false;  ///< In bf16, one call of flash attention serves all clips.
+    bool joinedPositional = false; ///< The positional conv takes all clips as one, with zeros between them.
+    bool joinedCnn = false;        ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
+    bool operator==(const QuickForms&) const = default;
+};
 
 /// The device of a run, with what "auto" came to.
 struct DeviceChoice {
@@ -25,12 +37,16 @@ struct DeviceChoice {
     std::int64_t contextBytes = 0; ///< What CUDA itself takes for this process.
     std::int64_t otherProgramsBytes = 0;
     std::int64_t processors = 0;
+    bool tf32 = false;
+    QuickForms forms;
+    std::vector<std::string> fallbacks; ///< For the user: each form that failed its trial.
 
     std::int64_t keepFreeBytes = 0; ///< Of main memory.
     // Among several ranks only:
     std::optional<std::string> host;
 
     [[nodiscard]] bool isCpu() const { return device == "cpu"; }
+    void warnOfFallbacks(std::vector<Notice>& notices) const;
 };
 
 DeviceChoice choiceOfCpu(const Experiment& experiment);

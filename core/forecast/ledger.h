@@ -87,6 +87,7 @@ public:
         : ledger_(ledger), recording_(recording), gradientsHeld_(gradientsHeld) {}
 
     [[nodiscard]] bool isRecording() const { return recording_; }
+    [[nodiscard]] bool holdsGradients() const { return gradientsHeld_; }
     [[nodiscard]] static int weightSource(int tensor) { return Counted::nowhere - 1 - tensor; }
 
     /// Puts the operation that made `output` on the tape, if any input learns.

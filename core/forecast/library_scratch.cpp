@@ -80,6 +80,10 @@ Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec,
     return {splits > 1 ? splits * frames * rowBytes : 0, 128 * blocksOf(frames, 128) * rowBytes};
 }
 
+std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t rows) {
+    return 4 * (rows + 128 * clips) * spec.heads * (32 * blocksOf(spec.hidden / spec.heads, 32) + 1);
+}
+
 Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,
                     const Counted& output, std::int64_t groups) {
     const bool half = input.itemBytes == 2;

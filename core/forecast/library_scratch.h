@@ -23,6 +23,8 @@ std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int
 /// Of one call, on `clips` of `frames` each.
 Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec, std::int64_t clips,
                               std::int64_t frames, double dropoutRate);
+/// Of flash attention's backward pass over a pack.
+std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t rows);
 /// Only a plain script has these. The CPU's rules are those of oneDNN with AVX2, and cuDNN's is a guess.
 Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,
                     const Counted& output, std::int64_t groups);

@@ -8,14 +8,15 @@
 namespace headroom {
 namespace {
 
-/// As model/encoder.cpp has it. Clips pass one at a time, so only the longest counts.
+/// As model/encoder.cpp has it. Where clips pass one at a time, only the longest counts.
 Flow<Counted> countPrefix(const CountedPass& pass, Block last) {
     std::vector<Counted> packs;
     for (const std::int64_t width : pass.model.prefixWidths(last)) {
         packs.push_back(CountedOps(pass).make(pass.rows, width));
     }
-    const CountedPass alone(pass.model, pass.device, {std::ranges::max(pass.samples)}, pass.method, false, pass.tape,
-                            pass.ledger);
+    const CountedPass alone(pass.model, pass.device,
+                            pass.device.forms.joinedCnn ? pass.samples : std::vector{std::ranges::max(pass.samples)},
+                            pass.method, false, pass.tape, pass.ledger);
     Flow<Counted> scratch;
     Network(pass.model, CountedOps(alone), 0, std::nullopt).encode(scratch, cnnBlock, last);
     return Flow<Counted>::afterPrefix(packs, pass.model.selection.isTapped(last));

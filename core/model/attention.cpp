@@ -1,14 +1,16 @@
 #include "model/attention.h"
 
 #include "device/cuda.h"
+#include "device/transfer.h"
+#include "model/cpu_attention.h"
 #include "model/kept_value.h"
 #include "plan/memory_plan.h"
 
+#include <ATen/ops/_flash_attention_forward.h>
 #include <ATen/ops/_softmax_backward_data.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
-#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -185,7 +187,28 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
     return outputs.size() == 1 ? outputs.front() : at::cat(outputs);
 }
 
+/// Its masks are drawn for the pack: a recomputed layer has the same ones, and another cut of the step has others.
+at::Tensor flashAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                          const AttentionShape& shape, const Dropout& dropout) {
+    if (dropout.rate > 0) {
+        seedCudaCard(query.device().index(), shape.clips.front().with(dropout.site.bits()).bits());
+    }
+    const auto inHeads = [&](const at::Tensor& rows) { return rows.unflatten(1, {shape.heads, -1}); };
+    const std::int64_t longest = std::ranges::max(shape.frames);
+    return std::get<0>(at::_flash_attention_forward(inHeads(query), inHeads(key), inHeads(value), shape.starts,
+                                                    shape.starts, longest, longest, dropout.rate, false, false))
+        .flatten(1);
+}
+
 } // namespace
+
+at::Tensor clipStarts(const std::vector<std::int64_t>& frames, c10::Device device) {
+    std::vector<std::int32_t> starts{0};
+    for (const std::int64_t count : frames) {
+        starts.push_back(starts.back() + static_cast<std::int32_t>(count));
+    }
+    return upload(starts, at::kInt, device);
+}
 
 at::Tensor GatedBias::reach(const at::Tensor& all, std::int64_t first, std::int64_t count, std::int64_t frames) {
     return all.narrow(1, all.size(1) / 2 - (first + count - 1), frames + count - 1);
@@ -212,7 +235,7 @@ at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, 
         }
         buckets.push_back(bucket + (distance > 0 ? oneWay : 0));
     }
-    return table.t().index_select(1, at::tensor(buckets).to(table.device()));
+    return table.t().index_select(1, upload(buckets, at::kLong, table.device()));
 }
 
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
@@ -223,6 +246,12 @@ at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const
                             query.size(1) / shape.heads,
                             std::ranges::max(shape.frames),
                             dropout.rate};
+    if (shape.starts.defined() && own.isPackable(shape.frames.size()) && !bias.gates.defined()) {
+        return flashAttention(query, key, value, shape, dropout);
+    }
+    if (!own.isFused() && query.is_cpu() && !bias.gates.defined()) {
+        return cpuAttention(query, key, value, shape, dropout);
+    }
     if (!own.isFused() || bias.gates.defined()) {
         const auto ifAny = [](const at::Tensor& input) {
             return input.defined() ? std::optional(input) : std::nullopt;

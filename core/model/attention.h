@@ -8,7 +8,11 @@ struct AttentionShape {
     std::vector<std::int64_t> frames; ///< Of each clip in the pack.
     std::int64_t heads = 1;
     std::vector<RandomKey> clips; ///< With dropout: the key of each.
+    at::Tensor starts;            ///< For QuickForms::packedAttention: from clipStarts().
 };
+
+/// int32: each clip's first row, and the end of the last.
+at::Tensor clipStarts(const std::vector<std::int64_t>& frames, c10::Device device);
 
 /// WavLM's addition to the scores. Both are fp32, and undefined where there is none.
 struct GatedBias {

@@ -74,17 +74,8 @@ public:
     }
 
     at::Tensor operator()(std::int64_t first, std::int64_t frames) const {
-        at::Tensor signal;
-        for (std::size_t i = 0; i < spec_.convs.size(); ++i) {
-            const ConvLayout& layout = plan_.encoder.convs[i];
-            signal = i == 0 ? firstConv(waveform_.narrow(0, first * spec_.framing().hop, spec_.samplesFor(frames)))
-                            : laterConv(signal, layout.conv, spec_.convs[i].stride);
-            if (spec_.cnnNorm == CnnNorm::Layer) {
-                signal = weights_.layerNorm(signal, layout.norm, cnnNormEpsilon);
-            }
-            signal = applyActivation(signal, spec_.cnnActivation);
-        }
-        return signal;
+        return finishCnn(firstConv(waveform_.narrow(0, first * spec_.framing().hop, spec_.samplesFor(frames))), plan_,
+                         weights_, type_);
     }
 
 private:
@@ -98,11 +89,6 @@ private:
         }
         const auto [scale, shift] = firstNorm_->scaleAndShift(weights_, layout);
         return leanLinear(windows, kernel.mul(scale.unsqueeze(1)), shift);
-    }
-
-    [[nodiscard]] at::Tensor laterConv(const at::Tensor& signal, const Affine& conv, std::int64_t stride) const {
-        return withBias(StridedConv::apply(signal.to(type_), weights_[conv.weight], stride),
-                        weights_.as(conv.bias, type_));
     }
 
     at::Tensor waveform_;
@@ -128,11 +114,34 @@ FirstNorm::FirstNorm(const at::Tensor& waveform, const ConvSpec& conv) {
     covariance_ = products.div_(windows.size(0)).sub_(mean_.outer(mean_));
 }
 
+FirstNorm::FirstNorm(const at::Tensor& products) {
+    const std::int64_t taps = products.size(1) - 1;
+    const at::Tensor means = products.div(products.narrow(1, taps, 1).narrow(2, taps, 1)).narrow(1, 0, taps);
+    mean_ = means.select(2, taps);
+    covariance_ = means.narrow(2, 0, taps).sub(mean_.unsqueeze(2).mul(mean_.unsqueeze(1)));
+}
+
 std::pair<at::Tensor, at::Tensor> FirstNorm::scaleAndShift(const Parameters& weights, const ConvLayout& layout) const {
     const at::Tensor kernel = weights[layout.conv.weight].squeeze(1).to(at::kDouble);
-    const at::Tensor variance = kernel.mm(covariance_).mul(kernel).sum(1).clamp_min(0);
+    const at::Tensor variance = kernel.matmul(covariance_).mul(kernel).sum(-1).clamp_min(0);
     const at::Tensor scale = variance.add(cnnNormEpsilon).rsqrt().mul(weights[layout.norm.weight]);
-    return {scale.to(at::kFloat), weights[layout.norm.bias].sub(kernel.mv(mean_).mul(scale)).to(at::kFloat)};
+    return {scale.to(at::kFloat), weights[layout.norm.bias].sub(mean_.matmul(kernel.t()).mul(scale)).to(at::kFloat)};
+}
+
+at::Tensor finishCnn(at::Tensor signal, const ModelPlan& plan, const Parameters& weights, at::ScalarType type) {
+    for (std::size_t i = 0; i < plan.spec.convs.size(); ++i) {
+        const ConvLayout& layout = plan.encoder.convs[i];
+        if (i > 0) {
+            signal =
+                withBias(StridedConv::apply(signal.to(type), weights[layout.conv.weight], plan.spec.convs[i].stride),
+                         weights.as(layout.conv.bias, type));
+        }
+        if (plan.spec.cnnNorm == CnnNorm::Layer) {
+            signal = weights.layerNorm(signal, layout.norm, cnnNormEpsilon);
+        }
+        signal = applyActivation(signal, plan.spec.cnnActivation);
+    }
+    return signal;
 }
 
 at::Tensor runCnn(const at::Tensor& waveform, const ModelPlan& plan, const Parameters& weights, at::ScalarType type,

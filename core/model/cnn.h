@@ -14,8 +14,12 @@ constexpr double cnnNormEpsilon = 1e-5; // The CNN's norms do not follow the con
 class FirstNorm {
 public:
     FirstNorm(const at::Tensor& waveform, const ConvSpec& conv);
+    /// Of several clips, from fp64 [clips, taps + 1, taps + 1]: the sums of products of their windows, each with a one
+    /// at its end.
+    explicit FirstNorm(const at::Tensor& products);
 
-    /// fp32 [channels] each. The normalised output is the conv's, without its bias, times the first plus the second.
+    /// fp32 [channels] each, or [clips, channels]. The normalised output is the conv's, without its bias, times the
+    /// first plus the second.
     [[nodiscard]] std::pair<at::Tensor, at::Tensor> scaleAndShift(const Parameters& weights,
                                                                   const ConvLayout& layout) const;
 
@@ -23,6 +27,9 @@ private:
     at::Tensor mean_;
     at::Tensor covariance_;
 };
+
+/// From what the first conv gives, after any group norm.
+at::Tensor finishCnn(at::Tensor signal, const ModelPlan& plan, const Parameters& weights, at::ScalarType type);
 
 /// One clip, [samples] to [frames, channels]. With `sliceFrames` above 0 it keeps nothing for the backward pass.
 at::Tensor runCnn(const at::Tensor& waveform, const ModelPlan& plan, const Parameters& weights, at::ScalarType type,

@@ -1,6 +1,8 @@
 #include "model/dropout.h"
 
+#include "device/device.h"
 #include "model/kept_value.h"
+#include "model/mask_kernels.h"
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
@@ -13,41 +15,12 @@
 namespace headroom {
 namespace {
 
-// A 32-bit mixer of the multiply-xorshift family, which both a vector unit and tensor operations can run.
-constexpr std::uint32_t columnStep = 0x9E3779B9U;
-constexpr std::uint32_t firstMultiplier = 0x21F0AAADU;
-constexpr std::uint32_t secondMultiplier = 0x735A2D97U;
-
-/// More than the frames of the longest clip that is read.
-constexpr std::int64_t columnsPerGroup = 1 << 20;
-
-/// An element survives when its hash, read as a signed number, is at least this.
 std::int32_t survivalThreshold(double rate) {
     return static_cast<std::int32_t>(rate * 0x1p32 - 0x1p31);
 }
 
 std::int32_t asSigned(std::uint64_t bits) {
     return std::bit_cast<std::int32_t>(static_cast<std::uint32_t>(bits));
-}
-
-struct RowMask {
-    std::uint32_t offset;
-    std::uint32_t twist;
-    std::int32_t threshold;
-    float scale;
-};
-
-#if defined(__x86_64__) && !defined(__clang__)
-__attribute__((target_clones("avx512f", "avx2", "default")))
-#endif
-void maskRow(const float* input, float* output, std::uint32_t count, RowMask mask) {
-#pragma omp simd
-    for (std::uint32_t column = 0; column < count; ++column) {
-        std::uint32_t hash = column * columnStep + mask.offset;
-        hash = ((hash ^ (hash >> 16U)) * firstMultiplier) ^ mask.twist;
-        hash = (hash ^ (hash >> 15U)) * secondMultiplier;
-        output[column] = input[column] * (static_cast<std::int32_t>(hash) >= mask.threshold ? mask.scale : 0.0F);
-    }
 }
 
 /// ATen has no unsigned 32-bit arithmetic: a signed shift, with the copied sign bits cleared, stands in.
@@ -75,35 +48,23 @@ at::Tensor Dropout::operator()(const at::Tensor& input) const {
 }
 
 at::Tensor Dropout::masked(const at::Tensor& input) const {
-    if (!input.is_cpu()) {
+    if (input.numel() == 0 || !(input.is_cpu() || quickForms().fusedDropout)) {
         return maskedPortably(input);
     }
-    const at::Tensor source = input.to(at::kFloat);
-    const at::Tensor result = at::empty_like(source);
-    maskOnCpu(source, result);
-    return result.to(input.scalar_type());
+    at::Tensor result = at::empty_like(input);
+    (input.is_cpu() ? maskOnCpu : maskOnCard)(input, result, rowKeys, key());
+    return result;
 }
 
-void Dropout::maskOnCpu(const at::Tensor& source, const at::Tensor& result) const {
-    const auto* keys = rowKeys.const_data_ptr<std::int32_t>();
-    const auto* from = source.const_data_ptr<float>();
-    auto* to = result.data_ptr<float>();
-    const std::int64_t rowCount = source.size(-2);
-    const std::int64_t columns = source.size(-1);
-    RowMask mask{0, 0, survivalThreshold(rate), static_cast<float>(1 / (1 - rate))};
-    for (std::int64_t line = 0; line * columns < source.numel(); ++line) {
-        const std::int64_t row = line % rowCount;
-        const auto firstColumn = static_cast<std::uint32_t>(line / rowCount * columnsPerGroup);
-        mask.offset = static_cast<std::uint32_t>(keys[2 * row] ^ asSigned(site.bits())) + firstColumn * columnStep;
-        mask.twist = static_cast<std::uint32_t>(keys[2 * row + 1] ^ asSigned(site.bits() >> 32U));
-        maskRow(from + line * columns, to + line * columns, static_cast<std::uint32_t>(columns), mask);
-    }
+MaskKey Dropout::key() const {
+    return {static_cast<unsigned>(site.bits()), static_cast<unsigned>(site.bits() >> 32U), survivalThreshold(rate),
+            static_cast<float>(1 / (1 - rate))};
 }
 
 at::Tensor Dropout::maskedPortably(const at::Tensor& input) const {
     at::Tensor columns = at::arange(input.size(-1), rowKeys.options());
     if (input.dim() == 3) {
-        columns = columns.add(at::arange(input.size(0), rowKeys.options()).view({-1, 1, 1}), columnsPerGroup);
+        columns = columns.add(at::arange(input.size(0), rowKeys.options()).view({-1, 1, 1}), asSigned(columnsPerGroup));
     }
     at::Tensor hash = columns.mul(asSigned(columnStep)).add(rowKeys.narrow(1, 0, 1).bitwise_xor(asSigned(site.bits())));
     xorWithShifted(hash, 16);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "model/mask_hash.h"
 
 #include <ATen/core/Tensor.h>
 
@@ -18,11 +19,10 @@ struct Dropout {
 
     /// For contiguous [groups, rows, columns], without autograd. A mask does not depend on how many columns there are.
     [[nodiscard]] at::Tensor masked(const at::Tensor& input) const;
-    /// The same from one fp32 tensor on the CPU into another, or into itself.
-    void maskOnCpu(const at::Tensor& source, const at::Tensor& result) const;
-    /// The same values through ATen operations alone. It serves every device but the CPU.
+    /// The same values through ATen operations alone. It serves a card that has no fused form.
     [[nodiscard]] at::Tensor maskedPortably(const at::Tensor& input) const;
 
+    [[nodiscard]] MaskKey key() const;
     /// The same site, for `count` rows from `first`.
     [[nodiscard]] Dropout rows(std::int64_t first, std::int64_t count) const;
 };

@@ -7,6 +7,32 @@
 namespace headroom {
 namespace {
 
+/// Clips that the cache lacks.
+struct Misses {
+    std::vector<Waveform> audio;
+    std::vector<Digest> keys;
+    std::vector<std::vector<at::Tensor>> rows; ///< Where each one's values go.
+};
+
+void makeUp(const Misses& misses, const Model& model, const PassSettings& settings, FrozenCache& cache) {
+    if (misses.audio.empty()) {
+        return;
+    }
+    Flow<at::Tensor> flow;
+    Network(model.plan, PassOps(model, misses.audio, {settings.method}), 0, std::nullopt)
+        .encode(flow, cnnBlock, cache.lastBlock());
+    std::int64_t first = 0;
+    for (std::size_t clip = 0; const std::vector<at::Tensor>& rows : misses.rows) {
+        const std::int64_t frames = rows.front().size(0);
+        for (std::size_t i = 0; i < rows.size(); ++i) {
+            rows[i].copy_((i + 1 < rows.size() ? flow.taps[i] : flow.state).narrow(0, first, frames));
+        }
+        cache.keep(misses.keys[clip], std::ssize(misses.audio[clip]), settings.draws.has_value(), rows);
+        first += frames;
+        ++clip;
+    }
+}
+
 Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
                                const std::vector<std::int64_t>& frames, FrozenCache& cache) {
     const Block last = cache.lastBlock();
@@ -14,6 +40,7 @@ Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> cli
     for (const std::int64_t width : model.plan.prefixWidths(last)) {
         packs.push_back(at::empty({std::reduce(frames.begin(), frames.end()), width}, model.compute.device));
     }
+    Misses misses;
     std::int64_t first = 0;
     for (std::size_t clip = 0; clip < clips.size(); first += frames[clip++]) {
         std::vector<at::Tensor> rows;
@@ -21,14 +48,14 @@ Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> cli
         for (const at::Tensor& pack : packs) {
             rows.push_back(pack.narrow(0, first, frames[clip]));
         }
-        cache.fill(clips[clip], settings.draws.has_value(), rows, [&] {
-            Flow<at::Tensor> flow;
-            Network(model.plan, PassOps(model, clips.subspan(clip, 1), {settings.method}), 0, std::nullopt)
-                .encode(flow, cnnBlock, last);
-            for (std::size_t i = 0; i < rows.size(); ++i) {
-                rows[i].copy_(i + 1 < rows.size() ? flow.taps[i] : flow.state);
-            }
-        });
+        if (const Digest key = cache.keyOf(clips[clip]); !cache.fetch(key, rows)) {
+            misses.audio.push_back(clips[clip]);
+            misses.keys.push_back(key);
+            misses.rows.push_back(rows);
+        }
+        if (!quickForms().joinedCnn || clip + 1 == clips.size()) {
+            makeUp(std::exchange(misses, {}), model, settings, cache);
+        }
     }
     return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
 }

@@ -11,8 +11,8 @@ struct Encoded {
     Flow<at::Tensor> flow;    ///< Its taps are fp32 [rows of all clips, hidden].
 };
 
-/// Through the blocks that this rank has. With a cache, the frozen prefix takes each clip alone, so a clip's frames are
-/// the same to the bit whether they were kept or not.
+/// Through the blocks that this rank has. With a cache, the CPU takes each clip alone through the frozen prefix, so its
+/// frames are the same to the bit whether they were kept or not.
 Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
                FrozenCache* cache = nullptr);
 

@@ -18,6 +18,7 @@ std::string describePrefix(const Model& model, Block last) {
                                 " ", static_cast<int>(spec.cnnNorm), " ", static_cast<int>(spec.cnnActivation), " ",
                                 static_cast<int>(spec.activation), " ", spec.heads, " ", spec.preNorm, " ",
                                 spec.normEpsilon, " ", spec.farthestBucket);
+    text += model.compute.tf32 ? " tf32" : "";
     for (const ConvSpec& conv : spec.convs) {
         text += c10::str(" stride ", conv.stride);
     }
@@ -40,6 +41,11 @@ Digest digestOfPrefix(const Model& model, Block last) {
     return digest;
 }
 
+std::size_t sizeOf(const std::vector<at::Tensor>& rows) {
+    return std::accumulate(rows.begin(), rows.end(), std::size_t{0},
+                           [](std::size_t sum, const at::Tensor& part) { return sum + part.nbytes(); });
+}
+
 /// Calls `use` with each tensor and its place in a blob that holds them end to end.
 template <typename Use>
 void forEachPart(const std::vector<at::Tensor>& rows, const std::string& blob, Use use) {
@@ -55,19 +61,34 @@ void forEachPart(const std::vector<at::Tensor>& rows, const std::string& blob, U
 FrozenCache::FrozenCache(const Model& model, Block lastBlock, BlobCache& blobs, std::int64_t cropSamples)
     : lastBlock_(lastBlock), blobs_(blobs), cropSamples_(cropSamples), prefix_(digestOfPrefix(model, lastBlock)) {}
 
-void FrozenCache::fill(const Waveform& clip, bool training, const std::vector<at::Tensor>& rows,
-                       const std::function<void()>& compute) {
-    const Digest key = prefix_.with(bytesOf(clip));
-    const std::size_t size =
-        std::accumulate(rows.begin(), rows.end(), std::size_t{0},
-                        [](std::size_t sum, const at::Tensor& part) { return sum + part.nbytes(); });
-    if (const auto blob = blobs_.find(key); blob && blob->size() == size) {
-        forEachPart(rows, *blob, [](const at::Tensor& part, const at::Tensor& kept) { part.copy_(kept); });
-        return;
+Digest FrozenCache::keyOf(const Waveform& clip) const {
+    return prefix_.with(bytesOf(clip));
+}
+
+bool FrozenCache::fetch(const Digest& key, const std::vector<at::Tensor>& rows) {
+    const auto blob = blobs_.find(key);
+    if (!blob || blob->size() != sizeOf(rows)) {
+        return false;
     }
-    compute();
-    if (!training || std::ssize(clip) != cropSamples_) {
-        blobs_.store(key, size, [&](std::string& blob) {
+    forEachPart(rows, *blob,
+                [](const at::Tensor& part, const at::Tensor& kept) { part.copy_(upload(kept, part.device())); });
+    return true;
+}
+
+void FrozenCache::keep(const Digest& key, std::int64_t samples, bool training, const std::vector<at::Tensor>& rows) {
+    if (!training || samples != cropSamples_) {
+        arriving_.emplace_back(key, std::vector<Download>(rows.begin(), rows.end()));
+    }
+    store(false);
+}
+
+void FrozenCache::store(bool waits) {
+    while (!arriving_.empty() && (waits || arriving_.front().second.back().hasArrived())) {
+        const Digest key = arriving_.front().first;
+        std::vector<at::Tensor> rows;
+        std::ranges::transform(arriving_.front().second, std::back_inserter(rows), &Download::values);
+        arriving_.pop_front();
+        blobs_.store(key, sizeOf(rows), [&](std::string& blob) {
             forEachPart(rows, blob, [](const at::Tensor& part, const at::Tensor& kept) { kept.copy_(part); });
         });
     }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include "device/transfer.h"
 #include "model/model.h"
 #include "run/blob_cache.h"
+
+#include <deque>
 
 namespace headroom {
 
@@ -13,15 +16,21 @@ public:
 
     [[nodiscard]] Block lastBlock() const { return lastBlock_; }
 
-    /// Fills contiguous fp32 tensors from the cache. Failing that it calls `compute`, and keeps what that put in them.
-    void fill(const Waveform& clip, bool training, const std::vector<at::Tensor>& rows,
-              const std::function<void()>& compute);
+    [[nodiscard]] Digest keyOf(const Waveform& clip) const;
+    /// Fills contiguous fp32 tensors, if it has the key.
+    bool fetch(const Digest& key, const std::vector<at::Tensor>& rows);
+    /// What a card has made is stored once it has arrived, at the latest by settle().
+    void keep(const Digest& key, std::int64_t samples, bool training, const std::vector<at::Tensor>& rows);
+    void settle() { store(true); }
 
 private:
+    void store(bool waits);
+
     Block lastBlock_;
     BlobCache& blobs_;
     std::int64_t cropSamples_;
     Digest prefix_;
+    std::deque<std::pair<Digest, std::vector<Download>>> arriving_;
 };
 
 } // namespace headroom

@@ -1,5 +1,6 @@
 // The operations of PassOps that only heads use.
 
+#include "device/transfer.h"
 #include "model/pass_ops.h"
 
 #include <ATen/CPUGeneratorImpl.h>
@@ -77,7 +78,8 @@ at::Tensor PassOps::clipDropout(const Tensor& input, const DropoutSite& site) co
         return input;
     }
     return Dropout{site.rate, site.key(),
-                   makeRowKeys(batch_->keys, std::vector<std::int64_t>(frames().size(), 1)).to(input.device())}(input);
+                   upload(makeRowKeys(batch_->keys, std::vector<std::int64_t>(frames().size(), 1)), input.device())}(
+        input);
 }
 
 at::Tensor PassOps::withNeighbours(const Tensor& input, const DelaySpec& delay) {
@@ -111,7 +113,7 @@ at::Tensor PassOps::maskedRows(const Tensor& input) const {
             }
         }
     }
-    return input.index_select(0, toDevice(places, at::kLong, input.device()));
+    return input.index_select(0, upload(places, at::kLong, input.device()));
 }
 
 at::Tensor PassOps::codeUsage(const Tensor& scores) const {
@@ -119,7 +121,7 @@ at::Tensor PassOps::codeUsage(const Tensor& scores) const {
     const Tensor shares = batch_->settings.draws
                               ? groups.softmax(2)
                               : groups.new_zeros(groups.sizes()).scatter_(2, groups.argmax(2, true), 1);
-    const Tensor counts = toDevice(batch_->contrasted, at::kLong, scores.device()).to(at::kFloat).unsqueeze(1);
+    const Tensor counts = upload(batch_->contrasted, at::kLong, scores.device()).to(at::kFloat).unsqueeze(1);
     const Tensor usage = stackEach(shares.flatten(1).split_with_sizes(batch_->contrasted),
                                    [](const Tensor& rows, std::size_t) { return rows.sum(0); });
     return at::cat({at::constant_pad_nd(counts, {0, ContrastiveRow::usage - 1}), usage}, 1);
@@ -133,7 +135,7 @@ std::pair<at::Tensor, at::Tensor> PassOps::quantise(const Tensor& scores, Tensor
         for (std::size_t clip = 0; const Tensor& own : noise.split_with_sizes(batch_->contrasted)) {
             own.uniform_(0, 1, generatorOf(batch_->keys[clip++], "gumbel"));
         }
-        noise = noise.clamp_min_(1e-20).log_().neg_().log_().neg_().to(scores.device());
+        noise = upload(noise.clamp_min_(1e-20).log_().neg_().log_().neg_(), scores.device());
         weights = noise.add_(weights).div_(draws->gumbelTemperature).softmax(2);
     }
     // Exactly one and zero, with the soft weights' gradient.
@@ -154,7 +156,7 @@ at::Tensor PassOps::contrast(const Tensor& guesses, const Tensor& targets, const
         if (count == 0) {
             return own.new_zeros({ContrastiveRow::usage - 1});
         }
-        const Tensor places = drawCandidates(count, spec.negatives, batch_->keys[clip]).to(own.device());
+        const Tensor places = upload(drawCandidates(count, spec.negatives, batch_->keys[clip]), own.device());
         const Tensor twins = places.new_ones(places.sizes(), at::kBool);
         for (const Tensor& group : ownCodes[clip].unbind(1)) {
             twins.logical_and_(group.take(places).eq(group.unsqueeze(1)));

@@ -2,9 +2,11 @@
 
 #include "base/digest.h"
 #include "device/cuda.h"
+#include "device/transfer.h"
 #include "model/activation.h"
 #include "model/attention.h"
 #include "model/cnn.h"
+#include "model/joined_cnn.h"
 #include "model/linear.h"
 #include "model/positional_conv.h"
 #include "model/stock_kernels.h"
@@ -60,13 +62,16 @@ PassOps::PassOps(const Model& model, std::span<const Waveform> clips, Outline ou
             padding.insert(padding.end(), static_cast<std::size_t>(frames), 0);
             padding.insert(padding.end(), static_cast<std::size_t>(batch.rows.front() - frames), 1);
         }
-        batch.padding = toDevice(padding, at::kBool, device).view({std::ssize(clips), -1});
+        batch.padding = upload(padding, at::kBool, device).view({std::ssize(clips), -1});
     }
     if (settings.draws) {
-        batch.rowKeys = makeRowKeys(settings.draws->clips, batch.rows).to(device);
+        batch.rowKeys = upload(makeRowKeys(settings.draws->clips, batch.rows), device);
         if (device.is_cuda() && chosen.storedMasks) {
             seedCudaCard(device.index(), settings.draws->step.bits());
         }
+    }
+    if (quickForms().packedAttention) {
+        batch.starts = clipStarts(batch.frames, device);
     }
     drawTimeMasks(batch);
     batch_ = std::make_shared<const Batch>(std::move(batch));
@@ -115,18 +120,24 @@ void PassOps::leave(Block block, const Tensor& output) const {
 
 at::Tensor PassOps::cnn() const {
     const Tagged tagged("convolution");
-    const auto [device, type] = model_.compute;
+    const c10::Device device = model_.compute.device;
+    const at::ScalarType type = model_.compute.type;
     if (kernels().stockConvs) {
         const std::vector<std::int64_t>& samples = outline().samples;
         const Tensor audio = at::zeros({std::ssize(samples), std::ranges::max(samples)}, at::TensorOptions(device));
         for (std::int64_t row = 0; const Waveform& clip : batch_->clips) {
-            audio[row++].narrow(0, 0, std::ssize(clip)).copy_(toDevice(clip, at::kFloat, device));
+            audio[row++].narrow(0, 0, std::ssize(clip)).copy_(upload(clip, at::kFloat, device));
         }
         return stockCnn(audio, samples, model_.plan, model_.parameters, type);
     }
+    const bool learns = at::GradMode::is_enabled() && model_.plan.selection.trains(cnnBlock);
+    if (quickForms().joinedCnn && frames().size() > 1 && !learns) {
+        return runJoinedCnn(batch_->clips, model_.plan, model_.parameters, model_.compute,
+                            joinedCnnFrames(batch_->settings.method));
+    }
     std::vector<Tensor> features;
     for (const Waveform& clip : batch_->clips) {
-        features.push_back(runCnn(toDevice(clip, at::kFloat, device), model_.plan, model_.parameters, type,
+        features.push_back(runCnn(upload(clip, at::kFloat, device), model_.plan, model_.parameters, type,
                                   batch_->settings.method.sliceFrames));
     }
     return joinedRows(features);
@@ -137,14 +148,14 @@ at::Tensor PassOps::augment(const Tensor& input) const {
     const auto& draws = batch_->settings.draws;
     Tensor state = input;
     if (!batch_->timeMask.empty()) {
-        state = at::where(toDevice(batch_->timeMask, at::kBool, state.device()).unsqueeze(1),
+        state = at::where(upload(batch_->timeMask, at::kBool, state.device()).unsqueeze(1),
                           model_.parameters[model_.plan.encoder.maskVector], state);
     }
     if (draws && spec.featureMask.probability > 0) {
         std::vector<Tensor> masked;
         for (std::size_t clip = 0; clip < frames().size(); ++clip) {
             const auto own = drawSpanMask(spec.featureMask, spec.hidden, draws->clips[clip].with("feature mask"));
-            masked.push_back(toDevice(own, at::kBool, state.device()).expand({batch_->rows[clip], spec.hidden}));
+            masked.push_back(upload(own, at::kBool, state.device()).expand({batch_->rows[clip], spec.hidden}));
         }
         state = state.masked_fill(at::cat(masked), 0);
     }
@@ -167,7 +178,8 @@ at::Tensor PassOps::positional(const Tensor& input) const {
     // The CPU's batched products in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
     const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
-    return activate(withBias(positionalConv(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
+    const auto convolve = quickForms().joinedPositional && frames().size() > 1 ? joinedPositionalConv : positionalConv;
+    return activate(withBias(convolve(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
                     spec.cnnActivation);
 }
 
@@ -196,7 +208,7 @@ at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tens
     if (kernels().squareAttention) {
         return squareAttention(query, key, value, std::ssize(frames()), heads, batch_->padding, dropoutAt(site), gated);
     }
-    return packedAttention(query, key, value, {frames(), heads, batch_->keys}, dropoutAt(site), gated);
+    return packedAttention(query, key, value, {frames(), heads, batch_->keys, batch_->starts}, dropoutAt(site), gated);
 }
 
 at::Tensor PassOps::dropout(const Tensor& input, const DropoutSite& site) const {

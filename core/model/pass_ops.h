@@ -6,8 +6,6 @@
 #include "model/recompute.h"
 #include "plan/heads.h"
 
-#include <ATen/ops/from_blob.h>
-
 #include <span>
 
 namespace headroom {
@@ -116,18 +114,12 @@ private:
         std::vector<std::int64_t> frames;
         std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
         Tensor rowKeys;
+        Tensor starts;                        ///< For attention over the pack.
         Tensor padding;                       ///< bool [clips, rows]. Undefined when there is none.
         std::vector<RandomKey> keys;          ///< The draws' own, or from the outline's seeds.
         std::vector<std::uint8_t> timeMask;   ///< For every row. Empty without one.
         std::vector<std::int64_t> contrasted; ///< Each clip's share of maskedRows().
     };
-
-    template <typename Element>
-    static Tensor toDevice(const std::vector<Element>& values, at::ScalarType type, c10::Device device) {
-        // from_blob() takes no const pointer, and only reads here.
-        return at::from_blob(const_cast<Element*>(values.data()), {std::ssize(values)}, type)
-            .to(device, type, false, true);
-    }
 
     void drawTimeMasks(Batch& batch) const;
 

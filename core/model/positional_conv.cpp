@@ -1,5 +1,7 @@
 #include "model/positional_conv.h"
 
+#include "device/transfer.h"
+#include "model/cpu_positional.h"
 #include "model/kept_value.h"
 #include "plan/memory_plan.h"
 
@@ -8,8 +10,8 @@
 namespace headroom {
 namespace {
 
-/// Unfolding all 128 taps would copy the input 128 times. So a few are unfolded, and each product reads the result
-/// from a later row.
+/// CpuGroupedProducts through ATen. Unfolding all 128 taps would copy the input 128 times. So a few are unfolded, and
+/// each product reads the result from a later row.
 class GroupedProducts {
 public:
     GroupedProducts(const PositionalShape& shape, std::int64_t hidden, std::int64_t width, std::int64_t taps)
@@ -81,7 +83,8 @@ private:
     std::int64_t run_;
 };
 
-struct PositionalFunction : torch::autograd::Function<PositionalFunction> {
+template <typename Products>
+struct PositionalFunction : torch::autograd::Function<PositionalFunction<Products>> {
     /// `order` takes [groups, outputs, inputs, taps] to [groups, taps, read, written].
     static at::Tensor arranged(const at::Tensor& kernel, at::IntArrayRef order, at::ScalarType type) {
         return kernel.unflatten(0, {-1, kernel.size(1)})
@@ -97,7 +100,7 @@ struct PositionalFunction : torch::autograd::Function<PositionalFunction> {
             {kernel.requires_grad() ? pack : at::Tensor(), pack.requires_grad() ? kernel : at::Tensor()});
         context->saved_data["shape"] = keepForBackward(shape);
         context->saved_data["kernel"] = kernel.sizes().vec();
-        return GroupedProducts(shape, kernel.size(0), kernel.size(1), kernel.size(2))
+        return Products(shape, kernel.size(0), kernel.size(1), kernel.size(2))
             .convolve(pack, arranged(kernel, {0, 3, 2, 1}, pack.scalar_type()), kernel.size(2) / 2);
     }
 
@@ -106,8 +109,7 @@ struct PositionalFunction : torch::autograd::Function<PositionalFunction> {
         const auto saved = context->get_saved_variables();
         const auto sizes = context->saved_data["kernel"].toIntVector();
         const std::int64_t taps = sizes[2];
-        const GroupedProducts products(keptValue<PositionalShape>(context->saved_data["shape"]), sizes[0], sizes[1],
-                                       taps);
+        const Products products(keptValue<PositionalShape>(context->saved_data["shape"]), sizes[0], sizes[1], taps);
         torch::autograd::variable_list gradients(3);
         if (saved[1].defined()) {
             const at::Tensor reversed = arranged(saved[1].flip(2), {0, 3, 1, 2}, incoming[0].scalar_type());
@@ -124,7 +126,25 @@ struct PositionalFunction : torch::autograd::Function<PositionalFunction> {
 } // namespace
 
 at::Tensor positionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
-    return PositionalFunction::apply(pack, kernel, shape);
+    return pack.is_cpu() ? PositionalFunction<CpuGroupedProducts>::apply(pack, kernel, shape)
+                         : portablePositionalConv(pack, kernel, shape);
+}
+
+at::Tensor portablePositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
+    return PositionalFunction<GroupedProducts>::apply(pack, kernel, shape);
+}
+
+at::Tensor joinedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
+    std::vector<std::int64_t> rows;
+    for (std::int64_t next = 0; const std::int64_t frames : shape.frames) {
+        std::generate_n(std::back_inserter(rows), frames, [&] { return next++; });
+        next += kernel.size(2) / 2;
+    }
+    const std::int64_t length = rows.back() + 1;
+    const at::Tensor places = upload(rows, at::kLong, pack.device());
+    // index_copy_() would keep the pack for its backward pass.
+    const at::Tensor line = pack.new_zeros({length, pack.size(1)}).index_put_({places}, pack);
+    return positionalConv(line, kernel, {{length}, shape.chunkFrames}).index_select(0, places);
 }
 
 } // namespace headroom

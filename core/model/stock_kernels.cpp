@@ -2,6 +2,7 @@
 
 #include "model/activation.h"
 #include "model/cnn.h"
+#include "model/mask_kernels.h"
 
 #include <ATen/ops/conv1d.h>
 #include <ATen/ops/dropout.h>
@@ -91,7 +92,7 @@ at::Tensor storedDropout(const at::Tensor& input, const Dropout& dropout) {
     const std::int64_t rows = input.size(-2);
     for (std::int64_t clip = 0; clip < (input.dim() == 4 ? input.size(0) : 1); ++clip) {
         const at::Tensor part = input.dim() == 4 ? mask[clip] : mask;
-        dropout.rows(clip * rows, rows).maskOnCpu(part, part);
+        maskOnCpu(part, part, dropout.rows(clip * rows, rows).rowKeys, dropout.key());
     }
     mask = mask.to(input.scalar_type());
     return input.mul(mask);

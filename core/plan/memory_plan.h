@@ -66,6 +66,11 @@ struct AttentionCase {
     std::int64_t longestFrames = 0;
     double dropoutRate = 0;
 
+    /// Whether flash attention can take all the clips in one call.
+    [[nodiscard]] bool isPackable(std::size_t clips) const {
+        return clips > 1 && bf16 && headWidth % 8 == 0 && headWidth <= 128;
+    }
+
     /// Whether a fused kernel serves. The CPU's has no dropout, and CUDA's need aligned heads. Outside bf16, CUDA may
     /// take its memory-efficient kernel, whose backward pass counts the mask in 31 bits and would draw another.
     [[nodiscard]] bool isFused() const {
@@ -82,5 +87,22 @@ constexpr std::int64_t positionalTapsPerProduct = 16;
 constexpr std::int64_t positionalChunkFrames(const PassMethod& method) {
     return method.sliceFrames > 0 ? 256 : 1024;
 }
+constexpr std::int64_t joinedCnnFrames(const PassMethod& method) {
+    return method.sliceFrames > 0 && method.sliceFrames < 1024 ? method.sliceFrames : 1024;
+}
+
+/// What a thread holds for one head of one clip, in the CPU's attention with dropout.
+struct AttentionTiles {
+    std::int64_t frames;
+    std::int64_t width;
+
+    /// Of a row of scores: an odd number of cache lines, so that rows do not evict each other.
+    [[nodiscard]] std::int64_t step() const { return 16 * (((frames + 15) / 16) | 1); }
+    [[nodiscard]] std::int64_t queries() const { return frames < 48 ? frames : 48; }
+    [[nodiscard]] std::int64_t values(bool backward) const {
+        const std::int64_t each = width * step() + queries() * (step() + width);
+        return backward ? 2 * each + 3 * frames * width : each + frames * width;
+    }
+};
 
 } // namespace headroom

@@ -75,6 +75,8 @@ struct Framing {
     [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const {
         return samples < window ? 0 : (samples - window) / hop + 1;
     }
+    /// Those that the clip begins.
+    [[nodiscard]] std::int64_t hopsFor(std::int64_t samples) const { return (samples + hop - 1) / hop; }
     /// The samples that these frames are made from.
     [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return window + (frames - 1) * hop; }
 };

@@ -81,8 +81,10 @@ ModelPlan scoredPart(ModelPlan model, const std::vector<std::size_t>& places) {
     return model;
 }
 
-std::vector<Notice> noticesOf(const ModelPlan& model, const Dataset& dataset, const Experiment& settings) {
+std::vector<Notice> noticesOf(const InferenceJob& job, const Dataset& dataset, const Experiment& settings) {
+    const ModelPlan& model = job.model;
     std::vector<Notice> notices = model.warnings();
+    job.device.warnOfFallbacks(notices);
     const auto run = RunFolder::around(settings.model.source);
     if (run && settings.data.filters.empty() &&
         loadExperiment(run->experimentFile()).data.sources == settings.data.sources) {
@@ -186,7 +188,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
         output->write(scorer->table());
         output->commit();
     }
-    Evaluation evaluation{head.task.kind, scorer->totals(), head.labels, noticesOf(job.model, dataset, settings),
+    Evaluation evaluation{head.task.kind, scorer->totals(), head.labels, noticesOf(job, dataset, settings),
                           scorer->table()};
     if (head.labels.size() < known.size()) {
         evaluation.notices.push_back(

@@ -14,6 +14,12 @@ constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
 
 // Each describe() lists a struct's fields once, for both writing and reading.
 
+void describe(auto& field, QuickForms& value) {
+    field("pinned_copies", value.pinnedCopies)("fused_dropout", value.fusedDropout);
+    field("packed_attention", value.packedAttention)("joined_positional", value.joinedPositional);
+    field("joined_cnn", value.joinedCnn);
+}
+
 void describe(auto& field, DeviceChoice& value) {
     field("device", value.device)("name", value.name)("precision", value.precision);
     field("budget_bytes", value.budgetBytes)("micro_batch_frames", value.microBatchFrames)("threads", value.threads);
@@ -21,6 +27,7 @@ void describe(auto& field, DeviceChoice& value) {
     field("context_bytes", value.contextBytes)("other_programs_bytes", value.otherProgramsBytes);
     field("processors", value.processors)("half_precision", value.halfPrecision)("host", value.host);
     field("host_room_bytes", value.hostRoomBytes)("keep_free_bytes", value.keepFreeBytes);
+    field("tf32", value.tf32)("quick_forms", value.forms).ifAny("fallbacks", value.fallbacks);
 }
 
 void describe(auto& field, MemoryPlan& value) {

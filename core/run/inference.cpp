@@ -92,6 +92,7 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
         Prediction& prediction = predictions.clips.emplace_back(Prediction{job.clips[clip].source()});
         interpret(prediction, outputs, job.model, predictions.clips.front());
     });
+    job.device.warnOfFallbacks(predictions.notices);
     return predictions;
 }
 
@@ -113,6 +114,7 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
         refuse("{}: exists, and is not a file of features. Write them to a new .safetensors file.", file);
     }
     placeJob(job, settings, monitor);
+    job.device.warnOfFallbacks(notices);
     fs::create_directories(fs::absolute(file).parent_path());
     loadEngine().writeFeatures(job, file, monitor);
 

@@ -57,6 +57,7 @@ RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Mo
         notices.push_back({"Only training uses several devices. This is on the first alone."});
     }
     DeviceChoice device = loadEngine(monitor).chooseDevice(workload.experiment, workload.model.spec);
+    device.warnOfFallbacks(notices);
     const std::string lowered = limitToRoom(device);
     const Forecast forecast = forecastOf(workload, device);
     admit(forecast, lowered, notices);
@@ -66,6 +67,7 @@ RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Mo
 Division planDivision(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices) {
     std::string lowered;
     for (DeviceChoice& device : devices) {
+        device.warnOfFallbacks(notices);
         const std::string own = limitToRoom(device);
         lowered += lowered.ends_with(own) ? "" : own;
     }

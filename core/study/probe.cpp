@@ -74,6 +74,7 @@ private:
         std::ranges::transform(ids_, std::back_inserter(pass.clips),
                                [this](std::size_t id) { return job_.dataset.clips[id]; });
         pass.device = loadEngine(monitor).chooseDevice(experiment, spec);
+        pass.device.warnOfFallbacks(notices);
         pass.device.budgetBytes = std::min(pass.device.budgetBytes, pass.device.roomBytes);
         pass.mostSamples = mostSamples(experiment.data, spec);
         pass.strategy = experiment.memory.strategy;

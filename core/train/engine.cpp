@@ -2,6 +2,7 @@
 
 #include "device/cuda.h"
 #include "device/libraries.h"
+#include "model/form_trials.h"
 #include "train/measuring.h"
 #include "train/ranks/member.h"
 #include "train/reading.h"
@@ -73,6 +74,7 @@ public:
     DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) override {
         return runExclusively([&] {
             DeviceChoice device = chooseDeviceFor(experiment);
+            tryQuickForms(device);
             device.libraryBytes = measureLibraryBytes(device, spec);
             return device;
         });

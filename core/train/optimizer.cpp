@@ -11,6 +11,8 @@
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/stack.h>
 
+#include <cmath>
+
 namespace headroom {
 namespace {
 
@@ -111,7 +113,14 @@ double AdamW::gradientNorm() const {
             }
         }
     }
-    return gradients.empty() ? 0 : at::stack(at::_foreach_norm(gradients)).to(at::kDouble).norm().item<double>();
+    if (!gradients.empty() && gradients.front().is_cuda()) {
+        return at::stack(at::_foreach_norm(gradients)).to(at::kDouble).norm().item<double>();
+    }
+    double squares = 0; // The CPU's norm() has one thread.
+    for (const at::Tensor& gradient : gradients) {
+        squares += gradient.flatten().dot(gradient.flatten()).item<double>();
+    }
+    return std::sqrt(squares);
 }
 
 void AdamW::reserve() {

@@ -21,6 +21,14 @@ struct MicroBatch {
     bool isAbove = false;            ///< The next stage owes its gradients.
 };
 
+/// What the head gave for a micro-batch, on its way to the host.
+struct Verdict {
+    ClipIds clips;
+    Outputs outputs; ///< Without its values.
+    Download values;
+    Download sums;
+};
+
 template <typename Hook, typename... Arguments>
 void tell(const Hook& hook, const Arguments&... arguments) {
     if (hook) {
@@ -64,6 +72,10 @@ public:
         }
         if (failure_) {
             std::rethrow_exception(failure_);
+        }
+        takeVerdicts(true);
+        if (input_.cache != nullptr) {
+            input_.cache->settle();
         }
         tell(hooks_.afterPasses);
         return std::move(share_);
@@ -197,16 +209,27 @@ private:
 
     void score(MicroBatch& batch, const Outputs& outputs) {
         const at::Tensor sums = task_->sums(batch.clips, outputs);
-        for (std::size_t i = 0; const at::Tensor& own : outputs.onHost().byClip()) {
-            share_.outputs[batch.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
-        }
-        const Tally own = Tally::of(sums);
-        share_.sums.add(own);
-        if (share_.notFinite.empty() &&
-            !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
-            share_.notFinite = batch.clips;
-        }
+        verdicts_.push_back(
+            {batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
+        takeVerdicts(false);
         batch.results = {outputs.values, sums};
+    }
+
+    /// A card is waited for only once it has been given all of the step's passes.
+    void takeVerdicts(bool waits) {
+        for (; !verdicts_.empty() && (waits || verdicts_.front().sums.hasArrived()); verdicts_.pop_front()) {
+            Verdict& verdict = verdicts_.front();
+            verdict.outputs.values = verdict.values.values();
+            for (std::size_t i = 0; const at::Tensor& own : verdict.outputs.byClip()) {
+                share_.outputs[verdict.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
+            }
+            const Tally own = Tally::of(verdict.sums.values());
+            share_.sums.add(own);
+            if (share_.notFinite.empty() &&
+                !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
+                share_.notFinite = verdict.clips;
+            }
+        }
     }
 
     void backward(MicroBatch& batch) {
@@ -240,7 +263,7 @@ private:
         }
         // The slope of the loss is taken at the whole step's sums, and passed to this micro-batch's.
         const at::Tensor whole =
-            surveyed_.values.empty() ? sums : surveyed_.view().to(sums.device()).add(sums.sub(sums.detach()));
+            surveyed_.values.empty() ? sums : upload(surveyed_.view(), sums.device()).add(sums.sub(sums.detach()));
         task_->loss(all_, whole).mul(input_.lossScale).backward();
     }
 
@@ -279,6 +302,7 @@ private:
     std::size_t ownClips_ = 0;
     std::vector<MicroBatch> surveyedBatches_;
     Tally surveyed_;
+    std::deque<Verdict> verdicts_;
     StepShare share_;
     std::size_t thirdsDone_ = 0;
     std::exception_ptr failure_;

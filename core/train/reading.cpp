@@ -97,6 +97,9 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
                 work(encode(reading.model, audio,
                             {methodFor(plan, outlineOf(audio), reading.model.plan, false), std::nullopt, reading.hooks},
                             reading.cache));
+            if (reading.cache != nullptr) {
+                reading.cache->settle();
+            }
             reading.afterWork();
             results = std::move(made);
         });

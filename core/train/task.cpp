@@ -1,5 +1,7 @@
 #include "train/task.h"
 
+#include "device/transfer.h"
+
 #include <ATen/ops/ctc_loss.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
@@ -34,7 +36,7 @@ protected:
         for (const std::size_t clip : clips) {
             std::ranges::copy(valuesOfClip(clip), std::back_inserter(all));
         }
-        return at::tensor(all).view(outputs.values.sizes()).to(outputs.values.device());
+        return upload(all, at::kFloat, outputs.values.device()).view(outputs.values.sizes());
     }
 
 private:
@@ -50,7 +52,7 @@ public:
         const at::Tensor shares = truthOf(clips, outputs)
                                       .mul_(1 - smoothing)
                                       .add_(smoothing / static_cast<double>(job().classWeights.size()));
-        return outputs.values.mul(shares.mul_(at::tensor(job().classWeights).to(shares.options())))
+        return outputs.values.mul(shares.mul_(upload(at::tensor(job().classWeights).to(at::kFloat), shares.device())))
             .sum(at::kDouble)
             .neg();
     }
@@ -127,7 +129,7 @@ public:
         std::vector<at::Tensor> losses = outputs.byClip();
         for (std::size_t i = 0; at::Tensor & frames : losses) {
             const auto& tokens = targetOf(clips[i++]).tokens;
-            frames = at::ctc_loss(frames.unsqueeze(1).to(at::kDouble), at::tensor(tokens).to(frames.device()),
+            frames = at::ctc_loss(frames.unsqueeze(1).to(at::kDouble), upload(at::tensor(tokens), frames.device()),
                                   at::IntArrayRef{frames.size(0)}, at::IntArrayRef{std::ssize(tokens)},
                                   job().model.spec.blank, at::Reduction::Sum);
         }

@@ -91,6 +91,9 @@ private:
         if (outputs.requires_grad()) {
             outputs.mean().backward();
         }
+        if (cache != nullptr) {
+            cache->settle();
+        }
         waitFor(model_.compute.device);
         return watch.seconds();
     }

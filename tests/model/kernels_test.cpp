@@ -1,5 +1,7 @@
 #include "model/attention.h"
+#include "model/linear.h"
 #include "model/positional_conv.h"
+#include "model/small_product.h"
 #include "support/fixtures.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
@@ -7,6 +9,7 @@
 #include <ATen/Context.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
+#include <ATen/ops/linear.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/randn.h>
 
@@ -41,32 +44,83 @@ private Q_SLOTS:
     void theFormForCudaDrawsTheSameMask() {
         for (int seed = 0; seed < 20; ++seed) {
             const Dropout dropout = dropoutFor({3, 4 + seed}, 0.04 * (seed + 1), seed);
-            const at::Tensor input = seed % 2 == 0 ? at::randn({7 + seed, 33}) : at::randn({3, 7 + seed, 5 + seed});
+            const at::Tensor input =
+                seed % 2 == 0 ? at::randn({7 + seed, 33 + 300 * seed}) : at::randn({3, 7 + seed, 5 + seed});
             QVERIFY(dropout.maskedPortably(input).equal(dropout.masked(input)));
+            for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) {
+                QVERIFY(dropout.maskedPortably(input.to(type).to(at::kFloat))
+                            .to(type)
+                            .equal(dropout.masked(input.to(type))));
+            }
         }
     }
 
-    void blockwiseAttentionEqualsThePlainFormWithItsGradients() {
+    void smallProductsEqualAtensOnEachVectorUnit() {
+        for (std::uint64_t seed = 0; seed < 60; ++seed) {
+            const auto size = [&](const char* name, double most) {
+                return 1 + static_cast<std::int64_t>(most * RandomKey(seed).with(name).uniform());
+            };
+            const std::int64_t rows = size("rows", 20);
+            const std::int64_t columns = size("columns", 140);
+            const std::int64_t depth = size("depth", 220);
+            const at::Tensor left = seed % 2 == 0 ? at::randn({rows, depth}) : at::randn({depth, rows}).t();
+            const at::Tensor right = at::randn({depth, columns});
+            const at::Tensor before = at::randn({rows + 1, columns + 1});
+            const bool adds = seed % 3 == 0;
+            const at::Tensor expected = before.clone();
+            expected.narrow(0, 0, rows).narrow(1, 0, columns).addmm_(left, right, adds ? 1 : 0);
+            for (int unit = 0; unit <= static_cast<int>(widestVectorUnit()); ++unit) {
+                const at::Tensor sums = before.clone();
+                multiply({rows, columns, depth, left.const_data_ptr<float>(), left.stride(0), left.stride(1),
+                          right.const_data_ptr<float>(), columns, sums.data_ptr<float>(), columns + 1, adds},
+                         static_cast<VectorUnit>(unit));
+                VERIFY_AT_MOST(relativeGap(sums, expected), 2e-6);
+            }
+        }
+    }
+
+    void attentionEqualsThePlainFormWithItsGradients() {
         const AttentionShape shape{{1, 300, 128, 17}, 3};
         const Dropout dropout = dropoutFor(shape.frames, 0.2);
-        const at::Tensor input = at::randn({3, 446, 24}).requires_grad_();
-        const at::Tensor direction = at::randn({446, 24});
-        const at::Tensor blockwise = packedAttention(input[0], input[1], input[2], shape, dropout);
-        blockwise.backward(direction);
-        const at::Tensor blockwiseGradient = std::exchange(input.mutable_grad(), {});
-
-        std::vector<at::Tensor> plain;
-        std::int64_t first = 0;
-        for (const std::int64_t frames : shape.frames) {
-            const at::Tensor heads = input.narrow(1, first, frames).unflatten(2, {3, 8}).transpose(1, 2);
-            const at::Tensor weights = heads[0].matmul(heads[1].mT()).div(std::sqrt(8.0)).softmax(-1);
-            plain.push_back(
-                dropout.rows(first, frames).maskedPortably(weights).matmul(heads[2]).transpose(0, 1).flatten(1));
-            first += frames;
+        // A bias of zeros leads to the blockwise form.
+        const GatedBias zeros{at::ones({446, 3}).zero_(), at::ones({3, 599})};
+        for (const auto& [type, width, spread, tolerance] : {std::tuple{at::kFloat, 8, 1, 1e-5},
+                                                             {at::kFloat, 21, 4, 1e-5},
+                                                             {at::kBFloat16, 8, 1, 5e-3},
+                                                             {at::kHalf, 8, 1, 1e-3}}) {
+            const at::Tensor input = at::randn({3, 446, std::int64_t{3} * width}).mul(spread).to(type).requires_grad_();
+            const at::Tensor direction = at::randn(input[0].sizes()).to(type);
+            std::vector<at::Tensor> plain;
+            std::int64_t first = 0;
+            for (const std::int64_t frames : shape.frames) {
+                const at::Tensor heads =
+                    input.to(at::kFloat).narrow(1, first, frames).unflatten(2, {3, width}).transpose(1, 2);
+                const at::Tensor weights = heads[0].matmul(heads[1].mT()).div(std::sqrt(width)).softmax(-1);
+                plain.push_back(
+                    dropout.rows(first, frames).maskedPortably(weights).matmul(heads[2]).transpose(0, 1).flatten(1));
+                first += frames;
+            }
+            at::cat(plain).backward(direction.to(at::kFloat));
+            const at::Tensor expected = std::exchange(input.mutable_grad(), {});
+            for (const GatedBias& bias : {GatedBias(), zeros}) {
+                const at::Tensor output = packedAttention(input[0], input[1], input[2], shape, dropout, bias);
+                output.backward(direction);
+                VERIFY_AT_MOST(relativeGap(output, at::cat(plain)), tolerance);
+                VERIFY_AT_MOST(relativeGap(std::exchange(input.mutable_grad(), {}), expected), tolerance);
+            }
         }
-        at::cat(plain).backward(direction);
-        VERIFY_AT_MOST(relativeGap(blockwise, at::cat(plain)), 1e-5);
-        VERIFY_AT_MOST(relativeGap(blockwiseGradient, input.grad()), 1e-5);
+    }
+
+    void attentionHidesNoValueThatIsNotFinite() {
+        for (const double spoiled :
+             {std::numeric_limits<double>::quiet_NaN(), std::numeric_limits<double>::infinity()}) {
+            const at::Tensor input = at::randn({3, 40, 8});
+            input[1][17][3] = spoiled;
+            QVERIFY(packedAttention(input[0], input[1], input[2], {{40}, 1}, dropoutFor({40}, 0.1))
+                        .isnan()
+                        .any()
+                        .item<bool>());
+        }
     }
 
     void thePositionalProductsEqualTheConvolutionWithItsGradients() {
@@ -85,10 +139,29 @@ private Q_SLOTS:
                 clips.push_back(at::conv1d(clip.t(), kernel, {}, 1, taps / 2, 1, 3).narrow(1, 0, clip.size(0)).t());
             }
             const auto expected = withGradients(at::cat(clips));
-            const auto actual = withGradients(positionalConv(input, kernel, {frames, 32}));
-            for (std::size_t i = 0; i < expected.size(); ++i) {
-                VERIFY_AT_MOST(relativeGap(actual[i], expected[i]), 1e-5);
+            for (const auto convolve : {positionalConv, portablePositionalConv, joinedPositionalConv}) {
+                const auto actual = withGradients(convolve(input, kernel, {frames, 32}));
+                for (std::size_t i = 0; i < expected.size(); ++i) {
+                    VERIFY_AT_MOST(relativeGap(actual[i], expected[i]), 1e-5);
+                }
             }
+        }
+    }
+
+    void aLinearLayerAddsToTheGradientsThatAreHeld() {
+        std::vector<std::vector<at::Tensor>> gradients;
+        for (const bool lean : {false, true}) {
+            at::manual_seed(0);
+            std::vector leaves{at::randn({37, 20}), at::randn({11, 20}), at::randn({11})};
+            std::ranges::for_each(leaves, [](const at::Tensor& leaf) { leaf.requires_grad_(); });
+            for (int pass = 0; pass < 2; ++pass) {
+                (lean ? leanLinear(leaves[0], leaves[1], leaves[2]) : at::linear(leaves[0], leaves[1], leaves[2]))
+                    .backward(at::randn({37, 11}));
+            }
+            gradients.push_back({leaves[0].grad(), leaves[1].grad(), leaves[2].grad()});
+        }
+        for (std::size_t i = 0; i < 3; ++i) {
+            VERIFY_AT_MOST(relativeGap(gradients[1][i], gradients[0][i]), 1e-6);
         }
     }
 

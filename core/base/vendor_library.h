@@ -1,0 +1,32 @@
+#pragma once
+
+#include <dlfcn.h>
+
+namespace headroom {
+
+/// One of NVIDIA's libraries, whose functions give 0 for success. It stays loaded, as unloading one that has started is
+/// not safe.
+class VendorLibrary {
+public:
+    /// Null stands for all that the process has loaded.
+    explicit VendorLibrary(const char* file) : library_(::dlopen(file, RTLD_LAZY)) {}
+
+    [[nodiscard]] bool isThere() const { return library_ != nullptr; }
+
+    /// False if the library or the function is missing, or the call fails.
+    template <typename... Arguments>
+    bool call(const char* function, Arguments... arguments) const {
+        void* address = isThere() ? ::dlsym(library_, function) : nullptr;
+        return address != nullptr && reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) == 0;
+    }
+
+private:
+    void* library_;
+};
+
+inline const VendorLibrary& cudaDriver() {
+    static const VendorLibrary driver("libcuda.so.1");
+    return driver;
+}
+
+} // namespace headroom

@@ -1,0 +1,36 @@
+#pragma once
+
+// Copies between the host and a device. With QuickForms::pinnedCopies, the host does not wait for them.
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/core/Event.h>
+
+namespace headroom {
+
+/// On the CPU it is `onHost` itself. For a card, that may be changed or freed at once.
+at::Tensor upload(const at::Tensor& onHost, c10::Device device);
+
+/// A copy on any device.
+template <typename Element>
+at::Tensor upload(const std::vector<Element>& values, at::ScalarType type, c10::Device device) {
+    // from_blob() takes no const pointer, and only reads here.
+    const at::Tensor view = at::from_blob(const_cast<Element*>(values.data()), {std::ssize(values)}, type);
+    return device.is_cpu() ? view.clone() : upload(view, device);
+}
+
+/// A tensor's values on their way to the host. One that is there already is shared.
+class Download {
+public:
+    explicit Download(const at::Tensor& source);
+
+    [[nodiscard]] bool hasArrived() const { return !arrival_ || arrival_->query(); }
+    /// It waits if need be.
+    [[nodiscard]] const at::Tensor& values() const;
+
+private:
+    at::Tensor onHost_;
+    std::optional<c10::Event> arrival_;
+};
+
+} // namespace headroom

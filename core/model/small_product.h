@@ -1,0 +1,30 @@
+#pragma once
+
+// A product on one thread that reads its operands where they lie. BLAS would copy them first, which small ones do not
+// repay, and takes no rows that overlap.
+
+#include <cstdint>
+
+namespace headroom {
+
+/// sums[rows, columns] = left[rows, depth] x right[depth, columns]. A step is the distance between neighbours.
+struct SmallProduct {
+    std::int64_t rows;
+    std::int64_t columns;
+    std::int64_t depth;
+    const float* left;
+    std::int64_t leftRowStep;
+    std::int64_t leftDepthStep;
+    const float* right;
+    std::int64_t rightStep;
+    float* sums;
+    std::int64_t sumsStep;
+    bool adds = false; ///< To what `sums` holds.
+};
+
+enum class VectorUnit { Portable, Avx2, Avx512 };
+VectorUnit widestVectorUnit();
+
+void multiply(const SmallProduct& product, VectorUnit unit = widestVectorUnit());
+
+} // namespace headroom
