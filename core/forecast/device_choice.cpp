@@ -47,7 +47,7 @@ DeviceChoice choiceOfCpu(const Experiment& experiment) {
     return withSettings({.device = "cpu",
                          .name = cpuName(),
                          .precision = cpuHasFastBf16() ? "bf16" : "fp32",
-                         .microBatchFrames = 1000,
+                         .microBatchFrames = 2000,
                          .roomBytes = room,
                          .hostRoomBytes = room},
                         experiment);

@@ -64,14 +64,15 @@ private Q_SLOTS:
     }
 
     void oneLongClipDoesNotSlowTheOthers() {
-        const MemoryPlan plan = stated("63 x 3 s, 1 x 60 s", {{"model.taps", 10}, {"memory.budget", "2GiB"}}).plan;
+        const Json settings{{"model.taps", 10}, {"memory.budget", "2GiB"}, {"memory.micro_batch_frames", 1000}};
+        const MemoryPlan plan = stated("63 x 3 s, 1 x 60 s", settings).plan;
         QVERIFY(plan.recomputedLayers > 0 && plan.recomputedLayers < 9);
         QCOMPARE(plan.microBatchFrames, 1000);
         QCOMPARE(plan.methodFor(1000, false).recomputedLayers, 0);
     }
 
     void aLongClipThatIsOnlyEvaluatedDoesNotSlowTraining() {
-        const Json settings{{"memory.budget", "2.2GiB"}};
+        const Json settings{{"memory.budget", "2.2GiB"}, {"memory.micro_batch_frames", 1000}};
         const auto holdOutTheLast = [](Split& split, DeviceChoice&) { split.train.pop_back(); };
         const MemoryPlan plan = stated("64 x 10 s, 1 x 240 s", settings, {}, holdOutTheLast).plan;
         QVERIFY(plan.microBatchFrames == 1000 && plan.recomputedLayers == 0 && !plan.optimizerOnHost &&

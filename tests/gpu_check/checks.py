@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import torch
-from harness import SMALL_MODEL, Harness, Settings, read_tensors
+from harness import SMALL_MODEL, Harness, Settings, events_of, read_tensors
 
 ARCHITECTURES: dict[str, Settings] = {
     "group_post": {},
@@ -84,6 +84,14 @@ def rungs(harness: Harness) -> Settings:
         )
         gaps[name] = relative_gap(lowest, top)
     return {"passed": all(gap <= 1e-5 for gap in gaps.values()), "gaps": gaps}
+
+
+def quick_forms(harness: Harness) -> Settings:
+    """A form that falls back leaves the other checks nothing to find, so it fails here."""
+    if harness.device == "cpu":
+        return {"skipped": "Only a card has quick forms."}
+    start = events_of(Path(harness.train(SMALL_MODEL, harness.write_clips(UNEVEN_LENGTHS), {})["run"]))[0]
+    return {"passed": "fallbacks" not in start, "forms": start["quick_forms"], "fallbacks": start.get("fallbacks", [])}
 
 
 def sample_meter(harness: Harness) -> Settings:

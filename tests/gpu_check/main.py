@@ -20,6 +20,7 @@ from harness import Harness, Settings
 
 CHECKS = [
     checks.meter,
+    checks.quick_forms,
     checks.outputs,
     checks.gradients,
     checks.rungs,
