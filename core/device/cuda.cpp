@@ -5,6 +5,7 @@
 #include "device/cuda_events.h"
 
 #include <ATen/Context.h>
+#include <ATen/core/CachingHostAllocator.h>
 #include <ATen/ops/ones.h>
 #include <c10/core/AllocatorConfig.h>
 #include <c10/core/CachingDeviceAllocator.h>
@@ -34,6 +35,7 @@ public:
         followCudaAllocator(index_, nullptr);
         try {
             allocator_.emptyCache();
+            at::getHostAllocator(c10::kCUDA)->empty_cache();
         } catch (const c10::Error&) { // A context that has failed has nothing to give back.
         }
     }

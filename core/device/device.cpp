@@ -6,6 +6,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 
 namespace headroom {
 namespace {
@@ -47,6 +48,10 @@ Compute activate(const DeviceChoice& choice) {
     // cuDNN has it on by default, and fp32 is to mean fp32.
     at::globalContext().setAllowTF32CuDNN(choice.tf32);
     activeForms = choice.forms;
+    if (const c10::Device device(choice.device); device.is_cuda()) {
+        // Or an event's return to the thread's first device would give card 0 a context.
+        c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
+    }
     const auto halfType = choice.precision == "bf16" ? c10::kBFloat16 : c10::kHalf;
     return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType, choice.tf32};
 }

@@ -318,6 +318,10 @@ void addMachineKeys(std::vector<Key>& keys) {
                     "Lets a card since Ampere round the operands of fp32 products to 10 bits. They get several times "
                     "as fast, and results change a little. Memory stays the same."},
                    FIELD(device.tf32), flag()),
+         bindField({"device.quick_forms", "Quick forms",
+                    "Lets a card take many clips in one call, and copy without waiting. Turn it off if a run fails "
+                    "with a CUDA error, or if every plan must drop the same attention weights in bf16."},
+                   FIELD(device.quickForms), flag()),
          bindField({"memory.budget", "Memory budget",
                     R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},
                    FIELD(memory.budget), optional(bytes(), "auto")),

@@ -149,7 +149,7 @@ Counted CountedOps::cnn() const {
     }
     // Where nothing is kept, a clip cannot set the peak if a later one is as long.
     const bool keeps = pass_.tape.isRecording() && pass_.model.selection.trains(cnnBlock);
-    if (forms().joinedCnn && pass_.samples.size() > 1 && !keeps) {
+    if (forms().joinedCnn && !keeps) {
         return joinedCnn();
     }
     std::vector<std::int64_t> longestLater(pass_.samples.size());

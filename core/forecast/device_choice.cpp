@@ -65,6 +65,7 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
     // cuBLAS and cuBLASLt each keep a workspace for the thread that runs forward, and for the one that runs backward.
     const std::int64_t workspace = card.major == hopper ? 32 * mebibyte : 8320 * kibibyte;
     const char* half = card.major >= ampere ? "bf16" : "fp16";
+    const bool quick = experiment.device.quickForms;
     return withSettings({.device = device,
                          .name = card.name,
                          .precision = half,
@@ -78,7 +79,7 @@ DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& devic
                          .otherProgramsBytes = card.otherProgramsBytes,
                          .processors = card.processors,
                          .tf32 = experiment.device.tf32 && card.major >= ampere,
-                         .forms = {true, true, card.major >= ampere, true, true}},
+                         .forms = {quick, quick, quick && card.major >= ampere, quick, quick}},
                         experiment);
 }
 

@@ -27,7 +27,9 @@ void makeUp(const Misses& misses, const Model& model, const PassSettings& settin
         for (std::size_t i = 0; i < rows.size(); ++i) {
             rows[i].copy_((i + 1 < rows.size() ? flow.taps[i] : flow.state).narrow(0, first, frames));
         }
-        cache.keep(misses.keys[clip], std::ssize(misses.audio[clip]), settings.draws.has_value(), rows);
+        if (&*std::ranges::find(misses.keys, misses.keys[clip]) == &misses.keys[clip]) { // It may be there twice.
+            cache.keep(misses.keys[clip], std::ssize(misses.audio[clip]), settings.draws.has_value(), rows);
+        }
         first += frames;
         ++clip;
     }

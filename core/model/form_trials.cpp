@@ -48,6 +48,11 @@ public:
         // if the backward pass has the forward one's mask.
         const at::Tensor values = noise({rows_, 128}, at::kBFloat16);
         const at::Tensor dropped = packedAttention(input[0].detach(), input[1].detach(), values, shape, dropoutOf(0.5));
+        // A recomputed layer needs that mask too, and it must drop something.
+        const auto equalsAt = [&](double rate) {
+            return packedAttention(input[0], input[1], values, shape, dropoutOf(rate)).equal(dropped);
+        };
+        TORCH_CHECK(equalsAt(0.5) && !equalsAt(0), "its dropout does not follow its seed");
         dropped.backward(dropped.detach());
         results.push_back(values.grad().mul(values).sum(at::kFloat).div(dropped.square().sum(at::kFloat)));
         return results;
@@ -141,7 +146,15 @@ std::string faultOf(const TriedForm& form, DeviceChoice device) {
         }
     } catch (const c10::Error& error) {
         const std::string message = error.what_without_backtrace();
-        return message.substr(0, message.find_first_of(".\n"));
+        std::string cause = message.substr(0, message.find_first_of(".\n"));
+        try {
+            waitFor(c10::Device(device.device));
+        } catch (const c10::Error&) { // CUDA is then lost to the process.
+            throw Error(ErrorKind::DeviceFailure,
+                        c10::str(form.title, " failed its check on ", device.name, ": ", cause,
+                                 ". Start Headroom again with device.quick_forms = false."));
+        }
+        return cause;
     }
     return {};
 }

@@ -66,6 +66,7 @@ Digest FrozenCache::keyOf(const Waveform& clip) const {
 }
 
 bool FrozenCache::fetch(const Digest& key, const std::vector<at::Tensor>& rows) {
+    store(std::ranges::any_of(arriving_, [&](const auto& entry) { return entry.first == key; }));
     const auto blob = blobs_.find(key);
     if (!blob || blob->size() != sizeOf(rows)) {
         return false;

@@ -131,7 +131,7 @@ at::Tensor PassOps::cnn() const {
         return stockCnn(audio, samples, model_.plan, model_.parameters, type);
     }
     const bool learns = at::GradMode::is_enabled() && model_.plan.selection.trains(cnnBlock);
-    if (quickForms().joinedCnn && frames().size() > 1 && !learns) {
+    if (quickForms().joinedCnn && !learns) {
         return runJoinedCnn(batch_->clips, model_.plan, model_.parameters, model_.compute,
                             joinedCnnFrames(batch_->settings.method));
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a job is laid out in memory. No choice here changes the update.
+// How a job is laid out in memory. No choice here changes the update, but for the masks of QuickForms::packedAttention.
 
 #include <cstdint>
 #include <limits>

@@ -134,7 +134,7 @@ private Q_SLOTS:
     }
 
     void theSmallestBudgetCanBeTypedAndOptionsCombine() {
-        Json settings{{"memory.budget", "425MiB"}};
+        Json settings{{"memory.budget", "400MiB"}};
         const Forecast forecast = stated("32 x 25 s", settings);
         VERIFY_CONTAINS(describeRefusal(forecast), "All of them together");
         QVERIFY(stated("32 x 25 s", {{"memory.budget", budgetToType(forecast.smallestBudget)}}).fits);

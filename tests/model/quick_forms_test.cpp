@@ -9,6 +9,8 @@
 #include "support/test_main.h"
 #include "train/passes.h"
 
+#include <ATen/core/grad_mode.h>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -43,6 +45,14 @@ private Q_SLOTS:
         QCOMPARE(notices.size(), 1U); // The CPU has no flash attention for a pack.
         VERIFY_CONTAINS(notices[0].message, "Attention over the packed batch failed its check on this CPU: ");
         QVERIFY((device.forms == QuickForms{true, true, false, true, true}));
+    }
+
+    void aCardHasThemUnlessTheyAreTurnedOff() {
+        Experiment experiment;
+        const Card card = cardNamed("3060");
+        QVERIFY((expectedDevice(experiment, card).forms == QuickForms{true, true, true, true, true}));
+        experiment.device.quickForms = false;
+        QVERIFY(expectedDevice(experiment, card).forms == QuickForms());
     }
 
     void joinedClipsGiveWhatEachGivesAlone() {
