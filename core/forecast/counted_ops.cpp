@@ -178,7 +178,10 @@ Counted CountedOps::joinedCnn() const {
     const bool grouped = spec_.cnnNorm == CnnNorm::Group;
     const Tensor audio = make(hops, framing.hop + (grouped ? 2 : 0));
     const Tensor norms = make(grouped ? std::ssize(pass_.samples) : 0, 2 * first.channels);
-    pass_.ledger.touch(grouped ? 8 * slice * (first.kernel + 1) * (framing.hop / first.stride + first.kernel + 1) : 0);
+    if (const std::int64_t side = first.kernel + 1; grouped) { // Each hop's moments, then four copies of each clip's.
+        const std::int64_t moments = side * std::ssize(pass_.samples);
+        pass_.ledger.touch(8 * side * std::max(moments + slice * (framing.hop / first.stride + side), 4 * moments));
+    }
     const Tensor all = pass_.tape.withoutGradients([&] { return inSlices(frames, slice); });
     return make(pass_.rows, all.width, all.itemBytes);
 }
@@ -198,17 +201,18 @@ Counted CountedOps::inSlices(std::int64_t frames, std::int64_t slice) const {
 
 Counted CountedOps::clipCnn(std::int64_t samples, std::int64_t frames) const {
     const Tensor waveform = make(samples, 1);
-    if (const ConvSpec& first = spec_.convs.front(); spec_.cnnNorm == CnnNorm::Group) {
-        pass_.ledger.touch(8 * first.kernel * std::min(samples / first.stride, windowsPerMomentsChunk));
-    }
+    const ConvSpec& first = spec_.convs.front();
+    const std::int64_t taps = spec_.cnnNorm == CnnNorm::Group ? first.kernel : 0;
+    const Ledger::Held moments = pass_.ledger.hold(8 * taps * taps);
+    pass_.ledger.touch(8 * taps * std::max(std::min(samples / first.stride, windowsPerMomentsChunk), taps));
     if (pass_.method.sliceFrames == 0) {
-        return cnnSpan(frames);
+        return cnnSpan(frames, moments);
     }
     Tape& tape = pass_.tape;
     const std::int64_t slice = std::min(frames, pass_.method.sliceFrames);
     Tensor whole = tape.withoutGradients([&] { return inSlices(frames, slice); });
     if (tape.isRecording() && pass_.model.selection.trains(cnnBlock)) {
-        tape.recordReplay(whole, {}, [*this, waveform, slice](const Ledger::Held& incoming) {
+        tape.recordReplay(whole, {}, [*this, waveform, moments, slice](const Ledger::Held& incoming) {
             return pass_.tape.replay(
                 {}, [&](const Tensor&) { return cnnSpan(slice); }, incoming);
         });
@@ -216,7 +220,7 @@ Counted CountedOps::clipCnn(std::int64_t samples, std::int64_t frames) const {
     return whole;
 }
 
-Counted CountedOps::cnnSpan(std::int64_t frames) const {
+Counted CountedOps::cnnSpan(std::int64_t frames, const Ledger::Held& moments) const {
     Tensor signal;
     std::int64_t steps = spec_.samplesFor(frames);
     for (std::size_t i = 0; i < spec_.convs.size(); ++i) {
@@ -228,8 +232,8 @@ Counted CountedOps::cnnSpan(std::int64_t frames) const {
             const Tensor windows = make(steps, conv.kernel);
             // Folding the group norm into the kernel keeps a few copies of it in fp64.
             const std::int64_t folded = spec_.cnnNorm == CnnNorm::Group ? 16 * kernel.items() + 32 * conv.channels : 0;
-            signal =
-                made(make(steps, conv.channels), {kernel}, {windows.memory, pass_.ledger.hold(folded)}, {4 * steps});
+            signal = made(make(steps, conv.channels), {kernel}, {windows.memory, moments, pass_.ledger.hold(folded)},
+                          {4 * steps});
         } else {
             const Tensor input = toProducts(signal);
             const Tensor output = make(steps, conv.channels, input.itemBytes);

@@ -95,7 +95,7 @@ private:
     [[nodiscard]] Tensor joinedCnn() const;
     [[nodiscard]] Tensor inSlices(std::int64_t frames, std::int64_t slice) const;
     [[nodiscard]] Tensor clipCnn(std::int64_t samples, std::int64_t frames) const;
-    [[nodiscard]] Tensor cnnSpan(std::int64_t frames) const;
+    [[nodiscard]] Tensor cnnSpan(std::int64_t frames, const Ledger::Held& moments = nullptr) const;
     [[nodiscard]] Tensor positionalProducts(const Tensor& input, const Tensor& kernel, std::int64_t longest) const;
     [[nodiscard]] Tensor joinedPositional(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor cpuAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;

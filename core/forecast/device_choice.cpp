@@ -31,6 +31,10 @@ DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
     choice.microBatchFrames = experiment.memory.microBatchFrames.value_or(choice.microBatchFrames);
     choice.keepFreeBytes = experiment.memory.keepFree.value_or(0);
     choice.threads = experiment.device.threads.value_or(usableCores());
+    if (experiment.device.tf32 && !choice.tf32) {
+        choice.fallbacks.push_back(
+            fmt::format("device.tf32 has no effect on {}. It needs a card since Ampere.", choice.name));
+    }
     return choice;
 }
 

@@ -56,7 +56,7 @@ public:
 
 private:
     [[nodiscard]] at::Tensor productsOf(std::int64_t clips, const at::Tensor& windowsLeft) const {
-        const at::Tensor sums = windows_.new_zeros({clips, first_.kernel + 1, first_.kernel + 1}, at::kDouble);
+        at::Tensor sums = windows_.new_zeros({clips, first_.kernel + 1, first_.kernel + 1}, at::kDouble);
         const at::Tensor places = at::arange(perHop_, windowsLeft.options());
         for (std::int64_t first = 0; first < windows_.size(0); first += sliceFrames_) {
             const auto part = [&](const at::Tensor& all) { return all.slice(0, first, first + sliceFrames_); };

@@ -173,6 +173,9 @@ class Contest:
         for seed in range(self.options.rounds):
             for name, own in timings.items():
                 own.append(self.headroom(seed) if name == "headroom" else self.peer(name, seed))
+                print(
+                    f"  round {seed + 1}, {name}: epochs of {own[-1].first:.1f} and {own[-1].later:.1f} s", flush=True
+                )
         return self.summary(timings)
 
     def summary(self, timings: dict[str, list[Timing]]) -> Settings:
@@ -236,24 +239,35 @@ def run_works(options: argparse.Namespace, corpus: list[torch.Tensor]) -> None:
             options.report.write_text(json.dumps({"format_version": 1, "works": results}, indent=2) + "\n")
 
 
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cli", type=Path, default=os.environ.get("HEADROOM_CLI", "build/release/bin/headroom-cli"))
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--clips", type=Path, help="a table of 16 kHz clips, such as EmoDB's; else noise")
-    parser.add_argument("--batches", type=int, default=4, help="how many of the corpus make an epoch")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=list(WORKS), default=list(WORKS))
-    parser.add_argument("--without", nargs="+", choices=["default", "tuned", "single"], default=[], help="these peers")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    cli = os.environ.get("HEADROOM_CLI", "build/release/bin/headroom-cli")
+    parser.add_argument("--cli", type=Path, default=cli, help="the program to measure")
+    parser.add_argument("--device", default="cpu", help="or cuda:N")
+    parser.add_argument("--threads", type=count, default=torch.get_num_threads(), help="of each side")
+    parser.add_argument("--clips", type=Path, help="a TSV with 16 kHz clips in its first column; else noise")
+    parser.add_argument("--batches", type=count, default=4, help="how many of the corpus make an epoch")
+    parser.add_argument("--rounds", type=count, default=3, help="how often each side runs")
+    parser.add_argument("--only", nargs="+", choices=list(WORKS), default=list(WORKS), help="the works to run")
+    peers = ["default", "tuned", "single"]
+    parser.add_argument("--without", nargs="+", choices=peers, default=[], help="the peers to leave out")
     parser.add_argument("--compile", action="store_true", help="try the tuned peer under torch.compile too")
     parser.add_argument("--config", type=json.loads, default={}, help="changes to wav2vec2 base's config, as JSON")
     parser.add_argument("--report", type=Path, help="a file for all figures, as JSON")
     options = parser.parse_args()
+    if not options.cli.is_file():
+        parser.error(f"{options.cli} is missing. Run packaging/build, or give --cli.")
     options.precision = fastest_precision(options.device)
     torch.set_num_threads(options.threads)
     transformers.logging.disable_progress_bar()
     corpus = read_corpus(options.clips)
+    print("Compiling the peer's Python modules", flush=True)
     with tempfile.TemporaryDirectory() as bytecode:
         keep_bytecode_in(bytecode)
         run_works(options, corpus)

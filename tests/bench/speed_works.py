@@ -55,8 +55,18 @@ def read_corpus(table: Path | None) -> list[torch.Tensor]:
         return [noise[i : i + int(own * RATE)] for i, own in enumerate(seconds)]
     import soundfile
 
-    files = [table.parent / row.split("\t")[0] for row in table.read_text().splitlines()[1:]]
-    return [torch.from_numpy(soundfile.read(file, dtype="float32")[0]) for file in files]
+    clips = []
+    try:
+        for number, row in enumerate(table.read_text().splitlines()[1:], 2):
+            samples, rate = soundfile.read(table.parent / row.split("	")[0], dtype="float32")
+            if rate != RATE or samples.ndim != 1:
+                raise SystemExit(f"{table}, line {number}: the clip is not mono at {RATE} Hz. Convert it first.")
+            clips.append(torch.from_numpy(samples))
+    except (OSError, UnicodeError, soundfile.LibsndfileError) as error:
+        raise SystemExit(f"{table}: {error} Give a TSV with a header, and audio files in its first column.") from error
+    if len(clips) < Work.batch:
+        raise SystemExit(f"{table}: has {len(clips)} clips. Give at least {Work.batch}.")
+    return clips
 
 
 def chosen_clips(corpus: list[torch.Tensor], work: Work, batches: int) -> list[torch.Tensor]:

@@ -13,6 +13,19 @@ class AccuracyTest : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
+    void theMomentsOfAWideFirstConvAreCounted() {
+        for (int variant = 0; variant < 4; ++variant) {
+            const Scratch scratch;
+            Experiment experiment = toneExperiment(
+                scratch,
+                {{"conv_dim", {2}}, {"conv_kernel", {400}}, {"conv_stride", {320}}, {"feat_extract_norm", "group"}});
+            experiment.model.freeze = variant % 2 == 0 ? std::vector<std::string>() : std::vector<std::string>{"cnn"};
+            experiment.memory.strategy = variant < 2 ? Strategy::Auto : Strategy::Smallest;
+            const Profile profile = profileExperiment(experiment, 1, {});
+            VERIFY_AT_MOST(std::abs(profile.plannedPeakBytes - profile.peakBytes), profile.peakBytes * 3 / 100);
+        }
+    }
+
     /// HEADROOM_SETUPS names other seeds, as in "1000,1500".
     void theForecastMeetsTheAllocatorOverRandomSetUps() {
         const auto range = splitList(environment("HEADROOM_SETUPS").value_or("0,100"));

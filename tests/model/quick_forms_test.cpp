@@ -55,6 +55,13 @@ private Q_SLOTS:
         QVERIFY(expectedDevice(experiment, card).forms == QuickForms());
     }
 
+    void tf32IsWarnedOfWhereItDoesNothing() {
+        Experiment experiment;
+        experiment.device.tf32 = true;
+        QVERIFY(expectedDevice(experiment, cardNamed("3060")).tf32);
+        VERIFY_CONTAINS(expectedDevice(experiment, cardNamed("T4")).fallbacks.at(0), "device.tf32 has no effect on T4");
+    }
+
     void joinedClipsGiveWhatEachGivesAlone() {
         for (std::uint64_t seed = 0; seed < 12; ++seed) {
             const Scratch scratch;
