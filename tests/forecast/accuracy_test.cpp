@@ -22,7 +22,7 @@ private Q_SLOTS:
             experiment.model.freeze = variant % 2 == 0 ? std::vector<std::string>() : std::vector<std::string>{"cnn"};
             experiment.memory.strategy = variant < 2 ? Strategy::Auto : Strategy::Smallest;
             const Profile profile = profileExperiment(experiment, 1, {});
-            VERIFY_AT_MOST(std::abs(profile.plannedPeakBytes - profile.peakBytes), profile.peakBytes * 3 / 100);
+            VERIFY_AT_MOST(100 * std::abs(profile.plannedPeakBytes - profile.peakBytes), 3 * profile.peakBytes);
         }
     }
 
