@@ -48,6 +48,8 @@ set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM
 add_test(NAME run/many_ranks COMMAND core_tests run/ranks_test.cpp)
 set_tests_properties(run/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 headroom_tests(engine_tests FOLDERS device model train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network)
+add_test(NAME train/many_failures COMMAND engine_tests train/recovery_test.cpp)
+set_tests_properties(train/many_failures PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 # It goes by the machine's free memory, which another test would change.
 set_tests_properties(train/shortage PROPERTIES RUN_SERIAL ON)
 # Torch's headers use `slots` as a name.
@@ -70,7 +72,8 @@ endif()
 if(HEADROOM_PYTHON)
     # A plain script on long clips can take a machine down, so Python runs under a 12 GiB cap.
     set(capped prlimit --data=12884901888 "${CMAKE_COMMAND}" -E env "HEADROOM_CLI=$<TARGET_FILE:headroom-cli>"
-        "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" PYTHONDONTWRITEBYTECODE=1)
+        "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" --unset=PYTHONDONTWRITEBYTECODE
+        "PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode")
     set(pytest ${capped} "${HEADROOM_PYTHON}" -m pytest -q -rsP -p no:cacheprovider)
     foreach(name transformers scores tasks checkpoints doctor launchers emodb learning cases scaling)
         add_test(NAME peer/${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")

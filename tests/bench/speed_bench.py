@@ -220,7 +220,7 @@ def fastest_precision(device: str) -> str:
 def keep_bytecode_in(folder: str) -> None:
     """Or an installation without compiled modules would slow the peer's launch."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = folder
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", folder)
     subprocess.run([sys.executable, "-c", "import speed_peer"], cwd=Path(__file__).parent, check=True)
 
 

@@ -23,6 +23,7 @@ class ExamplesTest : public QObject {
         example.train.epochs = 4;
         example.train.precision = Precision::Fp32;
         example.memory.budget = example.memory.budget.value() / 1024;
+        example.memory.microBatchFrames = 1000;
         return example;
     }
 

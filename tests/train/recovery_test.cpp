@@ -1,3 +1,4 @@
+#include "base/system.h"
 #include "device/cpu.h"
 #include "model/tensor_file.h"
 #include "run/inference.h"
@@ -42,6 +43,7 @@ private Q_SLOTS:
 
     void aRunEndsTheSameWhereverAnAllocationFails() {
         const Scratch scratch;
+        const std::uint64_t points = environment("HEADROOM_FULL") ? 50 : 20;
         std::set<std::string> phases;
         for (int variant = 0; variant < 4; ++variant) {
             Experiment experiment = shortExperiment(scratch);
@@ -68,7 +70,7 @@ private Q_SLOTS:
             };
             const RunSummary expected = train(scratch / "unbroken", unbroken);
             const std::uint64_t allocations = count;
-            for (std::uint64_t point = 0; point < 50; ++point) {
+            for (std::uint64_t point = 0; point < points; ++point) {
                 // An update has few allocations, so the first points are put there.
                 failAt = point < 8 ? stepEnds[point % 4] - point / 4 * 3
                                    : 1 + RandomKey(variant).with(point).bits() % allocations;
