@@ -174,6 +174,11 @@ bool cpuHasFastBf16() {
     return flags.find("avx512_bf16") != std::string::npos || flags.find("amx_bf16") != std::string::npos;
 }
 
+bool cpuTakesBlockedProducts() {
+    static const bool takes = cpuInfoField("vendor_id").find("AuthenticAMD") != std::string::npos && cpuHasFastBf16();
+    return takes;
+}
+
 std::int64_t usableCores() {
     cpu_set_t cores;
     return ::sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;

@@ -40,7 +40,7 @@ std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& sp
     narrow.addmm_(wide, weight);
     weight.addmm_(wide.t(), narrow);
     // The forecast has a rule for this scratch. What is left allows for a CPU that takes more.
-    const Scratch foreseen = productScratch(device, rows, spec.hidden, spec.intermediate);
+    const Scratch foreseen = productScratch(device, rows, spec.hidden, spec.intermediate, true);
     return std::max<std::int64_t>(meter->sample().peakBytes - operands - std::max(foreseen.forward, foreseen.backward),
                                   0);
 }

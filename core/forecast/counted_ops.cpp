@@ -65,8 +65,9 @@ Counted CountedOps::product(const Tensor& input, const Affine& layer, std::int64
     const Tensor rows = cast(input, itemBytes);
     const Tensor matrix = cast(weight(layer.weight), itemBytes);
     const bool sumsRows = matrix.learns() && pass_.method.kernels.padded;
-    const Scratch scratch =
-        itemBytes == 2 ? productScratch(pass_.device, rows.rows, matrix.width, matrix.rows) : Scratch();
+    const Scratch scratch = itemBytes == 2 ? productScratch(pass_.device, rows.rows, matrix.width, matrix.rows,
+                                                            pass_.method.kernels.stockConvs)
+                                           : Scratch();
     const Tensor output = make(rows.rows, matrix.rows, itemBytes);
     pass_.ledger.touch(scratch.forward);
     // As model/linear.cpp has it, the weight's gradient may need no tensor.
@@ -237,7 +238,8 @@ Counted CountedOps::cnnSpan(std::int64_t frames, const Ledger::Held& moments) co
         } else {
             const Tensor input = toProducts(signal);
             const Tensor output = make(steps, conv.channels, input.itemBytes);
-            const Scratch scratch = productScratch(pass_.device, steps, conv.stride * input.width, conv.channels);
+            const Scratch scratch =
+                productScratch(pass_.device, steps, conv.stride * input.width, conv.channels, false);
             pass_.ledger.touch(kernel.items() * input.itemBytes + scratch.forward);
             const bool keepsOnes = weight(layout.conv.bias).learns();
             signal = made(output, {input, kernel},

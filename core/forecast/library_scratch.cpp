@@ -38,8 +38,10 @@ std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int
     return 8 * width * partialSums + rowSumScratch(device, partialSums, width);
 }
 
-Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs) {
-    if (!device.isCpu() || device.precision != "bf16" || !cpuHasFastBf16() || rows * inputs * outputs <= 4096) {
+Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
+                       bool isStock) {
+    if (!device.isCpu() || device.precision != "bf16" || !cpuHasFastBf16() || rows * inputs * outputs <= 4096 ||
+        (!isStock && cpuTakesBlockedProducts())) {
         return {};
     }
     // Each of oneDNN's threads has a packed block of one operand, and a tile of sums in fp32.

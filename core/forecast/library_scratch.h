@@ -13,8 +13,9 @@ struct Scratch {
     std::int64_t backward = 0;
 };
 
-/// Of a linear layer's products in 16 bits, as seen with AVX512-BF16.
-Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs);
+/// Of a linear layer's products in 16 bits, as seen with AVX512-BF16. A stock one is LibTorch's on every CPU.
+Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
+                       bool isStock);
 
 /// Of a sum or mean over the rows of a matrix.
 std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width);

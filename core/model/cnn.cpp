@@ -1,6 +1,7 @@
 #include "model/cnn.h"
 
 #include "model/activation.h"
+#include "model/large_product.h"
 #include "model/linear.h"
 #include "model/recompute.h"
 #include "plan/memory_plan.h"
@@ -37,7 +38,7 @@ struct StridedConv : torch::autograd::Function<StridedConv> {
         at::Tensor output = signal.new_empty({(signal.size(0) - weight.size(2)) / stride + 1, weight.size(0)});
         forEachRun(signal, arranged(weight, signal.scalar_type()), stride,
                    [&](const at::Tensor& rows, const at::Tensor& taps, bool first) {
-                       output.addmm_(rows, taps.t(), first ? 0 : 1);
+                       multiplyInto(output, rows, taps.t(), first ? at::Tensor() : output);
                    });
         return output;
     }
@@ -51,11 +52,13 @@ struct StridedConv : torch::autograd::Function<StridedConv> {
         const at::Tensor gradient = incoming[0].contiguous();
         const at::Tensor signalGradient = signal.new_zeros(signal.sizes());
         const at::Tensor kernel = arranged(weight, signal.scalar_type());
-        forEachRun(signalGradient, kernel, stride,
-                   [&](const at::Tensor& rows, const at::Tensor& taps, bool) { rows.addmm_(gradient, taps); });
+        forEachRun(signalGradient, kernel, stride, [&](const at::Tensor& rows, const at::Tensor& taps, bool) {
+            multiplyInto(rows, gradient, taps, rows);
+        });
         // The arranged copy has served, and takes the weight's gradient.
-        forEachRun(signal, kernel, stride,
-                   [&](const at::Tensor& rows, const at::Tensor& taps, bool) { taps.addmm_(gradient.t(), rows, 0); });
+        forEachRun(signal, kernel, stride, [&](const at::Tensor& rows, const at::Tensor& taps, bool) {
+            multiplyInto(taps, gradient.t(), rows);
+        });
         return {
             signalGradient,
             kernel.unflatten(1, {weight.size(2), -1}).mT().to(at::kFloat, false, true, at::MemoryFormat::Contiguous),

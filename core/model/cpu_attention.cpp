@@ -74,7 +74,7 @@ HEADROOM_VECTOR_CLONES void copyRows(const From* from, std::int64_t fromStep, To
     for (std::int64_t row = 0; row < rows; ++row) {
 #pragma omp simd
         for (std::int64_t i = 0; i < width; ++i) {
-            to[row * toStep + i] = static_cast<To>(static_cast<float>(from[row * fromStep + i]) * factor);
+            storeRounded(to[row * toStep + i], widened(from[row * fromStep + i]) * factor);
         }
     }
 }

@@ -1,5 +1,7 @@
 #include "model/linear.h"
 
+#include "model/large_product.h"
+
 #include <ATen/ops/linear.h>
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -8,12 +10,16 @@ namespace {
 
 struct LinearFunction : torch::autograd::Function<LinearFunction> {
     static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& input,
-                              const at::Tensor& weight, const at::Tensor& bias) {
-        context->save_for_backward({input, input.requires_grad() ? weight : at::Tensor()});
-        if (weight.is_leaf()) {
+                              const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
+        // Each of the two is needed only for the other's gradient.
+        context->save_for_backward(
+            {weight.requires_grad() ? input : at::Tensor(), input.requires_grad() ? weight : at::Tensor()});
+        const bool biasLearns = bias && bias->requires_grad();
+        context->saved_data["bias learns"] = biasLearns;
+        if (biasLearns && weight.is_leaf()) {
             context->saved_data["weight"] = weight;
         }
-        return at::linear(input, weight, bias);
+        return productOf(input, weight.t(), bias.value_or(at::Tensor()));
     }
 
     static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
@@ -24,19 +30,24 @@ struct LinearFunction : torch::autograd::Function<LinearFunction> {
         const auto leaf = context->saved_data.find("weight");
         const at::Tensor held = leaf == context->saved_data.end() ? at::Tensor() : leaf->second.toTensor().grad();
         if (held.defined()) {
-            held.addmm_(gradient.t(), saved[0]);
+            multiplyInto(held, gradient.t(), saved[0], held);
         }
-        return {saved[1].defined() ? gradient.mm(saved[1]) : at::Tensor(),
-                held.defined() ? at::Tensor() : gradient.t().mm(saved[0]),
-                gradient.new_ones({1, gradient.size(0)}).mm(gradient).squeeze(0)};
+        return {saved[1].defined() ? productOf(gradient, saved[1]) : at::Tensor(),
+                saved[0].defined() && !held.defined() ? productOf(gradient.t(), saved[0]) : at::Tensor(),
+                context->saved_data["bias learns"].toBool()
+                    ? productOf(gradient.new_ones({1, gradient.size(0)}), gradient).squeeze(0)
+                    : at::Tensor()};
     }
 };
 
 } // namespace
 
 at::Tensor leanLinear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
-    const bool learns = at::GradMode::is_enabled() && bias.defined() && bias.requires_grad();
-    return learns ? LinearFunction::apply(input, weight, bias) : at::linear(input, weight, bias);
+    const bool biasLearns = at::GradMode::is_enabled() && bias.defined() && bias.requires_grad();
+    if (!biasLearns && !takesBlockedProducts(input)) {
+        return at::linear(input, weight, bias);
+    }
+    return LinearFunction::apply(input, weight, bias.defined() ? std::optional(bias) : std::nullopt);
 }
 
 at::Tensor withBias(const at::Tensor& rows, const at::Tensor& bias) {

@@ -13,7 +13,7 @@ template <typename Value>
 HEADROOM_VECTOR_CLONES void maskLine(const Value* input, Value* output, unsigned count, MaskKey key) {
 #pragma omp simd
     for (unsigned column = 0; column < count; ++column) {
-        output[column] = static_cast<Value>(static_cast<float>(input[column]) * maskFactor(key, column));
+        storeRounded(output[column], widened(input[column]) * maskFactor(key, column));
     }
 }
 

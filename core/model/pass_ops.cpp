@@ -220,7 +220,7 @@ at::Tensor PassOps::product(const Tensor& input, const Affine& layer, at::Scalar
     const Tagged tagged("linear layer");
     const Tensor weight = model_.parameters.as(layer.weight, type);
     const Tensor bias = model_.parameters.as(layer.bias, type);
-    return kernels().padded ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
+    return kernels().stockConvs ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
 }
 
 at::Tensor PassOps::activate(const Tensor& input, Activation kind) {

@@ -7,6 +7,13 @@
 
 namespace headroom {
 
+/// Neighbouring floats at any address.
+template <int Lanes>
+struct [[gnu::packed, gnu::may_alias]] FloatVector {
+    using Values [[gnu::vector_size(4 * Lanes)]] = float;
+    Values values;
+};
+
 /// sums[rows, columns] = left[rows, depth] x right[depth, columns]. A step is the distance between neighbours.
 struct SmallProduct {
     std::int64_t rows;
@@ -19,7 +26,10 @@ struct SmallProduct {
     std::int64_t rightStep;
     float* sums;
     std::int64_t sumsStep;
-    bool adds = false; ///< To what `sums` holds.
+    bool adds = false;             ///< To what `sums` holds.
+    std::int64_t depthAtOnce = 96; ///< So much of `right` stays in the first cache.
+    /// Each operand's float holds two bf16 values of neighbouring depth. It needs AVX512-BF16, and columns in sixteens.
+    bool pairs = false;
 };
 
 enum class VectorUnit { Portable, Avx2, Avx512 };

@@ -7,6 +7,7 @@
 #include <torch/csrc/stable/c/shim.h>
 
 #include <atomic>
+#include <bit>
 
 // The function is compiled for each kind of vector unit, and the loader picks one.
 #if defined(__x86_64__) && !defined(__clang__)
@@ -16,6 +17,28 @@
 #endif
 
 namespace headroom {
+
+// Casts from and to float. Those of bf16 are spelled out, since LibTorch's keep a loop from being vectorised.
+template <typename Value>
+[[gnu::always_inline]] inline float widened(const Value& value) {
+    if constexpr (std::is_same_v<Value, at::BFloat16>) {
+        return std::bit_cast<float>(std::uint32_t{value.x} << 16U);
+    } else {
+        return static_cast<float>(value);
+    }
+}
+
+template <typename Value>
+[[gnu::always_inline]] inline void storeRounded(Value& to, float value) {
+    if constexpr (std::is_same_v<Value, at::BFloat16>) {
+        const auto bits = std::bit_cast<std::uint32_t>(value);
+        const std::uint32_t nearestEven = (bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U;
+        const bool isNan = (bits & 0x7FFFFFFFU) > 0x7F800000U;
+        to.x = static_cast<std::uint16_t>(isNan ? 0x7FC0U : nearestEven);
+    } else {
+        to = static_cast<Value>(value);
+    }
+}
 
 /// On LibTorch's threads, where the lines have elements enough. `work` must not throw. at::parallel_for() would need an
 /// OpenMP runtime of this build's own.

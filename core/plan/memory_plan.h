@@ -10,7 +10,7 @@ namespace headroom {
 /// Where a pass works as an ordinary script does. All false is Headroom's own way.
 struct Kernels {
     bool padded = false;          ///< Every clip takes the rows of the longest.
-    bool stockConvs = false;      ///< LibTorch's convolutions, on whole clips, and not matrix products.
+    bool stockConvs = false;      ///< LibTorch's convolutions on whole clips, and its linear layers.
     bool squareAttention = false; ///< The frames x frames matrices are kept for the backward pass.
     bool storedMasks = false;     ///< So are the dropout masks.
     bool operator==(const Kernels&) const = default;

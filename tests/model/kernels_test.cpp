@@ -1,4 +1,6 @@
+#include "base/system.h"
 #include "model/attention.h"
+#include "model/large_product.h"
 #include "model/linear.h"
 #include "model/positional_conv.h"
 #include "model/small_product.h"
@@ -7,6 +9,7 @@
 #include "support/test_main.h"
 
 #include <ATen/Context.h>
+#include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
 #include <ATen/ops/linear.h>
@@ -79,6 +82,64 @@ private Q_SLOTS:
         }
     }
 
+    void blockedProductsEqualExactOnes_data() {
+        QTest::addColumn<bool>("inBf16");
+        QTest::newRow("fp32") << false;
+        QTest::newRow("bf16") << true;
+    }
+
+    void blockedProductsEqualExactOnes() {
+        QFETCH(const bool, inBf16);
+        if (inBf16 && !cpuHasFastBf16()) {
+            QSKIP("This CPU has no bf16 instructions.");
+        }
+        const at::ScalarType type = inBf16 ? at::kBFloat16 : at::kFloat;
+        const int threads = at::get_num_threads();
+        for (std::uint64_t seed = 0; seed < 60; ++seed) {
+            const auto draw = [&](const char* name, double most) {
+                return static_cast<std::int64_t>(most * RandomKey(seed).with(name).uniform());
+            };
+            // Dense, transposed, with gaps between the rows at any offset, and one row for all.
+            const auto matrix = [&](const char* name, std::int64_t rows, std::int64_t columns) {
+                const std::array layouts{at::randn({rows, columns}).to(type), at::randn({columns, rows}).to(type).t(),
+                                         at::randn({rows, columns + 2}).to(type).narrow(1, draw("offset", 3), columns),
+                                         at::randn({columns}).to(type).expand({rows, columns})};
+                return layouts[draw(name, 4)];
+            };
+            const std::int64_t rows = 1 + draw("rows", seed % 4 == 0 ? 700 : 20);
+            const std::int64_t columns = seed % 2 == 0 ? 16 + 16 * draw("columns", 26) : 1 + draw("columns", 420);
+            const std::int64_t depth = 1 + draw("depth", seed % 5 == 0 ? 40 : 1700);
+            const at::Tensor left = matrix("left", rows, depth);
+            const at::Tensor right = matrix("right", columns, depth).t();
+            const at::Tensor around = at::randn({rows + 1, columns + 1}).to(type);
+            const auto within = [&](const at::Tensor& all) { return all.narrow(0, 0, rows).narrow(1, 0, columns); };
+            const at::Tensor sums = within(around);
+            const at::Tensor addend = std::array{at::Tensor(), at::randn({columns}).to(type), sums}[seed % 3];
+            const at::Tensor expected = around.to(at::kDouble);
+            const at::Tensor exact = left.to(at::kDouble).mm(right.to(at::kDouble));
+            within(expected).copy_(addend.defined() ? exact.add(addend) : exact);
+            multiplyInBlocks(sums, left, right, addend);
+            VERIFY_AT_MOST(relativeGap(around, expected), inBf16 ? 4e-3 : 2e-6);
+
+            if (!addend.defined()) { // The last row alone, on other threads, rounds the same.
+                const at::Tensor alone = sums.new_empty({1, columns});
+                at::set_num_threads(threads + 1);
+                multiplyInBlocks(alone, left.narrow(0, rows - 1, 1), right, {});
+                at::set_num_threads(threads);
+                QVERIFY(alone[0].equal(sums[rows - 1]));
+            }
+        }
+    }
+
+    void aMaskKeepsWhatIsNotFiniteInBf16() {
+        const at::Tensor input = at::ones({2, 64}, at::kBFloat16);
+        input[0].fill_(std::numeric_limits<double>::quiet_NaN());
+        input[1].fill_(3.38e38);
+        const at::Tensor output = dropoutFor({2}, 0.5).masked(input);
+        QVERIFY(output[0].isnan().all().item<bool>());
+        QVERIFY(output[1].isinf().any().item<bool>());
+    }
+
     void attentionEqualsThePlainFormWithItsGradients() {
         const AttentionShape shape{{1, 300, 128, 17}, 3};
         const Dropout dropout = dropoutFor(shape.frames, 0.2);
@@ -148,20 +209,29 @@ private Q_SLOTS:
         }
     }
 
-    void aLinearLayerAddsToTheGradientsThatAreHeld() {
-        std::vector<std::vector<at::Tensor>> gradients;
-        for (const bool lean : {false, true}) {
-            at::manual_seed(0);
-            std::vector leaves{at::randn({37, 20}), at::randn({11, 20}), at::randn({11})};
-            std::ranges::for_each(leaves, [](const at::Tensor& leaf) { leaf.requires_grad_(); });
-            for (int pass = 0; pass < 2; ++pass) {
-                (lean ? leanLinear(leaves[0], leaves[1], leaves[2]) : at::linear(leaves[0], leaves[1], leaves[2]))
-                    .backward(at::randn({37, 11}));
+    void aLinearLayerHasAtensGradientsWhateverLearns() {
+        for (const unsigned learning : {7U, 6U, 3U, 2U, 1U}) { // A bit each for the input, the weight and the bias.
+            std::vector<std::vector<at::Tensor>> results;
+            for (const bool lean : {false, true}) {
+                at::manual_seed(0);
+                std::vector leaves{at::randn({37, 20}), at::randn({11, 20}), at::randn({11})};
+                for (unsigned i = 0; i < 3; ++i) {
+                    leaves[i].requires_grad_((learning >> i & 1U) != 0);
+                }
+                const at::Tensor bias = learning == 3 ? at::Tensor() : leaves[2];
+                at::Tensor output;
+                for (int pass = 0; pass < 2; ++pass) { // The second adds to the gradients that are held.
+                    output = lean ? leanLinear(leaves[0], leaves[1], bias) : at::linear(leaves[0], leaves[1], bias);
+                    output.backward(at::randn({37, 11}));
+                }
+                results.push_back({output.detach(), leaves[0].grad(), leaves[1].grad(), leaves[2].grad()});
             }
-            gradients.push_back({leaves[0].grad(), leaves[1].grad(), leaves[2].grad()});
-        }
-        for (std::size_t i = 0; i < 3; ++i) {
-            VERIFY_AT_MOST(relativeGap(gradients[1][i], gradients[0][i]), 1e-6);
+            for (std::size_t i = 0; i < results[0].size(); ++i) {
+                QCOMPARE(results[1][i].defined(), results[0][i].defined());
+                if (results[0][i].defined()) {
+                    VERIFY_AT_MOST(relativeGap(results[1][i], results[0][i]), 1e-6);
+                }
+            }
         }
     }
 
