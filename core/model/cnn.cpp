@@ -4,12 +4,29 @@
 #include "model/large_product.h"
 #include "model/linear.h"
 #include "model/recompute.h"
+#include "model/vector_code.h"
 #include "plan/memory_plan.h"
 
 #include <torch/csrc/autograd/custom_function.h>
 
 namespace headroom {
 namespace {
+
+/// [outputs, inputs, taps] to [outputs, taps x inputs]. ATen casts a view value by value, and every clip needs this.
+at::Tensor arrangedInBf16(const at::Tensor& weight) {
+    const std::int64_t inputs = weight.size(1);
+    const std::int64_t taps = weight.size(2);
+    at::Tensor kernel = weight.new_empty({weight.size(0), taps * inputs}, at::kBFloat16);
+    forEachLine(weight.size(0) * taps, inputs,
+                [=, from = weight.const_data_ptr<float>(), to = kernel.data_ptr<at::BFloat16>()](std::int64_t line) {
+                    const float* own = from + line / taps * taps * inputs + line % taps;
+#pragma omp simd
+                    for (std::int64_t input = 0; input < inputs; ++input) {
+                        storeRounded(to[line * inputs + input], own[input * taps]);
+                    }
+                });
+    return kernel;
+}
 
 /// A strided conv from [time, inputs] to [time / stride, outputs]. Up to `stride` neighbouring rows of the input are
 /// one row of a matrix that BLAS reads in place, so the conv is a product for each such run of taps.
@@ -28,6 +45,9 @@ struct StridedConv : torch::autograd::Function<StridedConv> {
     }
 
     static at::Tensor arranged(const at::Tensor& weight, at::ScalarType type) {
+        if (weight.is_cpu() && weight.is_contiguous() && type == at::kBFloat16) {
+            return arrangedInBf16(weight);
+        }
         return weight.mT().to(type, false, true, at::MemoryFormat::Contiguous).flatten(1);
     }
 

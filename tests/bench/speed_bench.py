@@ -228,8 +228,9 @@ def run_works(options: argparse.Namespace, corpus: list[torch.Tensor]) -> None:
     results = {}
     for name in options.only:
         print(name, flush=True)
-        if WORKS[name].always_fp32 and options.precision == "fp32" and "fine_tune" in options.only:
-            print("  This processor has no fast bf16, so fine_tune is this work too.")
+        twin = "predict" if WORKS[name].task == "predict" else "fine_tune"
+        if WORKS[name].always_fp32 and options.precision == "fp32" and twin in options.only:
+            print(f"  This processor has no fast bf16, so {twin} is this work too.")
             continue
         with tempfile.TemporaryDirectory() as folder:
             contest = Contest(options, WORKS[name], Path(folder))

@@ -43,6 +43,7 @@ WORKS = {
     "long_clips": Work({("single", "later"): 2}, batch=2, clip_seconds=25, settings={"memory.budget": "2GiB"}),
     "pretraining": Work({("tuned", "later"): 1.5}, task="pretrain", config=PRETRAINING),
     "predict": Work({("single", "first"): 1.5}, task="predict", epochs=1),
+    "predict_fp32": Work({("single", "first"): 1.5}, task="predict", epochs=1, always_fp32=True),
 }
 
 
