@@ -11,7 +11,7 @@
 namespace headroom {
 
 std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& spec) {
-    if (device.isCpu() && (device.precision == "fp32" || !cpuHasFastBf16())) {
+    if (device.isCpu() && (device.precision == "fp32" || !cpuHasFastBf16() || cpuTakesBlockedProducts())) {
         return 0; // These products do not go through oneDNN.
     }
     const Compute compute = activate(device);

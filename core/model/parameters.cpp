@@ -34,6 +34,9 @@ at::Tensor initialValue(const TensorSpec& spec, std::int64_t seed, const at::Ten
 
 at::Tensor readTensor(const StoredTensor& stored, c10::Device device) {
     at::Tensor tensor = at::empty(stored.shape, at::TensorOptions(device));
+    if (device.is_cpu()) {
+        tensor.zero_(); // All threads fault its pages in, which takes longer than the read.
+    }
     readTensorInto(tensor, stored);
     return tensor;
 }

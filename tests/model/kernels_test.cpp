@@ -1,10 +1,16 @@
 #include "base/system.h"
+#include "experiment/experiment_file.h"
 #include "model/attention.h"
+#include "model/cnn.h"
 #include "model/large_product.h"
 #include "model/linear.h"
+#include "model/model.h"
 #include "model/positional_conv.h"
 #include "model/small_product.h"
+#include "model/stock_kernels.h"
+#include "run/planning.h"
 #include "support/fixtures.h"
+#include "support/setups.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
 
@@ -206,6 +212,26 @@ private Q_SLOTS:
                     VERIFY_AT_MOST(relativeGap(actual[i], expected[i]), 1e-5);
                 }
             }
+        }
+    }
+
+    void theCnnEqualsTheConvolutionsWithItsGradients() {
+        const Scratch scratch;
+        Experiment experiment = toneExperiment(scratch, {{"conv_bias", false}});
+        applyAssignment(experiment, "model.freeze=[]", {});
+        const Job job = prepareJob(experiment);
+        const Model model(job.model, {}, 0);
+        const at::Tensor audio = at::randn({4001});
+        const at::Tensor weight = model.parameters[job.model.encoder.convs[1].conv.weight];
+        const at::Tensor expected = stockCnn(audio.unsqueeze(0), {4001}, job.model, model.parameters, at::kFloat);
+        const at::Tensor direction = at::randn(expected.sizes());
+        expected.backward(direction);
+        const at::Tensor gradient = std::exchange(weight.mutable_grad(), {});
+        for (const auto& [type, tolerance] : {std::pair{at::kFloat, 1e-5}, {at::kBFloat16, 4e-2}}) {
+            const at::Tensor output = runCnn(audio, job.model, model.parameters, type, 0).to(at::kFloat);
+            output.backward(direction);
+            VERIFY_AT_MOST(relativeGap(output, expected), tolerance);
+            VERIFY_AT_MOST(relativeGap(std::exchange(weight.mutable_grad(), {}), gradient), tolerance);
         }
     }
 

@@ -70,10 +70,13 @@ private Q_SLOTS:
             };
             const RunSummary expected = train(scratch / "unbroken", unbroken);
             const std::uint64_t allocations = count;
+            // Loading, the last evaluation and an update have few allocations, so the first points are put there.
+            std::vector<std::uint64_t> aimed{1, allocations};
+            for (const std::uint64_t end : stepEnds) {
+                aimed.insert(aimed.end(), {end, end - 3});
+            }
             for (std::uint64_t point = 0; point < points; ++point) {
-                // An update has few allocations, so the first points are put there.
-                failAt = point < 8 ? stepEnds[point % 4] - point / 4 * 3
-                                   : 1 + RandomKey(variant).with(point).bits() % allocations;
+                failAt = point < aimed.size() ? aimed[point] : 1 + RandomKey(variant).with(point).bits() % allocations;
                 Watched run;
                 const RunSummary summary = train(scratch / "run", run);
                 QCOMPARE(summary.error.value_or(Failure()).message, "");
