@@ -86,7 +86,7 @@ std::pair<Counted, Counted> CountedOps::quantise(const Tensor& scores, TensorId 
 }
 
 Counted CountedOps::contrast(const Tensor& guesses, const Tensor& targets, const Tensor& /*codes*/) const {
-    const auto unit = [&](const Tensor& rows) { return made(like(rows), {rows}, {rows.memory}, {2 * rows.bytes()}); };
+    const auto unit = [&](const Tensor& rows) { return made(like(rows), {rows}, {rows.memory}, {3 * rows.bytes()}); };
     const Tensor left = unit(guesses);
     const Tensor right = unit(targets);
     // For each candidate: its place, whether it is the target's twin, and its log-probability.

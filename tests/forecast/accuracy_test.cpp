@@ -26,6 +26,17 @@ private Q_SLOTS:
         }
     }
 
+    void aPeakInTheContrastiveHeadIsCounted() {
+        const Scratch scratch;
+        // Spans of one frame never overlap, so the masks have their expected size.
+        Experiment experiment = toneExperiment(scratch, {{"mask_time_length", 1}, {"proj_codevector_dim", 4096}});
+        for (const char* assignment : {"task.kind=pretrain", "model.time_mask=0.9", "model.freeze=all"}) {
+            applyAssignment(experiment, assignment, {});
+        }
+        const Profile profile = profileExperiment(experiment, 1, {});
+        VERIFY_AT_MOST(100 * std::abs(profile.plannedPeakBytes - profile.peakBytes), 3 * profile.peakBytes);
+    }
+
     /// HEADROOM_SETUPS names other seeds, as in "1000,1500".
     void theForecastMeetsTheAllocatorOverRandomSetUps() {
         const auto range = splitList(environment("HEADROOM_SETUPS").value_or("0,100"));
