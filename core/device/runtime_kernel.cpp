@@ -21,7 +21,7 @@ VendorLibrary findCompiler() {
             return found;
         }
     }
-    TORCH_CHECK(false, name, " is not beside LibTorch");
+    C10_THROW_ERROR(Error, name + " is not beside LibTorch");
 }
 
 template <typename... Arguments>
