@@ -4,6 +4,7 @@
 #include "model/small_product.h"
 #include "model/vector_code.h"
 
+#include <ATen/ceil_div.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/mm.h>
 
@@ -19,10 +20,6 @@ constexpr std::int64_t packedRowsStep = blockRows + 16; // An odd number of cach
 
 template <typename Value>
 constexpr std::int64_t perWord = sizeof(float) / sizeof(Value);
-
-std::int64_t partsOf(std::int64_t count, std::int64_t size) {
-    return (count + size - 1) / size;
-}
 
 /// Rows of the left operand, or columns of the right.
 template <typename Value>
@@ -124,7 +121,6 @@ HEADROOM_VECTOR_CLONES void packLines(Lines<Value> lines, float* packed, std::in
     for (; word * perWord<Value> < lines.depth; ++word) {
         if (lines.step == 1) {
             prefetch(lines.atDepth(std::min((word + 8) * perWord<Value>, lines.depth - 1), perWord<Value>));
-
             packWord(lines, 1, word, packed + word * packedStep);
         } else {
             packWord(lines, lines.step, word, packed + word * packedStep);
@@ -157,11 +153,11 @@ void multiplyBlock(const Lines<Value>& rows, const Lines<Value>& columns, float*
         auto left = asWords(own);
         if (!left) {
             packLines(own, packedRows.data(), packedRowsStep);
-            left = {packedRows.data(), own.count, 1, partsOf(own.depth, perWord<Value>), packedRowsStep};
+            left = {packedRows.data(), own.count, 1, at::ceil_div(own.depth, perWord<Value>), packedRowsStep};
         }
         for (std::int64_t first = 0; first < columns.count; first += panelColumns) {
             const Lines<Value> right = columns.part(first, panelColumns).atDepth(done, own.depth);
-            const std::int64_t width = 16 * partsOf(right.count, 16);
+            const auto width = at::round_up<std::int64_t>(right.count, 16);
             if (width != right.count) {
                 std::fill_n(panel.begin(), left->depth * width, 0.0F);
             }
@@ -183,10 +179,12 @@ void multiplyAs(const at::Tensor& sums, const at::Tensor& left, const at::Tensor
     const std::int64_t addedStep = addend.defined() && addend.dim() == 2 ? addend.stride(0) : 0;
 
     // Each block packs its columns anew, so rows are cut finer only to give every thread two blocks.
-    const std::int64_t across = partsOf(columns.count, blockColumns);
-    const std::int64_t forThreads = std::min(partsOf(at::get_num_threads() * 2L, across), partsOf(rows.count, 96));
-    const std::int64_t height = 6 * partsOf(rows.count, 6 * std::max(partsOf(rows.count, blockRows), forThreads));
-    const std::int64_t blocks = across * partsOf(rows.count, height);
+    const std::int64_t across = at::ceil_div(columns.count, blockColumns);
+    const std::int64_t forThreads =
+        std::min(at::ceil_div(at::get_num_threads() * 2L, across), at::ceil_div<std::int64_t>(rows.count, 96));
+    const std::int64_t height =
+        6 * at::ceil_div(rows.count, 6 * std::max(at::ceil_div(rows.count, blockRows), forThreads));
+    const std::int64_t blocks = across * at::ceil_div(rows.count, height);
     forEachTask(blocks, blocks, 0, [&](std::int64_t block, float*) {
         const std::int64_t first = block / across * height;
         const std::int64_t column = block % across * blockColumns;
