@@ -70,8 +70,11 @@ int main(int argc, char** argv) {
                                  parser.value("save-chart"));
     }
     QApplication::setWindowIcon(QIcon(":/icons/headroom.svg"));
+    QApplication::setDesktopFileName("headroom");
 
     headroom::MainWindow window;
+    window.restore();
+    window.showWelcome();
     window.show();
     if (parser.isSet("demo")) {
         window.documents().openDemo();

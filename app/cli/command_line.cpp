@@ -4,25 +4,12 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "experiment/keys.h"
-#include "experiment/values.h"
+#include "reference.h"
 
 #include <CLI/CLI.hpp>
 
 namespace headroom {
 namespace {
-
-Report keysCommand(const Invocation& /*invocation*/) {
-    Report report;
-    for (const Key& key : experimentKeys()) {
-        const Json value = key.defaultValue();
-        report.json["keys"].push_back(
-            {{"name", key.name}, {"default", value}, {"choices", key.choices}, {"help", key.help}});
-        report.text += fmt::format("{}{}{}\n    {}\n", key.name, value.is_null() ? "" : " = " + values::literal(value),
-                                   key.choices.size() > 1 ? "   (" + listed(key.choices) + ")" : "", key.help);
-    }
-    return report;
-}
 
 class CommandLine {
 public:
@@ -51,7 +38,8 @@ public:
             }
         }
         if (argc > 1 && argv[1][0] != '-' && !commands_.contains(argv[1])) {
-            refuse("{} is not a command.{} The commands are: {}.", argv[1], suggestion(argv[1], names), listed(names));
+            refuse("{} is not a command.{} The commands are: {}.", argv[1], suggestion(argv[1], names),
+                   listed(names, names.size()));
         }
         try {
             app_.parse(argc, argv);
@@ -63,12 +51,17 @@ public:
             refuse("{}. See headroom-cli {}--help.", error.what(),
                    app_.get_subcommands().empty() ? "" : app_.get_subcommands().front()->get_name() + " ");
         }
+        if (!reference_.empty()) {
+            const std::string text = (reference_ == "man" ? manPage : bashCompletion)(describeCommands());
+            return {{}, text};
+        }
         if (app_.get_subcommands().empty()) {
             refuse("Name a command.\n\n{}", app_.help());
         }
         const std::string name = app_.get_subcommands().front()->get_name();
-        constexpr std::array withoutExperiment{"compare", "doctor", "follow", "keys",   "memory", "models", "note",
-                                               "queue",   "report", "runs",   "scores", "stop",   "trash"};
+        constexpr std::array withoutExperiment{"caches", "system", "compare", "doctor", "follow",
+                                               "keys",   "memory", "models",  "note",   "queue",
+                                               "report", "runs",   "scores",  "stop",   "trash"};
         if (!invocation_.assignments.empty() && std::ranges::count(withoutExperiment, name) > 0) {
             invocation_.sink(Notice{fmt::format("--set has no effect on `{}`.", name), true});
         }
@@ -116,7 +109,7 @@ private:
         auto& train = add("train", trainCommand, "Train an experiment. Ctrl+C stops and saves",
                           {"experiment.toml --out runs/first",
                            R"(experiment.toml --out runs/top --set 'model.freeze=["cnn","1-6"]' --set model.taps=10)"});
-        train.add_option("EXPERIMENT", subject, "An experiment's TOML file")->required();
+        train.add_option("EXPERIMENT", subject, "An experiment's TOML file. Without one, --set gives every key");
         auto* out =
             train.add_option("--out", invocation_.out, "A new folder for the run. Default: runs/<experiment>-<n>");
         auto* detach = train.add_flag("--detach", invocation_.detach,
@@ -142,8 +135,45 @@ private:
                          {"", "my-demo --set train.epochs=3"});
         demo.add_option("FOLDER", subject, "Where to make it. Default: Headroom's cache");
         demo.add_option("--out", invocation_.out, "A new folder for the run. Default: FOLDER/runs/demo-<n>");
+        demo.add_flag("--prepare", invocation_.setup.prepare, "Only make the clips and the experiment");
 
-        add("keys", keysCommand, "List the keys of an experiment, with their defaults", {"", "--json"});
+        addSetupCommands();
+    }
+
+    void addSetupCommands() {
+        auto& chosen = invocation_.setup;
+        add("keys", keysCommand, "List the keys of an experiment, with their defaults and effects", {"", "--json"});
+        auto& examples = add("examples", examplesCommand, "List the example experiments, or copy one to start from",
+                             {"", "long-clips --set data.source=clips.tsv"});
+        examples.add_option("NAME", invocation_.subject, "The example to copy");
+        examples.add_option("--out", invocation_.out, "The folder for the copy. Default: this one");
+
+        add("system", systemCommand, "Show versions, devices, driver and caches, and why a GPU is not used",
+            {"", "--json"});
+        auto& fetch = add("fetch", fetchCommand, "Download LibTorch if it is missing, and the models of experiments",
+                          {"", "experiment.toml --torch cu126"});
+        fetch.add_option("EXPERIMENT", chosen.subjects, "Experiments' TOML files");
+        fetch.add_option("--torch", chosen.torch,
+                         "Fetch this build even if a LibTorch is here: auto, cpu, cu126, cu128 or cu130");
+        add("caches", cachesCommand, "Show what the caches hold, or clear some", {"", "--clear frozen"})
+            .add_option("--clear", chosen.clear, "frozen, soundings, demo or libtorch")
+            ->type_name("NAME");
+
+        app_.add_option("--reference", reference_, "Print the man page, or the completion script for bash")
+            ->check(CLI::IsMember({"man", "bash"}));
+    }
+
+    [[nodiscard]] std::vector<CommandFacts> describeCommands() const {
+        std::vector<CommandFacts> commands;
+        for (const CLI::App* parser :
+             app_.get_subcommands([](const CLI::App* one) { return !one->get_group().empty(); })) {
+            CommandFacts& command = commands.emplace_back(
+                CommandFacts{parser->get_name(), parser->get_description(), parser->get_footer(), {}});
+            for (const CLI::Option* option : parser->get_options()) {
+                command.options.push_back({option->get_name(), option->get_description()});
+            }
+        }
+        return commands;
     }
 
     void addRankCommands() {
@@ -428,6 +458,7 @@ private:
     Invocation& invocation_;
     CLI::App app_{"Headroom fine-tunes wav2vec2 speech models.", "headroom-cli"};
     std::map<std::string, Command> commands_;
+    std::string reference_;
 };
 
 } // namespace

@@ -72,6 +72,12 @@ struct Invocation {
         bool retry = false;
         std::vector<std::int64_t> remove;
     } study;
+    struct {
+        std::vector<std::string> subjects;
+        std::string torch;
+        std::vector<std::string> clear;
+        bool prepare = false;
+    } setup;
     SlurmRequest slurm;
     struct {
         int rank = 0;
@@ -129,6 +135,11 @@ Report reportCommand(const Invocation& invocation);
 Report duplicateCommand(const Invocation& invocation);
 Report noteCommand(const Invocation& invocation);
 Report trashCommand(const Invocation& invocation);
+Report keysCommand(const Invocation& invocation);
+Report examplesCommand(const Invocation& invocation);
+Report systemCommand(const Invocation& invocation);
+Report fetchCommand(const Invocation& invocation);
+Report cachesCommand(const Invocation& invocation);
 
 /// The intervals, and the tables by class and by speaker.
 std::string describeSheet(const ScoreSheet& sheet);

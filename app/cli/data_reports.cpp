@@ -100,6 +100,10 @@ void reportSummary(Report& report, const Survey& survey) {
             }
         }
     }
+    Json longest = Json::array();
+    for (const std::size_t id : summary.longestClips) {
+        longest.push_back({{"path", dataset.clips[id].path.str()}, {"seconds", dataset.clips[id].audio.seconds()}});
+    }
     report.json.update({{"clips", summary.usable + summary.faulty},
                         {"usable_clips", summary.usable},
                         {"left_out", countsAsJson(summary.leftOut)},
@@ -107,6 +111,7 @@ void reportSummary(Report& report, const Survey& survey) {
                         {"seconds", summary.seconds},
                         {"shortest_seconds", summary.shortest},
                         {"longest_seconds", summary.longest},
+                        {"longest_clips", longest},
                         {"columns", dataset.columns},
                         {"path_column", sheet.nameOf(sheet.roles.path)},
                         {"label_column", textOrNull(dataset.labelColumn)},
@@ -121,14 +126,15 @@ void reportSummary(Report& report, const Survey& survey) {
                         {"sample_rates", countsAsJson(summary.sampleRates)},
                         {"channels", countsAsJson(summary.channels)}});
     if (dataset.clips.size() > 1) {
-        report.text += fmt::format("{}: {}\n", dataset.title(), describeSummary(survey.summary)) +
-                       (sheet.listsFoundFiles() ? "" : describeRoles(sheet) + "\n") +
-                       countsLine("Labels", dataset.labelColumn, summary.labels) +
-                       countsLine("Groups", dataset.groupColumn, summary.groups) +
-                       (bins.empty() ? "" : fmt::format("Seconds: {}\n", listed(bins))) +
-                       countsLine("Sample rates", "", summary.sampleRates) +
-                       countsLine("Channels", "", summary.channels) +
-                       (byGroup.rows.empty() ? "" : "\n" + formatTable(byGroup));
+        report.text +=
+            fmt::format("{}: {}\n", dataset.title(), describeSummary(survey.summary)) +
+            (sheet.listsFoundFiles() ? "" : describeRoles(sheet) + "\n") +
+            countsLine("Labels", dataset.labelColumn, summary.labels) +
+            countsLine("Groups", dataset.groupColumn, summary.groups) +
+            (bins.empty() ? ""
+                          : fmt::format("Seconds: {}\n{}\n", listed(bins), describeLongest(summary, dataset.clips))) +
+            countsLine("Sample rates", "", summary.sampleRates) + countsLine("Channels", "", summary.channels) +
+            (byGroup.rows.empty() ? "" : "\n" + formatTable(byGroup));
     }
 }
 

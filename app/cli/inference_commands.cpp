@@ -127,10 +127,11 @@ Report modelsCommand(const Invocation& /*invocation*/) {
         table.rows.push_back(
             {{std::string(model.name), fmt::format("{} M", model.millionWeights)}, std::string(model.purpose)});
     }
+    std::vector<std::string_view> families(encoderFamilies.size());
+    std::ranges::transform(encoderFamilies, families.begin(), &EncoderFamily::title);
     report.text =
-        formatTable(table) +
-        fmt::format("\nAny other wav2vec2, HuBERT, WavLM or UniSpeech-SAT model works too. Of torchaudio:\n  {}\n",
-                    fmt::join(pipelineNames(), "\n  "));
+        formatTable(table) + fmt::format("\nAny other model of these families works too: {}. Of torchaudio:\n  {}\n",
+                                         fmt::join(families, ", "), fmt::join(pipelineNames(), "\n  "));
     return report;
 }
 

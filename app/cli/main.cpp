@@ -5,6 +5,7 @@
 #include "data/import/sources.h"
 #include "experiment/experiment_file.h"
 
+#include "run/engine.h"
 #include "run/event_json.h"
 #include "terminal.h"
 
@@ -50,6 +51,10 @@ Report runCommandLine(int argc, char** argv) {
             std::_Exit(exitStatus(ErrorKind::DeviceFailure));
         };
         Terminal terminal;
+        askBeforeFetchingTorch([&](const std::string& download) {
+            return terminal.confirm("This needs LibTorch, which is not installed. " + download + " Download it now?",
+                                    signalControl.stop);
+        });
         Invocation invocation{.sink = [&](const Event& event) { terminal.show(event); }, .control = signalControl};
         return parseAndRun(invocation, argc, argv);
     } catch (...) {

@@ -20,6 +20,9 @@ Report reportOnPlan(const Workload& workload, const Invocation& invocation) {
     const Stopwatch watch;
     const Forecast forecast = forecastOn(workload, devices);
     const double seconds = watch.seconds();
+    if (const std::string unused = describeUnusedHead(workload.model.spec, workload.experiment.task); !unused.empty()) {
+        invocation.sink(Notice{unused});
+    }
     Report report{toJson(forecast), describeForecast(forecast)};
     report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});
     if (invocation.trial && forecast.fits) {

@@ -2,14 +2,17 @@
 
 #include "base/format.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "run/wording.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <iostream>
 #include <utility>
 
 namespace headroom {
@@ -48,6 +51,24 @@ void Terminal::clearBar() {
     if (std::exchange(barVisible_, false)) {
         writeError("\r\033[K");
     }
+}
+
+bool Terminal::confirm(const std::string& question, const std::atomic<bool>& stop) {
+    if (!interactive_ || ::isatty(STDIN_FILENO) == 0) {
+        return false;
+    }
+    clearBar();
+    writeError(question + " [y/N] ");
+    for (pollfd input{STDIN_FILENO, POLLIN, 0}; ::poll(&input, 1, 100) <= 0;) { // A read would outlast Ctrl+C.
+        if (stop) {
+            writeError("\n");
+            return false;
+        }
+    }
+    std::string answer;
+    std::getline(std::cin, answer);
+    answer = lowerCase(trim(answer));
+    return answer == "y" || answer == "yes";
 }
 
 void Terminal::printLine(const std::string& text) {

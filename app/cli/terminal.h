@@ -2,6 +2,8 @@
 
 #include "run/history.h"
 
+#include <atomic>
+
 namespace headroom {
 
 /// Shows events on standard error: a bar that redraws in place on a terminal, or a line now and then in a log.
@@ -14,6 +16,8 @@ public:
 
     void show(const Event& event);
     void clearBar();
+    /// False, with nothing asked, unless a person is at the terminal.
+    bool confirm(const std::string& question, const std::atomic<bool>& stop);
 
 private:
     void printLine(const std::string& text);

@@ -5,6 +5,7 @@
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/event_json.h"
+#include "run/ranks/follower.h"
 #include "run/ranks/muster.h"
 #include "run/run_folder.h"
 #include "run/training.h"
@@ -75,9 +76,14 @@ std::optional<RankPlace> takePlace(const Experiment& experiment, const Invocatio
 }
 
 Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
-    const Experiment experiment = invocation.experimentIn(file);
+    if (file.empty() && invocation.assignments.empty()) {
+        refuse("Name an experiment, or give its keys with --set. `headroom-cli examples` lists some to start from.");
+    }
+    static const Experiment blank; // GCC 12 warns wrongly of a temporary one.
+    const Experiment experiment = file.empty() ? invocation.withAssignments(blank) : invocation.experimentIn(file);
     const auto place = takePlace(experiment, invocation);
-    const fs::path folder = invocation.out.empty() ? nextNumbered(runs, file.stem()) : fs::path(invocation.out);
+    const fs::path folder =
+        invocation.out.empty() ? nextNumbered(runs, file.empty() ? "run" : file.stem()) : fs::path(invocation.out);
     if (invocation.detach) {
         startDetached(experiment, folder, invocation.monitor());
         return reportOnDetached(folder);
@@ -157,6 +163,9 @@ Report followCommand(const Invocation& invocation) {
 Report demoCommand(const Invocation& invocation) {
     const fs::path folder = invocation.subject.empty() ? demoFolder() : resolvePath(invocation.subject);
     const fs::path file = makeDemo(folder, invocation.monitor());
+    if (invocation.setup.prepare) {
+        return {{{"experiment", file}}, file.string() + "\n"};
+    }
     Report report = trainFromFile(file, invocation, folder / "runs");
     report.json["experiment"] = file.string();
     report.text += fmt::format("The speech was synthetic. The experiment is {}\n", file);

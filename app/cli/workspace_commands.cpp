@@ -7,6 +7,7 @@
 #include "run/event_json.h"
 #include "run/folder_claim.h"
 #include "run/ranks/place.h"
+#include "study/run_actions.h"
 #include "study/run_queue.h"
 #include "study/run_report.h"
 #include "study/run_tables.h"

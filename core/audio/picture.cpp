@@ -1,6 +1,7 @@
 #include "audio/picture.h"
 
 #include "audio/audio_reader.h"
+#include "base/units.h"
 
 #include <kissfft/kissfft.hh>
 
@@ -101,7 +102,7 @@ ClipPicture drawClip(const AudioSource& source, const PictureFrame& frame, const
         monitor.report({"Drawing", column, columns});
         const std::int64_t from = first + length * column / columns;
         const std::int64_t to = first + length * (column + 1) / columns;
-        const std::int64_t pieces = (to - from + window - 1) / window;
+        const std::int64_t pieces = divideUp(to - from, window);
         const std::int64_t stride = (pieces + 7) / 8;
         std::ranges::min_max_result<float> extremes{INFINITY, -INFINITY};
         for (std::int64_t piece = 0; piece < pieces; ++piece) {

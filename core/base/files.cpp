@@ -1,6 +1,8 @@
 #include "base/files.h"
 
+#include "base/encoding.h"
 #include "base/format.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -38,7 +40,7 @@ int openForWriting(const fs::path& path, int flags) {
 }
 
 fs::path asideOf(const fs::path& target) {
-    return fmt::format("{}.partial-{}", target, ::gettid());
+    return fmt::format("{}.partial-{}", target, threadId());
 }
 
 } // namespace

@@ -6,6 +6,9 @@
 #include "base/shared_text.h"
 
 #include <fmt/format.h>
+#if FMT_VERSION >= 110000
+#include <fmt/ranges.h> // fmt::join
+#endif
 
 #include <filesystem>
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <locale>
 
 namespace headroom {
 
@@ -33,6 +34,13 @@ std::string_view commonFolder(std::string_view one, std::string_view other) {
 }
 
 std::string shellQuoted(std::string_view word) {
+    const auto isPlain = [](char letter) {
+        return std::isalnum(letter, std::locale::classic()) ||
+               std::string_view("_-./=:,+").find(letter) != std::string_view::npos;
+    };
+    if (!word.empty() && std::ranges::all_of(word, isPlain)) {
+        return std::string(word);
+    }
     std::string quoted = "'";
     for (const char letter : word) {
         quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);

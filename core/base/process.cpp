@@ -87,4 +87,8 @@ std::filesystem::path programFolder() {
     return std::filesystem::read_symlink("/proc/self/exe").parent_path();
 }
 
+std::filesystem::path sharedFolder() {
+    return programFolder().parent_path() / "share" / "headroom";
+}
+
 } // namespace headroom

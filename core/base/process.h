@@ -41,5 +41,7 @@ std::string describeExit(int status);
 bool runProgram(std::vector<std::string> arguments);
 /// Where this program's own file is.
 std::filesystem::path programFolder();
+/// The examples and the manual that are installed with it.
+std::filesystem::path sharedFolder();
 
 } // namespace headroom

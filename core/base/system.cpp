@@ -6,6 +6,7 @@
 
 #include <fmt/chrono.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -182,6 +183,10 @@ bool cpuTakesBlockedProducts() {
 std::int64_t usableCores() {
     cpu_set_t cores;
     return ::sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::int64_t threadId() {
+    return ::syscall(SYS_gettid); // glibc has gettid() only from 2.30.
 }
 
 std::string hostName() {

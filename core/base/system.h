@@ -45,6 +45,8 @@ bool cpuTakesBlockedProducts();
 std::int64_t usableCores();
 
 std::string hostName();
+/// Of the calling thread. No other thread on this machine has it meanwhile.
+std::int64_t threadId();
 /// "2026-01-31T17:05:00Z"
 std::string utcTimestamp();
 

@@ -1,8 +1,8 @@
 #include "base/text.h"
 
+#include "base/edit_distance.h"
 #include "base/format.h"
 
-#include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -12,62 +12,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
-#include <numeric>
 
 namespace headroom {
 namespace {
-
-std::size_t editDistance(std::string_view from, std::string_view to) {
-    std::vector<std::size_t> row(to.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char letter : from) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t j = 1; j < row.size(); ++j) {
-            const std::size_t replaced = diagonal + (letter == to[j - 1] ? 0 : 1);
-            diagonal = row[j];
-            row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-        }
-    }
-    return row.back();
-}
-
-std::optional<std::string> toUtf8(std::string& bytes, const char* encoding) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-        return std::nullopt;
-    }
-    std::string text(bytes.size() * (std::string_view(encoding).starts_with("UTF-16") ? 3 : 6) / 2, '\0');
-    char* input = bytes.data();
-    char* output = text.data();
-    std::size_t inputLeft = bytes.size();
-    std::size_t outputLeft = text.size();
-    iconv(converter, &input, &inputLeft, &output, &outputLeft);
-    iconv_close(converter);
-    if (inputLeft > 0) {
-        return std::nullopt;
-    }
-    text.resize(text.size() - outputLeft);
-    return text;
-}
-
-bool isUtf8(std::string_view bytes) {
-    for (std::size_t at = 0; at < bytes.size();) {
-        std::uint64_t word = 0;
-        std::memcpy(&word, bytes.data() + at, bytes.size() - at >= sizeof(word) ? sizeof(word) : bytes.size() - at);
-        if ((word & 0x8080808080808080ULL) == 0) {
-            at += sizeof(word);
-            continue;
-        }
-        utf8proc_int32_t point = 0;
-        const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data() + at),
-                                             static_cast<utf8proc_ssize_t>(bytes.size() - at), &point);
-        if (length <= 0) {
-            return false;
-        }
-        at += static_cast<std::size_t>(length);
-    }
-    return true;
-}
 
 std::string inForm(const std::string& text, utf8proc_uint8_t* (*convert)(const utf8proc_uint8_t*)) {
     const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> converted(
@@ -84,18 +31,6 @@ std::string_view takeDigits(std::string_view& text) {
     const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
     text.remove_prefix(digits.size());
     return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
-}
-
-void unifyLineEnds(std::string& text) {
-    std::size_t kept = std::min(text.find('\r'), text.size());
-    for (std::size_t i = kept; i < text.size(); ++i) {
-        if (text[i] != '\r') {
-            text[kept++] = text[i];
-        } else if (i + 1 == text.size() || text[i + 1] != '\n') {
-            text[kept++] = '\n';
-        }
-    }
-    text.resize(kept);
 }
 
 } // namespace
@@ -119,6 +54,13 @@ std::string lowerCase(std::string_view text) {
         }
     }
     return lower;
+}
+
+std::string capitalised(std::string text) {
+    if (!text.empty() && text.front() >= 'a' && text.front() <= 'z') {
+        text.front() = static_cast<char>(text.front() - 'a' + 'A');
+    }
+    return text;
 }
 
 bool isAscii(std::string_view text) {
@@ -231,14 +173,16 @@ std::string counted(std::size_t count, std::string_view noun, std::string_view p
 
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
     const std::string lower = lowerCase(word.substr(0, 200));
-    const auto best = std::ranges::min_element(
-        candidates, {}, [&](const std::string& candidate) { return editDistance(lower, lowerCase(candidate)); });
+    const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {
+        return editDistance<std::string_view>(lower, lowerCase(candidate));
+    });
     return best == candidates.end() ? std::string() : *best;
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
     const std::string best = nearest(word, candidates);
-    const bool near = 2 * editDistance(lowerCase(word.substr(0, 200)), lowerCase(best)) <= best.size();
+    const bool near =
+        2 * editDistance<std::string_view>(lowerCase(word.substr(0, 200)), lowerCase(best)) <= best.size();
     return near ? fmt::format(R"( Did you mean "{}"?)", best) : "";
 }
 
@@ -268,39 +212,6 @@ void appendUtf8(std::string& text, char32_t point) {
     std::array<utf8proc_uint8_t, 4> bytes{};
     const auto length = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes.data());
     text.append(bytes.begin(), bytes.begin() + length);
-}
-
-const char* likelyEncoding(std::string_view bytes) {
-    const bool paired = bytes.size() >= 4;
-    if (bytes.starts_with("\xFF\xFE") || (paired && bytes[0] != 0 && bytes[1] == 0 && bytes[3] == 0)) {
-        return "UTF-16LE";
-    }
-    if (bytes.starts_with("\xFE\xFF") || (paired && bytes[0] == 0 && bytes[1] != 0 && bytes[2] == 0)) {
-        return "UTF-16BE";
-    }
-    return "UTF-8";
-}
-
-std::optional<std::string> decodeText(std::string bytes) {
-    const std::string_view encoding = likelyEncoding(bytes);
-    std::optional<std::string> text;
-    if (encoding == "UTF-8" && isUtf8(bytes)) {
-        text = std::move(bytes);
-    } else {
-        text = toUtf8(bytes, encoding == "UTF-8" ? "WINDOWS-1252" : encoding.data());
-    }
-    if (!text || text->find('\0') != std::string::npos) {
-        return std::nullopt;
-    }
-    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
-    while (text->starts_with(byteOrderMark)) {
-        text->erase(0, byteOrderMark.size());
-    }
-    if (text->ends_with('\x1A')) { // The end-of-file mark of DOS tools.
-        text->pop_back();
-    }
-    unifyLineEnds(*text);
-    return text;
 }
 
 } // namespace headroom

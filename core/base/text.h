@@ -11,6 +11,7 @@ namespace headroom {
 /// Removes white space, no-break spaces included, from both ends.
 std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text); ///< ASCII letters only.
+std::string capitalised(std::string text);    ///< Likewise.
 bool isAscii(std::string_view text);
 /// The same for texts that differ only in case or in Unicode form.
 std::string foldedCase(std::string_view text);
@@ -45,11 +46,5 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 std::string printable(std::string_view text);
 /// A surrogate becomes the replacement character.
 void appendUtf8(std::string& text, char32_t point);
-
-/// "UTF-8", "UTF-16LE" or "UTF-16BE", by the first four bytes.
-const char* likelyEncoding(std::string_view bytes);
-/// Turns a text file's bytes (UTF-8, UTF-16 or Windows-1252; any line ends) into UTF-8 with \n line ends.
-/// Gives nothing when the bytes are not text.
-std::optional<std::string> decodeText(std::string bytes);
 
 } // namespace headroom

@@ -46,6 +46,13 @@ std::string percentEncoded(std::string_view path) {
     return text;
 }
 
+std::tm localTimeNow() {
+    const std::time_t now = std::time(nullptr);
+    std::tm parts{};
+    ::localtime_r(&now, &parts);
+    return parts;
+}
+
 } // namespace
 
 fs::path moveToTrash(const fs::path& path) {
@@ -80,7 +87,7 @@ fs::path moveToTrash(const fs::path& path) {
         try {
             OutputFile(note, OutputFile::Mode::Replace)
                 .write(fmt::format("[Trash Info]\nPath={}\nDeletionDate={:%FT%T}\n", percentEncoded(source.native()),
-                                   fmt::localtime(std::time(nullptr))));
+                                   localTimeNow()));
             fs::rename(source, target);
         } catch (const std::runtime_error& error) {
             ::unlink(note.c_str());

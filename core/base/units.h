@@ -11,6 +11,14 @@ constexpr std::int64_t kibibyte = 1024;
 constexpr std::int64_t mebibyte = 1024 * kibibyte;
 constexpr std::int64_t gibibyte = 1024 * mebibyte;
 
+constexpr std::int64_t divideUp(std::int64_t amount, std::int64_t part) {
+    return (amount + part - 1) / part;
+}
+
+constexpr std::int64_t roundUp(std::int64_t amount, std::int64_t granule) {
+    return divideUp(amount, granule) * granule;
+}
+
 /// Reads "2GiB", "16 GB", "1.5g" or a plain number of bytes. GB is decimal; GiB and G are binary.
 std::optional<std::int64_t> parseBytes(std::string_view text);
 

@@ -13,11 +13,16 @@ public:
 
     [[nodiscard]] bool isThere() const { return library_ != nullptr; }
 
-    /// False if the library or the function is missing, or the call fails.
+    /// -1 if the library or the function is missing.
+    template <typename... Arguments>
+    int statusOf(const char* function, Arguments... arguments) const {
+        void* address = isThere() ? ::dlsym(library_, function) : nullptr;
+        return address == nullptr ? -1 : reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
+    }
+
     template <typename... Arguments>
     bool call(const char* function, Arguments... arguments) const {
-        void* address = isThere() ? ::dlsym(library_, function) : nullptr;
-        return address != nullptr && reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) == 0;
+        return statusOf(function, arguments...) == 0;
     }
 
 private:

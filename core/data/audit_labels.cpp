@@ -167,7 +167,7 @@ void addImbalance(std::vector<Finding>& findings, const Buckets& classes, const 
 
 void addIemocapProtocol(std::vector<Finding>& findings, const Dataset& dataset, const Buckets& classes,
                         const DataSettings& settings) {
-    const bool isIemocap = !dataset.sheets.empty() && dataset.sheets.front()->format == DataFormat::Iemocap;
+    const bool isIemocap = !dataset.sheets.empty() && dataset.sheets.front()->format == formatNamed("iemocap");
     if (!isIemocap || dataset.labelColumn != "emotion" || !classes.contains("exc")) {
         return;
     }

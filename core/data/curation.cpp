@@ -1,3 +1,4 @@
+#include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/conditions.h"

@@ -1,5 +1,6 @@
 #include "data/dataset.h"
 
+#include "base/cache_folder.h"
 #include "base/digest.h"
 #include "base/format.h"
 #include "base/system.h"
@@ -20,7 +21,7 @@ std::filesystem::path cacheFileOf(const DataSettings& settings) {
     for (const std::string& source : settings.sources) {
         key = key.with(source);
     }
-    return userCacheFolder() / "headroom" / "soundings" / key.text();
+    return ownCacheFolder() / "soundings" / key.text();
 }
 
 } // namespace

@@ -1,12 +1,12 @@
 #include "data/export.h"
 
+#include "base/cell_text.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "data/conditions.h"
-#include "table/cell_text.h"
 
 #include <algorithm>
 

@@ -33,26 +33,4 @@ std::string describeRoles(const Sheet& sheet) {
     return printable(text);
 }
 
-std::string_view formatTitle(DataFormat format) {
-    constexpr std::array titles{"",
-                                "Table",
-                                "Folder",
-                                "Hugging Face audiofolder",
-                                "Common Voice",
-                                "VoxPopuli",
-                                "fairseq manifest",
-                                "NeMo manifest",
-                                "SpeechBrain manifest",
-                                "Kaldi folder",
-                                "EmoDB",
-                                "RAVDESS",
-                                "CREMA-D",
-                                "AESDD",
-                                "TESS",
-                                "SAVEE",
-                                "IEMOCAP"};
-    static_assert(titles.size() == static_cast<std::size_t>(DataFormat::Iemocap) + 1);
-    return titles[static_cast<std::size_t>(format)];
-}
-
 } // namespace headroom

@@ -4,6 +4,7 @@
 #include "base/monitor.h"
 #include "base/shared_text.h"
 #include "experiment/experiment.h"
+#include "experiment/formats.h"
 #include "table/table.h"
 
 #include <array>
@@ -54,7 +55,7 @@ struct Sheet {
     std::vector<Notice> notices;
 
     /// Whether its rows are files that were found, and not lines that someone wrote.
-    [[nodiscard]] bool listsFoundFiles() const { return format == DataFormat::Folder || format >= DataFormat::EmoDb; }
+    [[nodiscard]] bool listsFoundFiles() const { return goesByFileNames(format); }
     [[nodiscard]] std::string_view cell(std::size_t row, Roles::Column column) const {
         return column ? table.cell(row, *column) : std::string_view();
     }
@@ -65,6 +66,5 @@ struct Sheet {
 std::string describeRoles(const Sheet& sheet);
 
 /// "Common Voice"
-std::string_view formatTitle(DataFormat format);
 
 } // namespace headroom

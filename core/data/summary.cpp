@@ -84,6 +84,7 @@ DatasetSummary summarize(const std::vector<Clip>& clips, bool countsShortClips) 
     const auto counts = [&](const Clip& clip) {
         return clip.usable() || (countsShortClips && clip.problem == Problem::TooShort);
     };
+    const auto secondsOf = [&](std::size_t id) { return clips[id].audio.frames > 0 ? clips[id].audio.seconds() : 0; };
     ClipIds usable;
     for (std::size_t id = 0; id < clips.size(); ++id) {
         if (counts(clips[id])) {
@@ -108,8 +109,18 @@ DatasetSummary summarize(const std::vector<Clip>& clips, bool countsShortClips) 
         summary.shortest = std::ranges::min(lengths);
         summary.longest = std::ranges::max(lengths);
     }
+    summary.longestClips.resize(std::min<std::size_t>(3, lengths.size()));
+    std::ranges::partial_sort_copy(usable, summary.longestClips, std::greater(), secondsOf, secondsOf);
     summary.durations = binDurations(std::move(lengths));
     return summary;
+}
+
+std::string describeLongest(const DatasetSummary& summary, const std::vector<Clip>& clips) {
+    std::vector<std::string> names;
+    for (const std::size_t id : summary.longestClips) {
+        names.push_back(fmt::format("{} ({:.2f} s)", printable(clips[id].fileName()), clips[id].audio.seconds()));
+    }
+    return fmt::format("The longest clips set the peak: {}.", listed(names));
 }
 
 std::string describeSummary(const DatasetSummary& summary) {

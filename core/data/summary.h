@@ -27,12 +27,15 @@ struct DatasetSummary {
     std::map<int, std::int64_t> channels;
     /// At most ten, with round edges. They widen where a few clips are far longer than the rest.
     std::vector<DurationBin> durations;
+    ClipIds longestClips; ///< At most three, the longest first.
 };
 
 /// Too short is a matter of the model, so such clips may be counted with the rest.
 DatasetSummary summarize(const std::vector<Clip>& clips, bool countsShortClips = false);
 /// "535 clips, 24 min 47 s in all, from 1.23 s to 8.98 s. 7 classes, 10 speakers."
 std::string describeSummary(const DatasetSummary& summary);
+/// "The longest clips set the peak: a.wav (8.98 s), ..."
+std::string describeLongest(const DatasetSummary& summary, const std::vector<Clip>& clips);
 /// "2 copies, 3 excluded"
 std::string describeLeftOut(const Counts& leftOut);
 

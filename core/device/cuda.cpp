@@ -131,12 +131,11 @@ std::int64_t openCudaCard(int index, const Card& card) {
     } catch (const c10::Error& error) {
         const std::string cause = error.what_without_backtrace();
         const bool full = meansNoCudaMemory(cause);
-        throw Error(
-            full ? ErrorKind::OutOfMemory : ErrorKind::BadInput,
-            c10::str(device, " (", card.name, ") cannot be used: ", cause.substr(0, cause.find('\n')), ". ",
-                     full ? "Other programs hold its memory: see nvidia-smi."
-                          : "Cards before Turing need torch's CUDA 12.6 build: install it and run packaging/build.",
-                     R"( Or set device.use = "cpu".)"));
+        throw Error(full ? ErrorKind::OutOfMemory : ErrorKind::BadInput,
+                    c10::str(device, " (", card.name, ") cannot be used: ", cause.substr(0, cause.find('\n')), ". ",
+                             full ? "Other programs hold its memory: see nvidia-smi."
+                                  : "`headroom-cli system` says which build of LibTorch suits it.",
+                             R"( Or set device.use = "cpu".)"));
     }
     // cuDNN's attention builds a graph for every new length, and nearly every clip has one.
     at::globalContext().setSDPUseCuDNN(false);

@@ -5,7 +5,7 @@
 namespace headroom {
 
 /// Tells an inventory of each allocation on a card from now on; null ends that. CUDA has been started.
-/// It is the one place that needs CUDA's headers. Built without them it does nothing, and all is unattributed.
+/// Without the allocator's module it does nothing, and all is unattributed.
 void followCudaAllocator(int index, Inventory* inventory);
 
 } // namespace headroom

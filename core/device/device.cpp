@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "device/cuda.h"
+#include "setup/system_report.h"
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -13,16 +14,27 @@ namespace {
 
 QuickForms activeForms;
 
+std::string whyNoGpuHere() {
+    const std::string why = examineSystem().whyNoGpu();
+    return why.empty() ? "LibTorch sees no card. Check the driver with nvidia-smi." : why;
+}
+
+/// CUDA counts a card all the same, and fails at its first kernel.
+bool lacksKernelsForFirstCard() {
+    const SystemReport system = examineSystem();
+    return system.torch && system.torch->cuda > 0 &&
+           !whyUnsuited(system.torch->cuda, system.gpu.withFirstCard()).empty();
+}
+
 DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
     const std::size_t index = cardIndexOf(name);
     const std::vector<Card> cards = installedCards();
     const std::size_t usable = std::min(cards.size(), static_cast<std::size_t>(cudaCardCount()));
     if (index >= usable) {
-        const std::string cause = !hasCudaKernels() ? "this LibTorch was built without CUDA"
-                                  : usable == 0     ? "CUDA sees no card; check the driver with nvidia-smi"
-                                                    : c10::str("the last card is cuda:", usable - 1);
+        const std::string cause =
+            usable > 0 ? c10::str("the last card is cuda:", usable - 1, ".") : "no card can be used. " + whyNoGpuHere();
         throw Error(ErrorKind::BadInput,
-                    c10::str("device.use is ", name, ", but ", cause, R"(. Use "auto" or "cpu".)"));
+                    c10::str("device.use is ", name, ", but ", cause, R"( Or use "auto" or "cpu".)"));
     }
     return choiceOfCard(experiment, name, cards[index], openCudaCard(static_cast<int>(index), cards[index]));
 }
@@ -33,9 +45,12 @@ DeviceChoice chooseDeviceFor(const Experiment& experiment) {
     static const int threadsByDefault = at::get_num_threads();
     std::string use = experiment.device.use.front();
     if (use == "auto") {
-        use = cudaCardCount() > 0 ? "cuda:0" : "cpu";
+        use = cudaCardCount() > 0 && !lacksKernelsForFirstCard() ? "cuda:0" : "cpu";
     }
     DeviceChoice choice = use == "cpu" ? choiceOfCpu(experiment) : openCard(experiment, use);
+    if (choice.isCpu() && experiment.device.use.front() == "auto" && gpuFactsHere().hasNvidiaHardware) {
+        choice.fallbacks.push_back("This runs on the CPU. " + whyNoGpuHere());
+    }
     choice.threads = experiment.device.threads.value_or(threadsByDefault);
     return choice;
 }

@@ -55,7 +55,7 @@ std::string describeBatch(const LogCase& log) {
                            evaluated, count, evaluated * devices);
     }
     if (perDevice == 0 && batch > 0 && devices >= 2 && split != ranked) {
-        perDevice = split ? (batch + devices - 1) / devices : batch;
+        perDevice = split ? divideUp(batch, devices) : batch;
     }
     if (perDevice > 0 && devices >= 2) {
         const std::int64_t total =
@@ -70,7 +70,7 @@ std::string describeBatch(const LogCase& log) {
         return fmt::format(
             "The log shows {0} devices and a batch of {1}. With one process for each device that is {1} per "
             "device and {2} in total; under DataParallel it is {3} per device and {1} in total.",
-            count, batch, batch * devices, (batch + devices - 1) / devices);
+            count, batch, batch * devices, divideUp(batch, devices));
     }
     if (devices < 2) {
         return rule + "The log shows several devices, but not their number" +

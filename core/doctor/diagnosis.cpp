@@ -6,9 +6,10 @@ namespace headroom {
 namespace {
 
 /// In the order of Cause.
-constexpr std::array<std::string_view, 11> causeNames{
-    "unknown", "too-large",         "huge-allocation",         "fragmentation", "other-process", "memory-cap",
-    "leak",    "eval-accumulation", "data-parallel-imbalance", "host-memory",   "not-oom"};
+constexpr auto causeNames = std::to_array<std::string_view>({"unknown", "too-large", "huge-allocation", "fragmentation",
+                                                             "other-process", "memory-cap", "leak", "eval-accumulation",
+                                                             "data-parallel-imbalance", "host-memory", "not-oom"});
+static_assert(causeNames.size() == static_cast<std::size_t>(Cause::NotOom) + 1);
 
 } // namespace
 

@@ -19,7 +19,7 @@ enum class Cause {
     EvalAccumulation,
     DataParallelImbalance,
     HostMemory,
-    NotOom,
+    NotOom, ///< It stays last.
 };
 std::string_view causeName(Cause cause);
 Cause causeNamed(std::string_view name);

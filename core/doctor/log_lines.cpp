@@ -1,5 +1,6 @@
 #include "doctor/log_lines.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <algorithm>

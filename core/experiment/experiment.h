@@ -8,6 +8,7 @@
 
 namespace headroom {
 
+/// Each has a row in tasks.h.
 enum class TaskKind { Classify, Regress, Speaker, Ctc, Pretrain };
 enum class Pooling { Mean, Statistics, Max, Attention };
 enum class HeadForm { Projector, Linear, DenseTanh };
@@ -36,6 +37,7 @@ enum class Parallelism { Data, Pipeline };
 enum class Strategy { Auto, Plain, Smallest };
 enum class CachePlace { Auto, Memory, Disk, Off };
 
+/// Each has a row in formats.cpp.
 enum class DataFormat {
     Auto,
     Table,
@@ -47,14 +49,7 @@ enum class DataFormat {
     Nemo,
     SpeechBrain,
     Kaldi,
-    // Corpora that are known by their files' names:
-    EmoDb,
-    Ravdess,
-    CremaD,
-    Aesdd,
-    Tess,
-    Savee,
-    Iemocap,
+    FirstCorpus, ///< It and the values after it stand for the rows of knownCorpora().
 };
 
 /// The clips kept out of training. At most one of the three forms is set.

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "experiment/experiment.h"
+#include "experiment/key_effects.h"
 
 #include <filesystem>
 #include <functional>
@@ -26,8 +27,11 @@ struct Key {
     std::function<Json(const Experiment&, const PathBase&)> read;
     /// Whether it has any effect on this experiment.
     std::function<bool(const Experiment&)> applies = [](const Experiment&) { return true; };
+    KeyEffects effects;
 
     [[nodiscard]] Json defaultValue() const;
+    /// With a line for each of its effects.
+    [[nodiscard]] std::string wholeHelp() const;
 };
 
 const std::vector<Key>& experimentKeys();

@@ -33,15 +33,4 @@ inline const MetricText& textOf(Metric metric) {
     return metricTexts[static_cast<std::size_t>(metric)];
 }
 
-/// What a task's held-out clips are scored by. The first picks the best checkpoint by default.
-inline std::vector<Metric> metricsOf(TaskKind kind) {
-    using enum Metric;
-    const std::array<std::vector<Metric>, 5> byTask{{{UnweightedAccuracy, Accuracy, MacroF1, Loss},
-                                                     {Loss, Concordance, MeanSquaredError},
-                                                     {EqualErrorRate},
-                                                     {WordErrorRate, CharacterErrorRate, Loss},
-                                                     {Loss, ContrastiveLoss, CosineSimilarity, Perplexity, Accuracy}}};
-    return byTask[static_cast<std::size_t>(kind)];
-}
-
 } // namespace headroom

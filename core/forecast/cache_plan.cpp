@@ -1,5 +1,6 @@
 #include "forecast/cache_plan.h"
 
+#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/system.h"
 #include "base/units.h"
@@ -10,7 +11,7 @@
 namespace headroom {
 
 fs::path cacheFolderOf(const MemorySettings& settings) {
-    return settings.cacheFolder.empty() ? userCacheFolder() / "headroom" / "frozen" : fs::path(settings.cacheFolder);
+    return settings.cacheFolder.empty() ? ownCacheFolder() / "frozen" : fs::path(settings.cacheFolder);
 }
 
 CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::int64_t hostBytesTaken) {

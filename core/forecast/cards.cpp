@@ -93,6 +93,7 @@ std::int64_t CardUsers::heldByOthers() const {
 
 std::vector<Card> installedCards() {
     constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_...
+    constexpr int computeCapabilityMinor = 76;
     constexpr int multiprocessorCount = 16;
     constexpr int virtualMemoryManagementSupported = 102;
     const VendorLibrary& driver = cudaDriver();
@@ -111,10 +112,11 @@ std::vector<Card> installedCards() {
         driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()) - 1, handle);
         driver.call("cuDeviceTotalMem_v2", &total, handle);
         driver.call("cuDeviceGetAttribute", &card.major, computeCapabilityMajor, handle);
+        driver.call("cuDeviceGetAttribute", &card.minor, computeCapabilityMinor, handle);
         driver.call("cuDeviceGetAttribute", &card.processors, multiprocessorCount, handle);
         driver.call("cuDeviceGetAttribute", &mapsMemory, virtualMemoryManagementSupported, handle);
         cards.push_back({name.data(), static_cast<std::int64_t>(total), card.major, card.processors,
-                         CardUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0});
+                         CardUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0, card.minor});
     }
     return cards;
 }

@@ -17,6 +17,7 @@ struct Card {
     int processors = 60;
     std::int64_t otherProgramsBytes = 0;
     bool mapsMemory = true; ///< Whether the driver can grow a block of memory in place.
+    int minor = 0;
 };
 
 /// This machine's, in CUDA's order. None without a driver.

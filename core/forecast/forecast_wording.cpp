@@ -80,7 +80,7 @@ std::vector<std::pair<std::string, std::int64_t>> namedParts(const Parts& parts)
 
 std::string budgetToType(std::int64_t bytes) {
     const std::int64_t unit = bytes < 10 * mebibyte ? kibibyte : mebibyte;
-    return fmt::format("{} {}", (bytes + unit - 1) / unit, unit == kibibyte ? "KiB" : "MiB");
+    return fmt::format("{} {}", divideUp(bytes, unit), unit == kibibyte ? "KiB" : "MiB");
 }
 
 std::string describeAllOptions(const Forecast& forecast) {

@@ -2,6 +2,7 @@
 
 // An allocator and an autograd engine that deal in sizes alone.
 
+#include "base/units.h"
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -31,9 +32,7 @@ public:
     /// Every size is rounded up to a multiple of `granule`.
     explicit Ledger(std::int64_t granule) : granule_(granule) {}
 
-    [[nodiscard]] std::int64_t rounded(std::int64_t bytes) const {
-        return (bytes + granule_ - 1) / granule_ * granule_;
-    }
+    [[nodiscard]] std::int64_t rounded(std::int64_t bytes) const { return roundUp(bytes, granule_); }
     Held hold(std::int64_t bytes, Use use = Use::Activation);
     /// Scratch memory that is taken and given back.
     void touch(std::int64_t bytes);

@@ -49,9 +49,10 @@ std::string describeSaving(const LengthCost& whole, const LengthCost& limited, c
                                : fmt::format("falls from {} to {}, which saves {}", before, after,
                                              formatBytes(whole.*bytes - limited.*bytes));
     };
-    return fmt::format("The smallest budget {}. A plain script's worst batch of {} {}{}.",
-                       change(&LengthCost::smallestBudget), experiment.train.batch,
-                       change(&LengthCost::plainBatchBytes), modelNote(experiment));
+    return fmt::format(
+        "If the longest clip trains, the smallest budget {}. A plain script's batch of {}, padded to it, {}{}.",
+        change(&LengthCost::smallestBudget), experiment.train.batch, change(&LengthCost::plainBatchBytes),
+        modelNote(experiment));
 }
 
 } // namespace headroom

@@ -1,30 +1,25 @@
 #include "forecast/library_scratch.h"
 
 #include "base/system.h"
+#include "base/units.h"
 
 #include <algorithm>
 #include <bit>
 
 namespace headroom {
-namespace {
-
-std::int64_t blocksOf(std::int64_t count, std::int64_t size) {
-    return (count + size - 1) / size;
-}
-
-} // namespace
+namespace {} // namespace
 
 std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width) {
     // A block of 128 threads takes 4 columns a thread. Once a thread has 256 rows, blocks share them through memory.
     const auto across = static_cast<std::int64_t>(
         std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(width / 4, 1, 32))));
-    const std::int64_t rowsPerThread = blocksOf(rows, 128 / across);
+    const std::int64_t rowsPerThread = divideUp(rows, 128 / across);
     if (device.isCpu() || rowsPerThread < 256) {
         return 0;
     }
-    const std::int64_t toFillTheCard = blocksOf(16 * device.processors, blocksOf(width, 4 * across));
+    const std::int64_t toFillTheCard = divideUp(16 * device.processors, divideUp(width, 4 * across));
     return 16 * width * across *
-           std::max(std::min(toFillTheCard, blocksOf(rowsPerThread, 16)), blocksOf(rowsPerThread, 256));
+           std::max(std::min(toFillTheCard, divideUp(rowsPerThread, 16)), divideUp(rowsPerThread, 256));
 }
 
 std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width) {
@@ -34,7 +29,7 @@ std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int
     if (rows <= 65536 || width / 32 >= device.processors / 2) {
         return 0;
     }
-    const std::int64_t partialSums = std::min(32768 / blocksOf(width, 32), blocksOf(rows, 32));
+    const std::int64_t partialSums = std::min(32768 / divideUp(width, 32), divideUp(rows, 32));
     return 8 * width * partialSums + rowSumScratch(device, partialSums, width);
 }
 
@@ -49,7 +44,7 @@ Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64
         const std::int64_t columns = std::min<std::int64_t>(width, 64);
         const std::int64_t packed = 2 * std::min<std::int64_t>(depth, depth > 1024 ? 1024 : 512) * columns;
         const std::int64_t tile =
-            std::min({rows, std::int64_t{256}, blocksOf(rows * blocksOf(width, 64), device.threads)});
+            std::min({rows, std::int64_t{256}, divideUp(rows * divideUp(width, 64), device.threads)});
         return 1024 + std::max<std::int64_t>(packed, 4096) + 4 * tile * columns;
     };
     // For the weight's gradient it packs both.
@@ -73,17 +68,17 @@ Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec,
     const std::int64_t heads = clips * spec.heads;
     const std::int64_t width = spec.hidden / spec.heads;
     if (!half || device.halfPrecision != "bf16") {
-        return {0, heads * (4 * frames + 16400 * blocksOf(frames, 64) * blocksOf(width, 64))};
+        return {0, heads * (4 * frames + 16400 * divideUp(frames, 64) * divideUp(width, 64))};
     }
     // Without dropout, flash attention shares the keys among processors that would be idle.
-    const std::int64_t rowBytes = 4 * heads * (32 * blocksOf(width, 32) + 1);
-    const bool idle = dropoutRate == 0 && 10 * heads * blocksOf(frames, 64) < 16 * device.processors;
-    const std::int64_t splits = idle ? blocksOf(frames, width <= 64 ? 256 : 128) : 1;
-    return {splits > 1 ? splits * frames * rowBytes : 0, 128 * blocksOf(frames, 128) * rowBytes};
+    const std::int64_t rowBytes = 4 * heads * (32 * divideUp(width, 32) + 1);
+    const bool idle = dropoutRate == 0 && 10 * heads * divideUp(frames, 64) < 16 * device.processors;
+    const std::int64_t splits = idle ? divideUp(frames, width <= 64 ? 256 : 128) : 1;
+    return {splits > 1 ? splits * frames * rowBytes : 0, 128 * divideUp(frames, 128) * rowBytes};
 }
 
 std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t rows) {
-    return 4 * (rows + 128 * clips) * spec.heads * (32 * blocksOf(spec.hidden / spec.heads, 32) + 1);
+    return 4 * (rows + 128 * clips) * spec.heads * (32 * divideUp(spec.hidden / spec.heads, 32) + 1);
 }
 
 Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,

@@ -58,7 +58,6 @@ public:
     [[nodiscard]] Peak ofUpdate(const MemoryPlan& plan) const;
     /// AdamW's moments, as they would be on the host.
     [[nodiscard]] std::int64_t momentBytes() const { return 2 * keptBytes_; }
-    [[nodiscard]] std::int64_t gradientBytes() const { return trainedBytes_; }
 
 private:
     [[nodiscard]] Parts resting(const MemoryPlan& plan) const;

@@ -41,6 +41,13 @@ public:
             set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
             set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
         }
+        // An archive's libcurl was built for another system, and does not know where this one has its certificates.
+        for (const char* bundle :
+             {"/etc/ssl/ca-bundle.pem", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"}) {
+            if (std::error_code ignored; fs::exists(bundle, ignored)) {
+                set(CURLOPT_CAINFO, bundle);
+            }
+        }
         for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
             if (const auto bundle = environment(variable)) {
                 set(CURLOPT_CAINFO, bundle->c_str());
@@ -139,6 +146,17 @@ HttpReply httpDownload(const HttpRequest& request, const fs::path& file, Progres
     return reply;
 }
 
+std::string resolveUrl(const std::string& base, const std::string& link) {
+    const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
+    char* text = nullptr;
+    if (curl_url_set(url.get(), CURLUPART_URL, base.c_str(), 0) != CURLUE_OK ||
+        curl_url_set(url.get(), CURLUPART_URL, link.c_str(), 0) != CURLUE_OK ||
+        curl_url_get(url.get(), CURLUPART_URL, &text, 0) != CURLUE_OK) {
+        return link;
+    }
+    return std::unique_ptr<char, void (*)(void*)>(text, curl_free).get();
+}
+
 std::string sha256Of(const fs::path& file) {
     const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
     EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr);
@@ -172,6 +190,10 @@ HttpReply httpHead(const HttpRequest& request, const Monitor& /*monitor*/) {
 HttpReply httpDownload(const HttpRequest& request, const fs::path& /*file*/, Progress /*progress*/,
                        const Monitor& /*monitor*/) {
     refuseDownload(request.url);
+}
+
+std::string resolveUrl(const std::string& base, const std::string& /*link*/) {
+    refuseDownload(base);
 }
 
 std::string sha256Of(const fs::path& file) {

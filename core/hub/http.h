@@ -31,6 +31,9 @@ HttpReply httpHead(const HttpRequest& request, const Monitor& monitor);
 HttpReply httpDownload(const HttpRequest& request, const std::filesystem::path& file, Progress progress,
                        const Monitor& monitor);
 
+/// Where a link on the page at `base` leads.
+std::string resolveUrl(const std::string& base, const std::string& link);
+
 std::string sha256Of(const std::filesystem::path& file);
 
 } // namespace headroom

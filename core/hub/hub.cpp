@@ -5,7 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "hub/http.h"
+#include "hub/download.h"
 
 #include <algorithm>
 #include <cctype>
@@ -17,11 +17,6 @@ namespace {
 fs::path hubHome() {
     const auto home = environment("HF_HOME");
     return home ? resolvePath(*home) : userCacheFolder() / "huggingface";
-}
-
-fs::path hubCache() {
-    const auto cache = environment("HF_HUB_CACHE") ? environment("HF_HUB_CACHE") : environment("HUGGINGFACE_HUB_CACHE");
-    return cache ? resolvePath(*cache) : hubHome() / "hub";
 }
 
 bool isSwitchedOn(const char* variable) {
@@ -62,6 +57,11 @@ fs::path withFolder(const fs::path& file) {
 
 } // namespace
 
+fs::path hubCacheFolder() {
+    const auto cache = environment("HF_HUB_CACHE") ? environment("HF_HUB_CACHE") : environment("HUGGINGFACE_HUB_CACHE");
+    return cache ? resolvePath(*cache) : hubHome() / "hub";
+}
+
 struct HubModel::Remote {
     std::string commit;
     std::string etag; ///< The SHA-256 of a large file.
@@ -80,7 +80,7 @@ bool isHubName(std::string_view name) {
 
 HubModel::HubModel(std::string name)
     : name_(std::move(name)), endpoint_(environment("HF_ENDPOINT").value_or("https://huggingface.co")),
-      token_(hubToken()), folder_(hubCache() / fmt::format("models--{}", fmt::join(splitList(name_, '/'), "--"))),
+      token_(hubToken()), folder_(hubCacheFolder() / fmt::format("models--{}", fmt::join(splitList(name_, '/'), "--"))),
       offline_(isSwitchedOn("HF_HUB_OFFLINE") || isSwitchedOn("TRANSFORMERS_OFFLINE")) {
     endpoint_.erase(endpoint_.find_last_not_of('/') + 1);
 }
@@ -164,33 +164,12 @@ void HubModel::download(const Remote& remote, const std::string& file, const Mon
         return;
     }
     const fs::path partial = blob.string() + ".incomplete";
-    const auto bytesHere = [&] { return fs::exists(partial) ? static_cast<std::int64_t>(fs::file_size(partial)) : 0; };
     const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, remote.commit, file), token_,
                               timeoutFrom("HF_HUB_DOWNLOAD_TIMEOUT", 30)};
-    constexpr int mostFruitlessTries = 3;
-    int fruitless = 0;
-    for (std::int64_t most = bytesHere(); remote.size == 0 || bytesHere() < remote.size;) {
-        const HttpReply reply = httpDownload(request, partial, {"Downloading " + file, 0, remote.size, true}, monitor);
-        if (reply.failure.empty()) {
-            break;
-        }
-        fruitless = bytesHere() > most ? 0 : fruitless + 1;
-        most = std::max(most, bytesHere());
-        if (fruitless == mostFruitlessTries) {
-            throw Error(
-                ErrorKind::Internal,
-                fmt::format("{}: the download of {} broke off at {} of {} ({}). Try again: it goes on from there.",
-                            name_, file, formatBytes(bytesHere()), formatBytes(remote.size), reply.failure));
-        }
-    }
-    monitor.report({"Verifying " + file});
     constexpr std::size_t sha256Digits = 64;
-    if ((remote.size > 0 && bytesHere() != remote.size) ||
-        (remote.etag.size() == sha256Digits && sha256Of(partial) != remote.etag)) {
-        fs::remove(partial);
-        throw Error(ErrorKind::Internal,
-                    fmt::format("{}: {} arrived damaged and was discarded. Try again.", name_, file));
-    }
+    downloadWhole({request, fmt::format("{} of {}", file, name_), remote.size,
+                   remote.etag.size() == sha256Digits ? remote.etag : ""},
+                  partial, monitor);
     renameDurably(partial, blob);
 }
 

@@ -10,6 +10,8 @@ namespace headroom {
 /// Whether the text has the form "name" or "owner/name".
 bool isHubName(std::string_view name);
 
+std::filesystem::path hubCacheFolder();
+
 /// A model on huggingface.co, read through the cache that Python's huggingface_hub shares.
 /// A file in the cache is used with no network access, and all files come from one commit.
 class HubModel {

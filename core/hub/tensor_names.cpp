@@ -1,18 +1,26 @@
 #include "hub/tensor_names.h"
 
 #include "base/format.h"
+#include "hub/families.h"
 
 #include <regex>
 
 namespace headroom {
 namespace {
 
+std::string encoderPrefixes() {
+    std::string pattern = R"(^(w2v_encoder\.w2v_model)";
+    for (const EncoderFamily& family : encoderFamilies) {
+        pattern.append("|").append(family.prefix.substr(0, family.prefix.size() - 1));
+    }
+    return pattern + R"()\.)";
+}
+
 /// Applied in order.
 const std::vector<std::pair<std::regex, const char*>>& renamings() {
     const auto rule = [](const char* from, const char* to) { return std::pair(std::regex(from), to); };
     static const std::vector rules{
-        rule(R"(^(module\.|model\.|_orig_mod\.)+)", ""),
-        rule(R"(^(wav2vec2|hubert|wavlm|unispeech_sat|w2v_encoder\.w2v_model)\.)", ""),
+        rule(R"(^(module\.|model\.|_orig_mod\.)+)", ""), rule(encoderPrefixes().c_str(), ""),
         rule(R"(\.weight_g$)", ".parametrizations.weight.original0"),
         rule(R"(\.weight_v$)", ".parametrizations.weight.original1"),
         // torchaudio

@@ -4,7 +4,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "hub/http.h"
+#include "hub/download.h"
 #include "hub/tensor_names.h"
 
 #include <algorithm>
@@ -111,8 +111,7 @@ ModelFiles describePipeline(const Pipeline& pipeline) {
 }
 
 fs::path fetchPipeline(const Pipeline& pipeline, const Monitor& monitor) {
-    const auto home = environment("TORCH_HOME");
-    fs::path file = (home ? resolvePath(*home) : userCacheFolder() / "torch") / "hub" / "checkpoints" / pipeline.file;
+    fs::path file = pipelineCacheFolder() / pipeline.file;
     if (fs::exists(file)) {
         return file;
     }
@@ -125,30 +124,29 @@ fs::path fetchPipeline(const Pipeline& pipeline, const Monitor& monitor) {
     if (!lock.tryLock()) {
         refuse("{}: another program is downloading it. Try again when that has ended.", pipeline.name);
     }
-    HttpReply reply = httpHead({url}, monitor);
-    const std::int64_t size = parseInteger(reply.header("content-length")).value_or(0);
-    if (reply.failure.empty() &&
-        !(fs::exists(partial) && size > 0 && std::cmp_greater_equal(fs::file_size(partial), size))) {
-        reply = httpDownload({url, {}, 30}, partial, {fmt::format("Downloading {}", pipeline.file), 0, size, true},
-                             monitor);
-    }
+    const HttpReply reply = httpHead({url}, monitor);
     if (!reply.failure.empty()) {
         throw Error(ErrorKind::Internal,
                     fmt::format("{}: {} could not be downloaded ({}). Try again, or copy that file to {}.",
                                 pipeline.name, url, reply.failure, file));
     }
+    const std::string name = fmt::format("{} of {}", pipeline.file, pipeline.name);
+    downloadWhole({{url, {}, 30}, name, parseInteger(reply.header("content-length")).value_or(0)}, partial, monitor);
     try {
         readCheckpointIndex(partial); // No checksum is published.
     } catch (const Error&) {
-        fs::remove(partial);
-        throw Error(ErrorKind::Internal,
-                    fmt::format("{}: {} arrived damaged and was discarded. Try again.", pipeline.name, url));
+        discardDamaged(partial, name);
     }
     renameDurably(partial, file);
     return file;
 }
 
 } // namespace
+
+fs::path pipelineCacheFolder() {
+    const auto home = environment("TORCH_HOME");
+    return (home ? resolvePath(*home) : userCacheFolder() / "torch") / "hub" / "checkpoints";
+}
 
 std::vector<std::string> pipelineNames() {
     std::vector<std::string> names(pipelines.size());

@@ -1,5 +1,7 @@
 #include "link/groups.h"
 
+#include "device/cuda_modules.h"
+#include "link/nccl_module.h"
 #include "run/ranks/slot_files.h"
 
 #include <c10/util/Logging.h>
@@ -9,9 +11,6 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
-#ifdef USE_C10D_NCCL
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
-#endif
 
 #include <netdb.h>
 #include <sys/socket.h>
@@ -109,7 +108,10 @@ Group RankStore::makeGloo() const {
 }
 
 Group RankStore::makeNccl() const {
-#ifdef USE_C10D_NCCL
+    void* make = findInCudaModule("libheadroom-nccl.so", "headroomMakeNccl");
+    if (make == nullptr) {
+        return {};
+    }
     // Left to itself, it would end the process at a failure, with nothing saved or said.
     c10::utils::set_env("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0");
     c10::utils::set_env("TORCH_NCCL_ENABLE_MONITORING", "0");
@@ -118,12 +120,10 @@ Group RankStore::makeNccl() const {
         c10::utils::set_env("NCCL_SOCKET_IFNAME", "lo");
         c10::utils::set_env("NCCL_IB_DISABLE", "1");
     }
-    const auto options = c10d::ProcessGroupNCCL::Options::create();
-    options->timeout = nearlyForever;
-    return c10::make_intrusive<c10d::ProcessGroupNCCL>(storeOf("nccl"), place_.rank, place_.ranks, options);
-#else
-    return {};
-#endif
+    Group group;
+    reinterpret_cast<decltype(&headroomMakeNccl)>(make)(storeOf("nccl"), place_.rank, place_.ranks, nearlyForever,
+                                                        group);
+    return group;
 }
 
 } // namespace headroom

@@ -22,7 +22,7 @@ public:
 
     // Once it is open, each of these waits for all ranks.
     [[nodiscard]] Group makeGloo() const;
-    /// Null in a build without NCCL.
+    /// Null without the module for NCCL.
     [[nodiscard]] Group makeNccl() const;
 
 private:

@@ -1,5 +1,6 @@
 #include "model/joined_cnn.h"
 
+#include "base/units.h"
 #include "device/transfer.h"
 #include "model/cnn.h"
 #include "model/recompute.h"
@@ -71,7 +72,7 @@ private:
     [[nodiscard]] at::Tensor firstConv(std::int64_t first, std::int64_t frames) const {
         const Affine& conv = plan_.encoder.convs.front().conv;
         const std::int64_t steps = (framing_.samplesFor(frames) - first_.kernel) / first_.stride + 1;
-        const std::int64_t hops = (steps + perHop_ - 1) / perHop_;
+        const std::int64_t hops = divideUp(steps, perHop_);
         at::Tensor output = at::linear(windows_.narrow(0, first, hops).contiguous(), weights_[conv.weight].squeeze(1),
                                        owners_.defined() ? at::Tensor() : weights_[conv.bias]);
         if (owners_.defined()) {

@@ -10,7 +10,8 @@
 #include <bit>
 
 // The function is compiled for each kind of vector unit, and the loader picks one.
-#if defined(__x86_64__) && !defined(__clang__)
+// The thread sanitizer instruments the code that picks a clone, which runs before the sanitizer is bound.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define HEADROOM_VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define HEADROOM_VECTOR_CLONES

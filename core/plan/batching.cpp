@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/random.h"
+#include "base/units.h"
 
 #include <algorithm>
 #include <cmath>
@@ -36,7 +37,7 @@ ClipIds StepOrder::clipsOf(std::int64_t step) {
 }
 
 RunLength runLengthOf(const TrainSettings& settings, std::size_t trainClips) {
-    const std::int64_t perEpoch = (static_cast<std::int64_t>(trainClips) + settings.batch - 1) / settings.batch;
+    const std::int64_t perEpoch = divideUp(static_cast<std::int64_t>(trainClips), settings.batch);
     constexpr std::int64_t defaultEpochs = 10;
     const std::int64_t byEpochs =
         settings.epochs || !settings.maxSteps ? settings.epochs.value_or(defaultEpochs) * perEpoch : noLimit;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/units.h"
 #include "data/split.h"
 #include "plan/augmenter.h"
 #include "plan/memory_plan.h"
@@ -12,7 +13,7 @@ class StepOrder {
 public:
     StepOrder(ClipIds clips, std::int64_t batch, std::int64_t seed);
 
-    [[nodiscard]] std::int64_t stepsPerEpoch() const { return (std::ssize(clips_) + batch_ - 1) / batch_; }
+    [[nodiscard]] std::int64_t stepsPerEpoch() const { return divideUp(std::ssize(clips_), batch_); }
     /// Steps and epochs count from 1.
     [[nodiscard]] std::int64_t epochOf(std::int64_t step) const { return (step - 1) / stepsPerEpoch() + 1; }
     /// The last step of an epoch takes the clips that are left.

@@ -3,6 +3,7 @@
 // What data.max_clip_seconds makes of a long clip: a random crop for training, and windows for evaluation.
 
 #include "base/random.h"
+#include "base/units.h"
 #include "plan/model_spec.h"
 
 namespace headroom {
@@ -14,8 +15,7 @@ Waveform cropped(Waveform clip, std::int64_t most, RandomKey key);
 
 /// The fewest windows of equal length, to a sample, that cover a clip with none longer than `most`.
 struct Windows {
-    Windows(std::int64_t clipSamples, std::int64_t most)
-        : samples(clipSamples), count((clipSamples + most - 1) / most) {}
+    Windows(std::int64_t clipSamples, std::int64_t most) : samples(clipSamples), count(divideUp(clipSamples, most)) {}
 
     [[nodiscard]] std::int64_t lengthOf(std::int64_t window) const {
         return count == 1 ? samples : samples / count + (window < samples % count ? 1 : 0);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "experiment/keys.h"
+#include "experiment/tasks.h"
 #include "experiment/values.h"
 
 #include <algorithm>
@@ -110,8 +111,8 @@ void readTransformer(ModelSpec& spec, const ConfigReader& config) {
     config.require(
         !config.flag("conv_pos_batch_norm", false),
         "the positional conv has a batch norm, which would mix clips. Choose a model without conv_pos_batch_norm.");
-    spec.normsFeatures = spec.family.modelType != "hubert" || config.flag("feat_proj_layer_norm", true);
-    if (spec.family.modelType == "wavlm") {
+    spec.normsFeatures = !spec.family.mayLackFeatureNorm || config.flag("feat_proj_layer_norm", true);
+    if (spec.family.hasPositionBias) {
         spec.positionBuckets = config.size("num_buckets", 320, 4);
         spec.farthestBucket = config.size("max_bucket_distance", 800, spec.positionBuckets / 4 + 1);
     }
@@ -169,11 +170,9 @@ void readHeads(ModelSpec& spec, const ConfigReader& config) {
 StoredHead readStoredHead(const ConfigReader& config, const std::filesystem::path& origin) {
     const std::string classes = config.get("architectures", "", [](const Json& value) { return dumpJson(value); });
     Experiment trained;
-    for (const auto& [ending, kind] : {std::pair{"ForCTC", TaskKind::Ctc},
-                                       {"ForXVector", TaskKind::Speaker},
-                                       {"ForPreTraining", TaskKind::Pretrain}}) {
-        trained.task.kind = classes.find(ending) != std::string::npos ? kind : trained.task.kind;
-    }
+    const auto task = std::ranges::find_if(
+        taskTexts(), [&](const TaskText& text) { return classes.find(text.classEnding) != std::string::npos; });
+    trained.task.kind = task == taskTexts().end() ? trained.task.kind : taskNamed(task->name);
     const bool oneOutput = config.get("id2label", Json::object(), [](const Json& names) { return names.size() == 1; });
     if (trained.task.pools() && (oneOutput || config.get("problem_type", "", values::text) == "regression")) {
         trained.task.kind = TaskKind::Regress;
@@ -266,6 +265,13 @@ ModelSpec readModelSpec(const ModelFiles& files) {
 
 ModelSpec baseModelSpec() {
     return specOf({});
+}
+
+std::string describeUnusedHead(const ModelSpec& spec, const TaskSettings& task) {
+    return spec.stored.task.kind == TaskKind::Ctc && task.kind != TaskKind::Ctc
+               ? "The model is a speech recogniser. Its output layer is left out, for scores of letters are not "
+                 "features."
+               : "";
 }
 
 ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task) {

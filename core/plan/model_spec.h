@@ -2,9 +2,10 @@
 
 #include "audio/audio_loader.h"
 #include "base/random.h"
+#include "base/units.h"
 #include "data/clip.h"
+#include "hub/families.h"
 #include "hub/model_files.h"
-#include "plan/families.h"
 
 namespace headroom {
 
@@ -76,7 +77,7 @@ struct Framing {
         return samples < window ? 0 : (samples - window) / hop + 1;
     }
     /// Those that the clip begins.
-    [[nodiscard]] std::int64_t hopsFor(std::int64_t samples) const { return (samples + hop - 1) / hop; }
+    [[nodiscard]] std::int64_t hopsFor(std::int64_t samples) const { return divideUp(samples, hop); }
     /// The samples that these frames are made from.
     [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return window + (frames - 1) * hop; }
 };
@@ -150,6 +151,9 @@ ModelSpec baseModelSpec();
 
 /// The spec with an experiment's dropout, LayerDrop, time mask and adapters in place of the model's own, for its task.
 ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task = {});
+
+/// What a user should know before such a model is trained for this task. Empty if there is nothing.
+std::string describeUnusedHead(const ModelSpec& spec, const TaskSettings& task);
 
 /// Of the "headroom" object that runs and exports have in their config.
 constexpr int storedHeadVersion = 1;

@@ -18,18 +18,28 @@ public:
           columns_(task_.targets), targets_{{}, std::vector<Target>(dataset.clips.size())} {}
 
     Targets read() {
-        if (task_.readsClasses()) {
-            forEachClip([](const Clip& clip, Target& target) { target.text = clip.label; });
-        } else if (task_.pools()) {
-            readNumbers();
-        } else if (task_.kind == TaskKind::Speaker) {
+        switch (task_.kind) {
+        case TaskKind::Classify:
+        case TaskKind::Regress:
+            if (task_.readsClasses()) {
+                forEachClip([](const Clip& clip, Target& target) { target.text = clip.label; });
+            } else {
+                readNumbers();
+            }
+            break;
+        case TaskKind::Speaker: {
             chooseColumns("speaker", {dataset_.groupColumn, "speaker", "folder"}, 1, 1);
             const bool isGroup = columns_.front() == dataset_.groupColumn; // Its merges apply.
             forEachClip([&](const Clip& clip, Target& target) {
                 target.text = isGroup ? clip.group.str() : cellOf(clip, columns_.front());
             });
-        } else if (task_.kind == TaskKind::Ctc) {
+            break;
+        }
+        case TaskKind::Ctc:
             readTranscripts();
+            break;
+        case TaskKind::Pretrain:
+            break;
         }
         targets_.columns = task_.readsColumns() ? columns_ : std::vector<std::string>();
         return std::move(targets_);

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/summary.h"
-#include "experiment/metrics.h"
+#include "experiment/tasks.h"
 #include "plan/excerpts.h"
 #include "plan/vocabulary.h"
 

@@ -1,12 +1,13 @@
 #include "run/demo.h"
 
+#include "base/cache_folder.h"
+#include "base/cell_text.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/process.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "run/built_in.h"
-#include "table/cell_text.h"
 
 #include <array>
 
@@ -23,8 +24,11 @@ void speak(const fs::path& file, const char* word, const char* voice, int take) 
         return std::to_string(least + key.with(name).bits() % (most - least + 1));
     };
     const fs::path aside = file.string() + ".partial";
-    if (!runProgram({"espeak-ng", "-z", "-v", fmt::format("en-us+{}", voice), "-s", between("speed", 110, 190), "-p",
-                     between("pitch", 25, 75), "-w", aside, word})) {
+    // The archives bring the clips along, since their users may not be able to install anything.
+    if (const fs::path made = sharedFolder() / "demo" / file.filename(); fs::exists(made)) {
+        fs::copy_file(made, aside, fs::copy_options::overwrite_existing);
+    } else if (!runProgram({"espeak-ng", "-z", "-v", fmt::format("en-us+{}", voice), "-s", between("speed", 110, 190),
+                            "-p", between("pitch", 25, 75), "-w", aside, word})) {
         refuse("The demo's speech is made by espeak-ng, which did not run. Install it: sudo apt install espeak-ng");
     }
     fs::rename(aside, file);
@@ -39,7 +43,11 @@ void writeIfAbsent(const fs::path& file, std::string_view text) {
 } // namespace
 
 fs::path demoFolder() {
-    return userCacheFolder() / "headroom" / "demo";
+    return ownCacheFolder() / "demo";
+}
+
+bool belongsToDemo(const fs::path& path) {
+    return path.is_absolute() && resolvePath(path).native().starts_with((resolvePath(demoFolder()) / "").native());
 }
 
 fs::path makeDemo(const fs::path& folder, const Monitor& monitor) {

@@ -70,6 +70,11 @@ public:
 /// Loads LibTorch and the engine library on first use. Refuses a LibTorch other than the one it was built against.
 Engine& loadEngine(const Monitor& monitor = {});
 
+/// Is told what the download would be, and says whether to make it.
+using TorchConsent = std::function<bool(const std::string& download)>;
+/// Without this, a missing LibTorch is an error. Call it before any thread starts.
+void askBeforeFetchingTorch(TorchConsent consent);
+
 } // namespace headroom
 
 /// The engine library's one entry point.

@@ -61,19 +61,25 @@ std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettin
 void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                const Prediction& first) {
     const HeadLayout& head = model.head.value();
-    if (head.task.kind == TaskKind::Ctc) {
+    switch (head.task.kind) {
+    case TaskKind::Ctc:
         prediction.label = Vocabulary(head.labels, model.spec.blank).decode(outputs);
-    } else if (head.task.kind == TaskKind::Speaker) {
+        break;
+    case TaskKind::Speaker:
         prediction.embedding.assign(outputs.begin(), outputs.end());
         prediction.scores = {{"similarity_to_first", cosineOf(outputs, first.embedding)}};
-    } else {
-        const bool classifies = head.task.kind == TaskKind::Classify;
-        prediction.label =
-            classifies ? head.labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())]
-                       : "";
+        break;
+    case TaskKind::Classify:
+        prediction.label = head.labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
+        [[fallthrough]];
+    case TaskKind::Regress:
         for (std::size_t id = 0; const double output : outputs) {
-            prediction.scores.emplace_back(head.labels[id++], classifies ? std::exp(output) : output);
+            prediction.scores.emplace_back(head.labels[id++],
+                                           head.task.kind == TaskKind::Classify ? std::exp(output) : output);
         }
+        break;
+    case TaskKind::Pretrain:
+        break;
     }
 }
 

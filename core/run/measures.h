@@ -2,6 +2,7 @@
 
 // The arithmetic of the scores.
 
+#include "base/edit_distance.h"
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
@@ -50,21 +51,5 @@ double equalErrorRate(std::vector<float> same, std::vector<float> different);
 /// frames are too few.
 double ctcLoss(std::span<const float> logProbabilities, std::size_t width, const std::vector<std::int64_t>& tokens,
                std::int64_t blank);
-
-/// The fewest insertions, deletions and substitutions.
-template <typename Item>
-std::size_t editDistance(const std::vector<Item>& from, const std::vector<Item>& to) {
-    std::vector<std::size_t> row(to.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const Item& item : from) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t i = 0; i < to.size(); ++i) {
-            const std::size_t least = std::min({row[i] + 1, row[i + 1] + 1, diagonal + (item == to[i] ? 0 : 1)});
-            diagonal = row[i + 1];
-            row[i + 1] = least;
-        }
-    }
-    return row.back();
-}
 
 } // namespace headroom

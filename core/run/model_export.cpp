@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "experiment/tasks.h"
 #include "hub/safetensors.h"
 #include "run/built_in.h"
 #include "run/engine.h"
@@ -55,10 +56,7 @@ public:
         if (model_.files.weights.empty()) {
             refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
         }
-        constexpr std::array endings{"ForSequenceClassification", "ForSequenceClassification", "ForXVector", "ForCTC",
-                                     "ForPreTraining"};
-        className_ = std::string(model_.spec.family.classStem) +
-                     (isWhole_ ? endings[static_cast<std::size_t>(kind())] : "Model");
+        className_ = std::string(model_.spec.family.classStem) + (isWhole_ ? textOf(kind()).classEnding : "Model");
     }
 
     ModelExport writeTo(const fs::path& folder) const {

@@ -1,10 +1,10 @@
 #include "run/scorer.h"
 
+#include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "plan/vocabulary.h"
 #include "run/measures.h"
-#include "table/cell_text.h"
 
 namespace headroom {
 namespace {

@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "experiment/tasks.h"
 #include "run/measures.h"
 #include "table/parsers.h"
 
@@ -46,23 +47,30 @@ public:
                            printable(table_.cell(row, 2)),
                            text(row, 0),
                            text(row, 1)});
-            if (scores.task == TaskKind::Classify) {
+            switch (scores.task) {
+            case TaskKind::Classify:
                 clip.loss = classLoss(row);
                 requireClass(row, 0);
                 requireClass(row, 1);
-            } else if (scores.task == TaskKind::Regress) {
+                break;
+            case TaskKind::Regress:
                 readNumbers(clip, row);
-            } else if (scores.task == TaskKind::Ctc) {
+                break;
+            case TaskKind::Ctc:
                 clip.loss = number(row, 2);
                 clip.terms = {clip.loss, static_cast<double>(splitList(clip.truth, ' ').size()), number(row, 3),
                               static_cast<double>(charactersOf(clip.truth).size())};
-            } else if (scores.task == TaskKind::Pretrain) {
+                break;
+            case TaskKind::Pretrain: {
                 const double frames = number(row, 0);
                 clip = {clip.source, clip.group, {}, {}, frames > 0 ? number(row, 1) : 0};
                 clip.terms = {frames, frames * clip.loss, frames > 0 ? frames * number(row, 2) : 0};
-            } else {
+                break;
+            }
+            case TaskKind::Speaker:
                 clip = {clip.source, clip.truth, clip.truth};
                 embeddings.push_back(embedding(row, embeddings.empty() ? 0 : embeddings.front().size()));
+                break;
             }
         }
         if (scores.clips.empty()) {

@@ -5,6 +5,7 @@
 #include "run/run_control.h"
 #include "run/run_folder.h"
 #include "study/clip_scores.h"
+#include "study/run_actions.h"
 #include "study/sweep.h"
 
 namespace headroom {

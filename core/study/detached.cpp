@@ -10,8 +10,6 @@
 #include "study/workspace.h"
 #include "trace/trace_file.h"
 
-#include <unistd.h>
-
 #include <csignal>
 
 namespace headroom {
@@ -36,7 +34,7 @@ Failure failureOfCommand(int status, const fs::path& answer) {
 }
 
 fs::path ownScratchFile(const fs::path& folder, std::string_view ending) {
-    return folder / fmt::format(".detached-{}{}", ::gettid(), ending);
+    return folder / fmt::format(".detached-{}{}", threadId(), ending);
 }
 
 /// Until the process has written an event of its own.

@@ -68,7 +68,8 @@ private:
 
     [[nodiscard]] Metrics metricsOfSums(double clips, double loss, std::span<const double> terms) const {
         using enum Metric;
-        if (task_ == TaskKind::Classify) {
+        switch (task_) {
+        case TaskKind::Classify: {
             std::vector<ClassTally> classes;
             for (; !terms.empty(); terms = terms.subspan(3)) {
                 classes.push_back({terms[0], terms[1], terms[2]});
@@ -78,7 +79,7 @@ private:
                     {MacroF1, macroF1Of(classes)},
                     {Loss, loss}};
         }
-        if (task_ == TaskKind::Regress) {
+        case TaskKind::Regress: {
             double concordance = 0;
             for (auto rest = terms; !rest.empty(); rest = rest.subspan(4)) {
                 concordance += PairSums{rest[0], rest[1], rest[2], rest[3]}.concordance(clips) * 4 /
@@ -86,13 +87,14 @@ private:
             }
             return {{Concordance, concordance}, {MeanSquaredError, loss}};
         }
-        if (task_ == TaskKind::Pretrain) {
+        case TaskKind::Pretrain:
             return {{ContrastiveLoss, terms[1] / terms[0]}, {CosineSimilarity, terms[2] / terms[0]}};
+        case TaskKind::Ctc:
+            return {{WordErrorRate, terms[0] / terms[1]}, {CharacterErrorRate, terms[2] / terms[3]}};
+        case TaskKind::Speaker:
+            break;
         }
-        const double first = terms[0] / terms[1];
-        const double second = terms[2] / terms[3];
-        return task_ == TaskKind::Ctc ? Metrics{{WordErrorRate, first}, {CharacterErrorRate, second}}
-                                      : Metrics{{EqualErrorRate, (first + second) / 2}};
+        return {{EqualErrorRate, (terms[0] / terms[1] + terms[2] / terms[3]) / 2}};
     }
 
     TaskKind task_;

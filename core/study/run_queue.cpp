@@ -6,6 +6,7 @@
 #include "experiment/experiment_file.h"
 #include "run/folder_claim.h"
 #include "study/detached.h"
+#include "study/run_actions.h"
 #include "study/workspace.h"
 
 #include <unistd.h>
@@ -257,7 +258,7 @@ void RunQueue::workDetached(const Monitor& monitor) const {
     if (!waits || isWorking()) {
         return;
     }
-    CommandProcess worker({"queue", workspace_, "--run"}, folder() / fmt::format("worker-{}.json", ::gettid()),
+    CommandProcess worker({"queue", workspace_, "--run"}, folder() / fmt::format("worker-{}.json", threadId()),
                           folder() / processLogName);
     if (const auto failure = worker.await([this] { return isWorking(); }, monitor); failure && !isWorking()) {
         throw Error(failure->kind, failure->message);

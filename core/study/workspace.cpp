@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "base/trash.h"
 #include "base/units.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
@@ -11,6 +10,7 @@
 #include "run/event_json.h"
 #include "run/folder_claim.h"
 #include "run/run_folder.h"
+#include "study/run_actions.h"
 #include "study/run_queue.h"
 
 namespace headroom {
@@ -166,32 +166,6 @@ private:
     std::map<fs::path, const RunEntry*> known_;
 };
 
-/// Such as a sweep's folder.
-bool holdsOnlyRuns(const fs::path& folder) {
-    return fs::is_directory(folder) && !fs::is_empty(folder) &&
-           std::ranges::all_of(fs::directory_iterator(folder),
-                               [](const fs::directory_entry& inner) { return RunFolder(inner).exists(); });
-}
-
-/// Or the queue would train it anew.
-void leaveQueues(const fs::path& folder) {
-    for (fs::path workspace = folder.parent_path(); workspace.has_relative_path();
-         workspace = workspace.parent_path()) {
-        const RunQueue queue(workspace);
-        for (const RunQueue::Item& item : queue.items()) {
-            if (queue.folderOf(item) == folder || queue.folderOf(item).parent_path() == folder) {
-                queue.remove(item.number);
-            }
-        }
-    }
-}
-
-void requireAtRest(const fs::path& folder) {
-    if (std::ranges::any_of(listRuns(folder), &RunEntry::isAlive)) {
-        refuse("{0}: is being written. Stop it first, as with `headroom-cli stop {0}`.", folder);
-    }
-}
-
 } // namespace
 
 RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
@@ -283,49 +257,6 @@ std::string describeLife(const fs::path& folder) {
                ? fmt::format("It is running{}.", place)
                : fmt::format("It is alive{}, but slow or paused: its last event was {} ago.", place,
                              formatDuration(quiet));
-}
-
-void requireRunOrCrossValidation(const fs::path& folder) {
-    if (!isCrossValidation(folder) && !RunFolder(folder).exists()) {
-        RunFolder::open(folder);
-    }
-}
-
-Experiment duplicateRun(const fs::path& folder) {
-    requireRunOrCrossValidation(folder);
-    return loadExperiment(RunFolder(folder).experimentFile());
-}
-
-void setRunNotes(const fs::path& folder, const std::string& notes) {
-    Experiment experiment = duplicateRun(folder);
-    requireAtRest(folder);
-    setKey(experiment, "about.notes", notes);
-    saveExperiment(RunFolder(folder).experimentFile(), experiment);
-}
-
-void requireTrashable(const fs::path& folder) {
-    if (!holdsOnlyRuns(folder)) {
-        requireRunOrCrossValidation(folder);
-    }
-}
-
-fs::path trashRun(const fs::path& folder) {
-    requireTrashable(folder);
-    requireAtRest(folder);
-    if (const fs::path whole = resolvePath(folder).parent_path(); isCrossValidation(whole)) {
-        Json record = readCrossValidation(whole);
-        const bool counts = std::ranges::any_of(record["folds"], [&](const Json& fold) {
-            return std::ranges::any_of(fold.value("runs", Json::array()), [&](const Json& run) {
-                return run["run"] == resolvePath(folder).filename().string();
-            });
-        });
-        if (counts || claimantOf(whole)) {
-            refuse("{}: is a fold of the cross-validation {}, whose scores need it. Move that to the trash as a whole.",
-                   folder, whole);
-        }
-    }
-    leaveQueues(resolvePath(folder));
-    return moveToTrash(folder);
 }
 
 } // namespace headroom

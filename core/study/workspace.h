@@ -49,14 +49,4 @@ RunEntry readRunWithFolds(const fs::path& folder, const std::string& name);
 /// Whether it is alive, and how long it has been quiet. Empty if no process has it.
 std::string describeLife(const fs::path& folder);
 
-/// Refuses a folder that is neither a run nor a cross-validation.
-void requireRunOrCrossValidation(const fs::path& folder);
-/// Its settings, for a new experiment.
-Experiment duplicateRun(const fs::path& folder);
-/// Refuses a folder that is neither of those, nor holds runs alone.
-void requireTrashable(const fs::path& folder);
-/// These two refuse one that is being written.
-void setRunNotes(const fs::path& folder, const std::string& notes);
-fs::path trashRun(const fs::path& folder);
-
 } // namespace headroom

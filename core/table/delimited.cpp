@@ -1,7 +1,7 @@
 #include "audio/file_kinds.h"
+#include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "table/cell_text.h"
 #include "table/parsers.h"
 #include "table/row_reader.h"
 

@@ -1,7 +1,7 @@
 #include "table/row_reader.h"
 
+#include "base/cell_text.h"
 #include "base/text.h"
-#include "table/cell_text.h"
 
 #include <algorithm>
 

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -116,7 +117,7 @@ private:
         const bool failed = action->second == Action::Fail;
         records_.devices[device].events.push_back(
             {action->second, siteOf(entry), failed ? sizeIn(entry, "device_free") : numberIn(entry, "addr", 0),
-             (requested + granule - 1) / granule * granule, requested, numberIn(entry, "time_us", -1)});
+             roundUp(requested, granule), requested, numberIn(entry, "time_us", -1)});
     }
 
     std::size_t siteOf(Id record) {

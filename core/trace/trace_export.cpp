@@ -1,5 +1,6 @@
 #include "trace/trace_export.h"
 
+#include "base/cell_text.h"
 #include "base/format.h"
 #include "base/units.h"
 
@@ -35,15 +36,6 @@ private:
     std::string pending_;
 };
 
-/// Quoted, and never what a spreadsheet would run as a formula.
-std::string csvText(const std::string& text) {
-    std::string cell = !text.empty() && std::string_view("=+-@").find(text[0]) != std::string_view::npos ? "\"'" : "\"";
-    for (const char letter : text) {
-        cell.append(letter == '"' ? 2 : 1, letter);
-    }
-    return text.empty() ? "" : cell + '"';
-}
-
 std::string knownOrBlank(std::int64_t bytes) {
     return bytes < 0 ? "" : std::to_string(bytes);
 }
@@ -78,7 +70,7 @@ void exportCsv(const fs::path& file, const Timeline& timeline, Timeline::Range r
         const Surroundings& around = moment.around;
         row = fmt::format("{:.6f},{},{},{},{:d},{},{},{:.3f},{},{},{},{},{},{}", timeline.points()[point].seconds,
                           moment.step, phaseName(moment.phase),
-                          moment.owner == noOwner ? "" : csvText(timeline.ownerName(moment.owner)), moment.failed,
+                          moment.owner == noOwner ? "" : spellCell(timeline.ownerName(moment.owner)), moment.failed,
                           std::isfinite(moment.loss) ? fmt::to_string(moment.loss) : "",
                           pass != nullptr ? pass->clips.size() : 0, pass != nullptr ? pass->totalSeconds() : 0,
                           moment.peakBytes, moment.allocatedBytes(), moment.reservedBytes(),

@@ -58,7 +58,7 @@ std::string describePoint(const Timeline& timeline, std::size_t point) {
     if (at.step > 0) {
         text = fmt::format("{} {}, {}", at.phase >= Phase::Evaluation ? "After step" : "Step", at.step, text);
     }
-    text[0] = static_cast<char>(std::toupper(text[0]));
+    text = capitalised(text);
     if (at.owner != noOwner) {
         text += ", " + timeline.ownerName(at.owner);
     }

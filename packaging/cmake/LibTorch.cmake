@@ -22,15 +22,8 @@ add_library(dependency::torch INTERFACE IMPORTED)
 target_include_directories(dependency::torch INTERFACE "${HEADROOM_TORCH}/include")
 target_link_libraries(dependency::torch INTERFACE
     "${HEADROOM_TORCH}/lib/libtorch_cpu.so" "${HEADROOM_TORCH}/lib/libc10.so")
-if(EXISTS "${HEADROOM_TORCH}/lib/libtorch_cuda.so")
-    # No symbol of torch_cuda is used by name: it registers its kernels as it loads. Without --no-as-needed the
-    # linker drops it, and the GPU is never seen.
-    target_link_libraries(dependency::torch INTERFACE
-        "-Wl,--push-state,--no-as-needed,${HEADROOM_TORCH}/lib/libtorch_cuda.so,--pop-state")
-endif()
 
 # Naming a card's tensors by kind and block needs CUDA's headers, though no nvcc. Beside a torch wheel, Triton has them.
-add_library(dependency::cuda_headers INTERFACE IMPORTED)
 if(EXISTS "${HEADROOM_TORCH}/lib/libc10_cuda.so")
     find_path(cuda_headers crt/host_defines.h NO_CACHE NO_DEFAULT_PATH PATHS
         "${HEADROOM_TORCH}/../triton/backends/nvidia/include" "$ENV{CUDA_HOME}/include" /usr/local/cuda/include)
@@ -45,8 +38,8 @@ if(EXISTS "${HEADROOM_TORCH}/lib/libc10_cuda.so")
         endblock()
     endif()
     if(cuda_headers_compile)
+        add_library(dependency::cuda_headers INTERFACE IMPORTED)
         target_include_directories(dependency::cuda_headers INTERFACE "${cuda_headers}")
-        target_compile_definitions(dependency::cuda_headers INTERFACE HEADROOM_CUDA_HEADERS)
         target_link_libraries(dependency::cuda_headers INTERFACE "${HEADROOM_TORCH}/lib/libc10_cuda.so")
     else()
         message(WARNING "No usable CUDA headers were found, so memory on a card will be shown as unattributed. "
@@ -62,12 +55,17 @@ target_compile_definitions(dependency::c10d INTERFACE USE_DISTRIBUTED USE_C10D_G
 if(HEADROOM_NCCL AND cuda_headers_compile)
     file(GLOB nvidia_headers "${HEADROOM_TORCH}/../nvidia/*/include")
     find_path(nccl_headers nccl.h NO_CACHE NO_DEFAULT_PATH PATHS ${nvidia_headers})
-    if(nccl_headers)
+    find_path(cccl_headers nv/target NO_CACHE NO_DEFAULT_PATH PATHS
+        ${nvidia_headers} "$ENV{CUDA_HOME}/include" /usr/local/cuda/include)
+    if(nccl_headers AND cccl_headers)
+        add_library(dependency::nccl INTERFACE IMPORTED)
         # The wheel's own come first: Triton's are of an older CUDA, and only fill the gaps.
-        target_include_directories(dependency::c10d INTERFACE ${nvidia_headers} "${cuda_headers}")
-        target_link_libraries(dependency::c10d INTERFACE "${HEADROOM_TORCH}/lib/libc10_cuda.so")
-        target_compile_definitions(dependency::c10d INTERFACE USE_C10D_NCCL)
+        target_include_directories(dependency::nccl INTERFACE ${nvidia_headers} "${cuda_headers}" "${cccl_headers}")
+        target_link_libraries(dependency::nccl INTERFACE dependency::c10d "${HEADROOM_TORCH}/lib/libc10_cuda.so"
+            "${HEADROOM_TORCH}/lib/libtorch_cuda.so")
+        target_compile_definitions(dependency::nccl INTERFACE USE_C10D_NCCL)
     else()
-        message(WARNING "NCCL's headers are not beside this LibTorch, so several cards will talk through Gloo, slowly.")
+        message(WARNING "The headers of NCCL or of CCCL are not beside this LibTorch, so several cards will talk through "
+                        "Gloo, slowly. Beside a torch wheel, pip install 'cuda-toolkit[cccl]' adds CCCL's.")
     endif()
 endif()

@@ -5,6 +5,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -31,4 +32,11 @@ function(headroom_library folder type)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
     add_library(headroom_${folder} ${type} ${sources})
     target_include_directories(headroom_${folder} PUBLIC "${PROJECT_SOURCE_DIR}/core")
+endfunction()
+
+# headroom_private_library(<name>) puts the target headroom_<name> where the programs load it from, built or installed.
+function(headroom_private_library name)
+    set_target_properties(headroom_${name} PROPERTIES OUTPUT_NAME headroom-${name}
+        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/headroom")
+    install(TARGETS headroom_${name} LIBRARY DESTINATION lib/headroom)
 endfunction()

@@ -56,7 +56,8 @@ cached_torch() {
         rm -rf "$target.partial"
         mkdir -p "$cache/tmp"
         TMPDIR=$cache/tmp python3 -m pip install --quiet --no-cache-dir --no-compile --target "$target.partial" \
-            "torch==$pinned_torch" >&2 || fail "pip could not install torch $pinned_torch. Set HEADROOM_TORCH to a LibTorch."
+            "torch==$pinned_torch" 'cuda-toolkit[cccl]' >&2 ||
+            fail "pip could not install torch $pinned_torch. Set HEADROOM_TORCH to a LibTorch."
         mv "$target.partial" "$target"
     fi
     echo "$target/torch"

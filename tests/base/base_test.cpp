@@ -1,3 +1,4 @@
+#include "base/encoding.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -81,4 +82,5 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(BaseTest)
+#include "base/encoding.h"
 #include "base_test.moc"

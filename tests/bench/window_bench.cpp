@@ -29,9 +29,8 @@ class WindowBench : public QObject, CliDriver {
         return window.run().history().steps;
     }
 
-private Q_SLOTS:
-    void trainingBesideHeadless() {
-        const Scratch scratch;
+    /// Saved as e.toml too.
+    static Experiment baseExperiment(const Scratch& scratch) {
         Experiment experiment;
         std::string table = "path,label\n";
         for (std::size_t clip = 0; clip < 8; ++clip) {
@@ -47,7 +46,52 @@ private Q_SLOTS:
             applyAssignment(experiment, assignment, file.parent_path());
         }
         saveExperiment(file, experiment);
+        return experiment;
+    }
 
+private Q_SLOTS:
+    /// From another thread's posting of an input until the window has drawn its effect, while training has every core.
+    void answersInputWhileTraining() {
+        const Scratch scratch;
+        Experiment experiment = baseExperiment(scratch);
+        experiment.train.epochs = 6;
+        MainWindow window;
+        window.workbench().setRunsFolder(scratch / "runs");
+        window.workbench().replace(experiment);
+        window.show();
+        QVERIFY(QTest::qWaitForWindowExposed(&window));
+        window.run().start(experiment, scratch / "runs/shown");
+        std::vector<double> delays;
+        std::vector<double> atStart;
+        const auto answer = [&](int input, const Stopwatch& posted) {
+            if (input % 2 == 0) {
+                window.findChild<QTabWidget*>("pages")->setCurrentIndex(input / 2 % 7);
+            } else {
+                window.workbench().set("train.batch", input % 5 + 1);
+            }
+            QCoreApplication::sendPostedEvents(nullptr, QEvent::LayoutRequest);
+            window.repaint();
+            (window.run().history().stepsDone() > 0 ? delays : atStart).push_back(1000 * posted.seconds());
+        };
+        std::jthread hand([&](const std::stop_token& done) {
+            for (int input = 0; !done.stop_requested(); ++input) {
+                QMetaObject::invokeMethod(&window, [&, input, posted = Stopwatch()] { answer(input, posted); });
+                std::this_thread::sleep_for(std::chrono::milliseconds(150));
+            }
+        });
+        QCOMPARE(stepsOf(window).size(), 48U);
+        hand = {};
+        std::ranges::sort(delays);
+        qInfo("%zu turns of a page and edits: median %.0f ms, 99th percentile %.0f ms, longest %.0f ms", delays.size(),
+              delays[delays.size() / 2], delays[delays.size() * 99 / 100], delays.back());
+        qInfo("Before the first step, while LibTorch and the model load: longest %.0f ms", std::ranges::max(atStart));
+        VERIFY_AT_MOST(delays.back(), 100);
+    }
+
+    void trainingBesideHeadless() {
+        const Scratch scratch;
+        const Experiment experiment = baseExperiment(scratch);
+        const fs::path file = scratch / "e.toml";
         MainWindow window;
         window.workbench().setRunsFolder(scratch / "runs");
         window.show();

@@ -26,6 +26,9 @@ private Q_SLOTS:
         QVERIFY(all["clips"] == 24 && all["usable_clips"] == 23 && all["labels_by_group"]["s1"]["low"] == 2);
         QVERIFY(all["problems"][0]["kind"] == "missing" && all["problems"][1]["kind"] == "silent");
         VERIFY_CONTAINS(all["problems"][0]["message"], "clips.csv:4");
+        const Json& longest = all["longest_clips"];
+        QVERIFY(longest.size() == 3 && longest[0]["seconds"] == all["longest_seconds"]);
+        QVERIFY(longest[0]["seconds"] >= longest[1]["seconds"] && longest[1]["seconds"] >= longest[2]["seconds"]);
         const Json rows = cli({"inspect", experiment_, "--where", "split = test; pitch = high", "--sort", "seconds",
                                "--descending", "--rows", "1"})
                               .json;

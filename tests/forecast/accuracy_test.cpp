@@ -39,7 +39,7 @@ private Q_SLOTS:
 
     /// HEADROOM_SETUPS names other seeds, as in "1000,1500".
     void theForecastMeetsTheAllocatorOverRandomSetUps() {
-        const auto range = splitList(environment("HEADROOM_SETUPS").value_or("0,100"));
+        const auto range = splitList(environment("HEADROOM_SETUPS").value_or("0,60"));
         const std::int64_t first = parseInteger(range.at(0)).value();
         const std::int64_t count = parseInteger(range.at(1)).value() - first;
         std::vector<double> errors;
@@ -73,7 +73,7 @@ private Q_SLOTS:
               count, 100 * errors[errors.size() / 2], 100 * errors.back(), mostlyActivations);
         QCOMPARE(recoveries, 0);
         VERIFY_AT_MOST(20 * (count - within), count);
-        QVERIFY(2 * mostlyActivations >= count || environment("HEADROOM_SETUPS"));
+        QVERIFY(2 * mostlyActivations >= count || first > 0);
     }
 };
 

@@ -1,9 +1,10 @@
+#include "base/cell_text.h"
+#include "base/encoding.h"
 #include "base/text.h"
 #include "data/import/importers.h"
 #include "data/query.h"
 #include "data/survey.h"
 #include "fuzz/targets.h"
-#include "table/cell_text.h"
 #include "table/parsers.h"
 
 #include <algorithm>

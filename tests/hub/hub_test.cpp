@@ -105,6 +105,8 @@ private Q_SLOTS:
         hub_->requests.clear();
         const ModelSpec spec = readModelSpec(pipeline());
         QVERIFY(hub_->requests.isEmpty() && !spec.normalize && spec.labels.size() == 32 && spec.labels[5] == "E");
+        VERIFY_CONTAINS(describeUnusedHead(spec, {}), "output layer is left out");
+        QVERIFY(describeUnusedHead(spec, {TaskKind::Ctc}).empty() && describeUnusedHead(baseModelSpec(), {}).empty());
         VERIFY_CONTAINS(refusalOf([] { fetch({}, "WAV2VEC2_BAES"); }), "Did you mean WAV2VEC2_BASE");
     }
 };

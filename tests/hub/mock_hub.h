@@ -35,7 +35,7 @@ public:
 private:
     [[nodiscard]] QByteArray answer(const QString& request) const {
         const QString path = request.section(' ', 1, 1);
-        const QString name = path.section('/', -1);
+        const QString name = path.section('/', -1, -1, QString::SectionSkipEmpty);
         const auto head = [](const QString& lines) {
             return ("HTTP/1.1 " + lines + "\r\nConnection: close\r\n\r\n").toUtf8();
         };

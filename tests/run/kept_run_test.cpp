@@ -52,3 +52,4 @@ private Q_SLOTS:
 
 HEADROOM_TEST(KeptRunTest)
 #include "kept_run_test.moc"
+#include "study/run_actions.h"

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "experiment/keys.h"
+#include "experiment/tasks.h"
 #include "plan/task_fit.h"
 #include "run/inference.h"
 #include "run/model_export.h"
@@ -235,4 +236,5 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(TasksTest)
+#include "experiment/tasks.h"
 #include "tasks_test.moc"

@@ -148,3 +148,4 @@ private Q_SLOTS:
 
 HEADROOM_TEST(CrossValidationTest)
 #include "cross_validation_test.moc"
+#include "study/run_actions.h"

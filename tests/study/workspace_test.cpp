@@ -148,4 +148,5 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(WorkspaceTest)
+#include "study/run_actions.h"
 #include "workspace_test.moc"

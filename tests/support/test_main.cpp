@@ -43,6 +43,9 @@ std::string refusalOf(const std::function<void()>& action, ErrorKind kind) {
 int main(int argc, char** argv) {
     const QTemporaryDir cache; // So that no test reads or fills the user's.
     qputenv("XDG_CACHE_HOME", cache.path().toLocal8Bit());
+    qunsetenv("HEADROOM_CACHE");
+    qputenv("DBUS_SESSION_BUS_ADDRESS", "disabled:"); // No notifications on the developer's desktop.
+    qputenv("XDG_CONFIG_HOME", cache.path().toLocal8Bit());
     qputenv("XDG_DATA_HOME", cache.path().toLocal8Bit()); // The trash.
     const auto application = headroom::test::applicationMaker()(argc, argv);
     for (const auto& [file, make] : headroom::test::registry()) {

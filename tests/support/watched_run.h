@@ -2,6 +2,7 @@
 
 #include "experiment/experiment_file.h"
 #include "run/history.h"
+#include "run/planning.h"
 #include "run/training.h"
 #include "support/fixtures.h"
 
@@ -21,6 +22,11 @@ struct Watched {
         return trainRun(experiment, folder, sink, control);
     }
 };
+
+inline std::int64_t plannedPeakOf(const Experiment& experiment) {
+    Job job = describeJob(experiment);
+    return planRun(workloadOf(job), job.notices, {}).rungs.front().peakBytes;
+}
 
 inline RunSummary resume(const fs::path& folder, const std::string& assignment = "device.threads=1") {
     Experiment settings = loadExperiment(folder / "experiment.toml");

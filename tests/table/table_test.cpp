@@ -1,9 +1,9 @@
+#include "base/cell_text.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "fuzz/targets.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
-#include "table/cell_text.h"
 #include "table/parsers.h"
 
 using namespace headroom;

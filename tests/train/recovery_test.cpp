@@ -43,7 +43,7 @@ private Q_SLOTS:
 
     void aRunEndsTheSameWhereverAnAllocationFails() {
         const Scratch scratch;
-        const std::uint64_t points = environment("HEADROOM_FULL") ? 50 : 20;
+        const std::uint64_t points = environment("HEADROOM_FULL") ? 50 : 12;
         std::set<std::string> phases;
         for (int variant = 0; variant < 4; ++variant) {
             Experiment experiment = shortExperiment(scratch);

@@ -1,6 +1,7 @@
 #include "base/random.h"
 #include "cli/cli_driver.h"
 #include "device/cpu.h"
+#include "run/ranks/follower.h"
 #include "run/ranks/muster.h"
 #include "support/ranks.h"
 #include "support/test_main.h"

@@ -148,6 +148,11 @@ private Q_SLOTS:
         QTRY_VERIFY(text("queue problem").find("model.taps") != std::string::npos);
         find<QPlainTextEdit>("varied keys")->setPlainText("memory.budget=1KiB,1GiB\n");
         click("sweep");
+        QTRY_VERIFY_WITH_TIMEOUT(text("queue state").starts_with("It works"), patience);
+        showPage(0); // Its end is told on any page.
+        QTRY_VERIFY_WITH_TIMEOUT(
+            find<QPlainTextEdit>("log lines")->toPlainText().contains("The queue: Finished; 1 failed"), patience);
+        showPage(5);
         QTRY_VERIFY_WITH_TIMEOUT(list().runs().size() == 1, patience);
         find<QPlainTextEdit>("varied keys")->clear();
         type("fold count", "2");

@@ -5,8 +5,11 @@
 #include "ui/charts/live_plot.h"
 #include "ui/window/main_window.h"
 
+#include <QAction>
 #include <QApplication>
+#include <QMessageBox>
 #include <QMimeData>
+#include <QSignalSpy>
 
 namespace headroom::test {
 
@@ -51,9 +54,41 @@ protected:
         QApplication::sendEvent(window_.get(), &release);
     }
 
+    void trigger(const QString& action) { find<QAction>(action)->trigger(); }
+
+    /// Acts, and answers any question with the button of this role. False if none was asked.
+    static bool answering(QMessageBox::ButtonRole role, const std::function<void()>& act) {
+        bool asked = false;
+        QTimer answer;
+        answer.callOnTimeout([&] {
+            if (auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget())) {
+                asked = true;
+                const auto buttons = box->buttons();
+                (*std::ranges::find(buttons, role, [&](QAbstractButton* button) {
+                    return box->buttonRole(button);
+                }))->click();
+            }
+        });
+        answer.start(10);
+        act();
+        return asked;
+    }
+
+    /// Starts the experiment, and waits for its end.
+    void train() {
+        QSignalSpy ended(&window_->run(), &RunController::ended);
+        trigger("start");
+        QVERIFY(ended.wait(20 * patience));
+    }
+
     void openWindow() {
         scratch_ = std::make_unique<Scratch>();
         tones_ = toneExperiment(*scratch_);
+        reopenWindow();
+    }
+
+    void reopenWindow() {
+        window_.reset();
         window_ = std::make_unique<MainWindow>();
         window_->workbench().setRunsFolder(*scratch_ / "runs");
         window_->show();

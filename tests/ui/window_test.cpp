@@ -21,20 +21,7 @@ class WindowTest : public QObject, WindowDriver {
 
     /// Closes the window, and answers its question with the button of this role.
     bool closeAnswering(QMessageBox::ButtonRole role) {
-        bool asked = false;
-        QTimer answer;
-        answer.callOnTimeout([&] {
-            if (auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget())) {
-                asked = true;
-                const auto buttons = box->buttons();
-                (*std::ranges::find(buttons, role, [&](QAbstractButton* button) {
-                    return box->buttonRole(button);
-                }))->click();
-            }
-        });
-        answer.start(10);
-        window_->close();
-        return asked;
+        return answering(role, [this] { window_->close(); });
     }
 
     void startLongRun() {
@@ -55,7 +42,7 @@ private Q_SLOTS:
         type("data.validation_groups", "s3");
         type("data.test_groups", "s4");
         QTRY_VERIFY(text("data status").ends_with("12 training, 6 validation, 6 test."));
-        QCOMPARE(find<QTableView>("clips")->model()->rowCount(), 24);
+        QTRY_COMPARE(find<QTableView>("clips")->model()->rowCount(), 24);
 
         showPage(1);
         type("model.source", qt(tones_.model.source));

@@ -168,6 +168,11 @@ void LivePlot::fitToView() {
         if (!series.graph->name().isEmpty() && !series.graph->data()->isEmpty()) {
             named << series.graph;
         }
+        if (series.style == Style::Line) { // One point makes no line.
+            series.graph->setScatterStyle(
+                {series.graph->dataCount() == 1 ? QCPScatterStyle::ssDisc : QCPScatterStyle::ssNone,
+                 textLines(this, 0.3) * 1.0});
+        }
     }
     if (named.size() != legend->itemCount() ||
         !std::ranges::all_of(named, [this](QCPGraph* graph) { return legend->hasItemWithPlottable(graph); })) {

@@ -26,6 +26,7 @@ void WaterfallChart::setBars(const QString& title, const std::vector<Bar>& bars,
     bars_ = bars;
     limitBytes_ = limitBytes;
     setAccessibleName(title);
+    setMinimumHeight(textLines(this, 6 + 1.3 * static_cast<double>(bars.size()))); // Qt drops names that are crowded.
     rebuild();
 }
 

@@ -8,8 +8,8 @@
 #include "ui/state/workbench.h"
 
 #include <QCheckBox>
-
-#include <QFormLayout>
+#include <QGridLayout>
+#include <QKeyEvent>
 #include <QLabel>
 #include <QLineEdit>
 
@@ -28,17 +28,34 @@ QString editableText(const Json& value) {
     return value.is_null() ? QString() : qt(values::literal(value));
 }
 
+/// With no typing of its own to take back, it leaves Undo and Redo to the experiment.
+class SettingLine : public QLineEdit {
+protected:
+    bool event(QEvent* event) override {
+        if (event->type() == QEvent::ShortcutOverride && !isModified()) {
+            const auto* keys = static_cast<QKeyEvent*>(event);
+            if (keys->matches(QKeySequence::Undo) || keys->matches(QKeySequence::Redo)) {
+                return false;
+            }
+        }
+        return QLineEdit::event(event);
+    }
+};
+
 } // namespace
 
-KeyForm::KeyForm(Workbench& workbench) : workbench_(workbench), layout_(new QFormLayout(this)) {
-    layout_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
+KeyForm::KeyForm(Workbench& workbench) : workbench_(workbench), layout_(new QGridLayout) {
+    auto* column = new QVBoxLayout(this);
+    column->addLayout(layout_);
+    column->addStretch(1);
+    layout_->setColumnStretch(1, 1);
     layout_->setVerticalSpacing(textLines(this, 0.25));
 }
 
 void KeyForm::addHeading(const QString& text) {
     QLabel* heading = makeHeading(text);
-    heading->setContentsMargins(0, layout_->rowCount() == 0 ? 0 : textLines(this, 0.6), 0, 0);
-    layout_->addRow(heading);
+    heading->setContentsMargins(0, layout_->count() == 0 ? 0 : textLines(this, 0.6), 0, 0);
+    addWidget(heading);
 }
 
 void KeyForm::addKeys(const std::vector<std::string>& names) {
@@ -58,15 +75,23 @@ void KeyForm::addSection(const std::string& section, const std::vector<std::stri
 }
 
 void KeyForm::addWidget(QWidget* widget) {
-    layout_->addRow(widget);
+    layout_->addWidget(widget, layout_->rowCount(), 0, 1, 2);
 }
 
-void KeyForm::addField(const QString& title, const QString& help, QWidget* editor) {
+QLabel* KeyForm::addField(const QString& title, const QString& help, QWidget* editor) {
     editor->setAccessibleName(title);
+    editor->setAccessibleDescription(help);
     editor->setToolTip(plainToolTip(help));
+    editor->setWhatsThis(editor->toolTip());
     editor->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    layout_->addRow(title, editor);
-    layout_->labelForField(editor)->setToolTip(editor->toolTip());
+    auto* label = new QLabel(title);
+    label->setToolTip(editor->toolTip());
+    label->setWhatsThis(editor->toolTip());
+    const int row = layout_->rowCount();
+    layout_->addWidget(label, row, 0);
+    layout_->addWidget(editor, row, 1);
+    label->setBuddy(editor);
+    return label;
 }
 
 void KeyForm::addKey(const std::string& name) {
@@ -90,7 +115,7 @@ void KeyForm::addKey(const std::string& name) {
         display = [box](const QString& text) { box->setCurrentText(text); };
         editor = box;
     } else {
-        auto* line = new QLineEdit;
+        auto* line = new SettingLine;
         connect(line, &QLineEdit::editingFinished, this, [line, apply] {
             if (line->isModified()) {
                 line->setModified(false);
@@ -108,15 +133,16 @@ void KeyForm::addKey(const std::string& name) {
         editor = line;
     }
     editor->setObjectName(qt(name));
-    addField(qt(key.title), qt(key.help + "\n" + name), editor);
+    QLabel* label = addField(qt(key.title), qt(key.wholeHelp() + "\n" + name), editor);
     QLabel* problem = makeProblemLabel(qt(name + " problem"));
-    layout_->addRow(problem);
+    addWidget(problem);
 
-    const auto refresh = [this, &key, editor, display, problem] {
+    const auto refresh = [this, &key, label, editor, display, problem] {
         const QString refusal = workbench_.refusalOf(key.name);
-        layout_->setRowVisible(editor, key.applies(workbench_.experiment()) || !refusal.isEmpty());
-        problem->setText(refusal);
-        layout_->setRowVisible(problem, !refusal.isEmpty());
+        const bool matters = key.applies(workbench_.experiment()) || !refusal.isEmpty();
+        label->setVisible(matters);
+        editor->setVisible(matters);
+        setTextOrHide(problem, refusal);
         if (refusal.isEmpty()) {
             const Json value = key.read(workbench_.experiment(), {});
             const bool unset = value.is_array() && value.empty() && value == key.defaultValue();

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-class QFormLayout;
+class QGridLayout;
+class QLabel;
 
 namespace headroom {
 
@@ -29,14 +30,14 @@ public:
     /// Every key of a section that is not in `except`.
     void addSection(const std::string& section, const std::vector<std::string>& except = {});
     void addWidget(QWidget* widget);
-    /// An editor of something that is not a key.
-    void addField(const QString& title, const QString& help, QWidget* editor);
+    /// An editor of something that is not a key. Gives its label.
+    QLabel* addField(const QString& title, const QString& help, QWidget* editor);
 
 private:
     void addKey(const std::string& name);
 
     Workbench& workbench_;
-    QFormLayout* layout_;
+    QGridLayout* layout_; ///< A QFormLayout gives wrapped text too few lines.
 };
 
 } // namespace headroom

@@ -24,6 +24,7 @@ TextTableView::TextTableView(const QString& name, const QString& title, bool fit
     setSelectionBehavior(SelectRows);
     setSelectionMode(SingleSelection);
     setHorizontalScrollMode(ScrollPerPixel);
+    setTabKeyNavigation(false);
     setWordWrap(false);
     setShowGrid(false);
     setAlternatingRowColors(true);

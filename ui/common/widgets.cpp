@@ -1,5 +1,6 @@
 #include "ui/common/widgets.h"
 
+#include <QApplication>
 #include <QHeaderView>
 #include <QLabel>
 #include <QPushButton>
@@ -11,13 +12,28 @@
 
 namespace headroom {
 
+namespace {
+
+constexpr std::array<QRgb, 8> inksOnLight{0x0072B2, 0xD08A00, 0x008A64, 0xC44A00,
+                                          0x707070, 0x5AB4E9, 0xB8588F, 0xD6C800};
+constexpr std::array<QRgb, 8> inksOnDark{0x56B4E9, 0xE69F00, 0x2FC79B, 0xFF8A50,
+                                         0xA4A4A4, 0x2A7FB8, 0xCC79A7, 0xF0E442};
+
+} // namespace
+
 QColor inkColor(Ink ink, const QWidget* on) {
-    constexpr std::array<QRgb, 8> onLight{0x0072B2, 0xD08A00, 0x008A64, 0xC44A00,
-                                          0x707070, 0x56B4E9, 0xB8588F, 0xD6C800};
-    constexpr std::array<QRgb, 8> onDark{0x56B4E9, 0xE69F00, 0x2FC79B, 0xFF8A50,
-                                         0xA0A0A0, 0x2A7FB8, 0xCC79A7, 0xF0E442};
     const bool dark = on->palette().color(QPalette::Base).lightness() < 128;
-    return {(dark ? onDark : onLight)[static_cast<std::size_t>(ink)]};
+    return {(dark ? inksOnDark : inksOnLight)[static_cast<std::size_t>(ink)]};
+}
+
+std::optional<Ink> inkOf(const QColor& color) {
+    const QRgb rgb = color.rgb() & RGB_MASK;
+    for (std::size_t ink = 0; ink < inksOnLight.size(); ++ink) {
+        if (rgb == inksOnLight[ink] || rgb == inksOnDark[ink]) {
+            return static_cast<Ink>(ink);
+        }
+    }
+    return std::nullopt;
 }
 
 void setTextInk(QWidget* widget, Ink ink) {
@@ -78,6 +94,7 @@ QScrollArea* makeSidePanel(QWidget* content) {
     area->setWidgetResizable(true);
     area->setFrameShape(QFrame::NoFrame);
     area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    area->setFocusPolicy(Qt::NoFocus);
     area->setFixedWidth(area->fontMetrics().averageCharWidth() * 54);
     return area;
 }
@@ -93,6 +110,12 @@ void reveal(QWidget* widget) {
                 tabs->setCurrentIndex(tab);
             }
         }
+    }
+}
+
+void commitEdit() {
+    if (QWidget* editor = QApplication::focusWidget()) {
+        editor->clearFocus();
     }
 }
 

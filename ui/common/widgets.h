@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 class QLabel;
@@ -29,6 +30,8 @@ inline std::filesystem::path pathOf(const QString& text) {
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, in the shade that suits the palette.
 enum class Ink { Blue, Orange, Green, Red, Grey, Sky, Purple, Yellow };
 QColor inkColor(Ink ink, const QWidget* on);
+/// The ink that has this colour, in either shade.
+std::optional<Ink> inkOf(const QColor& color);
 void setTextInk(QWidget* widget, Ink ink);
 
 /// Lengths follow the font, not the pixel grid.
@@ -46,6 +49,8 @@ QPushButton* makeButton(const QString& text, const QString& name, const std::fun
 QScrollArea* makeSidePanel(QWidget* content);
 /// Turns every tab and scrolls every panel that the widget is in, until it shows.
 void reveal(QWidget* widget);
+/// A field takes its value when it loses the focus, which a shortcut does not cause.
+void commitEdit();
 QTableWidget* makeReadOnlyTable(const QString& name);
 QTableWidgetItem* makeNumberCell(const QString& text);
 /// The darker, the nearer `share` is to 1.

@@ -61,7 +61,8 @@ ColumnsTab::ColumnsTab(Workbench& workbench)
         QComboBox* box = boxes_.emplace_back(new ChoiceBox);
         box->setObjectName(role.key);
         box->setAccessibleName(qt(keyNamed(role.key).title));
-        box->setToolTip(plainToolTip(qt(keyNamed(role.key).help + "\n" + role.key)));
+        box->setToolTip(plainToolTip(qt(keyNamed(role.key).wholeHelp() + "\n" + role.key)));
+        box->setWhatsThis(box->toolTip());
         box->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
         connect(box, &QComboBox::activated, this, [this, box, key = role.key](int index) {
             workbench_.set(key, index == 0 ? Json() : Json(box->itemData(index).toString().toStdString()));
@@ -119,7 +120,7 @@ void ColumnsTab::fillTable(const SheetPreview& preview, const std::map<std::stri
         table_->setHorizontalHeaderItem(column, title);
         for (int row = 0; const auto& cells : preview.rows) {
             auto* cell = new QTableWidgetItem(qt(printable(cells[static_cast<std::size_t>(column)])));
-            cell->setForeground(used ? palette().text() : inkColor(Ink::Grey, this));
+            cell->setForeground(used ? QBrush() : inkColor(Ink::Grey, this));
             table_->setItem(row++, column, cell);
         }
     }

@@ -80,6 +80,7 @@ DataPage::DataPage(Workbench& workbench)
                                                        })),
       body_(new QSplitter(Qt::Vertical)), tabs_(new QTabWidget), clips_(new ClipList(workbench)) {
     welcome_->setAlignment(Qt::AlignCenter);
+    body_->setObjectName("data halves");
     progress_->setObjectName("data progress");
     progress_->setRange(0, 1000);
     progress_->setFixedWidth(textLines(this, 16));
@@ -160,6 +161,7 @@ void DataPage::fillBody() {
 
     auto* clip = new ClipView(workbench_);
     auto* below = new QSplitter;
+    below->setObjectName("clip halves");
     below->addWidget(clips_);
     below->addWidget(clip);
     below->setSizes({6000, 4000});

@@ -119,13 +119,15 @@ void LengthTab::refresh() {
     cuts_->setTable(lengthCutTable(cuts));
     std::ranges::for_each(buttons_, [&](QPushButton* button) { button->setEnabled(cuts.front().longer > 0); });
     task_.start({}, [this, longest = view_->summary.longest, limit = limit_->value(),
+                     names = describeLongest(view_->summary, view_->dataset.clips),
                      experiment = withoutData(workbench_.experiment()),
                      spec = workbench_.modelSpec().value_or(baseModelSpec())](const Monitor& monitor) {
         monitor.check();
-        const std::string text = describeSaving(costOfLength(longest, experiment, spec),
+        const std::string text = names + "\n" +
+                                 describeSaving(costOfLength(longest, experiment, spec),
                                                 costOfLength(std::min(limit, longest), experiment, spec), experiment);
         return [this, text] {
-            saving_->setText(qt(text) + "\n\n" +
+            saving_->setText(qt(text) + "\n" +
                              tr("Headroom takes long clips one at a time, so try it before you cut: the Memory page "
                                 "says whether the job fits."));
         };

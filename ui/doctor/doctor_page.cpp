@@ -1,5 +1,6 @@
 #include "ui/doctor/doctor_page.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "doctor/diagnosis_wording.h"
 #include "doctor/doctor.h"
@@ -90,6 +91,7 @@ DoctorPage::DoctorPage()
     tools->addWidget(timeline_);
     tools->addWidget(copy_);
     auto* splitter = new QSplitter;
+    splitter->setObjectName("doctor halves");
     splitter->addWidget(editor_);
     splitter->addWidget(view_);
     splitter->setChildrenCollapsible(false);

@@ -47,7 +47,7 @@ QWidget* ForecastPage::makeForm(Workbench& workbench) {
     form->addHeading(tr("Changes results"));
     form->addKeys({"train.batch", "train.precision", "data.max_clip_seconds"});
     form->addHeading(tr("Forecast only, not a run"));
-    addSuppositions(*form);
+    addSuppositions(*form, workbench);
     form->addHeading(tr("On this machine"));
     for (QWidget* widget : std::initializer_list<QWidget*>{trial_, profile_, cancel_, measured_}) {
         form->addWidget(widget);
@@ -55,7 +55,7 @@ QWidget* ForecastPage::makeForm(Workbench& workbench) {
     return form;
 }
 
-void ForecastPage::addSuppositions(KeyForm& form) {
+void ForecastPage::addSuppositions(KeyForm& form, const Workbench& workbench) {
     auto* card = new ChoiceBox;
     card->setObjectName("card");
     card->setEditable(true);
@@ -77,6 +77,7 @@ void ForecastPage::addSuppositions(KeyForm& form) {
     lengths->setPlaceholderText(tr("such as 32 clips of 25 s"));
     connect(lengths, &QLineEdit::editingFinished, this,
             [this, lengths] { forecaster_.setStatedClips(lengths->text()); });
+    connect(&workbench, &Workbench::subjectChanged, lengths, &QLineEdit::clear);
     form.addField(tr("Clip lengths"), tr("In place of the dataset's, as in: 30 x 5 s, 2 x 1 min"), lengths);
 }
 

@@ -21,7 +21,7 @@ public:
 
 private:
     QWidget* makeForm(Workbench& workbench);
-    void addSuppositions(KeyForm& form);
+    void addSuppositions(KeyForm& form, const Workbench& workbench);
     void refresh();
     void refreshMeasuring();
 

@@ -30,7 +30,6 @@ ForecastView::ForecastView(std::function<void(const Option&)> apply)
       together_(makeLabel()) {
     verdict_->setObjectName("verdict");
     notes_->setAlignment(Qt::AlignTop);
-    chart_->setMinimumHeight(textLines(this, 15));
     parts_->setAccessibleName(tr("Parts of the peak"));
     parts_->setFixedWidth(textLines(this, 25));
     options_->setAccessibleName(tr("Options that change results"));

@@ -245,7 +245,9 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
         QTableWidgetItem* cell = item(row, column);
         cell->setFlags(Qt::ItemIsEnabled);
         cell->setForeground(loaded ? QBrush() : QBrush(inkColor(Ink::Grey, this)));
-        cell->setBackground(loaded ? QBrush() : palette().window());
+        QColor veil = inkColor(Ink::Grey, this);
+        veil.setAlpha(30);
+        cell->setBackground(loaded ? QBrush() : veil);
     }
     item(row, Name)->setText(qt(blockTitle(block)));
     item(row, Freeze)->setCheckState(selection_.frozen.contains(block) ? Qt::Checked : Qt::Unchecked);

@@ -89,7 +89,11 @@ ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const R
     for (const auto signal : {&Workbench::experimentChanged, &Workbench::dataChanged, &Workbench::modelChanged}) {
         connect(&workbench, signal, this, &ModelPage::refresh);
     }
-    connect(&forecaster, &Forecaster::changed, this, &ModelPage::refresh);
+    connect(&forecaster, &Forecaster::changed, this, [this] {
+        if (!forecaster_.isBusy()) {
+            refresh();
+        }
+    });
     connect(probe_, &ProbePanel::changed, this, &ModelPage::refresh);
     connect(&workbench.modelTask(), &BackgroundTask::progressed, this, &ModelPage::refresh);
     connect(&export_, &BackgroundTask::changed, this, &ModelPage::refreshExport);
@@ -168,7 +172,7 @@ void ModelPage::refresh() {
     picker_->setModelShape(plan);
     picker_->setForecast(forecaster_.forecast());
     picker_->setProbe(probe_->probe(), probe_->costs());
-    status_->setText(describeModel(plan));
+    status_->setText((describeModel(plan) + ' ' + qt(describeUnusedHead(own, experiment.task))).trimmed());
     hint_->setText(tr("Audio enters at the bottom. Click a tap to move it; Ctrl+click to tap several layers, which are "
                       "then mixed by learned weights."));
     setTextOrHide(problem_, problem);

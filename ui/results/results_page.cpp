@@ -53,6 +53,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
         plainToolTip(tr("Every clip on the Data page, whatever its split. Open another corpus there first.")));
     labelMap_->setObjectName("label map");
     labelMap_->setAccessibleName(tr("Label map"));
+    predictions_->setAccessibleName(tr("Predictions"));
     predictions_->verticalHeader()->hide();
     predictions_->horizontalHeader()->setMinimumSectionSize(textLines(this, 4));
     auto* uses = new QHBoxLayout;
@@ -177,7 +178,9 @@ void ResultsPage::refresh() {
     }
     scores_->setColumns(end.test.value_or(end.validation.value_or(Scores())));
     scores_->setTapWeights(end);
-    summary_->setText(history.end ? qt(describeResults(end, run_.folder())).trimmed()
+    RunSummary brief = end;
+    brief.ranks.clear(); // Their table needs a terminal's font, and the Training page has their lanes.
+    summary_->setText(history.end ? qt(describeResults(brief, run_.folder())).trimmed()
                                   : tr("Scores appear here when a run ends. Earlier runs are on the Runs page."));
 }
 

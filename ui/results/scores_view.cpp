@@ -44,6 +44,7 @@ ScoresView::ScoresView(const QString& prefix)
       columns_(addTable(prefix + "column scores", tr("By column"))),
       tapPlot_(new LivePlot(prefix + "tap weights", tr("Learned weight of each tap, %"))),
       taps_(tapPlot_->addSeries({}, Ink::Blue, LivePlot::Style::Stems)), clips_(new ScoredClipsView(prefix)) {
+    confusion_->setAccessibleName(tr("Confusion matrix"));
     confusion_->horizontalHeader()->setMinimumSectionSize(textLines(this, 3));
     confusion_->horizontalHeader()->setTextElideMode(Qt::ElideRight);
     confusion_->verticalHeader()->setDefaultSectionSize(textLines(this, 1.35));

@@ -2,14 +2,21 @@
 
 #include "run/wording.h"
 #include "ui/common/widgets.h"
+#include "ui/state/priority.h"
+
+#include <utility>
 
 namespace headroom {
+
+BackgroundTask::BackgroundTask() {
+    connect(this, &BackgroundTask::mailed, this, &BackgroundTask::deliver, Qt::QueuedConnection);
+}
 
 BackgroundTask::~BackgroundTask() {
     if (cancelled_) {
         *cancelled_ = true;
     }
-    pool_.waitForDone();
+    jobs_.clear(); // Waits for them.
 }
 
 void BackgroundTask::start(const QString& activity, const Work& work) {
@@ -20,13 +27,20 @@ void BackgroundTask::start(const QString& activity, const Work& work) {
     activity_ = activity;
     shareDone_.reset();
     problem_.clear();
-    pool_.start([this, work, cancelled = cancelled_] {
-        const auto post = [&](const std::function<void()>& action) {
-            QMetaObject::invokeMethod(this, [cancelled, action] {
+    std::erase_if(jobs_, [](const std::future<void>& job) {
+        return job.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    auto job = [this, ownWork = work, cancelled = cancelled_]() mutable {
+        const Work doing = std::exchange(ownWork, {}); // What it holds goes when it ends, not with the future.
+        yieldToWindow();
+        const auto post = [&](std::function<void()> action) {
+            const std::scoped_lock lock(mutex_);
+            mail_.emplace_back([cancelled, action = std::move(action)] {
                 if (!*cancelled) {
                     action();
                 }
             });
+            emit mailed(QPrivateSignal());
         };
         Stopwatch sincePosted;
         const Monitor monitor{[&](const Progress& progress) {
@@ -44,12 +58,21 @@ void BackgroundTask::start(const QString& activity, const Work& work) {
                               },
                               [&] { return cancelled->load(); }};
         try {
-            post([this, apply = work(monitor)] { settle({}, apply); });
+            post([this, apply = doing(monitor)] { settle({}, apply); });
         } catch (...) {
             post([this, failure = currentFailure()] { settle(qt(failure.message), {}); });
         }
-    });
+    };
+    jobs_.push_back(std::async(std::launch::async, std::move(job)));
     emit changed();
+}
+
+void BackgroundTask::deliver() {
+    std::unique_lock lock(mutex_);
+    const std::function<void()> action = std::move(mail_.front());
+    mail_.pop_front();
+    lock.unlock();
+    action();
 }
 
 void BackgroundTask::cancel() {

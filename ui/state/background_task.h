@@ -3,11 +3,14 @@
 #include "base/monitor.h"
 
 #include <QObject>
-#include <QThreadPool>
 
 #include <atomic>
+#include <deque>
+#include <future>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <vector>
 
 namespace headroom {
 
@@ -19,7 +22,7 @@ public:
     /// Runs in the background, and returns what is to be done with its result on the window's thread.
     using Work = std::function<std::function<void()>(const Monitor&)>;
 
-    BackgroundTask() = default;
+    BackgroundTask();
     ~BackgroundTask() override;
 
     void start(const QString& activity, const Work& work);
@@ -39,15 +42,20 @@ signals:
     void progressed();
     /// Work has started, ended or been cancelled.
     void changed();
+    void mailed(QPrivateSignal);
 
 private:
+    void deliver();
     void settle(const QString& problem, const std::function<void()>& apply);
 
     std::shared_ptr<std::atomic<bool>> cancelled_;
     QString activity_;
     std::optional<double> shareDone_;
     QString problem_;
-    QThreadPool pool_;
+    // Threads meet only through the standard library, whose locks the thread sanitizer sees, unlike Qt's.
+    std::mutex mutex_;
+    std::deque<std::function<void()>> mail_;
+    std::vector<std::future<void>> jobs_;
 };
 
 } // namespace headroom

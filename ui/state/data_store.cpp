@@ -2,6 +2,8 @@
 
 #include "data/import/sources.h"
 
+#include <QThreadPool>
+
 namespace headroom {
 namespace {
 
@@ -22,6 +24,9 @@ std::shared_ptr<const DataView> viewOf(Dataset dataset, const Experiment& experi
     view->folds = foldTable(view->dataset, view->split);
     view->hasOwnValidation =
         !experiment.data.validation.isSet() && !usesDefaultValidation(view->dataset, experiment.data);
+    if (view->dataset.clips.size() < 10'000) {
+        return view;
+    }
     // Freeing a million clips would stall the window.
     return {view.release(), [](const DataView* old) { QThreadPool::globalInstance()->start([old] { delete old; }); }};
 }

@@ -10,6 +10,7 @@ Forecaster::Forecaster(const Workbench& workbench, const RunController& run) : w
     for (const auto signal : {&Workbench::experimentChanged, &Workbench::modelChanged}) {
         connect(&workbench, signal, this, &Forecaster::restart);
     }
+    connect(&workbench, &Workbench::subjectChanged, this, [this] { statedClips_.clear(); });
     connect(&workbench, &Workbench::dataChanged, this,
             &Forecaster::refresh);                                    // A stage of the audit cancels no profile.
     connect(&run, &RunController::ended, this, &Forecaster::refresh); // Its memory is free again.
@@ -71,7 +72,9 @@ void Forecaster::startProfile() {
 void Forecaster::restart() {
     time_.reset();
     profile_.reset();
-    measuring_.cancel();
+    if (measuring_.isBusy() || !measuring_.problem().isEmpty()) { // Else the views would draw the old forecast again.
+        measuring_.cancel();
+    }
     refresh();
 }
 

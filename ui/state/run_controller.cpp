@@ -8,6 +8,7 @@
 #include "run/training.h"
 #include "study/detached.h"
 #include "trace/trace_file.h"
+#include "ui/state/priority.h"
 
 namespace headroom {
 
@@ -76,6 +77,17 @@ void RunController::open(const fs::path& folder) {
                 timeline.add(chunk);
             });
         });
+        replays_ = true;
+    }
+}
+
+void RunController::close() {
+    if (makeWay()) {
+        refusal_.reset();
+        wasRefused_ = false;
+        showFolder({});
+        before_.reset();
+        emit updated();
     }
 }
 
@@ -135,10 +147,12 @@ void RunController::launch(const std::function<void(const EventSink&)>& work) {
     control_.pause = false;
     following_ = false;
     askedToStop_ = false;
+    replays_ = false;
     refusal_.reset();
     wasRefused_ = false;
     workDone_ = false;
     worker_ = std::thread([this, work] {
+        yieldToWindow();
         std::optional<Failure> thrown;
         try {
             work([this](const Event& event) {

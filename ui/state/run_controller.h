@@ -24,13 +24,15 @@ public:
     /// Stops a run of this process, and waits for it to save.
     ~RunController() override;
 
-    // Each of these three does nothing while isOccupied().
+    // Each of these four does nothing while isOccupied().
     /// A `detached` run has a process of its own, and outlives the window.
     void start(const Experiment& experiment, const std::filesystem::path& folder, bool detached = false);
     /// Goes on with the run that is shown. Keys that may change in mid-run are taken from `current`.
     void resume(const Experiment& current);
     /// Follows it live if a process is writing it.
     void open(const std::filesystem::path& folder);
+    /// Shows no run.
+    void close();
 
     void setPaused(bool paused);
     void stop();
@@ -46,6 +48,8 @@ public:
     [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
     /// Whether the latest start came to nothing. The run before it is then still shown.
     [[nodiscard]] bool wasRefused() const { return wasRefused_; }
+    /// Whether the run trained while it was shown, as one read from its folder did not.
+    [[nodiscard]] bool wasLive() const { return following_ || !replays_; }
     /// Why the run failed, or could not start.
     [[nodiscard]] std::optional<Failure> failure() const;
 
@@ -71,6 +75,7 @@ private:
     RunControl control_;
     std::atomic<bool> following_ = false;
     bool askedToStop_ = false;
+    bool replays_ = false;
     std::deque<Event> unfolded_;
     QTimer timer_;
 

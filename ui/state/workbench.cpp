@@ -1,15 +1,44 @@
 #include "ui/state/workbench.h"
 
+#include "base/cache_folder.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
+#include "run/demo.h"
 #include "run/stored_model.h"
 #include "ui/common/widgets.h"
 
 namespace headroom {
 
+class Workbench::Edit : public QUndoCommand {
+public:
+    Edit(Workbench& workbench, Experiment after)
+        : workbench_(workbench), before_(workbench.experiment_), after_(std::move(after)) {
+        std::vector<std::string> names;
+        for (const Key& key : experimentKeys()) {
+            if (key.read(before_, {}) != key.read(after_, {})) {
+                names.push_back(key.name);
+            }
+        }
+        setText(qt(listed(names, 2)));
+    }
+
+    void undo() override {
+        workbench_.refusals_.clear();
+        workbench_.adopt(before_);
+    }
+
+    void redo() override { workbench_.adopt(after_); }
+
+private:
+    Workbench& workbench_;
+    Experiment before_;
+    Experiment after_;
+};
+
 Workbench::Workbench() {
+    edits_.setUndoLimit(500);
     connect(&store_, &DataStore::changed, this, &Workbench::dataChanged);
     connect(&modelTask_, &BackgroundTask::changed, this, &Workbench::modelChanged);
 }
@@ -18,6 +47,8 @@ void Workbench::replace(const Experiment& experiment, const std::filesystem::pat
     file_ = file;
     saved_ = experiment;
     refusals_.clear();
+    edits_.clear();
+    emit subjectChanged();
     adopt(experiment);
 }
 
@@ -36,7 +67,7 @@ void Workbench::set(const std::string& key, const Json& value) {
     } catch (const Error& error) {
         refusals_[key] = qt(error.what());
     }
-    adopt(changed);
+    record(changed);
 }
 
 void Workbench::apply(const Advice& advice) {
@@ -46,7 +77,7 @@ void Workbench::apply(const Advice& advice) {
 void Workbench::edit(const std::function<void(Experiment&)>& change) {
     Experiment changed = experiment_;
     change(changed);
-    adopt(changed);
+    record(changed);
 }
 
 void Workbench::apply(const Fix& fix) {
@@ -57,6 +88,16 @@ void Workbench::apply(const Fix& fix) {
 
 void Workbench::setDataSource(const std::vector<std::string>& sources) {
     Experiment changed = experiment_;
+    // The demo's model is a toy, and its folder is a cache.
+    if (!std::ranges::all_of(sources, belongsToDemo)) {
+        if (belongsToDemo(file_)) {
+            file_.clear();
+        }
+        if (belongsToDemo(changed.model.source)) {
+            static const Experiment blank; // GCC 12 warns wrongly of a temporary one.
+            changed = blank;
+        }
+    }
     if (!changed.data.sources.empty() && changed.data.sources != sources) {
         // The fixes are work, and the data may only have moved. The audit tells of those that no longer match.
         changed.data = {.maxClipSeconds = changed.data.maxClipSeconds, .fixes = changed.data.fixes};
@@ -67,7 +108,7 @@ void Workbench::setDataSource(const std::vector<std::string>& sources) {
     changed.data.sources = sources;
     std::erase_if(refusals_, [](const auto& refusal) { return refusal.first.starts_with("data."); });
     const bool same = changed.data == experiment_.data;
-    adopt(changed);
+    record(changed);
     if (same) {
         reload();
     }
@@ -96,7 +137,7 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"train.max_steps", tr("no limit")},
                                          {"checkpoint.steps", tr("never")},
                                          {"data.max_clip_seconds", tr("no limit")},
-                                         {"memory.cache_folder", "~/.cache/headroom/frozen"},
+                                         {"memory.cache_folder", qt((ownCacheFolder() / "frozen").string())},
                                          {"train.head_learning_rate", tr("the same")},
                                          {"train.block_rates", R"({ "1-6" = 1e-5 })"},
                                          {"model.lora", tr("none; such as all, or 7-12")},
@@ -145,8 +186,19 @@ void Workbench::setRunsFolder(const std::filesystem::path& folder) {
     emit experimentChanged();
 }
 
+void Workbench::record(const Experiment& changed) {
+    if (changed == experiment_) {
+        adopt(changed); // A refusal may have come or gone.
+    } else {
+        edits_.push(new Edit(*this, changed));
+    }
+}
+
 void Workbench::adopt(const Experiment& experiment) {
     const Experiment before = std::exchange(experiment_, experiment);
+    if (before.data.sources != experiment_.data.sources) {
+        emit subjectChanged();
+    }
     followData();
     if (before.model.source != experiment_.model.source) {
         loadModel();
@@ -166,7 +218,6 @@ std::vector<std::string> Workbench::likelyLabels() const {
 }
 
 void Workbench::loadModel() {
-
     spec_.reset();
     if (experiment_.model.source.empty()) {
         modelTask_.cancel();

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "base/json.h"
-
 #include "doctor/diagnosis.h"
 #include "plan/model_spec.h"
 #include "ui/state/data_store.h"
+
+#include <QUndoStack>
 
 namespace headroom {
 
@@ -20,6 +21,11 @@ public:
     [[nodiscard]] const std::filesystem::path& file() const { return file_; }
     [[nodiscard]] bool isModified() const { return experiment_ != saved_; }
 
+    /// Its file's content; for one that has no file, what it started as.
+    [[nodiscard]] const Experiment& saved() const { return saved_; }
+    /// Every change since replace().
+    [[nodiscard]] QUndoStack& edits() { return edits_; }
+
     void replace(const Experiment& experiment, const std::filesystem::path& file = {});
     /// Throws what saveExperiment() throws.
     void saveAs(const std::filesystem::path& file);
@@ -31,7 +37,7 @@ public:
     void edit(const std::function<void(Experiment&)>& change);
     /// A fix of the data that is shown.
     void apply(const Fix& fix);
-    /// Starts on other data: the columns and splits of the old data go with it.
+    /// Starts on other data: the columns and splits of the old data go with it, as do the demo's settings.
     void setDataSource(const std::vector<std::string>& sources);
     [[nodiscard]] QString refusalOf(const std::string& key) const;
     [[nodiscard]] QString firstRefusal() const;
@@ -58,12 +64,17 @@ public:
 
 signals:
     void experimentChanged();
+    /// Another experiment, or other data. experimentChanged() follows.
+    void subjectChanged();
     void dataChanged();
     void modelChanged();
 
 private:
-    void adopt(const Experiment& experiment);
+    class Edit;
 
+    /// adopt(), in a way that can be undone.
+    void record(const Experiment& changed);
+    void adopt(const Experiment& experiment);
     void followData();
     void loadModel();
 
@@ -77,6 +88,7 @@ private:
     ModelSpec lastSpec_ = baseModelSpec(); ///< The data follows it while another model is being read.
     DataStore store_;
     BackgroundTask modelTask_;
+    QUndoStack edits_;
 };
 
 } // namespace headroom

@@ -29,6 +29,7 @@ TimelineView::TimelineView(TraceShelf& shelf, Forecaster& forecaster)
                     "no timeline")),
       splitter_(new QSplitter), plot_(new TimelinePlot), loss_(new LossStrip), panel_(new MomentPanel(shelf)) {
     absence_->setAlignment(Qt::AlignCenter);
+    splitter_->setObjectName("timeline halves");
     auto* charts = new QWidget;
     auto* column = new QVBoxLayout(charts);
     column->setContentsMargins({});

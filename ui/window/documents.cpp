@@ -4,6 +4,8 @@
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/run_folder.h"
+#include "setup/examples.h"
+#include "study/run_actions.h"
 #include "study/workspace.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
@@ -57,6 +59,7 @@ void Documents::openExperiment(const fs::path& file) {
         return;
     }
     if (mayDiscard() && attempt([&] { workbench_.replace(loadExperiment(file), resolvePath(file)); })) {
+        emit used(file);
         emit experimentOpened();
     }
 }
@@ -68,6 +71,7 @@ void Documents::openRun(const fs::path& folder) {
     }
     if (copySettingsOf(folder)) {
         run_.open(resolvePath(folder));
+        emit used(folder);
         emit runOpened();
     }
 }
@@ -88,8 +92,19 @@ void Documents::openDemo() {
     });
 }
 
+void Documents::openExample(const QString& name) {
+    const auto open = [&] {
+        Experiment example = loadExperiment(exampleNamed(name.toStdString()).file);
+        example.data = {.maxClipSeconds = example.data.maxClipSeconds, .hasClasses = example.data.hasClasses};
+        workbench_.replace(example);
+    };
+    if (mayDiscard() && attempt(open)) {
+        emit experimentOpened();
+    }
+}
+
 bool Documents::save() {
-    return workbench_.file().empty() ? saveAs() : attempt([this] { workbench_.saveAs(workbench_.file()); });
+    return workbench_.file().empty() ? saveAs() : saveTo(workbench_.file());
 }
 
 bool Documents::saveAs() {
@@ -97,8 +112,15 @@ bool Documents::saveAs() {
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix("toml");
     dialog.selectFile(workbench_.file().empty() ? "experiment.toml" : qt(workbench_.file().string()));
-    return dialog.exec() == QDialog::Accepted &&
-           attempt([&] { workbench_.saveAs(pathOf(dialog.selectedFiles().first())); });
+    return dialog.exec() == QDialog::Accepted && saveTo(pathOf(dialog.selectedFiles().first()));
+}
+
+bool Documents::saveTo(const fs::path& file) {
+    const bool saved = attempt([&] { workbench_.saveAs(file); });
+    if (saved) {
+        emit used(workbench_.file());
+    }
+    return saved;
 }
 
 bool Documents::mayDiscard() {

@@ -29,6 +29,9 @@ public:
     /// Makes a copy of a run's settings the experiment. Its runs go to the same workspace.
     bool copySettingsOf(const std::filesystem::path& folder);
     void openDemo();
+    [[nodiscard]] bool isMakingDemo() const { return demo_.isBusy(); }
+    /// Its settings, as an experiment with no file and no data yet.
+    void openExample(const QString& name);
     bool save();
     bool saveAs();
     /// False if the user would rather keep editing.
@@ -40,8 +43,11 @@ signals:
     void activity(const QString& text);
     void experimentOpened();
     void runOpened();
+    /// An experiment or a run was opened or saved.
+    void used(const std::filesystem::path& path);
 
 private:
+    bool saveTo(const std::filesystem::path& file);
     bool attempt(const std::function<void()>& action);
 
     Workbench& workbench_;

@@ -4,8 +4,10 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "run/run_folder.h"
+#include "run/wording.h"
 #include "study/cross_validation.h"
 #include "study/workspace.h"
+#include "ui/common/tab_order.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"
@@ -13,32 +15,28 @@
 #include "ui/model/model_page.h"
 #include "ui/results/results_page.h"
 #include "ui/training/training_page.h"
+#include "ui/window/log_pane.h"
+#include "ui/window/machine_dialog.h"
+#include "ui/window/notification.h"
 #include "ui/window/run_bar.h"
-#include "ui/window/sbatch_dialog.h"
+#include "ui/window/welcome_page.h"
 #include "ui/workspace/runs_page.h"
 
-#include <QApplication>
+#include <QAction>
 #include <QBoxLayout>
 #include <QDropEvent>
 #include <QFileInfo>
 #include <QLabel>
-#include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
 #include <QPushButton>
 #include <QRegularExpression>
 #include <QScreen>
+#include <QStackedWidget>
 #include <QTabWidget>
 
 namespace headroom {
 namespace {
-
-/// A field takes its value when it loses the focus, which a shortcut does not cause.
-void commitEdit() {
-    if (QWidget* editor = QApplication::focusWidget()) {
-        editor->clearFocus();
-    }
-}
 
 bool holdsFiles(const QMimeData& data) {
     return !data.urls().isEmpty() && data.urls().first().isLocalFile();
@@ -47,11 +45,14 @@ bool holdsFiles(const QMimeData& data) {
 } // namespace
 
 MainWindow::MainWindow()
-    : forecaster_(workbench_, run_), shelf_(run_), documents_(workbench_, run_, this), pages_(new QTabWidget),
-      dataPage_(new DataPage(workbench_)), modelPage_(new ModelPage(workbench_, forecaster_, run_)),
+    : forecaster_(workbench_, run_), shelf_(run_), documents_(workbench_, run_, this), front_(new QStackedWidget),
+      pages_(new QTabWidget), dataPage_(new DataPage(workbench_)),
+      modelPage_(new ModelPage(workbench_, forecaster_, run_)),
       memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_)),
       trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
-      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage), notes_(makeLabel({}, "notes")) {
+      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage), notes_(makeLabel({}, "notes")),
+      log_(new LogPane(run_)) {
+    pages_->setAccessibleName(tr("Pages"));
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
     pages_->addTab(modelPage_, tr("Model"));
@@ -60,23 +61,62 @@ MainWindow::MainWindow()
     pages_->addTab(resultsPage_, tr("Results"));
     pages_->addTab(runsPage_, tr("Runs"));
     pages_->addTab(doctorPage_, tr("Doctor"));
-    addFileMenu();
+    QList<QAction*> starts = addFileMenu();
+    addEditMenu();
     bar_ = new RunBar(run_, forecaster_, addRunMenu(), [this] {
-        pages_->setCurrentWidget(memoryPage_);
+        turnTo(memoryPage_);
         memoryPage_->showLatestReport();
     });
-    addViewAndHelpMenus();
+    addViewMenu();
+    starts += addHelpMenu();
+    welcome_ = new WelcomePage(preferences_, starts);
+    front_->addWidget(pages_);
+    front_->addWidget(welcome_);
 
     notes_->setContentsMargins(textLines(this, 0.6), textLines(this, 0.3), textLines(this, 0.6), 0);
     setCentralWidget(new QWidget);
     auto* layout = new QVBoxLayout(centralWidget());
     layout->setContentsMargins({});
+    layout->addWidget(makeTorchBanner());
     layout->addWidget(notes_);
-    layout->addWidget(pages_, 1);
+    layout->addWidget(front_, 1);
     layout->addWidget(bar_);
+    addDockWidget(Qt::BottomDockWidgetArea, log_);
+    log_->hide();
+    letTabMoveOn(this);
     setAcceptDrops(true);
     resize(QSize(textLines(this, 92), textLines(this, 52)).boundedTo(screen()->availableSize() * 0.95));
+    connectPages();
+    connectLog();
+    refreshTitle();
+    machine_.examine();
+}
 
+QWidget* MainWindow::makeTorchBanner() {
+    auto* banner = new QWidget;
+    banner->setObjectName("torch banner");
+    QLabel* text = makeLabel({}, "torch advice");
+    auto* row = new QHBoxLayout(banner);
+    row->addWidget(text, 1);
+    row->addWidget(
+        makeButton(tr("Set it up…"), "set up torch", [this] { findChild<QAction*>("show machine")->trigger(); }));
+    banner->hide();
+    connect(&machine_, &Machine::examined, this, [this, banner, text] {
+        const SystemReport& report = *machine_.report();
+        text->setText(report.torch
+                          ? qt(report.verdict())
+                          : tr("Training needs LibTorch, which is not on this machine yet. Data, forecasts and "
+                               "the doctor work without it."));
+        banner->setVisible(!report.torch || (!report.gpu.cards.empty() && report.wantedBuild()));
+    });
+    return banner;
+}
+
+void MainWindow::connectPages() {
+    connect(welcome_, &WelcomePage::exampleChosen, &documents_, &Documents::openExample);
+    connect(welcome_, &WelcomePage::recentChosen, this, &MainWindow::openRecent);
+    connect(&documents_, &Documents::used, &preferences_, &Preferences::addRecent);
+    connect(&workbench_, &Workbench::experimentChanged, this, [this] { front_->setCurrentWidget(pages_); });
     connect(&workbench_, &Workbench::experimentChanged, this, &MainWindow::refreshTitle);
     connect(&workbench_, &Workbench::experimentChanged, this, [this] {
         // A complaint about the settings goes when they change. A run's own failure stays, for its advice.
@@ -86,12 +126,16 @@ MainWindow::MainWindow()
     connect(&documents_, &Documents::activity, this, [this](const QString& text) {
         setTextOrHide(notes_, text.isEmpty() ? qt(workbench_.experiment().notes) : text);
     });
-    connect(&documents_, &Documents::experimentOpened, this, [this] { pages_->setCurrentWidget(dataPage_); });
-    connect(&documents_, &Documents::runOpened, this, [this] { pages_->setCurrentWidget(trainingPage_); });
+    connect(&documents_, &Documents::experimentOpened, this, [this] {
+        run_.close();
+        bar_->showProblem({});
+        turnTo(dataPage_);
+    });
+    connect(&documents_, &Documents::runOpened, this, [this] { turnTo(trainingPage_); });
     connect(runsPage_, &RunsPage::openWanted, &documents_, &Documents::openRun);
     connect(runsPage_, &RunsPage::duplicateWanted, this, [this](const fs::path& folder) {
         if (documents_.copySettingsOf(folder)) {
-            pages_->setCurrentWidget(modelPage_);
+            turnTo(modelPage_);
             setTextOrHide(notes_,
                           tr("These are the settings of %1. Change what you like, and %2.")
                               .arg(qt(folder.filename().string()),
@@ -100,24 +144,85 @@ MainWindow::MainWindow()
                                        : tr("press Start")));
         }
     });
+    connect(runsPage_, &RunsPage::queueEnded, this, [this](const QString& outcome) {
+        log_->add(tr("The queue: %1").arg(outcome));
+        notifyDesktop(this, tr("The queue"), outcome);
+    });
     connect(doctorPage_, &DoctorPage::timelineWanted, this, [this](const QString& name, const Timeline& timeline) {
         shelf_.add(name, timeline);
         showTimeline();
     });
-    connect(&run_, &RunController::ended, this, [this] {
-        if (run_.wasRefused()) {
-            showSettingIn(qt(run_.failure().value_or(Failure()).message));
-        }
-        // If the save failed, the window stays open to say so.
-        if (std::exchange(closeWhenStopped_, false) && !run_.failure()) {
-            close();
-        }
-    });
-    refreshTitle();
+    connect(&run_, &RunController::ended, this, &MainWindow::afterRun);
+}
+
+void MainWindow::connectLog() {
+    connect(&documents_, &Documents::problem, log_, &LogPane::add);
+    connect(&documents_, &Documents::used, log_,
+            [this](const fs::path& path) { log_->add(tr("Using %1").arg(qt(path.string()))); });
+    connect(&machine_, &Machine::examined, log_, [this] { log_->add(machine_.outcome()); });
+    log_->watch(machine_.task());
+    log_->watch(workbench_.dataTask());
+    log_->watch(workbench_.modelTask());
 }
 
 MainWindow::~MainWindow() {
     delete takeCentralWidget(); // The pages refer to members, which would otherwise go first.
+    delete findChild<MachineDialog*>();
+    delete log_;
+}
+
+void MainWindow::restore() {
+    applyTheme(preferences_.theme());
+    preferences_.restoreLayout(*this);
+    isRestored_ = true;
+}
+
+void MainWindow::showWelcome() {
+    front_->setCurrentWidget(welcome_);
+}
+
+void MainWindow::turnTo(QWidget* page) {
+    pages_->setCurrentWidget(page);
+    front_->setCurrentWidget(pages_);
+}
+
+void MainWindow::openRecent(const QString& path) {
+    if (QFileInfo(path).isDir()) {
+        documents_.openRun(pathOf(path));
+    } else {
+        documents_.openExperiment(pathOf(path));
+    }
+}
+
+void MainWindow::announce(const QString& text) {
+    setTextOrHide(notes_, text);
+    log_->add(text);
+    QTimer::singleShot(std::chrono::seconds(10), this, [this, text] {
+        if (notes_->text() == text) {
+            refreshTitle();
+        }
+    });
+}
+
+void MainWindow::afterRun() {
+    const std::optional<Failure> failure = run_.failure();
+    if (run_.wasRefused()) {
+        const QString reason = qt(failure.value_or(Failure()).message);
+        log_->add(reason);
+        showSettingIn(reason);
+    } else if (const auto& end = run_.history().end; run_.wasLive() && (end || failure)) {
+        const QString name = qt(run_.folder().filename().string());
+        const QString outcome = qt(failure ? failure->message : describeOutcome(*end));
+        log_->add(name + ": " + outcome);
+        preferences_.addRecent(run_.folder());
+        if (failure || !run_.isStopRequested()) { // Whoever stops a run knows of it.
+            notifyDesktop(this, name, outcome);
+        }
+    }
+    // If the save failed, the window stays open to say so.
+    if (std::exchange(closeWhenStopped_, false) && !failure) {
+        close();
+    }
 }
 
 void MainWindow::open(const QStringList& paths) {
@@ -126,12 +231,16 @@ void MainWindow::open(const QStringList& paths) {
     }
     const fs::path first = resolvePath(paths.first().toStdString());
     const MemoryFile memoryFile = kindOfMemoryFile(first);
-    const bool atDoctor = pages_->currentWidget() == doctorPage_;
+    // The Doctor page takes a run, and any file that is not plainly data.
+    const bool atDoctor =
+        doctorPage_->isVisible() &&
+        (QFileInfo(paths.first()).isDir() ? RunFolder(first).exists()
+                                          : first.extension() != ".csv" && first.extension() != ".tsv");
     if (isExperimentFile(first)) {
         documents_.openExperiment(first);
     } else if (memoryFile == MemoryFile::Log || atDoctor) {
         doctorPage_->open(first);
-        pages_->setCurrentWidget(doctorPage_);
+        turnTo(doctorPage_);
     } else if (memoryFile == MemoryFile::Timeline) {
         shelf_.open(first);
         showTimeline();
@@ -139,14 +248,14 @@ void MainWindow::open(const QStringList& paths) {
         documents_.openRun(first);
     } else if (looksLikeWorkspace(first)) {
         workbench_.setRunsFolder(isCrossValidation(first) ? first.parent_path() : first);
-        pages_->setCurrentWidget(runsPage_);
+        turnTo(runsPage_);
         runsPage_->choose({first});
     } else if (looksLikeModel(first)) {
         workbench_.set("model.source", first.string());
-        pages_->setCurrentWidget(modelPage_);
+        turnTo(modelPage_);
     } else if (hasMediaExtension(first.string()) && resultsPage_->canPredict()) {
         resultsPage_->predict(paths);
-        pages_->setCurrentWidget(resultsPage_);
+        turnTo(resultsPage_);
     } else if (hasMediaExtension(first.string()) && !workbench_.experiment().data.sources.empty()) {
         bar_->showProblem(
             tr("Audio files get a prediction once a run has ended. To look at them instead, choose File > "
@@ -157,19 +266,35 @@ void MainWindow::open(const QStringList& paths) {
             sources.push_back(resolvePath(path.toStdString()));
         }
         workbench_.setDataSource(sources);
-        pages_->setCurrentWidget(dataPage_);
+        turnTo(dataPage_);
+    }
+}
+
+bool MainWindow::focusNextPrevChild(bool next) {
+    return moveFocus(this, next);
+}
+
+void MainWindow::changeEvent(QEvent* event) {
+    QMainWindow::changeEvent(event);
+    if (event->type() == QEvent::PaletteChange) {
+        QTimer::singleShot(0, this, [this] { renewInks(this); }); // The pages get the palette after the window.
     }
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
     commitEdit();
-    if (!run_.isOccupied()) {
-        event->setAccepted(documents_.mayDiscard());
-        return;
+    event->setAccepted(mayClose());
+    if (event->isAccepted() && isRestored_) {
+        preferences_.saveLayout(*this);
     }
-    event->ignore();
+}
+
+bool MainWindow::mayClose() {
+    if (!run_.isOccupied()) {
+        return documents_.mayDiscard();
+    }
     if (closeWhenStopped_) {
-        return;
+        return false;
     }
     QMessageBox question(QMessageBox::Question, tr("A run is in progress"),
                          tr("Stop the run and close? It is saved first, and can be resumed later."),
@@ -177,13 +302,11 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     QPushButton* stop = question.addButton(tr("Stop and close"), QMessageBox::AcceptRole);
     question.exec();
     if (question.clickedButton() != stop) {
-        return;
+        return false;
     }
-    closeWhenStopped_ = run_.isOccupied();
+    closeWhenStopped_ = run_.isOccupied(); // It may have ended while the question was open.
     run_.stop();
-    if (!closeWhenStopped_) { // The run ended while the question was open.
-        event->setAccepted(documents_.mayDiscard());
-    }
+    return !closeWhenStopped_ && documents_.mayDiscard();
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
@@ -195,7 +318,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
     if (!holdsFiles(*event->mimeData())) {
         doctorPage_->paste(event->mimeData()->text());
-        pages_->setCurrentWidget(doctorPage_);
+        turnTo(doctorPage_);
         return;
     }
     QStringList paths;
@@ -205,77 +328,12 @@ void MainWindow::dropEvent(QDropEvent* event) {
     open(paths);
 }
 
-void MainWindow::addFileMenu() {
-    QMenu* menu = menuBar()->addMenu(tr("&File"));
-    const auto add = [&](const QString& text, const QKeySequence& keys, const std::function<void()>& action) {
-        menu->addAction(text, keys, this, [action] {
-            commitEdit();
-            action();
-        });
-    };
-    add(tr("&New Experiment"), QKeySequence::New, [this] { documents_.newExperiment(); });
-    add(tr("&Open Experiment…"), QKeySequence::Open, [this] { documents_.chooseExperiment(); });
-    add(tr("Open &Run…"), {}, [this] { documents_.chooseRun(); });
-    add(tr("Open &Demo"), {}, [this] { documents_.openDemo(); });
-    menu->addSeparator();
-    add(tr("Open a &Table of Clips…"), {}, [this] { dataPage_->chooseTable(); });
-    add(tr("Open a &Folder of Clips…"), {}, [this] { dataPage_->chooseFolder(); });
-    add(tr("Re&load Data and Model"), QKeySequence::Refresh, [this] { workbench_.reload(); });
-    menu->addSeparator();
-    add(tr("&Save Experiment"), QKeySequence::Save, [this] { documents_.save(); });
-    add(tr("Save Experiment &As…"), {Qt::CTRL | Qt::SHIFT | Qt::Key_S}, [this] { documents_.saveAs(); });
-    add(tr("&Export for Slurm…"), {}, [this] { (new SbatchDialog(workbench_, this))->open(); });
-    menu->addSeparator();
-    add(tr("&Quit"), {Qt::CTRL | Qt::Key_Q}, [this] { close(); });
-}
-
-QList<QAction*> MainWindow::addRunMenu() {
-    QMenu* menu = menuBar()->addMenu(tr("&Run"));
-    QAction* resume = menu->addAction(tr("Resume this run"), this, [this] { startRun(Launch::Resume); });
-    QAction* start = menu->addAction(tr("Start"), Qt::CTRL | Qt::Key_R, this, [this] { startRun(Launch::Here); });
-    QAction* detach = menu->addAction(tr("Start detached"), Qt::CTRL | Qt::SHIFT | Qt::Key_R, this,
-                                      [this] { startRun(Launch::Detached); });
-    detach->setObjectName("detach");
-    QAction* pause =
-        menu->addAction({}, Qt::CTRL | Qt::Key_P, this, [this] { run_.setPaused(!run_.isPauseRequested()); });
-    QAction* stop = menu->addAction(tr("Stop and save"), Qt::CTRL | Qt::Key_Period, this, [this] { run_.stop(); });
-    resume->setObjectName("resume");
-    start->setObjectName("start");
-    pause->setObjectName("pause");
-    stop->setObjectName("stop");
-    const auto refresh = [this, resume, start, detach, pause, stop] {
-        const bool running = run_.isActive() && !run_.isStopRequested();
-        resume->setVisible(run_.canResume());
-        start->setEnabled(!run_.isOccupied());
-        detach->setEnabled(!run_.isOccupied());
-        pause->setEnabled(running && !run_.isFollowing());
-        pause->setText(running && run_.isPauseRequested() ? tr("Resume") : tr("Pause"));
-        stop->setEnabled(running);
-    };
-    connect(&run_, &RunController::updated, this, refresh);
-    refresh();
-    return {resume, start, pause, stop};
-}
-
-void MainWindow::addViewAndHelpMenus() {
-    QMenu* view = menuBar()->addMenu(tr("&View"));
-    for (int page = 0; page < pages_->count(); ++page) {
-        view->addAction(pages_->tabText(page), QKeySequence(QString("Ctrl+%1").arg(page + 1)), this,
-                        [this, page] { pages_->setCurrentIndex(page); });
-    }
-    menuBar()->addMenu(tr("&Help"))->addAction(tr("&About Headroom"), this, [this] {
-        QMessageBox::about(
-            this, tr("About Headroom"),
-            tr("Headroom %1 fine-tunes wav2vec2 speech models.\nPoint at any setting for help with it.\n\n"
-               "It is free software under the GNU General Public License, version 3.")
-                .arg(HEADROOM_VERSION));
-    });
-}
-
 void MainWindow::startRun(Launch how) {
     commitEdit();
-    const QString obstacle = workbench_.firstRefusal();
+    const QString obstacle = documents_.isMakingDemo() ? tr("The demo is not made yet. Press Start once it has opened.")
+                                                       : workbench_.firstRefusal();
     bar_->showProblem(obstacle);
+    log_->add(obstacle);
     if (!obstacle.isEmpty()) {
         showSettingIn(obstacle);
         return;
@@ -286,18 +344,19 @@ void MainWindow::startRun(Launch how) {
     } else if (experiment.data.sources.empty() || experiment.model.source.empty()) {
         const bool lacksData = experiment.data.sources.empty();
         bar_->showProblem(lacksData ? tr("Open a dataset first.") : tr("Choose a model first."));
-        pages_->setCurrentWidget(lacksData ? static_cast<QWidget*>(dataPage_) : modelPage_);
+        turnTo(lacksData ? static_cast<QWidget*>(dataPage_) : modelPage_);
         return;
     } else {
         run_.start(experiment, nextNumbered(workbench_.runsFolder(), workbench_.runStem()), how == Launch::Detached);
     }
-    pages_->setCurrentWidget(trainingPage_);
+    turnTo(trainingPage_);
 }
 
 void MainWindow::showSettingIn(const QString& message) {
     static const QRegularExpression keyName(R"(\b(data|model|task|train|device|memory)\.[a-z_]+)");
     for (const QRegularExpressionMatch& match : keyName.globalMatch(message)) {
         if (auto* editor = pages_->findChild<QWidget*>(match.captured())) {
+            front_->setCurrentWidget(pages_);
             reveal(editor);
             editor->setFocus();
             return;
@@ -306,7 +365,7 @@ void MainWindow::showSettingIn(const QString& message) {
 }
 
 void MainWindow::showTimeline() {
-    pages_->setCurrentWidget(memoryPage_);
+    turnTo(memoryPage_);
     memoryPage_->showTimeline();
 }
 

@@ -37,17 +37,18 @@ RunBar::RunBar(const RunController& run, const Forecaster& forecaster, const QLi
                const std::function<void()>& showReport)
     : run_(run), forecaster_(forecaster), problem_(makeProblemLabel("run problem")),
       warning_(makeProblemLabel("run warning")), report_(makeButton(tr("Show the report"), "show report", showReport)),
-      state_(makeLabel({}, "run state")), memory_(new QLabel), forecast_(new QLabel), progress_(new QProgressBar) {
+      state_(makeLabel({}, "run state")), memory_(new QLabel), forecast_(makeLabel({}, "forecast")),
+      progress_(new QProgressBar) {
     memory_->setTextFormat(Qt::PlainText);
-    forecast_->setTextFormat(Qt::PlainText);
-    forecast_->setObjectName("forecast");
+    forecast_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     progress_->setAccessibleName(tr("Progress of the run"));
-    progress_->setFixedWidth(textLines(this, 12));
+    progress_->setFixedWidth(textLines(this, 8));
+    state_->setMinimumWidth(textLines(this, 10));
     auto* row = new QHBoxLayout;
     row->addWidget(progress_);
     row->addWidget(state_, 1);
     row->addWidget(memory_);
-    row->addWidget(forecast_);
+    row->addWidget(forecast_, 1);
     for (QAction* action : controls) {
         row->addWidget(buttonFor(action));
     }
@@ -117,13 +118,19 @@ void RunBar::refresh() {
     constexpr int resolution = 1000;
     progress_->setMaximum(run_.isActive() && shown.total == 0 ? 0 : resolution);
     progress_->setValue(shown.total > 0 ? static_cast<int>(resolution * shown.done / shown.total) : 0);
-    memory_->setText(!history.start || history.memory.empty()
-                         ? QString()
-                         : tr("%1: peak %2 of %3 on %4  ")
-                               .arg(qt(run_.folder().filename().string()),
-                                    qt(formatBytes(history.memory.back().stats.peakBytes)),
-                                    qt(formatBytes(history.start->device.budgetBytes)),
-                                    history.start->device.isCpu() ? tr("the CPU") : qt(history.start->device.device)));
+    memory_->setText(memoryText());
+}
+
+QString RunBar::memoryText() const {
+    const RunHistory& history = run_.history();
+    if (!history.start || history.memory.empty()) {
+        return {};
+    }
+    const DeviceChoice& device = history.start->device;
+    return tr("%1: peak %2 of %3 on %4  ")
+        .arg(fontMetrics().elidedText(qt(run_.folder().filename().string()), Qt::ElideMiddle, textLines(this, 9)),
+             qt(formatBytes(history.memory.back().stats.peakBytes)), qt(formatBytes(device.budgetBytes)),
+             device.isCpu() ? tr("the CPU") : qt(device.device));
 }
 
 QString RunBar::stateText() const {

@@ -28,6 +28,7 @@ private:
     void refreshForecast();
     void refreshWarning();
     [[nodiscard]] QString stateText() const;
+    [[nodiscard]] QString memoryText() const;
 
     const RunController& run_;
     const Forecaster& forecaster_;

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "study/sbatch.h"
+#include "ui/common/tab_order.h"
 #include "ui/common/widgets.h"
 #include "ui/state/workbench.h"
 
@@ -61,6 +62,10 @@ SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     outcome_->setMinimumHeight(textLines(this, 4));
     form->addRow(outcome_);
     form->addRow(buttons);
+}
+
+bool SbatchDialog::focusNextPrevChild(bool next) {
+    return moveFocus(this, next);
 }
 
 void SbatchDialog::write() {

@@ -16,6 +16,9 @@ class SbatchDialog : public QDialog {
 public:
     SbatchDialog(const Workbench& workbench, QWidget* parent);
 
+protected:
+    bool focusNextPrevChild(bool next) override;
+
 private:
     void write();
 

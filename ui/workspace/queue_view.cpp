@@ -54,6 +54,9 @@ QueueView::QueueView(const Workbench& workbench, const RunController& run)
         refresh();
         emit edited();
     });
+    vigil_.setSingleShot(true);
+    vigil_.setInterval(std::chrono::seconds(3));
+    connect(&vigil_, &QTimer::timeout, this, &QueueView::poll);
     refresh();
 }
 
@@ -154,19 +157,35 @@ void QueueView::poll() {
         for (const RunQueue::Item& item : items) {
             table.rows.push_back({{printable(item.run), std::string(queue.stateOf(item))}, printable(item.error)});
         }
-        return [this, items, table, working = queue.isWorking(), halt = queue.whyHalted()] {
+        return [this, workspace, items, table, working = queue.isWorking(), halt = queue.whyHalted()] {
             halt_ = qt(halt);
             const int row = table_->currentRow();
             const std::int64_t current = row < 0 ? 0 : items_.at(static_cast<std::size_t>(row)).number;
             const QSignalBlocker quiet(table_);
             items_ = items;
+            const bool cameToRest = working_ && !working && workspace_ == workspace;
             working_ = working;
+            workspace_ = workspace;
             table_->setTable(table);
             table_->setCurrentCell(
                 static_cast<int>(std::ranges::find(items_, current, &RunQueue::Item::number) - items_.begin()), 0);
             refresh();
+            if (working) {
+                vigil_.start();
+            } else if (cameToRest) {
+                tellOfEnd();
+            }
         };
     });
+}
+
+void QueueView::tellOfEnd() {
+    const auto failed = std::ranges::count_if(items_, [](const RunQueue::Item& item) { return !item.error.empty(); });
+    if (!halt_.isEmpty()) {
+        emit ended(halt_);
+    } else if (failed == std::ssize(items_)) {
+        emit ended(failed == 0 ? tr("Finished") : tr("Finished; %1 failed").arg(failed));
+    }
 }
 
 void QueueView::refresh() {

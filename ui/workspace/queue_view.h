@@ -3,6 +3,7 @@
 #include "study/run_queue.h"
 #include "ui/state/background_task.h"
 
+#include <QTimer>
 #include <QWidget>
 
 class QCheckBox;
@@ -31,6 +32,8 @@ public:
 
 signals:
     void edited();
+    /// The queue has done all that it can, and nobody stopped it.
+    void ended(const QString& outcome);
 
 private:
     using Change = std::function<void(const RunQueue&)>;
@@ -42,6 +45,7 @@ private:
     /// With `thenWork`, the queue is set going, unless a run of the window's has the device.
     void edit(const Change& change, bool thenWork);
     void refresh();
+    void tellOfEnd();
 
     const Workbench& workbench_;
     const RunController& run_;
@@ -58,6 +62,8 @@ private:
     std::vector<RunQueue::Item> items_;
     bool working_ = false;
     QString halt_;
+    fs::path workspace_; ///< Of the last poll.
+    QTimer vigil_;       ///< Polls a working queue while the page, which otherwise does, is out of view.
     BackgroundTask polling_;
     BackgroundTask editing_;
 };

@@ -7,9 +7,27 @@
 
 #include <QHeaderView>
 #include <QSortFilterProxyModel>
+#include <QStyledItemDelegate>
 
 namespace headroom {
 namespace {
+
+/// So that the runs' colours show on a selected row.
+class PaleSelection : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+protected:
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+        QStyledItemDelegate::initStyleOption(option, index);
+        const QColor full = option->palette.color(QPalette::Highlight);
+        const QColor base = option->palette.color(QPalette::Base);
+        const auto mixed = [&](int (QColor::*part)() const) { return ((full.*part)() + 3 * (base.*part)()) / 4; };
+        option->palette.setColor(QPalette::Highlight,
+                                 {mixed(&QColor::red), mixed(&QColor::green), mixed(&QColor::blue)});
+        option->palette.setColor(QPalette::HighlightedText, option->palette.color(QPalette::Text));
+    }
+};
 
 class RunSorter : public QSortFilterProxyModel {
 public:
@@ -135,12 +153,7 @@ RunList::RunList() : sorted_(new RunSorter(this)) {
     setWordWrap(false);
     setShowGrid(false);
     setAlternatingRowColors(true);
-    QPalette pale; // So that the runs' colours show on it.
-    QColor highlight = palette().color(QPalette::Highlight);
-    highlight.setAlpha(50);
-    pale.setColor(QPalette::Highlight, highlight);
-    pale.setColor(QPalette::HighlightedText, palette().color(QPalette::Text));
-    setPalette(pale);
+    setItemDelegate(new PaleSelection(this));
     setTextElideMode(Qt::ElideMiddle);
     setIconSize({textLines(this, 0.7), textLines(this, 0.7)});
     verticalHeader()->hide();

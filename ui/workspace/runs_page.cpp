@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "run/folder_claim.h"
+#include "study/run_actions.h"
 #include "study/run_report.h"
 #include "study/run_tables.h"
 #include "ui/results/scores_view.h"
@@ -43,6 +44,7 @@ RunsPage::RunsPage(Workbench& workbench, const RunController& run)
     tabs_->addTab(queue_, tr("Sweep and cross-validate"));
     scores_->setContentsMargins(textLines(this, 0.5), textLines(this, 0.4), textLines(this, 0.5), textLines(this, 0.4));
     auto* halves = new QSplitter(Qt::Vertical);
+    halves->setObjectName("runs halves");
     halves->addWidget(list_);
     halves->addWidget(tabs_);
     halves->setChildrenCollapsible(false);
@@ -58,6 +60,7 @@ RunsPage::RunsPage(Workbench& workbench, const RunController& run)
     connect(tabs_, &QTabWidget::currentChanged, this, &RunsPage::refreshTab);
     connect(plots_, &RunPlots::picked, this, [this](const fs::path& folder) { choose({folder}); });
     connect(queue_, &QueueView::edited, this, &RunsPage::poll);
+    connect(queue_, &QueueView::ended, this, &RunsPage::queueEnded);
     connect(&acting_, &BackgroundTask::progressed, this, &RunsPage::refresh);
     connect(&acting_, &BackgroundTask::changed, this, [this] {
         refresh();

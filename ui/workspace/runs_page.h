@@ -36,6 +36,7 @@ public:
 signals:
     void openWanted(const std::filesystem::path& folder);
     void duplicateWanted(const std::filesystem::path& folder);
+    void queueEnded(const QString& outcome);
 
 protected:
     void showEvent(QShowEvent* event) override;

@@ -11,24 +11,6 @@
 namespace headroom {
 namespace {
 
-DataFormat likelyFormat(const Table& table) {
-    const auto has = [&](std::string_view column) { return table.find(column).has_value(); };
-    if (has("client_id") && has("path") && has("sentence")) {
-        return DataFormat::CommonVoice;
-    }
-    if (((has("raw_text") && has("normalized_text")) || (has("session_id") && has("normed_text"))) && has("id") &&
-        !has("path")) {
-        return DataFormat::VoxPopuli;
-    }
-    if (has("audio_filepath")) {
-        return DataFormat::Nemo;
-    }
-    if (std::ranges::count(table.columns, "ID") > 0 && (has("wav") || has("wav.file") || has("file_path"))) {
-        return DataFormat::SpeechBrain;
-    }
-    return table.file.stem() == "metadata" && has("file_name") ? DataFormat::AudioFolder : DataFormat::Table;
-}
-
 void describeOwnExport(Sheet& sheet) {
     const Table& table = sheet.table;
     const auto filled = [&](std::string_view name) {
@@ -56,45 +38,68 @@ void describeOwnExport(Sheet& sheet) {
     }
 }
 
-void describeFormat(Sheet& sheet, const DataSettings& settings, const Monitor& monitor) {
-    const Table& table = sheet.table;
-    Roles& roles = sheet.roles;
-    switch (sheet.format) {
-    case DataFormat::CommonVoice:
-        sheet.roots.insert(sheet.roots.begin(), sheet.roots.front() + "/clips");
-        roles.path = table.find("path");
-        sheet.guessesLabel = false;
-        break;
-    case DataFormat::VoxPopuli:
-        locateVoxPopuli(sheet, settings, monitor);
-        sheet.guessesLabel = false;
-        break;
-    case DataFormat::Nemo:
-        roles.path = table.find("audio_filepath");
-        // Without offsets, a duration only describes its file, and is often rounded.
-        if ((roles.start = table.find("offset"))) {
-            roles.end = table.find("duration");
-            roles.endIsLength = true;
-        }
-        break;
-    case DataFormat::SpeechBrain:
-        if (const auto inner = table.find("wav.file"), plain = table.find("wav"); inner && plain) {
-            addColumns(sheet.table, {"wav.file"}, [&](std::size_t row, std::vector<std::string>& cells) {
-                cells.front() = sheet.cell(row, sheet.cell(row, inner).empty() ? plain : inner);
-            });
-        }
-        roles = {.path = table.findAny({"wav.file", "wav", "file_path"}),
-                 .start = table.findAny({"wav.start", "start"}),
-                 .end = table.findAny({"wav.stop", "stop"}),
-                 .inSamples = true};
-        break;
-    case DataFormat::AudioFolder:
-        roles.path = table.find("file_name");
-        break;
-    default:
-        break;
-    }
+/// A kind of table or JSON list.
+struct Manifest {
+    DataFormat format;
+    bool (*recognises)(const Table& table);
+    void (*describe)(Sheet& sheet, const DataSettings& settings, const Monitor& monitor);
+};
+
+bool hasColumns(const Table& table, std::initializer_list<std::string_view> columns) {
+    return std::ranges::all_of(columns, [&](std::string_view column) { return table.find(column).has_value(); });
 }
+
+void describeSpeechBrain(Sheet& sheet, const DataSettings& /*settings*/, const Monitor& /*monitor*/) {
+    const Table& table = sheet.table;
+    if (const auto inner = table.find("wav.file"), plain = table.find("wav"); inner && plain) {
+        addColumns(sheet.table, {"wav.file"}, [&](std::size_t row, std::vector<std::string>& cells) {
+            cells.front() = sheet.cell(row, sheet.cell(row, inner).empty() ? plain : inner);
+        });
+    }
+    sheet.roles = {.path = table.findAny({"wav.file", "wav", "file_path"}),
+                   .start = table.findAny({"wav.start", "start"}),
+                   .end = table.findAny({"wav.stop", "stop"}),
+                   .inSamples = true};
+}
+
+/// The first that recognises a table reads it.
+const std::array knownManifests{
+    Manifest{DataFormat::CommonVoice,
+             [](const Table& table) {
+                 return hasColumns(table, {"client_id", "path", "sentence"});
+             },
+             [](Sheet& sheet, const DataSettings&, const Monitor&) {
+                 sheet.roots.insert(sheet.roots.begin(), sheet.roots.front() + "/clips");
+                 sheet.roles.path = sheet.table.find("path");
+                 sheet.guessesLabel = false;
+             }},
+    Manifest{DataFormat::VoxPopuli,
+             [](const Table& table) {
+                 return !table.find("path") && (hasColumns(table, {"id", "raw_text", "normalized_text"}) ||
+                                                hasColumns(table, {"id", "session_id", "normed_text"}));
+             },
+             [](Sheet& sheet, const DataSettings& settings, const Monitor& monitor) {
+                 locateVoxPopuli(sheet, settings, monitor);
+                 sheet.guessesLabel = false;
+             }},
+    Manifest{DataFormat::Nemo, [](const Table& table) { return hasColumns(table, {"audio_filepath"}); },
+             [](Sheet& sheet, const DataSettings&, const Monitor&) {
+                 sheet.roles.path = sheet.table.find("audio_filepath");
+                 // Without offsets, a duration only describes its file, and is often rounded.
+                 if ((sheet.roles.start = sheet.table.find("offset"))) {
+                     sheet.roles.end = sheet.table.find("duration");
+                     sheet.roles.endIsLength = true;
+                 }
+             }},
+    Manifest{DataFormat::SpeechBrain,
+             [](const Table& table) {
+                 return std::ranges::count(table.columns, "ID") > 0 && table.findAny({"wav", "wav.file", "file_path"});
+             },
+             describeSpeechBrain},
+    Manifest{
+        DataFormat::AudioFolder,
+        [](const Table& table) { return table.file.stem() == "metadata" && table.find("file_name"); },
+        [](Sheet& sheet, const DataSettings&, const Monitor&) { sheet.roles.path = sheet.table.find("file_name"); }}};
 
 } // namespace
 
@@ -106,12 +111,14 @@ Sheet importManifest(std::string_view text, const fs::path& file, const DataSett
     }
     Sheet sheet{looksLikeJson(text) ? parseJsonTable(text, file) : parseDelimited(text, file)};
     sheet.roots = {file.has_parent_path() ? file.parent_path() : "."};
-    sheet.format = format == DataFormat::Auto ? likelyFormat(sheet.table) : format;
+    const auto* manifest = std::ranges::find_if(knownManifests, [&](const Manifest& known) {
+        return format == DataFormat::Auto ? known.recognises(sheet.table) : known.format == format;
+    });
     if (hasExportColumns(sheet.table)) {
-        sheet.format = DataFormat::Table;
         describeOwnExport(sheet);
-    } else {
-        describeFormat(sheet, settings, monitor);
+    } else if (manifest != knownManifests.end()) {
+        sheet.format = manifest->format;
+        manifest->describe(sheet, settings, monitor);
     }
     return sheet;
 }

@@ -1,12 +1,12 @@
 #include "data/import/rows.h"
 
 #include "audio/file_kinds.h"
+#include "base/cell_text.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "table/cell_text.h"
 
 #include <unistd.h>
 

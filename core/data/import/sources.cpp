@@ -104,9 +104,7 @@ public:
     std::vector<Sheet> finish() { return std::move(sheets_); }
 
 private:
-    [[nodiscard]] bool wantsNames() const {
-        return settings_.format == DataFormat::Folder || settings_.format >= DataFormat::EmoDb;
-    }
+    [[nodiscard]] bool wantsNames() const { return goesByFileNames(settings_.format); }
 
     void push(Sheet sheet) {
         if (sheet.table.rows() == 0) {

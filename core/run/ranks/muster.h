@@ -33,7 +33,4 @@ private:
     std::unique_ptr<Team> team_;
 };
 
-/// The side of every other rank. It gives the failure that rank 0 ended the run with, and throws a fault of the team.
-std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control);
-
 } // namespace headroom

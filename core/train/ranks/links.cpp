@@ -1,4 +1,5 @@
 #include "train/ranks/links.h"
+#include "base/units.h"
 
 #include <ATen/ops/empty.h>
 
@@ -19,7 +20,7 @@ Links::Links(TensorTeam& team, const Model& model) : team_(team), model_(model),
         std::int64_t size = 0;
         for (const TensorId id : ids) {
             bucket.places.emplace_back(id, size);
-            size += (model.parameters[id].numel() + granule - 1) / granule * granule;
+            size += roundUp(model.parameters[id].numel(), granule);
         }
         const Tagged tagged(AllocationTag{TensorKind::Gradients,
                                           model.parameters.tagOf(ids.front(), TensorKind::Gradients).owner, "bucket"});

@@ -1,4 +1,4 @@
-#include "table/cell_text.h"
+#include "base/cell_text.h"
 
 #include "base/text.h"
 

@@ -1,0 +1,41 @@
+#include "hub/download.h"
+
+#include "base/files.h"
+#include "base/format.h"
+#include "base/units.h"
+
+namespace headroom {
+
+void downloadWhole(const RemoteFile& download, const fs::path& partial, const Monitor& monitor) {
+    const auto bytesHere = [&] { return fs::exists(partial) ? static_cast<std::int64_t>(fs::file_size(partial)) : 0; };
+    constexpr int mostFruitlessTries = 3;
+    int fruitless = 0;
+    for (std::int64_t most = bytesHere(); download.bytes == 0 || bytesHere() < download.bytes;) {
+        const HttpReply reply =
+            httpDownload(download.request, partial, {"Downloading " + download.name, 0, download.bytes, true}, monitor);
+        if (reply.failure.empty()) {
+            break;
+        }
+        fruitless = bytesHere() > most ? 0 : fruitless + 1;
+        most = std::max(most, bytesHere());
+        if (fruitless == mostFruitlessTries) {
+            throw Error(ErrorKind::Internal,
+                        fmt::format("The download of {} broke off at {} of {} ({}). Try again: it goes on from there.",
+                                    download.name, formatBytes(bytesHere()), formatBytes(download.bytes),
+                                    reply.failure));
+        }
+    }
+    monitor.report({"Verifying " + download.name});
+    if ((download.bytes > 0 && bytesHere() != download.bytes) ||
+        (!download.sha256.empty() && sha256Of(partial) != download.sha256)) {
+        discardDamaged(partial, download.name);
+    }
+}
+
+void discardDamaged(const fs::path& partial, const std::string& name) {
+    fs::remove(partial);
+    throw Error(ErrorKind::Internal,
+                fmt::format("{} arrived damaged, by its size or checksum, and was discarded. Try again.", name));
+}
+
+} // namespace headroom

@@ -1,0 +1,113 @@
+#include "setup/caches.h"
+
+#include "base/cache_folder.h"
+#include "base/files.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "base/text_table.h"
+#include "base/trash.h"
+#include "base/units.h"
+#include "forecast/cache_plan.h"
+#include "hub/hub.h"
+#include "hub/torchaudio.h"
+#include "setup/torch_search.h"
+
+#include <regex>
+
+namespace headroom {
+namespace {
+
+std::vector<CacheUse> knownCaches() {
+    const fs::path own = ownCacheFolder();
+    return {
+        {"frozen", cacheFolderOf({}), "Outputs of frozen layers", "A run's first epoch computes them again."},
+        {"soundings", own / "soundings", "Lengths and levels of audio files", "A dataset takes longer to open, once."},
+        {"demo", own / "demo", "The demo, with its runs", "It goes to the trash, and the demo is made anew."},
+        {"libtorch", own / "libtorch", "The LibTorch that was fetched", "Training may need it fetched again."},
+        {"build", own / ("torch-" + neededTorchVersion()), "The torch that packaging/build compiles against", ""},
+        {"models", hubCacheFolder(), "Models, shared with Python's huggingface_hub", ""},
+        {"torchaudio", pipelineCacheFolder(), "Models, shared with torchaudio", ""}};
+}
+
+/// PyTorch's own archive unpacks to a folder of the same name, so what Headroom did not fetch stays.
+void removeFetchedBuilds(const fs::path& folder) {
+    const std::regex fetched(R"(\d+\.\d+\.\d+-(cpu|cu\d+)(\.partial)?)");
+    for (const fs::path& build : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
+        if (!std::regex_match(build.filename().native(), fetched)) {
+            continue;
+        }
+        if (FileLock::stateOf(build / "lock") == FileLock::State::Held) {
+            refuse("{}: another program is downloading LibTorch. Try again when that has ended.", build);
+        }
+        fs::remove_all(build);
+    }
+}
+
+} // namespace
+
+std::vector<CacheUse> listCaches() {
+    std::vector<CacheUse> caches = knownCaches();
+    for (CacheUse& cache : caches) {
+        std::error_code ignored;
+        cache.bytes = fs::is_directory(cache.folder, ignored) ? folderBytes(cache.folder) : 0;
+    }
+    std::erase_if(caches, [](const CacheUse& cache) { return cache.name == "build" && cache.bytes == 0; });
+    return caches;
+}
+
+std::string describeCaches(const std::vector<CacheUse>& caches) {
+    TextTable table{{"Cache", "Size"}, {}};
+    for (const CacheUse& cache : caches) {
+        table.rows.push_back(
+            {{cache.name, formatBytes(cache.bytes)}, fmt::format("{}: {}", cache.content, cache.folder)});
+    }
+    return formatTable(table);
+}
+
+Json toJson(const std::vector<CacheUse>& caches) {
+    Json json = Json::array();
+    for (const CacheUse& cache : caches) {
+        json.push_back({{"name", cache.name},
+                        {"folder", cache.folder},
+                        {"bytes", cache.bytes},
+                        {"clearable", !cache.afterClearing.empty()}});
+    }
+    return json;
+}
+
+std::int64_t clearCache(const std::string& name) {
+    std::vector<std::string> names;
+    for (const CacheUse& cache : knownCaches()) {
+        if (!cache.afterClearing.empty()) {
+            names.push_back(cache.name);
+        }
+        if (cache.name != name) {
+            continue;
+        }
+        if (cache.afterClearing.empty()) {
+            refuse(
+                "{}: other programs use this cache too, so Headroom leaves it. Delete what you no longer need there.",
+                cache.folder);
+        }
+        if (!fs::exists(cache.folder)) {
+            return 0;
+        }
+        const std::int64_t bytes = folderBytes(cache.folder);
+        if (name == "demo") {
+            moveToTrash(cache.folder);
+        } else if (name == "frozen") { // The folder stays for a run that writes there.
+            for (const CacheFile& file : listCacheFiles(cache.folder)) {
+                fs::remove(file.path);
+            }
+        } else if (name == "libtorch") {
+            removeFetchedBuilds(cache.folder);
+        } else {
+            fs::remove_all(cache.folder);
+        }
+        return bytes - (fs::exists(cache.folder) ? folderBytes(cache.folder) : 0);
+    }
+    refuse(R"("{}" is not a cache.{} Those that can be cleared are: {}.)", name, suggestion(name, names),
+           listed(names));
+}
+
+} // namespace headroom

@@ -1,0 +1,94 @@
+#include "base/system.h"
+#include "experiment/experiment_file.h"
+#include "run/demo.h"
+#include "setup/examples.h"
+#include "ui/window_driver.h"
+#include "ui/workspace/runs_page.h"
+
+#include <QLineEdit>
+#include <QTableView>
+
+using namespace headroom;
+using namespace headroom::test;
+
+/// The pictures of the manual, for packaging/screenshots. It works in the current folder, which holds emodb/clips.tsv.
+class ManualPictures : public QObject, WindowDriver {
+    Q_OBJECT
+
+    void save(const QString& name) {
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->workbench().dataTask().isBusy(), patience);
+        QTest::qWait(2500); // For the forecast, and for charts that are drawn by a timer.
+        QVERIFY(window_->grab().save(QString(HEADROOM_SOURCE_DIR "/docs/images/%1.png").arg(name)));
+    }
+
+    void openExample(const std::string& name) { drop(copyExample(name, fs::current_path())); }
+
+private Q_SLOTS:
+    void init() {
+        openWindow();
+        window_->workbench().setRunsFolder(fs::current_path() / "runs");
+        window_->resize(1366, 768);
+        trigger("light theme");
+    }
+
+    void cleanup() { window_.reset(); }
+
+    void longClips() {
+        trigger("example long-clips");
+        showPage(2);
+        type("stated clips", "32 clips of 25 s");
+        QTRY_VERIFY_WITH_TIMEOUT(text("verdict").starts_with("Fits"), patience);
+        save("memory");
+    }
+
+    void demo() {
+        drop(makeDemo(fs::current_path() / "demo", {}));
+        QList<fs::path> runs;
+        for (const int tap : {1, 2}) {
+            window_->workbench().set("model.taps", tap);
+            train();
+            runs << window_->run().folder();
+        }
+        window_->workbench().set("device.use", {"cpu", "cpu"});
+        train();
+        reveal(find<QWidget>("tick cpu"));
+        save("lanes");
+        showPage(5);
+        QTest::qWait(1000);
+        dynamic_cast<RunsPage&>(*find<QTabWidget>("pages")->widget(5)).choose({runs.begin(), runs.end()});
+        save("runs");
+    }
+
+    void emodb() {
+        openExample("emodb");
+        QTRY_VERIFY_WITH_TIMEOUT(window_->workbench().data(), patience);
+        find<QTableView>("clips")->selectRow(3);
+        save("data");
+        showPage(1);
+        find<QPushButton>("probe")->click();
+        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("take best tap")->isVisible(), 20 * patience);
+        save("model");
+        train();
+        save("training");
+        const Timeline& timeline = window_->shelf().timeline();
+        const auto step = timeline.rangeOfStep(12).value();
+        window_->shelf().setZoom(std::pair(timeline.startOf(step.first), timeline.points()[step.end - 1].seconds));
+        showPage(2);
+        find<QTabWidget>("memory tabs")->setCurrentIndex(1);
+        save("timeline");
+    }
+
+    void doctor() {
+        QMimeData log;
+        log.setText(
+            "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB. GPU 0 has a total capacity "
+            "of 15.77 GiB of which 812.00 MiB is free. Including non-PyTorch memory, this process has 14.97 GiB "
+            "memory in use. Of the allocated memory 9.62 GiB is allocated by PyTorch, and 4.96 GiB is reserved "
+            "by PyTorch but unallocated.");
+        drop(log);
+        save("doctor");
+    }
+};
+
+HEADROOM_TEST(ManualPictures)
+#include "manual_pictures.moc"

@@ -1,0 +1,50 @@
+#include "ui/state/machine.h"
+
+#include "base/units.h"
+#include "run/stored_model.h"
+#include "setup/torch_fetch.h"
+#include "ui/common/widgets.h"
+
+namespace headroom {
+
+void Machine::examine() {
+    if (!task_.isBusy()) {
+        start(tr("Looking at this machine…"), [](const Monitor&) { return std::string(); });
+    }
+}
+
+void Machine::fetchTorch(const TorchBuild& build) {
+    const bool replaces = report_ && report_->torch;
+    start(tr("Fetching LibTorch…"), [build, replaces](const Monitor& monitor) {
+        return "Fetched LibTorch " + fetchLibTorch(build, monitor).title() + "." +
+               (replaces ? " Close Headroom and open it again to use it." : "");
+    });
+}
+
+void Machine::fetchModel(const std::string& source) {
+    start(tr("Fetching %1…").arg(qt(source)), [source](const Monitor& monitor) {
+        locateSource(source, ModelPart::Everything, monitor);
+        return source + " is on this machine, and needs no network.";
+    });
+}
+
+void Machine::clear(const std::string& cache) {
+    start(tr("Clearing %1…").arg(qt(cache)),
+          [cache](const Monitor&) { return "Cleared " + cache + ": " + formatBytes(clearCache(cache)) + "."; });
+}
+
+void Machine::start(const QString& activity, const std::function<std::string(const Monitor&)>& change) {
+    outcome_.clear();
+    task_.start(activity, [this, change](const Monitor& monitor) {
+        const QString outcome = qt(change(monitor));
+        SystemReport report = examineSystem();
+        report.caches = listCaches();
+        return [this, outcome, report] {
+            outcome_ = outcome;
+            report_ = report;
+            emit examined();
+        };
+    });
+}
+
+} // namespace headroom
