@@ -55,7 +55,7 @@ prints one JSON object, and nothing else, on standard output.
            roffItem("HEADROOM_INDEX_URL", "The package index to fetch LibTorch from.") +
            roffItem("HF_HOME, HF_TOKEN, HF_HUB_OFFLINE", "As for Python's huggingface_hub.") +
            ".SH EXIT STATUS\n0 done, 2 bad input, 3 out of memory, 4 disk full, 130 interrupted, 1 anything else.\n"
-           ".SH SEE ALSO\n.BR headroom (1),\nand the manual in share/doc/headroom.\n";
+           ".SH SEE ALSO\n.BR headroom (1),\nand the manual in share/headroom/manual.\n";
 }
 
 std::string bashCompletion(const std::vector<CommandFacts>& commands) {
