@@ -7,7 +7,6 @@
 #include <bit>
 
 namespace headroom {
-namespace {} // namespace
 
 std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width) {
     // A block of 128 threads takes 4 columns a thread. Once a thread has 256 rows, blocks share them through memory.

@@ -8,6 +8,7 @@ namespace headroom {
 
 constexpr std::string_view latexOpening = "% A table by Headroom.";
 
+/// With plain numbers, for a program or a spreadsheet.
 std::string delimitedOf(const std::vector<RunEntry>& runs, char separator);
 std::string latexOf(const std::vector<RunEntry>& runs);
 

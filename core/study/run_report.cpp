@@ -134,7 +134,6 @@ std::string pageOf(const std::vector<RunEntry>& runs, const Monitor& monitor) {
            htmlTable("", shared) + "</details>\n</body></html>\n";
 }
 
-/// With plain numbers, for a program or a spreadsheet.
 } // namespace
 
 void requireReportFile(const fs::path& file) {

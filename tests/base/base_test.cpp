@@ -82,5 +82,4 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(BaseTest)
-#include "base/encoding.h"
 #include "base_test.moc"

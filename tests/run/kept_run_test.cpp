@@ -2,6 +2,7 @@
 #include "run/inference.h"
 #include "run/run_folder.h"
 #include "study/comparison.h"
+#include "study/run_actions.h"
 #include "study/workspace.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
@@ -52,4 +53,3 @@ private Q_SLOTS:
 
 HEADROOM_TEST(KeptRunTest)
 #include "kept_run_test.moc"
-#include "study/run_actions.h"

@@ -236,5 +236,4 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(TasksTest)
-#include "experiment/tasks.h"
 #include "tasks_test.moc"

@@ -2,6 +2,7 @@
 #include "run/training.h"
 #include "study/comparison.h"
 #include "study/cross_validation.h"
+#include "study/run_actions.h"
 #include "study/score_sheet.h"
 #include "study/workspace.h"
 #include "support/test_main.h"
@@ -148,4 +149,3 @@ private Q_SLOTS:
 
 HEADROOM_TEST(CrossValidationTest)
 #include "cross_validation_test.moc"
-#include "study/run_actions.h"

@@ -1,5 +1,6 @@
 #include "base/system.h"
 #include "run/folder_claim.h"
+#include "study/run_actions.h"
 #include "study/run_report.h"
 #include "study/run_tables.h"
 #include "study/sweep.h"
@@ -148,5 +149,4 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(WorkspaceTest)
-#include "study/run_actions.h"
 #include "workspace_test.moc"

@@ -3,6 +3,7 @@
 #include <QApplication>
 #include <QHeaderView>
 #include <QLabel>
+#include <QMessageBox>
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTabWidget>
@@ -117,6 +118,14 @@ void commitEdit() {
     if (QWidget* editor = QApplication::focusWidget()) {
         editor->clearFocus();
     }
+}
+
+bool userAgrees(QWidget* parent, const QString& title, const QString& text, const QString& verb) {
+    QMessageBox question(QMessageBox::Question, title, text, QMessageBox::Cancel, parent);
+    question.setTextFormat(Qt::PlainText);
+    const QPushButton* agree = question.addButton(verb, QMessageBox::AcceptRole);
+    question.exec();
+    return question.clickedButton() == agree;
 }
 
 QTableWidget* makeReadOnlyTable(const QString& name) {

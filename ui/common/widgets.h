@@ -51,6 +51,8 @@ QScrollArea* makeSidePanel(QWidget* content);
 void reveal(QWidget* widget);
 /// A field takes its value when it loses the focus, which a shortcut does not cause.
 void commitEdit();
+/// Asks, with a button named `verb` and Cancel.
+bool userAgrees(QWidget* parent, const QString& title, const QString& text, const QString& verb);
 QTableWidget* makeReadOnlyTable(const QString& name);
 QTableWidgetItem* makeNumberCell(const QString& text);
 /// The darker, the nearer `share` is to 1.

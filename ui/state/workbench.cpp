@@ -1,10 +1,10 @@
 #include "ui/state/workbench.h"
 
-#include "base/cache_folder.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
+#include "forecast/cache_plan.h"
 #include "run/demo.h"
 #include "run/stored_model.h"
 #include "ui/common/widgets.h"
@@ -137,7 +137,7 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"train.max_steps", tr("no limit")},
                                          {"checkpoint.steps", tr("never")},
                                          {"data.max_clip_seconds", tr("no limit")},
-                                         {"memory.cache_folder", qt((ownCacheFolder() / "frozen").string())},
+                                         {"memory.cache_folder", qt(cacheFolderOf({}).string())},
                                          {"train.head_learning_rate", tr("the same")},
                                          {"train.block_rates", R"({ "1-6" = 1e-5 })"},
                                          {"model.lora", tr("none; such as all, or 7-12")},

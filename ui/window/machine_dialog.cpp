@@ -11,24 +11,12 @@
 #include <QClipboard>
 #include <QFormLayout>
 #include <QLabel>
-#include <QMessageBox>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QScreen>
 #include <QScrollArea>
 
 namespace headroom {
-namespace {
-
-bool userAgrees(QWidget* parent, const QString& title, const QString& text, const QString& verb) {
-    QMessageBox question(QMessageBox::Question, title, text, QMessageBox::Cancel, parent);
-    question.setTextFormat(Qt::PlainText);
-    const QPushButton* agree = question.addButton(verb, QMessageBox::AcceptRole);
-    question.exec();
-    return question.clickedButton() == agree;
-}
-
-} // namespace
 
 MachineDialog::MachineDialog(Machine& machine, const Workbench& workbench, const RunController& run, QWidget* parent)
     : QDialog(parent), machine_(machine), workbench_(workbench), run_(run), verdict_(makeLabel({}, "machine verdict")),

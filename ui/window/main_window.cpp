@@ -27,7 +27,6 @@
 #include <QDropEvent>
 #include <QFileInfo>
 #include <QLabel>
-#include <QMessageBox>
 #include <QMimeData>
 #include <QPushButton>
 #include <QRegularExpression>
@@ -296,12 +295,8 @@ bool MainWindow::mayClose() {
     if (closeWhenStopped_) {
         return false;
     }
-    QMessageBox question(QMessageBox::Question, tr("A run is in progress"),
-                         tr("Stop the run and close? It is saved first, and can be resumed later."),
-                         QMessageBox::Cancel, this);
-    QPushButton* stop = question.addButton(tr("Stop and close"), QMessageBox::AcceptRole);
-    question.exec();
-    if (question.clickedButton() != stop) {
+    if (!userAgrees(this, tr("A run is in progress"),
+                    tr("Stop the run and close? It is saved first, and can be resumed later."), tr("Stop and close"))) {
         return false;
     }
     closeWhenStopped_ = run_.isOccupied(); // It may have ended while the question was open.
