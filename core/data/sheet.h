@@ -65,6 +65,4 @@ struct Sheet {
 /// The roles besides the label and the group, as in: clips.csv has paths in "file", splits in "set"
 std::string describeRoles(const Sheet& sheet);
 
-/// "Common Voice"
-
 } // namespace headroom
