@@ -21,9 +21,19 @@ class ManualPictures : public QObject, WindowDriver {
         QVERIFY(window_->grab().save(QString(HEADROOM_SOURCE_DIR "/docs/images/%1.png").arg(name)));
     }
 
-    void openExample(const std::string& name) { drop(copyExample(name, fs::current_path())); }
+    void openEmodb() {
+        drop(emodb_);
+        QTRY_VERIFY_WITH_TIMEOUT(window_->workbench().data(), patience);
+    }
+
+    fs::path emodb_;
 
 private Q_SLOTS:
+    void initTestCase() {
+        qputenv("HEADROOM_CACHE", (fs::current_path() / "cache").c_str()); // The Memory page shows it.
+        emodb_ = copyExample("emodb", fs::current_path());
+    }
+
     void init() {
         openWindow();
         window_->workbench().setRunsFolder(fs::current_path() / "runs");
@@ -52,6 +62,7 @@ private Q_SLOTS:
         window_->workbench().set("device.use", {"cpu", "cpu"});
         train();
         reveal(find<QWidget>("tick cpu"));
+        find<QTabWidget>("run views")->setCurrentIndex(1);
         save("lanes");
         showPage(5);
         QTest::qWait(1000);
@@ -59,22 +70,24 @@ private Q_SLOTS:
         save("runs");
     }
 
-    void emodb() {
-        openExample("emodb");
-        QTRY_VERIFY_WITH_TIMEOUT(window_->workbench().data(), patience);
+    void probe() {
+        openEmodb();
         find<QTableView>("clips")->selectRow(3);
         save("data");
         showPage(1);
         find<QPushButton>("probe")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("take best tap")->isVisible(), 20 * patience);
+        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("probe")->isHidden(), 20 * patience); // Once the taps are timed.
         save("model");
+    }
+
+    void training() {
+        openEmodb();
         train();
         save("training");
-        const Timeline& timeline = window_->shelf().timeline();
-        const auto step = timeline.rangeOfStep(12).value();
-        window_->shelf().setZoom(std::pair(timeline.startOf(step.first), timeline.points()[step.end - 1].seconds));
         showPage(2);
         find<QTabWidget>("memory tabs")->setCurrentIndex(1);
+        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("the peak")->isEnabled(), patience);
+        find<QPushButton>("the peak")->click();
         save("timeline");
     }
 
