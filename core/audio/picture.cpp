@@ -103,7 +103,7 @@ ClipPicture drawClip(const AudioSource& source, const PictureFrame& frame, const
         const std::int64_t from = first + length * column / columns;
         const std::int64_t to = first + length * (column + 1) / columns;
         const std::int64_t pieces = divideUp(to - from, window);
-        const std::int64_t stride = (pieces + 7) / 8;
+        const std::int64_t stride = divideUp(pieces, 8);
         std::ranges::min_max_result<float> extremes{INFINITY, -INFINITY};
         for (std::int64_t piece = 0; piece < pieces; ++piece) {
             const std::int64_t start = from + piece * window;

@@ -40,7 +40,7 @@ std::string nameOf(DataFormat format) {
 
 DataFormat formatNamed(const std::string& name) {
     const auto found = std::ranges::find(formatTexts(), name, &FormatText::name);
-    return static_cast<DataFormat>((found - formatTexts().begin()) % std::ssize(formatTexts()));
+    return found == formatTexts().end() ? DataFormat::Auto : static_cast<DataFormat>(found - formatTexts().begin());
 }
 
 } // namespace headroom

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#include <algorithm>
 #include <array>
+#include <map>
 
 namespace headroom {
 namespace {
@@ -108,9 +108,17 @@ constexpr auto effectRows = std::to_array<EffectRow>(
 } // namespace
 
 KeyEffects effectsOfKey(const std::string& name) {
-    const auto* row = std::ranges::find_if(
-        effectRows, [&](const EffectRow& known) { return std::ranges::count(splitList(known.keys, ' '), name) > 0; });
-    return row == effectRows.end() ? KeyEffects{} : KeyEffects{row->memory, row->results};
+    static const auto byKey = [] {
+        std::map<std::string, KeyEffects> effects;
+        for (const EffectRow& row : effectRows) {
+            for (const std::string& key : splitList(row.keys, ' ')) {
+                effects.emplace(key, KeyEffects{row.memory, row.results});
+            }
+        }
+        return effects;
+    }();
+    const auto found = byKey.find(name);
+    return found == byKey.end() ? KeyEffects{} : found->second;
 }
 
 } // namespace headroom

@@ -65,6 +65,7 @@ std::vector<Requirement> cudaRequirementsIn(const std::string& metadata, const s
 
 std::optional<Wheel> wheelOnPage(const std::string& html, const std::string& pageUrl, const std::string& version) {
     static const std::regex link(R"(href=["']([^"'#]+\.whl)#sha256=([0-9a-f]{64})["'])");
+    static const std::regex encodedPlus("%2[Bb]");
     std::optional<Wheel> newest;
     std::string newestVersion;
     for (std::size_t at = html.find("href="); at != std::string::npos; at = html.find("href=", at + 1)) {
@@ -73,7 +74,7 @@ std::optional<Wheel> wheelOnPage(const std::string& html, const std::string& pag
         if (!std::regex_search(text, match, link, std::regex_constants::match_continuous)) {
             continue;
         }
-        const std::string file = std::regex_replace(std::string(fileNameOf(match.str(1))), std::regex("%2[Bb]"), "+");
+        const std::string file = std::regex_replace(std::string(fileNameOf(match.str(1))), encodedPlus, "+");
         const std::vector<std::string> parts = splitList(file, '-');
         if (parts.size() >= 5 && isOfVersion(parts[1], version) && fitsThisMachine(file) &&
             (!newest || naturalLess(newestVersion, parts[1]))) {
