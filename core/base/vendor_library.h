@@ -13,10 +13,15 @@ public:
 
     [[nodiscard]] bool isThere() const { return library_ != nullptr; }
 
+    /// Null if neither it nor a library that it needs has the function.
+    [[nodiscard]] void* addressOf(const char* function) const {
+        return isThere() ? ::dlsym(library_, function) : nullptr;
+    }
+
     /// -1 if the library or the function is missing.
     template <typename... Arguments>
     int statusOf(const char* function, Arguments... arguments) const {
-        void* address = isThere() ? ::dlsym(library_, function) : nullptr;
+        void* address = addressOf(function);
         return address == nullptr ? -1 : reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
     }
 

@@ -9,9 +9,6 @@
 
 namespace headroom {
 
-/// Machine code for a compute capability, as in 86. It needs no driver. Functions without a qualifier are the card's.
-std::string compileForCard(const std::string& source, int capability);
-
 /// One `extern "C" __global__` function on one card. It stays loaded as long as the process.
 class RuntimeKernel {
 public:
