@@ -9,6 +9,7 @@
 #include <ATen/ops/ones.h>
 #include <c10/core/AllocatorConfig.h>
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 
 namespace headroom {
 namespace {
@@ -34,9 +35,11 @@ public:
     ~CudaMeter() override {
         followCudaAllocator(index_, nullptr);
         try {
-            allocator_.emptyCache();
-            at::getHostAllocator(c10::kCUDA)->empty_cache();
-        } catch (const c10::Error&) { // A context that has failed has nothing to give back.
+            if (!describeLostCuda()) {
+                allocator_.emptyCache();
+                at::getHostAllocator(c10::kCUDA)->empty_cache();
+            }
+        } catch (const c10::Error&) { // A context that has just failed has nothing to give back.
         }
     }
 
@@ -73,7 +76,8 @@ private:
         allocator_.resetPeakStats(index_);
         const auto take = [&](SummaryRow row, Pool pool, const c10::CachingAllocator::Stat& stat) {
             Counter& counter = summary_.at(row, pool);
-            counter = {stat.current, std::max(stat.peak, counter.peak), stat.allocated, stat.freed};
+            // What was there before the meter counts as added, so that the columns add up.
+            counter = {stat.current, std::max(stat.peak, counter.peak), stat.current + stat.freed, stat.freed};
         };
         using enum SummaryRow;
         for (const auto& [row, stats] : {std::pair{Allocated, &counts.allocated_bytes},
@@ -112,6 +116,20 @@ void chooseAllocatorSettings(const Card& card) {
     }
 }
 
+struct CardInUse {
+    c10::Device device;
+    std::string name;
+};
+
+/// The running job's. Jobs take turns, so only one thread sets it.
+std::optional<CardInUse> cardInUse;
+
+void requireCuda() {
+    if (const auto lost = describeLostCuda()) {
+        throw Error(ErrorKind::DeviceFailure, *lost);
+    }
+}
+
 } // namespace
 
 bool hasCudaKernels() {
@@ -126,11 +144,14 @@ std::int64_t openCudaCard(int index, const Card& card) {
     const c10::Device device(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
     chooseAllocatorSettings(card);
     c10::DeviceAllocator& allocator = cudaAllocator();
+    cardInUse = {device, card.name};
+    requireCuda();
     try {
         at::ones({1}, at::TensorOptions(device)).cpu();
     } catch (const c10::Error& error) {
         const std::string cause = error.what_without_backtrace();
         const bool full = meansNoCudaMemory(cause);
+        requireCuda();
         throw Error(full ? ErrorKind::OutOfMemory : ErrorKind::BadInput,
                     c10::str(device, " (", card.name, ") cannot be used: ", cause.substr(0, cause.find('\n')), ". ",
                              full ? "Other programs hold its memory: see nvidia-smi."
@@ -145,6 +166,29 @@ std::int64_t openCudaCard(int index, const Card& card) {
 
 void waitForCudaCard(int index) {
     at::detail::getCUDAHooks().deviceSynchronize(static_cast<c10::DeviceIndex>(index));
+}
+
+std::optional<std::string> describeLostCuda() {
+    if (!cardInUse) {
+        return std::nullopt;
+    }
+    const auto& [device, name] = *cardInUse;
+    try {
+        // A card that is full, or that another program holds exclusively, has no context to lose.
+        if (at::detail::getCUDAHooks().hasPrimaryContext(device.index())) {
+            c10::impl::getDeviceGuardImpl(c10::kCUDA)->getDefaultStream(device).query();
+        }
+    } catch (const c10::Error& error) {
+        const std::string cause = error.what_without_backtrace();
+        return c10::str(device, " (", name, ") has failed: ", cause.substr(0, cause.find('\n')),
+                        ". No work on it can follow in this process, so start Headroom again. If it recurs, set "
+                        "device.quick_forms = false, and look for a hardware fault with `dmesg | grep Xid`.");
+    }
+    return std::nullopt;
+}
+
+void forgetCudaCard() {
+    cardInUse.reset();
 }
 
 bool meansNoCudaMemory(std::string_view message) {
@@ -162,6 +206,7 @@ void seedCudaCard(int index, std::uint64_t seed) {
 }
 
 std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device) {
+    cardInUse = {c10::Device(device.device), device.name};
     return std::make_unique<CudaMeter>(index, device);
 }
 

@@ -13,6 +13,11 @@ int cudaCardCount();
 /// Refuses a card that this LibTorch has no kernels for.
 std::int64_t openCudaCard(int index, const Card& card);
 void waitForCudaCard(int index);
+/// For the user, if a sticky error has ended CUDA on the card last opened or metered. It does not wait for the card.
+/// After such an error nothing may allocate there or empty the cache: it can leave LibTorch's allocator to crash.
+std::optional<std::string> describeLostCuda();
+/// Between jobs, so that one on the CPU is not failed for the card of the one before.
+void forgetCudaCard();
 
 /// Whether an error that is not typed as one says that memory ran out.
 bool meansNoCudaMemory(std::string_view message);

@@ -48,7 +48,8 @@ DeviceChoice chooseDeviceFor(const Experiment& experiment) {
         use = cudaCardCount() > 0 && !lacksKernelsForFirstCard() ? "cuda:0" : "cpu";
     }
     DeviceChoice choice = use == "cpu" ? choiceOfCpu(experiment) : openCard(experiment, use);
-    if (choice.isCpu() && experiment.device.use.front() == "auto" && gpuFactsHere().hasNvidiaHardware) {
+    if (choice.isCpu() && experiment.device.use.front() == "auto" &&
+        (cudaCardCount() > 0 || gpuFactsHere().hasNvidiaHardware)) {
         choice.fallbacks.push_back("This runs on the CPU. " + whyNoGpuHere());
     }
     choice.threads = experiment.device.threads.value_or(threadsByDefault);

@@ -13,12 +13,17 @@ Moment Meter::sample() {
     moment.budgetBytes = budgetBytes_;
     moment.peakBytes = readAndRestartPeak(moment.summary);
     inventory_.read(moment.live, moment.atPeak);
-    unattributedBytes_ = moment.allocatedBytes() - moment.live.total();
-    inventory_.setLimit(budgetBytes_ - unattributedBytes_);
-    moment.live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
-    const std::int64_t unattributedAtPeak = moment.peakBytes - moment.atPeak.total();
-    moment.atPeak.at(noOwner, TensorKind::Unattributed) = unattributedAtPeak;
+    untaggedBytes_ = moment.allocatedBytes() - moment.live.total();
+    inventory_.setLimit(budgetBytes_ - untaggedBytes_);
+    addUntagged(moment.live, untaggedBytes_);
+    addUntagged(moment.atPeak, moment.peakBytes - moment.atPeak.total());
     return moment;
+}
+
+void Meter::addUntagged(Breakdown& tagged, std::int64_t bytes) const {
+    const std::int64_t ofLibraries = std::clamp<std::int64_t>(bytes, 0, libraryBytes_);
+    tagged.at(noOwner, TensorKind::Workspace) += ofLibraries;
+    tagged.at(noOwner, TensorKind::Unattributed) = bytes - ofLibraries;
 }
 
 Surroundings Meter::surroundings() const {
@@ -33,7 +38,7 @@ void Meter::enforceBudget(std::int64_t peakBytes) const {
 FailureScene Meter::takeScene() {
     const auto noted = inventory_.takeScene();
     FailureScene scene = noted ? *noted : inventory_.sceneNow();
-    scene.live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
+    addUntagged(scene.live, untaggedBytes_);
     return scene;
 }
 
@@ -55,8 +60,9 @@ Moment Meter::sampleAt(const FailureScene& scene) {
             moment.summary.at(row, pool).removed -= freed;
         }
     }
+    const std::int64_t unattributed = moment.live.of(TensorKind::Unattributed);
     moment.live = scene.live;
-    moment.live.at(noOwner, TensorKind::Unattributed) = unattributedBytes_;
+    moment.live.at(noOwner, TensorKind::Unattributed) = unattributed;
     if (moment.allocatedBytes() > moment.peakBytes) { // A card's budget is checked after the pass that went over it.
         moment.peakBytes = moment.allocatedBytes();
         moment.atPeak = moment.live;

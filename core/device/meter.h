@@ -14,8 +14,8 @@ class Meter {
 public:
     virtual ~Meter() = default;
 
-    /// The allocator's figures, in a moment whose stretch began at the previous sample. What the inventory does not
-    /// explain of the allocator's own counts is unattributed.
+    /// The allocator's figures, in a moment whose stretch began at the previous sample. What neither the inventory
+    /// nor the libraries' workspaces explain of the allocator's own counts is unattributed.
     Moment sample();
     /// Unlike sample(), it leaves the stretch alone.
     [[nodiscard]] virtual std::int64_t allocatedBytes() const = 0;
@@ -38,18 +38,22 @@ public:
     Moment sampleAt(const FailureScene& scene);
 
 protected:
-    explicit Meter(const DeviceChoice& device) : budgetBytes_(device.budgetBytes), keepsFreedBlocks_(!device.isCpu()) {}
+    explicit Meter(const DeviceChoice& device)
+        : budgetBytes_(device.budgetBytes), libraryBytes_(device.isCpu() ? 0 : device.libraryBytes),
+          keepsFreedBlocks_(!device.isCpu()) {}
 
 private:
     /// Gives the peak since the last call, and starts a new one. The summary's peaks are those of the meter's life.
     virtual std::int64_t readAndRestartPeak(AllocatorSummary& summary) = 0;
     [[nodiscard]] virtual std::int64_t capacityBytes() const = 0;
     [[nodiscard]] virtual std::int64_t otherProgramsBytes() const = 0;
+    void addUntagged(Breakdown& tagged, std::int64_t bytes) const;
 
     std::int64_t budgetBytes_;
+    std::int64_t libraryBytes_; ///< cuBLAS's workspaces, which are older than the meter.
     bool keepsFreedBlocks_;
     Inventory inventory_;
-    std::int64_t unattributedBytes_ = 0;
+    std::int64_t untaggedBytes_ = 0;
 };
 
 std::unique_ptr<Meter> makeMeter(const DeviceChoice& device);

@@ -24,6 +24,22 @@ c10::Stream sideStream(c10::Device device) {
     return streams.at(device.index());
 }
 
+void freeUnlessCudaIsLost(void* held) {
+    const std::unique_ptr<c10::DataPtr> memory(static_cast<c10::DataPtr*>(held));
+    try {
+        memory->get_deleter()(memory->release_context());
+    } catch (const c10::Error&) { // The error is sticky, so the next call reports it.
+    }
+}
+
+/// For memory that a stream is still using. LibTorch records an event as it frees such memory, and if CUDA has failed,
+/// that throws in a destructor and ends the process. The allocators no longer know the tensor after this.
+void makeSafeToFree(const at::Tensor& tensor) {
+    const c10::Storage& storage = tensor.storage();
+    auto* memory = new c10::DataPtr(std::move(storage.mutable_data_ptr()));
+    storage.set_data_ptr_noswap({memory->get(), memory, freeUnlessCudaIsLost, memory->device()});
+}
+
 } // namespace
 
 at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
@@ -32,7 +48,11 @@ at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
     }
     // LibTorch's pinned allocator keeps the buffer until the copy is over.
     const at::Tensor pinned = onHost.contiguous().pin_memory();
-    const auto copy = [&] { return pinned.to(device, pinned.scalar_type(), true); };
+    const auto copy = [&] {
+        at::Tensor onDevice = pinned.to(device, pinned.scalar_type(), true);
+        makeSafeToFree(pinned);
+        return onDevice;
+    };
     if (static_cast<std::int64_t>(pinned.nbytes()) < 128 * kibibyte) { // Not worth an event.
         return copy();
     }
@@ -44,6 +64,7 @@ at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
     arrival.record(side);
     arrival.block(working);
     onDevice.record_stream(working);
+    makeSafeToFree(onDevice);
     return onDevice;
 }
 
@@ -51,6 +72,7 @@ Download::Download(const at::Tensor& source) {
     const bool later = !source.is_cpu() && quickForms().pinnedCopies;
     onHost_ = source.detach().to(c10::Device(c10::kCPU), source.scalar_type(), later);
     if (later) {
+        makeSafeToFree(onHost_);
         arrival_.emplace(source.device().type()).record(currentStream(source.device()));
     }
 }

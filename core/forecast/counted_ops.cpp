@@ -316,9 +316,9 @@ Counted CountedOps::attention(const Tensor& query, const Tensor& key, const Tens
     if (pass_.method.kernels.squareAttention) {
         return squareAttention(query, key, value, bias, site.rate);
     }
-    const AttentionCase own{pass_.onCuda,  pass_.device.precision == "bf16",
-                            spec_.heads,   spec_.hidden / spec_.heads,
-                            pass_.longest, site.rate};
+    const AttentionCase own{pass_.onCuda, query.itemBytes == 2,       pass_.device.precision == "bf16",
+                            spec_.heads,  spec_.hidden / spec_.heads, pass_.longest,
+                            site.rate};
     if (forms().packedAttention && own.isPackable(pass_.frames.size()) && bias.table == noTensor) {
         return flashAttention(query, key, value);
     }
@@ -341,12 +341,14 @@ Counted CountedOps::blockwiseAttention(const Tensor& query, const Tensor& key, c
     const bool biased = bias.table != noTensor;
     const Tensor distances = biased ? biasByDistance(bias.table) : Tensor();
     const std::int64_t skewed = distances.learns() ? 4 * scores.rows * (pass_.longest + queries) : 0;
+    // Beside the softmax's gradient: the dropped gradient, and on CUDA its product with the probabilities.
+    const std::int64_t temporaries = ((rate > 0 ? 1 : 0) + (pass_.onCuda ? 1 : 0)) * scores.bytes();
     const Tensor output = like(query);
     pass_.ledger.touch(copies + 2 * (scores.bytes() + block) + masks);
     return made(output, {query, key, value, bias.gates, distances},
                 {query.memory, key.memory, value.memory, bias.gates.memory, distances.memory},
                 {copies + 2 * clip + 2 * block + 2 * scores.bytes() +
-                 std::max(scores.bytes() + std::max(rate > 0 ? scores.bytes() : 0, masks), skewed)});
+                 std::max(scores.bytes() + std::max(temporaries, masks), skewed)});
 }
 
 Counted CountedOps::fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const {

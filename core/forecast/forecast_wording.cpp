@@ -152,6 +152,13 @@ std::string describeShortfall(const Forecast& forecast) {
                            formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.audioBytes),
                            formatBytes(forecast.device.hostRoomBytes));
     }
+    if (const DeviceChoice& device = forecast.device;
+        device.budgetBytes == device.roomBytes && 4 * device.otherProgramsBytes > device.totalBytes &&
+        forecast.smallestBudget <= device.roomBytes + device.otherProgramsBytes) {
+        return fmt::format("Other programs hold {} of the card, and this job needs at least {}. See them with "
+                           "nvidia-smi, or choose another card with device.use.",
+                           formatBytes(device.otherProgramsBytes), smallest);
+    }
     const Parts& parts = forecast.peak().parts;
     const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
     return fmt::format(

@@ -49,8 +49,8 @@ std::string ownAddressTowards(const RankPlace& place) {
 } // namespace
 
 void RankStore::open() {
-    if (!environment("TORCH_CPP_LOG_LEVEL")) { // Or c10d prints a stack trace for each rank that hangs up.
-        FLAGS_caffe2_log_level = c10::GLOG_ERROR;
+    if (!environment("TORCH_CPP_LOG_LEVEL")) { // Or c10d prints a stack trace for each failure that the run reports.
+        FLAGS_caffe2_log_level = c10::GLOG_FATAL;
     }
     try {
         c10::intrusive_ptr<c10d::Store> store;

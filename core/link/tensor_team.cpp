@@ -51,8 +51,8 @@ public:
         // Closing a group waits for its work, which after a fault may never end.
         const bool sound = !watch_.hasFault();
         std::thread closing(
-            [groups = std::move(groups_), sent = std::move(sent_), started = std::move(started_), sound]() mutable {
-                groups->closeNccl(sound);
+            [groups = std::move(groups_), sent = std::move(sent_), started = std::move(started_)]() mutable {
+                groups->closeNccl(false); // Unless all ranks have left the device together.
                 sent.clear();
                 started.clear();
                 groups.reset();
@@ -131,20 +131,33 @@ public:
         }
     }
 
+    void leaveDevice(const std::optional<Failure>& failure) override {
+        const bool sound = !failure || failure->kind != ErrorKind::DeviceFailure;
+        watch_.await([groups = groups_, sound] { groups->closeNccl(sound); });
+    }
+
     void startSum(const at::Tensor& tensor) override {
-        std::vector<at::Tensor> tensors{tensor};
-        orBreak([&] { started_.push_back(ofTensors().allreduce(tensors)); });
+        orBreak([&] {
+            std::vector<at::Tensor> tensors{forBackend(tensor)};
+            started_.push_back(ofTensors().allreduce(tensors));
+        });
     }
 
     void startBroadcast(const at::Tensor& tensor, int from) override {
-        std::vector<at::Tensor> tensors{tensor};
-        orBreak([&] { started_.push_back(ofTensors().broadcast(tensors, {.rootRank = from})); });
+        orBreak([&] {
+            std::vector<at::Tensor> tensors{forBackend(tensor)};
+            started_.push_back(ofTensors().broadcast(tensors, {.rootRank = from}));
+        });
     }
 
     void finishCollectives() override {
         const Works works = std::exchange(started_, {});
         if (!groups_->nccl) {
+            const auto staged = std::exchange(staged_, {});
             awaitAll(works);
+            for (const auto& [onDevice, onHost] : staged) {
+                onDevice.copy_(onHost);
+            }
             return;
         }
         // NCCL's wait() only makes the stream wait, and a stream that waits for a dead rank would hang the save.
@@ -153,7 +166,9 @@ public:
                 while (!work->isCompleted()) {
                     std::this_thread::sleep_for(std::chrono::microseconds(50));
                 }
-                TORCH_CHECK(!work->exception(), "NCCL has failed");
+                if (const std::exception_ptr failure = work->exception()) {
+                    std::rethrow_exception(failure);
+                }
             }
         });
         for (const auto& work : works) {
@@ -178,6 +193,12 @@ private:
     };
 
     [[nodiscard]] c10d::Backend& ofTensors() const { return *(groups_->nccl ? groups_->nccl : groups_->gloo); }
+
+    /// Gloo would make pinned copies of its own, and freeing those after a sticky CUDA error ends the process.
+    at::Tensor forBackend(const at::Tensor& tensor) {
+        return groups_->nccl || tensor.is_cpu() ? tensor
+                                                : staged_.emplace_back(tensor.detach(), tensor.detach().cpu()).second;
+    }
 
     void awaitAll(Works works) {
         if (!works.empty()) {
@@ -214,6 +235,7 @@ private:
     std::shared_ptr<Groups> groups_ = std::make_shared<Groups>();
     std::map<std::pair<int, Channel>, std::deque<Works>> sent_;
     Works started_;
+    std::vector<std::pair<at::Tensor, at::Tensor>> staged_; ///< Tensors on the device, and their copies on the host.
 };
 
 } // namespace

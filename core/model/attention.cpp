@@ -240,11 +240,8 @@ at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, 
 
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                            const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias) {
-    const AttentionCase own{query.is_cuda(),
-                            query.scalar_type() == at::kBFloat16,
-                            shape.heads,
-                            query.size(1) / shape.heads,
-                            std::ranges::max(shape.frames),
+    const AttentionCase own{query.is_cuda(), query.element_size() == 2,   query.scalar_type() == at::kBFloat16,
+                            shape.heads,     query.size(1) / shape.heads, std::ranges::max(shape.frames),
                             dropout.rate};
     if (shape.starts.defined() && own.isPackable(shape.frames.size()) && !bias.gates.defined()) {
         return flashAttention(query, key, value, shape, dropout);

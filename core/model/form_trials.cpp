@@ -1,8 +1,8 @@
 #include "model/form_trials.h"
 
+#include "device/cuda.h"
 #include "device/transfer.h"
 #include "model/attention.h"
-
 #include "model/pass_ops.h"
 #include "model/positional_conv.h"
 
@@ -40,13 +40,19 @@ public:
     }
 
     Results attention() {
+        Results results = attentionIn(at::kBFloat16);
+        std::ranges::copy(attentionIn(at::kHalf), std::back_inserter(results));
+        return results;
+    }
+
+    Results attentionIn(at::ScalarType type) {
         const AttentionShape shape{frames_, 2, keys_,
                                    quickForms().packedAttention ? clipStarts(frames_, device_) : at::Tensor()};
-        const at::Tensor input = noise({3, rows_, 128}, at::kBFloat16);
+        const at::Tensor input = noise({3, rows_, 128}, type);
         Results results = withGradients(packedAttention(input[0], input[1], input[2], shape, dropoutOf(0)), {input});
         // The two draw other masks. But the output is linear in the values, so their gradient gives its square again,
         // if the backward pass has the forward one's mask.
-        const at::Tensor values = noise({rows_, 128}, at::kBFloat16);
+        const at::Tensor values = noise({rows_, 128}, type);
         const at::Tensor dropped = packedAttention(input[0].detach(), input[1].detach(), values, shape, dropoutOf(0.5));
         // A recomputed layer needs that mask too, and it must drop something.
         const auto equalsAt = [&](double rate) {
@@ -146,13 +152,12 @@ std::string faultOf(const TriedForm& form, DeviceChoice device) {
         }
     } catch (const c10::Error& error) {
         const std::string message = error.what_without_backtrace();
-        std::string cause = message.substr(0, message.find_first_of(".\n"));
+        std::string cause = message.substr(0, std::min(message.find(". "), message.find('\n')));
         try {
             waitFor(c10::Device(device.device));
         } catch (const c10::Error&) { // CUDA is then lost to the process.
             throw Error(ErrorKind::DeviceFailure,
-                        c10::str(form.title, " failed its check on ", device.name, ": ", cause,
-                                 ". Start Headroom again with device.quick_forms = false."));
+                        c10::str(form.title, " failed its check. ", describeLostCuda().value_or(cause)));
         }
         return cause;
     }

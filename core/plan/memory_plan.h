@@ -60,6 +60,7 @@ constexpr MemoryPlan plainPlan(std::int64_t batch) {
 
 struct AttentionCase {
     bool cuda = false;
+    bool sixteenBits = false;
     bool bf16 = false;
     std::int64_t heads = 1;
     std::int64_t headWidth = 0;
@@ -68,7 +69,7 @@ struct AttentionCase {
 
     /// Whether flash attention can take all the clips in one call.
     [[nodiscard]] bool isPackable(std::size_t clips) const {
-        return clips > 1 && bf16 && headWidth % 8 == 0 && headWidth <= 128;
+        return clips > 1 && sixteenBits && headWidth % 8 == 0 && headWidth <= 128;
     }
 
     /// Whether a fused kernel serves. The CPU's has no dropout, and CUDA's need aligned heads. Outside bf16, CUDA may

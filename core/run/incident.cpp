@@ -44,11 +44,16 @@ void blameLeak(Diagnosis& diagnosis, const Shortage& shortage) {
     diagnosis.wontHelp = {"A smaller batch or plan: it only puts the failure off."};
 }
 
-void blameOtherProgram(Diagnosis& diagnosis, const Shortage& shortage) {
+void blameOtherProgram(Diagnosis& diagnosis, const Shortage& shortage, bool cameLater) {
     diagnosis.cause = Cause::OtherProcess;
-    diagnosis.headline = "Another program took the memory that this run was planned for.";
+    diagnosis.headline = cameLater ? "Another program took the memory that this run was planned for."
+                                   : "Other programs hold the memory that this run needs.";
+    const std::string held =
+        cameLater ? fmt::format("{} more than when the run began", formatBytes(shortage.takenBytes()))
+                  : fmt::format("{} of the card's {}", formatBytes(shortage.now.around.otherProgramsBytes),
+                                formatBytes(shortage.device.totalBytes));
     diagnosis.evidence.push_back(
-        {fmt::format("Other programs hold {} more than when the run began.{}", formatBytes(shortage.takenBytes()),
+        {fmt::format("Other programs hold {}.{}", held,
                      shortage.otherPrograms.empty() ? "" : " The largest: " + listed(shortage.otherPrograms) + ".")});
     diagnosis.wontHelp = {"A larger memory.budget: the device does not have it."};
 }
@@ -79,6 +84,13 @@ void blameSize(Diagnosis& diagnosis, const Shortage& shortage) {
 }
 
 } // namespace
+
+bool Shortage::isCrowdedOut() const {
+    const std::int64_t held = now.around.otherProgramsBytes;
+    const bool fitsBudget = device.budgetBytes == device.roomBytes || rung.peakBytes <= device.budgetBytes;
+    return !device.isCpu() && 4 * held >= device.totalBytes && fitsBudget &&
+           rung.peakBytes <= now.around.capacityBytes + held;
+}
 
 std::optional<OversizedClip> findOversizedClip(const Shortage& shortage) {
     const InFlight& inFlight = shortage.inFlight;
@@ -122,7 +134,9 @@ Diagnosis diagnoseShortage(const Shortage& shortage) {
     } else if (over > 0 && leaked > 0 && leaked >= std::min(over, demand / 2) && leaked >= taken && planFitted) {
         blameLeak(diagnosis, shortage);
     } else if (over > 0 && taken >= 64 * mebibyte && 2 * taken >= over) {
-        blameOtherProgram(diagnosis, shortage);
+        blameOtherProgram(diagnosis, shortage, true);
+    } else if (over > 0 && !planFitted && shortage.isCrowdedOut()) {
+        blameOtherProgram(diagnosis, shortage, false);
     } else if (overBudget <= 0 &&
                unused >= std::max(figures.requestedBytes.value_or(1), over > 0 ? shortage.now.limitBytes() / 10 : 0)) {
         diagnosis.cause = Cause::Fragmentation;

@@ -27,6 +27,8 @@ struct Shortage {
     [[nodiscard]] std::int64_t takenBytes() const {
         return now.around.otherProgramsBytes - start.around.otherProgramsBytes;
     }
+    /// Whether the plan would fit but for programs that hold a quarter of the card or more, however long they have.
+    [[nodiscard]] bool isCrowdedOut() const;
 };
 
 Diagnosis diagnoseShortage(const Shortage& shortage);

@@ -37,7 +37,8 @@ public:
                                shortage_.leakedBytes()});
         } else if (cause == Cause::OtherProcess) {
             advice_.push_back(
-                {"Stop the other program. A run that is going on climbs back by itself.", shortage_.takenBytes()});
+                {"Stop the other program. A run that is going on climbs back by itself.",
+                 shortage_.isCrowdedOut() ? shortage_.now.around.otherProgramsBytes : shortage_.takenBytes()});
         } else if (cause == Cause::Fragmentation) {
             advice_.push_back(
                 {"Add expandable_segments:True to PYTORCH_ALLOC_CONF, or unset it, and resume in a new process."});

@@ -15,8 +15,8 @@ namespace {
 
 std::string describeLastSave(const RunFolder& run) {
     const auto steps = run.checkpointSteps();
-    return steps.empty() ? " It has no checkpoint yet, and would start over."
-                         : fmt::format(" Its last checkpoint is of step {}.", *steps.rbegin());
+    return steps.empty() ? " The run has no checkpoint yet, and would start over."
+                         : fmt::format(" The run's last checkpoint is of step {}.", *steps.rbegin());
 }
 
 RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, RunWriter& writer,
@@ -34,7 +34,7 @@ RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, Run
         summary.status = RunStatus::Finished;
     } catch (...) {
         Failure failure = currentFailure();
-        if (failure.kind == ErrorKind::DeviceFailure && team != nullptr) {
+        if (failure.kind == ErrorKind::DeviceFailure) {
             failure.message += describeLastSave(writer.folder());
         }
         const bool stopped = failure.kind == ErrorKind::Interrupted;

@@ -17,9 +17,10 @@ const TensorKindText& textOf(TensorKind kind) {
         {"gradients", "Gradients", "One for each weight that trains."},
         {"optimizer", "Optimizer", "AdamW's two moments for each weight that trains."},
         {"activations", "Activations", "What a forward pass has made and not yet freed."},
-        {"workspace", "Workspace", "Scratch of the backward pass and the update, and gradients on their way down."},
+        {"workspace", "Workspace",
+         "Scratch of libraries, the backward pass and the update, and gradients on their way down."},
         {"left_over", "Left over", "Outlived the step that made it. Growth here is a leak."},
-        {"unattributed", "Unattributed", "Libraries' workspaces, rounding, and whatever is older than the trace."},
+        {"unattributed", "Unattributed", "Rounding, and whatever is older than the trace."},
     }};
     return texts[static_cast<std::size_t>(kind)];
 }

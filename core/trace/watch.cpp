@@ -100,7 +100,7 @@ std::optional<Alarm> Watch::findOtherProgram(const Vitals& now) {
     }
     return Alarm{now.step, "other-process",
                  fmt::format("Another program has taken {} of the device since step {}. That leaves {}, and this run "
-                             "needs {}. If it takes more, the run goes on under a smaller, slower plan.",
+                             "needs {}. When that is too little, the run goes on under a smaller, slower plan.",
                              formatBytes(taken), start_.step, formatBytes(now.around.capacityBytes),
                              formatBytes(now.neededBytes))};
 }

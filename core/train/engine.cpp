@@ -23,10 +23,22 @@ namespace {
 /// The allocator's meter and budget belong to the process, so jobs take turns.
 std::mutex engineInUse;
 
+/// Once CUDA has failed, each of LibTorch's destructors warns of it. The job's failure says it once.
+struct NoCudaWarnings final : c10::WarningHandler {
+    void process(const c10::Warning& warning) override {
+        if (!warning.msg().starts_with("CUDA warning: ")) {
+            WarningHandler::process(warning);
+        }
+    }
+};
+
 /// Runs `work` alone, and lets only the core's own errors out.
 template <typename Work>
 auto runExclusively(Work work) {
     const std::scoped_lock turn(engineInUse);
+    forgetCudaCard();
+    NoCudaWarnings filter;
+    const c10::WarningUtils::WarningHandlerGuard filtered(&filter);
     try {
         return work();
     } catch (...) {

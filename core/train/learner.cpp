@@ -1,6 +1,7 @@
 #include "train/learner.h"
 
 #include "plan/excerpts.h"
+#include "train/torch_errors.h"
 
 #include <c10/util/ScopeExit.h>
 
@@ -99,15 +100,14 @@ void Learner::forgetIdleGradients(std::int64_t number) {
 void Learner::update(double rateFactor, double gradientDivisor) {
     try {
         optimizer_.step(rateFactor, gradientDivisor);
-    } catch (const std::exception& error) {
+    } catch (...) {
         if (optimizer_.isIntact()) {
             throw;
         }
         // Whatever the cause, this step must be neither repeated nor saved.
         throw Error(ErrorKind::DeviceFailure,
-                    c10::str("An update failed partway, so the steps since the last checkpoint "
-                             "are lost. Resume the run from there. ",
-                             error.what()));
+                    "An update failed partway, so the steps since the last checkpoint are lost. " +
+                        currentEngineFailure().message);
     }
 }
 

@@ -8,6 +8,9 @@
 namespace headroom {
 
 std::optional<std::string> currentFailedRequest() {
+    if (describeLostCuda()) { // cuBLAS can report a sticky error as a failed allocation.
+        return std::nullopt;
+    }
     try {
         throw;
     } catch (const c10::OutOfMemoryError& error) {
@@ -15,7 +18,6 @@ std::optional<std::string> currentFailedRequest() {
         const std::string message = error.what_without_backtrace();
         return message.substr(0, message.find(" If reserved but unallocated"));
     } catch (const c10::Error& error) {
-
         const std::string message = error.what_without_backtrace();
         if (meansNoCudaMemory(message)) {
             return message.substr(0, message.find('\n')) + ".";
@@ -29,6 +31,10 @@ std::optional<std::string> currentFailedRequest() {
 }
 
 Failure currentEngineFailure() {
+    if (const auto lost = describeLostCuda()) {
+        const Failure failure = currentFailure();
+        return failure.kind == ErrorKind::DeviceFailure ? failure : Failure{ErrorKind::DeviceFailure, *lost};
+    }
     if (const auto request = currentFailedRequest()) {
         return {ErrorKind::OutOfMemory, "Out of memory. " + *request + " Free some memory, or raise memory.budget."};
     }

@@ -1,5 +1,6 @@
 #include "train/trainer.h"
 
+#include "device/cuda.h"
 #include "run/measures.h"
 #include "train/ranks/leader.h"
 #include "train/torch_errors.h"
@@ -26,7 +27,9 @@ void Trainer::run() {
         scoreTest();
     } catch (...) {
         const Failure failure = currentEngineFailure();
-        saveAfterFailure(failure);
+        if (!describeLostCuda()) {
+            saveAfterFailure(failure);
+        }
         throw Error(failure.kind, failure.message);
     }
 }
@@ -193,12 +196,13 @@ void Trainer::save() {
 void Trainer::saveAfterFailure(const Failure& failure) {
     try {
         save();
-    } catch (const std::exception& error) {
+    } catch (...) {
         if (failure.kind == ErrorKind::Interrupted) {
             throw; // A stop that could not save is a failure.
         }
-        if (failure.kind != ErrorKind::DiskFull && failure.message != error.what()) {
-            sink_(Notice{c10::str("The last steps could not be saved. ", error.what()), true});
+        if (const std::string cause = currentEngineFailure().message;
+            failure.kind != ErrorKind::DiskFull && failure.message != cause) {
+            sink_(Notice{"The last steps could not be saved. " + cause, true});
         }
     }
 }

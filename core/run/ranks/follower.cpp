@@ -79,13 +79,16 @@ std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& 
     } catch (...) {
         team->watch().fail("has failed. " + currentFailure().message);
     }
+    auto failure = last.head.contains("failure") ? std::optional(failureFromJson(last.head["failure"])) : std::nullopt;
     team->watch().expectPartings();
     try {
         team->send(0, Channel::Orders, {{{"ended", true}}});
+        team->leaveDevice(failure);
+        team->send(0, Channel::Orders, {{{"left", true}}});
         team->receive(0, Channel::Orders); // Rank 0 hangs up once it has heard from all.
     } catch (const std::exception&) {
     }
-    return last.head.contains("failure") ? std::optional(failureFromJson(last.head["failure"])) : std::nullopt;
+    return failure;
 }
 
 } // namespace headroom

@@ -115,7 +115,8 @@ void Muster::dismiss(const std::optional<Failure>& failure) {
                 while (!team_->receive(rank, Channel::Orders).head.contains("ended")) {
                 }
             }
-            team_->flush();
+            team_->leaveDevice(failure);
+            gatherReplies(*team_, {});    // Or a rank could be ended while it closes NCCL.
         } catch (const std::exception&) { // The outcome is on record, whoever has left early.
         }
     }

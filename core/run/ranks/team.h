@@ -29,6 +29,9 @@ public:
     virtual void flush() = 0;
     /// All ranks call it together, before any tensor is summed. NCCL needs a card for each.
     virtual void useDevice(const std::string& device, bool cardsDiffer) = 0;
+    /// All ranks call it together, after the last sum: NCCL hangs unless every rank closes it. After a device has
+    /// failed they abort it instead, which waits for no one.
+    virtual void leaveDevice(const std::optional<Failure>& failure) = 0;
 };
 
 Message orderTo(std::string_view deed, const Json& details = Json::object());
