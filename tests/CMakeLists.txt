@@ -1,4 +1,11 @@
 set(HEADROOM_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt, for the checks against Transformers")
+set(HEADROOM_NVRTCS "" CACHE PATH "A folder with the NVRTC of each other build of LibTorch, under the build's name")
+
+# The simulator imitates CUDA 13, and needs its headers.
+if(TARGET dependency::nccl AND EXISTS "${HEADROOM_TORCH}/../nvidia/cu13")
+    add_subdirectory(simulated_gpu)
+    set(simulator "${PROJECT_BINARY_DIR}/simulated-gpu/run")
+endif()
 
 add_library(headroom_test_support STATIC support/datasets.cpp support/fixtures.cpp support/setups.cpp
     support/test_main.cpp support/traces.cpp)
@@ -7,11 +14,11 @@ target_compile_definitions(headroom_test_support PUBLIC HEADROOM_SOURCE_DIR="${P
     HEADROOM_TORCH_DIR="${HEADROOM_TORCH}")
 target_link_libraries(headroom_test_support PUBLIC headroom_study headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
 
-# headroom_tests(<program> FOLDERS ... BENCHMARKS ... LIBRARIES ... [LAUNCHER ...]) makes one program of the folders'
-# *_test.cpp files, so that heavy headers are compiled once, and one ctest entry for each file. Benchmarks print
-# their figures, and are among the full checks.
+# headroom_tests(<program> FOLDERS ... BENCHMARKS ... LIBRARIES ... [LAUNCHER ...] [APART ...]) makes one program of the
+# folders' *_test.cpp files, so that heavy headers are compiled once, and one ctest entry for each file but those APART.
+# Benchmarks print their figures, and are among the full checks.
 function(headroom_tests program)
-    cmake_parse_arguments(ARG "" "" "FOLDERS;BENCHMARKS;LIBRARIES;LAUNCHER" ${ARGN})
+    cmake_parse_arguments(ARG "" "" "FOLDERS;BENCHMARKS;LIBRARIES;LAUNCHER;APART" ${ARGN})
     list(TRANSFORM ARG_FOLDERS APPEND "/*_test.cpp")
     set(sources "")
     if(ARG_FOLDERS)
@@ -31,6 +38,9 @@ function(headroom_tests program)
     add_dependencies(${program} headroom-cli)
     foreach(source ${sources})
         string(REGEX REPLACE "_(test|bench).cpp" "" name "${source}")
+        if(name IN_LIST ARG_APART)
+            continue()
+        endif()
         add_test(NAME ${name} COMMAND ${ARG_LAUNCHER} $<TARGET_FILE:${program}> ${source})
         if(ARG_LAUNCHER) # Two xvfb-runs may pick the same display.
             set_tests_properties(${name} PROPERTIES RESOURCE_LOCK display)
@@ -49,7 +59,11 @@ add_test(NAME forecast/many_setups COMMAND core_tests forecast/accuracy_test.cpp
 set_tests_properties(forecast/many_setups PROPERTIES LABELS full ENVIRONMENT HEADROOM_SETUPS=0,100)
 add_test(NAME run/many_ranks COMMAND core_tests run/ranks_test.cpp)
 set_tests_properties(run/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
-headroom_tests(engine_tests FOLDERS device model train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network)
+headroom_tests(engine_tests FOLDERS cuda device model train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
+    APART cuda/launches device/kernel_compiler)
+# Without its cache, the loader finds no CUDA toolkit that the system may have.
+add_test(NAME device/kernel_compiler COMMAND "${CMAKE_COMMAND}" -E env --unset=LD_LIBRARY_PATH
+    /lib64/ld-linux-x86-64.so.2 --inhibit-cache $<TARGET_FILE:engine_tests> device/kernel_compiler_test.cpp)
 add_test(NAME train/many_failures COMMAND engine_tests train/recovery_test.cpp)
 set_tests_properties(train/many_failures PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 # It goes by the machine's free memory, which another test would change.
@@ -63,7 +77,9 @@ if(HEADROOM_WINDOW)
     if(XVFB_RUN)
         set(display "${CMAKE_COMMAND}" -E env QT_QPA_PLATFORM=xcb "${XVFB_RUN}" -a -s "-screen 0 1366x768x24")
     endif()
-    headroom_tests(window_tests FOLDERS ui LIBRARIES headroom_ui LAUNCHER ${display})
+    headroom_tests(window_tests FOLDERS ui LIBRARIES headroom_ui LAUNCHER ${display} APART ui/cuda ui/main_job)
+    add_test(NAME ui/main_job COMMAND ${display} $<TARGET_FILE:window_tests> ui/main_job_test.cpp)
+    set_tests_properties(ui/main_job PROPERTIES LABELS full ENVIRONMENT QTEST_FUNCTION_TIMEOUT=3600000)
     headroom_tests(benchmarks BENCHMARKS doctor data timeline table runs window LIBRARIES headroom_ui LAUNCHER ${display})
     target_sources(benchmarks PRIVATE bench/manual_pictures.cpp)
     foreach(program window_tests benchmarks)
@@ -102,3 +118,5 @@ if(HEADROOM_PYTHON)
     set_tests_properties(peer/emodb peer/learning peer/cases peer/scaling peer/all_digits bench/speed gpu_check/cpu_full_size
         PROPERTIES LABELS full)
 endif()
+
+include(cuda/Tests.cmake)

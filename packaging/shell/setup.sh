@@ -86,6 +86,21 @@ find_tools() {
     fi
 }
 
+# Sets `nvrtcs` to a folder with the kernel compilers of LibTorch's builds for CUDA 12, which alone serve GPUs before Turing.
+find_nvrtcs() {
+    local build target
+    nvrtcs=$cache/nvrtc
+    for build in cu126==12.6.85 cu128==12.8.93; do
+        target=$nvrtcs/${build%==*}
+        if [[ ! -d $target ]]; then
+            say "Installing NVRTC ${build#*==} in $target"
+            rm -rf "$target.partial"
+            python3 -m pip install --quiet --no-cache-dir --target "$target.partial" "nvidia-cuda-nvrtc-cu12==${build#*==}" >&2
+            mv "$target.partial" "$target"
+        fi
+    done
+}
+
 # A compiler takes up to 3 GiB, so memory limits the jobs as well as cores do.
 build_jobs() {
     awk -v cores="$(nproc)" '/MemAvailable/ { jobs = int($2 / 3145728); print (jobs < 1 ? 1 : jobs < cores ? jobs : cores) }' /proc/meminfo

@@ -18,6 +18,8 @@ import transformers
 from speed_works import RATE, WORKS, Settings, Work, chosen_clips, product_flops, read_corpus, write_clip
 
 TAP = 10
+# On a GPU, Transformers would fetch kernels from the hub, and fail where it cannot.
+PEER_VARIABLES = {"USE_HUB_KERNELS": "NO"}
 
 
 @dataclass
@@ -176,7 +178,8 @@ class Contest:
                 print(
                     f"  round {seed + 1}, {name}: epochs of {own[-1].first:.1f} and {own[-1].later:.1f} s", flush=True
                 )
-        return self.summary(timings)
+        rounds = {name: list(map(asdict, own)) for name, own in timings.items()}
+        return {"simulated": True, **rounds} if self.options.simulated else {**self.summary(timings), **rounds}
 
     def summary(self, timings: dict[str, list[Timing]]) -> Settings:
         audio = sum(self.lengths) / RATE
@@ -203,8 +206,7 @@ class Contest:
                 ratios[f"{figure} over {peer}"] = {"ratio": statistics.median(each), "target": target}
                 verdict = "met" if statistics.median(each) >= target else "MISSED"
                 print(f"  {figure} over {peer}: {spread(each)} times; the target of {target} is {verdict}", flush=True)
-        rounds_by_side = {name: list(map(asdict, own)) for name, own in timings.items()}
-        return {"audio_seconds": audio, "product_rate": rate, "shares": shares, "ratios": ratios, **rounds_by_side}
+        return {"audio_seconds": audio, "product_rate": rate, "shares": shares, "ratios": ratios}
 
 
 def spread(values: list[float]) -> str:
@@ -264,6 +266,10 @@ def main() -> None:
     options = parser.parse_args()
     if not options.cli.is_file():
         parser.error(f"{options.cli} is missing. Run packaging/build, or give --cli.")
+    os.environ.update(PEER_VARIABLES)
+    options.simulated = options.device != "cpu" and torch.cuda.get_device_name(options.device).startswith("Simulated")
+    if options.simulated:
+        print("This GPU is simulated. Every time below is the host's, and says nothing of a GPU's speed.")
     options.precision = fastest_precision(options.device)
     torch.set_num_threads(options.threads)
     transformers.logging.disable_progress_bar()

@@ -90,7 +90,7 @@ private Q_SLOTS:
         QCOMPARE(status, 1);
         verifyNames(report, "Rank 1 (cpu, process " + std::to_string(rank));
         verifyNames(report, "signal 9");
-        verifyNames(report, "Its last checkpoint is of step");
+        verifyNames(report, "The run's last checkpoint is of step");
         verifyResumes(3);
     }
 

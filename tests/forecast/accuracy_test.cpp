@@ -3,6 +3,7 @@
 #include "experiment/experiment_file.h"
 #include "run/planning.h"
 #include "run/profiling.h"
+#include "support/forecasts.h"
 #include "support/setups.h"
 #include "support/test_main.h"
 
@@ -63,6 +64,7 @@ private Q_SLOTS:
                 qInfo("Set-up %ld: %s\n%s\n%s", seed, describeProfile(profile).c_str(),
                       bytesOf(experiment.model.source).c_str(), experimentText(experiment).c_str());
             }
+            verifyForecast(profile.plannedPeakBytes, profile.peakBytes);
             errors.push_back(std::abs(error));
             recoveries += profile.oomRecoveries;
             mostlyActivations += 2 * profile.parts.activations > profile.peakBytes ? 1 : 0;

@@ -165,8 +165,14 @@ private Q_SLOTS:
                             stated("1 x 1 s", {{"train.precision", "bf16"}}, cardNamed("V100"));
                         }),
                         "lacks");
-        QVERIFY((AttentionCase{true, false, 12, 64, 13000, 0.1}.isFused()));
-        QVERIFY((!AttentionCase{true, false, 12, 64, 14000, 0.1}.isFused()));
+        QVERIFY((AttentionCase{true, true, false, 12, 64, 13000, 0.1}.isFused()));
+        QVERIFY((!AttentionCase{true, true, false, 12, 64, 14000, 0.1}.isFused()));
+    }
+
+    void aCardThatOthersHaveFilledIsNamedAsTheCause() {
+        Card card = cardNamed("T4");
+        card.otherProgramsBytes = card.totalBytes - gibibyte;
+        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, card)), "Other programs hold 13.6 GiB of the card");
     }
 
     void cardsAreFoundByPartOfTheirName() {

@@ -36,6 +36,11 @@ SMALL_MODEL: Settings = {
 }
 
 
+def is_simulated(device: str) -> bool:
+    """The simulator's GPUs say so in their names. Their times are the host's."""
+    return device != "cpu" and bool(torch.cuda.get_device_name(device).startswith("Simulated"))
+
+
 def read_tensors(file: Path) -> dict[str, torch.Tensor]:
     data = bytearray(file.read_bytes())
     start = 8 + struct.unpack_from("<Q", data)[0]
@@ -75,6 +80,9 @@ class Harness:
 
     def free_bytes(self) -> int:
         return int(torch.cuda.mem_get_info(self.device)[0])
+
+    def has_bf16(self) -> bool:
+        return self.device == "cpu" or bool(torch.cuda.get_device_capability(self.device)[0] >= 8)
 
     def write_model(self, config: Settings) -> Path:
         file = self.new_path(".json")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from checks import sample_meter
-from harness import Harness, Settings, events_of, noise_clips
+from harness import Harness, Settings, events_of, is_simulated, noise_clips
 
 GIB = 2**30
 BATCH = 32
@@ -32,19 +32,31 @@ def trained(harness: Harness, clips: list[Path], settings: Settings) -> Settings
     names = ("peak_bytes", "planned_peak_bytes", "host_peak_bytes", "resident_peak_bytes", "oom_recoveries")
     remedies = ("micro_batch_frames", "recomputed_layers", "cnn_slice_frames", "optimizer_on_host")
     figures = {name: report[name] for name in names} | {name: plan[name] for name in remedies}
-    return {**figures, "seconds": report["epochs"][-1]["seconds"]}
+    return figures if is_simulated(harness.device) else {**figures, "seconds": report["epochs"][-1]["seconds"]}
 
 
 def long_clips(harness: Harness) -> Settings:
-    """At most 2 GiB, and at most 1 GiB on the lowest rung."""
+    """At most 2 GiB, and at most 1 GiB on the lowest rung. A small model has limits just above its least need."""
     clips = harness.write_clips([samples_of(harness)] * BATCH)
-    rungs = {name: trained(harness, clips, RUNGS[name]) for name in ("2 GiB", "smallest")}
-    fits = rungs["2 GiB"]["peak_bytes"] <= 2 * GIB and rungs["smallest"]["peak_bytes"] <= GIB
-    return {"passed": fits and not any(rung["oom_recoveries"] for rung in rungs.values()), "rungs": rungs}
+    budget, lowest = 2 * GIB, GIB
+    if harness.small:
+        words, settings = harness.experiment(harness.model, clips, JOB)
+        plan = harness.cli(["plan", *words], settings)
+        least = plan["smallest_budget_bytes"]
+        budget, lowest = least + (plan["peak_bytes"] - least) // 4, least * 103 // 100
+    rungs = {
+        "budget": trained(harness, clips, {"memory.budget": budget}),
+        "smallest": trained(harness, clips, RUNGS["smallest"]),
+    }
+    fits = rungs["budget"]["peak_bytes"] <= budget and rungs["smallest"]["peak_bytes"] <= lowest
+    passed = fits and not any(rung["oom_recoveries"] for rung in rungs.values())
+    return {"passed": passed, "budget_bytes": budget, "rungs": rungs}
 
 
 def rung_times(harness: Harness) -> Settings:
-    """What each rung costs, over a step without loading. A measurement with no target. The CPU takes 2 clips."""
+    """What each rung costs, over a step without loading. The CPU takes 2 clips."""
+    if is_simulated(harness.device):
+        return {"skipped": "A simulated GPU has no speed."}
     on_cpu = harness.device == "cpu"
     clips = harness.write_clips([samples_of(harness)] * (2 if on_cpu else BATCH))
     rungs = {}
@@ -55,14 +67,17 @@ def rung_times(harness: Harness) -> Settings:
         rung["time_ratio"] = rung["seconds"] / rungs["no budget"]["seconds"]
     words, settings = harness.experiment(harness.model, clips, {**JOB, **RUNGS["2 GiB"]})
     trial = harness.cli(["plan", *words, "--trial"], settings)["time"]["seconds_per_step"]
-    passed = not any(rung["oom_recoveries"] for rung in rungs.values())
-    return {"passed": passed, "rungs": rungs, "trial_ratio": trial / rungs["2 GiB"]["seconds"]}
+    if any(rung["oom_recoveries"] for rung in rungs.values()):
+        raise RuntimeError("A rung ran out of memory, so its time is that of another.")
+    return {"measured": "It has no target.", "rungs": rungs, "trial_ratio": trial / rungs["2 GiB"]["seconds"]}
 
 
 def transformers_peak(harness: Harness, batch: int, accumulation: int, half: bool) -> tuple[int, float]:
     """The peak and the seconds a clip, in the second step of a script with checkpointing and fused AdamW."""
     import transformers
 
+    if harness.device != "cpu":
+        torch._C._cuda_clearCublasWorkspaces()  # They count in the peak, as they do in the forecast.
     before = sample_meter(harness)["allocated_bytes"]
     config = transformers.Wav2Vec2Config.from_dict({**harness.model, "num_hidden_layers": 10, "layerdrop": 0.0})
     model = transformers.Wav2Vec2ForSequenceClassification(config).to(harness.device).train()
@@ -74,7 +89,7 @@ def transformers_peak(harness: Harness, batch: int, accumulation: int, half: boo
         sample_meter(harness)
         start = time.perf_counter()
         for _ in range(passes):
-            with torch.autocast(audio.device.type, torch.bfloat16, enabled=half):
+            with torch.autocast(audio.device.type, torch.bfloat16 if harness.has_bf16() else torch.float16, half):
                 loss = model(audio, labels=torch.zeros(batch, dtype=torch.long, device=audio.device)).loss
             loss.backward()
         optimizer.step()
@@ -88,9 +103,11 @@ def transformers_memory(harness: Harness) -> Settings:
     if importlib.util.find_spec("transformers") is None:
         return {"skipped": "Transformers is not installed."}
     peak, seconds = transformers_peak(harness, 1, BATCH, False)
-    peaks = {"single_clip_fp32_bytes": peak, "single_clip_fp32_seconds": seconds}
+    peaks: Settings = {"single_clip_fp32_bytes": peak}
+    if not is_simulated(harness.device):
+        peaks["single_clip_fp32_seconds"] = seconds
     if harness.device == "cpu":
-        return {"passed": peaks["single_clip_fp32_bytes"] > 0, **peaks}
+        return {"measured": "The forecast is for a GPU.", **peaks}
     words, settings = harness.experiment(harness.model, harness.write_clips([samples_of(harness)]) * BATCH, JOB)
     plan = harness.cli(["plan", *words], settings)["transformers"]
     pairs = {"single_clip": (plan["single_clip_peak_bytes"], transformers_peak(harness, 1, BATCH, True)[0])}
@@ -100,20 +117,21 @@ def transformers_memory(harness: Harness) -> Settings:
             transformers_peak(harness, batch, BATCH // batch, True)[0],
         )
     torch.cuda.empty_cache()
-    # The library's workspace was taken before these peaks began.
     errors = {name: forecast / measured - 1 for name, (forecast, measured) in pairs.items()}
     peaks |= {f"{name}_half_bytes": measured for name, (_, measured) in pairs.items()}
-    return {"passed": all(abs(error) <= 0.15 for error in errors.values()), **peaks, "forecast_errors": errors}
+    tolerance = 0.05 if is_simulated(harness.device) else 0.15  # cuDNN picks its own workspaces.
+    return {"passed": all(abs(error) <= tolerance for error in errors.values()), **peaks, "forecast_errors": errors}
 
 
 def ten_minutes(harness: Harness) -> Settings:
     """Refused in too small a budget, and trained in the one that the refusal names."""
     if harness.device == "cpu":
         return {"skipped": "It takes a CPU about an hour. The tests train such a clip on a small model."}
-    clips = harness.write_clips([600 * 16000, 16000])
-    words, settings = harness.experiment(harness.model, clips, {**JOB, "train.precision": "auto", "memory.budget": GIB})
-    refusal = harness.cli(["train", *words, "--out", harness.new_path()], settings, 3)["error"]["message"]
+    clips = harness.write_clips([(30 if harness.small else 600) * 16000, 16000])
+    words, settings = harness.experiment(harness.model, clips, {**JOB, "train.precision": "auto"})
     least = harness.cli(["plan", *words], settings)["smallest_budget_bytes"]
+    short = {**settings, "memory.budget": least - 2**20 if harness.small else GIB}
+    refusal = harness.cli(["train", *words, "--out", harness.new_path()], short, 3)["error"]["message"]
     report = trained(harness, clips, {"train.precision": "auto", "memory.budget": least})
     passed = clips[0].name in refusal and report["peak_bytes"] <= least and not report["oom_recoveries"]
     return {"passed": passed, "smallest_budget_bytes": least, **report}

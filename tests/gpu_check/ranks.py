@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from checks import STILL, gradient_in, relative_gap
 from forecast import TOLERANCE
-from harness import Harness, Settings, events_of
+from harness import Harness, Settings, events_of, is_simulated
 
 
 def alone_under_launcher() -> dict[str, str]:
@@ -52,8 +52,9 @@ def ranks(harness: Harness) -> Settings:
                 rank["planned_peak_bytes"] / rank["peak_bytes"] - 1 for rank in report.get("ranks", [])
             ],
             "nccl": any("through nccl" in event.get("message", "") for event in events_of(run)),
-            "step_seconds": report["epochs"][-1]["seconds"],
         }
+        if not is_simulated(harness.device):
+            results[name]["step_seconds"] = report["epochs"][-1]["seconds"]
         shutil.rmtree(run)
     agree = all(
         own["gap"] <= 1e-4 and all(abs(e) <= TOLERANCE for e in own["forecast_errors"]) for own in results.values()

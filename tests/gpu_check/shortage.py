@@ -12,6 +12,7 @@ import torch
 from checks import STILL, gradient_in, relative_gap
 from harness import Harness, Settings, events_of
 
+MIB = 2**20
 GIB = 2**30
 
 
@@ -25,12 +26,18 @@ def give_back(ballast: list[torch.Tensor]) -> None:
     torch.cuda.empty_cache()
 
 
+def context_bytes(harness: Harness) -> int:
+    """What CUDA itself takes for a process, on a card that only this one uses."""
+    free, total = torch.cuda.mem_get_info(harness.device)
+    return int(total - free - torch.cuda.memory_reserved(harness.device))
+
+
 def out_of_memory(harness: Harness) -> Settings:
     """A plain script fails cleanly, and its run then resumes to its end in the same memory."""
-    clips = harness.write_clips([40000 if harness.small else 400000] * (8 if harness.device != "cpu" else 2))
     on_cpu = harness.device == "cpu"
-    limit = {"memory.budget": 12 * 2**20 if harness.small else 3 * GIB} if on_cpu else {}
-    ballast = [] if on_cpu else fill_card(harness, 4 * GIB)
+    clips = harness.write_clips([(40000 if on_cpu else 100000) if harness.small else 400000] * (2 if on_cpu else 8))
+    limit = {"memory.budget": 12 * MIB if harness.small else 3 * GIB} if on_cpu else {}
+    ballast = [] if on_cpu else fill_card(harness, context_bytes(harness) + 300 * MIB if harness.small else 4 * GIB)
     try:
         failed = harness.train(harness.model, clips, {**limit, "model.freeze": [], "memory.strategy": "plain"}, 3)
         resumed = harness.cli(["resume", failed["run"]], {"memory.strategy": "auto"})
@@ -52,26 +59,36 @@ def once_seen(process: subprocess.Popen[str], run: Path, event: str, act: Callab
     process.send_signal(signal.SIGCONT)
 
 
+def train_beside_thief(
+    harness: Harness, words: list[str | Path], settings: Settings, leaving: int
+) -> tuple[Path, Settings]:
+    run = harness.new_path()
+    command = ["nice", *harness.command(["train", *words, "--out", run], settings)]
+    ballast: list[torch.Tensor] = []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            once_seen(process, run, "plan", lambda: ballast.extend(fill_card(harness, leaving)))
+            once_seen(process, run, "step", lambda: give_back(ballast))
+            return run, json.loads(process.communicate()[0])
+        finally:
+            give_back(ballast)
+            process.kill()
+
+
 def recovery(harness: Harness) -> Settings:
     """Another program takes the card once the plan is made, and later gives it back."""
     if harness.device == "cpu":
         return {"skipped": "No other program can take a CPU run's budget. The engine's tests inject these failures."}
-    clips = harness.write_clips([400000] * 4)
+    clips = harness.write_clips([100000] * 8 if harness.small else [400000] * 4)
+    leaving = 20 * MIB if harness.small else 3 * GIB // 2
     settings = {**STILL, "model.freeze": ["cnn"], "model.taps": [10], "train.epochs": 4}
     words, settings = harness.experiment(harness.model, clips, settings)
     undisturbed = Path(harness.cli(["train", *words, "--out", harness.new_path()], settings)["run"])
-    run = harness.new_path()
-    command = harness.command(["train", *words, "--out", run], settings)
-    ballast: list[torch.Tensor] = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            once_seen(process, run, "plan", lambda: ballast.extend(fill_card(harness, 3 * GIB // 2)))
-            once_seen(process, run, "step", lambda: give_back(ballast))
-            report = json.loads(process.communicate()[0])
-        finally:
-            give_back(ballast)
-            process.kill()
-    events = events_of(run)
+    for _ in range(4):  # A small run can have all its memory before it is caught, and then meets no shortage.
+        run, report = train_beside_thief(harness, words, settings, leaving)
+        events = events_of(run)
+        if any(each["event"] in ("recovery", "failure") for each in events):
+            break
     causes = [each["cause"] for each in events if each["event"] == "plan"]
     gap = relative_gap(gradient_in(run), gradient_in(undisturbed))
     blamed = next((each["cause"] for each in events if each["event"] == "recovery"), None)

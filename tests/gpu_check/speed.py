@@ -6,13 +6,22 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import Harness, Settings
+import torch
+from harness import Harness, Settings, is_simulated
 
 TARGET = 1.5
 
 
+def judge_speed(ratio: float, name: str, small: bool) -> Settings:
+    """A slower GPU is bound by the arithmetic, which both sides must do."""
+    if small or not any(model in name for model in ("H100", "H200")):
+        return {"measured": "The target is for the full size on an H100 or H200.", "ratio": ratio}
+    return {"passed": ratio >= TARGET, "ratio": ratio, "target": TARGET}
+
+
 def speed(harness: Harness) -> Settings:
-    """It passes if both sides train, and says whether the target is met."""
+    if is_simulated(harness.device):
+        return {"skipped": "A simulated GPU has no speed."}
     if importlib.util.find_spec("transformers") is None:
         return {"skipped": "Transformers is not installed."}
     report = harness.new_path(".json")
@@ -30,5 +39,5 @@ def speed(harness: Harness) -> Settings:
     words = [f"--{name}={value}" for name, value in options.items()]
     subprocess.run([sys.executable, script, *words], stdout=sys.stderr, check=True)
     figures = json.loads(report.read_text())["works"]["fine_tune"]
-    ratio = figures["ratios"]["later over tuned"]["ratio"]
-    return {"passed": True, "ratio": ratio, "target_met": ratio >= TARGET, "details": figures}
+    name = "CPU" if harness.device == "cpu" else torch.cuda.get_device_name(harness.device)
+    return {**judge_speed(figures["ratios"]["later over tuned"]["ratio"], name, harness.small), "details": figures}

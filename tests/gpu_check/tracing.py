@@ -11,7 +11,7 @@ KINDS = ("weights", "gradients", "optimizer", "activations", "workspace", "left_
 
 
 def breakdown(harness: Harness) -> Settings:
-    """At every moment of two steps, the tagged tensors explain the allocator's total, but for libraries' workspaces."""
+    """At every moment of two steps, the kinds of tensors explain the allocator's total."""
     clips = harness.write_clips([16000, 30000] if harness.small else [80000, 160000])
     run = harness.train(harness.model, clips, {"train.epochs": 2})["run"]
     table = harness.new_path(".csv")
@@ -21,7 +21,7 @@ def breakdown(harness: Harness) -> Settings:
     rows = list(csv.DictReader(table.read_text().splitlines()))
     rest = [int(row["allocated_bytes"]) - sum(int(row[f"{kind}_bytes"]) for kind in KINDS) for row in rows]
     left_over = max(int(row["left_over_bytes"]) for row in rows)
-    allowed = 0 if harness.device == "cpu" else 100 * 2**20
+    allowed = 0 if harness.device == "cpu" else 2**20
     return {
         "passed": min(rest) >= 0 and max(rest) + left_over <= allowed and not warnings,
         "moments": len(rows),
@@ -35,14 +35,15 @@ def doctor(harness: Harness) -> Settings:
     if harness.device == "cpu":
         return {"skipped": "Only a card has PyTorch's message and snapshots."}
     log, snapshot = harness.new_path(".log"), harness.new_path(".pickle")
-    layer = torch.nn.Linear(4096, 4096).to(harness.device)
+    width, cap = (256, 2**28) if harness.small else (4096, 2**30)
+    layer = torch.nn.Linear(width, width).to(harness.device)
     kept = []
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(2**30 / torch.cuda.mem_get_info(harness.device)[1], harness.device)
+    torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info(harness.device)[1], harness.device)
     torch.cuda.memory._record_memory_history()
     try:
         while True:
-            kept.append(layer(torch.ones(1024, 4096, device=harness.device)))
+            kept.append(layer(torch.ones(4096 if harness.small else 1024, width, device=harness.device)))
             kept[-1].sum().backward()
     except torch.OutOfMemoryError:
         log.write_text(traceback.format_exc())

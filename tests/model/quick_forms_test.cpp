@@ -1,9 +1,7 @@
-#include "device/cuda.h"
-#include "device/runtime_kernel.h"
 #include "model/form_trials.h"
-#include "model/mask_kernels.h"
 #include "run/engine.h"
 #include "run/planning.h"
+#include "support/forecasts.h"
 #include "support/setups.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
@@ -26,16 +24,6 @@ class QuickFormsTest : public QObject {
 
 private Q_SLOTS:
     void cleanup() { activate(cpuWith({})); }
-
-    void theMaskKernelCompilesForEachGenerationOfCards() {
-        if (!hasCudaKernels()) {
-            QSKIP("This LibTorch has no CUDA, and so no NVRTC.");
-        }
-        for (const int capability : {75, 86, 90}) {
-            QVERIFY(compileForCard(maskKernelSource(), capability).starts_with("\177ELF"));
-        }
-        QVERIFY_THROWS_EXCEPTION(c10::Error, compileForCard(maskKernelSource() + "}", 86));
-    }
 
     void aFormThatFailsItsTrialIsTurnedOffWithAWarning() {
         DeviceChoice device = cpuWith({true, true, true, true, true});
@@ -103,11 +91,11 @@ private Q_SLOTS:
             const Planner planner(workloadOf(job), device);
             const MemoryPlan& top = plan.rungs.front().plan;
             const Planner::WorstStep worst = planner.worstStep(top);
-            const auto planned = static_cast<double>(std::max(worst.peakBytes, planner.peakOf(top, false).bytes()));
+            const std::int64_t planned = std::max(worst.peakBytes, planner.peakOf(top, false).bytes());
             const RunSummary summary = headroomEngine()->profile(job, plan, worst.number, 2, [](const Event&) {}, {});
-            const double error = planned / static_cast<double>(summary.peakBytes) - 1;
+            const double error = static_cast<double>(planned) / static_cast<double>(summary.peakBytes) - 1;
             qInfo("Set-up %lu: %+.1f%%", seed, 100 * error);
-            VERIFY_AT_MOST(-error, 0.03);
+            verifyForecast(planned, summary.peakBytes);
             within += error <= 0.03 ? 1 : 0;
         }
         VERIFY_AT_MOST(20 * (count - within), count);

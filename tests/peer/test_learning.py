@@ -60,7 +60,8 @@ def test_regression(train):
         FROZEN | EMODB_SPLIT | head,
         lambda row: dict(zip(("arousal", "valence"), PLACES[row["emotion"]], strict=True)),
     )
-    assert report["test"]["columns"][0]["concordance"] >= 0.7
+    arousal, valence = (column["concordance"] for column in report["test"]["columns"])
+    assert arousal >= 0.7 and valence >= 0.35
 
 
 def test_speakers(train):

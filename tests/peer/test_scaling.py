@@ -1,4 +1,7 @@
-"""A benchmark: two ranks of one core each beside one, in turns. It prints the ratio, and needs an idle machine."""
+"""Two ranks of one core each beside one, in turns. It checks their losses and forecasts.
+
+Their speed is a measurement, which is printed beside its target and fails nothing. It needs an idle machine.
+"""
 
 import json
 import os
@@ -41,10 +44,11 @@ def test_two_ranks_beside_one(headroom, tmp_path):
             losses.append(report["train_loss"])
             forecasts[way] = [own["planned_peak_bytes"] / own["peak_bytes"] - 1 for own in report.get("ranks", [])]
             shutil.rmtree(tmp_path / "run")
+    ratios = {way: sorted(a / b for a, b in zip(seconds["one"], own, strict=True)) for way, own in seconds.items()}
     for way, own in seconds.items():
-        ratios = sorted(alone / each for alone, each in zip(seconds["one"], own, strict=True))
-        print(f"{way}: {statistics.median(own):.2f} s a step; times as fast: {', '.join(f'{r:.2f}' for r in ratios)}")
+        print(f"{way}: {statistics.median(own):.2f} s a step; times as fast:", *(f"{r:.2f}" for r in ratios[way]))
+    ratio = statistics.median(ratios["data"])
+    print(f"Measured for data: {ratio:.2f} times. The target of {TARGET} is {'met' if ratio >= TARGET else 'MISSED'}.")
     assert losses == pytest.approx([losses[0]] * len(losses), rel=1e-3)
-    print(f"The target for data is {TARGET}.")
     print("Errors of each rank's forecast:", {way: [f"{e:.2%}" for e in own] for way, own in forecasts.items()})
     assert all(abs(error) <= 0.03 for own in forecasts.values() for error in own)

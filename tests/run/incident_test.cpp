@@ -42,6 +42,16 @@ private Q_SLOTS:
         VERIFY_CONTAINS(report.evidence.at(0).text, "9.00 GiB more than when the run began. The largest: python (7)");
     }
 
+    void soIsOneThatWasTakenBeforeTheRunBeganIfThePlanFitsTheWholeCard() {
+        for (const std::int64_t forecast : {10, 20}) {
+            const Diagnosis report = diagnosed({0.25, 16, 6, 6.25, 0}, [&](Shortage& shortage) {
+                shortage.start.around = shortage.now.around = {6 * gibibyte, 9 * gibibyte};
+                shortage.rung.peakBytes = forecast * gibibyte;
+            });
+            QCOMPARE(causeName(report.cause), forecast == 10 ? "other-process" : "too-large");
+        }
+    }
+
     void aLeakGetsNoAdviceThatOnlyPutsItOff() {
         const Diagnosis report =
             diagnosed({0.25, 16, 15, 15, 0}, [](Shortage& shortage) { shortage.now.restingBytes += 6 * gibibyte; });

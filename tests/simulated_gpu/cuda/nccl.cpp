@@ -1,0 +1,174 @@
+// NCCL between the processes of one machine, with real values, through shared memory. As in NCCL, a collective returns
+// at once and holds its stream, and it never ends unless every rank joins it or the communicator is aborted.
+
+#include "cuda/context.h"
+#include "cuda/memory.h"
+#include "cuda/settings.h"
+#include "cuda/streams.h"
+
+#include <fcntl.h>
+#include <nccl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <span>
+#include <thread>
+#include <utility>
+
+using namespace simulated_gpu;
+
+namespace simulated_gpu {
+
+constexpr std::size_t floatsPerRound = mebibyte;
+
+struct Exchange {
+    std::atomic<std::int64_t> arrivals;
+    std::array<int, mostGpus> gpuOfRank;
+    std::array<std::array<float, floatsPerRound>, mostGpus> ofRank;
+};
+
+} // namespace simulated_gpu
+
+/// It is never deleted, since a collective's thread may outlive an abort.
+struct ncclComm {
+    Exchange& exchange;
+    int rank;
+    int ranks;
+    std::int64_t barriers = 0;
+    std::atomic<bool> aborted = false;
+    bool finalized = false;
+    Pending last;
+
+    /// False if it was aborted first.
+    bool meetAll() {
+        ++exchange.arrivals;
+        for (++barriers; exchange.arrivals < barriers * ranks && !aborted;) {
+            std::this_thread::sleep_for(std::chrono::microseconds(50));
+        }
+        return !aborted;
+    }
+
+    /// Each rank gets the sum of the values of `count` ranks from `first` on, taken in their order.
+    void sum(const float* own, std::span<float> result, int first, int count) {
+        for (std::size_t done = 0; done < result.size(); done += floatsPerRound) {
+            const std::span<float> part = result.subspan(done, std::min(floatsPerRound, result.size() - done));
+            if (memoryHoldsValues()) {
+                std::copy_n(own + done, part.size(), exchange.ofRank.at(rank).begin());
+            }
+            if (!meetAll()) {
+                return;
+            }
+            for (int other = first; other < first + count && memoryHoldsValues(); ++other) {
+                std::ranges::transform(part, exchange.ofRank.at(other), part.begin(),
+                                       [&](float sum, float value) { return other == first ? value : sum + value; });
+            }
+            meetAll();
+        }
+    }
+
+    ncclResult_t start(const char* what, ncclDataType_t type, cudaStream_t stream, std::function<void()> work) {
+        if (type != ncclFloat) {
+            giveUp(std::string(what) + " is imitated only in fp32.");
+        }
+        if (enter(Call::Launch, what) != cudaSuccess) {
+            return ncclUnhandledCudaError;
+        }
+        std::promise<void> ended;
+        const Pending before = std::exchange(last, ended.get_future().share());
+        holdStream(stream, last);
+        std::thread([before, work = std::move(work), ended = std::move(ended)]() mutable {
+            if (before.valid()) {
+                before.wait();
+            }
+            work();
+            ended.set_value();
+        }).detach();
+        return ncclSuccess;
+    }
+};
+
+/// The id is a path to the shared memory.
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+    const int file = ::memfd_create("simulated NCCL", MFD_CLOEXEC);
+    *id = {};
+    std::snprintf(id->internal, sizeof(id->internal), "/proc/%d/fd/%d", ::getpid(), file);
+    return ::ftruncate(file, sizeof(Exchange)) == 0 ? ncclSuccess : ncclSystemError;
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank, ncclConfig_t*) {
+    if (enter(Call::Other, "ncclCommInitRank") != cudaSuccess) {
+        return ncclUnhandledCudaError;
+    }
+    const int file = ::open(id.internal, O_RDWR | O_CLOEXEC);
+    void* shared = ::mmap(nullptr, sizeof(Exchange), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    ::close(file);
+    if (shared == MAP_FAILED || ranks > mostGpus) {
+        return ncclSystemError;
+    }
+    auto& exchange = *static_cast<Exchange*>(shared);
+    const int gpu = exchange.gpuOfRank.at(rank) = gpuOf(currentDevice());
+    *communicator = new ncclComm{exchange, rank, ranks};
+    (*communicator)->meetAll();
+    return std::ranges::count(std::span(exchange.gpuOfRank).first(ranks), gpu) == 1 ? ncclSuccess : ncclInvalidUsage;
+}
+
+ncclResult_t ncclAllReduce(const void* own, void* result, std::size_t count, ncclDataType_t type, ncclRedOp_t operation,
+                           ncclComm_t communicator, cudaStream_t stream) {
+    if (operation != ncclSum) {
+        giveUp("ncclAllReduce is imitated only for sums.");
+    }
+    return communicator->start("ncclAllReduce", type, stream, [=] {
+        communicator->sum(static_cast<const float*>(own), {static_cast<float*>(result), count}, 0, communicator->ranks);
+    });
+}
+
+ncclResult_t ncclBroadcast(const void* own, void* result, std::size_t count, ncclDataType_t type, int root,
+                           ncclComm_t communicator, cudaStream_t stream) {
+    return communicator->start("ncclBroadcast", type, stream, [=] {
+        communicator->sum(static_cast<const float*>(own), {static_cast<float*>(result), count}, root, 1);
+    });
+}
+
+ncclResult_t ncclBcast(void* values, std::size_t count, ncclDataType_t type, int root, ncclComm_t communicator,
+                       cudaStream_t stream) {
+    return ncclBroadcast(values, values, count, type, root, communicator, stream);
+}
+
+/// NCCL's manual asks every rank to call it, or the others may hang. Here they always do.
+ncclResult_t ncclCommFinalize(ncclComm_t communicator) {
+    if (enter(Call::Other, "ncclCommFinalize") != cudaSuccess) {
+        return ncclUnhandledCudaError;
+    }
+    if (communicator->last.valid()) {
+        communicator->last.wait();
+    }
+    communicator->finalized = communicator->meetAll();
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
+    const ncclResult_t result = communicator->finalized ? ncclSuccess : ncclCommFinalize(communicator);
+    enter(Call::Other, "ncclCommDestroy");
+    return result;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t communicator) {
+    enter(Call::Other, "ncclCommAbort");
+    communicator->aborted = true;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t, ncclResult_t* error) {
+    return *error = ncclSuccess;
+}
+
+ncclResult_t ncclGroupStart() {
+    return ncclSuccess;
+}
+
+ncclResult_t ncclGroupEnd() {
+    return ncclSuccess;
+}
