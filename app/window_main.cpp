@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "run/examination.h"
+#include "run/output.h"
 #include "ui/charts/chart_export.h"
 #include "ui/timeline/timeline_plot.h"
 #include "ui/window/main_window.h"
@@ -11,12 +12,13 @@
 
 namespace {
 
-int saveTimelineChart(const QString& source, const QString& step, const QString& file) {
+int saveTimelineChart(const QString& source, const QString& step, const QString& file, bool force) {
     using namespace headroom;
     try {
         if (source.isEmpty()) {
             throw Error(ErrorKind::BadInput, "--save-chart needs a path: a run, a saved profile or a snapshot.");
         }
+        const Output output(pathOf(file), "chart", force);
         const Timeline timeline = openTimeline(pathOf(source));
         TimelinePlot plot;
         plot.resize(textLines(&plot, 70), textLines(&plot, 30));
@@ -31,6 +33,7 @@ int saveTimelineChart(const QString& source, const QString& step, const QString&
         }
         plot.redrawNow();
         saveChart(plot, pathOf(file));
+        output.remember();
         return 0;
     } catch (...) {
         const Failure failure = currentFailure();
@@ -62,12 +65,13 @@ int main(int argc, char** argv) {
     parser.addOption(
         {"save-chart", "Save the path's memory timeline as PNG, SVG or PDF, with no window or display.", "file"});
     parser.addOption({"step", "With --save-chart: only this step.", "number"});
+    parser.addOption({"force", "With --save-chart: replace an existing file."});
     parser.addPositionalArgument("path", "An experiment, a run, a dataset, a model, a log or a memory snapshot.",
                                  "[path]");
     parser.process(*application);
     if (parser.isSet("save-chart")) {
         return saveTimelineChart(parser.positionalArguments().value(0), parser.value("step"),
-                                 parser.value("save-chart"));
+                                 parser.value("save-chart"), parser.isSet("force"));
     }
     QApplication::setWindowIcon(QIcon(":/icons/headroom.svg"));
     QApplication::setDesktopFileName("headroom");

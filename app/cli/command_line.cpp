@@ -80,6 +80,11 @@ private:
         parser.add_option("--set", invocation_.assignments, "Override an experiment key; see `headroom-cli keys`")
             ->type_name("KEY=VALUE")
             ->allow_extra_args(false);
+        constexpr std::array withOutput{"evaluate", "features", "memory", "profile", "report", "sbatch", "split"};
+        if (std::ranges::count(withOutput, name) > 0) {
+            parser.add_flag("--force", invocation_.force,
+                            "Replace an existing file, unless it is weights or a run's own");
+        }
         parser.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
         return parser;
     }

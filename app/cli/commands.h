@@ -22,6 +22,7 @@ struct Invocation {
     std::string model;
     std::string clips;
     std::string card;
+    bool force = false;
     bool trial = false;
     bool resumeIfExists = false;
     bool detach = false;

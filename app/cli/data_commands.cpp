@@ -8,6 +8,7 @@
 #include "experiment/experiment_file.h"
 #include "experiment/values.h"
 #include "plan/task_fit.h"
+#include "run/output.h"
 #include "run/stored_model.h"
 
 namespace headroom {
@@ -254,7 +255,9 @@ Report splitCommand(const Invocation& invocation) {
                   describeSummary(survey.summary) + "\n"};
     reportSplit(report, survey);
     if (!invocation.out.empty()) {
+        const Output output(invocation.out, "split", invocation.force);
         exportSplit(survey.dataset, survey.split, invocation.out, invocation.monitor());
+        output.remember();
         report.json["path"] = resolvePath(invocation.out).string();
         report.text += fmt::format("\nWrote {} to {}.\n", counted(survey.dataset.clips.size(), "row"), invocation.out);
     }

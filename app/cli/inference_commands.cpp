@@ -10,6 +10,7 @@
 #include "run/event_json.h"
 #include "run/inference.h"
 #include "run/model_export.h"
+#include "run/output.h"
 #include "run/wording.h"
 
 #include <algorithm>
@@ -29,8 +30,10 @@ Experiment inferenceSettings(const Invocation& invocation) {
 } // namespace
 
 Report featuresCommand(const Invocation& invocation) {
+    const Output output(invocation.out, "features", invocation.force);
     const FeatureFile file =
         extractFeatures(inferenceSettings(invocation), invocation.audio, invocation.out, invocation.monitor());
+    output.remember();
     for (const Notice& notice : file.notices) {
         invocation.sink(notice);
     }
@@ -88,8 +91,10 @@ Report evaluateCommand(const Invocation& invocation) {
     ofData.subject = invocation.evaluated;
     Experiment settings = ofData.experimentOfData();
     setKey(settings, "model.source", invocation.subject);
+    const Output output(invocation.out, "evaluation", invocation.force);
     const Evaluation evaluation =
         evaluateModel(settings, parseLabelMap(invocation.labelMap), invocation.out, invocation.monitor());
+    output.remember();
     std::ranges::for_each(evaluation.notices, invocation.sink);
     const Scores& scores = evaluation.scores;
     Report report{toJson(scores), fmt::format("{}: {}\n", counted(static_cast<std::size_t>(scores.clips), "clip"),

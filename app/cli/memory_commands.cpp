@@ -4,6 +4,7 @@
 #include "doctor/diagnosis_wording.h"
 #include "run/event_json.h"
 #include "run/examination.h"
+#include "run/output.h"
 #include "trace/trace_export.h"
 #include "trace/trace_wording.h"
 
@@ -39,8 +40,8 @@ void addMoment(Report& report, const Timeline& timeline, std::size_t point) {
 
 Report memoryCommand(const Invocation& invocation) {
     const auto& chosen = invocation.timeline;
-    requireOwnExport(chosen.csv, csvOpening);
-    requireOwnExport(chosen.perfetto, perfettoOpening);
+    const Output csv(chosen.csv, "figures", invocation.force);
+    const Output perfetto(chosen.perfetto, "perfetto", invocation.force);
     const Timeline timeline = openTimeline(invocation.subject, invocation.device, invocation.monitor());
     const Timeline::Range range = chosenRange(timeline, invocation);
     const std::size_t point = chosen.at ? pointAtTime(timeline, *chosen.at, "--at") : timeline.highestIn(range);
@@ -69,10 +70,12 @@ Report memoryCommand(const Invocation& invocation) {
     }
     if (!chosen.csv.empty()) {
         exportCsv(chosen.csv, timeline, range, invocation.monitor());
+        csv.remember();
         report.text += fmt::format("Wrote {}\n", chosen.csv);
     }
     if (!chosen.perfetto.empty()) {
         exportPerfetto(chosen.perfetto, timeline, timeline.stepAround(point), invocation.monitor());
+        perfetto.remember();
         report.text += fmt::format("Wrote {}\n", chosen.perfetto);
     }
     return report;

@@ -5,6 +5,7 @@
 #include "forecast/stated_clips.h"
 #include "run/event_json.h"
 #include "run/forecast_json.h"
+#include "run/output.h"
 #include "run/planning.h"
 #include "run/profiling.h"
 #include "run/run_folder.h"
@@ -74,15 +75,12 @@ Report planCommand(const Invocation& invocation) {
 }
 
 Report profileCommand(const Invocation& invocation) {
-    requireOwnExport(invocation.out, traceOpening);
-    if (const RunFolder run(fs::path(invocation.out).parent_path());
-        run.exists() && run.traceFile() == invocation.out) {
-        refuse("{}: is a run's own trace. Choose another name.", invocation.out);
-    }
+    const Output output(invocation.out, "trace", invocation.force);
     const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject),
                                               invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
     if (!invocation.out.empty()) {
         writeTrace(invocation.out, profile.timeline);
+        output.remember();
     }
     Report report{toJson(profile), describeProfile(profile)};
     if (profile.error) {

@@ -2,9 +2,11 @@
 #include "base/system.h"
 #include "commands.h"
 
+#include "base/paths.h"
 #include "experiment/experiment_file.h"
 #include "run/demo.h"
 #include "run/event_json.h"
+#include "run/output.h"
 #include "run/ranks/follower.h"
 #include "run/ranks/muster.h"
 #include "run/run_folder.h"
@@ -27,11 +29,12 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy s
         report.exitStatus = exitStatus(kind);
         report.error = summary.error ? summary.error->message : "";
         if (kind == ErrorKind::OutOfMemory) {
-            report.text += fmt::format("For the evidence and the remedies: headroom-cli doctor {}\n", folder);
+            report.text += fmt::format("For the evidence and the remedies: headroom-cli doctor {}\n",
+                                       shellQuoted(folder.string()));
         }
         if (kind != ErrorKind::Internal) {
             report.text += fmt::format(
-                "To go on: headroom-cli resume {}{}\n", folder,
+                "To go on: headroom-cli resume {}{}\n", shellQuoted(folder.string()),
                 kind == ErrorKind::OutOfMemory && strategy == Strategy::Plain ? " --set memory.strategy=auto" : "");
         }
     }
@@ -134,7 +137,9 @@ Report sbatchCommand(const Invocation& invocation) {
                    resolvePath(invocation.subject).parent_path());
     SlurmRequest request = invocation.slurm;
     request.runs = invocation.study.workspace;
+    const Output output(resolvePath(invocation.out), "sbatch", invocation.force);
     writeSbatch(invocation.out, variants, request);
+    output.remember();
     return {{{"script", invocation.out}, {"runs", variants.size()}},
             describeSbatch(invocation.out, variants.size()) + "\n"};
 }

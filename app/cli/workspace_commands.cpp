@@ -6,6 +6,7 @@
 #include "experiment/experiment_file.h"
 #include "run/event_json.h"
 #include "run/folder_claim.h"
+#include "run/output.h"
 #include "run/ranks/place.h"
 #include "study/run_actions.h"
 #include "study/run_queue.h"
@@ -58,10 +59,10 @@ Report reportOnQueue(const RunQueue& queue) {
         waits = waits || state == "waiting";
     }
     report.text = table.rows.empty() ? "The queue is empty.\n" : formatTable(table);
-    report.text +=
-        waits && !queue.isWorking()
-            ? fmt::format("Nothing works on it. To go on: headroom-cli queue {} --run\n", queue.folder().parent_path())
-            : "";
+    report.text += waits && !queue.isWorking()
+                       ? fmt::format("Nothing works on it. To go on: headroom-cli queue {} --run\n",
+                                     shellQuoted(queue.folder().parent_path().string()))
+                       : "";
     return report;
 }
 
@@ -148,7 +149,11 @@ Report stopCommand(const Invocation& invocation) {
 
 Report reportCommand(const Invocation& invocation) {
     const auto& chosen = invocation.study;
-    std::ranges::for_each(chosen.files, requireReportFile);
+    std::vector<Output> outputs;
+    for (const std::string& file : chosen.files) {
+        requireReportFile(file);
+        outputs.emplace_back(file, "report", invocation.force);
+    }
     std::vector<RunEntry> runs;
     for (const std::string& source : chosen.sources) {
         requireWorkspace(source);
@@ -170,8 +175,9 @@ Report reportCommand(const Invocation& invocation) {
             }
         }
     }
-    for (const std::string& file : chosen.files) {
-        writeRunReport(runs, file, invocation.monitor());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+        writeRunReport(runs, chosen.files[i], invocation.monitor());
+        outputs[i].remember();
     }
     return {{{"paths", chosen.files}, {"runs", runs.size()}},
             fmt::format("Wrote {}, on {}.\n", listed(chosen.files), counted(runs.size(), "run"))};

@@ -19,7 +19,7 @@ bool needsGuard(std::string_view text) {
     }
     const bool isFormula = std::string_view("=+-@").find(text.front()) != std::string_view::npos && !parseNumber(text);
     return isFormula || text.starts_with('#') || text.starts_with("```") || trim(text).size() != text.size() ||
-           text.find('\n') != std::string_view::npos || hasDecimalComma(text);
+           text.find_first_of("\r\n") != std::string_view::npos || hasDecimalComma(text);
 }
 
 std::string spellCell(std::string_view text) {

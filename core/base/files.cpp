@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include "base/digest.h"
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/system.h"
@@ -129,7 +130,12 @@ void OutputFile::finish() {
 }
 
 AtomicFile::AtomicFile(const fs::path& target)
-    : target_(target), aside_(asideOf(target)), file_(aside_, OutputFile::Mode::Replace) {}
+    : target_(target), aside_(asideOf(target)), file_(aside_, OutputFile::Mode::Replace) {
+    std::error_code ignored; // Some disks have no permissions.
+    if (const fs::file_status former = fs::status(target, ignored); fs::is_regular_file(former)) {
+        fs::permissions(aside_, former.permissions(), ignored);
+    }
+}
 
 AtomicFile::~AtomicFile() {
     std::error_code ignored;
@@ -141,12 +147,13 @@ void AtomicFile::commit() {
     renameDurably(aside_, target_);
 }
 
-void requireOwnExport(const fs::path& file, std::string_view opening) {
-    std::error_code absent;
-    if (fs::is_regular_file(file, absent) && fs::file_size(file) > 0 &&
-        InputFile(file, {}).read(std::ssize(opening)) != opening) {
-        refuse("{}: exists, and is not an earlier export of this kind. Choose another name, or delete it first.", file);
+std::string checksumOf(const fs::path& file) {
+    InputFile input(file, {});
+    Digest digest;
+    for (std::string piece; !(piece = input.read(mebibyte)).empty();) {
+        digest = digest.with(piece);
     }
+    return digest.text();
 }
 
 void writeAtomically(const fs::path& file, std::string_view bytes) {
@@ -166,13 +173,17 @@ void renameDurably(const fs::path& from, const fs::path& to) {
     }
 }
 
-void replaceLink(const fs::path& link, const fs::path& target) {
+bool replaceLink(const fs::path& link, const fs::path& target) {
     const fs::path aside = asideOf(link);
     ::unlink(aside.c_str());
     if (::symlink(target.c_str(), aside.c_str()) != 0) {
+        if (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) {
+            return false;
+        }
         failWriting(link);
     }
     renameDurably(aside, link);
+    return true;
 }
 
 void LineTail::read(const std::function<void(const std::string&)>& visit) {

@@ -56,6 +56,7 @@ private:
 };
 
 /// Writes beside the target and renames on commit(), so a reader sees the old file or the whole new one.
+/// A file that it replaces keeps its permissions.
 class AtomicFile {
 public:
     explicit AtomicFile(const fs::path& target);
@@ -72,14 +73,14 @@ private:
     OutputFile file_;
 };
 
-/// Refuses to replace a file that does not begin with `opening`, as an earlier export of the same kind would.
-void requireOwnExport(const fs::path& file, std::string_view opening);
+/// Of all its bytes, as Digest::text() gives it.
+std::string checksumOf(const fs::path& file);
 
 void writeAtomically(const fs::path& file, std::string_view bytes);
 /// Renames, and waits until the new name is on the disk.
 void renameDurably(const fs::path& from, const fs::path& to);
-/// Points `link` at `target`, with no moment at which the link is absent.
-void replaceLink(const fs::path& link, const fs::path& target);
+/// Points `link` at `target`, with no moment at which the link is absent. False on a disk that has no links.
+bool replaceLink(const fs::path& link, const fs::path& target);
 
 /// The whole lines of a file that may still grow. A file that is not there has none.
 class LineTail {

@@ -32,11 +32,13 @@ struct GroupLayout {
     const char* folder;
     const char* limit;
     const char* used;
+    const char* shared; ///< Memory in tmpfs, which cannot be dropped as the page cache can.
 };
 
 constexpr std::array groupLayouts{
-    GroupLayout{"0::/", "sys/fs/cgroup", "memory.max", "anon"},
-    GroupLayout{":memory:/", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"}};
+    GroupLayout{"0::/", "sys/fs/cgroup", "memory.max", "anon", "shmem"},
+    GroupLayout{"0::/", "sys/fs/cgroup", "memory.high", "anon", "shmem"},
+    GroupLayout{":memory:/", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss", "total_shmem"}};
 
 std::filesystem::path ownControlGroup(const std::filesystem::path& root, std::string_view mark) {
     std::ifstream stream(root / "proc/self/cgroup");
@@ -62,7 +64,8 @@ HostMemory hostMemory(const std::filesystem::path& root = "/") {
         for (auto group = ownControlGroup(root, layout.mark);; group = group.parent_path()) {
             const auto folder = root / layout.folder / group;
             if (const auto limit = kernelFigure(folder / layout.limit)) {
-                const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", layout.used).value_or(0);
+                const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", layout.used).value_or(0) -
+                                          kernelFigure(folder / "memory.stat", layout.shared).value_or(0);
                 memory = {std::min(memory.total, *limit), std::min(memory.available, left)};
             }
             if (group.empty()) {
@@ -108,6 +111,20 @@ std::filesystem::path resolvePath(const std::string& path, const std::filesystem
 
 std::filesystem::path userCacheFolder() {
     return resolvePath(environment("XDG_CACHE_HOME").value_or("~/.cache"));
+}
+
+std::optional<std::int64_t> coreQuota(const std::filesystem::path& root) {
+    std::optional<std::int64_t> cores;
+    for (auto group = ownControlGroup(root, "0::/");; group = group.parent_path()) {
+        std::int64_t quota = 0;
+        std::int64_t period = 0;
+        if (std::ifstream(root / "sys/fs/cgroup" / group / "cpu.max") >> quota >> period && period > 0) {
+            cores = std::min(cores.value_or(divideUp(quota, period)), divideUp(quota, period));
+        }
+        if (group.empty()) {
+            return cores;
+        }
+    }
 }
 
 std::int64_t availableHostBytes(const std::filesystem::path& root) {
@@ -182,7 +199,8 @@ bool cpuTakesBlockedProducts() {
 
 std::int64_t usableCores() {
     cpu_set_t cores;
-    return ::sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    const std::int64_t allowed = ::sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    return std::min(allowed, coreQuota().value_or(allowed));
 }
 
 std::int64_t threadId() {

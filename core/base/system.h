@@ -16,6 +16,8 @@ std::filesystem::path resolvePath(const std::string& path, const std::filesystem
 /// $XDG_CACHE_HOME, or ~/.cache.
 std::filesystem::path userCacheFolder();
 
+/// The cores' worth of time that the tightest control group allows, if any sets a limit.
+std::optional<std::int64_t> coreQuota(const std::filesystem::path& root = "/");
 /// Main memory that this process could still take, within its control group's limit. /proc and /sys are under `root`.
 std::int64_t availableHostBytes(const std::filesystem::path& root = "/");
 std::int64_t residentBytes();

@@ -84,8 +84,6 @@ void exportSplit(const Dataset& dataset, const Split& split, const fs::path& fil
     const auto others = otherColumns(dataset);
     std::vector<std::string> cells(exportColumns.begin(), exportColumns.end());
     const bool needsMark = separator == ',';
-    const std::string opening = (needsMark ? byteOrderMark : "") + tableLine(cells, separator);
-    requireOwnExport(file, std::string_view(opening).substr(0, opening.size() - 1));
     requireNoSource(dataset, file);
 
     const NearPaths near(resolvePath(file).parent_path().native());

@@ -42,7 +42,8 @@ DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
 } // namespace
 
 DeviceChoice chooseDeviceFor(const Experiment& experiment) {
-    static const int threadsByDefault = at::get_num_threads();
+    static const std::int64_t threadsByDefault =
+        std::min<std::int64_t>(at::get_num_threads(), coreQuota().value_or(at::get_num_threads()));
     std::string use = experiment.device.use.front();
     if (use == "auto") {
         use = cudaCardCount() > 0 && !lacksKernelsForFirstCard() ? "cuda:0" : "cpu";

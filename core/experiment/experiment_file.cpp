@@ -75,7 +75,32 @@ std::size_t lineEnd(const std::string& text, std::size_t offset) {
     return std::min(text.find('\n', offset), text.size());
 }
 
+/// The line of a key with so many parts that toml++, which limits only the depth of values, would overflow the stack.
+std::optional<std::size_t> lineOfEndlessKey(std::string_view text) {
+    constexpr int mostParts = 1000;
+    std::size_t line = 1;
+    int parts = 0;
+    char quote = 0;
+    for (const char letter : text) {
+        if (letter == '\n') {
+            ++line;
+            parts = 0;
+            quote = 0;
+        } else if (quote != 0 || letter == '"' || letter == '\'') {
+            quote = quote == 0 ? letter : (letter == quote ? '\0' : quote);
+        } else if (letter == ',') {
+            parts = 0;
+        } else if (letter == '.' && ++parts == mostParts) {
+            return line;
+        }
+    }
+    return std::nullopt;
+}
+
 toml::table parseToml(const std::string& text, const fs::path& file) {
+    if (const auto line = lineOfEndlessKey(text)) {
+        refuse("{}:{}: this key has far too many parts. A key is written as section.key.", file, *line);
+    }
     try {
         return toml::parse(text);
     } catch (const toml::parse_error& error) {
@@ -243,6 +268,9 @@ std::string experimentText(const Experiment& experiment, const fs::path& folder)
 }
 
 Json parseTypedValue(const std::string& text) {
+    if (lineOfEndlessKey(text)) {
+        return text;
+    }
     try {
         const toml::table parsed = toml::parse("value = " + text);
         return parsed.size() == 1 ? jsonOf(*parsed.get("value")) : Json(text);

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 #include <span>
 
 namespace headroom {
@@ -151,6 +152,11 @@ Card cardNamed(const std::string& name) {
             matching.push_back(card.name);
             found = card;
         }
+    }
+    static const std::regex withSize(R"(.{1,60}[ -](\d{1,3}) ?gi?b?)", std::regex::icase);
+    if (std::smatch match; matching.empty() && std::regex_match(name, match, withSize) && std::stoi(match[1]) > 0) {
+        return {name,
+                std::stoi(match[1]) * gibibyte * 95 / 100}; // As in the presets, CUDA sees less than the box says.
     }
     if (matching.size() != 1) {
         refuse(R"(The card "{}" is {}. Give a size such as 16GiB, or one of: {}.)", name,

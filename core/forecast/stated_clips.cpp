@@ -78,14 +78,15 @@ StatedClips parseStatedClips(const std::string& text, const ModelSpec& spec) {
     StatementReader reader(lower);
     StatedClips stated;
     do {
-        const auto count = reader.number();
-        reader.skip({"clips", "clip"});
-        const bool joined = reader.skip({"of", "x", "×", "*"});
-        const auto length = reader.number();
+        const auto first = reader.number();
+        const bool counts = reader.skip({"clips", "clip"});
+        const bool joined = reader.skip({"of", "x", "×", "*"}) || counts;
+        const auto count = joined ? first : 1.0;
+        const auto length = joined ? reader.number() : first;
         const auto unit = reader.unit(spec.sampleRate);
         reader.skip({"each"});
         const bool separated = reader.skip({",", ";", "+"});
-        if (!count || *count < 1 || *count != std::floor(*count) || !joined || !length || !unit ||
+        if (!count || *count < 1 || *count != std::floor(*count) || !length || !unit ||
             !(reader.skip({"and"}) || separated || reader.atEnd())) {
             refuse(R"(The lengths "{}" cannot be read. Write them as in "32 clips of 25 s" or "30 x 5 s, 2 x 1 min".)",
                    text);

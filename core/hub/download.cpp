@@ -18,7 +18,7 @@ void downloadWhole(const RemoteFile& download, const fs::path& partial, const Mo
         }
         fruitless = bytesHere() > most ? 0 : fruitless + 1;
         most = std::max(most, bytesHere());
-        if (fruitless == mostFruitlessTries) {
+        if (!backOff(reply, fruitless, monitor) && fruitless >= mostFruitlessTries) {
             throw Error(ErrorKind::Internal,
                         fmt::format("The download of {} broke off at {} of {} ({}). Try again: it goes on from there.",
                                     download.name, formatBytes(bytesHere()), formatBytes(download.bytes),

@@ -31,6 +31,12 @@ HttpReply httpHead(const HttpRequest& request, const Monitor& monitor);
 HttpReply httpDownload(const HttpRequest& request, const std::filesystem::path& file, Progress progress,
                        const Monitor& monitor);
 
+/// For messages: without the user and the password that it may hold.
+std::string withoutCredentials(std::string url);
+
+/// If the server is only busy, and has been tried few times, waits as long as it asks and says so.
+bool backOff(const HttpReply& reply, int tries, const Monitor& monitor);
+
 /// Where a link on the page at `base` leads.
 std::string resolveUrl(const std::string& base, const std::string& link);
 

@@ -35,6 +35,9 @@ std::optional<std::string> shortFileText(const fs::path& file) {
 }
 
 std::string hubToken() {
+    if (isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+        return {};
+    }
     if (const auto token = environment("HF_TOKEN")) {
         return *token;
     }
@@ -89,8 +92,15 @@ std::optional<std::string> HubModel::cachedCommit() const {
     return shortFileText(folder_ / "refs" / "main");
 }
 
+/// A mirror's bare 404 may not last, so it is kept apart from Python's records, and counts only when nobody can be
+/// asked.
+fs::path HubModel::mirrorsDenial(const std::string& commit, const std::string& file) const {
+    return folder_ / ".headroom_not_found" / commit / file;
+}
+
 std::optional<fs::path> HubModel::fetch(const std::string& file, bool required, const Monitor& monitor) const {
-    if (const auto commit = cachedCommit()) {
+    const auto commit = cachedCommit();
+    if (commit) {
         if (const fs::path cached = folder_ / "snapshots" / *commit / file; fs::exists(cached)) {
             return cached;
         }
@@ -98,57 +108,77 @@ std::optional<fs::path> HubModel::fetch(const std::string& file, bool required, 
             return std::nullopt;
         }
     }
-    if (offline_ && required) {
+    if (const auto remote = offline_ || whySilent_ ? std::nullopt : describe(file, monitor)) {
+        download(*remote, file, monitor);
+        const fs::path link = withFolder(folder_ / "snapshots" / remote->commit / file);
+        if (!replaceLink(link, "../../blobs/" + remote->etag)) {
+            renameDurably(folder_ / "blobs" / remote->etag, link);
+        }
+        writeAtomically(withFolder(folder_ / "refs" / "main"), remote->commit);
+        return link;
+    }
+    if (!required || (commit && fs::exists(mirrorsDenial(*commit, file)))) {
+        return std::nullopt;
+    }
+    if (offline_) {
         refuse("{}: {} is not in the cache at {}, and HF_HUB_OFFLINE forbids downloads. Unset it, or give the "
                "model's folder.",
                name_, file, folder_);
     }
-    const auto remote = offline_ ? std::nullopt : describe(file, monitor);
-    if (!remote) {
-        return std::nullopt;
+    if (whySilent_) {
+        throw Error(whySilent_->kind, whySilent_->message);
     }
-    download(*remote, file, monitor);
-    const fs::path link = withFolder(folder_ / "snapshots" / remote->commit / file);
-    replaceLink(link, "../../blobs/" + remote->etag);
-    writeAtomically(withFolder(folder_ / "refs" / "main"), remote->commit);
-    return link;
+    return std::nullopt;
 }
 
 std::optional<HubModel::Remote> HubModel::describe(const std::string& file, const Monitor& monitor) const {
     monitor.report({fmt::format("Looking up {}", name_)});
     const auto commit = cachedCommit();
     const auto ask = [&](const std::string& revision) {
-        return httpHead({fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, revision, file), token_,
-                         timeoutFrom("HF_HUB_ETAG_TIMEOUT", 10)},
-                        monitor);
+        const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, revision, file), token_,
+                                  timeoutFrom("HF_HUB_ETAG_TIMEOUT", 10)};
+        HttpReply reply = httpHead(request, monitor);
+        for (int tries = 1; backOff(reply, tries, monitor); ++tries) {
+            reply = httpHead(request, monitor);
+        }
+        return reply;
     };
     HttpReply reply = ask("main");
-    if (commit && reply.status == 200 && identifierIn(reply.header("x-repo-commit")) != *commit) {
+    if (const std::string newest = identifierIn(reply.header("x-repo-commit"));
+        commit && newest != *commit && (reply.status == 200 || !newest.empty())) {
         reply = ask(*commit); // The model has moved on since its other files were cached.
     }
-    if (reply.status == 404) {
-        if (commit) {
-            writeAtomically(withFolder(folder_ / ".no_exist" / *commit / file), "");
+    const std::string answeredFor = identifierIn(reply.header("x-repo-commit"));
+    const std::string code = reply.header("x-error-code");
+    if (reply.status == 404 && (code.empty() || code == "EntryNotFound")) {
+        if (!code.empty() && !answeredFor.empty()) {
+            writeAtomically(withFolder(folder_ / ".no_exist" / answeredFor / file), "");
+        } else if (commit) {
+            writeAtomically(withFolder(mirrorsDenial(*commit, file)), "");
         }
         return std::nullopt;
     }
-    if (reply.status == 401 || reply.status == 403) {
-        refuse("{}: there is no such folder here, and {} does not know the name or denies access (HTTP {}). Check the "
-               "spelling; for a private or gated model, set HF_TOKEN.",
-               name_, endpoint_, reply.status);
+    const std::string opening =
+        fmt::format("{}: there is no such folder here, and {}", name_, withoutCredentials(endpoint_));
+    if (reply.status == 401 || reply.status == 403 || reply.status == 404) {
+        whySilent_ = {ErrorKind::BadInput,
+                      fmt::format("{} does not know the name or denies access (HTTP {}). Check the spelling; for a "
+                                  "private or gated model, set HF_TOKEN.",
+                                  opening, reply.status)};
+        return std::nullopt;
     }
     const auto either = [&](const char* first, const char* second) {
         return reply.header(reply.headers.contains(first) ? first : second);
     };
-    Remote remote{commit.value_or(identifierIn(reply.header("x-repo-commit"))),
-                  identifierIn(either("x-linked-etag", "etag")),
+    Remote remote{commit.value_or(answeredFor), identifierIn(either("x-linked-etag", "etag")),
                   parseInteger(either("x-linked-size", "content-length")).value_or(0)};
     if (!reply.failure.empty() || remote.commit.empty() || remote.etag.empty()) {
-        throw Error(ErrorKind::Internal,
-                    fmt::format("{}: there is no such folder here, and {} gave no usable answer for {} ({}). Check the "
-                                "connection and HF_ENDPOINT, or give the model's folder.",
-                                name_, endpoint_, file,
-                                reply.status == 0 ? reply.failure : fmt::format("HTTP {}", reply.status)));
+        whySilent_ = {ErrorKind::Internal,
+                      fmt::format("{} gave no usable answer for {} ({}). Check the connection and HF_ENDPOINT, or give "
+                                  "the model's folder.",
+                                  opening, file,
+                                  reply.status == 0 ? reply.failure : fmt::format("HTTP {}", reply.status))};
+        return std::nullopt;
     }
     return remote;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.h"
 #include "base/monitor.h"
 
 #include <filesystem>
@@ -19,8 +20,8 @@ public:
     /// Reads the HF_* environment variables.
     explicit HubModel(std::string name);
 
-    /// The file's place in the cache, downloaded if need be. Nothing when the model has no such file. Offline,
-    /// a file that is not cached is refused if it is `required`.
+    /// The file's place in the cache, downloaded if need be. Nothing when the model has no such file.
+    /// Where the hub cannot be asked and the cache does not know, a file that is `required` is refused.
     [[nodiscard]] std::optional<std::filesystem::path> fetch(const std::string& file, bool required,
                                                              const Monitor& monitor) const;
 
@@ -28,7 +29,9 @@ private:
     struct Remote;
 
     [[nodiscard]] std::optional<std::string> cachedCommit() const;
+    /// Nothing if the file is absent, or if the hub did not say, which sets `whySilent_`.
     [[nodiscard]] std::optional<Remote> describe(const std::string& file, const Monitor& monitor) const;
+    [[nodiscard]] std::filesystem::path mirrorsDenial(const std::string& commit, const std::string& file) const;
     void download(const Remote& remote, const std::string& file, const Monitor& monitor) const;
 
     std::string name_;
@@ -36,6 +39,7 @@ private:
     std::string token_;
     std::filesystem::path folder_;
     bool offline_;
+    mutable std::optional<Failure> whySilent_;
 };
 
 } // namespace headroom

@@ -13,12 +13,8 @@
 namespace headroom {
 namespace {
 
-/// Gives a model's file by its name, if there is one. It is told whether the model is of no use without it.
+/// Gives a model's file by its name, if there is one. It is told whether not knowing would change the result.
 using Fetch = std::function<std::optional<fs::path>(const std::string& name, bool required)>;
-
-bool hasCheckpointEnding(const fs::path& file) {
-    return std::ranges::count(std::array{".safetensors", ".bin", ".pt", ".pth", ".ckpt"}, file.extension()) > 0;
-}
 
 Fetch fetchFrom(const fs::path& folder) {
     return [folder](const std::string& name, bool) {
@@ -27,22 +23,26 @@ Fetch fetchFrom(const fs::path& folder) {
 }
 
 ModelFiles readDescription(const fs::path& config, const Fetch& fetch) {
-    const auto read = [&](const char* name) {
-        const auto file = fetch(name, false);
+    const auto read = [&](const char* name, bool required = true) {
+        const auto file = fetch(name, required);
         return file ? readJsonObject(*file) : Json();
     };
-    ModelFiles files{config, readJsonObject(config), read(ModelFiles::preprocessorName)};
+    // Transformers 5 saves a processor's feature extractor inside the first file, and prefers it.
+    const auto readExtractor = [&](bool required) {
+        const Json processor = read("processor_config.json", required);
+        return processor.contains("feature_extractor") ? processor["feature_extractor"]
+                                                       : read(ModelFiles::preprocessorName, required);
+    };
+    ModelFiles files{config, readJsonObject(config), readExtractor(false)};
+    if (files.preprocessor.is_null()) { // Either will do, but to have neither must be certain.
+        files.preprocessor = readExtractor(true);
+    }
     const bool recognises = dumpJson(files.config.value("architectures", Json())).find("ForCTC") != std::string::npos;
     if (recognises || files.config.contains("headroom")) {
         files.vocabulary = read(ModelFiles::vocabularyName);
     }
     if (const Json added = files.vocabulary.is_null() ? Json() : read("added_tokens.json"); !added.is_null()) {
         files.vocabulary.update(added);
-    }
-    // Transformers 5 saves a processor's feature extractor inside this file.
-    if (files.preprocessor.is_null()) {
-        const Json processor = read("processor_config.json");
-        files.preprocessor = processor.is_null() ? Json() : processor.value("feature_extractor", Json());
     }
     return files;
 }
@@ -82,7 +82,7 @@ std::vector<fs::path> fetchShards(const fs::path& index, const Fetch& fetch) {
 std::vector<fs::path> fetchWeights(const ModelFiles& files, const Fetch& fetch) {
     for (const std::string name : {ModelFiles::weightsName, "pytorch_model.bin"}) {
         if (const auto whole = fetch(name, false)) {
-            const auto head = files.config.contains("headroom") ? fetch(ModelFiles::headName, false) : std::nullopt;
+            const auto head = files.config.contains("headroom") ? fetch(ModelFiles::headName, true) : std::nullopt;
             return head ? std::vector{*whole, *head} : std::vector{*whole};
         }
         if (const auto index = fetch(name + ".index.json", false)) {
@@ -102,18 +102,35 @@ ModelFiles locateOnHub(const std::string& name, ModelPart part, const Monitor& m
     }
     ModelFiles files = readDescription(*config, fetch);
     if (part == ModelPart::Everything && (files.weights = fetchWeights(files, fetch)).empty()) {
-        fetch(ModelFiles::weightsName, true); // Offline, this says why.
+        for (const char* weights : {ModelFiles::weightsName, "pytorch_model.bin"}) {
+            fetch(weights, true); // If the hub could not be asked, this says why.
+        }
         refuse("{}: has neither {} nor pytorch_model.bin. Choose a model with PyTorch weights.", name,
                ModelFiles::weightsName);
     }
     return files;
 }
 
+/// Of another framework, or half downloaded, as "model.safetensors.part" is.
+bool isUnusableWeights(const fs::path& file) {
+    constexpr std::array endings{".msgpack", ".h5", ".onnx", ".gguf", ".npz", ".incomplete", ".crdownload", ".part"};
+    return std::ranges::count(endings, file.extension()) > 0 || hasCheckpointEnding(file.stem());
+}
+
 ModelFiles locateInFolder(const fs::path& folder, ModelPart part) {
     std::vector<std::string> checkpoints;
+    std::vector<std::string> unusable;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         if (hasCheckpointEnding(entry.path())) {
             checkpoints.push_back(entry.path().filename());
+        } else if (isUnusableWeights(entry.path())) {
+            unusable.push_back(entry.path().filename());
+        }
+    }
+    std::error_code absent; // The hub's tools download into this folder.
+    for (const auto& entry : fs::directory_iterator(folder / ".cache/huggingface/download", absent)) {
+        if (entry.path().extension() == ".incomplete") {
+            unusable.push_back(entry.path().lexically_relative(folder));
         }
     }
     const std::string choice =
@@ -127,10 +144,19 @@ ModelFiles locateInFolder(const fs::path& folder, ModelPart part) {
         !checkpoints.empty()) {
         refuse("{}: has no {}, pytorch_model.bin or index of shards.{}", folder, ModelFiles::weightsName, choice);
     }
+    if (part == ModelPart::Everything && files.weights.empty() && !unusable.empty()) {
+        refuse("{}: has {}, but no whole PyTorch weights. Download {}, or to start from random weights name the {} "
+               "itself.",
+               folder, listed(unusable), ModelFiles::weightsName, ModelFiles::configName);
+    }
     return files;
 }
 
 } // namespace
+
+bool hasCheckpointEnding(const fs::path& file) {
+    return std::ranges::count(std::array{".safetensors", ".bin", ".pt", ".pth", ".ckpt"}, file.extension()) > 0;
+}
 
 bool looksLikeModel(const fs::path& path) {
     std::error_code ignored;

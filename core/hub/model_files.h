@@ -29,6 +29,7 @@ enum class ModelPart {
     Everything,
 };
 
+bool hasCheckpointEnding(const std::filesystem::path& file);
 /// By its name, or for a folder by those of its files.
 bool looksLikeModel(const std::filesystem::path& path);
 

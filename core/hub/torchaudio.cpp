@@ -128,7 +128,7 @@ fs::path fetchPipeline(const Pipeline& pipeline, const Monitor& monitor) {
     if (!reply.failure.empty()) {
         throw Error(ErrorKind::Internal,
                     fmt::format("{}: {} could not be downloaded ({}). Try again, or copy that file to {}.",
-                                pipeline.name, url, reply.failure, file));
+                                pipeline.name, withoutCredentials(url), reply.failure, file));
     }
     const std::string name = fmt::format("{} of {}", pipeline.file, pipeline.name);
     downloadWhole({{url, {}, 30}, name, parseInteger(reply.header("content-length")).value_or(0)}, partial, monitor);

@@ -13,6 +13,7 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -46,6 +47,41 @@ std::string ownAddressTowards(const RankPlace& place) {
     return byFamily.begin()->second; // IPv4 first, so that all ranks agree.
 }
 
+bool isLoopback(const addrinfo& address) {
+    return address.ai_family == AF_INET &&
+           ntohl(reinterpret_cast<const sockaddr_in*>(address.ai_addr)->sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
+}
+
+/// A socket at the address that the ranks were given, IPv4 first. c10d's own would listen on every interface.
+std::optional<int> listenAt(const RankPlace& place) {
+    std::string cause = "MASTER_ADDR names no machine";
+    for (const int family : {AF_INET, AF_INET6}) {
+        const addrinfo wanted{.ai_family = family, .ai_socktype = SOCK_STREAM};
+        addrinfo* found = nullptr;
+        if (::getaddrinfo(place.address.c_str(), c10::str(place.port).c_str(), &wanted, &found) != 0) {
+            continue;
+        }
+        const auto release = c10::make_scope_exit([found] { ::freeaddrinfo(found); });
+        for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
+            // Debian gives a machine's own name a loopback address, which the other machines cannot reach.
+            if (isLoopback(*next) && environment("GLOO_SOCKET_IFNAME").value_or("lo") != "lo") {
+                return std::nullopt;
+            }
+            const int socket = ::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+            const int on = 1;
+            ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+            if (::bind(socket, next->ai_addr, next->ai_addrlen) == 0 && ::listen(socket, SOMAXCONN) == 0) {
+                return socket;
+            }
+            const int code = errno;
+            ::close(socket);
+            cause = std::generic_category().message(code);
+            TORCH_CHECK(code != EADDRINUSE, cause, ".");
+        }
+    }
+    TORCH_CHECK(false, cause, ".");
+}
+
 } // namespace
 
 void RankStore::open() {
@@ -59,10 +95,12 @@ void RankStore::open() {
             static auto* const kept = new std::vector<c10::intrusive_ptr<c10d::Store>>;
             store = kept->emplace_back(c10::make_intrusive<c10d::FileStore>(place_.meetingFolder / "store", -1));
         } else {
+            const bool serves = place_.rank == 0 && !place_.launcherHoldsStore;
             store = c10::make_intrusive<c10d::TCPStore>(
                 place_.address, c10d::TCPStoreOptions{.port = static_cast<std::uint16_t>(place_.port),
-                                                      .isServer = place_.rank == 0 && !place_.launcherHoldsStore,
-                                                      .waitWorkers = false});
+                                                      .isServer = serves,
+                                                      .waitWorkers = false,
+                                                      .masterListenFd = serves ? listenAt(place_) : std::nullopt});
         }
         store_ = c10::make_intrusive<c10d::PrefixStore>("headroom/" + place_.attempt, store);
     } catch (const c10::Error& error) {

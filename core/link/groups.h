@@ -11,7 +11,7 @@ namespace headroom {
 
 using Group = c10::intrusive_ptr<c10d::Backend>;
 
-/// A file for ranks that Headroom has started, since a TCPStore listens on every interface.
+/// A file for ranks that Headroom has started, so that nothing listens for them.
 class RankStore final : public KeyStore {
 public:
     explicit RankStore(RankPlace place) : place_(std::move(place)) {}

@@ -8,15 +8,6 @@
 namespace headroom {
 namespace {
 
-std::string checksumOf(const fs::path& file) {
-    InputFile input(file, {});
-    Digest digest;
-    for (std::string piece; !(piece = input.read(mebibyte)).empty();) {
-        digest = digest.with(piece);
-    }
-    return digest.text();
-}
-
 std::string checksumOfState(Json state) {
     state.erase("checksum");
     return Digest().with(dumpJson(state)).text();

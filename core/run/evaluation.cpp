@@ -140,7 +140,6 @@ Renames parseLabelMap(const std::vector<std::string>& texts) {
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
                          const Monitor& monitor) {
     const char separator = table.extension() == ".tsv" ? '\t' : ',';
-    requireOwnExport(table, fmt::format("path{0}segment{0}group{0}", separator));
     InferenceJob job{planModelWithHead(settings.model.source, monitor)};
     Experiment reading = readingFor(job.model, settings, labelMap);
     Dataset dataset = listClips(reading.data, monitor);

@@ -115,9 +115,8 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     job.clips = checkedClips(audio, settings.data, spec, notices, monitor);
     useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
     const auto isOutput = [&](const fs::path& input) { return fs::equivalent(input, file); };
-    if (fs::exists(file) &&
-        (file.extension() != ".safetensors" || std::ranges::any_of(job.model.files.weights, isOutput))) {
-        refuse("{}: exists, and is not a file of features. Write them to a new .safetensors file.", file);
+    if (fs::exists(file) && std::ranges::any_of(job.model.files.weights, isOutput)) {
+        refuse("{}: holds the model's weights. Choose another name.", file);
     }
     placeJob(job, settings, monitor);
     job.device.warnOfFallbacks(notices);

@@ -12,6 +12,15 @@
 namespace headroom {
 namespace {
 
+std::string markdownEscaped(std::string_view text) {
+    std::string escaped;
+    for (const char letter : printable(text)) {
+        escaped.append(std::string_view(R"(\`*_[]<>&~$)").find(letter) != std::string_view::npos ? 1 : 0, '\\') +=
+            letter;
+    }
+    return escaped;
+}
+
 std::string describeInputs(const ModelPlan& model) {
     const ModelSpec& spec = model.spec;
     std::string text = fmt::format("Exported by Headroom {}. It has {}, and takes mono audio at {} Hz{}.\n",
@@ -25,7 +34,7 @@ std::string describeInputs(const ModelPlan& model) {
                             *spec.stored.maxClipSeconds);
     }
     if (model.head && model.head->task.pools()) {
-        text += fmt::format("Its outputs are: {}.\n", listed(model.head->labels, 40));
+        text += fmt::format("Its outputs are: {}.\n", markdownEscaped(listed(model.head->labels, 40)));
     }
     return text;
 }
@@ -38,8 +47,9 @@ std::string describeTraining(const Experiment& experiment, const RunSummary& sum
     }
     const fs::path base = experiment.model.source;
     std::string text =
-        fmt::format("\n## Training\n\nFrom {}, on {}, for {}. ", base.is_absolute() ? base.filename() : base,
-                    listed(sources), counted(static_cast<std::size_t>(summary.steps), "step"));
+        fmt::format("\n## Training\n\nFrom {}, on {}, for {}. ",
+                    markdownEscaped((base.is_absolute() ? base.filename() : base).string()),
+                    markdownEscaped(listed(sources)), counted(static_cast<std::size_t>(summary.steps), "step"));
     text += summary.validation && summary.bestStep == summary.steps
                 ? fmt::format("On {} validation clips: {}.\n", summary.validation->clips,
                               describeScores(*summary.validation))

@@ -30,6 +30,30 @@ std::optional<RunFolder> RunFolder::around(const fs::path& path) {
     return std::nullopt;
 }
 
+std::optional<RunFolder> RunFolder::ownerOf(const fs::path& file) {
+    std::error_code ignored;
+    const fs::path absolute = fs::absolute(file, ignored);
+    const fs::path real = fs::weakly_canonical(absolute.parent_path(), ignored) / absolute.filename();
+    for (fs::path folder = real.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+        const RunFolder run(folder);
+        const fs::path folds = folder / crossValidationName;
+        const std::array own{run.recordFile(),
+                             run.experimentFile(),
+                             run.eventsFile(),
+                             run.traceFile(),
+                             run.tensorBoard(),
+                             run.checkpoints(),
+                             run.scoresFile("validation"),
+                             run.scoresFile("test"),
+                             folds};
+        const auto holds = [&](const fs::path& path) { return std::ranges::mismatch(path, real).in1 == path.end(); };
+        if ((run.exists() || fs::exists(folds, ignored)) && std::ranges::any_of(own, holds)) {
+            return run;
+        }
+    }
+    return std::nullopt;
+}
+
 bool RunFolder::exists() const {
     std::error_code ignored;
     return fs::exists(recordFile(), ignored);

@@ -26,6 +26,8 @@ public:
     static RunFolder open(const fs::path& root);
     /// The run that a path names, as its folder or as something under its checkpoints.
     static std::optional<RunFolder> around(const fs::path& path);
+    /// The run or cross-validation that has, or will have, a file of its own at that path.
+    static std::optional<RunFolder> ownerOf(const fs::path& file);
     [[nodiscard]] bool exists() const;
 
     [[nodiscard]] const fs::path& root() const { return root_; }

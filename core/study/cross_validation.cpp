@@ -1,6 +1,7 @@
 #include "study/cross_validation.h"
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "data/folds.h"
@@ -219,7 +220,8 @@ private:
                     ErrorKind::Interrupted,
                     keepsFinished_
                         ? "Stopped on request. The earlier result stands. To go on, give the same command again."
-                        : fmt::format("Stopped on request. To go on: headroom-cli resume {}", folder_));
+                        : fmt::format("Stopped on request. To go on: headroom-cli resume {}",
+                                      shellQuoted(folder_.string())));
             }
             // One of several candidates may diverge, which only rules it out.
             if (summary.error && (design_.varied.empty() || summary.error->kind != ErrorKind::Internal)) {

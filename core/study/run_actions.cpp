@@ -1,6 +1,7 @@
 #include "study/run_actions.h"
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "base/trash.h"
 #include "experiment/experiment_file.h"
@@ -14,11 +15,17 @@
 namespace headroom {
 namespace {
 
+/// Other programs write a run.json too. Ours may be damaged, so its neighbours tell.
+bool isOwnRun(const fs::path& folder) {
+    const RunFolder run(folder);
+    return run.exists() && fs::exists(run.experimentFile()) && fs::exists(run.eventsFile());
+}
+
 /// Such as a sweep's folder.
 bool holdsOnlyRuns(const fs::path& folder) {
     return fs::is_directory(folder) && !fs::is_empty(folder) &&
            std::ranges::all_of(fs::directory_iterator(folder),
-                               [](const fs::directory_entry& inner) { return RunFolder(inner).exists(); });
+                               [](const fs::directory_entry& inner) { return isOwnRun(inner); });
 }
 
 /// Or the queue would train it anew.
@@ -36,7 +43,8 @@ void leaveQueues(const fs::path& folder) {
 
 void requireAtRest(const fs::path& folder) {
     if (std::ranges::any_of(listRuns(folder), &RunEntry::isAlive)) {
-        refuse("{0}: is being written. Stop it first, as with `headroom-cli stop {0}`.", folder);
+        refuse("{}: is being written. Stop it first, as with `headroom-cli stop {}`.", folder,
+               shellQuoted(folder.string()));
     }
 }
 
@@ -61,8 +69,11 @@ void setRunNotes(const fs::path& folder, const std::string& notes) {
 }
 
 void requireTrashable(const fs::path& folder) {
-    if (!holdsOnlyRuns(folder)) {
+    if (!holdsOnlyRuns(folder) && !isOwnRun(folder) && !isCrossValidation(folder)) {
         requireRunOrCrossValidation(folder);
+        refuse("{}: has a run.json, but not the experiment.toml and events.jsonl of a run. Delete it yourself if it is "
+               "to go.",
+               folder);
     }
 }
 

@@ -137,15 +137,11 @@ std::string pageOf(const std::vector<RunEntry>& runs, const Monitor& monitor) {
 } // namespace
 
 void requireReportFile(const fs::path& file) {
-    const std::map<std::string, std::string_view> openings{
-        {".html", pageOpening}, {".tex", latexOpening}, {".csv", "name,kind,state,"}, {".tsv", "name\tkind\tstate\t"}};
-    const auto found = openings.find(extensionOf(file.native()));
-    if (found == openings.end()) {
+    if (std::ranges::count(std::array{".html", ".tex", ".csv", ".tsv"}, extensionOf(file.native())) == 0) {
         refuse(
             "{}: its ending does not say what to write. Use .html for the report, or .csv, .tsv or .tex for the table.",
             file);
     }
-    requireOwnExport(file, found->second);
 }
 
 void writeRunReport(const std::vector<RunEntry>& runs, const fs::path& file, const Monitor& monitor) {

@@ -29,7 +29,6 @@ std::string jobNameOf(const fs::path& script) {
 void writeSbatch(const fs::path& script, const std::vector<Variant>& variants, const SlurmRequest& request) {
     const fs::path file = resolvePath(script);
     const fs::path beside = file.string() + ".d";
-    requireOwnExport(file, sbatchOpening);
     if (!fs::exists(file) && fs::exists(beside)) {
         refuse("{}: is in the way of the script's experiments. Choose another name for the script.", beside);
     }

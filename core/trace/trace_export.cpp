@@ -57,8 +57,7 @@ Json ownersToJson(const Timeline& timeline, const Breakdown& breakdown) {
 
 void exportCsv(const fs::path& file, const Timeline& timeline, Timeline::Range range, const Monitor& monitor) {
     ExportFile output(file, range, monitor);
-    std::string row = std::string(csvOpening) +
-                      "block,failed,loss,clips,audio_seconds,peak_bytes,allocated_bytes,"
+    std::string row = "seconds,step,phase,block,failed,loss,clips,audio_seconds,peak_bytes,allocated_bytes,"
                       "reserved_bytes,allocations,budget_bytes,forecast_bytes,free_bytes,other_programs_bytes,"
                       "resident_bytes,host_free_bytes,disk_free_bytes";
     for (const TensorKind kind : allTensorKinds) {
@@ -91,7 +90,7 @@ void exportPerfetto(const fs::path& file, const Timeline& timeline, Timeline::Ra
     ExportFile output(file, range, monitor);
     const Json process{
         {"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"args", {{"name", timeline.header().device}}}};
-    output.write(fmt::format("{}\n{}", perfettoOpening, dumpJson(process)), range.first);
+    output.write("{\"traceEvents\":[\n" + dumpJson(process), range.first);
     const auto microseconds = [](double seconds) { return std::llround(1e6 * seconds); };
     const auto& points = timeline.points();
     timeline.forEachMoment(range, [&](std::size_t point, const Moment& moment, const TraceChunk& chunk) {

@@ -7,10 +7,6 @@
 
 namespace headroom {
 
-// How each kind of export begins.
-constexpr std::string_view csvOpening = "seconds,step,phase,";
-constexpr std::string_view perfettoOpening = R"({"traceEvents":[)";
-
 /// One row for each moment.
 void exportCsv(const fs::path& file, const Timeline& timeline, Timeline::Range range, const Monitor& monitor = {});
 /// In Chrome's trace event format, which Perfetto opens: phases, the blocks within them, and memory by kind.

@@ -1,3 +1,4 @@
+#include "base/cell_text.h"
 #include "base/encoding.h"
 #include "base/random.h"
 #include "base/system.h"
@@ -79,6 +80,8 @@ private Q_SLOTS:
         QCOMPARE(resolvePath("link/../x", scratch / ""), fs::canonical(scratch / "real") / "x");
         QCOMPARE(resolvePath("./real//inner/../x/", scratch / ""), scratch / "real/x");
     }
+
+    void aCarriageReturnStartsNoRowOfItsOwn() { QCOMPARE(spellCell("a\r=1+1"), "\"'a\r=1+1\""); }
 };
 
 HEADROOM_TEST(BaseTest)

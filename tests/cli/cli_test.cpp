@@ -94,8 +94,10 @@ private Q_SLOTS:
         QVERIFY(Json::parse(bytesOf(scratch_ / "m.json"))["traceEvents"].size() > 50);
         VERIFY_CONTAINS(cli({"memory", lean, "--step", "3"}).json["error"]["message"], "has no step 3. Its last is 2");
         QCOMPARE(cli({"memory", lean, "--csv", scratch_ / "m.csv"}).status, 0);
-        VERIFY_CONTAINS(cli({"memory", lean, "--csv", scratch_ / "clips.csv"}).json["error"]["message"],
-                        "is not an earlier export");
+        VERIFY_CONTAINS(cli({"memory", lean, "--csv", scratch_ / "clips.csv"}).json["error"]["message"], "add --force");
+        scratch_.write("m.csv", bytesOf(scratch_ / "m.csv") + "my note\n");
+        QCOMPARE(cli({"memory", lean, "--csv", scratch_ / "m.csv"}).status, 2);
+        QCOMPARE(cli({"memory", lean, "--csv", scratch_ / "m.csv", "--force"}).status, 0);
 
         const auto [status, failed] = cli({"profile", experiment_, "--out", plain, "--set", "memory.strategy=plain",
                                            "--set", "memory.budget=1.5MiB"});
@@ -169,6 +171,53 @@ private Q_SLOTS:
         QCOMPARE(status, 0);
         QVERIFY2(json["test"]["accuracy"] > 0.6, json.dump().c_str()); // Chance is 1 in 6.
         VERIFY_CONTAINS(bytesOf(scratch_ / "demo/runs/demo-1/events.jsonl"), "synthetic");
+    }
+
+    void everyOutputSparesAnEditedFileAndWeights() {
+        const std::string run = scratch_ / "a run";
+        QCOMPARE(cli({"train", experiment_, "--out", run, "--set", "train.max_steps=1"}).status, 0);
+        const std::map<std::string, std::vector<std::string>> commands{
+            {"o.tsv", {"split", experiment_}},
+            {"o.sbatch", {"sbatch", experiment_}},
+            {"o.html", {"report", run}},
+            {"o.jsonl", {"profile", experiment_}},
+            {"o.csv", {"evaluate", run, experiment_}},
+            {"o.features", {"features", run, scratch_ / "audio/1.wav"}}};
+        for (const auto& [name, command] : commands) {
+            const auto statusOf = [&words = command, this](const fs::path& out, const char* flag = nullptr) {
+                std::vector<std::string> all = words;
+                all.insert(all.end(), {"--out", out});
+                if (flag != nullptr) {
+                    all.emplace_back(flag);
+                }
+                return cli(all).status;
+            };
+            QCOMPARE(statusOf(scratch_ / name), 0);
+            QCOMPARE(statusOf(scratch_ / name), 0);
+            const std::string edited = bytesOf(scratch_ / name) + "\n";
+            QCOMPARE(statusOf(scratch_.write(name, edited)), 2);
+            QCOMPARE(bytesOf(scratch_ / name), edited);
+            QCOMPARE(statusOf(scratch_ / name, "--force"), 0);
+            QCOMPARE(statusOf(run + "/scores/validation.tsv", "--force"), 2);
+            QCOMPARE(statusOf(scratch_.write("w.safetensors", "weights"), "--force"), 2);
+        }
+    }
+
+    void trashSparesAnotherProgramsRun() {
+        scratch_.write("foreign/one/run.json", R"({"format_version": 1})");
+        for (const char* folder : {"foreign", "foreign/one"}) {
+            QCOMPARE(cli({"trash", scratch_ / folder}).status, 2);
+        }
+        QVERIFY(fs::exists(scratch_ / "foreign/one/run.json"));
+    }
+
+    void refusesAKeyOfEndlessParts() {
+        std::string key = "a";
+        while (key.size() < 400'000) {
+            key += ".a";
+        }
+        VERIFY_CONTAINS(cli({"plan", scratch_.write("deep.toml", "\n" + key + " = 1")}).json["error"]["message"],
+                        "deep.toml:2: this key has far too many parts");
     }
 };
 

@@ -160,8 +160,6 @@ private Q_SLOTS:
             VERIFY_CONTAINS(refusalOf([&] { exportSplit(again.dataset, again.split, scratch / ("one" + ending)); }),
                             "the data is read from this file");
         }
-        VERIFY_CONTAINS(refusalOf([&] { exportSplit(survey.dataset, survey.split, scratch / "audio/1.wav"); }),
-                        "1.wav");
     }
 
     void anExportKeepsSegments() {

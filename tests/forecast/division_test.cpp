@@ -144,10 +144,36 @@ private Q_SLOTS:
         root.write("sys/fs/cgroup/job/memory.max", "9000\n");
         root.write("sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 5000\n");
         QCOMPARE(availableHostBytes(root / ""), 8000);
+        root.write("sys/fs/cgroup/job/step/memory.high", "6000\n");
+        root.write("sys/fs/cgroup/job/step/memory.stat", "anon 1000\nshmem 300\n");
+        QCOMPARE(availableHostBytes(root / ""), 4700);
         root.write("proc/self/cgroup", "5:cpu:/x\n4:memory:/slurm/job\n");
         root.write("sys/fs/cgroup/memory/slurm/job/memory.limit_in_bytes", "7000\n");
         root.write("sys/fs/cgroup/memory/slurm/job/memory.stat", "rss 10\ntotal_rss 500\n");
         QCOMPARE(availableHostBytes(root / ""), 6500);
+    }
+
+    void coresAreThoseOfTheTightestQuota() {
+        const Scratch root;
+        root.write("proc/self/cgroup", "0::/job/step\n");
+        root.write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+        QVERIFY(!coreQuota(root / ""));
+        root.write("sys/fs/cgroup/job/cpu.max", "250000 100000\n");
+        QCOMPARE(coreQuota(root / ""), 3);
+    }
+
+    void aShellFromSrunIsOneProcess() {
+        std::map<std::string, std::string> slurm{{"SLURM_PROCID", "0"},
+                                                 {"SLURM_NTASKS", "4"},
+                                                 {"SLURM_STEP_NODELIST", "gpu"},
+                                                 {"SLURM_PTY_PORT", "4000"},
+                                                 {"SLURM_TASK_PID", "1"}};
+        const auto variables = [&](const char* name) {
+            return slurm.contains(name) ? std::optional(slurm[name]) : std::nullopt;
+        };
+        QVERIFY(!placeFromLauncher(variables));
+        slurm["SLURM_TASK_PID"] = std::to_string(QCoreApplication::applicationPid()); // Another srun, from that shell.
+        QCOMPARE(placeFromLauncher(variables).value().ranks, 4);
     }
 };
 

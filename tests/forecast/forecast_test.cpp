@@ -177,6 +177,7 @@ private Q_SLOTS:
 
     void cardsAreFoundByPartOfTheirName() {
         QCOMPARE(cardNamed("rtx-4090").name, "RTX 4090 24 GB");
+        QCOMPARE(cardNamed("RTX 3070 8 GB").totalBytes, 8 * gibibyte * 95 / 100);
         QCOMPARE(cardNamed("16GB").totalBytes, 16'000'000'000);
         VERIFY_CONTAINS(refusalOf([] { cardNamed("A100"); }),
                         "ambiguous. Give a size such as 16GiB, or one of: A100 40 GB");
@@ -191,6 +192,7 @@ private Q_SLOTS:
             QCOMPARE(data.split.train.size(), 32U);
             QCOMPARE(data.clips.back().audio.frames, 400000);
         }
+        QCOMPARE(parseStatedClips("20 s", spec).clips.at(0).audio.frames, 320000);
         for (const char* text : {"", "32", "32 x 25", "0 x 5 s", "1.5 x 5 s", "3 x -5 s", "3 x 1.2.3 s", "3 x 5 s 4",
                                  "3 x 2,5 s", "3 x 5 months"}) {
             VERIFY_CONTAINS(refusalOf([&] { parseStatedClips(text, spec); }), "cannot be read");

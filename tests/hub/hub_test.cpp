@@ -2,6 +2,7 @@
 #include "hub/model_files.h"
 
 #include "support/fixtures.h"
+#include "support/no_symlinks.h"
 #include "support/test_main.h"
 #include "support/torch_files.h"
 
@@ -32,7 +33,7 @@ private Q_SLOTS:
         hub_ = std::make_unique<MockHub>();
         hub_->files = {{"config.json", "{}"}, {"model.safetensors", QByteArray::fromStdString(weights_)}};
         for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE",
-                                 "HF_TOKEN", "HF_TOKEN_PATH"}) {
+                                 "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}) {
             qunsetenv(name);
         }
         qputenv("no_proxy", "127.0.0.1");
@@ -108,6 +109,73 @@ private Q_SLOTS:
         VERIFY_CONTAINS(describeUnusedHead(spec, {}), "output layer is left out");
         QVERIFY(describeUnusedHead(spec, {TaskKind::Ctc}).empty() && describeUnusedHead(baseModelSpec(), {}).empty());
         VERIFY_CONTAINS(refusalOf([] { fetch({}, "WAV2VEC2_BAES"); }), "Did you mean WAV2VEC2_BASE");
+    }
+
+    void sharesOnlyAnAbsenceThatTheHubVouchesFor() {
+        const fs::path shared = *home_ / "hub/models--me--model/.no_exist";
+        const QString vouched = std::exchange(hub_->whenAbsent, "X-Error-Code: RepoNotFound\r\n");
+        VERIFY_CONTAINS(refusalOf([] { fetch(); }), "does not know the name");
+        hub_->whenAbsent.clear(); // As mirrors answer.
+        fetch();
+        QVERIFY(!fs::exists(shared));
+        qputenv("HF_HUB_OFFLINE", "1");
+        QCOMPARE(fetch().weights.size(), 1U);
+        qunsetenv("HF_HUB_OFFLINE");
+        hub_->whenAbsent = vouched;
+        fetch();
+        QVERIFY(fs::exists(shared / "abc123/preprocessor_config.json"));
+    }
+
+    void aPreprocessorThatIsNotCachedIsNotAbsent() {
+        hub_->files["preprocessor_config.json"] = R"({"do_normalize": true})";
+        fs::remove(fetch().weights.at(0).parent_path() / "preprocessor_config.json");
+        qputenv("HF_HUB_OFFLINE", "1");
+        VERIFY_CONTAINS(refusalOf([] { fetch(); }), "preprocessor_config.json is not in the cache");
+    }
+
+    void theProcessorsExtractorWins() {
+        hub_->files["preprocessor_config.json"] = R"({"do_normalize": false})";
+        hub_->files["processor_config.json"] = R"({"feature_extractor": {"do_normalize": true}})";
+        QVERIFY(fetch().preprocessor.at("do_normalize") == true);
+    }
+
+    void theCacheServesWhileTheHubIsDown() {
+        hub_->files = {{"config.json", "{}"},
+                       {"preprocessor_config.json", "{}"},
+                       {"pytorch_model.bin", QByteArray::fromStdString(legacyTorchFile())}};
+        hub_->busyFor = 3;
+        const ModelFiles files = fetch();
+        fs::remove_all(*home_ / "hub/models--me--model/.no_exist"); // Python leaves none for what it never asked.
+        hub_->busyFor = 1000;
+        QCOMPARE(fetch().weights, files.weights);
+        VERIFY_CONTAINS(refusalOf([] { fetch({}, "me/other"); }, ErrorKind::Internal), "HTTP 429");
+    }
+
+    void keepsSecrets() {
+        qputenv("HF_TOKEN", "secret");
+        qputenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
+        fetch();
+        QVERIFY(!hub_->requests.join("").contains("secret"));
+        qputenv("HF_ENDPOINT", qgetenv("HF_ENDPOINT").replace("//", "//me:secret@"));
+        hub_->busyFor = 1000;
+        VERIFY_CONTAINS(refusalOf([] { fetch({}, "me/other"); }, ErrorKind::Internal), "and http://127.0.0.1:");
+    }
+
+    void downloadsToADiskWithoutLinks() {
+        std::once_flag once;
+        const ModelFiles files = fetch({[&](const Progress&) { std::call_once(once, forbidSymlinksOnThisThread); }});
+        QVERIFY(!fs::is_symlink(files.weights.at(0)));
+        QCOMPARE(bytesOf(files.weights.at(0)), weights_);
+    }
+
+    void aFolderOfUnusableWeightsIsNoRandomModel() {
+        for (const std::string name : {"flax_model.msgpack", "tf_model.h5", "model.safetensors.tmp",
+                                       ".cache/huggingface/download/abc.incomplete"}) {
+            const Scratch folder;
+            folder.write("config.json", "{}");
+            folder.write(name, "bytes");
+            VERIFY_CONTAINS(refusalOf([&] { fetch({}, folder / ""); }), name + ", but no whole PyTorch weights");
+        }
     }
 };
 

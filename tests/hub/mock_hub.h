@@ -16,6 +16,8 @@ public:
     qsizetype mostBytesPerReply = -1; ///< The connection breaks after this many.
     bool corrupts = false;
     bool honoursRanges = true;
+    QString whenAbsent = "X-Error-Code: EntryNotFound\r\nX-Repo-Commit: abc123\r\n";
+    int busyFor = 0; ///< So many requests.
     QStringList requests;
 
     MockHub() {
@@ -33,14 +35,18 @@ public:
     }
 
 private:
-    [[nodiscard]] QByteArray answer(const QString& request) const {
+    [[nodiscard]] QByteArray answer(const QString& request) {
         const QString path = request.section(' ', 1, 1);
         const QString name = path.section('/', -1, -1, QString::SectionSkipEmpty);
         const auto head = [](const QString& lines) {
             return ("HTTP/1.1 " + lines + "\r\nConnection: close\r\n\r\n").toUtf8();
         };
+        if (busyFor > 0) {
+            --busyFor;
+            return head("429 Too Many Requests\r\nRetry-After: 0\r\nContent-Length: 0");
+        }
         if (!files.contains(name)) {
-            return head("404 Not Found\r\nContent-Length: 0");
+            return head("404 Not Found\r\n" + whenAbsent + "Content-Length: 0");
         }
         QByteArray body = files.at(name);
         if (!path.startsWith("/store/")) {

@@ -1,11 +1,14 @@
 #include "data/dataset.h"
 #include "run/engine.h"
 #include "run/inference.h"
+#include "support/no_symlinks.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 
 #include <csignal>
 #include <sys/resource.h>
+
+#include <future>
 
 using namespace headroom;
 using namespace headroom::test;
@@ -201,6 +204,21 @@ private Q_SLOTS:
             peaks.push_back(peakOf(std::ranges::max(run.history.memory, {}, peakOf)));
         }
         QCOMPARE(peaks[1], peaks[0]);
+    }
+
+    void trainsOnADiskWithoutLinks() {
+        const Scratch scratch;
+        Experiment experiment = toneExperiment(scratch);
+        experiment.train.epochs = 3;
+        experiment.checkpoint.steps = 1;
+        const RunSummary summary = std::async(std::launch::async, [&] {
+                                       forbidSymlinksOnThisThread();
+                                       return Watched().train(experiment, scratch / "run");
+                                   }).get();
+        QCOMPARE(summary.status, RunStatus::Finished);
+        const RunFolder run(scratch / "run");
+        QVERIFY(!fs::is_symlink(run.checkpoints() / "last"));
+        QCOMPARE(run.bestCheckpoint(), run.checkpointOf(summary.bestStep));
     }
 };
 

@@ -121,8 +121,6 @@ private Q_SLOTS:
         QVERIFY(table.rows() == 2 && (table.cell(0, notes) == markup || table.cell(1, notes) == markup));
         VERIFY_CONTAINS(bytesOf(scratch_ / "r.tex"), R"(deep/\textless{}i\textgreater{}one & )");
         VERIFY_CONTAINS(bytesOf(scratch_ / "r.tex"), R"(\% & )");
-        VERIFY_CONTAINS(refusalOf([&] { writeRunReport(runs, scratch_ / "clips.csv"); }), "clips.csv");
-        VERIFY_CONTAINS(bytesOf(scratch_ / "clips.csv"), "path,pitch");
     }
 
     void valuesAreReadAsPeopleTypeThem() {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "data/conditions.h"
 #include "data/export.h"
+#include "run/output.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 
@@ -87,7 +88,9 @@ void SplitsTab::chooseFile() {
 
 void SplitsTab::exportTo(const QString& file) {
     task_.start(tr("Writing the table…"), [this, view = view_, file](const Monitor& monitor) {
+        const Output output(pathOf(file), "split", Output::confirmed);
         exportSplit(view->dataset, view->split, pathOf(file), monitor);
+        output.remember();
         return [this, file, rows = view->dataset.clips.size()] {
             status_->setText(tr("Wrote %1 to %2.").arg(qt(counted(rows, "row")), file));
         };

@@ -4,6 +4,7 @@
 #include "hub/known_models.h"
 #include "plan/job.h"
 #include "run/inference.h"
+#include "run/output.h"
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/model/layer_picker.h"
@@ -131,7 +132,9 @@ void ModelPage::exportFeatures(const QString& file) {
     }
     exported_.clear();
     export_.start(tr("Starting…"), [this, file, settings = workbench_.experiment()](const Monitor& monitor) {
+        const Output output(pathOf(file), "features", Output::confirmed);
         const FeatureFile written = extractFeatures(settings, {}, pathOf(file), monitor);
+        output.remember();
         QString text =
             tr("Wrote %1 clips to %2, whose metadata names them in order.").arg(written.clips.size()).arg(file);
         for (const Notice& notice : written.notices) {

@@ -1,5 +1,6 @@
 #include "ui/timeline/timeline_view.h"
 
+#include "run/output.h"
 #include "trace/trace_export.h"
 #include "trace/trace_file.h"
 #include "ui/charts/chart_export.h"
@@ -146,7 +147,9 @@ void TimelineView::exportTo(Export what, const fs::path& file) {
         }
         chart.redrawNow();
         exporting_.runHere([&] {
+            const Output output(file, "chart", Output::confirmed);
             saveChart(chart, file);
+            output.remember();
             done();
         });
         return;
@@ -158,11 +161,14 @@ void TimelineView::exportTo(Export what, const fs::path& file) {
     // A run goes on adding to its timeline, so the work has a copy.
     exporting_.start(tr("Exporting…"), [what, file, range, done,
                                         copy = std::make_shared<const Timeline>(timeline)](const Monitor& monitor) {
+        const char* kind = what == Export::Step ? "perfetto" : "figures";
+        const Output output(file, what == Export::Session ? "trace" : kind, Output::confirmed);
         if (what == Export::Session) {
             writeTrace(file, *copy);
         } else {
             (what == Export::Step ? exportPerfetto : exportCsv)(file, *copy, range, monitor);
         }
+        output.remember();
         return std::function<void()>(done);
     });
 }

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "run/output.h"
 #include "study/sbatch.h"
 #include "ui/common/tab_order.h"
 #include "ui/common/widgets.h"
@@ -12,6 +13,7 @@
 #include <QFormLayout>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QSpinBox>
@@ -77,8 +79,17 @@ void SbatchDialog::write() {
             variantsOf(workbench_.experiment(), parseVariations(splitList(varied_->toPlainText().toStdString(), '\n')),
                        workbench_.baseFolder());
         const fs::path script = resolvePath(file_->text().toStdString(), workbench_.baseFolder());
+        if (needsForce(script, "sbatch") &&
+            QMessageBox::question(
+                this, windowTitle(),
+                tr("%1 exists, and is not as Headroom wrote it. Replace it?").arg(qt(script.string())),
+                QMessageBox::Yes | QMessageBox::No, QMessageBox::No) != QMessageBox::Yes) {
+            return;
+        }
+        const Output output(script, "sbatch", Output::confirmed);
         writeSbatch(script, variants,
                     {nodes_->value(), cards_->value(), cores_->value(), hours_->value(), workbench_.runsFolder()});
+        output.remember();
         outcome_->setText(qt(describeSbatch(script, variants.size())));
         setTextInk(outcome_, Ink::Green);
     } catch (...) {

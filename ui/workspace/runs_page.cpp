@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "run/folder_claim.h"
+#include "run/output.h"
 #include "study/run_actions.h"
 #include "study/run_report.h"
 #include "study/run_tables.h"
@@ -171,7 +172,9 @@ void RunsPage::askForReport() {
 
 void RunsPage::writeReport(const QString& file) {
     act([runs = chosen_.empty() ? list_->shown() : chosen_, file](const Monitor& monitor) {
+        const Output output(pathOf(file), "report", Output::confirmed);
         writeRunReport(runs, pathOf(file), monitor);
+        output.remember();
         return tr("Wrote %1, on %2.").arg(file, qt(counted(runs.size(), "run")));
     });
 }

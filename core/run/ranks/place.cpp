@@ -3,6 +3,8 @@
 #include "base/format.h"
 #include "base/text.h"
 
+#include <unistd.h>
+
 namespace headroom {
 namespace {
 
@@ -36,11 +38,18 @@ std::string firstHostOf(std::string_view list) {
     return host;
 }
 
+/// The shell of `srun --pty` is task 0, but nobody types the command in the others. The tasks of an srun that is
+/// started from that shell inherit its port.
+bool isInSlurmTerminal(const Variables& variables) {
+    return variables("SLURM_PTY_PORT") && variables("SLURM_PROCID") == "0" &&
+           variables("SLURM_TASK_PID") != std::to_string(::getpid());
+}
+
 /// A batch script has these variables too, and so has the shell of salloc, but neither is a task of a numbered step.
 bool isSlurmTask(const Variables& variables) {
     constexpr std::int64_t firstSpecialStep = 0xFFFFFFF0;
     const auto step = parseInteger(variables("SLURM_STEP_ID").value_or(""));
-    return variables("SLURM_PROCID") && variables("SLURM_NTASKS") &&
+    return variables("SLURM_PROCID") && variables("SLURM_NTASKS") && !isInSlurmTerminal(variables) &&
            (!variables("SLURM_JOB_ID") || (step && *step >= 0 && *step < firstSpecialStep));
 }
 
