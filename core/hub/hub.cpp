@@ -9,10 +9,17 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fstream>
 #include <thread>
 
 namespace headroom {
 namespace {
+
+#ifdef HEADROOM_DOWNLOADS
+constexpr bool canDownload = true;
+#else
+constexpr bool canDownload = false;
+#endif
 
 fs::path hubHome() {
     const auto home = environment("HF_HOME");
@@ -56,6 +63,13 @@ std::string identifierIn(std::string header) {
 fs::path withFolder(const fs::path& file) {
     fs::create_directories(file.parent_path());
     return file;
+}
+
+/// A cache that several people share may be read-only. The hub is then asked again next time.
+void noteAbsence(const fs::path& marker) {
+    std::error_code ignored;
+    fs::create_directories(marker.parent_path(), ignored);
+    const std::ofstream created(marker);
 }
 
 } // namespace
@@ -108,12 +122,9 @@ std::optional<fs::path> HubModel::fetch(const std::string& file, bool required, 
             return std::nullopt;
         }
     }
-    if (const auto remote = offline_ || whySilent_ ? std::nullopt : describe(file, monitor)) {
-        download(*remote, file, monitor);
-        const fs::path link = withFolder(folder_ / "snapshots" / remote->commit / file);
-        if (!replaceLink(link, "../../blobs/" + remote->etag)) {
-            renameDurably(folder_ / "blobs" / remote->etag, link);
-        }
+    const bool asks = !offline_ && !whySilent_ && (required || canDownload);
+    if (const auto remote = asks ? describe(file, monitor) : std::nullopt) {
+        fs::path link = download(*remote, file, monitor);
         writeAtomically(withFolder(folder_ / "refs" / "main"), remote->commit);
         return link;
     }
@@ -152,9 +163,9 @@ std::optional<HubModel::Remote> HubModel::describe(const std::string& file, cons
     const std::string code = reply.header("x-error-code");
     if (reply.status == 404 && (code.empty() || code == "EntryNotFound")) {
         if (!code.empty() && !answeredFor.empty()) {
-            writeAtomically(withFolder(folder_ / ".no_exist" / answeredFor / file), "");
+            noteAbsence(folder_ / ".no_exist" / answeredFor / file);
         } else if (commit) {
-            writeAtomically(withFolder(mirrorsDenial(*commit, file)), "");
+            noteAbsence(mirrorsDenial(*commit, file));
         }
         return std::nullopt;
     }
@@ -183,24 +194,31 @@ std::optional<HubModel::Remote> HubModel::describe(const std::string& file, cons
     return remote;
 }
 
-void HubModel::download(const Remote& remote, const std::string& file, const Monitor& monitor) const {
+fs::path HubModel::download(const Remote& remote, const std::string& file, const Monitor& monitor) const {
     const FileLock lock(withFolder(folder_.parent_path() / ".locks" / folder_.filename() / (remote.etag + ".lock")));
     while (!lock.tryLock()) {
         monitor.report({fmt::format("Waiting for another program that downloads {}", file)});
         std::this_thread::sleep_for(std::chrono::milliseconds(200));
     }
     const fs::path blob = withFolder(folder_ / "blobs" / remote.etag);
-    if (fs::exists(blob)) {
-        return;
+    fs::path link = withFolder(folder_ / "snapshots" / remote.commit / file);
+    if (fs::exists(link)) {
+        return link;
     }
-    const fs::path partial = blob.string() + ".incomplete";
-    const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, remote.commit, file), token_,
-                              timeoutFrom("HF_HUB_DOWNLOAD_TIMEOUT", 30)};
-    constexpr std::size_t sha256Digits = 64;
-    downloadWhole({request, fmt::format("{} of {}", file, name_), remote.size,
-                   remote.etag.size() == sha256Digits ? remote.etag : ""},
-                  partial, monitor);
-    renameDurably(partial, blob);
+    if (!fs::exists(blob)) {
+        const fs::path partial = blob.string() + ".incomplete";
+        const HttpRequest request{fmt::format("{}/{}/resolve/{}/{}", endpoint_, name_, remote.commit, file), token_,
+                                  timeoutFrom("HF_HUB_DOWNLOAD_TIMEOUT", 30)};
+        constexpr std::size_t sha256Digits = 64;
+        downloadWhole({request, fmt::format("{} of {}", file, name_), remote.size,
+                       remote.etag.size() == sha256Digits ? remote.etag : ""},
+                      partial, monitor);
+        renameDurably(partial, blob);
+    }
+    if (!replaceLink(link, "../../blobs/" + remote.etag)) {
+        renameDurably(blob, link);
+    }
+    return link;
 }
 
 } // namespace headroom

@@ -54,7 +54,7 @@ bool isLoopback(const addrinfo& address) {
 
 /// A socket at the address that the ranks were given, IPv4 first. c10d's own would listen on every interface.
 std::optional<int> listenAt(const RankPlace& place) {
-    std::string cause = "MASTER_ADDR names no machine";
+    const bool namesNetwork = environment("GLOO_SOCKET_IFNAME").value_or("lo") != "lo";
     for (const int family : {AF_INET, AF_INET6}) {
         const addrinfo wanted{.ai_family = family, .ai_socktype = SOCK_STREAM};
         addrinfo* found = nullptr;
@@ -64,7 +64,7 @@ std::optional<int> listenAt(const RankPlace& place) {
         const auto release = c10::make_scope_exit([found] { ::freeaddrinfo(found); });
         for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
             // Debian gives a machine's own name a loopback address, which the other machines cannot reach.
-            if (isLoopback(*next) && environment("GLOO_SOCKET_IFNAME").value_or("lo") != "lo") {
+            if (isLoopback(*next) && namesNetwork) {
                 return std::nullopt;
             }
             const int socket = ::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -75,11 +75,14 @@ std::optional<int> listenAt(const RankPlace& place) {
             }
             const int code = errno;
             ::close(socket);
-            cause = std::generic_category().message(code);
-            TORCH_CHECK(code != EADDRINUSE, cause, ".");
+            TORCH_CHECK(code != EADDRINUSE, std::generic_category().message(code), ".");
         }
     }
-    TORCH_CHECK(false, cause, ".");
+    // A service's or a router's address leads here without being this machine's own.
+    TORCH_CHECK(
+        namesNetwork,
+        "that is no address of this machine. If it leads here, set GLOO_SOCKET_IFNAME to the network's interface.");
+    return std::nullopt;
 }
 
 } // namespace

@@ -114,9 +114,15 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     std::vector<Notice> notices;
     job.clips = checkedClips(audio, settings.data, spec, notices, monitor);
     useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
-    const auto isOutput = [&](const fs::path& input) { return fs::equivalent(input, file); };
-    if (fs::exists(file) && std::ranges::any_of(job.model.files.weights, isOutput)) {
-        refuse("{}: holds the model's weights. Choose another name.", file);
+    const auto isOutput = [&](const fs::path& input) {
+        std::error_code absent;
+        return fs::equivalent(input, file, absent);
+    };
+    if (fs::exists(file) &&
+        (std::ranges::any_of(job.model.files.weights, isOutput) || std::ranges::any_of(audio, isOutput) ||
+         std::ranges::any_of(settings.data.sources, isOutput) ||
+         std::ranges::any_of(job.clips, [&](const Clip& clip) { return isOutput(clip.source().file); }))) {
+        refuse("{}: the model or the data is read from this file. Choose another name.", file);
     }
     placeJob(job, settings, monitor);
     job.device.warnOfFallbacks(notices);

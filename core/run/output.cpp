@@ -1,6 +1,7 @@
 #include "run/output.h"
 
 #include "base/cache_folder.h"
+#include "base/digest.h"
 #include "base/format.h"
 #include "run/run_folder.h"
 
@@ -14,30 +15,26 @@ bool hasContent(const fs::path& file) {
     return fs::is_regular_file(file, absent) && fs::file_size(file) > 0;
 }
 
-fs::path receiptsOf(const std::string& kind, const fs::path& file) {
-    return ownCacheFolder() / "outputs" / fmt::format("{}-{}", kind, fs::file_size(file));
+/// It holds the kind and the checksum of what was last written at that path. Without it a file counts as the user's
+/// own.
+fs::path receiptOf(const fs::path& file) {
+    return ownCacheFolder() / "outputs" / Digest().with(fs::canonical(file).native()).text();
 }
 
-/// An empty file named for an output's kind, size and checksum. Without it the output counts as the user's own.
-fs::path receiptOf(const std::string& kind, const fs::path& file) {
-    return receiptsOf(kind, file) / checksumOf(file);
+bool isUnchangedOutput(const fs::path& file, const std::string& kind) {
+    std::string writtenKind;
+    std::string checksum;
+    return std::ifstream(receiptOf(file)) >> writtenKind >> checksum && writtenKind == kind &&
+           checksum == checksumOf(file);
 }
 
-/// Empty if the file is no unchanged output of that kind. Its size spares reading most that are not.
-fs::path findReceipt(const std::string& kind, const fs::path& file) {
-    std::error_code absent;
-    if (!hasContent(file) || !fs::exists(receiptsOf(kind, file), absent)) {
-        return {};
-    }
-    const fs::path receipt = receiptOf(kind, file);
-    return fs::exists(receipt, absent) ? receipt : fs::path();
-}
+} // namespace
 
-bool needsForce(const fs::path& file, bool isOwn) {
+bool needsForce(const fs::path& file, const std::string& kind) {
     if (const auto run = RunFolder::ownerOf(file)) {
         refuse("{}: is one of the files of the run {}. Choose another name.", file, run->root());
     }
-    if (isOwn || !hasContent(file)) {
+    if (!hasContent(file) || isUnchangedOutput(file, kind)) {
         return false;
     }
     if (hasCheckpointEnding(file)) {
@@ -46,32 +43,19 @@ bool needsForce(const fs::path& file, bool isOwn) {
     return true;
 }
 
-} // namespace
-
-bool needsForce(const fs::path& file, const std::string& kind) {
-    return needsForce(file, !findReceipt(kind, file).empty());
-}
-
-Output::Output(fs::path file, std::string kind, bool force)
-    : file_(std::move(file)), kind_(std::move(kind)), formerReceipt_(findReceipt(kind_, file_)) {
-    if (!file_.empty() && needsForce(file_, !formerReceipt_.empty()) && !force) {
+Output::Output(fs::path file, std::string kind, bool force) : file_(std::move(file)), kind_(std::move(kind)) {
+    if (!file_.empty() && needsForce(file_, kind_) && !force) {
         refuse("{}: exists, and is not as this command wrote it. Choose another name, or add --force to replace it.",
                file_);
     }
 }
 
 void Output::remember() const {
-    if (!hasContent(file_)) {
-        return;
+    if (hasContent(file_)) {
+        std::error_code ignored; // Without a receipt, the next output only asks for --force.
+        fs::create_directories(receiptOf(file_).parent_path(), ignored);
+        std::ofstream(receiptOf(file_)) << kind_ << ' ' << checksumOf(file_) << '\n';
     }
-    std::error_code ignored; // Without a receipt, the next output only asks for --force.
-    if (!formerReceipt_.empty()) {
-        fs::remove(formerReceipt_, ignored);
-        fs::remove(formerReceipt_.parent_path(), ignored);
-    }
-    const fs::path receipt = receiptOf(kind_, file_);
-    fs::create_directories(receipt.parent_path(), ignored);
-    const std::ofstream created(receipt);
 }
 
 } // namespace headroom

@@ -20,7 +20,6 @@ public:
 private:
     fs::path file_;
     std::string kind_;
-    fs::path formerReceipt_;
 };
 
 /// Whether only `force` lets an output of that kind replace the file. Refuses one that nothing may replace.

@@ -37,15 +37,20 @@ std::optional<RunFolder> RunFolder::ownerOf(const fs::path& file) {
     for (fs::path folder = real.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
         const RunFolder run(folder);
         const fs::path folds = folder / crossValidationName;
-        const std::array own{run.recordFile(),
-                             run.experimentFile(),
-                             run.eventsFile(),
-                             run.traceFile(),
-                             run.tensorBoard(),
-                             run.checkpoints(),
-                             run.scoresFile("validation"),
-                             run.scoresFile("test"),
-                             folds};
+        std::vector own{run.recordFile(),
+                        run.experimentFile(),
+                        run.eventsFile(),
+                        run.traceFile(),
+                        run.tensorBoard(),
+                        run.checkpoints(),
+                        folds};
+        for (const char* name :
+             {"scores/validation.tsv", "scores/test.tsv", "output.log", ".lock", ".pulse", ".stop"}) {
+            own.push_back(folder / name);
+        }
+        if (real.filename().string().starts_with("evaluation-") && fs::exists(real, ignored)) {
+            own.push_back(run.scores());
+        }
         const auto holds = [&](const fs::path& path) { return std::ranges::mismatch(path, real).in1 == path.end(); };
         if ((run.exists() || fs::exists(folds, ignored)) && std::ranges::any_of(own, holds)) {
             return run;

@@ -117,7 +117,9 @@ private Q_SLOTS:
         QVERIFY(readJsonObject(run / "run.json")["status"] == "finished");
         const std::string clip = scratch_ / "audio/0.wav";
         QVERIFY(cli({"predict", run / "checkpoints/last", clip}).json["predictions"].size() == 1);
-        QCOMPARE(cli({"features", run, scratch_ / "clips.csv", "--out", scratch_ / "clips.csv"}).status, 2);
+        QCOMPARE(cli({"features", run, scratch_ / "clips.csv", "--out", scratch_ / "clips.csv", "--force"}).status, 2);
+        QCOMPARE(cli({"features", run, scratch_ / "clips.csv", "--out", scratch_ / "audio/1.wav", "--force"}).status,
+                 2);
         const Json prediction = cli({"predict", run, clip}).json["predictions"][0];
         QVERIFY(prediction["path"] == clip && prediction["scores"][prediction["label"].get<std::string>()] >= 0.5);
         QVERIFY(
@@ -184,7 +186,7 @@ private Q_SLOTS:
             {"o.csv", {"evaluate", run, experiment_}},
             {"o.features", {"features", run, scratch_ / "audio/1.wav"}}};
         for (const auto& [name, command] : commands) {
-            const auto statusOf = [&words = command, this](const fs::path& out, const char* flag = nullptr) {
+            const auto statusOf = [&words = command](const fs::path& out, const char* flag = nullptr) {
                 std::vector<std::string> all = words;
                 all.insert(all.end(), {"--out", out});
                 if (flag != nullptr) {

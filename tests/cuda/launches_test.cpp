@@ -73,7 +73,7 @@ class LaunchesTest : public QObject {
 
     static std::vector<std::string> recordOf(const std::string& gpu, const std::string& job) {
         for (const std::string& line : splitList(bytesOf(HEADROOM_SOURCE_DIR "/tests/cuda/launches.tsv"), '\n')) {
-            if (line.starts_with(gpu + "\t" + job + "\t")) {
+            if (line.starts_with(c10::str(gpu, "\t", job, "\t"))) {
                 return splitList(line, '\t');
             }
         }

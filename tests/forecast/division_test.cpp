@@ -7,6 +7,8 @@
 #include "support/fixtures.h"
 #include "support/test_main.h"
 
+#include <QProcess>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -163,17 +165,19 @@ private Q_SLOTS:
     }
 
     void aShellFromSrunIsOneProcess() {
-        std::map<std::string, std::string> slurm{{"SLURM_PROCID", "0"},
-                                                 {"SLURM_NTASKS", "4"},
-                                                 {"SLURM_STEP_NODELIST", "gpu"},
-                                                 {"SLURM_PTY_PORT", "4000"},
-                                                 {"SLURM_TASK_PID", "1"}};
+        std::map<std::string, std::string> slurm{
+            {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "4"}, {"SLURM_STEP_NODELIST", "gpu"}, {"SLURM_PTY_PORT", "4000"}};
         const auto variables = [&](const char* name) {
             return slurm.contains(name) ? std::optional(slurm[name]) : std::nullopt;
         };
         QVERIFY(!placeFromLauncher(variables));
-        slurm["SLURM_TASK_PID"] = std::to_string(QCoreApplication::applicationPid()); // Another srun, from that shell.
+        QProcess task; // Of another srun, from that shell.
+        task.start("cat", QStringList());
+        QVERIFY(task.waitForStarted());
+        slurm["SLURM_TASK_PID"] = std::to_string(task.processId());
         QCOMPARE(placeFromLauncher(variables).value().ranks, 4);
+        task.closeWriteChannel();
+        task.waitForFinished();
     }
 };
 

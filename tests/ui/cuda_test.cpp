@@ -61,7 +61,8 @@ private Q_SLOTS:
         QVERIFY(text("run state").starts_with("Finished") && history().alarms.empty());
         const RunSummary& summary = history().end.value();
         QCOMPARE(cellOf("allocator", "Peak"), formatBytes(summary.peakBytes));
-        QCOMPARE(cellOf("allocator", "Large pool, allocated"), formatBytes(2 * 32 * mebibyte)); // cuBLAS's workspaces.
+        QCOMPARE(cellOf("allocator", "Large pool, allocated"),
+                 formatBytes(2 * (32 * mebibyte))); // cuBLAS's workspaces.
         QCOMPARE(cellOf("allocator", "Retries"), "0");
         VERIFY_AT_MOST(100 * std::abs(summary.plannedPeakBytes - summary.peakBytes), summary.peakBytes);
         picture("training");
