@@ -23,7 +23,7 @@ Fetch fetchFrom(const fs::path& folder) {
 }
 
 ModelFiles readDescription(const fs::path& config, const Fetch& fetch) {
-    const auto read = [&](const char* name, bool required = true) {
+    const auto read = [&](const char* name, bool required) {
         const auto file = fetch(name, required);
         return file ? readJsonObject(*file) : Json();
     };
@@ -39,9 +39,10 @@ ModelFiles readDescription(const fs::path& config, const Fetch& fetch) {
     }
     const bool recognises = dumpJson(files.config.value("architectures", Json())).find("ForCTC") != std::string::npos;
     if (recognises || files.config.contains("headroom")) {
-        files.vocabulary = read(ModelFiles::vocabularyName);
+        files.vocabulary = read(ModelFiles::vocabularyName, recognises);
     }
-    if (const Json added = files.vocabulary.is_null() ? Json() : read("added_tokens.json"); !added.is_null()) {
+    // A tokenizer's files are cached together, and few have this one.
+    if (const Json added = files.vocabulary.is_null() ? Json() : read("added_tokens.json", false); !added.is_null()) {
         files.vocabulary.update(added);
     }
     return files;
@@ -82,7 +83,7 @@ std::vector<fs::path> fetchShards(const fs::path& index, const Fetch& fetch) {
 std::vector<fs::path> fetchWeights(const ModelFiles& files, const Fetch& fetch) {
     for (const std::string name : {ModelFiles::weightsName, "pytorch_model.bin"}) {
         if (const auto whole = fetch(name, false)) {
-            const auto head = files.config.contains("headroom") ? fetch(ModelFiles::headName, true) : std::nullopt;
+            const auto head = files.config.contains("headroom") ? fetch(ModelFiles::headName, false) : std::nullopt;
             return head ? std::vector{*whole, *head} : std::vector{*whole};
         }
         if (const auto index = fetch(name + ".index.json", false)) {
