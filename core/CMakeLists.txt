@@ -1,7 +1,7 @@
 # Each target may use only those above it. packaging/lint holds the includes to the same order.
 headroom_library(base STATIC)
 target_link_libraries(headroom_base PUBLIC dependency::fmt dependency::json Threads::Threads
-    PRIVATE dependency::iconv dependency::utf8proc dependency::xxhash)
+    PRIVATE dependency::iconv dependency::uchardet dependency::utf8proc dependency::xxhash)
 target_compile_definitions(headroom_base PUBLIC HEADROOM_VERSION="${PROJECT_VERSION}")
 
 headroom_library(trace STATIC)

@@ -11,6 +11,9 @@ function(headroom_dependency name header)
 endfunction()
 
 find_package(Threads REQUIRED)
+headroom_dependency(avcodec libavcodec/avcodec.h avcodec)
+headroom_dependency(avformat libavformat/avformat.h avformat)
+headroom_dependency(avutil libavutil/avutil.h avutil)
 headroom_dependency(cli11 CLI/CLI.hpp)
 headroom_dependency(fmt fmt/format.h fmt)
 headroom_dependency(gloo gloo/context.h) # LibTorch has the code, and not the headers.
@@ -25,6 +28,7 @@ headroom_dependency(kissfft kissfft/kissfft.hh)
 headroom_dependency(sndfile sndfile.h sndfile)
 headroom_dependency(soxr soxr.h soxr)
 headroom_dependency(toml toml++/toml.h)
+headroom_dependency(uchardet uchardet/uchardet.h uchardet)
 headroom_dependency(utf8proc utf8proc.h utf8proc)
 headroom_dependency(xxhash xxhash.h xxhash)
 
