@@ -11,6 +11,12 @@ bool hasDecimalComma(std::string_view cell) {
            cell.find_first_not_of("0123456789", comma + 1) == std::string_view::npos;
 }
 
+bool mayMarkThousands(std::string_view cell) {
+    cell.remove_prefix(cell.starts_with('-') ? 1 : 0);
+    const std::size_t comma = cell.find(',');
+    return comma <= 3 && cell.size() - comma == 4 && !cell.starts_with('0');
+}
+
 bool needsGuard(std::string_view text) {
     // An apostrophe of the text's own needs another before it wherever it could be taken for a guard.
     text.remove_prefix(std::min(text.find_first_not_of('\''), text.size()));

@@ -10,9 +10,11 @@ namespace headroom {
 
 /// "0,5", "-12,75"
 bool hasDecimalComma(std::string_view cell);
+/// Of such a cell: "1,234", but not "0,125" or "1,5".
+bool mayMarkThousands(std::string_view cell);
 
 /// Whether text is written behind an apostrophe: a spreadsheet would run it as a formula, or a reader would trim it,
-/// take it for a comment or put a point for its comma.
+/// take it for a comment or take it for a number with a decimal comma.
 bool needsGuard(std::string_view text);
 /// Whether the cell is such text with its apostrophe.
 inline bool isGuarded(std::string_view cell) {

@@ -1,5 +1,6 @@
 #include "data/conditions.h"
 
+#include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "table/row_reader.h"
@@ -116,7 +117,15 @@ std::string_view ClipField::text(const Clip& clip) const {
 
 std::optional<double> ClipField::number(const Clip& clip) const {
     if (!needsAudio()) {
-        return parseNumber(text(clip));
+        const std::string_view cell = text(clip);
+        if (kind_ == Kind::Column && place_) {
+            return parseNumber(clip.sheet->table.numberText(clip.row, *place_));
+        }
+        std::string digits(cell);
+        if (hasDecimalComma(cell) && !mayMarkThousands(cell)) {
+            std::ranges::replace(digits, ',', '.');
+        }
+        return parseNumber(digits);
     }
     const AudioInfo audio =
         clip.audio.frames > 0 || !dataset_->soundings ? clip.audio : dataset_->soundings->of(clip).sounding.info;

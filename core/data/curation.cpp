@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace headroom {
 namespace {
@@ -104,9 +105,10 @@ void applyAudioFaults(Clip& clip, const Soundings::Entry& entry, const ClipWindo
 
 class Curator {
 public:
-    Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window)
+    Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window, bool asFormat1)
         : dataset_(dataset), window_(window), named_(dataset, settings.fixes), labels_(settings.fixes.mergeLabels),
-          groups_(settings.fixes.mergeGroups), keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()) {
+          groups_(settings.fixes.mergeGroups), keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()),
+          asFormat1_(asFormat1) {
         for (const std::string& text : settings.filters) {
             try {
                 filters_.emplace_back(parseCondition(text, dataset), fmt::format(R"(it fails the filter "{}".)", text));
@@ -121,12 +123,12 @@ public:
         const Soundings::Entry entry = dataset_.soundings->of(clip);
         const NamedFixes::Entry* fix = named_.find(clip);
         const bool relabelled = fix != nullptr && !fix->label.empty();
-        clip.label = labels_(relabelled ? fix->label : sheet.cell(clip.row, sheet.roles.label));
-        clip.group = groups_(sheet.cell(clip.row, sheet.roles.group));
+        clip.label = labels_(relabelled ? fix->label : nameIn(clip, sheet.roles.label));
+        clip.group = groups_(nameIn(clip, sheet.roles.group));
         clip.audio = entry.sounding.info;
-        const std::string_view split = keepsOwnSplit_ ? sheet.cell(clip.row, sheet.roles.split) : "";
-        clip.part =
-            sheet.heldOutAs || !keepsOwnSplit_ ? sheet.heldOutAs : (split.empty() ? sheet.ownPart : partNamed(split));
+        const bool keepsOwnSplit = keepsOwnSplit_ && !(asFormat1_ && sheet.splitIsNewlyRecognised);
+        const std::string_view split = keepsOwnSplit ? sheet.cell(clip.row, sheet.roles.split) : "";
+        clip.part = sheet.heldOutAs || !keepsOwnSplit ? sheet.heldOutAs : sheet.partOf(clip.row);
         clip.problem = Problem::None;
         clip.cause = {};
 
@@ -146,7 +148,7 @@ public:
         setProblem(clip, own);
         requireCell(clip, clip.label.empty(), sheet.roles.label, Problem::NoLabel);
         requireCell(clip, clip.group.empty(), sheet.roles.group, Problem::NoGroup);
-        requireCell(clip, keepsOwnSplit_ && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
+        requireCell(clip, keepsOwnSplit && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
         if (!split.empty() && !clip.part) {
             setProblem(clip, {Problem::NoSplit,
                               fmt::format(R"(its split is "{}", and not train, dev or test. Correct that, filter it )"
@@ -172,6 +174,14 @@ public:
     }
 
 private:
+    std::string_view nameIn(const Clip& clip, Roles::Column column) {
+        const Table& table = clip.sheet->table;
+        if (asFormat1_ && column && std::ranges::count(table.decimalCommaColumns, *column) > 0) {
+            return *respelled_.insert(table.numberText(clip.row, *column)).first;
+        }
+        return clip.sheet->cell(clip.row, column);
+    }
+
     void applyFilters(Clip& clip) {
         for (auto& [condition, cause] : filters_) {
             // A clip whose audio is unread or unreadable has no length to be judged by.
@@ -198,18 +208,27 @@ private:
     NamePool labels_;
     NamePool groups_;
     bool keepsOwnSplit_;
+    bool asFormat1_;
+    std::unordered_set<std::string> respelled_;
     std::vector<std::pair<Condition, SharedText>> filters_;
 };
 
-} // namespace
-
-void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    Curator curator(dataset, settings, window);
+void curateWith(Curator curator, Dataset& dataset) {
     for (Clip& clip : dataset.clips) {
         curator.redo(clip);
     }
     dataset.notices = curator.notices();
     dataset.unmetNames = curator.unmetNames();
+}
+
+} // namespace
+
+void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
+    curateWith({dataset, settings, window, false}, dataset);
+}
+
+void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
+    curateWith({dataset, settings, window, true}, dataset);
 }
 
 void checkLooseClips(std::vector<Clip>& clips, const ClipWindow& window, const Monitor& monitor) {

@@ -108,6 +108,7 @@ DataSettings listingOf(const DataSettings& settings) {
             .startColumn = settings.startColumn,
             .endColumn = settings.endColumn,
             .splitColumn = settings.splitColumn,
+            .encoding = settings.encoding,
             .hasClasses = settings.hasClasses};
 }
 
@@ -117,7 +118,7 @@ Dataset listClips(const DataSettings& settings, const Monitor& monitor) {
 }
 
 Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, const Monitor& monitor) {
-    assignRoles(sheets, settings);
+    assignRoles(sheets, settings, monitor);
     Dataset dataset;
     dataset.labelColumn = sheets.front().nameOf(sheets.front().roles.label);
     dataset.groupColumn = sheets.front().nameOf(sheets.front().roles.group);

@@ -54,6 +54,9 @@ Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, cons
 /// Sets each clip's label, group, part, length and problem afresh, from its row, the settings and what has been read
 /// of its audio.
 void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {});
+/// The same as format 1 did it, for the migration of its runs: without the splits that it did not see, and with a
+/// point for each decimal comma in labels and groups.
+void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {});
 
 /// Scans as deep as data.verify says, and curates.
 void readAudio(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {},

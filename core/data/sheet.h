@@ -16,6 +16,10 @@ inline constexpr std::array allParts{Part::Train, Part::Validation, Part::Test};
 std::string_view partName(Part part);
 /// By the usual words, as in "dev" or "train-clean-100".
 std::optional<Part> partNamed(std::string_view name);
+/// By any word of a name, as in "cv-valid-dev" or "TestSet". The words in `ignored` count only if no other does.
+std::optional<Part> partInName(std::string_view name, const std::vector<std::string>& ignored = {});
+/// In lower case. "Speaker_ID" and "speakerId" both have two.
+std::vector<std::string> wordsOfName(std::string_view name);
 
 /// The columns that make a row a clip.
 struct Roles {
@@ -48,8 +52,14 @@ struct Sheet {
     bool guessesLabel = true;
     bool isOwnExport = false;
     bool needsSplit = false; ///< Otherwise the column marks only what is held out, and an empty cell means training.
-    std::optional<Part> ownPart;   ///< By the name of its file or folder.
-    std::optional<Part> heldOutAs; ///< By data.validation or data.test.
+    std::optional<Part> ownPart;         ///< By the name of its file or folder.
+    std::optional<Part> heldOutAs;       ///< By data.validation or data.test.
+    bool splitIsNewlyRecognised = false; ///< For the migration of runs of format 1, which did not see its own split.
+    bool trainsOnDev = false;            ///< The dataset has only dev and test, as VoxCeleb has.
+    std::optional<Part> givenAgainAs;    ///< By data.validation or data.test, which reads the same file.
+    bool groupsAreFromNames = false;     ///< Then a clip whose name tells no speaker has no group, and no fault.
+    std::string corpus;   ///< What tells its file from those of the other sheets, without the words for splits.
+    std::string encoding; ///< Of its text, if that is not Unicode.
     std::map<std::size_t, RowFault> faults;
     std::string whyUnlabelled;
     std::vector<Notice> notices;
@@ -59,6 +69,8 @@ struct Sheet {
     [[nodiscard]] std::string_view cell(std::size_t row, Roles::Column column) const {
         return column ? table.cell(row, *column) : std::string_view();
     }
+    /// In the dataset's own split.
+    [[nodiscard]] std::optional<Part> partOf(std::size_t row) const;
     [[nodiscard]] std::string nameOf(Roles::Column column) const { return column ? table.columns[*column] : ""; }
 };
 

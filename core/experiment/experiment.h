@@ -96,6 +96,10 @@ struct DataSettings {
     std::string fold;  ///< Empty: the first.
     std::vector<std::string> filters;
     DataFixes fixes;
+    std::string encoding;    ///< Of tables and manifests, by iconv's name. Empty: detected.
+    std::string groupWithin; ///< A column, or "data.source". Equal groups with different values of it are different.
+    std::string
+        keptClips; ///< Not a key: the list of a run or a fold, whose splits replace those that the settings would make.
     bool hasClasses = true; ///< Not a key: setKey() derives it from the task. Without it, no column is the label.
     bool operator==(const DataSettings&) const = default;
 };

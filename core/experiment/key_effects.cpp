@@ -23,9 +23,10 @@ constexpr auto effectRows = std::to_array<EffectRow>(
       "The longest clip sets the least that a step needs. More clips only enlarge the frozen cache.",
       "Decides which audio is learned from and scored."},
      {"data.root data.old_root data.path_column data.verify", noEffect, "None, as long as the same audio is found."},
-     {"data.pattern data.label data.merge_labels data.relabel", "Hardly any: the head has a row for each class.",
-      "Decides what is learned, and what counts as right."},
-     {"data.group data.merge_groups", noEffect, "Speakers that span splits make scores look better than they are."},
+     {"data.encoding data.pattern data.label data.merge_labels data.relabel",
+      "Hardly any: the head has a row for each class.", "Decides what is learned, and what counts as right."},
+     {"data.group data.group_within data.merge_groups", noEffect,
+      "Speakers that span splits make scores look better than they are."},
      {"data.split_column data.folds data.fold data.validation_groups data.validation data.test_groups data.test "
       "data.split_seed",
       "Little: held-out clips are scored within the same budget.",

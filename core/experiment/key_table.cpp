@@ -59,6 +59,9 @@ void addDataKeys(std::vector<Key>& keys) {
                    FIELD(data.sources), paths()),
          bindField({"data.format", "Format", "How the source is read. Auto recognises it."}, FIELD(data.format),
                    choice<DataFormat>(namesOfRows(formatTexts()))),
+         bindField({"data.encoding", "Encoding",
+                    "The encoding of tables that are not Unicode, such as cp1251 or gbk. Default: detected."},
+                   FIELD(data.encoding), column()),
          bindField({"data.pattern", "Name pattern",
                     "Makes columns of the files' names, as in {speaker}_{label}_*. {speaker:2} takes two characters."},
                    FIELD(data.pattern), column()),
@@ -68,8 +71,10 @@ void addDataKeys(std::vector<Key>& keys) {
          bindField({"data.old_root", "Old root",
                     "The start of a table's paths on the machine that it came from. The audio root takes its place."},
                    FIELD(data.oldRoot), column()),
-         bindField({"data.path_column", "Path column", "The column of audio paths. Default: guessed."},
-                   FIELD(data.pathColumn), column()),
+         bindField(
+             {"data.path_column", "Path column",
+              "The column of audio paths, or a path made of columns, as in fold{fold}/{id}.wav. Default: guessed."},
+             FIELD(data.pathColumn), column()),
          bindField(
              {"data.label", "Label column", "The column of classes. Default: guessed when there is one candidate."},
              FIELD(data.label), column()),
@@ -77,6 +82,9 @@ void addDataKeys(std::vector<Key>& keys) {
              {"data.group", "Speaker column",
               R"(The column whose values never span two splits. Default: a speaker column, if any; "" for none.)"},
              FIELD(data.group), optional(text())),
+         bindField({"data.group_within", "Speakers within",
+                    "Parts speakers that share an id: a column that names the corpus, or data.source for each source."},
+                   FIELD(data.groupWithin), column()),
          bindField(
              {"data.start_column", "Start column",
               R"(Where a clip starts in its file, in seconds. Default: guessed if rows share files; "" for none.)"},

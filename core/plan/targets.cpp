@@ -118,8 +118,8 @@ private:
 
     static float numberOf(const Clip& clip, const std::string& column) {
         const std::string cell = cellOf(clip, column);
-        constexpr std::string_view typesetMinus = "\u2212";
-        const auto number = parseNumber(cell.starts_with(typesetMinus) ? "-" + cell.substr(typesetMinus.size()) : cell);
+        const Table& table = clip.sheet->table;
+        const auto number = parseNumber(table.numberText(clip.row, table.find(column).value()));
         if (!number || std::abs(*number) > 1e15) {
             refuse(R"(its "{}" is "{}", and not a number. Correct it, or exclude the clip.)", column, cell);
         }

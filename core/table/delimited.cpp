@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -121,16 +122,15 @@ public:
         }
         if (!hasDecimalComma(cell)) {
             kind = parseInteger(cell) ? kind : Kind::Text;
-        } else if (const std::size_t comma = cell.find(',');
-                   separator_ == ';' || cell.size() - comma != 4 || comma > 3 || cell.starts_with('0')) {
-            kind = Kind::Decimal; // Otherwise it may be thousands, as in "1,234".
+        } else if (separator_ == ';' || !mayMarkThousands(cell)) {
+            kind = Kind::Decimal;
         }
     }
 
-    void convert(Table& table) const {
+    void mark(Table& table) const {
         for (std::size_t column = 0; column < kinds_.size(); ++column) {
             if (kinds_[column] == Kind::Decimal) {
-                table.replaceInColumn(column, ',', '.');
+                table.decimalCommaColumns.push_back(column);
             }
         }
     }
@@ -172,6 +172,11 @@ Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
         const bool isLikely = reading.sharedWidth > 1 && std::ranges::any_of(reading.header, isUsualName);
         return std::tuple(reading.findsAudio, isLikely ? SIZE_MAX - reading.headerLine : 0, reading.sharedWidth);
     });
+    // Blank rows, and empty cells at the end of the header, are dropped before the table can count them.
+    if (text.size() > limits::cells &&
+        std::cmp_greater(std::ranges::count(text, best.separator) + std::ranges::count(text, '\n'), limits::cells)) {
+        refuse("{}: has more than {} cells, which is the limit. Open a part of it.", file, limits::cells);
+    }
     Table table;
     table.file = file;
     nameColumns(table, best);
@@ -196,12 +201,12 @@ Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
                    best.separator == ',' ? " (as a number with a decimal comma does)" : "");
         }
         for (std::size_t column = 0; column < cells.size(); ++column) {
-            commas.see(column, cells[column]);
             cells[column].remove_prefix(isGuarded(cells[column]) ? 1 : 0);
+            commas.see(column, cells[column]);
         }
         table.addRow(cells, reader.line());
     }
-    commas.convert(table);
+    commas.mark(table);
     return table;
 }
 

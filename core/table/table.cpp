@@ -1,5 +1,6 @@
 #include "table/table.h"
 
+#include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -12,6 +13,17 @@ std::string_view Table::cell(std::size_t row, std::size_t column) const {
     const std::size_t at = rows_[row].firstCell + column;
     const std::size_t end = row + 1 < rows_.size() ? rows_[row + 1].firstCell : bounds_.size() - 1;
     return at < end ? std::string_view(text_.data() + bounds_[at], bounds_[at + 1] - bounds_[at]) : std::string_view();
+}
+
+std::string Table::numberText(std::size_t row, std::size_t column) const {
+    std::string text(cell(row, column));
+    if (constexpr std::string_view typesetMinus = "\u2212"; text.starts_with(typesetMinus)) {
+        text.replace(0, typesetMinus.size(), "-");
+    }
+    if (hasDecimalComma(text) && (!mayMarkThousands(text) || std::ranges::count(decimalCommaColumns, column) > 0)) {
+        std::ranges::replace(text, ',', '.');
+    }
+    return text;
 }
 
 std::optional<std::size_t> Table::find(std::string_view name) const {
@@ -49,18 +61,10 @@ void Table::addRow(std::span<const std::string_view> cells, std::size_t line) {
         text_ += cell;
         bounds_.push_back(static_cast<std::uint32_t>(text_.size()));
     }
-    if (rows_.size() > limits::rows || bounds_.size() > limits::cells || std::ssize(text_) > limits::tableBytes) {
+    const std::size_t allCells = std::max(rows_.size() * columns.size(), bounds_.size() - 1); // Empty ones too.
+    if (rows_.size() > limits::rows || allCells > limits::cells || std::ssize(text_) > limits::tableBytes) {
         refuse("{}: has more than {} rows, {} cells or {} of text. Open a part of it.", file, limits::rows,
                limits::cells, formatBytes(limits::tableBytes));
-    }
-}
-
-void Table::replaceInColumn(std::size_t column, char from, char to) {
-    for (std::size_t row = 0; row < rows(); ++row) {
-        if (const std::string_view old = cell(row, column); !old.empty()) {
-            const auto first = text_.begin() + (old.data() - text_.data());
-            std::replace(first, first + std::ssize(old), from, to);
-        }
     }
 }
 

@@ -22,11 +22,15 @@ constexpr std::size_t nesting = 32; ///< Of JSON, and of folders.
 class Table {
 public:
     std::filesystem::path file;
-    std::vector<std::string> columns; ///< Empty where the header has no name.
+    std::vector<std::string> columns;             ///< Empty where the header has no name.
+    std::vector<std::size_t> decimalCommaColumns; ///< Those whose numbers have a comma for the point.
 
     [[nodiscard]] std::size_t rows() const { return rows_.size(); }
     /// Empty beyond the row's last cell.
     [[nodiscard]] std::string_view cell(std::size_t row, std::size_t column) const;
+    /// The cell as parseNumber() takes it. A comma that may mark thousands stays, unless its column shows that it does
+    /// not.
+    [[nodiscard]] std::string numberText(std::size_t row, std::size_t column) const;
     /// Where the row starts in the file, from 1. 0 if it is from no file.
     [[nodiscard]] std::size_t line(std::size_t row) const { return rows_[row].line; }
 
@@ -42,7 +46,6 @@ public:
     void addRow(std::initializer_list<std::string_view> cells, std::size_t line = 0) {
         addRow({cells.begin(), cells.end()}, line);
     }
-    void replaceInColumn(std::size_t column, char from, char to);
 
 private:
     struct Row {

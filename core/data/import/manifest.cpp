@@ -128,6 +128,7 @@ void addColumns(Table& table, const std::vector<std::string>& names,
     Table wider;
     wider.file = table.file;
     wider.columns = table.columns;
+    wider.decimalCommaColumns = table.decimalCommaColumns;
     std::vector<std::size_t> places;
     for (const std::string& name : names) {
         places.push_back(wider.find(name).value_or(wider.columns.size()));

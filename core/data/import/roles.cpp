@@ -280,7 +280,7 @@ void chooseSplit(std::vector<Sheet>& sheets, const DataSettings& settings) {
 
 } // namespace
 
-void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings) {
+void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const Monitor& /*monitor*/) {
     std::vector<Columns> guessable;
     for (Sheet& sheet : sheets) {
         if (!sheet.listsFoundFiles() && !settings.pathColumn.empty()) {

@@ -141,7 +141,7 @@ double readTime(std::string_view cell, const std::string& column, bool& inSample
         text.resize(text.size() - 8);
         inSamples = true;
     }
-    if (hasDecimalComma(text) && text.size() - text.find(',') == 4) {
+    if (hasDecimalComma(text) && mayMarkThousands(text)) {
         refuse(
             R"(its {} is "{}", whose comma may mark decimals or thousands. Write it with a decimal point, or with no mark.)",
             column, cell);
@@ -166,8 +166,8 @@ double readTime(std::string_view cell, const std::string& column, bool& inSample
 void readTimes(Segment& segment, const Sheet& sheet, std::size_t row) {
     const Roles& roles = sheet.roles;
     segment.inSamples = roles.inSamples;
-    const std::string_view start = sheet.cell(row, roles.start);
-    const std::string_view end = sheet.cell(row, roles.end);
+    const std::string start = roles.start ? sheet.table.numberText(row, *roles.start) : "";
+    const std::string end = roles.end ? sheet.table.numberText(row, *roles.end) : "";
     segment.start = start.empty() ? 0 : readTime(start, sheet.nameOf(roles.start), segment.inSamples);
     segment.end = end.empty() ? -1 : readTime(end, sheet.nameOf(roles.end), segment.inSamples);
     const bool toTheEnd = segment.end == -1 || (roles.endIsLength && start.empty()) ||
