@@ -26,6 +26,7 @@ enum class Problem : std::uint8_t {
     Filtered,
     Copy,
     Unrated,
+    Leak,
 };
 
 /// The word that stands for it in files: "too_short".
