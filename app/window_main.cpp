@@ -18,7 +18,7 @@ int saveTimelineChart(const QString& source, const QString& step, const QString&
         if (source.isEmpty()) {
             throw Error(ErrorKind::BadInput, "--save-chart needs a path: a run, a saved profile or a snapshot.");
         }
-        const Output output(pathOf(file), "chart", force);
+        const Output output(pathOf(file), OutputKind::Chart, force, {source.toStdString()});
         const Timeline timeline = openTimeline(pathOf(source));
         TimelinePlot plot;
         plot.resize(textLines(&plot, 70), textLines(&plot, 30));
@@ -32,8 +32,7 @@ int saveTimelineChart(const QString& source, const QString& step, const QString&
             plot.setZoom(QCPRange(timeline.startOf(range->first), timeline.points()[range->end - 1].seconds));
         }
         plot.redrawNow();
-        saveChart(plot, pathOf(file));
-        output.remember();
+        output.write([&](const fs::path& path) { saveChart(plot, path); });
         return 0;
     } catch (...) {
         const Failure failure = currentFailure();

@@ -55,6 +55,8 @@ headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data 
     LIBRARIES Qt6::Network)
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+add_test(NAME run/largest_runs COMMAND core_tests run/run_size_test.cpp)
+set_tests_properties(run/largest_runs PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 add_test(NAME forecast/many_setups COMMAND core_tests forecast/accuracy_test.cpp)
 set_tests_properties(forecast/many_setups PROPERTIES LABELS full ENVIRONMENT HEADROOM_SETUPS=0,100)
 add_test(NAME run/many_ranks COMMAND core_tests run/ranks_test.cpp)

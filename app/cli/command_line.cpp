@@ -80,10 +80,11 @@ private:
         parser.add_option("--set", invocation_.assignments, "Override an experiment key; see `headroom-cli keys`")
             ->type_name("KEY=VALUE")
             ->allow_extra_args(false);
-        constexpr std::array withOutput{"evaluate", "features", "memory", "profile", "report", "sbatch", "split"};
+        constexpr std::array withOutput{"duplicate", "evaluate", "features", "inspect", "memory",
+                                        "profile",   "report",   "sbatch",   "split"};
         if (std::ranges::count(withOutput, name) > 0) {
             parser.add_flag("--force", invocation_.force,
-                            "Replace an existing file, unless it is weights or a run's own");
+                            "Replace an existing file, unless it is weights, an input or a run's own");
         }
         parser.add_flag("--json")->description("Print one JSON object, and nothing else, on standard output");
         return parser;
@@ -317,7 +318,7 @@ private:
             add("duplicate", duplicateCommand, "Write a run's settings, with any --set, as a new experiment",
                 {"runs/first next.toml --set model.taps=6"});
         duplicate.add_option("RUN", subject, "A run or a cross-validation")->required();
-        duplicate.add_option("EXPERIMENT", invocation_.out, "A new .toml file")->required();
+        duplicate.add_option("EXPERIMENT", invocation_.out, "A .toml file")->required();
         auto& note = add("note", noteCommand, "Replace a run's notes", {R"(runs/first "The baseline")"});
         note.add_option("RUN", subject, "A run or a cross-validation")->required();
         note.add_option("TEXT", chosen.note, "The notes")->required();
@@ -397,7 +398,7 @@ private:
         inspect.add_flag("--descending", chosen.descending, "From the largest down")->needs(sort);
         auto* clip = inspect.add_option("--clip", chosen.clip,
                                         "Draw this clip's waveform and spectrogram, and give its cost in memory");
-        inspect.add_option("--wav", chosen.wav, "Save that clip as a new WAV file, to hear it in any player")
+        inspect.add_option("--wav", chosen.wav, "Save that clip as a WAV file, to hear it in any player")
             ->type_name("FILE")
             ->needs(clip);
         inspect.add_option("--max-seconds", chosen.maxSeconds, "Show what a limit on length would cut and save")

@@ -198,7 +198,14 @@ Report inspectCommand(const Invocation& invocation) {
             report.text += fmt::format("Audit: {}\n", printable(flaw));
         }
         if (!chosen.wav.empty()) {
-            saveExcerpt(dataset.clips[id].source(), chosen.wav, invocation.monitor());
+            requireNoSource(dataset.clips, chosen.wav);
+            Output(chosen.wav, OutputKind::Clip, invocation.force, {invocation.subject})
+                .write([&](const fs::path& file) {
+                    if (fs::is_regular_file(file)) {
+                        fs::remove(file);
+                    }
+                    saveExcerpt(dataset.clips[id].source(), file, invocation.monitor());
+                });
             report.text += fmt::format("Wrote {}.\n", chosen.wav);
         }
     }
@@ -255,9 +262,9 @@ Report splitCommand(const Invocation& invocation) {
                   describeSummary(survey.summary) + "\n"};
     reportSplit(report, survey);
     if (!invocation.out.empty()) {
-        const Output output(invocation.out, "split", invocation.force);
-        exportSplit(survey.dataset, survey.split, invocation.out, invocation.monitor());
-        output.remember();
+        Output(invocation.out, OutputKind::Split, invocation.force, {invocation.subject})
+            .write(
+                [&](const fs::path& file) { exportSplit(survey.dataset, survey.split, file, invocation.monitor()); });
         report.json["path"] = resolvePath(invocation.out).string();
         report.text += fmt::format("\nWrote {} to {}.\n", counted(survey.dataset.clips.size(), "row"), invocation.out);
     }

@@ -30,10 +30,10 @@ Experiment inferenceSettings(const Invocation& invocation) {
 } // namespace
 
 Report featuresCommand(const Invocation& invocation) {
-    const Output output(invocation.out, "features", invocation.force);
-    const FeatureFile file =
-        extractFeatures(inferenceSettings(invocation), invocation.audio, invocation.out, invocation.monitor());
-    output.remember();
+    const Output output(invocation.out, OutputKind::Features, invocation.force, invocation.audio);
+    const FeatureFile file = output.write([&](const fs::path& out) {
+        return extractFeatures(inferenceSettings(invocation), invocation.audio, out, invocation.monitor());
+    });
     for (const Notice& notice : file.notices) {
         invocation.sink(notice);
     }
@@ -91,10 +91,10 @@ Report evaluateCommand(const Invocation& invocation) {
     ofData.subject = invocation.evaluated;
     Experiment settings = ofData.experimentOfData();
     setKey(settings, "model.source", invocation.subject);
-    const Output output(invocation.out, "evaluation", invocation.force);
-    const Evaluation evaluation =
-        evaluateModel(settings, parseLabelMap(invocation.labelMap), invocation.out, invocation.monitor());
-    output.remember();
+    const Output output(invocation.out, OutputKind::Evaluation, invocation.force, {invocation.evaluated});
+    const Evaluation evaluation = output.write([&](const fs::path& file) {
+        return evaluateModel(settings, parseLabelMap(invocation.labelMap), file, invocation.monitor());
+    });
     std::ranges::for_each(evaluation.notices, invocation.sink);
     const Scores& scores = evaluation.scores;
     Report report{toJson(scores), fmt::format("{}: {}\n", counted(static_cast<std::size_t>(scores.clips), "clip"),

@@ -40,8 +40,9 @@ void addMoment(Report& report, const Timeline& timeline, std::size_t point) {
 
 Report memoryCommand(const Invocation& invocation) {
     const auto& chosen = invocation.timeline;
-    const Output csv(chosen.csv, "figures", invocation.force);
-    const Output perfetto(chosen.perfetto, "perfetto", invocation.force);
+    const Output csv(chosen.csv, OutputKind::Figures, invocation.force, {invocation.subject, chosen.compare});
+    const Output perfetto(chosen.perfetto, OutputKind::Perfetto, invocation.force,
+                          {invocation.subject, chosen.compare});
     const Timeline timeline = openTimeline(invocation.subject, invocation.device, invocation.monitor());
     const Timeline::Range range = chosenRange(timeline, invocation);
     const std::size_t point = chosen.at ? pointAtTime(timeline, *chosen.at, "--at") : timeline.highestIn(range);
@@ -69,13 +70,13 @@ Report memoryCommand(const Invocation& invocation) {
         report.text += "\n" + formatTable(chosen.since ? summaryDifferenceTable(before, now) : summaryTable(now));
     }
     if (!chosen.csv.empty()) {
-        exportCsv(chosen.csv, timeline, range, invocation.monitor());
-        csv.remember();
+        csv.write([&](const fs::path& file) { exportCsv(file, timeline, range, invocation.monitor()); });
         report.text += fmt::format("Wrote {}\n", chosen.csv);
     }
     if (!chosen.perfetto.empty()) {
-        exportPerfetto(chosen.perfetto, timeline, timeline.stepAround(point), invocation.monitor());
-        perfetto.remember();
+        perfetto.write([&](const fs::path& file) {
+            exportPerfetto(file, timeline, timeline.stepAround(point), invocation.monitor());
+        });
         report.text += fmt::format("Wrote {}\n", chosen.perfetto);
     }
     return report;

@@ -1,5 +1,6 @@
 #include "base/format.h"
 #include "commands.h"
+#include "data/export.h"
 #include "experiment/keys.h"
 #include "forecast/forecast_wording.h"
 #include "forecast/stated_clips.h"
@@ -75,12 +76,17 @@ Report planCommand(const Invocation& invocation) {
 }
 
 Report profileCommand(const Invocation& invocation) {
-    const Output output(invocation.out, "trace", invocation.force);
-    const Profile profile = profileExperiment(invocation.experimentIn(invocation.subject),
-                                              invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
+    const Output output(invocation.out, OutputKind::Trace, invocation.force, {invocation.subject});
+    const Experiment experiment = invocation.experimentIn(invocation.subject);
+    if (fs::exists(invocation.out)) {
+        const Job job = describeJob(experiment, invocation.monitor());
+        requireNoSource(job.dataset.clips, invocation.out);
+        requireNoSource(job.model, invocation.out);
+    }
+    const Profile profile =
+        profileExperiment(experiment, invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
     if (!invocation.out.empty()) {
-        writeTrace(invocation.out, profile.timeline);
-        output.remember();
+        output.write([&](const fs::path& file) { writeTrace(file, profile.timeline); });
     }
     Report report{toJson(profile), describeProfile(profile)};
     if (profile.error) {

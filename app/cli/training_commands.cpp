@@ -45,9 +45,9 @@ Report reportOnDetached(const fs::path& folder) {
     return {{{"run", folder.string()},
              {"status", stateName(readRunEntry(folder, {}).state)},
              {"log", (folder / processLogName).string()}},
-            fmt::format("{0} is in a process of its own.\nTo watch it: headroom-cli follow {0}\nTo stop it: "
-                        "headroom-cli stop {0}\n",
-                        folder)};
+            fmt::format("{0} is in a process of its own.\nTo watch it: headroom-cli follow {1}\nTo stop it: "
+                        "headroom-cli stop {1}\n",
+                        folder, shellQuoted(folder.string()))};
 }
 
 /// Rank 0 speaks for the run, so the others print only a fault of the team.
@@ -137,9 +137,11 @@ Report sbatchCommand(const Invocation& invocation) {
                    resolvePath(invocation.subject).parent_path());
     SlurmRequest request = invocation.slurm;
     request.runs = invocation.study.workspace;
-    const Output output(resolvePath(invocation.out), "sbatch", invocation.force);
-    writeSbatch(invocation.out, variants, request);
-    output.remember();
+    std::vector<std::string> inputs = variants.front().experiment.data.sources;
+    inputs.push_back(invocation.subject);
+    Output(resolvePath(invocation.out), OutputKind::Sbatch, invocation.force, inputs).write([&](const fs::path& file) {
+        writeSbatch(file, variants, request);
+    });
     return {{{"script", invocation.out}, {"runs", variants.size()}},
             describeSbatch(invocation.out, variants.size()) + "\n"};
 }
@@ -159,8 +161,8 @@ Report followCommand(const Invocation& invocation) {
         invocation.monitor());
     if (!summary) {
         throw Error(ErrorKind::Internal,
-                    fmt::format("{0}: is dead: its process ended without a word. To go on: headroom-cli resume {0}",
-                                invocation.subject));
+                    fmt::format("{0}: is dead: its process ended without a word. To go on: headroom-cli resume {1}",
+                                invocation.subject, shellQuoted(invocation.subject)));
     }
     return reportOnRun(*summary, invocation.subject, Strategy::Auto);
 }

@@ -152,7 +152,7 @@ Report reportCommand(const Invocation& invocation) {
     std::vector<Output> outputs;
     for (const std::string& file : chosen.files) {
         requireReportFile(file);
-        outputs.emplace_back(file, "report", invocation.force);
+        outputs.emplace_back(file, OutputKind::Report, invocation.force);
     }
     std::vector<RunEntry> runs;
     for (const std::string& source : chosen.sources) {
@@ -175,9 +175,8 @@ Report reportCommand(const Invocation& invocation) {
             }
         }
     }
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-        writeRunReport(runs, chosen.files[i], invocation.monitor());
-        outputs[i].remember();
+    for (const Output& output : outputs) {
+        output.write([&](const fs::path& file) { writeRunReport(runs, file, invocation.monitor()); });
     }
     return {{{"paths", chosen.files}, {"runs", runs.size()}},
             fmt::format("Wrote {}, on {}.\n", listed(chosen.files), counted(runs.size(), "run"))};
@@ -185,15 +184,16 @@ Report reportCommand(const Invocation& invocation) {
 
 Report duplicateCommand(const Invocation& invocation) {
     const Experiment experiment = invocation.withAssignments(duplicateRun(invocation.subject));
-    if (!isExperimentFile(invocation.out) || fs::exists(invocation.out)) {
-        refuse("{}: {}. Name a new .toml file.", invocation.out,
-               fs::exists(invocation.out) ? "exists" : "does not end in .toml");
+    if (!isExperimentFile(invocation.out)) {
+        refuse("{}: does not end in .toml. Name a .toml file.", invocation.out);
     }
-    saveExperiment(invocation.out, experiment);
+    Output(invocation.out, OutputKind::Experiment, invocation.force).write([&](const fs::path& file) {
+        writeAtomically(file, experimentText(experiment, resolvePath(file).parent_path()));
+    });
     const bool isWhole = isCrossValidation(invocation.subject);
     return {{{"path", invocation.out}},
-            fmt::format("Wrote {0}. To run it: headroom-cli {1} {0}{2}\n", invocation.out,
-                        isWhole ? "cross-validate" : "train",
+            fmt::format("Wrote {}. To run it: headroom-cli {} {}{}\n", invocation.out,
+                        isWhole ? "cross-validate" : "train", shellQuoted(invocation.out),
                         isWhole ? describeOptions(foldDesignOf(invocation.subject)) : "")};
 }
 

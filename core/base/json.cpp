@@ -12,11 +12,13 @@ Json parseJsonObject(std::string_view text, const std::string& name) {
         if (depth > deepest) {
             refuse("{}: nests more than {} levels deep. Check that it is the right file.", name, deepest);
         }
-        return true;
+        return false;
     };
     Json value;
     try {
+        // The first pass keeps nothing. With a callback, the parser takes quadratic time over a list of objects.
         value = Json::parse(text, limitDepth, true, true);
+        value = Json::parse(text, nullptr, true, true);
     } catch (const Json::exception& error) {
         const std::string_view cause = error.what();
         refuse("{}: is not valid JSON ({}). Correct it there, or get the file again.", name,
@@ -30,7 +32,7 @@ Json parseJsonObject(std::string_view text, const std::string& name) {
 }
 
 Json readJsonObject(const std::filesystem::path& file) {
-    return parseJsonObject(readText(file, 64 * mebibyte), file.string());
+    return parseJsonObject(readText(file, 2048 * mebibyte), file.string());
 }
 
 std::string dumpJson(const Json& value, int indent) {

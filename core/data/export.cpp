@@ -70,11 +70,24 @@ std::vector<std::string> fixedCells(const Clip& clip, std::size_t id, const Spli
 
 } // namespace
 
-void requireNoSource(const Dataset& dataset, const fs::path& file) {
-    for (const auto& sheet : dataset.sheets) {
-        if (std::error_code ignored; fs::equivalent(sheet->table.file, file, ignored)) {
-            refuse("{}: the data is read from this file. Choose another name.", file);
+void requireNoSource(const fs::path& input, const fs::path& output) {
+    if (std::error_code ignored; fs::is_regular_file(output, ignored) && fs::equivalent(input, output, ignored)) {
+        refuse("{}: the data is read from this file. Choose another name.", output);
+    }
+}
+
+void requireNoSource(const std::vector<Clip>& clips, const fs::path& output) {
+    if (std::error_code ignored; !fs::is_regular_file(output, ignored)) {
+        return;
+    }
+    for (const Clip* previous = nullptr; const Clip& clip : clips) {
+        if (clip.sheet && (previous == nullptr || clip.sheet != previous->sheet)) {
+            requireNoSource(clip.sheet->table.file, output);
         }
+        if (previous == nullptr || clip.path.str() != previous->path.str()) {
+            requireNoSource(clip.path.str(), output);
+        }
+        previous = &clip;
     }
 }
 
@@ -84,7 +97,7 @@ void exportSplit(const Dataset& dataset, const Split& split, const fs::path& fil
     const auto others = otherColumns(dataset);
     std::vector<std::string> cells(exportColumns.begin(), exportColumns.end());
     const bool needsMark = separator == ',';
-    requireNoSource(dataset, file);
+    requireNoSource(dataset.clips, file);
 
     const NearPaths near(resolvePath(file).parent_path().native());
     AtomicFile output(file);

@@ -66,8 +66,12 @@ std::string whyDamaged(const fs::path& checkpoint, const std::vector<fs::path>& 
         if (!fs::is_regular_file(file)) {
             return fmt::format("{} is missing", file);
         }
-        if (state["checksums"][file.filename().string()] != checksumOf(file)) {
-            return fmt::format("{} does not match its checksum", file);
+        try {
+            if (state["checksums"][file.filename().string()] != checksumOf(file)) {
+                return fmt::format("{} does not match its checksum", file);
+            }
+        } catch (const Error&) {
+            return fmt::format("{} cannot be read", file);
         }
     }
     return {};
@@ -174,10 +178,12 @@ void CheckpointStore::save(const TrainerState& state, const std::string& scores,
                 checksums[name] = checksumOf(file);
             }
         }
+        claim_.requireHeld(); // The tensors may have taken minutes.
         writeScores(aside);
         writeState(aside, state, checksums);
         renameDurably(aside, folder_.checkpointOf(step));
     } catch (...) {
+        claim_.requireHeld();
         std::error_code ignored;
         fs::remove_all(aside, ignored);
         throw;
@@ -211,6 +217,7 @@ bool CheckpointStore::dropSpares() const {
 }
 
 std::size_t CheckpointStore::removeAllBut(const std::set<std::int64_t>& kept) const {
+    claim_.requireHeld();
     std::size_t removed = 0;
     for (const std::int64_t step : folder_.checkpointSteps()) {
         // A link that could not be moved still has to lead somewhere.

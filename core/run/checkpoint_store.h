@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "run/folder_claim.h"
 #include "run/run_folder.h"
 
 #include <set>
@@ -15,7 +16,8 @@ void requireSound(const fs::path& checkpoint, const std::vector<fs::path>& files
 /// Saves, checks and prunes the checkpoints of a run whose lock is held.
 class CheckpointStore {
 public:
-    explicit CheckpointStore(RunFolder folder) : folder_(std::move(folder)) {}
+    /// `claim` must outlive it.
+    CheckpointStore(RunFolder folder, const FolderClaim& claim) : folder_(std::move(folder)), claim_(claim) {}
 
     /// The state of the latest sound checkpoint, if there is one. It changes nothing on the disk.
     std::optional<TrainerState> choose(std::vector<Notice>& notices);
@@ -38,6 +40,7 @@ private:
     std::size_t removeAllBut(const std::set<std::int64_t>& kept) const;
 
     RunFolder folder_;
+    const FolderClaim& claim_;
     std::optional<TrainerState> chosen_;
     std::set<std::int64_t> damaged_;
     std::int64_t savedStep_ = 0;

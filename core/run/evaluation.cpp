@@ -7,6 +7,7 @@
 #include "experiment/experiment_file.h"
 #include "plan/task_fit.h"
 #include "run/inference_job.h"
+#include "run/output.h"
 #include "run/run_folder.h"
 #include "run/scorer.h"
 
@@ -143,7 +144,8 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
     InferenceJob job{planModelWithHead(settings.model.source, monitor)};
     Experiment reading = readingFor(job.model, settings, labelMap);
     Dataset dataset = listClips(reading.data, monitor);
-    requireNoSource(dataset, table);
+    requireNoSource(dataset.clips, table);
+    requireNoSource(job.model, table);
     if (!dataset.whyUnlabelled.empty()) {
         refuse("{}", dataset.whyUnlabelled);
     }

@@ -77,7 +77,7 @@ void describe(auto& field, Scores& value) {
     field("clips", value.clips)("loss", value.loss)("accuracy", value.accuracy);
     field("unweighted_accuracy", value.unweightedAccuracy)("confusion", value.confusion);
     describe(field, value.others);
-    field("columns", value.columns)("collapsed", value.collapsed);
+    field("columns", value.columns)("collapsed", value.collapsed).ifAny("confusion_cells", value.confusionCells);
 }
 
 void describe(auto& field, EpochTime& value) {

@@ -49,15 +49,20 @@ struct ColumnScores {
     double meanSquaredError = notANumber;
 };
 
+/// With more classes, whatever grows with their square or has a column for each gives way to a list.
+constexpr std::size_t mostConfusedClasses = 200;
+
 struct Scores {
     std::int64_t clips = 0;
     double loss = notANumber;
     double accuracy = notANumber;
     double unweightedAccuracy = notANumber;           ///< The mean recall of the classes that are present.
-    std::vector<std::vector<std::int64_t>> confusion; ///< [truth][prediction]
+    std::vector<std::vector<std::int64_t>> confusion; ///< [truth][prediction]. Empty with too many classes.
     Metrics others;
     std::vector<ColumnScores> columns; ///< Of a regression.
     bool collapsed = false;            ///< Pretraining's codebook.
+    /// In place of the matrix, with too many classes: the truth, prediction and count of each cell that has clips.
+    std::vector<std::vector<std::int64_t>> confusionCells;
 
     /// NaN if it lacks the metric.
     [[nodiscard]] double of(Metric metric) const;

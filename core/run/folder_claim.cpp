@@ -1,10 +1,12 @@
 #include "run/folder_claim.h"
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -13,9 +15,6 @@
 namespace headroom {
 namespace {
 
-constexpr const char* claimLockName = ".lock";
-constexpr const char* pulseName = ".pulse";
-constexpr const char* stopName = ".stop";
 constexpr std::chrono::milliseconds claimTick{50};
 constexpr int ticksPerBeat = 20;
 constexpr double longestPulseGap = 30;
@@ -65,14 +64,17 @@ bool within(int ticks, const std::function<bool()>& happened) {
 } // namespace
 
 FolderClaim::FolderClaim(const fs::path& folder, const RunControl& control, std::string_view what)
-    : folder_(fs::absolute(folder)), lock_(madeLockFile(folder)) {
+    : folder_(folder), lock_(madeLockFile(folder)) {
+    if (struct stat status{}; ::stat((folder / claimLockName).c_str(), &status) == 0) {
+        identity_ = {status.st_dev, status.st_ino};
+    }
     const std::string found = pulseOf(folder);
     // Someone who only looks holds the lock for an instant. A recent pulse may be that of a job just killed.
     if (!within(4, [this] { return lock_.tryLock(); }) ||
         (beatsElsewhere(folder) && within(4 * ticksPerBeat, [&] { return pulseOf(folder) != found; }))) {
         refuse(
-            "{0}: another process is writing {1}{2}. Stop it with `headroom-cli stop {0}`, or choose another folder.",
-            folder, what, found.empty() ? "" : ", on " + hostIn(found));
+            "{0}: another process is writing {1}{2}. Stop it with `headroom-cli stop {3}`, or choose another folder.",
+            folder, what, found.empty() ? "" : ", on " + hostIn(found), shellQuoted(folder.string()));
     }
     fs::remove(folder / stopName);
     beat(folder_, 0);
@@ -83,6 +85,10 @@ FolderClaim::FolderClaim(const fs::path& folder, const RunControl& control, std:
         for (std::int64_t quarter = 1;
              !waiting.wait_for(lock, ended, claimTick * ticksPerBeat / 4, [&] { return ended.stop_requested(); });
              ++quarter) {
+            if (!isHeld()) {
+                control.stop = true;
+                return;
+            }
             if (quarter % 4 == 0) {
                 beat(folder_, quarter / 4);
             }
@@ -95,9 +101,27 @@ FolderClaim::FolderClaim(const fs::path& folder, const RunControl& control, std:
 
 FolderClaim::~FolderClaim() {
     pulse_ = {};
-    std::error_code ignored;
-    fs::remove(folder_ / stopName, ignored);
-    fs::remove(folder_ / pulseName, ignored);
+    if (std::error_code ignored; isHeld()) {
+        fs::remove(folder_ / stopName, ignored);
+        fs::remove(folder_ / pulseName, ignored);
+    }
+}
+
+bool FolderClaim::isHeld() const {
+    struct stat status {};
+    if (::stat((folder_ / claimLockName).c_str(), &status) != 0) {
+        return errno != ENOENT && errno != ENOTDIR && errno != ESTALE; // A disk that falters has not lost it.
+    }
+    return identity_.first == status.st_dev && identity_.second == status.st_ino;
+}
+
+void FolderClaim::requireHeld() const {
+    if (!isHeld()) {
+        throw Error(ErrorKind::Internal,
+                    fmt::format("{}: was deleted or moved while this process wrote it, so the work has stopped and "
+                                "writes nothing more there. If it was moved, resume it in its new place.",
+                                folder_));
+    }
 }
 
 std::optional<Claimant> claimantOf(const fs::path& folder) {

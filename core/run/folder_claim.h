@@ -9,8 +9,14 @@
 
 namespace headroom {
 
+constexpr const char* claimLockName = ".lock";
+constexpr const char* pulseName = ".pulse";
+constexpr const char* stopName = ".stop";
+/// What a detached process prints.
+constexpr const char* processLogName = "output.log";
+
 /// While it lives, no other process can claim the folder. A thread of its own shows a pulse there, however slow the
-/// work is, and passes a request to stop on to the control.
+/// work is, and passes a request to stop on to the control. It stops the work, too, once the folder is lost.
 class FolderClaim {
 public:
     /// Makes the folder. Refuses one that is claimed, which `what` names, as in "this run".
@@ -19,9 +25,16 @@ public:
     FolderClaim(const FolderClaim&) = delete;
     FolderClaim& operator=(const FolderClaim&) = delete;
 
+    /// False once the folder has been deleted or moved. Whatever has its name by then is someone else's.
+    [[nodiscard]] bool isHeld() const;
+    /// Call it before each write to the folder.
+    void requireHeld() const;
+
 private:
     fs::path folder_;
     FileLock lock_;
+    /// The lock file's device and inode. No other file gets them while it is open.
+    std::pair<std::uint64_t, std::uint64_t> identity_;
     std::jthread pulse_;
 };
 

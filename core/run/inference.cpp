@@ -3,11 +3,13 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "data/export.h"
 #include "data/import/sources.h"
 #include "data/summary.h"
 #include "plan/vocabulary.h"
 #include "run/inference_job.h"
 #include "run/measures.h"
+#include "run/output.h"
 #include "run/stored_model.h"
 
 #include <algorithm>
@@ -114,16 +116,8 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     std::vector<Notice> notices;
     job.clips = checkedClips(audio, settings.data, spec, notices, monitor);
     useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
-    const auto isOutput = [&](const fs::path& input) {
-        std::error_code absent;
-        return fs::equivalent(input, file, absent);
-    };
-    if (fs::exists(file) &&
-        (std::ranges::any_of(job.model.files.weights, isOutput) || std::ranges::any_of(audio, isOutput) ||
-         std::ranges::any_of(settings.data.sources, isOutput) ||
-         std::ranges::any_of(job.clips, [&](const Clip& clip) { return isOutput(clip.source().file); }))) {
-        refuse("{}: the model or the data is read from this file. Choose another name.", file);
-    }
+    requireNoSource(job.model, file);
+    requireNoSource(job.clips, file);
     placeJob(job, settings, monitor);
     job.device.warnOfFallbacks(notices);
     fs::create_directories(fs::absolute(file).parent_path());

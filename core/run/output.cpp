@@ -3,12 +3,23 @@
 #include "base/cache_folder.h"
 #include "base/digest.h"
 #include "base/format.h"
+#include "data/export.h"
+#include "plan/model_plan.h"
 #include "run/run_folder.h"
 
 #include <fstream>
 
 namespace headroom {
 namespace {
+
+/// As receipts spell it.
+std::string_view receiptWord(OutputKind kind) {
+    constexpr std::array<std::string_view, static_cast<std::size_t>(OutputKind::Trace) + 1> words{
+        "chart",    "clip",   "evaluation", "experiment", "features", "figures",
+        "perfetto", "report", "sbatch",     "split",      "trace"};
+    static_assert(!words.back().empty());
+    return words[static_cast<std::size_t>(kind)];
+}
 
 bool hasContent(const fs::path& file) {
     std::error_code absent;
@@ -21,16 +32,16 @@ fs::path receiptOf(const fs::path& file) {
     return ownCacheFolder() / "outputs" / Digest().with(fs::canonical(file).native()).text();
 }
 
-bool isUnchangedOutput(const fs::path& file, const std::string& kind) {
+bool isUnchangedOutput(const fs::path& file, OutputKind kind) {
     std::string writtenKind;
     std::string checksum;
-    return std::ifstream(receiptOf(file)) >> writtenKind >> checksum && writtenKind == kind &&
+    return std::ifstream(receiptOf(file)) >> writtenKind >> checksum && writtenKind == receiptWord(kind) &&
            checksum == checksumOf(file);
 }
 
 } // namespace
 
-bool needsForce(const fs::path& file, const std::string& kind) {
+bool needsForce(const fs::path& file, OutputKind kind) {
     if (const auto run = RunFolder::ownerOf(file)) {
         refuse("{}: is one of the files of the run {}. Choose another name.", file, run->root());
     }
@@ -43,18 +54,35 @@ bool needsForce(const fs::path& file, const std::string& kind) {
     return true;
 }
 
-Output::Output(fs::path file, std::string kind, bool force) : file_(std::move(file)), kind_(std::move(kind)) {
+void requireNoSource(const ModelPlan& model, const fs::path& output) {
+    std::vector<fs::path> files = model.files.weights;
+    files.push_back(model.files.origin);
+    for (const char* name : {ModelFiles::preprocessorName, ModelFiles::vocabularyName}) {
+        files.push_back(model.files.origin.parent_path() / name);
+    }
+    for (const fs::path& file : files) {
+        if (std::error_code ignored; fs::equivalent(file, output, ignored)) {
+            refuse("{}: the model is read from this file. Choose another name.", output);
+        }
+    }
+}
+
+Output::Output(fs::path file, OutputKind kind, bool force, const std::vector<std::string>& inputs)
+    : file_(std::move(file)), kind_(kind) {
+    for (const std::string& input : inputs) {
+        requireNoSource(input, file_);
+    }
     if (!file_.empty() && needsForce(file_, kind_) && !force) {
         refuse("{}: exists, and is not as this command wrote it. Choose another name, or add --force to replace it.",
                file_);
     }
 }
 
-void Output::remember() const {
+void Output::writeReceipt() const {
     if (hasContent(file_)) {
         std::error_code ignored; // Without a receipt, the next output only asks for --force.
         fs::create_directories(receiptOf(file_).parent_path(), ignored);
-        std::ofstream(receiptOf(file_)) << kind_ << ' ' << checksumOf(file_) << '\n';
+        std::ofstream(receiptOf(file_)) << receiptWord(kind_) << ' ' << checksumOf(file_) << '\n';
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "run/checkpoint_store.h"
 #include "run/event_json.h"
+#include "run/folder_claim.h"
 
 #include <fstream>
 
@@ -37,15 +38,13 @@ std::optional<RunFolder> RunFolder::ownerOf(const fs::path& file) {
     for (fs::path folder = real.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
         const RunFolder run(folder);
         const fs::path folds = folder / crossValidationName;
-        std::vector own{run.recordFile(),
-                        run.experimentFile(),
-                        run.eventsFile(),
-                        run.traceFile(),
-                        run.tensorBoard(),
-                        run.checkpoints(),
-                        folds};
-        for (const char* name :
-             {"scores/validation.tsv", "scores/test.tsv", "output.log", ".lock", ".pulse", ".stop"}) {
+        std::vector own{run.recordFile(),       run.experimentFile(),
+                        run.eventsFile(),       run.traceFile(),
+                        run.skippedFile(),      run.clipsFile(),
+                        run.foldLists(),        run.tensorBoard(),
+                        run.checkpoints(),      run.scoresFile("validation"),
+                        run.scoresFile("test"), folds};
+        for (const char* name : {processLogName, claimLockName, pulseName, stopName}) {
             own.push_back(folder / name);
         }
         if (real.filename().string().starts_with("evaluation-") && fs::exists(real, ignored)) {

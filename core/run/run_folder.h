@@ -35,6 +35,10 @@ public:
     [[nodiscard]] fs::path recordFile() const { return root_ / "run.json"; }
     [[nodiscard]] fs::path eventsFile() const { return root_ / "events.jsonl"; }
     [[nodiscard]] fs::path traceFile() const { return root_ / "memory.jsonl"; }
+    [[nodiscard]] fs::path skippedFile() const { return root_ / "skipped.jsonl"; }
+    [[nodiscard]] fs::path clipsFile() const { return root_ / "splits.jsonl"; }
+    /// Of a cross-validation.
+    [[nodiscard]] fs::path foldLists() const { return root_ / "folds"; }
     [[nodiscard]] fs::path tensorBoard() const { return root_ / "tensorboard"; }
     [[nodiscard]] fs::path checkpoints() const { return root_ / "checkpoints"; }
     [[nodiscard]] fs::path frozenFile() const { return checkpoints() / "frozen.safetensors"; }

@@ -26,6 +26,27 @@ void dropTornLine(const fs::path& file) {
     fs::resize_file(file, static_cast<std::uintmax_t>(size));
 }
 
+/// Gives the first of them, for a record that every listing of runs reads. Where there are more, a file has all.
+Json recordSkippedClips(const std::vector<Clip>& clips, const RunFolder& folder) {
+    constexpr std::size_t mostInRecord = 1000;
+    Json first = Json::array();
+    std::size_t count = 0;
+    std::string lines;
+    for (const Clip& clip : clips) {
+        if (isFault(clip.problem)) {
+            const Json problem = problemToJson(clip);
+            lines += dumpJson(problem) + "\n";
+            if (++count <= mostInRecord) {
+                first.push_back(problem);
+            }
+        }
+    }
+    if (count > mostInRecord) {
+        writeAtomically(folder.skippedFile(), lines);
+    }
+    return first;
+}
+
 void updateRecord(const RunFolder& folder, const Json& changes) {
     Json record = readJsonObject(folder.recordFile());
     record.update(changes);
@@ -37,7 +58,7 @@ void updateRecord(const RunFolder& folder, const Json& changes) {
 RunWriter::RunWriter(RunFolder folder, EventSink sink, const RunControl& control, const fs::path& cacheFolder)
     : folder_(std::move(folder)), sink_(std::move(sink)), claim_(folder_.root(), control, "this run"),
       events_(folder_.eventsFile(), OutputFile::Mode::Append), trace_(folder_.traceFile(), OutputFile::Mode::Append),
-      board_(folder_.tensorBoard()), checkpoints_(folder_), guard_(sink_, control) {
+      board_(folder_.tensorBoard()), checkpoints_(folder_, claim_), guard_(sink_, control) {
     fs::create_directories(folder_.checkpoints());
     dropTornLine(folder_.eventsFile());
     dropTornLine(folder_.traceFile());
@@ -58,12 +79,8 @@ void RunWriter::writeNewRun(const Job& job, const Json& requested) {
         refuse("{}: another process has just made a run there. Choose another folder.", folder_.root());
     }
     writeDescription(describeModel(job.model, job.experiment), folder_.checkpoints());
-    Json skipped = Json::array();
-    for (const Clip& clip : job.dataset.clips) {
-        if (isFault(clip.problem)) {
-            skipped.push_back(problemToJson(clip));
-        }
-    }
+    const auto summary = summarize(job.dataset.clips);
+    const Json skipped = recordSkippedClips(job.dataset.clips, folder_);
     writeAtomically(folder_.experimentFile(), experimentText(job.experiment));
     writeJson(folder_.recordFile(), {{"format_version", runFormatVersion},
                                      {"status", statusName(RunStatus::Running)},
@@ -71,7 +88,8 @@ void RunWriter::writeNewRun(const Job& job, const Json& requested) {
                                      {"data",
                                       {{"fingerprint", job.dataFingerprint()},
                                        {"skipped_clips", skipped},
-                                       {"left_out", summarize(job.dataset.clips).leftOut}}},
+                                       {"skipped_count", summary.faulty},
+                                       {"left_out", summary.leftOut}}},
                                      {"model",
                                       {{"source", job.experiment.model.source},
                                        {"labels", job.model.head.value().labels},
@@ -123,7 +141,11 @@ void RunWriter::publish(const Event& event) {
 }
 
 void RunWriter::persist(const std::function<void()>& write) {
-    for (const Notice& notice : guard_.persist(write)) {
+    const auto writeIfHeld = [&] {
+        claim_.requireHeld();
+        write();
+    };
+    for (const Notice& notice : guard_.persist(writeIfHeld)) {
         persist([&] { append(notice); });
     }
 }

@@ -34,7 +34,8 @@ public:
     void writeTestScores(const std::string& table);
     /// After a failed save, makes the summary name the best checkpoint that is on the disk.
     void forgetUnsavedBest(RunSummary& summary) const;
-    /// Does another write to the folder under the same guard against a full disk as its own.
+    /// Does another write to the folder under the same guards as its own: against a full disk, and a folder that is no
+    /// longer this run's.
     void persist(const std::function<void()>& write);
     /// Whether the frozen cache has had to make room.
     [[nodiscard]] bool isShortOfDisk() const { return shortOfDisk_; }

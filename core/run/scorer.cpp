@@ -19,10 +19,16 @@ public:
     ClassScorer(const ScoredClips& scored, Scoring scoring) : Scorer(scored, scoring) {}
 
 private:
+    [[nodiscard]] bool hasFewClasses() const { return labels().size() <= mostConfusedClasses; }
+
     [[nodiscard]] Cells header() const override {
         Cells cells{"label", "prediction"};
-        for (const std::string& label : labels()) {
-            cells.push_back("p(" + label + ")");
+        if (hasFewClasses()) {
+            for (const std::string& label : labels()) {
+                cells.push_back("p(" + label + ")");
+            }
+        } else {
+            cells.emplace_back("probability");
         }
         cells.emplace_back("loss");
         return cells;
@@ -36,7 +42,8 @@ private:
                                     : std::inner_product(outputs.begin(), outputs.end(), target.values.begin(), 0.0));
         summedLoss_ += loss;
         Cells cells{target.text, labels()[predicted]};
-        for (const float logProbability : outputs.first(isHeldOut() ? outputs.size() : 0)) {
+        const auto shown = hasFewClasses() ? outputs : outputs.subspan(predicted, 1);
+        for (const float logProbability : shown.first(isHeldOut() ? shown.size() : 0)) {
             cells.push_back(numberCell(std::exp(logProbability)));
         }
         cells.push_back(numberCell(loss));
@@ -44,7 +51,7 @@ private:
     }
 
     [[nodiscard]] Scores sumUp() const override {
-        const std::size_t size = isHeldOut() ? labels().size() : 0;
+        const std::size_t size = isHeldOut() && hasFewClasses() ? labels().size() : 0;
         Scores scores{0, summedLoss_ / clips(), 0, 0, {size, std::vector<std::int64_t>(size)}};
         std::vector<ClassTally> classes(labels().size());
         for (const auto& [truth, row] : confusion_) {
@@ -53,8 +60,11 @@ private:
                 classes[truth].clips += count;
                 classes[predicted].predicted += count;
                 classes[truth].correct += predicted == truth ? count : 0;
-                if (isHeldOut()) {
+                if (size > 0) {
                     scores.confusion[truth][predicted] = times;
+                } else if (isHeldOut()) {
+                    scores.confusionCells.push_back(
+                        {static_cast<std::int64_t>(truth), static_cast<std::int64_t>(predicted), times});
                 }
             }
         }

@@ -1,5 +1,6 @@
 #include "study/clip_scores.h"
 
+#include "base/cell_text.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/paths.h"
@@ -8,6 +9,7 @@
 #include "experiment/tasks.h"
 #include "run/measures.h"
 #include "table/parsers.h"
+#include "table/row_reader.h"
 
 #include <set>
 
@@ -206,6 +208,29 @@ private:
     std::set<std::string> columns_;
 };
 
+/// A column for each class can take a stored table past the limits of tables, and no score needs those columns.
+std::optional<std::string> withoutProbabilities(std::string_view text) {
+    constexpr std::size_t firstClass = firstOwnColumn + 2;
+    const char separator = text.starts_with("path,") ? ',' : '\t';
+    RowReader reader(text, separator);
+    if (!reader.next() || reader.cells().size() <= firstClass || !reader.cells()[firstClass].starts_with("p(") ||
+        (reader.cells().size() <= limits::columns && text.size() <= limits::cells)) {
+        return std::nullopt;
+    }
+    std::string narrow;
+    do {
+        const std::span cells(reader.cells());
+        std::vector<std::string> kept(cells.begin(),
+                                      cells.begin() + std::ssize(cells.first(std::min(cells.size(), firstClass))));
+        kept.emplace_back(cells.back());
+        for (std::string& cell : kept) {
+            cell.erase(0, isGuarded(cell) ? 1 : 0);
+        }
+        narrow += tableLine(kept);
+    } while (reader.next());
+    return narrow;
+}
+
 } // namespace
 
 std::string ScoredClip::title() const {
@@ -223,11 +248,12 @@ std::string ScoredClip::identity() const {
 }
 
 ClipScores parseClipScores(std::string_view text, const fs::path& file) {
-    return ScoreRows(parseDelimited(text, file)).read();
+    const auto narrow = withoutProbabilities(text);
+    return ScoreRows(parseDelimited(narrow ? *narrow : text, file)).read();
 }
 
 ClipScores readClipScores(const fs::path& file) {
-    return parseClipScores(readText(file, limits::tableBytes), file);
+    return parseClipScores(readText(file, 8 * limits::tableBytes), file);
 }
 
 std::vector<Metric> tableMetricsOf(TaskKind task) {

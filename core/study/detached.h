@@ -5,11 +5,9 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "experiment/experiment.h"
-#include "run/events.h"
+#include "run/folder_claim.h"
 
 namespace headroom {
-
-constexpr const char* processLogName = "output.log";
 
 /// A command of headroom-cli, whose JSON answer goes to a file.
 class CommandProcess {

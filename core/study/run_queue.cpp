@@ -239,6 +239,7 @@ RunQueue::Outcome RunQueue::work(const EventSink& sink, const RunControl& contro
         edit.reset();
         sink(Notice{fmt::format("{}, with {} more waiting:", item.run, waiting.size() - 1)});
         const auto failure = carryOut(item, monitorOf(sink, control));
+        claim.value().requireHeld();
         if (!failure) {
             erase(item.number);
             outcome.finished.push_back(item);

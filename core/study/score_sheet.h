@@ -8,9 +8,6 @@
 
 namespace headroom {
 
-/// With more classes, no confusion matrix is drawn.
-constexpr std::size_t mostConfusedClasses = 200;
-
 struct ScoreSheet {
     struct Group {
         std::string name;

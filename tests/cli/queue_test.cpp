@@ -49,7 +49,6 @@ private Q_SLOTS:
         QCOMPARE(cli({"duplicate", first, scratch / "next.toml", "--set", "train.seed=4"}).status, 0);
         QVERIFY(loadExperiment(scratch / "next.toml").train.seed == 4 &&
                 loadExperiment(scratch / "next.toml").model.taps.at(0) == "1");
-        QCOMPARE(cli({"duplicate", first, scratch / "next.toml"}).status, 2);
         QCOMPARE(cli({"note", first, "kept"}).status, 0);
         QCOMPARE(cli({"trash", runs + "/e-sweep-1/taps=2"}).status, 0);
         QVERIFY(cli({"runs", runs}).json["runs"][0]["notes"] == "kept");

@@ -12,11 +12,9 @@ using namespace headroom::test;
 class OutputTest : public QObject {
     Q_OBJECT
 
-    static bool writes(const fs::path& file, const std::string& kind, bool force, const std::string& bytes) {
+    static bool writes(const fs::path& file, OutputKind kind, bool force, const std::string& bytes) {
         try {
-            const Output output(file, kind, force);
-            writeAtomically(file, bytes);
-            output.remember();
+            Output(file, kind, force).write([&](const fs::path& path) { writeAtomically(path, bytes); });
             return true;
         } catch (const Error&) {
             return false;
@@ -50,7 +48,8 @@ private Q_SLOTS:
             const std::string kind = draw() % 2 == 0 ? "split" : "report";
             const bool force = draw() % 3 == 0;
             const bool allowed = author.empty() || author == kind || (force && !mayBeWeights);
-            QCOMPARE(writes(scratch / name, kind, force, bytes), allowed);
+            QCOMPARE(writes(scratch / name, kind == "split" ? OutputKind::Split : OutputKind::Report, force, bytes),
+                     allowed);
             if (allowed) {
                 author = kind;
                 content = bytes;
@@ -66,9 +65,10 @@ private Q_SLOTS:
         fs::create_directory_symlink(scratch / "run/scores", scratch / "link");
         for (const char* name : {"run/run.json", "run/scores/validation.tsv", "run/scores/test.tsv", "link/test.tsv",
                                  "run/scores/../memory.jsonl", "run/checkpoints/step-1/state.json"}) {
-            VERIFY_CONTAINS(refusalOf([&] { Output(scratch / name, "evaluation", true); }), "the files of the run");
+            VERIFY_CONTAINS(refusalOf([&] { Output(scratch / name, OutputKind::Evaluation, true); }),
+                            "the files of the run");
         }
-        QVERIFY(writes(scratch / "run/scores/other.tsv", "evaluation", false, "path"));
+        QVERIFY(writes(scratch / "run/scores/other.tsv", OutputKind::Evaluation, false, "path"));
     }
 
     void aReplacedFileKeepsItsPermissions() {

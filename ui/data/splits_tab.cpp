@@ -88,9 +88,9 @@ void SplitsTab::chooseFile() {
 
 void SplitsTab::exportTo(const QString& file) {
     task_.start(tr("Writing the table…"), [this, view = view_, file](const Monitor& monitor) {
-        const Output output(pathOf(file), "split", Output::confirmed);
-        exportSplit(view->dataset, view->split, pathOf(file), monitor);
-        output.remember();
+        Output(pathOf(file), OutputKind::Split, Output::confirmed).write([&](const fs::path& path) {
+            exportSplit(view->dataset, view->split, path, monitor);
+        });
         return [this, file, rows = view->dataset.clips.size()] {
             status_->setText(tr("Wrote %1 to %2.").arg(qt(counted(rows, "row")), file));
         };

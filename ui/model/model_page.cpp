@@ -132,9 +132,9 @@ void ModelPage::exportFeatures(const QString& file) {
     }
     exported_.clear();
     export_.start(tr("Starting…"), [this, file, settings = workbench_.experiment()](const Monitor& monitor) {
-        const Output output(pathOf(file), "features", Output::confirmed);
-        const FeatureFile written = extractFeatures(settings, {}, pathOf(file), monitor);
-        output.remember();
+        const Output output(pathOf(file), OutputKind::Features, Output::confirmed);
+        const FeatureFile written =
+            output.write([&](const fs::path& path) { return extractFeatures(settings, {}, path, monitor); });
         QString text =
             tr("Wrote %1 clips to %2, whose metadata names them in order.").arg(written.clips.size()).arg(file);
         for (const Notice& notice : written.notices) {

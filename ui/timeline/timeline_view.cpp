@@ -147,9 +147,9 @@ void TimelineView::exportTo(Export what, const fs::path& file) {
         }
         chart.redrawNow();
         exporting_.runHere([&] {
-            const Output output(file, "chart", Output::confirmed);
-            saveChart(chart, file);
-            output.remember();
+            Output(file, OutputKind::Chart, Output::confirmed).write([&](const fs::path& path) {
+                saveChart(chart, path);
+            });
             done();
         });
         return;
@@ -161,14 +161,15 @@ void TimelineView::exportTo(Export what, const fs::path& file) {
     // A run goes on adding to its timeline, so the work has a copy.
     exporting_.start(tr("Exporting…"), [what, file, range, done,
                                         copy = std::make_shared<const Timeline>(timeline)](const Monitor& monitor) {
-        const char* kind = what == Export::Step ? "perfetto" : "figures";
-        const Output output(file, what == Export::Session ? "trace" : kind, Output::confirmed);
-        if (what == Export::Session) {
-            writeTrace(file, *copy);
-        } else {
-            (what == Export::Step ? exportPerfetto : exportCsv)(file, *copy, range, monitor);
-        }
-        output.remember();
+        const OutputKind kind = what == Export::Step ? OutputKind::Perfetto : OutputKind::Figures;
+        Output(file, what == Export::Session ? OutputKind::Trace : kind, Output::confirmed)
+            .write([&](const fs::path& path) {
+                if (what == Export::Session) {
+                    writeTrace(path, *copy);
+                } else {
+                    (what == Export::Step ? exportPerfetto : exportCsv)(path, *copy, range, monitor);
+                }
+            });
         return std::function<void()>(done);
     });
 }

@@ -79,17 +79,19 @@ void SbatchDialog::write() {
             variantsOf(workbench_.experiment(), parseVariations(splitList(varied_->toPlainText().toStdString(), '\n')),
                        workbench_.baseFolder());
         const fs::path script = resolvePath(file_->text().toStdString(), workbench_.baseFolder());
-        if (needsForce(script, "sbatch") &&
+        if (needsForce(script, OutputKind::Sbatch) &&
             QMessageBox::question(
                 this, windowTitle(),
                 tr("%1 exists, and is not as Headroom wrote it. Replace it?").arg(qt(script.string())),
                 QMessageBox::Yes | QMessageBox::No, QMessageBox::No) != QMessageBox::Yes) {
             return;
         }
-        const Output output(script, "sbatch", Output::confirmed);
-        writeSbatch(script, variants,
+        Output(script, OutputKind::Sbatch, Output::confirmed, workbench_.experiment().data.sources)
+            .write([&](const fs::path& file) {
+                writeSbatch(
+                    file, variants,
                     {nodes_->value(), cards_->value(), cores_->value(), hours_->value(), workbench_.runsFolder()});
-        output.remember();
+            });
         outcome_->setText(qt(describeSbatch(script, variants.size())));
         setTextInk(outcome_, Ink::Green);
     } catch (...) {

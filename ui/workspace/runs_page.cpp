@@ -172,9 +172,9 @@ void RunsPage::askForReport() {
 
 void RunsPage::writeReport(const QString& file) {
     act([runs = chosen_.empty() ? list_->shown() : chosen_, file](const Monitor& monitor) {
-        const Output output(pathOf(file), "report", Output::confirmed);
-        writeRunReport(runs, pathOf(file), monitor);
-        output.remember();
+        Output(pathOf(file), OutputKind::Report, Output::confirmed).write([&](const fs::path& path) {
+            writeRunReport(runs, path, monitor);
+        });
         return tr("Wrote %1, on %2.").arg(file, qt(counted(runs.size(), "run")));
     });
 }
