@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "plan/model_spec.h"
 
 #include <algorithm>
 
@@ -155,6 +156,24 @@ void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::st
             device.precision = device.isCpu() ? "fp32" : "fp16";
         }
     }
+}
+
+void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec) {
+    if (!device.isCpu() || experiment.device.threads) {
+        return;
+    }
+    constexpr double leastPerThread = 1e8; // Multiplications for a second of audio. A base model takes 7e9.
+    double multiplications = 0;
+    double frames = spec.sampleRate;
+    for (std::int64_t inputs = 1; const ConvSpec& conv : spec.convs) {
+        frames /= static_cast<double>(conv.stride);
+        multiplications += frames * static_cast<double>(inputs * conv.kernel * conv.channels);
+        inputs = conv.channels;
+    }
+    multiplications +=
+        frames * spec.layers * static_cast<double>(spec.hidden * (4 * spec.hidden + 2 * spec.intermediate));
+    device.threads = static_cast<std::int64_t>(
+        std::clamp(multiplications / leastPerThread, 1.0, static_cast<double>(device.threads)));
 }
 
 std::size_t cardIndexOf(const std::string& device) {

@@ -103,8 +103,11 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
 }
 
 Forecast forecastOn(const Workload& workload, const std::vector<DeviceChoice>& devices) {
-    return devices.size() == 1 ? forecastOf(workload, devices.front())
-                               : forecastOf(workload, divide(workload, devices));
+    std::vector<DeviceChoice> own = devices;
+    for (DeviceChoice& device : own) {
+        limitThreads(device, workload.experiment, workload.model.spec);
+    }
+    return own.size() == 1 ? forecastOf(workload, own.front()) : forecastOf(workload, divide(workload, own));
 }
 
 Forecast forecastOf(const Workload& workload, const Division& division) {

@@ -86,6 +86,7 @@ public:
     DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) override {
         return runExclusively([&] {
             DeviceChoice device = chooseDeviceFor(experiment);
+            limitThreads(device, experiment, spec);
             tryQuickForms(device);
             device.libraryBytes = measureLibraryBytes(device, spec);
             return device;
