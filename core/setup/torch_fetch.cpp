@@ -95,7 +95,7 @@ public:
         for (const std::string& index : indexes_) {
             const std::string shown = std::regex_replace(index, std::regex("//[^/@]*@"), "//"); // No password.
             answers.push_back(silent_.contains(index) ? fmt::format("{} does not answer ({})", shown, silent_.at(index))
-                                                      : shown + " does not list it with a checksum");
+                                                      : shown + " does not list it");
         }
         throw Error(ErrorKind::Internal,
                     fmt::format("{} {} cannot be downloaded: {}. Check the connection, set HEADROOM_INDEX_URL to a "

@@ -5,7 +5,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "hub/http.h"
+#include "hub/download.h"
 
 #include <sys/utsname.h>
 #ifdef HEADROOM_DOWNLOADS
@@ -64,7 +64,7 @@ std::vector<Requirement> cudaRequirementsIn(const std::string& metadata, const s
 }
 
 std::optional<Wheel> wheelOnPage(const std::string& html, const std::string& pageUrl, const std::string& version) {
-    static const std::regex link(R"(href=["']([^"'#]+\.whl)#sha256=([0-9a-f]{64})["'])");
+    static const std::regex link(R"(href=["']([^"'#]+\.whl)(?:#sha256=([0-9a-f]{64})|#(?!sha256=)[^"']*)?["'])");
     static const std::regex encodedPlus("%2[Bb]");
     std::optional<Wheel> newest;
     std::string newestVersion;
@@ -77,7 +77,8 @@ std::optional<Wheel> wheelOnPage(const std::string& html, const std::string& pag
         const std::string file = std::regex_replace(std::string(fileNameOf(match.str(1))), encodedPlus, "+");
         const std::vector<std::string> parts = splitList(file, '-');
         if (parts.size() >= 5 && isOfVersion(parts[1], version) && fitsThisMachine(file) &&
-            (!newest || naturalLess(newestVersion, parts[1]))) {
+            (!newest || naturalLess(newestVersion, parts[1]) ||
+             (newestVersion == parts[1] && newest->sha256.empty()))) {
             newest = {file, resolveUrl(pageUrl, match.str(1)), match.str(2)};
             newestVersion = parts[1];
         }
@@ -90,8 +91,7 @@ std::string unpackWheel(const fs::path& wheel, const fs::path& folder, const Mon
     const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(wheel.c_str(), ZIP_RDONLY, nullptr), zip_discard);
     const auto require = [&](bool holds) {
         if (!holds) {
-            throw Error(ErrorKind::Internal,
-                        fmt::format("{}: cannot be unpacked. Delete it, and try again or with another index.", wheel));
+            discardDamaged(wheel, wheel.filename());
         }
     };
     require(archive != nullptr);
@@ -112,7 +112,7 @@ std::string unpackWheel(const fs::path& wheel, const fs::path& folder, const Mon
         Progress progress{fmt::format("Unpacking {}", fileNameOf(member)), 0, static_cast<std::int64_t>(facts.size),
                           true};
         while (const zip_int64_t count = zip_fread(input.get(), block.data(), block.size())) {
-            require(count > 0);
+            require(count > 0); // At the end of a member, libzip checks its length and its CRC.
             output.write({block.data(), static_cast<std::size_t>(count)});
             progress.done += count;
             monitor.report(progress);

@@ -23,13 +23,14 @@ std::vector<Requirement> cudaRequirementsIn(const std::string& metadata, const s
 struct Wheel {
     std::string file;
     std::string url;
-    std::string sha256;
+    std::string sha256; ///< Empty where the index gives none.
 };
 
-/// The newest wheel for this machine on the page of a project. One with no checksum is passed over.
+/// The newest wheel for this machine on the page of a project.
 std::optional<Wheel> wheelOnPage(const std::string& html, const std::string& pageUrl, const std::string& version);
 
-/// Unpacks the libraries, the licences and torch's version into `folder`. Gives the METADATA.
+/// Unpacks the libraries, the licences and torch's version into `folder`. Gives the METADATA. A wheel that fails
+/// its own checksums is deleted.
 std::string unpackWheel(const std::filesystem::path& wheel, const std::filesystem::path& folder,
                         const Monitor& monitor);
 

@@ -116,6 +116,21 @@ private Q_SLOTS:
         QVERIFY(index_->requests.filter(QRegularExpression("torch-.*whl")).isEmpty());
     }
 
+    void checksAWheelThatIsListedWithNoChecksumByItsOwn() {
+        publishTorch();
+        QByteArray& page = index_->files.at("nvidia-blas");
+        page.remove(page.indexOf("#sha256="), 8 + 64);
+        QByteArray& wheel = index_->files.at("nvidia_blas-1.0-py3-none-any.whl");
+        const QByteArray sound = wheel;
+        const qsizetype data = wheel.indexOf("libblas.so.1") + 12;
+        wheel[data + 2] = static_cast<char>(wheel.at(data + 2) ^ 4);
+        VERIFY_CONTAINS(installed({"fetch", "--torch", "cu126"}).json.dump(), "damaged");
+        QVERIFY(installed({"system"}).json["libtorch"]["found"] == false);
+        wheel = sound;
+        QCOMPARE(installed({"fetch", "--torch", "cu126"}).status, 0);
+        QCOMPARE(bytesOf(fetched() / "nvidia/lib/libblas.so.1"), "blas");
+    }
+
     void downloadsNothingUnasked() {
         publishTorch();
         saveExperiment(*scratch_ / "e.toml", toneExperiment(*scratch_));

@@ -83,7 +83,7 @@ private Q_SLOTS:
         QVERIFY(needed[1].name == "nvidia-cublas" && needed[1].version == "13.1.0.3.*");
     }
 
-    void takesOnlyAWheelWithAChecksumForThisMachine() {
+    void takesTheNewestWheelForThisMachine() {
         const auto link = [](const std::string& file, const std::string& sum) {
             return "<a href=\"../../f/" + file + sum + "\">" + file + "</a>\n";
         };
@@ -92,8 +92,11 @@ private Q_SLOTS:
                                  link("p-1.2.11-py3-none-win_amd64.whl", sum) + link("p-1.2.12-py3-none-any.whl", "") +
                                  link("p-1.20-py3-none-any.whl", sum);
         QCOMPARE(wheelOnPage(page, "http://index.invalid/simple/p/", "1.2.*").value().url,
-                 "http://index.invalid/f/p-1.2.10-py3-none-any.whl");
-        QVERIFY(!wheelOnPage(page, "http://index.invalid/simple/p/", "1.2.12"));
+                 "http://index.invalid/f/p-1.2.12-py3-none-any.whl");
+        QCOMPARE(wheelOnPage(page, "http://index.invalid/simple/p/", "1.2.10").value().sha256, std::string(64, 'a'));
+        QVERIFY(!wheelOnPage(page, "http://index.invalid/simple/p/", "1.2.11"));
+        QVERIFY(
+            wheelOnPage(link("p-1-py3-none-any.whl", "#md5=ab"), "http://index.invalid/", "1").value().sha256.empty());
     }
 };
 
