@@ -1,4 +1,5 @@
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "command_line.h"
 #include "commands.h"
@@ -75,8 +76,8 @@ Experiment Invocation::withAssignments(Experiment experiment, const std::filesys
 Experiment Invocation::experimentIn(const std::filesystem::path& file) const {
     if (hasManifestExtension(file.native()) || std::filesystem::is_directory(file)) {
         refuse("{0}: is not an experiment. Write a .toml file with data.source and model.source, as the README shows; "
-               "for a run's folder, use `headroom-cli resume {0}`.",
-               file);
+               "for a run's folder, use `headroom-cli resume {1}`.",
+               file, shellQuoted(file.string()));
     }
     return withAssignments(loadExperiment(file), resolvePath(file).parent_path());
 }

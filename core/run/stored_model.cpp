@@ -1,6 +1,7 @@
 #include "run/stored_model.h"
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "run/checkpoint_store.h"
@@ -58,7 +59,8 @@ ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor
     const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
     const auto checkpoint = fs::exists(named / RunFolder::stateName) ? named : run->bestCheckpoint();
     if (!checkpoint) {
-        refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {0}`.", source);
+        refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {1}`.", source,
+               shellQuoted(source));
     }
     if (part == ModelPart::Everything) {
         std::vector<fs::path> used = run->sharedFiles();

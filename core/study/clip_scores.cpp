@@ -100,7 +100,7 @@ private:
     }
 
     [[nodiscard]] double number(std::size_t row, std::size_t own) const {
-        const auto value = parseNumber(table_.cell(row, firstOwnColumn + own));
+        const auto value = parseNumber(table_.numberText(row, firstOwnColumn + own));
         if (!value) {
             refuseCell(row, own, "a number");
         }

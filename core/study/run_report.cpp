@@ -56,6 +56,44 @@ std::string htmlTable(const std::string& caption, const TextTable& table) {
     return html + "</tr></table></div>\n";
 }
 
+/// A report is passed on, so it spells each absolute path in a text from its own folder, or failing that by its last
+/// folder and its name.
+std::string withRelativePaths(std::string_view text, const NearPaths& near) {
+    std::string result;
+    for (std::size_t at = 0; at < text.size();) {
+        const bool startsWord = at == 0 || std::string_view(" \n\"'`([=").find(text[at - 1]) != std::string_view::npos;
+        std::size_t end = at; // The last slash of the folders.
+        while (startsWord && text[at] == '/') {
+            const std::size_t next = text.find('/', end + 1);
+            // A path in a sentence has no mark at its end, so only the disk tells whether a space is part of it.
+            if (std::error_code ignored;
+                next == std::string_view::npos ||
+                (text.substr(end, next - end).find_first_of(" \n\"") != std::string_view::npos &&
+                 !fs::is_directory(text.substr(at, next - at), ignored))) {
+                break;
+            }
+            end = next;
+        }
+        const std::string_view folders = text.substr(at, end + 1 - at);
+        const std::string spelled = end == at ? std::string(folders) : near.spell(folders);
+        result += end > at && spelled.starts_with('/')
+                      ? std::string(text.substr(0, end + 1).substr(text.rfind('/', end - 1) + 1))
+                      : spelled;
+        at = end + 1;
+    }
+    return result;
+}
+
+RunEntry withRelativePaths(RunEntry run, const NearPaths& near) {
+    for (std::string* text : {&run.name, &run.detail, &run.notes}) {
+        *text = withRelativePaths(*text, near);
+    }
+    for (auto& [key, value] : run.settings) {
+        value = key.starts_with("task.") ? value : withRelativePaths(value, near);
+    }
+    return run;
+}
+
 std::string paragraph(std::string_view text) {
     return text.empty() ? "" : fmt::format("<p>{}</p>\n", htmlEscaped(text));
 }
@@ -81,17 +119,17 @@ std::string chartsOf(const std::vector<RunEntry>& runs, const Monitor& monitor) 
            svgChart(byTest ? "Test score against memory" : "Validation score against memory", "peak, MiB", dots);
 }
 
-std::string pairedSection(const RunEntry& first, const RunEntry& second) {
+std::string pairedSection(const RunEntry& first, const RunEntry& second, const NearPaths& near) {
     try {
         const PairedComparison comparison = compareScores(first.folder, second.folder);
-        return paragraph(describeVerdict(comparison, first.name, second.name)) +
+        return paragraph(withRelativePaths(describeVerdict(comparison, first.name, second.name), near)) +
                htmlTable("", pairedTable(comparison, first.name, second.name));
     } catch (const Error& error) {
-        return paragraph(error.what());
+        return paragraph(withRelativePaths(error.what(), near));
     }
 }
 
-std::string detailsOf(const RunEntry& run, bool opened) {
+std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
     std::string html = fmt::format("<details{}><summary>{}</summary>\n", opened ? " open" : "", htmlEscaped(run.name)) +
                        paragraph(run.notes) + paragraph(run.detail);
     try {
@@ -99,29 +137,37 @@ std::string detailsOf(const RunEntry& run, bool opened) {
         const ScoreSheet sheet = scoreSheetOf(scores.tables);
         html += paragraph(fmt::format("The scores are of the {} {}. {}", scores.split,
                                       run.isCrossValidation ? "folds" : "clips", describeResampling(sheet.estimates)));
-        html += run.isCrossValidation ? htmlTable("Folds", foldTable(run.folder)) : "";
+        TextTable folds = run.isCrossValidation ? foldTable(run.folder) : TextTable();
+        for (TextTable::Row& row : folds.rows) {
+            row.meaning = withRelativePaths(row.meaning, near);
+        }
+        html += htmlTable("Folds", folds);
         html += htmlTable("Scores", estimateTable(sheet)) + htmlTable("By class", classTable(sheet)) +
                 htmlTable("Confusion", confusionTable(sheet)) + htmlTable("By speaker", groupTable(sheet)) +
                 htmlTable("Highest loss: likely labelling errors", scoredClipTable(sheet, sheet.worstClips(10)));
     } catch (const Error& error) {
-        html += paragraph(error.what());
+        html += paragraph(withRelativePaths(error.what(), near));
     }
     return html + "</details>\n";
 }
 
-std::string pageOf(const std::vector<RunEntry>& runs, const Monitor& monitor) {
+std::string pageOf(std::vector<RunEntry> runs, const fs::path& file, const Monitor& monitor) {
     const std::vector<std::string> varied = differingKeys(runs);
+    const NearPaths near(resolvePath(file).parent_path().native());
+    for (RunEntry& run : runs) {
+        run = withRelativePaths(run, near);
+    }
     std::string html = fmt::format("{}{}<h1>{}</h1>\n", pageOpening, pageHead,
                                    runs.size() == 1 ? htmlEscaped(runs.front().name) : counted(runs.size(), "run"));
     html += paragraph(fmt::format(
         "Made by Headroom {} on {:.10}. Scores are {}. Peaks are of tensor memory, and times are of training steps.",
         HEADROOM_VERSION, utcTimestamp(), describeMetrics(runs)));
     html += htmlTable("", runTable(runs, varied)) + chartsOf(runs, monitor);
-    html += runs.size() == 2 ? "<h2>Paired comparison</h2>\n" + pairedSection(runs[0], runs[1]) : "";
+    html += runs.size() == 2 ? "<h2>Paired comparison</h2>\n" + pairedSection(runs[0], runs[1], near) : "";
     html += "<h2>Scores</h2>\n";
     for (std::int64_t done = 0; const RunEntry& run : runs) {
         monitor.report({"Reading scores", done++, std::ssize(runs)});
-        html += detailsOf(run, runs.size() <= 2 || run.isCrossValidation);
+        html += detailsOf(run, runs.size() <= 2 || run.isCrossValidation, near);
     }
     TextTable shared{{"Setting", "Value"}};
     for (const auto& [key, value] :
@@ -152,7 +198,7 @@ void writeRunReport(const std::vector<RunEntry>& runs, const fs::path& file, con
     const std::string ending = extensionOf(file.native());
     AtomicFile output(file);
     output.write(ending == ".html"
-                     ? pageOf(runs, monitor)
+                     ? pageOf(runs, file, monitor)
                      : (ending == ".tex" ? latexOf(runs) : delimitedOf(runs, ending == ".csv" ? ',' : '\t')));
     output.commit();
 }

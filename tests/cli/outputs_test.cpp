@@ -62,6 +62,18 @@ private Q_SLOTS:
         }
     }
 
+    void aReportHoldsNoAbsolutePath() {
+        const Scratch elsewhere;
+        fs::create_directories(elsewhere / "a/b");
+        const std::string root = (scratch_ / "").parent_path();
+        for (const fs::path& report : {scratch_ / "my run/r.html", elsewhere / "a/b/r.html"}) {
+            QCOMPARE(cli({"report", run_, run_, "--out", report}).status, 0);
+            QVERIFY(bytesOf(report).find(root) == std::string::npos);
+            VERIFY_CONTAINS(bytesOf(report), "model/config.json<");
+        }
+        VERIFY_CONTAINS(bytesOf(scratch_ / "my run/r.html"), ">../model/config.json<");
+    }
+
     void aModelCardShowsALabelAsText() {
         QCOMPARE(cli({"export", run_, scratch_ / "exported"}).status, 0);
         const std::string card = bytesOf(scratch_ / "exported/README.md");
