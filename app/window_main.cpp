@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "run/examination.h"
+#include "run/openmp.h"
 #include "run/output.h"
 #include "ui/charts/chart_export.h"
 #include "ui/timeline/timeline_plot.h"
@@ -44,6 +45,7 @@ int saveTimelineChart(const QString& source, const QString& step, const QString&
 } // namespace
 
 int main(int argc, char** argv) {
+    headroom::restartWithShortSpin(argv);
     if (std::any_of(argv, argv + argc, [](std::string_view word) { return word.starts_with("--save-chart"); })) {
         qputenv("QT_QPA_PLATFORM", "offscreen");
     }

@@ -8,6 +8,7 @@
 
 #include "run/engine.h"
 #include "run/event_json.h"
+#include "run/openmp.h"
 #include "terminal.h"
 
 #include <csignal>
@@ -92,6 +93,7 @@ Experiment Invocation::experimentOfData() const {
 } // namespace headroom
 
 int main(int argc, char** argv) {
+    headroom::restartWithShortSpin(argv);
     headroom::stopOnSignals();
     // Looked for by hand, so that a command line which does not parse is answered in JSON too.
     const bool wantsJson = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc;

@@ -12,14 +12,9 @@
 namespace headroom {
 namespace {
 
-/// By default OpenMP's idle threads spin for milliseconds. When another program takes a core, they then starve the
-/// thread that they wait for, and small models train tens of times slower. Even 3,000 turns halve their
-/// speed. OpenMP reads this as it loads; it is set
-/// before main() because no other thread may be reading the environment.
-[[maybe_unused]] const bool spinsBriefly = environment("OMP_WAIT_POLICY") || ::setenv("GOMP_SPINCOUNT", "300", 0) == 0;
-
 /// oneDNN compiles a kernel for each shape of a bf16 product, and clips seldom repeat a shape. Its usual caches of
-/// 1,024 would fill over half a GiB in each run.
+/// 1,024 would fill over half a GiB in each run. They are set before main() because no other thread may be reading the
+/// environment.
 [[maybe_unused]] const bool keepsFewKernels =
     ::setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64", 0) == 0 && ::setenv("LRU_CACHE_CAPACITY", "64", 0) == 0;
 

@@ -2,6 +2,8 @@
 #include "support/fixtures.h"
 #include "support/test_main.h"
 
+#include <QProcess>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -22,6 +24,23 @@ private Q_SLOTS:
         QCOMPARE(threadsFor(baseModelSpec(), experiment), 16);
         experiment.device.threads = 16;
         QCOMPARE(threadsFor(tiny, experiment), 16);
+    }
+
+    void theOpenMpThatIsLoadedSpinsBriefly() {
+        const Scratch scratch;
+        const Experiment experiment = toneExperiment(scratch);
+        QProcessEnvironment variables = QProcessEnvironment::systemEnvironment();
+        variables.remove("GOMP_SPINCOUNT");
+        variables.remove("OMP_WAIT_POLICY");
+        variables.insert("OMP_DISPLAY_ENV", "verbose");
+        QProcess process;
+        process.setProcessEnvironment(variables);
+        process.start(QCoreApplication::applicationDirPath() + "/headroom-cli",
+                      {"features", experiment.model.source.c_str(), (scratch / "audio/0.wav").c_str(), "--out",
+                       (scratch / "f.safetensors").c_str()});
+        QVERIFY(process.waitForFinished(-1));
+        const std::string shown = process.readAllStandardError().toStdString();
+        VERIFY_CONTAINS(shown.substr(shown.rfind("GOMP_SPINCOUNT")), "= '300'\n");
     }
 };
 
