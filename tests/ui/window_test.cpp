@@ -2,9 +2,11 @@
 #include "ui/charts/waterfall_chart.h"
 #include "ui/model/layer_picker.h"
 #include "ui/model/model_page.h"
+#include "ui/workspace/run_list.h"
 #include "window_driver.h"
 
 #include <QApplication>
+#include <QClipboard>
 #include <QMessageBox>
 
 using namespace headroom;
@@ -74,6 +76,12 @@ private Q_SLOTS:
         drop(*scratch_ / "audio/23.wav");
         QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->rowCount(), 1, patience);
         QCOMPARE(find<QTableWidget>("predictions")->item(0, 1)->text(), "high");
+        auto* predictions = find<QTableWidget>("predictions");
+        predictions->item(0, 0)->setText("=1+1");
+        QTest::keySequence(predictions, QKeySequence::SelectAll);
+        QTest::keySequence(predictions, QKeySequence::Copy);
+        VERIFY_CONTAINS(QApplication::clipboard()->text().toStdString(),
+                        "File\tPrediction\thigh\tlow\n\"'=1+1\"\thigh\t");
         dynamic_cast<ModelPage&>(*find<QTabWidget>("pages")->widget(1))
             .exportFeatures(qt((*scratch_ / "f.safetensors").string()));
         QTRY_VERIFY_WITH_TIMEOUT(text("export status").starts_with("Wrote 24 clips"), patience);
@@ -154,6 +162,45 @@ private Q_SLOTS:
         press("resume");
         QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > stoppedAt, patience);
         QCOMPARE(history.start.value().step, stoppedAt);
+    }
+
+    void resumeKeepsWhatChangesTheRunsResults() {
+        startLongRun();
+        press("stop");
+        QTRY_VERIFY_WITH_TIMEOUT(window_->run().canResume(), patience);
+        const std::int64_t stoppedAt = window_->run().history().stepsDone();
+        window_->workbench().set("device.tf32", true);
+        window_->workbench().set("checkpoint.minutes", 7);
+        trigger("resume");
+        QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > stoppedAt, patience);
+        const Experiment resumed = loadExperiment(*scratch_ / "runs/long-1/experiment.toml");
+        QVERIFY(!resumed.device.tf32 && resumed.checkpoint.minutes == 7);
+    }
+
+    void startCancelsAnExportOfFeatures() {
+        window_->workbench().replace(tones_);
+        QTRY_VERIFY(window_->workbench().data() && find<QPushButton>("start button")->isEnabled());
+        dynamic_cast<ModelPage&>(*find<QTabWidget>("pages")->widget(1))
+            .exportFeatures(qt((*scratch_ / "f.safetensors").string()));
+        train();
+        VERIFY_CONTAINS(text("export status"), "cancelled");
+        QCOMPARE(window_->run().history().end.value().status, RunStatus::Finished);
+    }
+
+    void runsStayInViewWhenTheExperimentIsSavedElsewhere() {
+        const QByteArray home = qgetenv("HOME");
+        const auto restore = qScopeGuard([&] { qputenv("HOME", home); });
+        qputenv("HOME", (*scratch_ / "home").c_str());
+        tones_.train.epochs = 1;
+        window_->workbench().setRunsFolder({});
+        window_->workbench().replace(tones_);
+        QTRY_VERIFY(find<QPushButton>("start button")->isEnabled());
+        train();
+        window_->workbench().saveAs(*scratch_ / "saved.toml");
+        train();
+        showPage(5);
+        QTRY_COMPARE(window_->findChild<RunList*>()->runs().size(), 2U);
+        QVERIFY(fs::exists(*scratch_ / "home/headroom-runs/run-1") && fs::exists(*scratch_ / "runs/saved-1"));
     }
 
     void asksBeforeClosingDuringARun() {

@@ -2,10 +2,7 @@
 
 #include "ui/common/widgets.h"
 
-#include <QApplication>
-#include <QClipboard>
 #include <QHeaderView>
-#include <QKeyEvent>
 
 namespace headroom {
 
@@ -68,14 +65,6 @@ void TextTableView::setTable(TextTable table) {
     if (fitsRows_ && columnCount() > 0) {
         horizontalHeader()->setSectionResizeMode(0, QHeaderView::Stretch);
         setFixedHeight(horizontalHeader()->sizeHint().height() + verticalHeader()->length() + 2 * frameWidth());
-    }
-}
-
-void TextTableView::keyPressEvent(QKeyEvent* event) {
-    if (event->matches(QKeySequence::Copy)) {
-        QApplication::clipboard()->setText(qt(formatTable(table_)));
-    } else {
-        QTableWidget::keyPressEvent(event);
     }
 }
 

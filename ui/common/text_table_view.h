@@ -9,7 +9,7 @@ namespace headroom {
 /// With the rows' meanings in a column of their own, if any has one.
 TextTable withRemarks(TextTable table, const std::string& heading);
 
-/// A table of figures. Pointing at a row gives its meaning, and Ctrl+C copies the whole.
+/// A table of figures. Pointing at a row gives its meaning.
 class TextTableView : public QTableWidget {
 public:
     /// `fitsRows`: it is as high as its rows, and never scrolls up or down.
@@ -17,9 +17,6 @@ public:
 
     void setTable(TextTable table);
     [[nodiscard]] const TextTable& table() const { return table_; }
-
-protected:
-    void keyPressEvent(QKeyEvent* event) override;
 
 private:
     TextTable table_;

@@ -100,6 +100,12 @@ ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const R
     connect(&export_, &BackgroundTask::changed, this, &ModelPage::refreshExport);
     connect(&export_, &BackgroundTask::progressed, this, &ModelPage::refreshExport);
     connect(&run, &RunController::updated, this, &ModelPage::refreshExport);
+    connect(&run, &RunController::needsDevice, this, [this] {
+        if (export_.isBusy()) {
+            exported_ = tr("The export was cancelled, as a run needs the device.");
+            export_.cancel();
+        }
+    });
     refresh();
 }
 

@@ -29,6 +29,9 @@ void RunController::start(const Experiment& experiment, const fs::path& folder, 
     if (!makeWay()) {
         return;
     }
+    if (!detached) {
+        emit needsDevice();
+    }
     showFolder(folder);
     launch([this, experiment, folder, detached](const EventSink& sink) {
         if (detached) {
@@ -44,7 +47,9 @@ void RunController::resume(const Experiment& current) {
     if (!canResume()) {
         return;
     }
+    emit needsDevice();
     history_.end.reset();
+    emit rewound();
     launch([this, current, folder = folder_](const EventSink& sink) {
         Experiment settings = loadExperiment(RunFolder::open(folder).experimentFile());
         const std::string source = settings.data.sources.empty() ? "" : settings.data.sources.front();
@@ -52,8 +57,9 @@ void RunController::resume(const Experiment& current) {
                                (!settings.data.root.empty() && !fs::exists(settings.data.root));
         for (const Key& key : experimentKeys()) {
             // The window may have moved on to other data, so its paths carry over only if the run's own are gone.
-            if (isMachineKey(key.name) || (dataMoved && key.name.starts_with("data.") && mayChangeOnResume(key.name) &&
-                                           key.read(current, {}) != key.defaultValue())) {
+            if ((isMachineKey(key.name) && key.name != "device.tf32" && key.name != "device.quick_forms") ||
+                (dataMoved && key.name.starts_with("data.") && mayChangeOnResume(key.name) &&
+                 key.read(current, {}) != key.defaultValue())) {
                 key.write(settings, key.read(current, {}), {});
             }
         }

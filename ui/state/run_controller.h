@@ -27,7 +27,7 @@ public:
     // Each of these four does nothing while isOccupied().
     /// A `detached` run has a process of its own, and outlives the window.
     void start(const Experiment& experiment, const std::filesystem::path& folder, bool detached = false);
-    /// Goes on with the run that is shown. Keys that may change in mid-run are taken from `current`.
+    /// Goes on with the run that is shown. Keys that leave its results alone are taken from `current`.
     void resume(const Experiment& current);
     /// Follows it live if a process is writing it.
     void open(const std::filesystem::path& folder);
@@ -54,6 +54,8 @@ public:
     [[nodiscard]] std::optional<Failure> failure() const;
 
 signals:
+    /// A run is about to train in this process, so other work has to give up the device.
+    void needsDevice();
     /// The history was cleared or cut back, so views must draw it anew.
     void rewound();
     void updated();

@@ -45,6 +45,7 @@ Workbench::Workbench() {
 
 void Workbench::replace(const Experiment& experiment, const std::filesystem::path& file) {
     file_ = file;
+    formerRunsFolders_.clear();
     saved_ = experiment;
     refusals_.clear();
     edits_.clear();
@@ -54,7 +55,9 @@ void Workbench::replace(const Experiment& experiment, const std::filesystem::pat
 
 void Workbench::saveAs(const std::filesystem::path& file) {
     saveExperiment(file, experiment_);
+    formerRunsFolders_.insert(runsFolder());
     file_ = resolvePath(file);
+    formerRunsFolders_.erase(runsFolder());
     saved_ = experiment_;
     emit experimentChanged();
 }
@@ -183,6 +186,7 @@ std::filesystem::path Workbench::runsFolder() const {
 
 void Workbench::setRunsFolder(const std::filesystem::path& folder) {
     runsFolder_ = folder;
+    formerRunsFolders_.clear();
     emit experimentChanged();
 }
 

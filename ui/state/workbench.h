@@ -7,6 +7,8 @@
 
 #include <QUndoStack>
 
+#include <set>
+
 namespace headroom {
 
 /// The experiment being edited, with its data and its model's shape, which it keeps current in the background.
@@ -56,6 +58,8 @@ public:
     void reload();
 
     [[nodiscard]] std::filesystem::path runsFolder() const;
+    /// Where its runs went before it was saved somewhere else.
+    [[nodiscard]] const std::set<std::filesystem::path>& formerRunsFolders() const { return formerRunsFolders_; }
     /// What its runs are named after.
     [[nodiscard]] std::string runStem() const { return file_.empty() ? "run" : file_.stem(); }
     /// Where its relative paths start.
@@ -82,6 +86,7 @@ private:
     Experiment saved_;
     std::filesystem::path file_;
     std::filesystem::path runsFolder_;
+    std::set<std::filesystem::path> formerRunsFolders_;
     std::map<std::string, QString> refusals_;
 
     std::optional<ModelSpec> spec_;

@@ -8,6 +8,7 @@
 #include "study/cross_validation.h"
 #include "study/workspace.h"
 #include "ui/common/tab_order.h"
+#include "ui/common/table_copy.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"
@@ -83,6 +84,7 @@ MainWindow::MainWindow()
     addDockWidget(Qt::BottomDockWidgetArea, log_);
     log_->hide();
     letTabMoveOn(this);
+    letTablesCopy(this);
     setAcceptDrops(true);
     resize(QSize(textLines(this, 92), textLines(this, 52)).boundedTo(screen()->availableSize() * 0.95));
     connectPages();

@@ -120,10 +120,17 @@ void RunsPage::poll() {
         list_->setRuns({});
     }
     queue_->poll();
-    listing_.start({}, [this, workspace = workspace_, known = list_->runs()](const Monitor& monitor) {
-        return [this, runs = std::make_shared<std::vector<RunEntry>>(listRuns(workspace, known, monitor))] {
-            list_->setRuns(std::move(*runs));
-        };
+    listing_.start({}, [this, workspace = workspace_, former = workbench_.formerRunsFolders(),
+                        known = list_->runs()](const Monitor& monitor) {
+        auto runs = std::make_shared<std::vector<RunEntry>>(listRuns(workspace, known, monitor));
+        for (const fs::path& folder : former) {
+            for (RunEntry& run : listRuns(folder, known, monitor)) {
+                if (std::ranges::count(*runs, run.folder, &RunEntry::folder) == 0) {
+                    runs->push_back(std::move(run));
+                }
+            }
+        }
+        return [this, runs] { list_->setRuns(std::move(*runs)); };
     });
 }
 
@@ -211,10 +218,15 @@ void RunsPage::refresh() {
         outcome_.clear();
     }
     const std::vector<RunEntry>& runs = list_->runs();
-    place_->setText(
-        runs.empty() ? tr("No runs in %1").arg(qt(workspace_.string()))
-                     : tr("%1 in %2. Scores are %3.")
-                           .arg(qt(counted(runs.size(), "run")), qt(workspace_.string()), qt(describeMetrics(runs))));
+    std::vector<std::string> places{workspace_};
+    std::ranges::copy_if(workbench_.formerRunsFolders(), std::back_inserter(places), [&](const fs::path& folder) {
+        return std::ranges::any_of(
+            runs, [&](const RunEntry& run) { return run.folder.native().starts_with(folder.native()); });
+    });
+    place_->setText(runs.empty()
+                        ? tr("No runs in %1").arg(qt(workspace_.string()))
+                        : tr("%1 in %2. Scores are %3.")
+                              .arg(qt(counted(runs.size(), "run")), qt(listed(places)), qt(describeMetrics(runs))));
     const bool idle = !acting_.isBusy();
     const bool anyAlive = std::ranges::any_of(chosen_, &RunEntry::isAlive);
     const RunEntry* one =
