@@ -108,6 +108,7 @@ void reportSummary(Report& report, const Survey& survey) {
                         {"usable_clips", summary.usable},
                         {"left_out", countsAsJson(summary.leftOut)},
                         {"format", nameOf(sheet.format)},
+                        {"encoding", textOrNull(sheet.encoding)},
                         {"seconds", summary.seconds},
                         {"shortest_seconds", summary.shortest},
                         {"longest_seconds", summary.longest},

@@ -47,24 +47,7 @@ fs::path asideOf(const fs::path& target) {
 } // namespace
 
 std::string readText(const fs::path& file, std::int64_t limit) {
-    std::error_code error;
-    const auto size = static_cast<std::int64_t>(fs::file_size(file, error));
-    if (error) {
-        refuse("{}: cannot be read ({}). Check the path.", file, error.message());
-    }
-    if (size > limit) {
-        refuse("{}: is {}, and the limit for this kind of file is {}. Check that it is the right file.", file,
-               formatBytes(size), formatBytes(limit));
-    }
-    std::string bytes(static_cast<std::size_t>(size), '\0');
-    if (!std::ifstream(file, std::ios::binary).read(bytes.data(), size)) {
-        refuse("{}: cannot be read. Check its permissions.", file);
-    }
-    auto text = decodeText(std::move(bytes));
-    if (!text) {
-        refuse("{}: is not a text file. Check that it is the right file; save a spreadsheet as CSV.", file);
-    }
-    return std::move(*text);
+    return readEncodedText(file, limit, std::nullopt).text;
 }
 
 InputFile::InputFile(const fs::path& path, Monitor monitor)

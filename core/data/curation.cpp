@@ -1,8 +1,10 @@
+#include "audio/file_kinds.h"
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/conditions.h"
 #include "data/dataset.h"
+#include "data/shared_groups.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -11,18 +13,25 @@
 namespace headroom {
 namespace {
 
+/// A folder's name may be in another encoding, which no config could hold.
+std::string inUtf8(const std::string& name, const std::string& encoding) {
+    try {
+        return isAscii(name) ? name : decodeText(name, name, encoding).text;
+    } catch (const Error&) {
+        return printable(name);
+    }
+}
+
 /// Gives each distinct cell one shared text, in composed form and after merging.
 class NamePool {
 public:
-    explicit NamePool(const Renames& merges) : merges_(merges) {}
+    NamePool(const Renames& merges, const std::string& encoding) : merges_(merges), encoding_(encoding) {}
 
     /// The cell must outlive the pool.
     const SharedText& operator()(std::string_view cell) {
         const auto [entry, isNew] = names_.try_emplace(cell);
         if (isNew) {
-            // A folder's name may be in Windows-1252, which no config could hold.
-            const std::string raw(cell);
-            const std::string own = composedForm(isAscii(raw) ? raw : decodeText(raw).value_or(raw));
+            const std::string own = composedForm(inUtf8(std::string(cell), encoding_));
             const auto merged = merges_.find(own);
             entry->second = merged == merges_.end() ? own : merged->second;
         }
@@ -31,6 +40,7 @@ public:
 
 private:
     const Renames& merges_;
+    const std::string& encoding_;
     std::unordered_map<std::string_view, SharedText> names_;
 };
 
@@ -106,9 +116,10 @@ void applyAudioFaults(Clip& clip, const Soundings::Entry& entry, const ClipWindo
 class Curator {
 public:
     Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window, bool asFormat1)
-        : dataset_(dataset), window_(window), named_(dataset, settings.fixes), labels_(settings.fixes.mergeLabels),
-          groups_(settings.fixes.mergeGroups), keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()),
-          asFormat1_(asFormat1) {
+        : dataset_(dataset), settings_(settings), window_(window), named_(dataset, settings.fixes),
+          labels_(settings.fixes.mergeLabels, settings.encoding),
+          groups_(settings.fixes.mergeGroups, settings.encoding),
+          keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()), asFormat1_(asFormat1) {
         for (const std::string& text : settings.filters) {
             try {
                 filters_.emplace_back(parseCondition(text, dataset), fmt::format(R"(it fails the filter "{}".)", text));
@@ -118,13 +129,18 @@ public:
         }
     }
 
+    void name(Clip& clip) {
+        const NamedFixes::Entry* fix = named_.find(clip);
+        const bool relabelled = fix != nullptr && !fix->label.empty();
+        clip.label = labels_(relabelled ? fix->label : nameIn(clip, clip.sheet->roles.label));
+        clip.group = groups_(nameIn(clip, clip.sheet->roles.group));
+    }
+
     void redo(Clip& clip) {
         const Sheet& sheet = *clip.sheet;
         const Soundings::Entry entry = dataset_.soundings->of(clip);
         const NamedFixes::Entry* fix = named_.find(clip);
         const bool relabelled = fix != nullptr && !fix->label.empty();
-        clip.label = labels_(relabelled ? fix->label : nameIn(clip, sheet.roles.label));
-        clip.group = groups_(nameIn(clip, sheet.roles.group));
         clip.audio = entry.sounding.info;
         const bool keepsOwnSplit = keepsOwnSplit_ && !(asFormat1_ && sheet.splitIsNewlyRecognised);
         const std::string_view split = keepsOwnSplit ? sheet.cell(clip.row, sheet.roles.split) : "";
@@ -145,11 +161,19 @@ public:
             setProblem(clip, own);
         }
         applyFilters(clip);
+        const bool hasPart = clip.part.has_value();
+        if (!asFormat1_ && !sheet.heldOutAs) {
+            yieldToSettings(clip);
+        }
+        if (asFormat1_ && sheet.listsFoundFiles() && hasVideoExtension(clip.path) &&
+            hasAudioExtension(sheet.table.cell(0, 0))) {
+            setProblem(clip, {Problem::Filtered, "the run began without the videos beside its audio."});
+        }
         setProblem(clip, own);
         requireCell(clip, clip.label.empty(), sheet.roles.label, Problem::NoLabel);
-        requireCell(clip, clip.group.empty(), sheet.roles.group, Problem::NoGroup);
+        requireCell(clip, clip.group.empty() && !sheet.groupsAreFromNames, sheet.roles.group, Problem::NoGroup);
         requireCell(clip, keepsOwnSplit && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
-        if (!split.empty() && !clip.part) {
+        if (!split.empty() && !hasPart) {
             setProblem(clip, {Problem::NoSplit,
                               fmt::format(R"(its split is "{}", and not train, dev or test. Correct that, filter it )"
                                           R"(out, or set data.split_column = "".)",
@@ -174,6 +198,29 @@ public:
     }
 
 private:
+    /// What the user holds out takes the place of the dataset's own split of that name. Its test clips never train.
+    void yieldToSettings(Clip& clip) const {
+        const Sheet& sheet = *clip.sheet;
+        if (sheet.givenAgainAs) {
+            setProblem(clip, {Problem::Copy, givenAgain_});
+            return;
+        }
+        if (clip.part.value_or(Part::Train) == Part::Train || sheet.isOwnExport) {
+            return;
+        }
+        const HoldOut& set = clip.part == Part::Test ? settings_.test : settings_.validation;
+        if (!set.isSet() || (set.share && !sheet.splitIsNewlyRecognised)) {
+            return;
+        }
+        const auto isNamed = [&](const HoldOut& holdOut) {
+            return std::ranges::count(holdOut.groups, clip.group.str(), composedForm) > 0;
+        };
+        if (clip.part == Part::Test && !isNamed(settings_.test) && !isNamed(settings_.validation)) {
+            setProblem(clip, {Problem::Filtered, replacedTest_});
+        }
+        clip.part.reset();
+    }
+
     std::string_view nameIn(const Clip& clip, Roles::Column column) {
         const Table& table = clip.sheet->table;
         if (asFormat1_ && column && std::ranges::count(table.decimalCommaColumns, *column) > 0) {
@@ -203,17 +250,27 @@ private:
     }
 
     const Dataset& dataset_;
+    const DataSettings& settings_;
     ClipWindow window_;
     NamedFixes named_;
     NamePool labels_;
     NamePool groups_;
     bool keepsOwnSplit_;
     bool asFormat1_;
+    SharedText givenAgain_ = "data.validation or data.test lists it too, and holds it out.";
+    SharedText replacedTest_ = R"(it is in the dataset's own test split, which the experiment's replaces. To use it, )"
+                               R"(set data.split_column = "".)";
     std::unordered_set<std::string> respelled_;
     std::vector<std::pair<Condition, SharedText>> filters_;
 };
 
-void curateWith(Curator curator, Dataset& dataset) {
+void curateWith(Curator curator, Dataset& dataset, const DataSettings& settings) {
+    for (Clip& clip : dataset.clips) {
+        curator.name(clip);
+    }
+    if (!settings.groupWithin.empty()) {
+        partSharedGroups(dataset, settings.groupWithin);
+    }
     for (Clip& clip : dataset.clips) {
         curator.redo(clip);
     }
@@ -224,11 +281,11 @@ void curateWith(Curator curator, Dataset& dataset) {
 } // namespace
 
 void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    curateWith({dataset, settings, window, false}, dataset);
+    curateWith({dataset, settings, window, false}, dataset, settings);
 }
 
 void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    curateWith({dataset, settings, window, true}, dataset);
+    curateWith({dataset, settings, window, true}, dataset, settings);
 }
 
 void checkLooseClips(std::vector<Clip>& clips, const ClipWindow& window, const Monitor& monitor) {

@@ -89,7 +89,7 @@ std::string describeRoles(const Sheet& sheet) {
                                        {roles.split, "splits"}}) {
         text += column ? fmt::format(R"(, {} in "{}")", role, sheet.nameOf(column)) : "";
     }
-    return printable(text);
+    return printable(text + (sheet.encoding.empty() ? "" : ", and the encoding " + sheet.encoding));
 }
 
 } // namespace headroom

@@ -1,11 +1,11 @@
 #include "doctor/log_lines.h"
 
-#include "base/encoding.h"
 #include "base/text.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -70,26 +70,21 @@ void LogLines::finish() {
 }
 
 void LogLines::decode(bool atEnd) {
-    if (encoding_ == Encoding::Undecided && undecoded_.size() < 4 && !atEnd) {
+    if (!hasBegun_ && undecoded_.size() < 4 && !atEnd) {
         return;
     }
-    if (encoding_ == Encoding::Undecided) {
-        const std::string_view likely = likelyEncoding(undecoded_);
-        encoding_ = likely == "UTF-8"      ? Encoding::Bytes
-                    : likely == "UTF-16LE" ? Encoding::Utf16Little
-                                           : Encoding::Utf16Big;
+    if (const char* wide = std::exchange(hasBegun_, true) ? nullptr : wideEncodingOf(undecoded_)) {
+        converter_.emplace(wide);
     }
-    if (encoding_ == Encoding::Bytes) {
-        unscanned_ += undecoded_;
-        undecoded_.clear();
+    std::string_view rest = undecoded_;
+    if (converter_) {
+        while (!converter_->convert(rest, unscanned_)) { // A log that is damaged in one place still tells its cause.
+            rest.remove_prefix(std::min<std::size_t>(2, rest.size()));
+        }
+    } else {
+        unscanned_ += std::exchange(rest, {});
     }
-    std::size_t place = 0;
-    for (const std::size_t high = encoding_ == Encoding::Utf16Little ? 1 : 0; place + 1 < undecoded_.size();
-         place += 2) {
-        const auto byte = [&](std::size_t offset) { return static_cast<unsigned char>(undecoded_[place + offset]); };
-        appendUtf8(unscanned_, static_cast<char32_t>(byte(high) << 8U | byte(1 - high)));
-    }
-    undecoded_.erase(0, place);
+    undecoded_.erase(0, undecoded_.size() - rest.size());
     unscanned_.erase(0, scan(unscanned_, atEnd));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/encoding.h"
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -26,8 +28,6 @@ public:
     [[nodiscard]] bool looksBinary() const { return 20 * controlBytes_ > textBytes_; }
 
 private:
-    enum class Encoding { Undecided, Bytes, Utf16Little, Utf16Big };
-
     void decode(bool atEnd);
     /// Takes what it can decide on without more input, and gives the length of that.
     std::size_t scan(std::string_view text, bool atEnd);
@@ -37,7 +37,9 @@ private:
     void endLine();
 
     std::function<void(const LogLine&)> take_;
-    Encoding encoding_ = Encoding::Undecided;
+    bool hasBegun_ = false;
+    std::optional<Utf8Converter>
+        converter_; ///< Other logs are scanned as bytes, which may be of any encoding or several.
     std::string undecoded_;
     std::string unscanned_;
     std::string line_;

@@ -91,7 +91,7 @@ const std::vector<Corpus>& knownCorpora() {
         // The letter after the session is that of who wore the markers. The talker's is in the last field.
         {{"iemocap", "IEMOCAP"},
          "Ses01F_impro01_M000.wav",
-         std::regex(R"((Ses0(\d))[FM]_(impro|script)\d\d[ab]?(?:_\d[ab]?)?_([FM])\d{3})"),
+         std::regex(R"((Ses0(\d))[FM]_(impro|script)\d\d[ab]?(?:_\d[ab]?)?_([FM])\d{3,4})"),
          false,
          loose("."),
          {{"speaker", "$1$4"}, {"session", "$2"}, {"style", "$3"}, {"gender", "$4"}}}};

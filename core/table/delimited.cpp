@@ -170,7 +170,8 @@ Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
     const Reading& best = *std::ranges::max_element(readings, {}, [](const Reading& reading) {
         // Of two likely headers the earlier wins, as the later may lie inside a quoted cell.
         const bool isLikely = reading.sharedWidth > 1 && std::ranges::any_of(reading.header, isUsualName);
-        return std::tuple(reading.findsAudio, isLikely ? SIZE_MAX - reading.headerLine : 0, reading.sharedWidth);
+        return std::tuple(reading.findsAudio, isLikely ? SIZE_MAX - reading.headerLine : 0, reading.sharedWidth,
+                          reading.header.size());
     });
     // Blank rows, and empty cells at the end of the header, are dropped before the table can count them.
     if (text.size() > limits::cells &&

@@ -41,9 +41,9 @@ private Q_SLOTS:
         using namespace std::string_literals;
         for (const std::string& bytes :
              {"\xC3\xA9\n"s, "\xEF\xBB\xBF\xC3\xA9\r\n"s, "\xE9\r"s, "\xFF\xFE\xE9\0\n\0"s, "\xFE\xFF\0\xE9\0\n"s}) {
-            QCOMPARE(decodeText(bytes), "\xC3\xA9\n");
+            QCOMPARE(decodeText(bytes, "t").text, "\xC3\xA9\n");
         }
-        QVERIFY(!decodeText("PK\3\4\0\0"s));
+        VERIFY_CONTAINS(refusalOf([] { decodeText("PK\3\4\0\0"s, "t"); }), "not a text file");
     }
 
     void shufflesEvenly() {

@@ -94,6 +94,11 @@ private Q_SLOTS:
         }
     }
 
+    void listsVideosThatAreNoCopies() {
+        touch({"v/joy/1.mp4", "v/joy/1.wav", "v/fear/2.mp4"});
+        QCOMPARE(opened("v"), "Folder\nv/joy/1.wav joy\nv/fear/2.mp4 fear\n");
+    }
+
     void opensUnlabelledAudio() {
         touch({"d/2.wav", "d/1.mp3"});
         QCOMPARE(opened("d"), "Folder\nd/1.mp3\nd/2.wav\n");
@@ -156,6 +161,11 @@ private Q_SLOTS:
                                     "\n"
                                     R"({"audio_filepath": "b.wav", "duration": 3.1, "label": "y"})");
         QCOMPARE(opened("n/m.json"), "NeMo manifest\nn/a.wav@1.5-3.5 x\nn/a.wav@0-1 y\nn/b.wav y\n");
+        scratch_->write("n/m.json", R"([{"audio_filepath": "a.wav", "duration": 1},)"
+                                    R"({"audio_filepath": "a.wav", "offset": 1, "duration": 2}])");
+        QCOMPARE(opened("n/m.json"), "NeMo manifest\nn/a.wav@0-1\nn/a.wav@1-3\n");
+        scratch_->write("n/m.json", "// exported\n{\"audio_filepath\": \"a.wav\"}\n");
+        VERIFY_CONTAINS(refusalOf([&] { opened("n/m.json"); }), "m.json:1: is not valid JSON");
     }
 
     void readsSpeechBrain() {

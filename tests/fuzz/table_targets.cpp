@@ -26,6 +26,10 @@ auto unlessRefused(Read read) -> std::optional<decltype(read())> {
     }
 }
 
+std::optional<std::string> textOf(std::string_view bytes) {
+    return unlessRefused([&] { return decodeText(std::string(bytes), inputFile).text; });
+}
+
 /// No audio is opened.
 void useSheet(const std::function<Sheet()>& import) {
     std::vector<Sheet> sheets;
@@ -69,7 +73,7 @@ void promiseRoundTrip(const Table& table, char separator) {
 }
 
 void fuzzEither(std::string_view bytes, Table (*parse)(std::string_view, const fs::path&)) {
-    if (const auto text = decodeText(std::string(bytes))) {
+    if (const auto text = textOf(bytes)) {
         if (const auto table = unlessRefused([&] { return parse(*text, inputFile); })) {
             promiseRoundTrip(*table, bytes.size() % 2 == 0 ? ',' : '\t');
         }
@@ -88,7 +92,7 @@ void fuzzJson(std::string_view bytes) {
 }
 
 void fuzzManifest(std::string_view bytes) {
-    const auto text = decodeText(std::string(bytes));
+    const auto text = textOf(bytes);
     std::string_view rest = text ? std::string_view(*text) : "";
     useSheet([&] { return importFairseq(rest, inputFile); });
     KaldiFiles files;

@@ -90,6 +90,53 @@ private Q_SLOTS:
                  "a/é.wav@0.5-1.25 gaieté 03\na/é.wav@2-3 peur 08\n");
     }
 
+    void namesOtherEncodings_data() {
+        QTest::addColumn<QByteArray>("label");
+        QTest::addColumn<QString>("stated");
+        QTest::addColumn<QString>("expected");
+        QTest::newRow("Chinese") << QByteArray("\xBD\xF1\xCC\xEC\xCC\xEC\xC6\xF8\xBA\xDC\xBA\xC3") << ""
+                                 << "今天天气很好";
+        QTest::newRow("Russian") << QByteArray("\xF0\xE0\xE4\xEE\xF1\xF2\xFC") << ""
+                                 << "радость";
+        QTest::newRow("Spanish") << QByteArray("ni\xF1o") << ""
+                                 << "niño";
+        QTest::newRow("Italian") << QByteArray("felicit\xE0") << ""
+                                 << "felicità";
+        QTest::newRow("stated") << QByteArray("col\x8Fre") << "macintosh"
+                                << "colère";
+        QTest::newRow("stated, with a backslash") << QByteArray("\x8A\xEC\x82\xD1\\") << "Shift_JIS"
+                                                  << "喜び\\";
+    }
+
+    void namesOtherEncodings() {
+        QFETCH(QByteArray, label);
+        QFETCH(QString, stated);
+        QFETCH(QString, expected);
+        const std::string text = "path,label\n" + repeated("a.wav," + label.toStdString() + "\n", 4);
+        const Dataset dataset = listedFrom(scratch_.write("t.csv", text), {.encoding = stated.toStdString()});
+        QCOMPARE(dataset.clips[3].label.str(), expected.toStdString());
+        VERIFY_CONTAINS(dataset.allNotices().at(0).message, dataset.sheets[0]->encoding + ", which gives");
+    }
+
+    void refusesABadByteWithItsLine() {
+        const std::string good = repeated("a.wav,colère\r\n", 3);
+        VERIFY_CONTAINS(refusalOfTable("path,label\nb.wav,col\xC3re\n" + good), "t.csv:2: the byte 0xC3 is not valid");
+        VERIFY_CONTAINS(refusalOfTable("path,label\n" + good + "b.wav,\xE9"), "t.csv:5: the byte 0xE9");
+        VERIFY_CONTAINS(refusalOfTable("path,label\n\na.wav,\x98\n", {.encoding = "cp1251"}), "t.csv:3: the byte 0x98");
+        VERIFY_CONTAINS(refusalOfTable("path\na.wav\n", {.encoding = "klingon"}), "is unknown");
+        const fs::path unicode = scratch_.write("t.csv", "path,label\n" + good);
+        QCOMPARE(listedFrom(unicode, {.encoding = "cp1251"}).clips[0].label.str(), "colère");
+    }
+
+    void cellsStayTextUntilANumberIsNeeded() {
+        const fs::path file = scratch_.write("t.csv", "path;label;x\n1.wav;1,2;0,5\n2.wav;2,10;1,250\n");
+        Dataset dataset = listedFrom(file, {.filters = {"x > 1"}});
+        QCOMPARE(linesOf(dataset, scratch_ / ""), "1.wav 1,2 filtered\n2.wav 2,10\n");
+        curateAsFormat1(dataset, {});
+        QCOMPARE(dataset.clips[1].label.str(), "2.10");
+        QCOMPARE(parseDelimited("path\tx\n1.wav\t1,250\n", "t.tsv").numberText(0, 1), "1,250");
+    }
+
     void keepsOtherScriptsAndOpenQuotes() {
         const fs::path file = scratch_.write(
             "t.tsv",
@@ -131,6 +178,12 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOfTable("path\n" + std::string(limits::lineBytes + 1, 'a')), "t.csv:2: the line is");
         VERIFY_CONTAINS(refusalOfTable(repeated("c,", limits::columns) + "path\n"), "more than 4096 columns");
         VERIFY_CONTAINS(refusalOfTable(repeated("{\"a\":", 100'000)), "more than 32 levels");
+        std::string wide = "path";
+        for (std::size_t column = 1; column < limits::columns; ++column) {
+            wide += ",c" + std::to_string(column);
+        }
+        VERIFY_CONTAINS(refusalOfTable(wide + repeated("\na.wav", limits::cells / limits::columns + 1)),
+                        "250000000 cells");
         std::string rows(2 * (limits::rows + 2), '\n');
         for (char* letter = rows.data(); letter != rows.data() + rows.size(); letter += 2) {
             *letter = 'a';

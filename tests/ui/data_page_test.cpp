@@ -5,6 +5,8 @@
 #include "ui/data/splits_tab.h"
 #include "window_driver.h"
 
+#include <QInputDialog>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -59,6 +61,17 @@ private Q_SLOTS:
         QVERIFY(find<QTableWidget>("preview")->isVisible());
         choose("data.path_column", "clip");
         QTRY_VERIFY(text("data status").starts_with("Table: 2 clips"));
+    }
+
+    void showsTheEncodingAndMakesPathsOfColumns() {
+        drop(scratch_->write("old.csv", "n,label\nx0,col\xE8re\nx1,joie\n"));
+        QTRY_VERIFY(text("data problem").find("no column holds audio") != std::string::npos);
+        Q_EMIT find<QComboBox>("data.path_column")->activated(find<QComboBox>("data.path_column")->count() - 1);
+        auto* dialog = find<QInputDialog>("path form");
+        dialog->setTextValue("audio/{n}.wav");
+        dialog->accept();
+        QTRY_VERIFY(text("data status").find("WINDOWS-1252") != std::string::npos);
+        QTRY_COMPARE(find<QComboBox>("data.path_column")->currentText(), "audio/{n}.wav");
     }
 
     void barsSearchesAndHeadersChooseTheRows() {

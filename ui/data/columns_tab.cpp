@@ -7,6 +7,7 @@
 
 #include <QGridLayout>
 #include <QHeaderView>
+#include <QInputDialog>
 #include <QLabel>
 #include <QTableWidget>
 
@@ -40,7 +41,13 @@ void fillBox(QComboBox& box, const ColumnRole& role, const Json& setting, const 
     for (const std::string& column : columns) {
         box.addItem(qt(printable(column)), qt(column));
     }
-    if (!guessed) {
+    const bool isMade = !guessed && setting.get<std::string>().find('{') != std::string::npos;
+    if (role.column == &Roles::path) { // This item has no data either.
+        box.addItem(isMade ? qt(printable(setting.get<std::string>())) : QObject::tr("made of columns…"));
+    }
+    if (isMade && role.column == &Roles::path) {
+        box.setCurrentIndex(box.count() - 1);
+    } else if (!guessed) {
         const QString name = qt(taken.empty() ? setting.get<std::string>() : taken);
         if (box.findData(name) < 1) {
             box.addItem(QObject::tr("%1 (absent)").arg(name), name);
@@ -65,6 +72,10 @@ ColumnsTab::ColumnsTab(Workbench& workbench)
         box->setWhatsThis(box->toolTip());
         box->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
         connect(box, &QComboBox::activated, this, [this, box, key = role.key](int index) {
+            if (index > 0 && !box->itemData(index).isValid()) {
+                askForPathForm();
+                return;
+            }
             workbench_.set(key, index == 0 ? Json() : Json(box->itemData(index).toString().toStdString()));
         });
         layout->addWidget(new QLabel(tr(role.title)), 0, place);
@@ -80,6 +91,23 @@ ColumnsTab::ColumnsTab(Workbench& workbench)
     layout->addWidget(origin_, 3, 0, 1, -1);
     layout->setRowStretch(2, 1);
     connect(&workbench, &Workbench::dataChanged, this, &ColumnsTab::refresh);
+}
+
+void ColumnsTab::askForPathForm() {
+    auto* dialog = new QInputDialog(this);
+    dialog->setObjectName("path form");
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setWindowTitle(tr("A path made of columns"));
+    dialog->setLabelText(tr("Write each column in braces, as in fold{fold}/{id}.wav"));
+    dialog->setTextValue(qt(workbench_.experiment().data.pathColumn));
+    connect(dialog, &QDialog::finished, this, [this, dialog](int result) {
+        if (result == QDialog::Accepted) {
+            workbench_.set("data.path_column", dialog->textValue().toStdString());
+        }
+        preview_.reset(); // The box shows the setting again.
+        refresh();
+    });
+    dialog->open();
 }
 
 void ColumnsTab::refresh() {

@@ -16,6 +16,7 @@ public:
     explicit ColumnsTab(Workbench& workbench);
 
 private:
+    void askForPathForm();
     void refresh();
     /// `roles` has the roles of each column, by its name.
     void fillTable(const SheetPreview& preview, const std::map<std::string, QStringList>& roles);

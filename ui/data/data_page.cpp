@@ -128,7 +128,8 @@ QWidget* DataPage::makeForm() {
     row->addWidget(makeButton(tr("Open table…"), "open table", [this] { chooseTable(); }));
     row->addWidget(makeButton(tr("Open folder…"), "open folder", [this] { chooseFolder(); }));
     form->addWidget(buttons);
-    form->addKeys({"data.source", "data.format", "data.pattern", "data.root", "data.old_root", "data.filter"});
+    form->addKeys(
+        {"data.source", "data.format", "data.encoding", "data.pattern", "data.root", "data.old_root", "data.filter"});
     form->addHeading(tr("Held out"));
     form->addKeys({"data.validation_groups", "data.validation", "data.test_groups", "data.test", "data.folds",
                    "data.fold", "data.split_seed"});

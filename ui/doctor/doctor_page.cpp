@@ -1,6 +1,6 @@
 #include "ui/doctor/doctor_page.h"
 
-#include "base/encoding.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "doctor/diagnosis_wording.h"
 #include "doctor/doctor.h"
@@ -55,7 +55,11 @@ QString textToShow(const fs::path& path) {
     if (!fs::is_regular_file(path, error) || fs::file_size(path, error) > mostShownLetters) {
         return {};
     }
-    return qt(decodeText(InputFile(path, {}).read(mostShownLetters)).value_or(""));
+    try {
+        return qt(readText(path, mostShownLetters));
+    } catch (const Error&) {
+        return {}; // The doctor still reads it.
+    }
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "data/import/importers.h"
+#include "data/import/rows.h"
 
 #include <algorithm>
 #include <regex>
@@ -12,11 +13,12 @@
 namespace headroom {
 namespace {
 
-/// The row's fields; nothing if its name is not one of the corpus's.
+/// Nothing if the file's name is not one of the corpus's.
 std::optional<std::vector<std::string>> fieldsOf(const Corpus& corpus, const Sheet& sheet, std::size_t row) {
-    const std::string_view path = sheet.table.cell(row, 0);
-    const std::string_view folder = fileNameOf(folderOf(path).empty() ? sheet.roots.front() : folderOf(path));
-    const std::string name = (corpus.takesFolder ? std::string(folder) + '/' : "").append(stemOf(path));
+    const std::string path = writtenPath(sheet.cell(row, sheet.roles.path));
+    const std::string_view folder =
+        fileNameOf(folderOf(path).empty() ? std::string_view(sheet.roots.front()) : folderOf(path));
+    const std::string name = (corpus.takesFolder ? std::string(folder) + '/' : "").append(stemOf(path)).substr(0, 512);
     std::smatch match;
     if (!std::regex_match(name, match, corpus.name)) {
         return std::nullopt;
@@ -80,7 +82,53 @@ void leaveOutCopies(Sheet& sheet) {
     }
 }
 
+/// The known corpora, and those whose names hold a speaker and no label.
+std::vector<const Corpus*> corporaWithSpeakers() {
+    const auto speakerOnly = [](const char* name, const char* pattern, bool takesFolder = false) {
+        return Corpus{{name, name}, "", std::regex(pattern), takesFolder, {}, {{"speaker", "$1"}}};
+    };
+    static const std::vector<Corpus> others{speakerOnly("speech_commands", R"(([0-9a-f]{8})_nohash_\d+)"),
+                                            speakerOnly("librispeech", R"((\d{2,5})-\d{3,6}-0\d{3})"),
+                                            speakerOnly("vctk", R"((p\d{3})_\d{3}(?:_mic\d)?)"),
+                                            speakerOnly("aishell", R"(BAC009(S\d{4})W\d{4})"),
+                                            speakerOnly("timit", R"(([FM][A-Z]{3}\d)/S[AIX]\d+(?:\.WAV)?)", true)};
+    std::vector<const Corpus*> all;
+    for (const auto* corpora : {&knownCorpora(), &others}) {
+        std::ranges::transform(*corpora, std::back_inserter(all), [](const Corpus& corpus) { return &corpus; });
+    }
+    return all;
+}
+
 } // namespace
+
+void addSpeakersFromNames(Sheet& sheet, const Monitor& monitor) {
+    std::vector<const Corpus*> corpora = corporaWithSpeakers();
+    std::set<const Corpus*> met;
+    const auto fill = [&](std::size_t row, std::vector<std::string>& cells) {
+        monitor.check();
+        for (const Corpus*& corpus : corpora) {
+            if (const auto fields = fieldsOf(*corpus, sheet, row)) {
+                cells = {fields->front(), corpus->text.name};
+                met.insert(corpus);
+                std::swap(corpus, corpora.front()); // The next row is likely of the same.
+                return;
+            }
+        }
+    };
+    int balance = 0;
+    for (std::size_t row = 0; row < sheet.table.rows(); row += sheet.table.rows() / 100 + 1) {
+        std::vector<std::string> cells;
+        fill(row, cells);
+        balance += cells.empty() ? -1 : 1;
+    }
+    if (balance >= 0) {
+        const bool areSeveral = met.size() > 1 && !sheet.table.find("corpus");
+        addColumns(sheet.table,
+                   areSeveral ? std::vector<std::string>{"speaker", "corpus"} : std::vector<std::string>{"speaker"},
+                   fill);
+        sheet.groupsAreFromNames = true;
+    }
+}
 
 void recogniseCorpus(Sheet& sheet, DataFormat format, const Monitor& monitor) {
     const auto corpus = std::ranges::find_if(knownCorpora(), [&](const Corpus& known) {

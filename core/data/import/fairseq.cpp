@@ -11,13 +11,13 @@ namespace headroom {
 namespace {
 
 /// The files beside a manifest that have a line for each of its clips, as columns named by their extensions.
-void addLineLabels(Sheet& sheet) {
+void addLineLabels(Sheet& sheet, const DataSettings& settings) {
     for (const char* extension : {"wrd", "ltr", "phn", "label", "lbl"}) {
         const fs::path file = fs::path(sheet.table.file).replace_extension(extension);
         if (std::error_code ignored; file == sheet.table.file || !fs::is_regular_file(file, ignored)) {
             continue;
         }
-        const std::string text = readText(file, limits::tableBytes);
+        const std::string text = readTableText(file, settings, sheet);
         checkLineLimits(text, file);
         std::vector<std::string_view> lines;
         forEachLine(text, [&](std::string_view line, std::size_t /*number*/) { lines.push_back(trim(line)); });
@@ -44,7 +44,7 @@ bool isFairseqManifest(std::string_view text) {
            parseInteger(first[1]) && (hasMediaExtension(first[0]) || writtenPath(first[0]).size() < first[0].size());
 }
 
-Sheet importFairseq(std::string_view text, const fs::path& file) {
+Sheet importFairseq(std::string_view text, const fs::path& file, const DataSettings& settings) {
     checkLineLimits(text, file);
     Sheet sheet{.format = DataFormat::Fairseq, .roles = {.path = 0}};
     sheet.table.file = file;
@@ -61,7 +61,7 @@ Sheet importFairseq(std::string_view text, const fs::path& file) {
             sheet.table.addRow({trim(line.substr(0, tab)), trim(line.substr(tab))}, number);
         }
     });
-    addLineLabels(sheet);
+    addLineLabels(sheet, settings);
     return sheet;
 }
 

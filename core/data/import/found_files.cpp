@@ -71,6 +71,15 @@ bool areSplits(const std::set<std::string_view>& names) {
     return !parts.contains(std::nullopt) || (parts.contains(Part::Train) && parts.size() > 2 && names.size() < 6);
 }
 
+/// By any word of their names, as in "audio_train" and "audio_test". Each must have one, and they must differ.
+bool areNamedForSplits(const std::set<std::string_view>& names) {
+    std::set<std::optional<Part>> parts;
+    for (const std::string_view name : names) {
+        parts.insert(partInName(name));
+    }
+    return parts.size() > 1 && !parts.contains(std::nullopt);
+}
+
 } // namespace
 
 FoundFiles findFiles(const fs::path& folder, const std::function<bool(std::string_view)>& wanted,
@@ -96,6 +105,10 @@ Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
     for (const std::size_t level : {top + 1, top}) {
         splitLevel = areSplits(foldersAtLevel(files, level)) ? level : splitLevel;
     }
+    const bool isPlain = splitLevel.has_value();
+    for (std::size_t level = top; level <= top + 2 && !splitLevel; ++level) {
+        splitLevel = areNamedForSplits(foldersAtLevel(files, level)) ? level : splitLevel;
+    }
     const std::size_t classLevel = splitLevel == top ? top + 1 : top;
 
     Sheet sheet{.format = DataFormat::Folder,
@@ -106,7 +119,7 @@ Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
     sheet.table.columns = {"path", "", splitLevel ? "split" : ""};
     for (const std::string& path : files.paths) {
         const std::string_view split = splitLevel ? folderAtLevel(path, *splitLevel) : "";
-        const bool byParent = areGathered && !splitLevel;
+        const bool byParent = areGathered && !isPlain && fileNameOf(folderOf(path)) != split;
         const std::string_view label = byParent ? fileNameOf(folderOf(path)) : folderAtLevel(path, classLevel);
         sheet.table.addRow({path, label, split});
         if (!label.empty()) {
@@ -114,6 +127,7 @@ Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
             sheet.roles.label = 1;
         }
     }
+    sheet.splitIsNewlyRecognised = splitLevel && !isPlain;
     sheet.roles.split = splitLevel ? Roles::Column(2) : std::nullopt;
     sheet.whyUnlabelled =
         fmt::format("{}: the clips have no labels. To train on them, put them in one folder per class, "

@@ -62,15 +62,19 @@ std::string columnOfFile(const std::string& name) {
 
 } // namespace
 
-KaldiFiles readKaldiFolder(const fs::path& folder) {
-    KaldiFiles files{{"wav.scp", readText(folder / "wav.scp", limits::tableBytes)}};
+Sheet importKaldiFolder(const fs::path& folder, const DataSettings& settings) {
+    Sheet read;
+    KaldiFiles files{{"wav.scp", readTableText(folder / "wav.scp", settings, read)}};
     for (const auto& entry : fs::directory_iterator(folder)) {
         const std::string name = entry.path().filename();
         if ((name == "segments" || !columnOfFile(name).empty()) && entry.is_regular_file()) {
-            files[name] = readText(entry.path(), limits::tableBytes);
+            files[name] = readTableText(entry.path(), settings, read);
         }
     }
-    return files;
+    Sheet sheet = importKaldi(files, folder);
+    sheet.encoding = read.encoding;
+    sheet.notices = read.notices;
+    return sheet;
 }
 
 Sheet importKaldi(const KaldiFiles& files, const fs::path& folder) {

@@ -1,4 +1,5 @@
 #include "audio/file_kinds.h"
+#include "base/encoding.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -27,7 +28,12 @@ void describeOwnExport(Sheet& sheet) {
     sheet.roles = {
         0, filled("label"), filled("speaker"), filled("split"), filled("start"), filled("end"), filled("channel")};
     const auto leftOut = table.find("left_out");
+    const auto problem = table.find("problem");
     for (std::size_t row = 0; row < table.rows(); ++row) {
+        if (problem && sheet.cell(row, sheet.roles.group).empty() && sheet.cell(row, problem).empty() &&
+            sheet.cell(row, leftOut).empty()) {
+            sheet.groupsAreFromNames = true; // Or the export would have given the row a problem.
+        }
         if (const std::string_view reason = sheet.cell(row, leftOut); !reason.empty()) {
             constexpr std::array others{Problem::Filtered, Problem::Copy, Problem::Unrated};
             const auto known = std::ranges::find(others, reason, problemName);
@@ -101,15 +107,46 @@ const std::array knownManifests{
         [](const Table& table) { return table.file.stem() == "metadata" && table.find("file_name"); },
         [](Sheet& sheet, const DataSettings&, const Monitor&) { sheet.roles.path = sheet.table.find("file_name"); }}};
 
+/// The first cell with a letter beyond ASCII, by which a person can tell whether the encoding is right.
+std::string sampleOf(std::string_view text) {
+    const auto at = static_cast<std::size_t>(std::ranges::find_if(text, [](char byte) { return (byte & 0x80) != 0; }) -
+                                             text.begin());
+    constexpr std::string_view bounds = " \t\n,;|\"/";
+    const std::size_t start = text.find_last_of(bounds, at) + 1;
+    std::vector<std::string> letters = charactersOf(
+        std::string(text.substr(start, std::min<std::size_t>(text.find_first_of(bounds, at) - start, 200))));
+    letters.resize(std::min<std::size_t>(letters.size(), 24));
+    return printable(fmt::format("{}", fmt::join(letters, "")));
+}
+
 } // namespace
+
+std::string readTableText(const fs::path& file, const DataSettings& settings, Sheet& sheet) {
+    DecodedText decoded = readEncodedText(file, limits::tableBytes, settings.encoding);
+    if (!decoded.encoding.empty() && !isAscii(decoded.text)) {
+        sheet.encoding = decoded.encoding;
+        sheet.notices.push_back({fmt::format(R"({}: its encoding is taken to be {}, which gives "{}". If that is )"
+                                             "misspelled, {} data.encoding.",
+                                             file.filename(), decoded.encoding, sampleOf(decoded.text),
+                                             settings.encoding.empty() ? "set" : "change")});
+    }
+    return std::move(decoded.text);
+}
 
 Sheet importManifest(std::string_view text, const fs::path& file, const DataSettings& settings,
                      const Monitor& monitor) {
     const DataFormat format = settings.format;
     if (format == DataFormat::Fairseq || (format == DataFormat::Auto && isFairseqManifest(text))) {
-        return importFairseq(text, file);
+        return importFairseq(text, file, settings);
     }
-    Sheet sheet{looksLikeJson(text) ? parseJsonTable(text, file) : parseDelimited(text, file)};
+    if (format == DataFormat::Auto &&
+        isLjSpeechManifest(text, settings.root.empty() ? file.parent_path() : fs::path(settings.root))) {
+        return importLjSpeech(text, file);
+    }
+    // JSON under a comment or a Markdown fence is for its own parser to refuse.
+    const bool isJson = looksLikeJson(text) || (extensionOf(file.native()).find("json") != std::string::npos &&
+                                                looksLikeJson(text.substr(std::min(text.find('\n'), text.size()))));
+    Sheet sheet{isJson ? parseJsonTable(text, file) : parseDelimited(text, file)};
     sheet.roots = {file.has_parent_path() ? file.parent_path() : "."};
     const auto* manifest = std::ranges::find_if(knownManifests, [&](const Manifest& known) {
         return format == DataFormat::Auto ? known.recognises(sheet.table) : known.format == format;

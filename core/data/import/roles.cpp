@@ -1,13 +1,11 @@
 #include "data/import/roles.h"
 
-#include "audio/file_kinds.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/import/importers.h"
 #include "data/import/rows.h"
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -20,38 +18,41 @@ using Columns = std::vector<std::size_t>;
 /// A guess looks at no more rows than this.
 constexpr std::size_t rowsForGuesses = 20'000;
 
-Columns columnsNamed(const Table& table, std::initializer_list<std::string_view> names) {
-    Columns found;
-    for (const std::string_view name : names) {
-        if (const auto column = table.find(name)) {
-            found.push_back(*column);
+Columns usualSpeakerColumns(const Table& table) {
+    return columnsNamed(table,
+                        {"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
+                         "actor", "talker", "subject", "subject_id", "participant", "participant_id"});
+}
+
+bool isFilled(const Table& table, std::size_t column) {
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+        if (!table.cell(row, column).empty()) {
+            return true;
         }
     }
+    return false;
+}
+
+/// The likeliest first.
+Columns speakerColumns(const Sheet& sheet) {
+    const Table& table = sheet.table;
+    Columns found = usualSpeakerColumns(table);
+    for (std::size_t column = 0; column < table.columns.size(); ++column) {
+        if (column != sheet.roles.path && namesSpeakers(table.columns[column]) && isFilled(table, column)) {
+            found.push_back(column);
+        }
+    }
+    std::ranges::copy(columnsNamed(table, {"group"}), std::back_inserter(found));
     return found;
 }
 
-Columns speakerColumns(const Table& table) {
-    return columnsNamed(table,
-                        {"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
-                         "actor", "talker", "subject", "subject_id", "participant", "participant_id", "group"});
-}
-
-std::size_t requireColumn(const Sheet& sheet, const std::string& name, std::string_view key) {
-    const Table& table = sheet.table;
-    const auto column = table.find(name);
-    if (!column) {
-        refuse(R"({}: there is no column "{}" for {}.{} The columns are: {}.{})", table.file, name, key,
-               suggestion(name, table.namedColumns()), listed(table.namedColumns(), 40),
-               sheet.listsFoundFiles() ? " data.pattern makes more from the files' names." : "");
+bool haveEqualCells(const Sheet& sheet, Column one, Column other) {
+    for (std::size_t row = 0; row < sheet.table.rows(); ++row) {
+        if (sheet.cell(row, one) != sheet.cell(row, other)) {
+            return false;
+        }
     }
-    return *column;
-}
-
-/// An unset setting leaves the column as it is, and an empty one clears it.
-void takeSetting(Column& column, const Sheet& sheet, const std::optional<std::string>& name, std::string_view key) {
-    if (name) {
-        column = name->empty() ? Column() : requireColumn(sheet, *name, key);
-    }
+    return true;
 }
 
 struct Variety {
@@ -73,28 +74,6 @@ Variety varietyOf(const Table& table, std::size_t column) {
     return variety;
 }
 
-std::size_t guessPathColumn(const Table& table) {
-    // A "name" column may hold bare file names beside the real paths, so the usual names go first.
-    const Columns usual = columnsNamed(table, {"path", "audio_path", "file_path", "audio_filepath", "wav_path", "wav",
-                                               "audio", "audio.path", "audio_file", "file", "file_name"});
-    Columns candidates = usual;
-    for (std::size_t column = 0; column < table.columns.size(); ++column) {
-        candidates.push_back(column);
-    }
-    for (const std::size_t column : candidates) {
-        for (std::size_t row = 0; row < std::min(table.rows(), rowsForGuesses / table.columns.size() + 10); ++row) {
-            if (hasMediaExtension(table.cell(row, column))) {
-                return column;
-            }
-        }
-    }
-    if (usual.empty()) {
-        refuse("{}: no column holds audio file names. Set data.path_column to one of: {}.", table.file,
-               listed(table.namedColumns(), 40));
-    }
-    return usual.front();
-}
-
 Columns labelCandidates(const Sheet& sheet, const Columns& among) {
     const Table& table = sheet.table;
     const Roles& roles = sheet.roles;
@@ -108,7 +87,8 @@ Columns labelCandidates(const Sheet& sheet, const Columns& among) {
         table, {"id",         "index",     "name",       "duration",  "dur",  "length",      "seconds", "samples",
                 "num_frames", "offset",    "start",      "end",       "stop", "recording",   "split",   "set",
                 "subset",     "partition", "data_split", "split_set", "fold", "sample_rate", "ltr",     "Unnamed: 0"});
-    std::ranges::copy(speakerColumns(table), std::back_inserter(excluded));
+    std::ranges::copy(usualSpeakerColumns(table), std::back_inserter(excluded));
+    std::ranges::copy(columnsNamed(table, {"group"}), std::back_inserter(excluded));
     const Columns transcripts =
         columnsNamed(table, {"text", "sentence", "transcript", "transcription", "wrd", "words", "phn"});
     Columns others = among;
@@ -127,6 +107,9 @@ Columns labelCandidates(const Sheet& sheet, const Columns& among) {
             const Variety variety = varietyOf(table, column);
             return variety.values < 2 || variety.values == variety.cells;
         });
+    }
+    if (others.size() > 1) {
+        std::erase_if(others, [&](std::size_t column) { return namesSpeakers(table.columns[column]); });
     }
     return others;
 }
@@ -156,9 +139,9 @@ void chooseLabelAndGroup(Sheet& sheet, const DataSettings& settings, const Colum
                         choices.empty() ? "add one" : "set data.label to one of: " + listed(choices, 40));
     }
     if (!settings.group) {
-        const Columns speakers = sheet.isOwnExport ? Columns() : speakerColumns(sheet.table);
+        const Columns speakers = sheet.isOwnExport ? Columns() : speakerColumns(sheet);
         roles.group = roles.group || speakers.empty() ? roles.group : speakers.front();
-        if (roles.group == roles.label) {
+        if (roles.label && haveEqualCells(sheet, roles.group, roles.label)) {
             roles.group.reset();
         }
     }
@@ -168,6 +151,14 @@ void chooseLabelAndGroup(Sheet& sheet, const DataSettings& settings, const Colum
 void followFirst(Sheet& sheet, const Sheet& first) {
     for (const auto& [role, key] : {std::pair{&Roles::label, "data.label"}, {&Roles::group, "data.group"}}) {
         const std::string name = first.nameOf(first.roles.*role);
+        // Corpora that are opened together each have their own word for the speaker, or none.
+        if (role == &Roles::group && namesSpeakers(name) && !sheet.table.find(name)) {
+            const Columns own = speakerColumns(sheet);
+            if (!own.empty() || first.groupsAreFromNames) {
+                sheet.roles.group = own.empty() ? Column() : own.front();
+                continue;
+            }
+        }
         const bool mayDiffer =
             (sheet.listsFoundFiles() || first.listsFoundFiles()) && !name.empty() && !sheet.table.find(name);
         if (!mayDiffer && !(first.listsFoundFiles() && name == "folder" && sheet.roles.label)) {
@@ -237,57 +228,39 @@ void chooseTimes(Sheet& sheet, const DataSettings& settings) {
     roles.inSamples = roles.inSamples || startName.ends_with("sample") || startName.ends_with("samples");
 }
 
-/// A column that only has the usual words counts as the dataset's own split, if some of its rows are for training.
-void chooseSplit(std::vector<Sheet>& sheets, const DataSettings& settings) {
-    bool trains = false;
-    bool namesTraining = false;
+} // namespace
 
-    for (Sheet& sheet : sheets) {
-        Column& split = sheet.roles.split;
-        if (sheet.heldOutAs) {
-            split.reset();
-            continue;
+Columns columnsNamed(const Table& table, std::initializer_list<std::string_view> names) {
+    Columns found;
+    for (const std::string_view name : names) {
+        if (const auto column = table.find(name)) {
+            found.push_back(*column);
         }
-        const bool isGuess = !split && !settings.splitColumn && !sheet.ownPart;
-        split =
-            isGuess ? sheet.table.findAny({"split", "set", "subset", "partition", "data_split", "split_set"}) : split;
-        takeSetting(split, sheet, settings.splitColumn, "data.split_column");
-        std::set<std::string_view> words;
-        for (std::size_t row = 0; split && row < sheet.table.rows() && words.size() < 50; ++row) {
-            words.insert(sheet.table.cell(row, *split));
-        }
-        if (isGuess &&
-            std::ranges::any_of(words, [](std::string_view word) { return !word.empty() && !partNamed(word); })) {
-            sheet.notices.push_back({fmt::format(
-                R"({}: the column "{}" has more than train, dev and test, so it is not taken as the split. )"
-                "To take it, set data.split_column and filter the other rows out.",
-                sheet.table.file, sheet.nameOf(split))});
-            split.reset();
-        }
-        namesTraining = namesTraining || (split && std::ranges::count(words, Part::Train, partNamed) > 0);
-        const auto isTraining = [](std::string_view word) { return word.empty() || partNamed(word) == Part::Train; };
-        trains = trains ||
-                 (split ? std::ranges::any_of(words, isTraining) : sheet.ownPart.value_or(Part::Train) == Part::Train);
     }
-    for (Sheet& sheet : sheets) {
-        sheet.needsSplit = namesTraining && !sheet.isOwnExport && !sheet.ownPart;
-        if (!trains && !settings.splitColumn && !sheet.isOwnExport) {
-            sheet.roles.split.reset();
-            sheet.ownPart.reset();
-        }
+    return found;
+}
+
+std::size_t requireColumn(const Sheet& sheet, const std::string& name, std::string_view key) {
+    const Table& table = sheet.table;
+    const auto column = table.find(name);
+    if (!column) {
+        refuse(R"({}: there is no column "{}" for {}.{} The columns are: {}.{})", table.file, name, key,
+               suggestion(name, table.namedColumns()), listed(table.namedColumns(), 40),
+               sheet.listsFoundFiles() ? " data.pattern makes more from the files' names." : "");
+    }
+    return *column;
+}
+
+void takeSetting(Column& column, const Sheet& sheet, const std::optional<std::string>& name, std::string_view key) {
+    if (name) {
+        column = name->empty() ? Column() : requireColumn(sheet, *name, key);
     }
 }
 
-} // namespace
-
-void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const Monitor& /*monitor*/) {
+void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const Monitor& monitor) {
     std::vector<Columns> guessable;
     for (Sheet& sheet : sheets) {
-        if (!sheet.listsFoundFiles() && !settings.pathColumn.empty()) {
-            sheet.roles.path = requireColumn(sheet, settings.pathColumn, "data.path_column");
-        } else if (!sheet.roles.path) {
-            sheet.roles.path = guessPathColumn(sheet.table);
-        }
+        choosePaths(sheet, settings, monitor);
         std::size_t column = sheet.guessesLabel ? 0 : sheet.table.columns.size();
         if (!settings.pattern.empty()) {
             applyPattern(sheet, settings.pattern);
@@ -295,9 +268,12 @@ void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const
         for (guessable.emplace_back(); column < sheet.table.columns.size(); ++column) {
             guessable.back().push_back(column);
         }
+        if (speakerColumns(sheet).empty() && (settings.format != DataFormat::Folder || !settings.pattern.empty())) {
+            addSpeakersFromNames(sheet, monitor);
+        }
         chooseTimes(sheet, settings);
     }
-    chooseSplit(sheets, settings);
+    chooseOwnSplits(sheets, settings);
     chooseLabelAndGroup(sheets.front(), settings, guessable.front());
     for (std::size_t i = 1; i < sheets.size(); ++i) {
         if (sheets[i].listsFoundFiles() != sheets.front().listsFoundFiles() || !settings.pattern.empty()) {

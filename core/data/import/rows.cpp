@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace headroom {
 namespace {
@@ -65,7 +66,7 @@ public:
                 roots.push_back(settings.root + "/clips");
             }
         }
-        for (const char* extension : {"", ".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"}) {
+        for (const char* extension : {"", ".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".m4a", ".mp4", ".webm"}) {
             for (const std::string& root : roots) {
                 root_ = root;
                 extension_ = extension;
@@ -79,6 +80,16 @@ public:
     }
 
     [[nodiscard]] const std::string& root() const { return root_; }
+
+    [[nodiscard]] bool findsFirstRows() const {
+        for (std::size_t row = 0; row < std::min<std::size_t>(sheet_.table.rows(), 5); ++row) {
+            std::error_code ignored;
+            if (fs::is_regular_file(resolve(sheet_.cell(row, sheet_.roles.path)), ignored)) {
+                return true;
+            }
+        }
+        return false;
+    }
 
     std::string operator()(std::string_view cell) {
         if (literal_) {
@@ -113,16 +124,6 @@ private:
             }
         }
         return path;
-    }
-
-    [[nodiscard]] bool findsFirstRows() const {
-        for (std::size_t row = 0; row < std::min<std::size_t>(sheet_.table.rows(), 5); ++row) {
-            std::error_code ignored;
-            if (fs::is_regular_file(resolve(sheet_.cell(row, sheet_.roles.path)), ignored)) {
-                return true;
-            }
-        }
-        return false;
     }
 
     const Sheet& sheet_;
@@ -163,14 +164,31 @@ double readTime(std::string_view cell, const std::string& column, bool& inSample
     return inMilliseconds && time > 0 ? time / 1000 : time;
 }
 
-void readTimes(Segment& segment, const Sheet& sheet, std::size_t row) {
+/// The files that some row cuts, if another row has a length and no start. That is then the first piece of such a
+/// file, and the whole of any other.
+std::unordered_set<std::string_view> filesInPieces(const Sheet& sheet) {
+    const auto hasStart = [&](std::size_t row) { return !sheet.cell(row, sheet.roles.start).empty(); };
+    bool isAsked = false;
+    for (std::size_t row = 0; sheet.roles.endIsLength && !isAsked && row < sheet.table.rows(); ++row) {
+        isAsked = !hasStart(row);
+    }
+    std::unordered_set<std::string_view> files;
+    for (std::size_t row = 0; isAsked && row < sheet.table.rows(); ++row) {
+        if (hasStart(row)) {
+            files.insert(sheet.cell(row, sheet.roles.path));
+        }
+    }
+    return files;
+}
+
+void readTimes(Segment& segment, const Sheet& sheet, std::size_t row, bool isPiece) {
     const Roles& roles = sheet.roles;
     segment.inSamples = roles.inSamples;
     const std::string start = roles.start ? sheet.table.numberText(row, *roles.start) : "";
     const std::string end = roles.end ? sheet.table.numberText(row, *roles.end) : "";
     segment.start = start.empty() ? 0 : readTime(start, sheet.nameOf(roles.start), segment.inSamples);
     segment.end = end.empty() ? -1 : readTime(end, sheet.nameOf(roles.end), segment.inSamples);
-    const bool toTheEnd = segment.end == -1 || (roles.endIsLength && start.empty()) ||
+    const bool toTheEnd = segment.end == -1 || (roles.endIsLength && start.empty() && !isPiece) ||
                           (sheet.format == DataFormat::SpeechBrain && segment.end == segment.start) ||
                           (sheet.format == DataFormat::Nemo && segment.end == 0);
     segment.end = toTheEnd ? -1 : segment.end + (roles.endIsLength ? segment.start : 0);
@@ -223,6 +241,10 @@ std::string rootedPath(const std::string& written, const std::string& root) {
     }
 }
 
+bool findsFirstFiles(const Sheet& sheet, const DataSettings& settings) {
+    return PathReader(sheet, settings).findsFirstRows();
+}
+
 std::string addClips(std::vector<Clip>& clips, const std::shared_ptr<Sheet>& sheet, const DataSettings& settings,
                      const Monitor& monitor) {
     PathReader pathOf(*sheet, settings);
@@ -232,6 +254,7 @@ std::string addClips(std::vector<Clip>& clips, const std::shared_ptr<Sheet>& she
                                        sheet->format == DataFormat::Kaldi ? " in wav.scp" : "")};
     const RowFault blank{Problem::Missing, fmt::format(R"(its "{}" cell is empty. Fill it in, or exclude the clip.)",
                                                        sheet->nameOf(sheet->roles.path))};
+    const auto inPieces = filesInPieces(*sheet);
     std::string_view lastCell;
     for (std::size_t row = 0; row < sheet->table.rows(); ++row) {
         if (row % 4096 == 0) {
@@ -249,7 +272,7 @@ std::string addClips(std::vector<Clip>& clips, const std::shared_ptr<Sheet>& she
         clip.path = std::exchange(lastCell, cell) == cell ? clips.back().path : SharedText(pathOf(cell));
         try {
             if (sheet->roles.start || sheet->roles.end || sheet->roles.channel) {
-                readTimes(segment, *sheet, row);
+                readTimes(segment, *sheet, row, inPieces.contains(cell));
             }
             clip.segment = segment == Segment() ? nullptr : std::make_shared<const Segment>(segment);
         } catch (const Error& error) {

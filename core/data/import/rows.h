@@ -10,6 +10,9 @@ std::string writtenPath(std::string_view cell);
 /// Tidy, and from `root` unless it starts with a slash, a tilde or a Windows drive.
 std::string rootedPath(const std::string& written, const std::string& root);
 
+/// Whether any of the sheet's first rows names a file that is there.
+bool findsFirstFiles(const Sheet& sheet, const DataSettings& settings);
+
 /// Makes a clip of each row: its path and its segment. A row that gives neither gets a fault in the sheet. Returns the
 /// folder where the sheet's relative paths start.
 std::string addClips(std::vector<Clip>& clips, const std::shared_ptr<Sheet>& sheet, const DataSettings& settings,

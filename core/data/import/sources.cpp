@@ -7,10 +7,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "data/import/importers.h"
+#include "data/import/roles.h"
 
 #include <glob.h>
 
 #include <algorithm>
+#include <unordered_set>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -59,15 +62,35 @@ std::vector<fs::path> entriesOf(const fs::path& folder, const std::function<bool
     return entries;
 }
 
-/// By any word of the name, as in "asr_dev.tsv".
-std::optional<Part> partOfList(const fs::path& list) {
-    for (std::string_view rest = stemOf(list.native()); !rest.empty();) {
-        if (const auto part = partNamed(rest)) {
-            return part;
-        }
-        rest.remove_prefix(std::min(rest.find_first_of("-_. "), rest.size() - 1) + 1);
+/// Its first bytes, for a look that needs only what is ASCII. Empty if it cannot be read.
+std::string headOf(const fs::path& file) {
+    std::string head;
+    try {
+        std::error_code ignored;
+        head = fs::is_regular_file(file, ignored) ? InputFile(file, {}).read(64 * kibibyte) : "";
+    } catch (const Error&) {
+        return {};
     }
-    return std::nullopt;
+    std::erase(head, '\0'); // What is left of UTF-16 serves.
+    return head;
+}
+
+bool hasAudioName(std::string_view head) {
+    for (std::size_t dot = head.find('.'); dot != std::string::npos; dot = head.find('.', dot + 1)) {
+        const std::string_view ending = head.substr(dot, head.find_first_of(".,;:|\t\r\n\"' ", dot + 1) - dot);
+        if (hasMediaExtension(ending) || ending == ".zip") {
+            return true;
+        }
+    }
+    return false;
+}
+
+std::size_t eraseCopies(std::vector<std::string>& videos, const std::vector<std::string>& audio) {
+    std::unordered_set<std::string_view> stems;
+    if (!videos.empty()) {
+        std::ranges::transform(audio, std::inserter(stems, stems.end()), stemOf);
+    }
+    return std::erase_if(videos, [&](const std::string& video) { return stems.contains(stemOf(video)); });
 }
 
 class SourceReader {
@@ -119,12 +142,16 @@ private:
 
     void addList(const fs::path& file) {
         if (file.filename() == "wav.scp" || file.filename() == "segments") {
-            push(importKaldi(readKaldiFolder(file.parent_path()), file.parent_path()));
+            push(importKaldiFolder(file.parent_path(), settings_));
         } else if (wantsNames() || settings_.format == DataFormat::Kaldi) {
             refuse(R"({}: is a file, and data.format = "{}" reads a folder. Give the folder, or set it to "auto".)",
                    file, nameOf(settings_.format));
         } else {
-            push(importManifest(readText(file, limits::tableBytes), file, settings_, monitor_));
+            Sheet read;
+            push(importManifest(readTableText(file, settings_, read), file, settings_, monitor_));
+            Sheet& sheet = sheets_.back();
+            sheet.encoding = read.encoding.empty() ? sheet.encoding : read.encoding;
+            sheet.notices.insert(sheet.notices.begin(), read.notices.begin(), read.notices.end());
         }
     }
 
@@ -140,9 +167,12 @@ private:
         if (files.paths.empty()) {
             refuse("{}: the folder holds no audio files. Give a table, or a folder with one folder per class.", folder);
         }
-        const auto videos =
-            std::ranges::any_of(files.paths, hasAudioExtension) ? std::erase_if(files.paths, hasVideoExtension) : 0;
-        if (sideBySide && videos == 0 &&
+        std::vector<std::string> videos;
+        if (std::ranges::any_of(files.paths, hasAudioExtension)) {
+            std::ranges::copy_if(files.paths, std::back_inserter(videos), hasVideoExtension);
+            std::erase_if(files.paths, hasVideoExtension);
+        }
+        if (sideBySide && videos.empty() &&
             std::ranges::all_of(files.paths, [](const std::string& path) { return folderOf(path).empty(); })) {
             // Flat folders side by side, as "clips/*" gives, are classes.
             for (const std::string& path : files.paths) {
@@ -150,19 +180,27 @@ private:
             }
             return;
         }
-        addFound(files, false);
-        if (videos > 0) {
-            sheets_.back().notices.push_back({fmt::format("{}: {} beside the audio {} not listed.", folder,
-                                                          counted(videos, "video"), videos == 1 ? "is" : "are")});
+        Sheet sheet = sheetOf(files, false);
+        // A known corpus has each video's sound as audio too, and so has a video with an audio file's name.
+        const std::size_t copies =
+            sheet.format == DataFormat::Folder ? eraseCopies(videos, files.paths) : std::exchange(videos, {}).size();
+        if (!videos.empty()) {
+            std::ranges::move(videos, std::back_inserter(files.paths));
+            sheet = sheetOf(files, false);
         }
+        if (copies > 0) {
+            sheet.notices.push_back({fmt::format("{}: {} not listed, as the audio has the same sound.", folder,
+                                                 counted(copies, "video is", "videos are"))});
+        }
+        push(std::move(sheet));
     }
 
-    void addFound(const FoundFiles& files, bool areGathered) {
+    [[nodiscard]] Sheet sheetOf(const FoundFiles& files, bool areGathered) const {
         Sheet sheet = listFoundFiles(files, areGathered);
         if (settings_.pattern.empty() && settings_.format != DataFormat::Folder) {
             recogniseCorpus(sheet, settings_.format, monitor_);
         }
-        push(std::move(sheet));
+        return sheet;
     }
 
     void addGathered() {
@@ -178,7 +216,7 @@ private:
             files.paths.push_back(path.substr(path.find('/') == std::string::npos ? 0 : common.size() + 1));
         }
         gathered_.clear();
-        addFound(files, true);
+        push(sheetOf(files, true));
     }
 
     /// One list stands for its folder, as do several that are named for splits.
@@ -188,10 +226,16 @@ private:
             return true;
         }
         const auto lists = entriesOf(folder, [](const auto& entry) { return listsAudio(entry.path()); });
+        std::vector<std::string> names(lists.size());
+        std::ranges::transform(lists, names.begin(), [](const fs::path& list) { return list.stem().string(); });
+        const auto partOfList = [shared = sharedWords(names)](const fs::path& list) {
+            return partInName(stemOf(list.native()), shared);
+        };
         std::vector<fs::path> chosen = lists;
-        std::erase_if(chosen, [](const fs::path& list) { return !partOfList(list); });
+        std::erase_if(chosen, [&](const fs::path& list) { return !partOfList(list); });
         std::ranges::stable_sort(chosen, {}, partOfList);
-        const bool areSplits = chosen.size() > 1 && partOfList(chosen.front()) == Part::Train;
+        const bool areSplits = chosen.size() > 1 && (partOfList(chosen.front()) == Part::Train ||
+                                                     partOfList(chosen.front()) != partOfList(chosen.back()));
         if (!areSplits) {
             const auto usual = std::ranges::find_if(lists, [](const fs::path& list) {
                 return list.stem() == "metadata" || list.filename() == "validated.tsv";
@@ -275,24 +319,13 @@ bool hasManifestExtension(std::string_view path) {
 
 bool listsAudio(const fs::path& file) {
     // The text is looked at and not the cells, so that a table with a bad row is still chosen, and its fault reported.
-    std::string head;
-    try {
-        std::error_code ignored;
-        head = hasManifestExtension(file.native()) && fs::is_regular_file(file, ignored)
-                   ? InputFile(file, {}).read(64 * kibibyte)
-                   : "";
-    } catch (const Error&) {
-        return false;
-    }
-    std::erase(head, '\0'); // What is left of UTF-16 serves.
-    for (std::size_t dot = head.find('.'); dot != std::string::npos; dot = head.find('.', dot + 1)) {
-        const std::string_view ending =
-            std::string_view(head).substr(dot, head.find_first_of(".,;:|\t\r\n\"' ", dot + 1) - dot);
-        if (hasMediaExtension(ending) || ending == ".zip") {
-            return true;
-        }
-    }
-    return head.find("id\traw_text\t") != std::string::npos;
+    const std::string head = hasManifestExtension(file.native()) ? headOf(file) : "";
+    return hasAudioName(head) || head.find("id\traw_text\t") != std::string::npos ||
+           head.find("Dialogue_ID,Utterance_ID") != std::string::npos || isLjSpeechManifest(head, file.parent_path());
+}
+
+bool startNamesAudio(const fs::path& file) {
+    return hasAudioName(headOf(file));
 }
 
 std::vector<Sheet> readSheets(const DataSettings& settings, const Monitor& monitor) {

@@ -11,5 +11,7 @@ std::vector<Sheet> readSheets(const DataSettings& settings, const Monitor& monit
 bool hasManifestExtension(std::string_view path);
 /// Whether a file is one of those, and its start names audio.
 bool listsAudio(const std::filesystem::path& file);
+/// The second of those, for a file of any name.
+bool startNamesAudio(const std::filesystem::path& file);
 
 } // namespace headroom

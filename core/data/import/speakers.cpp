@@ -10,9 +10,9 @@ bool isAmong(std::string_view word, std::initializer_list<std::string_view> word
 }
 
 bool meansSpeaker(std::string_view word) {
-    return isAmong(word, {"speaker",  "speakers",   "spk",      "spkr",    "spker",    "talker",  "actor",    "actress",
-                          "sprecher", "sprecherin", "locuteur", "locutor", "hablante", "falante", "parlante", "spreker",
-                          "диктор",   "спикер",     "说话人",   "說話人",  "話者",     "화자"});
+    return isAmong(word, {"speaker", "speakers", "spk",        "spkr",     "spker",   "talker",   "actor",   "actress",
+                          "celeb",   "sprecher", "sprecherin", "locuteur", "locutor", "hablante", "falante", "parlante",
+                          "spreker", "диктор",   "спикер",     "说话人",   "說話人",  "話者",     "화자"});
 }
 
 bool meansPerson(std::string_view word) {
@@ -24,7 +24,7 @@ bool meansPerson(std::string_view word) {
 /// These mean other things too, unless "id" or the like follows.
 bool mayMeanPerson(std::string_view word) {
     return meansPerson(word) || isAmong(word, {"client", "voice", "author", "artist", "student", "learner", "worker",
-                                               "celeb", "celebrity", "voxceleb", "sub", "pat"});
+                                               "celebrity", "voxceleb", "sub", "pat"});
 }
 
 } // namespace
