@@ -3,6 +3,7 @@ project(Headroom VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEADROOM_WINDOW "Build the window (needs Qt 6)" ON)
 option(HEADROOM_DOWNLOADS "Download models and LibTorch (needs libcurl, OpenSSL and libzip)" ON)
+option(HEADROOM_FFMPEG "Decode compressed audio (needs FFmpeg 5.1 or later)" ON)
 option(HEADROOM_NCCL "Let several cards talk through NCCL (needs its headers beside the torch wheel)" ON)
 option(HEADROOM_TESTS "Build the tests (needs Qt 6)" ON)
 option(HEADROOM_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)

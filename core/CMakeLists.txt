@@ -14,7 +14,16 @@ headroom_library(experiment STATIC)
 target_link_libraries(headroom_experiment PUBLIC headroom_base PRIVATE dependency::toml)
 
 headroom_library(audio STATIC)
-target_link_libraries(headroom_audio PUBLIC headroom_base PRIVATE dependency::sndfile dependency::soxr dependency::kissfft)
+target_link_libraries(headroom_audio PUBLIC headroom_base PRIVATE dependency::sndfile dependency::soxr dependency::kissfft
+    ${CMAKE_DL_LIBS})
+
+# Loaded for the first compressed file. It holds the one copy of what a process knows of such files.
+if(HEADROOM_FFMPEG)
+    headroom_library(ffmpeg MODULE)
+    target_link_libraries(headroom_ffmpeg PRIVATE headroom_audio dependency::avformat dependency::avcodec dependency::avutil
+        dependency::soxr)
+    headroom_private_library(ffmpeg)
+endif()
 
 headroom_library(table STATIC)
 target_link_libraries(headroom_table PUBLIC headroom_audio)
@@ -84,5 +93,8 @@ function(headroom_cuda_module name dependency)
     endif()
 endfunction()
 headroom_private_library(engine)
+if(HEADROOM_FFMPEG) # So every program that is built has it.
+    add_dependencies(headroom_engine headroom_ffmpeg)
+endif()
 headroom_cuda_module(allocator dependency::cuda_headers)
 headroom_cuda_module(nccl dependency::nccl)

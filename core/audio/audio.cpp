@@ -94,14 +94,18 @@ Segment Segment::ofSuffix(std::string_view text) {
 }
 
 AudioInfo readAudioHeader(const AudioSource& source) {
-    return AudioReader(source).info();
+    return AudioReader(source, {}, Length::Estimated).info();
 }
 
-std::vector<float> readMono(const AudioSource& source, int rate) {
-    AudioReader reader(source);
+std::vector<float> readMono(const AudioSource& source, int rate, const Monitor& monitor) {
+    AudioReader reader(source, monitor);
     std::vector<float> samples;
     for (auto block = reader.read(); !block.empty(); block = reader.read()) {
         samples.insert(samples.end(), block.begin(), block.end());
+    }
+    const auto& [content, spots] = source.checksums;
+    if (content != 0 ? content != reader.content() : spots != 0 && spots != reader.file().spotCheck()) {
+        reader.file().fail(Problem::Unreadable, fileHasChanged);
     }
     if (reader.info().sampleRate == rate) {
         return samples;

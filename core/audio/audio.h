@@ -1,7 +1,7 @@
 #pragma once
 
 #include "audio/problem.h"
-#include "base/error.h"
+#include "base/monitor.h"
 
 #include <cstdint>
 #include <filesystem>
@@ -28,7 +28,7 @@ struct Segment {
     double start = 0;
     double end = -1;        ///< Negative: the end of the audio.
     bool inSamples = false; ///< Otherwise both are seconds.
-    int channel = -1;       ///< From 0. Negative: the mean of all.
+    int channel = -1;       ///< From 0. Negative: all of them, mixed.
     // Where the audio lies inside an archive:
     std::int64_t byteOffset = 0;
     std::int64_t byteLength = -1;
@@ -40,14 +40,22 @@ struct Segment {
     bool operator==(const Segment&) const = default;
 };
 
+/// What a check of a clip found, to tell later whether it is still the same audio. 0 where it is not known.
+struct AudioChecksums {
+    std::uint64_t content = 0; ///< Of the decoded samples.
+    std::uint64_t spots = 0;   ///< Of a few pieces of the file. It serves only where the other is not known.
+};
+
 struct AudioSource {
     AudioSource(const std::filesystem::path& whole) : file(whole) {}
-    AudioSource(std::string path, const Segment& part) : file(std::move(path)), segment(part) {}
+    AudioSource(std::string path, const Segment& part, const AudioChecksums& checked = {})
+        : file(std::move(path)), segment(part), checksums(checked) {}
 
     [[nodiscard]] std::string name() const { return file + segment.suffix(); }
 
     std::string file;
     Segment segment;
+    AudioChecksums checksums;
 };
 
 inline constexpr const char* noSuchFile =
@@ -73,10 +81,10 @@ struct ClipWindow {
     bool operator==(const ClipWindow&) const = default;
 };
 
-/// Reads the header only. An MP3's length is then an estimate.
+/// A compressed file's length is an estimate.
 AudioInfo readAudioHeader(const AudioSource& source);
-/// The mean of the channels, resampled to `rate`.
-std::vector<float> readMono(const AudioSource& source, int rate);
+/// The channels mixed, and resampled to `rate`. Refuses audio that does not match the source's checksums.
+std::vector<float> readMono(const AudioSource& source, int rate, const Monitor& monitor = {});
 
 /// The same sound, faster or slower, in `length` samples.
 std::vector<float> stretchedTo(const std::vector<float>& samples, std::int64_t length);

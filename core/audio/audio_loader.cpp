@@ -4,8 +4,8 @@
 
 namespace headroom {
 
-Waveform loadWaveform(const AudioSource& source, const AudioFormat& format) {
-    Waveform samples = readMono(source, format.window.sampleRate);
+Waveform loadWaveform(const AudioSource& source, const AudioFormat& format, const Monitor& monitor) {
+    Waveform samples = readMono(source, format.window.sampleRate, monitor);
     if (std::ssize(samples) < format.window.samples) {
         refuse("{}: it decodes to {} samples, and the model needs at least {}. Use a longer clip.", source.name(),
                samples.size(), format.window.samples);
@@ -28,9 +28,11 @@ AudioLoader::~AudioLoader() {
     thread_.join();
 }
 
-Waveform AudioLoader::next() {
+Waveform AudioLoader::next(const Monitor& monitor) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return !ready_.empty() || end_; });
+    while (!changed_.wait_for(lock, std::chrono::milliseconds(50), [this] { return !ready_.empty() || end_; })) {
+        monitor.check();
+    }
     if (ready_.empty()) {
         std::rethrow_exception(end_);
     }
@@ -44,7 +46,7 @@ Waveform AudioLoader::next() {
 void AudioLoader::decodeAll(const Playlist& playlist, const AudioFormat& format, std::size_t samplesAhead) {
     try {
         while (const auto source = playlist()) {
-            Waveform samples = loadWaveform(*source, format);
+            Waveform samples = loadWaveform(*source, format, {{}, [this] { return closing_.load(); }});
             std::unique_lock lock(mutex_);
             samplesReady_ += samples.size();
             ready_.push_back(std::move(samples));

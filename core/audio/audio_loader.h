@@ -2,6 +2,7 @@
 
 #include "audio/audio.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -21,7 +22,7 @@ struct AudioFormat {
 };
 
 /// Training and prediction both read through this, so that they treat audio alike.
-Waveform loadWaveform(const AudioSource& source, const AudioFormat& format);
+Waveform loadWaveform(const AudioSource& source, const AudioFormat& format, const Monitor& monitor = {});
 
 /// 64 MiB, or 17 minutes at 16 kHz.
 constexpr std::size_t usualSamplesAhead = std::size_t{1} << 24U;
@@ -38,8 +39,8 @@ public:
     AudioLoader(const AudioLoader&) = delete;
     AudioLoader& operator=(const AudioLoader&) = delete;
 
-    /// The next clip of the playlist. Rethrows what reading it threw.
-    Waveform next();
+    /// The next clip of the playlist. Rethrows what reading it threw. The monitor can end the wait.
+    Waveform next(const Monitor& monitor = {});
 
 private:
     void decodeAll(const Playlist& playlist, const AudioFormat& format, std::size_t samplesAhead);
@@ -49,7 +50,7 @@ private:
     std::deque<Waveform> ready_;
     std::size_t samplesReady_ = 0;
     std::exception_ptr end_;
-    bool closing_ = false;
+    std::atomic<bool> closing_ = false;
     std::thread thread_;
 };
 

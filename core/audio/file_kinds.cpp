@@ -10,27 +10,13 @@
 namespace headroom {
 namespace {
 
-struct Signature {
-    std::size_t offset;
-    std::string_view bytes;
-    const char* format;
-};
-
-constexpr std::size_t anywhere = std::string_view::npos;
-constexpr std::array foreignFormats{Signature{4, "ftyp", "MP4/M4A"},
-                                    Signature{0, "\x1A\x45\xDF\xA3", "WebM/Matroska"},
-                                    Signature{0, "\x30\x26\xB2\x75", "WMA/ASF"},
-                                    Signature{0, "#!AMR", "AMR"},
-                                    Signature{0, "\xFF\xF1", "AAC"},
-                                    Signature{0, "\xFF\xF9", "AAC"},
-                                    Signature{0, "\x0B\x77", "AC-3"},
-                                    Signature{0, "wvpk", "WavPack"},
-                                    Signature{0, "MAC ", "Monkey's Audio"},
-                                    Signature{0, "ajkg", "Shorten"},
-                                    Signature{0, "FLV", "Flash video"},
-                                    Signature{8, "AVI ", "AVI"},
-                                    Signature{28, "Speex", "Speex"},
-                                    Signature{anywhere, "embedded-shorten", "SPHERE with Shorten compression"}};
+bool namesOtherSources(std::string_view head) {
+    constexpr std::array<std::string_view, 7> marks{"#EXTM3U", "ffconcat version", "[playlist]", "<MPD", "<ASX",
+                                                    "<asx",    "<playlist"};
+    return std::ranges::any_of(marks,
+                               [&](std::string_view mark) { return head.find(mark) != std::string_view::npos; }) ||
+           head.starts_with("file ") || head.starts_with("http") || head.starts_with("v=0");
+}
 
 template <typename Extensions>
 bool endsInOneOf(std::string_view path, const Extensions& extensions) {
@@ -41,15 +27,17 @@ bool endsInOneOf(std::string_view path, const Extensions& extensions) {
 } // namespace
 
 bool hasAudioExtension(std::string_view path) {
-    constexpr std::array<std::string_view, 28> extensions{".wav",  ".flac", ".mp3",  ".ogg", ".opus", ".oga", ".aif",
-                                                          ".aiff", ".aifc", ".au",   ".snd", ".sph",  ".caf", ".w64",
-                                                          ".rf64", ".wave", ".nist", ".mp2", ".voc",  ".m4a", ".aac",
-                                                          ".wma",  ".webm", ".amr",  ".wv",  ".ape",  ".spx", ".shn"};
+    constexpr std::array<std::string_view, 40> extensions{
+        ".wav", ".flac", ".mp3",  ".ogg", ".opus", ".oga",  ".aif",  ".aiff", ".aifc", ".au",
+        ".snd", ".sph",  ".caf",  ".w64", ".rf64", ".wave", ".nist", ".mp2",  ".voc",  ".m4a",
+        ".aac", ".wma",  ".webm", ".amr", ".wv",   ".ape",  ".spx",  ".shn",  ".3gp",  ".3gpp",
+        ".3ga", ".awb",  ".m4b",  ".m4r", ".mka",  ".weba", ".mpga", ".ac3",  ".eac3", ".tta"};
     return endsInOneOf(path, extensions);
 }
 
 bool hasVideoExtension(std::string_view path) {
-    constexpr std::array<std::string_view, 6> extensions{".mp4", ".mkv", ".mov", ".avi", ".flv", ".3gp"};
+    constexpr std::array<std::string_view, 14> extensions{".mp4", ".mkv", ".mov", ".avi",  ".flv", ".3g2",  ".m4v",
+                                                          ".wmv", ".asf", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv"};
     return endsInOneOf(path, extensions);
 }
 
@@ -57,17 +45,14 @@ std::string explainUnreadable(std::string_view path, std::string_view head, std:
     if (head.starts_with("version https://git-lfs")) {
         return "it is a Git LFS pointer, and not the audio. Fetch the audio with: git lfs pull";
     }
+    if (namesOtherSources(head)) {
+        return "it is a playlist, and Headroom opens nothing that a file points to. List the recordings themselves.";
+    }
     const std::string stem(path.substr(0, path.size() - extensionOf(path).size()));
     std::error_code ignored;
     const std::string converted =
         stem + (std::filesystem::exists(stem + ".flac", ignored) ? "-converted.flac" : ".flac");
     const std::string command = fmt::format("ffmpeg -i {} -vn {}", shellQuoted(path), shellQuoted(converted));
-    for (const auto& [offset, bytes, format] : foreignFormats) {
-        if (offset == anywhere ? head.find(bytes) != anywhere
-                               : head.substr(std::min(offset, head.size())).starts_with(bytes)) {
-            return fmt::format("it is {}, which Headroom cannot read. Convert it: {}", format, command);
-        }
-    }
     reason.erase(reason.find_last_not_of(". ") + 1);
     return fmt::format("it cannot be read as audio ({}). If it plays elsewhere, convert it: {}", reason, command);
 }

@@ -82,7 +82,7 @@ private:
 } // namespace
 
 ClipPicture drawClip(const AudioSource& source, const PictureFrame& frame, const Monitor& monitor) {
-    AudioReader reader(source);
+    AudioReader reader(source, monitor);
     const AudioInfo info = reader.info();
     const auto frameAt = [&](double seconds) {
         return static_cast<std::int64_t>(

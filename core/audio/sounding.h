@@ -11,19 +11,17 @@ enum class Depth : std::uint8_t { Unread, Header, Decoded };
 struct Sounding {
     AudioInfo info;
     Depth depth = Depth::Unread;
-    bool cutShort = false;
+    bool lossy = false;            ///< Then the last bits may differ between machines or versions of FFmpeg.
     std::int64_t statedFrames = 0; ///< By the header.
+    std::uint64_t spots = 0;       ///< A digest of a few pieces of the file.
     // Once it is decoded:
-    float swing = 0;           ///< Half the way from the lowest sample to the highest, in the widest channel.
-    float clippedShare = 0;    ///< Of the samples, those that repeat the one before at full scale.
-    float mixedShare = 1;      ///< The power of the channels' mean, over their mean power.
+    float swing = 0;        ///< Half the way from the lowest sample to the highest, in the widest channel.
+    float clippedShare = 0; ///< Of the samples, those that repeat the one before at full scale.
+    float mixedShare = 1;
     std::uint64_t content = 0; ///< A digest of the rate and the mixed samples.
 
     [[nodiscard]] Sounding ofHeader() const {
-        return {{info.sampleRate, info.channels, statedFrames},
-                Depth::Header,
-                cutShort && statedFrames == info.frames,
-                statedFrames};
+        return {{info.sampleRate, info.channels, statedFrames}, Depth::Header, lossy, statedFrames, spots};
     }
 };
 

@@ -87,6 +87,10 @@ std::filesystem::path programFolder() {
     return std::filesystem::read_symlink("/proc/self/exe").parent_path();
 }
 
+std::filesystem::path ownLibraryFolder() {
+    return programFolder().parent_path() / "lib" / "headroom";
+}
+
 std::filesystem::path sharedFolder() {
     return programFolder().parent_path() / "share" / "headroom";
 }

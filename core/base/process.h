@@ -43,5 +43,7 @@ bool runProgram(std::vector<std::string> arguments);
 std::filesystem::path programFolder();
 /// The examples and the manual that are installed with it.
 std::filesystem::path sharedFolder();
+/// The libraries that it loads on demand.
+std::filesystem::path ownLibraryFolder();
 
 } // namespace headroom

@@ -15,6 +15,8 @@ constexpr std::array hasOrHave{"has", "have"};
 
 std::string faultTitle(Problem problem, std::size_t count) {
     switch (problem) {
+    case Problem::Truncated:
+        return clipsThat(count, isOrAre, "cut short");
     case Problem::NonFinite:
         return clipsThat(count, hasOrHave, "samples that are NaN or infinite");
     case Problem::TooShort:
@@ -72,19 +74,12 @@ struct Flaw {
 
 constexpr float silentSwing = 1e-3F; // -60 dB.
 constexpr float mostClippedShare = 1e-3F;
-constexpr float leastMixedShare = 0.1F; // -10 dB. Unrelated channels keep a half.
 
 double decibelsOf(double powerRatio) {
     return 10 * std::log10(std::max(powerRatio, 1e-12));
 }
 
 constexpr std::array knownFlaws{
-    Flaw{"truncated", isOrAre, "cut short", "The file ends before its header says. Training uses what is there.",
-         [](const Sounding& sound) { return sound.cutShort; },
-         [](const Sounding& sound) {
-             return fmt::format("it ends after {:.2f} s, before its header says. Copy the file again, or exclude it.",
-                                sound.info.seconds());
-         }},
     Flaw{"silent", isOrAre, "silent", "Normalising turns what little is there into loud noise, with a label to learn.",
          [](const Sounding& sound) { return sound.depth == Depth::Decoded && sound.swing < silentSwing; },
          [](const Sounding& sound) {
@@ -100,17 +95,6 @@ constexpr std::array knownFlaws{
              return fmt::format(
                  "{} of its samples are stuck at full scale. Listen to it, and exclude it if it is distorted.",
                  formatPercent(sound.clippedShare));
-         }},
-    Flaw{"cancelling_channels", hasOrHave, "channels that cancel when mixed",
-         "The model hears the mean of the channels, and one of them is inverted.",
-         [](const Sounding& sound) {
-             return sound.mixedShare * static_cast<float>(sound.info.channels) < 2 * leastMixedShare &&
-                    sound.swing >= silentSwing;
-         },
-         [](const Sounding& sound) {
-             return fmt::format(
-                 "the mean of its channels is {:.0f} dB quieter than they are. Save one channel alone, or exclude it.",
-                 -decibelsOf(sound.mixedShare));
          }}};
 
 void addFlaws(std::vector<Finding>& findings, const Dataset& dataset, const ClipIds& usable) {

@@ -15,12 +15,13 @@ struct Clip {
     std::uint32_t sound = 0;  ///< Its place in the dataset's soundings, which clips of the same audio share.
     std::uint32_t repeat = 0; ///< How many earlier rows list the same audio.
     AudioInfo audio;          ///< Zero until the clip is scanned.
-    SharedText cause;         ///< Of the problem, with its fix.
+    AudioChecksums checksums;
+    SharedText cause;                       ///< Of the problem, with its fix.
     std::shared_ptr<const Segment> segment; ///< Null for a whole file.
     std::shared_ptr<const Sheet> sheet;
 
     [[nodiscard]] bool usable() const { return problem == Problem::None; }
-    [[nodiscard]] AudioSource source() const { return {path, segment ? *segment : Segment()}; }
+    [[nodiscard]] AudioSource source() const { return {path, segment ? *segment : Segment(), checksums}; }
     /// The path, with the segment if there is one.
     [[nodiscard]] std::string name() const { return segment ? path.str() + segment->suffix() : path.str(); }
     /// The same without the folders. For a row with no audio, its id or its origin.

@@ -102,6 +102,7 @@ void setProblem(Clip& clip, const RowFault& fault) {
 }
 
 void applyAudioFaults(Clip& clip, const Soundings::Entry& entry, const ClipWindow& window) {
+    clip.checksums = {entry.sounding.content, entry.sounding.spots};
     setProblem(clip, entry.fault);
     const std::int64_t samples = clip.audio.samplesAt(window.sampleRate);
     if (clip.usable() && entry.sounding.depth != Depth::Unread && samples < window.samples) {

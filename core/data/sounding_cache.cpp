@@ -13,7 +13,7 @@
 namespace headroom {
 namespace {
 
-constexpr std::string_view cacheOpening = "headroom soundings 1\n";
+constexpr std::string_view cacheOpening = "headroom soundings 2\n";
 constexpr std::size_t checksumLength = 32;
 
 /// Deletes the oldest caches beyond the limits.

@@ -80,6 +80,11 @@ Soundings::Entry Soundings::of(const Clip& clip) const {
     return entries_[clip.sound];
 }
 
+void Soundings::replace(const Clip& clip, Entry entry) {
+    const std::scoped_lock lock(mutex_);
+    entries_[clip.sound] = std::move(entry);
+}
+
 ClipIds Soundings::unread(const std::vector<Clip>& clips, Depth depth) const {
     const std::scoped_lock lock(mutex_);
     std::vector<bool> taken(entries_.size());

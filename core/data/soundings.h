@@ -19,6 +19,7 @@ public:
     Soundings(std::vector<Clip>& clips, std::filesystem::path cacheFile);
 
     [[nodiscard]] Entry of(const Clip& clip) const;
+    void replace(const Clip& clip, Entry entry);
 
     /// Reads, on every core, the clips that are wanted and not yet known this deep. What it has read by the time it
     /// is stopped is kept. Gives the number of clips that it had to open.

@@ -74,10 +74,6 @@ std::string neededTorchVersion() {
     return HEADROOM_TORCH_VERSION;
 }
 
-fs::path ownLibraryFolder() {
-    return programFolder().parent_path() / "lib" / "headroom";
-}
-
 std::string LibTorch::title() const {
     return fmt::format("{} for {}", version, cuda == 0 ? "the CPU" : "CUDA " + cudaVersionText(cuda));
 }

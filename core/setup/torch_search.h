@@ -2,6 +2,7 @@
 
 // Where LibTorch is. Nothing here loads it.
 
+#include "base/process.h"
 #include "setup/torch_builds.h"
 
 #include <filesystem>
@@ -10,8 +11,6 @@ namespace headroom {
 
 /// The one version that the engine works with: LibTorch's C++ interface changes between versions.
 std::string neededTorchVersion();
-/// Headroom's own libraries, beside the program.
-std::filesystem::path ownLibraryFolder();
 
 struct LibTorch {
     std::filesystem::path folder; ///< It holds lib/.

@@ -27,7 +27,7 @@ if(HEADROOM_HAS_MOLD)
     add_link_options(-fuse-ld=mold)
 endif()
 
-# headroom_library(<folder> <STATIC|OBJECT>) makes the target headroom_<folder> from the sources in that folder.
+# headroom_library(<folder> <STATIC|OBJECT|MODULE>) makes the target headroom_<folder> from the sources in that folder.
 function(headroom_library folder type)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
     add_library(headroom_${folder} ${type} ${sources})

@@ -1,5 +1,6 @@
 #include "audio/audio_loader.h"
 #include "audio/excerpt.h"
+#include "audio/first_format.h"
 #include "audio/picture.h"
 #include "base/random.h"
 #include "data/dataset.h"
@@ -124,35 +125,34 @@ private Q_SLOTS:
         QVERIFY(clips.back().usable());
     }
 
-    void noticesACutInEveryFormat() {
+    void oppositeChannelsDoNotCancel() {
         const Scratch scratch;
-        for (const char* name :
-             {"a.wav", "a.flac", "a.aiff", "a.au", "a.sph", "a.w64", "a.rf64", "a.ogg", "a.opus", "a.mp3"}) {
-            const fs::path file = scratch.writeAudio(name, tone(300, 160'000, 16000, 1), 16000, 2);
-            const Sounding whole = soundOut(file, Depth::Decoded);
-            QVERIFY2(!whole.cutShort && whole.info == (AudioInfo{16000, 2, 80000}), name);
-            fs::resize_file(file, fs::file_size(file) * 2 / 3);
-            try {
-                QVERIFY2(soundOut(file, Depth::Decoded).cutShort, name);
-            } catch (const AudioError& error) {
-                QVERIFY2(error.problem() == Problem::Truncated, error.what());
+        const Waveform voice = tone(300, 20000, 16000, 1);
+        for (const Waveform& gains : {Waveform{1, -1}, {1, -0.5}, {0, 1, -1}, {1, 1, 1, 1, -1, -1, -1, -1}}) {
+            Waveform frames;
+            Waveform expected;
+            for (const float sample : voice) {
+                expected.push_back(0);
+                for (const float gain : gains) {
+                    frames.push_back(gain * sample);
+                    expected.back() += std::abs(gain) * sample / static_cast<float>(gains.size());
+                }
             }
+            const fs::path file = scratch.writeAudio("s.wav", frames, 16000, static_cast<int>(gains.size()));
+            VERIFY_AT_MOST(largestGap(readMono(file, 16000), expected), 1e-6);
         }
     }
 
-    void namesAFormatThatItCannotRead() {
+    /// Runs store both, and compare them when they resume.
+    void aClipsDigestsStayAsTheyAre() {
         const Scratch scratch;
-        const auto refusal = [&](const char* name, std::string head) {
-            head.resize(2000, ' ');
-            return refusalOf([&] { readAudioHeader(scratch.write(name, head)); });
-        };
-        VERIFY_CONTAINS(refusal("my clip.wav", "    ftypM4A "),
-                        "it is MP4/M4A, which Headroom cannot read. Convert it: ffmpeg -i '" +
-                            (scratch / "my clip.wav").string() + "' -vn");
-        VERIFY_CONTAINS(refusal("a.webm", "\x1A\x45\xDF\xA3"), "WebM");
-        VERIFY_CONTAINS(refusal("a.sph", "NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n"),
-                        "Shorten");
-        VERIFY_CONTAINS(refusal("a.wav", "version https://git-lfs"), "git lfs pull");
+        const std::string header{
+            "RIFF\x64\x9C\0\0WAVEfmt \x10\0\0\0\1\0\1\0\x80\x3E\0\0\0\x7D\0\0\2\0\x10\0data\x40\x9C\0\0", 44};
+        const fs::path file = scratch.write("t.wav", header + std::string(20000, 'a') + std::string(20000, 'b'));
+        const Sounding sound = soundOut(file, Depth::Decoded);
+        QCOMPARE(sound.content, 7722578149857271363U);
+        QCOMPARE(sound.spots, 9834885732872971235U);
+        QCOMPARE(soundOut(file, Depth::Header).spots, sound.spots);
     }
 
     void aPictureKeepsEveryPeakAndFindsThePitch() {
@@ -209,16 +209,17 @@ private Q_SLOTS:
             AudioInfo expected;
             std::istringstream(line) >> name >> expected.sampleRate >> expected.channels >> expected.frames;
             const fs::path file = sharedData("formats") / name;
-            if (expected.sampleRate == 0) {
-                VERIFY_CONTAINS(refusalOf([&] { soundOut(file, Depth::Decoded); }), "ffmpeg -i");
-                continue;
-            }
             const AudioInfo read = soundOut(file, Depth::Decoded).info;
-            QCOMPARE(read.sampleRate, expected.sampleRate);
-            QCOMPARE(read.channels, expected.channels);
-            QVERIFY2(read.frames == expected.frames ||
-                         line.find("gives " + std::to_string(read.frames)) != std::string::npos,
-                     name.c_str());
+            if (expected.sampleRate > 0) { // The table is of libsndfile, which has no M4A.
+                const AudioInfo first = infoByLibsndfile(file, true).value_or(AudioInfo());
+                QVERIFY2(infoByLibsndfile(file, false) == expected, name.c_str());
+                QVERIFY2(first == expected || line.find("gives " + std::to_string(first.frames)) != std::string::npos,
+                         name.c_str());
+                QCOMPARE(read.sampleRate, name.ends_with(".opus") ? 48000 : expected.sampleRate);
+                QCOMPARE(read.channels, expected.channels);
+                QVERIFY2(std::abs(read.seconds() - first.seconds()) < (name.starts_with("mpeg") ? 0.03 : 1e-3),
+                         name.c_str());
+            }
             QCOMPARE(std::ssize(readMono(file, 16000)), read.samplesAt(16000));
         }
     }

@@ -79,7 +79,7 @@ private Q_SLOTS:
     void truncated() {
         fs::resize_file(*scratch_ / "audio/1.wav", 20000);
         verifyFixes("truncated: 1.wav");
-        QVERIFY(surveyOf(experiment_).dataset.clips[1].usable());
+        QVERIFY(!surveyOf(experiment_).dataset.clips[1].usable());
     }
 
     void truncatedBeyondUse() {
@@ -118,18 +118,6 @@ private Q_SLOTS:
         samples[4999] = INFINITY;
         scratch_->writeAudio("audio/1.wav", samples);
         verifyFixes("non_finite: 1.wav");
-    }
-
-    void cancellingChannels() {
-        std::vector<float> opposed;
-        std::vector<float> oneSided;
-        for (const float sample : tone(300, 5000)) {
-            opposed.insert(opposed.end(), {sample, -0.9F * sample});
-            oneSided.insert(oneSided.end(), {sample, 0});
-        }
-        scratch_->writeAudio("audio/1.wav", opposed, 16000, 2);
-        scratch_->writeAudio("audio/2.wav", oneSided, 16000, 2);
-        verifyFixes("cancelling_channels: 1.wav");
     }
 
     void mixedSampleRates() {

@@ -154,7 +154,8 @@ QTableWidgetItem* makeShadedCell(const QString& text, double share, const QWidge
 }
 
 QString audioFileFilter() {
-    return QObject::tr("Audio (*.wav *.flac *.ogg *.opus *.mp3 *.aif *.aiff *.au *.sph);;All files (*)");
+    return QObject::tr("Audio (*.wav *.flac *.ogg *.opus *.mp3 *.m4a *.aac *.webm *.3gp *.amr *.caf *.wma *.aif "
+                       "*.aiff *.au *.sph);;Video (*.mp4 *.mkv *.mov *.avi);;All files (*)");
 }
 
 } // namespace headroom

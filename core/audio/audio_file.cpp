@@ -1,0 +1,76 @@
+#include "audio/audio_file.h"
+
+#include "audio/file_kinds.h"
+#include "base/digest.h"
+#include "base/format.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace headroom {
+
+AudioFile::Descriptor::~Descriptor() {
+    if (number >= 0) {
+        ::close(number);
+    }
+}
+
+AudioFile::AudioFile(const AudioSource& source)
+    : source_(source), descriptor_(::open(source.file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor_.number < 0 && errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) {
+        fail(Problem::Unreadable,
+             fmt::format("it cannot be opened ({}). Check its permissions.", std::generic_category().message(errno)));
+    }
+    struct stat status {};
+    if (descriptor_.number < 0 || ::fstat(descriptor_.number, &status) != 0 || !S_ISREG(status.st_mode)) {
+        fail(Problem::Missing, noSuchFile);
+    }
+    if (status.st_size == 0) {
+        fail(Problem::Empty, "the file is empty. Copy it again, or leave it out.");
+    }
+    const Segment& segment = source.segment;
+    size_ = segment.byteLength < 0 ? status.st_size - segment.byteOffset : segment.byteLength;
+    if (size_ <= 0 || size_ > status.st_size - segment.byteOffset) {
+        fail(Problem::BadSegment,
+             fmt::format("the file has only {} bytes. Check that the manifest was made for it.", status.st_size));
+    }
+    isWhole_ = size_ == status.st_size;
+    version_ = fmt::format("{} {} {}.{} {} {} {}", status.st_dev, status.st_ino, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec, status.st_mtim.tv_sec, segment.byteOffset, size_);
+}
+
+std::int64_t AudioFile::read(std::int64_t from, void* into, std::int64_t count) const {
+    const auto wanted = static_cast<std::size_t>(from < 0 || from > size_ ? 0 : std::min(count, size_ - from));
+    return wanted == 0
+               ? 0
+               : std::max<ssize_t>(::pread(descriptor_.number, into, wanted, source_.segment.byteOffset + from), 0);
+}
+
+std::string AudioFile::read(std::int64_t from, std::int64_t count) const {
+    std::string bytes(static_cast<std::size_t>(count), '\0');
+    bytes.resize(static_cast<std::size_t>(read(from, bytes.data(), count)));
+    return bytes;
+}
+
+std::uint64_t AudioFile::spotCheck() const {
+    constexpr std::int64_t piece = 4096;
+    return Digest()
+        .with(std::to_string(size_))
+        .with(read(0, piece))
+        .with(read(size_ / 2, piece))
+        .with(read(std::max<std::int64_t>(size_ - piece, 0), piece))
+        .low;
+}
+
+void AudioFile::fail(Problem problem, const std::string& cause) const {
+    throw AudioError(problem, source_.name(), cause);
+}
+
+void AudioFile::failAsUnreadable(const std::string& reason) const {
+    fail(Problem::Unreadable, explainUnreadable(path(), read(0, 1024), reason));
+}
+
+} // namespace headroom
