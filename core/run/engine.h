@@ -15,6 +15,7 @@ struct InferenceJob {
     DeviceChoice device;
     std::int64_t mostSamples = noLimit; ///< A longer clip is read in windows.
     Strategy strategy = Strategy::Auto;
+    std::int64_t wholeSamples = 0; ///< A clip up to this long is read whole all the same.
 };
 
 /// Ridge regression on standardised inputs, with an intercept. Each matrix is row after row.

@@ -33,8 +33,12 @@ void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& m
                  const Engine::OutputSink& sink) {
     placeJob(job, settings, monitor);
     const auto& given = settings.data.maxClipSeconds;
-    job.mostSamples =
-        mostSamples({.maxClipSeconds = given ? given : job.model.spec.stored.maxClipSeconds}, job.model.spec);
+    const auto limit = given ? given : job.model.spec.stored.maxClipSeconds;
+    // Attention costs the square of the length, and no encoder has learnt from recordings of many minutes.
+    constexpr std::int64_t longestWholeSeconds = 120;
+    constexpr double usualWindowSeconds = 30;
+    job.mostSamples = mostSamples({.maxClipSeconds = limit.value_or(usualWindowSeconds)}, job.model.spec);
+    job.wholeSamples = limit ? 0 : longestWholeSeconds * job.model.spec.sampleRate;
     const auto check = [&](std::size_t clip, std::span<const float> outputs) {
         if (!std::ranges::all_of(outputs, [](float value) { return std::isfinite(value); })) {
             refuse(

@@ -61,10 +61,19 @@ void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& moni
         ClipIds all(job.clips.size());
         std::iota(all.begin(), all.end(), 0);
         monitor.report(progress);
-        read({model, job.clips, all, recovery, job.mostSamples, nullptr, [&] {
-                  meter->enforceBudget(meter->sample().peakBytes);
-                  monitor.report(progress);
-              }});
+        const auto afterWork = [&] {
+            meter->enforceBudget(meter->sample().peakBytes);
+            monitor.report(progress);
+        };
+        read({.model = model,
+              .clips = job.clips,
+              .ids = all,
+              .recovery = recovery,
+              .mostSamples = job.mostSamples,
+              .afterWork = afterWork,
+              .hooks = {[&](Block) { monitor.check(); }},
+              .wholeSamples = job.wholeSamples,
+              .monitor = monitor});
     });
 }
 

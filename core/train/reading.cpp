@@ -48,9 +48,10 @@ private:
         }
         // If memory runs out in here, the clip must still be there for the next try.
         if (pending_.empty()) {
-            pending_ = loader_.next();
+            pending_ = loader_.next(reading_.monitor);
         }
-        const Windows cut(std::ssize(pending_), reading_.mostSamples);
+        const std::int64_t samples = std::ssize(pending_);
+        const Windows cut(samples, samples <= reading_.wholeSamples ? samples : reading_.mostSamples);
         std::vector<Waveform> parts;
         for (auto first = pending_.begin(); first != pending_.end(); first += std::ssize(parts.back())) {
             parts.emplace_back(first, first + cut.lengthOf(std::ssize(parts)));

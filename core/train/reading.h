@@ -18,6 +18,8 @@ struct Reading {
     std::function<void()> afterWork;
     std::function<void(InFlight&, const Outline&)> beforeWork; ///< May be empty.
     BlockHooks hooks;
+    std::int64_t wholeSamples = 0; ///< A clip up to this long is read whole, even beyond `mostSamples`.
+    Monitor monitor;               ///< It can end the wait for audio.
 };
 
 struct Window {
