@@ -16,21 +16,31 @@ begin_archive() {
     cp -rL /usr/share/common-licenses "$2/share/doc/headroom/licences"
 }
 
-# bundle_libraries STAGE COPY_LICENCE [LEFT_OUT]: brings in the libraries that its files need, from the system or from
-# library_path, except glibc's, LibTorch's and those that match LEFT_OUT.
-bundle_libraries() {
-    local file library own=$1/lib/headroom libraries
-    local left_out="^lib(c|m|mvec|dl|rt|pthread|resolv|util|torch.*|c10.*|${3:-c})\\.so"
-    libraries=$(elf_files "$1" | xargs -d '\n' env "LD_LIBRARY_PATH=${library_path:-}" ldd |
+# bring_libraries FOLDER COPY_LICENCE LICENCES LEFT_OUT FILE...: copies there what the files need, from the system or
+# from library_path, and points all at it. It leaves out glibc's, LibTorch's and those that match LEFT_OUT.
+bring_libraries() {
+    local file library libraries files=("${@:5}")
+    local left_out="^lib(c|m|mvec|dl|rt|pthread|resolv|util|torch.*|c10.*|$4)\\.so"
+    libraries=$(env "LD_LIBRARY_PATH=${library_path:-}" ldd "${files[@]}" |
         LEFT_OUT=$left_out awk '$2 == "=>" && $1 !~ ENVIRON["LEFT_OUT"] { sub(/.* => /, ""); sub(/ \(0x.*/, ""); print }' | sort -u)
     while read -r library; do
-        [[ -f $library ]] || fail "a library that the files in $1 need is missing. ldd shows which."
-        install "$library" "$own"
-        "$2" "$library" "$1/share/doc/headroom/licences"
+        [[ -f $library ]] || fail "a library that belongs in $1 is missing. ldd shows which."
+        install -D -t "$1" "$library"
+        "$2" "$library" "$3"
+        files+=("$1/$(basename "$library")")
     done <<<"$libraries"
-    while read -r file; do
-        patchelf --set-rpath "\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$own")" "$file"
-    done < <(elf_files "$1")
+    for file in "${files[@]}"; do
+        patchelf --set-rpath "\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$1")" "$file"
+    done
+}
+
+# bundle_libraries STAGE COPY_LICENCE [LEFT_OUT]
+bundle_libraries() {
+    local files own=$1/lib/headroom licences=$1/share/doc/headroom/licences
+    mapfile -t files < <(elf_files "$1" | grep -v '/libheadroom-ffmpeg\.so$')
+    bring_libraries "$own" "$2" "$licences" "${3:-c}" "${files[@]}"
+    # FFmpeg needs X11 and fontconfig even where there is no display. Its copies lie apart, where the window does not look.
+    bring_libraries "$own/ffmpeg" "$2" "$licences" 'stdc\+\+|gcc_s' "$own/libheadroom-ffmpeg.so"
 }
 
 finish_archive() {
