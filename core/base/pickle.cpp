@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace headroom {
 
@@ -284,6 +285,10 @@ bool Pickle::beginsWith(std::string_view head) {
 
 std::optional<std::int64_t> Pickle::integer(Id value) const {
     return typeOf(value) == Type::Integer ? std::optional(values_[value].content) : std::nullopt;
+}
+
+std::optional<double> Pickle::real(Id value) const {
+    return typeOf(value) == Type::Real ? std::optional(std::bit_cast<double>(values_[value].content)) : std::nullopt;
 }
 
 std::string_view Pickle::text(Id value) const {

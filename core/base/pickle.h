@@ -35,6 +35,7 @@ public:
     // Each of these gives nothing for a value of another type.
     /// True and False are 1 and 0. An integer over 64 bits is None.
     [[nodiscard]] std::optional<std::int64_t> integer(Id value) const;
+    [[nodiscard]] std::optional<double> real(Id value) const;
     /// Of a str, of bytes, or of a name.
     [[nodiscard]] std::string_view text(Id value) const;
     /// Of a list, a tuple or a set. A call has its name and its arguments, and a persistent id is a call of None.

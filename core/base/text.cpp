@@ -22,6 +22,40 @@ std::string inForm(const std::string& text, utf8proc_uint8_t* (*convert)(const u
     return converted ? reinterpret_cast<const char*>(converted.get()) : text;
 }
 
+/// Of a text's first character, and negative if that is not UTF-8.
+utf8proc_int32_t codePointOf(const std::string& character) {
+    utf8proc_int32_t point = -1;
+    utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(character.data()), std::ssize(character), &point);
+    return point;
+}
+
+/// Whether the first character that is no mark or apostrophe is a letter with case.
+bool leadsToCasedLetter(auto first, auto last) {
+    for (; first != last; ++first) {
+        const std::string_view category = utf8proc_category_string(codePointOf(*first));
+        if (category != "Mn" && category != "Me" && category != "Cf" && category != "Lm" && category != "Sk" &&
+            std::string_view("'.:·‘’").find(*first) == std::string_view::npos) {
+            return category == "Lu" || category == "Ll" || category == "Lt";
+        }
+    }
+    return false;
+}
+
+/// The letters that a small one folds to, which are several where it has no capital of its own.
+std::string foldedLetters(const std::string& character) {
+    std::array<utf8proc_int32_t, 4> points{};
+    const utf8proc_int32_t point = codePointOf(character);
+    if (point < 0 || utf8proc_category(point) != UTF8PROC_CATEGORY_LL ||
+        utf8proc_decompose_char(point, points.data(), std::ssize(points), UTF8PROC_CASEFOLD, nullptr) < 2) {
+        return character;
+    }
+    std::string letters;
+    for (std::size_t i = 0; i < points.size() && points[i] != 0; ++i) {
+        appendUtf8(letters, static_cast<char32_t>(points[i]));
+    }
+    return letters;
+}
+
 bool isBlank(char letter) {
     return letter == ' ' || letter == '\t' || letter == '\n' || letter == '\r';
 }
@@ -85,15 +119,29 @@ std::vector<std::string> charactersOf(const std::string& text) {
 std::string inCase(const std::string& text, bool upper) {
     std::string changed;
     for (const std::string& character : charactersOf(text)) {
-        utf8proc_int32_t point = 0;
-        if (utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(character.data()), std::ssize(character),
-                             &point) < 0) {
+        if (const utf8proc_int32_t point = codePointOf(character); point < 0) {
             changed += character;
         } else {
             appendUtf8(changed, static_cast<char32_t>(upper ? utf8proc_toupper(point) : utf8proc_tolower(point)));
         }
     }
     return changed;
+}
+
+std::string inFullCase(const std::string& text, bool upper) {
+    const std::vector<std::string> characters = charactersOf(text);
+    std::string changed;
+    for (auto own = characters.begin(); own != characters.end(); ++own) {
+        if (upper) {
+            changed += foldedLetters(*own);
+        } else if (*own == "Σ" && leadsToCasedLetter(std::reverse_iterator(own), characters.rend()) &&
+                   !leadsToCasedLetter(own + 1, characters.end())) {
+            changed += "ς";
+        } else {
+            changed += *own == "İ" ? "i\u0307" : *own;
+        }
+    }
+    return inCase(changed, upper);
 }
 
 std::string composedForm(const std::string& text) {

@@ -19,6 +19,8 @@ std::string foldedCase(std::string_view text);
 std::vector<std::string> charactersOf(const std::string& text);
 /// Character by character, in any script.
 std::string inCase(const std::string& text, bool upper);
+/// As Python's upper() and lower(), with Unicode's special cases: ß becomes SS, and a word's last Σ becomes ς.
+std::string inFullCase(const std::string& text, bool upper);
 /// With accents joined to their letters (NFC), or apart from them as macOS stores file names (NFD).
 std::string composedForm(const std::string& text);
 std::string decomposedForm(const std::string& text);

@@ -106,7 +106,7 @@ struct DataSettings {
 
 struct ModelSettings {
     std::string source;
-    std::vector<std::string> freeze{"cnn"};
+    std::vector<std::string> freeze{"auto"};
     std::vector<std::string> taps; ///< Numbers, ranges or "all". Empty: as the model's config has it.
     std::optional<double> dropout;
     std::optional<double> layerdrop;

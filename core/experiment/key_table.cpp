@@ -147,8 +147,10 @@ void addModelKeys(std::vector<Key>& keys) {
                     "A name on huggingface.co or in torchaudio, a folder, a checkpoint or a run. A lone config.json "
                     "gives random weights."},
                    FIELD(model.source), modelSource()),
-         bindField({"model.freeze", "Freeze", R"(The blocks that do not train. "all" is the whole encoder.)"},
-                   FIELD(model.freeze), blocks({"cnn", "projection", "positional", "head", "all"})),
+         bindField(
+             {"model.freeze", "Freeze",
+              R"(The blocks that do not train. "all" is the whole encoder. "auto" is the CNN, unless its weights are random.)"},
+             FIELD(model.freeze), blocks({"cnn", "projection", "positional", "head", "all", "auto"})),
          bindField({"model.taps", "Taps",
                     "The layers that the head reads; 0 is the input of layer 1. Several are mixed by learned weights. "
                     "Default: the top layer."},

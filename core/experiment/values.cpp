@@ -79,11 +79,12 @@ std::vector<std::string> words(const Json& value) {
 }
 
 std::size_t choice(const Json& value, const std::vector<std::string>& choices) {
-    const auto plain = [](std::string word) {
+    const auto plain = [](std::string_view spelled) {
+        std::string word = lowerCase(spelled);
         std::ranges::replace(word, '-', '_');
         return word;
     };
-    const std::string word = plain(lowerCase(value.is_string() ? text(value) : literal(value)));
+    const std::string word = plain(value.is_string() ? text(value) : literal(value));
     if (const auto found = std::ranges::find(choices, word, plain); found != choices.end()) {
         return static_cast<std::size_t>(found - choices.begin());
     }

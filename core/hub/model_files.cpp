@@ -22,28 +22,70 @@ Fetch fetchFrom(const fs::path& folder) {
     };
 }
 
+/// Null if there is no such file.
+Json fetchObject(const Fetch& fetch, const char* name, bool required) {
+    const auto file = fetch(name, required);
+    return file ? readJsonObject(*file) : Json();
+}
+
+/// Transformers 5 saves a processor's feature extractor inside the processor's file, and prefers it.
+void fetchPreprocessor(ModelFiles& files, const Fetch& fetch, bool required) {
+    constexpr const char* processorName = "processor_config.json";
+    const Json processor = fetchObject(fetch, processorName, required);
+    for (const char* key : {"feature_extractor", "audio_processor"}) {
+        if (processor.contains(key) && !processor[key].is_null()) {
+            if (!processor[key].is_object()) {
+                refuse("{}: {} must be an object of settings. Save the processor again.",
+                       files.origin.parent_path() / processorName, key);
+            }
+            files.preprocessor = processor[key];
+            files.preprocessorOrigin = processorName;
+            return;
+        }
+    }
+    files.preprocessor = fetchObject(fetch, ModelFiles::preprocessorName, required);
+}
+
+/// Before Transformers 4.34 two more files held a part of the tokenizer. Many models have neither, so each must be
+/// known only where the others leave something open.
+void fetchTokenizer(ModelFiles& files, const Fetch& fetch) {
+    Json& tokenizer = files.tokenizer = fetchObject(fetch, ModelFiles::tokenizerName, true);
+    if (tokenizer.contains("added_tokens_decoder")) {
+        return;
+    }
+    if (const Json special = fetchObject(fetch, "special_tokens_map.json", !tokenizer.contains("pad_token"));
+        !special.is_null()) {
+        tokenizer.update(special);
+    }
+    const bool lacksTokens = files.config.value("vocab_size", Json(32)) > files.vocabulary.size();
+    const Json added = fetchObject(fetch, "added_tokens.json", lacksTokens);
+    for (const auto& item : added.items()) {
+        if (!item.value().is_number_unsigned()) {
+            refuse(R"({}: gives "{}" the id {:.40}. Give each token a whole number.)",
+                   files.origin.parent_path() / "added_tokens.json", printable(item.key()), dumpJson(item.value()));
+        }
+        tokenizer["added_tokens_decoder"][dumpJson(item.value())] = {{"content", item.key()}};
+    }
+}
+
+/// The task of a run, or of an export whose head is in a file of its own. Null for other models.
+Json ownTaskOf(const Json& config) {
+    const Json own = config.value("headroom", Json());
+    return own.is_object() ? own.value("task.kind", Json()) : Json();
+}
+
 ModelFiles readDescription(const fs::path& config, const Fetch& fetch) {
-    const auto read = [&](const char* name, bool required) {
-        const auto file = fetch(name, required);
-        return file ? readJsonObject(*file) : Json();
-    };
-    // Transformers 5 saves a processor's feature extractor inside the first file, and prefers it.
-    const auto readExtractor = [&](bool required) {
-        const Json processor = read("processor_config.json", required);
-        return processor.contains("feature_extractor") ? processor["feature_extractor"]
-                                                       : read(ModelFiles::preprocessorName, required);
-    };
-    ModelFiles files{config, readJsonObject(config), readExtractor(false)};
+    ModelFiles files{config, readJsonObject(config)};
+    fetchPreprocessor(files, fetch, false);
     if (files.preprocessor.is_null()) { // Either will do, but to have neither must be certain.
-        files.preprocessor = readExtractor(true);
+        fetchPreprocessor(files, fetch, true);
     }
-    const bool recognises = dumpJson(files.config.value("architectures", Json())).find("ForCTC") != std::string::npos;
-    if (recognises || files.config.contains("headroom")) {
-        files.vocabulary = read(ModelFiles::vocabularyName, recognises);
+    if (dumpJson(files.config.value("architectures", Json())).find("ForCTC") != std::string::npos ||
+        ownTaskOf(files.config) == "ctc") {
+        files.vocabulary = fetchObject(fetch, ModelFiles::vocabularyName, true);
     }
-    // A tokenizer's files are cached together, and few have this one.
-    if (const Json added = files.vocabulary.is_null() ? Json() : read("added_tokens.json", false); !added.is_null()) {
-        files.vocabulary.update(added);
+    if (!files.vocabulary.is_null()) {
+        fetchTokenizer(files, fetch);
     }
     return files;
 }
@@ -81,9 +123,19 @@ std::vector<fs::path> fetchShards(const fs::path& index, const Fetch& fetch) {
 
 /// Empty if there are none under the usual names.
 std::vector<fs::path> fetchWeights(const ModelFiles& files, const Fetch& fetch) {
+    if (const Json named = files.config.value("transformers_weights", Json());
+        !named.is_null() && named != ModelFiles::weightsName) {
+        refuse("{}: transformers_weights puts the weights in {:.80}. Download the model, and give that file itself.",
+               files.origin, dumpJson(named));
+    }
+    if (const auto adapter = fetch("adapter_config.json", false)) {
+        refuse("{}: the model has a PEFT adapter, which Headroom does not read. Merge it with merge_and_unload(), and "
+               "save the result in a new folder.",
+               *adapter);
+    }
     for (const std::string name : {ModelFiles::weightsName, "pytorch_model.bin"}) {
         if (const auto whole = fetch(name, false)) {
-            const auto head = files.config.contains("headroom") ? fetch(ModelFiles::headName, false) : std::nullopt;
+            const auto head = ownTaskOf(files.config).is_null() ? std::nullopt : fetch(ModelFiles::headName, true);
             return head ? std::vector{*whole, *head} : std::vector{*whole};
         }
         if (const auto index = fetch(name + ".index.json", false)) {
@@ -150,6 +202,7 @@ ModelFiles locateInFolder(const fs::path& folder, ModelPart part) {
                "itself.",
                folder, listed(unusable), ModelFiles::weightsName, ModelFiles::configName);
     }
+    files.isConfigOnly = checkpoints.empty() && unusable.empty();
     return files;
 }
 
@@ -187,7 +240,9 @@ ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor&
     const Fetch beside = fetchFrom(path.parent_path());
     const bool isIndex = source.ends_with(".index.json");
     if (!isIndex && lowerCase(path.extension().string()) == ".json") {
-        return readDescription(path, beside);
+        ModelFiles files = readDescription(path, beside);
+        files.isConfigOnly = true;
+        return files;
     }
     const auto config = beside(ModelFiles::configName, false);
     const auto weights = isIndex ? fetchShards(path, beside) : std::vector{path};

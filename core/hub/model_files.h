@@ -13,6 +13,7 @@ struct ModelFiles {
     static constexpr const char* configName = "config.json";
     static constexpr const char* preprocessorName = "preprocessor_config.json";
     static constexpr const char* vocabularyName = "vocab.json";
+    static constexpr const char* tokenizerName = "tokenizer_config.json";
     static constexpr const char* weightsName = "model.safetensors";
     static constexpr const char* headName = "head.safetensors";
 
@@ -22,6 +23,9 @@ struct ModelFiles {
     Json vocabulary;                            ///< Ids by token. Null but for a speech recogniser.
     std::vector<std::filesystem::path> weights; ///< Empty for random weights, and may be for ModelPart::Description.
     std::vector<Notice> notices;
+    Json tokenizer; ///< Its config, with what older ones keep in other files. Null without any.
+    std::string preprocessorOrigin = preprocessorName; ///< The file's name, for messages.
+    bool isConfigOnly = false;                         ///< Its source has no weights.
 };
 
 enum class ModelPart {

@@ -1,7 +1,6 @@
 #include "hub/stored_tensor.h"
 
 #include "base/format.h"
-#include "base/pickle.h"
 #include "base/text.h"
 #include "hub/safetensors.h"
 #include "hub/torch_file.h"
@@ -75,8 +74,7 @@ std::vector<StoredTensor> readCheckpointIndex(const CheckpointBytes& bytes) {
     if (head.starts_with("version ")) {
         refuse("{}: is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.", bytes.file());
     }
-    const bool isTorchs = !head.ends_with('{') && (head.starts_with("PK\3\4") || Pickle::beginsWith(head));
-    std::vector<StoredTensor> tensors = isTorchs ? readTorchIndex(bytes) : readSafetensorsIndex(bytes);
+    std::vector<StoredTensor> tensors = isTorchFile(bytes) ? readTorchIndex(bytes) : readSafetensorsIndex(bytes);
     for (const StoredTensor& tensor : tensors) {
         bytes.require(tensor.offset + tensor.bytes <= bytes.size(),
                       fmt::format("{} ends at byte {}, and the file has {}", tensor.name, tensor.offset + tensor.bytes,

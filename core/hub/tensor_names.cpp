@@ -35,6 +35,11 @@ const std::vector<std::pair<std::regex, const char*>>& renamings() {
         rule(R"((layers\.\d+)\.fc1\.)", "$1.feed_forward.intermediate_dense."),
         rule(R"((layers\.\d+)\.fc2\.)", "$1.feed_forward.output_dense."), rule("^mask_emb$", "masked_spec_embed"),
         rule(R"(^quantizer\.vars$)", "quantizer.codevectors"), rule(R"(^final_proj\.)", "project_hid."),
+        // WavLM's and UniSpeech-SAT's authors
+        rule(R"(\.relative_attention_bias\.)", ".rel_attn_embed."), rule(R"(\.grep_linear\.)", ".gru_rel_pos_linear."),
+        rule(R"(\.grep_a$)", ".gru_rel_pos_const"), rule(R"(^encoder\.(layer_norm_for_extract\.))", "$1"),
+        // Some copies of the emotion notebook
+        rule(R"(^classifier\.output\.)", "classifier.out_proj."),
         // Early Transformers
         rule(R"(layer_norm\.gamma$)", "layer_norm.weight"), rule(R"(layer_norm\.beta$)", "layer_norm.bias")};
     return rules;

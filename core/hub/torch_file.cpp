@@ -62,6 +62,26 @@ public:
         return found;
     }
 
+    [[nodiscard]] Json settings() const {
+        constexpr std::size_t mostKeys = 500;
+        Json found = Json::object();
+        const Pickle::Id cfg = pickle_.field(pickle_.root(), "cfg");
+        for (const Pickle::Id dict : {cfg, pickle_.field(cfg, "task"), pickle_.field(cfg, "model")}) {
+            const auto entries = pickle_.entries(dict);
+            for (std::size_t i = 0; i < std::min(entries.size(), 2 * mostKeys); i += 2) {
+                const std::string key(pickle_.text(entries[i]).substr(0, 100));
+                if (const auto whole = pickle_.integer(entries[i + 1])) {
+                    found[key] = *whole;
+                } else if (const auto real = pickle_.real(entries[i + 1])) {
+                    found[key] = *real;
+                } else if (pickle_.typeOf(entries[i + 1]) == Pickle::Type::Text) {
+                    found[key] = pickle_.text(entries[i + 1]).substr(0, 1000);
+                }
+            }
+        }
+        return found;
+    }
+
 private:
     /// Empty unless the value is a call of that name. A persistent id has the empty name.
     [[nodiscard]] std::span<const Pickle::Id> argumentsOf(Pickle::Id value, std::string_view name) const {
@@ -129,7 +149,12 @@ private:
     Pickle pickle_;
 };
 
-std::vector<StoredTensor> readZipped(const CheckpointBytes& bytes) {
+struct TorchFile {
+    std::vector<StoredTensor> tensors;
+    Json settings;
+};
+
+TorchFile readZipped(const CheckpointBytes& bytes) {
     std::map<std::string, ByteRange> storages;
     ByteRange pickle;
     for (const auto& [path, range] : readZipIndex(bytes)) {
@@ -144,12 +169,13 @@ std::vector<StoredTensor> readZipped(const CheckpointBytes& bytes) {
     }
     bytes.require(pickle.bytes > 0 && pickle.bytes <= largestPickle,
                   "the archive has no data.pkl of a state dict's size");
-    return StateDict(bytes, bytes.read(pickle.offset, pickle.bytes), 0).tensors(storages);
+    const StateDict dict(bytes, bytes.read(pickle.offset, pickle.bytes), 0);
+    return {dict.tensors(storages), dict.settings()};
 }
 
 /// Five pickles (a magic number, a version, the system, the object, the storages' keys), then each storage behind its
 /// length.
-std::vector<StoredTensor> readLegacy(const CheckpointBytes& bytes) {
+TorchFile readLegacy(const CheckpointBytes& bytes) {
     const std::string head = bytes.read(0, std::min(bytes.size(), largestPickle));
     std::size_t at = 0;
     for (int preamble = 0; preamble < 3; ++preamble) {
@@ -168,13 +194,26 @@ std::vector<StoredTensor> readLegacy(const CheckpointBytes& bytes) {
         bytes.require(offset <= bytes.size(), "a storage ends beyond the file");
         storages[std::string(type->first.substr(0, 500))] = range;
     }
-    return dict.tensors(storages);
+    return {dict.tensors(storages), dict.settings()};
+}
+
+TorchFile readTorchFile(const CheckpointBytes& bytes) {
+    return bytes.read(0, 2) == "PK" ? readZipped(bytes) : readLegacy(bytes);
 }
 
 } // namespace
 
+bool isTorchFile(const CheckpointBytes& bytes) {
+    const std::string head = bytes.read(0, std::min<std::int64_t>(bytes.size(), 9));
+    return !head.ends_with('{') && (head.starts_with("PK\3\4") || Pickle::beginsWith(head));
+}
+
 std::vector<StoredTensor> readTorchIndex(const CheckpointBytes& bytes) {
-    return bytes.read(0, 2) == "PK" ? readZipped(bytes) : readLegacy(bytes);
+    return readTorchFile(bytes).tensors;
+}
+
+Json readTorchSettings(const CheckpointBytes& bytes) {
+    return isTorchFile(bytes) ? readTorchFile(bytes).settings : Json::object();
 }
 
 } // namespace headroom

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "hub/download.h"
+#include "hub/fairseq_settings.h"
 #include "hub/tensor_names.h"
 
 #include <algorithm>
@@ -96,6 +97,7 @@ void addEnglishLetters(ModelFiles& files, bool withSpareRows) {
     for (const char letter : std::string_view("|ETAONIHSRDLUMWCFGYPBVK'XJQZ")) {
         ids.emplace(std::string(1, letter), ids.size());
     }
+    files.tokenizer = {{"split_special_tokens", true}};
     files.config.update({{"headroom", {{"task.kind", "ctc"}}}, {"vocab_size", ids.size()}});
 }
 
@@ -194,7 +196,10 @@ ModelFiles describeByShapes(const std::vector<fs::path>& weights) {
         kernels.push_back(kernel);
     }
     const std::int64_t hidden = sizeOf("feature_projection.projection.weight");
-    if (kernels != Shape{10, 3, 3, 3, 3, 2, 2} || std::ranges::count(std::array{768, 1024, 1280, 1920}, hidden) == 0) {
+    const FairseqSettings own(weights.front());
+    const bool usualHeads = std::ranges::count(std::array{768, 1024, 1280, 1920}, hidden) > 0;
+    if ((kernels != Shape{10, 3, 3, 3, 3, 2, 2} && !own.has("conv_feature_layers")) ||
+        (!usualHeads && !own.has("encoder_attention_heads"))) {
         refuse("{}: has no config.json beside it, and is not of a published size, so its strides and heads are "
                "unknown. Put a Transformers config of it there.",
                weights.front());
@@ -204,26 +209,38 @@ ModelFiles describeByShapes(const std::vector<fs::path>& weights) {
         ++layers;
     }
     const bool layerNorms = sizeOf(convName(1, "layer_norm.weight")) > 0;
-    ModelFiles files = describeEncoder(
-        weights.front(), sizeOf("encoder.layers.0.attention.rel_attn_embed.weight") > 0 ? "wavlm" : "wav2vec2", hidden,
-        layerNorms ? Norms::Layer : Norms::Group, baseRates);
+    const std::int64_t buckets = sizeOf("encoder.layers.0.attention.rel_attn_embed.weight");
+    ModelFiles files = describeEncoder(weights.front(), buckets > 0 ? "wavlm" : "wav2vec2", hidden,
+                                       layerNorms ? Norms::Layer : Norms::Group, baseRates);
     files.config.update(
         {{"conv_dim", channels},
          {"conv_bias", sizeOf(convName(0, "conv.bias")) > 0},
          {"num_hidden_layers", layers},
          {"intermediate_size",
           std::max<std::int64_t>(sizeOf("encoder.layers.0.feed_forward.intermediate_dense.weight"), 1)}});
+    const std::string positional = "encoder.pos_conv_embed.conv.parametrizations.weight.original1";
+    if (const std::int64_t width = sizeOf(positional, 1); width > 0) {
+        files.config.update(
+            {{"num_conv_pos_embeddings", sizeOf(positional, 2)}, {"num_conv_pos_embedding_groups", hidden / width}});
+    }
+    if (buckets > 0) {
+        files.config["num_buckets"] = buckets;
+    }
+    own.applyTo(files);
     const bool english = sizeOf("lm_head.weight") == 29;
     if (english) {
         addEnglishLetters(files, false);
     }
-    files.notices.push_back(
-        {fmt::format("{} has no config.json beside it. By its shapes it is taken for a published model: {} heads, "
-                     "{}{}. If it is otherwise, put a Transformers config there.",
-                     weights.front().filename(), files.config["num_attention_heads"].get<int>(),
-                     layerNorms ? "pre-norm layers, normalised audio" : "post-norm layers, audio as it is",
-                     english ? ", torchaudio's English letters" : ""),
-         true});
+    if (english || !own.has("encoder_attention_heads") || !own.has("layer_norm_first") || !own.has("normalize")) {
+        files.notices.push_back(
+            {fmt::format("{} has no config.json beside it. By its shapes it is taken for a published model: {} heads, "
+                         "{} layers, {}{}. If it is otherwise, put a Transformers config there.",
+                         weights.front().filename(), dumpJson(files.config["num_attention_heads"]),
+                         files.config["do_stable_layer_norm"] == true ? "pre-norm" : "post-norm",
+                         files.preprocessor["do_normalize"] == true ? "normalised audio" : "audio as it is",
+                         english ? ", torchaudio's English letters" : ""),
+             true});
+    }
     return files;
 }
 

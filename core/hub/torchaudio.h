@@ -14,7 +14,8 @@ std::vector<std::string> pipelineNames();
 /// Nothing for another name. The weights are in torchaudio's own cache, and are downloaded there if need be.
 std::optional<ModelFiles> locatePipeline(const std::string& name, ModelPart part, const Monitor& monitor);
 
-/// Works out the config of a model of a published size from its tensors. Refuses any other.
+/// Works out a model's config from its tensors and any settings stored with them. Without those, refuses a model that
+/// is not of a published size.
 ModelFiles describeByShapes(const std::vector<std::filesystem::path>& weights);
 
 } // namespace headroom

@@ -27,7 +27,7 @@ public:
     [[nodiscard]] Tensor codeUsage(const Tensor& features) const { return ops_.codeUsage(codeScores(features)); }
 
 private:
-    /// Log-probabilities, or the numbers of a regression.
+    /// Log-probabilities, a multi-label model's logits, or the numbers of a regression.
     [[nodiscard]] Tensor run(const PooledHead& head, const Flow<Tensor>& flow) const {
         Tensor state = ops_.clipDropout(pool(head, flow.state), network_.site(headBlock, "pooled", layout_.dropout));
         if (head.dense.weight != noTensor) {
@@ -35,7 +35,8 @@ private:
                                      network_.site(headBlock, "dense", layout_.dropout));
         }
         state = ops_.fullLinear(state, head.output);
-        return layout_.task.kind == TaskKind::Classify ? ops_.logSoftmax(state) : state;
+        return layout_.task.kind == TaskKind::Classify && !network_.plan().spec.multiLabel ? ops_.logSoftmax(state)
+                                                                                           : state;
     }
 
     [[nodiscard]] Tensor pool(const PooledHead& head, const Tensor& input) const {

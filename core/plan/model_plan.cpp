@@ -80,6 +80,9 @@ ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection) {
 }
 
 void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels) {
+    if (labels != plan.spec.labels) {
+        plan.spec.tokenizer = {};
+    }
     plan.head = layOutHead(plan.tensors, plan.spec, plan.selection.taps.size(), task, std::move(labels));
     useCheckpoint(plan, plan.files);
 }
@@ -99,7 +102,7 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
     plan.weights.notices.insert(plan.weights.notices.begin(), files.notices.begin(), files.notices.end());
     if (plan.head && plan.head->task.kind == TaskKind::Ctc && stored.task.kind == TaskKind::Ctc &&
         plan.spec.labels.empty()) {
-        plan.weights.notices.push_back({"The model has no vocab.json, so its own output layer cannot be used.", true});
+        plan.weights.notices.push_back({"The model's own output layer cannot be used. " + stored.whyNoTokens, true});
     }
     if (!files.weights.empty() && files.preprocessor.is_null()) {
         plan.weights.notices.push_back(

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "experiment/keys.h"
 #include "experiment/tasks.h"
-#include "experiment/values.h"
+#include "plan/config_reader.h"
 
 #include <algorithm>
 #include <array>
@@ -13,68 +13,12 @@
 namespace headroom {
 namespace {
 
-/// Checked access to a JSON file's keys.
-class ConfigReader {
-public:
-    ConfigReader(std::filesystem::path file, Json json) : file_(std::move(file)), json_(std::move(json)) {}
-    /// Of a config that leaves every key at its default.
-    ConfigReader() = default;
-
-    template <typename Parse>
-    auto get(const char* key, const Json& otherwise, Parse parse) const {
-        try {
-            return parse(has(key) ? json_[key] : otherwise);
-        } catch (const Error& error) {
-            refuse("{}: {} {}", file_, key, error.what());
-        }
-    }
-
-    [[nodiscard]] bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
-    [[nodiscard]] bool flag(const char* key, bool otherwise) const { return get(key, otherwise, values::flag); }
-
-    [[nodiscard]] std::int64_t size(const char* key, std::int64_t otherwise, std::int64_t least = 1,
-                                    std::int64_t most = 1 << 18) const {
-        return get(key, otherwise, [=](const Json& value) { return values::integer(value, least, most); });
-    }
-
-    [[nodiscard]] double share(const char* key, double otherwise, double most = 1) const {
-        return get(key, otherwise, [=](const Json& value) { return values::number(value, 0, most); });
-    }
-
-    [[nodiscard]] std::vector<std::int64_t> sizes(const char* key, const Json& otherwise, std::int64_t most) const {
-        return get(key, otherwise, [=](const Json& value) {
-            if (!value.is_array() || value.empty() || value.size() > 32) {
-                refuse("must be a list of 1 to 32 whole numbers.");
-            }
-            std::vector<std::int64_t> items;
-            for (const Json& item : value) {
-                items.push_back(values::integer(item, 1, most));
-            }
-            return items;
-        });
-    }
-
-    /// The first of `choices` is the default.
-    std::size_t choice(const char* key, const std::vector<std::string>& choices) const {
-        return get(key, choices.front(), [&](const Json& value) { return values::choice(value, choices); });
-    }
-
-    [[nodiscard]] Activation activation(const char* key) const {
-        constexpr std::array kinds{Activation::Gelu, Activation::GeluTanh, Activation::GeluTanh,
-                                   Activation::Relu, Activation::Silu,     Activation::Silu};
-        return kinds[choice(key, {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu", "swish"})];
-    }
-
-    void require(bool holds, std::string_view otherwise) const {
-        if (!holds) {
-            refuse("{}: {}", file_, otherwise);
-        }
-    }
-
-private:
-    std::filesystem::path file_;
-    Json json_;
-};
+Activation activationOf(const ConfigReader& config, const char* key) {
+    using enum Activation;
+    constexpr std::array kinds{Gelu, Gelu, GeluTanh, GeluTanh, GeluTanh, GeluTanh, GeluTanh, Relu, Silu, Silu};
+    return kinds[config.choice(key, {"gelu", "gelu_python", "gelu_new", "gelu_fast", "gelu_accurate",
+                                     "gelu_pytorch_tanh", "gelu_python_tanh", "relu", "silu", "swish"})];
+}
 
 void readCnn(ModelSpec& spec, const ConfigReader& config) {
     const auto channels = config.sizes("conv_dim", {512, 512, 512, 512, 512, 512, 512}, 1 << 16);
@@ -90,7 +34,7 @@ void readCnn(ModelSpec& spec, const ConfigReader& config) {
     }
     spec.convBias = config.flag("conv_bias", false);
     spec.cnnNorm = static_cast<CnnNorm>(config.choice("feat_extract_norm", {"group", "layer"}));
-    spec.cnnActivation = config.activation("feat_extract_activation");
+    spec.cnnActivation = activationOf(config, "feat_extract_activation");
 }
 
 void readTransformer(ModelSpec& spec, const ConfigReader& config) {
@@ -98,7 +42,7 @@ void readTransformer(ModelSpec& spec, const ConfigReader& config) {
     spec.layers = static_cast<int>(config.size("num_hidden_layers", 12, 0, 512));
     spec.heads = config.size("num_attention_heads", 12);
     spec.intermediate = config.size("intermediate_size", 3072);
-    spec.activation = config.activation("hidden_act");
+    spec.activation = activationOf(config, "hidden_act");
     spec.positionalKernel = config.size("num_conv_pos_embeddings", 128, 1, 1 << 12);
     spec.positionalGroups = config.size("num_conv_pos_embedding_groups", 16);
     spec.preNorm = config.flag("do_stable_layer_norm", false);
@@ -107,7 +51,14 @@ void readTransformer(ModelSpec& spec, const ConfigReader& config) {
     config.require(spec.hidden % spec.positionalGroups == 0,
                    "hidden_size must be a multiple of num_conv_pos_embedding_groups.");
     config.require(!config.flag("add_adapter", false) && !config.has("adapter_attn_dim"),
-                   "the model has adapter layers, which this version lacks. Choose a model without them.");
+                   "the model has adapter layers (add_adapter or adapter_attn_dim), which this version lacks. Choose a "
+                   "model without them.");
+    config.require(
+        !config.flag("is_causal", false),
+        "is_causal asks for attention to earlier frames only, which this version lacks. Choose another model.");
+    config.require(
+        !config.has("quantization_config"),
+        "quantization_config says that the weights are quantised. Choose a model with floating-point weights.");
     config.require(
         !config.flag("conv_pos_batch_norm", false),
         "the positional conv has a batch norm, which would mix clips. Choose a model without conv_pos_batch_norm.");
@@ -134,6 +85,9 @@ void readRegularisation(ModelSpec& spec, const ConfigReader& config) {
 }
 
 std::vector<std::string> parseLabels(const Json& names) {
+    if (!names.is_object()) {
+        refuse(R"(must be an object such as {{"0": "anger", "1": "joy"}}.)");
+    }
     std::vector<std::string> labels;
     for (std::size_t id = 0; id < names.size(); ++id) {
         if (!names.contains(std::to_string(id))) {
@@ -143,6 +97,21 @@ std::vector<std::string> parseLabels(const Json& names) {
         labels.push_back(name.is_string() ? name.get<std::string>() : values::text(name)); // With any spaces.
     }
     return labels;
+}
+
+std::vector<std::string> readLabels(const ConfigReader& config) {
+    if (config.has("id2label")) {
+        return config.get("id2label", {}, parseLabels);
+    }
+    std::vector<std::string> labels;
+    for (const std::int64_t count = config.size("num_labels", 2, 0); std::ssize(labels) < count;) {
+        labels.push_back(fmt::format("LABEL_{}", labels.size()));
+    }
+    return labels;
+}
+
+Pooling denseHeadPooling(const ConfigReader& config) {
+    return config.choice("pooling_mode", {"mean", "max"}) == 0 ? Pooling::Mean : Pooling::Max;
 }
 
 void readHeads(ModelSpec& spec, const ConfigReader& config) {
@@ -173,13 +142,16 @@ StoredHead readStoredHead(const ConfigReader& config, const std::filesystem::pat
     const auto task = std::ranges::find_if(
         taskTexts(), [&](const TaskText& text) { return classes.find(text.classEnding) != std::string::npos; });
     trained.task.kind = task == taskTexts().end() ? trained.task.kind : taskNamed(task->name);
-    const bool oneOutput = config.get("id2label", Json::object(), [](const Json& names) { return names.size() == 1; });
-    if (trained.task.pools() && (oneOutput || config.get("problem_type", "", values::text) == "regression")) {
+    enum class ProblemType { SingleLabel, MultiLabel, Regression };
+    const auto problem = static_cast<ProblemType>(
+        config.choice("problem_type", {"single_label_classification", "multi_label_classification", "regression"}));
+    if (trained.task.pools() && (problem == ProblemType::Regression ||
+                                 (problem == ProblemType::SingleLabel && readLabels(config).size() == 1))) {
         trained.task.kind = TaskKind::Regress;
     }
     if (classes.find("ForSpeechClassification") != std::string::npos) { // The class of a much copied notebook.
         trained.task.head = HeadForm::DenseTanh;
-        trained.task.pooling = config.choice("pooling_mode", {"mean", "max"}) == 0 ? Pooling::Mean : Pooling::Max;
+        trained.task.pooling = denseHeadPooling(config);
     }
     // Transformers keeps the object when an export is saved again as another class, of which it says nothing.
     const Json own = config.get("headroom", Json::object(), [&](const Json& value) {
@@ -195,22 +167,32 @@ StoredHead readStoredHead(const ConfigReader& config, const std::filesystem::pat
     }
     const ModelSettings& model = trained.model;
     return {trained.task, model.taps, trained.data.maxClipSeconds,
-            model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank)};
+            model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank),
+            problem == ProblemType::MultiLabel && trained.task.kind == TaskKind::Classify};
 }
 
-/// Empty without a vocabulary that has the blank. A row with no token gets its number.
-std::vector<std::string> tokensOf(const Json& ids, const ConfigReader& config, std::int64_t blank) {
-    const std::int64_t size = config.size("vocab_size", 32);
-    std::vector<std::string> tokens;
-    for (std::int64_t id = 0; ids.is_object() && blank < size && id < size; ++id) {
-        tokens.push_back(fmt::format("<{}>", id));
+/// A tokenizer that cannot be followed matters only to what uses the model's own output layer.
+void readTokens(ModelSpec& spec, const ModelFiles& files) {
+    spec.labels.clear();
+    spec.stored.hasVocabulary = !files.vocabulary.is_null();
+    try {
+        Tokenizer own = readTokenizer(files);
+        spec.labels = std::move(own.tokens);
+        spec.blank = own.blank;
+        spec.tokenizer = std::move(own.spec);
+    } catch (const Error& error) {
+        spec.stored.whyNoTokens = error.what();
     }
-    for (const auto& item : ids.items()) {
-        if (item.value().is_number_integer() && item.value() >= 0 && item.value() < tokens.size()) {
-            tokens[item.value().get<std::size_t>()] = item.key();
-        }
-    }
-    return tokens;
+}
+
+void readPreprocessor(ModelSpec& spec, const ModelFiles& files) {
+    const ConfigReader preprocessor(files.origin.parent_path() / files.preprocessorOrigin, files.preprocessor);
+    preprocessor.choice("feature_extractor_type", {"Wav2Vec2FeatureExtractor"});
+    preprocessor.require(preprocessor.size("feature_size", 1) == 1,
+                         "feature_size must be 1, as the model reads samples. Use the model's own file.");
+    spec.normalizeEpsilon = preprocessor.share("normalize_epsilon", spec.normalizeEpsilon);
+    spec.sampleRate = static_cast<int>(preprocessor.size("sampling_rate", spec.sampleRate, 1000, 384000));
+    spec.normalize = preprocessor.flag("do_normalize", !files.preprocessor.contains("do_normalize")); // Null is false.
 }
 
 ModelSpec specOf(const ConfigReader& config) {
@@ -221,7 +203,7 @@ ModelSpec specOf(const ConfigReader& config) {
     readTransformer(spec, config);
     readRegularisation(spec, config);
     readHeads(spec, config);
-    spec.labels = config.get("id2label", {{"0", "LABEL_0"}, {"1", "LABEL_1"}}, parseLabels);
+    spec.labels = readLabels(config);
     return spec;
 }
 
@@ -250,17 +232,20 @@ ModelSpec readModelSpec(const ModelFiles& files) {
                    "this is not a model's config: it has neither model_type nor hidden_size. Give its config.json.");
     ModelSpec spec = specOf(config);
     spec.stored = readStoredHead(config, files.origin);
+    spec.hasRandomWeights = files.isConfigOnly && files.weights.empty();
     if (spec.stored.task.kind == TaskKind::Ctc) {
-        spec.blank = config.size("pad_token_id", 0, 0);
-        spec.labels = tokensOf(files.vocabulary, config, spec.blank);
+        readTokens(spec, files);
     }
     if (files.preprocessor.is_object()) {
-        const ConfigReader preprocessor(files.origin.parent_path() / ModelFiles::preprocessorName, files.preprocessor);
-        spec.normalizeEpsilon = preprocessor.share("normalize_epsilon", spec.normalizeEpsilon);
-        spec.sampleRate = static_cast<int>(preprocessor.size("sampling_rate", spec.sampleRate, 1000, 384000));
-        spec.normalize = preprocessor.flag("do_normalize", true);
+        readPreprocessor(spec, files);
     }
     return spec;
+}
+
+TaskSettings withDenseHead(TaskSettings task, const ModelFiles& files) {
+    task.head = HeadForm::DenseTanh;
+    task.pooling = denseHeadPooling({files.origin, files.config});
+    return task;
 }
 
 ModelSpec baseModelSpec() {

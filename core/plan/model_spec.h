@@ -6,6 +6,7 @@
 #include "data/clip.h"
 #include "hub/families.h"
 #include "hub/model_files.h"
+#include "plan/tokenizer.h"
 
 namespace headroom {
 
@@ -65,6 +66,9 @@ struct StoredHead {
     std::vector<std::string> taps; ///< Empty: as Transformers has them.
     std::optional<double> maxClipSeconds;
     double loraScale = 0; ///< Of adapters that are not yet merged.
+    bool multiLabel = false;
+    bool hasVocabulary = false;
+    std::string whyNoTokens; ///< Of a recogniser whose tokenizer is missing, or cannot be followed.
 };
 
 /// How the CNN as a whole steps through a clip.
@@ -108,6 +112,7 @@ struct ModelSpec {
     MaskSpec timeMask;
     MaskSpec featureMask;
     double initializerRange = 0;
+    bool hasRandomWeights = false; ///< The config comes with no checkpoint.
     bool randomWhenFrozen = false;
     bool keepsMaskVector = false; ///< Even with no time mask.
     LoraSpec lora;
@@ -120,7 +125,9 @@ struct ModelSpec {
     StoredHead stored;
     std::vector<std::string> labels; ///< Of the checkpoint's own head: its classes, columns or tokens.
     std::int64_t blank = 0;          ///< CTC's token.
-    std::int64_t leastFrames = 1;    ///< That the task's head needs.
+    TokenizerSpec tokenizer;
+    bool multiLabel = false; ///< The head gives a logit for each class, whose sigmoid stands alone. Never in training.
+    std::int64_t leastFrames = 1; ///< That the task's head needs.
 
     int sampleRate = 16000;
     bool normalize = true;
@@ -148,6 +155,8 @@ inline bool dropsLayer(const ModelSpec& spec, RandomKey step, int layer) {
 ModelSpec readModelSpec(const ModelFiles& files);
 /// Those defaults alone, which are wav2vec2 base.
 ModelSpec baseModelSpec();
+/// With the head of the emotion notebooks, pooled as the config says.
+TaskSettings withDenseHead(TaskSettings task, const ModelFiles& files);
 
 /// The spec with an experiment's dropout, LayerDrop, time mask and adapters in place of the model's own, for its task.
 ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task = {});

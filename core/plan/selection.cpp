@@ -72,9 +72,18 @@ std::vector<Block> blocksIn(const std::string& word, const ModelSpec& spec, std:
     return blocks;
 }
 
+std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const ModelSpec& spec) {
+    std::vector<std::string> words = settings.freeze;
+    if (spec.hasRandomWeights) {
+        std::erase(words, "auto");
+    }
+    std::ranges::replace(words, std::string("auto"), std::string("cnn"));
+    return words;
+}
+
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {
     Selection selection;
-    for (const std::string& word : settings.freeze) {
+    for (const std::string& word : resolvedFreeze(settings, spec)) {
         if (word == "all") {
             selection.frozen.insert({cnnBlock, projectionBlock, positionalBlock});
         }

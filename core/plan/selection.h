@@ -47,6 +47,9 @@ struct Selection {
     [[nodiscard]] int learningLayers() const;
 };
 
+/// model.freeze without "auto", which is the CNN unless its weights are random.
+std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const ModelSpec& spec);
+
 /// Refuses a layer that the model lacks.
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec);
 

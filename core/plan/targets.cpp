@@ -150,6 +150,9 @@ private:
             if (std::ranges::min(values) < 0 || total <= 0) {
                 refuse("its votes are all zero, or one is negative. Correct them, or exclude the clip.");
             }
+            if (spec_.multiLabel && std::ranges::count(values, 0.0F) + 1 < std::ssize(values)) {
+                refuse("it has several labels, and the scores take one for each clip. Exclude the clip.");
+            }
             std::ranges::for_each(values, [&](float& value) { value /= total; });
             target.text = targets_.labels[static_cast<std::size_t>(std::ranges::max_element(values) - values.begin())];
         });
@@ -158,13 +161,10 @@ private:
     void readTranscripts() {
         chooseColumns("transcript",
                       {"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"}, 1, 1);
-        const bool hasOwn = spec_.stored.task.kind == TaskKind::Ctc && !spec_.labels.empty();
-        if (!hasOwn && task_.vocabulary == VocabularySource::Checkpoint) {
-            refuse(
-                R"(task.vocabulary is "checkpoint", and the model is no CTC model with a vocab.json. Set it to "data".)");
-        }
-        const bool takesOwn = hasOwn && task_.vocabulary != VocabularySource::Data;
-        const Vocabulary known(takesOwn ? spec_.labels : std::vector<std::string>(), spec_.blank);
+        const bool takesOwn = takesOwnVocabulary();
+        const TokenizerSpec tokenizer =
+            takesOwn ? spec_.tokenizer : TokenizerSpec{.firstFormat = spec_.tokenizer.firstFormat};
+        const Vocabulary known(takesOwn ? spec_.labels : std::vector<std::string>(), spec_.blank, tokenizer);
         std::set<std::string> characters;
         forEachClip([&](const Clip& clip, Target& target) {
             if ((target.text = known.tidy(cellOf(clip, columns_.front()), task_.strip)).empty()) {
@@ -173,8 +173,31 @@ private:
             std::ranges::copy(charactersOf(target.text), std::inserter(characters, characters.end()));
         });
         targets_.labels = takesOwn ? spec_.labels : Vocabulary::tokensFor(characters);
-        const Vocabulary vocabulary(targets_.labels, takesOwn ? spec_.blank : 0);
-        forEachClip([&](const Clip&, Target& target) { target.tokens = vocabulary.encode(target.text); });
+        const Vocabulary vocabulary(targets_.labels, takesOwn ? spec_.blank : 0, tokenizer);
+        forEachClip([&](const Clip&, Target& target) {
+            target.tokens = vocabulary.encode(target.text);
+            target.text = vocabulary.spell(target.tokens); // As a faultless prediction would read.
+        });
+    }
+
+    [[nodiscard]] bool takesOwnVocabulary() const {
+        if (task_.vocabulary == VocabularySource::Data) {
+            return false;
+        }
+        if (!spec_.stored.whyNoTokens.empty() &&
+            (spec_.stored.hasVocabulary || task_.vocabulary == VocabularySource::Checkpoint)) {
+            refuse(R"({} For a new output layer, set task.vocabulary = "data".)", spec_.stored.whyNoTokens);
+        }
+        if (spec_.tokenizer.phonemizes) {
+            refuse("The model's tokenizer makes phonemes of words with eSpeak (do_phonemize), which Headroom cannot. "
+                   "Give transcripts of phonemes, and set do_phonemize to false in its tokenizer_config.json.");
+        }
+        const bool hasOwn = spec_.stored.task.kind == TaskKind::Ctc && !spec_.labels.empty();
+        if (!hasOwn && task_.vocabulary == VocabularySource::Checkpoint) {
+            refuse(
+                R"(task.vocabulary is "checkpoint", and the model is no CTC model with a vocab.json. Set it to "data".)");
+        }
+        return hasOwn;
     }
 
     Dataset& dataset_;

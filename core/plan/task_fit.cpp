@@ -219,6 +219,8 @@ void fitTaskToData(Job& job, const ModelSpec& spec) {
         numberLabels(job, countTexts(job.targets, job.split.train), spec);
         requireHeldOutSpeakers(job.targets, job.split);
     }
+    // A resumed run reads its own checkpoint, whose weights are no longer random.
+    job.experiment.model.freeze = resolvedFreeze(job.experiment.model, spec);
     job.model = planModel(job.experiment, spec, job.targets.labels);
     if (kind == TaskKind::Ctc) {
         job.model.head.value().tokensPerFrame = fitTranscripts(job, spec);

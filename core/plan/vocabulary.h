@@ -1,32 +1,48 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
+#include "plan/tokenizer.h"
+
 #include <set>
 #include <span>
-#include <string>
-#include <vector>
 
 namespace headroom {
 
-/// CTC's characters. "|" stands between words, unless there is a token for the space.
+/// Turns transcripts into CTC's tokens and back, as the model's tokenizer does in Transformers.
 class Vocabulary {
 public:
-    Vocabulary(std::vector<std::string> tokens, std::int64_t blank);
+    Vocabulary(std::vector<std::string> tokens, std::int64_t blank, TokenizerSpec spec = {});
     /// The blank, an unknown, the space and these characters.
     static std::vector<std::string> tokensFor(const std::set<std::string>& characters);
 
-    /// In the letter case of the tokens, with single spaces, and without those of `strip` that are no token.
+    /// In the letter case and Unicode form of the tokens, with single spaces, and without those of `strip` that are
+    /// no token.
     [[nodiscard]] std::string tidy(const std::string& text, const std::string& strip) const;
-    /// Throws the cause if a character is no token, or is the blank.
+    /// Throws the cause if a part of it is no token, or is the blank.
     [[nodiscard]] std::vector<std::int64_t> encode(const std::string& text) const;
+    /// The text of these tokens, repeats included.
+    [[nodiscard]] std::string spell(const std::vector<std::int64_t>& ids) const;
     /// Greedily, from a row of scores for each frame.
     [[nodiscard]] std::string decode(std::span<const float> scores) const;
 
 private:
+    /// A whole token, or the text between two.
+    struct Piece {
+        std::string text;
+        const TokenMargins* margins = nullptr; ///< Only a token has them.
+    };
+    using Recase = std::string (*)(const std::string& text, bool upper);
+
+    [[nodiscard]] std::vector<Piece> piecesOf(const std::string& text) const;
+    [[nodiscard]] std::vector<std::string> tokenize(const std::string& text) const;
+    /// `recase` may be null.
+    [[nodiscard]] std::string cleaned(const std::string& text, const std::string& strip, Recase recase) const;
+    [[nodiscard]] std::string stripped(const std::string& text, const std::string& strip) const;
+
     std::vector<std::string> tokens_;
     std::int64_t blank_;
+    TokenizerSpec spec_;
     std::map<std::string, std::int64_t> ids_;
+    std::size_t longestWhole_ = 0; ///< In bytes.
     bool hasUpper_ = false;
     bool hasLower_ = false;
 };

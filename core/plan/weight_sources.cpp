@@ -47,6 +47,42 @@ void takeAdapter(WeightSources& sources, StoredByName& unused, const std::string
     checkFits(up, {shape[0], rank});
 }
 
+/// The start that all tensors of one part have: "encoder.layers.3.", "classifier." or the like.
+std::string moduleOf(const std::string& name) {
+    constexpr std::string_view layers = "encoder.layers.";
+    constexpr std::string_view convs = "feature_extractor.conv_layers."; // The x-vector head shares the first word.
+    if (name.starts_with(layers)) {
+        return name.substr(0, name.find('.', layers.size()) + 1);
+    }
+    if (name.starts_with(convs)) {
+        return std::string(convs);
+    }
+    return name.substr(0, name.find('.') + 1);
+}
+
+/// The output of a part would be wrong without any one of its tensors.
+void refuseStrays(const TensorList& tensors, const WeightSources& sources, const StoredByName& unused) {
+    std::set<std::string> loaded;
+    for (std::size_t id = 0; id < sources.stored.size(); ++id) {
+        if (sources.stored[id]) {
+            loaded.insert(moduleOf(canonicalName(tensors.all()[id].name)));
+        }
+    }
+    std::vector<std::string> strays;
+    std::filesystem::path file;
+    for (const auto& [name, tensor] : unused) {
+        if (const std::string module = moduleOf(name); !module.empty() && loaded.contains(module)) {
+            strays.push_back(printable(tensor.name));
+            file = tensor.file;
+        }
+    }
+    if (!strays.empty()) {
+        refuse("{}: has {} that the model, as its config describes it, has no place for: {}. Use the config.json that "
+               "belongs to these weights, or a model of a kind that `headroom-cli models` lists.",
+               file, counted(strays.size(), "tensor"), listed(strays));
+    }
+}
+
 std::string_view whyLeftOut(const std::string& name) {
     const auto among = [&](std::initializer_list<std::string_view> starts) {
         return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
@@ -73,6 +109,11 @@ void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
     for (const auto& [name, tensor] : unused) {
         sources.leftOut.push_back(tensor.name);
         byReason[whyLeftOut(name)].push_back(tensor.name);
+        if (whyLeftOut(name) == whyLeftOut({})) {
+            sources.unknown.push_back(tensor.name);
+        } else if (whyLeftOut(name) == whyLeftOut("classifier.")) {
+            sources.unusedHead.push_back(tensor.name);
+        }
     }
     for (const auto& [reason, names] : byReason) {
         const bool unexpected = reason == whyLeftOut({});
@@ -117,6 +158,7 @@ WeightSources matchWeights(const TensorList& tensors, const std::vector<std::fil
                "config.json.",
                files.front(), counted(required.size(), "tensor"), listed(required));
     }
+    refuseStrays(tensors, sources, unused);
     if (!sources.missing.empty()) {
         sources.notices.push_back(
             {fmt::format("Not from the checkpoint, so filled from the seed: {}.", listed(sources.missing))});

@@ -8,9 +8,11 @@ namespace headroom {
 struct WeightSources {
     /// One per tensor of the list. Nothing: the tensor starts from its initializer.
     std::vector<std::optional<StoredTensor>> stored;
-    std::vector<std::string> missing; ///< Of the model, and not supplied by the checkpoint.
-    std::vector<std::string> leftOut; ///< Of the checkpoint, and not used.
-    std::vector<Notice> notices;      ///< The same, in a few sentences.
+    std::vector<std::string> missing;    ///< Of the model, and not supplied by the checkpoint.
+    std::vector<std::string> leftOut;    ///< Of the checkpoint, and not used.
+    std::vector<std::string> unusedHead; ///< Those of them that belong to a pooled or x-vector head.
+    std::vector<std::string> unknown;    ///< Those that belong to no known part.
+    std::vector<Notice> notices;         ///< The same, in a few sentences.
     /// A checkpoint's LoRA matrices, A and B, by the weight that they are added to as it is read.
     std::map<TensorId, std::array<StoredTensor, 2>> merged;
 };
@@ -25,7 +27,7 @@ struct Reuse {
 };
 
 /// Matches a checkpoint's tensors to the list. An encoder tensor that is missing, misshapen or given twice is
-/// refused.
+/// refused, and so is an unknown tensor of any part that is loaded.
 WeightSources matchWeights(const TensorList& tensors, const std::vector<std::filesystem::path>& files,
                            const Reuse& reuse);
 

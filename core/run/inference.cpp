@@ -65,7 +65,7 @@ void interpret(Prediction& prediction, std::span<const float> outputs, const Mod
     const HeadLayout& head = model.head.value();
     switch (head.task.kind) {
     case TaskKind::Ctc:
-        prediction.label = Vocabulary(head.labels, model.spec.blank).decode(outputs);
+        prediction.label = Vocabulary(head.labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
         break;
     case TaskKind::Speaker:
         prediction.embedding.assign(outputs.begin(), outputs.end());
@@ -73,11 +73,14 @@ void interpret(Prediction& prediction, std::span<const float> outputs, const Mod
         break;
     case TaskKind::Classify:
         prediction.label = head.labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
-        [[fallthrough]];
+        for (std::size_t id = 0; const double output : outputs) {
+            const std::string& label = head.labels[id++];
+            prediction.scores.emplace_back(label, model.spec.multiLabel ? sigmoidOf(output) : std::exp(output));
+        }
+        break;
     case TaskKind::Regress:
         for (std::size_t id = 0; const double output : outputs) {
-            prediction.scores.emplace_back(head.labels[id++],
-                                           head.task.kind == TaskKind::Classify ? std::exp(output) : output);
+            prediction.scores.emplace_back(head.labels[id++], output);
         }
         break;
     case TaskKind::Pretrain:

@@ -1,6 +1,7 @@
 #include "run/inference_job.h"
 
 #include "base/format.h"
+#include "base/text.h"
 #include "plan/excerpts.h"
 #include "run/stored_model.h"
 
@@ -10,8 +11,13 @@ namespace headroom {
 
 ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor) {
     ModelPlan model = planTrainedModel(locateSource(source, ModelPart::Everything, monitor));
-    if (!model.head && model.spec.stored.task.kind == TaskKind::Ctc && model.spec.labels.empty()) {
-        refuse("{}: has no vocab.json, so its outputs cannot be read. Put its tokenizer's beside its config.", source);
+    if (!model.head && !model.spec.stored.whyNoTokens.empty()) {
+        refuse("{}", model.spec.stored.whyNoTokens);
+    }
+    if (!model.head && !model.weights.unusedHead.empty()) {
+        refuse("{}: its head ({}) is of no form that Headroom knows, or does not fit the {} of its config. Correct "
+               "id2label, or train a new head on this model.",
+               source, printable(listed(model.weights.unusedHead)), counted(model.spec.labels.size(), "label"));
     }
     if (!model.head) {
         refuse("{}: the model has no trained head. Train one with `headroom-cli train`, and give that run's folder.",

@@ -48,6 +48,10 @@ double PairSums::concordance(double clips) const {
     return twiceCovariance / std::max(twiceCovariance + squaredError / clips, 1e-12);
 }
 
+double sigmoidOf(double logit) {
+    return 1 / (1 + std::exp(-logit));
+}
+
 std::vector<double> softmaxOf(std::span<const float> scores) {
     std::vector<double> shares(scores.size());
     std::ranges::transform(scores, shares.begin(),

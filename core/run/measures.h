@@ -40,6 +40,7 @@ struct PairSums {
     [[nodiscard]] double concordance(double clips) const;
 };
 
+double sigmoidOf(double logit);
 std::vector<double> softmaxOf(std::span<const float> scores);
 /// 0 if either is all zeros.
 double cosineOf(std::span<const float> left, std::span<const float> right);

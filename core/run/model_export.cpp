@@ -95,31 +95,14 @@ private:
                 own.erase("task.kind");
             }
             if (model_.head->task.pools()) {
-                config["problem_type"] = kind() == TaskKind::Regress ? "regression" : "single_label_classification";
-            } else if (kind() == TaskKind::Ctc) {
-                writeTokenizer(folder);
+                const char* classes =
+                    model_.spec.multiLabel ? "multi_label_classification" : "single_label_classification";
+                config["problem_type"] = kind() == TaskKind::Regress ? "regression" : classes;
             }
         } else {
-            files.vocabulary = nullptr;
+            files.vocabulary = files.tokenizer = nullptr;
         }
         writeDescription(files, folder);
-    }
-
-    void writeTokenizer(const fs::path& folder) const {
-        const std::vector<std::string>& tokens = model_.head.value().labels;
-        const std::string& blank = tokens.at(static_cast<std::size_t>(model_.spec.blank));
-        const auto among = [&](const std::vector<std::string>& names, const Json& otherwise) {
-            const auto found = std::ranges::find_first_of(names, tokens);
-            return found == names.end() ? otherwise : Json(*found);
-        };
-        writeJson(folder / "tokenizer_config.json", {{"tokenizer_class", "Wav2Vec2CTCTokenizer"},
-                                                     {"processor_class", "Wav2Vec2Processor"},
-                                                     {"pad_token", blank},
-                                                     {"unk_token", among({"<unk>", "[UNK]"}, blank)},
-                                                     {"bos_token", among({"<s>"}, nullptr)},
-                                                     {"eos_token", among({"</s>"}, nullptr)},
-                                                     {"word_delimiter_token", among({" ", "|"}, "|")},
-                                                     {"clean_up_tokenization_spaces", false}});
     }
 
     /// Transformers weighs every layer, so those that are not tapped get a weight that its softmax makes zero.

@@ -108,7 +108,7 @@ std::optional<fs::path> RunFolder::bestCheckpoint() const {
 
 std::vector<fs::path> RunFolder::sharedFiles() const {
     return {frozenFile(), checkpoints() / ModelFiles::configName, checkpoints() / ModelFiles::preprocessorName,
-            checkpoints() / ModelFiles::vocabularyName};
+            checkpoints() / ModelFiles::vocabularyName, checkpoints() / ModelFiles::tokenizerName};
 }
 
 ModelFiles RunFolder::modelFiles(const fs::path& checkpoint) const {

@@ -13,6 +13,28 @@ std::string numberCell(double value) {
     return fmt::format("{:.7g}", value);
 }
 
+double crossEntropy(std::span<const float> logProbabilities, const Target& target) {
+    return -(target.values.empty()
+                 ? logProbabilities[target.label]
+                 : std::inner_product(logProbabilities.begin(), logProbabilities.end(), target.values.begin(), 0.0));
+}
+
+/// The mean over the classes, as BCEWithLogitsLoss has it.
+double binaryCrossEntropy(std::span<const float> logits, std::size_t label) {
+    double sum = -logits[label];
+    for (const double logit : logits) {
+        sum += std::max(logit, 0.0) + std::log1p(std::exp(-std::abs(logit)));
+    }
+    return sum / static_cast<double>(logits.size());
+}
+
+constexpr double fewestCodesInUse = 1.5;
+
+/// In each group of a sound codebook.
+double leastCodesInUse(const PretrainSpec& spec) {
+    return std::max(fewestCodesInUse, static_cast<double>(spec.codes) / 50);
+}
+
 /// It also serves a speaker head's training steps, whose outputs are cosines.
 class ClassScorer final : public Scorer {
 public:
@@ -37,14 +59,13 @@ private:
     Cells take(const Target& target, std::span<const float> outputs) override {
         const auto predicted = static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin());
         ++confusion_[target.label][predicted];
-        const double loss =
-            -(target.values.empty() ? outputs[target.label]
-                                    : std::inner_product(outputs.begin(), outputs.end(), target.values.begin(), 0.0));
+        const bool multiLabel = model().spec.multiLabel;
+        const double loss = multiLabel ? binaryCrossEntropy(outputs, target.label) : crossEntropy(outputs, target);
         summedLoss_ += loss;
         Cells cells{target.text, labels()[predicted]};
         const auto shown = hasFewClasses() ? outputs : outputs.subspan(predicted, 1);
-        for (const float logProbability : shown.first(isHeldOut() ? shown.size() : 0)) {
-            cells.push_back(numberCell(std::exp(logProbability)));
+        for (const float output : shown.first(isHeldOut() ? shown.size() : 0)) {
+            cells.push_back(numberCell(multiLabel ? sigmoidOf(output) : std::exp(output)));
         }
         cells.push_back(numberCell(loss));
         return cells;
@@ -173,7 +194,7 @@ private:
 class TranscriptScorer final : public Scorer {
 public:
     TranscriptScorer(const ScoredClips& scored, Scoring scoring)
-        : Scorer(scored, scoring), vocabulary_(labels(), model().spec.blank) {}
+        : Scorer(scored, scoring), vocabulary_(labels(), model().spec.blank, model().spec.tokenizer) {}
 
 private:
     struct Rate {
@@ -248,14 +269,17 @@ private:
         }
         const auto groups = static_cast<double>(spec.groups);
         const auto codes = static_cast<double>(spec.codes);
-        const double leastInUse = std::max(1.5, codes / 50); // In each group. A few frames cannot show more.
+        // A few frames cannot show many codes. If held-out ones share a code, their loss means nothing however few.
+        constexpr double framesPerCode = 10;
+        const double leastInUse = std::clamp(frames / framesPerCode, fewestCodesInUse, leastCodesInUse(spec));
+        const bool isJudged = isHeldOut() || frames >= framesPerCode * fewestCodesInUse;
         const double contrastive = sums_[Row::loss] / frames;
         return {.loss = contrastive + spec.diversityWeight * (1 - perplexity / (groups * codes)),
                 .accuracy = sums_[Row::correct] / frames,
                 .others = {{Metric::ContrastiveLoss, contrastive},
                            {Metric::CosineSimilarity, sums_[Row::cosine] / frames},
                            {Metric::Perplexity, perplexity}},
-                .collapsed = perplexity < groups * leastInUse && frames >= 10 * leastInUse};
+                .collapsed = isJudged && perplexity < groups * leastInUse};
     }
 
     std::vector<double> sums_;
@@ -308,6 +332,12 @@ std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, c
     scorer->separator_ = separator;
     scorer->addRow({"path", "segment", "group"}, scorer->header());
     return scorer;
+}
+
+bool usesCodebook(const Metrics& scores, const ModelSpec& spec) {
+    const auto perplexity = scores.find(Metric::Perplexity);
+    return perplexity != scores.end() &&
+           perplexity->second >= static_cast<double>(spec.pretrain.groups) * leastCodesInUse(spec.pretrain);
 }
 
 } // namespace headroom

@@ -63,4 +63,7 @@ private:
 
 std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator = '\t');
 
+/// Whether pretraining's scores prove that the codebook has not collapsed. Those of a few frames may prove neither.
+bool usesCodebook(const Metrics& scores, const ModelSpec& spec);
+
 } // namespace headroom

@@ -2,8 +2,10 @@
 
 #include "base/format.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
+#include "hub/tensor_names.h"
 #include "run/checkpoint_store.h"
 
 namespace headroom {
@@ -14,9 +16,12 @@ void describeLabels(ModelFiles& files, const ModelPlan& model) {
     config.erase("id2label");
     config.erase("label2id");
     config.erase("num_labels");
-    files.vocabulary = nullptr;
     const HeadLayout& head = model.head.value();
-    const bool areTokens = head.task.kind == TaskKind::Ctc;
+    if (head.task.kind == TaskKind::Ctc) {
+        describeTokenizer(files, {model.spec.tokenizer, head.labels, model.spec.blank});
+        return;
+    }
+    files.vocabulary = files.tokenizer = nullptr;
     // Built as lists of pairs, since an ordered object looks through all its keys for each new one.
     Json::object_t names;
     Json::object_t ids;
@@ -24,10 +29,7 @@ void describeLabels(ModelFiles& files, const ModelPlan& model) {
         names.emplace_back(std::to_string(ids.size()), label);
         ids.emplace_back(label, ids.size());
     }
-    if (areTokens) {
-        files.vocabulary = ids;
-        config.update({{"vocab_size", head.labels.size()}, {"pad_token_id", model.spec.blank}});
-    } else if (!model.pretrains()) {
+    if (!model.pretrains()) {
         config["id2label"] = names;
         config["label2id"] = ids;
     }
@@ -49,6 +51,43 @@ Json describeHead(const ModelPlan& model, Experiment trainedWith) {
     return keys;
 }
 
+ModelPlan planWithHead(const ModelSpec& spec, const TaskSettings& task, const ModelFiles& files) {
+    ModelPlan model = planEncoder(spec, selectBlocks({}, spec));
+    addHead(model, task, spec.labels);
+    useCheckpoint(model, files);
+    return model;
+}
+
+/// Scripts save the emotion notebook's head under any class's name.
+bool hasUnusedDenseHead(const ModelPlan& model) {
+    return model.head.value().task.pools() && !model.files.config.contains("headroom") &&
+           std::ranges::count(model.weights.unusedHead, "classifier.dense.weight", canonicalName) > 0;
+}
+
+/// Refuses a head that would not give what its authors' does.
+void requireWholeHead(const ModelPlan& model) {
+    const HeadLayout& head = model.head.value();
+    if (!head.task.pools() && head.task.kind != TaskKind::Speaker) {
+        return;
+    }
+    std::vector<std::string> strays = model.weights.unusedHead;
+    if (head.task.head == HeadForm::DenseTanh) { // It is no class of Transformers, so any tensor may be a part of it.
+        std::ranges::copy(model.weights.unknown, std::back_inserter(strays));
+    }
+    if (!strays.empty()) {
+        refuse("{}: the head, as its config describes it, has no place for {}. Use the config.json that belongs to "
+               "these weights, or train a new head on this model.",
+               model.files.weights.front(), printable(listed(strays)));
+    }
+    std::set<std::string_view> seen;
+    for (const std::string& label : head.labels) {
+        if (!seen.insert(label).second) {
+            refuse(R"({}: id2label names two outputs "{}". Give each its own name.)", model.files.origin,
+                   printable(label));
+        }
+    }
+}
+
 } // namespace
 
 ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor& monitor) {
@@ -68,7 +107,11 @@ ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor
         requireSound(*checkpoint, used);
     }
     ModelFiles files = run->modelFiles(*checkpoint);
-    files.config["num_hidden_layers"] = selectBlocks({}, readModelSpec(files)).topTap();
+    const ModelSpec spec = readModelSpec(files);
+    files.config["num_hidden_layers"] = selectBlocks({}, spec).topTap();
+    if (spec.tokenizer.firstFormat) { // Only that run's own resumption keeps to its old ways.
+        describeTokenizer(files, {spec.tokenizer, spec.labels, spec.blank});
+    }
     if (const TrainerState state = RunFolder::readState(*checkpoint);
         state.evaluatedStep > 0 && state.summary.bestStep == 0) {
         files.notices.push_back({fmt::format("{} has no best checkpoint, as each had collapsed or diverged. Step {} is "
@@ -91,15 +134,19 @@ void attachWeights(Job& job, const Monitor& monitor) {
 ModelPlan planTrainedModel(const ModelFiles& files) {
     const ModelSpec own = readModelSpec(files);
     const TaskSettings& task = own.stored.task;
-    const ModelSpec spec =
+    ModelSpec spec =
         withOverrides(own, {.timeMask = task.kind == TaskKind::Pretrain ? std::nullopt : std::optional(0.0)}, task);
-    ModelPlan model = planEncoder(spec, selectBlocks({}, spec));
-    addHead(model, task, spec.labels);
-    useCheckpoint(model, files);
-    if (!model.hasStoredHead()) {
-        model = planEncoder(spec, selectBlocks({.taps = {std::to_string(spec.layers)}}, spec));
-        useCheckpoint(model, files);
+    spec.multiLabel = own.stored.multiLabel;
+    ModelPlan model = planWithHead(spec, task, files);
+    if (!model.hasStoredHead() && hasUnusedDenseHead(model)) {
+        model = planWithHead(spec, withDenseHead(task, files), files);
     }
+    if (model.hasStoredHead()) {
+        requireWholeHead(model);
+        return model;
+    }
+    model = planEncoder(spec, selectBlocks({.taps = {std::to_string(spec.layers)}}, spec));
+    useCheckpoint(model, files);
     return model;
 }
 
@@ -140,6 +187,7 @@ void writeDescription(const ModelFiles& files, const fs::path& folder) {
     writeJson(folder / ModelFiles::preprocessorName, files.preprocessor);
     if (!files.vocabulary.is_null()) {
         writeJson(folder / ModelFiles::vocabularyName, files.vocabulary);
+        writeJson(folder / ModelFiles::tokenizerName, files.tokenizer);
     }
 }
 

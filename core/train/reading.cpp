@@ -110,8 +110,9 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
 }
 
 void readOutputs(const Reading& reading, const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    readJoined(
-        reading, reading.model.plan.head.value().task.kind,
+    const ModelPlan& plan = reading.model.plan;
+    readJoined( // Logits are joined as plain numbers.
+        reading, plan.spec.multiLabel ? TaskKind::Regress : plan.head.value().task.kind,
         [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); }, consume);
 }
 

@@ -74,7 +74,7 @@ void Trainer::trainStep(std::int64_t number) {
     StepEvent& event = outcome.event;
     event.seconds = watch.seconds() - pausedSeconds_;
     state_.recordStep(event);
-    state_.stepCollapsed = outcome.collapsed;
+    state_.stepCollapsed = outcome.collapsed || (state_.stepCollapsed && !usesCodebook(event.others, job_.model.spec));
     sink_(event);
     session_.endStep(event.loss);
     watchCodes(outcome.collapsed);
@@ -133,7 +133,10 @@ void Trainer::closeEpoch() {
     const Stopwatch watch;
     pausedSeconds_ = 0;
     const auto scorer = crew_->evaluate(Part::Validation);
-    const auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
+    auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
+    if (scores && state_.stepCollapsed) { // A few held-out frames may not show it.
+        scores->collapsed = !usesCodebook(scores->others, job_.model.spec);
+    }
     const bool best = state_.recordValidation(scores, job_.experiment.train);
     if (best) {
         summary_.tapWeights = tapWeights();

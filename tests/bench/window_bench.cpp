@@ -41,8 +41,9 @@ class WindowBench : public QObject, CliDriver {
         const fs::path file = scratch.write("e.toml", "");
         scratch.write("clips.csv", table);
         scratch.write("config.json", R"({"model_type": "wav2vec2"})");
-        for (const char* assignment : {"data.source=clips.csv", "data.validation=0", "model.source=config.json",
-                                       "model.taps=10", "train.batch=1", "train.epochs=1", "device.use=cpu"}) {
+        for (const char* assignment :
+             {"data.source=clips.csv", "data.validation=0", "model.source=config.json", "model.freeze=cnn",
+              "model.taps=10", "train.batch=1", "train.epochs=1", "device.use=cpu"}) {
             applyAssignment(experiment, assignment, file.parent_path());
         }
         saveExperiment(file, experiment);

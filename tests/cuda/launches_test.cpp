@@ -36,10 +36,11 @@ class LaunchesTest : public QObject {
                            {"intermediate_size", 64},
                            {"tdnn_dim", {16, 16, 16, 16, 32}}});
         }
-        Experiment experiment{.data = {.sources = {(scratch_ / "clips.csv").string()}},
-                              .model = {.source = scratch_.write("config.json", config.dump()), .taps = {"10"}},
-                              .train = {.batch = 8, .epochs = 20},
-                              .device = {.use = {"cuda:0"}, .threads = 1}};
+        Experiment experiment{
+            .data = {.sources = {(scratch_ / "clips.csv").string()}},
+            .model = {.source = scratch_.write("config.json", config.dump()), .freeze = {"cnn"}, .taps = {"10"}},
+            .train = {.batch = 8, .epochs = 20},
+            .device = {.use = {"cuda:0"}, .threads = 1}};
         applyAssignment(experiment, "data.validation=0", {});
         for (const std::string& assignment : assignments) {
             applyAssignment(experiment, assignment, {});

@@ -12,9 +12,7 @@ class ForecastTest : public QObject {
     Q_OBJECT
 
     static ModelSpec baseSpec() {
-        const Scratch scratch;
-        return readModelSpec(locateModel(scratch.write("config.json", R"({"model_type": "wav2vec2", "layerdrop": 0})"),
-                                         ModelPart::Description));
+        return readModelSpec({"config.json", {{"model_type", "wav2vec2"}, {"layerdrop", 0}}});
     }
 
     using Change = std::function<void(Split&, DeviceChoice&)>;

@@ -121,6 +121,7 @@ class Harness:
             "data.source": str(table),
             "data.validation": 0,
             "model.source": str(self.write_model(config)),
+            "model.freeze": ["cnn"],  # The random weights stand for pretrained ones.
             "train.batch": len(clips),
             "train.epochs": 1,
             "train.precision": "fp32",

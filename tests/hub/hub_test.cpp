@@ -133,6 +133,22 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOf([] { fetch(); }), "preprocessor_config.json is not in the cache");
     }
 
+    void aTokenizerOrHeadThatIsNotCachedIsNotAbsent() {
+        hub_->files.insert({{"vocab.json", R"({"a": 0})"},
+                            {"tokenizer_config.json", "{}"},
+                            {"special_tokens_map.json", "{}"},
+                            {"added_tokens.json", R"({"b": 1})"},
+                            {"head.safetensors", "bytes"}});
+        hub_->files["config.json"] = R"({"vocab_size": 2, "headroom": {"task.kind": "ctc"}})";
+        const fs::path snapshot = fetch().origin.parent_path();
+        qputenv("HF_HUB_OFFLINE", "1");
+        for (const std::string name :
+             {"head.safetensors", "added_tokens.json", "special_tokens_map.json", "tokenizer_config.json"}) {
+            fs::remove(snapshot / name);
+            VERIFY_CONTAINS(refusalOf([] { fetch(); }), name + " is not in the cache");
+        }
+    }
+
     void theProcessorsExtractorWins() {
         hub_->files["preprocessor_config.json"] = R"({"do_normalize": false})";
         hub_->files["processor_config.json"] = R"({"feature_extractor": {"do_normalize": true}})";

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import random
 import re
 
 import pytest
@@ -104,13 +105,48 @@ def test_a_checkpoint_that_asks_for_code_is_refused_by_name(headroom, tmp_path, 
     assert not (tmp_path / "made").exists()
 
 
-def test_the_emotion_notebooks_classifier_keeps_its_head(headroom, tmp_path, clips):
+@pytest.mark.parametrize("changes", [{}, {**LAYER_CNN, **PRE_NORM}])
+def test_wavlm_loads_under_its_authors_names(headroom, tmp_path, clips, changes):
+    folder = tmp_path / "model"
+    own = {"num_buckets": 8, "max_bucket_distance": 12, "conv_stride": [5, 2, 2, 2, 2, 2, 1]}
+    model = make_model(folder, own | changes, normalize=bool(changes), name="WavLMModel").eval().requires_grad_(False)
+    names = [
+        *FAIRSEQ[:-1],
+        (r"(conv_layers\.\d)\.layer_norm", r"\1.2.1" if changes else r"\1.2"),
+        ("rel_attn_embed", "relative_attention_bias"),
+        ("gru_rel_pos_linear", "grep_linear"),
+        ("gru_rel_pos_const", "grep_a"),
+    ]
+    cfg = {
+        "conv_feature_layers": "[(12,10,5)] + [(12, 3, 2)] * 4 + [(12,2,2), (12,2,1)]",
+        "encoder_attention_heads": 3,
+        "layer_norm_first": bool(changes),
+        "normalize": bool(changes),
+        "relative_position_embedding": True,
+        "max_distance": 12,
+        "dropout": 0.25,
+    }
+    torch.save({"cfg": cfg, "model": renamed(model.state_dict(), names)}, tmp_path / "WavLM.pt")
+    report = headroom("features", tmp_path / "WavLM.pt", clips[2], "--out", tmp_path / "f.safetensors")
+    assert report["left_out_tensors"] == []
+    audio = torch.from_numpy(soundfile.read(clips[2], dtype="float32")[0])[None]
+    audio = torch.nn.functional.layer_norm(audio, audio.shape) if changes else audio
+    assert gap(load_file(tmp_path / "f.safetensors")["0/3"], states_of(model, audio)[3]) <= 1e-4
+    assert headroom("export", tmp_path / "WavLM.pt", tmp_path / "out")["class"] == "WavLMModel"
+    assert json.loads((tmp_path / "out/config.json").read_text())["hidden_dropout"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("kind", "last"),
+    [("Wav2Vec2ForSpeechClassification", "out_proj"), ("Wav2Vec2ForSequenceClassification", "output")],
+)
+def test_the_emotion_notebooks_classifier_keeps_its_head(headroom, tmp_path, clips, kind, last):
     folder = tmp_path / "model"
     encoder = make_model(folder, {}, name="Wav2Vec2Model").eval()
     dense, output = torch.nn.Linear(24, 24), torch.nn.Linear(24, 3)
-    parts = {"wav2vec2": encoder, "classifier": torch.nn.ModuleDict({"dense": dense, "out_proj": output})}
+    parts = {"wav2vec2": encoder, "classifier": torch.nn.ModuleDict({"dense": dense, last: output})}
     save_file(torch.nn.ModuleDict(parts).state_dict(), folder / "model.safetensors")
-    own = {"architectures": ["Wav2Vec2ForSpeechClassification"], "pooling_mode": "max"}
+    own = {"architectures": [kind], "pooling_mode": "max"}
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | own))
     scores = headroom("predict", folder, clips[2])["predictions"][0]["scores"]
     expected = output(dense(states_of(encoder, read_input(folder, clips[2]))[3].amax(0)).tanh()).softmax(0)
@@ -125,6 +161,49 @@ def test_added_tokens_join_the_vocabulary(headroom, tmp_path, clips):
     (folder / "added_tokens.json").write_text('{"b": 3}')
     headroom("export", folder, tmp_path / "out")
     assert json.loads((tmp_path / "out/vocab.json").read_text()) == {"<pad>": 0, "|": 1, "a": 2, "b": 3}
+
+
+@pytest.mark.parametrize(
+    ("kind", "tokens", "settings", "words"),
+    [
+        ("", "<s> <pad> <unk> | a b", {}, "ab b a"),
+        ("", "<pad> _ A B S | ' ,", {"do_lower_case": True, "word_delimiter_token": "_"}, "ab ß B| 's ,"),
+        ("", "<pad> | a s ' ,", {"clean_up_tokenization_spaces": True}, "as 's , ' a"),
+        ("", "| s h a sh aa sha [UNK] [PAD]", {"pad_token": "[PAD]", "unk_token": "[UNK]"}, "sh shaa h aaa [UNK] s"),
+        ("", "<pad> | a b ch", {"target_lang": "tur"}, "ab ch b"),
+        ("Phoneme", "<pad> <s> </s> <unk> t tʃ ʃ a: |", {"word_delimiter_token": "|"}, "t tʃ ʃ a: |"),
+    ],
+)
+def test_transcripts_are_the_tokenizers(headroom, tmp_path, clips, kind, tokens, settings, words):
+    folder = tmp_path / "model"
+    ids = {token: index for index, token in enumerate(tokens.split())}
+    model = make_model(folder, {"vocab_size": len(ids) + 5}, name="Wav2Vec2ForCTC").eval().requires_grad_(False)
+    (folder / "vocab.json").write_text(json.dumps({"tur": ids} if "target_lang" in settings else ids))
+    maker = getattr(transformers, f"Wav2Vec2{kind}CTCTokenizer")
+    tokenizer = maker(folder / "vocab.json", **settings, **({"do_phonemize": False} if kind else {}))
+    tokenizer.save_pretrained(folder)
+    draw = random.Random(0)
+    texts = [" ".join(draw.choices(words.split(), k=3)) for _ in range(12)]
+    (tmp_path / "t.jsonl").write_text("".join(json.dumps({"path": "2.wav", "text": text}) + "\n" for text in texts))
+    scores = model(read_input(folder, clips[2])).logits[0].log_softmax(1)
+
+    targets = [tokenizer(text).input_ids for text in texts]
+    lengths = torch.tensor([len(target) for target in targets])
+    loss = torch.nn.functional.ctc_loss(
+        scores[:, None].expand(-1, len(texts), -1),
+        torch.tensor([token for target in targets for token in target]),
+        torch.tensor([len(scores)] * len(texts)),
+        lengths,
+        blank=tokenizer.pad_token_id,
+        reduction="sum",
+    )
+    per_token = float(loss / lengths.sum())
+    for source in (folder, headroom("export", folder, tmp_path / "out")["path"]):
+        assert headroom("predict", source, clips[2])["predictions"][0]["label"] == tokenizer.decode(scores.argmax(1))
+        assert headroom("evaluate", source, tmp_path / "t.jsonl")["loss"] == pytest.approx(per_token, 1e-4)
+    exported = maker.from_pretrained(tmp_path / "out")
+    assert [exported(text).input_ids for text in texts] == targets
+    assert exported.decode([*range(len(ids) + 5)]) == tokenizer.decode([*range(len(ids) + 5)])
 
 
 def torchaudio_model(bundle, **changes):

@@ -95,6 +95,8 @@ private Q_SLOTS:
         TrainerState state;
         QVERIFY(state.recordValidation(spread, {.best = Metric::CosineSimilarity}));
         QVERIFY(!state.recordValidation(collapsed, {.best = Metric::CosineSimilarity}));
+        QVERIFY(scored(TaskKind::Pretrain, one, {{4, 0, 4, 4, 4, 0, 0, 0, 0, 0, 4, 0, 0, 0}}).collapsed);
+        QVERIFY(!scored(TaskKind::Pretrain, one, {{4, 3, 1, 1, 2, 2, 0, 0, 0, 0, 1, 1, 2, 0}}).collapsed);
     }
 };
 

@@ -49,7 +49,6 @@ private Q_SLOTS:
         showPage(1);
         type("model.source", qt(tones_.model.source));
         QTRY_COMPARE(find<LayerPicker>("layer picker")->rowCount(), 7);
-        pick(cnnBlock, LayerPicker::Freeze);
         pick(layerBlock(1), LayerPicker::Freeze);
         pick(layerBlock(2), LayerPicker::Tap);
         pick(layerBlock(0), LayerPicker::Tap, Qt::ControlModifier);
@@ -91,6 +90,7 @@ private Q_SLOTS:
         showPage(2);
         VERIFY_CONTAINS(text("no forecast"), "Choose a model");
         type("model.source", qt(tones_.model.source));
+        type("model.freeze", "cnn");
         type("stated clips", "8 clips of 20 s");
         const Forecaster& forecaster = window_->forecaster();
         QTRY_VERIFY(text("forecast").starts_with("Fits") && !forecaster.isBusy());
