@@ -245,7 +245,7 @@ private:
                  "experiment.toml --probe --vary train.learning_rate=3e-5,1e-4 --out runs/cv"});
         addExperiment(folds);
         folds.add_option("--folds", chosen.design.folds,
-                         "A number, or a column each of whose values is a fold. Default: data.folds, or 5");
+                         "A number, or a column each of whose values is a fold. Default: data.folds, or up to 5");
         folds.add_option("--out", invocation_.out, "The folder for its runs. Default: runs/<experiment>-cv-<n>");
         folds.add_option("--seeds", chosen.design.seeds, "Repeat each fold with this many seeds, from train.seed up");
         folds.add_flag("--probe", chosen.design.probes, "Each fold takes the tap that its own probe finds best");
@@ -356,6 +356,7 @@ private:
                         "The model's name for a class or a column of the data. None leaves the class out")
             ->type_name("DATA=MODEL")
             ->allow_extra_args(false);
+        evaluate.add_flag("--include-trained", invocation_.withTrained, "Score the clips that the run trained on too");
         evaluate.add_option("--out", invocation_.out, "Write each clip's truth and scores to this .csv or .tsv file");
 
         auto& exporting =

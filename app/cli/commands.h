@@ -23,6 +23,7 @@ struct Invocation {
     std::string clips;
     std::string card;
     bool force = false;
+    bool withTrained = false;
     bool trial = false;
     bool resumeIfExists = false;
     bool detach = false;

@@ -62,13 +62,15 @@ Report predictCommand(const Invocation& invocation) {
     const Predictions predictions = predictClips(inferenceSettings(invocation), invocation.audio, invocation.monitor());
     std::ranges::for_each(predictions.notices, invocation.sink);
     for (const Prediction& prediction : predictions.clips) {
-        Json scores = Json::object();
-        std::string line = prediction.label;
+        Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
+        std::string line = predictions.multiLabel ? "" : prediction.label;
         for (const auto& [label, value] : prediction.scores) {
-            scores[label] = value;
+            scores.emplace_back(label, value);
             if (predictions.task != TaskKind::Classify) {
                 line += fmt::format("{}{} {:.4g}", line.empty() ? "" : "\t", label, value);
-            } else if (label == prediction.label) {
+            } else if (std::ranges::count(prediction.labels, label) > 0) {
+                line += fmt::format("{}{} {}", line.empty() ? "" : "\t", label, formatPercent(value));
+            } else if (label == prediction.label && !predictions.multiLabel) {
                 line += "\t" + formatPercent(value);
             }
         }
@@ -77,10 +79,25 @@ Report predictCommand(const Invocation& invocation) {
                         {"segment", segmentToJson(prediction.source.segment)},
                         {"label", prediction.label},
                         {"scores", scores}});
+        if (predictions.multiLabel) {
+            rows.back()["labels"] = prediction.labels;
+        }
         if (!prediction.embedding.empty()) {
             rows.back()["embedding"] = prediction.embedding;
         }
     }
+    Json skipped = Json::array();
+    for (const SkippedInput& input : predictions.skipped) {
+        skipped.push_back({{"path", input.source.file},
+                           {"segment", segmentToJson(input.source.segment)},
+                           {"kind", problemName(input.problem)},
+                           {"message", input.message}});
+        if (input.wasNamed && report.exitStatus == 0) {
+            report.json["error"] = toJson(Failure{ErrorKind::BadInput, input.message});
+            report.exitStatus = exitStatus(ErrorKind::BadInput);
+        }
+    }
+    report.json["skipped"] = skipped;
     report.json["task"] = nameOf(predictions.task);
     report.text += predictions.task == TaskKind::Speaker ? "The embeddings themselves come with --json.\n" : "";
     return report;
@@ -93,7 +110,8 @@ Report evaluateCommand(const Invocation& invocation) {
     setKey(settings, "model.source", invocation.subject);
     const Output output(invocation.out, OutputKind::Evaluation, invocation.force, {invocation.evaluated});
     const Evaluation evaluation = output.write([&](const fs::path& file) {
-        return evaluateModel(settings, parseLabelMap(invocation.labelMap), file, invocation.monitor());
+        return evaluateModel(settings, parseLabelMap(invocation.labelMap), file, invocation.monitor(),
+                             invocation.withTrained);
     });
     std::ranges::for_each(evaluation.notices, invocation.sink);
     const Scores& scores = evaluation.scores;
@@ -101,12 +119,14 @@ Report evaluateCommand(const Invocation& invocation) {
                                               describeScores(scores))};
     report.json.update({{"task", nameOf(evaluation.task)},
                         {"labels", evaluation.labels},
+                        {"trained_clips_left_out", evaluation.trainedClips},
+                        {"caveats", toJson(evaluation.caveats)},
                         {"path", invocation.out.empty() ? Json() : Json(invocation.out)}});
     const ClipScores clips = parseClipScores(evaluation.table, "the scores");
     const ScoreSheet sheet = scoreSheetOf({&clips, 1});
     report.json.update(breakdownToJson(sheet));
     report.json["intervals"] = toJson(sheet.estimates);
-    report.text += "\n" + describeSheet(sheet);
+    report.text += describeCaveats(evaluation.caveats) + "\n" + describeSheet(sheet);
     report.text += scores.columns.size() > 1 ? formatTable(columnTable(scores)) : "";
     report.text += invocation.out.empty() ? "" : fmt::format("Wrote {}.\n", invocation.out);
     return report;

@@ -83,7 +83,8 @@ Report probeCommand(const Invocation& invocation) {
              {"metric", textOf(probe.metric).name},
              {"clips", probe.clips},
              {"folds", probe.folds},
-             {"groups", probe.groups}},
+             {"groups", probe.groups},
+             {"caveats", toJson(probe.caveats)}},
             fmt::format("{}\n{}\n{}{}", formatTable(probeTable(probe, costs)), describeProbe(probe),
                         invocation.trial ? "" : "--trial adds the run's time with each tap.\n",
                         invocation.study.apply ? applyTo(invocation, {{"model.taps", probe.bestTap}}) : "")};
@@ -127,8 +128,8 @@ Report crossValidateCommand(const Invocation& invocation) {
     report.json["path"] = folder.string();
     const ScoreSheet sheet = scoreSheetOf(foldScoresOf(folder));
     report.json.update(breakdownToJson(sheet));
-    report.text =
-        fmt::format("{}\n{}\nThe runs are in {}\n", formatTable(foldTable(folder)), describeSheet(sheet), folder);
+    report.text = fmt::format("{}\n{}\n{}The runs are in {}\n", formatTable(foldTable(folder)), describeSheet(sheet),
+                              describeCaveats(caveatsFromJson(report.json["caveats"])), folder);
     return report;
 }
 
@@ -138,7 +139,10 @@ Report scoresCommand(const Invocation& invocation) {
     const std::string& cell = invocation.study.cell;
     const std::vector<std::size_t> clips =
         cell.empty() ? sheet.worstClips(invocation.study.worst) : clipsOfNamedCell(sheet, cell);
-    Report report{{{"task", nameOf(sheet.task)}, {"split", scores.split}, {"clips", sheet.clips.size()}}};
+    Report report{{{"task", nameOf(sheet.task)},
+                   {"split", scores.split},
+                   {"clips", sheet.clips.size()},
+                   {"caveats", toJson(scores.caveats)}}};
     report.json.update(toJson(sheet.estimates));
     report.json.update(breakdownToJson(sheet));
     report.json["confusion"] = Json::array();
@@ -151,6 +155,7 @@ Report scoresCommand(const Invocation& invocation) {
     if (cell.empty()) {
         report.text =
             fmt::format("{} {}{}clips\n", sheet.clips.size(), scores.split, scores.split.empty() ? "" : " ") +
+            describeCaveats(scores.caveats) +
             (isCrossValidation(invocation.subject) ? shownTable(foldTable(invocation.subject)) : "") + "\n" +
             describeSheet(sheet) +
             (clips.empty() ? ""
@@ -179,7 +184,7 @@ Report compareCommand(const Invocation& invocation) {
         const TextTable differences = differenceTable(runs);
         report.json["differing_keys"] = differingKeys(runs);
         report.text = formatTable(withShortNotes(runTable(runs))) +
-                      fmt::format("Scores are {}.\n", describeMetrics(runs)) +
+                      fmt::format("Scores are {}.\n", describeMetrics(runs)) + describeCaveats(runs) +
                       (differences.rows.empty() ? "\nTheir settings are the same.\n" : shownTable(differences));
     }
     if (sources.size() > 2) {
@@ -189,6 +194,7 @@ Report compareCommand(const Invocation& invocation) {
         const PairedComparison paired = compareScores(sources[0], sources[1], invocation.study.split);
         report.json["paired"] = {{"split", paired.split},
                                  {"clips", paired.clips},
+                                 {"caveats", toJson(paired.caveats)},
                                  {"first", toJson(paired.first)},
                                  {"second", toJson(paired.second)},
                                  {"difference", toJson(paired.difference)}};

@@ -1,6 +1,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "commands.h"
+#include "run/exposure.h"
 
 #include "base/paths.h"
 #include "experiment/experiment_file.h"
@@ -23,7 +24,9 @@ namespace {
 Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy) {
     Report report{{{"run", folder.string()}, {"validation", nullptr}, {"test", nullptr}}};
     report.json.update(toJson(summary));
-    report.text = describeResults(summary, folder);
+    const Caveats caveats = headlineCaveats(RunFolder(folder), summary);
+    report.json["caveats"] = toJson(caveats);
+    report.text = describeResults(summary, folder) + describeCaveats(caveats);
     if (summary.status != RunStatus::Finished) {
         const ErrorKind kind = summary.error ? summary.error->kind : ErrorKind::Interrupted;
         report.exitStatus = exitStatus(kind);

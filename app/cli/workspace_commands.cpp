@@ -39,7 +39,7 @@ Report reportOnRuns(const std::vector<RunEntry>& runs) {
         runs.empty()
             ? ""
             : formatTable(withShortNotes(runTable(runs, keys.size() <= mostKeys ? keys : std::vector<std::string>()))) +
-                  fmt::format("Scores are {}.\n", describeMetrics(runs));
+                  fmt::format("Scores are {}.\n", describeMetrics(runs)) + describeCaveats(runs);
     for (const RunEntry& run : runs) {
         report.json["runs"].push_back(toJson(run));
         report.text += run.detail.empty() ? "" : fmt::format("{}: {}\n", run.name, run.detail);

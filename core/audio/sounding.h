@@ -15,9 +15,8 @@ struct Sounding {
     std::int64_t statedFrames = 0; ///< By the header.
     std::uint64_t spots = 0;       ///< A digest of a few pieces of the file.
     // Once it is decoded:
-    float swing = 0;        ///< Half the way from the lowest sample to the highest, in the widest channel.
-    float clippedShare = 0; ///< Of the samples, those that repeat the one before at full scale.
-    float mixedShare = 1;
+    float swing = 0;           ///< Half the way from the lowest sample to the highest, in the widest channel.
+    float clippedShare = 0;    ///< Of the samples, those that repeat the one before at full scale.
     std::uint64_t content = 0; ///< A digest of the rate and the mixed samples.
 
     [[nodiscard]] Sounding ofHeader() const {

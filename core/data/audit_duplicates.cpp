@@ -1,21 +1,20 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/audit.h"
+#include "data/leaks.h"
 
 #include <algorithm>
 
 namespace headroom {
 namespace {
 
-/// The sets of usable clips that decode to the same samples, or are the same file where it is not yet decoded.
+/// The sets of clips that decode to the same samples, or are the same file where it is not yet decoded.
 std::vector<ClipIds> findTwins(const Dataset& dataset) {
     std::vector<std::pair<std::uint64_t, std::size_t>> byContent;
-    for (const std::size_t id : dataset.soundings ? usableClips(dataset.clips) : ClipIds()) {
-        const Sounding sound = dataset.soundings->of(dataset.clips[id]).sounding;
-        const bool decoded = sound.depth == Depth::Decoded;
-        // Every blank clip is like every other of its length, and they are a finding of their own.
-        if (!decoded || (sound.swing > 0 && sound.mixedShare > 0)) {
-            byContent.emplace_back(decoded ? sound.content : dataset.clips[id].sound, id);
+    for (std::size_t id = 0; dataset.soundings && id < dataset.clips.size(); ++id) {
+        if (const Clip& clip = dataset.clips[id]; clip.usable() || clip.problem == Problem::Leak) {
+            const std::uint64_t content = contentOf(dataset, clip);
+            byContent.emplace_back(content != 0 ? content : clip.sound, id);
         }
     }
     std::ranges::sort(byContent);
@@ -73,54 +72,24 @@ void addOverlaps(std::vector<Finding>& findings, const Dataset& dataset, const S
     if (split.parts.empty() || std::ranges::none_of(clips, [](const Clip& clip) { return clip.segment != nullptr; })) {
         return;
     }
-    struct Stretch {
-        std::pair<std::string_view, std::int64_t> recording;
-        double from;
-        double to;
-        std::size_t id;
-    };
-    std::vector<Stretch> stretches;
-    for (const std::size_t id : usableClips(clips)) {
-        if (const Clip& clip = clips[id]; clip.audio.frames > 0) {
-            const Segment segment = clip.segment ? *clip.segment : Segment();
-            const double from = segment.start / (segment.inSamples ? clip.audio.sampleRate : 1);
-            constexpr double slack = 0.05; // Neighbours often share a rounded edge.
-            stretches.push_back(
-                {{clip.path, segment.byteOffset + segment.channel}, from, from + clip.audio.seconds() - slack, id});
-        }
+    ClipIds ids;
+    ClipIds later = split.test;
+    for (const Part part : {Part::Validation, Part::Train}) {
+        const Coverage coverage(dataset, later);
+        std::ranges::copy_if(split.of(part), std::back_inserter(ids), [&](std::size_t id) {
+            const Footprint clip = footprintOf(dataset, clips[id]);
+            return coverage.overlaps(clip) && !coverage.hasCopyOf(clip);
+        });
+        later.insert(later.end(), split.of(part).begin(), split.of(part).end());
     }
-    std::ranges::sort(stretches, {}, [](const Stretch& stretch) { return std::pair(stretch.recording, stretch.from); });
-    std::vector<bool> leaks(clips.size());
-    std::array<std::vector<const Stretch*>, allParts.size()> unmarked;
-    std::array<const Stretch*, allParts.size()> furthest{};
-    for (const Stretch& stretch : stretches) {
-        const auto meets = [&](const Stretch* earlier) {
-            return earlier != nullptr && earlier->recording == stretch.recording && earlier->to > stretch.from &&
-                   clips[earlier->id].sound != clips[stretch.id].sound;
-        };
-        const auto part = static_cast<std::size_t>(split.parts[stretch.id].value());
-        leaks[stretch.id] = std::any_of(furthest.begin() + part + 1, furthest.end(), meets);
-        for (std::size_t lower = 0; lower < part; ++lower) {
-            for (const Stretch* earlier : std::exchange(unmarked[lower], {})) {
-                leaks[earlier->id] = leaks[earlier->id] || meets(earlier);
-            }
-        }
-        unmarked[part].push_back(&stretch);
-        if (const Stretch*& last = furthest[part];
-            last == nullptr || last->recording != stretch.recording || last->to < stretch.to) {
-            last = &stretch;
-        }
-    }
-    ClipIds ids = usableClips(clips);
-    std::erase_if(ids, [&](std::size_t id) { return !leaks[id]; });
+    std::ranges::sort(ids);
     if (!ids.empty()) {
-        findings.push_back(
-            {"overlap_across_splits",
-             Severity::Warning,
-             clipsThat(ids.size(), {"overlaps", "overlap"}, "a held-out segment of the same recording"),
-             "That inflates the scores. A data.group of the path column keeps each recording in one split.",
-             ids,
-             {excluding(ids)}});
+        findings.push_back({"overlap_across_splits",
+                            Severity::Warning,
+                            clipsThat(ids.size(), {"overlaps", "overlap"}, "a held-out segment of the same recording"),
+                            "That inflates the scores.",
+                            ids,
+                            {excluding(ids)}});
     }
 }
 
@@ -136,8 +105,9 @@ void auditDuplicates(std::vector<Finding>& findings, const Dataset& dataset, con
     const auto partOf = [&](std::size_t id) { return split.parts.empty() ? std::nullopt : split.parts[id]; };
     for (ClipIds& set : findTwins(dataset)) {
         const Buckets labels = bucketsBy(&Clip::label, dataset.clips, set);
+        const auto latest = partOf(std::ranges::max(set, {}, partOf));
         const bool spansParts =
-            std::ranges::any_of(set, [&](std::size_t id) { return partOf(id) != partOf(set.front()); });
+            std::ranges::any_of(set, [&](std::size_t id) { return partOf(id) && partOf(id) != latest; });
         if (labels.size() > 1) {
             const auto weight = [](const auto& entry) { return std::pair(entry.second.size(), ~entry.second.front()); };
             const std::string& usual = std::ranges::max_element(labels, {}, weight)->first;
@@ -170,7 +140,7 @@ void auditDuplicates(std::vector<Finding>& findings, const Dataset& dataset, con
         findings, "duplicate",
         clipsThat(plain.copies.size(), {"is a copy", "are copies"},
                   plain.copies.size() == 1 ? "of another" : "of others"),
-        "A copy counts twice, and another seed may put it in another split.",
+        "A copy counts twice.",
         {excluding(plain.copies, {},
                    fmt::format("Exclude {}, keeping the first", counted(plain.copies.size(), "copy", "copies")))});
 }

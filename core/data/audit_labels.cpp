@@ -25,8 +25,7 @@ std::string quotedList(std::vector<std::string> names) {
 void addLookAlikes(std::vector<Finding>& findings, const Buckets& buckets, bool areLabels) {
     std::unordered_map<std::string, std::vector<std::string>> byForm;
     for (const auto& entry : buckets) {
-        const auto number = entry.first.size() < 15 ? parseNumber(entry.first) : std::nullopt;
-        byForm[number ? fmt::to_string(*number) : looseForm(entry.first)].push_back(entry.first);
+        byForm[lookAlikeKey(entry.first)].push_back(entry.first);
     }
     Renames merges;
     for (const auto& [form, names] : byForm) {
@@ -53,7 +52,7 @@ void addLookAlikes(std::vector<Finding>& findings, const Buckets& buckets, bool 
                         fmt::format("{} differ only in case, spacing or zeros: {}", areLabels ? "Labels" : "Speakers",
                                     listed(pairs, 3)),
                         areLabels ? "They count as different classes."
-                                  : "They count as different people, who may land in different splits.",
+                                  : "They are scored as different people, though a drawn split keeps them together.",
                         clipsOf(buckets, keysOf(merges)),
                         {fix}});
 }

@@ -1,6 +1,5 @@
 #include "data/folds.h"
 
-#include "base/digest.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/conditions.h"
@@ -39,34 +38,36 @@ void foldsByColumn(Split& split, const Dataset& dataset, const ClipIds& ids, con
     }
 }
 
-/// Each fold gets as many of a class as dealing round would give it, but as one run of their order, which a new clip
-/// shifts only at the edges.
-void dealClips(Split& split, const Dataset& dataset, const Buckets& classes, RandomKey key) {
-    std::size_t next = 0;
-    for (const auto& entry : classes) {
-        std::vector<int> folds(entry.second.size());
-        std::ranges::generate(folds, [&] { return static_cast<int>(next++ % split.foldNames.size()); });
-        std::ranges::sort(folds);
-        for (std::size_t rank = 0; const std::size_t id : inSeededOrder(entry.second, dataset, key)) {
-            split.folds[id] = folds[rank++];
+/// Each fold gets as many of a class as dealing round would give it, but as one run of their order, which a new
+/// recording shifts only at the edges. `next` is the fold that is dealt to next.
+void dealRecordings(Split& split, const std::vector<Recording>& recordings, std::size_t& next) {
+    std::vector<int> folds(recordings.size());
+    std::ranges::generate(folds, [&] { return static_cast<int>(next++ % split.foldNames.size()); });
+    std::ranges::sort(folds);
+    for (std::size_t rank = 0; rank < recordings.size(); ++rank) {
+        for (const std::size_t id : recordings[rank]) {
+            split.folds[id] = folds[rank];
         }
     }
 }
 
-/// Gives each group, large ones first, to the fold that has the least of its classes.
-void dealGroups(Split& split, const Dataset& dataset, const Buckets& classes, const Buckets& byName, RandomKey key) {
-    std::vector<const ClipIds*> groups;
-    for (const auto& group : byName) {
-        groups.push_back(&group.second);
+void dealStretches(Split& split, const Dataset& dataset, const std::vector<Recording>& recordings) {
+    for (const auto& [id, place] : placesInTime(dataset, recordings)) {
+        split.folds[id] = static_cast<int>(place * static_cast<double>(split.foldNames.size()) + 1e-9);
     }
+}
+
+/// Gives each group, large ones first, to the fold that has the least of its classes.
+void dealGroups(Split& split, const Dataset& dataset, const Buckets& classes, std::vector<ClipIds> groups,
+                RandomKey key) {
     key.shuffle(groups);
     // Sizes within a factor of two count as equal, or the seed would decide nothing.
-    std::ranges::stable_sort(groups, std::greater(), [](const ClipIds* ids) { return std::bit_width(ids->size()); });
+    std::ranges::stable_sort(groups, std::greater(), [](const ClipIds& ids) { return std::bit_width(ids.size()); });
     const std::size_t count = split.foldNames.size();
     std::map<std::string, std::map<std::size_t, double>> sharesOfClass;
     std::vector<std::size_t> sizes(count);
-    for (const ClipIds* group : groups) {
-        const Buckets own = bucketsBy(&Clip::label, dataset.clips, *group);
+    for (const ClipIds& group : groups) {
+        const Buckets own = bucketsBy(&Clip::label, dataset.clips, group);
         const auto shareOf = [&](const auto& entry) {
             return static_cast<double>(entry.second.size()) / static_cast<double>(classes.at(entry.first).size());
         };
@@ -81,52 +82,79 @@ void dealGroups(Split& split, const Dataset& dataset, const Buckets& classes, co
         for (const auto& entry : own) {
             sharesOfClass[entry.first][fold] += shareOf(entry);
         }
-        sizes[fold] += group->size();
-        for (const std::size_t id : *group) {
+        sizes[fold] += group.size();
+        for (const std::size_t id : group) {
             split.folds[id] = static_cast<int>(fold);
         }
     }
 }
 
-void foldsByNumber(Split& split, const Dataset& dataset, const ClipIds& ids, std::int64_t count, RandomKey key) {
-    const Buckets groups = bucketsBy(&Clip::group, dataset.clips, ids);
-    const bool grouped = groups.size() > 1;
-    const std::int64_t units = grouped ? std::ssize(groups) : std::ssize(ids);
-    if (count < 2 || count > std::min(units, mostNumberedFolds)) {
-        refuse("cannot be {}. The data has {} to share out, and it must be from 2 to {}.", count,
-               counted(static_cast<std::size_t>(units), grouped ? "group" : "clip"),
-               std::clamp<std::int64_t>(units, 2, mostNumberedFolds));
+std::size_t recordingCount(const Strata& strata) {
+    std::size_t count = 0;
+    for (const auto& stratum : strata.each) {
+        count += stratum.size();
+    }
+    return count;
+}
+
+void nameFolds(Split& split, std::int64_t count, std::size_t units, std::string_view unit) {
+    const auto most = std::min(static_cast<std::int64_t>(units), mostNumberedFolds);
+    if (count < 2 || count > most) {
+        refuse("cannot be {}. The data has {} to share out, and it must be from 2 to {}.", count, counted(units, unit),
+               std::max<std::int64_t>(most, 2));
     }
     for (std::int64_t fold = 1; fold <= count; ++fold) {
         split.foldNames.push_back(std::to_string(fold));
     }
-    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, ids);
-    if (grouped) {
-        dealGroups(split, dataset, classes, groups, key);
-    } else {
-        dealClips(split, dataset, classes, key);
+}
+
+void foldsByNumber(Split& split, const Dataset& dataset, const ClipIds& ids, std::int64_t count, RandomKey key,
+                   SplitRule rule) {
+    if (Buckets speakers = speakersToHoldOut(dataset, ids, rule); !speakers.empty()) {
+        nameFolds(split, count, speakers.size(), "group");
+        std::vector<ClipIds> groups;
+        for (auto& speaker : speakers) {
+            groups.push_back(std::move(speaker.second));
+        }
+        dealGroups(split, dataset, bucketsBy(&Clip::label, dataset.clips, ids), std::move(groups), key);
+        return;
+    }
+    Strata strata = stratify(dataset, ids, rule);
+    const std::size_t recordings = recordingCount(strata);
+    const auto canBeCut = [&](const std::vector<Recording>& stratum) { return hasStretches(dataset, stratum); };
+    const bool cuts = std::ranges::any_of(strata.each, canBeCut);
+    nameFolds(split, count, cuts ? ids.size() : recordings, cuts ? "clip" : "recording");
+    std::size_t next = 0;
+    for (std::vector<Recording>& stratum : strata.each) {
+        if ((stratum.size() < 2 || std::cmp_less(recordings, count)) && canBeCut(stratum)) {
+            dealStretches(split, dataset, stratum);
+        } else if (strata.byClass) {
+            dealRecordings(split, inSeededOrder(std::move(stratum), dataset, key), next);
+        } else {
+            dealGroups(split, dataset, bucketsBy(&Clip::label, dataset.clips, ids), std::move(stratum), key);
+        }
     }
 }
 
 } // namespace
 
-ClipIds inSeededOrder(ClipIds ids, const Dataset& dataset, RandomKey key) {
-    const ClipNamer nameOf(dataset);
-    std::vector<std::pair<std::uint64_t, std::size_t>> ranked;
-    ranked.reserve(ids.size());
-    for (const std::size_t id : ids) {
-        ranked.emplace_back(key.with(Digest().with(nameOf(dataset.clips[id])).low).bits(), id);
+std::size_t usualFoldCount(const Dataset& dataset, const ClipIds& ids) {
+    constexpr std::size_t usual = 5;
+    if (const Buckets speakers = speakersToHoldOut(dataset, ids); !speakers.empty()) {
+        return std::min(usual, speakers.size());
     }
-    std::ranges::sort(ranked);
-    std::ranges::transform(ranked, ids.begin(), [](const auto& entry) { return entry.second; });
-    return ids;
+    const Strata strata = stratify(dataset, ids);
+    const bool allAreCut = std::ranges::all_of(
+        strata.each, [&](const auto& stratum) { return stratum.size() < 2 && hasStretches(dataset, stratum); });
+    return std::min(usual, allAreCut ? ids.size() : recordingCount(strata));
 }
 
-void assignFolds(Split& split, const Dataset& dataset, const ClipIds& ids, const std::string& how, RandomKey key) {
+void assignFolds(Split& split, const Dataset& dataset, const ClipIds& ids, const std::string& how, RandomKey key,
+                 SplitRule rule) {
     split.folds.assign(dataset.clips.size(), -1);
     try {
         if (const auto count = parseInteger(how)) {
-            foldsByNumber(split, dataset, ids, *count, key);
+            foldsByNumber(split, dataset, ids, *count, key, rule);
         } else {
             foldsByColumn(split, dataset, ids, how);
         }

@@ -4,9 +4,9 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "data/folds.h"
+#include "data/leaks.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace headroom {
 namespace {
@@ -28,9 +28,10 @@ ClipIds placedClips(const std::vector<Clip>& clips, const ClipIds& usable) {
 
 class Splitter {
 public:
-    Splitter(const Dataset& dataset, std::int64_t seed)
-        : dataset_(dataset), key_(static_cast<std::uint64_t>(seed)), usable_(usableClips(dataset.clips)),
-          placed_(placedClips(dataset.clips, usable_)), groups_(bucketsBy(&Clip::group, dataset.clips, placed_)) {
+    Splitter(const Dataset& dataset, std::int64_t seed, SplitRule rule)
+        : dataset_(dataset), rule_(rule), key_(static_cast<std::uint64_t>(seed)), usable_(usableClips(dataset.clips)),
+          placed_(placedClips(dataset.clips, usable_)), speakers_(speakersToHoldOut(dataset, placed_, rule)),
+          isDrawn_(dataset.clips.size()) {
         split_.parts.resize(dataset.clips.size());
         for (const std::size_t id : placed_) {
             split_.parts[id] = dataset.clips[id].part.value_or(Part::Train);
@@ -42,17 +43,19 @@ public:
             refuse("data.folds makes one fold the test split, and data.test{} is set too. Remove one of them.",
                    settings.test.groups.empty() ? "" : "_groups");
         }
-        assignFolds(split_, dataset_, inTraining(placed_), settings.folds, key_.with("folds"));
+        assignFolds(split_, dataset_, inTraining(placed_), settings.folds, key_.with("folds"), rule_);
         const auto chosen =
             std::ranges::find(split_.foldNames, settings.fold.empty() ? split_.foldNames.front() : settings.fold);
         if (chosen == split_.foldNames.end()) {
             refuse(R"(data.fold: there is no fold "{}". Choose from: {}.)", settings.fold,
                    listed(split_.foldNames, 40));
         }
+        const bool isNumbered = parseInteger(settings.folds).has_value();
         split_.testFold = static_cast<std::size_t>(chosen - split_.foldNames.begin());
         for (const std::size_t id : placed_) {
             if (std::cmp_equal(split_.folds[id], split_.testFold)) {
                 split_.parts[id] = Part::Test;
+                isDrawn_[id] = isNumbered;
             }
         }
     }
@@ -61,11 +64,12 @@ public:
         if (!names.empty() && dataset_.groupColumn.empty()) {
             refuse("data.{}_groups is set, and the data has no group column. Name one in data.group.", partName(part));
         }
+        const Buckets groups = names.empty() ? Buckets() : bucketsBy(&Clip::group, dataset_.clips, placed_);
         for (const std::string& name : names) {
-            const auto group = groups_.find(composedForm(name));
-            if (group == groups_.end()) {
+            const auto group = groups.find(composedForm(name));
+            if (group == groups.end()) {
                 refuse(R"(data.{}_groups: no usable clip has {} "{}". Choose from: {}.)", partName(part),
-                       dataset_.groupColumn, name, listed(keysOf(groups_), 40));
+                       dataset_.groupColumn, name, listed(keysOf(groups), 40));
             }
             for (const std::size_t id : group->second) {
                 if (split_.parts[id] != Part::Train && split_.parts[id] != part && isUsable(id)) {
@@ -86,16 +90,24 @@ public:
                 R"(data.{0} is a share, and the data has its own {0} split. Remove it, or set data.split_column = "".)",
                 partName(part));
         }
-        if (!dataset_.groupColumn.empty() && groups_.size() > 1) {
-            holdOutShareOfGroups(share, part);
+        if (!speakers_.empty()) {
+            holdOutShareOfSpeakers(share, part);
             return;
         }
-        for (const auto& entry : bucketsBy(&Clip::label, dataset_.clips, placed_)) {
-            holdOutShareOfClass(entry.second, share, part);
+        LabelCounts training;
+        for (const std::size_t id : inTraining(usable_)) {
+            ++training[dataset_.clips[id].label];
+        }
+        for (std::vector<Recording>& stratum : stratify(dataset_, placed_, rule_).each) {
+            holdOutShareOfStratum(std::move(stratum), share, part, training);
         }
     }
 
     Split finish() {
+        if (rule_ == SplitRule::Current) {
+            withholdLeaks(Part::Test, Part::Validation, false);
+            withholdLeaks(Part::Validation, Part::Test, true);
+        }
         for (const std::size_t id : placed_) {
             if (!isUsable(id)) {
                 split_.parts[id].reset();
@@ -105,14 +117,12 @@ public:
             }
         }
 
-        for (const std::size_t id : usable_) {
-            const Part part = split_.parts[id].value();
-            (part == Part::Train ? split_.train : (part == Part::Test ? split_.test : split_.validation)).push_back(id);
-        }
-        if (groups_.size() == 1 && !groups_.contains("") && split_.train.size() < usable_.size()) {
-            split_.notices.push_back(
-                {fmt::format("The data has only one {}, so the scores say nothing about others.", dataset_.groupColumn),
-                 true});
+        split_.train = usableIn(Part::Train);
+        split_.validation = usableIn(Part::Validation);
+        split_.test = usableIn(Part::Test);
+        if (!split_.leaks.empty()) {
+            split_.notices.push_back({fmt::format("Not scored, as another split has a copy or an overlap: {}.",
+                                                  counted(split_.leaks.size(), "held-out clip"))});
         }
         if (split_.validation.empty()) {
             split_.notices.push_back({"There is no validation split, so the last checkpoint counts as the best."});
@@ -121,6 +131,8 @@ public:
     }
 
 private:
+    using LabelCounts = std::map<std::string_view, std::size_t>;
+
     [[nodiscard]] bool isUsable(std::size_t id) const { return dataset_.clips[id].usable(); }
 
     [[nodiscard]] ClipIds inTraining(ClipIds ids) const {
@@ -128,30 +140,90 @@ private:
         return ids;
     }
 
+    [[nodiscard]] ClipIds usableIn(Part part) const {
+        ClipIds ids;
+        std::ranges::copy_if(usable_, std::back_inserter(ids),
+                             [&](std::size_t id) { return split_.parts[id] == part; });
+        return ids;
+    }
+
     void assign(const ClipIds& ids, Part part) {
         for (const std::size_t id : ids) {
             split_.parts[id] = part;
+            isDrawn_[id] = true;
         }
     }
 
-    /// At least one usable clip, and never the last.
-    void holdOutShareOfClass(const ClipIds& whole, double share, Part part) {
-        ClipIds ids = inSeededOrder(inTraining(whole), dataset_, key_.with(partName(part)));
-        const auto wanted = static_cast<std::size_t>(std::lround(share * static_cast<double>(whole.size())));
-        ClipIds usable; // By their ranks.
-        for (std::size_t rank = 0; rank < ids.size(); ++rank) {
-            if (isUsable(ids[rank])) {
-                usable.push_back(rank);
+    /// Takes its usable clips off the counts, unless a class would have none left to train on.
+    bool spare(const ClipIds& ids, LabelCounts& training) const {
+        LabelCounts own;
+        for (const std::size_t id : ids) {
+            if (isUsable(id)) {
+                ++own[dataset_.clips[id].label];
             }
         }
-        ids.resize(usable.size() < 2 ? 0 : std::clamp(wanted, usable.front() + 1, usable.back()));
-        assign(ids, part);
+        if (std::ranges::any_of(own, [&](const auto& entry) { return entry.second >= training[entry.first]; })) {
+            return false;
+        }
+        for (const auto& [label, count] : own) {
+            training[label] -= count;
+        }
+        return true;
+    }
+
+    /// Takes recordings in a seeded order while that brings the count nearer to the share, and at least one. If none
+    /// can be spared, it takes the last stretch.
+    void holdOutShareOfStratum(std::vector<Recording> recordings, double share, Part part, LabelCounts& training) {
+        double whole = 0;
+        double left = 0;
+        for (Recording& recording : recordings) {
+            whole += static_cast<double>(recording.size());
+            recording = inTraining(std::move(recording));
+            left += static_cast<double>(recording.size());
+        }
+        std::erase(recordings, Recording());
+        recordings = inSeededOrder(std::move(recordings), dataset_, key_.with(partName(part)));
+        double taken = 0;
+        bool hasUsable = false;
+        for (const Recording& recording : recordings) {
+            const auto size = static_cast<double>(recording.size());
+            if ((!hasUsable || taken + size / 2 <= share * whole) && spare(recording, training)) {
+                assign(recording, part);
+                taken += size;
+                hasUsable =
+                    hasUsable || std::ranges::any_of(recording, [this](std::size_t id) { return isUsable(id); });
+            }
+        }
+        if (hasUsable || !hasStretches(dataset_, recordings)) {
+            return;
+        }
+        const auto places = placesInTime(dataset_, recordings);
+        const double last = std::ranges::max(places, {}, [](const auto& entry) { return entry.second; }).second;
+        const double from = std::min(1 - share * whole / left - 1e-9, last);
+        for (const auto& [id, place] : places) {
+            if (place >= from && spare({id}, training)) {
+                assign({id}, part);
+            }
+        }
+    }
+
+    /// A drawn clip yields to training clips, and to those of the `other` part that were not drawn, or to all of them.
+    void withholdLeaks(Part part, Part other, bool yieldsToDrawn) {
+        ClipIds drawn = usableIn(part);
+        std::erase_if(drawn, [this](std::size_t id) { return !isDrawn_[id]; });
+        ClipIds seen = usableIn(Part::Train);
+        std::ranges::copy_if(usableIn(other), std::back_inserter(seen),
+                             [&](std::size_t id) { return yieldsToDrawn || !isDrawn_[id]; });
+        for (const std::size_t id : leaksAmong(dataset_, std::move(drawn), seen)) {
+            split_.parts[id].reset();
+            split_.leaks.push_back(id);
+        }
     }
 
     /// Takes groups in a seeded order while that brings the count nearer to the share: at least one, never all.
-    void holdOutShareOfGroups(double share, Part part) {
+    void holdOutShareOfSpeakers(double share, Part part) {
         std::vector<ClipIds> groups;
-        for (const auto& group : groups_) {
+        for (const auto& group : speakers_) {
             if (ClipIds ids = inTraining(group.second); !ids.empty()) {
                 groups.push_back(std::move(ids));
             }
@@ -171,12 +243,53 @@ private:
     }
 
     const Dataset& dataset_;
+    SplitRule rule_;
     RandomKey key_;
     ClipIds usable_;
     ClipIds placed_;
-    Buckets groups_;
+    Buckets speakers_;
+    std::vector<bool> isDrawn_; ///< Whether a clip's part is of the splitter's choosing.
     Split split_;
 };
+
+void requireWholeGroups(const Dataset& dataset, const Split& split) {
+    for (const auto& group : groupsInTwoParts(dataset, split)) {
+        const std::size_t one = group.second.front();
+        const std::size_t other =
+            *std::ranges::find_if(group.second, [&](std::size_t id) { return split.parts[id] != split.parts[one]; });
+        const auto placeOf = [&](std::size_t id) {
+            const Clip& clip = dataset.clips[id];
+            return fmt::format("the {} split ({})", partName(split.parts[id].value()),
+                               clip.origin().empty() ? clip.fileName() : clip.origin());
+        };
+        refuse(R"({} "{}" is in {} and in {}, which would inflate the scores. Keep it in one, or allow this with )"
+               R"(data.group = "".)",
+               dataset.groupColumn, group.first, placeOf(one), placeOf(other));
+    }
+}
+
+/// A few copies are a caveat. With nine in ten, the split is the training data again.
+void requireUnseenClips(const Dataset& dataset, Part part) {
+    ClipIds own = usableClips(dataset.clips);
+    const auto rest =
+        std::ranges::stable_partition(own, [&](std::size_t id) { return dataset.clips[id].part == part; });
+    if (rest.size() == own.size()) {
+        return;
+    }
+    ClipIds others(rest.begin(), rest.end());
+    own.resize(own.size() - others.size());
+    std::erase_if(others, [&](std::size_t id) { return dataset.clips[id].part.value_or(Part::Train) != Part::Train; });
+    const Coverage training(dataset, others);
+    const auto isCopy = [&](std::size_t id) { return training.hasCopyOf(footprintOf(dataset, dataset.clips[id])); };
+    if (const auto copies = std::ranges::count_if(own, isCopy); 10 * copies >= 9 * std::ssize(own)) {
+        refuse(
+            "{} of the {} of the {} split are training clips too, such as {}, so its scores would mean nothing. Hold "
+            "out other clips, or take these out of training with `headroom-cli fix EXPERIMENT "
+            "duplicate_across_splits`.",
+            copies, counted(own.size(), "clip"), partName(part),
+            printable(dataset.clips[*std::ranges::find_if(own, isCopy)].fileName()));
+    }
+}
 
 } // namespace
 
@@ -195,8 +308,8 @@ bool usesDefaultValidation(const Dataset& dataset, const DataSettings& settings)
     return !settings.validation.isSet() && std::ranges::none_of(dataset.clips, settlesIt);
 }
 
-Split divideClips(const Dataset& dataset, const DataSettings& settings) {
-    Splitter splitter(dataset, settings.splitSeed);
+Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRule rule) {
+    Splitter splitter(dataset, settings.splitSeed, rule);
     if (!settings.folds.empty()) {
         splitter.holdOutFold(settings);
     } else if (!settings.fold.empty()) {
@@ -222,9 +335,10 @@ Split divideClips(const Dataset& dataset, const DataSettings& settings) {
 }
 
 Buckets groupsInTwoParts(const Dataset& dataset, const Split& split) {
-    Buckets groups =
-        bucketsBy(&Clip::group, dataset.clips, split.parts.empty() ? ClipIds() : usableClips(dataset.clips));
-    const bool alone = groups.size() == 1;
+    ClipIds used = split.parts.empty() ? ClipIds() : usableClips(dataset.clips);
+    std::erase_if(used, [&](std::size_t id) { return !split.parts[id]; });
+    Buckets groups = bucketsBy(&Clip::group, dataset.clips, used);
+    const bool alone = groups.size() == 1 || speakersAreLabels(dataset, used);
     std::erase_if(groups, [&](const auto& group) {
         const auto withFirst = [&](std::size_t id) { return split.parts[id] == split.parts[group.second.front()]; };
         return alone || group.first.empty() || isPlaceholder(group.first) ||
@@ -233,30 +347,28 @@ Buckets groupsInTwoParts(const Dataset& dataset, const Split& split) {
     return groups;
 }
 
-void requireSoundSplit(const Dataset& dataset, const Split& split) {
+void leaveOutLeaks(Dataset& dataset, const Split& split) {
+    const SharedText cause = "it would be held out, and another split has a copy of it or overlaps it.";
+    for (const std::size_t id : split.leaks) {
+        dataset.clips[id].problem = Problem::Leak;
+        dataset.clips[id].cause = cause;
+    }
+}
+
+void requireTrainableSplit(const Dataset& dataset, const Split& split) {
     if (split.train.empty()) {
         refuse("No clip is left for training. {}", split.validation.empty() && split.test.empty()
                                                        ? "Every clip is filtered out, excluded or unusable."
                                                        : "Hold out fewer in data.validation and data.test.");
     }
-    for (const auto& group : groupsInTwoParts(dataset, split)) {
-        const std::size_t one = group.second.front();
-        const std::size_t other =
-            *std::ranges::find_if(group.second, [&](std::size_t id) { return split.parts[id] != split.parts[one]; });
-        const auto placeOf = [&](std::size_t id) {
-            const Clip& clip = dataset.clips[id];
-            return fmt::format("the {} split ({})", partName(split.parts[id].value()),
-                               clip.origin().empty() ? clip.fileName() : clip.origin());
-        };
-        refuse(R"({} "{}" is in {} and in {}, which would inflate the scores. Keep it in one, or allow this with )"
-               R"(data.group = "".)",
-               dataset.groupColumn, group.first, placeOf(one), placeOf(other));
-    }
+    requireUnseenClips(dataset, Part::Validation);
+    requireUnseenClips(dataset, Part::Test);
 }
 
 Split splitDataset(const Dataset& dataset, const DataSettings& settings) {
     Split split = divideClips(dataset, settings);
-    requireSoundSplit(dataset, split);
+    requireTrainableSplit(dataset, split);
+    requireWholeGroups(dataset, split);
     return split;
 }
 

@@ -1,15 +1,17 @@
 #pragma once
 
-#include "data/dataset.h"
+#include "data/split_units.h"
 
 namespace headroom {
 
 constexpr double defaultValidationShare = 0.2;
 
 struct Split {
+    // Each in the order of the clips:
     ClipIds train;
     ClipIds validation;
     ClipIds test;
+    ClipIds leaks; ///< Drawn for validation or the test and then left out, as another split has their audio.
     std::vector<Notice> notices;
     std::vector<std::optional<Part>> parts; ///< Of each clip. Unset for one that is not used.
     // With data.folds:
@@ -21,14 +23,17 @@ struct Split {
     [[nodiscard]] std::string_view foldOf(std::size_t id) const;
 };
 
-/// Divides the usable clips. With a group column, whole groups are held out; otherwise a share of each class is.
-Split divideClips(const Dataset& dataset, const DataSettings& settings);
-/// Refuses a split that leaves nothing to train on, or has a group in two parts.
-void requireSoundSplit(const Dataset& dataset, const Split& split);
-/// Both.
+/// Divides the usable clips. The data's own parts and the named groups stand. Shares and numbered folds are drawn from
+/// the rest, by the units of split_units.h.
+Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRule rule = SplitRule::Current);
+/// Gives the split's leaks their problem, so that they count and show as left out.
+void leaveOutLeaks(Dataset& dataset, const Split& split);
+/// Refuses a split that leaves nothing to train on, or that the data holds out and trains on as well.
+void requireTrainableSplit(const Dataset& dataset, const Split& split);
+/// Divides, and refuses those and a split that has a group in two parts.
 Split splitDataset(const Dataset& dataset, const DataSettings& settings);
 
-/// The groups that are in several parts. Empty if the data has only one group.
+/// The groups that are in several parts. Empty if the data has only one group, or they are its labels.
 Buckets groupsInTwoParts(const Dataset& dataset, const Split& split);
 
 /// Whether the validation split is left to the default share.

@@ -39,19 +39,19 @@ std::vector<std::string> Survey::flawsOf(std::size_t id) const {
 Survey surveyDataset(Dataset dataset, const Experiment& experiment, const Monitor& monitor) {
     Survey survey{std::move(dataset)};
     survey.depth = survey.dataset.soundings->depthOf(survey.dataset.clips);
-    survey.summary = summarize(survey.dataset.clips);
     monitor.check();
     try {
         // With no clip to divide, the findings say why.
-        if (survey.summary.usable > 0 || survey.summary.faulty == 0) {
+        if (const std::vector<Clip>& clips = survey.dataset.clips;
+            std::ranges::any_of(clips, &Clip::usable) || std::ranges::none_of(clips, isFault, &Clip::problem)) {
             survey.split = divideClips(survey.dataset, experiment.data);
-            if (survey.split.train.empty()) {
-                requireSoundSplit(survey.dataset, survey.split);
-            }
+            requireTrainableSplit(survey.dataset, survey.split);
+            leaveOutLeaks(survey.dataset, survey.split);
         }
     } catch (const Error& error) {
         survey.splitRefusal = error.what();
     }
+    survey.summary = summarize(survey.dataset.clips);
     monitor.check();
     survey.findings = auditDataset(survey.dataset, survey.split, experiment);
     return survey;

@@ -7,6 +7,7 @@
 #include "data/survey.h"
 #include "experiment/keys.h"
 #include "plan/excerpts.h"
+#include "plan/kept_clips.h"
 #include "plan/task_fit.h"
 
 #include <algorithm>
@@ -40,14 +41,7 @@ void noteData(Job& job) {
     }
 }
 
-void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
-    const DataSettings& settings = job.experiment.data;
-    Dataset& dataset = job.dataset = listClips(settings, monitor);
-    if (!dataset.whyUnlabelled.empty()) {
-        refuse("{}", dataset.whyUnlabelled);
-    }
-    readAudio(dataset, settings, spec.audioFormat().window, monitor);
-    job.targets = readTargets(dataset, job.experiment, spec);
+void requireUsableClips(const Dataset& dataset, const DataSettings& settings) {
     const std::vector<Clip>& clips = dataset.clips;
     const auto moved = findFilesNearby(dataset);
     const std::string relocate =
@@ -61,7 +55,31 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
     if (!settings.skipBadClips) {
         refuseBadClips(clips, relocate + "Fix them, or train without them by setting data.skip_bad_clips = true.");
     }
-    job.split = splitDataset(dataset, settings);
+}
+
+void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
+    const DataSettings& settings = job.experiment.data;
+    Dataset& dataset = job.dataset = listClips(settings, monitor);
+    if (!dataset.whyUnlabelled.empty()) {
+        refuse("{}", dataset.whyUnlabelled);
+    }
+    const KeptClips kept = settings.keptClips.empty() ? KeptClips() : readKeptClips(settings.keptClips);
+    ClipIds used;
+    for (const KeptClip& own : kept) {
+        if (own.part && own.row < dataset.clips.size()) {
+            used.push_back(own.row);
+        }
+    }
+    readAudioWith(used, dataset, settings, spec.audioFormat().window, monitor);
+    job.targets = readTargets(dataset, job.experiment, spec);
+    if (kept.empty() || std::ranges::none_of(dataset.clips, &Clip::usable)) {
+        requireUsableClips(dataset, settings);
+        job.split = splitDataset(dataset, settings);
+        leaveOutLeaks(dataset, job.split);
+    } else {
+        requireKeptClips(dataset, job.targets, kept, settings.keptClips);
+        job.split = restoreSplit(dataset, job.targets, kept);
+    }
     noteData(job);
 }
 

@@ -18,7 +18,8 @@ struct Job {
     std::vector<Notice> notices;
 
     [[nodiscard]] StepOrder stepOrder() const;
-    /// Changes when a clip's name, length, target or split does, but not when the data moves to another folder.
+    /// Changes when a clip's name, length, target or split does, but not when the data moves to another folder. Runs
+    /// of the first release are known by it, so it stays as it is.
     [[nodiscard]] std::string dataFingerprint() const;
 };
 

@@ -4,11 +4,10 @@
 #include "base/text.h"
 #include "data/export.h"
 #include "data/summary.h"
-#include "experiment/experiment_file.h"
 #include "plan/task_fit.h"
+#include "run/exposure.h"
 #include "run/inference_job.h"
 #include "run/output.h"
-#include "run/run_folder.h"
 #include "run/scorer.h"
 
 #include <numeric>
@@ -82,20 +81,41 @@ ModelPlan scoredPart(ModelPlan model, const std::vector<std::size_t>& places) {
     return model;
 }
 
-std::vector<Notice> noticesOf(const InferenceJob& job, const Dataset& dataset, const Experiment& settings) {
+std::vector<Notice> noticesOf(const InferenceJob& job, const Dataset& dataset) {
     const ModelPlan& model = job.model;
     std::vector<Notice> notices = model.warnings();
     job.device.warnOfFallbacks(notices);
-    const auto run = RunFolder::around(settings.model.source);
-    if (run && settings.data.filters.empty() &&
-        loadExperiment(run->experimentFile()).data.sources == settings.data.sources) {
-        notices.push_back({"This is the run's own data, so the clips that it trained on are scored too.", true});
-    }
     std::ranges::copy(dataset.allNotices(), std::back_inserter(notices));
     if (!std::ranges::all_of(dataset.clips, &Clip::usable)) {
         notices.push_back({describeSummary(summarize(dataset.clips))});
     }
     return notices;
+}
+
+std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
+    const ClipIds usable = usableClips(dataset.clips);
+    const ClipIds trained = exposure.trainedAmong(dataset, usable);
+    if (!usable.empty() && trained.size() == usable.size()) {
+        refuse("The model has trained on every clip of this data. Score it on other clips, or ask for these with "
+               "--include-trained (in the window, Training clips too).");
+    }
+    for (const std::size_t id : trained) {
+        dataset.clips[id].problem = Problem::Leak;
+    }
+    return trained.size();
+}
+
+Caveats evaluationCaveats(const ModelPlan& model, const std::string& source, const Dataset& dataset,
+                          const ClipIds& ids) {
+    Caveats caveats;
+    if (dataset.groupColumn.empty() && !speakersAreLabels(dataset, ids)) {
+        caveats.push_back(noSpeakersCaveat());
+    }
+    if (model.files.config.contains("headroom") && !RunFolder::around(source)) {
+        caveats.push_back({"training_unknown", "An export does not list the clips that it trained on, so they may be "
+                                               "among those scored. Evaluate its run to leave them out."});
+    }
+    return caveats;
 }
 
 void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
@@ -139,7 +159,7 @@ Renames parseLabelMap(const std::vector<std::string>& texts) {
 }
 
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
-                         const Monitor& monitor) {
+                         const Monitor& monitor, bool withTrained) {
     const char separator = table.extension() == ".tsv" ? '\t' : ',';
     InferenceJob job{planModelWithHead(settings.model.source, monitor)};
     Experiment reading = readingFor(job.model, settings, labelMap);
@@ -164,6 +184,8 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
         refuse("The model gives {}, and task.targets names {}. Name a column for each, in that order.",
                listed(head.labels), listed(targets.labels));
     }
+    const Exposure exposure(settings.model.source, monitor);
+    const std::size_t trained = withTrained ? 0 : leaveOutTrained(dataset, exposure);
     const ClipIds ids = usableClips(dataset.clips);
     if (!reading.data.skipBadClips || ids.empty()) {
         refuseBadClips(dataset.clips, "Fix them, or score without them by setting data.skip_bad_clips = true.");
@@ -189,8 +211,18 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
         output->write(scorer->table());
         output->commit();
     }
-    Evaluation evaluation{head.task.kind, scorer->totals(), head.labels, noticesOf(job, dataset, settings),
-                          scorer->table()};
+    Evaluation evaluation{head.task.kind,
+                          scorer->totals(),
+                          head.labels,
+                          noticesOf(job, dataset),
+                          scorer->table(),
+                          trained,
+                          evaluationCaveats(job.model, settings.model.source, dataset, ids)};
+    addNewKinds(evaluation.caveats, exposure.caveatsFor(dataset, ids));
+    if (trained > 0) {
+        evaluation.notices.push_back(
+            {fmt::format("Left out, as the model has trained on their audio: {}.", counted(trained, "clip")), true});
+    }
     if (head.labels.size() < known.size()) {
         evaluation.notices.push_back(
             {fmt::format("The data has a column for only {}. A label map can name others.", listed(head.labels)),

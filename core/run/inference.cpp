@@ -53,11 +53,24 @@ std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettin
         }
     }
     checkLooseClips(clips, spec.audioFormat().window, monitor);
-    refuseBadClips(clips, "Fix them, or leave them out.");
     if (clips.empty()) {
         refuse("{}: every clip is filtered out or excluded. Check data.filter.", listed(settings.sources));
     }
     return clips;
+}
+
+/// Takes the bad clips out and names them, unless they are all that there is.
+void skipBadClips(std::vector<Clip>& clips, Predictions& predictions) {
+    if (usableClips(clips).empty()) {
+        refuseBadClips(clips, "Fix them, or leave them out.");
+    }
+    for (const Clip& clip : clips) {
+        if (!clip.usable()) {
+            predictions.skipped.push_back({clip.source(), clip.problem, clip.problemMessage(), !clip.sheet});
+            predictions.notices.push_back({"No prediction for " + clip.problemMessage(), true});
+        }
+    }
+    std::erase_if(clips, [](const Clip& clip) { return !clip.usable(); });
 }
 
 void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
@@ -76,6 +89,9 @@ void interpret(Prediction& prediction, std::span<const float> outputs, const Mod
         for (std::size_t id = 0; const double output : outputs) {
             const std::string& label = head.labels[id++];
             prediction.scores.emplace_back(label, model.spec.multiLabel ? sigmoidOf(output) : std::exp(output));
+            if (model.spec.multiLabel && output > 0) {
+                prediction.labels.push_back(label);
+            }
         }
         break;
     case TaskKind::Regress:
@@ -98,7 +114,9 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
                settings.model.source);
     }
     Predictions predictions{.notices = job.model.warnings(), .task = job.model.head.value().task.kind};
+    predictions.multiLabel = job.model.spec.multiLabel;
     job.clips = checkedClips(audio, settings.data, job.model.spec, predictions.notices, monitor);
+    skipBadClips(job.clips, predictions);
     readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
         Prediction& prediction = predictions.clips.emplace_back(Prediction{job.clips[clip].source()});
         interpret(prediction, outputs, job.model, predictions.clips.front());
@@ -118,6 +136,7 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
                                        spec))};
     std::vector<Notice> notices;
     job.clips = checkedClips(audio, settings.data, spec, notices, monitor);
+    refuseBadClips(job.clips, "Fix them, or leave them out.");
     useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
     requireNoSource(job.model, file);
     requireNoSource(job.clips, file);

@@ -2,6 +2,7 @@
 
 #include "audio/audio.h"
 #include "base/monitor.h"
+#include "data/caveats.h"
 #include "run/events.h"
 
 #include <filesystem>
@@ -14,12 +15,22 @@ struct Prediction {
     /// The classes' probabilities, a regression's numbers, or a speaker's similarity to the first clip's.
     std::vector<std::pair<std::string, double>> scores;
     std::vector<float> embedding;
+    std::vector<std::string> labels; ///< Of a multi-label model: the classes whose probability is over a half.
+};
+
+struct SkippedInput {
+    AudioSource source;
+    Problem problem = Problem::None;
+    std::string message;
+    bool wasNamed = false; ///< By itself, and not by a folder or a table.
 };
 
 struct Predictions {
     std::vector<Prediction> clips;
     std::vector<Notice> notices;
+    std::vector<SkippedInput> skipped; ///< Bad clips. Each is among the notices too.
     TaskKind task = TaskKind::Classify;
+    bool multiLabel = false; ///< Each class has a probability of its own.
 };
 
 /// `settings.model.source` is a run (its best checkpoint), one of its checkpoints, or a model with a trained head.
@@ -32,13 +43,16 @@ struct Evaluation {
     Scores scores;
     std::vector<std::string> labels; ///< Of the confusion matrix.
     std::vector<Notice> notices;
-    std::string table; ///< A row for each clip.
+    std::string table;            ///< A row for each clip.
+    std::size_t trainedClips = 0; ///< Left out, as the model has trained on their audio.
+    Caveats caveats;
 };
 
-/// Scores that model on every usable clip of `settings.data`, whatever its split. `labelMap` gives the model's name for
+/// Scores that model on the usable clips of `settings.data`, whatever their split, but not on those that a run trained
+/// on, unless `withTrained`. `labelMap` gives the model's name for
 /// a class or a column of the data; an empty one leaves the class out. `table`, unless empty, gets a row for each clip.
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const std::filesystem::path& table,
-                         const Monitor& monitor = {});
+                         const Monitor& monitor = {}, bool withTrained = false);
 /// From "anger=ang, boredom=" and the like.
 Renames parseLabelMap(const std::vector<std::string>& texts);
 

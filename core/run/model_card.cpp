@@ -6,7 +6,7 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "hub/hub.h"
-#include "run/run_folder.h"
+#include "run/exposure.h"
 #include "run/wording.h"
 
 namespace headroom {
@@ -39,8 +39,16 @@ std::string describeInputs(const ModelPlan& model) {
     return text;
 }
 
+std::string listCaveats(const Caveats& caveats) {
+    std::string text;
+    for (const Caveat& caveat : caveats) {
+        text += fmt::format("\nCaveat: {}\n", markdownEscaped(caveat.message));
+    }
+    return text;
+}
+
 /// A card gets published, so it has no path, and of the data only the files' names.
-std::string describeTraining(const Experiment& experiment, const RunSummary& summary) {
+std::string describeTraining(const Experiment& experiment, const RunSummary& summary, const Caveats& caveats) {
     std::vector<std::string> sources;
     for (const fs::path source : experiment.data.sources) {
         sources.push_back(source.filename());
@@ -51,8 +59,8 @@ std::string describeTraining(const Experiment& experiment, const RunSummary& sum
                     markdownEscaped((base.is_absolute() ? base.filename() : base).string()),
                     markdownEscaped(listed(sources)), counted(static_cast<std::size_t>(summary.steps), "step"));
     text += summary.validation && summary.bestStep == summary.steps
-                ? fmt::format("On {} validation clips: {}.\n", summary.validation->clips,
-                              describeScores(*summary.validation))
+                ? fmt::format("On {} validation clips: {}.\n{}", summary.validation->clips,
+                              describeScores(*summary.validation), listCaveats(caveats))
                 : "These weights have no validation score.\n";
     text += "\n```toml\n";
     for (const Key& key : experimentKeys()) {
@@ -75,13 +83,14 @@ std::string lastLinesOfUse(const ModelPlan& model) {
     }
     if (model.head->task.kind == TaskKind::Ctc) {
         return "result = "
-               "transformers.Wav2Vec2CTCTokenizer.from_pretrained(folder).decode(outputs.logits[0].argmax(1))\n";
+               "transformers.AutoTokenizer.from_pretrained(folder).decode(outputs.logits[0].argmax(1))\n";
     }
     if (model.head->task.kind == TaskKind::Speaker) {
         return "result = outputs.embeddings[0]\n";
     }
-    return fmt::format("result = dict(zip(model.config.id2label.values(), outputs.logits[0]{}.tolist()))\n",
-                       model.head->task.kind == TaskKind::Classify ? ".softmax(0)" : "");
+    return fmt::format(
+        "result = dict(zip(model.config.id2label.values(), outputs.logits[0]{}.tolist()))\n",
+        model.head->task.kind == TaskKind::Classify ? (model.spec.multiLabel ? ".sigmoid()" : ".softmax(0)") : "");
 }
 
 std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
@@ -112,15 +121,16 @@ std::string modelCard(const ModelPlan& model, const std::string& source, const M
     const auto run = RunFolder::around(source);
     const auto experiment = run ? std::optional(loadExperiment(run->experimentFile())) : std::nullopt;
     const std::string& base = experiment ? experiment->model.source : source;
-    return fmt::format(
-        "---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
-        isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
-        model.spec.family.modelType, model.spec.family.title,
-        model.head ? purposes[static_cast<std::size_t>(model.head->task.kind)] : "encoder", describeInputs(model),
-        describeUse(model, exported),
-        experiment
-            ? describeTraining(*experiment, RunFolder::readState(model.files.weights.front().parent_path()).summary)
-            : "");
+    return fmt::format("---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
+                       isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
+                       model.spec.family.modelType, model.spec.family.title,
+                       model.head ? purposes[static_cast<std::size_t>(model.head->task.kind)] : "encoder",
+                       describeInputs(model), describeUse(model, exported),
+                       experiment
+                           ? describeTraining(*experiment,
+                                              RunFolder::readState(model.files.weights.front().parent_path()).summary,
+                                              storedCaveats(*run, partName(Part::Validation)))
+                           : "");
 }
 
 } // namespace headroom

@@ -74,12 +74,13 @@ RunWriter::RunWriter(RunFolder folder, EventSink sink, const RunControl& control
     });
 }
 
-void RunWriter::writeNewRun(const Job& job, const Json& requested) {
+void RunWriter::writeNewRun(const Job& job, const RunOrigin& origin) {
     if (folder_.exists()) {
         refuse("{}: another process has just made a run there. Choose another folder.", folder_.root());
     }
     writeDescription(describeModel(job.model, job.experiment), folder_.checkpoints());
     const auto summary = summarize(job.dataset.clips);
+    writeKeptClips(origin.clips, folder_.clipsFile());
     const Json skipped = recordSkippedClips(job.dataset.clips, folder_);
     writeAtomically(folder_.experimentFile(), experimentText(job.experiment));
     writeJson(folder_.recordFile(), {{"format_version", runFormatVersion},
@@ -92,10 +93,12 @@ void RunWriter::writeNewRun(const Job& job, const Json& requested) {
                                        {"left_out", summary.leftOut}}},
                                      {"model",
                                       {{"source", job.experiment.model.source},
+                                       {"fingerprint", origin.modelFingerprint},
                                        {"labels", job.model.head.value().labels},
                                        {"missing_tensors", job.model.weights.missing},
                                        {"left_out_tensors", job.model.weights.leftOut}}},
-                                     {"requested", requested}});
+                                     {"caveats", toJson(origin.caveats)},
+                                     {"requested", origin.requested}});
 }
 
 void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& torchVersion) {

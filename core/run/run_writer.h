@@ -1,6 +1,8 @@
 #pragma once
 
+#include "data/caveats.h"
 #include "plan/job.h"
+#include "plan/kept_clips.h"
 #include "run/checkpoint_store.h"
 #include "run/disk_guard.h"
 #include "run/folder_claim.h"
@@ -8,6 +10,14 @@
 #include "run/tensorboard.h"
 
 namespace headroom {
+
+/// What a run records once, as it begins.
+struct RunOrigin {
+    Json requested;
+    KeptClips clips;
+    Caveats caveats;
+    Json modelFingerprint; ///< Null for a model that is known by its name.
+};
 
 /// The one writer of a run's folder. It holds the folder's lock, and passes each event on to `sink`.
 class RunWriter {
@@ -19,7 +29,7 @@ public:
 
     /// Writes the experiment, the model's description and the record of a run that starts from step 0. `requested` are
     /// the settings as they were given.
-    void writeNewRun(const Job& job, const Json& requested);
+    void writeNewRun(const Job& job, const RunOrigin& origin);
     /// As CheckpointStore::choose(). The choice takes effect in begin().
     std::optional<TrainerState> chooseCheckpoint(std::vector<Notice>& notices) { return checkpoints_.choose(notices); }
     /// Marks the run as running, by this plan, after its last checkpoint.

@@ -1,5 +1,6 @@
 #include "run/training.h"
 
+#include "base/digest.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/units.h"
@@ -7,11 +8,18 @@
 #include "experiment/keys.h"
 #include "forecast/cache_plan.h"
 #include "run/engine.h"
+#include "run/exposure.h"
+#include "run/migration.h"
 #include "run/ranks/muster.h"
 #include "run/stored_model.h"
 
 namespace headroom {
 namespace {
+
+/// A run keeps its own of these, unless another is asked for.
+bool changesRounding(const std::string& key) {
+    return key == "device.tf32" || key == "device.quick_forms";
+}
 
 std::string describeLastSave(const RunFolder& run) {
     const auto steps = run.checkpointSteps();
@@ -89,6 +97,17 @@ void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
     }
 }
 
+std::string modelFingerprint(const ModelFiles& files) {
+    Digest digest = Digest().with(checksumOf(files.origin));
+    for (const fs::path& file : files.weights) {
+        digest = file == files.origin || !fs::exists(file) ? digest : digest.with(checksumOf(file));
+    }
+    for (const char* key : {"do_normalize", "sampling_rate"}) {
+        digest = files.preprocessor.contains(key) ? digest.with(dumpJson(files.preprocessor[key])) : digest;
+    }
+    return digest.text();
+}
+
 RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
                      const RunControl& control, Muster& muster) {
     const Monitor monitor = monitorOf(sink, control);
@@ -103,19 +122,31 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
     attachWeights(job, monitor);
     warnOfFullDisk(job, folder);
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
+    const RunOrigin origin{requestOf(experiment),
+                           experiment.data.keptClips.empty() ? keepClips(job.dataset, job.targets, job.split)
+                                                             : readKeptClips(experiment.data.keptClips),
+                           caveatsOf(job, monitor),
+                           fs::exists(experiment.model.source) ? Json(modelFingerprint(job.model.files)) : Json()};
     monitor.check();
     requireFreeFolder(folder);
     RunWriter writer(RunFolder(folder), sink, control, cacheFolderOf(experiment.memory));
-    writer.persist([&] { writer.writeNewRun(job, requestOf(experiment)); });
+    writer.persist([&] { writer.writeNewRun(job, origin); });
     return carryOut(job, plan, {}, writer, control, muster.team());
 }
 
-RunSummary trainOn(const Experiment& settings, const fs::path& folder, const EventSink& sink, const RunControl& control,
+RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventSink& sink, const RunControl& control,
                    Muster& muster) {
     const Monitor monitor = monitorOf(sink, control);
     const RunFolder run = RunFolder::open(folder);
-    requireSameUpdates(settings, run);
-    RunWriter writer(run, sink, control, cacheFolderOf(settings.memory));
+    requireSameUpdates(given, run);
+    RunWriter writer(run, sink, control, cacheFolderOf(given.memory));
+    if (!fs::exists(run.clipsFile())) {
+        const FirstSplit split = recoverSplit(run, given, monitor);
+        writer.persist([&] { writeKeptClips(split.clips, run.clipsFile()); });
+        std::ranges::for_each(split.notices, [&](const Notice& notice) { writer.publish(notice); });
+    }
+    Experiment settings = given;
+    settings.data.keptClips = fs::absolute(run.clipsFile());
     std::vector<Notice> damage;
     const auto finished = finishedSummaryOf(run);
     const auto last = finished ? std::optional(TrainerState{*finished}) : writer.chooseCheckpoint(damage);
@@ -124,11 +155,6 @@ RunSummary trainOn(const Experiment& settings, const fs::path& folder, const Eve
         muster.call(settings, folder, last ? last->summary.steps : 0);
     }
     Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
-    if (readJsonObject(run.recordFile())["data"]["fingerprint"] != job.dataFingerprint()) {
-        refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, or "
-               "start a new run.",
-               folder);
-    }
     if (finished) {
         sink(Notice{"The run had already finished, and is left as it is."});
         return *finished;
@@ -146,15 +172,13 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
         return trainAnew(experiment, folder, sink, control, muster);
     }
     const RunFolder run = RunFolder::open(folder);
-    Json before = readJsonObject(run.recordFile())["requested"];
-    Json now = requestOf(experiment);
-    for (const Key& key : experimentKeys()) {
-        if (!before.is_object() || before[key.name] != now[key.name]) {
-            refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
-                   "`headroom-cli resume`.",
-                   folder, key.name);
-        }
+    if (const std::string key = changedKey(readJsonObject(run.recordFile())["requested"], experiment, run);
+        !key.empty()) {
+        refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
+               "`headroom-cli resume`.",
+               folder, key);
     }
+    requireSameModel(run, experiment.model.source, monitorOf(sink, control));
     return trainOn(resumedSettings(run, experiment), folder, sink, control, muster);
 }
 
@@ -176,9 +200,9 @@ RunSummary lead(decltype(&trainAnew) train, const Experiment& experiment, const 
 
 void requireFreeFolder(const fs::path& folder) {
     if (RunFolder(folder).exists()) {
-        refuse("{0}: already holds a run, which is never overwritten. Choose another folder, or go on with "
-               "`headroom-cli resume {0}`.",
-               folder);
+        refuse("{}: already holds a run, which is never overwritten. Choose another folder, or go on with "
+               "`headroom-cli resume {}`.",
+               folder, shellQuoted(folder.string()));
     }
     if (std::error_code ignored; fs::exists(folder / crossValidationName, ignored)) {
         refuse("{}: holds a cross-validation, which is never overwritten. Choose another folder.", folder);
@@ -186,15 +210,32 @@ void requireFreeFolder(const fs::path& folder) {
     if (fs::exists(folder) && !fs::is_directory(folder)) {
         refuse("{}: is a file. Choose a folder for the run.", folder);
     }
-    if (const RunFolder run(folder); fs::exists(folder / ".lock") && run.checkpointSteps().empty() &&
+    if (const RunFolder run(folder); fs::exists(folder / claimLockName) && run.checkpointSteps().empty() &&
                                      (!fs::exists(run.eventsFile()) || fs::is_empty(run.eventsFile()))) {
         return; // A start was killed before it had recorded anything.
     }
-    for (const char* name :
-         {"experiment.toml", "events.jsonl", "memory.jsonl", "checkpoints", "scores", "tensorboard"}) {
+    for (const char* name : {"experiment.toml", "events.jsonl", "memory.jsonl", "skipped.jsonl", "splits.jsonl",
+                             "folds", "checkpoints", "scores", "tensorboard"}) {
         if (fs::exists(folder / name)) {
             refuse("{}: already has {}, which the run would overwrite. Choose a new or empty folder.", folder, name);
         }
+    }
+}
+
+void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor) {
+    const auto fingerprintOf = [&](const std::string& path) {
+        return Json(modelFingerprint(locateSource(path, ModelPart::Everything, monitor)));
+    };
+    const std::string first = loadExperiment(run.experimentFile()).model.source;
+    Json known = readJsonObject(run.recordFile())["model"]["fingerprint"];
+    if (known.is_null() && first != source && fs::exists(first)) {
+        known = fingerprintOf(first);
+    }
+    // A name on the hub stands for itself, and a resume needs no model that has been deleted since.
+    if (!known.is_null() && fs::exists(source) && known != fingerprintOf(source)) {
+        refuse("{}: holds a run that was started with other weights or another config than {} has. Choose another "
+               "folder, or go on with that run by `headroom-cli resume`.",
+               run.root(), source);
     }
 }
 
@@ -210,6 +251,19 @@ Json requestOf(const Experiment& experiment) {
         }
     }
     return Json::parse(dumpJson(request)); // As it reads back.
+}
+
+std::string changedKey(Json requested, const Experiment& given, const RunFolder& folder) {
+    Json now = requestOf(given);
+    Json stored = fs::exists(folder.experimentFile()) ? requestOf(loadExperiment(folder.experimentFile())) : Json();
+    for (const Key& key : experimentKeys()) {
+        const std::string& name = key.name;
+        if (!requested.is_object() ||
+            (requested[name] != now[name] && !(requested[name].is_null() && stored[name] == now[name]))) {
+            return name;
+        }
+    }
+    return {};
 }
 
 Experiment resumedSettings(const RunFolder& run, const Experiment& given) {
@@ -241,12 +295,14 @@ RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder
 }
 
 bool isMachineKey(const std::string& key) {
-    return key.starts_with("device.") || key.starts_with("memory.") || key.starts_with("checkpoint.");
+    return (key.starts_with("device.") && !changesRounding(key)) || key.starts_with("memory.") ||
+           key.starts_with("checkpoint.");
 }
 
 bool mayChangeOnResume(const std::string& key) {
-    return isMachineKey(key) || key == "data.source" || key == "data.root" || key == "data.old_root" ||
-           key == "data.validation" || key == "data.test" || key == "data.verify" || key == "about.notes";
+    return isMachineKey(key) || changesRounding(key) || key == "data.source" || key == "data.root" ||
+           key == "data.old_root" || key == "data.validation" || key == "data.test" || key == "data.verify" ||
+           key == "about.notes";
 }
 
 } // namespace headroom

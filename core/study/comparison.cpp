@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "experiment/experiment_file.h"
-#include "run/run_folder.h"
+#include "run/exposure.h"
 #include "run/wording.h"
 #include "study/cross_validation.h"
 #include "study/score_sheet.h"
@@ -51,8 +51,11 @@ void poolTables(HeldOutScores& scores) {
     scores.tables.resize(1);
 }
 
-Metric chosenMetricOf(const fs::path& source) {
-    return fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best : Metric::Auto;
+/// All that a table tells by itself.
+Caveats caveatsOfRows(const ClipScores& table) {
+    const bool hasSpeakers =
+        std::ranges::any_of(table.clips, [](const ScoredClip& clip) { return !clip.group.empty(); });
+    return hasSpeakers ? Caveats() : Caveats{noSpeakersCaveat()};
 }
 
 } // namespace
@@ -64,10 +67,18 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
                    "the runs in it.",
                    source);
         }
-        return {"test", foldScoresOf(source)};
+        const Json record = readCrossValidation(source);
+        std::vector<ClipScores> tables = foldScoresOf(source);
+        Caveats caveats =
+            record.contains("caveats") ? caveatsFromJson(record["caveats"]) : caveatsOfRows(tables.front());
+        return {"test", std::move(tables), std::move(caveats)};
     }
     if (fs::is_regular_file(source)) {
-        return {{}, {readClipScores(source)}};
+        const ClipScores table = readClipScores(source);
+        const auto run = RunFolder::ownerOf(source);
+        const std::string stem = source.stem();
+        return {
+            {}, {table}, run && run->exists() && partNamed(stem) ? storedCaveats(*run, stem) : caveatsOfRows(table)};
     }
     const RunFolder run = RunFolder::open(source);
     const std::string own = split.empty() ? (hasTestScores(source) ? "test" : "validation") : split;
@@ -76,7 +87,7 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
                "on any data.",
                source, split.empty() ? "test or validation" : own);
     }
-    return {own, {readClipScores(run.scoresFile(own))}};
+    return {own, {readClipScores(run.scoresFile(own))}, storedCaveats(run, own)};
 }
 
 PairedComparison compareScores(const fs::path& first, const fs::path& second, const std::string& split) {
@@ -108,10 +119,12 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
     }
     PairedComparison comparison{one.split == other.split ? one.split : "",
                                 shared.size(),
-                                headlineOf(task, chosenMetricOf(first)),
+                                headlineOf(task, first),
                                 estimateScores(one.tables),
                                 estimateScores(other.tables),
                                 estimateScores(other.tables, one.tables)};
+    comparison.caveats = one.caveats;
+    addNewKinds(comparison.caveats, other.caveats);
     if (foldsDiffer) {
         comparison.notices.push_back({"Their folds differ, so each is scored on all its clips together."});
     }
@@ -161,7 +174,8 @@ std::string describeVerdict(const PairedComparison& comparison, const std::strin
     for (const Notice& notice : comparison.notices) {
         text += notice.message + " ";
     }
-    return text + describeResampling(comparison.difference) + " They leave out what another seed would change.";
+    return text + describeResampling(comparison.difference) + " They leave out what another seed would change." +
+           (comparison.caveats.empty() ? "" : " ") + std::string(trim(describeCaveats(comparison.caveats, " ")));
 }
 
 } // namespace headroom

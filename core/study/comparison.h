@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text_table.h"
+#include "data/caveats.h"
 #include "study/estimate.h"
 
 namespace headroom {
@@ -9,6 +10,7 @@ namespace headroom {
 struct HeldOutScores {
     std::string split; ///< "test" or "validation". Empty for a table.
     std::vector<ClipScores> tables;
+    Caveats caveats;
 };
 
 /// Unless `split` says which, a run gives its test scores if it has any.
@@ -22,6 +24,7 @@ struct PairedComparison {
     Estimates second;
     Estimates difference; ///< The second less the first.
     std::vector<Notice> notices;
+    Caveats caveats; ///< Of either.
 };
 
 /// Refuses two that share no scored clip, or are of different tasks.

@@ -8,13 +8,16 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
+#include "plan/kept_clips.h"
 #include "plan/task_fit.h"
 #include "run/event_json.h"
+#include "run/exposure.h"
 #include "run/folder_claim.h"
 #include "run/run_folder.h"
 #include "run/stored_model.h"
 #include "run/training.h"
 #include "run/wording.h"
+#include "study/fold_lists.h"
 #include "study/probe.h"
 #include "study/score_sheet.h"
 
@@ -48,6 +51,9 @@ public:
         experiment_ = foldedExperiment(experiment, design, changes);
         std::ranges::for_each(changes, sink);
         checkFoldDesign(experiment_, design);
+        if (design.folds.empty() && experiment.data.folds.empty()) {
+            experiment_.data.folds = defaultFolds();
+        }
         record_ = {{"format_version", crossValidationVersion},
                    {"status", statusName(RunStatus::Running)},
                    {"created", utcTimestamp()},
@@ -61,8 +67,14 @@ public:
 
     Json run() {
         requireOwnFolder();
-        describeFolds();
-        const FolderClaim claim(folder_, control_, "this cross-validation");
+        const std::vector<RunFolder> begun =
+            isCrossValidation(folder_) ? foldRunsOf(folder_) : std::vector<RunFolder>();
+        if (begun.empty()) {
+            beginFolds();
+        } else {
+            requireSameModel(begun.front(), experiment_.model.source, monitor_);
+            takeUpFolds();
+        }
         adoptEarlierChoices();
         store();
         storeExperiment();
@@ -86,10 +98,27 @@ public:
     }
 
 private:
-    [[nodiscard]] Experiment experimentOfFold(const std::string& name) const {
+    [[nodiscard]] Experiment experimentOfFold(const std::string& name, const fs::path& list = {}) const {
         Experiment own = experiment_;
         own.data.fold = name;
+        own.data.keptClips = list;
         return own;
+    }
+
+    /// With every clip in training.
+    [[nodiscard]] Job unfoldedJob() const {
+        Experiment unfolded = experiment_;
+        unfolded.data.folds.clear();
+        unfolded.data.validation = {.share = 0};
+        return describeJob(unfolded, monitor_);
+    }
+
+    [[nodiscard]] std::string defaultFolds() const {
+        if (const fs::path file = RunFolder(folder_).experimentFile(); isCrossValidation(folder_) && fs::exists(file)) {
+            return loadExperiment(file).data.folds;
+        }
+        const Job job = unfoldedJob();
+        return std::to_string(usualFoldCount(job.dataset, job.split.train));
     }
 
     void requireOwnFolder() const {
@@ -98,14 +127,12 @@ private:
             return;
         }
         Json before = readCrossValidation(folder_);
-        const Json changes = Json::diff(before["requested"], record_["requested"]);
         const auto refuseOther = [&](const std::string& what) {
             refuse("{}: holds a cross-validation with {}, which is never overwritten. Choose another folder.", folder_,
                    what);
         };
-        if (!changes.empty()) {
-            const std::string key = changes.front()["path"].get<std::string>();
-            refuseOther("another " + key.substr(1, key.find('/', 1) - 1));
+        if (const std::string key = changedKey(before["requested"], experiment_, RunFolder(folder_)); !key.empty()) {
+            refuseOther("another " + key);
         }
         if (before["probe"] != record_["probe"] || before["vary"] != record_["vary"] ||
             before["seeds"] > record_["seeds"]) {
@@ -114,12 +141,10 @@ private:
     }
 
     void requireFoldsOfWholeSpeakers() const {
-        Experiment unfolded = experiment_;
-        unfolded.data.folds.clear();
-        const Job job = describeJob(unfolded, monitor_);
+        const Job job = unfoldedJob();
         Split split;
         assignFolds(split, job.dataset, job.split.train, experiment_.data.folds, RandomKey(0));
-        for (const auto& [group, clips] : bucketsBy(&Clip::group, job.dataset.clips, job.split.train)) {
+        for (const auto& [group, clips] : speakersToHoldOut(job.dataset, job.split.train)) {
             const int first = split.folds[clips.front()];
             if (!group.empty() &&
                 std::ranges::any_of(clips, [&](std::size_t clip) { return split.folds[clip] != first; })) {
@@ -130,36 +155,64 @@ private:
         }
     }
 
-    /// Every fold's faults show before the first one trains.
-    void describeFolds() {
+    void claimFolder() { claim_.emplace(folder_, control_, "this cross-validation"); }
+
+    /// Every fold's faults show before anything is written.
+    void beginFolds() {
         if (!parseInteger(experiment_.data.folds)) {
             requireFoldsOfWholeSpeakers();
         }
-        for (const std::string& name : describeJob(experiment_, monitor_).split.foldNames) {
-            try {
-                const Job job = describeJob(experimentOfFold(name), monitor_);
-                if (job.split.test.empty() || (!design_.varied.empty() && job.split.validation.empty())) {
-                    refuse("it has no {} clips. Use fewer folds, or check data.validation.",
-                           job.split.test.empty() ? "test" : "validation");
-                }
-                const auto groupsOf = [&](const ClipIds& ids) {
-                    std::vector<std::string> groups = keysOf(bucketsBy(&Clip::group, job.dataset.clips, ids));
-                    std::erase(groups, "");
-                    return groups;
-                };
-                record_["folds"].push_back({{"name", name},
-                                            {"test_groups", groupsOf(job.split.test)},
-                                            {"validation_groups", groupsOf(job.split.validation)},
-                                            {"clips", job.split.test.size()}});
-            } catch (const Error& error) {
-                throw Error(error.kind(), fmt::format("Fold {}: {}", printable(name), error.what()));
-            }
+        const std::vector<std::string> names = describeJob(experiment_, monitor_).split.foldNames;
+        for (const std::string& name : names) {
+            describeFold(experimentOfFold(name));
         }
-        if (record_["folds"].front()["test_groups"].empty()) {
-            sink_(Notice{"The data has no speaker column, so the folds hold out clips, and the scores say nothing "
-                         "about new speakers. Name one in data.group.",
-                         true});
+        claimFolder();
+        fs::create_directories(RunFolder(folder_).foldLists());
+        for (std::size_t place = 0; place < names.size(); ++place) {
+            const Job job = describeJob(experimentOfFold(names[place]), monitor_);
+            claim_.value().requireHeld();
+            writeKeptClips(keepClips(job.dataset, job.targets, job.split), foldListOf(folder_, place));
         }
+    }
+
+    void takeUpFolds() {
+        claimFolder();
+        const Json before = readCrossValidation(folder_);
+        std::vector<std::string> names;
+        for (const Json& fold : before["folds"]) {
+            names.push_back(fold["name"]);
+        }
+        if (!fs::exists(foldListOf(folder_, names.size() - 1))) {
+            recoverFoldLists(folder_, names, experiment_, monitor_);
+        }
+        for (std::size_t place = 0; place < names.size(); ++place) {
+            describeFold(experimentOfFold(names[place], foldListOf(folder_, place)));
+        }
+    }
+
+    void describeFold(const Experiment& own) try {
+        const Job job = describeJob(own, monitor_);
+        if (job.split.test.empty() || (!design_.varied.empty() && job.split.validation.empty())) {
+            refuse("it has no {} clips. Use fewer folds, or check data.validation.",
+                   job.split.test.empty() ? "test" : "validation");
+        }
+        const auto groupsOf = [&](const ClipIds& ids) {
+            std::vector<std::string> groups = keysOf(bucketsBy(&Clip::group, job.dataset.clips, ids));
+            std::erase(groups, "");
+            return groups;
+        };
+        record_["folds"].push_back({{"name", own.data.fold},
+                                    {"test_groups", groupsOf(job.split.test)},
+                                    {"validation_groups", groupsOf(job.split.validation)},
+                                    {"clips", job.split.test.size()}});
+        Caveats caveats = concerning(caveatsOf(job, monitor_), partName(Part::Test));
+        for (Caveat& caveat : caveats) {
+            caveat.message.insert(0, caveat.split.empty() ? "" : fmt::format("First in fold {}: ", own.data.fold));
+        }
+        addNewKinds(caveats_, caveats);
+        record_["caveats"] = toJson(caveats_);
+    } catch (const Error& error) {
+        throw Error(error.kind(), fmt::format("Fold {}: {}", printable(own.data.fold), error.what()));
     }
 
     /// A probe on another device could choose another tap than the runs that are there have.
@@ -169,10 +222,12 @@ private:
         }
         Json before = readCrossValidation(folder_);
         record_["created"] = before["created"];
+        record_["requested"] = before["requested"];
         keepsFinished_ = before["status"] == statusName(RunStatus::Finished);
         if (const fs::path file = RunFolder(folder_).experimentFile(); fs::exists(file)) {
-            const std::string notes = loadExperiment(file).notes;
-            experiment_.notes = notes.empty() ? experiment_.notes : notes;
+            const Experiment stored = loadExperiment(file);
+            experiment_.notes = stored.notes.empty() ? experiment_.notes : stored.notes;
+            experiment_.model.freeze = stored.model.freeze; // Its default is not what it was.
         }
         for (std::size_t fold = 0; fold < std::min(before["folds"].size(), record_["folds"].size()); ++fold) {
             if (const Json& own = before["folds"].at(fold); own.contains("tap")) {
@@ -184,7 +239,7 @@ private:
     std::vector<ClipScores> runFold(std::size_t place) {
         Json& fold = record_["folds"][place];
         const std::string name = fold["name"];
-        Experiment own = experimentOfFold(name);
+        Experiment own = experimentOfFold(name, foldListOf(folder_, place));
         if (design_.probes && !fold.contains("tap")) {
             const LayerProbe probe = probeLayers(own, monitor_);
             sink_(Notice{fmt::format("Fold {}. {}", printable(name), describeProbe(probe))});
@@ -214,7 +269,9 @@ private:
         for (const Variant& variant : variantsOf(own, parseVariations(design_.varied), design_.base)) {
             const std::string name = variant.name.empty() ? stem : stem + "," + variant.name;
             sink_(Notice{fmt::format("{}, of {}:", name, counted(record_["folds"].size(), "fold"))});
+            claim_.value().requireHeld();
             const RunSummary summary = trainOrResumeRun(variant.experiment, folder_ / name, sink_, control_);
+            claim_.value().requireHeld();
             if (summary.status == RunStatus::Stopped) {
                 throw Error(
                     ErrorKind::Interrupted,
@@ -258,12 +315,14 @@ private:
     }
 
     void store() const {
+        claim_.value().requireHeld();
         if (!keepsFinished_) {
             writeJson(folder_ / crossValidationName, record_);
         }
     }
 
     void storeExperiment() const {
+        claim_.value().requireHeld();
         if (!keepsFinished_) {
             writeAtomically(RunFolder(folder_).experimentFile(), experimentText(experiment_));
         }
@@ -288,6 +347,8 @@ private:
     Monitor monitor_;
     Experiment experiment_;
     Json record_;
+    Caveats caveats_;
+    std::optional<FolderClaim> claim_;
     bool keepsFinished_ = false; ///< The folder has a finished record, which only another may replace.
 };
 

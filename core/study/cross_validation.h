@@ -13,7 +13,7 @@ namespace headroom {
 constexpr int crossValidationVersion = 1;
 
 struct FoldDesign {
-    std::string folds;      ///< A number or a column. Empty: data.folds, or else 5.
+    std::string folds;      ///< A number or a column. Empty: data.folds, or else usualFoldCount().
     std::int64_t seeds = 1; ///< From train.seed up.
     // What each fold chooses for itself, without its test clips:
     bool probes = false; ///< Its tap, by a probe.
@@ -31,6 +31,9 @@ void checkFoldDesign(const Experiment& experiment, const FoldDesign& design);
 /// where it was. A run that stops or fails ends it, by a throw. A finished record stays until another is whole.
 Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
                    const EventSink& sink, const RunControl& control);
+
+/// As the train.best of a run or a cross-validation has it. For a table, the task's own.
+Metric headlineOf(TaskKind task, const fs::path& source);
 
 bool isCrossValidation(const fs::path& folder);
 /// Refuses a newer format.

@@ -1,7 +1,9 @@
 // Reads what a cross-validation has stored.
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/text.h"
+#include "experiment/experiment_file.h"
 #include "experiment/values.h"
 #include "run/event_json.h"
 #include "run/run_folder.h"
@@ -10,6 +12,11 @@
 #include "study/score_sheet.h"
 
 namespace headroom {
+
+Metric headlineOf(TaskKind task, const fs::path& source) {
+    return headlineOf(task, fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best
+                                                     : Metric::Auto);
+}
 
 bool isCrossValidation(const fs::path& folder) {
     std::error_code ignored;
@@ -46,9 +53,8 @@ std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
     std::vector<ClipScores> tables;
     for (Json& fold : record["folds"]) {
         if (record["status"] != statusName(RunStatus::Finished) || fold["runs"].empty()) {
-            refuse(
-                "{0}: the cross-validation has not finished. If it has stopped, go on with `headroom-cli resume {0}`.",
-                folder);
+            refuse("{}: the cross-validation has not finished. If it has stopped, go on with `headroom-cli resume {}`.",
+                   folder, shellQuoted(folder.string()));
         }
         for (const Json& run : fold["runs"]) {
             tables.push_back(readClipScores(RunFolder(folder / run["run"].get<std::string>()).scoresFile("test")));
@@ -59,7 +65,7 @@ std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
 
 TextTable foldTable(const fs::path& folder) {
     const std::vector<ClipScores> tables = foldScoresOf(folder);
-    const Metric metric = headlineOf(tables.front().task);
+    const Metric metric = headlineOf(tables.front().task, folder);
     Json record = readCrossValidation(folder);
     TextTable table{{"Fold", "Test speakers", "Seed", metricHeading(metric)}};
     for (Json& fold : record["folds"]) {

@@ -6,6 +6,7 @@
 #include "data/folds.h"
 #include "plan/excerpts.h"
 #include "run/engine.h"
+#include "run/exposure.h"
 #include "run/planning.h"
 #include "run/scorer.h"
 #include "run/stored_model.h"
@@ -21,6 +22,7 @@ public:
         const RandomKey key = RandomKey(static_cast<std::uint64_t>(job.experiment.data.splitSeed)).with("probe");
         ids_ = job.split.train;
         ids_.insert(ids_.end(), job.split.validation.begin(), job.split.validation.end());
+        dropCopies();
         offered_ = ids_.size();
         ids_ = inSeededOrder(ids_, job.dataset, key);
         ids_.resize(std::min(ids_.size(), mostClips));
@@ -30,8 +32,7 @@ public:
         if (ids_.size() < 2) {
             refuse("A probe needs two clips outside the test split. Hold out fewer in data.test.");
         }
-        assignFolds(folds_, job.dataset, ids_,
-                    std::to_string(std::min<std::size_t>(5, groups_.size() > 1 ? groups_.size() : ids_.size())), key);
+        assignFolds(folds_, job.dataset, ids_, std::to_string(usualFoldCount(job.dataset, ids_)), key);
     }
 
     LayerProbe run(const Monitor& monitor) {
@@ -41,6 +42,8 @@ public:
                          ids_.size(),
                          task_ == TaskKind::Speaker ? 0 : folds_.foldNames.size(),
                          groups_};
+        probe.holdsOutSpeakers = !speakersToHoldOut(job_.dataset, ids_).empty();
+        probe.caveats = withholdLeaks(monitor);
         readLayers(probe.notices, monitor);
         const int layers = job_.model.spec.layers;
         for (int tap = 0; tap <= layers; ++tap) {
@@ -55,10 +58,43 @@ public:
             probe.notices.push_back(
                 {fmt::format("The probe took a sample of {} of the {} clips.", ids_.size(), offered_)});
         }
+        if (const std::size_t count = copies_ + leaks_.size(); count > 0) {
+            probe.notices.push_back(
+                {fmt::format("Not scored, as copies or overlaps of others: {}.", counted(count, "clip"))});
+        }
         return probe;
     }
 
 private:
+    /// Of clips with the same audio, the first stays.
+    void dropCopies() {
+        std::ranges::sort(ids_);
+        std::set<std::uint64_t> met;
+        copies_ = std::erase_if(ids_, [&](std::size_t id) {
+            const std::uint64_t content = contentOf(job_.dataset, job_.dataset.clips[id]);
+            return !met.insert(content != 0 ? content : job_.dataset.clips[id].sound).second;
+        });
+    }
+
+    /// Finds the clips that overlap another fold, and gives the caveats of the rest.
+    Caveats withholdLeaks(const Monitor& monitor) {
+        Caveats caveats;
+        for (int fold = 0; fold < std::ssize(folds_.foldNames); ++fold) {
+            Split own;
+            std::ranges::partition_copy(ids_, std::back_inserter(own.test), std::back_inserter(own.train),
+                                        [&](std::size_t id) { return folds_.folds[id] == fold; });
+            std::ranges::copy(task_ == TaskKind::Speaker ? ClipIds() : leaksAmong(job_.dataset, own.test, own.train),
+                              std::inserter(leaks_, leaks_.end()));
+            std::erase_if(own.test, [this](std::size_t id) { return leaks_.contains(id); });
+            addNewKinds(caveats, caveatsOf(job_.dataset, own));
+        }
+        if (leaks_.size() == ids_.size()) {
+            refuse("Every clip overlaps one in another fold of the probe. Use segments that overlap less.");
+        }
+        addNewKinds(caveats, Exposure(job_.experiment.model.source, monitor).caveatsFor(job_.dataset, ids_));
+        return caveats;
+    }
+
     void readLayers(std::vector<Notice>& notices, const Monitor& monitor) {
         const Experiment& experiment = job_.experiment;
         const ModelFiles files = locateSource(experiment.model.source, ModelPart::Everything, monitor);
@@ -152,7 +188,9 @@ private:
         }
         const std::vector<float> answers = loadEngine().solve(problem);
         for (std::size_t row = 0; const std::size_t id : held) {
-            scorer.add(id, std::span(answers).subspan(outputs * row++, outputs));
+            if (const auto own = std::span(answers).subspan(outputs * row++, outputs); !leaks_.contains(id)) {
+                scorer.add(id, own);
+            }
         }
     }
 
@@ -161,6 +199,8 @@ private:
     std::size_t width_;
     ClipIds ids_;
     std::size_t offered_ = 0;
+    std::size_t copies_ = 0;
+    std::set<std::size_t> leaks_;
     std::vector<std::string> groups_;
     Split folds_;
     std::vector<std::vector<float>> means_;
@@ -235,10 +275,11 @@ std::vector<TapCost> tapCostsOf(const Experiment& experiment, bool timed, const 
 std::string describeProbe(const LayerProbe& probe) {
     const std::string heldOut = probe.folds == 0 ? ""
                                                  : fmt::format(", in {} folds of {}", probe.folds,
-                                                               probe.groups.size() > 1 ? "speakers" : "clips");
-    return fmt::format("Tap {} scores best: {} {}, on {} outside the test split{}. {}", probe.bestTap,
+                                                               probe.holdsOutSpeakers ? "speakers" : "clips");
+    return fmt::format("Tap {} scores best: {} {}, on {} outside the test split{}. {}{}{}", probe.bestTap,
                        textOf(probe.metric).title, describeEstimate(probe.metric, probe.scoreOf(probe.bestTap)),
-                       counted(probe.clips, "clip"), heldOut, describeResampling(probe.taps.front()));
+                       counted(probe.clips, "clip"), heldOut, describeResampling(probe.taps.front()),
+                       probe.caveats.empty() ? "" : " ", trim(describeCaveats(probe.caveats, " ")));
 }
 
 TextTable probeTable(const LayerProbe& probe, const std::vector<TapCost>& costs) {

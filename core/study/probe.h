@@ -3,6 +3,7 @@
 // Which layer to tap.
 
 #include "base/text_table.h"
+#include "data/caveats.h"
 #include "study/estimate.h"
 
 namespace headroom {
@@ -17,6 +18,8 @@ struct LayerProbe {
     std::size_t folds = 0;
     std::vector<std::string> groups; ///< Those that it saw.
     std::vector<Notice> notices;
+    bool holdsOutSpeakers = false;
+    Caveats caveats;
 
     [[nodiscard]] const Estimate& scoreOf(int tap) const {
         return taps[static_cast<std::size_t>(tap)].byMetric.at(metric);

@@ -71,6 +71,7 @@ std::string delimitedOf(const std::vector<RunEntry>& runs, char separator) {
     const std::vector<std::string> keys = differingKeys(runs);
     std::vector<std::string> cells = fields;
     cells.insert(cells.end(), keys.begin(), keys.end());
+    cells.emplace_back("caveats");
     std::string text = tableLine(cells, separator);
     for (const RunEntry& run : runs) {
         const Json json = toJson(run);
@@ -79,6 +80,7 @@ std::string delimitedOf(const std::vector<RunEntry>& runs, char separator) {
             return json[field].is_string() ? json[field].get<std::string>() : (number == "null" ? "" : number);
         });
         std::ranges::transform(keys, rest.out, [&](const std::string& key) { return settingOf(run, key); });
+        cells.back() = trim(describeCaveats(run.caveats, " "));
         text += tableLine(cells, separator);
     }
     return text;
@@ -96,7 +98,12 @@ std::string latexOf(const std::vector<RunEntry>& runs) {
     for (const TextTable::Row& row : table.rows) {
         text += lineOf(row.cells);
     }
-    return text + "\\bottomrule\n\\end{tabular}\n";
+    text += "\\bottomrule\n";
+    for (const std::string& caveat : splitList(describeCaveats(runs), '\n')) {
+        text += fmt::format("\\multicolumn{{{}}}{{p{{0.9\\linewidth}}}}{{\\footnotesize {}}} \\\\\n",
+                            table.columns.size(), latexEscaped(caveat));
+    }
+    return text + "\\end{tabular}\n";
 }
 
 } // namespace headroom

@@ -137,6 +137,7 @@ std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
         const ScoreSheet sheet = scoreSheetOf(scores.tables);
         html += paragraph(fmt::format("The scores are of the {} {}. {}", scores.split,
                                       run.isCrossValidation ? "folds" : "clips", describeResampling(sheet.estimates)));
+        html += paragraph(describeCaveats(scores.caveats));
         TextTable folds = run.isCrossValidation ? foldTable(run.folder) : TextTable();
         for (TextTable::Row& row : folds.rows) {
             row.meaning = withRelativePaths(row.meaning, near);
@@ -162,7 +163,11 @@ std::string pageOf(std::vector<RunEntry> runs, const fs::path& file, const Monit
     html += paragraph(fmt::format(
         "Made by Headroom {} on {:.10}. Scores are {}. Peaks are of tensor memory, and times are of training steps.",
         HEADROOM_VERSION, utcTimestamp(), describeMetrics(runs)));
-    html += htmlTable("", runTable(runs, varied)) + chartsOf(runs, monitor);
+    html += htmlTable("", runTable(runs, varied));
+    for (const std::string& caveat : splitList(describeCaveats(runs), '\n')) {
+        html += paragraph(caveat);
+    }
+    html += chartsOf(runs, monitor);
     html += runs.size() == 2 ? "<h2>Paired comparison</h2>\n" + pairedSection(runs[0], runs[1], near) : "";
     html += "<h2>Scores</h2>\n";
     for (std::int64_t done = 0; const RunEntry& run : runs) {

@@ -99,6 +99,20 @@ std::string describeMetrics(const std::vector<RunEntry>& runs) {
                              : (titles.empty() ? "none" : *titles.begin());
 }
 
+std::string describeCaveats(const std::vector<RunEntry>& runs) {
+    std::map<std::string, std::vector<std::string>> names;
+    for (const RunEntry& run : runs) {
+        for (const Caveat& caveat : run.caveats) {
+            names[printable(caveat.message)].push_back(run.name);
+        }
+    }
+    std::string text;
+    for (const auto& [message, own] : names) {
+        text += fmt::format("Caveat{}: {}\n", own.size() == runs.size() ? "" : " for " + listed(own), message);
+    }
+    return text;
+}
+
 Json toJson(const RunEntry& entry) {
     return {{"name", entry.name},
             {"path", entry.folder.string()},
@@ -110,6 +124,7 @@ Json toJson(const RunEntry& entry) {
             {"test", entry.test.mean},
             {"test_low", entry.test.low},
             {"test_high", entry.test.high},
+            {"caveats", toJson(entry.caveats)},
             {"steps", entry.steps},
             {"total_steps", entry.totalSteps},
             {"peak_bytes", entry.peakBytes},

@@ -26,6 +26,8 @@ TextTable runTable(const std::vector<RunEntry>& runs, const std::vector<std::str
 TextTable withShortNotes(TextTable table);
 /// What the scores are, as in "unweighted accuracy".
 std::string describeMetrics(const std::vector<RunEntry>& runs);
+/// A line for each caveat, with the runs that have it.
+std::string describeCaveats(const std::vector<RunEntry>& runs);
 Json toJson(const RunEntry& entry);
 
 /// Against the step.

@@ -8,6 +8,7 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "run/event_json.h"
+#include "run/exposure.h"
 #include "run/folder_claim.h"
 #include "run/run_folder.h"
 #include "study/run_actions.h"
@@ -182,9 +183,13 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
             checkFormatVersion(record["format_version"], runFormatVersion, file);
         }
         entry.created = printable(record.value("created", ""));
-        readSettings(entry, entry.isCrossValidation ? settingsOfFolds(folder, record)
-                                                    : loadExperiment(RunFolder(folder).experimentFile()));
+        const Experiment experiment = entry.isCrossValidation ? settingsOfFolds(folder, record)
+                                                              : loadExperiment(RunFolder(folder).experimentFile());
+        readSettings(entry, experiment);
         (entry.isCrossValidation ? readFoldFigures : readRunFigures)(entry, record);
+        if (const bool isTested = std::isfinite(entry.test.mean); isTested || std::isfinite(entry.validation)) {
+            entry.caveats = storedCaveats(record, experiment, partName(isTested ? Part::Test : Part::Validation));
+        }
         entry.state =
             claimant ? (claimant->answers ? RunState::Running : RunState::Silent) : stateOfStatus(record["status"]);
         if (claimant) {

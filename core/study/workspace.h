@@ -3,6 +3,7 @@
 // The runs under a folder, and what can be done to one without opening its model.
 
 #include "base/files.h"
+#include "data/caveats.h"
 #include "study/estimate.h"
 
 namespace headroom {
@@ -22,6 +23,7 @@ struct RunEntry {
     Metric metric = Metric::UnweightedAccuracy;
     double validation = notANumber;
     Estimate test;          ///< Only a cross-validation's has an interval.
+    Caveats caveats;        ///< Of the test score if there is one, and else of the validation score.
     std::int64_t steps = 0; ///< For a cross-validation, folds.
     std::int64_t totalSteps = 0;
     std::int64_t peakBytes = 0;

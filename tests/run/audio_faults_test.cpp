@@ -38,6 +38,18 @@ private Q_SLOTS:
         }
     }
 
+    void predictsTheRestAndNamesABadFile() {
+        const fs::path good = scratch_.writeAudio("new/good.wav", tone(300, 8000));
+        const fs::path cut = scratch_.write("new/cut.wav", bytesOf(good).substr(0, 16000));
+        const Predictions predictions = predictClips(settings_, {scratch_ / "new"});
+        QVERIFY(predictions.clips.size() == 1 && predictions.clips[0].source.file == good);
+        QVERIFY(predictions.skipped.size() == 1 && !predictions.skipped[0].wasNamed);
+        VERIFY_CONTAINS(predictions.notices.back().message, "cut.wav: the file ends before");
+        QVERIFY(predictClips(settings_, {cut, good}).skipped.at(0).wasNamed);
+        VERIFY_CONTAINS(refusalOf([&] { predictClips(settings_, {cut}); }), "cut.wav");
+        VERIFY_CONTAINS(refusalOf([&] { extractFeatures(settings_, {scratch_ / "new"}, scratch_ / "f"); }), "cut.wav");
+    }
+
     void predictsALongRecordingInWindows() {
         const std::vector<std::string> audio{scratch_.writeAudio("long.wav", tone(300, 121UL * 8000, 8000, 1), 8000)};
         Experiment windowed = settings_;

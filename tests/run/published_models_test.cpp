@@ -75,6 +75,7 @@ private Q_SLOTS:
         writeModel({{"problem_type", "multi_label_classification"}}, projectorHead());
         const auto check = [&] {
             const Prediction prediction = predicted();
+            QCOMPARE(prediction.labels, (std::vector<std::string>{"low", "high"}));
             VERIFY_AT_MOST(std::abs(prediction.scores.at(0).second - 0.7310586), 1e-6);
             VERIFY_AT_MOST(std::abs(prediction.scores.at(1).second - 0.8807971), 1e-6);
         };

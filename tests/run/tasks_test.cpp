@@ -16,7 +16,8 @@ class TasksTest : public QObject {
 
     static Evaluation evaluated(const Experiment& data, const fs::path& model, const Renames& map = {},
                                 const fs::path& table = {}) {
-        return evaluateModel({.data = data.data, .model = {.source = model}, .device = data.device}, map, table);
+        return evaluateModel({.data = data.data, .model = {.source = model}, .device = data.device}, map, table, {},
+                             true);
     }
 
     static std::string noticesOf(const Experiment& experiment) {

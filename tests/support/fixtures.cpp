@@ -110,9 +110,10 @@ Experiment taskExperiment(const Scratch& scratch, TaskKind kind, const Json& con
 }
 
 fs::path repeatedClipTable(const Scratch& scratch, int clips) {
+    scratch.writeAudio("audio/other.wav", tone(300, 3000, 16000, 99));
     std::string table = "path,pitch,speaker\n";
     for (int i = 0; i < clips; ++i) {
-        table += "audio/0.wav,low,other\n";
+        table += "audio/other.wav,low,other\n";
     }
     return scratch.write("test.csv", table);
 }

@@ -38,7 +38,7 @@ inline constexpr std::array allTasks{TaskKind::Classify, TaskKind::Regress, Task
 /// The same, with the columns arousal, valence and text too. The speaker task has s3 and s4 for validation.
 Experiment taskExperiment(const Scratch& scratch, TaskKind kind, const Json& configChanges = Json::object());
 
-/// A table that lists one of those clips many times, under a speaker of its own.
+/// A table that lists one more such clip many times, under a speaker of its own.
 fs::path repeatedClipTable(const Scratch& scratch, int clips);
 
 /// A job with its weights attached.

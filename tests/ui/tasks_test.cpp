@@ -6,6 +6,8 @@
 
 #include <csignal>
 
+#include <QCheckBox>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -58,6 +60,10 @@ private Q_SLOTS:
         QTRY_VERIFY(text("data status").find("2 clips") != std::string::npos);
         type("label map", "A=arousal");
         find<QPushButton>("evaluate")->click();
+        QTRY_VERIFY_WITH_TIMEOUT(text("predict problem").find("trained on every clip") != std::string::npos, patience);
+        find<QCheckBox>("include trained")->click();
+        find<QPushButton>("evaluate")->click();
+        QTRY_VERIFY_WITH_TIMEOUT(text("scores title").find("has trained on 2 of the 2") != std::string::npos, patience);
         QTRY_VERIFY_WITH_TIMEOUT(text("results status").starts_with("On 2 clips"), patience);
         results().exportTo(qt((*scratch_ / "out").string()));
         QTRY_VERIFY_WITH_TIMEOUT(text("results status").find("Wav2Vec2ForSequenceClassification") != std::string::npos,

@@ -13,6 +13,7 @@
 #include "ui/state/workbench.h"
 
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLabel>
@@ -41,6 +42,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
                                                                          qt(run_.folder().string()) + "-model"));
                                })),
       evaluateButton_(makeButton(tr("Score on the open dataset"), "evaluate", [this] { evaluate(); })),
+      withTrained_(new QCheckBox(tr("Training clips too"))),
       tuneButton_(makeButton(tr("Fine-tune this encoder"), "fine-tune", [this] { fineTune(); })),
       mapTitle_(new QLabel(tr("Label map"))), labelMap_(new QLineEdit),
       cancelButton_(makeButton(tr("Cancel"), "cancel results", [this] { task_.cancel(); })),
@@ -49,8 +51,9 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
           makeButton(tr("Predict for audio files…"), "predict",
                      [this] { predict(QFileDialog::getOpenFileNames(this, tr("Predict"), {}, audioFileFilter())); })),
       predictHint_(makeLabel()), predictions_(makeReadOnlyTable("predictions")) {
-    evaluateButton_->setToolTip(
-        plainToolTip(tr("Every clip on the Data page, whatever its split. Open another corpus there first.")));
+    evaluateButton_->setToolTip(plainToolTip(
+        tr("The clips on the Data page that the run has not trained on. Open another corpus there first.")));
+    withTrained_->setObjectName("include trained");
     labelMap_->setObjectName("label map");
     labelMap_->setAccessibleName(tr("Label map"));
     predictions_->setAccessibleName(tr("Predictions"));
@@ -59,6 +62,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     auto* uses = new QHBoxLayout;
     uses->addWidget(exportButton_);
     uses->addWidget(evaluateButton_);
+    uses->addWidget(withTrained_);
     uses->addWidget(tuneButton_);
     uses->addWidget(mapTitle_);
     uses->addWidget(labelMap_, 1);
@@ -139,21 +143,21 @@ void ResultsPage::exportTo(const QString& folder) {
 
 void ResultsPage::evaluate() {
     outcome_.clear();
-    task_.start(tr("Starting…"),
-                [this, own = settings(), map = labelMap_->text().toStdString()](const Monitor& monitor) {
-                    const RunFolder run(own.model.source);
-                    fs::create_directories(run.scores());
-                    const fs::path table = run.nextEvaluationFile();
-                    return [this, table, name = fs::path(own.data.sources.front()).filename(),
-                            evaluation = evaluateModel(own, parseLabelMap({map}), table, monitor)] {
-                        outcome_ = tr("On %1 clips: %2. Each clip's row is in %3.")
-                                       .arg(evaluation.scores.clips)
-                                       .arg(qt(describeScores(evaluation.scores)), qt(table.string()));
-                        outcome_ += sentencesOf(evaluation.notices);
-                        scores_->setColumns(evaluation.scores);
-                        scores_->showScoresOf(table, tr("The clips of %1").arg(qt(name.string())));
-                    };
-                });
+    task_.start(tr("Starting…"), [this, own = settings(), map = labelMap_->text().toStdString(),
+                                  withTrained = withTrained_->isChecked()](const Monitor& monitor) {
+        const RunFolder run(own.model.source);
+        fs::create_directories(run.scores());
+        const fs::path table = run.nextEvaluationFile();
+        return [this, table, name = fs::path(own.data.sources.front()).filename(),
+                evaluation = evaluateModel(own, parseLabelMap({map}), table, monitor, withTrained)] {
+            outcome_ = tr("On %1 clips: %2. Each clip's row is in %3.")
+                           .arg(evaluation.scores.clips)
+                           .arg(qt(describeScores(evaluation.scores)), qt(table.string()));
+            outcome_ += sentencesOf(evaluation.notices);
+            scores_->setColumns(evaluation.scores);
+            scores_->showScoresOf(table, tr("The clips of %1").arg(qt(name.string())), evaluation.caveats);
+        };
+    });
 }
 
 void ResultsPage::fineTune() {
@@ -188,6 +192,7 @@ void ResultsPage::refreshTools() {
     const auto& start = run_.history().start;
     exportButton_->setEnabled(isIdle());
     evaluateButton_->setEnabled(isIdle() && workbench_.data());
+    withTrained_->setEnabled(evaluateButton_->isEnabled());
     const TaskKind kind = start ? start->task : TaskKind::Classify;
     for (QWidget* part : std::array<QWidget*, 2>{mapTitle_, labelMap_}) {
         part->setVisible(start && TaskSettings{kind}.pools());

@@ -5,6 +5,7 @@
 
 #include <QWidget>
 
+class QCheckBox;
 class QLabel;
 class QLineEdit;
 class QPushButton;
@@ -42,6 +43,7 @@ private:
     QLabel* summary_;
     QPushButton* exportButton_;
     QPushButton* evaluateButton_;
+    QCheckBox* withTrained_;
     QPushButton* tuneButton_;
     QLabel* mapTitle_;
     QLineEdit* labelMap_;

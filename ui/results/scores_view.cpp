@@ -85,13 +85,13 @@ TextTableView* ScoresView::addTable(const QString& name, const QString& title) {
     return table;
 }
 
-void ScoresView::showScoresOf(const fs::path& source, const QString& whose) {
-    reading_.start({}, [this, source, whose](const Monitor& monitor) {
+void ScoresView::showScoresOf(const fs::path& source, const QString& whose, const std::optional<Caveats>& known) {
+    reading_.start({}, [this, source, whose, known](const Monitor& monitor) {
         monitor.check();
         const HeldOutScores scores = heldOutScoresOf(source);
         const bool hasFolds = isCrossValidation(source);
         const auto sheet = std::make_shared<const ScoreSheet>(scoreSheetOf(scores.tables));
-        const Metric metric = headlineOf(sheet->task);
+        const Metric metric = headlineOf(sheet->task, source);
         QString title =
             tr("%1: %2 %3. %4")
                 .arg(hasFolds ? tr("The mean of the test folds")
@@ -101,6 +101,9 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose) {
         title += sheet->labels.empty()
                      ? QString()
                      : tr(" Rows are the truth, and columns the prediction. Click a cell for its clips.");
+        for (const Caveat& caveat : known.value_or(scores.caveats)) {
+            title += qt("\n" + describeCaveats({caveat}, ""));
+        }
         return [this, sheet, title, folds = hasFolds ? foldTable(source) : TextTable()] {
             setTextOrHide(title_, title);
             fill(folds_, withRemarks(folds, "Chose"));

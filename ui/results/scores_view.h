@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text_table.h"
+#include "data/caveats.h"
 #include "run/events.h"
 #include "ui/state/background_task.h"
 
@@ -26,7 +27,8 @@ public:
     explicit ScoresView(const QString& prefix = {});
 
     /// Reads a run, a cross-validation or a table of scores in the background. `whose` names a table's clips.
-    void showScoresOf(const std::filesystem::path& source, const QString& whose = {});
+    void showScoresOf(const std::filesystem::path& source, const QString& whose = {},
+                      const std::optional<Caveats>& known = {});
     void showNothing(const QString& why = {});
     // What a table of scores does not hold.
     void setColumns(const Scores& scores);

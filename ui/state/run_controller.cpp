@@ -57,9 +57,8 @@ void RunController::resume(const Experiment& current) {
                                (!settings.data.root.empty() && !fs::exists(settings.data.root));
         for (const Key& key : experimentKeys()) {
             // The window may have moved on to other data, so its paths carry over only if the run's own are gone.
-            if ((isMachineKey(key.name) && key.name != "device.tf32" && key.name != "device.quick_forms") ||
-                (dataMoved && key.name.starts_with("data.") && mayChangeOnResume(key.name) &&
-                 key.read(current, {}) != key.defaultValue())) {
+            if (isMachineKey(key.name) || (dataMoved && key.name.starts_with("data.") && mayChangeOnResume(key.name) &&
+                                           key.read(current, {}) != key.defaultValue())) {
                 key.write(settings, key.read(current, {}), {});
             }
         }

@@ -72,7 +72,7 @@ QWidget* QueueView::makeForm() {
     varied_->setPlaceholderText(tr("such as") + "\nmodel.taps=4,8,12\nmodel.freeze=[cnn],[cnn,1-6]\ntrain.seed=0,1,2");
     varied_->setTabChangesFocus(true);
     name(folds_, "fold count", tr("Folds"), tr("A number, or a column such as session. Whole speakers are held out."));
-    folds_->setPlaceholderText("5");
+    folds_->setPlaceholderText(tr("up to 5"));
     folds_->setMaximumWidth(textLines(this, 5));
     name(seeds_, "seed count", tr("Seeds"), tr("Each fold is trained this many times."));
     seeds_->setRange(1, 1000);

@@ -21,7 +21,7 @@ public:
     Message follow() {
         Message order = obeyOrders(team_, [this](const Message& told) -> std::optional<Message> {
             if (isOrderTo(told, "describe")) {
-                return describe(told.head["resumed"].get<std::string>(), told.head["step"]);
+                return describe(told.head["resumed"].get<std::string>(), told.head["step"], told.head["clips"]);
             }
             if (isOrderTo(told, "connect")) {
                 return connectDevice(job_, team_, told.head);
@@ -36,7 +36,7 @@ public:
     }
 
 private:
-    Message describe(const fs::path& resumed, std::int64_t step) {
+    Message describe(const fs::path& resumed, std::int64_t step, const std::string& keptClips) {
         if (!resumed.empty()) {
             if (!RunFolder(resumed).exists()) {
                 refuse("{}: is not on this machine. To resume, every rank needs the run's folder at that path.",
@@ -47,6 +47,7 @@ private:
             checkpoint_ = step > 0 ? run.checkpointOf(step) : fs::path();
             trained_ = step > 0 ? std::optional(run.modelFiles(checkpoint_)) : std::nullopt;
         }
+        experiment_.data.keptClips = keptClips;
         job_ = trained_ ? describeJob(experiment_, *trained_, monitor_) : describeJob(experiment_, monitor_);
         return introduce(job_, team_);
     }

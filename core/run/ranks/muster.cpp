@@ -62,7 +62,8 @@ void Muster::call(const Experiment& experiment, const fs::path& resumed, std::in
     }
     if (team_) {
         tellFollowers(*team_, orderTo("describe", {{"resumed", resumed.empty() ? "" : resolvePath(resumed).string()},
-                                                   {"step", step}}));
+                                                   {"step", step},
+                                                   {"clips", experiment.data.keptClips}}));
     }
 }
 

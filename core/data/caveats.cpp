@@ -1,0 +1,151 @@
+#include "data/caveats.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "data/leaks.h"
+#include "data/split.h"
+
+#include <algorithm>
+#include <set>
+
+namespace headroom {
+namespace {
+
+bool isUnknown(const std::string& speaker) {
+    return speaker.empty() || isPlaceholder(speaker);
+}
+
+void addSharedSpeakers(Caveats& caveats, const Buckets& speakers, const Split& split) {
+    for (const Part part : {Part::Validation, Part::Test}) {
+        const auto shared = std::ranges::count_if(speakers, [&](const auto& speaker) {
+            const auto isIn = [&](const ClipIds& ids) {
+                return std::ranges::any_of(speaker.second,
+                                           [&](std::size_t id) { return std::ranges::binary_search(ids, id); });
+            };
+            return !isUnknown(speaker.first) && isIn(split.of(part)) && isIn(split.train);
+        });
+        if (shared > 0) {
+            caveats.push_back({"shared_speakers",
+                               fmt::format("The {} split shares {} with the training split.", partName(part),
+                                           counted(static_cast<std::size_t>(shared), "speaker")),
+                               std::string(partName(part))});
+        }
+    }
+}
+
+bool sharesRecording(const Dataset& dataset, const Split& split, Part part) {
+    const auto fileOf = [&](std::size_t id) {
+        const Clip& clip = dataset.clips[id];
+        return std::pair(std::string_view(clip.path), clip.segment ? clip.segment->byteOffset : 0);
+    };
+    std::set<std::pair<std::string_view, std::int64_t>> files;
+    for (const std::size_t id : split.of(part)) {
+        if (const Segment segment = dataset.clips[id].source().segment; segment.start > 0 || segment.end >= 0) {
+            files.insert(fileOf(id));
+        }
+    }
+    return !files.empty() &&
+           std::ranges::any_of(split.train, [&](std::size_t id) { return files.contains(fileOf(id)); });
+}
+
+} // namespace
+
+Caveats caveatsOf(const Dataset& dataset, const Split& split) {
+    Caveats caveats;
+    if (split.validation.empty() && split.test.empty()) {
+        return caveats;
+    }
+    const ClipIds usable = usableClips(dataset.clips);
+    const Buckets speakers = speakersToHoldOut(dataset, usable);
+    if (speakers.empty() && !speakersAreLabels(dataset, usable)) {
+        caveats.push_back(
+            dataset.groupColumn.empty()
+                ? noSpeakersCaveat()
+                : Caveat{"one_speaker", "The data has one speaker, so the scores say nothing of others."});
+    }
+    if (std::ranges::any_of(speakers, [](const auto& speaker) { return isUnknown(speaker.first); })) {
+        caveats.push_back(
+            {"unknown_speakers", "Some clips have no real speaker id, so their voices may be in several splits."});
+    }
+    addSharedSpeakers(caveats, speakers, split);
+    for (const Part part : {Part::Validation, Part::Test}) {
+        const std::string name(partName(part));
+        ClipIds seen = split.train;
+        if (part == Part::Test) {
+            seen.insert(seen.end(), split.validation.begin(), split.validation.end());
+        }
+        if (const ClipIds leaks = leaksAmong(dataset, split.of(part), seen); !leaks.empty()) {
+            caveats.push_back(
+                {"shared_audio",
+                 fmt::format("The audio of {} of the {} {} clips is also in the {} split, whole or in part.",
+                             leaks.size(), split.of(part).size(), name,
+                             part == Part::Test ? "training or validation" : "training"),
+                 name});
+        }
+        if (speakers.empty() && sharesRecording(dataset, split, part)) {
+            caveats.push_back({"shared_recording",
+                               fmt::format("The {} clips are cut from recordings that training used.", name), name});
+        }
+    }
+    if (dataset.soundings && dataset.soundings->depthOf(dataset.clips) != Depth::Decoded) {
+        caveats.push_back({"copies_unchecked", "The audio was not decoded beforehand, so a copy of a training clip "
+                                               R"(under another name may be scored. Set data.verify = "decode".)"});
+    }
+    return caveats;
+}
+
+Caveats concerning(Caveats caveats, std::string_view split) {
+    std::erase_if(caveats, [&](const Caveat& caveat) { return !caveat.split.empty() && caveat.split != split; });
+    return caveats;
+}
+
+void addNewKinds(Caveats& caveats, const Caveats& more) {
+    for (const Caveat& caveat : more) {
+        if (std::ranges::count(caveats, caveat.kind, &Caveat::kind) == 0) {
+            caveats.push_back(caveat);
+        }
+    }
+}
+
+Caveat noSpeakersCaveat() {
+    return {"no_speakers", "No speakers are known, so the model may be scored on voices that it trained on. Name "
+                           "their column in data.group."};
+}
+
+Caveat choseCheckpointCaveat() {
+    return {"chose_checkpoint",
+            "The validation clips chose the checkpoint, which flatters their score. A test split (data.test) gives a "
+            "fair one.",
+            std::string(partName(Part::Validation))};
+}
+
+std::string describeCaveats(const Caveats& caveats, std::string_view separator) {
+    std::string text;
+    for (const Caveat& caveat : caveats) {
+        text += fmt::format("Caveat: {}{}", printable(caveat.message), separator);
+    }
+    return text;
+}
+
+Json toJson(const Caveats& caveats) {
+    Json json = Json::array();
+    for (const Caveat& caveat : caveats) {
+        json.push_back({{"kind", caveat.kind},
+                        {"message", caveat.message},
+                        {"split", caveat.split.empty() ? Json() : Json(caveat.split)}});
+    }
+    return json;
+}
+
+Caveats caveatsFromJson(const Json& json) {
+    Caveats caveats;
+    for (const Json& caveat : json) {
+        const auto text = [&](const char* key) {
+            return caveat.contains(key) && caveat[key].is_string() ? caveat[key].get<std::string>() : "";
+        };
+        caveats.push_back({text("kind"), text("message"), text("split")});
+    }
+    return caveats;
+}
+
+} // namespace headroom
