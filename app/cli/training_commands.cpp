@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "commands.h"
-#include "run/exposure.h"
+#include "run/stored_caveats.h"
 
 #include "base/paths.h"
 #include "experiment/experiment_file.h"

@@ -2,6 +2,7 @@
 
 #include "audio/audio_reader.h"
 #include "audio/sound_file.h"
+#include "base/paths.h"
 
 #include <algorithm>
 #include <cmath>
@@ -35,6 +36,13 @@ std::int64_t framesThatDecode(const SoundFile& sound, const FrameRange& range, i
 }
 
 } // namespace
+
+bool hadAudioExtension(std::string_view path) {
+    constexpr std::string_view extensions =
+        ".wav.flac.mp3.ogg.opus.oga.aif.aiff.aifc.au.snd.sph.caf.w64.rf64.wave.nist.mp2"
+        ".voc.m4a.aac.wma.webm.amr.wv.ape.spx.shn.";
+    return extensions.find(extensionOf(path) + ".") != std::string_view::npos;
+}
 
 std::optional<AudioInfo> infoByLibsndfile(const AudioSource& source, bool decoded) {
     try {

@@ -102,12 +102,13 @@ void auditDuplicates(std::vector<Finding>& findings, const Dataset& dataset, con
     TwinFinding across;
     TwinFinding conflicting;
     Fix agree{"Give each copy the label that most of its kind have, or else the first's"};
-    const auto partOf = [&](std::size_t id) { return split.parts.empty() ? std::nullopt : split.parts[id]; };
+    const auto partOf = [&](std::size_t id) { // A leak may be drawn for training once its twin is gone.
+        return split.parts.empty() ? Part::Train : split.parts[id].value_or(Part::Train);
+    };
     for (ClipIds& set : findTwins(dataset)) {
         const Buckets labels = bucketsBy(&Clip::label, dataset.clips, set);
-        const auto latest = partOf(std::ranges::max(set, {}, partOf));
         const bool spansParts =
-            std::ranges::any_of(set, [&](std::size_t id) { return partOf(id) && partOf(id) != latest; });
+            std::ranges::any_of(set, [&](std::size_t id) { return partOf(id) != partOf(set.front()); });
         if (labels.size() > 1) {
             const auto weight = [](const auto& entry) { return std::pair(entry.second.size(), ~entry.second.front()); };
             const std::string& usual = std::ranges::max_element(labels, {}, weight)->first;

@@ -95,10 +95,14 @@ void addGroupsInTwoParts(std::vector<Finding>& findings, const Dataset& dataset,
     if (std::ranges::any_of(dataset.sheets, [](const auto& sheet) { return sheet->roles.split || sheet->ownPart; })) {
         fixes.push_back({.title = "Ignore the dataset's own split", .settings = {{"data.split_column", ""}}});
     }
-    findings.push_back({"group_in_two_splits", Severity::Fault,
+    const bool isRefused = std::ranges::any_of(
+        groups, [&](const auto& group) { return isPartedBySettings(dataset, split, group.second); });
+    findings.push_back({"group_in_two_splits", isRefused ? Severity::Fault : Severity::Warning,
                         fmt::format("{} in two splits: {}", counted(groups.size(), "speaker is", "speakers are"),
                                     quotedList(keysOf(groups))),
-                        R"(A model scores higher on a voice that it knows. If that is meant, set data.group = "".)",
+                        std::string("A model scores higher on a voice that it knows. ") +
+                            (isRefused ? R"(If that is meant, set data.group = "".)"
+                                       : "The dataset's own split stands, and the scores will say so."),
                         clipsOf(groups, keysOf(groups)), fixes});
 }
 

@@ -34,11 +34,8 @@ void addSharedSpeakers(Caveats& caveats, const Buckets& speakers, const Split& s
 }
 
 bool sharesRecording(const Dataset& dataset, const Split& split, Part part) {
-    const auto fileOf = [&](std::size_t id) {
-        const Clip& clip = dataset.clips[id];
-        return std::pair(std::string_view(clip.path), clip.segment ? clip.segment->byteOffset : 0);
-    };
-    std::set<std::pair<std::string_view, std::int64_t>> files;
+    const auto fileOf = [&](std::size_t id) { return recordingKeyOf(dataset.clips[id].source()); };
+    std::set<std::uint64_t> files;
     for (const std::size_t id : split.of(part)) {
         if (const Segment segment = dataset.clips[id].source().segment; segment.start > 0 || segment.end >= 0) {
             files.insert(fileOf(id));
@@ -57,7 +54,13 @@ Caveats caveatsOf(const Dataset& dataset, const Split& split) {
     }
     const ClipIds usable = usableClips(dataset.clips);
     const Buckets speakers = speakersToHoldOut(dataset, usable);
-    if (speakers.empty() && !speakersAreLabels(dataset, usable)) {
+    if (speakersAreLabels(dataset, usable)) {
+        if (!labelsNameSpeakers(dataset, usable)) {
+            caveats.push_back(
+                {"one_speaker_a_class",
+                 "Each class has one speaker, so the scores may show only that the model tells voices apart."});
+        }
+    } else if (speakers.empty()) {
         caveats.push_back(
             dataset.groupColumn.empty()
                 ? noSpeakersCaveat()
@@ -83,13 +86,12 @@ Caveats caveatsOf(const Dataset& dataset, const Split& split) {
                  name});
         }
         if (speakers.empty() && sharesRecording(dataset, split, part)) {
-            caveats.push_back({"shared_recording",
-                               fmt::format("The {} clips are cut from recordings that training used.", name), name});
+            caveats.push_back(
+                {"shared_recording", "The scored clips are cut from recordings that training used.", name});
         }
     }
     if (dataset.soundings && dataset.soundings->depthOf(dataset.clips) != Depth::Decoded) {
-        caveats.push_back({"copies_unchecked", "The audio was not decoded beforehand, so a copy of a training clip "
-                                               R"(under another name may be scored. Set data.verify = "decode".)"});
+        caveats.push_back(copiesUncheckedCaveat());
     }
     return caveats;
 }
@@ -108,8 +110,18 @@ void addNewKinds(Caveats& caveats, const Caveats& more) {
 }
 
 Caveat noSpeakersCaveat() {
-    return {"no_speakers", "No speakers are known, so the model may be scored on voices that it trained on. Name "
-                           "their column in data.group."};
+    return {"no_speakers", "No speakers were set apart, so the model may be scored on voices that it trained on. "
+                           "data.group names their column, and data.pattern finds them in file names."};
+}
+
+Caveat copiesUncheckedCaveat() {
+    return {"copies_unchecked", "The audio was not decoded beforehand, so a copy of a training clip under another "
+                                R"(name may be scored. Set data.verify = "decode".)"};
+}
+
+Caveat splitUncheckedCaveat() {
+    return {"split_unchecked", "Headroom 0.1.0 made this split, and may have put copies or overlaps of a clip in two "
+                               "parts. `headroom-cli resume` checks it, even for a finished run."};
 }
 
 Caveat choseCheckpointCaveat() {

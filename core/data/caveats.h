@@ -26,6 +26,8 @@ Caveats concerning(Caveats caveats, std::string_view split);
 void addNewKinds(Caveats& caveats, const Caveats& more);
 
 Caveat noSpeakersCaveat();
+Caveat copiesUncheckedCaveat();
+Caveat splitUncheckedCaveat();
 Caveat choseCheckpointCaveat();
 
 /// "Caveat: ..." for each, with `separator` after it.

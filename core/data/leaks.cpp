@@ -1,5 +1,6 @@
 #include "data/leaks.h"
 
+#include "audio/file_kinds.h"
 #include "base/digest.h"
 #include "base/random.h"
 
@@ -22,12 +23,18 @@ std::vector<Footprint> footprintsOf(const Dataset& dataset, const ClipIds& ids) 
 
 } // namespace
 
+std::uint64_t recordingKeyOf(const AudioSource& source) {
+    const std::string_view file = source.file;
+    const std::string_view name = file.substr(0, hasMediaExtension(file) ? file.rfind('.') : file.size());
+    return RandomKey(Digest().with(name).low).with(source.segment.byteOffset).bits();
+}
+
 Footprint footprintOf(const AudioSource& source, const AudioInfo& info, std::uint64_t content) {
     const Segment& segment = source.segment;
     const double perSecond = segment.inSamples ? std::max(info.sampleRate, 1) : 1;
     const double from = segment.start / perSecond;
     const double stated = segment.end < 0 ? std::numeric_limits<double>::max() : segment.end / perSecond;
-    return {RandomKey(Digest().with(source.file).low).with(segment.byteOffset).with(segment.channel + 1).bits(), from,
+    return {RandomKey(recordingKeyOf(source)).with(segment.channel + 1).bits(), from,
             info.frames > 0 ? from + info.seconds() : stated, content};
 }
 

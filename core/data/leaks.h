@@ -8,11 +8,15 @@ namespace headroom {
 
 /// Where a clip's audio lies, and what it holds.
 struct Footprint {
-    std::uint64_t track = 0; ///< A digest of the file, the place in an archive and the channel.
+    std::uint64_t track = 0; ///< A digest of the recording and the channel.
     double from = 0;
     double to = 0;
     std::uint64_t content = 0; ///< 0 where it is not decoded, or is blank.
 };
+
+/// A digest of the file and the place in an archive. Files whose names differ only in their audio format are one
+/// recording, as a lossy copy does not show in the samples.
+std::uint64_t recordingKeyOf(const AudioSource& source);
 
 Footprint footprintOf(const AudioSource& source, const AudioInfo& info, std::uint64_t content);
 Footprint footprintOf(const Dataset& dataset, const Clip& clip);

@@ -254,6 +254,9 @@ private:
 
 void requireWholeGroups(const Dataset& dataset, const Split& split) {
     for (const auto& group : groupsInTwoParts(dataset, split)) {
+        if (!isPartedBySettings(dataset, split, group.second)) {
+            continue;
+        }
         const std::size_t one = group.second.front();
         const std::size_t other =
             *std::ranges::find_if(group.second, [&](std::size_t id) { return split.parts[id] != split.parts[one]; });
@@ -345,6 +348,12 @@ Buckets groupsInTwoParts(const Dataset& dataset, const Split& split) {
                std::ranges::all_of(group.second, withFirst);
     });
     return groups;
+}
+
+bool isPartedBySettings(const Dataset& dataset, const Split& split, const ClipIds& group) {
+    return !split.folds.empty() || std::ranges::any_of(group, [&](std::size_t id) {
+        return dataset.clips[id].sheet && dataset.clips[id].sheet->heldOutAs;
+    });
 }
 
 void leaveOutLeaks(Dataset& dataset, const Split& split) {

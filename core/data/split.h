@@ -30,11 +30,13 @@ Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRul
 void leaveOutLeaks(Dataset& dataset, const Split& split);
 /// Refuses a split that leaves nothing to train on, or that the data holds out and trains on as well.
 void requireTrainableSplit(const Dataset& dataset, const Split& split);
-/// Divides, and refuses those and a split that has a group in two parts.
+/// Divides, and refuses those and settings that put a group in two parts.
 Split splitDataset(const Dataset& dataset, const DataSettings& settings);
 
 /// The groups that are in several parts. Empty if the data has only one group, or they are its labels.
 Buckets groupsInTwoParts(const Dataset& dataset, const Split& split);
+/// Whether a held-out source or a fold column parts such a group, and not the dataset's own split.
+bool isPartedBySettings(const Dataset& dataset, const Split& split, const ClipIds& group);
 
 /// Whether the validation split is left to the default share.
 bool usesDefaultValidation(const Dataset& dataset, const DataSettings& settings);

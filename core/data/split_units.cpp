@@ -25,7 +25,7 @@ std::vector<Recording> recordingsOf(const Dataset& dataset, const ClipIds& ids, 
     std::vector<std::pair<std::uint64_t, std::size_t>> marks; // Places in `ids` that share a mark belong together.
     for (std::size_t place = 0; rule == SplitRule::Current && place < ids.size(); ++place) {
         const Clip& clip = dataset.clips[ids[place]];
-        marks.emplace_back(RandomKey(Digest().with(clip.path).low).with(std::get<1>(timeOf(clip))).bits(), place);
+        marks.emplace_back(recordingKeyOf(clip.source()), place);
         if (const std::uint64_t content = contentOf(dataset, clip); content != 0) {
             marks.emplace_back(content, place);
         }
@@ -79,12 +79,26 @@ std::string lookAlikeKey(const std::string& name) {
     return number ? fmt::to_string(*number) : looseForm(name);
 }
 
+bool labelsNameSpeakers(const Dataset& dataset, const ClipIds& ids) {
+    const auto isOwnClass = [&](std::size_t id) {
+        return !dataset.clips[id].group.empty() && dataset.clips[id].label == dataset.clips[id].group;
+    };
+    return namesSpeakers(dataset.labelColumn) || std::ranges::all_of(ids, isOwnClass);
+}
+
 bool speakersAreLabels(const Dataset& dataset, const ClipIds& ids) {
     if (dataset.groupColumn.empty()) {
         return namesSpeakers(dataset.labelColumn);
     }
-    return !ids.empty() &&
-           std::ranges::all_of(ids, [&](std::size_t id) { return dataset.clips[id].label == dataset.clips[id].group; });
+    std::unordered_map<std::string_view, std::string_view> labelOf;
+    std::unordered_map<std::string_view, std::string_view> speakerOf;
+    const auto pairsUp = [&](std::size_t id) {
+        const std::string_view label = dataset.clips[id].label;
+        const std::string_view speaker = dataset.clips[id].group;
+        return labelOf.emplace(speaker, label).first->second == label &&
+               speakerOf.emplace(label, speaker).first->second == speaker;
+    };
+    return std::ranges::all_of(ids, pairsUp) && labelOf.size() > 1;
 }
 
 Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids, SplitRule rule) {

@@ -16,7 +16,9 @@ enum class SplitRule {
 /// The same for names that differ only in case, spacing or zeros.
 std::string lookAlikeKey(const std::string& name);
 
-/// Whether the task is to tell the speakers apart, so that each must be trained on.
+/// Whether the task is to tell speakers apart, by the name of the label's column or by its cells.
+bool labelsNameSpeakers(const Dataset& dataset, const ClipIds& ids);
+/// Whether each class is one speaker, so that each must be trained on.
 bool speakersAreLabels(const Dataset& dataset, const ClipIds& ids);
 /// Each speaker's clips. Ids that look alike are one speaker's. Empty without two, or if they are the labels.
 Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids, SplitRule rule = SplitRule::Current);

@@ -77,7 +77,7 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
         job.split = splitDataset(dataset, settings);
         leaveOutLeaks(dataset, job.split);
     } else {
-        requireKeptClips(dataset, job.targets, kept, settings.keptClips);
+        requireKeptClips(dataset, settings, job.targets, kept);
         job.split = restoreSplit(dataset, job.targets, kept);
     }
     noteData(job);

@@ -15,6 +15,13 @@ std::string spellTarget(const Target& target) {
     return printable(target.values.empty() ? target.text : fmt::format("{}", fmt::join(target.values, " ")));
 }
 
+std::string statedPlaceOf(const Clip& clip, const DataSettings& settings) {
+    if (settings.folds.empty() || parseInteger(settings.folds)) {
+        return std::string(clip.part ? partName(*clip.part) : "");
+    }
+    return printable(clip.sheet->cell(clip.row, clip.sheet->table.find(settings.folds)));
+}
+
 /// A lossy codec's last bits may differ on another machine, so there the file's own bytes count too.
 bool soundsAsKept(const Sounding& sound, const AudioChecksums& kept) {
     const bool compares = sound.depth == Depth::Decoded && kept.content != 0;
@@ -28,6 +35,7 @@ Json lineOf(const KeptClip& clip) {
               {"split", clip.part ? partName(*clip.part) : ""},
               {"left_out", problemName(clip.leftOut)},
               {"speaker", clip.speaker},
+              {"stated", clip.stated},
               {"target", clip.target},
               {"rate", clip.audio.sampleRate},
               {"samples", clip.audio.frames},
@@ -45,6 +53,7 @@ KeptClip keptClipOf(const Json& line) {
                    Segment::ofSuffix(line.at("segment").get<std::string>()),
                    {line.at("content"), line.at("spots")}},
                   line.at("speaker"),
+                  line.at("stated"),
                   line.at("target"),
                   {line.at("rate"), 1, line.at("samples")},
                   partNamed(line.at("split").get<std::string>())};
@@ -58,7 +67,7 @@ KeptClip keptClipOf(const Json& line) {
 }
 
 /// Empty if nothing differs but perhaps the audio.
-std::string whatDiffers(const Clip& clip, const Target& target, const KeptClip& kept) {
+std::string whatDiffers(const Clip& clip, const DataSettings& settings, const Target& target, const KeptClip& kept) {
     const std::string name = std::string(fileNameOf(kept.source.file)) + kept.source.segment.suffix();
     if (printable(clip.fileName()) != name) {
         return clip.located(fmt::format("it stands where {} stood.", name));
@@ -66,13 +75,20 @@ std::string whatDiffers(const Clip& clip, const Target& target, const KeptClip& 
     if (!clip.usable()) {
         return kept.part ? clip.problemMessage() : "";
     }
-    const std::string now = spellTarget(target);
-    return now == kept.target ? "" : clip.located(fmt::format(R"(it has "{}", and had "{}".)", now, kept.target));
+    // A fold of the first release may have known no speakers.
+    for (const auto& [now, then] : {std::pair{spellTarget(target), kept.target},
+                                    {statedPlaceOf(clip, settings), kept.stated},
+                                    {kept.speaker.empty() ? "" : printable(clip.group), kept.speaker}}) {
+        if (now != then) {
+            return clip.located(fmt::format(R"(it has "{}", and had "{}".)", now, then));
+        }
+    }
+    return {};
 }
 
 } // namespace
 
-KeptClips keepClips(const Dataset& dataset, const Targets& targets, const Split& split) {
+KeptClips keepClips(const Dataset& dataset, const DataSettings& settings, const Targets& targets, const Split& split) {
     KeptClips kept;
     for (std::size_t id = 0; id < dataset.clips.size(); ++id) {
         const Clip& clip = dataset.clips[id];
@@ -82,7 +98,8 @@ KeptClips keepClips(const Dataset& dataset, const Targets& targets, const Split&
         const auto part = clip.usable() ? split.parts[id] : std::nullopt;
         AudioSource source = clip.source();
         source.checksums = {contentOf(dataset, clip), dataset.soundings->of(clip).sounding.spots};
-        kept.push_back({id, source, printable(clip.group), spellTarget(targets.byClip[id]), clip.audio, part,
+        kept.push_back({id, source, printable(clip.group), statedPlaceOf(clip, settings),
+                        spellTarget(targets.byClip[id]), clip.audio, part,
                         !part && clip.usable() ? Problem::Excluded : clip.problem});
     }
     return kept;
@@ -131,9 +148,11 @@ void readAudioWith(const ClipIds& used, Dataset& dataset, const DataSettings& se
     readmit();
 }
 
-void requireKeptClips(const Dataset& dataset, const Targets& targets, const KeptClips& kept, const fs::path& file) {
+void requireKeptClips(const Dataset& dataset, const DataSettings& settings, const Targets& targets,
+                      const KeptClips& kept) {
     const auto refuseChange = [&](const std::string& change) {
-        refuse("{}: the data has changed since the run began. {} Restore it, or start a new run.", file, change);
+        refuse("{}: the data has changed since the run began. {} Restore it, or start a new run.", settings.keptClips,
+               change);
     };
     std::vector<bool> isKept(dataset.clips.size());
     for (const KeptClip& own : kept) {
@@ -141,7 +160,7 @@ void requireKeptClips(const Dataset& dataset, const Targets& targets, const Kept
             refuseChange(fmt::format("{} is no longer listed.", printable(own.source.name())));
         }
         const Clip& clip = dataset.clips[own.row];
-        if (const std::string change = whatDiffers(clip, targets.byClip[own.row], own); !change.empty()) {
+        if (const std::string change = whatDiffers(clip, settings, targets.byClip[own.row], own); !change.empty()) {
             refuseChange(change);
         }
         if (own.part && !soundsAsKept(dataset.soundings->of(clip).sounding, own.source.checksums)) {

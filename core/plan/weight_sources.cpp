@@ -83,6 +83,9 @@ void refuseStrays(const TensorList& tensors, const WeightSources& sources, const
     }
 }
 
+constexpr std::string_view asUnusedHead = "its own head, as far as this job cannot use it";
+constexpr std::string_view asUnknown = "tensors with no place in this model";
+
 std::string_view whyLeftOut(const std::string& name) {
     const auto among = [&](std::initializer_list<std::string_view> starts) {
         return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
@@ -98,10 +101,9 @@ std::string_view whyLeftOut(const std::string& name) {
     }
     if (among({"projector.", "classifier.", "layer_weights", "pooling.", "tdnn.", "objective.",
                "feature_extractor.weight", "feature_extractor.bias"})) {
-        return "its own head, as far as this job cannot use it";
+        return asUnusedHead;
     }
-    return name == "masked_spec_embed" ? "the mask vector, as nothing is masked"
-                                       : "tensors with no place in this model";
+    return name == "masked_spec_embed" ? "the mask vector, as nothing is masked" : asUnknown;
 }
 
 void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
@@ -109,14 +111,14 @@ void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
     for (const auto& [name, tensor] : unused) {
         sources.leftOut.push_back(tensor.name);
         byReason[whyLeftOut(name)].push_back(tensor.name);
-        if (whyLeftOut(name) == whyLeftOut({})) {
+        if (whyLeftOut(name) == asUnknown) {
             sources.unknown.push_back(tensor.name);
-        } else if (whyLeftOut(name) == whyLeftOut("classifier.")) {
+        } else if (whyLeftOut(name) == asUnusedHead) {
             sources.unusedHead.push_back(tensor.name);
         }
     }
     for (const auto& [reason, names] : byReason) {
-        const bool unexpected = reason == whyLeftOut({});
+        const bool unexpected = reason == asUnknown;
         sources.notices.push_back(
             {fmt::format("Left out of the checkpoint: {} ({}).", reason,
                          names.size() > 6 && !unexpected ? counted(names.size(), "tensor") : listed(names)),

@@ -86,7 +86,8 @@ std::vector<Notice> noticesOf(const InferenceJob& job, const Dataset& dataset) {
     std::vector<Notice> notices = model.warnings();
     job.device.warnOfFallbacks(notices);
     std::ranges::copy(dataset.allNotices(), std::back_inserter(notices));
-    if (!std::ranges::all_of(dataset.clips, &Clip::usable)) {
+    if (std::ranges::any_of(dataset.clips,
+                            [](const Clip& clip) { return !clip.usable() && clip.problem != Problem::Leak; })) {
         notices.push_back({describeSummary(summarize(dataset.clips))});
     }
     return notices;
@@ -103,19 +104,6 @@ std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
         dataset.clips[id].problem = Problem::Leak;
     }
     return trained.size();
-}
-
-Caveats evaluationCaveats(const ModelPlan& model, const std::string& source, const Dataset& dataset,
-                          const ClipIds& ids) {
-    Caveats caveats;
-    if (dataset.groupColumn.empty() && !speakersAreLabels(dataset, ids)) {
-        caveats.push_back(noSpeakersCaveat());
-    }
-    if (model.files.config.contains("headroom") && !RunFolder::around(source)) {
-        caveats.push_back({"training_unknown", "An export does not list the clips that it trained on, so they may be "
-                                               "among those scored. Evaluate its run to leave them out."});
-    }
-    return caveats;
 }
 
 void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
@@ -217,8 +205,10 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
                           noticesOf(job, dataset),
                           scorer->table(),
                           trained,
-                          evaluationCaveats(job.model, settings.model.source, dataset, ids)};
-    addNewKinds(evaluation.caveats, exposure.caveatsFor(dataset, ids));
+                          exposure.caveatsFor(dataset, ids)};
+    if (dataset.groupColumn.empty() && !labelsNameSpeakers(dataset, ids)) {
+        addNewKinds(evaluation.caveats, {noSpeakersCaveat()});
+    }
     if (trained > 0) {
         evaluation.notices.push_back(
             {fmt::format("Left out, as the model has trained on their audio: {}.", counted(trained, "clip")), true});

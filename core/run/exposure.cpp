@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "data/import/roles.h"
 #include "experiment/experiment_file.h"
 #include "run/migration.h"
 
@@ -41,12 +40,21 @@ KeptClips clipsOfRun(const RunFolder& run, const Experiment& experiment, const M
     }
     KeptClips clips;
     try {
-        clips = recoverSplit(run, experiment, monitor).clips;
+        clips = FirstReading::ofRun(run, experiment, monitor).clips();
         writeKeptClips(clips, run.clipsFile());
     } catch (const Error&) {
         monitor.check(); // A run that cannot be written to still serves.
     }
     return clips;
+}
+
+/// Whether a model that is no run was trained by Headroom: an export, or by the `record` of what went on from it, a run
+/// that is gone.
+bool hidesItsTraining(const fs::path& source, Json record) {
+    std::error_code ignored;
+    const fs::path config = source / ModelFiles::configName;
+    return record["model"]["trained_here"] == true ||
+           (fs::is_regular_file(config, ignored) && readJsonObject(config).contains("headroom"));
 }
 
 } // namespace
@@ -55,6 +63,8 @@ Exposure::Exposure(const std::string& source, const Monitor& monitor) {
     std::vector<Footprint> trained;
     std::vector<Footprint> validated;
     std::set<fs::path> met;
+    Json earliest;
+    std::string origin = source;
     for (auto run = RunFolder::around(source); run && met.insert(run->root()).second;) {
         const Experiment experiment = loadExperiment(run->experimentFile());
         const KeptClips clips = clipsOfRun(*run, experiment, monitor);
@@ -67,8 +77,11 @@ Exposure::Exposure(const std::string& source, const Monitor& monitor) {
                 addFootprints(validated, clip);
             }
         }
-        run = RunFolder::around(experiment.model.source);
+        earliest = readJsonObject(run->recordFile());
+        origin = experiment.model.source;
+        run = RunFolder::around(origin);
     }
+    isWhole_ = isWhole_ && !hidesItsTraining(origin, earliest);
     speakers_.erase("");
     trained_ = Coverage(std::move(trained));
     validated_ = Coverage(std::move(validated));
@@ -81,25 +94,33 @@ ClipIds Exposure::trainedAmong(const Dataset& dataset, ClipIds ids) const {
 Caveats Exposure::caveatsFor(const Dataset& dataset, const ClipIds& ids) const {
     Caveats caveats;
     if (!isWhole_) {
-        caveats.push_back(
-            {"training_unknown", "The clips that the model trained on are not known, and may be among those scored."});
+        caveats.push_back({"training_unknown",
+                           "The clips that the model trained on are not all known, and may be among those scored. "
+                           "Evaluate its run, not an export. If that is of 0.1.0, resume it once with its data."});
     }
     if (trained_.isEmpty()) {
         return caveats;
     }
+    if (dataset.soundings->depthOf(dataset.clips) != Depth::Decoded) {
+        caveats.push_back(copiesUncheckedCaveat());
+    }
     if (const std::size_t count = trainedAmong(dataset, ids).size(); count > 0) {
-        caveats.push_back({"trained_clips", fmt::format("The model has trained on {} of the {} scored.", count,
-                                                        counted(ids.size(), "clip"))});
+        caveats.push_back({"trained_clips", fmt::format("The model has trained on {} of the scored clips ({} in all).",
+                                                        count, ids.size())});
     }
     if (const std::size_t count = heardAmong(validated_, dataset, ids).size(); count > 0) {
-        caveats.push_back({choseCheckpointCaveat().kind,
-                           fmt::format("{} of the {} scored chose the model's checkpoint, which flatters their score.",
-                                       count, counted(ids.size(), "clip"))});
+        caveats.push_back(
+            {choseCheckpointCaveat().kind,
+             fmt::format("The checkpoint was chosen by {} of the scored clips ({} in all), which flatters their score.",
+                         count, ids.size())});
+    }
+    if (speakers_.empty() && !labelsNameSpeakers(dataset, ids)) {
+        caveats.push_back(noSpeakersCaveat());
     }
     const auto isKnown = [this](const auto& speaker) { return speakers_.contains(speaker.first); };
     if (const auto count =
             static_cast<std::size_t>(std::ranges::count_if(bucketsBy(&Clip::group, dataset.clips, ids), isKnown));
-        count > 0 && !speakersAreLabels(dataset, ids)) {
+        count > 0 && !labelsNameSpeakers(dataset, ids)) {
         caveats.push_back(
             {"shared_speakers", fmt::format("The model has trained on {} of the scored clips, going by their ids.",
                                             counted(count, "speaker"))});
@@ -113,35 +134,16 @@ Caveats caveatsOf(const Job& job, const Monitor& monitor) {
     for (const Part part : {Part::Validation, Part::Test}) {
         for (Caveat caveat :
              job.split.of(part).empty() ? Caveats() : earlier.caveatsFor(job.dataset, job.split.of(part))) {
+            if (std::ranges::count(caveats, caveat) > 0) {
+                continue; // The split has it already.
+            }
             caveat.message =
-                fmt::format("On the {} split, from the run in model.source: {}", partName(part), caveat.message);
+                fmt::format("On the {} split, by what model.source has heard: {}", partName(part), caveat.message);
             caveat.split = partName(part);
             caveats.push_back(caveat);
         }
     }
     return caveats;
-}
-
-Caveats storedCaveats(const Json& record, const Experiment& experiment, std::string_view split) {
-    Caveats caveats;
-    if (record.contains("caveats")) {
-        caveats = caveatsFromJson(record["caveats"]);
-    } else if (experiment.data.group == "" && !namesSpeakers(experiment.data.label)) {
-        caveats.push_back(noSpeakersCaveat());
-    }
-    caveats.push_back(choseCheckpointCaveat());
-    return concerning(std::move(caveats), split);
-}
-
-Caveats storedCaveats(const RunFolder& run, std::string_view split) {
-    return storedCaveats(readJsonObject(run.recordFile()), loadExperiment(run.experimentFile()), split);
-}
-
-Caveats headlineCaveats(const RunFolder& run, const RunSummary& summary) {
-    if ((!summary.test && !summary.validation) || !run.exists()) {
-        return {};
-    }
-    return storedCaveats(run, partName(summary.test ? Part::Test : Part::Validation));
 }
 
 } // namespace headroom

@@ -30,10 +30,5 @@ private:
 
 /// Those of its split, and of what its model heard before.
 Caveats caveatsOf(const Job& job, const Monitor& monitor = {});
-/// Those of a run's scores on one split, from its record and its settings.
-Caveats storedCaveats(const Json& record, const Experiment& experiment, std::string_view split);
-Caveats storedCaveats(const RunFolder& run, std::string_view split);
-/// Of a run's test score if it has one, and else of its validation score.
-Caveats headlineCaveats(const RunFolder& run, const RunSummary& summary);
 
 } // namespace headroom

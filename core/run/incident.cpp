@@ -73,11 +73,6 @@ void blameSize(Diagnosis& diagnosis, const Shortage& shortage) {
     diagnosis.evidence.push_back(
         {fmt::format("{} is {:.0f} times as long as the median clip, which has {}.", clip.name(),
                      oversized->seconds / oversized->medianSeconds, formatDuration(oversized->medianSeconds))});
-    if (oversized->seconds > 1.1 * clip.audio.seconds()) {
-        diagnosis.evidence.push_back(
-            {fmt::format("It had {} when the run began, so the file has changed, and the plan did not allow for it.",
-                         formatDuration(clip.audio.seconds()))});
-    }
     if (shortage.inFlight.clips.size() == 1) {
         diagnosis.wontHelp = {"A smaller batch: the clip was already alone."};
     }

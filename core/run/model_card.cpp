@@ -6,7 +6,7 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "hub/hub.h"
-#include "run/exposure.h"
+#include "run/stored_caveats.h"
 #include "run/wording.h"
 
 namespace headroom {

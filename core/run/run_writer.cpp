@@ -94,11 +94,16 @@ void RunWriter::writeNewRun(const Job& job, const RunOrigin& origin) {
                                      {"model",
                                       {{"source", job.experiment.model.source},
                                        {"fingerprint", origin.modelFingerprint},
+                                       {"trained_here", job.model.files.config.contains("headroom")},
                                        {"labels", job.model.head.value().labels},
                                        {"missing_tensors", job.model.weights.missing},
                                        {"left_out_tensors", job.model.weights.leftOut}}},
                                      {"caveats", toJson(origin.caveats)},
                                      {"requested", origin.requested}});
+}
+
+void RunWriter::recordCaveats(const Caveats& caveats) {
+    persist([&] { updateRecord(folder_, {{"caveats", toJson(caveats)}}); });
 }
 
 void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& torchVersion) {

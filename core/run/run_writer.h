@@ -13,7 +13,7 @@ namespace headroom {
 
 /// What a run records once, as it begins.
 struct RunOrigin {
-    Json requested;
+    Json requested; ///< The settings as they were given.
     KeptClips clips;
     Caveats caveats;
     Json modelFingerprint; ///< Null for a model that is known by its name.
@@ -27,9 +27,10 @@ public:
 
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
 
-    /// Writes the experiment, the model's description and the record of a run that starts from step 0. `requested` are
-    /// the settings as they were given.
+    /// Writes the experiment, the model's description and the record of a run that starts from step 0.
     void writeNewRun(const Job& job, const RunOrigin& origin);
+    /// For a run of the first release, which recorded none.
+    void recordCaveats(const Caveats& caveats);
     /// As CheckpointStore::choose(). The choice takes effect in begin().
     std::optional<TrainerState> chooseCheckpoint(std::vector<Notice>& notices) { return checkpoints_.choose(notices); }
     /// Marks the run as running, by this plan, after its last checkpoint.

@@ -88,7 +88,10 @@ std::optional<RunSummary> finishedSummaryOf(const RunFolder& run) {
 void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
     const Experiment stored = loadExperiment(run.experimentFile());
     for (const Key& key : experimentKeys()) {
-        if (!mayChangeOnResume(key.name) && key.read(settings, {}) != key.read(stored, {})) {
+        const Json given = key.read(settings, {});
+        const Json own = key.read(stored, {});
+        const bool isShare = key.name.starts_with("data.") && (given.is_number() || own.is_number());
+        if ((!mayChangeOnResume(key.name) || isShare) && given != own) {
             refuse("{}: {} cannot change in mid-run; only device, memory, checkpoint and data-path keys can. Start a "
                    "new run for "
                    "it. With this run as its model.source, that goes on from the best weights.",
@@ -123,8 +126,9 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
     warnOfFullDisk(job, folder);
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
     const RunOrigin origin{requestOf(experiment),
-                           experiment.data.keptClips.empty() ? keepClips(job.dataset, job.targets, job.split)
-                                                             : readKeptClips(experiment.data.keptClips),
+                           experiment.data.keptClips.empty()
+                               ? keepClips(job.dataset, job.experiment.data, job.targets, job.split)
+                               : readKeptClips(experiment.data.keptClips),
                            caveatsOf(job, monitor),
                            fs::exists(experiment.model.source) ? Json(modelFingerprint(job.model.files)) : Json()};
     monitor.check();
@@ -141,9 +145,9 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
     requireSameUpdates(given, run);
     RunWriter writer(run, sink, control, cacheFolderOf(given.memory));
     if (!fs::exists(run.clipsFile())) {
-        const FirstSplit split = recoverSplit(run, given, monitor);
-        writer.persist([&] { writeKeptClips(split.clips, run.clipsFile()); });
-        std::ranges::for_each(split.notices, [&](const Notice& notice) { writer.publish(notice); });
+        const FirstReading reading = FirstReading::ofRun(run, given, monitor);
+        writer.persist([&] { writeKeptClips(reading.clips(), run.clipsFile()); });
+        std::ranges::for_each(reading.notices(), [&](const Notice& notice) { writer.publish(notice); });
     }
     Experiment settings = given;
     settings.data.keptClips = fs::absolute(run.clipsFile());
@@ -155,6 +159,9 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
         muster.call(settings, folder, last ? last->summary.steps : 0);
     }
     Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
+    if (!readJsonObject(run.recordFile()).contains("caveats")) {
+        writer.recordCaveats(caveatsOf(job, monitor));
+    }
     if (finished) {
         sink(Notice{"The run had already finished, and is left as it is."});
         return *finished;

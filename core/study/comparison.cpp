@@ -2,8 +2,9 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "data/sheet.h"
 #include "experiment/experiment_file.h"
-#include "run/exposure.h"
+#include "run/stored_caveats.h"
 #include "run/wording.h"
 #include "study/cross_validation.h"
 #include "study/score_sheet.h"
@@ -69,8 +70,11 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
         }
         const Json record = readCrossValidation(source);
         std::vector<ClipScores> tables = foldScoresOf(source);
-        Caveats caveats =
-            record.contains("caveats") ? caveatsFromJson(record["caveats"]) : caveatsOfRows(tables.front());
+        Caveats caveats = storedCaveats(
+            record,
+            loadExperiment(
+                RunFolder(source / record["folds"][0]["runs"][0]["run"].get<std::string>()).experimentFile()),
+            "test");
         return {"test", std::move(tables), std::move(caveats)};
     }
     if (fs::is_regular_file(source)) {

@@ -171,7 +171,8 @@ private:
         for (std::size_t place = 0; place < names.size(); ++place) {
             const Job job = describeJob(experimentOfFold(names[place]), monitor_);
             claim_.value().requireHeld();
-            writeKeptClips(keepClips(job.dataset, job.targets, job.split), foldListOf(folder_, place));
+            writeKeptClips(keepClips(job.dataset, job.experiment.data, job.targets, job.split),
+                           foldListOf(folder_, place));
         }
     }
 
@@ -207,7 +208,9 @@ private:
                                     {"clips", job.split.test.size()}});
         Caveats caveats = concerning(caveatsOf(job, monitor_), partName(Part::Test));
         for (Caveat& caveat : caveats) {
-            caveat.message.insert(0, caveat.split.empty() ? "" : fmt::format("First in fold {}: ", own.data.fold));
+            caveat.message += caveat.split.empty()
+                                  ? ""
+                                  : fmt::format(" That is so in fold {}, and perhaps in later ones.", own.data.fold);
         }
         addNewKinds(caveats_, caveats);
         record_["caveats"] = toJson(caveats_);

@@ -29,11 +29,10 @@ void recoverFoldLists(const fs::path& folder, const std::vector<std::string>& na
     moved.data.sources = settings.data.sources;
     moved.data.root = settings.data.root;
     moved.data.oldRoot = settings.data.oldRoot;
-    Experiment proven = recoverSplit(run, moved, monitor).experiment;
+    const FirstReading reading = FirstReading::ofRun(run, moved, monitor);
     fs::create_directories(RunFolder(folder).foldLists());
     for (std::size_t place = 0; place < names.size(); ++place) {
-        proven.data.fold = names[place];
-        writeKeptClips(firstSplitOf(proven, run.modelFiles({}), monitor).clips, foldListOf(folder, place));
+        writeKeptClips(reading.clips(names[place]), foldListOf(folder, place));
     }
 }
 

@@ -44,6 +44,7 @@ public:
                          groups_};
         probe.holdsOutSpeakers = !speakersToHoldOut(job_.dataset, ids_).empty();
         probe.caveats = withholdLeaks(monitor);
+        probe.clips -= leaks_.size();
         readLayers(probe.notices, monitor);
         const int layers = job_.model.spec.layers;
         for (int tap = 0; tap <= layers; ++tap) {

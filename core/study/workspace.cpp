@@ -8,9 +8,9 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "run/event_json.h"
-#include "run/exposure.h"
 #include "run/folder_claim.h"
 #include "run/run_folder.h"
+#include "run/stored_caveats.h"
 #include "study/run_actions.h"
 #include "study/run_queue.h"
 

@@ -56,9 +56,10 @@ private Q_SLOTS:
 
     void iemocapHasItsRatingsApart() {
         const Scratch scratch;
-        for (const char* name :
-             {"Ses01F_impro01_M000", "Ses01F_impro01_F000", "Ses01F_impro01_F001", "Ses01F_impro01_F002"}) {
-            scratch.writeAudio(std::string("Session1/sentences/wav/Ses01F_impro01/") + name + ".wav", tone(300, 800));
+        for (std::uint64_t noise = 0; const char* name : {"Ses01F_impro01_M000", "Ses01F_impro01_F000",
+                                                          "Ses01F_impro01_F001", "Ses01F_impro01_F002"}) {
+            scratch.writeAudio(std::string("Session1/sentences/wav/Ses01F_impro01/") + name + ".wav",
+                               tone(300, 800, 16000, ++noise));
         }
         scratch.write("Session1/dialog/wav/Ses01F_impro01.wav", "");
         scratch.write(

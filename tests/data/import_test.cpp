@@ -23,6 +23,15 @@ class ImportTest : public QObject {
     std::unique_ptr<Scratch> scratch_;
 
 private Q_SLOTS:
+    void aVideoElsewhereChangesNoLabel() {
+        const Scratch scratch;
+        for (const char* name : {"d/wav/angry/1.wav", "d/wav/sad/2.wav", "d/wav/calm/3.mp4", "d/raw/session.mp4"}) {
+            scratch.write(name, "");
+        }
+        QCOMPARE(linesOf(listedFrom(scratch / "d"), scratch / "d/wav"),
+                 "angry/1.wav angry\nsad/2.wav sad\ncalm/3.mp4 calm\n");
+    }
+
     void init() { scratch_ = std::make_unique<Scratch>(); }
 
     void takesAnyColumnNames() {

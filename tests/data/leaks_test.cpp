@@ -165,7 +165,22 @@ private Q_SLOTS:
         experiment.data = {.sources = experiment.data.sources, .group = "", .test = {.source = scratch / "clips.csv"}};
         VERIFY_CONTAINS(refusalOf([&] { describeJob(experiment); }),
                         "24 of the 24 clips of the test split are training clips");
-        VERIFY_CONTAINS(surveyOf(experiment).splitRefusal, "training clips too");
+        const Survey survey = surveyOf(experiment);
+        VERIFY_CONTAINS(survey.splitRefusal, "training clips too");
+        QCOMPARE(survey.findingsOfKind("duplicate_across_splits").at(0)->clips.size(), 48U);
+    }
+
+    void aRecordingInTwoFormatsIsOne() {
+        Dataset dataset;
+        for (int clip = 0; clip < 40; ++clip) {
+            dataset.clips.push_back({std::to_string(clip / 2) + (clip % 2 == 0 ? ".wav" : ".m4a"), "a"});
+        }
+        const Split split = splitDataset(dataset, {});
+        QCOMPARE(split.validation.size(), 8U);
+        for (const std::size_t id : split.validation) {
+            QVERIFY(split.parts[id ^ 1U] == Part::Validation);
+        }
+        QVERIFY(leaksAmong(dataset, {1, 3}, {0}) == ClipIds{1});
     }
 
     void speakersThatLookAlikeShareASplit() {
@@ -187,6 +202,12 @@ private Q_SLOTS:
         const Split split = splitDataset(dataset, {});
         QVERIFY(valuesOf(&Clip::label, dataset, split.validation).size() == 3 && split.train.size() == 24);
         QCOMPARE(kindsOf(dataset, split), "");
+        dataset.labelColumn = "class";
+        for (Clip& clip : dataset.clips) {
+            clip.label = "c" + clip.label.str();
+        }
+        QCOMPARE(splitDataset(dataset, {}).train.size(), 24U);
+        QCOMPARE(kindsOf(dataset, split), "one_speaker_a_class");
     }
 };
 

@@ -1,5 +1,6 @@
 #include "base/random.h"
 #include "base/text.h"
+#include "data/caveats.h"
 #include "data/export.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
@@ -128,8 +129,16 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusal({.folds = "3"}), "2 groups to share out");
         VERIFY_CONTAINS(refusal({.folds = "2", .fold = "0"}), "Choose from: 1, 2");
         VERIFY_CONTAINS(refusal({.test = {{"03"}}, .folds = "2"}), "Remove one");
-        dataset.clips[2].part = Part::Validation;
-        VERIFY_CONTAINS(refusal({}), "inflate");
+    }
+
+    void aSpeakerInTwoPartsIsRefusedUnlessTheDatasetHasItSo() {
+        DataSettings settings{.label = "gender", .folds = "label"};
+        VERIFY_CONTAINS(refusalOf([&] { splitDataset(listedFrom(sessions(), settings), settings); }), "inflate");
+        settings = {.test = {.source = scratch_.write("more.csv", "path,label,speaker\nx.wav,c0,s1\n")}};
+        VERIFY_CONTAINS(refusalOf([&] { splitDataset(listedFrom(sessions(), settings), settings); }), "inflate");
+        const Dataset own =
+            listedFrom(scratch_.write("own.csv", "path,speaker,split\n1.wav,a,train\n2.wav,b,train\n3.wav,a,dev\n"));
+        QCOMPARE(caveatsOf(own, splitDataset(own, {})).at(0).kind, "shared_speakers");
     }
 
     void anExportReadsBackUnchanged() {

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "run/inference.h"
+#include "run/stored_caveats.h"
 #include "study/comparison.h"
 #include "study/cross_validation.h"
 #include "study/run_actions.h"
@@ -42,6 +43,7 @@ private Q_SLOTS:
     void aRunKeepsItsSplitsAndIsMigratedOnce() {
         const Scratch scratch;
         Experiment settings = unpack(scratch, "run");
+        QCOMPARE(storedCaveats(RunFolder(scratch / "run"), "test").back().kind, "split_unchecked");
         const Watched run;
         QVERIFY(resumeRun(settings, scratch / "run", run.sink, run.control).status == RunStatus::Finished);
         for (const char* split : {"validation", "test"}) {
@@ -50,7 +52,7 @@ private Q_SLOTS:
         const auto written = fs::last_write_time(scratch / "run/splits.jsonl");
         resumeRun(settings, scratch / "run", run.sink, run.control);
         QVERIFY(fs::last_write_time(scratch / "run/splits.jsonl") == written);
-        QCOMPARE(heldOutScoresOf(scratch / "run").caveats.at(0).kind, "no_speakers");
+        QCOMPARE(heldOutScoresOf(scratch / "run").caveats.back().kind, "no_speakers");
 
         Experiment today = settings;
         today.data.group.reset();

@@ -106,7 +106,7 @@ private Q_SLOTS:
                             evaluated(experiment, scratch / "run", {{"valence", "arousl"}});
                         }),
                         "Did you mean");
-        VERIFY_CONTAINS(evaluated(experiment, scratch / "run").notices.back().message, "the run's own data");
+        QCOMPARE(evaluated(experiment, scratch / "run").caveats.at(0).kind, "trained_clips");
         experiment.data = {.sources = {scratch.write("part.csv", "path,V\naudio/0.wav,3\naudio/1.wav,1\n")}};
         VERIFY_CONTAINS(refusalOf([&] { evaluated(experiment, scratch / "run"); }), "COLUMN=arousal");
         VERIFY_CONTAINS(refusalOf([&] { evaluated(experiment, scratch / "run", {{"valence", "V"}}); }), "V=valence");

@@ -1,6 +1,6 @@
-#include "run/exposure.h"
 #include "run/inference.h"
 #include "run/model_export.h"
+#include "run/stored_caveats.h"
 #include "study/comparison.h"
 #include "study/cross_validation.h"
 #include "study/probe.h"
@@ -57,7 +57,7 @@ private Q_SLOTS:
             writeRunReport({readRunEntry(folder, "run")}, shown.emplace_back(scratch / name));
         }
         for (const fs::path& file : shown) {
-            VERIFY_CONTAINS(bytesOf(file), "No speakers are known");
+            VERIFY_CONTAINS(bytesOf(file), "No speakers were set apart");
             VERIFY_CONTAINS(bytesOf(file), "chose the checkpoint");
         }
     }
@@ -102,6 +102,29 @@ private Q_SLOTS:
         experiment.data.test = {{"s1"}};
         Watched().train(experiment, scratch / "second");
         QCOMPARE(kindsOf(heldOutScoresOf(scratch / "second").caveats), "trained_clips shared_speakers");
+        fs::remove_all(scratch / "first");
+        experiment.model = {.source = scratch / "second"};
+        QCOMPARE(evaluateModel(experiment, {}, {}).caveats.at(0).kind, "training_unknown");
+    }
+
+    void aCorrectedSpeakerOrSplitIsNoFinishedRun() {
+        const Scratch scratch;
+        Experiment experiment = briefTones(scratch);
+        const auto list = [&](const std::string& firstCells) {
+            scratch.write("clips.csv",
+                          "path,pitch,speaker,split\naudio/0.wav,low," + firstCells +
+                              "\naudio/1.wav,high,a,train\naudio/2.wav,low,a,train\naudio/3.wav,high,b,dev\n");
+        };
+        experiment.data = {.sources = experiment.data.sources, .label = "pitch"};
+        const Watched run;
+        const auto again = [&] { trainOrResumeRun(experiment, scratch / "run", run.sink, run.control); };
+        list("a,train");
+        again();
+        list("b,train");
+        VERIFY_CONTAINS(refusalOf(again), R"(it has "b", and had "a")");
+        list("a,dev");
+        VERIFY_CONTAINS(refusalOf(again), R"(it has "validation", and had "train")");
+        VERIFY_CONTAINS(refusalOf([&] { resume(scratch / "run", "data.test=0.5"); }), "cannot change in mid-run");
     }
 
     void otherAudioOrAnotherModelIsNoFinishedRun() {

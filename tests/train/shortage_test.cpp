@@ -86,7 +86,7 @@ private Q_SLOTS:
         QCOMPARE(tried, 3);
     }
 
-    void aClipThatGrowsInMidRunIsNamed() {
+    void aClipThatGrowsInMidRunIsNamedBeforeItTakesMemory() {
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch);
         experiment.memory.budget = 2 * plannedPeakOf(experiment);
@@ -96,11 +96,8 @@ private Q_SLOTS:
                 scratch.writeAudio("audio/7.wav", tone(300, 4'800'000, 16000, 1));
             }
         };
-        QCOMPARE(run.train(experiment, scratch / "run").status, RunStatus::Failed);
-        QCOMPARE(causeName(run.history.incidents.at(0).report.cause), "huge-allocation");
-        const Diagnosis last = diagnoseRun(run.history);
-        VERIFY_CONTAINS(last.headline, "7.wav is 5 min 00 s long");
-        VERIFY_CONTAINS(last.evidence.at(2).text, "the file has changed");
+        VERIFY_CONTAINS(run.train(experiment, scratch / "run").error.value().message, "7.wav");
+        QVERIFY(run.history.incidents.empty());
     }
 
     void twentyHealthyRunsRaiseNoWarningAndAccountForEveryByte() {

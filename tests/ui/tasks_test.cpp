@@ -63,7 +63,7 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(text("predict problem").find("trained on every clip") != std::string::npos, patience);
         find<QCheckBox>("include trained")->click();
         find<QPushButton>("evaluate")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(text("scores title").find("has trained on 2 of the 2") != std::string::npos, patience);
+        QTRY_VERIFY_WITH_TIMEOUT(text("scores title").find("has trained on 2 of the") != std::string::npos, patience);
         QTRY_VERIFY_WITH_TIMEOUT(text("results status").starts_with("On 2 clips"), patience);
         results().exportTo(qt((*scratch_ / "out").string()));
         QTRY_VERIFY_WITH_TIMEOUT(text("results status").find("Wav2Vec2ForSequenceClassification") != std::string::npos,

@@ -36,7 +36,9 @@ class TourTest : public QObject, WindowDriver {
         if (theme_ == "light") {
             window->activateWindow();
             QVERIFY(QTest::qWaitForWindowActive(window));
-            faults += keyboardFaults(window);
+            QStringList unreached; // A control may be off for a moment, while its clip is drawn.
+            std::ignore = QTest::qWaitFor([&] { return (unreached = keyboardFaults(window)).isEmpty(); }, 1000);
+            faults += unreached;
         }
         for (const QString& fault : faults) {
             if (faults_.filter(fault).isEmpty()) {

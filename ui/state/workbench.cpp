@@ -131,6 +131,7 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"model.source", tr("a name on huggingface.co, or a folder")},
                                          {"model.taps", tr("the top layer")},
                                          {"data.root", tr("the table's folder")},
+                                         {"data.encoding", tr("detected")},
                                          {"data.pattern", tr("such as {speaker}_{label}_*")},
                                          {"data.filter", tr("such as gender = female")},
                                          {"data.folds", tr("a number, or a column")},

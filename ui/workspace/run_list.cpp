@@ -62,10 +62,14 @@ void RunListModel::setRuns(std::vector<RunEntry> runs) {
     std::stable_partition(keys.begin(), keys.end(),
                           [](const std::string& key) { return !key.starts_with("data.") && !isMachineKey(key); });
     TextTable table = runTable(runs);
-    table.columns.emplace_back("Notes");
+    table.columns.insert(table.columns.end(), {"Caveats", "Notes"});
     table.columns.insert(table.columns.end(), keys.begin(), keys.end());
     for (std::size_t place = 0; TextTable::Row & row : table.rows) {
-        row.cells.push_back(row.meaning);
+        std::vector<std::string> kinds;
+        for (const Caveat& caveat : runs[place].caveats) {
+            std::ranges::replace(kinds.emplace_back(printable(caveat.kind)), '_', ' ');
+        }
+        row.cells.insert(row.cells.end(), {listed(kinds), row.meaning});
         std::ranges::transform(keys, std::back_inserter(row.cells),
                                [&](const std::string& key) { return settingOf(runs[place], key); });
         ++place;
@@ -108,8 +112,8 @@ QVariant RunListModel::data(const QModelIndex& index, int role) const {
         if (column == Name) {
             return plainToolTip(qt(printable(run.folder.string()) + "\n" + run.created));
         }
-        if (column == Validation || column == Test) {
-            return plainToolTip(textOf(run.metric).title);
+        if (column == Validation || column == Test || column == CaveatKinds) {
+            return plainToolTip(qt(textOf(run.metric).title + ("\n" + describeCaveats(run.caveats))).trimmed());
         }
         return text.empty() ? QVariant() : plainToolTip(qt(column == State && !run.detail.empty() ? run.detail : text));
     case Qt::TextAlignmentRole:

@@ -13,7 +13,7 @@ namespace headroom {
 /// A row for each run: its figures, its notes, and the settings in which the runs differ.
 class RunListModel : public QAbstractTableModel {
 public:
-    enum Column { Name, State, Validation, Test, Peak, Time, Disk, Notes, FirstSetting };
+    enum Column { Name, State, Validation, Test, Peak, Time, Disk, CaveatKinds, Notes, FirstSetting };
     static constexpr int sortRole = Qt::UserRole;
 
     void setRuns(std::vector<RunEntry> runs);

@@ -85,6 +85,16 @@ bool hasAudioName(std::string_view head) {
     return false;
 }
 
+/// A video outside the audio's folders and their neighbours would change which folders are the classes.
+std::size_t eraseStrays(std::vector<std::string>& videos, const std::vector<std::string>& audio) {
+    const auto levelOf = [](std::string_view path) {
+        return std::pair(folderOf(folderOf(path)), folderOf(path).empty());
+    };
+    std::set<std::pair<std::string_view, bool>> levels;
+    std::ranges::transform(audio, std::inserter(levels, levels.end()), levelOf);
+    return std::erase_if(videos, [&](const std::string& video) { return !levels.contains(levelOf(video)); });
+}
+
 std::size_t eraseCopies(std::vector<std::string>& videos, const std::vector<std::string>& audio) {
     std::unordered_set<std::string_view> stems;
     if (!videos.empty()) {
@@ -168,9 +178,11 @@ private:
             refuse("{}: the folder holds no audio files. Give a table, or a folder with one folder per class.", folder);
         }
         std::vector<std::string> videos;
+        std::size_t strays = 0;
         if (std::ranges::any_of(files.paths, hasAudioExtension)) {
             std::ranges::copy_if(files.paths, std::back_inserter(videos), hasVideoExtension);
             std::erase_if(files.paths, hasVideoExtension);
+            strays = eraseStrays(videos, files.paths);
         }
         if (sideBySide && videos.empty() &&
             std::ranges::all_of(files.paths, [](const std::string& path) { return folderOf(path).empty(); })) {
@@ -191,6 +203,10 @@ private:
         if (copies > 0) {
             sheet.notices.push_back({fmt::format("{}: {} not listed, as the audio has the same sound.", folder,
                                                  counted(copies, "video is", "videos are"))});
+        }
+        if (strays > 0) {
+            sheet.notices.push_back({fmt::format("{}: {} not listed, as no audio lies at the same level.", folder,
+                                                 counted(strays, "video is", "videos are"))});
         }
         push(std::move(sheet));
     }

@@ -39,11 +39,13 @@ std::string firstHostOf(std::string_view list) {
 /// The shell of `srun --pty` is task 0, but nobody types the command in the others. The tasks of an srun that is
 /// started from that shell inherit its port, and read from a pipe.
 bool isInSlurmTerminal(const Variables& variables) {
+    if (!variables("SLURM_PTY_PORT") || variables("SLURM_PROCID") != "0") {
+        return false;
+    }
     std::error_code unknown;
     const std::string task = variables("SLURM_TASK_PID").value_or("");
-    const std::string input = std::filesystem::read_symlink("/proc/" + task + "/fd/0", unknown);
-    return variables("SLURM_PTY_PORT") && variables("SLURM_PROCID") == "0" &&
-           (unknown || input.starts_with("/dev/pts/"));
+    return std::filesystem::read_symlink("/proc/" + task + "/fd/0", unknown).string().starts_with("/dev/pts/") ||
+           unknown;
 }
 
 /// A batch script has these variables too, and so has the shell of salloc, but neither is a task of a numbered step.
