@@ -273,14 +273,13 @@ void requireWholeGroups(const Dataset& dataset, const Split& split) {
 
 /// A few copies are a caveat. With nine in ten, the split is the training data again.
 void requireUnseenClips(const Dataset& dataset, Part part) {
-    ClipIds own = usableClips(dataset.clips);
-    const auto rest =
-        std::ranges::stable_partition(own, [&](std::size_t id) { return dataset.clips[id].part == part; });
-    if (rest.size() == own.size()) {
+    ClipIds own;
+    ClipIds others;
+    std::ranges::partition_copy(usableClips(dataset.clips), std::back_inserter(own), std::back_inserter(others),
+                                [&](std::size_t id) { return dataset.clips[id].part == part; });
+    if (own.empty()) {
         return;
     }
-    ClipIds others(rest.begin(), rest.end());
-    own.resize(own.size() - others.size());
     std::erase_if(others, [&](std::size_t id) { return dataset.clips[id].part.value_or(Part::Train) != Part::Train; });
     const Coverage training(dataset, others);
     const auto isCopy = [&](std::size_t id) { return training.hasCopyOf(footprintOf(dataset, dataset.clips[id])); };
