@@ -51,17 +51,17 @@ function(headroom_tests program)
     endif()
 endfunction()
 
-headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub plan forecast setup run study cli
+headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub tasks forecast setup runs analysis cli
     LIBRARIES Qt6::Network)
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
-add_test(NAME run/largest_runs COMMAND core_tests run/run_size_test.cpp)
-set_tests_properties(run/largest_runs PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+add_test(NAME runs/largest_runs COMMAND core_tests runs/run_size_test.cpp)
+set_tests_properties(runs/largest_runs PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 add_test(NAME forecast/many_setups COMMAND core_tests forecast/accuracy_test.cpp)
 set_tests_properties(forecast/many_setups PROPERTIES LABELS full ENVIRONMENT HEADROOM_SETUPS=0,100)
-add_test(NAME run/many_ranks COMMAND core_tests run/ranks_test.cpp)
-set_tests_properties(run/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
-headroom_tests(engine_tests FOLDERS cuda device model train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
+add_test(NAME runs/many_ranks COMMAND core_tests runs/ranks_test.cpp)
+set_tests_properties(runs/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+headroom_tests(engine_tests FOLDERS cuda device ops train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
     APART cuda/launches device/kernel_compiler)
 # Without its cache, the loader finds no CUDA toolkit that the system may have.
 add_test(NAME device/kernel_compiler COMMAND "${CMAKE_COMMAND}" -E env --unset=LD_LIBRARY_PATH

@@ -2,7 +2,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data_reports.h"
-#include "forecast/length_cost.h"
+#include "memory/planner/length_cost.h"
 
 #include <algorithm>
 #include <cmath>

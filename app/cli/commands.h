@@ -2,12 +2,12 @@
 
 #include "base/json.h"
 #include "experiment/experiment.h"
-#include "run/run_control.h"
-#include "study/cross_validation.h"
-#include "study/probe.h"
-#include "study/rate_finder.h"
-#include "study/sbatch.h"
-#include "study/score_sheet.h"
+#include "runs/run_control.h"
+#include "analysis/cross_validation.h"
+#include "analysis/probe.h"
+#include "analysis/rate_finder.h"
+#include "jobs/sbatch.h"
+#include "analysis/score_sheet.h"
 
 namespace headroom {
 

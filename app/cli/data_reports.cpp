@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "experiment/values.h"
-#include "forecast/length_cost.h"
+#include "memory/planner/length_cost.h"
 
 namespace headroom {
 namespace {

@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "data/query.h"
 #include "data/survey.h"
-#include "plan/model_spec.h"
+#include "models/model_spec.h"
 
 namespace headroom {
 

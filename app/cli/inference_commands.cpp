@@ -7,11 +7,11 @@
 #include "experiment/keys.h"
 #include "hub/known_models.h"
 #include "hub/torchaudio.h"
-#include "run/event_json.h"
-#include "run/inference.h"
-#include "run/model_export.h"
-#include "run/output.h"
-#include "run/wording.h"
+#include "runs/event_json.h"
+#include "worker/inference.h"
+#include "worker/model_export.h"
+#include "runs/output.h"
+#include "runs/wording.h"
 
 #include <algorithm>
 

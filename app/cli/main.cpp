@@ -6,9 +6,9 @@
 #include "data/import/sources.h"
 #include "experiment/experiment_file.h"
 
-#include "run/engine.h"
-#include "run/event_json.h"
-#include "run/openmp.h"
+#include "engine/engine.h"
+#include "runs/event_json.h"
+#include "worker/openmp.h"
 #include "terminal.h"
 
 #include <csignal>

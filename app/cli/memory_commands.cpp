@@ -1,12 +1,12 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "commands.h"
-#include "doctor/diagnosis_wording.h"
-#include "run/event_json.h"
-#include "run/examination.h"
-#include "run/output.h"
-#include "trace/trace_export.h"
-#include "trace/trace_wording.h"
+#include "memory/doctor/diagnosis_wording.h"
+#include "runs/event_json.h"
+#include "analysis/examination.h"
+#include "runs/output.h"
+#include "memory/trace/trace_export.h"
+#include "memory/trace/trace_wording.h"
 
 namespace headroom {
 namespace {

@@ -6,7 +6,7 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
-#include "run/stored_model.h"
+#include "runs/stored_model.h"
 #include "setup/examples.h"
 #include "setup/system_report.h"
 #include "setup/torch_fetch.h"

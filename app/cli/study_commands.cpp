@@ -5,10 +5,10 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
-#include "run/ranks/place.h"
-#include "run/run_folder.h"
-#include "study/comparison.h"
-#include "study/run_tables.h"
+#include "engine/distributed/group/rank_place.h"
+#include "runs/run_folder.h"
+#include "analysis/comparison.h"
+#include "analysis/run_tables.h"
 
 namespace headroom {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "run/wording.h"
+#include "runs/wording.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

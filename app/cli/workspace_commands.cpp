@@ -4,14 +4,14 @@
 #include "base/text.h"
 #include "commands.h"
 #include "experiment/experiment_file.h"
-#include "run/event_json.h"
-#include "run/folder_claim.h"
-#include "run/output.h"
-#include "run/ranks/place.h"
-#include "study/run_actions.h"
-#include "study/run_queue.h"
-#include "study/run_report.h"
-#include "study/run_tables.h"
+#include "runs/event_json.h"
+#include "runs/folder_claim.h"
+#include "runs/output.h"
+#include "engine/distributed/group/rank_place.h"
+#include "analysis/run_actions.h"
+#include "jobs/run_queue.h"
+#include "analysis/run_report.h"
+#include "analysis/run_tables.h"
 
 namespace headroom {
 namespace {

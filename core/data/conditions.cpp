@@ -3,7 +3,7 @@
 #include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "table/row_reader.h"
+#include "data/table/row_reader.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/paths.h"
-#include "data/soundings.h"
+#include "data/audio_metadata.h"
 
 namespace headroom {
 

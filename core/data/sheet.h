@@ -5,7 +5,7 @@
 #include "base/shared_text.h"
 #include "experiment/experiment.h"
 #include "experiment/formats.h"
-#include "table/table.h"
+#include "data/table/table.h"
 
 #include <array>
 

@@ -7,7 +7,7 @@
 #include "base/text_table.h"
 #include "base/trash.h"
 #include "base/units.h"
-#include "forecast/cache_plan.h"
+#include "memory/planner/cache_plan.h"
 #include "hub/hub.h"
 #include "hub/torchaudio.h"
 #include "setup/torch_search.h"

@@ -2,7 +2,7 @@
 
 // Which of PyTorch's builds runs on which card and driver.
 
-#include "forecast/cards.h"
+#include "hardware/gpus.h"
 
 #include <optional>
 

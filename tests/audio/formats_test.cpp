@@ -1,5 +1,5 @@
 #include "audio/audio_loader.h"
-#include "audio/sounding.h"
+#include "audio/audio_stats.h"
 #include "base/format.h"
 #include "base/random.h"
 #include "support/fixtures.h"

@@ -1,8 +1,8 @@
-#include "run/planning.h"
-#include "run/run_writer.h"
+#include "worker/planning.h"
+#include "runs/run_writer.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
-#include "train/session.h"
+#include "engine/train/executor.h"
 
 #include <c10/core/CPUAllocator.h>
 

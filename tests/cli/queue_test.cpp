@@ -1,7 +1,7 @@
 #include "cli_driver.h"
-#include "run/folder_claim.h"
-#include "study/run_queue.h"
-#include "study/workspace.h"
+#include "runs/folder_claim.h"
+#include "jobs/run_queue.h"
+#include "analysis/workspace.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 

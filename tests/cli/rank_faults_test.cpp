@@ -1,5 +1,5 @@
 #include "cli_driver.h"
-#include "run/ranks/slot_files.h"
+#include "engine/distributed/group/file_store.h"
 #include "support/ranks.h"
 #include "support/test_main.h"
 

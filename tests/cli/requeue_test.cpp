@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include "base/system.h"
 #include "cli_driver.h"
-#include "run/run_folder.h"
+#include "runs/run_folder.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 

@@ -1,7 +1,7 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "device/kernel_compiler.h"
+#include "engine/device/kernel_compiler.h"
 #include "experiment/keys.h"
 #include "hub/families.h"
 #include "setup/torch_builds.h"

@@ -1,5 +1,5 @@
 #include "data/query.h"
-#include "forecast/length_cost.h"
+#include "memory/planner/length_cost.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
 

@@ -1,5 +1,5 @@
-#include "device/kernel_compiler.h"
-#include "model/mask_kernels.h"
+#include "engine/device/kernel_compiler.h"
+#include "ops/torch/mask_kernels.h"
 #include "support/test_main.h"
 
 #include <fstream>

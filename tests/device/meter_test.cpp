@@ -1,5 +1,5 @@
 #include "base/system.h"
-#include "device/meter.h"
+#include "engine/device/meter.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 

@@ -1,7 +1,7 @@
 #include "base/units.h"
 #include "experiment/keys.h"
-#include "forecast/forecast_wording.h"
-#include "forecast/stated_clips.h"
+#include "memory/planner/forecast_wording.h"
+#include "memory/forecast/stated_clips.h"
 #include "support/setups.h"
 #include "support/test_main.h"
 

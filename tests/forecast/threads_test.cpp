@@ -1,4 +1,4 @@
-#include "forecast/device_choice.h"
+#include "hardware/device_choice.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 

@@ -1,11 +1,11 @@
 #include "fuzz/targets.h"
 
 #include "base/text.h"
-#include "doctor/diagnosis_wording.h"
-#include "doctor/doctor.h"
-#include "doctor/log_reader.h"
-#include "trace/trace_export.h"
-#include "trace/trace_wording.h"
+#include "memory/doctor/diagnosis_wording.h"
+#include "memory/doctor/doctor.h"
+#include "memory/doctor/log_reader.h"
+#include "memory/trace/trace_export.h"
+#include "memory/trace/trace_wording.h"
 
 namespace headroom::test {
 namespace {

@@ -5,7 +5,7 @@
 #include "data/query.h"
 #include "data/survey.h"
 #include "fuzz/targets.h"
-#include "table/parsers.h"
+#include "data/table/parsers.h"
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
-#include "device/meter.h"
-#include "run/event_json.h"
+#include "engine/device/meter.h"
+#include "runs/event_json.h"
 
 /// The counts of a device's meter as JSON. The first call starts the meter.
 extern "C" const char* headroomSampleMeter(const char* device) {

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "run/stored_model.h"
+#include "runs/stored_model.h"
 
 #include <QTemporaryDir>
 

@@ -12,7 +12,7 @@
 namespace headroom::test {
 
 /// From here on this thread, and those that it starts, can make no symbolic link, as on exFAT.
-/// In this program symlink() is that of run/checkpoint_store_test.cpp, which calls symlinkat.
+/// In this program symlink() is that of runs/checkpoint_store_test.cpp, which calls symlinkat.
 inline void forbidSymlinksOnThisThread() {
     std::array<sock_filter, 4> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
                                       {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_symlinkat},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hub/model_files.h"
-#include "run/run_folder.h"
+#include "runs/run_folder.h"
 #include "support/watched_run.h"
 
 #include <QTcpServer>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "trace/timeline.h"
+#include "memory/trace/timeline.h"
 
 namespace headroom::test {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "experiment/experiment_file.h"
-#include "run/history.h"
-#include "run/planning.h"
-#include "run/training.h"
+#include "runs/history.h"
+#include "worker/planning.h"
+#include "worker/training.h"
 #include "support/fixtures.h"
 
 namespace headroom::test {

@@ -4,7 +4,7 @@
 #include "fuzz/targets.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
-#include "table/parsers.h"
+#include "data/table/parsers.h"
 
 using namespace headroom;
 using namespace headroom::test;

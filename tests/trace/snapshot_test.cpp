@@ -1,7 +1,7 @@
 #include "base/pickle.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "doctor/doctor.h"
+#include "memory/doctor/doctor.h"
 #include "fuzz/targets.h"
 #include "support/test_main.h"
 #include "support/traces.h"

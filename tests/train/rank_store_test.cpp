@@ -1,4 +1,4 @@
-#include "link/groups.h"
+#include "engine/distributed/comm/backends.h"
 
 #include "support/test_main.h"
 

@@ -1,6 +1,6 @@
 #include "support/test_main.h"
-#include "trace/timeline.h"
-#include "train/recorder.h"
+#include "memory/trace/timeline.h"
+#include "engine/train/recorder.h"
 
 #include <ATen/ops/empty.h>
 

@@ -1,12 +1,12 @@
 #include "base/system.h"
-#include "device/cpu.h"
-#include "model/tensor_file.h"
-#include "run/inference.h"
-#include "run/planning.h"
+#include "engine/device/cpu.h"
+#include "ops/torch/tensor_file.h"
+#include "worker/inference.h"
+#include "worker/planning.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "train/session.h"
+#include "engine/train/executor.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>

@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "experiment/keys.h"
-#include "run/examination.h"
+#include "analysis/examination.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 

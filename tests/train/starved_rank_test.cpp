@@ -1,8 +1,8 @@
 #include "base/random.h"
 #include "cli/cli_driver.h"
-#include "device/cpu.h"
-#include "run/ranks/follower.h"
-#include "run/ranks/muster.h"
+#include "engine/device/cpu.h"
+#include "engine/distributed/rendezvous/follower.h"
+#include "engine/distributed/rendezvous/rendezvous.h"
 #include "support/ranks.h"
 #include "support/test_main.h"
 

@@ -1,9 +1,9 @@
-#include "device/meter.h"
+#include "engine/device/meter.h"
 
 #include "support/fixtures.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
-#include "train/learner.h"
+#include "engine/train/learner.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>

@@ -1,6 +1,6 @@
 #include "base/system.h"
 #include "base/units.h"
-#include "run/run_folder.h"
+#include "runs/run_folder.h"
 #include "support/simulated_gpu.h"
 #include "support/watched_run.h"
 #include "ui/common/text_table_view.h"

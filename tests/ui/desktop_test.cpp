@@ -1,7 +1,7 @@
 #include "base/cache_folder.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "run/demo.h"
+#include "setup/demo.h"
 #include "window_driver.h"
 
 #include <QClipboard>

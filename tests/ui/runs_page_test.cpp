@@ -1,4 +1,4 @@
-#include "run/folder_claim.h"
+#include "runs/folder_claim.h"
 #include "support/watched_run.h"
 #include "ui/data/player.h"
 #include "ui/model/layer_picker.h"
@@ -196,7 +196,7 @@ private Q_SLOTS:
 
     void aRunFromAnotherMachineResumesOnTheOpenData() {
         fs::create_directories(*scratch_ / "runs");
-        fs::copy(fs::path(HEADROOM_SOURCE_DIR) / "tests/run/kept/1", *scratch_ / "runs/kept",
+        fs::copy(fs::path(HEADROOM_SOURCE_DIR) / "tests/runs/kept/1", *scratch_ / "runs/kept",
                  fs::copy_options::recursive | fs::copy_options::copy_symlinks);
         drop(*scratch_ / "runs/kept");
         QTRY_VERIFY(window_->run().canResume());

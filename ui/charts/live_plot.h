@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/moment.h"
+#include "memory/trace/sample.h"
 #include "ui/common/widgets.h"
 
 #include <qcustomplot.h>

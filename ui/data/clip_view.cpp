@@ -1,7 +1,7 @@
 #include "ui/data/clip_view.h"
 
 #include "base/text.h"
-#include "forecast/length_cost.h"
+#include "memory/planner/length_cost.h"
 #include "ui/common/widgets.h"
 #include "ui/data/clip_plot.h"
 

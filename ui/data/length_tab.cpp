@@ -1,6 +1,6 @@
 #include "ui/data/length_tab.h"
 
-#include "forecast/length_cost.h"
+#include "memory/planner/length_cost.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 

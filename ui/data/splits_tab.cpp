@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "data/conditions.h"
 #include "data/export.h"
-#include "run/output.h"
+#include "runs/output.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 

@@ -1,9 +1,9 @@
 #include "ui/doctor/diagnosis_view.h"
 
-#include "doctor/diagnosis_wording.h"
+#include "memory/doctor/diagnosis_wording.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
-#include "ui/doctor/card_picture.h"
+#include "ui/doctor/gpu_picture.h"
 
 #include <QBoxLayout>
 #include <QFontDatabase>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "doctor/diagnosis.h"
+#include "memory/doctor/diagnosis.h"
 
 #include <QScrollArea>
 

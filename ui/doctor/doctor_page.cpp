@@ -2,9 +2,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "doctor/diagnosis_wording.h"
-#include "doctor/doctor.h"
-#include "doctor/log_reader.h"
+#include "memory/doctor/diagnosis_wording.h"
+#include "memory/doctor/doctor.h"
+#include "memory/doctor/log_reader.h"
 #include "ui/common/widgets.h"
 #include "ui/doctor/diagnosis_view.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/examination.h"
+#include "analysis/examination.h"
 #include "ui/state/background_task.h"
 
 #include <QTimer>

@@ -1,8 +1,8 @@
 #include "ui/memory/forecast_view.h"
 
 #include "base/units.h"
-#include "forecast/division_wording.h"
-#include "forecast/forecast_wording.h"
+#include "memory/planner/parallel_wording.h"
+#include "memory/planner/forecast_wording.h"
 #include "ui/charts/waterfall_chart.h"
 #include "ui/common/text_table_view.h"
 

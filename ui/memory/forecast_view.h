@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/planning.h"
+#include "worker/planning.h"
 
 #include <QWidget>
 

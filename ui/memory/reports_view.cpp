@@ -1,6 +1,6 @@
 #include "ui/memory/reports_view.h"
 
-#include "run/examination.h"
+#include "analysis/examination.h"
 #include "ui/common/widgets.h"
 #include "ui/doctor/diagnosis_view.h"
 #include "ui/state/run_controller.h"

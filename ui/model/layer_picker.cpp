@@ -1,9 +1,9 @@
 #include "ui/model/layer_picker.h"
 
 #include "base/units.h"
-#include "plan/model_plan.h"
-#include "run/wording.h"
-#include "study/score_sheet.h"
+#include "models/model_plan.h"
+#include "runs/wording.h"
+#include "analysis/score_sheet.h"
 #include "ui/common/widgets.h"
 
 #include <QGuiApplication>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "forecast/forecast.h"
-#include "study/probe.h"
+#include "memory/planner/forecast.h"
+#include "analysis/probe.h"
 
 #include <QTableWidget>
 

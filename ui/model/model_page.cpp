@@ -2,9 +2,9 @@
 
 #include "base/units.h"
 #include "hub/known_models.h"
-#include "plan/job.h"
-#include "run/inference.h"
-#include "run/output.h"
+#include "tasks/job.h"
+#include "worker/inference.h"
+#include "runs/output.h"
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/model/layer_picker.h"

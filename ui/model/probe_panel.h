@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/probe.h"
+#include "analysis/probe.h"
 #include "ui/state/background_task.h"
 
 #include <QWidget>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/score_sheet.h"
+#include "analysis/score_sheet.h"
 
 #include <QWidget>
 

@@ -1,9 +1,9 @@
 #include "ui/results/scores_view.h"
 
-#include "run/wording.h"
-#include "study/comparison.h"
-#include "study/cross_validation.h"
-#include "study/score_sheet.h"
+#include "runs/wording.h"
+#include "analysis/comparison.h"
+#include "analysis/cross_validation.h"
+#include "analysis/score_sheet.h"
 #include "ui/charts/live_plot.h"
 #include "ui/common/text_table_view.h"
 #include "ui/results/scored_clips_view.h"

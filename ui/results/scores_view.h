@@ -2,7 +2,7 @@
 
 #include "base/text_table.h"
 #include "data/caveats.h"
-#include "run/events.h"
+#include "runs/events.h"
 #include "ui/state/background_task.h"
 
 #include <QWidget>

@@ -1,6 +1,6 @@
 #include "ui/state/background_task.h"
 
-#include "run/wording.h"
+#include "runs/wording.h"
 #include "ui/common/widgets.h"
 #include "ui/state/priority.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/task_fit.h"
+#include "tasks/task_fit.h"
 #include "ui/state/background_task.h"
 
 namespace headroom {

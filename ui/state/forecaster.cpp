@@ -1,6 +1,6 @@
 #include "ui/state/forecaster.h"
 
-#include "forecast/stated_clips.h"
+#include "memory/forecast/stated_clips.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 

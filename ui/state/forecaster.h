@@ -1,7 +1,7 @@
 #pragma once
 
-#include "run/planning.h"
-#include "run/profiling.h"
+#include "worker/planning.h"
+#include "worker/profiling.h"
 #include "ui/state/background_task.h"
 
 namespace headroom {

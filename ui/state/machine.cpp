@@ -1,7 +1,7 @@
 #include "ui/state/machine.h"
 
 #include "base/units.h"
-#include "run/stored_model.h"
+#include "runs/stored_model.h"
 #include "setup/torch_fetch.h"
 #include "ui/common/widgets.h"
 

@@ -3,11 +3,11 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "run/folder_claim.h"
-#include "run/run_folder.h"
-#include "run/training.h"
-#include "study/detached.h"
-#include "trace/trace_file.h"
+#include "runs/folder_claim.h"
+#include "runs/run_folder.h"
+#include "worker/training.h"
+#include "jobs/detached.h"
+#include "memory/trace/trace_file.h"
 #include "ui/state/priority.h"
 
 namespace headroom {

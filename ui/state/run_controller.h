@@ -1,8 +1,8 @@
 #pragma once
 
 #include "experiment/experiment.h"
-#include "run/history.h"
-#include "run/run_control.h"
+#include "runs/history.h"
+#include "runs/run_control.h"
 
 #include <QObject>
 #include <QTimer>

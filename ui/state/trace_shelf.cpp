@@ -1,6 +1,6 @@
 #include "ui/state/trace_shelf.h"
 
-#include "run/examination.h"
+#include "analysis/examination.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/timeline.h"
+#include "memory/trace/timeline.h"
 #include "ui/state/background_task.h"
 
 #include <deque>

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "forecast/cache_plan.h"
-#include "run/demo.h"
-#include "run/stored_model.h"
+#include "memory/planner/cache_plan.h"
+#include "setup/demo.h"
+#include "runs/stored_model.h"
 #include "ui/common/widgets.h"
 
 namespace headroom {

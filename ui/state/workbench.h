@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "doctor/diagnosis.h"
-#include "plan/model_spec.h"
+#include "memory/doctor/diagnosis.h"
+#include "models/model_spec.h"
 #include "ui/state/data_store.h"
 
 #include <QUndoStack>

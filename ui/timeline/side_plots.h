@@ -2,7 +2,7 @@
 
 // The charts beside the timeline. Each is given a timeline that lives until the next is given.
 
-#include "trace/timeline.h"
+#include "memory/trace/timeline.h"
 #include "ui/charts/live_plot.h"
 
 namespace headroom {

@@ -1,12 +1,12 @@
 #include "ui/timeline/timeline_view.h"
 
-#include "run/output.h"
-#include "trace/trace_export.h"
-#include "trace/trace_file.h"
+#include "runs/output.h"
+#include "memory/trace/trace_export.h"
+#include "memory/trace/trace_file.h"
 #include "ui/charts/chart_export.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/trace_shelf.h"
-#include "ui/timeline/moment_panel.h"
+#include "ui/timeline/sample_panel.h"
 #include "ui/timeline/side_plots.h"
 #include "ui/timeline/timeline_plot.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/events.h"
+#include "runs/events.h"
 
 #include <QTableWidget>
 

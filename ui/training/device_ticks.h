@@ -1,6 +1,6 @@
 #pragma once
 
-#include "forecast/cards.h"
+#include "hardware/gpus.h"
 #include "ui/state/background_task.h"
 
 #include <QWidget>

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "run/wording.h"
+#include "runs/wording.h"
 #include "ui/charts/live_plot.h"
 
 #include <QGridLayout>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/history.h"
+#include "runs/history.h"
 
 #include <QScrollArea>
 

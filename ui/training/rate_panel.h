@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/rate_finder.h"
+#include "analysis/rate_finder.h"
 #include "ui/state/background_task.h"
 
 #include <QWidget>

@@ -1,6 +1,6 @@
 #include "ui/training/training_page.h"
 
-#include "run/wording.h"
+#include "runs/wording.h"
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"

@@ -2,7 +2,7 @@
 
 #include "experiment/command_text.h"
 #include "setup/examples.h"
-#include "study/workspace.h"
+#include "analysis/workspace.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"

@@ -1,8 +1,8 @@
 #include "ui/window/run_bar.h"
 
 #include "base/units.h"
-#include "forecast/forecast_wording.h"
-#include "run/wording.h"
+#include "memory/planner/forecast_wording.h"
+#include "runs/wording.h"
 #include "ui/common/widgets.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/run_queue.h"
+#include "jobs/run_queue.h"
 #include "ui/state/background_task.h"
 
 #include <QTimer>

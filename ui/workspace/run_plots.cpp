@@ -1,7 +1,7 @@
 #include "ui/workspace/run_plots.h"
 
 #include "base/units.h"
-#include "study/run_tables.h"
+#include "analysis/run_tables.h"
 #include "ui/charts/live_plot.h"
 
 namespace headroom {

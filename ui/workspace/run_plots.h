@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/workspace.h"
+#include "analysis/workspace.h"
 #include "ui/common/widgets.h"
 #include "ui/state/background_task.h"
 

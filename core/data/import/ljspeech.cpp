@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/import/importers.h"
-#include "table/row_reader.h"
+#include "data/table/row_reader.h"
 
 #include <regex>
 

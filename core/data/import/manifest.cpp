@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "data/export.h"
 #include "data/import/importers.h"
-#include "table/parsers.h"
+#include "data/table/parsers.h"
 
 #include <algorithm>
 

@@ -1,0 +1,185 @@
+#include "analysis/comparison.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "data/sheet.h"
+#include "experiment/experiment_file.h"
+#include "runs/stored_caveats.h"
+#include "runs/wording.h"
+#include "analysis/cross_validation.h"
+#include "analysis/score_sheet.h"
+
+namespace headroom {
+namespace {
+
+bool hasTestScores(const fs::path& source) {
+    return !RunFolder(source).exists() || fs::exists(RunFolder(source).scoresFile("test"));
+}
+
+/// Each clip's truth, by its identity.
+std::map<std::string, std::string> truthsIn(const HeldOutScores& scores) {
+    std::map<std::string, std::string> truths;
+    for (const ClipScores& table : scores.tables) {
+        for (const ScoredClip& clip : table.clips) {
+            truths.emplace(clip.identity(), clip.truth);
+        }
+    }
+    return truths;
+}
+
+void keepClipsOf(HeldOutScores& scores, const std::map<std::string, std::string>& other) {
+    for (ClipScores& table : scores.tables) {
+        std::erase_if(table.clips, [&](const ScoredClip& clip) { return !other.contains(clip.identity()); });
+    }
+    std::erase_if(scores.tables, [](const ClipScores& table) { return table.clips.empty(); });
+}
+
+std::set<std::set<std::string>> partitionOf(const HeldOutScores& scores) {
+    std::set<std::set<std::string>> partition;
+    for (const ClipScores& table : scores.tables) {
+        std::set<std::string> own;
+        std::ranges::transform(table.clips, std::inserter(own, own.end()), &ScoredClip::identity);
+        partition.insert(std::move(own));
+    }
+    return partition;
+}
+
+void poolTables(HeldOutScores& scores) {
+    std::vector<ScoredClip>& all = scores.tables.front().clips;
+    for (const ClipScores& table : std::span(scores.tables).subspan(1)) {
+        all.insert(all.end(), table.clips.begin(), table.clips.end());
+    }
+    scores.tables.resize(1);
+}
+
+/// All that a table tells by itself.
+Caveats caveatsOfRows(const ClipScores& table) {
+    const bool hasSpeakers =
+        std::ranges::any_of(table.clips, [](const ScoredClip& clip) { return !clip.group.empty(); });
+    return hasSpeakers ? Caveats() : Caveats{noSpeakersCaveat()};
+}
+
+} // namespace
+
+HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) {
+    if (isCrossValidation(source)) {
+        if (split == "validation") {
+            refuse("{}: is a cross-validation, which is scored on its test folds. For validation scores, name one of "
+                   "the runs in it.",
+                   source);
+        }
+        const Json record = readCrossValidation(source);
+        std::vector<ClipScores> tables = foldScoresOf(source);
+        Caveats caveats = storedCaveats(
+            record,
+            loadExperiment(
+                RunFolder(source / record["folds"][0]["runs"][0]["run"].get<std::string>()).experimentFile()),
+            "test");
+        return {"test", std::move(tables), std::move(caveats)};
+    }
+    if (fs::is_regular_file(source)) {
+        const ClipScores table = readClipScores(source);
+        const auto run = RunFolder::ownerOf(source);
+        const std::string stem = source.stem();
+        return {
+            {}, {table}, run && run->exists() && partNamed(stem) ? storedCaveats(*run, stem) : caveatsOfRows(table)};
+    }
+    const RunFolder run = RunFolder::open(source);
+    const std::string own = split.empty() ? (hasTestScores(source) ? "test" : "validation") : split;
+    if (!fs::exists(run.scoresFile(own))) {
+        refuse("{}: has no {} scores. It has not got that far, or has no such split; `headroom-cli evaluate` scores it "
+               "on any data.",
+               source, split.empty() ? "test or validation" : own);
+    }
+    return {own, {readClipScores(run.scoresFile(own))}, storedCaveats(run, own)};
+}
+
+PairedComparison compareScores(const fs::path& first, const fs::path& second, const std::string& split) {
+    const bool bothAreRuns = RunFolder(first).exists() && RunFolder(second).exists();
+    const std::string wanted =
+        split.empty() && bothAreRuns && !(hasTestScores(first) && hasTestScores(second)) ? "validation" : split;
+    HeldOutScores one = heldOutScoresOf(first, wanted);
+    HeldOutScores other = heldOutScoresOf(second, wanted);
+    const TaskKind task = one.tables.front().task;
+    if (other.tables.front().task != task) {
+        refuse(R"({} is of the task "{}" and {} of "{}", so their scores cannot be paired.)", first, nameOf(task),
+               second, nameOf(other.tables.front().task));
+    }
+    const auto firstTruths = truthsIn(one);
+    const auto secondTruths = truthsIn(other);
+    keepClipsOf(one, secondTruths);
+    keepClipsOf(other, firstTruths);
+    if (one.tables.empty()) {
+        refuse("{} and {} were scored on no clip in common, so their scores cannot be paired. Give both the same "
+               "splits and data.group, or `evaluate` both on one dataset.",
+               first, second);
+    }
+    const auto shared = truthsIn(one);
+    // Means over different folds would weigh the clips differently, so that the same predictions could differ.
+    const bool foldsDiffer = partitionOf(one) != partitionOf(other);
+    if (foldsDiffer) {
+        poolTables(one);
+        poolTables(other);
+    }
+    PairedComparison comparison{one.split == other.split ? one.split : "",
+                                shared.size(),
+                                headlineOf(task, first),
+                                estimateScores(one.tables),
+                                estimateScores(other.tables),
+                                estimateScores(other.tables, one.tables)};
+    comparison.caveats = one.caveats;
+    addNewKinds(comparison.caveats, other.caveats);
+    if (foldsDiffer) {
+        comparison.notices.push_back({"Their folds differ, so each is scored on all its clips together."});
+    }
+    if (one.split != other.split && !one.split.empty() && !other.split.empty()) {
+        comparison.notices.push_back(
+            {fmt::format("{} has only validation scores. They chose its checkpoint, and so flatter it.",
+                         one.split == "validation" ? first : second),
+             true});
+    }
+    if (shared.size() < std::max(firstTruths.size(), secondTruths.size())) {
+        comparison.notices.push_back(
+            {fmt::format("They were scored on {} and {} clips. Only the {} in common count here.", firstTruths.size(),
+                         secondTruths.size(), shared.size()),
+             true});
+    }
+    if (const auto changed = std::ranges::count_if(
+            shared, [&](const auto& clip) { return secondTruths.at(clip.first) != clip.second; })) {
+        comparison.notices.push_back(
+            {fmt::format("Their labels differ for {}, so they do not answer quite the same question.",
+                         counted(static_cast<std::size_t>(changed), "clip")),
+             true});
+    }
+    return comparison;
+}
+
+TextTable pairedTable(const PairedComparison& comparison, const std::string& firstName, const std::string& secondName) {
+    TextTable table{{"Score", firstName, secondName, "Second less first"}};
+    for (const auto& [metric, difference] : comparison.difference.byMetric) {
+        table.rows.push_back({{metricHeading(metric), formatMetric(metric, comparison.first.byMetric.at(metric).mean),
+                               formatMetric(metric, comparison.second.byMetric.at(metric).mean),
+                               describeEstimate(metric, difference, true)}});
+    }
+    return table;
+}
+
+std::string describeVerdict(const PairedComparison& comparison, const std::string& firstName,
+                            const std::string& secondName) {
+    const Estimate& difference = comparison.difference.byMetric.at(comparison.headline);
+    const MetricText& metric = textOf(comparison.headline);
+    const std::string verdict =
+        difference.low > 0 || difference.high < 0
+            ? fmt::format("{} has the better {}",
+                          (difference.mean > 0) == metric.higherIsBetter ? secondName : firstName, metric.title)
+            : fmt::format("The difference in {} could be chance", metric.title);
+    std::string text = fmt::format("{}, on the same {} {}clips. ", verdict, comparison.clips,
+                                   comparison.split.empty() ? "" : comparison.split + " ");
+    for (const Notice& notice : comparison.notices) {
+        text += notice.message + " ";
+    }
+    return text + describeResampling(comparison.difference) + " They leave out what another seed would change." +
+           (comparison.caveats.empty() ? "" : " ") + std::string(trim(describeCaveats(comparison.caveats, " ")));
+}
+
+} // namespace headroom

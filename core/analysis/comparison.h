@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/text_table.h"
+#include "data/caveats.h"
+#include "analysis/estimate.h"
+
+namespace headroom {
+
+/// The held-out scores of a run, of a cross-validation, or in one table.
+struct HeldOutScores {
+    std::string split; ///< "test" or "validation". Empty for a table.
+    std::vector<ClipScores> tables;
+    Caveats caveats;
+};
+
+/// Unless `split` says which, a run gives its test scores if it has any.
+HeldOutScores heldOutScoresOf(const std::filesystem::path& source, const std::string& split = {});
+
+struct PairedComparison {
+    std::string split;
+    std::size_t clips = 0; ///< That both were scored on. All figures are of those alone.
+    Metric headline = Metric::UnweightedAccuracy;
+    Estimates first;
+    Estimates second;
+    Estimates difference; ///< The second less the first.
+    std::vector<Notice> notices;
+    Caveats caveats; ///< Of either.
+};
+
+/// Refuses two that share no scored clip, or are of different tasks.
+PairedComparison compareScores(const std::filesystem::path& first, const std::filesystem::path& second,
+                               const std::string& split = {});
+
+TextTable pairedTable(const PairedComparison& comparison, const std::string& firstName, const std::string& secondName);
+/// Whether the headline's difference is more than chance, and on what that rests.
+std::string describeVerdict(const PairedComparison& comparison, const std::string& firstName,
+                            const std::string& secondName);
+
+} // namespace headroom

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/files.h"
+#include "base/text_table.h"
+#include "runs/run_control.h"
+#include "runs/run_folder.h"
+#include "tasks/clip_scores.h"
+#include "analysis/run_actions.h"
+#include "analysis/sweep.h"
+
+namespace headroom {
+
+constexpr int crossValidationVersion = 1;
+
+struct FoldDesign {
+    std::string folds;      ///< A number or a column. Empty: data.folds, or else usualFoldCount().
+    std::int64_t seeds = 1; ///< From train.seed up.
+    // What each fold chooses for itself, without its test clips:
+    bool probes = false; ///< Its tap, by a probe.
+    std::vector<std::string>
+        varied;          ///< Among these settings, by its validation score. As parseVariations() reads them.
+    fs::path base = "."; ///< Where relative paths among those values start.
+};
+
+/// The experiment as every fold has it, and what had to change for that.
+Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std::vector<Notice>& notices);
+/// Refuses what would otherwise fail only once the folds are under way.
+void checkFoldDesign(const Experiment& experiment, const FoldDesign& design);
+
+/// Trains a run for each fold and seed in `folder`, and gives the record that it keeps there. Called again, it goes on
+/// where it was. A run that stops or fails ends it, by a throw. A finished record stays until another is whole.
+Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
+                   const EventSink& sink, const RunControl& control);
+
+/// As the train.best of a run or a cross-validation has it. For a table, the task's own.
+Metric headlineOf(TaskKind task, const fs::path& source);
+
+bool isCrossValidation(const fs::path& folder);
+/// Refuses a newer format.
+Json readCrossValidation(const fs::path& folder);
+/// What it was started with. Its experiment is that of duplicateRun().
+FoldDesign foldDesignOf(const fs::path& folder);
+/// The test scores of each fold and seed. Refuses one that has not finished.
+std::vector<ClipScores> foldScoresOf(const fs::path& folder);
+/// A row for each fold and seed, with what it chose.
+TextTable foldTable(const fs::path& folder);
+
+} // namespace headroom

@@ -1,0 +1,49 @@
+#pragma once
+
+// Which layer to tap.
+
+#include "base/text_table.h"
+#include "data/caveats.h"
+#include "analysis/estimate.h"
+
+namespace headroom {
+
+constexpr std::size_t defaultProbeClips = 4000;
+
+struct LayerProbe {
+    Metric metric = Metric::UnweightedAccuracy;
+    std::vector<Estimates> taps; ///< From tap 0.
+    int bestTap = 0;             ///< The lowest of equals, which is the cheapest.
+    std::size_t clips = 0;
+    std::size_t folds = 0;
+    std::vector<std::string> groups; ///< Those that it saw.
+    std::vector<Notice> notices;
+    bool holdsOutSpeakers = false;
+    Caveats caveats;
+
+    [[nodiscard]] const Estimate& scoreOf(int tap) const {
+        return taps[static_cast<std::size_t>(tap)].byMetric.at(metric);
+    }
+};
+
+/// Reads every layer in one frozen pass over the training and validation clips, or a seeded sample of `mostClips` of
+/// them. Each clip's mean frame is scored by a ridge regression that was fitted without its speaker. Speaker embeddings
+/// need no fit: they are those frames, less their mean.
+LayerProbe probeLayers(const Experiment& experiment, const Monitor& monitor = {},
+                       std::size_t mostClips = defaultProbeClips);
+
+/// What the experiment would need with one tap alone.
+struct TapCost {
+    bool fits = false;
+    std::int64_t peakBytes = 0;
+    double seconds = notANumber; ///< Of the whole run. NaN where it does not fit.
+};
+
+/// From tap 0. The times are drawn between up to three short trials, if `timed`.
+std::vector<TapCost> tapCostsOf(const Experiment& experiment, bool timed, const Monitor& monitor = {});
+
+/// "Tap 3 scores best: ..."
+std::string describeProbe(const LayerProbe& probe);
+TextTable probeTable(const LayerProbe& probe, const std::vector<TapCost>& costs);
+
+} // namespace headroom

@@ -1,0 +1,197 @@
+#include "analysis/score_sheet.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "data/survey.h"
+#include "runs/wording.h"
+
+namespace headroom {
+namespace {
+
+void tallyClasses(ScoreSheet& sheet) {
+    std::map<std::string, std::size_t> places;
+    for (const ScoredClip& clip : sheet.clips) {
+        places.insert({{clip.truth, 0}, {clip.prediction, 0}});
+    }
+    sheet.labels = keysOf(places);
+    std::ranges::stable_sort(sheet.labels, naturalLess);
+    for (std::size_t place = 0; const std::string& label : sheet.labels) {
+        places[label] = place++;
+    }
+    sheet.classes.resize(places.size());
+    for (const ScoredClip& clip : sheet.clips) {
+        const std::size_t truth = places[clip.truth];
+        const std::size_t prediction = places[clip.prediction];
+        ++sheet.confusion[{truth, prediction}];
+        ++sheet.classes[truth].clips;
+        ++sheet.classes[prediction].predicted;
+        sheet.classes[truth].correct += truth == prediction ? 1 : 0;
+    }
+}
+
+void scoreGroups(ScoreSheet& sheet) {
+    std::map<std::string, ClipScores> groups;
+    for (const ScoredClip& clip : sheet.clips) {
+        groups.try_emplace(clip.group, ClipScores{sheet.task}).first->second.clips.push_back(clip);
+    }
+    groups.erase("");
+    for (const auto& [name, own] : groups) {
+        sheet.groups.push_back({name, own.clips.size(), pooledMetrics({&own, 1})});
+    }
+    std::ranges::stable_sort(sheet.groups, naturalLess, &ScoreSheet::Group::name);
+}
+
+} // namespace
+
+std::size_t ScoreSheet::countOf(std::size_t truth, std::size_t prediction) const {
+    const auto found = confusion.find({truth, prediction});
+    return found == confusion.end() ? 0 : found->second;
+}
+
+std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const std::string& prediction) const {
+    if (labels.empty()) {
+        refuse(
+            R"(The task "{}" has no classes, and so no confusion matrix. List the clips with the highest loss instead.)",
+            nameOf(task));
+    }
+    for (const std::string& label : {truth, prediction}) {
+        if (std::ranges::count(labels, label) == 0) {
+            refuse(R"(No clip has "{}" as its label or prediction.{} They have: {}.)", label, suggestion(label, labels),
+                   listed(labels, 40));
+        }
+    }
+    std::vector<std::size_t> places(clips.size());
+    std::iota(places.begin(), places.end(), 0);
+    std::erase_if(places, [&](std::size_t place) {
+        return clips[place].truth != truth || clips[place].prediction != prediction;
+    });
+    return places;
+}
+
+std::vector<std::size_t> ScoreSheet::worstClips(std::size_t most) const {
+    std::map<std::string, std::vector<std::size_t>> repeats;
+    for (std::size_t place = 0; place < clips.size(); ++place) {
+        repeats[clips[place].identity()].push_back(place);
+    }
+    std::vector<std::pair<double, std::size_t>> ranked;
+    for (const auto& entry : repeats) {
+        const std::vector<std::size_t>& own = entry.second;
+        const std::size_t middle = own[own.size() / 2];
+        ranked.emplace_back(-clips[middle].loss, middle);
+    }
+    std::ranges::sort(ranked);
+    std::vector<std::size_t> places(std::min(most, ranked.size()));
+    std::ranges::transform(std::span(ranked).first(places.size()), places.begin(),
+                           [](const auto& entry) { return entry.second; });
+    return places;
+}
+
+ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
+    ScoreSheet sheet{tables.front().task, estimateScores(tables)};
+    for (const ClipScores& table : tables) {
+        sheet.clips.insert(sheet.clips.end(), table.clips.begin(), table.clips.end());
+    }
+    std::ranges::stable_sort(sheet.clips, std::greater(), &ScoredClip::loss);
+    if (sheet.task == TaskKind::Classify) {
+        tallyClasses(sheet);
+    }
+    scoreGroups(sheet);
+    return sheet;
+}
+
+std::string metricHeading(Metric metric) {
+    const std::string title = textOf(metric).title;
+    return inCase(title.substr(0, 1), true) + title.substr(1);
+}
+
+TextTable estimateTable(const ScoreSheet& sheet) {
+    TextTable table{{"Score", "With its interval"}};
+    for (const auto& [metric, estimate] : sheet.estimates.byMetric) {
+        table.rows.push_back({{metricHeading(metric), describeEstimate(metric, estimate)}});
+    }
+    return table;
+}
+
+TextTable classTable(const ScoreSheet& sheet) {
+    TextTable table{{"Class", "Clips", "Precision", "Recall", "F1"}};
+    for (const ClassTally& own : sheet.classes) {
+        table.rows.push_back({{sheet.labels[table.rows.size()], fmt::format("{}", own.clips),
+                               formatPercent(own.precision()), formatPercent(own.recall()), formatPercent(own.f1())}});
+    }
+    return table;
+}
+
+TextTable confusionTable(const ScoreSheet& sheet) {
+
+    TextTable table{{"Label \\ prediction"}};
+    for (std::size_t truth = 0; truth < sheet.labels.size() && sheet.labels.size() <= mostConfusedClasses; ++truth) {
+        table.columns.push_back(sheet.labels[truth]);
+        auto& cells = table.rows.emplace_back(TextTable::Row{{sheet.labels[truth]}}).cells;
+        for (std::size_t prediction = 0; prediction < sheet.labels.size(); ++prediction) {
+            cells.push_back(std::to_string(sheet.countOf(truth, prediction)));
+        }
+    }
+    return table;
+}
+
+TextTable groupTable(const ScoreSheet& sheet) {
+    TextTable table{{"Speaker", "Clips"}};
+    std::ranges::transform(keysOf(sheet.estimates.byMetric), std::back_inserter(table.columns), metricHeading);
+    for (const ScoreSheet::Group& group : sheet.groups) {
+        auto& cells = table.rows.emplace_back(TextTable::Row{{group.name, std::to_string(group.clips)}}).cells;
+        for (const auto& [metric, value] : group.metrics) {
+            cells.push_back(std::isfinite(value) ? formatMetric(metric, value) : "");
+        }
+    }
+    return table;
+}
+
+TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t>& clips) {
+    const bool transcribes = sheet.task == TaskKind::Ctc;
+    const bool predicts = sheet.task != TaskKind::Speaker && sheet.task != TaskKind::Pretrain;
+    const auto cellsOf = [&](std::vector<std::string> cells) {
+        cells.erase(cells.begin() + 2, cells.begin() + (predicts ? 2 : 4));
+        return cells;
+    };
+    TextTable table{cellsOf({"File", "Speaker", transcribes ? "Transcript" : "Label", "Prediction",
+                             transcribes ? "Word errors" : (sheet.task == TaskKind::Speaker ? "Error rate" : "Loss")})};
+    for (const std::size_t place : clips) {
+        const ScoredClip& clip = sheet.clips[place];
+        table.rows.push_back({cellsOf({clip.title(), clip.group, clip.truth, clip.prediction,
+                                       fmt::format("{:.{}f}", clip.loss, transcribes ? 0 : 3)})});
+    }
+    return table;
+}
+
+Json breakdownToJson(const ScoreSheet& sheet) {
+    Json json{{"classes", Json::array()}, {"groups", Json::array()}};
+    for (std::size_t place = 0; const ClassTally& own : sheet.classes) {
+        json["classes"].push_back({{"label", sheet.labels[place++]},
+                                   {"clips", static_cast<std::int64_t>(own.clips)},
+                                   {"precision", own.precision()},
+                                   {"recall", own.recall()},
+                                   {"f1", own.f1()}});
+    }
+    for (const ScoreSheet::Group& group : sheet.groups) {
+        json["groups"].push_back({{"name", group.name}, {"clips", group.clips}});
+        json["groups"].back().update(toJson(group.metrics));
+    }
+    return json;
+}
+
+Json clipsToJson(const ScoreSheet& sheet, const std::vector<std::size_t>& clips) {
+    Json rows = Json::array();
+    for (const std::size_t place : clips) {
+        const ScoredClip& clip = sheet.clips[place];
+        rows.push_back({{"path", clip.source.file},
+                        {"segment", segmentToJson(clip.source.segment)},
+                        {"group", clip.group},
+                        {"label", clip.truth},
+                        {"prediction", clip.prediction},
+                        {"loss", clip.loss}});
+    }
+    return rows;
+}
+
+} // namespace headroom

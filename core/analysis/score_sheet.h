@@ -1,0 +1,49 @@
+#pragma once
+
+// Scores by class and by speaker, and the clips behind them.
+
+#include "base/text_table.h"
+#include "tasks/measures.h"
+#include "analysis/estimate.h"
+
+namespace headroom {
+
+struct ScoreSheet {
+    struct Group {
+        std::string name;
+        std::size_t clips = 0;
+        Metrics metrics;
+    };
+
+    TaskKind task = TaskKind::Classify;
+    Estimates estimates;
+    // The rest is of all tables together, so a clip counts once for each seed.
+    std::vector<std::string> labels; ///< Those that are true or predicted of a clip.
+    std::vector<ClassTally> classes;
+    std::map<std::pair<std::size_t, std::size_t>, std::size_t> confusion; ///< By truth, then prediction.
+    std::vector<Group> groups;
+    std::vector<ScoredClip> clips; ///< From the highest loss down.
+
+    [[nodiscard]] std::size_t countOf(std::size_t truth, std::size_t prediction) const;
+    /// Places in `clips`. Refuses a label that is not there.
+    [[nodiscard]] std::vector<std::size_t> clipsOfCell(const std::string& truth, const std::string& prediction) const;
+    /// The likeliest labelling errors. Of a clip that several seeds scored, the one with the median loss.
+    [[nodiscard]] std::vector<std::size_t> worstClips(std::size_t most) const;
+};
+
+ScoreSheet scoreSheetOf(std::span<const ClipScores> tables);
+
+/// "Unweighted accuracy"
+std::string metricHeading(Metric metric);
+TextTable estimateTable(const ScoreSheet& sheet);
+/// Each of these three is empty where the task or the data has no such thing.
+TextTable classTable(const ScoreSheet& sheet);
+TextTable confusionTable(const ScoreSheet& sheet);
+TextTable groupTable(const ScoreSheet& sheet);
+TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t>& clips);
+
+/// `classes` and `groups`.
+Json breakdownToJson(const ScoreSheet& sheet);
+Json clipsToJson(const ScoreSheet& sheet, const std::vector<std::size_t>& clips);
+
+} // namespace headroom

@@ -1,0 +1,267 @@
+#include "analysis/workspace.h"
+
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "experiment/values.h"
+#include "runs/event_json.h"
+#include "runs/folder_claim.h"
+#include "runs/run_folder.h"
+#include "runs/stored_caveats.h"
+#include "analysis/run_actions.h"
+#include "jobs/run_queue.h"
+
+namespace headroom {
+namespace {
+
+std::array<fs::file_time_type, 2> writeTimesOf(const fs::path& folder) {
+    std::error_code absent;
+    return {fs::last_write_time(RunFolder(folder).recordFile(), absent),
+            fs::last_write_time(RunFolder(folder).experimentFile(), absent)};
+}
+
+/// A fold's experiment has the defaults filled in, as that of any run which it is compared with.
+Experiment settingsOfFolds(const fs::path& folder, Json& record) {
+    Experiment whole = loadExperiment(RunFolder(folder).experimentFile());
+    if (Json& runs = record["folds"][0]["runs"]; !runs.empty()) {
+        if (const RunFolder first(folder / runs[0]["run"].get<std::string>()); first.exists()) {
+            Experiment own = loadExperiment(first.experimentFile());
+            own.data.fold.clear();
+            own.notes = whole.notes;
+            return own;
+        }
+    }
+    return whole;
+}
+
+void noteFoldChoices(RunEntry& entry, Json& record) {
+    if (record["probe"] == true) {
+        entry.settings["model.taps"] = "by each fold's probe";
+    }
+    for (const Variation& variation : parseVariations(record["vary"])) {
+        entry.settings[variation.key] = printable("best of " + values::literal(variation.values));
+    }
+    if (record["seeds"] > 1) {
+        entry.settings["train.seed"] += fmt::format(" and {} more", record["seeds"].get<std::int64_t>() - 1);
+    }
+}
+
+void readSettings(RunEntry& entry, const Experiment& experiment) {
+    entry.notes = experiment.notes;
+    entry.metric = headlineOf(experiment.task.kind, experiment.train.best);
+    for (const Key& key : experimentKeys()) {
+        if (const Json value = key.read(experiment, {});
+            !value.is_null() && key.name != "about.notes" && key.applies(experiment)) {
+            entry.settings[key.name] =
+                printable(value.is_string() && !value.get_ref<const std::string&>().empty() ? value.get<std::string>()
+                                                                                            : values::literal(value));
+        }
+    }
+}
+
+/// What a run that has no summary yet has got to: its last checkpoint, and the end of its events.
+RunSummary progressOf(const RunFolder& run) {
+    RunSummary summary;
+    try {
+        if (const auto saved = run.checkpointSteps(); !saved.empty()) {
+            summary = RunFolder::readState(run.checkpointOf(*saved.rbegin())).summary;
+        }
+    } catch (const Error&) {
+        summary = {}; // It was pruned just now, or is damaged. The events still tell.
+    }
+    std::error_code absent;
+    const auto size = static_cast<std::int64_t>(fs::file_size(run.eventsFile(), absent));
+    LineTail(run.eventsFile(), std::max<std::int64_t>(size - 32 * kibibyte, 0)).read([&](const std::string& line) {
+        const Event event = parseEventLine(line).value_or(Notice());
+        if (const auto* step = std::get_if<StepEvent>(&event)) {
+            summary.steps = step->step;
+        } else if (const auto* memory = std::get_if<MemoryEvent>(&event)) {
+            summary.peakBytes = std::max(summary.peakBytes, memory->stats.peakBytes);
+        }
+    });
+    return summary;
+}
+
+void readRunFigures(RunEntry& entry, Json& record) {
+    const RunSummary summary =
+        record["summary"].is_object() ? summaryFromJson(record["summary"]) : progressOf(RunFolder(entry.folder));
+    entry.validation = summary.validation ? summary.validation->of(entry.metric) : notANumber;
+    entry.test.mean = summary.test ? summary.test->of(entry.metric) : notANumber;
+    entry.steps = summary.steps;
+    entry.totalSteps = record.value("total_steps", std::int64_t{0});
+    entry.peakBytes = summary.peakBytes;
+    for (const EpochTime& epoch : summary.epochs) {
+        entry.seconds += epoch.seconds;
+    }
+    entry.detail = summary.error ? summary.error->message : "";
+}
+
+void readFoldFigures(RunEntry& entry, Json& record) {
+    noteFoldChoices(entry, record);
+    const char* metric = textOf(entry.metric).name;
+    const auto figure = [&](const char* name) {
+        return record[metric][name].is_number() ? record[metric][name].get<double>() : notANumber;
+    };
+    entry.test = {figure("mean"), figure("low"), figure("high")};
+    entry.totalSteps = std::ssize(record["folds"]);
+    entry.steps = std::ranges::count_if(record["folds"], [&](const Json& fold) { return fold.contains(metric); });
+    entry.detail = record["error"].is_object() ? record["error"].value("message", "") : "";
+}
+
+RunState stateOfStatus(const Json& status) {
+    for (const auto& [stored, state] : {std::pair{RunStatus::Finished, RunState::Finished},
+                                        {RunStatus::Stopped, RunState::Stopped},
+                                        {RunStatus::Running, RunState::Dead}}) {
+        if (status == statusName(stored)) {
+            return state;
+        }
+    }
+    return RunState::Failed;
+}
+
+class RunLister {
+public:
+    RunLister(const std::vector<RunEntry>& known, const Monitor& monitor) : monitor_(monitor) {
+        for (const RunEntry& entry : known) {
+            known_[entry.folder] = &entry;
+        }
+    }
+
+    void visit(const fs::path& folder, const std::string& name, int levelsLeft) {
+        monitor_.check();
+        const std::string title = printable(name.empty() ? folder.filename().string() : name);
+        if (RunFolder(folder).exists()) {
+            const auto found = known_.find(folder);
+            const bool isCurrent = found != known_.end() && found->second->name == title && !found->second->isAlive() &&
+                                   found->second->state != RunState::Dead &&
+                                   found->second->written == writeTimesOf(folder);
+            entries.push_back(isCurrent ? *found->second : readRunEntry(folder, title));
+            return;
+        }
+        const std::size_t first = entries.size();
+        std::error_code unreadable;
+        for (fs::directory_iterator inner(folder, unreadable), end; levelsLeft > 0 && !unreadable && inner != end;
+             inner.increment(unreadable)) {
+            const std::string own = inner->path().filename();
+            if (std::error_code ignored; !own.starts_with('.') && inner->is_directory(ignored)) {
+                visit(inner->path(), name.empty() ? own : fmt::format("{}/{}", name, own), levelsLeft - 1);
+            }
+        }
+        if (isCrossValidation(folder)) {
+            RunEntry whole = readRunEntry(folder, title);
+            for (const RunEntry& fold : std::span(entries).subspan(first)) {
+                whole.peakBytes = std::max(whole.peakBytes, fold.peakBytes);
+                whole.seconds += fold.seconds;
+            }
+            entries.push_back(whole);
+        }
+    }
+
+    std::vector<RunEntry> entries;
+
+private:
+    const Monitor& monitor_;
+    std::map<fs::path, const RunEntry*> known_;
+};
+
+} // namespace
+
+RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
+    RunEntry entry{.folder = folder,
+                   .name = name,
+                   .isCrossValidation = isCrossValidation(folder),
+                   .diskBytes = folderBytes(folder),
+                   .written = writeTimesOf(folder)};
+    const fs::path file = entry.isCrossValidation ? folder / crossValidationName : RunFolder(folder).recordFile();
+    try {
+        const auto claimant = claimantOf(folder); // First, or a run that ends just now would look dead.
+        Json record = entry.isCrossValidation ? readCrossValidation(folder) : readJsonObject(file);
+        if (!entry.isCrossValidation) {
+            checkFormatVersion(record["format_version"], runFormatVersion, file);
+        }
+        entry.created = printable(record.value("created", ""));
+        const Experiment experiment = entry.isCrossValidation ? settingsOfFolds(folder, record)
+                                                              : loadExperiment(RunFolder(folder).experimentFile());
+        readSettings(entry, experiment);
+        (entry.isCrossValidation ? readFoldFigures : readRunFigures)(entry, record);
+        if (const bool isTested = std::isfinite(entry.test.mean); isTested || std::isfinite(entry.validation)) {
+            entry.caveats = storedCaveats(record, experiment, partName(isTested ? Part::Test : Part::Validation));
+        }
+        entry.state =
+            claimant ? (claimant->answers ? RunState::Running : RunState::Silent) : stateOfStatus(record["status"]);
+        if (claimant) {
+            entry.detail = describeLife(folder);
+        } else if (entry.state == RunState::Dead) {
+            entry.detail =
+                "Its process ended without a word, as when it is killed. It can go on from its last checkpoint.";
+        }
+    } catch (const Json::exception& error) {
+        entry.detail = fmt::format("{}: is damaged ({}). Restore it from a copy.", file, error.what());
+    } catch (...) {
+        entry.detail = currentFailure().message;
+    }
+    entry.detail = printable(entry.detail);
+    return entry;
+}
+
+std::vector<RunEntry> listRuns(const fs::path& folder, const std::vector<RunEntry>& known, const Monitor& monitor) {
+    RunLister lister(known, monitor);
+    lister.visit(resolvePath(folder), {}, 4);
+    std::ranges::sort(lister.entries, [](const RunEntry& one, const RunEntry& other) {
+        return one.created != other.created ? one.created > other.created : naturalLess(other.name, one.name);
+    });
+    return std::move(lister.entries);
+}
+
+bool looksLikeWorkspace(const fs::path& folder) {
+    constexpr std::size_t mostEntries = 50;
+    const auto foldersIn = [](const fs::path& parent) {
+        std::vector<fs::path> folders;
+        std::error_code unreadable;
+        std::size_t seen = 0;
+        for (fs::directory_iterator inner(parent, unreadable), end; !unreadable && inner != end && seen++ < mostEntries;
+             inner.increment(unreadable)) {
+            if (std::error_code ignored;
+                inner->is_directory(ignored) && !inner->path().filename().native().starts_with('.')) {
+                folders.push_back(inner->path());
+            }
+        }
+        return folders;
+    };
+    const auto isRun = [](const fs::path& own) { return RunFolder(own).exists(); };
+    const std::vector<fs::path> folders = foldersIn(folder);
+    const auto withRuns = std::ranges::count_if(
+        folders, [&](const fs::path& own) { return isRun(own) || std::ranges::any_of(foldersIn(own), isRun); });
+    std::error_code ignored;
+    return isCrossValidation(folder) || fs::exists(RunQueue(folder).folder(), ignored) ||
+           (2 * withRuns > std::ssize(folders) && (withRuns > 1 || isRun(folders.front())));
+}
+
+RunEntry readRunWithFolds(const fs::path& folder, const std::string& name) {
+    requireRunOrCrossValidation(folder);
+    const std::vector<RunEntry> all = listRuns(folder);
+    RunEntry entry = *std::ranges::find(all, resolvePath(folder), &RunEntry::folder);
+    entry.name = name;
+    return entry;
+}
+
+std::string describeLife(const fs::path& folder) {
+    const auto claimant = claimantOf(folder);
+    if (!claimant) {
+        return {};
+    }
+    const std::string place = claimant->host.empty() ? "" : " on " + claimant->host;
+    if (!claimant->answers) {
+        return fmt::format("Its process{} is there but shows no pulse: it is suspended, or its disk hangs.", place);
+    }
+    const double quiet = secondsSinceWrite(RunFolder(folder).eventsFile());
+    return quiet < 30 || quiet == HUGE_VAL
+               ? fmt::format("It is running{}.", place)
+               : fmt::format("It is alive{}, but slow or paused: its last event was {} ago.", place,
+                             formatDuration(quiet));
+}
+
+} // namespace headroom

@@ -1,0 +1,63 @@
+#include "audio/ffmpeg/spool.h"
+
+#include "base/cache_folder.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <atomic>
+
+namespace headroom {
+namespace {
+
+constexpr std::int64_t sampleBytes = sizeof(float);
+std::atomic<std::int64_t> spooledBytes = 0;
+
+int openNamelessFile() {
+    std::error_code ignored;
+    std::filesystem::create_directories(ownCacheFolder(), ignored);
+    std::string name = ownCacheFolder() / "spool-XXXXXX";
+    const int descriptor = ::mkostemp(name.data(), O_CLOEXEC);
+    if (descriptor >= 0) {
+        ::unlink(name.c_str());
+    }
+    return descriptor;
+}
+
+} // namespace
+
+std::unique_ptr<Spool> Spool::reserve(std::int64_t samples) {
+    static const int descriptor = openNamelessFile();
+    static std::atomic<std::int64_t> end = 0;
+    const std::int64_t bytes = samples * sampleBytes;
+    struct statvfs disk {};
+    if (::fstatvfs(descriptor, &disk) != 0 ||
+        spooledBytes + 2 * bytes > static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize)) {
+        return nullptr;
+    }
+    spooledBytes += bytes;
+    return std::make_unique<Spool>(descriptor, end.fetch_add(bytes), bytes);
+}
+
+Spool::~Spool() {
+    if (::fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_, bytes_) == 0) {
+        spooledBytes -= bytes_;
+    }
+}
+
+std::int64_t Spool::offsetOf(std::int64_t sample) const {
+    return offset_ + sample * sampleBytes;
+}
+
+bool Spool::write(std::int64_t first, std::span<const float> samples) const {
+    return ::pwrite(descriptor_, samples.data(), samples.size_bytes(), offsetOf(first)) ==
+           std::ssize(samples) * sampleBytes;
+}
+
+bool Spool::read(std::int64_t first, std::span<float> samples) const {
+    return ::pread(descriptor_, samples.data(), samples.size_bytes(), offsetOf(first)) ==
+           std::ssize(samples) * sampleBytes;
+}
+
+} // namespace headroom

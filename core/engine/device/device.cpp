@@ -1,0 +1,86 @@
+#include "engine/device/device.h"
+
+#include "base/error.h"
+#include "base/system.h"
+#include "engine/device/cuda.h"
+#include "setup/system_report.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+
+namespace headroom {
+namespace {
+
+QuickForms activeForms;
+
+std::string whyNoGpuHere() {
+    const std::string why = examineSystem().whyNoGpu();
+    return why.empty() ? "LibTorch sees no card. Check the driver with nvidia-smi." : why;
+}
+
+/// CUDA counts a card all the same, and fails at its first kernel.
+bool lacksKernelsForFirstCard() {
+    const SystemReport system = examineSystem();
+    return system.torch && system.torch->cuda > 0 &&
+           !whyUnsuited(system.torch->cuda, system.gpu.withFirstCard()).empty();
+}
+
+DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
+    const std::size_t index = cardIndexOf(name);
+    const std::vector<Card> cards = installedCards();
+    const std::size_t usable = std::min(cards.size(), static_cast<std::size_t>(cudaCardCount()));
+    if (index >= usable) {
+        const std::string cause =
+            usable > 0 ? c10::str("the last card is cuda:", usable - 1, ".") : "no card can be used. " + whyNoGpuHere();
+        throw Error(ErrorKind::BadInput,
+                    c10::str("device.use is ", name, ", but ", cause, R"( Or use "auto" or "cpu".)"));
+    }
+    return choiceOfCard(experiment, name, cards[index], openCudaCard(static_cast<int>(index), cards[index]));
+}
+
+} // namespace
+
+DeviceChoice chooseDeviceFor(const Experiment& experiment) {
+    static const std::int64_t threadsByDefault =
+        std::min<std::int64_t>(at::get_num_threads(), coreQuota().value_or(at::get_num_threads()));
+    std::string use = experiment.device.use.front();
+    if (use == "auto") {
+        use = cudaCardCount() > 0 && !lacksKernelsForFirstCard() ? "cuda:0" : "cpu";
+    }
+    DeviceChoice choice = use == "cpu" ? choiceOfCpu(experiment) : openCard(experiment, use);
+    if (choice.isCpu() && experiment.device.use.front() == "auto" &&
+        (cudaCardCount() > 0 || gpuFactsHere().hasNvidiaHardware)) {
+        choice.fallbacks.push_back("This runs on the CPU. " + whyNoGpuHere());
+    }
+    choice.threads = experiment.device.threads.value_or(threadsByDefault);
+    return choice;
+}
+
+Compute activate(const DeviceChoice& choice) {
+    at::set_num_threads(static_cast<int>(choice.threads));
+    // With AVX-512 but no bf16 instructions, oneDNN emulates them in scratch memory that cannot be forecast.
+    at::globalContext().setUserEnabledMkldnn(choice.precision != "bf16" || cpuHasFastBf16());
+    at::globalContext().setAllowTF32CuBLAS(choice.tf32);
+    // cuDNN has it on by default, and fp32 is to mean fp32.
+    at::globalContext().setAllowTF32CuDNN(choice.tf32);
+    activeForms = choice.forms;
+    if (const c10::Device device(choice.device); device.is_cuda()) {
+        // Or an event's return to the thread's first device would give card 0 a context.
+        c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
+    }
+    const auto halfType = choice.precision == "bf16" ? c10::kBFloat16 : c10::kHalf;
+    return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType, choice.tf32};
+}
+
+const QuickForms& quickForms() {
+    return activeForms;
+}
+
+void waitFor(c10::Device device) {
+    if (device.is_cuda()) {
+        waitForCudaCard(device.index());
+    }
+}
+
+} // namespace headroom

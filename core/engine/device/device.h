@@ -1,0 +1,27 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "runs/events.h"
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+namespace headroom {
+
+DeviceChoice chooseDeviceFor(const Experiment& experiment);
+
+/// Where tensors live, and the type of matrix products and convolutions.
+/// Weights, norms, the residual stream, the head and the loss stay in fp32 whatever that type is.
+struct Compute {
+    c10::Device device = c10::kCPU;
+    c10::ScalarType type = c10::kFloat;
+    bool tf32 = false;
+};
+
+/// Also sets the calling thread's number of workers, and the process's quick forms.
+Compute activate(const DeviceChoice& choice);
+const QuickForms& quickForms();
+/// Returns once the device has done all the work that it was given.
+void waitFor(c10::Device device);
+
+} // namespace headroom

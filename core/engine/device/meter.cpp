@@ -1,0 +1,77 @@
+#include "engine/device/meter.h"
+
+#include "base/units.h"
+#include "engine/device/cpu.h"
+#include "engine/device/cuda.h"
+
+#include <c10/core/Device.h>
+
+namespace headroom {
+
+Moment Meter::sample() {
+    Moment moment;
+    moment.budgetBytes = budgetBytes_;
+    moment.peakBytes = readAndRestartPeak(moment.summary);
+    inventory_.read(moment.live, moment.atPeak);
+    untaggedBytes_ = moment.allocatedBytes() - moment.live.total();
+    inventory_.setLimit(budgetBytes_ - untaggedBytes_);
+    addUntagged(moment.live, untaggedBytes_);
+    addUntagged(moment.atPeak, moment.peakBytes - moment.atPeak.total());
+    return moment;
+}
+
+void Meter::addUntagged(Breakdown& tagged, std::int64_t bytes) const {
+    const std::int64_t ofLibraries = std::clamp<std::int64_t>(bytes, 0, libraryBytes_);
+    tagged.at(noOwner, TensorKind::Workspace) += ofLibraries;
+    tagged.at(noOwner, TensorKind::Unattributed) = bytes - ofLibraries;
+}
+
+Surroundings Meter::surroundings() const {
+    return {capacityBytes(), otherProgramsBytes(), residentBytes(), availableHostBytes()};
+}
+
+void Meter::enforceBudget(std::int64_t peakBytes) const {
+    TORCH_CHECK_WITH(OutOfMemoryError, peakBytes <= budgetBytes_, "Tensors reached ", formatBytes(peakBytes),
+                     ", over the budget of ", formatBytes(budgetBytes_), ".");
+}
+
+FailureScene Meter::takeScene() {
+    const auto noted = inventory_.takeScene();
+    FailureScene scene = noted ? *noted : inventory_.sceneNow();
+    addUntagged(scene.live, untaggedBytes_);
+    return scene;
+}
+
+Moment Meter::sampleAt(const FailureScene& scene) {
+    Moment moment = sample();
+    const AllocatorSummary now = inventory_.sceneNow().pools;
+    using enum SummaryRow;
+    for (const auto& [row, like] : {std::pair{Allocated, Allocated},
+                                    {Active, Allocated},
+                                    {Requested, Allocated},
+                                    {Reserved, Allocated},
+                                    {Allocations, Allocations},
+                                    {ActiveAllocations, Allocations},
+                                    {Segments, Allocations}}) {
+        for (const Pool pool : allPools) {
+            const bool kept = keepsFreedBlocks_ && (row == Reserved || row == Segments);
+            const std::int64_t freed = kept ? 0 : scene.pools.at(like, pool).current - now.at(like, pool).current;
+            moment.summary.at(row, pool).current += freed;
+            moment.summary.at(row, pool).removed -= freed;
+        }
+    }
+    const std::int64_t unattributed = moment.live.of(TensorKind::Unattributed);
+    moment.live = scene.live;
+    moment.live.at(noOwner, TensorKind::Unattributed) = unattributed;
+    if (moment.allocatedBytes() > moment.peakBytes) { // A card's budget is checked after the pass that went over it.
+        moment.peakBytes = moment.allocatedBytes();
+        moment.atPeak = moment.live;
+    }
+    return moment;
+}
+
+std::unique_ptr<Meter> makeMeter(const DeviceChoice& device) {
+    return device.isCpu() ? makeCpuMeter(device) : makeCudaMeter(c10::Device(device.device).index(), device);
+}
+
+} // namespace headroom

@@ -1,0 +1,40 @@
+#pragma once
+
+// Tensors in messages. Packing takes nothing from the allocator on the CPU.
+
+#include "engine/train/forward.h"
+#include "engine/distributed/group/process_group.h"
+
+namespace headroom {
+
+/// In fp32, with whether each needs a gradient. Any may be undefined.
+void pack(Message& message, const std::vector<at::Tensor>& tensors);
+/// On the CPU, for as long as the message lives.
+std::vector<at::Tensor> viewsOf(Message& message);
+std::vector<at::Tensor> unpack(Message& message, c10::Device device);
+
+/// What a stage has made of a micro-batch, for the next.
+std::vector<at::Tensor> leavingValuesOf(const Encoded& encoded);
+Message parcelOf(const Outline& outline, const std::vector<at::Tensor>& values);
+Outline outlineIn(const Message& parcel);
+/// Takes such a parcel through this stage. `learning` gets its values that need a gradient, each in its place.
+Encoded encodeParcel(const Model& model, Message& parcel, const PassSettings& settings,
+                     std::vector<at::Tensor>& learning);
+/// With those that need no gradient undefined.
+std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);
+
+/// A small tensor on the host, to be added up over ranks. Empty where a rank has none.
+struct Tally {
+    Shape shape;
+    std::vector<double> values;
+
+    static Tally of(const at::Tensor& tensor);
+    static Tally fromJson(const Json& json) { return {json[0], json[1]}; }
+    [[nodiscard]] Json toJson() const { return Json::array({shape, values}); }
+
+    void add(const Tally& other);
+    /// For as long as this lives.
+    [[nodiscard]] at::Tensor view();
+};
+
+} // namespace headroom

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "engine/distributed/comm/tensor_group.h"
+#include "ops/torch/model.h"
+#include "engine/distributed/comm/activations.h"
+
+namespace headroom {
+
+/// What passes between ranks within a step: micro-batches from stage to stage, totals, and gradients.
+class Links {
+public:
+    /// A replica's buckets, one for each block, are allocated here and kept. So one that is out of memory can still
+    /// complete a step's collectives.
+    Links(TensorTeam& team, const Model& model);
+
+    /// Nothing once the stage below has ended its stream.
+    std::optional<Message> takeFromBelow();
+    void passUp(Message parcel);
+    void endStream();
+    Message takeFromAbove();
+    void passDown(Message parcel);
+
+    /// A sign of life. It throws once a rank has died or stalled.
+    void pulse() { team_.watch().pulse(); }
+    /// Over all ranks. Each must call it.
+    Tally total(const Tally& own);
+
+    /// Makes a replica's gradients zeros in its buckets.
+    void holdGradients();
+    /// In the step's last backward pass: starts to sum the buckets above this block. Autograd's thread may call it.
+    void sumAbove(Block block) noexcept;
+    /// Sums the rest, or in a pipeline the gradient that stages share, and waits. Each rank must call it.
+    void completeGradients();
+    /// After a sharded update, sends each updated tensor from its keeper to all.
+    void spreadWeights();
+
+    /// How often completeGradients() has returned.
+    [[nodiscard]] std::int64_t completedSteps() const { return completedSteps_; }
+
+private:
+    struct Bucket {
+        Block block = cnnBlock;
+        at::Tensor values;
+        std::vector<std::pair<TensorId, std::int64_t>> places;
+    };
+
+    void startSums(Block above);
+
+    TensorTeam& team_;
+    const Model& model_;
+    const Role& role_;
+    std::vector<Bucket> buckets_; ///< From the head down.
+    std::size_t summed_ = 0;
+    std::int64_t completedSteps_ = 0;
+};
+
+} // namespace headroom

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/distributed/group/process_group.h"
+
+#include <ATen/core/Tensor.h>
+
+namespace headroom {
+
+/// A team with collectives on tensors of its device. All ranks start the same ones, in the same order.
+class TensorTeam : public Team {
+public:
+    /// In place. Autograd's thread may call it.
+    virtual void startSum(const at::Tensor& tensor) = 0;
+    virtual void startBroadcast(const at::Tensor& tensor, int from) = 0;
+    virtual void finishCollectives() = 0;
+    /// "gloo" or "nccl", once useDevice() has chosen.
+    [[nodiscard]] virtual std::string backend() const = 0;
+};
+
+/// Over c10d's process groups: Gloo for messages and the CPU's tensors, and NCCL for those of cards.
+std::unique_ptr<TensorTeam> joinTeam(const RankPlace& place, RankWatch::Settings settings, const RunControl& control);
+
+} // namespace headroom

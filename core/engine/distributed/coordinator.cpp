@@ -1,0 +1,199 @@
+#include "engine/distributed/coordinator.h"
+
+#include "runs/event_json.h"
+
+#include <ATen/ops/from_blob.h>
+
+namespace headroom {
+namespace {
+
+bool allSay(const std::vector<Message>& replies, const char* what, bool answer = true) {
+    return std::ranges::all_of(replies, [&](const Message& reply) { return reply.head[what] == answer; });
+}
+
+} // namespace
+
+Leader::Leader(const Job& job, const Division& division, Session& session, TensorTeam& team, RunSummary& summary,
+               const EventSink& sink)
+    : Crew(job, session), team_(team), summary_(summary), sink_(sink), member_(job, session, team),
+      keepers_(job.model.keepers()), efforts_(division.ranks.size()) {
+    for (const RankPlan& rank : division.ranks) {
+        summary.ranks.push_back({rank.device.device, rank.peakBytes});
+    }
+}
+
+Leader::Replies Leader::ask(const Message& order) {
+    tellFollowers(team_, order);
+    return hear(member_.answer(order));
+}
+
+Leader::Replies Leader::hear(Message own) {
+    Replies replies = gatherReplies(team_, std::move(own));
+    frames_ = noLimit;
+    for (std::size_t rank = 0; rank < replies.size(); ++rank) {
+        const Json& told = replies[rank].head;
+        const RankEffort effort{.busySeconds = told.value("busy", 0.0),
+                                .peakBytes = told.value("peak", std::int64_t{0})};
+        efforts_[rank].add(effort);
+        summary_.ranks[rank].effort.add({.peakBytes = effort.peakBytes});
+        frames_ = std::min(frames_, told.value("frames", noLimit));
+        for (const Json& json : told.value("events", Json::array())) {
+            const Event event = eventFromJson(json).value();
+            summary_.oomRecoveries += std::holds_alternative<RecoveryEvent>(event) ? 1 : 0;
+            sink_(event);
+        }
+    }
+    requireSuccess(replies);
+    return replies;
+}
+
+void Leader::load(const Monitor& monitor, const fs::path& checkpoint) {
+    if (job().model.role.isReplica() && !c10::Device(summary_.ranks.front().device).is_cpu()) {
+        sink_(Notice{"Gradients are summed through " + team_.backend() + "."});
+    }
+    tellFollowers(team_, orderTo("load", {{"steps", summary_.steps}}));
+    const Replies replies = hear(member_.load(monitor, checkpoint));
+    for (std::size_t rank = 1; rank < replies.size(); ++rank) {
+        if (replies[rank].head["weights"] != replies.front().head["weights"]) {
+            throw Error(ErrorKind::BadInput, c10::str("Rank ", rank,
+                                                      " has other weights than rank 0. Give every machine the same "
+                                                      "copy of model.source, and the same kind of processor."));
+        }
+    }
+    inAgreement_ = true;
+}
+
+Learner::Outcome Leader::step(std::int64_t number, LossScale& lossScale) {
+    session().reachSafePoint();
+    const Stopwatch watch;
+    std::ranges::fill(efforts_, RankEffort());
+    const double scale = session().learner()->scaleOf(lossScale);
+    Replies votes;
+    std::optional<Learner::Outcome> outcome;
+    while (!outcome) {
+        votes = ask(
+            orderTo("step", {{"number", number}, {"scale", scale}, {"frames", frames_}, {"again", !votes.empty()}}));
+        outcome = judge(number, scale, votes);
+    }
+    inAgreement_ = false;
+    ask(orderTo("update", {{"skipped", outcome->event.skipped},
+                           {"rate", outcome->rateFactor},
+                           {"divisor", outcome->gradientDivisor},
+                           {"sharded", !allSay(votes, "sharded", false)}}));
+    inAgreement_ = true;
+    session().learner()->adapt(lossScale, *outcome);
+    for (const Message& vote : votes) {
+        outcome->event.microBatches += vote.head["micro_batches"].get<std::int64_t>();
+    }
+    outcome->event.epoch = session().epochOf(number);
+    recordEffort(outcome->event, session().clipsOf(number), watch.seconds());
+    return *outcome;
+}
+
+std::optional<Learner::Outcome> Leader::judge(std::int64_t number, double scale, const Replies& votes) {
+    if (!allSay(votes, "done")) {
+        return std::nullopt;
+    }
+    StepShare whole;
+    double norm = 0;
+    for (const Message& vote : votes) {
+        whole.sums.add(Tally::fromJson(vote.head["sums"]));
+        addOutputs(whole.outputs, vote.head["outputs"]);
+        whole.notFinite = whole.notFinite.empty() ? vote.head["not_finite"].get<ClipIds>() : whole.notFinite;
+        norm = std::hypot(norm, vote.head["norm"].get<double>());
+    }
+    StepOutput output;
+    const bool summed = session().recovery().tryOnce(
+        [&](const MemoryPlan&, InFlight&) { output = sumUpStep(job(), session().clipsOf(number), whole); });
+    return summed ? std::optional(session().learner()->judge(number, output, norm, scale)) : std::nullopt;
+}
+
+void Leader::recordEffort(StepEvent& event, const ClipIds& clips, double seconds) {
+    event.audioSeconds = session().audioSecondsOf(clips);
+    for (std::size_t rank = 0; const ClipIds& share : session().dealer().deal(clips)) {
+        RankStep& own = event.ranks.emplace_back(RankStep{{}, efforts_[rank]});
+        own.effort.audioSeconds = session().audioSecondsOf(share);
+        own.effort.waitingSeconds = std::max(seconds - own.effort.busySeconds, 0.0);
+        if (rank == 0 || job().model.role.isReplica()) {
+            std::ranges::transform(share, std::back_inserter(own.clips),
+                                   [this](std::size_t clip) { return session().nameOf(clip); });
+        }
+        summary_.ranks[rank++].effort.add(own.effort);
+    }
+}
+
+std::unique_ptr<Scorer> Leader::evaluate(Part part) {
+    const ClipIds& clips = job().split.of(part);
+    if (clips.empty()) {
+        return nullptr;
+    }
+    Progress progress = scoringOf(part, clips);
+    auto scorer = makeScorer(scoredClipsOf(job()), Scoring::HeldOut);
+    for (const ClipIds& round : evaluationRounds(clips, job().model.role)) {
+        sink_(progress);
+        Replies replies;
+        while (replies.empty() || !allSay(replies, "done")) {
+            replies = ask(orderTo("evaluate", {{"clips", round}, {"frames", frames_}}));
+        }
+        OutputsByClip outputs;
+        for (const Message& reply : replies) {
+            addOutputs(outputs, reply.head["outputs"]);
+        }
+        for (const std::size_t clip : round) {
+            scorer->add(clip, outputs.at(clip));
+        }
+        progress.done += std::ssize(round);
+    }
+    return scorer;
+}
+
+void Leader::flushMemory() {
+    Crew::flushMemory();
+    for (const RankTotals& rank : summary_.ranks) {
+        summary_.peakBytes = std::max(summary_.peakBytes, rank.effort.peakBytes);
+        summary_.plannedPeakBytes = std::max(summary_.plannedPeakBytes, rank.plannedPeakBytes);
+    }
+}
+
+bool Leader::canSave() {
+    return inAgreement_ && Crew::canSave() &&
+           (!team_.watch().hasFault() ||
+            (job().model.role.isReplica() && !session().learner()->optimizer().isSharded()));
+}
+
+void Leader::readWeights(const fs::path& file) {
+    const auto index = readCheckpointIndex(file);
+    inAgreement_ = false;
+    for (TensorId id = 0; const TensorSpec& tensor : job().model.tensors.all()) {
+        if (job().model.trains(tensor)) {
+            std::vector<float> values(elementCount(tensor.shape));
+            const at::Tensor weight = at::from_blob(values.data(), tensor.shape, at::kFloat);
+            readTensorInto(weight, storedNamed(index, tensor.name, tensor.shape, file));
+            Message order = orderTo("take", {{"tensor", id}});
+            pack(order, {weight});
+            ask(order);
+        }
+        ++id;
+    }
+}
+
+NamedTensors Leader::fetch(TensorId id, Kept what) {
+    NamedTensors tensors = Crew::fetch(id, what);
+    if (!tensors.empty()) {
+        return tensors;
+    }
+    team_.send(keepers_[id], Channel::Orders, orderTo("give", {{"tensor", id}, {"kept", what}}));
+    fetched_ = team_.receive(keepers_[id], Channel::Orders);
+    if (fetched_.head.contains("failure")) {
+        std::vector<Message> replies(keepers_[id]);
+        replies.push_back(fetched_);
+        requireSuccess(replies);
+    }
+    const auto shapes = shapesOf(id, what);
+    for (const at::Tensor& view : viewsOf(fetched_)) {
+        tensors.emplace_back(shapes[tensors.size()].first, view);
+    }
+    return tensors;
+}
+
+} // namespace headroom

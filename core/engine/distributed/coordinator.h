@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engine/distributed/rank_worker.h"
+
+namespace headroom {
+
+/// A crew of several ranks, as rank 0 leads it. A step has two rounds: all accumulate and vote, and then all update. If
+/// any has run out of memory, the first round is repeated.
+class Leader final : public Crew {
+public:
+    /// All must outlive it. `sink` hears what the other ranks report.
+    Leader(const Job& job, const Division& division, Session& session, TensorTeam& team, RunSummary& summary,
+           const EventSink& sink);
+
+    void load(const Monitor& monitor, const fs::path& checkpoint) override;
+    Learner::Outcome step(std::int64_t number, LossScale& lossScale) override;
+    std::unique_ptr<Scorer> evaluate(Part part) override;
+    void flushMemory() override;
+    [[nodiscard]] bool canSave() override;
+    void readWeights(const fs::path& file) override;
+    NamedTensors fetch(TensorId id, Kept what) override;
+
+private:
+    using Replies = std::vector<Message>;
+
+    Replies ask(const Message& order);
+    /// Gathers the others' replies, passes on what they report, and throws a failure.
+    Replies hear(Message own);
+    /// Nothing if the step is to be repeated.
+    std::optional<Learner::Outcome> judge(std::int64_t number, double scale, const Replies& votes);
+    void recordEffort(StepEvent& event, const ClipIds& clips, double seconds);
+
+    TensorTeam& team_;
+    RunSummary& summary_;
+    const EventSink& sink_;
+    Member member_;
+    std::vector<int> keepers_;
+    std::int64_t frames_ = noLimit;   ///< Of the smallest micro-batch that a rank wants.
+    std::vector<RankEffort> efforts_; ///< Since the step began.
+    bool inAgreement_ = false;        ///< Every rank has the tensors of the summary's step.
+    Message fetched_;
+};
+
+} // namespace headroom

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/json.h"
+#include "engine/distributed/group/watchdog.h"
+
+namespace headroom {
+
+struct Message {
+    Json head = Json::object();
+    std::vector<std::string> parts; ///< Large runs of bytes.
+};
+
+/// Messages between two ranks keep their order within one channel.
+enum class Channel { Orders, Sums, Forward, Backward };
+
+/// The ranks of a run, as one of them has them. Rank 0 leads: it gives an order to all, and each replies. Every wait
+/// ends with ErrorKind::DeviceFailure once a rank has died or stalled.
+class Team {
+public:
+    virtual ~Team() = default;
+
+    [[nodiscard]] virtual const RankPlace& place() const = 0;
+    [[nodiscard]] virtual RankWatch& watch() = 0;
+
+    /// It waits only when many are on their way.
+    virtual void send(int to, Channel channel, Message message) = 0;
+    virtual Message receive(int from, Channel channel) = 0;
+    /// Until all that were sent have been received.
+    virtual void flush() = 0;
+    /// All ranks call it together, before any tensor is summed. NCCL needs a card for each.
+    virtual void useDevice(const std::string& device, bool cardsDiffer) = 0;
+    /// All ranks call it together, after the last sum: NCCL hangs unless every rank closes it. After a device has
+    /// failed they abort it instead, which waits for no one.
+    virtual void leaveDevice(const std::optional<Failure>& failure) = 0;
+};
+
+Message orderTo(std::string_view deed, const Json& details = Json::object());
+bool isOrderTo(const Message& order, std::string_view deed);
+Message failureReply(const Failure& failure);
+
+void tellFollowers(Team& team, const Message& order);
+/// By rank, with `own` first.
+std::vector<Message> gatherReplies(Team& team, Message own);
+/// Throws the failure that a reply holds, with its rank.
+void requireSuccess(const std::vector<Message>& replies);
+
+/// Replies to orders until one comes that `answer` has nothing for, and gives that.
+Message obeyOrders(Team& team, const std::function<std::optional<Message>(const Message&)>& answer);
+
+} // namespace headroom

@@ -1,0 +1,231 @@
+#include "engine/distributed/rank_worker.h"
+
+#include "runs/event_json.h"
+#include "runs/wording.h"
+#include "engine/distributed/stage_evaluation.h"
+#include "engine/train/torch_errors.h"
+
+#include <c10/util/ScopeExit.h>
+
+#include <cstring>
+
+namespace headroom {
+namespace {
+
+std::string digestOfWeights(const Parameters& parameters) {
+    Digest digest;
+    for (TensorId id = 0; id < std::ssize(parameters.plan().tensors.all()); ++id) {
+        const at::Tensor weight = parameters[id].detach().cpu();
+        digest = digest.with({reinterpret_cast<const char*>(valuesOf(weight).data()), weight.nbytes()});
+    }
+    return digest.text();
+}
+
+/// What rank 0 is to hear of another's event, if anything.
+std::optional<Event> retold(const Event& event, int rank) {
+    const auto own = [rank](const std::string& text) { return c10::str("Rank ", rank, ": ", text); };
+    if (const auto* notice = std::get_if<Notice>(&event)) {
+        return Notice{own(notice->message), notice->warning};
+    }
+    if (const auto* alarm = std::get_if<Alarm>(&event)) {
+        Alarm named = *alarm;
+        named.message = own(named.message);
+        return named;
+    }
+    if (std::holds_alternative<PlanEvent>(event)) {
+        return Notice{own(describeMessage(event).value())};
+    }
+    const bool isIncident = std::holds_alternative<RecoveryEvent>(event) || std::holds_alternative<FailureEvent>(event);
+    return isIncident ? std::optional(event) : std::nullopt;
+}
+
+} // namespace
+
+Json toJson(const OutputsByClip& outputs) {
+    Json json = Json::array();
+    for (const auto& [clip, values] : outputs) {
+        const auto* bytes = reinterpret_cast<const std::uint8_t*>(values.data());
+        json.push_back({clip, Json::binary({bytes, bytes + values.size() * sizeof(float)})});
+    }
+    return json;
+}
+
+void addOutputs(OutputsByClip& outputs, const Json& json) {
+    for (const Json& entry : json) {
+        const auto& bytes = entry[1].get_binary();
+        std::vector<float>& values = outputs[entry[0]];
+        values.resize(bytes.size() / sizeof(float));
+        std::memcpy(values.data(), bytes.data(), bytes.size());
+    }
+}
+
+Message Member::replyOf(const std::function<void(Message&)>& work) {
+    const Stopwatch watch;
+    const double waited = team_.watch().waitedSeconds();
+    Message reply;
+    try {
+        work(reply);
+    } catch (...) {
+        reply = failureReply(currentEngineFailure());
+    }
+    reply.head["busy"] = std::max(watch.seconds() - (team_.watch().waitedSeconds() - waited), 0.0);
+    reply.head["peak"] = session_.takePeakBytes();
+    reply.head["frames"] = session_.recovery().wantedFrames();
+    return reply;
+}
+
+Message Member::load(const Monitor& monitor, const fs::path& checkpoint) {
+    return replyOf([&](Message& reply) {
+        session_.load(monitor, [&](Learner& learner) {
+            links_.reset();
+            restoreOptimizer(learner, checkpoint);
+            links_.emplace(team_, learner.model());
+        });
+        reply.head["weights"] = job_.model.role.isReplica() ? digestOfWeights(session_.learner()->parameters()) : "";
+    });
+}
+
+Message Member::answer(Message order) {
+    return replyOf([&](Message& reply) {
+        const Json& told = order.head;
+        if (job_.model.role.isStage() && told.contains("frames")) {
+            session_.recovery().limitFrames(told["frames"]);
+        }
+        team_.watch().timed([&] {
+            if (isOrderTo(order, "step")) {
+                step(told, reply);
+            } else if (isOrderTo(order, "update")) {
+                update(told);
+            } else if (isOrderTo(order, "evaluate")) {
+                evaluate(told, reply);
+            } else if (isOrderTo(order, "give")) {
+                std::vector<at::Tensor> tensors;
+                for (const auto& named : keptPartOf(*session_.learner(), told["tensor"], told["kept"])) {
+                    tensors.push_back(named.second);
+                }
+                pack(reply, tensors);
+            } else if (const at::Tensor weight = session_.learner()->parameters()[told["tensor"]]; weight.defined()) {
+                weight.detach().copy_(viewsOf(order).front());
+            }
+        });
+    });
+}
+
+void Member::step(const Json& order, Message& reply) {
+    Learner& learner = *session_.learner();
+    Links& links = links_.value();
+    const std::int64_t number = order["number"];
+    learner.optimizer().releaseGradients(); // Those of a step that another rank failed in.
+    std::exception_ptr early;               // It is thrown where the step's exchanges are still completed.
+    try {
+        session_.enterStep(order["again"]);
+    } catch (...) {
+        early = std::current_exception();
+    }
+    reply.head["done"] = session_.recovery().tryOnce([&](const MemoryPlan& plan, InFlight& inFlight) {
+        auto release = c10::make_scope_exit([&] { learner.optimizer().releaseGradients(); });
+        const std::int64_t completed = links.completedSteps();
+        StepShare share;
+        try {
+            StepHooks hooks = session_.hooksOf(plan, inFlight);
+            hooks.beforeStep = [&] {
+                if (early) {
+                    std::rethrow_exception(early);
+                }
+                session_.recovery().prepare();
+            };
+            const auto batches = session_.loadMicroBatches(number, plan);
+            reply.head["micro_batches"] = batches.size();
+            share = learner.accumulate({.key = stepKey(job_.experiment.train.seed, number),
+                                        .microBatches = batches,
+                                        .plan = plan,
+                                        .lossScale = order["scale"],
+                                        .number = number,
+                                        .links = &links,
+                                        .clipsOfAll = session_.clipsOf(number)},
+                                       session_.loader(), hooks);
+        } catch (...) {
+            if (links.completedSteps() == completed) { // The others would wait for good.
+                team_.watch().fail("failed in the middle of an exchange. " + currentEngineFailure().message);
+            }
+            throw;
+        }
+        // All that may run out of memory comes before the vote.
+        reply.head["norm"] = learner.optimizer().gradientNorm();
+        learner.optimizer().reserve();
+        session_.endPhase(static_cast<double>(number));
+        reply.head.update({{"sums", share.sums.toJson()},
+                           {"outputs", toJson(share.outputs)},
+                           {"not_finite", share.notFinite},
+                           {"sharded", learner.optimizer().isSharded()}});
+        release.release();
+    });
+}
+
+void Member::update(const Json& order) {
+    Learner& learner = *session_.learner();
+    const auto release = c10::make_scope_exit([&] { learner.optimizer().releaseGradients(); });
+    if (order["skipped"].get<bool>()) {
+        return;
+    }
+    const bool sharded = order["sharded"];
+    if (sharded) {
+        learner.optimizer().shard();
+    }
+    try {
+        learner.update(order["rate"], order["divisor"]);
+    } catch (...) {
+        team_.watch().fail("failed in an update. " + currentEngineFailure().message);
+    }
+    if (sharded) {
+        links_.value().spreadWeights();
+    }
+}
+
+void Member::evaluate(const Json& order, Message& reply) {
+    const ClipIds clips = session_.dealer().shareOf(order["clips"]);
+    const Reading reading = session_.readingOf(clips, nullptr);
+    OutputsByClip outputs;
+    const auto keep = [&](std::size_t clip, std::span<const float> own) {
+        outputs[clip].assign(own.begin(), own.end());
+    };
+    reply.head["done"] = true;
+    if (const Role& role = job_.model.role; role.isStage() && role.ranks > 1) {
+        reply.head["done"] = readAsStage(reading, links_.value(), keep);
+    } else {
+        readOutputs(reading, keep);
+    }
+    reply.head["outputs"] = toJson(outputs);
+}
+
+Message serveRankZero(const Job& job, const RunPlan& plan, TensorTeam& team, const fs::path& checkpoint,
+                      const RunControl& control) {
+    Json events = Json::array();
+    const EventSink sink = [&](const Event& event) {
+        if (const auto told = retold(event, team.place().rank)) {
+            events.push_back(toJson(*told));
+        }
+    };
+    const Monitor monitor = monitorOf(sink, control);
+    RunSummary summary;
+    Session session(job, plan, summary, sink, {[&] {
+                        team.watch().pulse();
+                        monitor.check();
+                    }});
+    Member member(job, session, team);
+    return obeyOrders(team, [&](const Message& order) -> std::optional<Message> {
+        if (isOrderTo(order, "end")) {
+            return std::nullopt;
+        }
+        summary.steps = order.head.value("steps", summary.steps);
+        Message reply = isOrderTo(order, "load") ? member.load(monitor, checkpoint) : member.answer(order);
+        if (isOrderTo(order, "update") && !reply.head.contains("failure")) {
+            ++summary.steps;
+            session.endStep(notANumber);
+        }
+        reply.head["events"] = std::exchange(events, Json::array());
+        return reply;
+    });
+}
+
+} // namespace headroom

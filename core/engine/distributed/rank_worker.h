@@ -1,0 +1,38 @@
+#pragma once
+
+#include "engine/train/crew.h"
+
+namespace headroom {
+
+/// One rank's answers to the orders of rank 0, which is a member too.
+class Member {
+public:
+    /// All must outlive it.
+    Member(const Job& job, Session& session, TensorTeam& team) : job_(job), session_(session), team_(team) {}
+
+    /// With the optimizer of `checkpoint`, unless that is empty. Gives the reply.
+    Message load(const Monitor& monitor, const fs::path& checkpoint);
+    /// A failure is in the reply.
+    Message answer(Message order);
+
+private:
+    Message replyOf(const std::function<void(Message&)>& work);
+    /// All of a step but the update. The reply is this rank's vote.
+    void step(const Json& order, Message& reply);
+    void update(const Json& order);
+    void evaluate(const Json& order, Message& reply);
+
+    const Job& job_;
+    Session& session_;
+    TensorTeam& team_;
+    std::optional<Links> links_;
+};
+
+Json toJson(const OutputsByClip& outputs);
+void addOutputs(OutputsByClip& outputs, const Json& json);
+
+/// The life of a rank other than 0, as Engine::serve() has it.
+Message serveRankZero(const Job& job, const RunPlan& plan, TensorTeam& team, const fs::path& checkpoint,
+                      const RunControl& control);
+
+} // namespace headroom

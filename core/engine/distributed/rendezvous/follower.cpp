@@ -1,0 +1,95 @@
+#include "engine/distributed/rendezvous/follower.h"
+
+#include "base/format.h"
+#include "runs/event_json.h"
+#include "engine/distributed/rendezvous/rank_setup.h"
+#include "runs/stored_model.h"
+#include "worker/training.h"
+
+namespace headroom {
+namespace {
+
+class Follower {
+public:
+    Follower(Team& team, Experiment experiment, const RunControl& control)
+        : team_(team), experiment_(std::move(experiment)), control_(control), monitor_{{}, [this] {
+                                                                                           team_.watch().pulse();
+                                                                                           return control_.stop.load();
+                                                                                       }} {}
+
+    /// Gives the last order.
+    Message follow() {
+        Message order = obeyOrders(team_, [this](const Message& told) -> std::optional<Message> {
+            if (isOrderTo(told, "describe")) {
+                return describe(told.head["resumed"].get<std::string>(), told.head["step"], told.head["clips"]);
+            }
+            if (isOrderTo(told, "connect")) {
+                return connectDevice(job_, team_, told.head);
+            }
+            return isOrderTo(told, "plan") ? std::optional(plan(told.head)) : std::nullopt;
+        });
+        if (!isOrderTo(order, "begin")) {
+            return order;
+        }
+
+        return loadEngine().serve(job_, plan_, team_, checkpoint_, control_);
+    }
+
+private:
+    Message describe(const fs::path& resumed, std::int64_t step, const std::string& keptClips) {
+        if (!resumed.empty()) {
+            if (!RunFolder(resumed).exists()) {
+                refuse("{}: is not on this machine. To resume, every rank needs the run's folder at that path.",
+                       resumed);
+            }
+            const RunFolder run = RunFolder::open(resumed);
+            experiment_ = resumedSettings(run, experiment_);
+            checkpoint_ = step > 0 ? run.checkpointOf(step) : fs::path();
+            trained_ = step > 0 ? std::optional(run.modelFiles(checkpoint_)) : std::nullopt;
+        }
+        experiment_.data.keptClips = keptClips;
+        job_ = trained_ ? describeJob(experiment_, *trained_, monitor_) : describeJob(experiment_, monitor_);
+        return introduce(job_, team_);
+    }
+
+    Message plan(const Json& order) {
+        plan_ = takeRole(job_, order);
+        attachWeights(job_,
+                      trained_ ? *trained_ : locateSource(experiment_.model.source, ModelPart::Everything, monitor_),
+                      trained_.has_value());
+        return {};
+    }
+
+    Team& team_;
+    Experiment experiment_;
+    const RunControl& control_;
+    Monitor monitor_;
+    fs::path checkpoint_;
+    std::optional<ModelFiles> trained_;
+    Job job_;
+    RunPlan plan_;
+};
+
+} // namespace
+
+std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control) {
+    const auto team = loadEngine().join(place, {experiment.device.timeoutSeconds}, control);
+    Message last;
+    try {
+        last = Follower(*team, experiment, control).follow();
+    } catch (...) {
+        team->watch().fail("has failed. " + currentFailure().message);
+    }
+    auto failure = last.head.contains("failure") ? std::optional(failureFromJson(last.head["failure"])) : std::nullopt;
+    team->watch().expectPartings();
+    try {
+        team->send(0, Channel::Orders, {{{"ended", true}}});
+        team->leaveDevice(failure);
+        team->send(0, Channel::Orders, {{{"left", true}}});
+        team->receive(0, Channel::Orders); // Rank 0 hangs up once it has heard from all.
+    } catch (const std::exception&) {
+    }
+    return failure;
+}
+
+} // namespace headroom

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "experiment/experiment.h"
+#include "engine/distributed/group/process_group.h"
+
+namespace headroom {
+
+/// The side of every other rank. It gives the failure that rank 0 ended the run with, and throws a fault of the team.
+std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control);
+
+} // namespace headroom

@@ -1,0 +1,16 @@
+#pragma once
+
+// The steps of a run's start that every rank takes, rank 0 too.
+
+#include "engine/engine.h"
+
+namespace headroom {
+
+/// Opens this rank's device, and says what it has.
+Message introduce(const Job& job, Team& team);
+/// NCCL takes memory as it connects, so the device is measured again.
+Message connectDevice(const Job& job, Team& team, const Json& order);
+Json roleToJson(const Role& role);
+RunPlan takeRole(Job& job, const Json& order);
+
+} // namespace headroom

@@ -1,0 +1,36 @@
+#pragma once
+
+// How the ranks of a run meet, check that they have the same job, share it out, and part.
+
+#include "tasks/job.h"
+#include "memory/planner/run_plan.h"
+#include "engine/distributed/rendezvous/rank_processes.h"
+#include "engine/distributed/group/process_group.h"
+
+namespace headroom {
+
+/// Rank 0's side. With one device and no launcher, it has no team and plans for that device.
+class Muster {
+public:
+    /// With a launcher's `place`, it joins the other ranks now, so that they hear of any refusal.
+    Muster(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
+           Monitor monitor);
+
+    /// Starts the ranks that device.use asks for, and has all read the job. A `resumed` run goes on after `step`.
+    void call(const Experiment& experiment, const fs::path& resumed = {}, std::int64_t step = 0);
+    /// Refuses ranks whose job differs, and a job that does not fit. It gives the job its role.
+    RunPlan plan(Job& job);
+    /// Never throws.
+    void dismiss(const std::optional<Failure>& failure);
+
+    /// Null for a run that is alone.
+    [[nodiscard]] Team* team() { return team_.get(); }
+
+private:
+    const RunControl& control_;
+    Monitor monitor_;
+    std::optional<RankProcesses> processes_;
+    std::unique_ptr<Team> team_;
+};
+
+} // namespace headroom

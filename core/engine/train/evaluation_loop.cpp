@@ -1,0 +1,132 @@
+#include "engine/train/evaluation_loop.h"
+
+#include "batches/crops.h"
+#include "tasks/window_join.h"
+#include "engine/train/passes.h"
+
+#include <ATen/core/grad_mode.h>
+
+namespace headroom {
+namespace {
+
+/// Windows wait here until a micro-batch of them has gone well, so that one which fails can be cut anew.
+class WindowQueue {
+public:
+    explicit WindowQueue(const Reading& reading)
+        : reading_(reading), spec_(reading.model.plan.spec),
+          loader_(
+              [&reading, next = reading.ids.begin()]() mutable {
+                  return next == reading.ids.end() ? std::nullopt : std::optional(reading.clips[*next++].source());
+              },
+              spec_.audioFormat()) {}
+
+    [[nodiscard]] bool isEmpty() const { return windows_.empty() && loaded_ == reading_.ids.size(); }
+
+    std::vector<Window> nextBatch(const MemoryPlan& plan) {
+        std::vector<Window> batch;
+        for (std::int64_t frames = 0; batch.size() < windows_.size() || loadClip();) {
+            frames += windows_[batch.size()].frames;
+            if (!plan.admits(std::ssize(batch), frames)) {
+                break;
+            }
+            batch.push_back(windows_[batch.size()]);
+        }
+        return batch;
+    }
+
+    [[nodiscard]] std::span<const Waveform> audio(std::size_t count) const { return {audio_.data(), count}; }
+
+    void pop(std::ptrdiff_t count) {
+        windows_.erase(windows_.begin(), windows_.begin() + count);
+        audio_.erase(audio_.begin(), audio_.begin() + count);
+    }
+
+private:
+    bool loadClip() {
+        if (loaded_ == reading_.ids.size()) {
+            return false;
+        }
+        // If memory runs out in here, the clip must still be there for the next try.
+        if (pending_.empty()) {
+            pending_ = loader_.next(reading_.monitor);
+        }
+        const std::int64_t samples = std::ssize(pending_);
+        const Windows cut(samples, samples <= reading_.wholeSamples ? samples : reading_.mostSamples);
+        std::vector<Waveform> parts;
+        for (auto first = pending_.begin(); first != pending_.end(); first += std::ssize(parts.back())) {
+            parts.emplace_back(first, first + cut.lengthOf(std::ssize(parts)));
+        }
+        windows_.reserve(windows_.size() + parts.size());
+        audio_.reserve(audio_.size() + parts.size());
+        for (Waveform& part : parts) {
+            windows_.push_back({reading_.ids[loaded_], &part == &parts.back(), spec_.framesFor(std::ssize(part))});
+            audio_.push_back(std::move(part));
+        }
+        pending_ = Waveform();
+        ++loaded_;
+        return true;
+    }
+
+    const Reading& reading_;
+    const ModelSpec& spec_;
+    AudioLoader loader_;
+    Waveform pending_;
+    std::size_t loaded_ = 0;
+    std::vector<Window> windows_;
+    std::vector<Waveform> audio_;
+};
+
+} // namespace
+
+void readWindows(const Reading& reading, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                 const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume) {
+    const at::NoGradGuard noGradients;
+    WindowQueue queue(reading);
+    while (!queue.isEmpty()) {
+        std::vector<Window> batch;
+        std::vector<at::Tensor> results;
+        reading.recovery.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
+            inFlight.phase = Phase::Evaluation;
+            batch = queue.nextBatch(plan);
+            inFlight.clips.resize(batch.size());
+            std::ranges::transform(batch, inFlight.clips.begin(), &Window::clip);
+            const auto audio = queue.audio(batch.size());
+            if (reading.beforeWork) {
+                reading.beforeWork(inFlight, outlineOf(audio));
+            }
+            auto made =
+                work(encode(reading.model, audio,
+                            {methodFor(plan, outlineOf(audio), reading.model.plan, false), std::nullopt, reading.hooks},
+                            reading.cache));
+            if (reading.cache != nullptr) {
+                reading.cache->settle();
+            }
+            reading.afterWork();
+            results = std::move(made);
+        });
+        queue.pop(std::ssize(batch));
+        consume(batch, results);
+    }
+}
+
+void readOutputs(const Reading& reading, const std::function<void(std::size_t, std::span<const float>)>& consume) {
+    const ModelPlan& plan = reading.model.plan;
+    readJoined( // Logits are joined as plain numbers.
+        reading, plan.spec.multiLabel ? TaskKind::Regress : plan.head.value().task.kind,
+        [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); }, consume);
+}
+
+void readJoined(const Reading& reading, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                const std::function<void(std::size_t, std::span<const float>)>& consume) {
+    WindowJoin join(task);
+    readWindows(reading, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
+        for (std::size_t i = 0; const Window& window : windows) {
+            join.add(valuesOf(results[i++]), window.frames);
+            if (window.endsClip) {
+                consume(window.clip, join.take());
+            }
+        }
+    });
+}
+
+} // namespace headroom

@@ -1,0 +1,43 @@
+#pragma once
+
+// Clips through a model with no autograd and no randomness. Only one micro-batch is ever held.
+
+#include "engine/train/recovery.h"
+#include "engine/train/loss.h"
+
+namespace headroom {
+
+struct Reading {
+    const Model& model;
+    const std::vector<Clip>& clips;
+    const ClipIds& ids;
+    Recovery& recovery;
+    std::int64_t mostSamples = noLimit; ///< A longer clip is read in windows.
+    FrozenCache* cache = nullptr;
+    /// Called after each micro-batch's work. It may throw, and a failed allocation repeats the micro-batch.
+    std::function<void()> afterWork;
+    std::function<void(InFlight&, const Outline&)> beforeWork; ///< May be empty.
+    BlockHooks hooks;
+    std::int64_t wholeSamples = 0; ///< A clip up to this long is read whole, even beyond `mostSamples`.
+    Monitor monitor;               ///< It can end the wait for audio.
+};
+
+struct Window {
+    std::size_t clip = 0;
+    bool endsClip = true;
+    std::int64_t frames = 0;
+};
+
+/// `work` may be repeated, so it only makes tensors. `consume` gets them, once for each micro-batch.
+void readWindows(const Reading& reading, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                 const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
+
+/// `work` gives a tensor on the host for each window. Those of a clip are joined as the outputs of that task are.
+void readJoined(const Reading& reading, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
+
+/// Gives the head's outputs for each clip, with those of its windows joined.
+void readOutputs(const Reading& reading,
+                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
+
+} // namespace headroom

@@ -1,0 +1,316 @@
+#include "engine/train/executor.h"
+
+#include "base/system.h"
+#include "memory/planner/forecast_wording.h"
+#include "batches/crops.h"
+#include "models/owners.h"
+
+namespace headroom {
+namespace {
+
+/// A rank's clips of every step from `first` on, in order.
+AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job, const Dealer& dealer) {
+    return [&job, dealer, order = job.stepOrder(), step = first,
+            left = ClipIds()]() mutable -> std::optional<AudioSource> {
+        while (left.empty()) {
+            if (step > job.length.steps || !job.model.role.readsAudio()) {
+                return std::nullopt;
+            }
+            left = dealer.shareOf(order.clipsOf(step++));
+            std::ranges::reverse(left);
+        }
+        const std::size_t clip = left.back();
+        left.pop_back();
+        return job.dataset.clips[clip].source();
+    };
+}
+
+Recorder::Settings recordingOf(const Job& job, const RunPlan& plan, const RunSummary& summary,
+                               const Session::Settings& settings) {
+    const auto wait = [device = c10::Device(plan.device.device)] { waitFor(device); };
+    return {
+        {plan.device.device, "Plan: " + describePlan(plan.rungs.front().plan) + ".", ownerNames(job.model.selection)},
+        summary.peakBytes,
+        settings.folder,
+        settings.waitsForDevice ? wait : std::function<void()>()};
+}
+
+} // namespace
+
+Progress scoringOf(Part part, const ClipIds& clips) {
+    return {c10::str("Scoring the ", partName(part), " split"), 0, std::ssize(clips)};
+}
+
+Session::Session(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings)
+    : job_(job), plan_(plan), summary_(summary), sink_(sink), settings_(std::move(settings)), order_(job.stepOrder()),
+      dealer_(job.experiment, job.model, job.dataset.clips), clipNames_(shortNames(job.dataset.clips)),
+      meter_(makeMeter(plan.device)), recorder_(*meter_, recordingOf(job, plan, summary, settings_), sink),
+      lookout_(job, plan, *meter_, recorder_),
+      recovery_(plan.rungs, plan.device, *meter_, job.dataset.clips, [this](const Event& event) { hear(event); },
+                {[this](const MemoryPlan& moved) {
+                     if (learner_ && job_.model.role.shards(moved)) {
+                         learner_->optimizer().shard();
+                     }
+                     if (learner_) {
+                         learner_->optimizer().place(moved.optimizerOnHost);
+                     }
+                 },
+                 [this](Incident& incident, const InFlight& inFlight, const Rung& rung) {
+                     examine(incident, inFlight, rung);
+                 }}) {}
+
+void Session::load(const Monitor& monitor, const std::function<void(Learner&)>& restore) {
+    const Rung& top = plan_.rungs.front();
+    summary_.plannedPeakBytes = summary_.steps > 0 ? std::max(summary_.plannedPeakBytes, top.peakBytes) : top.peakBytes;
+    hear(PlanEvent{summary_.steps, "start", top.plan, top.peakBytes});
+    if (plan_.cache.place != CachePlace::Off) {
+        blobs_ = openBlobCache(plan_.cache, sink_);
+    }
+    recorder_.setStep(summary_.steps);
+    recovery_.enterStep(summary_.steps);
+    recovery_.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
+        inFlight.phase = Phase::Load;
+        try {
+            learner_.emplace(job_, activate(plan_.device), plan.optimizerOnHost, blobs_.get(), monitor,
+                             job_.model.role.shards(plan));
+            if (restore) {
+                restore(*learner_);
+            }
+            endPhase(static_cast<double>(summary_.steps));
+        } catch (...) {
+            learner_.reset();
+            throw;
+        }
+    });
+    lookout_.start(holdings());
+}
+
+Learner::Outcome Session::step(std::int64_t number, LossScale& lossScale) {
+    reachSafePoint();
+    enterStep();
+    Learner::Outcome outcome;
+    recovery_.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
+        const auto batches = loadMicroBatches(number, plan);
+        inFlight = {Phase::Forward, batches.front()};
+        outcome = learner_->step(number, batches, plan, lossScale, loader(), hooksOf(plan, inFlight));
+    });
+    outcome.event.epoch = order_.epochOf(number);
+    outcome.event.audioSeconds = audioSecondsOf(order_.clipsOf(number));
+    return outcome;
+}
+
+void Session::enterStep(bool again) {
+    recorder_.setStep(summary_.steps + 1);
+    recorder_.begin(Phase::Load);
+    recovery_.enterStep(summary_.steps + 1);
+    if (!again) {
+        recovery_.considerClimbing();
+    }
+}
+
+double Session::audioSecondsOf(const ClipIds& clips) const {
+    const double most =
+        static_cast<double>(mostSamples(job_.experiment.data, job_.model.spec)) / job_.model.spec.sampleRate;
+    double seconds = 0;
+    for (const std::size_t clip : clips) {
+        seconds += std::min(job_.dataset.clips[clip].audio.seconds(), most);
+    }
+    return seconds;
+}
+
+void Session::endStep(double loss) {
+    meter_->inventory().markLeftOvers();
+    recorder_.endPhase({static_cast<double>(summary_.steps), loss});
+    for (const Alarm& alarm : lookout_.observe(holdings())) {
+        sink_(alarm);
+    }
+}
+
+std::vector<ClipIds> Session::loadMicroBatches(std::int64_t number, const MemoryPlan& plan) {
+    // A step that failed has taken some of its clips.
+    if (std::exchange(loadersStep_, number + 1) != number) {
+        loader_.emplace(stepsFrom(number, job_, dealer_), job_.model.spec.audioFormat());
+    }
+    return microBatches(job_.model.role.readsAudio() ? dealer_.shareOf(order_.clipsOf(number)) : ClipIds(),
+                        job_.dataset.clips, job_.model.spec, plan, learner_->mostSamples(),
+                        {job_.experiment.augment, job_.model.spec}, stepKey(job_.experiment.train.seed, number));
+}
+
+StepHooks Session::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
+    const auto turnTo = [this, &inFlight](InFlight next, Phase phase) {
+        inFlight = std::move(next);
+        recorder_.setPass(std::nullopt);
+        recorder_.begin(phase);
+    };
+    StepHooks hooks;
+    hooks.beforeLoad = [this, turnTo](const ClipIds& clips) {
+        turnTo({Phase::Forward, clips}, Phase::Load);
+        reachSafePoint();
+    };
+    hooks.beforeForward = [this, &inFlight](const ClipIds&, const Outline& outline) {
+        beginPass(Phase::Forward, inFlight, outline);
+    };
+    hooks.beforeBackward = [this, &inFlight](const ClipIds& clips, const Outline& outline) {
+        inFlight.phase = Phase::Backward;
+        if (std::exchange(inFlight.clips, clips) != clips) {
+            describePass(inFlight, outline);
+        }
+        recorder_.begin(Phase::Backward, ownerOf(job_.model.role.lastBlock(), job_.model.selection));
+        reachSafePoint();
+    };
+    hooks.afterPhase = [this, &plan](double done) {
+        tagGradients(plan);
+        endPhase(static_cast<double>(summary_.steps) + done);
+    };
+    // It is no safe point: only the update is left, so the step is finished rather than thrown away.
+    hooks.afterPasses = [turnTo] { turnTo({Phase::Optimizer}, Phase::Optimizer); };
+    hooks.blocks.afterForward = [this](Block block) { leaveBlock(Phase::Forward, block); };
+    hooks.blocks.beforeBackward = [this, &plan](Block block) {
+        tagGradients(plan);
+        enterBackward(block);
+    };
+    return hooks;
+}
+
+std::unique_ptr<Scorer> Session::evaluate(Part part) {
+    const ClipIds& clips = job_.split.of(part);
+    if (clips.empty()) {
+        return nullptr;
+    }
+    Progress progress = scoringOf(part, clips);
+    sink_(progress);
+    auto scorer = makeScorer(scoredClipsOf(job_), Scoring::HeldOut);
+    readOutputs(readingOf(clips, &progress), [&](std::size_t clip, std::span<const float> outputs) {
+        scorer->add(clip, outputs);
+        ++progress.done;
+    });
+    return scorer;
+}
+
+Reading Session::readingOf(const ClipIds& clips, const Progress* progress) {
+    recorder_.begin(Phase::Evaluation);
+    const auto afterWork = [this, progress] {
+        endPhase(static_cast<double>(summary_.steps));
+        recorder_.setPass(std::nullopt);
+        recorder_.begin(Phase::Evaluation);
+        if (progress != nullptr) {
+            sink_(*progress);
+        }
+        reachSafePoint();
+    };
+    return {learner_->model(),
+            job_.dataset.clips,
+            clips,
+            recovery_,
+            learner_->mostSamples(),
+            learner_->cache(),
+            afterWork,
+            [this](InFlight& inFlight, const Outline& outline) { beginPass(Phase::Evaluation, inFlight, outline); },
+            {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}};
+}
+
+void Session::save(const std::function<void()>& write) {
+    recorder_.setPass(std::nullopt);
+    recorder_.begin(Phase::Saving);
+    write();
+    recorder_.lookAround();
+}
+
+void Session::flushMemory() {
+    recorder_.flush();
+    summary_.peakBytes = std::max(summary_.peakBytes, recorder_.peakBytes());
+    summary_.residentPeakBytes = std::max(summary_.residentPeakBytes, peakResidentBytes());
+}
+
+void Session::beginPass(Phase phase, InFlight& inFlight, const Outline& outline) {
+    // A cached prefix is one stretch, under its last block.
+    const FrozenCache* cache = learner_->cache();
+    recorder_.passTo(
+        phase, ownerOf(cache != nullptr ? cache->lastBlock() : job_.model.role.firstBlock(), job_.model.selection));
+    describePass(inFlight, outline);
+}
+
+void Session::describePass(InFlight& inFlight, const Outline& outline) {
+    TracePass pass;
+    for (std::size_t i = 0; i < outline.samples.size(); ++i) {
+        pass.clips.push_back(clipNames_[inFlight.clips[i]]);
+        pass.seconds.push_back(static_cast<double>(outline.samples[i]) / job_.model.spec.sampleRate);
+    }
+    inFlight.seconds = pass.seconds;
+    recorder_.setPass(std::move(pass));
+}
+
+void Session::leaveBlock(Phase phase, Block block) {
+    recorder_.passTo(phase, ownerOf(block + 1, job_.model.selection));
+    recorder_.publishTrace();
+    reachSafePoint();
+}
+
+void Session::enterBackward(Block block) {
+    // A dropped layer shares its output with the block below, and is heard of after it.
+    if (const Owner owner = ownerOf(block, job_.model.selection); owner < recorder_.owner()) {
+        recorder_.passTo(Phase::Backward, owner);
+    }
+}
+
+/// A script's gradients are made within the backward pass, as any of its scratch is.
+void Session::tagGradients(const MemoryPlan& plan) {
+    if (plan.kernels.padded) {
+        learner_->optimizer().tagGradients(meter_->inventory());
+    }
+}
+
+void Session::endPhase(double position) {
+    const std::int64_t peakBytes = recorder_.endPhase({position});
+    summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, holdings().hostBytes);
+    recentPeakBytes_ = std::max(recentPeakBytes_, peakBytes);
+    overBudgetBytes_ = peakBytes > plan_.device.budgetBytes ? peakBytes : 0;
+    meter_->enforceBudget(peakBytes);
+}
+
+void Session::examine(Incident& incident, const InFlight& inFlight, const Rung& rung) {
+    incident.rank = job_.model.role.isAlone() ? std::nullopt : std::optional(job_.model.role.rank);
+    const FailureScene scene = meter_->takeScene();
+    if (scene.owner != noOwner) {
+        incident.block = blockTitle(blockOf(scene.owner, job_.model.selection));
+    }
+    for (std::size_t i = 0; i < inFlight.seconds.size(); ++i) {
+        incident.clipsInFlight.clips.push_back(clipNames_[inFlight.clips[i]]);
+    }
+    incident.clipsInFlight.seconds = inFlight.seconds;
+    const auto position = static_cast<double>(summary_.steps);
+    recorder_.begin(inFlight.phase, scene.owner);
+    const std::int64_t peakBytes = recorder_.endPhase({position, notANumber, &scene});
+    recorder_.setPass(std::nullopt);
+    recorder_.begin(inFlight.phase == Phase::Evaluation ? Phase::Evaluation : Phase::Load);
+    meter_->releaseSpare();
+    recorder_.lookAround();
+    recorder_.endPhase({position});
+    incident.report = lookout_.examine(incident, inFlight, scene,
+                                       std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), rung, holdings());
+}
+
+void Session::hear(const Event& event) {
+    if (std::holds_alternative<RecoveryEvent>(event)) {
+        ++summary_.oomRecoveries;
+    } else if (const auto* moved = std::get_if<PlanEvent>(&event)) {
+        recorder_.setForecast(moved->peakBytes);
+    }
+    sink_(event);
+}
+
+Lookout::Holdings Session::holdings() {
+    if (!learner_) {
+        return {};
+    }
+    const AdamW& optimizer = learner_->optimizer();
+    return {optimizer.bytes(false), optimizer.bytes(true) + (blobs_ ? blobs_->hostBytes() : 0)};
+}
+
+void Session::reachSafePoint() const {
+    if (settings_.atSafePoint) {
+        settings_.atSafePoint();
+    }
+}
+
+} // namespace headroom

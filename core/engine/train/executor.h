@@ -1,0 +1,99 @@
+#pragma once
+
+#include "batches/sampler.h"
+#include "engine/train/learner.h"
+#include "engine/train/memory_monitor.h"
+#include "engine/train/evaluation_loop.h"
+
+namespace headroom {
+
+/// As an evaluation starts.
+Progress scoringOf(Part part, const ClipIds& clips);
+
+/// A job on its device: loading, steps and evaluation, each metered and each safe from a failed allocation.
+class Session {
+public:
+    struct Settings {
+        std::function<void()>
+            atSafePoint;             ///< May be empty. It may wait, or throw to end the work with nothing changed.
+        fs::path folder;             ///< Where the run is written, if it is.
+        bool waitsForDevice = false; ///< Before each sample, so that its time is the device's own.
+    };
+
+    /// It keeps the summary's memory figures current.
+    Session(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings);
+
+    /// `restore` may fill the new tensors from a checkpoint.
+    void load(const Monitor& monitor, const std::function<void(Learner&)>& restore = {});
+    /// The step after the summary's last, on the clips and draws of step `number`.
+    Learner::Outcome step(std::int64_t number, LossScale& lossScale);
+    /// Once the summary has the step. It may throw what the sink throws.
+    void endStep(double loss);
+    /// Null if the part has no clips.
+    std::unique_ptr<Scorer> evaluate(Part part);
+    /// Records `write` as the phase of saving.
+    void save(const std::function<void()>& write);
+
+    // The parts of a step and of an evaluation, for a rank among others:
+    /// `again` after a failure, this rank's or another's.
+    void enterStep(bool again = false);
+    [[nodiscard]] ClipIds clipsOf(std::int64_t number) { return order_.clipsOf(number); }
+    [[nodiscard]] std::int64_t epochOf(std::int64_t number) const { return order_.epochOf(number); }
+    [[nodiscard]] const Dealer& dealer() const { return dealer_; }
+    /// This rank's. The loader then has their audio.
+    std::vector<ClipIds> loadMicroBatches(std::int64_t number, const MemoryPlan& plan);
+    [[nodiscard]] AudioLoader& loader() { return loader_.value(); }
+    [[nodiscard]] StepHooks hooksOf(const MemoryPlan& plan, InFlight& inFlight);
+    /// Fails if the phase went over the budget.
+    void endPhase(double position);
+    /// The most that was allocated in those phases since the last call.
+    std::int64_t takePeakBytes() { return std::exchange(recentPeakBytes_, 0); }
+    [[nodiscard]] double audioSecondsOf(const ClipIds& clips) const;
+    [[nodiscard]] const std::string& nameOf(std::size_t clip) const { return clipNames_[clip]; }
+    /// `progress` is told after each micro-batch, unless it is null.
+    [[nodiscard]] Reading readingOf(const ClipIds& clips, const Progress* progress);
+    [[nodiscard]] Recovery& recovery() { return recovery_; }
+    void reachSafePoint() const;
+
+    /// Null until it is loaded.
+    [[nodiscard]] Learner* learner() { return learner_ ? &*learner_ : nullptr; }
+    void skipPause(double seconds) { recorder_.skipPause(seconds); }
+    void spareDisk() {
+        if (blobs_) {
+            blobs_->spareDisk();
+        }
+    }
+    /// Publishes the memory now, and brings the summary up to date.
+    void flushMemory();
+
+private:
+    void beginPass(Phase phase, InFlight& inFlight, const Outline& outline);
+    void describePass(InFlight& inFlight, const Outline& outline);
+    void leaveBlock(Phase phase, Block block);
+    void enterBackward(Block block);
+    void tagGradients(const MemoryPlan& plan);
+    void examine(Incident& incident, const InFlight& inFlight, const Rung& rung);
+    void hear(const Event& event);
+    [[nodiscard]] Lookout::Holdings holdings();
+
+    const Job& job_;
+    const RunPlan& plan_;
+    RunSummary& summary_;
+    const EventSink& sink_;
+    Settings settings_;
+    StepOrder order_;
+    Dealer dealer_;
+    std::vector<std::string> clipNames_;
+    std::unique_ptr<Meter> meter_;
+    Recorder recorder_;
+    Lookout lookout_;
+    Recovery recovery_;
+    std::unique_ptr<BlobCache> blobs_;
+    std::optional<Learner> learner_;
+    std::optional<AudioLoader> loader_;
+    std::int64_t overBudgetBytes_ = 0; ///< The peak of a phase that has just gone over the budget.
+    std::int64_t recentPeakBytes_ = 0;
+    std::int64_t loadersStep_ = 0; ///< The one whose clips it has next.
+};
+
+} // namespace headroom

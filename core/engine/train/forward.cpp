@@ -1,0 +1,110 @@
+#include "engine/train/forward.h"
+
+#include <ATen/ops/empty.h>
+
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+/// Clips that the cache lacks.
+struct Misses {
+    std::vector<Waveform> audio;
+    std::vector<Digest> keys;
+    std::vector<std::vector<at::Tensor>> rows; ///< Where each one's values go.
+};
+
+void makeUp(const Misses& misses, const Model& model, const PassSettings& settings, FrozenCache& cache) {
+    if (misses.audio.empty()) {
+        return;
+    }
+    Flow<at::Tensor> flow;
+    Network(model.plan, PassOps(model, misses.audio, {settings.method}), 0, std::nullopt)
+        .encode(flow, cnnBlock, cache.lastBlock());
+    std::int64_t first = 0;
+    for (std::size_t clip = 0; const std::vector<at::Tensor>& rows : misses.rows) {
+        const std::int64_t frames = rows.front().size(0);
+        for (std::size_t i = 0; i < rows.size(); ++i) {
+            rows[i].copy_((i + 1 < rows.size() ? flow.taps[i] : flow.state).narrow(0, first, frames));
+        }
+        if (&*std::ranges::find(misses.keys, misses.keys[clip]) == &misses.keys[clip]) { // It may be there twice.
+            cache.keep(misses.keys[clip], std::ssize(misses.audio[clip]), settings.draws.has_value(), rows);
+        }
+        first += frames;
+        ++clip;
+    }
+}
+
+Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
+                               const std::vector<std::int64_t>& frames, FrozenCache& cache) {
+    const Block last = cache.lastBlock();
+    std::vector<at::Tensor> packs;
+    for (const std::int64_t width : model.plan.prefixWidths(last)) {
+        packs.push_back(at::empty({std::reduce(frames.begin(), frames.end()), width}, model.compute.device));
+    }
+    Misses misses;
+    std::int64_t first = 0;
+    for (std::size_t clip = 0; clip < clips.size(); first += frames[clip++]) {
+        std::vector<at::Tensor> rows;
+        rows.reserve(packs.size());
+        for (const at::Tensor& pack : packs) {
+            rows.push_back(pack.narrow(0, first, frames[clip]));
+        }
+        if (const Digest key = cache.keyOf(clips[clip]); !cache.fetch(key, rows)) {
+            misses.audio.push_back(clips[clip]);
+            misses.keys.push_back(key);
+            misses.rows.push_back(rows);
+        }
+        if (!quickForms().joinedCnn || clip + 1 == clips.size()) {
+            makeUp(std::exchange(misses, {}), model, settings, cache);
+        }
+    }
+    return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
+}
+
+Encoded encodeFrom(const Model& model, const PassOps& ops, const PassSettings& settings, Flow<at::Tensor> flow,
+                   Block first) {
+    const ModelPlan& plan = model.plan;
+    const at::AutoGradMode learning(at::GradMode::is_enabled() && !settings.holdsEncoder);
+    const Network network(plan, ops, settings.method.recomputedLayers,
+                          settings.draws ? std::optional(settings.draws->step) : std::nullopt);
+    const bool skipsLayers = settings.surveys && plan.pretrains();
+    network.encode(flow, first, skipsLayers ? cnnBlock : plan.topBlock());
+    if (skipsLayers && first <= projectionBlock && plan.topBlock() >= projectionBlock) {
+        flow.features = network.normFeatures(std::exchange(flow.state, {}));
+    }
+    return {network, std::move(flow)};
+}
+
+} // namespace
+
+Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings, FrozenCache* cache) {
+    const PassOps ops(model, clips, settings);
+    if (cache == nullptr) {
+        return encodeFrom(model, ops, settings, {}, cnnBlock);
+    }
+    Flow<at::Tensor> flow = throughPrefix(model, clips, settings, ops.frames(), *cache);
+    ops.leave(cache->lastBlock(), flow.state);
+    return encodeFrom(model, ops, settings, std::move(flow), cache->lastBlock() + 1);
+}
+
+Encoded encode(const Model& model, Outline outline, Flow<at::Tensor> flow, const PassSettings& settings) {
+    return encodeFrom(model, PassOps(model, {}, std::move(outline), settings), settings, std::move(flow),
+                      model.plan.role.firstBlock());
+}
+
+Outputs runHead(Encoded encoded) {
+    const Network<PassOps>& network = encoded.network;
+    return {Heads(network).outputs(std::move(encoded.flow)), network.ops(),
+            network.plan().head.value().task.kind == TaskKind::Ctc};
+}
+
+Outputs surveyHead(Encoded encoded) {
+    const Network<PassOps>& network = encoded.network;
+    if (!network.plan().pretrains()) {
+        return runHead(std::move(encoded));
+    }
+    return {Heads(network).codeUsage(encoded.flow.features), network.ops()};
+}
+
+} // namespace headroom

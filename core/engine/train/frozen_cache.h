@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/device/transfer.h"
+#include "ops/torch/model.h"
+#include "memory/cache/blob_cache.h"
+
+#include <deque>
+
+namespace headroom {
+
+/// Keeps what a frozen prefix makes of each clip, keyed by the samples, the prefix's weights and its settings.
+class FrozenCache {
+public:
+    /// A training clip of `cropSamples` is taken for a random crop, which will not come again, and is not kept.
+    FrozenCache(const Model& model, Block lastBlock, BlobCache& blobs, std::int64_t cropSamples);
+
+    [[nodiscard]] Block lastBlock() const { return lastBlock_; }
+
+    [[nodiscard]] Digest keyOf(const Waveform& clip) const;
+    /// Fills contiguous fp32 tensors, if it has the key.
+    bool fetch(const Digest& key, const std::vector<at::Tensor>& rows);
+    /// What a card has made is stored once it has arrived, at the latest by settle().
+    void keep(const Digest& key, std::int64_t samples, bool training, const std::vector<at::Tensor>& rows);
+    void settle() { store(true); }
+
+private:
+    void store(bool waits);
+
+    Block lastBlock_;
+    BlobCache& blobs_;
+    std::int64_t cropSamples_;
+    Digest prefix_;
+    std::deque<std::pair<Digest, std::vector<Download>>> arriving_;
+};
+
+} // namespace headroom

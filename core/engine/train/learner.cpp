@@ -1,0 +1,114 @@
+#include "engine/train/learner.h"
+
+#include "batches/crops.h"
+#include "engine/train/torch_errors.h"
+
+#include <c10/util/ScopeExit.h>
+
+#include <cmath>
+
+namespace headroom {
+
+Learner::Learner(const Job& job, Compute compute, bool optimizerOnHost, BlobCache* blobs, const Monitor& monitor,
+                 bool sharded)
+    : job_(job), mostSamples_(headroom::mostSamples(job.experiment.data, job.model.spec)),
+      model_(job.model, compute, job.experiment.train.seed, monitor),
+      optimizer_(model_.parameters, job.experiment.train, optimizerOnHost, sharded) {
+    if (blobs != nullptr) {
+        cache_.emplace(model_, job.model.cacheablePrefix().value(), *blobs, mostSamples_);
+    }
+}
+
+Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
+                               LossScale& lossScale, AudioLoader& loader, const StepHooks& hooks) {
+    const auto release = c10::make_scope_exit([this] { optimizer_.releaseGradients(); });
+    const double scale = scaleOf(lossScale);
+    StepShare share = accumulate({.key = stepKey(job_.experiment.train.seed, number),
+                                  .microBatches = microBatches,
+                                  .plan = plan,
+                                  .lossScale = scale,
+                                  .number = number},
+                                 loader, hooks);
+    ClipIds clips;
+    for (const ClipIds& own : microBatches) {
+        clips.insert(clips.end(), own.begin(), own.end());
+    }
+    const StepOutput output = sumUpStep(job_, clips, std::move(share));
+    Outcome outcome = judge(number, output, optimizer_.gradientNorm(), scale);
+    outcome.event.microBatches = std::ssize(microBatches);
+    if (!outcome.event.skipped) {
+        update(outcome.rateFactor, outcome.gradientDivisor);
+    }
+    adapt(lossScale, outcome);
+    return outcome;
+}
+
+StepShare Learner::accumulate(StepInput input, AudioLoader& loader, StepHooks hooks) {
+    input.mostSamples = mostSamples_;
+    input.cache = cache();
+    hooks.beforeStep = [&, before = hooks.beforeStep] {
+        if (before) {
+            before();
+        }
+        if (job_.model.role.isReplica()) {
+            input.links->holdGradients();
+        } else if (!input.plan.kernels.padded) {
+            optimizer_.holdGradients();
+        }
+    };
+    StepShare share = accumulateGradients(model_, job_, input, loader, hooks);
+    forgetIdleGradients(input.number);
+    return share;
+}
+
+Learner::Outcome Learner::judge(std::int64_t number, const StepOutput& output, double norm, double scale) const {
+    const TrainSettings& settings = job_.experiment.train;
+    const double rateFactor = schedule_ ? schedule_(number) : scheduleFactor(settings, number, job_.length.steps);
+    StepEvent event{.step = number,
+                    .loss = output.loss,
+                    .accuracy = output.scores.accuracy,
+                    .learningRate = settings.learningRate * rateFactor,
+                    .gradientNorm = output.notFinite.empty() ? norm / scale : notANumber,
+                    .lossScale = scale,
+                    .clips = output.scores.clips,
+                    .others = output.scores.others};
+    event.skipped = !std::isfinite(event.gradientNorm);
+    // One division inside the fused kernel both unscales and clips.
+    const double excess = settings.clipNorm > 0 ? (event.gradientNorm + 1e-6) / settings.clipNorm : 1;
+    return {event, output.notFinite, output.scores.collapsed, rateFactor, scale * std::max(excess, 1.0)};
+}
+
+void Learner::adapt(LossScale& lossScale, const Outcome& outcome) const {
+    if (scalesLoss() && outcome.notFinite.empty()) {
+        lossScale.update(outcome.event.skipped);
+    }
+}
+
+void Learner::forgetIdleGradients(std::int64_t number) {
+    const TrainSettings& settings = job_.experiment.train;
+    const Affine& finalNorm = job_.model.encoder.norm; // It may belong to the top layer's block, and is never dropped.
+    for (const TensorId id : model_.parameters.trainedIds()) {
+        const Block block = model_.parameters.specOf(id).block;
+        const bool dropped = isLayer(block) && id != finalNorm.weight && id != finalNorm.bias &&
+                             dropsLayer(job_.model.spec, stepKey(settings.seed, number), block - positionalBlock);
+        if (dropped || (block != headBlock && number < settings.unfreezeAt)) {
+            model_.parameters[id].mutable_grad().reset();
+        }
+    }
+}
+
+void Learner::update(double rateFactor, double gradientDivisor) {
+    try {
+        optimizer_.step(rateFactor, gradientDivisor);
+    } catch (...) {
+        if (optimizer_.isIntact()) {
+            throw;
+        }
+        // Whatever the cause, this step must be neither repeated nor saved.
+        throw Error(ErrorKind::DeviceFailure,
+                    "An update failed partway, so the steps since the last checkpoint are lost. " +
+                        currentEngineFailure().message);
+    }
+}
+
+} // namespace headroom

@@ -1,0 +1,64 @@
+#include "engine/train/memory_monitor.h"
+
+#include "base/text.h"
+#include "memory/planner/forecast.h"
+#include "memory/oom/oom_diagnosis.h"
+#include "models/owners.h"
+
+namespace headroom {
+
+Lookout::Lookout(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder)
+    : job_(job), plan_(plan), meter_(meter), recorder_(recorder), beforeLoading_(recorder.last().around) {}
+
+void Lookout::start(const Holdings& holdings) {
+    Vitals first = vitals(holdings);
+    first.around = beforeLoading_; // The plan was made for that.
+    const std::int64_t cacheBytes = plan_.cache.place == CachePlace::Disk ? plan_.cache.bytes() : 0;
+    watch_.emplace(Watch::Expectations{job_.length.steps, checkpointBytes(job_.model),
+                                       runFolderBytes(workloadOf(job_)) + cacheBytes},
+                   first);
+}
+
+std::vector<Alarm> Lookout::observe(const Holdings& holdings) {
+    std::vector<Alarm> alarms = watch_.value().observe(vitals(holdings));
+    for (Alarm& alarm : alarms) {
+        if (alarm.kind == causeName(Cause::OtherProcess)) {
+            const auto programs = describePrograms(meter_.otherPrograms());
+            alarm.message += programs.empty() ? "" : " The largest: " + listed(programs) + ".";
+        }
+    }
+    return alarms;
+}
+
+Diagnosis Lookout::examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
+                           std::int64_t peakBytes, const Rung& rung, const Holdings& holdings) {
+    Vitals now = vitals(holdings);
+    if (watch_ && inFlight.phase == Phase::Backward) { // On a card, autograd's thread may still hold the failed graph.
+        now.restingBytes = watch_->latest().restingBytes;
+        now.allocations = watch_->latest().allocations;
+    }
+    Vitals start = watch_ ? watch_->start() : now;
+    start.around = beforeLoading_;
+    Diagnosis report = diagnoseShortage({job_, plan_.device, incident, inFlight, rung, scene.requestedBytes, scene.live,
+                                         peakBytes, start, now, describePrograms(meter_.otherPrograms())});
+    const std::vector<std::string> names = ownerNames(job_.model.selection);
+    for (const auto& [bytes, tag] : scene.largest) {
+        report.largest.push_back({bytes, tag.kind, tag.owner == noOwner ? "" : names.at(tag.owner), tag.origin});
+    }
+    return report;
+}
+
+Vitals Lookout::vitals(const Holdings& holdings) {
+    const Moment& now = recorder_.last();
+    return {.step = now.step,
+            .restingBytes = now.allocatedBytes() - holdings.optimizerBytes,
+            .allocations = now.summary.at(SummaryRow::Allocations).current,
+            .neededBytes = now.forecastBytes,
+            .budgetBytes = now.budgetBytes,
+            .plannedHostBytes = holdings.hostBytes,
+            .mostNonReleasableBytes = recorder_.takeMostNonReleasableBytes(),
+            .retries = now.summary.retries,
+            .around = now.around};
+}
+
+} // namespace headroom

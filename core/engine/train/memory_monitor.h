@@ -1,0 +1,39 @@
+#pragma once
+
+#include "runs/explanations.h"
+#include "memory/planner/run_plan.h"
+#include "engine/train/recorder.h"
+
+namespace headroom {
+
+/// Feeds a run's watch between steps, and writes the report when an allocation fails.
+class Lookout {
+public:
+    /// What only the session knows.
+    struct Holdings {
+        std::int64_t optimizerBytes = 0; ///< On the device.
+        std::int64_t hostBytes = 0;      ///< The frozen cache and optimizer state in main memory.
+    };
+
+    Lookout(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder);
+
+    /// Once the model is loaded.
+    void start(const Holdings& holdings);
+    /// After each step.
+    std::vector<Alarm> observe(const Holdings& holdings);
+    /// The failed work has been freed, and its last moment recorded.
+    [[nodiscard]] Diagnosis examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
+                                    std::int64_t peakBytes, const Rung& rung, const Holdings& holdings);
+
+private:
+    Vitals vitals(const Holdings& holdings);
+
+    const Job& job_;
+    const RunPlan& plan_;
+    Meter& meter_;
+    Recorder& recorder_;
+    Surroundings beforeLoading_;
+    std::optional<Watch> watch_;
+};
+
+} // namespace headroom

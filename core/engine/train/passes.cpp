@@ -1,0 +1,336 @@
+#include "engine/train/passes.h"
+
+#include <ATen/core/grad_mode.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <deque>
+
+namespace headroom {
+namespace {
+
+struct MicroBatch {
+    ClipIds clips;
+    Outline outline;
+    std::vector<Waveform> audio; ///< Of the rank that reads it.
+    Message parcel;              ///< Of a later stage.
+    bool isLast = false;         ///< Of the rank that reads audio.
+
+    // From the forward to the backward pass:
+    std::vector<at::Tensor> inputs;
+    std::vector<at::Tensor> results; ///< A stage's values, or the head's outputs and their sums.
+    bool isAbove = false;            ///< The next stage owes its gradients.
+};
+
+/// What the head gave for a micro-batch, on its way to the host.
+struct Verdict {
+    ClipIds clips;
+    Outputs outputs; ///< Without its values.
+    Download values;
+    Download sums;
+};
+
+template <typename Hook, typename... Arguments>
+void tell(const Hook& hook, const Arguments&... arguments) {
+    if (hook) {
+        hook(arguments...);
+    }
+}
+
+/// One forward pass, then one backward, with as many micro-batches in between as there are stages above. A rank that is
+/// alone, or a replica, is a pipeline of one stage.
+class StepPasses {
+public:
+    StepPasses(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader, const StepHooks& hooks)
+        : model_(model), role_(model.plan.role), job_(job), input_(input), links_(input.links), loader_(loader),
+          hooks_(hooks), task_(makeTask(job)) {
+        for (const ClipIds& clips : input.microBatches) {
+            all_.insert(all_.end(), clips.begin(), clips.end());
+        }
+        ownClips_ = role_.isStage() ? input.clipsOfAll.size() : all_.size();
+        all_ = links_ != nullptr ? input.clipsOfAll : all_;
+    }
+
+    StepShare run() {
+        guarded([this] { tell(hooks_.beforeStep); });
+        if (spansBatch(job_.experiment.task) && (links_ != nullptr || input_.microBatches.size() > 1)) {
+            survey();
+        }
+        std::deque<MicroBatch> inFlight;
+        for (std::size_t index = 0; auto batch = take(index); ++index) {
+            forward(inFlight.emplace_back(std::move(*batch)));
+            if (std::ssize(inFlight) == role_.window()) {
+                backward(inFlight.front());
+                inFlight.pop_front();
+            }
+        }
+        endStream();
+        for (; !inFlight.empty(); inFlight.pop_front()) {
+            backward(inFlight.front());
+        }
+        if (links_ != nullptr) {
+            links_->completeGradients();
+        }
+        if (failure_) {
+            std::rethrow_exception(failure_);
+        }
+        takeVerdicts(true);
+        if (input_.cache != nullptr) {
+            input_.cache->settle();
+        }
+        tell(hooks_.afterPasses);
+        return std::move(share_);
+    }
+
+private:
+    /// All work goes through here, and all talk to other ranks stays outside.
+    void guarded(const std::function<void()>& work) {
+        try {
+            if (!spoiled_) {
+                work();
+            }
+        } catch (...) {
+            failure_ = std::current_exception();
+            spoiled_ = true;
+        }
+    }
+
+    void endStream() {
+        if (!role_.hasHead() && !std::exchange(streamEnded_, true)) {
+            links_->endStream();
+        }
+    }
+
+    std::optional<MicroBatch> take(std::size_t index) {
+        std::optional<MicroBatch> batch;
+        if (!role_.readsAudio()) {
+            if (auto parcel = links_->takeFromBelow()) {
+                batch = {parcel->head["clips"], outlineIn(*parcel), {}, std::move(*parcel)};
+                guarded([&] { tell(hooks_.beforeLoad, batch->clips); });
+            }
+        } else if (index < input_.microBatches.size()) {
+            guarded([&] {
+                tell(hooks_.beforeLoad, input_.microBatches[index]);
+                batch = index < surveyedBatches_.size() ? std::move(surveyedBatches_[index])
+                                                        : load(input_.microBatches[index]);
+                batch->isLast = index + 1 == input_.microBatches.size();
+            });
+        }
+        return batch;
+    }
+
+    MicroBatch load(const ClipIds& clips) {
+        const Augmenter augment(job_.experiment.augment, model_.plan.spec);
+        std::vector<Waveform> audio;
+        for (const std::size_t clip : clips) {
+            audio.push_back(augment(loader_.next(), input_.mostSamples, clipKey(input_.key, clip)));
+        }
+        return {clips, outlineOf(audio), std::move(audio)};
+    }
+
+    [[nodiscard]] PassSettings settingsOf(const MicroBatch& batch) const {
+        const Experiment& experiment = job_.experiment;
+        Draws draws{input_.key, {}, gumbelTemperature(experiment.task, input_.number)};
+        for (const std::size_t clip : batch.clips) {
+            draws.clips.push_back(clipKey(input_.key, clip));
+        }
+        return {methodFor(input_.plan, batch.outline, model_.plan, true),
+                draws,
+                {},
+                input_.number < experiment.train.unfreezeAt};
+    }
+
+    Encoded encodeBatch(MicroBatch& batch, const PassSettings& settings) const {
+        return role_.readsAudio() ? encode(model_, batch.audio, settings, input_.cache)
+                                  : encodeParcel(model_, batch.parcel, settings, batch.inputs);
+    }
+
+    /// Makes the batch's parcel that for the next stage.
+    static void repack(MicroBatch& batch, const Encoded& encoded) {
+        const std::vector<at::Tensor> values = leavingValuesOf(encoded);
+        batch.parcel = parcelOf(batch.outline, values);
+        batch.parcel.head["clips"] = batch.clips;
+        batch.results = learningOf(values);
+    }
+
+    void passUp(MicroBatch& batch) {
+        batch.isAbove = !spoiled_ && !role_.hasHead();
+        if (batch.isAbove) {
+            links_->passUp(std::exchange(batch.parcel, {}));
+        }
+    }
+
+    /// A first pass, for a loss that needs the sums of the whole step.
+    void survey() {
+        const at::NoGradGuard noGradients;
+        Tally sums;
+        for (std::size_t index = 0; auto batch = take(index); ++index) {
+            guarded([&] {
+                PassSettings settings = settingsOf(*batch);
+                settings.surveys = true;
+                if (role_.hasHead()) {
+                    sums.add(Tally::of(task_->sums(batch->clips, surveyHead(encodeBatch(*batch, settings)))));
+                } else {
+                    repack(*batch, encodeBatch(*batch, settings));
+                }
+            });
+            passUp(*batch);
+            if (role_.readsAudio()) {
+                surveyedBatches_.push_back(std::move(*batch));
+            }
+        }
+        endStream();
+        streamEnded_ = false;
+        surveyed_ = role_.isReplica() ? links_->total(sums) : sums;
+    }
+
+    void forward(MicroBatch& batch) {
+        guarded([&] {
+            tell(hooks_.beforeForward, batch.clips, batch.outline);
+            PassSettings settings = settingsOf(batch);
+            settings.hooks = hooks_.blocks;
+            if (links_ != nullptr) {
+                settings.hooks.beforeBackward = [this, sums = batch.isLast](Block block) {
+                    links_->pulse();
+                    if (sums) {
+                        links_->sumAbove(block);
+                    }
+                    tell(hooks_.blocks.beforeBackward, block);
+                };
+            }
+            if (role_.hasHead()) {
+                score(batch, runHead(encodeBatch(batch, settings)));
+            } else {
+                repack(batch, encodeBatch(batch, settings));
+            }
+            endPhase(batch.clips.size());
+        });
+        passUp(batch);
+    }
+
+    void score(MicroBatch& batch, const Outputs& outputs) {
+        const at::Tensor sums = task_->sums(batch.clips, outputs);
+        verdicts_.push_back(
+            {batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
+        takeVerdicts(false);
+        batch.results = {outputs.values, sums};
+    }
+
+    /// A card is waited for only once it has been given all of the step's passes.
+    void takeVerdicts(bool waits) {
+        for (; !verdicts_.empty() && (waits || verdicts_.front().sums.hasArrived()); verdicts_.pop_front()) {
+            Verdict& verdict = verdicts_.front();
+            verdict.outputs.values = verdict.values.values();
+            for (std::size_t i = 0; const at::Tensor& own : verdict.outputs.byClip()) {
+                share_.outputs[verdict.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
+            }
+            const Tally own = Tally::of(verdict.sums.values());
+            share_.sums.add(own);
+            if (share_.notFinite.empty() &&
+                !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
+                share_.notFinite = verdict.clips;
+            }
+        }
+    }
+
+    void backward(MicroBatch& batch) {
+        if (spoiled_) { // Or the stage above would wait for more before it answers.
+            endStream();
+        }
+        Message answer = batch.isAbove ? links_->takeFromAbove() : Message();
+        spoiled_ = spoiled_ || (batch.isAbove && answer.head.empty());
+        Message own;
+        guarded([&] {
+            tell(hooks_.beforeBackward, batch.clips, batch.outline);
+            if (role_.hasHead()) {
+                backwardFromLoss(batch.results.back());
+            } else {
+                backwardFrom(batch.results, unpack(answer, model_.compute.device));
+            }
+            std::ranges::transform(batch.inputs, batch.inputs.begin(),
+                                   [](const at::Tensor& input) { return input.defined() ? input.grad() : input; });
+            pack(own, batch.inputs);
+            endPhase(2 * batch.clips.size());
+        });
+        if (!role_.readsAudio()) {
+            links_->passDown(spoiled_ ? Message() : std::move(own));
+        }
+    }
+
+    void backwardFromLoss(const at::Tensor& sums) {
+        // LayerDrop may have skipped the only blocks that train.
+        if (!share_.notFinite.empty() || !sums.requires_grad()) {
+            return;
+        }
+        // The slope of the loss is taken at the whole step's sums, and passed to this micro-batch's.
+        const at::Tensor whole =
+            surveyed_.values.empty() ? sums : upload(surveyed_.view(), sums.device()).add(sums.sub(sums.detach()));
+        task_->loss(all_, whole).mul(input_.lossScale).backward();
+    }
+
+    static void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients) {
+        std::vector<at::Tensor> roots;
+        std::vector<at::Tensor> slopes;
+        for (std::size_t i = 0; i < values.size(); ++i) {
+            if (gradients[i].defined() && values[i].is_leaf()) { // It was only passed on. Autograd would make a copy.
+                values[i].mutable_grad() =
+                    values[i].grad().defined() ? values[i].grad().add_(gradients[i]) : gradients[i];
+            } else if (gradients[i].defined()) {
+                roots.push_back(values[i]);
+                slopes.push_back(gradients[i].to(values[i].scalar_type()));
+            }
+        }
+        if (!roots.empty()) {
+            torch::autograd::backward(roots, slopes);
+        }
+    }
+
+    /// A forward pass counts for a third of its clips.
+    void endPhase(std::size_t thirds) {
+        thirdsDone_ += thirds;
+        tell(hooks_.afterPhase, static_cast<double>(thirdsDone_) / static_cast<double>(3 * ownClips_));
+    }
+
+    const Model& model_;
+    const Role& role_;
+    const Job& job_;
+    const StepInput& input_;
+    Links* links_;
+    AudioLoader& loader_;
+    const StepHooks& hooks_;
+    std::unique_ptr<Task> task_;
+    ClipIds all_;
+    std::size_t ownClips_ = 0;
+    std::vector<MicroBatch> surveyedBatches_;
+    Tally surveyed_;
+    std::deque<Verdict> verdicts_;
+    StepShare share_;
+    std::size_t thirdsDone_ = 0;
+    std::exception_ptr failure_;
+    bool spoiled_ = false; ///< By this rank's failure, or by one in a stage above.
+    bool streamEnded_ = false;
+};
+
+} // namespace
+
+PassMethod methodFor(const MemoryPlan& plan, const Outline& clips, const ModelPlan& model, bool training) {
+    std::int64_t frames = 0;
+    for (const std::int64_t samples : clips.samples) {
+        frames += model.spec.framesFor(samples);
+    }
+    return plan.methodFor(frames, training && model.selection.trains(cnnBlock));
+}
+
+StepShare accumulateGradients(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
+                              const StepHooks& hooks) {
+    return StepPasses(model, job, input, loader, hooks).run();
+}
+
+StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole) {
+    const auto scorer = makeScorer(scoredClipsOf(job), Scoring::Step);
+    for (const std::size_t clip : clips) {
+        scorer->add(clip, whole.outputs.at(clip));
+    }
+    return {makeTask(job)->loss(clips, whole.sums.view()).item<double>(), scorer->totals(), whole.notFinite};
+}
+
+} // namespace headroom

@@ -1,0 +1,62 @@
+#pragma once
+
+// The forward and backward passes of a step, as one rank has them.
+
+#include "tasks/scorer.h"
+#include "engine/distributed/comm/links.h"
+#include "engine/train/loss.h"
+
+namespace headroom {
+
+/// Each may be empty, and may throw to end the work.
+struct StepHooks {
+    std::function<void()> beforeStep;
+    std::function<void(const ClipIds&)> beforeLoad;
+    std::function<void(const ClipIds&, const Outline&)> beforeForward;
+    std::function<void(const ClipIds&, const Outline&)> beforeBackward;
+    /// Told of each forward and backward pass as it ends, with the share of the clips that is done.
+    std::function<void(double shareDone)> afterPhase;
+    std::function<void()> afterPasses;
+    BlockHooks blocks;
+};
+
+struct StepInput {
+    RandomKey key;                     ///< From stepKey().
+    std::vector<ClipIds> microBatches; ///< None for the later stages of a pipeline.
+    MemoryPlan plan;
+    std::int64_t mostSamples = noLimit;
+    double lossScale = 1;
+    FrozenCache* cache = nullptr;
+    std::int64_t number = 1;
+    // With other ranks:
+    Links* links = nullptr;
+    ClipIds clipsOfAll;
+};
+
+using OutputsByClip = std::map<std::size_t, std::vector<float>>;
+
+/// What the head gave for some of a step's clips.
+struct StepShare {
+    Tally sums;
+    OutputsByClip outputs;
+    ClipIds notFinite; ///< The clips of the micro-batch whose loss was not finite. Empty if all went well.
+};
+
+struct StepOutput {
+    double loss = 0;
+    Scores scores;
+    ClipIds notFinite;
+};
+
+/// Adds the gradient of the step's mean loss, times the loss scale, to the model's parameters. The result does not
+/// depend on the plan, on how the step is cut, or on the ranks. `loader` gives this rank's clips in order.
+/// After a failure it still does all that the other ranks wait for, and only then throws.
+StepShare accumulateGradients(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
+                              const StepHooks& hooks = {});
+/// From the shares of all ranks as one.
+StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole);
+
+/// The plan's method for these clips.
+PassMethod methodFor(const MemoryPlan& plan, const Outline& clips, const ModelPlan& model, bool training);
+
+} // namespace headroom

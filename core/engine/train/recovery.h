@@ -1,0 +1,56 @@
+#pragma once
+
+#include "engine/device/meter.h"
+#include "runs/explanations.h"
+#include "memory/planner/run_plan.h"
+
+namespace headroom {
+
+/// Repeats work that ran out of memory, a rung lower each time, and climbs back when memory returns.
+class Recovery {
+public:
+    /// Each may be empty.
+    struct Hooks {
+        std::function<void(const MemoryPlan&)>
+            onMove; ///< Brings tensors in line with a plan, before any work under it.
+        std::function<void(Incident&, const InFlight&, const Rung&)> examine; ///< Adds the report, before it is told.
+    };
+
+    /// The clips are those that the work names.
+    Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
+             EventSink sink, Hooks hooks = {});
+
+    [[nodiscard]] MemoryPlan plan() const;
+    /// All stages of a pipeline take the micro-batches of the one that wants the smallest.
+    [[nodiscard]] std::int64_t wantedFrames() const { return ladder_.rung().plan.microBatchFrames; }
+    void limitFrames(std::int64_t frames) { mostFrames_ = frames; }
+    /// The step that events name.
+    void enterStep(std::int64_t step) { step_ = step; }
+
+    /// `work` keeps its second argument current, and changes nothing that lasts until it can no longer fail.
+    /// When the last rung fails too, it throws ErrorKind::OutOfMemory.
+    void attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work);
+    /// The same with one try, for work that other ranks must repeat too. `work` starts with prepare(). False if it
+    /// failed.
+    bool tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& work);
+    /// Brings tensors in line with the plan.
+    void prepare();
+    /// After a step that went well.
+    void considerClimbing();
+
+private:
+    void examine(Incident& failure, const InFlight& inFlight) const;
+    void announce(const char* cause) const;
+
+    Ladder ladder_;
+    const DeviceChoice& device_;
+    Meter& meter_;
+    const std::vector<Clip>& clips_;
+    EventSink sink_;
+    Hooks hooks_;
+    bool moved_ = false;
+    std::int64_t step_ = 0;
+    std::int64_t mostFrames_ = noLimit;
+};
+
+} // namespace headroom

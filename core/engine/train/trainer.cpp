@@ -1,0 +1,236 @@
+#include "engine/train/trainer.h"
+
+#include "engine/device/cuda.h"
+#include "tasks/measures.h"
+#include "engine/distributed/coordinator.h"
+#include "engine/train/torch_errors.h"
+
+#include <c10/util/StringUtil.h>
+
+#include <cmath>
+#include <thread>
+
+namespace headroom {
+
+Trainer::Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
+                 TensorTeam* team)
+    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control), team_(team),
+      sink_([this](const Event& event) { excused([&] { writer_.publish(event); }); }), order_(job.stepOrder()),
+      session_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}),
+      crew_(team != nullptr ? std::make_unique<Leader>(job, plan.division.value(), session_, *team, summary_, sink_)
+                            : std::make_unique<Crew>(job, session_)) {}
+
+void Trainer::run() {
+    try {
+        load();
+        trainToEnd();
+        scoreTest();
+    } catch (...) {
+        const Failure failure = currentEngineFailure();
+        if (!describeLostCuda()) {
+            saveAfterFailure(failure);
+        }
+        throw Error(failure.kind, failure.message);
+    }
+}
+
+void Trainer::load() {
+    const RunFolder& folder = writer_.folder();
+    crew_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
+    if (summary_.steps == 0) {
+        writer_.persist([&] { crew_->write(folder.frozenFile(), Kept::Frozen); });
+    }
+}
+
+void Trainer::trainToEnd() {
+    sinceSave_.restart();
+    while (true) {
+        const bool atEnd = summary_.steps == job_.length.steps;
+        if ((atEnd || summary_.steps % order_.stepsPerEpoch() == 0) && state_.evaluatedStep < summary_.steps) {
+            closeEpoch();
+        } else if (isSaveDue()) {
+            save();
+        }
+        if (atEnd || summary_.stoppedEarly) {
+            summary_.stoppedEarly = !atEnd;
+            return;
+        }
+        trainStep(summary_.steps + 1);
+    }
+}
+
+bool Trainer::isSaveDue() const {
+    const auto& [minutes, steps] = job_.experiment.checkpoint;
+    return (minutes > 0 && sinceSave_.seconds() >= 60 * minutes) || (steps && summary_.steps % *steps == 0);
+}
+
+void Trainer::trainStep(std::int64_t number) {
+    const Stopwatch watch;
+    pausedSeconds_ = 0;
+    if (writer_.isShortOfDisk()) {
+        session_.spareDisk();
+    }
+    Learner::Outcome outcome = crew_->step(number, state_.lossScale);
+    StepEvent& event = outcome.event;
+    event.seconds = watch.seconds() - pausedSeconds_;
+    state_.recordStep(event);
+    state_.stepCollapsed = outcome.collapsed || (state_.stepCollapsed && !usesCodebook(event.others, job_.model.spec));
+    sink_(event);
+    session_.endStep(event.loss);
+    watchCodes(outcome.collapsed);
+    if (event.skipped) {
+        judgeSkippedStep(outcome);
+    } else {
+        state_.failedStepsInARow = 0;
+    }
+}
+
+void Trainer::watchCodes(bool collapsed) {
+    if (collapsed && !std::exchange(warnedOfCollapse_, true)) {
+        sink_(Notice{c10::str("The codebook has collapsed at step ", summary_.steps,
+                              ": nearly all frames take the same few codes, so a low contrastive loss means nothing. "
+                              "Such a checkpoint is never the best. Lower train.learning_rate, lengthen train.warmup, "
+                              "or raise the config's diversity_loss_weight."),
+                     true});
+    }
+}
+
+std::vector<double> Trainer::tapWeights() {
+    const TensorId id = job_.model.head.value().tapWeights;
+    if (id == noTensor) {
+        return {};
+    }
+    const at::Tensor onHost = crew_->fetch(id, job_.model.trains(job_.model.tensors[id]) ? Kept::Trained : Kept::Frozen)
+                                  .front()
+                                  .second.detach()
+                                  .cpu();
+    return softmaxOf(valuesOf(onHost));
+}
+
+void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
+    const std::string account = explainSkippedStep(outcome.event, outcome.notFinite, job_);
+    if (outcome.event.lossScale > state_.lossScale.scale && session_.learner()->scalesLoss()) {
+        sink_(
+            Notice{c10::str(account, " That is usual in fp16: the loss scale falls to ", state_.lossScale.scale, ".")});
+    } else {
+        ++state_.failedStepsInARow;
+        sink_(Notice{account, true});
+    }
+    constexpr std::int64_t mostInARow = 5;
+    const bool atEnd = summary_.steps == job_.length.steps;
+    const bool neverUpdated = summary_.skippedSteps == summary_.steps;
+    if (state_.failedStepsInARow >= mostInARow || (atEnd && neverUpdated)) {
+        throw Error(ErrorKind::Internal,
+                    c10::str("The loss or its gradient was not finite in each of the last ",
+                             neverUpdated ? summary_.steps : state_.failedStepsInARow,
+                             " steps, which made no update. Start a new run with a lower train.learning_rate",
+                             session_.learner()->scalesLoss() ? ", or use bf16 or fp32."
+                                                              : ", and check the clips named above."));
+    }
+}
+
+void Trainer::closeEpoch() {
+    const Stopwatch watch;
+    pausedSeconds_ = 0;
+    const auto scorer = crew_->evaluate(Part::Validation);
+    auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
+    if (scores && state_.stepCollapsed) { // A few held-out frames may not show it.
+        scores->collapsed = !usesCodebook(scores->others, job_.model.spec);
+    }
+    const bool best = state_.recordValidation(scores, job_.experiment.train);
+    if (best) {
+        summary_.tapWeights = tapWeights();
+        bestScores_ = scorer ? scorer->table() : "";
+    }
+    if (scores) {
+        watchCodes(scores->collapsed);
+        sink_(EvaluationEvent{"validation", summary_.steps, order_.epochOf(summary_.steps), *scores, best,
+                              watch.seconds() - pausedSeconds_});
+    }
+    save();
+}
+
+void Trainer::scoreTest() {
+    if (summary_.bestStep == 0 && job_.model.pretrains()) {
+        sink_(Notice{"No checkpoint is the best, since each had collapsed or had no validation loss.", true});
+        return;
+    }
+    if (summary_.bestStep == 0) {
+        throw Error(ErrorKind::Internal, "The validation loss was never finite, so there is no best checkpoint. Start "
+                                         "a new run with a lower train.learning_rate.");
+    }
+    if (job_.split.test.empty()) {
+        return;
+    }
+    const Stopwatch watch;
+    if (summary_.bestStep != summary_.steps) {
+        const fs::path best = writer_.folder().checkpointOf(summary_.bestStep);
+        requireSound(best, {best / RunFolder::weightsName});
+        crew_->readWeights(best / RunFolder::weightsName);
+    }
+    const auto scorer = crew_->evaluate(Part::Test);
+    const Scores scores = scorer->totals();
+    if (!scores.isFinite()) {
+        throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "
+                                         "clips, or start a new run with a lower train.learning_rate.");
+    }
+    summary_.test = scores;
+    crew_->flushMemory();
+    sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,
+                          watch.seconds()});
+    writer_.writeTestScores(scorer->table());
+}
+
+void Trainer::save() {
+    crew_->flushMemory();
+    if (summary_.steps > 0 && crew_->canSave()) {
+        session_.save([&] {
+            writer_.saveCheckpoint(state_, bestScores_, [this](const fs::path& folder) {
+                crew_->write(folder / RunFolder::weightsName, Kept::Trained);
+                crew_->write(folder / RunFolder::optimizerName, Kept::Moments);
+            });
+        });
+        crew_->flushMemory();
+        bestScores_.clear();
+    }
+    sinceSave_.restart();
+}
+
+void Trainer::saveAfterFailure(const Failure& failure) {
+    try {
+        save();
+    } catch (...) {
+        if (failure.kind == ErrorKind::Interrupted) {
+            throw; // A stop that could not save is a failure.
+        }
+        if (const std::string cause = currentEngineFailure().message;
+            failure.kind != ErrorKind::DiskFull && failure.message != cause) {
+            sink_(Notice{"The last steps could not be saved. " + cause, true});
+        }
+    }
+}
+
+void Trainer::obeyControl() {
+    if (control_.pause && !control_.stop) {
+        const Stopwatch watch;
+        sink_(PauseEvent{true});
+        excused([this] {
+            while (control_.pause && !control_.stop && (team_ == nullptr || !team_->watch().hasFault())) {
+                std::this_thread::sleep_for(std::chrono::milliseconds(20));
+            }
+        });
+        sink_(PauseEvent{false});
+        pausedSeconds_ += watch.seconds();
+        session_.skipPause(watch.seconds());
+    }
+    if (team_ != nullptr) {
+        team_->watch().pulse();
+    }
+    monitorOf(sink_, control_).check();
+}
+
+void Trainer::excused(const std::function<void()>& work) {
+    team_ != nullptr ? team_->watch().excused(work) : work();
+}
+
+} // namespace headroom

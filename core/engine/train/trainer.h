@@ -1,0 +1,54 @@
+#pragma once
+
+#include "runs/run_control.h"
+#include "runs/run_writer.h"
+#include "engine/train/crew.h"
+
+namespace headroom {
+
+/// The course of a run: steps, validation, checkpoints, early stopping, the test, and what ends it early.
+class Trainer {
+public:
+    /// With a team, this is rank 0.
+    Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
+            TensorTeam* team);
+
+    void run();
+
+private:
+    void load();
+    void trainToEnd();
+    void trainStep(std::int64_t number);
+    void judgeSkippedStep(const Learner::Outcome& outcome);
+    void closeEpoch();
+    void scoreTest();
+    void watchCodes(bool collapsed);
+    /// Empty with one tap.
+    [[nodiscard]] std::vector<double> tapWeights();
+
+    [[nodiscard]] bool isSaveDue() const;
+    void save();
+    void saveAfterFailure(const Failure& failure);
+    /// Waits while the run is paused, and throws if it is to stop.
+    void obeyControl();
+    /// For what may wait on the user, so that other ranks do not take this one for stalled.
+    void excused(const std::function<void()>& work);
+
+    const Job& job_;
+
+    TrainerState& state_;
+    RunSummary& summary_;
+    RunWriter& writer_;
+    const RunControl& control_;
+    TensorTeam* team_;
+    const EventSink sink_;
+    StepOrder order_;
+    Session session_;
+    std::unique_ptr<Crew> crew_;
+    Stopwatch sinceSave_;
+    double pausedSeconds_ = 0;
+    bool warnedOfCollapse_ = false;
+    std::string bestScores_; ///< The table of the best validation, until a checkpoint has it.
+};
+
+} // namespace headroom

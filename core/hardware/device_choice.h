@@ -1,0 +1,79 @@
+#pragma once
+
+#include "base/monitor.h"
+#include "experiment/experiment.h"
+#include "hardware/gpus.h"
+
+namespace headroom {
+
+/// CUDA's caching allocator rounds every block up to a multiple of this.
+constexpr std::int64_t cudaBlockGranule = 512;
+
+/// Forms of the work that spare a card launches and waits. Each is tried against its plain form when the card is
+/// opened.
+struct QuickForms {
+    bool pinnedCopies = false;     ///< Copies go through pinned memory, and nothing waits for them.
+    bool fusedDropout = false;     ///< One kernel hashes and applies a mask.
+    bool packedAttention = false;  ///< In 16 bits, one call of flash attention serves all clips.
+    bool joinedPositional = false; ///< The positional conv takes all clips as one, with zeros between them.
+    bool joinedCnn = false;        ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
+    bool operator==(const QuickForms&) const = default;
+};
+
+/// The device of a run, with what "auto" came to.
+struct DeviceChoice {
+    std::string device; ///< "cpu", "cuda:0"
+    std::string name;
+    std::string precision;
+    std::int64_t budgetBytes = 0;
+    std::int64_t microBatchFrames = 0; ///< The most that a plan takes.
+    std::int64_t threads = 0;
+    std::string halfPrecision = "bf16"; ///< The 16-bit type that suits the device.
+    std::int64_t roomBytes = 0;         ///< What tensors can have: the free memory, less a margin.
+    std::int64_t hostRoomBytes = 0;     ///< The same for main memory.
+    std::int64_t libraryBytes = 0;      ///< Workspaces that libraries take from the allocator, so that a peak has them.
+    // CUDA only:
+    std::int64_t totalBytes = 0;
+    std::int64_t contextBytes = 0; ///< What CUDA itself takes for this process.
+    std::int64_t otherProgramsBytes = 0;
+    std::int64_t processors = 0;
+    bool tf32 = false;
+    QuickForms forms;
+    std::vector<std::string> fallbacks; ///< For the user: each form that failed its trial.
+
+    std::int64_t keepFreeBytes = 0; ///< Of main memory.
+    // Among several ranks only:
+    std::optional<std::string> host;
+
+    [[nodiscard]] bool isCpu() const { return device == "cpu"; }
+    void warnOfFallbacks(std::vector<Notice>& notices) const;
+};
+
+DeviceChoice choiceOfCpu(const Experiment& experiment);
+/// `freeBytes` is the card's free memory once the context is there. Without it, a usual context is assumed.
+DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& device, const Card& card,
+                          std::optional<std::int64_t> freeBytes = std::nullopt);
+
+/// The device that a run would get, found without LibTorch. `card` stands in for this machine's. Where device.use
+/// names a card that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
+DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+
+/// The same for each of device.use.
+std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+
+/// The experiment as one of `ranks` has it: with that device, and its own budget. Refuses too few or too many budgets.
+Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks);
+/// Each was chosen as if it were alone. This shares out the memory and the `cores` of those with one host, and the
+/// memory of those with one of `cards`, and gives all one precision.
+void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& cards,
+                   const std::vector<std::int64_t>& cores, const Experiment& experiment);
+
+struct ModelSpec;
+/// Unless device.threads is set, gives a small model fewer threads of a CPU: they would mostly wait for each other, and
+/// longer on a busy machine. It goes by the model alone, so that results do not depend on the load.
+void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec);
+
+/// The number in "cuda:1".
+std::size_t cardIndexOf(const std::string& device);
+
+} // namespace headroom

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "memory/doctor/log_facts.h"
+
+namespace headroom {
+
+/// A log's facts, with the figures that follow from them.
+struct LogCase {
+    explicit LogCase(const LogFacts& all);
+
+    const LogFacts& facts;
+    FailureMessage message; ///< Empty if the log has none.
+    std::int64_t requestedBytes = 0;
+    /// The card's total, or failing that Apple's ceiling, nvidia-smi's total, or what is reserved and free.
+    std::optional<std::int64_t> capacityBytes;
+    std::optional<std::int64_t> unusedBytes;
+    /// Held by neither PyTorch's allocator nor a usual CUDA context.
+    std::int64_t foreignBytes = 0;
+    /// Of those, what a library in the same process holds.
+    std::int64_t inProcessBytes = 0;
+    std::optional<std::int64_t> caller; ///< The listed process that is the one which failed.
+
+    [[nodiscard]] bool hasFailure() const;
+    /// Whether the allocator of a card stated any figure.
+    [[nodiscard]] bool hasCardFigures() const;
+    [[nodiscard]] const Quote* sign(Sign wanted) const;
+    /// In the failure's own traceback. With no message, anywhere.
+    [[nodiscard]] const Quote* frame(Sign wanted) const;
+    /// Whether both frames are there, and the first is the deeper.
+    [[nodiscard]] bool isBelow(Sign inner, Sign outer) const;
+    /// Whether what is foreign belongs to another library in the process that failed.
+    [[nodiscard]] bool isHeldInProcess() const;
+    /// `otherwise` if the log does not state it.
+    [[nodiscard]] std::int64_t stated(Setting setting, std::int64_t otherwise = 0) const;
+    /// Whether some bytes are at least this share of the capacity.
+    [[nodiscard]] bool isShare(std::int64_t bytes, double share) const;
+    /// "13.2 GiB (84% of the card)"
+    [[nodiscard]] std::string withShare(std::int64_t bytes) const;
+};
+
+/// What a rule concludes.
+struct Suspicion {
+    Cause cause = Cause::Unknown;
+    std::string headline;
+    std::vector<Evidence> evidence;
+};
+
+/// Every suspicion that holds, the most telling first.
+std::vector<Suspicion> suspicionsOf(const LogCase& log);
+/// What a device's memory_summary() tables say about a leak: a suspicion, or one of no cause with the reason.
+std::optional<Suspicion> judgeTables(const LogCase& log);
+/// From nvidia-smi's rows alone.
+std::optional<Suspicion> findUnevenCards(const LogCase& log);
+std::optional<Suspicion> findSharedCard(const LogCase& log);
+
+/// Adds the remedies for a script, what will not help, and what to capture next.
+void adviseScript(Diagnosis& diagnosis, const LogCase& log);
+/// Empty unless the log shows several devices.
+std::string describeBatch(const LogCase& log);
+
+} // namespace headroom

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "memory/doctor/readers.h"
+
+namespace headroom {
+
+/// Reads a log of any size, in pieces of any size, in bounded memory.
+class LogReader {
+public:
+    LogReader();
+    LogReader(const LogReader&) = delete;
+    LogReader& operator=(const LogReader&) = delete;
+
+    void feed(std::string_view bytes);
+    LogFacts finish();
+
+private:
+    LogFacts facts_;
+    PhraseScanner scanner_;
+    MessageReader messages_;
+    TableReader tables_;
+    LineReader rows_;
+    LogLines lines_;
+    std::string head_;
+};
+
+LogFacts readLog(std::string_view bytes);
+
+} // namespace headroom

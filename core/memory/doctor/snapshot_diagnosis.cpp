@@ -1,0 +1,129 @@
+#include "base/format.h"
+#include "base/units.h"
+#include "memory/doctor/doctor.h"
+#include "memory/doctor/log_case.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+/// The lowest points of the history's last four fifths. The first is left out, as a job sets itself up there.
+std::optional<std::array<Moment, 4>> floorsOf(const Timeline& timeline, std::size_t end) {
+    std::array<Moment, 4> floors;
+    if (end < 100) {
+        return std::nullopt;
+    }
+    for (std::size_t fifth = 1; fifth <= floors.size(); ++fifth) {
+        const auto points = timeline.points().begin();
+        const auto lowest = std::ranges::min_element(points + static_cast<std::ptrdiff_t>(fifth * end / 5),
+                                                     points + static_cast<std::ptrdiff_t>((fifth + 1) * end / 5), {},
+                                                     &Timeline::Point::allocatedBytes);
+        floors[fifth - 1] = timeline.detailOf(static_cast<std::size_t>(lowest - points)).moment;
+    }
+    return floors;
+}
+
+/// One forward pass rises steadily too, so the history must show several that ended.
+std::optional<Suspicion> findLeakIn(const Timeline& timeline, std::size_t end) {
+    const auto floors = floorsOf(timeline, end);
+    if (!floors) {
+        return std::nullopt;
+    }
+    const auto countOf = [](const Moment& moment) { return moment.summary.at(SummaryRow::Allocations).current; };
+    for (std::size_t i = 1; i < floors->size(); ++i) {
+        if ((*floors)[i].allocatedBytes() <= (*floors)[i - 1].allocatedBytes() ||
+            countOf((*floors)[i]) <= countOf((*floors)[i - 1])) {
+            return std::nullopt;
+        }
+    }
+    std::int64_t passes = 0;
+    for (std::size_t point = 1; point < end; ++point) {
+        passes +=
+            timeline.points()[point].phase == Phase::Forward && timeline.points()[point - 1].phase != Phase::Forward
+                ? 1
+                : 0;
+    }
+    const Moment& first = floors->front();
+    const Moment& last = floors->back();
+    const std::int64_t grown = last.allocatedBytes() - first.allocatedBytes();
+    if (passes < 5 || grown < first.allocatedBytes() / 50) {
+        return std::nullopt;
+    }
+    Owner worst = noOwner;
+    const auto growthOf = [&](Owner owner) { return last.live.of(owner) - first.live.of(owner); };
+    for (std::size_t owner = 0; owner < last.live.owners.size(); ++owner) {
+        worst = growthOf(static_cast<Owner>(owner)) > growthOf(worst) ? static_cast<Owner>(owner) : worst;
+    }
+    return Suspicion{
+        Cause::Leak,
+        leakHeadline,
+        {{fmt::format("Over {} forward passes, the least that is live climbs from {} in {} allocations to {} in {}.",
+                      passes, formatBytes(first.allocatedBytes()), countOf(first), formatBytes(last.allocatedBytes()),
+                      countOf(last))},
+         {fmt::format("{} of the growth was allocated at: {}.", formatBytes(growthOf(worst)),
+                      timeline.ownerName(worst))}}};
+}
+
+Evidence describeHolders(const Timeline& timeline, const Breakdown& live, std::string_view when) {
+    std::vector<std::pair<std::int64_t, std::string>> holders;
+    for (std::size_t owner = 0; owner < live.owners.size(); ++owner) {
+        holders.emplace_back(live.of(static_cast<Owner>(owner)), timeline.ownerName(static_cast<Owner>(owner)));
+    }
+    std::ranges::sort(holders, std::greater());
+    std::vector<std::string> named;
+    for (std::size_t i = 0; i < std::min<std::size_t>(holders.size(), 4) && holders[i].first > 0; ++i) {
+        named.push_back(fmt::format("{} ({})", holders[i].second, formatBytes(holders[i].first)));
+    }
+    return {fmt::format("{} is live {}. Most was allocated at: {}.", formatBytes(live.total()), when,
+                        fmt::join(named, ", "))};
+}
+
+} // namespace
+
+Diagnosis diagnoseSnapshot(const Snapshot& snapshot) {
+    const Timeline& timeline = snapshot.timeline;
+    const auto& failure = snapshot.failure;
+    const std::size_t point = failure ? failure->point : timeline.points().size() - 1;
+    const Moment moment = timeline.detailOf(point).moment;
+
+    // The failure is judged as its message would be.
+    LogFacts facts;
+    Figures figures{
+        .allocatedBytes = moment.allocatedBytes(), .reservedBytes = moment.reservedBytes(), .device = snapshot.device};
+    if (failure) {
+        figures.requestedBytes = failure->bytes;
+        figures.freeBytes = failure->freeBytes;
+        facts.message = {.figures = figures};
+    }
+    const LogCase log(facts);
+    std::vector<Suspicion> suspicions = suspicionsOf(log);
+    if (const auto leak = findLeakIn(timeline, point + 1)) {
+        suspicions.insert(suspicions.begin(), *leak);
+    }
+    if (suspicions.empty()) {
+        suspicions.push_back({Cause::Unknown, failure ? "Memory ran out, and the snapshot does not show why."
+                                                      : "The snapshot records no failure and no leak."});
+    }
+    Diagnosis diagnosis{suspicions[0].cause, suspicions[0].headline, figures, std::nullopt, suspicions[0].evidence};
+    if (failure && moment.owner != noOwner) {
+        diagnosis.evidence.push_back(
+            {fmt::format("The failed request came from: {}.", timeline.ownerName(moment.owner))});
+    }
+    diagnosis.evidence.push_back(describeHolders(timeline,
+                                                 timeline.detailOf(failure ? point : timeline.highest()).moment.live,
+                                                 failure ? "at the failure" : "at the peak"));
+    adviseScript(diagnosis, log);
+    diagnosis.captureNext.clear();
+    if (failure && diagnosis.cause != Cause::Leak) {
+        diagnosis.captureNext = {
+            "A snapshot has neither the card's size nor its other programs. The error's message has both."};
+    } else if (timeline.points().size() == 1) {
+        diagnosis.captureNext = {
+            "It has no history. Call torch.cuda.memory._record_memory_history() at the start of the script."};
+    }
+    diagnosis.largest = snapshot.largest;
+    return diagnosis;
+}
+
+} // namespace headroom

@@ -1,0 +1,167 @@
+#include "memory/forecast/peak_model.h"
+
+#include "ops/fake_ops.h"
+
+#include <algorithm>
+#include <deque>
+
+namespace headroom {
+namespace {
+
+/// As engine/train/forward.cpp has it. Where clips pass one at a time, only the longest counts.
+Flow<Counted> countPrefix(const CountedPass& pass, Block last) {
+    std::vector<Counted> packs;
+    for (const std::int64_t width : pass.model.prefixWidths(last)) {
+        packs.push_back(CountedOps(pass).make(pass.rows, width));
+    }
+    const CountedPass alone(pass.model, pass.device,
+                            pass.device.forms.joinedCnn ? pass.samples : std::vector{std::ranges::max(pass.samples)},
+                            pass.method, false, pass.tape, pass.ledger);
+    Flow<Counted> scratch;
+    Network(pass.model, CountedOps(alone), 0, std::nullopt).encode(scratch, cnnBlock, last);
+    return Flow<Counted>::afterPrefix(packs, pass.model.selection.isTapped(last));
+}
+
+/// A micro-batch on one rank, as engine/train/passes.cpp has it.
+class RankPass {
+public:
+    RankPass(const ModelPlan& model, const DeviceChoice& device, const std::vector<std::int64_t>& samples,
+             const MemoryPlan& plan, bool training, bool gradientsHeld, Ledger& ledger)
+        : model_(model), tape_(ledger, training, gradientsHeld),
+          pass_(model, device, samples, {plan.kernels}, training, tape_, ledger),
+          rowKeys_(ledger.hold(training ? 8 * pass_.rows : 0)), before_(ledger.liveBytes()) {
+        pass_.method = plan.methodFor(pass_.rows, training && model.selection.trains(cnnBlock));
+        pass_.afterBlock = [this](Block block) {
+            keptBytes_[block] = std::max<std::int64_t>(pass_.ledger.liveBytes() - before_, 0);
+            before_ = pass_.ledger.liveBytes();
+        };
+    }
+
+    void forward(std::optional<RandomKey> step, std::optional<Block> cachedPrefix) {
+        const Network network(model_, CountedOps(pass_), pass_.method.recomputedLayers, step);
+        Flow<Counted> flow = model_.role.readsAudio() ? Flow<Counted>() : received();
+        if (cachedPrefix) {
+            flow = countPrefix(pass_, *cachedPrefix);
+            pass_.afterBlock(*cachedPrefix);
+        }
+        network.encode(flow, cachedPrefix ? *cachedPrefix + 1 : model_.role.firstBlock(), model_.topBlock());
+        if (!model_.role.hasHead()) {
+            results_ = flow.values(model_.selection.isTapped(model_.topBlock()));
+            std::erase_if(results_, [](const Counted& value) { return !value.learns(); });
+            return;
+        }
+        results_ = {Heads(network).outputs(std::move(flow))};
+        results_.push_back(network.ops().loss(results_.front()));
+        pass_.afterBlock(headBlock);
+    }
+
+    void backward() {
+        if (model_.role.hasHead()) {
+            tape_.backward(results_.back());
+        } else {
+            tape_.backward(results_);
+        }
+    }
+
+    [[nodiscard]] std::int64_t rows() const { return pass_.rows; }
+    [[nodiscard]] const std::map<Block, std::int64_t>& keptBytes() const { return keptBytes_; }
+
+private:
+    Flow<Counted> received() {
+        const Block last = model_.role.firstBlock() - 1;
+        const auto outputOf = [this](Block block, std::int64_t width) {
+            Counted value = CountedOps(pass_).make(pass_.rows, width);
+            if (pass_.training && block >= model_.selection.firstLearningBlock()) {
+                tape_.watch(value);
+                inputs_.push_back(value);
+            }
+            return value;
+        };
+        const std::int64_t channels = model_.spec.convs.back().channels;
+        std::vector<Counted> values{outputOf(last, last == cnnBlock ? channels : model_.spec.hidden),
+                                    model_.pretrains() && last > cnnBlock ? outputOf(projectionBlock, channels)
+                                                                          : Counted()};
+        for (const int tap : model_.selection.taps) {
+            if (layerBlock(tap) < last) {
+                values.push_back(outputOf(layerBlock(tap), model_.spec.hidden));
+            }
+        }
+        return Flow<Counted>::ofValues(values, model_.selection.isTapped(last));
+    }
+
+    const ModelPlan& model_;
+    Tape tape_;
+    CountedPass pass_;
+    Ledger::Held rowKeys_;
+    std::int64_t before_;
+    std::map<Block, std::int64_t> keptBytes_;
+    std::vector<Counted> inputs_;
+    std::vector<Counted> results_;
+};
+
+} // namespace
+
+const Peak& higher(const Peak& left, const Peak& right) {
+    return right.bytes() > left.bytes() ? right : left;
+}
+
+PeakModel::PeakModel(const ModelPlan& model, DeviceChoice device, std::optional<Block> cachedPrefix)
+    : model_(model), undropped_(model), device_(std::move(device)), cachedPrefix_(cachedPrefix),
+      granule_(device_.isCpu() ? 1 : cudaBlockGranule) {
+    undropped_.spec.layerdrop = 0;
+    const Ledger ledger(granule_);
+    const std::vector<int> keepers = model.keepers();
+    for (TensorId id = 0; id < std::ssize(keepers); ++id) {
+        const std::int64_t bytes = model.holds(id) ? ledger.rounded(4 * elementCount(model.tensors[id].shape)) : 0;
+        weightBytes_ += bytes;
+        if (model.holds(id) && model.trains(model.tensors[id])) {
+            const std::int64_t kept = !model.role.isReplica() || keepers[id] == model.role.rank ? bytes : 0;
+            trainedBytes_ += bytes;
+            keptBytes_ += kept;
+            largestKeptBytes_ = std::max(largestKeptBytes_, kept);
+            counterBytes_ += ledger.rounded(4);
+        }
+    }
+}
+
+Parts PeakModel::resting(const MemoryPlan& plan) const {
+    const std::int64_t moments = model_.role.shards(plan) ? momentBytes() : 2 * trainedBytes_;
+    return {.weights = weightBytes_,
+            .optimizer = counterBytes_ + (plan.optimizerOnHost ? 0 : moments),
+            .workspace = device_.libraryBytes};
+}
+
+Peak PeakModel::ofUpdate(const MemoryPlan& plan) const {
+    Parts parts = resting(plan);
+    parts.gradients = trainedBytes_;
+    parts.workspace += plan.optimizerOnHost ? 2 * largestKeptBytes_ : 0;
+    return {parts};
+}
+
+Peak PeakModel::ofPass(const PassShape& shape, const MemoryPlan& plan, bool gradientsHeld) const {
+    const ModelPlan& model = shape.step ? model_ : undropped_;
+    auto window = shape.followers.value_or(std::vector(shape.training ? model.role.window() - 1 : 0, shape.samples));
+    window.insert(window.begin(), shape.samples);
+    Ledger ledger(granule_);
+    std::deque<RankPass> passes;
+    for (const std::vector<std::int64_t>& samples : window) {
+        passes.emplace_back(model, device_, samples, plan, shape.training, gradientsHeld, ledger)
+            .forward(shape.training ? std::optional(shape.step.value_or(RandomKey(0))) : std::nullopt,
+                     plan.kernels.stockConvs ? std::nullopt : cachedPrefix_);
+    }
+    Peak peak{resting(plan), 0, passes.front().keptBytes(), std::ssize(shape.samples), passes.front().rows()};
+    for (; !passes.empty(); passes.pop_front()) {
+        passes.front().backward();
+    }
+
+    const Usage& most = ledger.peak();
+    peak.squareBytes = most.of(Use::Square);
+    // A replica never lets go of its buckets: without them it could not complete a failed step's collectives.
+    const bool held = gradientsHeld && (shape.training || model.role.isReplica());
+    peak.parts.gradients = held ? trainedBytes_ : most.of(Use::Gradient);
+    peak.parts.activations = most.of(Use::Activation) + most.of(Use::Square);
+    peak.parts.workspace += most.of(Use::Workspace);
+    return peak;
+}
+
+} // namespace headroom

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "memory/planner/alternatives.h"
+#include "memory/planner/cache_plan.h"
+#include "memory/planner/parallel_plan.h"
+
+namespace headroom {
+
+/// What a job needs on a device, from shapes alone.
+struct Forecast {
+    DeviceChoice device;
+    std::int64_t batch = 0;
+    bool fits = false;
+    MemoryPlan plan; ///< The lowest, if none fits.
+    Peak training;
+    Peak evaluation; ///< All 0 with no clips to evaluate.
+
+    Peak plain;
+    std::int64_t uncutPlainBytes = 0;  ///< With the layers above the top tap as well.
+    std::int64_t layerOutputBytes = 0; ///< Of every layer in the uncut plain batch.
+    std::vector<Remedy> remedies;
+    TransformersFit transformers;
+
+    std::int64_t smallestBudget = 0;
+    std::string limitingClip; ///< The file that sets it. Empty for stated lengths.
+    double limitingSeconds = 0;
+    bool limitingClipIsCut = false;
+    std::vector<Option> options;
+    std::int64_t smallestBudgetWithAllOptions = 0;
+
+    CachePlan cache;
+    bool cacheIsIdle = false;    ///< One is asked for, and the job has nothing to put in it.
+    bool maskStopsCache = false; ///< Frozen blocks lie beyond SpecAugment, and so cannot be cached.
+    std::int64_t hostOptimizerBytes = 0;
+    std::int64_t audioBytes = 0; ///< Decoded clips in main memory, at most.
+    std::int64_t runFolderBytes = 0;
+    /// With several devices. The plan and its figures above are then those of the tightest.
+    std::optional<Division> division;
+
+    [[nodiscard]] const Peak& peak() const { return higher(training, evaluation); }
+    [[nodiscard]] std::int64_t hostBytes() const {
+        return hostOptimizerBytes + (cache.place == CachePlace::Memory ? cache.bytes() : 0);
+    }
+    [[nodiscard]] std::int64_t diskBytes() const {
+        return runFolderBytes + (cache.place == CachePlace::Disk ? cache.bytes() : 0);
+    }
+};
+
+/// Once a run's trace is this large, it has a moment for each phase, and no longer for each block.
+constexpr std::int64_t detailedTraceBytes = std::int64_t{256} << 20;
+
+std::int64_t checkpointBytes(const ModelPlan& model);
+/// A run's folder at its largest, which is while a checkpoint is written.
+std::int64_t runFolderBytes(const Workload& workload);
+
+/// Follows memory.strategy. The workload has at least one training clip.
+Forecast forecastOf(const Workload& workload, const DeviceChoice& device);
+Forecast forecastOn(const Workload& workload, const std::vector<DeviceChoice>& devices);
+Forecast forecastOf(const Workload& workload, const Division& division);
+
+} // namespace headroom

@@ -1,0 +1,266 @@
+#include "memory/planner/forecast_wording.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "experiment/values.h"
+#include "memory/planner/parallel_wording.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+std::string describeOptions(const Forecast& forecast) {
+    std::string text = forecast.options.empty() ? "" : "These lower the smallest budget, and change results:\n";
+    for (const Option& option : forecast.options) {
+        text += fmt::format("  {}: {}\n    --set '{}={}'\n", option.title, describeSaving(option, forecast.device),
+                            option.key, values::literal(option.value));
+    }
+    const std::string together = describeAllOptions(forecast);
+    return together.empty() ? text : text + together + "\n";
+}
+
+std::string partsTable(const Forecast& forecast) {
+    const bool evaluates = forecast.evaluation.clips > 0;
+    const auto row = [&](std::string_view name, const std::string& training, const std::string& evaluation) {
+        return fmt::format("  {:<24}{:>11}{}\n", name, training, evaluates ? fmt::format("{:>13}", evaluation) : "");
+    };
+    const auto training = namedParts(forecast.training.parts);
+    const auto evaluation = namedParts(forecast.evaluation.parts);
+    std::string text = row("", "Training", "Evaluation");
+    for (std::size_t i = 0; i < training.size(); ++i) {
+        text += row(training[i].first, formatBytes(training[i].second), formatBytes(evaluation[i].second));
+    }
+    return text + row("Peak", formatBytes(forecast.training.bytes()), formatBytes(forecast.evaluation.bytes()));
+}
+
+/// Neighbours that keep the same share a line.
+std::string blocksTable(const Peak& peak) {
+    std::string text = fmt::format("Kept for the backward pass, of {} ({} frames):\n",
+                                   counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
+    for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
+        auto last = first;
+        while (isLayer(first->first) && std::next(last) != peak.keptBytes.end() && isLayer(std::next(last)->first) &&
+               std::next(last)->second == first->second) {
+            ++last;
+        }
+        const std::string name = first == last ? blockTitle(first->first)
+                                               : fmt::format("Layers {}-{}, each", first->first - positionalBlock,
+                                                             last->first - positionalBlock);
+        text += fmt::format("  {:<24}{:>11}\n", name, formatBytes(first->second));
+        first = std::next(last);
+    }
+    return text;
+}
+
+std::string remediesTable(const Forecast& forecast) {
+    std::string text;
+    for (const Remedy& remedy : forecast.remedies) {
+        if (remedy.applied) {
+            text += fmt::format("  {:<24}{:>11}\n", remedy.title,
+                                (remedy.savesBytes > 0 ? "-" : "") + formatBytes(remedy.savesBytes));
+        } else if (remedy.wouldSaveBytes > 0) {
+            text += fmt::format("  {:<24}{:>11}  (would save up to {})\n", remedy.title, "not needed",
+                                formatBytes(remedy.wouldSaveBytes));
+        }
+    }
+    return text;
+}
+
+} // namespace
+
+std::vector<std::pair<std::string, std::int64_t>> namedParts(const Parts& parts) {
+    return {{"Weights", parts.weights},
+            {"Gradients", parts.gradients},
+            {"Optimizer", parts.optimizer},
+            {"Activations", parts.activations},
+            {"Workspace", parts.workspace}};
+}
+
+std::string budgetToType(std::int64_t bytes) {
+    const std::int64_t unit = bytes < 10 * mebibyte ? kibibyte : mebibyte;
+    return fmt::format("{} {}", divideUp(bytes, unit), unit == kibibyte ? "KiB" : "MiB");
+}
+
+std::string describeAllOptions(const Forecast& forecast) {
+    const std::int64_t budget = forecast.device.budgetBytes;
+    if (forecast.options.size() < 2 ||
+        std::ranges::any_of(forecast.options, [&](const Option& option) { return option.smallestBudget <= budget; })) {
+        return {};
+    }
+    return fmt::format("All of them together bring it down to {}, {}.",
+                       budgetToType(forecast.smallestBudgetWithAllOptions),
+                       forecast.smallestBudgetWithAllOptions <= budget ? "which fits" : "still too much");
+}
+
+std::string describeVerdict(const Forecast& forecast) {
+    const bool nearly = !forecast.fits && forecast.peak().bytes() <= forecast.device.budgetBytes;
+    const std::string device = forecast.device.isCpu() ? "the CPU" : forecast.device.name;
+    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
+                       formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
+                       forecast.division ? "the fullest rank" : device);
+}
+
+std::string describePlan(const MemoryPlan& plan) {
+    if (plan.kernels.padded) {
+        return "one padded batch, as a plain script";
+    }
+    std::string text = plan.microBatchFrames == 1
+                           ? "one clip at a time"
+                           : fmt::format("micro-batches of up to {} frames", plan.microBatchFrames);
+    if (plan.recomputedLayers > 0) {
+        text += fmt::format(", {} recomputed", counted(static_cast<std::size_t>(plan.recomputedLayers), "layer"));
+        text +=
+            plan.recomputeAboveFrames > 0 ? fmt::format(" for clips over {} frames", plan.recomputeAboveFrames) : "";
+    }
+    text += plan.sliceFrames > 0 ? fmt::format(", the CNN in slices of {} frames", plan.sliceFrames) : "";
+    if (plan.optimizerSharded || plan.optimizerOnHost) {
+        text += fmt::format(", optimizer state{}{}", plan.optimizerSharded ? " sharded" : "",
+                            plan.optimizerOnHost ? " on the host" : "");
+    }
+    return text;
+}
+
+std::string describeDevice(const DeviceChoice& device) {
+    const std::string beyond =
+        device.budgetBytes > device.roomBytes
+            ? fmt::format(" The budget is more than is free: a run here would get {}.", formatBytes(device.roomBytes))
+            : "";
+    if (device.isCpu()) {
+        return fmt::format("These are CPU figures, in {}.{}", device.precision, beyond);
+    }
+    return fmt::format(
+        "In {}. Of the card's {}, CUDA's context takes {}, other programs hold {}, and {} is kept spare.{}",
+        device.precision, formatBytes(device.totalBytes), formatBytes(device.contextBytes),
+        formatBytes(device.otherProgramsBytes),
+        formatBytes(std::max<std::int64_t>(
+            device.totalBytes - device.contextBytes - device.otherProgramsBytes - device.roomBytes, 0)),
+        beyond);
+}
+
+std::string describeShortfall(const Forecast& forecast) {
+    const std::string smallest = budgetToType(forecast.smallestBudget);
+    if (forecast.plan.kernels.padded) {
+        return fmt::format(
+            R"(As a plain script this job needs {}. With memory.strategy = "auto" it runs in as little as {}.)",
+            formatBytes(forecast.plain.bytes()), smallest);
+    }
+    if (forecast.smallestBudget <= forecast.device.budgetBytes) {
+        return fmt::format("Main memory is what is short: the optimizer would take {} of it and decoded audio up to "
+                           "{}, and {} is free. Close other programs, or cut long recordings into clips.",
+                           formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.audioBytes),
+                           formatBytes(forecast.device.hostRoomBytes));
+    }
+    if (const DeviceChoice& device = forecast.device;
+        device.budgetBytes == device.roomBytes && 4 * device.otherProgramsBytes > device.totalBytes &&
+        forecast.smallestBudget <= device.roomBytes + device.otherProgramsBytes) {
+        return fmt::format("Other programs hold {} of the card, and this job needs at least {}. See them with "
+                           "nvidia-smi, or choose another card with device.use.",
+                           formatBytes(device.otherProgramsBytes), smallest);
+    }
+    const Parts& parts = forecast.peak().parts;
+    const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
+    return fmt::format(
+        "The smallest budget that fits is {}, whatever the batch. Weights and gradients take {}, and the "
+        "longest clip ({}{}{}) sets the rest.",
+        smallest, formatBytes(parts.weights + parts.gradients), clip, formatDuration(forecast.limitingSeconds),
+        forecast.limitingClipIsCut ? ", as data.max_clip_seconds cuts it" : "");
+}
+
+std::string describePlainScript(const Forecast& forecast) {
+    std::string text =
+        fmt::format("As a plain script, batch {} needs {}", forecast.batch, formatBytes(forecast.plain.bytes()));
+    if (forecast.uncutPlainBytes > forecast.plain.bytes()) {
+        text +=
+            fmt::format(", or {} if it also runs the layers above the top tap", formatBytes(forecast.uncutPlainBytes));
+    }
+    if (forecast.plain.squareBytes == 0) {
+        return text + ".";
+    }
+    return text + fmt::format(". Attention matrices are {} of it; the outputs of all layers are {}.",
+                              formatBytes(forecast.plain.squareBytes), formatBytes(forecast.layerOutputBytes));
+}
+
+std::string describeTransformers(const Forecast& forecast) {
+    const TransformersFit& fit = forecast.transformers;
+    const std::string whole =
+        fmt::format("In Transformers on a GPU, with fused attention and mixed precision, the batch "
+                    "needs {}, or {} with checkpointing. ",
+                    formatBytes(fit.uncheckpointedPeakBytes), formatBytes(fit.peakBytes));
+    if (fit.batch == 0) {
+        return whole +
+               fmt::format("Even batch 1 does not fit there: it needs {}.", formatBytes(fit.singleClipPeakBytes));
+    }
+    if (fit.accumulation == 1) {
+        return whole + "That fits.";
+    }
+    return whole + fmt::format("Batch {} with accumulation {} fits there, in {}{}.", fit.batch, fit.accumulation,
+                               formatBytes(fit.fittedPeakBytes),
+                               fit.largestBatch > fit.batch
+                                   ? fmt::format("; at most {} clips fit at once", fit.largestBatch)
+                                   : "");
+}
+
+std::string describeHostAndDisk(const Forecast& forecast) {
+    std::string text =
+        fmt::format("Host memory: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
+                    formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()));
+    text += forecast.cacheIsIdle
+                ? " There is no frozen cache: that needs a frozen CNN, and a strategy other than plain."
+                : "";
+    const CachePlan& cache = forecast.cache;
+    if (cache.place != CachePlace::Off && cache.wantedBytes > 0) {
+        text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", blockTitle(cache.lastBlock),
+                            formatBytes(cache.bytes()),
+                            cache.place == CachePlace::Memory ? "in host memory" : "in " + cache.folder.string(),
+                            cache.bytes() < cache.wantedBytes
+                                ? fmt::format("; every clip would take {}", formatBytes(cache.wantedBytes))
+                                : "");
+        text += forecast.maskStopsCache
+                    ? " SpecAugment keeps the frozen blocks above that out of it, so they run every "
+                      "epoch; model.time_mask = 0 lets them in."
+                    : "";
+    }
+    return text;
+}
+
+std::string describeSaving(const Option& option, const DeviceChoice& device) {
+    const bool decides = option.smallestBudget + option.savesBytes > device.budgetBytes;
+    return fmt::format("saves {}, down to {}{}", formatBytes(option.savesBytes), budgetToType(option.smallestBudget),
+                       decides ? (option.smallestBudget <= device.budgetBytes ? ", which fits" : ", still too much")
+                               : "");
+}
+
+std::string describeRefusal(const Forecast& forecast) {
+    const DeviceChoice& device = forecast.device;
+    const std::optional<Division>& division = forecast.division;
+    const bool raisable = device.budgetBytes < device.roomBytes;
+    std::string text = fmt::format(
+        "This job does not fit in {} on {}. {}{}{}\n{}", formatBytes(device.budgetBytes),
+        division ? fmt::format("rank {} ({})", division->tightest().role.rank, device.device) : device.device,
+        describeShortfall(forecast),
+        raisable ? (division ? " Raise its budget if you can." : " Raise memory.budget if you can.") : "",
+        division ? " " + describeRecommendation(*division) : "", describeOptions(forecast));
+    text.pop_back();
+    return text;
+}
+
+std::string describeForecast(const Forecast& forecast) {
+    std::string text = fmt::format("{}. {}\n", describeVerdict(forecast), describeDevice(forecast.device));
+    text += forecast.fits ? "" : describeShortfall(forecast) + "\n";
+    if (const std::optional<Division>& division = forecast.division) {
+        text += fmt::format("{}\n{}\n\n{}\nThe figures below are of rank {}.\n", describeDivision(*division),
+                            describeRecommendation(*division), formatTable(rankTable(*division)),
+                            division->tightest().role.rank);
+    }
+    text += fmt::format("Plan: {}.\n\n{}\n{}\n", describePlan(forecast.plan), partsTable(forecast),
+                        blocksTable(forecast.training));
+    text += fmt::format("{}\n{}\n", describePlainScript(forecast), remediesTable(forecast));
+    text += fmt::format("{}\n{}\n", describeTransformers(forecast), describeHostAndDisk(forecast));
+    text += forecast.fits ? fmt::format("The smallest budget that fits is {}.\n", budgetToType(forecast.smallestBudget))
+                          : "";
+    return text + describeOptions(forecast);
+}
+
+} // namespace headroom

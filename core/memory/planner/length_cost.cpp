@@ -1,0 +1,58 @@
+#include "memory/planner/length_cost.h"
+
+#include "base/format.h"
+#include "base/units.h"
+#include "memory/planner/planner.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+std::string modelNote(const Experiment& experiment) {
+    return experiment.model.source.empty() ? " (for wav2vec2 base, as no model is chosen)" : "";
+}
+
+} // namespace
+
+LengthCost costOfLength(double seconds, const Experiment& experiment, const ModelSpec& spec) {
+    const ModelPlan model = planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0));
+    const PeakModel peaks(model, expectedDevice(experiment), std::nullopt);
+    const std::int64_t samples =
+        std::max<std::int64_t>(std::llround(seconds * spec.sampleRate), spec.samplesFor(model.spec.leastFrames));
+    LengthCost cost{spec.framesFor(samples)};
+    // What a second such clip adds, which leaves out the copies of weights that any pass keeps.
+    for (const auto& block : peaks.ofPass({{samples, samples}}, MemoryPlan()).keptBytes) {
+        cost.activationBytes += block.second;
+    }
+    for (const auto& block : peaks.ofPass({{samples}}, MemoryPlan()).keptBytes) {
+        cost.activationBytes -= block.second;
+    }
+    cost.smallestBudget = withMargin(lowestPeak(peaks, samples, samples));
+    const MemoryPlan plain = plainPlan(experiment.train.batch);
+    const PassShape batch{std::vector<std::int64_t>(static_cast<std::size_t>(experiment.train.batch), samples)};
+    cost.plainBatchBytes = std::max(peaks.ofPass(batch, plain).bytes(), peaks.ofUpdate(plain).bytes());
+    return cost;
+}
+
+std::string describeClipCost(const LengthCost& cost, const Experiment& experiment) {
+    return fmt::format("Its {} frames add {} to a pass, and need a budget of {}{}.", cost.frames,
+                       formatBytes(cost.activationBytes), formatBytes(cost.smallestBudget), modelNote(experiment));
+}
+
+std::string describeSaving(const LengthCost& whole, const LengthCost& limited, const Experiment& experiment) {
+    const auto change = [&](std::int64_t LengthCost::*bytes) {
+        const std::string before = formatBytes(whole.*bytes);
+        const std::string after = formatBytes(limited.*bytes);
+        return before == after ? "stays at " + before
+                               : fmt::format("falls from {} to {}, which saves {}", before, after,
+                                             formatBytes(whole.*bytes - limited.*bytes));
+    };
+    return fmt::format(
+        "If the longest clip trains, the smallest budget {}. A plain script's batch of {}, padded to it, {}{}.",
+        change(&LengthCost::smallestBudget), experiment.train.batch, change(&LengthCost::plainBatchBytes),
+        modelNote(experiment));
+}
+
+} // namespace headroom

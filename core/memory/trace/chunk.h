@@ -1,0 +1,60 @@
+#pragma once
+
+// A trace is a series of chunks. A moment has hundreds of figures, of which few change from one to the next, so a
+// chunk keeps only the changes. docs/runs.md gives the format.
+
+#include "memory/trace/sample.h"
+
+#include <functional>
+#include <optional>
+
+namespace headroom {
+
+/// Starts a trace, or its next part after a resume.
+struct TraceHeader {
+    std::string device;
+    std::string title;
+    std::vector<std::string> owners; ///< By Owner.
+    bool timed = true;               ///< If not, each moment counts as one second.
+};
+
+/// A micro-batch.
+struct TracePass {
+    std::vector<std::string> clips;
+    std::vector<double> seconds; ///< Of each, as the model saw it.
+    bool goesOn = false;         ///< It began in the chunk before.
+
+    [[nodiscard]] double totalSeconds() const;
+};
+
+struct TraceChunk {
+    std::optional<TraceHeader> header;
+    std::vector<TracePass> passes;
+    std::vector<std::string> programs; ///< The others on the card: "python (4312): 6.80 GiB".
+    std::string moments;
+
+    /// Null if none was in flight.
+    [[nodiscard]] const TracePass* passOf(const Moment& moment) const {
+        return moment.pass >= 0 && moment.pass < std::ssize(passes) ? &passes[static_cast<std::size_t>(moment.pass)]
+                                                                    : nullptr;
+    }
+};
+
+class ChunkEncoder {
+public:
+    void add(const Moment& moment);
+    [[nodiscard]] std::size_t count() const { return count_; }
+    /// The text of the moments so far. The next moment starts a text that stands alone.
+    std::string take();
+
+private:
+    std::vector<std::uint64_t> previous_;
+    std::vector<std::uint64_t> cells_;
+    std::string text_;
+    std::size_t count_ = 0;
+};
+
+/// Visits each moment until `visit` gives false. Damaged text ends the visits early.
+void decodeMoments(std::string_view text, const std::function<bool(const Moment&)>& visit);
+
+} // namespace headroom

@@ -1,0 +1,46 @@
+#pragma once
+
+// What a PyTorch memory snapshot says, as plain values.
+
+#include "base/pickle.h"
+#include "memory/trace/sample.h"
+
+#include <map>
+#include <optional>
+
+namespace headroom {
+
+/// What a stack says of an allocation.
+struct SnapshotSite {
+    std::string line; ///< The innermost outside torch: "model.py:51 forward". Empty with no stack.
+    TensorKind kind = TensorKind::Unattributed;
+    std::optional<Phase> phase;
+};
+
+struct SnapshotRecord {
+    enum class Action : std::uint8_t { Allocate, Free, Reserve, Release, Fail };
+    Action action = Action::Allocate;
+    std::size_t site = 0;
+    std::int64_t address = 0; ///< Of a failure: the device's free bytes.
+    std::int64_t bytes = 0;
+    std::int64_t requestedBytes = 0;
+    std::int64_t microseconds = -1;
+};
+
+struct SnapshotDevice {
+    std::vector<SnapshotRecord> blocks; ///< Those that are live at the end.
+    std::vector<SnapshotRecord> segments;
+    std::vector<SnapshotRecord> events;
+    std::map<Pool, Counter> splitBytes; ///< Free blocks in segments that are partly in use, at the end.
+    std::map<Pool, Counter> splitBlocks;
+};
+
+struct SnapshotRecords {
+    std::vector<SnapshotSite> sites{SnapshotSite()};
+    std::map<int, SnapshotDevice> devices;
+};
+
+/// Refuses a pickle that is no snapshot.
+SnapshotRecords readSnapshotRecords(const Pickle& pickle, const std::string& name);
+
+} // namespace headroom

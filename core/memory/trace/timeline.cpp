@@ -1,0 +1,158 @@
+#include "memory/trace/timeline.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+bool isBetweenSteps(Phase phase) {
+    return phase == Phase::Evaluation || phase == Phase::Saving;
+}
+
+template <typename Value>
+void noteChange(std::vector<Timeline::Timed<Value>>& series, double seconds, const Value& value) {
+    if (series.empty() || series.back().value != value) {
+        series.push_back({seconds, value});
+    }
+}
+
+} // namespace
+
+void Timeline::add(const TraceChunk& chunk) {
+    if (chunk.header) {
+        const std::string first =
+            chunks_.empty() ? chunk.header->title : chunks_.front()->header.value_or(header_).title;
+        header_ = *chunk.header;
+        header_.title = header_.title == first ? first : first + " After a resume: " + header_.title;
+        offsetSeconds_ = seconds();
+    }
+    chunks_.push_back(std::make_shared<const TraceChunk>(chunk));
+    firstPoints_.push_back(points_.size());
+    std::int64_t lastPass = -1;
+    decodeMoments(chunk.moments, [&](const Moment& moment) {
+        addMoment(moment, chunk, lastPass);
+        return true;
+    });
+}
+
+void Timeline::addMoment(const Moment& moment, const TraceChunk& chunk, std::int64_t& lastPass) {
+    const std::size_t place = points_.size();
+    const double start = seconds();
+    const double end = std::max(start, offsetSeconds_ + 1e-6 * static_cast<double>(moment.microseconds));
+    points_.push_back({end, moment.allocatedBytes(), moment.peakBytes, moment.reservedBytes(), moment.freeBytes(),
+                       static_cast<std::int32_t>(moment.step), moment.owner, moment.phase, moment.failed});
+    noteChange(limits_, start, {moment.budgetBytes, moment.forecastBytes});
+    noteChange(surroundings_, start, moment.around);
+    if (std::isfinite(moment.loss)) {
+        losses_.push_back({end, moment.loss});
+    }
+    if (moment.failed) {
+        failures_.push_back(place);
+    }
+    highest_ = moment.peakBytes > points_[highest_].peakBytes ? place : highest_;
+    if (const TracePass* pass = chunk.passOf(moment)) {
+        if (std::exchange(lastPass, moment.pass) != moment.pass && (!pass->goesOn || passes_.empty())) {
+            passes_.push_back({pass->totalSeconds(), place});
+        } else if (moment.peakBytes > points_[passes_.back().point].peakBytes) {
+            passes_.back().point = place;
+        }
+    }
+}
+
+std::string Timeline::ownerName(Owner owner) const {
+    return owner < header_.owners.size() ? header_.owners[owner] : std::string();
+}
+
+Timeline::Detail Timeline::detailOf(std::size_t point) const {
+    Detail detail;
+    forEachMoment({point, point + 1}, [&](std::size_t /*point*/, const Moment& moment, const TraceChunk& chunk) {
+        const TracePass* pass = chunk.passOf(moment);
+        detail = {moment, pass != nullptr ? *pass : TracePass(), chunk.programs};
+    });
+    detail.pass.seconds.resize(detail.pass.clips.size());
+    return detail;
+}
+
+std::size_t Timeline::pointAt(double seconds) const {
+    const auto found = std::ranges::lower_bound(points_, seconds, {}, &Point::seconds);
+    return std::min(static_cast<std::size_t>(found - points_.begin()), points_.size() - 1);
+}
+
+std::size_t Timeline::highestIn(Range range) const {
+    std::size_t best = range.first;
+    for (std::size_t point = range.first; point < range.end; ++point) {
+        best = points_[point].peakBytes > points_[best].peakBytes ? point : best;
+    }
+    return best;
+}
+
+Timeline::Range Timeline::stepAround(std::size_t point) const {
+    const auto belongs = [&](std::size_t other) {
+        return points_[other].step == points_[point].step &&
+               isBetweenSteps(points_[other].phase) == isBetweenSteps(points_[point].phase);
+    };
+    Range range{point, point + 1};
+    for (; range.first > 0 && belongs(range.first - 1); --range.first) {
+    }
+    for (; range.end < points_.size() && belongs(range.end); ++range.end) {
+    }
+    return range;
+}
+
+std::optional<Timeline::Range> Timeline::rangeOfStep(std::int64_t step) const {
+    for (std::size_t point = points_.size(); point-- > 0;) {
+        // A resume loads the model under the number of the step that it follows.
+        const Phase phase = points_[point].phase;
+        if (points_[point].step == step && !isBetweenSteps(phase) && (phase != Phase::Load || step == 0)) {
+            return stepAround(point);
+        }
+    }
+    return std::nullopt;
+}
+
+void Timeline::forEachMoment(Range range,
+                             const std::function<void(std::size_t, const Moment&, const TraceChunk&)>& visit) const {
+    const auto after = std::ranges::upper_bound(firstPoints_, range.first) - firstPoints_.begin();
+    for (auto chunk = static_cast<std::size_t>(std::max<std::ptrdiff_t>(after - 1, 0));
+         chunk < chunks_.size() && firstPoints_[chunk] < range.end; ++chunk) {
+        std::size_t point = firstPoints_[chunk];
+        decodeMoments(chunks_[chunk]->moments, [&](const Moment& moment) {
+            if (point >= range.first) {
+                visit(point, moment, *chunks_[chunk]);
+            }
+            return ++point < range.end;
+        });
+    }
+}
+
+std::vector<TimelineColumn> thinned(const Timeline& timeline, double fromSeconds, double toSeconds, int count) {
+    std::vector<TimelineColumn> columns;
+    if (timeline.isEmpty()) {
+        return columns;
+    }
+    const auto& points = timeline.points();
+    const double width = (toSeconds - fromSeconds) / std::max(count, 1);
+    const std::size_t end = timeline.pointAt(toSeconds) + 1;
+    for (std::size_t place = timeline.pointAt(fromSeconds); place < end;) {
+        const Timeline::Point& first = points[place];
+        TimelineColumn column{timeline.startOf(place), 0, place, place, first.allocatedBytes, 0, first.freeBytes};
+        column.toSeconds = column.fromSeconds;
+        std::array<double, allPhases.size()> phaseSeconds{};
+        do {
+            const Timeline::Point& point = points[place];
+            phaseSeconds[static_cast<std::size_t>(point.phase)] += point.seconds - column.toSeconds;
+            column.toSeconds = point.seconds;
+            column.highest = point.peakBytes > points[column.highest].peakBytes ? place : column.highest;
+            column.leastAllocatedBytes = std::min(column.leastAllocatedBytes, point.allocatedBytes);
+            column.mostReservedBytes = std::max(column.mostReservedBytes, point.reservedBytes);
+            column.leastFreeBytes = std::min(column.leastFreeBytes, point.freeBytes);
+            column.last = place++;
+        } while (place < end && points[place].seconds <= column.fromSeconds + width);
+        column.phase = static_cast<Phase>(std::ranges::max_element(phaseSeconds) - phaseSeconds.begin());
+        columns.push_back(column);
+    }
+    return columns;
+}
+
+} // namespace headroom

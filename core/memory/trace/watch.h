@@ -1,0 +1,70 @@
+#pragma once
+
+#include "memory/trace/growth.h"
+#include "memory/trace/sample.h"
+
+#include <set>
+
+namespace headroom {
+
+/// A warning that a run is heading for trouble.
+struct Alarm {
+    std::int64_t step = 0;
+    std::string kind; ///< leak, fragmentation, other-process, host-memory, disk
+    std::string message;
+    std::optional<std::int64_t> runsOutAtStep;
+};
+
+/// A run at rest between two steps. None of it depends on the lengths of the step's clips.
+struct Vitals {
+    std::int64_t step = 0;
+    std::int64_t restingBytes = 0; ///< Live tensors, without the optimizer's state, which a plan may move.
+    std::int64_t allocations = 0;
+    std::int64_t neededBytes = 0; ///< The forecast peak of the plan in force.
+    std::int64_t budgetBytes = 0;
+    std::int64_t plannedHostBytes = 0;       ///< The cache and optimizer state that are in main memory now.
+    std::int64_t mostNonReleasableBytes = 0; ///< Within the step.
+    std::int64_t retries = 0;
+    Surroundings around;
+
+    /// What tensors can have.
+    [[nodiscard]] std::int64_t limitBytes() const;
+};
+
+/// Follows a run's vitals. It raises each kind of alarm once, and that of another program once for each visit.
+class Watch {
+public:
+    struct Expectations {
+        std::int64_t lastStep = 0;
+        std::int64_t checkpointBytes = 0;
+        std::int64_t diskBytes = 0; ///< All that the run itself will write.
+    };
+
+    /// `start` is the run once it has loaded.
+    Watch(const Expectations& expected, const Vitals& start);
+
+    std::vector<Alarm> observe(const Vitals& now);
+
+    [[nodiscard]] const Vitals& start() const { return start_; }
+    [[nodiscard]] const Vitals& latest() const { return previous_; }
+
+private:
+    [[nodiscard]] std::optional<Alarm> findLeak(const Vitals& now);
+    [[nodiscard]] std::optional<Alarm> findFragmentation(const Vitals& now) const;
+    [[nodiscard]] std::optional<Alarm> findOtherProgram(const Vitals& now);
+    [[nodiscard]] std::optional<Alarm> findHostGrowth(const Vitals& now);
+    [[nodiscard]] std::optional<Alarm> findFillingDisk(const Vitals& now);
+    [[nodiscard]] std::string describeEnd(std::int64_t step) const;
+
+    Expectations expected_;
+    Vitals start_;
+    Vitals previous_;
+    std::optional<Vitals> settled_; ///< After the first step, in which libraries make their workspaces.
+    std::optional<Vitals> firstRise_;
+    GrowthDetector tensors_;
+    GrowthDetector host_{3};
+    GrowthDetector disk_{2};
+    std::set<std::string> raised_;
+};
+
+} // namespace headroom

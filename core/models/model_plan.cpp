@@ -1,0 +1,119 @@
+#include "models/model_plan.h"
+
+namespace headroom {
+
+std::int64_t ModelPlan::weightCount(bool trained) const {
+    std::int64_t count = 0;
+    for (const TensorSpec& tensor : tensors.all()) {
+        count += trains(tensor) == trained ? elementCount(tensor.shape) : 0;
+    }
+    return count;
+}
+
+bool ModelPlan::holds(TensorId id) const {
+    const Block block = tensors[id].block;
+    // Every layer reads WavLM's table of distances.
+    return id == encoder.positionBias ? topBlock() >= block : block >= role.firstBlock() && block <= role.lastBlock();
+}
+
+std::vector<int> ModelPlan::keepers() const {
+    std::vector<int> keepers;
+    std::multimap<std::int64_t, std::size_t, std::greater<>> bySize;
+    for (const TensorSpec& tensor : tensors.all()) {
+        if (role.isReplica() && trains(tensor)) {
+            bySize.emplace(elementCount(tensor.shape), keepers.size());
+        }
+        keepers.push_back(role.stageOf(tensor.block));
+    }
+    std::vector<std::int64_t> kept(role.allotments.size());
+    for (const auto& [size, id] : bySize) {
+        const auto least = std::ranges::min_element(kept);
+        *least += size;
+        keepers[id] = static_cast<int>(least - kept.begin());
+    }
+    return keepers;
+}
+
+bool ModelPlan::hasStoredHead() const {
+    for (std::size_t id = 0; id < weights.stored.size(); ++id) {
+        if (tensors.all()[id].block == headBlock && !weights.stored[id]) {
+            return false;
+        }
+    }
+    return head.has_value();
+}
+
+bool ModelPlan::hasStoredTaps() const {
+    return selection.taps == selectBlocks({}, spec).taps;
+}
+
+std::vector<Notice> ModelPlan::warnings() const {
+    std::vector<Notice> found;
+    std::ranges::copy_if(weights.notices, std::back_inserter(found), &Notice::warning);
+    return found;
+}
+
+std::optional<Block> ModelPlan::cacheablePrefix() const {
+    // The quantiser reads what lies inside the projection.
+    const Block unmasked = spec.augments() ? projectionBlock : selection.topBlock();
+    const Block last = std::min({selection.firstLearningBlock() - 1, role.lastBlock(),
+                                 spec.randomWhenFrozen || pretrains() ? cnnBlock : unmasked});
+    return last < cnnBlock || !role.readsAudio() ? std::nullopt : std::optional(last);
+}
+
+std::vector<std::int64_t> ModelPlan::prefixWidths(Block last) const {
+    std::vector<std::int64_t> widths;
+    for (const int tap : selection.taps) {
+        if (layerBlock(tap) < last) {
+            widths.push_back(spec.hidden);
+        }
+    }
+    widths.push_back(last == cnnBlock ? spec.convs.back().channels : spec.hidden);
+    return widths;
+}
+
+ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection) {
+    ModelPlan plan{spec, selection};
+    plan.encoder = layOutEncoder(plan.tensors, spec, selection);
+    useCheckpoint(plan, {});
+    return plan;
+}
+
+void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels) {
+    if (labels != plan.spec.labels) {
+        plan.spec.tokenizer = {};
+    }
+    plan.head = layOutHead(plan.tensors, plan.spec, plan.selection.taps.size(), task, std::move(labels));
+    useCheckpoint(plan, plan.files);
+}
+
+void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
+    const StoredHead& stored = plan.spec.stored;
+    Reuse reuse{.adapters = resumes, .mergesAdapters = !resumes && stored.loraScale > 0};
+    // A pretraining head is known by its tensors, whatever class the config names.
+    if (plan.head && (plan.head->task.kind == stored.task.kind || plan.pretrains())) {
+        const bool sameLabels = resumes || plan.head->labels == plan.spec.labels;
+        reuse.headBelow = sameLabels ? static_cast<TensorId>(plan.tensors.all().size()) : plan.head->firstBoundToLabels;
+        reuse.tapWeights = plan.head->tapWeights;
+        reuse.sameTaps = plan.hasStoredTaps();
+    }
+    plan.files = files;
+    plan.weights = matchWeights(plan.tensors, files.weights, reuse);
+    plan.weights.notices.insert(plan.weights.notices.begin(), files.notices.begin(), files.notices.end());
+    if (plan.head && plan.head->task.kind == TaskKind::Ctc && stored.task.kind == TaskKind::Ctc &&
+        plan.spec.labels.empty()) {
+        plan.weights.notices.push_back({"The model's own output layer cannot be used. " + stored.whyNoTokens, true});
+    }
+    if (!files.weights.empty() && files.preprocessor.is_null()) {
+        plan.weights.notices.push_back(
+            {"The model has no preprocessor_config.json, so audio is taken at 16 kHz and normalised. If the model "
+             "expects otherwise, put that file beside its config.",
+             true});
+    }
+}
+
+std::int64_t stateBytes(std::int64_t weights, bool trains) {
+    return weights * static_cast<std::int64_t>(sizeof(float)) * (trains ? 4 : 1);
+}
+
+} // namespace headroom

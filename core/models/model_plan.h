@@ -1,0 +1,59 @@
+#pragma once
+
+#include "models/transformer.h"
+#include "tasks/head_layout.h"
+#include "models/role.h"
+#include "models/weight_sources.h"
+
+namespace headroom {
+
+/// All that is needed to build a model, with no tensors yet.
+struct ModelPlan {
+    ModelSpec spec;
+    Selection selection;
+    TensorList tensors;
+    EncoderLayout encoder;
+    std::optional<HeadLayout> head;
+    ModelFiles files;
+    WeightSources weights;
+    Role role;
+
+    [[nodiscard]] bool trains(const TensorSpec& tensor) const {
+        return tensor.isAdapter || selection.trainsOwnWeights(tensor.block);
+    }
+    [[nodiscard]] bool pretrains() const { return head && head->task.kind == TaskKind::Pretrain; }
+    [[nodiscard]] std::int64_t weightCount(bool trained) const;
+    /// Whether this rank has the tensor.
+    [[nodiscard]] bool holds(TensorId id) const;
+    /// For each tensor, the one rank that answers for it and its moments.
+    [[nodiscard]] std::vector<int> keepers() const;
+    /// The lowest of this rank's layers that a backward pass goes through, and their number.
+    [[nodiscard]] Block firstLearningLayer() const {
+        return std::max(selection.firstLearningLayer(), role.firstBlock());
+    }
+    [[nodiscard]] int learningLayers() const { return std::max(topBlock() - firstLearningLayer() + 1, 0); }
+    /// This rank's highest block below the head.
+    [[nodiscard]] Block topBlock() const { return std::min(selection.topBlock(), role.lastBlock()); }
+    /// Whether all the head's weights come from the checkpoint.
+    [[nodiscard]] bool hasStoredHead() const;
+    /// Whether the taps are those that the checkpoint's own head read.
+    [[nodiscard]] bool hasStoredTaps() const;
+    /// Of what was assumed about the checkpoint, or not understood in it.
+    [[nodiscard]] std::vector<Notice> warnings() const;
+    /// The last block whose output depends on the audio alone: frozen, and ahead of all that is random.
+    [[nodiscard]] std::optional<Block> cacheablePrefix() const;
+    /// The widths of what leaves such a prefix: the taps below its last block, then that block's output.
+    [[nodiscard]] std::vector<std::int64_t> prefixWidths(Block last) const;
+};
+
+/// An encoder with random weights, cut at the top tap.
+ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection);
+void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels);
+/// Takes the weights from these files, with as much of their head as suits the plan's. Their adapters are merged,
+/// unless the plan `resumes` the run that made them.
+void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes = false);
+
+/// What a block holds for the whole run: fp32 weights and, if it trains, gradients and two AdamW moments.
+std::int64_t stateBytes(std::int64_t weights, bool trains);
+
+} // namespace headroom

@@ -1,0 +1,184 @@
+#pragma once
+
+// The model's operations in order, written once. Over tensors (ops/torch/tensor_ops.h) it is the model; over sizes
+// (ops/fake_ops.h) it is the forecast, in which each value lives exactly as long as it does in the model.
+
+#include "base/random.h"
+#include "models/memory_plan.h"
+#include "models/model_plan.h"
+
+namespace headroom {
+
+/// One place where dropout acts.
+struct DropoutSite {
+    double rate = 0;
+    Block block = cnnBlock;
+    std::string_view name;
+
+    [[nodiscard]] RandomKey key() const { return RandomKey(block).with(name); }
+};
+
+/// A micro-batch between two blocks.
+template <typename Tensor>
+struct Flow {
+    Tensor state;
+    std::vector<Tensor> taps; ///< Those passed so far, from the lowest up.
+    Tensor features;          ///< The CNN's, normalised. Only pretraining keeps them.
+
+    /// From values in the order of ModelPlan::prefixWidths().
+    static Flow afterPrefix(const std::vector<Tensor>& values, bool lastIsTapped) {
+        return {values.back(), {values.begin(), values.end() - (lastIsTapped ? 0 : 1)}};
+    }
+
+    /// What crosses from one stage of a pipeline to the next, each value once.
+    [[nodiscard]] std::vector<Tensor> values(bool lastIsTapped) const {
+        std::vector<Tensor> all{state, features};
+        all.insert(all.end(), taps.begin(), taps.end() - (lastIsTapped && !taps.empty() ? 1 : 0));
+        return all;
+    }
+
+    static Flow ofValues(const std::vector<Tensor>& values, bool lastIsTapped) {
+        Flow flow{values[0], {values.begin() + 2, values.end()}, values[1]};
+        flow.taps.insert(flow.taps.end(), lastIsTapped ? 1 : 0, flow.state);
+        return flow;
+    }
+};
+
+/// What WavLM adds to attention's scores: a number for each head and distance, times a gate for each head and frame.
+template <typename Tensor>
+struct PositionBias {
+    Tensor gates;              ///< fp32 [rows, heads]
+    TensorId table = noTensor; ///< Absent in the other encoders.
+};
+
+/// The encoder up to its top tap. Values are [rows of all clips, width]. Linear layers see all rows at
+/// once; whatever mixes frames sees one clip, so a clip's output is what it would be alone.
+template <typename Ops>
+class Network {
+public:
+    using Tensor = typename Ops::Tensor;
+
+    /// Without the key of a training step there is no dropout or LayerDrop.
+    Network(const ModelPlan& plan, Ops ops, int recomputedLayers, std::optional<RandomKey> step)
+        : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), step_(step),
+          firstLearning_(plan.selection.firstLearningBlock()),
+          lastRecomputed_(plan.firstLearningLayer() + recomputedLayers - 1) {}
+
+    /// Takes `flow` through the blocks from `first` to `last`. The taps are the layers' raw outputs.
+    void encode(Flow<Tensor>& flow, Block first, Block last) const {
+        for (Block block = first; block <= last; ++block) {
+            if (block == projectionBlock) {
+                flow.state = normFeatures(flow.state);
+                flow.features = plan_.pretrains() ? flow.state : Tensor();
+            }
+            flow.state = runBlock(flow.state, block);
+            if (plan_.selection.isTapped(block)) {
+                flow.taps.push_back(flow.state);
+            }
+            ops_.leave(block, flow.state);
+        }
+    }
+
+    /// The norm that ends a pre-norm model. A post-norm model has none.
+    [[nodiscard]] Tensor finalNorm(const Tensor& input) const {
+        return spec_.preNorm ? norm(input, plan_.encoder.norm) : input;
+    }
+
+    [[nodiscard]] Tensor normFeatures(const Tensor& input) const {
+        return spec_.normsFeatures ? norm(input, plan_.encoder.projectionNorm) : ops_.toFull(input);
+    }
+
+    [[nodiscard]] const ModelPlan& plan() const { return plan_; }
+    [[nodiscard]] const Ops& ops() const { return ops_; }
+    [[nodiscard]] bool isTraining() const { return step_.has_value(); }
+
+    [[nodiscard]] DropoutSite site(Block block, std::string_view name, double rate) const {
+        return {isRandom(block) ? rate : 0, block, name};
+    }
+
+private:
+    [[nodiscard]] Tensor runBlock(const Tensor& input, Block block) const {
+        if (block == cnnBlock) {
+            return ops_.cnn();
+        }
+        if (block == projectionBlock) {
+            return project(input);
+        }
+        if (block == positionalBlock) {
+            return addPositions(ops_.augment(input));
+        }
+        if (isRandom(block) && dropsLayer(spec_, *step_, block - positionalBlock)) {
+            return input;
+        }
+        if (step_ && block >= firstLearning_ && block <= lastRecomputed_) {
+            return ops_.recomputed(input, [*this, block](const Tensor& again) { return runLayer(again, block); });
+        }
+        return runLayer(input, block);
+    }
+
+    [[nodiscard]] bool isRandom(Block block) const {
+        return step_ && (block >= firstLearning_ || spec_.randomWhenFrozen);
+    }
+
+    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer) const {
+        return ops_.norm(input, layer, spec_.normEpsilon);
+    }
+
+    [[nodiscard]] Tensor project(const Tensor& features) const {
+        const Tensor projected = ops_.toFull(ops_.linear(features, plan_.encoder.projection));
+        return ops_.dropout(projected, site(projectionBlock, "output", spec_.dropout.projection));
+    }
+
+    [[nodiscard]] Tensor addPositions(const Tensor& input) const {
+        const Tensor sum = ops_.add(input, ops_.positional(input));
+        return ops_.dropout(spec_.preNorm ? sum : norm(sum, plan_.encoder.norm),
+                            site(positionalBlock, "output", spec_.dropout.hidden));
+    }
+
+    /// With its adapter, if it has one.
+    [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
+        if (layer.down == noTensor) {
+            return ops_.linear(input, layer);
+        }
+        const Tensor cast = ops_.toProducts(input);
+        const Tensor own = ops_.linear(cast, layer);
+        const Tensor narrow = ops_.scale(ops_.linear(cast, {layer.down}), spec_.lora.scale);
+        return ops_.add(own, ops_.linear(narrow, {layer.up}));
+    }
+
+    [[nodiscard]] Tensor attend(const Tensor& input, const LayerLayout& layer, Block block) const {
+        const PositionBias<Tensor> bias{spec_.positionBuckets > 0 ? ops_.positionGates(input, layer) : Tensor(),
+                                        plan_.encoder.positionBias};
+        const Tensor cast = ops_.toProducts(input);
+        const Tensor query = linear(cast, layer.query);
+        const Tensor key = linear(cast, layer.key);
+        const Tensor mixed = ops_.attention(query, key, linear(cast, layer.value), bias,
+                                            site(block, "attention weights", spec_.dropout.attention));
+        return ops_.dropout(linear(mixed, layer.output), site(block, "attention output", spec_.dropout.hidden));
+    }
+
+    [[nodiscard]] Tensor feedForward(const Tensor& input, const LayerLayout& layer, Block block) const {
+        Tensor wide = ops_.activate(linear(input, layer.expand), spec_.activation);
+        wide = ops_.dropout(wide, site(block, "activation", spec_.dropout.activation));
+        return ops_.dropout(linear(wide, layer.contract), site(block, "feed-forward output", spec_.dropout.hidden));
+    }
+
+    [[nodiscard]] Tensor runLayer(const Tensor& input, Block block) const {
+        const LayerLayout& layer = plan_.encoder.layers[static_cast<std::size_t>(block - layerBlock(1))];
+        if (spec_.preNorm) {
+            const Tensor middle = ops_.add(input, attend(norm(input, layer.attentionNorm), layer, block));
+            return ops_.add(middle, feedForward(norm(middle, layer.feedForwardNorm), layer, block));
+        }
+        const Tensor middle = norm(ops_.add(input, attend(input, layer, block)), layer.attentionNorm);
+        return norm(ops_.add(middle, feedForward(middle, layer, block)), layer.feedForwardNorm);
+    }
+
+    const ModelPlan& plan_;
+    const ModelSpec& spec_;
+    Ops ops_;
+    std::optional<RandomKey> step_;
+    Block firstLearning_;
+    Block lastRecomputed_;
+};
+
+} // namespace headroom

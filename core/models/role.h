@@ -1,0 +1,45 @@
+#pragma once
+
+#include "models/memory_plan.h"
+#include "models/selection.h"
+
+#include <algorithm>
+
+namespace headroom {
+
+/// What a replica takes of each step.
+struct Allotment {
+    double speed = 1;                   ///< Its frames are in proportion to this.
+    std::int64_t mostSamples = noLimit; ///< A longer clip goes to another.
+};
+
+/// One process's part in a run. As it is made, it is that of the only one.
+struct Role {
+    int rank = 0;
+    int ranks = 1;
+    std::vector<Block> stageEnds;      ///< The last block of each rank of a pipeline.
+    std::vector<Allotment> allotments; ///< Of each rank, where all have the whole model.
+    bool sharded = false;              ///< Replicas divide the optimizer's state from the start.
+
+    [[nodiscard]] bool isStage() const { return !stageEnds.empty(); }
+    [[nodiscard]] bool isReplica() const { return !allotments.empty(); }
+    [[nodiscard]] bool isAlone() const { return !isStage() && !isReplica(); }
+
+    [[nodiscard]] Block firstBlock() const { return isStage() && rank > 0 ? stageEnds[rank - 1] + 1 : cnnBlock; }
+    [[nodiscard]] Block lastBlock() const { return isStage() ? stageEnds[rank] : headBlock; }
+    [[nodiscard]] bool readsAudio() const { return firstBlock() == cnnBlock; }
+    [[nodiscard]] bool hasHead() const { return lastBlock() == headBlock; }
+    [[nodiscard]] int stageOf(Block block) const {
+        return static_cast<int>(std::ranges::lower_bound(stageEnds, block) - stageEnds.begin());
+    }
+    /// The most micro-batches that are between their forward and their backward pass.
+    [[nodiscard]] int window() const { return isStage() ? ranks - rank : 1; }
+    [[nodiscard]] std::int64_t mostSamples() const { return isReplica() ? allotments[rank].mostSamples : noLimit; }
+
+    /// State that goes to the host is always divided first.
+    [[nodiscard]] bool shards(const MemoryPlan& plan) const {
+        return isReplica() && ranks > 1 && (sharded || plan.optimizerSharded || plan.optimizerOnHost);
+    }
+};
+
+} // namespace headroom

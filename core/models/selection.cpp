@@ -1,0 +1,146 @@
+#include "models/selection.h"
+
+#include "base/format.h"
+#include "base/text.h"
+
+#include <algorithm>
+#include <array>
+
+namespace headroom {
+namespace {
+
+struct NamedBlock {
+    Block block;
+    std::string_view word;
+    std::string_view title;
+};
+
+constexpr std::array namedBlocks{
+    NamedBlock{cnnBlock, "cnn", "CNN"}, NamedBlock{projectionBlock, "projection", "Projection"},
+    NamedBlock{positionalBlock, "positional", "Positional conv"}, NamedBlock{headBlock, "head", "Head"}};
+
+/// The layers that "3", "1-6" or "all" stands for.
+std::vector<int> layersIn(const std::string& word, int lowest, const ModelSpec& spec, std::string_view key) {
+    std::int64_t first = lowest;
+    std::int64_t last = spec.layers;
+    if (word != "all") {
+        const std::size_t dash = word.find('-');
+        first = parseInteger(word.substr(0, dash)).value_or(-1);
+        last = dash == std::string::npos ? first : parseInteger(word.substr(dash + 1)).value_or(-1);
+    }
+    if (first < lowest || last > spec.layers) {
+        refuse("{} has {}, and this model has {}. Choose from {} to {}.", key, word,
+               counted(static_cast<std::size_t>(spec.layers), "layer"), lowest, spec.layers);
+    }
+    std::vector<int> layers;
+    for (auto layer = first; layer <= last; ++layer) {
+        layers.push_back(static_cast<int>(layer));
+    }
+    return layers;
+}
+
+} // namespace
+
+std::string blockTitle(Block block) {
+    const auto* named = std::ranges::find(namedBlocks, block, &NamedBlock::block);
+    return named != namedBlocks.end() ? std::string(named->title) : fmt::format("Layer {}", block - positionalBlock);
+}
+
+bool Selection::inFrozenPrefix(Block block) const {
+    return firstLearningBlock() == headBlock ? !trains(block) : block < firstLearningBlock();
+}
+
+Block Selection::firstLearningBlock() const {
+    for (Block block = cnnBlock; block <= topBlock(); ++block) {
+        if (trains(block)) {
+            return block;
+        }
+    }
+    return headBlock;
+}
+
+int Selection::learningLayers() const {
+    return std::max(topBlock() + 1 - firstLearningLayer(), 0);
+}
+
+std::vector<Block> blocksIn(const std::string& word, const ModelSpec& spec, std::string_view key) {
+    if (const auto* named = std::ranges::find(namedBlocks, word, &NamedBlock::word); named != namedBlocks.end()) {
+        return {named->block};
+    }
+    std::vector<Block> blocks = layersIn(word, 1, spec, key);
+    std::ranges::transform(blocks, blocks.begin(), layerBlock);
+    return blocks;
+}
+
+std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const ModelSpec& spec) {
+    std::vector<std::string> words = settings.freeze;
+    if (spec.hasRandomWeights) {
+        std::erase(words, "auto");
+    }
+    std::ranges::replace(words, std::string("auto"), std::string("cnn"));
+    return words;
+}
+
+Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {
+    Selection selection;
+    for (const std::string& word : resolvedFreeze(settings, spec)) {
+        if (word == "all") {
+            selection.frozen.insert({cnnBlock, projectionBlock, positionalBlock});
+        }
+        std::ranges::copy(blocksIn(word, spec, "model.freeze"),
+                          std::inserter(selection.frozen, selection.frozen.end()));
+    }
+    for (const std::string& word : settings.lora) {
+        std::ranges::copy(blocksIn(word, spec, "model.lora"),
+                          std::inserter(selection.adapted, selection.adapted.end()));
+    }
+    const std::vector<std::string> ownTaps =
+        spec.stored.taps.empty() ? std::vector<std::string>{spec.weightedLayerSum ? "all" : std::to_string(spec.layers)}
+                                 : spec.stored.taps;
+    for (const std::string& word : settings.taps.empty() ? ownTaps : settings.taps) {
+        const auto layers = layersIn(word, 0, spec, "model.taps");
+        selection.taps.insert(layers.begin(), layers.end());
+    }
+    return selection;
+}
+
+std::vector<std::string> freezeWords(const Selection& selection, const ModelSpec& spec) {
+    const auto isFrozen = [&](Block block) { return selection.frozen.contains(block); };
+    const bool headFrozen = isFrozen(headBlock);
+    std::vector<std::string> words;
+    if (std::ssize(selection.frozen) - (headFrozen ? 1 : 0) == layerBlock(spec.layers) + 1) {
+        words.emplace_back("all");
+    } else {
+        for (const NamedBlock& named : namedBlocks) {
+            if (isFrozen(named.block) && named.block != headBlock) {
+                words.emplace_back(named.word);
+            }
+        }
+        for (int layer = 1; layer <= spec.layers; ++layer) {
+            const int first = layer;
+            while (isFrozen(layerBlock(layer))) {
+                ++layer;
+            }
+            if (layer > first) {
+                words.push_back(layer == first + 1 ? std::to_string(first) : fmt::format("{}-{}", first, layer - 1));
+            }
+        }
+    }
+    if (headFrozen) {
+        words.emplace_back("head");
+    }
+    return words;
+}
+
+std::vector<std::string> tapWords(const Selection& selection, const ModelSpec& spec) {
+    if (std::ssize(selection.taps) == spec.layers + 1) {
+        return {"all"};
+    }
+    std::vector<std::string> words;
+    for (const int tap : selection.taps) {
+        words.push_back(std::to_string(tap));
+    }
+    return words;
+}
+
+} // namespace headroom

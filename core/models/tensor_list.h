@@ -1,0 +1,72 @@
+#pragma once
+
+#include "hub/stored_tensor.h"
+#include "models/selection.h"
+
+namespace headroom {
+
+/// A place in a TensorList.
+using TensorId = int;
+constexpr TensorId noTensor = -1;
+
+/// How a tensor is filled when no checkpoint supplies it.
+struct Initializer {
+    enum class Kind {
+        Constant,
+        Normal,      ///< `value` is the deviation.
+        Symmetric,   ///< Uniform from -value to value.
+        Unit,        ///< Uniform from 0 to 1.
+        NormOfPrior, ///< The norm, per kernel position, of the tensor before it in the list.
+    };
+    Kind kind = Kind::Constant;
+    double value = 0;
+    std::vector<float> each; ///< In place of one constant.
+};
+
+struct TensorSpec {
+    std::string name; ///< As in Transformers' task models.
+    Shape shape;
+    Block block = cnnBlock;
+    Initializer initializer;
+    bool decays = true;
+    bool optional = false; ///< A pretrained checkpoint may lack it.
+    bool isAdapter = false;
+};
+
+/// A linear layer, a conv or a norm.
+struct Affine {
+    TensorId weight = noTensor;
+    TensorId bias = noTensor;
+    // A linear layer's LoRA adapter:
+    TensorId down = noTensor;
+    TensorId up = noTensor;
+};
+
+/// The name of an adapter's matrix, "A" or "B", from that of the weight which it adapts.
+std::string adapterName(const std::string& weight, const char* matrix);
+
+/// Every weight of a model, as shapes alone.
+class TensorList {
+public:
+    TensorId add(TensorSpec tensor);
+    Affine addLinear(const std::string& name, Block block, std::int64_t inputs, std::int64_t outputs, double deviation);
+    Affine addNorm(const std::string& name, Block block, std::int64_t size);
+    TensorId addBias(const std::string& name, Block block, std::int64_t size, const Initializer& initializer = {});
+
+    /// As PyTorch fills a linear layer by default.
+    Affine addUniformLinear(const std::string& name, Block block, std::int64_t inputs, std::int64_t outputs);
+    /// It adds nothing until it has learned.
+    void addAdapter(Affine& linear, std::int64_t rank);
+    void setInitializer(TensorId id, Initializer initializer) {
+        tensors_[static_cast<std::size_t>(id)].initializer = std::move(initializer);
+    }
+
+    [[nodiscard]] const TensorSpec& operator[](TensorId id) const { return tensors_[static_cast<std::size_t>(id)]; }
+    [[nodiscard]] const std::vector<TensorSpec>& all() const { return tensors_; }
+    [[nodiscard]] std::int64_t weightsIn(Block block) const;
+
+private:
+    std::vector<TensorSpec> tensors_;
+};
+
+} // namespace headroom

@@ -1,0 +1,172 @@
+#include "models/weight_sources.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "hub/tensor_names.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+void checkFits(const StoredTensor& stored, const Shape& shape) {
+    if (stored.shape != shape) {
+        refuse("{}: {} has the shape [{}], and the config calls for [{}]. Use the config.json that belongs to these "
+               "weights.",
+               stored.file, stored.name, fmt::join(stored.shape, ", "), fmt::join(shape, ", "));
+    }
+    if (stored.type != "F32" && stored.type != "F16" && stored.type != "BF16" && stored.type != "F64") {
+        refuse("{}: {} has the type {}. Use a checkpoint with floating-point weights.", stored.file, stored.name,
+               stored.type);
+    }
+}
+
+bool hasFitting(const StoredByName& stored, const TensorSpec& tensor) {
+    return stored.contains(tensor.name) && stored.at(tensor.name).shape == tensor.shape;
+}
+
+bool headFits(const TensorList& tensors, const StoredByName& stored, const Reuse& reuse) {
+    for (TensorId id = 0; id < reuse.headBelow; ++id) {
+        if (tensors[id].block == headBlock && id != reuse.tapWeights && !hasFitting(stored, tensors[id])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void takeAdapter(WeightSources& sources, StoredByName& unused, const std::string& weight, TensorId id,
+                 const Shape& shape) {
+    if (!weight.ends_with(".weight") || shape.size() != 2 || !unused.contains(adapterName(weight, "A")) ||
+        !unused.contains(adapterName(weight, "B"))) {
+        return;
+    }
+    const auto& [down, up] = sources.merged[id] = {unused.extract(adapterName(weight, "A")).mapped(),
+                                                   unused.extract(adapterName(weight, "B")).mapped()};
+    const std::int64_t rank = down.shape.empty() ? 0 : down.shape.front();
+    checkFits(down, {rank, shape[1]});
+    checkFits(up, {shape[0], rank});
+}
+
+/// The start that all tensors of one part have: "encoder.layers.3.", "classifier." or the like.
+std::string moduleOf(const std::string& name) {
+    constexpr std::string_view layers = "encoder.layers.";
+    constexpr std::string_view convs = "feature_extractor.conv_layers."; // The x-vector head shares the first word.
+    if (name.starts_with(layers)) {
+        return name.substr(0, name.find('.', layers.size()) + 1);
+    }
+    if (name.starts_with(convs)) {
+        return std::string(convs);
+    }
+    return name.substr(0, name.find('.') + 1);
+}
+
+/// The output of a part would be wrong without any one of its tensors.
+void refuseStrays(const TensorList& tensors, const WeightSources& sources, const StoredByName& unused) {
+    std::set<std::string> loaded;
+    for (std::size_t id = 0; id < sources.stored.size(); ++id) {
+        if (sources.stored[id]) {
+            loaded.insert(moduleOf(canonicalName(tensors.all()[id].name)));
+        }
+    }
+    std::vector<std::string> strays;
+    std::filesystem::path file;
+    for (const auto& [name, tensor] : unused) {
+        if (const std::string module = moduleOf(name); !module.empty() && loaded.contains(module)) {
+            strays.push_back(printable(tensor.name));
+            file = tensor.file;
+        }
+    }
+    if (!strays.empty()) {
+        refuse("{}: has {} that the model, as its config describes it, has no place for: {}. Use the config.json that "
+               "belongs to these weights, or a model of a kind that `headroom-cli models` lists.",
+               file, counted(strays.size(), "tensor"), listed(strays));
+    }
+}
+
+constexpr std::string_view asUnusedHead = "its own head, as far as this job cannot use it";
+constexpr std::string_view asUnknown = "tensors with no place in this model";
+
+std::string_view whyLeftOut(const std::string& name) {
+    const auto among = [&](std::initializer_list<std::string_view> starts) {
+        return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+    };
+    if (among({"encoder.layers."})) {
+        return "layers above the top tap";
+    }
+    if (among({"lm_head."})) {
+        return "the speech-recognition output layer";
+    }
+    if (among({"quantizer.", "project_", "speaker_proj.", "label_emb", "layer_norm_for_extract."})) {
+        return "the pretraining head";
+    }
+    if (among({"projector.", "classifier.", "layer_weights", "pooling.", "tdnn.", "objective.",
+               "feature_extractor.weight", "feature_extractor.bias"})) {
+        return asUnusedHead;
+    }
+    return name == "masked_spec_embed" ? "the mask vector, as nothing is masked" : asUnknown;
+}
+
+void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
+    std::map<std::string_view, std::vector<std::string>> byReason;
+    for (const auto& [name, tensor] : unused) {
+        sources.leftOut.push_back(tensor.name);
+        byReason[whyLeftOut(name)].push_back(tensor.name);
+        if (whyLeftOut(name) == asUnknown) {
+            sources.unknown.push_back(tensor.name);
+        } else if (whyLeftOut(name) == asUnusedHead) {
+            sources.unusedHead.push_back(tensor.name);
+        }
+    }
+    for (const auto& [reason, names] : byReason) {
+        const bool unexpected = reason == asUnknown;
+        sources.notices.push_back(
+            {fmt::format("Left out of the checkpoint: {} ({}).", reason,
+                         names.size() > 6 && !unexpected ? counted(names.size(), "tensor") : listed(names)),
+             unexpected});
+    }
+}
+
+} // namespace
+
+WeightSources matchWeights(const TensorList& tensors, const std::vector<std::filesystem::path>& files,
+                           const Reuse& reuse) {
+    WeightSources sources;
+    sources.stored.resize(tensors.all().size());
+    if (files.empty()) {
+        sources.notices.push_back({"The model is a config with no checkpoint, so its weights are random."});
+        return sources;
+    }
+    StoredByName unused = indexCheckpoint(files);
+    const TensorId headBelow = headFits(tensors, unused, reuse) ? reuse.headBelow : 0;
+    std::vector<std::string> required;
+    for (TensorId id = 0; id < std::ssize(tensors.all()); ++id) {
+        const TensorSpec& tensor = tensors[id];
+        const std::string name = canonicalName(tensor.name);
+        const bool wanted = tensor.block == headBlock ? id < headBelow && hasFitting(unused, tensor) &&
+                                                            (id != reuse.tapWeights || reuse.sameTaps)
+                                                      : reuse.adapters || !tensor.isAdapter;
+        if (wanted && unused.contains(name)) {
+            checkFits(unused.at(name), tensor.shape);
+            sources.stored[static_cast<std::size_t>(id)] = unused.extract(name).mapped();
+            if (reuse.mergesAdapters) {
+                takeAdapter(sources, unused, name, id, tensor.shape);
+            }
+        } else if (wanted || !tensor.isAdapter) {
+            (tensor.optional || tensor.block == headBlock ? sources.missing : required).push_back(tensor.name);
+        }
+    }
+    if (!required.empty()) {
+        refuse("{}: the checkpoint lacks {} of the encoder: {}. Use a complete checkpoint with its own "
+               "config.json.",
+               files.front(), counted(required.size(), "tensor"), listed(required));
+    }
+    refuseStrays(tensors, sources, unused);
+    if (!sources.missing.empty()) {
+        sources.notices.push_back(
+            {fmt::format("Not from the checkpoint, so filled from the seed: {}.", listed(sources.missing))});
+    }
+    reportLeftOut(sources, unused);
+    return sources;
+}
+
+} // namespace headroom

@@ -1,0 +1,97 @@
+// The memory of ops/torch/stock_kernels.h.
+
+#include "ops/fake_ops.h"
+
+#include "ops/library_scratch.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace headroom {
+
+Counted CountedOps::storedDropout(const Tensor& input, Use use) const {
+    const Tensor mask = make(input.rows, input.width, pass_.onCuda ? 1 : input.itemBytes, use);
+    pass_.ledger.touch(pass_.onCuda || input.itemBytes == 4 ? 0 : 4 * input.items());
+    return made(like(input, use), {input}, {mask.memory});
+}
+
+Counted CountedOps::squareAttention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const PositionBias<Tensor>& bias, double rate) const {
+    const std::int64_t cells = std::inner_product(pass_.frames.begin(), pass_.frames.end(), pass_.frames.begin(), 0L);
+    Tensor weights;
+    {
+        const Tensor queries = copy(query);
+        const Tensor keys = copy(key);
+        weights = made(make(spec_.heads, cells, query.itemBytes, Use::Square), {queries, keys},
+                       {queries.memory, keys.memory});
+    }
+    weights = cast(weights, 4, Use::Square);
+    if (bias.table != noTensor) {
+        const Tensor table =
+            made(make(spec_.heads, pass_.longest * pass_.longest, 4, Use::Square), {biasByDistance(bias.table)});
+        const Tensor gated = made(like(weights, Use::Square), {table, bias.gates},
+                                  {bias.gates.learns() ? table.memory : nullptr, bias.gates.memory},
+                                  {bias.gates.learns() ? weights.bytes() : 0});
+        weights = made(weights, {weights, gated}, {}, {0, Tape::Gradients::PassedOn});
+    }
+    if (pass_.uneven) {
+        weights = copy(weights, Use::Square);
+    }
+    {
+        const Tensor probabilities = like(weights, Use::Square);
+        // CUDA's backward kernel first multiplies the gradient by the probabilities.
+        weights = made(probabilities, {weights}, {probabilities.memory}, {pass_.onCuda ? weights.bytes() : 0});
+    }
+    weights = cast(rate > 0 ? storedDropout(weights, Use::Square) : weights, value.itemBytes, Use::Square);
+    const Tensor values = copy(value);
+    return copy(made(like(value), {weights, values}, {weights.memory, values.memory}));
+}
+
+Counted CountedOps::stockConv(const Tensor& input, const Tensor& kernel, const Tensor& bias, std::int64_t steps,
+                              std::int64_t groups) const {
+    const Tensor output = make(steps, kernel.rows, input.itemBytes);
+    const Scratch scratch = convScratch(pass_.device, std::ssize(pass_.samples), input, kernel, output, groups);
+    pass_.ledger.touch(scratch.forward);
+    return made(output, {input, kernel, bias}, {input.memory, kernel.memory}, {scratch.backward});
+}
+
+Counted CountedOps::stockCnn() const {
+    std::vector<std::int64_t> lengths = pass_.samples;
+    const Tensor audio = make(std::reduce(lengths.begin(), lengths.end()), 1);
+    Tensor signal = audio;
+    for (std::size_t i = 0; i < spec_.convs.size(); ++i) {
+        const ConvLayout& layout = pass_.model.encoder.convs[i];
+        for (std::int64_t& length : lengths) {
+            length = (length - spec_.convs[i].kernel) / spec_.convs[i].stride + 1;
+        }
+        // A layer norm leaves time as the outer dimension, and the next conv copies that back.
+        const bool transposed = i > 0 && spec_.cnnNorm == CnnNorm::Layer;
+        signal = stockConv(transposed ? copy(toProducts(signal)) : toProducts(signal),
+                           toProducts(weight(layout.conv.weight)), weight(layout.conv.bias),
+                           std::reduce(lengths.begin(), lengths.end()), 1);
+        if (spec_.cnnNorm == CnnNorm::Layer) {
+            const Tensor input = toFull(signal);
+            const Tensor output = like(input);
+            pass_.ledger.touch(input.bytes());
+            signal = made(output, {input, weight(layout.norm.weight), weight(layout.norm.bias)},
+                          {input.memory, pass_.ledger.hold(8 * input.rows)}, {input.bytes()});
+        } else if (i == 0) {
+            signal = toFull(signal);
+            signal = made(like(signal), {signal, weight(layout.norm.weight), weight(layout.norm.bias)}, {signal.memory},
+                          {pass_.uneven ? signal.bytes() : 0});
+        }
+        signal = activate(signal, spec_.cnnActivation);
+    }
+    return copy(signal);
+}
+
+Counted CountedOps::stockPositional(const Tensor& input, const Tensor& kernel) const {
+    const Tensor batch = pass_.uneven ? copy(input) : input;
+    const Tensor cast = toProducts(batch);
+    const Tensor padded = stockConv(copy(cast), toProducts(kernel), weight(pass_.model.encoder.positionalBias),
+                                    input.rows, spec_.positionalGroups);
+    const Tensor trimmed = made(padded, {padded});
+    return copy(activate(trimmed, spec_.cnnActivation));
+}
+
+} // namespace headroom

@@ -1,0 +1,262 @@
+#include "ops/torch/attention.h"
+
+#include "engine/device/cuda.h"
+#include "engine/device/transfer.h"
+#include "ops/torch/cpu_attention.h"
+#include "ops/torch/kept_value.h"
+#include "models/memory_plan.h"
+
+#include <ATen/ops/_flash_attention_forward.h>
+#include <ATen/ops/_softmax_backward_data.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/zeros_like.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+/// [frames, hidden] seen as [heads, frames, hidden / heads].
+at::Tensor byHead(const at::Tensor& rows, std::int64_t heads) {
+    return rows.unflatten(1, {heads, -1}).transpose(0, 1);
+}
+
+/// A run of rows in the pack.
+struct RowSpan {
+    std::int64_t first;
+    std::int64_t count;
+};
+
+/// Attention for what the fused kernels lack. It takes a block of queries at a time, and
+/// recomputes their probabilities and masks in the backward pass. The arithmetic is in fp32.
+class BlockwiseAttention {
+public:
+    BlockwiseAttention(AttentionShape shape, Dropout dropout)
+        : shape_(std::move(shape)), dropout_(std::move(dropout)) {}
+
+    [[nodiscard]] at::Tensor forward(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                                     const GatedBias& bias) const {
+        at::Tensor output = at::empty_like(query);
+        forEachClip([&](RowSpan clip) {
+            const at::Tensor keys = load(key, clip);
+            const at::Tensor values = load(value, clip);
+            forEachBlock(clip, [&](RowSpan block) {
+                store(output, block,
+                      drop(probabilities(load(query, block), keys, bias, clip, block), block).bmm(values));
+            });
+        });
+        return output;
+    }
+
+    [[nodiscard]] std::vector<at::Tensor> backward(const at::Tensor& query, const at::Tensor& key,
+                                                   const at::Tensor& value, const GatedBias& bias,
+                                                   const at::Tensor& outputGradient) const {
+        std::vector gradients{at::empty_like(query), at::empty_like(key), at::empty_like(value)};
+        const auto zerosIfLearned = [](const at::Tensor& input) {
+            return input.defined() && input.requires_grad() ? at::zeros_like(input) : at::Tensor();
+        };
+        const GatedBias biasGradient{zerosIfLearned(bias.gates), zerosIfLearned(bias.byDistance)};
+        forEachClip([&](RowSpan clip) {
+            const at::Tensor keys = load(key, clip);
+            const at::Tensor values = load(value, clip);
+            const at::Tensor keyGradient = keys.new_zeros(keys.sizes());
+            const at::Tensor valueGradient = values.new_zeros(values.sizes());
+            forEachBlock(clip, [&](RowSpan block) {
+                const at::Tensor queries = load(query, block);
+                const at::Tensor incoming = load(outputGradient, block);
+                const at::Tensor weights = probabilities(queries, keys, bias, clip, block);
+                valueGradient.baddbmm_(drop(weights, block).mT(), incoming);
+                const at::Tensor scoreGradient =
+                    at::_softmax_backward_data(drop(incoming.bmm(values.mT()), block), weights, -1, at::kFloat);
+                store(gradients[0], block, scoreGradient.bmm(keys).mul_(scaleOf(keys)));
+                keyGradient.baddbmm_(scoreGradient.mT(), queries, 1, scaleOf(keys));
+                addBiasGradient(biasGradient, bias, scoreGradient, clip, block);
+            });
+            store(gradients[1], clip, keyGradient);
+            store(gradients[2], clip, valueGradient);
+        });
+        gradients.insert(gradients.end(), {biasGradient.gates, biasGradient.byDistance});
+        return gradients;
+    }
+
+private:
+    void forEachClip(const std::function<void(RowSpan)>& visit) const {
+        std::int64_t first = 0;
+        for (const std::int64_t frames : shape_.frames) {
+            visit({first, frames});
+            first += frames;
+        }
+    }
+
+    static void forEachBlock(RowSpan clip, const std::function<void(RowSpan)>& visit) {
+        for (std::int64_t done = 0; done < clip.count; done += queriesPerBlock) {
+            visit({clip.first + done, std::min(queriesPerBlock, clip.count - done)});
+        }
+    }
+
+    static double scaleOf(const at::Tensor& keys) { return 1 / std::sqrt(static_cast<double>(keys.size(-1))); }
+
+    /// [heads, count, 1]
+    static at::Tensor gatesOf(const at::Tensor& gates, RowSpan block) {
+        return gates.narrow(0, block.first, block.count).t().unsqueeze(2);
+    }
+
+    static at::Tensor probabilities(const at::Tensor& queries, const at::Tensor& keys, const GatedBias& bias,
+                                    RowSpan clip, RowSpan block) {
+        const at::Tensor scores = queries.mul(scaleOf(keys)).bmm(keys.mT());
+        if (bias.gates.defined()) {
+            scores.addcmul_(bias.ungated(block.first - clip.first, block.count, clip.count),
+                            gatesOf(bias.gates, block));
+        }
+        return scores.softmax(-1);
+    }
+
+    static void addBiasGradient(const GatedBias& sums, const GatedBias& bias, const at::Tensor& scoreGradient,
+                                RowSpan clip, RowSpan block) {
+        const std::int64_t first = block.first - clip.first;
+        if (sums.gates.defined()) {
+            gatesOf(sums.gates, block)
+                .copy_(bias.ungated(first, block.count, clip.count).mul_(scoreGradient).sum(2, true));
+        }
+        if (sums.byDistance.defined()) {
+            // Each row is written one place further left than the last, so that a distance is a column.
+            const std::int64_t width = clip.count + block.count - 1;
+            const at::Tensor skewed = scoreGradient.new_zeros({scoreGradient.size(0), block.count, width});
+            skewed.as_strided(scoreGradient.sizes(), {block.count * width, width - 1, 1}, block.count - 1)
+                .addcmul_(scoreGradient, gatesOf(bias.gates, block));
+            GatedBias::reach(sums.byDistance, first, block.count, clip.count).add_(skewed.sum(1));
+        }
+    }
+
+    [[nodiscard]] at::Tensor load(const at::Tensor& rows, RowSpan span) const {
+        return byHead(rows.narrow(0, span.first, span.count), shape_.heads).contiguous().to(at::kFloat);
+    }
+
+    void store(const at::Tensor& rows, RowSpan span, const at::Tensor& heads) const {
+        byHead(rows.narrow(0, span.first, span.count), shape_.heads).copy_(heads);
+    }
+
+    [[nodiscard]] at::Tensor drop(const at::Tensor& weights, RowSpan block) const {
+        return dropout_.rate == 0 ? weights : dropout_.rows(block.first, block.count).masked(weights);
+    }
+
+    AttentionShape shape_;
+    Dropout dropout_;
+};
+
+struct BlockwiseFunction : torch::autograd::Function<BlockwiseFunction> {
+    static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& query, const at::Tensor& key,
+                              const at::Tensor& value, const std::optional<at::Tensor>& gates,
+                              const std::optional<at::Tensor>& byDistance, const BlockwiseAttention& attention) {
+        const GatedBias bias{gates.value_or(at::Tensor()), byDistance.value_or(at::Tensor())};
+        context->save_for_backward({query, key, value, bias.gates, bias.byDistance});
+        context->saved_data["attention"] = keepForBackward(attention);
+        return attention.forward(query, key, value, bias);
+    }
+
+    static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
+                                                   const torch::autograd::variable_list& incoming) {
+        const auto saved = context->get_saved_variables();
+        auto gradients = keptValue<BlockwiseAttention>(context->saved_data["attention"])
+                             .backward(saved[0], saved[1], saved[2], {saved[3], saved[4]}, incoming[0]);
+        gradients.emplace_back();
+        return gradients;
+    }
+};
+
+at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                          const AttentionShape& shape, const Dropout& dropout) {
+    const auto queries = query.split_with_sizes(shape.frames);
+    const auto keys = key.split_with_sizes(shape.frames);
+    const auto values = value.split_with_sizes(shape.frames);
+    const auto batchOfOne = [&](const at::Tensor& rows) { return byHead(rows, shape.heads).unsqueeze(0); };
+    std::vector<at::Tensor> outputs;
+    for (std::size_t clip = 0; clip < queries.size(); ++clip) {
+        if (dropout.rate > 0) {
+            // CUDA's kernel draws its own mask. With a seed for each clip and site, a recomputed layer or another cut
+            // of the step draws the same one.
+            seedCudaCard(query.device().index(), shape.clips[clip].with(dropout.site.bits()).bits());
+        }
+        const at::Tensor heads = at::scaled_dot_product_attention(batchOfOne(queries[clip]), batchOfOne(keys[clip]),
+                                                                  batchOfOne(values[clip]), {}, dropout.rate);
+        outputs.push_back(heads.squeeze(0).transpose(0, 1).flatten(1));
+    }
+    return outputs.size() == 1 ? outputs.front() : at::cat(outputs);
+}
+
+/// Its masks are drawn for the pack: a recomputed layer has the same ones, and another cut of the step has others.
+at::Tensor flashAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                          const AttentionShape& shape, const Dropout& dropout) {
+    if (dropout.rate > 0) {
+        seedCudaCard(query.device().index(), shape.clips.front().with(dropout.site.bits()).bits());
+    }
+    const auto inHeads = [&](const at::Tensor& rows) { return rows.unflatten(1, {shape.heads, -1}); };
+    const std::int64_t longest = std::ranges::max(shape.frames);
+    return std::get<0>(at::_flash_attention_forward(inHeads(query), inHeads(key), inHeads(value), shape.starts,
+                                                    shape.starts, longest, longest, dropout.rate, false, false))
+        .flatten(1);
+}
+
+} // namespace
+
+at::Tensor clipStarts(const std::vector<std::int64_t>& frames, c10::Device device) {
+    std::vector<std::int32_t> starts{0};
+    for (const std::int64_t count : frames) {
+        starts.push_back(starts.back() + static_cast<std::int32_t>(count));
+    }
+    return upload(starts, at::kInt, device);
+}
+
+at::Tensor GatedBias::reach(const at::Tensor& all, std::int64_t first, std::int64_t count, std::int64_t frames) {
+    return all.narrow(1, all.size(1) / 2 - (first + count - 1), frames + count - 1);
+}
+
+at::Tensor GatedBias::ungated(std::int64_t first, std::int64_t count, std::int64_t frames) const {
+    return reach(byDistance, first, count, frames).unfold(1, frames, 1).flip(1);
+}
+
+at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, std::int64_t longest) {
+    // Half the buckets are for keys ahead. Near distances have one each, and the rest share them by their logarithm,
+    // which is taken in fp32 as the models were trained.
+    const std::int64_t oneWay = table.size(0) / 2;
+    const std::int64_t exact = oneWay / 2;
+    const auto span = static_cast<float>(std::log(static_cast<double>(farthestBucket) / static_cast<double>(exact)));
+    std::vector<std::int64_t> buckets;
+    for (std::int64_t distance = 1 - longest; distance < longest; ++distance) {
+        std::int64_t bucket = std::abs(distance);
+        if (bucket >= exact) {
+            const float share = std::log(static_cast<float>(bucket) / static_cast<float>(exact)) / span;
+            bucket = std::min(
+                static_cast<std::int64_t>(static_cast<float>(exact) + share * static_cast<float>(oneWay - exact)),
+                oneWay - 1);
+        }
+        buckets.push_back(bucket + (distance > 0 ? oneWay : 0));
+    }
+    return table.t().index_select(1, upload(buckets, at::kLong, table.device()));
+}
+
+at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                           const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias) {
+    const AttentionCase own{query.is_cuda(), query.element_size() == 2,   query.scalar_type() == at::kBFloat16,
+                            shape.heads,     query.size(1) / shape.heads, std::ranges::max(shape.frames),
+                            dropout.rate};
+    if (shape.starts.defined() && own.isPackable(shape.frames.size()) && !bias.gates.defined()) {
+        return flashAttention(query, key, value, shape, dropout);
+    }
+    if (!own.isFused() && query.is_cpu() && !bias.gates.defined()) {
+        return cpuAttention(query, key, value, shape, dropout);
+    }
+    if (!own.isFused() || bias.gates.defined()) {
+        const auto ifAny = [](const at::Tensor& input) {
+            return input.defined() ? std::optional(input) : std::nullopt;
+        };
+        return BlockwiseFunction::apply(query, key, value, ifAny(bias.gates), ifAny(bias.byDistance),
+                                        BlockwiseAttention(shape, dropout));
+    }
+    return fusedAttention(query, key, value, shape, dropout);
+}
+
+} // namespace headroom

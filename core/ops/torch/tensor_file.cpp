@@ -1,0 +1,93 @@
+#include "ops/torch/tensor_file.h"
+
+#include "base/error.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+at::ScalarType scalarTypeOf(const StoredTensor& stored) {
+    if (stored.type == "F16" || stored.type == "BF16") {
+        return stored.type == "F16" ? at::kHalf : at::kBFloat16;
+    }
+    TORCH_CHECK(stored.type == "F32" || stored.type == "F64", stored.name, " has the type ", stored.type);
+    return stored.type == "F32" ? at::kFloat : at::kDouble;
+}
+
+/// Allocates nothing, so that a run which is out of memory can still save.
+bool isAllFinite(const at::Tensor& onHost) {
+    const float* values = valuesOf(onHost).data();
+    const std::int64_t count = onHost.numel();
+    float zero = 0; // Anything but a finite number spoils it.
+#pragma omp simd reduction(+ : zero)
+    for (std::int64_t i = 0; i < count; ++i) {
+        zero += values[i] * 0.0F;
+    }
+    return zero == 0;
+}
+
+} // namespace
+
+TensorWriter::TensorWriter(const fs::path& file, const std::vector<std::pair<std::string, Shape>>& shapes)
+    : output_(file) {
+    output_.write(safetensorsHeader(shapes));
+}
+
+void TensorWriter::add(const NamedTensors& tensors) {
+    for (const auto& [name, tensor] : tensors) {
+        const at::Tensor onHost = tensor.detach().cpu().contiguous();
+        if (!isAllFinite(onHost)) {
+            throw Error(
+                ErrorKind::Internal,
+                "Training has diverged: " + name +
+                    " is not finite, so no checkpoint was saved. Start a new run with a lower train.learning_rate.");
+        }
+        appendTensorBytes(output_, onHost);
+    }
+}
+
+void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor) {
+    const at::Tensor onHost = tensor.cpu().contiguous();
+    file.write({reinterpret_cast<const char*>(onHost.const_data_ptr<float>()), onHost.nbytes()});
+}
+
+void readTensorInto(const at::Tensor& target, const StoredTensor& stored) {
+    const bool direct = target.is_cpu() && stored.type == "F32" && stored.strides.empty();
+    const at::ScalarType type = scalarTypeOf(stored);
+    at::Tensor onHost = direct ? target.detach()
+                               : (stored.strides.empty() ? at::empty(stored.shape, type)
+                                                         : at::empty_strided(stored.shape, stored.strides, type));
+    readTensorBytes(stored, onHost.data_ptr());
+    onHost = onHost.to(at::kFloat).contiguous();
+    if (!isAllFinite(onHost)) {
+        throw Error(ErrorKind::BadInput, c10::str(stored.file.string(), ": ", stored.name,
+                                                  " holds NaN or infinite values. Use an undamaged checkpoint."));
+    }
+    if (!direct) {
+        target.detach().copy_(onHost);
+    }
+}
+
+const StoredTensor& storedNamed(const std::vector<StoredTensor>& index, const std::string& name, at::IntArrayRef shape,
+                                const fs::path& file) {
+    const auto stored = std::ranges::find(index, name, &StoredTensor::name);
+    if (stored == index.end() || shape != stored->shape) {
+        throw Error(ErrorKind::BadInput,
+                    c10::str(file.string(), ": ", name, " is missing or misshapen. Restore the file from a copy."));
+    }
+    return *stored;
+}
+
+void readTensorsInto(const NamedTensors& targets, const fs::path& file) {
+    const auto index = readCheckpointIndex(file);
+    for (const auto& [name, target] : targets) {
+        readTensorInto(target, storedNamed(index, name, target.sizes(), file));
+    }
+}
+
+} // namespace headroom

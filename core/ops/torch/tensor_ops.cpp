@@ -1,0 +1,231 @@
+#include "ops/torch/tensor_ops.h"
+
+#include "base/digest.h"
+#include "engine/device/cuda.h"
+#include "engine/device/transfer.h"
+#include "ops/torch/activation.h"
+#include "ops/torch/attention.h"
+#include "models/wav2vec2/torch/cnn.h"
+#include "models/wav2vec2/torch/joined_cnn.h"
+#include "ops/torch/linear.h"
+#include "models/wav2vec2/torch/positional_conv.h"
+#include "ops/torch/stock_kernels.h"
+#include "models/span_mask.h"
+
+#include <ATen/ops/_weight_norm.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+
+#include <ATen/ops/linear.h>
+
+#include <ATen/ops/where.h>
+#include <ATen/ops/zeros.h>
+
+namespace headroom {
+namespace {
+
+at::Tensor joinedRows(const std::vector<at::Tensor>& parts) {
+    return parts.size() == 1 ? parts.front() : at::cat(parts);
+}
+
+} // namespace
+
+Outline outlineOf(std::span<const Waveform> clips, bool withSeeds) {
+    Outline outline;
+    for (const Waveform& clip : clips) {
+        outline.samples.push_back(std::ssize(clip));
+        if (withSeeds) {
+            outline.seeds.push_back(
+                Digest().with({reinterpret_cast<const char*>(clip.data()), clip.size() * sizeof(float)}).low);
+        }
+    }
+    return outline;
+}
+
+PassOps::PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings)
+    : PassOps(model, clips, outlineOf(clips, !settings.draws && model.plan.pretrains()), settings) {}
+
+PassOps::PassOps(const Model& model, std::span<const Waveform> clips, Outline outline, const PassSettings& settings)
+    : model_(model) {
+    const Kernels& chosen = settings.method.kernels;
+    TORCH_CHECK(clips.size() == 1 || (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
+                "Stock kernels take a padded batch, and no others do.");
+    const c10::Device device = model.compute.device;
+    Batch batch{clips, std::move(outline), settings};
+    for (const std::int64_t samples : batch.outline.samples) {
+        batch.frames.push_back(model.plan.spec.framesFor(samples));
+    }
+    batch.rows = chosen.padded ? std::vector(clips.size(), std::ranges::max(batch.frames)) : batch.frames;
+    if (batch.rows != batch.frames) {
+        std::vector<std::uint8_t> padding;
+        for (const std::int64_t frames : batch.frames) {
+            padding.insert(padding.end(), static_cast<std::size_t>(frames), 0);
+            padding.insert(padding.end(), static_cast<std::size_t>(batch.rows.front() - frames), 1);
+        }
+        batch.padding = upload(padding, at::kBool, device).view({std::ssize(clips), -1});
+    }
+    if (settings.draws) {
+        batch.rowKeys = upload(makeRowKeys(settings.draws->clips, batch.rows), device);
+        if (device.is_cuda() && chosen.storedMasks) {
+            seedCudaCard(device.index(), settings.draws->step.bits());
+        }
+    }
+    if (quickForms().packedAttention) {
+        batch.starts = clipStarts(batch.frames, device);
+    }
+    drawTimeMasks(batch);
+    batch_ = std::make_shared<const Batch>(std::move(batch));
+}
+
+void PassOps::drawTimeMasks(Batch& batch) const {
+    if (batch.settings.draws) {
+        batch.keys = batch.settings.draws->clips;
+    }
+    for (const std::uint64_t seed : batch.outline.seeds) {
+        batch.keys.emplace_back(seed);
+    }
+    const MaskSpec& spec = model_.plan.spec.timeMask;
+    for (std::size_t clip = 0; spec.probability > 0 && clip < batch.keys.size(); ++clip) {
+        auto own = drawSpanMask(spec, batch.frames[clip], batch.keys[clip].with("time mask"));
+        const std::int64_t masked = std::ranges::count(own, 1);
+        batch.contrasted.push_back(masked < 2 ? 0 : masked);
+        own.resize(static_cast<std::size_t>(batch.rows[clip]));
+        batch.timeMask.insert(batch.timeMask.end(), own.begin(), own.end());
+    }
+}
+
+std::vector<at::Tensor> PassOps::clipsOf(const Tensor& input, std::int64_t lost) const {
+    std::vector<std::int64_t> spans; // Each clip's frames, then what lies before the next.
+    for (std::size_t clip = 0; clip < frames().size(); ++clip) {
+        spans.insert(spans.end(), {frames()[clip] - lost, batch_->rows[clip] - frames()[clip] + lost});
+    }
+    spans.back() -= lost;
+    const auto parts = input.split_with_sizes(spans);
+    std::vector<Tensor> clips;
+    for (std::size_t part = 0; part < parts.size(); part += 2) {
+        clips.push_back(parts[part]);
+    }
+    return clips;
+}
+
+void PassOps::leave(Block block, const Tensor& output) const {
+    const BlockHooks& hooks = batch_->settings.hooks;
+    if (hooks.beforeBackward && output.requires_grad()) {
+        output.register_hook([tell = hooks.beforeBackward, block](const Tensor&) { tell(block); });
+    }
+    if (hooks.afterForward) {
+        hooks.afterForward(block);
+    }
+}
+
+at::Tensor PassOps::cnn() const {
+    const Tagged tagged("convolution");
+    const c10::Device device = model_.compute.device;
+    const at::ScalarType type = model_.compute.type;
+    if (kernels().stockConvs) {
+        const std::vector<std::int64_t>& samples = outline().samples;
+        const Tensor audio = at::zeros({std::ssize(samples), std::ranges::max(samples)}, at::TensorOptions(device));
+        for (std::int64_t row = 0; const Waveform& clip : batch_->clips) {
+            audio[row++].narrow(0, 0, std::ssize(clip)).copy_(upload(clip, at::kFloat, device));
+        }
+        return stockCnn(audio, samples, model_.plan, model_.parameters, type);
+    }
+    const bool learns = at::GradMode::is_enabled() && model_.plan.selection.trains(cnnBlock);
+    if (quickForms().joinedCnn && !learns) {
+        return runJoinedCnn(batch_->clips, model_.plan, model_.parameters, model_.compute,
+                            joinedCnnFrames(batch_->settings.method));
+    }
+    std::vector<Tensor> features;
+    for (const Waveform& clip : batch_->clips) {
+        features.push_back(runCnn(upload(clip, at::kFloat, device), model_.plan, model_.parameters, type,
+                                  batch_->settings.method.sliceFrames));
+    }
+    return joinedRows(features);
+}
+
+at::Tensor PassOps::augment(const Tensor& input) const {
+    const ModelSpec& spec = model_.plan.spec;
+    const auto& draws = batch_->settings.draws;
+    Tensor state = input;
+    if (!batch_->timeMask.empty()) {
+        state = at::where(upload(batch_->timeMask, at::kBool, state.device()).unsqueeze(1),
+                          model_.parameters[model_.plan.encoder.maskVector], state);
+    }
+    if (draws && spec.featureMask.probability > 0) {
+        std::vector<Tensor> masked;
+        for (std::size_t clip = 0; clip < frames().size(); ++clip) {
+            const auto own = drawSpanMask(spec.featureMask, spec.hidden, draws->clips[clip].with("feature mask"));
+            masked.push_back(upload(own, at::kBool, state.device()).expand({batch_->rows[clip], spec.hidden}));
+        }
+        state = state.masked_fill(at::cat(masked), 0);
+    }
+    return state;
+}
+
+at::Tensor PassOps::positional(const Tensor& input) const {
+    const Tagged tagged("positional conv");
+    const ModelSpec& spec = model_.plan.spec;
+    const EncoderLayout& layout = model_.plan.encoder;
+    const Parameters& weights = model_.parameters;
+    const Tensor kernel = at::_weight_norm(weights[layout.positionalDirection], weights[layout.positionalMagnitude], 2);
+    if (kernels().stockConvs) {
+        Tensor batch = input.unflatten(0, {std::ssize(frames()), -1});
+        if (batch_->padding.defined()) {
+            batch = batch.masked_fill(batch_->padding.unsqueeze(2), 0);
+        }
+        return stockPositional(toProducts(batch), toProducts(kernel), toProducts(weights[layout.positionalBias]), spec);
+    }
+    // The CPU's batched products in 16 bits copy operands that are views.
+    const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
+    const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
+    const auto convolve = quickForms().joinedPositional && frames().size() > 1 ? joinedPositionalConv : positionalConv;
+    return activate(withBias(convolve(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
+                    spec.cnnActivation);
+}
+
+at::Tensor PassOps::positionGates(const Tensor& input, const LayerLayout& layer) const {
+    const Tagged tagged("attention");
+    const Parameters& weights = model_.parameters;
+    const std::int64_t heads = model_.plan.spec.heads;
+    // The layer's eight outputs are only ever summed in fours, so its rows are summed instead.
+    const auto inHalves = [&](TensorId id) { return weights[id].unflatten(0, {2, 4}).sum(1); };
+    const auto gates =
+        leanLinear(input.reshape({input.size(0) * heads, -1}), inHalves(layer.gate.weight), inHalves(layer.gate.bias))
+            .sigmoid()
+            .view({-1, heads, 2})
+            .unbind(2);
+    return gates[0].mul(gates[1].mul(weights[layer.gateConstant].view(heads)).sub_(1)).add_(2);
+}
+
+at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                              const PositionBias<Tensor>& bias, const DropoutSite& site) const {
+    const Tagged tagged("attention");
+    const std::int64_t heads = model_.plan.spec.heads;
+    const GatedBias gated{bias.gates, bias.table == noTensor ? Tensor()
+                                                             : biasByDistance(model_.parameters[bias.table],
+                                                                              model_.plan.spec.farthestBucket,
+                                                                              std::ranges::max(frames()))};
+    if (kernels().squareAttention) {
+        return squareAttention(query, key, value, std::ssize(frames()), heads, batch_->padding, dropoutAt(site), gated);
+    }
+    return packedAttention(query, key, value, {frames(), heads, batch_->keys, batch_->starts}, dropoutAt(site), gated);
+}
+
+at::Tensor PassOps::dropout(const Tensor& input, const DropoutSite& site) const {
+    const Tagged tagged("dropout");
+    return kernels().storedMasks ? storedDropout(input, dropoutAt(site)) : dropoutAt(site)(input);
+}
+
+at::Tensor PassOps::product(const Tensor& input, const Affine& layer, at::ScalarType type) const {
+    const Tagged tagged("linear layer");
+    const Tensor weight = model_.parameters.as(layer.weight, type);
+    const Tensor bias = model_.parameters.as(layer.bias, type);
+    return kernels().stockConvs ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
+}
+
+at::Tensor PassOps::activate(const Tensor& input, Activation kind) {
+    const Tagged tagged("activation");
+    return applyActivation(input, kind);
+}
+
+} // namespace headroom

@@ -1,0 +1,134 @@
+#pragma once
+
+#include "engine/device/inventory.h"
+#include "ops/torch/dropout.h"
+#include "ops/torch/model.h"
+#include "ops/torch/recompute.h"
+#include "tasks/heads.h"
+
+#include <span>
+
+namespace headroom {
+
+/// What decides the random draws of a training pass.
+struct Draws {
+    RandomKey step;
+    std::vector<RandomKey> clips; ///< One for each clip of the micro-batch.
+    double gumbelTemperature = 1;
+};
+
+/// All that the blocks above the CNN need to know of a micro-batch's audio.
+struct Outline {
+    std::vector<std::int64_t> samples;
+    std::vector<std::uint64_t>
+        seeds; ///< Held-out clips of a pretraining run are masked too, by a digest of their audio.
+};
+
+Outline outlineOf(std::span<const Waveform> clips, bool withSeeds = false);
+
+/// Each may be empty.
+struct BlockHooks {
+    std::function<void(Block)> afterForward;   ///< It may throw to end the pass.
+    std::function<void(Block)> beforeBackward; ///< On autograd's thread. It must not throw.
+};
+
+struct PassSettings {
+    PassMethod method;
+    std::optional<Draws> draws; ///< Without them there is no dropout, LayerDrop or SpecAugment.
+    BlockHooks hooks;
+    bool holdsEncoder = false; ///< It runs without autograd.
+    bool surveys = false;      ///< For the totals of a step. Pretraining then needs no block above the CNN.
+};
+
+/// Network's operations on the tensors of one micro-batch. ops/fake_ops.h has the memory of each, and must
+/// change with it. The heads' are in pass_heads.cpp. Copies are cheap. The clips need to live only until cnn() returns.
+class PassOps {
+public:
+    using Tensor = at::Tensor;
+
+    PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings);
+    /// The later stages of a pipeline have no clips.
+    PassOps(const Model& model, std::span<const Waveform> clips, Outline outline, const PassSettings& settings);
+
+    [[nodiscard]] const Outline& outline() const { return batch_->outline; }
+
+    /// Of each clip, without padding.
+    [[nodiscard]] const std::vector<std::int64_t>& frames() const { return batch_->frames; }
+    /// Each clip's rows, without padding or its last `lost` frames, which the last clip already lacks.
+    [[nodiscard]] std::vector<Tensor> clipsOf(const Tensor& input, std::int64_t lost = 0) const;
+    void leave(Block block, const Tensor& output) const;
+
+    [[nodiscard]] Tensor cnn() const;
+    /// SpecAugment. It is augmentation of the input, so it applies to frozen blocks too.
+    [[nodiscard]] Tensor augment(const Tensor& input) const;
+    [[nodiscard]] Tensor positional(const Tensor& input) const;
+    [[nodiscard]] Tensor positionGates(const Tensor& input, const LayerLayout& layer) const;
+    [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                   const PositionBias<Tensor>& bias, const DropoutSite& site) const;
+    [[nodiscard]] Tensor dropout(const Tensor& input, const DropoutSite& site) const;
+    [[nodiscard]] static Tensor activate(const Tensor& input, Activation kind);
+    [[nodiscard]] Tensor mix(const std::vector<Tensor>& taps, TensorId weights) const;
+    /// [clips, width], or twice as wide with the deviation.
+    [[nodiscard]] Tensor pool(const Tensor& input, Pooling pooling) const;
+    [[nodiscard]] Tensor weightedPool(const Tensor& input, const Tensor& scores) const;
+    /// For a row of each clip.
+    [[nodiscard]] Tensor clipDropout(const Tensor& input, const DropoutSite& site) const;
+    /// Each row beside the later ones that the conv reads with it. The last rows have too few, and are lost.
+    [[nodiscard]] static Tensor withNeighbours(const Tensor& input, const DelaySpec& delay);
+    /// The mean and the unbiased deviation of the frames that all those convs leave of each clip.
+    [[nodiscard]] Tensor poolShortened(const Tensor& input) const;
+    [[nodiscard]] Tensor cosines(const Tensor& input, TensorId columns) const;
+    /// Of the clips that have two or more, since a frame's negatives are the clip's others.
+    [[nodiscard]] Tensor maskedRows(const Tensor& input) const;
+    /// This and contrast() each give their part of every clip's ContrastiveRow, and zeros for the rest.
+    [[nodiscard]] Tensor codeUsage(const Tensor& scores) const;
+    /// Each row's vector, and its codes [rows, groups].
+    [[nodiscard]] std::pair<Tensor, Tensor> quantise(const Tensor& scores, TensorId codebook) const;
+    [[nodiscard]] Tensor contrast(const Tensor& guesses, const Tensor& targets, const Tensor& codes) const;
+
+    [[nodiscard]] static Tensor scale(const Tensor& input, double factor) { return input.mul(factor); }
+
+    [[nodiscard]] Tensor toProducts(const Tensor& input) const { return input.to(model_.compute.type); }
+    [[nodiscard]] static Tensor toFull(const Tensor& input) { return input.to(at::kFloat); }
+    [[nodiscard]] static Tensor add(const Tensor& left, const Tensor& right) { return left.add(right); }
+    [[nodiscard]] static Tensor logSoftmax(const Tensor& input) { return input.log_softmax(1); }
+    [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
+        return product(input, layer, model_.compute.type);
+    }
+    [[nodiscard]] Tensor fullLinear(const Tensor& input, const Affine& layer) const {
+        return product(input, layer, at::kFloat);
+    }
+    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
+        const Tagged tagged("norm");
+        return model_.parameters.layerNorm(input, layer, epsilon);
+    }
+    [[nodiscard]] static Tensor recomputed(const Tensor& input, const TensorFunction& work) {
+        return headroom::recomputed(input, work);
+    }
+
+private:
+    struct Batch {
+        std::span<const Waveform> clips;
+        Outline outline;
+        PassSettings settings;
+        std::vector<std::int64_t> frames;
+        std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
+        Tensor rowKeys;
+        Tensor starts;                        ///< For attention over the pack.
+        Tensor padding;                       ///< bool [clips, rows]. Undefined when there is none.
+        std::vector<RandomKey> keys;          ///< The draws' own, or from the outline's seeds.
+        std::vector<std::uint8_t> timeMask;   ///< For every row. Empty without one.
+        std::vector<std::int64_t> contrasted; ///< Each clip's share of maskedRows().
+    };
+
+    void drawTimeMasks(Batch& batch) const;
+
+    [[nodiscard]] Tensor product(const Tensor& input, const Affine& layer, at::ScalarType type) const;
+    [[nodiscard]] const Kernels& kernels() const { return batch_->settings.method.kernels; }
+    [[nodiscard]] Dropout dropoutAt(const DropoutSite& site) const { return {site.rate, site.key(), batch_->rowKeys}; }
+
+    const Model& model_;
+    std::shared_ptr<const Batch> batch_;
+};
+
+} // namespace headroom

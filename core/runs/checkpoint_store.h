@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/json.h"
+#include "runs/folder_claim.h"
+#include "runs/run_folder.h"
+
+#include <set>
+
+namespace headroom {
+
+/// Why a checkpoint's state or one of these files is not as it was saved. Empty if all are sound.
+std::string whyDamaged(const fs::path& checkpoint, const std::vector<fs::path>& files);
+/// The same as a refusal.
+void requireSound(const fs::path& checkpoint, const std::vector<fs::path>& files);
+
+/// Saves, checks and prunes the checkpoints of a run whose lock is held.
+class CheckpointStore {
+public:
+    /// `claim` must outlive it.
+    CheckpointStore(RunFolder folder, const FolderClaim& claim) : folder_(std::move(folder)), claim_(claim) {}
+
+    /// The state of the latest sound checkpoint, if there is one. It changes nothing on the disk.
+    std::optional<TrainerState> choose(std::vector<Notice>& notices);
+    /// Sets aside what choose() found damaged, and tidies up after a crash. It may be repeated.
+    void adoptChoice();
+
+    [[nodiscard]] std::int64_t savedStep() const { return savedStep_; }
+    /// Makes `state` the last checkpoint, and the best if it says so. `writeTensors` fills a folder, and is not
+    /// called if this step's tensors are already saved. After a failure the earlier checkpoints are as they were, and
+    /// the call may be repeated. `scores`, unless empty, is the table of this step's validation.
+    void save(const TrainerState& state, const std::string& scores,
+              const std::function<void(const fs::path&)>& writeTensors);
+    /// Deletes all but the last and its best, if the last is sound. False if nothing went.
+    [[nodiscard]] bool dropSpares() const;
+
+private:
+    [[nodiscard]] std::string whyUnfit(std::int64_t step) const;
+    void linkAndPrune(const RunSummary& summary) const;
+    /// Gives the number that went.
+    std::size_t removeAllBut(const std::set<std::int64_t>& kept) const;
+
+    RunFolder folder_;
+    const FolderClaim& claim_;
+    std::optional<TrainerState> chosen_;
+    std::set<std::int64_t> damaged_;
+    std::int64_t savedStep_ = 0;
+    Json checksums_ = Json::object(); ///< Of the files of that step.
+};
+
+} // namespace headroom

@@ -1,0 +1,34 @@
+#include "runs/events.h"
+
+namespace headroom {
+
+double Scores::of(Metric metric) const {
+    if (metric == Metric::Accuracy || metric == Metric::UnweightedAccuracy) {
+        return metric == Metric::Accuracy ? accuracy : unweightedAccuracy;
+    }
+    return metric == Metric::Loss ? loss : (others.contains(metric) ? others.at(metric) : notANumber);
+}
+
+MemoryStats statsOf(const Moment& moment, bool withPools) {
+    const AllocatorSummary& summary = moment.summary;
+    const auto figuresOf = [&](Pool pool) -> std::optional<MemoryPool> {
+        const Counter& allocated = summary.at(SummaryRow::Allocated, pool);
+        return MemoryPool{allocated.current, summary.at(SummaryRow::Reserved, pool).current, allocated.peak};
+    };
+    MemoryStats stats{.allocatedBytes = moment.allocatedBytes(),
+                      .reservedBytes = moment.reservedBytes(),
+                      .recentPeakBytes = moment.peakBytes,
+                      .peakBytes = summary.at(SummaryRow::Allocated).peak,
+                      .allocations = summary.at(SummaryRow::Allocations).current,
+                      .residentBytes = moment.around.residentBytes,
+                      .retries = summary.retries,
+                      .outOfMemoryErrors = summary.outOfMemoryErrors,
+                      .largePool = withPools ? figuresOf(Pool::Large) : std::nullopt,
+                      .smallPool = withPools ? figuresOf(Pool::Small) : std::nullopt};
+    for (const TensorKind kind : allTensorKinds) {
+        stats.parts[static_cast<std::size_t>(kind)] = moment.live.of(kind);
+    }
+    return stats;
+}
+
+} // namespace headroom

@@ -1,0 +1,34 @@
+#pragma once
+
+// What a model has already heard, and what that means for its scores.
+
+#include "data/caveats.h"
+#include "data/leaks.h"
+#include "tasks/job.h"
+#include "runs/run_folder.h"
+
+#include <set>
+
+namespace headroom {
+
+/// The clips of the run that a model's source names, and of the runs that it went on from. Empty for another source.
+class Exposure {
+public:
+    Exposure(const std::string& source, const Monitor& monitor);
+
+    /// Those of `ids` that are training clips, copies of them, or overlap them.
+    [[nodiscard]] ClipIds trainedAmong(const Dataset& dataset, ClipIds ids) const;
+    /// Of a score of these clips.
+    [[nodiscard]] Caveats caveatsFor(const Dataset& dataset, const ClipIds& ids) const;
+
+private:
+    Coverage trained_;
+    Coverage validated_;
+    std::set<std::string> speakers_;
+    bool isWhole_ = true;
+};
+
+/// Those of its split, and of what its model heard before.
+Caveats caveatsOf(const Job& job, const Monitor& monitor = {});
+
+} // namespace headroom

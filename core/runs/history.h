@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runs/events.h"
+#include "memory/trace/timeline.h"
+
+namespace headroom {
+
+/// The state of a run, folded from its events. A live run and a stored one give the same.
+struct RunHistory {
+    std::optional<StartEvent> start;
+    std::vector<StepEvent> steps;
+    std::vector<EvaluationEvent> validations;
+    std::vector<MemoryEvent> memory;
+    std::optional<PlanEvent> plan;
+    std::vector<Incident> incidents;
+    std::vector<Alarm> alarms;
+    /// How many of those came before the last resume.
+    std::size_t earlierIncidents = 0;
+    std::size_t earlierAlarms = 0;
+    Timeline timeline;
+    std::vector<Event> messages; ///< Those that have a line in the log, in order.
+    std::optional<RunSummary> end;
+    std::optional<Progress> activity; ///< What goes on besides training steps.
+    bool paused = false;
+
+    void add(const Event& event);
+
+    [[nodiscard]] std::int64_t stepsDone() const { return steps.empty() ? 0 : steps.back().step; }
+    /// From the pace of recent steps, evaluations and saves. Nothing before the first step.
+    [[nodiscard]] std::optional<double> secondsLeft() const;
+
+private:
+    void begin(const StartEvent& event);
+
+    double secondsPerSave_ = 0;
+};
+
+} // namespace headroom

@@ -1,0 +1,89 @@
+#include "runs/output.h"
+
+#include "base/cache_folder.h"
+#include "base/digest.h"
+#include "base/format.h"
+#include "data/export.h"
+#include "models/model_plan.h"
+#include "runs/run_folder.h"
+
+#include <fstream>
+
+namespace headroom {
+namespace {
+
+/// As receipts spell it.
+std::string_view receiptWord(OutputKind kind) {
+    constexpr std::array<std::string_view, static_cast<std::size_t>(OutputKind::Trace) + 1> words{
+        "chart",    "clip",   "evaluation", "experiment", "features", "figures",
+        "perfetto", "report", "sbatch",     "split",      "trace"};
+    static_assert(!words.back().empty());
+    return words[static_cast<std::size_t>(kind)];
+}
+
+bool hasContent(const fs::path& file) {
+    std::error_code absent;
+    return fs::is_regular_file(file, absent) && fs::file_size(file) > 0;
+}
+
+/// It holds the kind and the checksum of what was last written at that path. Without it a file counts as the user's
+/// own.
+fs::path receiptOf(const fs::path& file) {
+    return ownCacheFolder() / "outputs" / Digest().with(fs::canonical(file).native()).text();
+}
+
+bool isUnchangedOutput(const fs::path& file, OutputKind kind) {
+    std::string writtenKind;
+    std::string checksum;
+    return std::ifstream(receiptOf(file)) >> writtenKind >> checksum && writtenKind == receiptWord(kind) &&
+           checksum == checksumOf(file);
+}
+
+} // namespace
+
+bool needsForce(const fs::path& file, OutputKind kind) {
+    if (const auto run = RunFolder::ownerOf(file)) {
+        refuse("{}: is one of the files of the run {}. Choose another name.", file, run->root());
+    }
+    if (!hasContent(file) || isUnchangedOutput(file, kind)) {
+        return false;
+    }
+    if (hasCheckpointEnding(file)) {
+        refuse("{}: exists, and may hold a model's weights, which Headroom never replaces. Choose another name.", file);
+    }
+    return true;
+}
+
+void requireNoSource(const ModelPlan& model, const fs::path& output) {
+    std::vector<fs::path> files = model.files.weights;
+    files.push_back(model.files.origin);
+    for (const char* name : {ModelFiles::preprocessorName, ModelFiles::vocabularyName}) {
+        files.push_back(model.files.origin.parent_path() / name);
+    }
+    for (const fs::path& file : files) {
+        if (std::error_code ignored; fs::equivalent(file, output, ignored)) {
+            refuse("{}: the model is read from this file. Choose another name.", output);
+        }
+    }
+}
+
+Output::Output(fs::path file, OutputKind kind, bool force, const std::vector<std::string>& inputs)
+    : file_(std::move(file)), kind_(kind) {
+    for (const std::string& input : inputs) {
+        requireNoSource(input, file_);
+    }
+    if (!file_.empty() && needsForce(file_, kind_) && !force) {
+        refuse("{}: exists, and is not as this command wrote it. Choose another name, or add --force to replace it.",
+               file_);
+    }
+}
+
+void Output::writeReceipt() const {
+    if (hasContent(file_)) {
+        std::error_code ignored; // Without a receipt, the next output only asks for --force.
+        fs::create_directories(receiptOf(file_).parent_path(), ignored);
+        std::ofstream(receiptOf(file_)) << receiptWord(kind_) << ' ' << checksumOf(file_) << '\n';
+    }
+}
+
+} // namespace headroom

@@ -1,0 +1,194 @@
+#include "runs/stored_model.h"
+
+#include "base/format.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "hub/tensor_names.h"
+#include "runs/checkpoint_store.h"
+
+namespace headroom {
+namespace {
+
+void describeLabels(ModelFiles& files, const ModelPlan& model) {
+    Json& config = files.config;
+    config.erase("id2label");
+    config.erase("label2id");
+    config.erase("num_labels");
+    const HeadLayout& head = model.head.value();
+    if (head.task.kind == TaskKind::Ctc) {
+        describeTokenizer(files, {model.spec.tokenizer, head.labels, model.spec.blank});
+        return;
+    }
+    files.vocabulary = files.tokenizer = nullptr;
+    // Built as lists of pairs, since an ordered object looks through all its keys for each new one.
+    Json::object_t names;
+    Json::object_t ids;
+    for (const std::string& label : head.labels) {
+        names.emplace_back(std::to_string(ids.size()), label);
+        ids.emplace_back(label, ids.size());
+    }
+    if (!model.pretrains()) {
+        config["id2label"] = names;
+        config["label2id"] = ids;
+    }
+}
+
+Json describeHead(const ModelPlan& model, Experiment trainedWith) {
+    trainedWith.task = model.head.value().task;
+    trainedWith.model.taps = tapWords(model.selection, model.spec);
+    Json keys{{"format_version", storedHeadVersion}};
+    for (const Key& key : experimentKeys()) {
+        const bool decidesOutputs = key.name.starts_with("task.") || key.name == "model.taps" ||
+                                    key.name == "data.max_clip_seconds" ||
+                                    (key.name.starts_with("model.lora") && !model.selection.adapted.empty());
+        if (const Json value = decidesOutputs && key.applies(trainedWith) ? key.read(trainedWith, {}) : Json();
+            !value.is_null()) {
+            keys[key.name] = value;
+        }
+    }
+    return keys;
+}
+
+ModelPlan planWithHead(const ModelSpec& spec, const TaskSettings& task, const ModelFiles& files) {
+    ModelPlan model = planEncoder(spec, selectBlocks({}, spec));
+    addHead(model, task, spec.labels);
+    useCheckpoint(model, files);
+    return model;
+}
+
+/// Scripts save the emotion notebook's head under any class's name.
+bool hasUnusedDenseHead(const ModelPlan& model) {
+    return model.head.value().task.pools() && !model.files.config.contains("headroom") &&
+           std::ranges::count(model.weights.unusedHead, "classifier.dense.weight", canonicalName) > 0;
+}
+
+/// Refuses a head that would not give what its authors' does.
+void requireWholeHead(const ModelPlan& model) {
+    const HeadLayout& head = model.head.value();
+    if (!head.task.pools() && head.task.kind != TaskKind::Speaker) {
+        return;
+    }
+    std::vector<std::string> strays = model.weights.unusedHead;
+    if (head.task.head == HeadForm::DenseTanh) { // It is no class of Transformers, so any tensor may be a part of it.
+        std::ranges::copy(model.weights.unknown, std::back_inserter(strays));
+    }
+    if (!strays.empty()) {
+        refuse("{}: the head, as its config describes it, has no place for {}. Use the config.json that belongs to "
+               "these weights, or train a new head on this model.",
+               model.files.weights.front(), printable(listed(strays)));
+    }
+    std::set<std::string_view> seen;
+    for (const std::string& label : head.labels) {
+        if (!seen.insert(label).second) {
+            refuse(R"({}: id2label names two outputs "{}". Give each its own name.)", model.files.origin,
+                   printable(label));
+        }
+    }
+}
+
+} // namespace
+
+ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor& monitor) {
+    const auto run = RunFolder::around(source);
+    if (!run) {
+        return locateModel(source, part, monitor);
+    }
+    const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
+    const auto checkpoint = fs::exists(named / RunFolder::stateName) ? named : run->bestCheckpoint();
+    if (!checkpoint) {
+        refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {1}`.", source,
+               shellQuoted(source));
+    }
+    if (part == ModelPart::Everything) {
+        std::vector<fs::path> used = run->sharedFiles();
+        used.push_back(*checkpoint / RunFolder::weightsName);
+        requireSound(*checkpoint, used);
+    }
+    ModelFiles files = run->modelFiles(*checkpoint);
+    const ModelSpec spec = readModelSpec(files);
+    files.config["num_hidden_layers"] = selectBlocks({}, spec).topTap();
+    if (spec.tokenizer.firstFormat) { // Only that run's own resumption keeps to its old ways.
+        describeTokenizer(files, {spec.tokenizer, spec.labels, spec.blank});
+    }
+    if (const TrainerState state = RunFolder::readState(*checkpoint);
+        state.evaluatedStep > 0 && state.summary.bestStep == 0) {
+        files.notices.push_back({fmt::format("{} has no best checkpoint, as each had collapsed or diverged. Step {} is "
+                                             "used, and is probably of no use.",
+                                             source, state.summary.steps),
+                                 true});
+    }
+    return files;
+}
+
+Job describeJob(const Experiment& experiment, const Monitor& monitor) {
+    requireComplete(experiment);
+    return describeJob(experiment, locateSource(experiment.model.source, ModelPart::Description, monitor), monitor);
+}
+
+void attachWeights(Job& job, const Monitor& monitor) {
+    attachWeights(job, locateSource(job.experiment.model.source, ModelPart::Everything, monitor));
+}
+
+ModelPlan planTrainedModel(const ModelFiles& files) {
+    const ModelSpec own = readModelSpec(files);
+    const TaskSettings& task = own.stored.task;
+    ModelSpec spec =
+        withOverrides(own, {.timeMask = task.kind == TaskKind::Pretrain ? std::nullopt : std::optional(0.0)}, task);
+    spec.multiLabel = own.stored.multiLabel;
+    ModelPlan model = planWithHead(spec, task, files);
+    if (!model.hasStoredHead() && hasUnusedDenseHead(model)) {
+        model = planWithHead(spec, withDenseHead(task, files), files);
+    }
+    if (model.hasStoredHead()) {
+        requireWholeHead(model);
+        return model;
+    }
+    model = planEncoder(spec, selectBlocks({.taps = {std::to_string(spec.layers)}}, spec));
+    useCheckpoint(model, files);
+    return model;
+}
+
+ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) {
+    const ModelSpec& spec = model.spec;
+    ModelFiles files = model.files;
+    for (const char* stale :
+         {"architectures", "problem_type", "headroom", "auto_map", "_name_or_path", "torch_dtype"}) {
+        files.config.erase(stale);
+    }
+    files.config.update({{"model_type", spec.family.modelType},
+                         {"dtype", "float32"},
+                         {"apply_spec_augment", true},
+                         {"mask_time_prob", spec.timeMask.probability},
+                         {"mask_feature_prob", spec.featureMask.probability}});
+    if (model.head) {
+        describeLabels(files, model);
+        files.config["headroom"] = describeHead(model, trainedWith);
+    }
+    files.preprocessor = {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
+                          {"feature_size", 1},
+                          {"padding_side", "right"},
+                          {"padding_value", 0.0},
+                          {"return_attention_mask", spec.cnnNorm == CnnNorm::Layer},
+                          {"sampling_rate", spec.sampleRate},
+                          {"do_normalize", spec.normalize}};
+    if (model.files.preprocessor.is_object() && model.files.preprocessor.contains("return_attention_mask")) {
+        files.preprocessor["return_attention_mask"] = model.files.preprocessor["return_attention_mask"];
+    }
+    if (spec.normalizeEpsilon != usualNormalizeEpsilon) {
+        files.preprocessor["normalize_epsilon"] = spec.normalizeEpsilon;
+    }
+    return files;
+}
+
+void writeDescription(const ModelFiles& files, const fs::path& folder) {
+    writeJson(folder / ModelFiles::configName, files.config);
+    writeJson(folder / ModelFiles::preprocessorName, files.preprocessor);
+    if (!files.vocabulary.is_null()) {
+        writeJson(folder / ModelFiles::vocabularyName, files.vocabulary);
+        writeJson(folder / ModelFiles::tokenizerName, files.tokenizer);
+    }
+}
+
+} // namespace headroom

@@ -1,0 +1,52 @@
+#include "runs/trainer_state.h"
+
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+/// Higher is better.
+std::pair<double, double> meritOf(const Scores& scores, Metric metric) {
+    const Metric own = metric == Metric::Auto ? Metric::UnweightedAccuracy : metric;
+    return {textOf(own).higherIsBetter ? scores.of(own) : -scores.of(own),
+            std::isfinite(scores.loss) ? -scores.loss : 0};
+}
+
+} // namespace
+
+bool isBetter(const Scores& one, const Scores& other, Metric metric) {
+    return meritOf(one, metric) > meritOf(other, metric);
+}
+
+void LossScale::update(bool overflowed) {
+    constexpr std::int64_t stepsBeforeGrowth = 2000;
+    calmSteps = overflowed ? 0 : (calmSteps + 1) % stepsBeforeGrowth;
+    if (calmSteps == 0) {
+        scale = overflowed ? std::max(scale / 2, 1.0) : scale * 2;
+    }
+}
+
+void TrainerState::recordStep(const StepEvent& step) {
+    summary.steps = step.step;
+    summary.skippedSteps += step.skipped ? 1 : 0;
+    summary.trainLoss = step.loss;
+    summary.epochs.resize(static_cast<std::size_t>(step.epoch));
+    summary.epochs.back().seconds += step.seconds;
+    summary.epochs.back().audioSeconds += step.audioSeconds;
+}
+
+bool TrainerState::recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings) {
+    evaluatedStep = summary.steps;
+    const bool best = !scores ? !stepCollapsed
+                              : (scores->isFinite() && !scores->collapsed &&
+                                 (!summary.validation || isBetter(*scores, *summary.validation, settings.best)));
+    evaluationsSinceBest = best ? 0 : evaluationsSinceBest + 1;
+    summary.stoppedEarly = scores && settings.patience && evaluationsSinceBest >= *settings.patience;
+    if (best) {
+        summary.bestStep = summary.steps;
+        summary.validation = scores;
+    }
+    return best;
+}
+
+} // namespace headroom

@@ -1,0 +1,176 @@
+#include "runs/wording.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "data/clip.h"
+#include "memory/planner/forecast_wording.h"
+#include "runs/explanations.h"
+
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+std::string describePlace(const StartEvent& start) {
+    if (start.ranks.empty()) {
+        return fmt::format("{} ({}) in {}, within {}", start.device.device, start.device.name, start.device.precision,
+                           formatBytes(start.device.budgetBytes));
+    }
+    std::vector<std::string> ranks;
+    for (const RankStart& rank : start.ranks) {
+        const bool isRemote = rank.device.host != start.ranks.front().device.host;
+        ranks.push_back(rank.device.device + (isRemote ? " of " + rank.device.host.value_or("") : "") +
+                        (rank.blocks.empty() ? "" : " (" + rank.blocks + ")"));
+    }
+    return fmt::format("{} in {}. Batch {}", listed(ranks, ranks.size()), start.device.precision,
+                       start.division.value_or(""));
+}
+
+std::string describeStart(const StartEvent& start) {
+    return fmt::format("{} on {}. Clips: {} training, {} validation, {} test. Weights: {} "
+                       "trained, {} frozen.",
+                       start.step == 0 ? "Training" : fmt::format("Resuming after step {}", start.step),
+                       describePlace(start), start.trainClips, start.validationClips, start.testClips,
+                       formatCount(start.trainedWeights), formatCount(start.frozenWeights));
+}
+
+std::string describeMove(const PlanEvent& move) {
+    const char* opening = move.cause == "start" ? "Plan" : (move.cause == "climb" ? "Back up to" : "Repeating it with");
+    return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
+}
+
+std::string describeEvaluation(const EvaluationEvent& evaluation) {
+    if (evaluation.split == "test") {
+        return fmt::format("Test, with the checkpoint of step {}: {}", evaluation.step,
+                           describeScores(evaluation.scores));
+    }
+    return fmt::format("Epoch {} validation: {}{}", evaluation.epoch, describeScores(evaluation.scores),
+                       evaluation.best ? " (best so far)" : "");
+}
+
+} // namespace
+
+std::string formatMetric(Metric metric, double value) {
+    return textOf(metric).isShare ? formatPercent(value)
+                                  : fmt::format("{:.{}f}", value, metric == Metric::Perplexity ? 1 : 4);
+}
+
+std::string describeScores(const Scores& scores) {
+    if (!scores.isFinite()) {
+        return "no scores, as the loss is not finite";
+    }
+    std::vector<Metric> metrics{Metric::Loss, Metric::Accuracy, Metric::UnweightedAccuracy};
+    std::ranges::copy(keysOf(scores.others), std::back_inserter(metrics));
+    std::vector<std::string> parts;
+    for (const Metric metric : metrics) {
+        if (const double value = scores.of(metric); std::isfinite(value)) {
+            parts.push_back(fmt::format("{} {}", textOf(metric).title, formatMetric(metric, value)));
+        }
+    }
+    return listed(parts) + (scores.collapsed ? " (collapsed)" : "");
+}
+
+TextTable columnTable(const Scores& scores) {
+    TextTable table{{"Column", "Concordance", "Mean squared error"}};
+    for (const ColumnScores& column : scores.columns) {
+        table.rows.push_back({{printable(column.name), formatMetric(Metric::Concordance, column.concordance),
+                               formatMetric(Metric::MeanSquaredError, column.meanSquaredError)}});
+    }
+    return table;
+}
+
+double waitingShareOf(const RankEffort& effort) {
+    return effort.waitingSeconds / std::max(effort.busySeconds + effort.waitingSeconds, 1e-9);
+}
+
+double throughputOf(const RankEffort& effort) {
+    return effort.audioSeconds / std::max(effort.busySeconds + effort.waitingSeconds, 1e-9);
+}
+
+TextTable effortTable(const std::vector<RankTotals>& ranks) {
+    TextTable table{{"Rank", "Device", "Peak", "Forecast", "Audio s/s", "Waiting"}};
+    for (const auto& [device, plannedPeakBytes, effort] : ranks) {
+        table.rows.push_back(
+            {{std::to_string(table.rows.size()), device, formatBytes(effort.peakBytes), formatBytes(plannedPeakBytes),
+              fmt::format("{:.1f}", throughputOf(effort)), formatPercent(waitingShareOf(effort))}});
+    }
+    return table;
+}
+
+std::optional<std::string> describeMessage(const Event& event) {
+    using Line = std::optional<std::string>;
+    return std::visit(
+        Overloaded{
+            [](const StartEvent& start) -> Line { return describeStart(start); },
+            [](const EvaluationEvent& evaluation) -> Line { return describeEvaluation(evaluation); },
+            [](const PlanEvent& move) -> Line { return describeMove(move); },
+            [](const RecoveryEvent& failure) -> Line {
+                return fmt::format("Warning: {} {}", describeShortage(failure.incident),
+                                   failure.incident.report.headline);
+            },
+            [](const Alarm& alarm) -> Line { return "Warning: " + alarm.message; },
+            [](const Notice& notice) -> Line { return (notice.warning ? "Warning: " : "") + notice.message; },
+            [](const auto&) -> Line { return std::nullopt; },
+        },
+        event);
+}
+
+std::string describeResults(const RunSummary& summary, const std::filesystem::path& folder) {
+    std::string text = describeOutcome(summary) + ".\n";
+    if (summary.validation) {
+        text += fmt::format("Validation, best at step {}: {}\n", summary.bestStep, describeScores(*summary.validation));
+    }
+    if (summary.test) {
+        text += fmt::format("Test: {}\n", describeScores(*summary.test));
+    }
+    std::vector<std::string> shares;
+    for (std::size_t i = 0; i < std::min(summary.taps.size(), summary.tapWeights.size()); ++i) {
+        shares.push_back(fmt::format("{}: {}", summary.taps[i], formatPercent(summary.tapWeights[i])));
+    }
+    text += shares.empty() ? "" : fmt::format("Weights of the taps: {}\n", listed(shares, shares.size()));
+    text += fmt::format("Peak of tensor memory: {} (forecast {})\n", formatBytes(summary.peakBytes),
+                        formatBytes(summary.plannedPeakBytes));
+    if (summary.hostPeakBytes > 0) {
+        text += fmt::format("Frozen cache and optimizer state outside the budget: {}\n",
+                            formatBytes(summary.hostPeakBytes));
+    }
+    if (summary.oomRecoveries > 0) {
+        text += fmt::format("Repeated after running out of memory: {}\n",
+                            counted(static_cast<std::size_t>(summary.oomRecoveries), "time"));
+    }
+    text += summary.ranks.empty() ? "" : formatTable(effortTable(summary.ranks));
+    return text + fmt::format("Run: {}\n", folder);
+}
+
+std::string describeOutcome(const RunSummary& summary) {
+    const std::string steps = counted(static_cast<std::size_t>(summary.steps), "step");
+    const std::string skipped =
+        summary.skippedSteps == 0 ? "" : fmt::format(" ({} skipped as not finite)", summary.skippedSteps);
+    if (summary.status == RunStatus::Finished) {
+        return fmt::format("Finished{} after {}{}", summary.stoppedEarly ? " early" : "", steps, skipped);
+    }
+    return fmt::format("{} after {}{}", summary.status == RunStatus::Stopped ? "Stopped" : "Failed", steps, skipped);
+}
+
+std::string describeProgress(const Progress& progress) {
+    if (progress.total == 0) {
+        return progress.activity + "…";
+    }
+    if (progress.inBytes) {
+        return fmt::format("{}: {} of {}", progress.activity, formatBytes(progress.done), formatBytes(progress.total));
+    }
+    return fmt::format("{}: {} of {}", progress.activity, progress.done, progress.total);
+}
+
+std::string describePosition(const RunHistory& history) {
+    const StartEvent& start = history.start.value();
+    const auto epochOf = [&](std::int64_t step) {
+        return std::max<std::int64_t>(step - 1, 0) / start.stepsPerEpoch + 1;
+    };
+    const auto left = history.secondsLeft();
+    return fmt::format("Epoch {} of {}, step {} of {}{}", epochOf(history.stepsDone()), epochOf(start.totalSteps),
+                       history.stepsDone(), start.totalSteps, left ? ", " + formatDuration(*left) + " left" : "");
+}
+
+} // namespace headroom

@@ -1,0 +1,257 @@
+#include "tasks/job.h"
+
+#include "base/format.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "data/relocation.h"
+#include "data/survey.h"
+#include "experiment/keys.h"
+#include "batches/crops.h"
+#include "tasks/kept_clips.h"
+#include "tasks/task_fit.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace headroom {
+namespace {
+
+/// Says what is left out, and what the audit warns of.
+void noteData(Job& job) {
+    std::vector<std::string> skipped;
+    for (const Clip& clip : job.dataset.clips) {
+        if (isFault(clip.problem)) {
+            skipped.push_back(fmt::format("{} ({})", clip.fileName(), problemName(clip.problem)));
+        }
+    }
+    job.notices = job.dataset.allNotices();
+    if (!skipped.empty()) {
+        job.notices.push_back(
+            {fmt::format("Skipping {}: {}.", counted(skipped.size(), "clip"), listed(skipped)), true});
+    }
+    if (const DatasetSummary summary = summarize(job.dataset.clips); !summary.leftOut.empty()) {
+        job.notices.push_back({describeSummary(summary)});
+    }
+    job.notices.insert(job.notices.end(), job.split.notices.begin(), job.split.notices.end());
+    for (const Finding& finding : auditDataset(job.dataset, job.split, job.experiment)) {
+        if (finding.severity == Severity::Warning &&
+            (finding.clips.empty() || job.dataset.clips[finding.clips.front()].usable())) {
+            job.notices.push_back({fmt::format("{}. {} The audit has a fix.", finding.title, finding.why), true});
+        }
+    }
+}
+
+void requireUsableClips(const Dataset& dataset, const DataSettings& settings) {
+    const std::vector<Clip>& clips = dataset.clips;
+    const auto moved = findFilesNearby(dataset);
+    const std::string relocate =
+        moved
+            ? fmt::format("The missing files seem to be under {}: `headroom-cli fix EXPERIMENT missing` stores that. ",
+                          moved->settings.front().second.get<std::string>())
+            : "";
+    if (std::ranges::none_of(clips, &Clip::usable)) {
+        refuseBadClips(clips, relocate + "No clip is left to train on.");
+    }
+    if (!settings.skipBadClips) {
+        refuseBadClips(clips, relocate + "Fix them, or train without them by setting data.skip_bad_clips = true.");
+    }
+}
+
+void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
+    const DataSettings& settings = job.experiment.data;
+    Dataset& dataset = job.dataset = listClips(settings, monitor);
+    if (!dataset.whyUnlabelled.empty()) {
+        refuse("{}", dataset.whyUnlabelled);
+    }
+    const KeptClips kept = settings.keptClips.empty() ? KeptClips() : readKeptClips(settings.keptClips);
+    ClipIds used;
+    for (const KeptClip& own : kept) {
+        if (own.part && own.row < dataset.clips.size()) {
+            used.push_back(own.row);
+        }
+    }
+    readAudioWith(used, dataset, settings, spec.audioFormat().window, monitor);
+    job.targets = readTargets(dataset, job.experiment, spec);
+    if (kept.empty() || std::ranges::none_of(dataset.clips, &Clip::usable)) {
+        requireUsableClips(dataset, settings);
+        job.split = splitDataset(dataset, settings);
+        leaveOutLeaks(dataset, job.split);
+    } else {
+        requireKeptClips(dataset, settings, job.targets, kept);
+        job.split = restoreSplit(dataset, job.targets, kept);
+    }
+    noteData(job);
+}
+
+void noteFrozenBlocks(Job& job) {
+    const Selection& selection = job.model.selection;
+    if (selection.inFrozenPrefix(layerBlock(selection.topTap()))) {
+        job.notices.push_back({"The whole encoder is frozen, so only the head trains. To fine-tune the encoder, take "
+                               "blocks out of model.freeze."});
+    }
+    const bool randomEncoder = job.model.files.weights.empty() && job.model.weightCount(false) > 0;
+    if (randomEncoder || (!selection.trains(headBlock) && !job.model.hasStoredHead())) {
+        job.notices.push_back({"Frozen blocks keep their random weights. To train them, set model.freeze = [].", true});
+    }
+    std::vector<std::string> whole;
+    for (Block block = cnnBlock; !selection.adapted.empty() && block <= selection.topBlock(); ++block) {
+        if (selection.trainsOwnWeights(block)) {
+            whole.push_back(blockTitle(block));
+        }
+    }
+    if (!whole.empty()) {
+        job.notices.push_back({fmt::format(
+            R"(Beside the adapters, these train whole: {}. model.freeze = ["all"] leaves only adapters and the head.)",
+            listed(whole))});
+    }
+    if (job.experiment.train.unfreezeAt > job.length.steps) {
+        job.notices.push_back(
+            {fmt::format("The run has {}, so it never reaches train.unfreeze_at, and only the head learns.",
+                         counted(static_cast<std::size_t>(job.length.steps), "step")),
+             true});
+    }
+}
+
+void noteIdleSettings(Job& job) {
+    const Experiment& experiment = job.experiment;
+    const Selection& selection = job.model.selection;
+    const auto note = [&](std::string_view setting, const std::vector<std::string>& items) {
+        if (!items.empty()) {
+            job.notices.push_back({fmt::format("{}: {}.", setting, listed(items)), true});
+        }
+    };
+    std::vector<std::string> above;
+    for (const Block block : selection.adapted) {
+        if (block > selection.topBlock() && std::ranges::count(experiment.model.lora, "all") == 0) {
+            above.push_back(blockTitle(block));
+        }
+    }
+    note("model.lora names layers above the top tap, which are not loaded", above);
+    std::vector<std::string> still;
+    for (const auto& entry : experiment.train.blockRates) {
+        if (std::ranges::none_of(blocksIn(entry.first, job.model.spec, "train.block_rates"), [&](Block block) {
+                return selection.trains(block) && (block <= selection.topBlock() || block == headBlock);
+            })) {
+            still.push_back(entry.first);
+        }
+    }
+    note("train.block_rates names blocks that do not train", still);
+    std::vector<std::string> idle;
+    for (const Key& key : experimentKeys()) {
+        if (!key.applies(experiment) && key.read(experiment, {}) != key.defaultValue()) {
+            idle.push_back(key.name);
+        }
+    }
+    note("These settings have no effect on this job", idle);
+}
+
+void noteKeptHead(Job& job) {
+    const ModelPlan& model = job.model;
+    const TaskSettings& task = job.experiment.task;
+    if (model.files.weights.empty() || !model.weights.stored.back()) { // The last tensor is the head's.
+        return;
+    }
+    const bool readsTheSame =
+        model.hasStoredTaps() && (!task.pools() || task.pooling == model.spec.stored.task.pooling);
+    job.notices.push_back(
+        {readsTheSame
+             ? "The checkpoint's own head is kept."
+             : "The checkpoint's own head is kept as a start, though it was trained on other taps or another pooling.",
+         !readsTheSame});
+}
+
+void fillDefaults(Job& job) {
+    Experiment& experiment = job.experiment;
+    if (usesDefaultValidation(job.dataset, experiment.data)) {
+        experiment.data.validation.share = defaultValidationShare;
+    }
+    experiment.data.label = experiment.data.hasClasses ? job.dataset.labelColumn : experiment.data.label;
+    experiment.data.group = job.dataset.groupColumn;
+    experiment.model.taps = tapWords(job.model.selection, job.model.spec);
+    experiment.model.layerdrop = job.model.spec.layerdrop;
+    experiment.model.timeMask = job.model.spec.timeMask.probability;
+
+    TrainSettings& train = experiment.train;
+    train.best = bestMetricOf(experiment);
+    job.length = runLengthOf(train, job.split.train.size());
+    train.epochs = train.epochs.value_or(job.length.epochs);
+}
+
+} // namespace
+
+StepOrder Job::stepOrder() const {
+    return {split.train, experiment.train.batch, experiment.train.seed};
+}
+
+std::string Job::dataFingerprint() const {
+    RandomKey hash(0);
+    for (const Part part : {Part::Train, Part::Validation, Part::Test}) {
+        hash = hash.with(partName(part));
+        for (const std::size_t id : split.of(part)) {
+            const Clip& clip = dataset.clips[id];
+            hash = hash.with(id).with(clip.fileName()).with(targets.byClip[id].text).with(clip.audio.frames);
+            for (const float value : targets.byClip[id].values) {
+                hash = hash.with(std::bit_cast<std::uint32_t>(value));
+            }
+        }
+    }
+    return fmt::format("{:016x}", hash.bits());
+}
+
+void requireTrainedBlock(const Selection& selection) {
+    if (selection.inFrozenPrefix(headBlock)) {
+        refuse(
+            R"(model.freeze freezes everything, the head too, so nothing would train. Take "head" or a layer out of it.)");
+    }
+}
+
+ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels) {
+    ModelSpec spec = withOverrides(ownSpec, experiment.model, experiment.task);
+    spec.blank = labels == spec.labels ? spec.blank : 0;
+    ModelPlan model = planEncoder(spec, selectBlocks(experiment.model, spec));
+    requireTrainedBlock(model.selection);
+    requireFitSettings(experiment, model);
+    addHead(model, experiment.task, std::move(labels));
+    return model;
+}
+
+Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor) {
+    requireComplete(experiment);
+    const ModelSpec spec = withOverrides(readModelSpec(description), experiment.model, experiment.task);
+    planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0)); // Its faults show before the data is read.
+
+    Job job{experiment};
+    job.experiment.data.hasClasses = experiment.task.readsClasses();
+    loadData(job, spec, monitor);
+    fitTaskToData(job, spec);
+    noteIdleSettings(job);
+    fillDefaults(job);
+    return job;
+}
+
+void attachWeights(Job& job, const ModelFiles& files, bool resumes) {
+    ModelPlan& model = job.model;
+    useCheckpoint(model, files, resumes);
+    if (resumes && !model.weights.missing.empty()) {
+        refuse("{}: lacks {}. Restore the run's checkpoints from a copy, or start a new run.", files.weights.front(),
+               listed(model.weights.missing));
+    }
+    if (model.pretrains() && !files.weights.empty() && !model.hasStoredHead()) {
+        job.notices.push_back(
+            {"The checkpoint has no quantiser, so a new one is learned, and the first steps may harm the encoder. To "
+             "go on pretraining, take a checkpoint from before fine-tuning, or set train.unfreeze_at.",
+             true});
+    }
+    job.notices.insert(job.notices.end(), model.weights.notices.begin(), model.weights.notices.end());
+    noteKeptHead(job);
+    noteFrozenBlocks(job);
+}
+
+std::optional<Block> cachedPrefixOf(const Experiment& experiment, const ModelPlan& model, RunLength length) {
+    const MemorySettings& memory = experiment.memory;
+    const bool wanted = memory.cache == CachePlace::Auto ? length.epochs > 1 : memory.cache != CachePlace::Off;
+    return wanted && !experiment.augment.isOn() && memory.strategy != Strategy::Plain ? model.cacheablePrefix()
+                                                                                      : std::nullopt;
+}
+
+} // namespace headroom

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "batches/batching.h"
+#include "models/model_plan.h"
+#include "tasks/targets.h"
+
+namespace headroom {
+
+/// An experiment checked against its data and its model: all that training needs, with no tensors.
+struct Job {
+    Experiment experiment; ///< With every default filled in.
+    Dataset dataset;
+    Split split;
+    Targets targets;
+    ModelPlan model;
+    std::vector<double> classWeights; ///< In the order of the head's labels.
+    RunLength length;
+    std::vector<Notice> notices;
+
+    [[nodiscard]] StepOrder stepOrder() const;
+    /// Changes when a clip's name, length, target or split does, but not when the data moves to another folder. Runs
+    /// of the first release are known by it, so it stays as it is.
+    [[nodiscard]] std::string dataFingerprint() const;
+};
+
+/// Finds every fault of the input that can be found without the model's weights. The job's weights are random.
+Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor = {});
+/// Gives the job its checkpoint.
+void attachWeights(Job& job, const ModelFiles& files, bool resumes = false);
+
+/// The shapes of an experiment's model, with a head for these labels. Refuses one in which nothing trains.
+ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels);
+
+/// The last block whose output goes through the frozen cache. By default a run of one epoch has none, and
+/// one that augments its audio never has.
+std::optional<Block> cachedPrefixOf(const Experiment& experiment, const ModelPlan& model, RunLength length);
+
+/// Refuses a selection in which nothing trains.
+void requireTrainedBlock(const Selection& selection);
+
+} // namespace headroom

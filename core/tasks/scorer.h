@@ -1,0 +1,69 @@
+#pragma once
+
+#include "tasks/job.h"
+#include "runs/events.h"
+
+#include <span>
+
+namespace headroom {
+
+/// It refers to its parts, which must outlive it and any scorer.
+struct ScoredClips {
+    const ModelPlan& model;
+    const std::vector<Clip>& clips;
+    const Targets& targets;
+};
+
+inline ScoredClips scoredClipsOf(const Job& job) {
+    return {job.model, job.dataset.clips, job.targets};
+}
+
+enum class Scoring {
+    Step,    ///< A training step's outputs. Only what is quick.
+    HeldOut, ///< With a row for each clip.
+};
+
+/// Totals a head's outputs clip by clip.
+class Scorer {
+public:
+    virtual ~Scorer() = default;
+
+    void add(std::size_t clip, std::span<const float> outputs);
+    /// The loss has no class weights or smoothing. After an output that was not finite there is only the count.
+    [[nodiscard]] Scores totals() const;
+    /// Each clip's path, segment and group, then its truth and what the model gave.
+    [[nodiscard]] const std::string& table() const { return table_; }
+
+protected:
+    using Cells = std::vector<std::string>;
+
+    Scorer(const ScoredClips& scored, Scoring scoring) : scored_(scored), isHeldOut_(scoring == Scoring::HeldOut) {}
+
+    [[nodiscard]] bool isHeldOut() const { return isHeldOut_; }
+    [[nodiscard]] const ModelPlan& model() const { return scored_.model; }
+    [[nodiscard]] const std::vector<std::string>& labels() const { return scored_.model.head.value().labels; }
+    [[nodiscard]] double clips() const { return static_cast<double>(clips_); }
+
+private:
+    friend std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator);
+
+    [[nodiscard]] virtual Cells header() const = 0;
+    /// Gives the clip's cells. For a step they are not read.
+    virtual Cells take(const Target& target, std::span<const float> outputs) = 0;
+    [[nodiscard]] virtual Scores sumUp() const = 0;
+    void addRow(Cells first, const Cells& rest);
+
+    ScoredClips scored_;
+    bool isHeldOut_;
+    char separator_ = '\t';
+    std::int64_t clips_ = 0;
+    bool isFinite_ = true;
+    std::string table_;
+};
+
+std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator = '\t');
+
+/// Whether pretraining's scores prove that the codebook has not collapsed. Those of a few frames may prove neither.
+bool usesCodebook(const Metrics& scores, const ModelSpec& spec);
+
+} // namespace headroom

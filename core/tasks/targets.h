@@ -1,0 +1,33 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "models/model_spec.h"
+
+namespace headroom {
+
+/// What the head should give for a clip.
+struct Target {
+    std::string text;          ///< The class, the speaker or the transcript.
+    std::size_t label = 0;     ///< That class's or training speaker's place among the head's labels.
+    std::vector<float> values; ///< The numbers of a regression, or a soft label.
+    std::vector<std::int64_t> tokens;
+};
+
+struct Targets {
+    /// The head's, where the columns or the vocabulary decide them. Classes and speakers depend on the split.
+    std::vector<std::string> labels;
+    std::vector<Target> byClip;
+    std::vector<std::string> columns; ///< That they were read from. Empty for plain classes.
+
+    /// Sets each clip's label by its text. One that is not among the labels gets their count.
+    void number(const std::vector<std::string>& names);
+};
+
+/// Reads each usable clip's target from its row, and makes it a fault of the clip where that fails.
+Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelSpec& spec);
+
+/// As many labels as an experiment's head is likely to have, for a forecast that reads no targets.
+std::vector<std::string> likelyLabels(const TaskSettings& task, const ModelSpec& spec, std::size_t classes,
+                                      std::size_t speakers);
+
+} // namespace headroom

@@ -1,0 +1,224 @@
+#include "worker/inference.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "data/export.h"
+#include "data/summary.h"
+#include "tasks/task_fit.h"
+#include "runs/exposure.h"
+#include "worker/inference_job.h"
+#include "runs/output.h"
+#include "tasks/scorer.h"
+
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+/// The data's settings, with the task that the model was trained for.
+Experiment readingFor(const ModelPlan& model, Experiment settings, const Renames& labelMap) {
+    const HeadLayout& head = model.head.value();
+    const std::vector<std::string> given = settings.task.targets;
+    const std::string strip = settings.task.strip == TaskSettings().strip ? head.task.strip : settings.task.strip;
+    settings.task = {.kind = head.task.kind, .targets = given, .strip = strip};
+    if (!labelMap.empty() && !given.empty()) {
+        refuse("task.targets and a label map both say what the columns are. Give only one.");
+    }
+    if (!labelMap.empty() && !head.task.pools()) {
+        refuse(
+            "A label map renames classes, or a regression's columns. Remove it, and name the column in task.targets.");
+    }
+    settings.data.hasClasses = settings.task.readsClasses();
+    settings.data.splitColumn = settings.data.splitColumn.value_or("");
+    return settings;
+}
+
+/// `own` are the data's names, and `known` the model's.
+void requireKnownNames(const Renames& labelMap, const std::vector<std::string>& own,
+                       const std::vector<std::string>& known) {
+    for (const auto& [from, to] : labelMap) {
+        if (std::ranges::count(own, from) == 0) {
+            refuse(R"(The label map has "{}", which the data lacks.{} It has: {}.)", from,
+                   std::ranges::count(own, to) > 0 ? fmt::format(R"( The data's name comes first: "{}={}".)", to, from)
+                                                   : suggestion(from, own),
+                   listed(own, 40));
+        }
+        if (!to.empty() && std::ranges::count(known, to) == 0) {
+            refuse(R"(The label map has "{}={}", and the model has no "{}".{} It has: {}.)", from, to, to,
+                   suggestion(to, known), listed(known, 40));
+        }
+    }
+}
+
+/// Names the columns of a regression in `task`, and gives the places of the outputs that have one.
+std::vector<std::size_t> mapColumns(TaskSettings& task, const Dataset& dataset, const Renames& labelMap,
+                                    const std::vector<std::string>& known) {
+    requireKnownNames(labelMap, dataset.columns, known);
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; place < known.size(); ++place) {
+        const auto mapped = std::ranges::find(labelMap, known[place], &Renames::value_type::second);
+        const auto own = std::ranges::find(dataset.columns, columnKey(known[place]), columnKey);
+        if (mapped != labelMap.end() || (own != dataset.columns.end() && !labelMap.contains(*own))) {
+            task.targets.push_back(mapped == labelMap.end() ? *own : mapped->first);
+            places.push_back(place);
+        }
+    }
+    if (places.empty()) {
+        refuse(R"(The model gives {}, and the data has no such column. It has: {}. Map one, as in "COLUMN={}".)",
+               listed(known), listed(dataset.columns, 40), known.front());
+    }
+    return places;
+}
+
+/// The model as it is scored: a regression keeps only the outputs at these places, if any are given.
+ModelPlan scoredPart(ModelPlan model, const std::vector<std::size_t>& places) {
+    std::vector<std::string>& labels = model.head.value().labels;
+    if (!places.empty()) {
+        const std::vector<std::string> all = std::exchange(labels, {});
+        std::ranges::transform(places, std::back_inserter(labels), [&](std::size_t place) { return all[place]; });
+        model.spec.labels.clear(); // The columns are in order already, whatever their names.
+    }
+    return model;
+}
+
+std::vector<Notice> noticesOf(const InferenceJob& job, const Dataset& dataset) {
+    const ModelPlan& model = job.model;
+    std::vector<Notice> notices = model.warnings();
+    job.device.warnOfFallbacks(notices);
+    std::ranges::copy(dataset.allNotices(), std::back_inserter(notices));
+    if (std::ranges::any_of(dataset.clips,
+                            [](const Clip& clip) { return !clip.usable() && clip.problem != Problem::Leak; })) {
+        notices.push_back({describeSummary(summarize(dataset.clips))});
+    }
+    return notices;
+}
+
+std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
+    const ClipIds usable = usableClips(dataset.clips);
+    const ClipIds trained = exposure.trainedAmong(dataset, usable);
+    if (!usable.empty() && trained.size() == usable.size()) {
+        refuse("The model has trained on every clip of this data. Score it on other clips, or ask for these with "
+               "--include-trained (in the window, Training clips too).");
+    }
+    for (const std::size_t id : trained) {
+        dataset.clips[id].problem = Problem::Leak;
+    }
+    return trained.size();
+}
+
+void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
+    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
+    requireKnownNames(labelMap, keysOf(classes), known);
+    std::vector<std::string> unknown;
+    for (const auto& [label, ids] : classes) {
+        const SharedText mapped = labelMap.contains(label) ? labelMap.at(label) : label;
+        if (!mapped.empty() && std::ranges::count(known, mapped.str()) == 0) {
+            unknown.push_back(printable(mapped));
+        }
+        for (const std::size_t id : ids) {
+            dataset.clips[id].label = mapped;
+            dataset.clips[id].problem = mapped.empty() ? Problem::Filtered : Problem::None;
+        }
+    }
+    if (!unknown.empty()) {
+        refuse(
+            R"(The model has no class {}. It has: {}. Map each to one of those, as in "{}={}", or leave it out with "{}=".)",
+            listed(unknown), listed(known, 40), unknown.front(),
+            suggestion(unknown.front(), known).empty() ? "CLASS" : nearest(unknown.front(), known), unknown.front());
+    }
+}
+
+} // namespace
+
+Renames parseLabelMap(const std::vector<std::string>& texts) {
+    Renames map;
+    for (const std::string& text : texts) {
+        for (const std::string& pair : splitList(text)) {
+            const std::size_t sign = pair.find('=');
+            if (sign == 0 || sign == std::string::npos ||
+                !map.emplace(trim(pair.substr(0, sign)), trim(pair.substr(sign + 1))).second) {
+                refuse(
+                    R"(The label map cannot have "{}". Give each of the data's labels once, as in "anger=ang, boredom=".)",
+                    pair);
+            }
+        }
+    }
+    return map;
+}
+
+Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
+                         const Monitor& monitor, bool withTrained) {
+    const char separator = table.extension() == ".tsv" ? '\t' : ',';
+    InferenceJob job{planModelWithHead(settings.model.source, monitor)};
+    Experiment reading = readingFor(job.model, settings, labelMap);
+    Dataset dataset = listClips(reading.data, monitor);
+    requireNoSource(dataset.clips, table);
+    requireNoSource(job.model, table);
+    if (!dataset.whyUnlabelled.empty()) {
+        refuse("{}", dataset.whyUnlabelled);
+    }
+    readAudio(dataset, reading.data, job.model.spec.audioFormat().window, monitor);
+    const std::vector<std::string>& known = job.model.head.value().labels;
+    if (reading.task.readsClasses()) {
+        mapClasses(dataset, labelMap, known);
+    }
+    const auto places = reading.task.kind == TaskKind::Regress && reading.task.targets.empty()
+                            ? mapColumns(reading.task, dataset, labelMap, known)
+                            : std::vector<std::size_t>();
+    const ModelPlan scored = scoredPart(job.model, places);
+    const HeadLayout& head = scored.head.value();
+    Targets targets = readTargets(dataset, reading, scored.spec);
+    if (head.task.pools() && !reading.task.readsClasses() && targets.labels.size() != head.labels.size()) {
+        refuse("The model gives {}, and task.targets names {}. Name a column for each, in that order.",
+               listed(head.labels), listed(targets.labels));
+    }
+    const Exposure exposure(settings.model.source, monitor);
+    const std::size_t trained = withTrained ? 0 : leaveOutTrained(dataset, exposure);
+    const ClipIds ids = usableClips(dataset.clips);
+    if (!reading.data.skipBadClips || ids.empty()) {
+        refuseBadClips(dataset.clips, "Fix them, or score without them by setting data.skip_bad_clips = true.");
+    }
+    if (ids.empty()) {
+        refuse("{}: every clip is left out. Check the label map and data.filter.", listed(reading.data.sources));
+    }
+    targets.number(head.task.kind == TaskKind::Classify && !reading.task.readsClasses() ? std::vector(targets.labels)
+                                                                                        : head.labels);
+    if (head.task.kind == TaskKind::Speaker) {
+        requireSpeakerTrials(targets, ids, "The data");
+    }
+
+    std::ranges::transform(ids, std::back_inserter(job.clips), [&](std::size_t id) { return dataset.clips[id]; });
+    const auto scorer = makeScorer({scored, dataset.clips, targets}, Scoring::HeldOut, separator);
+    auto output = table.empty() ? nullptr : std::make_unique<AtomicFile>(table); // A bad place shows before the work.
+    readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
+        std::vector<float> chosen(places.size());
+        std::ranges::transform(places, chosen.begin(), [&](std::size_t place) { return outputs[place]; });
+        scorer->add(ids[clip], places.empty() ? outputs : chosen);
+    });
+    if (output) {
+        output->write(scorer->table());
+        output->commit();
+    }
+    Evaluation evaluation{head.task.kind,
+                          scorer->totals(),
+                          head.labels,
+                          noticesOf(job, dataset),
+                          scorer->table(),
+                          trained,
+                          exposure.caveatsFor(dataset, ids)};
+    if (dataset.groupColumn.empty() && !labelsNameSpeakers(dataset, ids)) {
+        addNewKinds(evaluation.caveats, {noSpeakersCaveat()});
+    }
+    if (trained > 0) {
+        evaluation.notices.push_back(
+            {fmt::format("Left out, as the model has trained on their audio: {}.", counted(trained, "clip")), true});
+    }
+    if (head.labels.size() < known.size()) {
+        evaluation.notices.push_back(
+            {fmt::format("The data has a column for only {}. A label map can name others.", listed(head.labels)),
+             true});
+    }
+    return evaluation;
+}
+
+} // namespace headroom

@@ -1,0 +1,158 @@
+#include "worker/inference.h"
+
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "data/export.h"
+#include "data/import/sources.h"
+#include "data/summary.h"
+#include "tasks/ctc/vocabulary.h"
+#include "worker/inference_job.h"
+#include "tasks/measures.h"
+#include "runs/output.h"
+#include "runs/stored_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+/// Labels and splits play no part here, and neither do their faults.
+void addListedClips(std::vector<Clip>& clips, std::vector<Notice>& notices, const DataSettings& settings,
+                    const Monitor& monitor) {
+    Dataset dataset = listClips(settings, monitor);
+    if (!settings.filters.empty()) { // One may ask for lengths.
+        readAudio(dataset, settings, {.samples = 0}, monitor);
+    }
+    if (const Counts leftOut = summarize(dataset.clips).leftOut; !leftOut.empty()) {
+        notices.push_back({fmt::format("Left out of {}: {}.", listed(settings.sources, 3), describeLeftOut(leftOut))});
+    }
+    for (Clip& clip : dataset.clips) {
+        if (clip.problem == Problem::NoLabel || clip.problem == Problem::NoGroup || clip.problem == Problem::NoSplit) {
+            clip.problem = Problem::None;
+        }
+        if (!isLeftOut(clip.problem)) {
+            clips.push_back(std::move(clip));
+        }
+    }
+}
+
+std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettings settings, const ModelSpec& spec,
+                               std::vector<Notice>& notices, const Monitor& monitor) {
+    std::vector<Clip> clips;
+    if (audio.empty()) {
+        addListedClips(clips, notices, settings, monitor);
+    }
+    for (const std::string& item : audio) {
+        if (fs::is_directory(item) || hasManifestExtension(item)) {
+            settings.sources = {resolvePath(item)};
+            addListedClips(clips, notices, settings, monitor);
+        } else {
+            clips.push_back({.path = item});
+        }
+    }
+    checkLooseClips(clips, spec.audioFormat().window, monitor);
+    if (clips.empty()) {
+        refuse("{}: every clip is filtered out or excluded. Check data.filter.", listed(settings.sources));
+    }
+    return clips;
+}
+
+/// Takes the bad clips out and names them, unless they are all that there is.
+void skipBadClips(std::vector<Clip>& clips, Predictions& predictions) {
+    if (usableClips(clips).empty()) {
+        refuseBadClips(clips, "Fix them, or leave them out.");
+    }
+    for (const Clip& clip : clips) {
+        if (!clip.usable()) {
+            predictions.skipped.push_back({clip.source(), clip.problem, clip.problemMessage(), !clip.sheet});
+            predictions.notices.push_back({"No prediction for " + clip.problemMessage(), true});
+        }
+    }
+    std::erase_if(clips, [](const Clip& clip) { return !clip.usable(); });
+}
+
+void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
+               const Prediction& first) {
+    const HeadLayout& head = model.head.value();
+    switch (head.task.kind) {
+    case TaskKind::Ctc:
+        prediction.label = Vocabulary(head.labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
+        break;
+    case TaskKind::Speaker:
+        prediction.embedding.assign(outputs.begin(), outputs.end());
+        prediction.scores = {{"similarity_to_first", cosineOf(outputs, first.embedding)}};
+        break;
+    case TaskKind::Classify:
+        prediction.label = head.labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
+        for (std::size_t id = 0; const double output : outputs) {
+            const std::string& label = head.labels[id++];
+            prediction.scores.emplace_back(label, model.spec.multiLabel ? sigmoidOf(output) : std::exp(output));
+            if (model.spec.multiLabel && output > 0) {
+                prediction.labels.push_back(label);
+            }
+        }
+        break;
+    case TaskKind::Regress:
+        for (std::size_t id = 0; const double output : outputs) {
+            prediction.scores.emplace_back(head.labels[id++], output);
+        }
+        break;
+    case TaskKind::Pretrain:
+        break;
+    }
+}
+
+} // namespace
+
+Predictions predictClips(const Experiment& settings, const std::vector<std::string>& audio, const Monitor& monitor) {
+    InferenceJob job{planModelWithHead(settings.model.source, monitor)};
+    if (job.model.pretrains()) {
+        refuse("{}: is a pretrained encoder, and predicts nothing yet. Make it the model.source of another task, or "
+               "take its `features`.",
+               settings.model.source);
+    }
+    Predictions predictions{.notices = job.model.warnings(), .task = job.model.head.value().task.kind};
+    predictions.multiLabel = job.model.spec.multiLabel;
+    job.clips = checkedClips(audio, settings.data, job.model.spec, predictions.notices, monitor);
+    skipBadClips(job.clips, predictions);
+    readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
+        Prediction& prediction = predictions.clips.emplace_back(Prediction{job.clips[clip].source()});
+        interpret(prediction, outputs, job.model, predictions.clips.front());
+    });
+    job.device.warnOfFallbacks(predictions.notices);
+    return predictions;
+}
+
+FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::string>& audio, const fs::path& file,
+                            const Monitor& monitor) {
+    const std::string& source = settings.model.source;
+    const ModelSpec spec =
+        withOverrides(readModelSpec(locateSource(source, ModelPart::Description, monitor)), {.timeMask = 0});
+    InferenceJob job{
+        planEncoder(spec, selectBlocks({.taps = settings.model.taps.empty() ? std::vector{std::to_string(spec.layers)}
+                                                                            : settings.model.taps},
+                                       spec))};
+    std::vector<Notice> notices;
+    job.clips = checkedClips(audio, settings.data, spec, notices, monitor);
+    refuseBadClips(job.clips, "Fix them, or leave them out.");
+    useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
+    requireNoSource(job.model, file);
+    requireNoSource(job.clips, file);
+    placeJob(job, settings, monitor);
+    job.device.warnOfFallbacks(notices);
+    fs::create_directories(fs::absolute(file).parent_path());
+    loadEngine().writeFeatures(job, file, monitor);
+
+    const auto& taps = job.model.selection.taps;
+    std::ranges::copy(job.model.weights.notices, std::back_inserter(notices));
+    FeatureFile written{{}, {}, {taps.begin(), taps.end()}, spec.hidden, job.model.weights.leftOut, notices};
+    for (const Clip& clip : job.clips) {
+        written.clips.push_back(clip.source());
+        written.frames.push_back(spec.framesFor(clip));
+    }
+    return written;
+}
+
+} // namespace headroom

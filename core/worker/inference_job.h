@@ -1,0 +1,16 @@
+#pragma once
+
+// What predicting, evaluating and extracting features share.
+
+#include "engine/engine.h"
+
+namespace headroom {
+
+/// Refuses a model with no trained head.
+ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor);
+/// Gives the job its device and strategy. "auto" precision is fp32.
+void placeJob(InferenceJob& job, Experiment settings, const Monitor& monitor);
+/// Places the job and runs it. Refuses outputs that are not finite.
+void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const Engine::OutputSink& sink);
+
+} // namespace headroom

@@ -1,0 +1,136 @@
+#include "worker/model_card.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "experiment/values.h"
+#include "hub/hub.h"
+#include "runs/stored_caveats.h"
+#include "runs/wording.h"
+
+namespace headroom {
+namespace {
+
+std::string markdownEscaped(std::string_view text) {
+    std::string escaped;
+    for (const char letter : printable(text)) {
+        escaped.append(std::string_view(R"(\`*_[]<>&~$)").find(letter) != std::string_view::npos ? 1 : 0, '\\') +=
+            letter;
+    }
+    return escaped;
+}
+
+std::string describeInputs(const ModelPlan& model) {
+    const ModelSpec& spec = model.spec;
+    std::string text = fmt::format("Exported by Headroom {}. It has {}, and takes mono audio at {} Hz{}.\n",
+                                   HEADROOM_VERSION, counted(static_cast<std::size_t>(spec.layers), "layer"),
+                                   spec.sampleRate, spec.normalize ? ", normalised clip by clip" : "");
+    if (spec.cnnNorm == CnnNorm::Group) {
+        text += "Give it one clip at a time: padding changes its outputs.\n";
+    }
+    if (spec.stored.maxClipSeconds) {
+        text += fmt::format("It was trained on at most {} s at a time, and scored in such windows.\n",
+                            *spec.stored.maxClipSeconds);
+    }
+    if (model.head && model.head->task.pools()) {
+        text += fmt::format("Its outputs are: {}.\n", markdownEscaped(listed(model.head->labels, 40)));
+    }
+    return text;
+}
+
+std::string listCaveats(const Caveats& caveats) {
+    std::string text;
+    for (const Caveat& caveat : caveats) {
+        text += fmt::format("\nCaveat: {}\n", markdownEscaped(caveat.message));
+    }
+    return text;
+}
+
+/// A card gets published, so it has no path, and of the data only the files' names.
+std::string describeTraining(const Experiment& experiment, const RunSummary& summary, const Caveats& caveats) {
+    std::vector<std::string> sources;
+    for (const fs::path source : experiment.data.sources) {
+        sources.push_back(source.filename());
+    }
+    const fs::path base = experiment.model.source;
+    std::string text =
+        fmt::format("\n## Training\n\nFrom {}, on {}, for {}. ",
+                    markdownEscaped((base.is_absolute() ? base.filename() : base).string()),
+                    markdownEscaped(listed(sources)), counted(static_cast<std::size_t>(summary.steps), "step"));
+    text += summary.validation && summary.bestStep == summary.steps
+                ? fmt::format("On {} validation clips: {}.\n{}", summary.validation->clips,
+                              describeScores(*summary.validation), listCaveats(caveats))
+                : "These weights have no validation score.\n";
+    text += "\n```toml\n";
+    for (const Key& key : experimentKeys()) {
+        const bool shapesTheRun =
+            key.name != "model.source" &&
+            std::ranges::any_of(std::array{"model.", "task.", "train.", "augment."},
+                                [&](const char* section) { return key.name.starts_with(section); });
+        if (const Json value = key.read(experiment, {});
+            shapesTheRun && key.applies(experiment) && value != key.defaultValue()) {
+            text += fmt::format("{} = {}\n", key.name, values::literal(value));
+        }
+    }
+    return text + "```\n\nThe other settings had Headroom's defaults.\n";
+}
+
+/// Makes `result` of the `model`'s outputs.
+std::string lastLinesOfUse(const ModelPlan& model) {
+    if (!model.head || model.pretrains()) {
+        return "result = outputs.hidden_states[-1][0]  # a row for each frame\n";
+    }
+    if (model.head->task.kind == TaskKind::Ctc) {
+        return "result = "
+               "transformers.AutoTokenizer.from_pretrained(folder).decode(outputs.logits[0].argmax(1))\n";
+    }
+    if (model.head->task.kind == TaskKind::Speaker) {
+        return "result = outputs.embeddings[0]\n";
+    }
+    return fmt::format(
+        "result = dict(zip(model.config.id2label.values(), outputs.logits[0]{}.tolist()))\n",
+        model.head->task.kind == TaskKind::Classify ? (model.spec.multiLabel ? ".sigmoid()" : ".softmax(0)") : "");
+}
+
+std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
+    const std::string opening =
+        fmt::format("\n## Use\n\n`folder` is this folder, and `samples` a float32 array of a clip at {} Hz.\n",
+                    model.spec.sampleRate);
+    if (!exported.whyApart.empty()) {
+        return opening + fmt::format("{}, so the head is in `head.safetensors`, and `head.py` joins it to the encoder. "
+                                     "Do not use `pipeline()` or a task's class: they would put a random head on "
+                                     "it.\n\n```python\nimport sys\n\nsys.path.insert(0, str(folder))\n"
+                                     "from head import JoinedModel\n\nresult = JoinedModel(folder)(samples)\n```\n",
+                                     exported.whyApart);
+    }
+    return opening + fmt::format("\n```python\nimport transformers\n\nextractor = "
+                                 "transformers.AutoFeatureExtractor.from_pretrained(folder)\n"
+                                 "model = transformers.{}.from_pretrained(folder)\noutputs = "
+                                 "model(**extractor(samples, sampling_rate={}, return_tensors=\"pt\"){})\n{}```\n",
+                                 exported.className, model.spec.sampleRate,
+                                 !model.head || model.pretrains() ? ", output_hidden_states=True" : "",
+                                 lastLinesOfUse(model));
+}
+
+} // namespace
+
+std::string modelCard(const ModelPlan& model, const std::string& source, const ModelExport& exported) {
+    constexpr std::array purposes{"classifier", "regression model", "speaker embeddings", "speech recogniser",
+                                  "pretrained encoder"};
+    const auto run = RunFolder::around(source);
+    const auto experiment = run ? std::optional(loadExperiment(run->experimentFile())) : std::nullopt;
+    const std::string& base = experiment ? experiment->model.source : source;
+    return fmt::format("---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
+                       isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
+                       model.spec.family.modelType, model.spec.family.title,
+                       model.head ? purposes[static_cast<std::size_t>(model.head->task.kind)] : "encoder",
+                       describeInputs(model), describeUse(model, exported),
+                       experiment
+                           ? describeTraining(*experiment,
+                                              RunFolder::readState(model.files.weights.front().parent_path()).summary,
+                                              storedCaveats(*run, partName(Part::Validation)))
+                           : "");
+}
+
+} // namespace headroom

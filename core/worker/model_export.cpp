@@ -1,0 +1,179 @@
+#include "worker/model_export.h"
+
+#include "base/format.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "experiment/tasks.h"
+#include "hub/safetensors.h"
+#include "setup/built_in.h"
+#include "engine/engine.h"
+#include "worker/model_card.h"
+#include "runs/stored_model.h"
+
+#include <unistd.h>
+
+namespace headroom {
+namespace {
+
+/// Empty where one of Transformers' classes gives the same outputs.
+std::string whyNoClass(const ModelPlan& model) {
+    const TaskSettings& task = model.head.value().task;
+    const EncoderFamily& family = model.spec.family;
+    if (task.pools() && (task.head != HeadForm::Projector || task.pooling != Pooling::Mean)) {
+        return "Transformers has only the projector head with mean pooling";
+    }
+    if ((task.kind == TaskKind::Speaker && !family.hasXVector) || (model.pretrains() && !family.hasPretraining)) {
+        return fmt::format("Transformers has no such head for {}", family.title);
+    }
+    if (model.selection.taps.size() > 1 && task.kind == TaskKind::Ctc) {
+        return "Transformers' CTC head reads one layer";
+    }
+    return model.selection.taps.size() > 1 && model.spec.preNorm
+               ? "Transformers' versions differ in whether a sum of pre-norm layers has the final norm"
+               : "";
+}
+
+/// With the mask vector wherever Transformers will look for one.
+ModelPlan planExport(const ModelFiles& files) {
+    const ModelPlan trained = planTrainedModel(files);
+    ModelSpec spec = trained.spec;
+    spec.timeMask = readModelSpec(files).timeMask;
+    spec.layers = trained.selection.topTap();
+    spec.keepsMaskVector = spec.augments() || spec.family.alwaysHasMaskVector;
+    ModelPlan model = planEncoder(spec, trained.selection);
+    if (trained.head) {
+        addHead(model, trained.head->task, trained.head->labels);
+    }
+    useCheckpoint(model, files);
+    return model;
+}
+
+class Exporter {
+public:
+    Exporter(const std::string& source, const Monitor& monitor)
+        : source_(source), monitor_(monitor), model_(planExport(locateSource(source, ModelPart::Everything, monitor))),
+          whyApart_(model_.head ? whyNoClass(model_) : ""), isWhole_(model_.head && whyApart_.empty()) {
+        if (model_.files.weights.empty()) {
+            refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
+        }
+        className_ = std::string(model_.spec.family.classStem) + (isWhole_ ? textOf(kind()).classEnding : "Model");
+    }
+
+    ModelExport writeTo(const fs::path& folder) const {
+        writeSmallFiles(folder);
+        writeWeights(folder / ModelFiles::weightsName, false);
+        if (!whyApart_.empty()) {
+            writeWeights(folder / ModelFiles::headName, true);
+            writeAtomically(folder / "head.py", built_in::headScript);
+        }
+        ModelExport exported{folder, className_, whyApart_, {}, model_.weights.notices};
+        writeAtomically(folder / "README.md", modelCard(model_, source_, exported));
+        for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+            exported.files.push_back(entry.path().filename());
+        }
+        std::ranges::sort(exported.files);
+        return exported;
+    }
+
+private:
+    [[nodiscard]] TaskKind kind() const { return model_.head.value().task.kind; }
+    [[nodiscard]] bool sumsLayers() const { return isWhole_ && model_.selection.taps.size() > 1; }
+
+    void writeSmallFiles(const fs::path& folder) const {
+        Experiment trainedWith;
+        trainedWith.data.maxClipSeconds = model_.spec.stored.maxClipSeconds;
+        ModelFiles files = describeModel(model_, trainedWith);
+        Json& config = files.config;
+        config.update({{"architectures", {className_}},
+                       {"num_hidden_layers", model_.spec.layers},
+                       {"use_weighted_layer_sum", sumsLayers()}});
+        if (model_.head) {
+            Json& own = config["headroom"];
+            own.update({{"class", className_}, {"model.taps", model_.selection.taps}});
+            if (isWhole_) { // The config says these in Transformers' terms, which may be edited there.
+                own.erase("model.taps");
+                own.erase("task.kind");
+            }
+            if (model_.head->task.pools()) {
+                const char* classes =
+                    model_.spec.multiLabel ? "multi_label_classification" : "single_label_classification";
+                config["problem_type"] = kind() == TaskKind::Regress ? "regression" : classes;
+            }
+        } else {
+            files.vocabulary = files.tokenizer = nullptr;
+        }
+        writeDescription(files, folder);
+    }
+
+    /// Transformers weighs every layer, so those that are not tapped get a weight that its softmax makes zero.
+    [[nodiscard]] std::vector<float> spreadOverLayers(const std::vector<float>& weights) const {
+        std::vector<float> all(static_cast<std::size_t>(model_.spec.layers) + 1, -1e4F);
+        for (std::size_t i = 0; const int tap : model_.selection.taps) {
+            all[static_cast<std::size_t>(tap)] = weights[i++];
+        }
+        return all;
+    }
+
+    void writeWeights(const fs::path& file, bool ofHead) const {
+        const TensorId spread = sumsLayers() ? model_.head.value().tapWeights : noTensor;
+        std::vector<TensorId> ids;
+        std::vector<std::pair<std::string, Shape>> shapes;
+        for (TensorId id = 0; id < std::ssize(model_.tensors.all()); ++id) {
+            if (const TensorSpec& tensor = model_.tensors[id]; isWhole_ || (tensor.block == headBlock) == ofHead) {
+                ids.push_back(id);
+                shapes.emplace_back(tensor.name.substr(isWhole_ || ofHead ? 0 : model_.spec.family.prefix.size()),
+                                    id == spread ? Shape{model_.spec.layers + 1} : tensor.shape);
+            }
+        }
+        AtomicFile output(file);
+        output.write(safetensorsHeader(shapes));
+        for (Progress progress{"Exporting", 0, std::ssize(ids)}; const TensorId id : ids) {
+            monitor_.report(progress);
+            std::vector<float> values = loadEngine(monitor_).readWeight(model_, id);
+            if (id == spread) {
+                values = spreadOverLayers(values);
+            }
+            output.write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+            ++progress.done;
+        }
+        output.commit();
+    }
+
+    std::string source_;
+    const Monitor& monitor_;
+    ModelPlan model_;
+    std::string whyApart_;
+    bool isWhole_;
+    std::string className_;
+};
+
+} // namespace
+
+ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor) {
+    const fs::path target = fs::weakly_canonical(resolvePath(folder) / "x").parent_path();
+    if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
+        refuse("{}: exists, and an export replaces nothing. Choose a new or empty folder.", folder);
+    }
+    const Exporter exporter(source, monitor);
+    const fs::path aside = target.parent_path() / fmt::format(".{}.partial-{}", target.filename(), ::getpid());
+    try {
+        fs::create_directories(aside);
+        ModelExport exported = exporter.writeTo(aside);
+        renameDurably(aside, exported.folder = target);
+        return exported;
+    } catch (...) {
+        std::error_code ignored;
+        fs::remove_all(aside, ignored);
+        throw;
+    }
+}
+
+std::string describeExport(const ModelExport& exported) {
+    return fmt::format(
+        "Wrote {}, which {}.from_pretrained() loads.{}", exported.folder, exported.className,
+        exported.whyApart.empty()
+            ? ""
+            : fmt::format(" {}, so the head is in head.safetensors, and head.py joins the two.", exported.whyApart));
+}
+
+} // namespace headroom

@@ -1,0 +1,315 @@
+#include "worker/training.h"
+
+#include "base/digest.h"
+#include "base/format.h"
+#include "base/system.h"
+#include "base/units.h"
+#include "experiment/experiment_file.h"
+#include "experiment/keys.h"
+#include "memory/planner/cache_plan.h"
+#include "engine/engine.h"
+#include "runs/exposure.h"
+#include "runs/migration.h"
+#include "engine/distributed/rendezvous/rendezvous.h"
+#include "runs/stored_model.h"
+
+namespace headroom {
+namespace {
+
+/// A run keeps its own of these, unless another is asked for.
+bool changesRounding(const std::string& key) {
+    return key == "device.tf32" || key == "device.quick_forms";
+}
+
+std::string describeLastSave(const RunFolder& run) {
+    const auto steps = run.checkpointSteps();
+    return steps.empty() ? " The run has no checkpoint yet, and would start over."
+                         : fmt::format(" The run's last checkpoint is of step {}.", *steps.rbegin());
+}
+
+RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, RunWriter& writer,
+                    const RunControl& control, Team* team) {
+    RunSummary& summary = state.summary;
+    summary.ranks.clear();
+    summary.task = job.experiment.task.kind;
+    summary.taps.assign(job.model.selection.taps.begin(), job.model.selection.taps.end());
+    try {
+        writer.begin(job, plan, loadEngine().torchVersion());
+        for (const Notice& notice : job.notices) {
+            writer.publish(notice);
+        }
+        loadEngine().train(job, plan, state, writer, control, team);
+        summary.status = RunStatus::Finished;
+    } catch (...) {
+        Failure failure = currentFailure();
+        if (failure.kind == ErrorKind::DeviceFailure) {
+            failure.message += describeLastSave(writer.folder());
+        }
+        const bool stopped = failure.kind == ErrorKind::Interrupted;
+        summary.status = stopped ? RunStatus::Stopped : RunStatus::Failed;
+        summary.error = stopped ? std::nullopt : std::optional(failure);
+        writer.forgetUnsavedBest(summary);
+    }
+    writer.end(summary);
+    return summary;
+}
+
+void warnOfFullDisk(Job& job, const fs::path& folder) {
+    const std::int64_t need = runFolderBytes(workloadOf(job));
+    if (const std::int64_t free = freeDiskBytes(folder); free < need) {
+        job.notices.push_back(
+            {fmt::format("{}: the run needs {} of disk, and {} is free. Make room before the first epoch ends.", folder,
+                         formatBytes(need), formatBytes(free)),
+             true});
+    }
+}
+
+/// Nothing if there is work left, as there is when the last checkpoint is damaged. Its optimizer may have been deleted.
+std::optional<RunSummary> finishedSummaryOf(const RunFolder& run) {
+    if (readJsonObject(run.recordFile())["status"] != statusName(RunStatus::Finished)) {
+        return std::nullopt;
+    }
+    std::optional<RunSummary> summary;
+    run.readEvents([&](const Event& event) {
+        if (const auto* end = std::get_if<EndEvent>(&event)) {
+            summary = end->summary;
+        }
+    });
+    const fs::path last = run.checkpointOf(summary ? summary->steps : 0);
+    std::vector<fs::path> files = run.sharedFiles();
+    files.push_back(last / RunFolder::weightsName);
+    if (fs::exists(last / RunFolder::optimizerName)) {
+        files.push_back(last / RunFolder::optimizerName);
+    }
+    return summary && summary->status == RunStatus::Finished && whyDamaged(last, files).empty() ? summary
+                                                                                                : std::nullopt;
+}
+
+void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
+    const Experiment stored = loadExperiment(run.experimentFile());
+    for (const Key& key : experimentKeys()) {
+        const Json given = key.read(settings, {});
+        const Json own = key.read(stored, {});
+        const bool isShare = key.name.starts_with("data.") && (given.is_number() || own.is_number());
+        if ((!mayChangeOnResume(key.name) || isShare) && given != own) {
+            refuse("{}: {} cannot change in mid-run; only device, memory, checkpoint and data-path keys can. Start a "
+                   "new run for "
+                   "it. With this run as its model.source, that goes on from the best weights.",
+                   run.root(), key.name);
+        }
+    }
+}
+
+std::string modelFingerprint(const ModelFiles& files) {
+    Digest digest = Digest().with(checksumOf(files.origin));
+    for (const fs::path& file : files.weights) {
+        digest = file == files.origin || !fs::exists(file) ? digest : digest.with(checksumOf(file));
+    }
+    for (const char* key : {"do_normalize", "sampling_rate"}) {
+        digest = files.preprocessor.contains(key) ? digest.with(dumpJson(files.preprocessor[key])) : digest;
+    }
+    return digest.text();
+}
+
+RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                     const RunControl& control, Muster& muster) {
+    const Monitor monitor = monitorOf(sink, control);
+    requireFreeFolder(folder);
+    requireComplete(experiment);
+    muster.call(experiment);
+    Job job = describeJob(experiment, monitor);
+    if (!experiment.notes.empty()) {
+        job.notices.insert(job.notices.begin(), {experiment.notes});
+    }
+    const RunPlan plan = muster.plan(job);
+    attachWeights(job, monitor);
+    warnOfFullDisk(job, folder);
+    setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
+    const RunOrigin origin{requestOf(experiment),
+                           experiment.data.keptClips.empty()
+                               ? keepClips(job.dataset, job.experiment.data, job.targets, job.split)
+                               : readKeptClips(experiment.data.keptClips),
+                           caveatsOf(job, monitor),
+                           fs::exists(experiment.model.source) ? Json(modelFingerprint(job.model.files)) : Json()};
+    monitor.check();
+    requireFreeFolder(folder);
+    RunWriter writer(RunFolder(folder), sink, control, cacheFolderOf(experiment.memory));
+    writer.persist([&] { writer.writeNewRun(job, origin); });
+    return carryOut(job, plan, {}, writer, control, muster.team());
+}
+
+RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventSink& sink, const RunControl& control,
+                   Muster& muster) {
+    const Monitor monitor = monitorOf(sink, control);
+    const RunFolder run = RunFolder::open(folder);
+    requireSameUpdates(given, run);
+    RunWriter writer(run, sink, control, cacheFolderOf(given.memory));
+    if (!fs::exists(run.clipsFile())) {
+        const FirstReading reading = FirstReading::ofRun(run, given, monitor);
+        writer.persist([&] { writeKeptClips(reading.clips(), run.clipsFile()); });
+        std::ranges::for_each(reading.notices(), [&](const Notice& notice) { writer.publish(notice); });
+    }
+    Experiment settings = given;
+    settings.data.keptClips = fs::absolute(run.clipsFile());
+    std::vector<Notice> damage;
+    const auto finished = finishedSummaryOf(run);
+    const auto last = finished ? std::optional(TrainerState{*finished}) : writer.chooseCheckpoint(damage);
+    const auto trained = last ? std::optional(run.modelFiles(run.checkpointOf(last->summary.steps))) : std::nullopt;
+    if (!finished) {
+        muster.call(settings, folder, last ? last->summary.steps : 0);
+    }
+    Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
+    if (!readJsonObject(run.recordFile()).contains("caveats")) {
+        writer.recordCaveats(caveatsOf(job, monitor));
+    }
+    if (finished) {
+        sink(Notice{"The run had already finished, and is left as it is."});
+        return *finished;
+    }
+    attachWeights(job, trained ? *trained : locateSource(settings.model.source, ModelPart::Everything, monitor),
+                  last.has_value());
+    job.notices = damage; // The run's events already hold the others.
+    const RunPlan plan = muster.plan(job);
+    return carryOut(job, plan, last.value_or(TrainerState()), writer, control, muster.team());
+}
+
+RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                         const RunControl& control, Muster& muster) {
+    if (!RunFolder(folder).exists()) {
+        return trainAnew(experiment, folder, sink, control, muster);
+    }
+    const RunFolder run = RunFolder::open(folder);
+    if (const std::string key = changedKey(readJsonObject(run.recordFile())["requested"], experiment, run);
+        !key.empty()) {
+        refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
+               "`headroom-cli resume`.",
+               folder, key);
+    }
+    requireSameModel(run, experiment.model.source, monitorOf(sink, control));
+    return trainOn(resumedSettings(run, experiment), folder, sink, control, muster);
+}
+
+/// However it ends, the other ranks hear of it.
+RunSummary lead(decltype(&trainAnew) train, const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                const RunControl& control, const std::optional<RankPlace>& place) {
+    Muster muster(place, experiment.device, control, monitorOf(sink, control));
+    try {
+        RunSummary summary = train(experiment, folder, sink, control, muster);
+        muster.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
+        return summary;
+    } catch (...) {
+        muster.dismiss(currentFailure());
+        throw;
+    }
+}
+
+} // namespace
+
+void requireFreeFolder(const fs::path& folder) {
+    if (RunFolder(folder).exists()) {
+        refuse("{}: already holds a run, which is never overwritten. Choose another folder, or go on with "
+               "`headroom-cli resume {}`.",
+               folder, shellQuoted(folder.string()));
+    }
+    if (std::error_code ignored; fs::exists(folder / crossValidationName, ignored)) {
+        refuse("{}: holds a cross-validation, which is never overwritten. Choose another folder.", folder);
+    }
+    if (fs::exists(folder) && !fs::is_directory(folder)) {
+        refuse("{}: is a file. Choose a folder for the run.", folder);
+    }
+    if (const RunFolder run(folder); fs::exists(folder / claimLockName) && run.checkpointSteps().empty() &&
+                                     (!fs::exists(run.eventsFile()) || fs::is_empty(run.eventsFile()))) {
+        return; // A start was killed before it had recorded anything.
+    }
+    for (const char* name : {"experiment.toml", "events.jsonl", "memory.jsonl", "skipped.jsonl", "splits.jsonl",
+                             "folds", "checkpoints", "scores", "tensorboard"}) {
+        if (fs::exists(folder / name)) {
+            refuse("{}: already has {}, which the run would overwrite. Choose a new or empty folder.", folder, name);
+        }
+    }
+}
+
+void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor) {
+    const auto fingerprintOf = [&](const std::string& path) {
+        return Json(modelFingerprint(locateSource(path, ModelPart::Everything, monitor)));
+    };
+    const std::string first = loadExperiment(run.experimentFile()).model.source;
+    Json known = readJsonObject(run.recordFile())["model"]["fingerprint"];
+    if (known.is_null() && first != source && fs::exists(first)) {
+        known = fingerprintOf(first);
+    }
+    // A name on the hub stands for itself, and a resume needs no model that has been deleted since.
+    if (!known.is_null() && fs::exists(source) && known != fingerprintOf(source)) {
+        refuse("{}: holds a run that was started with other weights or another config than {} has. Choose another "
+               "folder, or go on with that run by `headroom-cli resume`.",
+               run.root(), source);
+    }
+}
+
+Json requestOf(const Experiment& experiment) {
+    Json request = Json::object();
+    for (const Key& key : experimentKeys()) {
+        const Json value = key.read(experiment, {});
+        const bool isSplit = key.name == "data.validation" || key.name == "data.test";
+        if ((isSplit || !mayChangeOnResume(key.name)) && value != key.defaultValue()) {
+            // The project may move, so a path counts by its last part.
+            const bool isPath = value.is_string() && value.get<std::string>().starts_with('/');
+            request[key.name] = isPath ? Json(fs::path(value.get<std::string>()).filename().string()) : value;
+        }
+    }
+    return Json::parse(dumpJson(request)); // As it reads back.
+}
+
+std::string changedKey(Json requested, const Experiment& given, const RunFolder& folder) {
+    Json now = requestOf(given);
+    Json stored = fs::exists(folder.experimentFile()) ? requestOf(loadExperiment(folder.experimentFile())) : Json();
+    for (const Key& key : experimentKeys()) {
+        const std::string& name = key.name;
+        if (!requested.is_object() ||
+            (requested[name] != now[name] && !(requested[name].is_null() && stored[name] == now[name]))) {
+            return name;
+        }
+    }
+    return {};
+}
+
+Experiment resumedSettings(const RunFolder& run, const Experiment& given) {
+    Experiment settings = loadExperiment(run.experimentFile());
+    const std::string notes = settings.notes; // They may have been written since.
+    for (const Key& key : experimentKeys()) {
+        if (const Json value = key.read(given, {});
+            isMachineKey(key.name) || (mayChangeOnResume(key.name) && value != key.defaultValue())) {
+            key.write(settings, value, {});
+        }
+    }
+    settings.notes = notes.empty() ? settings.notes : notes;
+    return settings;
+}
+
+RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                    const RunControl& control, const std::optional<RankPlace>& place) {
+    return lead(trainAnew, experiment, folder, sink, control, place);
+}
+
+RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const EventSink& sink,
+                     const RunControl& control, const std::optional<RankPlace>& place) {
+    return lead(trainOn, settings, folder, sink, control, place);
+}
+
+RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
+                            const RunControl& control, const std::optional<RankPlace>& place) {
+    return lead(trainAnewOrOn, experiment, folder, sink, control, place);
+}
+
+bool isMachineKey(const std::string& key) {
+    return (key.starts_with("device.") && !changesRounding(key)) || key.starts_with("memory.") ||
+           key.starts_with("checkpoint.");
+}
+
+bool mayChangeOnResume(const std::string& key) {
+    return isMachineKey(key) || changesRounding(key) || key == "data.source" || key == "data.root" ||
+           key == "data.old_root" || key == "data.validation" || key == "data.test" || key == "data.verify" ||
+           key == "about.notes";
+}
+
+} // namespace headroom

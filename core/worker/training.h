@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/json.h"
+#include "experiment/experiment.h"
+#include "engine/distributed/group/rank_place.h"
+#include "runs/run_control.h"
+
+#include <filesystem>
+
+namespace headroom {
+
+class RunFolder;
+
+/// Checks the experiment, creates the run's folder and trains. A fault found before the run starts is thrown, and
+/// leaves no folder. From then on the outcome, failure too, is in the summary and in an EndEvent. With a launcher's
+/// `place`, this is rank 0. Without one, it starts the ranks that device.use lists.
+RunSummary trainRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
+                    const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
+
+/// Goes on from a run's last checkpoint. `settings` are the run's own, apart from keys that mayChangeOnResume().
+RunSummary resumeRun(const Experiment& settings, const std::filesystem::path& folder, const EventSink& sink,
+                     const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
+
+/// As trainRun(), unless the folder holds a run of the same experiment, which is then resumed.
+RunSummary trainOrResumeRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
+                            const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
+
+/// A run's own settings, with those of `given` that may change on a resume.
+Experiment resumedSettings(const RunFolder& run, const Experiment& given);
+/// Refuses a folder in which a new run would overwrite something.
+void requireFreeFolder(const std::filesystem::path& folder);
+/// Refuses a model on disk whose files are not those that the run began with.
+void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor);
+/// The keys that were set and cannot change later, before any default is filled in.
+Json requestOf(const Experiment& experiment);
+/// The first key in which `given` is not what was `requested` of a folder, or empty. To state a default that the
+/// folder's experiment has filled in changes nothing.
+std::string changedKey(Json requested, const Experiment& given, const RunFolder& folder);
+
+/// Whether a key is about the machine: its devices, its memory and its saves.
+bool isMachineKey(const std::string& key);
+/// Keys that say where and with how much memory a run goes on, and leave its updates alone.
+bool mayChangeOnResume(const std::string& key);
+
+} // namespace headroom

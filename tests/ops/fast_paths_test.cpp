@@ -1,0 +1,106 @@
+#include "ops/torch/fast_path_checks.h"
+#include "engine/engine.h"
+#include "worker/planning.h"
+#include "support/forecasts.h"
+#include "support/setups.h"
+#include "support/tensors.h"
+#include "support/test_main.h"
+#include "engine/train/passes.h"
+
+#include <ATen/core/grad_mode.h>
+
+using namespace headroom;
+using namespace headroom::test;
+
+/// What a card runs, as far as the CPU can stand in for it.
+class QuickFormsTest : public QObject {
+    Q_OBJECT
+
+    static DeviceChoice cpuWith(const QuickForms& forms) {
+        return {.device = "cpu", .name = "this CPU", .precision = "fp32", .threads = 1, .forms = forms};
+    }
+
+    static constexpr QuickForms joinedForms{.joinedPositional = true, .joinedCnn = true};
+
+private Q_SLOTS:
+    void cleanup() { activate(cpuWith({})); }
+
+    void aFormThatFailsItsTrialIsTurnedOffWithAWarning() {
+        DeviceChoice device = cpuWith({true, true, true, true, true});
+        tryQuickForms(device);
+        std::vector<Notice> notices;
+        device.warnOfFallbacks(notices);
+        QCOMPARE(notices.size(), 1U); // The CPU has no flash attention for a pack.
+        VERIFY_CONTAINS(notices[0].message, "Attention over the packed batch failed its check on this CPU: ");
+        QVERIFY((device.forms == QuickForms{true, true, false, true, true}));
+    }
+
+    void aCardHasThemUnlessTheyAreTurnedOff() {
+        Experiment experiment;
+        const Card card = cardNamed("3060");
+        QVERIFY((expectedDevice(experiment, card).forms == QuickForms{true, true, true, true, true}));
+        experiment.device.quickForms = false;
+        QVERIFY(expectedDevice(experiment, card).forms == QuickForms());
+    }
+
+    void tf32IsWarnedOfWhereItDoesNothing() {
+        Experiment experiment;
+        experiment.device.tf32 = true;
+        QVERIFY(expectedDevice(experiment, cardNamed("3060")).tf32);
+        VERIFY_CONTAINS(expectedDevice(experiment, cardNamed("T4")).fallbacks.at(0), "device.tf32 has no effect on T4");
+    }
+
+    void joinedClipsGiveWhatEachGivesAlone() {
+        for (std::uint64_t seed = 0; seed < 12; ++seed) {
+            const Scratch scratch;
+            const Job job =
+                prepareJob(toneExperiment(scratch, {{"feat_extract_norm", seed % 2 == 0 ? "group" : "layer"},
+                                                    {"conv_bias", seed % 3 == 0},
+                                                    {"num_conv_pos_embeddings", 13 + seed}}));
+            const Model model(job.model, {}, 0);
+            std::vector<Waveform> audio{tone(300, 400, 16000, 1), tone(900, 640, 16000, 2)};
+            for (std::uint64_t clip = 0; clip < 4; ++clip) {
+                const double share = RandomKey(seed).with(clip).uniform();
+                audio.push_back(tone(200 + 3000 * share, static_cast<std::size_t>(400 + 20000 * share), 16000, 3));
+            }
+            RandomKey(seed).shuffle(audio);
+            const at::NoGradGuard noGradients;
+            const auto topWith = [&](const QuickForms& forms) {
+                activate(cpuWith(forms));
+                return encode(model, audio, {{.sliceFrames = seed < 6 ? 0 : 7}}).flow.state;
+            };
+            VERIFY_AT_MOST(relativeGap(topWith(joinedForms), topWith({})), 1e-5);
+        }
+    }
+
+    void theForecastKnowsTheJoinedForms() {
+        int within = 0;
+        constexpr int count = 20;
+        for (std::uint64_t seed = 0; seed < count; ++seed) {
+            const Scratch scratch;
+            Experiment experiment = randomExperiment(scratch, seed);
+            experiment.memory.strategy = Strategy::Auto;
+            experiment.memory.cache = CachePlace::Memory;
+            experiment.train.unfreezeAt = 1;
+            experiment.train.precision = Precision::Fp32;
+            Job job = prepareJob(experiment);
+            job.split.test.clear();
+            DeviceChoice device = choiceOfCpu(experiment);
+            device.forms = joinedForms;
+            const RunPlan plan = planRank(workloadOf(job), device);
+            const Planner planner(workloadOf(job), device);
+            const MemoryPlan& top = plan.rungs.front().plan;
+            const Planner::WorstStep worst = planner.worstStep(top);
+            const std::int64_t planned = std::max(worst.peakBytes, planner.peakOf(top, false).bytes());
+            const RunSummary summary = headroomEngine()->profile(job, plan, worst.number, 2, [](const Event&) {}, {});
+            const double error = static_cast<double>(planned) / static_cast<double>(summary.peakBytes) - 1;
+            qInfo("Set-up %lu: %+.1f%%", seed, 100 * error);
+            verifyForecast(planned, summary.peakBytes);
+            within += error <= 0.03 ? 1 : 0;
+        }
+        VERIFY_AT_MOST(20 * (count - within), count);
+    }
+};
+
+HEADROOM_TEST(QuickFormsTest)
+#include "fast_paths_test.moc"

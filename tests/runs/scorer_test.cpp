@@ -1,0 +1,104 @@
+#include "tasks/measures.h"
+#include "tasks/scorer.h"
+#include "runs/trainer_state.h"
+#include "support/fixtures.h"
+#include "support/test_main.h"
+
+using namespace headroom;
+using namespace headroom::test;
+
+class ScorerTest : public QObject {
+    Q_OBJECT
+
+    static Scores scored(TaskKind kind, const Targets& targets, const std::vector<std::vector<float>>& outputs) {
+        const ModelPlan model =
+            planModel({.task = {kind}}, readModelSpec({"config.json", tinyConfig()}), targets.labels);
+        const std::vector<Clip> clips(outputs.size());
+        const auto scorer = makeScorer({model, clips, targets}, Scoring::HeldOut);
+        for (std::size_t clip = 0; clip < outputs.size(); ++clip) {
+            scorer->add(clip, outputs[clip]);
+        }
+        return scorer->totals();
+    }
+
+private Q_SLOTS:
+    void unweightedAccuracyIsTheMeanRecallOfClassesPresent() {
+        const std::vector saysA{std::log(0.5F), std::log(0.25F), std::log(0.25F)};
+        const Scores scores =
+            scored(TaskKind::Classify, {{"a", "b", "absent"}, {{}, {}, {}, {.label = 1}}}, {4, saysA});
+        QCOMPARE(scores.accuracy, 0.75);
+        QCOMPARE(scores.unweightedAccuracy, 0.5);
+        VERIFY_AT_MOST(std::abs(scores.loss - 1.25 * std::log(2)), 1e-6);
+        QVERIFY(!scored(TaskKind::Classify, {{"a", "b"}, {{}}}, {{0, NAN}}).isFinite());
+    }
+
+    void concordancePaysForAnOffset() {
+        const Targets targets{{"x", "y"}, {{.values = {1, 1}}, {.values = {2, 2}}, {.values = {3, 3}}}};
+        const Scores scores = scored(TaskKind::Regress, targets, {{1, 2}, {2, 3}, {3, 4}});
+        QCOMPARE(scores.columns.at(0).concordance, 1.0);
+        QCOMPARE(scores.columns.at(1).concordance, 4.0 / 7);
+        QCOMPARE(scores.loss, 0.5);
+    }
+
+    void theEqualErrorRateIsWhereTheRatesCross() {
+        QCOMPARE(equalErrorRate({3, 4}, {1, 2}) + 1, 1.0);
+        QCOMPARE(equalErrorRate({1, 2}, {3, 4}), 1.0);
+        QCOMPARE(equalErrorRate({1, 1}, {1, 1, 1}), 0.5);
+        QCOMPARE(equalErrorRate({2, 6, 7, 8}, {1, 3, 4, 9}), 0.25);
+    }
+
+    void manyEmbeddingsAreSampledToTheSameRate() {
+        const auto rateOf = [](std::uint64_t clips) {
+            Targets targets{{"a", "b"}};
+            std::vector<std::vector<float>> embeddings;
+            for (std::uint64_t clip = 0; clip < clips; ++clip) {
+                const double angle =
+                    static_cast<double>(clip % 3) +
+                    1.5 * static_cast<double>(clip) / static_cast<double>(clips); // Neighbours are alike.
+                targets.byClip.push_back({std::to_string(clip % 3)});
+                embeddings.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
+            }
+            return scored(TaskKind::Speaker, targets, embeddings).of(Metric::EqualErrorRate);
+        };
+        const double whole = rateOf(400);
+        QVERIFY(whole > 0.1 && whole < 0.4);
+        VERIFY_AT_MOST(std::abs(rateOf(3600) - whole), 0.01);
+    }
+
+    void ctcsLossSumsEveryAlignment() {
+        const std::vector<float> even(9, std::log(1.0F / 3)); // Three frames of a blank and two tokens.
+        VERIFY_AT_MOST(std::abs(ctcLoss(even, 3, {1, 2}, 0) + std::log(5.0 / 27)), 1e-6);
+        VERIFY_AT_MOST(std::abs(ctcLoss(even, 3, {1, 1}, 2) + std::log(1.0 / 27)), 1e-6);
+        QVERIFY(std::isinf(ctcLoss(even, 3, {1, 1, 2}, 0)));
+    }
+
+    void errorRatesCountEditsOverTheTruth() {
+        std::vector<float> frames;
+        for (const std::size_t token : {2, 2, 0, 2, 1, 1, 3}) { // "aa b"
+            frames.resize(frames.size() + 4, -9);
+            frames[frames.size() - 4 + token] = 0;
+        }
+        const Scores scores =
+            scored(TaskKind::Ctc, {{"<pad>", "|", "a", "b"}, {{.text = "a b a", .tokens = {2, 1, 3, 1, 2}}}}, {frames});
+        QCOMPARE(scores.of(Metric::WordErrorRate), 2.0 / 3);
+        QCOMPARE(scores.of(Metric::CharacterErrorRate), 3.0 / 5);
+    }
+
+    void aCollapsedCodebookIsNeverTheBest() {
+        const Targets one{{}, {{}}};
+        const Scores spread =
+            scored(TaskKind::Pretrain, one, {{100, 150, 20, 30, 20, 20, 20, 20, 20, 20, 20, 20, 20, 20}});
+        const Scores collapsed =
+            scored(TaskKind::Pretrain, one, {{100, 0, 100, 100, 100, 0, 0, 0, 0, 0, 100, 0, 0, 0}});
+        QCOMPARE(spread.of(Metric::Perplexity), 10.0);
+        QCOMPARE(collapsed.of(Metric::Perplexity), 2.0);
+        TrainerState state;
+        QVERIFY(state.recordValidation(spread, {.best = Metric::CosineSimilarity}));
+        QVERIFY(!state.recordValidation(collapsed, {.best = Metric::CosineSimilarity}));
+        QVERIFY(scored(TaskKind::Pretrain, one, {{4, 0, 4, 4, 4, 0, 0, 0, 0, 0, 4, 0, 0, 0}}).collapsed);
+        QVERIFY(!scored(TaskKind::Pretrain, one, {{4, 3, 1, 1, 2, 2, 0, 0, 0, 0, 1, 1, 2, 0}}).collapsed);
+    }
+};
+
+HEADROOM_TEST(ScorerTest)
+#include "scorer_test.moc"
