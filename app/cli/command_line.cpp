@@ -99,10 +99,10 @@ private:
         plan.add_option("EXPERIMENT", subject, "An experiment's TOML file. Without one, give --model and --clips");
         plan.add_option("--model", invocation_.model, "In place of model.source. Only its config is read");
         plan.add_option("--clips", invocation_.clips, R"(Lengths in place of the data, as in "30 x 5 s, 2 x 1 min")");
-        auto* card = plan.add_option("--card", invocation_.card,
+        auto* gpu = plan.add_option("--card", invocation_.gpu,
                                      "Plan for another card: a name such as 4090 or T4, or a size such as 16GiB");
         plan.add_flag("--trial", invocation_.trial, "Time a few micro-batches here, for the run's expected time")
-            ->excludes(card);
+            ->excludes(gpu);
 
         auto& profile =
             add("profile", profileCommand, "Measure the memory and time of a few steps on a job's worst batch",
@@ -197,7 +197,7 @@ private:
         sbatch.add_option("--out", invocation_.out, "The script. Its experiments go into a folder beside it")
             ->required();
         sbatch.add_option("--nodes", slurm.nodes, "Default: 1")->check(CLI::Range(1, 512));
-        sbatch.add_option("--gpus", slurm.cardsPerNode, "On each node; 0 for the CPU. Default: as device.use")
+        sbatch.add_option("--gpus", slurm.gpusPerNode, "On each node; 0 for the CPU. Default: as device.use")
             ->check(CLI::Range(0, 64));
         sbatch.add_option("--cpus", slurm.coresPerRank, "For each rank. Default: 4")->check(CLI::Range(1, 1024));
         sbatch.add_option("--hours", slurm.hours, "Default: 24")->check(CLI::Range(1, 10'000));

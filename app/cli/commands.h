@@ -21,7 +21,7 @@ struct Invocation {
     std::vector<std::string> labelMap;
     std::string model;
     std::string clips;
-    std::string card;
+    std::string gpu;
     bool force = false;
     bool withTrained = false;
     bool trial = false;

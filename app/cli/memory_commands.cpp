@@ -27,12 +27,12 @@ Timeline::Range chosenRange(const Timeline& timeline, const Invocation& invocati
     return *range;
 }
 
-void addMoment(Report& report, const Timeline& timeline, std::size_t point) {
-    const auto [moment, pass, programs] = timeline.detailOf(point);
-    report.json["moment"] = momentToJson(timeline, point);
+void addSample(Report& report, const Timeline& timeline, std::size_t point) {
+    const auto [sample, pass, programs] = timeline.detailOf(point);
+    report.json["moment"] = sampleToJson(timeline, point);
     report.text += fmt::format("\n{}\n{}{}\n{}\n{}\n{}", describePoint(timeline, point), describeClips(pass),
-                               pass.clips.empty() ? "" : "\n", formatTable(kindTable(moment)),
-                               formatTable(ownerTable(timeline, moment)), formatTable(surroundingsTable(moment)));
+                               pass.clips.empty() ? "" : "\n", formatTable(kindTable(sample)),
+                               formatTable(ownerTable(timeline, sample)), formatTable(surroundingsTable(sample)));
     report.text += programs.empty() ? "" : fmt::format("  Other programs: {}\n", listed(programs));
 }
 
@@ -51,7 +51,7 @@ Report memoryCommand(const Invocation& invocation) {
                *chosen.since, timeline.points()[point].seconds);
     }
     const AllocatorSummary before =
-        chosen.since ? timeline.detailOf(pointAtTime(timeline, *chosen.since, "--since")).moment.summary
+        chosen.since ? timeline.detailOf(pointAtTime(timeline, *chosen.since, "--since")).sample.summary
                      : AllocatorSummary();
     Report report{overviewToJson(timeline), describeOverview(timeline)};
     if (!chosen.compare.empty()) {
@@ -64,8 +64,8 @@ Report memoryCommand(const Invocation& invocation) {
             report.json["course"] = courseToJson(timeline, range);
             report.text = formatTable(courseTable(timeline, range));
         }
-        addMoment(report, timeline, point);
-        const AllocatorSummary now = timeline.detailOf(point).moment.summary;
+        addSample(report, timeline, point);
+        const AllocatorSummary now = timeline.detailOf(point).sample.summary;
         report.json["difference"] = chosen.since ? toJson(now, before) : Json();
         report.text += "\n" + formatTable(chosen.since ? summaryDifferenceTable(before, now) : summaryTable(now));
     }

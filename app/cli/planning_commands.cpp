@@ -17,8 +17,8 @@ namespace headroom {
 namespace {
 
 Report reportOnPlan(const Workload& workload, const Invocation& invocation) {
-    const auto card = invocation.card.empty() ? std::nullopt : std::optional(cardNamed(invocation.card));
-    const auto devices = expectedDevices(workload.experiment, card);
+    const auto gpu = invocation.gpu.empty() ? std::nullopt : std::optional(gpuNamed(invocation.gpu));
+    const auto devices = expectedDevices(workload.experiment, gpu);
     const Stopwatch watch;
     const Forecast forecast = forecastOn(workload, devices);
     const double seconds = watch.seconds();

@@ -123,7 +123,7 @@ MemoryFile kindOfMemoryFile(const fs::path& file) {
 
 Diagnosis reportOn(const Incident& incident) {
     Diagnosis report = incident.report;
-    std::string account = describeShortage(incident);
+    std::string account = describeOom(incident);
     if (incident.clipsInFlight.clips.size() > 1) {
         account += " In flight: " + describeClips(incident.clipsInFlight) + ".";
     }

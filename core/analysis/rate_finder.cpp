@@ -73,7 +73,7 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
         monitor.report({"Trying rates", std::ssize(curve.points), range.steps});
         return !curve.diverged;
     };
-    loadEngine().rehearse(job, plan, factorOf, goesOn, monitor);
+    loadEngine().sweepRates(job, plan, factorOf, goesOn, monitor);
     judgeRates(curve);
     return curve;
 }

@@ -34,33 +34,33 @@ private:
     std::int64_t clipped_ = 0;
 };
 
-void decodeInto(Sounding& sounding, AudioReader& reader) {
-    std::vector<ChannelLevel> channels(static_cast<std::size_t>(sounding.info.channels));
+void decodeInto(AudioStats& audioStats, AudioReader& reader) {
+    std::vector<ChannelLevel> channels(static_cast<std::size_t>(audioStats.info.channels));
     while (!reader.read().empty()) {
         for (std::size_t channel = 0; channel < channels.size(); ++channel) {
             channels[channel].add(reader.unmixed(), channel, channels.size());
         }
     }
-    sounding.content = reader.content();
+    audioStats.content = reader.content();
     for (const ChannelLevel& channel : channels) {
         const double share = channel.clipped() / std::max(static_cast<double>(reader.position()), 1.0);
-        sounding.swing = std::max(sounding.swing, channel.swing());
-        sounding.clippedShare = std::max(sounding.clippedShare, static_cast<float>(share));
+        audioStats.swing = std::max(audioStats.swing, channel.swing());
+        audioStats.clippedShare = std::max(audioStats.clippedShare, static_cast<float>(share));
     }
 }
 
 } // namespace
 
-Sounding soundOut(const AudioSource& source, Depth depth, const Monitor& monitor) {
+AudioStats soundOut(const AudioSource& source, Depth depth, const Monitor& monitor) {
     AudioReader reader(source, monitor, depth == Depth::Decoded ? Length::Exact : Length::Estimated);
-    Sounding sounding{reader.info(), depth, reader.isLossy(), reader.statedFrames(), reader.file().spotCheck()};
+    AudioStats audioStats{reader.info(), depth, reader.isLossy(), reader.statedFrames(), reader.file().spotCheck()};
     if (depth == Depth::Decoded) {
-        decodeInto(sounding, reader);
+        decodeInto(audioStats, reader);
     }
-    if (sounding.info.frames == 0) {
+    if (audioStats.info.frames == 0) {
         throw AudioError(Problem::Empty, source.name(), "it holds no samples. Export it again, or leave it out.");
     }
-    return sounding;
+    return audioStats;
 }
 
 } // namespace headroom

@@ -8,7 +8,7 @@ namespace headroom {
 enum class Depth : std::uint8_t { Unread, Header, Decoded };
 
 /// What reading a clip found. It is stored as it is, so a change needs a new version of the cache.
-struct Sounding {
+struct AudioStats {
     AudioInfo info;
     Depth depth = Depth::Unread;
     bool lossy = false;            ///< Then the last bits may differ between machines or versions of FFmpeg.
@@ -19,12 +19,12 @@ struct Sounding {
     float clippedShare = 0;    ///< Of the samples, those that repeat the one before at full scale.
     std::uint64_t content = 0; ///< A digest of the rate and the mixed samples.
 
-    [[nodiscard]] Sounding ofHeader() const {
+    [[nodiscard]] AudioStats ofHeader() const {
         return {{info.sampleRate, info.channels, statedFrames}, Depth::Header, lossy, statedFrames, spots};
     }
 };
 
 /// Reads a clip as deep as asked, without keeping it. Throws an AudioError if it cannot be used.
-Sounding soundOut(const AudioSource& source, Depth depth, const Monitor& monitor = {});
+AudioStats soundOut(const AudioSource& source, Depth depth, const Monitor& monitor = {});
 
 } // namespace headroom

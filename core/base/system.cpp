@@ -192,7 +192,7 @@ bool cpuHasFastBf16() {
     return flags.find("avx512_bf16") != std::string::npos || flags.find("amx_bf16") != std::string::npos;
 }
 
-bool cpuTakesBlockedProducts() {
+bool cpuTakesBlockedMatmuls() {
     static const bool takes = cpuInfoField("vendor_id").find("AuthenticAMD") != std::string::npos && cpuHasFastBf16();
     return takes;
 }

@@ -42,7 +42,7 @@ std::string cpuName();
 /// Whether the processor has instructions for bf16 products. Without them bf16 is slower than fp32.
 bool cpuHasFastBf16();
 /// AMD's with AVX512-BF16, whose width MKL leaves unused. There Headroom's own products beat LibTorch's.
-bool cpuTakesBlockedProducts();
+bool cpuTakesBlockedMatmuls();
 /// The logical cores that this process may run on.
 std::int64_t usableCores();
 

@@ -4,19 +4,19 @@
 
 namespace headroom {
 
-Dealer::Dealer(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips)
+DistributedSampler::DistributedSampler(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips)
     : model_(model), clips_(clips), augmenter_(experiment.augment, model.spec),
       mostSamples_(mostSamples(experiment.data, model.spec)) {}
 
-std::int64_t Dealer::samplesOf(std::size_t clip) const {
+std::int64_t DistributedSampler::samplesOf(std::size_t clip) const {
     const std::int64_t samples = clips_[clip].audio.samplesAt(model_.spec.sampleRate);
     return std::min(std::max(augmenter_.longestOf(samples), samples), mostSamples_);
 }
 
-std::vector<ClipIds> Dealer::deal(const ClipIds& ids) const {
-    const std::vector<Allotment>& allotments = model_.role.allotments;
-    std::vector<ClipIds> shares(model_.role.ranks, allotments.empty() ? ids : ClipIds());
-    if (allotments.empty()) {
+std::vector<ClipIds> DistributedSampler::deal(const ClipIds& ids) const {
+    const std::vector<ReplicaShare>& replicaShares = model_.role.replicaShares;
+    std::vector<ClipIds> shares(model_.role.ranks, replicaShares.empty() ? ids : ClipIds());
+    if (replicaShares.empty()) {
         return shares;
     }
     std::vector<std::pair<std::int64_t, std::size_t>> byLength;
@@ -24,13 +24,13 @@ std::vector<ClipIds> Dealer::deal(const ClipIds& ids) const {
         byLength.emplace_back(samplesOf(clip), byLength.size());
     }
     std::ranges::sort(byLength, std::greater());
-    std::vector<double> loads(allotments.size());
+    std::vector<double> loads(replicaShares.size());
     std::vector<std::size_t> takers(ids.size());
     for (const auto& [samples, place] : byLength) {
         double soonest = HUGE_VAL;
         for (std::size_t rank = 0; rank < loads.size(); ++rank) {
-            const double done = (loads[rank] + static_cast<double>(samples)) / allotments[rank].speed;
-            if (samples <= allotments[rank].mostSamples && done < soonest) {
+            const double done = (loads[rank] + static_cast<double>(samples)) / replicaShares[rank].speed;
+            if (samples <= replicaShares[rank].mostSamples && done < soonest) {
                 soonest = done;
                 takers[place] = rank;
             }
@@ -43,7 +43,7 @@ std::vector<ClipIds> Dealer::deal(const ClipIds& ids) const {
     return shares;
 }
 
-ClipIds Dealer::shareOf(const ClipIds& ids) const {
+ClipIds DistributedSampler::shareOf(const ClipIds& ids) const {
     return model_.role.isReplica() ? deal(ids)[model_.role.rank] : ids;
 }
 

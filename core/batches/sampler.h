@@ -7,9 +7,9 @@ namespace headroom {
 
 /// Deals clips to replicas so that all finish together: the longest first, each to the one that would be done soonest
 /// with it. Every rank comes to the same answer. The model and the clips must outlive it.
-class Dealer {
+class DistributedSampler {
 public:
-    Dealer(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips);
+    DistributedSampler(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips);
 
     /// Each rank's clips, in their own order. Every stage of a pipeline has them all.
     [[nodiscard]] std::vector<ClipIds> deal(const ClipIds& ids) const;

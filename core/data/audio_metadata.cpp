@@ -45,7 +45,7 @@ bool haveOneSource(const Clip& one, const Clip& other) {
 
 } // namespace
 
-Soundings::Soundings(std::vector<Clip>& clips, std::filesystem::path cacheFile) : cacheFile_(std::move(cacheFile)) {
+AudioMetadata::AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile) : cacheFile_(std::move(cacheFile)) {
     std::vector<std::pair<std::uint64_t, std::uint32_t>> byKey;
     byKey.reserve(clips.size());
     for (const Clip& clip : clips) {
@@ -75,17 +75,17 @@ Soundings::Soundings(std::vector<Clip>& clips, std::filesystem::path cacheFile) 
     entries_.resize(keys_.size());
 }
 
-Soundings::Entry Soundings::of(const Clip& clip) const {
+AudioMetadata::Entry AudioMetadata::of(const Clip& clip) const {
     const std::scoped_lock lock(mutex_);
     return entries_[clip.sound];
 }
 
-void Soundings::replace(const Clip& clip, Entry entry) {
+void AudioMetadata::replace(const Clip& clip, Entry entry) {
     const std::scoped_lock lock(mutex_);
     entries_[clip.sound] = std::move(entry);
 }
 
-ClipIds Soundings::unread(const std::vector<Clip>& clips, Depth depth) const {
+ClipIds AudioMetadata::unread(const std::vector<Clip>& clips, Depth depth) const {
     const std::scoped_lock lock(mutex_);
     std::vector<bool> taken(entries_.size());
     ClipIds ids;
@@ -94,7 +94,7 @@ ClipIds Soundings::unread(const std::vector<Clip>& clips, Depth depth) const {
         // A filter may have left a clip out by the length in its header, which decoding can correct.
         const bool wanted = !clip.path.empty() &&
                             (!isLeftOut(clip.problem) || (clip.problem == Problem::Filtered && clip.audio.frames > 0));
-        if (wanted && !taken[clip.sound] && entries_[clip.sound].sounding.depth < depth) {
+        if (wanted && !taken[clip.sound] && entries_[clip.sound].audioStats.depth < depth) {
             taken[clip.sound] = true;
             ids.push_back(id);
         }
@@ -102,19 +102,19 @@ ClipIds Soundings::unread(const std::vector<Clip>& clips, Depth depth) const {
     return ids;
 }
 
-Depth Soundings::depthOf(const std::vector<Clip>& clips) const {
+Depth AudioMetadata::depthOf(const std::vector<Clip>& clips) const {
     if (!unread(clips, Depth::Header).empty()) {
         return Depth::Unread;
     }
     return unread(clips, Depth::Decoded).empty() ? Depth::Decoded : Depth::Header;
 }
 
-std::size_t Soundings::scan(const std::vector<Clip>& clips, Depth depth, const Monitor& monitor) {
+std::size_t AudioMetadata::scan(const std::vector<Clip>& clips, Depth depth, const Monitor& monitor) {
     const ClipIds ids = unread(clips, depth);
     if (ids.empty()) {
         return 0;
     }
-    SoundingCache cache(cacheFile_, keys_);
+    MetadataCache cache(cacheFile_, keys_);
     std::atomic<std::size_t> opened = 0;
     const RowFault missing{Problem::Missing, noSuchFile};
     const auto examine = [&](const Clip& clip, const Monitor& stop) -> Entry {
@@ -127,9 +127,9 @@ std::size_t Soundings::scan(const std::vector<Clip>& clips, Depth depth, const M
         }
         ++opened;
         try {
-            const Sounding sounding = soundOut(clip.source(), depth, stop);
-            cache.keep(cacheSlots_[clip.sound], stamp, sounding);
-            return {sounding};
+            const AudioStats audioStats = soundOut(clip.source(), depth, stop);
+            cache.keep(cacheSlots_[clip.sound], stamp, audioStats);
+            return {audioStats};
         } catch (const AudioError& error) {
             return {{.depth = Depth::Decoded}, {error.problem(), error.cause()}};
         }
@@ -139,7 +139,7 @@ std::size_t Soundings::scan(const std::vector<Clip>& clips, Depth depth, const M
                     const Clip& clip = clips[ids[i]];
                     Entry entry = examine(clip, stop);
                     const std::scoped_lock lock(mutex_);
-                    if (entry.sounding.depth > entries_[clip.sound].sounding.depth) {
+                    if (entry.audioStats.depth > entries_[clip.sound].audioStats.depth) {
                         entries_[clip.sound] = std::move(entry);
                     }
                 });

@@ -8,15 +8,15 @@
 namespace headroom {
 
 /// What has been read of a dataset's audio. A scan fills it while other threads look.
-class Soundings {
+class AudioMetadata {
 public:
     struct Entry {
-        Sounding sounding;
+        AudioStats audioStats;
         RowFault fault;
     };
 
     /// Gives each clip its place here. With no `cacheFile`, nothing is kept between openings.
-    Soundings(std::vector<Clip>& clips, std::filesystem::path cacheFile);
+    AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile);
 
     [[nodiscard]] Entry of(const Clip& clip) const;
     void replace(const Clip& clip, Entry entry);

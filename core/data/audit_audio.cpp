@@ -68,8 +68,8 @@ struct Flaw {
     std::array<const char*, 2> verbs;
     const char* state;
     const char* why;
-    bool (*isIn)(const Sounding&);
-    std::string (*explain)(const Sounding&);
+    bool (*isIn)(const AudioStats&);
+    std::string (*explain)(const AudioStats&);
 };
 
 constexpr float silentSwing = 1e-3F; // -60 dB.
@@ -81,8 +81,8 @@ double decibelsOf(double powerRatio) {
 
 constexpr std::array knownFlaws{
     Flaw{"silent", isOrAre, "silent", "Normalising turns what little is there into loud noise, with a label to learn.",
-         [](const Sounding& sound) { return sound.depth == Depth::Decoded && sound.swing < silentSwing; },
-         [](const Sounding& sound) {
+         [](const AudioStats& sound) { return sound.depth == Depth::Decoded && sound.swing < silentSwing; },
+         [](const AudioStats& sound) {
              return (sound.swing == 0
                          ? "all its samples are the same"
                          : fmt::format("its peak is {:.0f} dB below full scale", -2 * decibelsOf(sound.swing))) +
@@ -90,8 +90,8 @@ constexpr std::array knownFlaws{
          }},
     Flaw{"clipped", isOrAre, "clipped",
          "The distortion is easy to learn, and often goes with one class or one speaker.",
-         [](const Sounding& sound) { return sound.clippedShare > mostClippedShare && sound.swing >= silentSwing; },
-         [](const Sounding& sound) {
+         [](const AudioStats& sound) { return sound.clippedShare > mostClippedShare && sound.swing >= silentSwing; },
+         [](const AudioStats& sound) {
              return fmt::format(
                  "{} of its samples are stuck at full scale. Listen to it, and exclude it if it is distorted.",
                  formatPercent(sound.clippedShare));
@@ -99,8 +99,8 @@ constexpr std::array knownFlaws{
 
 void addFlaws(std::vector<Finding>& findings, const Dataset& dataset, const ClipIds& usable) {
     std::array<ClipIds, knownFlaws.size()> found;
-    for (const std::size_t id : dataset.soundings ? usable : ClipIds()) {
-        const Sounding sound = dataset.soundings->of(dataset.clips[id]).sounding;
+    for (const std::size_t id : dataset.metadata ? usable : ClipIds()) {
+        const AudioStats sound = dataset.metadata->of(dataset.clips[id]).audioStats;
         for (std::size_t i = 0; i < knownFlaws.size(); ++i) {
             if (knownFlaws[i].isIn(sound)) {
                 found[i].push_back(id);
@@ -116,7 +116,7 @@ void addFlaws(std::vector<Finding>& findings, const Dataset& dataset, const Clip
                                 found[i],
                                 {excluding(found[i])},
                                 [explain = flaw.explain](const Dataset& data, std::size_t id) {
-                                    return explain(data.soundings->of(data.clips[id]).sounding);
+                                    return explain(data.metadata->of(data.clips[id]).audioStats);
                                 }});
         }
     }

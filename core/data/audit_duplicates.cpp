@@ -11,7 +11,7 @@ namespace {
 /// The sets of clips that decode to the same samples, or are the same file where it is not yet decoded.
 std::vector<ClipIds> findTwins(const Dataset& dataset) {
     std::vector<std::pair<std::uint64_t, std::size_t>> byContent;
-    for (std::size_t id = 0; dataset.soundings && id < dataset.clips.size(); ++id) {
+    for (std::size_t id = 0; dataset.metadata && id < dataset.clips.size(); ++id) {
         if (const Clip& clip = dataset.clips[id]; clip.usable() || clip.problem == Problem::Leak) {
             const std::uint64_t content = contentOf(dataset, clip);
             byContent.emplace_back(content != 0 ? content : clip.sound, id);

@@ -90,7 +90,7 @@ Caveats caveatsOf(const Dataset& dataset, const Split& split) {
                 {"shared_recording", "The scored clips are cut from recordings that training used.", name});
         }
     }
-    if (dataset.soundings && dataset.soundings->depthOf(dataset.clips) != Depth::Decoded) {
+    if (dataset.metadata && dataset.metadata->depthOf(dataset.clips) != Depth::Decoded) {
         caveats.push_back(copiesUncheckedCaveat());
     }
     return caveats;

@@ -128,7 +128,7 @@ std::optional<double> ClipField::number(const Clip& clip) const {
         return parseNumber(digits);
     }
     const AudioInfo audio =
-        clip.audio.frames > 0 || !dataset_->soundings ? clip.audio : dataset_->soundings->of(clip).sounding.info;
+        clip.audio.frames > 0 || !dataset_->metadata ? clip.audio : dataset_->metadata->of(clip).audioStats.info;
     if (audio.frames == 0) {
         return std::nullopt;
     }

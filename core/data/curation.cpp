@@ -101,11 +101,11 @@ void setProblem(Clip& clip, const RowFault& fault) {
     }
 }
 
-void applyAudioFaults(Clip& clip, const Soundings::Entry& entry, const ClipWindow& window) {
-    clip.checksums = {entry.sounding.content, entry.sounding.spots};
+void applyAudioFaults(Clip& clip, const AudioMetadata::Entry& entry, const ClipWindow& window) {
+    clip.checksums = {entry.audioStats.content, entry.audioStats.spots};
     setProblem(clip, entry.fault);
     const std::int64_t samples = clip.audio.samplesAt(window.sampleRate);
-    if (clip.usable() && entry.sounding.depth != Depth::Unread && samples < window.samples) {
+    if (clip.usable() && entry.audioStats.depth != Depth::Unread && samples < window.samples) {
         setProblem(clip, {Problem::TooShort,
                           fmt::format("it has {} samples at {} Hz, and the model needs at least {} ({:.3g} ms). Use a "
                                       "longer clip.",
@@ -139,10 +139,10 @@ public:
 
     void redo(Clip& clip) {
         const Sheet& sheet = *clip.sheet;
-        const Soundings::Entry entry = dataset_.soundings->of(clip);
+        const AudioMetadata::Entry entry = dataset_.metadata->of(clip);
         const NamedFixes::Entry* fix = named_.find(clip);
         const bool relabelled = fix != nullptr && !fix->label.empty();
-        clip.audio = entry.sounding.info;
+        clip.audio = entry.audioStats.info;
         const bool keepsOwnSplit = keepsOwnSplit_ && !(asFormat1_ && sheet.splitIsNewlyRecognised);
         const std::string_view split = keepsOwnSplit ? sheet.cell(clip.row, sheet.roles.split) : "";
         clip.part = sheet.heldOutAs || !keepsOwnSplit ? sheet.heldOutAs : sheet.partOf(clip.row);
@@ -290,11 +290,11 @@ void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipW
 }
 
 void checkLooseClips(std::vector<Clip>& clips, const ClipWindow& window, const Monitor& monitor) {
-    Soundings soundings(clips, {});
-    soundings.scan(clips, Depth::Decoded, monitor);
+    AudioMetadata metadata(clips, {});
+    metadata.scan(clips, Depth::Decoded, monitor);
     for (Clip& clip : clips) {
-        const Soundings::Entry entry = soundings.of(clip);
-        clip.audio = entry.sounding.info;
+        const AudioMetadata::Entry entry = metadata.of(clip);
+        clip.audio = entry.audioStats.info;
         applyAudioFaults(clip, entry, window);
         if (clip.path.empty()) {
             setProblem(clip, {Problem::Missing, "a path is empty. Name an audio file."});

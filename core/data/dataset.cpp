@@ -143,13 +143,13 @@ Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, cons
         dataset.sheets.push_back(sheet);
     }
     sheets.clear();
-    dataset.soundings = std::make_shared<Soundings>(dataset.clips, cacheFileOf(settings));
+    dataset.metadata = std::make_shared<AudioMetadata>(dataset.clips, cacheFileOf(settings));
     curate(dataset, settings);
     return dataset;
 }
 
 void readAudio(Dataset& dataset, const DataSettings& settings, const ClipWindow& window, const Monitor& monitor) {
-    dataset.soundings->scan(dataset.clips, depthFor(settings.verify), monitor);
+    dataset.metadata->scan(dataset.clips, depthFor(settings.verify), monitor);
     curate(dataset, settings, window);
 }
 

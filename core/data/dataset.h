@@ -14,7 +14,7 @@ struct Dataset {
     std::string whyUnlabelled; ///< Why the clips have no labels, and the fix; empty when they have.
     std::vector<std::shared_ptr<const Sheet>> sheets;
     std::string base; ///< The deepest folder that holds every source's root.
-    std::shared_ptr<Soundings> soundings;
+    std::shared_ptr<AudioMetadata> metadata;
     std::vector<Notice> notices;         ///< Of the filters and the targets. Each sheet has its own.
     std::vector<std::string> unmetNames; ///< Those in data.exclude and data.relabel that no clip has.
 

@@ -43,7 +43,7 @@ Footprint footprintOf(const Dataset& dataset, const Clip& clip) {
 }
 
 std::uint64_t contentOf(const Dataset& dataset, const Clip& clip) {
-    const Sounding sound = dataset.soundings ? dataset.soundings->of(clip).sounding : Sounding();
+    const AudioStats sound = dataset.metadata ? dataset.metadata->of(clip).audioStats : AudioStats();
     return sound.depth == Depth::Decoded && sound.swing > 0 ? sound.content : 0;
 }
 

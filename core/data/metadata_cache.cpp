@@ -54,7 +54,7 @@ FileStamp stampOf(const std::string& path) {
     return {stamp.with(status.st_ino).bits() | 1U};
 }
 
-SoundingCache::SoundingCache(fs::path file, const std::vector<std::uint64_t>& keys)
+MetadataCache::MetadataCache(fs::path file, const std::vector<std::uint64_t>& keys)
     : file_(std::move(file)), records_(file_.empty() ? 0 : keys.size()) {
     for (std::size_t slot = 0; slot < records_.size(); ++slot) {
         records_[slot].key = keys[slot];
@@ -68,7 +68,7 @@ SoundingCache::SoundingCache(fs::path file, const std::vector<std::uint64_t>& ke
     }
 }
 
-SoundingCache::~SoundingCache() {
+MetadataCache::~MetadataCache() {
     try {
         if (changed_) {
             save();
@@ -78,22 +78,22 @@ SoundingCache::~SoundingCache() {
     }
 }
 
-std::optional<Sounding> SoundingCache::find(std::size_t slot, FileStamp stamp, Depth depth) const {
+std::optional<AudioStats> MetadataCache::find(std::size_t slot, FileStamp stamp, Depth depth) const {
     if (records_.empty() || stamp.value == 0 || records_[slot].stamp != stamp.value ||
-        records_[slot].sounding.depth < depth) {
+        records_[slot].audioStats.depth < depth) {
         return std::nullopt;
     }
-    return depth == Depth::Header ? records_[slot].sounding.ofHeader() : records_[slot].sounding;
+    return depth == Depth::Header ? records_[slot].audioStats.ofHeader() : records_[slot].audioStats;
 }
 
-void SoundingCache::keep(std::size_t slot, FileStamp stamp, const Sounding& sounding) {
+void MetadataCache::keep(std::size_t slot, FileStamp stamp, const AudioStats& audioStats) {
     if (!records_.empty() && stamp.value != 0) {
-        records_[slot] = {records_[slot].key, stamp.value, sounding};
+        records_[slot] = {records_[slot].key, stamp.value, audioStats};
         changed_ = true;
     }
 }
 
-void SoundingCache::load() {
+void MetadataCache::load() {
     static_assert(std::is_trivially_copyable_v<Record>);
     InputFile input(file_, {});
     if (input.read(std::ssize(cacheOpening)) != cacheOpening) {
@@ -115,7 +115,7 @@ void SoundingCache::load() {
     }
 }
 
-void SoundingCache::save() {
+void MetadataCache::save() {
     std::erase_if(records_, [](const Record& record) { return record.stamp == 0; });
     const std::string_view bytes(reinterpret_cast<const char*>(records_.data()), records_.size() * sizeof(Record));
     fs::create_directories(file_.parent_path());

@@ -17,23 +17,23 @@ FileStamp stampOf(const std::string& path);
 
 /// The soundings of one dataset, between openings. It saves itself as it goes out of scope. A cache that is damaged,
 /// of another version or not writable only costs time.
-class SoundingCache {
+class MetadataCache {
 public:
     /// `keys` stand for the dataset's distinct clips, in rising order. Each slot may be used by another thread.
-    SoundingCache(std::filesystem::path file, const std::vector<std::uint64_t>& keys);
-    ~SoundingCache();
-    SoundingCache(const SoundingCache&) = delete;
-    SoundingCache& operator=(const SoundingCache&) = delete;
+    MetadataCache(std::filesystem::path file, const std::vector<std::uint64_t>& keys);
+    ~MetadataCache();
+    MetadataCache(const MetadataCache&) = delete;
+    MetadataCache& operator=(const MetadataCache&) = delete;
 
     /// Exactly what soundOut() would give.
-    [[nodiscard]] std::optional<Sounding> find(std::size_t slot, FileStamp stamp, Depth depth) const;
-    void keep(std::size_t slot, FileStamp stamp, const Sounding& sounding);
+    [[nodiscard]] std::optional<AudioStats> find(std::size_t slot, FileStamp stamp, Depth depth) const;
+    void keep(std::size_t slot, FileStamp stamp, const AudioStats& audioStats);
 
 private:
     struct Record {
         std::uint64_t key = 0;
         std::uint64_t stamp = 0;
-        Sounding sounding;
+        AudioStats audioStats;
     };
 
     void load();

@@ -38,7 +38,7 @@ std::vector<std::string> Survey::flawsOf(std::size_t id) const {
 
 Survey surveyDataset(Dataset dataset, const Experiment& experiment, const Monitor& monitor) {
     Survey survey{std::move(dataset)};
-    survey.depth = survey.dataset.soundings->depthOf(survey.dataset.clips);
+    survey.depth = survey.dataset.metadata->depthOf(survey.dataset.clips);
     monitor.check();
     try {
         // With no clip to divide, the findings say why.

@@ -36,7 +36,7 @@ struct NoCudaWarnings final : c10::WarningHandler {
 template <typename Work>
 auto runExclusively(Work work) {
     const std::scoped_lock turn(engineInUse);
-    forgetCudaCard();
+    forgetCudaDevice();
     NoCudaWarnings filter;
     const c10::WarningUtils::WarningHandlerGuard filtered(&filter);
     try {
@@ -50,13 +50,13 @@ auto runExclusively(Work work) {
 /// Loads the model and lets `read` pass every clip through it. Where the first plan does not fit, clips go one at a
 /// time with the CNN in slices.
 void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& monitor, Progress& progress,
-           const std::function<void(const Reading&)>& read) {
+           const std::function<void(const EvaluationLoop&)>& read) {
     runExclusively([&] {
         const auto meter = makeMeter(job.device);
         const Model model(job.model, activate(job.device), 0, monitor);
-        const Rung lowest{{1, 0, 32}};
-        Recovery recovery(job.strategy == Strategy::Smallest ? std::vector<Rung>{lowest}
-                                                             : std::vector<Rung>{{first}, {{1, 0, 512}}, lowest},
+        const PlanOption lowest{{1, 0, 32}};
+        OomRecovery recovery(job.strategy == Strategy::Smallest ? std::vector<PlanOption>{lowest}
+                                                             : std::vector<PlanOption>{{first}, {{1, 0, 512}}, lowest},
                           job.device, *meter, job.clips, [&](const Event&) { meter->sample(); });
         ClipIds all(job.clips.size());
         std::iota(all.begin(), all.end(), 0);
@@ -96,26 +96,26 @@ public:
         return runExclusively([&] {
             DeviceChoice device = chooseDeviceFor(experiment);
             limitThreads(device, experiment, spec);
-            tryQuickForms(device);
+            checkFastPaths(device);
             device.libraryBytes = measureLibraryBytes(device, spec);
             return device;
         });
     }
 
     void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
-               Team* team) override {
-        runExclusively([&] { Trainer(job, plan, state, writer, control, dynamic_cast<TensorTeam*>(team)).run(); });
+               ProcessGroup* processGroup) override {
+        runExclusively([&] { Trainer(job, plan, state, writer, control, dynamic_cast<TensorGroup*>(processGroup)).run(); });
     }
 
-    std::unique_ptr<Team> join(const RankPlace& place, RankWatch::Settings settings,
+    std::unique_ptr<ProcessGroup> join(const RankPlace& place, Watchdog::Settings settings,
                                const RunControl& control) override {
-        return joinTeam(place, std::move(settings), control);
+        return joinProcessGroup(place, std::move(settings), control);
     }
 
-    Message serve(const Job& job, const RunPlan& plan, Team& team, const fs::path& checkpoint,
+    Message serve(const Job& job, const RunPlan& plan, ProcessGroup& processGroup, const fs::path& checkpoint,
                   const RunControl& control) override {
         return runExclusively(
-            [&] { return serveRankZero(job, plan, dynamic_cast<TensorTeam&>(team), checkpoint, control); });
+            [&] { return serveRankZero(job, plan, dynamic_cast<TensorGroup&>(processGroup), checkpoint, control); });
     }
 
     RunSummary profile(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
@@ -123,9 +123,9 @@ public:
         return runExclusively([&] { return profileJob(job, plan, step, repeats, sink, monitor); });
     }
 
-    void rehearse(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
+    void sweepRates(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
                   const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) override {
-        runExclusively([&] { rehearseJob(job, plan, factorOf, goesOn, monitor); });
+        runExclusively([&] { sweepJobRates(job, plan, factorOf, goesOn, monitor); });
     }
 
     TrialTimes time(const TrialJob& job, const Monitor& monitor) override {
@@ -134,8 +134,8 @@ public:
 
     void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) override {
         Progress progress{"Predicting", 0, std::ssize(job.clips)};
-        infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const Reading& reading) {
-            readOutputs(reading, [&](std::size_t clip, std::span<const float> outputs) {
+        infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const EvaluationLoop& loop) {
+            readOutputs(loop, [&](std::size_t clip, std::span<const float> outputs) {
                 sink(clip, outputs);
                 ++progress.done;
             });
@@ -144,7 +144,7 @@ public:
 
     void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) override {
         const auto meansOf = [](Encoded encoded) {
-            const PassOps ops = encoded.network.ops();
+            const TensorOps ops = encoded.network.ops();
             std::vector<at::Tensor> means;
             for (const at::Tensor& tap : tapsOf(std::move(encoded))) {
                 std::vector<at::Tensor> own = ops.clipsOf(tap);
@@ -154,8 +154,8 @@ public:
             return at::cat(means, 1).cpu().unbind();
         };
         Progress progress{"Reading every layer", 0, std::ssize(job.clips)};
-        infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const Reading& reading) {
-            readJoined(reading, TaskKind::Regress, meansOf, [&](std::size_t clip, std::span<const float> means) {
+        infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const EvaluationLoop& loop) {
+            readJoined(loop, TaskKind::Regress, meansOf, [&](std::size_t clip, std::span<const float> means) {
                 sink(clip, means);
                 ++progress.done;
             });
@@ -199,7 +199,7 @@ public:
         // A top layer can magnify rounding a thousand times. One clip at a time through LibTorch's own convolutions
         // rounds as Transformers does.
         infer(job, {.microBatchFrames = 1, .kernels = {.stockConvs = true}}, monitor, progress,
-              [&](const Reading& reading) { readWindows(reading, tapsOf, write); });
+              [&](const EvaluationLoop& loop) { readWindows(loop, tapsOf, write); });
         output.commit();
     }
 };

@@ -41,12 +41,12 @@ public:
     /// Trains on from `state` and keeps it current. Whatever ends the run early, it tries to save, then throws.
     /// With a team, this is rank 0.
     virtual void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer,
-                       const RunControl& control, Team* team) = 0;
+                       const RunControl& control, ProcessGroup* processGroup) = 0;
     /// Returns once all ranks have. `control` must outlive the team.
-    virtual std::unique_ptr<Team> join(const RankPlace& place, RankWatch::Settings settings,
+    virtual std::unique_ptr<ProcessGroup> join(const RankPlace& place, Watchdog::Settings settings,
                                        const RunControl& control) = 0;
     /// Does another rank's part, from a `checkpoint` unless that is empty. Gives the order that ends it.
-    virtual Message serve(const Job& job, const RunPlan& plan, Team& team, const fs::path& checkpoint,
+    virtual Message serve(const Job& job, const RunPlan& plan, ProcessGroup& processGroup, const fs::path& checkpoint,
                           const RunControl& control) = 0;
     /// Runs the batch of one step `repeats` times, and scores the validation split. It writes nothing. A last failed
     /// allocation is in the summary.
@@ -54,7 +54,7 @@ public:
                                const EventSink& sink, const Monitor& monitor) = 0;
     /// Trains at the rates that `factorOf` makes of the job's own, while `goesOn` says so. The loss is that of the
     /// validation clips after each step, or with none the step's own. It writes nothing.
-    virtual void rehearse(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t step)>& factorOf,
+    virtual void sweepRates(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t step)>& factorOf,
                           const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) = 0;
     virtual TrialTimes time(const TrialJob& job, const Monitor& monitor) = 0;
     using OutputSink = std::function<void(std::size_t clip, std::span<const float> outputs)>;

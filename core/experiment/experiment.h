@@ -192,7 +192,7 @@ struct DeviceSettings {
     std::vector<std::int64_t> budgets; ///< By rank, in place of the one budget for all.
     double timeoutSeconds = 60;
     bool tf32 = false;
-    bool quickForms = true;
+    bool fastPaths = true;
     bool operator==(const DeviceSettings&) const = default;
 };
 

@@ -140,12 +140,12 @@ Kind<std::vector<std::string>> devices() {
         }
         for (std::string& name : names) {
             name = lowerCase(name) == "cuda" ? "cuda:0" : lowerCase(name);
-            const std::int64_t card = name.starts_with("cuda:") ? parseInteger(name.substr(5)).value_or(-1) : -1;
-            if (name != "cpu" && card < 0 && (name != "auto" || names.size() > 1)) {
+            const std::int64_t gpu = name.starts_with("cuda:") ? parseInteger(name.substr(5)).value_or(-1) : -1;
+            if (name != "cpu" && gpu < 0 && (name != "auto" || names.size() > 1)) {
                 refuse(R"(must be "auto", "cpu", a card such as "cuda:0", or a list of cards or of "cpu", not {}.)",
                        values::literal(value));
             }
-            name = card < 0 ? name : fmt::format("cuda:{}", card);
+            name = gpu < 0 ? name : fmt::format("cuda:{}", gpu);
         }
         if (const auto cpus = std::ranges::count(names, "cpu"); cpus > 0 && cpus < std::ssize(names)) {
             refuse("lists the CPU beside cards, which would only wait for it. List the cards alone.");

@@ -331,7 +331,7 @@ void addMachineKeys(std::vector<Key>& keys) {
          bindField({"device.quick_forms", "Quick forms",
                     "Lets a card take many clips in one call, and copy without waiting. Turn it off if a run fails "
                     "with a CUDA error, or if every plan must drop the same attention weights in bf16."},
-                   FIELD(device.quickForms), flag()),
+                   FIELD(device.fastPaths), flag()),
          bindField({"memory.budget", "Memory budget",
                     R"(The most that tensors may take, such as "2GiB". Auto is what is free, less a margin.)"},
                    FIELD(memory.budget), optional(bytes(), "auto")),

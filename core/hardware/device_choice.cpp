@@ -58,70 +58,70 @@ DeviceChoice choiceOfCpu(const Experiment& experiment) {
                         experiment);
 }
 
-DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& device, const Card& card,
+DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device, const Gpu& gpu,
                           std::optional<std::int64_t> freeBytes) {
-    if (card.major < ampere && experiment.train.precision == Precision::Bf16) {
-        refuse(R"(train.precision is "bf16", which {} lacks. Use "fp16" or "auto".)", card.name);
+    if (gpu.major < ampere && experiment.train.precision == Precision::Bf16) {
+        refuse(R"(train.precision is "bf16", which {} lacks. Use "fp16" or "auto".)", gpu.name);
     }
     // A context grows with the card's number of processors.
-    const std::int64_t usualContext = (card.processors > 100 ? 600 : 400) * mebibyte;
-    const std::int64_t unheld = card.totalBytes - card.otherProgramsBytes;
+    const std::int64_t usualContext = (gpu.processors > 100 ? 600 : 400) * mebibyte;
+    const std::int64_t unheld = gpu.totalBytes - gpu.otherProgramsBytes;
     const std::int64_t free = freeBytes.value_or(unheld - usualContext);
     // cuBLAS and cuBLASLt each keep a workspace for the thread that runs forward, and for the one that runs backward.
-    const std::int64_t workspace = card.major == hopper ? 32 * mebibyte : 8320 * kibibyte;
-    const char* half = card.major >= ampere ? "bf16" : "fp16";
-    const bool quick = experiment.device.quickForms;
+    const std::int64_t workspace = gpu.major == hopper ? 32 * mebibyte : 8320 * kibibyte;
+    const char* half = gpu.major >= ampere ? "bf16" : "fp16";
+    const bool quick = experiment.device.fastPaths;
     return withSettings({.device = device,
-                         .name = card.name,
+                         .name = gpu.name,
                          .precision = half,
                          .microBatchFrames = 16000,
                          .halfPrecision = half,
                          .roomBytes = lessMargin(free),
                          .hostRoomBytes = hostRoomFor(experiment),
                          .libraryBytes = 2 * (workspace + mebibyte),
-                         .totalBytes = card.totalBytes,
+                         .totalBytes = gpu.totalBytes,
                          .contextBytes = std::max<std::int64_t>(unheld - free, 0),
-                         .otherProgramsBytes = card.otherProgramsBytes,
-                         .processors = card.processors,
-                         .tf32 = experiment.device.tf32 && card.major >= ampere,
-                         .forms = {quick, quick, quick && card.major >= ampere, quick, quick}},
+                         .otherProgramsBytes = gpu.otherProgramsBytes,
+                         .processors = gpu.processors,
+                         .tf32 = experiment.device.tf32 && gpu.major >= ampere,
+                         .fastPaths = {quick, quick, quick && gpu.major >= ampere, quick, quick}},
                         experiment);
 }
 
-DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card) {
+DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Gpu>& gpu) {
     const std::string& use = experiment.device.use.front();
-    if (card) {
-        DeviceChoice choice = choiceOfCard(experiment, "cuda:0", *card);
+    if (gpu) {
+        DeviceChoice choice = choiceOfGpu(experiment, "cuda:0", *gpu);
         choice.budgetBytes = std::min(choice.budgetBytes, choice.roomBytes);
         return choice;
     }
-    const std::vector<Card> cards = use == "cpu" ? std::vector<Card>() : installedCards();
-    if (use == "cpu" || (use == "auto" && cards.empty())) {
+    const std::vector<Gpu> gpus = use == "cpu" ? std::vector<Gpu>() : installedGpus();
+    if (use == "cpu" || (use == "auto" && gpus.empty())) {
         return choiceOfCpu(experiment);
     }
     const std::string device = use == "auto" ? "cuda:0" : use;
-    if (cardIndexOf(device) < cards.size()) {
-        return choiceOfCard(experiment, device, cards[cardIndexOf(device)]);
+    if (gpuIndexOf(device) < gpus.size()) {
+        return choiceOfGpu(experiment, device, gpus[gpuIndexOf(device)]);
     }
     const auto& budget = experiment.memory.budget;
     const std::int64_t size = budget ? (*budget + *budget / 8) / gibibyte + 2 : 16;
-    return choiceOfCard(experiment, device, {"an assumed card, as this machine lacks it", size * gibibyte});
+    return choiceOfGpu(experiment, device, {"an assumed card, as this machine lacks it", size * gibibyte});
 }
 
-std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Card>& card) {
+std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Gpu>& gpu) {
     const std::vector<std::string>& use = experiment.device.use;
     if (use.size() == 1) {
-        return {expectedDevice(experiment, card)};
+        return {expectedDevice(experiment, gpu)};
     }
     std::vector<DeviceChoice> devices;
-    std::vector<std::string> cards;
+    std::vector<std::string> gpus;
     for (int rank = 0; rank < std::ssize(use); ++rank) {
         DeviceChoice& device = devices.emplace_back(
-            expectedDevice(onOneDevice(experiment, use[rank], rank, static_cast<int>(use.size())), card));
-        device.device = card ? fmt::format("cuda:{}", rank) : device.device;
-        cards.push_back(device.device);
+            expectedDevice(onOneDevice(experiment, use[rank], rank, static_cast<int>(use.size())), gpu));
+        device.device = gpu ? fmt::format("cuda:{}", rank) : device.device;
+        gpus.push_back(device.device);
     }
-    shareMachines(devices, cards, std::vector(use.size(), usableCores()), experiment);
+    shareMachines(devices, gpus, std::vector(use.size(), usableCores()), experiment);
     return devices;
 }
 
@@ -138,7 +138,7 @@ Experiment onOneDevice(Experiment experiment, const std::string& device, int ran
     return experiment;
 }
 
-void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& cards,
+void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& gpus,
                    const std::vector<std::int64_t>& cores, const Experiment& experiment) {
     const bool agree =
         std::ranges::count(devices, devices.front().precision, &DeviceChoice::precision) == std::ssize(devices);
@@ -147,7 +147,7 @@ void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::st
         const std::int64_t neighbours = std::ranges::count(devices, device.host, &DeviceChoice::host);
         const bool takesAll = device.budgetBytes == device.roomBytes;
         device.hostRoomBytes /= neighbours;
-        device.roomBytes /= device.isCpu() ? neighbours : std::ranges::count(cards, cards[rank]);
+        device.roomBytes /= device.isCpu() ? neighbours : std::ranges::count(gpus, gpus[rank]);
         device.budgetBytes = takesAll ? device.roomBytes : device.budgetBytes;
         if (!experiment.device.threads) {
             device.threads = std::clamp<std::int64_t>(cores[rank] / neighbours, 1, device.threads);
@@ -176,7 +176,7 @@ void limitThreads(DeviceChoice& device, const Experiment& experiment, const Mode
         std::clamp(multiplications / leastPerThread, 1.0, static_cast<double>(device.threads)));
 }
 
-std::size_t cardIndexOf(const std::string& device) {
+std::size_t gpuIndexOf(const std::string& device) {
     return static_cast<std::size_t>(parseInteger(device.substr(device.find(':') + 1)).value_or(0));
 }
 

@@ -11,13 +11,13 @@ constexpr std::int64_t cudaBlockGranule = 512;
 
 /// Forms of the work that spare a card launches and waits. Each is tried against its plain form when the card is
 /// opened.
-struct QuickForms {
+struct FastPaths {
     bool pinnedCopies = false;     ///< Copies go through pinned memory, and nothing waits for them.
     bool fusedDropout = false;     ///< One kernel hashes and applies a mask.
     bool packedAttention = false;  ///< In 16 bits, one call of flash attention serves all clips.
     bool joinedPositional = false; ///< The positional conv takes all clips as one, with zeros between them.
-    bool joinedCnn = false;        ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
-    bool operator==(const QuickForms&) const = default;
+    bool joinedFrontEnd = false;        ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
+    bool operator==(const FastPaths&) const = default;
 };
 
 /// The device of a run, with what "auto" came to.
@@ -38,7 +38,7 @@ struct DeviceChoice {
     std::int64_t otherProgramsBytes = 0;
     std::int64_t processors = 0;
     bool tf32 = false;
-    QuickForms forms;
+    FastPaths fastPaths;
     std::vector<std::string> fallbacks; ///< For the user: each form that failed its trial.
 
     std::int64_t keepFreeBytes = 0; ///< Of main memory.
@@ -51,21 +51,21 @@ struct DeviceChoice {
 
 DeviceChoice choiceOfCpu(const Experiment& experiment);
 /// `freeBytes` is the card's free memory once the context is there. Without it, a usual context is assumed.
-DeviceChoice choiceOfCard(const Experiment& experiment, const std::string& device, const Card& card,
+DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device, const Gpu& gpu,
                           std::optional<std::int64_t> freeBytes = std::nullopt);
 
 /// The device that a run would get, found without LibTorch. `card` stands in for this machine's. Where device.use
 /// names a card that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
-DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Gpu>& gpu = std::nullopt);
 
 /// The same for each of device.use.
-std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Card>& card = std::nullopt);
+std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Gpu>& gpu = std::nullopt);
 
 /// The experiment as one of `ranks` has it: with that device, and its own budget. Refuses too few or too many budgets.
 Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks);
 /// Each was chosen as if it were alone. This shares out the memory and the `cores` of those with one host, and the
 /// memory of those with one of `cards`, and gives all one precision.
-void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& cards,
+void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& gpus,
                    const std::vector<std::int64_t>& cores, const Experiment& experiment);
 
 struct ModelSpec;
@@ -74,6 +74,6 @@ struct ModelSpec;
 void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec);
 
 /// The number in "cuda:1".
-std::size_t cardIndexOf(const std::string& device);
+std::size_t gpuIndexOf(const std::string& device);
 
 } // namespace headroom

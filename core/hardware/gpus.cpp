@@ -37,14 +37,14 @@ std::string busIdOf(std::size_t index) {
     return found ? id.data() : "";
 }
 
-CardUsers::CardUsers(std::size_t index) {
+GpuUsers::GpuUsers(std::size_t index) {
     static const bool started = managementLibrary().call("nvmlInit_v2");
-    if (started && !managementLibrary().call("nvmlDeviceGetHandleByPciBusId_v2", busIdOf(index).c_str(), &card_)) {
-        card_ = nullptr;
+    if (started && !managementLibrary().call("nvmlDeviceGetHandleByPciBusId_v2", busIdOf(index).c_str(), &gpu_)) {
+        gpu_ = nullptr;
     }
 }
 
-std::vector<ProgramUse> CardUsers::all() const {
+std::vector<ProgramUse> GpuUsers::all() const {
     struct Process { // nvmlProcessInfo_v2_t
         unsigned id;
         std::uint64_t bytes;
@@ -53,8 +53,8 @@ std::vector<ProgramUse> CardUsers::all() const {
     std::array<Process, 256> processes{};
     unsigned count = processes.size();
     std::vector<ProgramUse> programs;
-    if (card_ != nullptr &&
-        managementLibrary().call("nvmlDeviceGetComputeRunningProcesses_v3", card_, &count, processes.data())) {
+    if (gpu_ != nullptr &&
+        managementLibrary().call("nvmlDeviceGetComputeRunningProcesses_v3", gpu_, &count, processes.data())) {
         for (const Process& process : std::span(processes).first(std::min<std::size_t>(count, processes.size()))) {
             // A size that is not known has every bit set.
             programs.push_back({process.id, std::max<std::int64_t>(static_cast<std::int64_t>(process.bytes), 0)});
@@ -63,7 +63,7 @@ std::vector<ProgramUse> CardUsers::all() const {
     return programs;
 }
 
-std::vector<ProgramUse> CardUsers::others(std::int64_t ownBytes) const {
+std::vector<ProgramUse> GpuUsers::others(std::int64_t ownBytes) const {
     std::vector<ProgramUse> programs = all();
     if (std::erase_if(programs, [](const ProgramUse& program) { return program.id == ::getpid(); }) == 0 &&
         !programs.empty()) {
@@ -77,12 +77,12 @@ std::vector<ProgramUse> CardUsers::others(std::int64_t ownBytes) const {
     return programs;
 }
 
-std::int64_t CardUsers::heldByOthers() const {
+std::int64_t GpuUsers::heldByOthers() const {
     struct Memory { // nvmlMemory_v2_t
         unsigned version = sizeof(Memory) | 2U << 24U;
         std::uint64_t total = 0, reserved = 0, free = 0, used = 0;
     } memory;
-    if (card_ == nullptr || !managementLibrary().call("nvmlDeviceGetMemoryInfo_v2", card_, &memory)) {
+    if (gpu_ == nullptr || !managementLibrary().call("nvmlDeviceGetMemoryInfo_v2", gpu_, &memory)) {
         return 0;
     }
     auto used = static_cast<std::int64_t>(memory.used);
@@ -92,7 +92,7 @@ std::int64_t CardUsers::heldByOthers() const {
     return used;
 }
 
-std::vector<Card> installedCards() {
+std::vector<Gpu> installedGpus() {
     constexpr int computeCapabilityMajor = 75; // CU_DEVICE_ATTRIBUTE_...
     constexpr int computeCapabilityMinor = 76;
     constexpr int multiprocessorCount = 16;
@@ -102,29 +102,29 @@ std::vector<Card> installedCards() {
     if (!driver.call("cuInit", 0U) || !driver.call("cuDeviceGetCount", &count)) {
         return {};
     }
-    std::vector<Card> cards;
+    std::vector<Gpu> gpus;
     for (int index = 0; index < count; ++index) {
         int handle = 0;
         int mapsMemory = 0;
         std::size_t total = 0;
         std::array<char, 256> name{};
-        Card card;
+        Gpu gpu;
         driver.call("cuDeviceGet", &handle, index);
         driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()) - 1, handle);
         driver.call("cuDeviceTotalMem_v2", &total, handle);
-        driver.call("cuDeviceGetAttribute", &card.major, computeCapabilityMajor, handle);
-        driver.call("cuDeviceGetAttribute", &card.minor, computeCapabilityMinor, handle);
-        driver.call("cuDeviceGetAttribute", &card.processors, multiprocessorCount, handle);
+        driver.call("cuDeviceGetAttribute", &gpu.major, computeCapabilityMajor, handle);
+        driver.call("cuDeviceGetAttribute", &gpu.minor, computeCapabilityMinor, handle);
+        driver.call("cuDeviceGetAttribute", &gpu.processors, multiprocessorCount, handle);
         driver.call("cuDeviceGetAttribute", &mapsMemory, virtualMemoryManagementSupported, handle);
-        cards.push_back({name.data(), static_cast<std::int64_t>(total), card.major, card.processors,
-                         CardUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0, card.minor});
+        gpus.push_back({name.data(), static_cast<std::int64_t>(total), gpu.major, gpu.processors,
+                         GpuUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0, gpu.minor});
     }
-    return cards;
+    return gpus;
 }
 
-const std::vector<Card>& presetCards() {
+const std::vector<Gpu>& presetGpus() {
     // The sizes are about those that CUDA sees, which are a little under those on the box.
-    static const std::vector<Card> cards{
+    static const std::vector<Gpu> gpus{
         {"GTX 1650 4 GB", 3900 * mebibyte, 7, 14},      {"RTX 2060 6 GB", 5780 * mebibyte, 7, 30},
         {"RTX 4060 8 GB", 7800 * mebibyte, 8, 24},      {"RTX 3080 10 GB", 9870 * mebibyte, 8, 68},
         {"GTX 1080 Ti 11 GB", 11160 * mebibyte, 6, 28}, {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7, 68},
@@ -134,10 +134,10 @@ const std::vector<Card>& presetCards() {
         {"RTX 4090 24 GB", 24080 * mebibyte, 8, 128},   {"RTX 5090 32 GB", 32100 * mebibyte, 12, 170},
         {"A100 40 GB", 40440 * mebibyte, 8, 108},       {"RTX A6000 48 GB", 48560 * mebibyte, 8, 84},
         {"A100 80 GB", 81150 * mebibyte, 8, 108},       {"H100 80 GB", 81080 * mebibyte, 9, 132}};
-    return cards;
+    return gpus;
 }
 
-Card cardNamed(const std::string& name) {
+Gpu gpuNamed(const std::string& name) {
     const std::string wanted = lettersAndDigits(name);
     const bool hasUnit = wanted.ends_with('b') || wanted.ends_with('g');
     if (const auto size = parseBytes(name); size && hasUnit && *size > 0) {
@@ -145,12 +145,12 @@ Card cardNamed(const std::string& name) {
     }
     std::vector<std::string> names;
     std::vector<std::string> matching;
-    Card found;
-    for (const Card& card : presetCards()) {
-        names.push_back(card.name);
-        if (lettersAndDigits(card.name).find(wanted) != std::string::npos) {
-            matching.push_back(card.name);
-            found = card;
+    Gpu found;
+    for (const Gpu& gpu : presetGpus()) {
+        names.push_back(gpu.name);
+        if (lettersAndDigits(gpu.name).find(wanted) != std::string::npos) {
+            matching.push_back(gpu.name);
+            found = gpu;
         }
     }
     static const std::regex withSize(R"(.{1,60}[ -](\d{1,3}) ?gi?b?)", std::regex::icase);

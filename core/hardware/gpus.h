@@ -10,7 +10,7 @@
 
 namespace headroom {
 
-struct Card {
+struct Gpu {
     std::string name;
     std::int64_t totalBytes = 0;
     int major = 8; ///< Of the compute capability: 7 is Volta and Turing, 8 is Ampere, 9 is Hopper.
@@ -21,15 +21,15 @@ struct Card {
 };
 
 /// This machine's, in CUDA's order. None without a driver.
-std::vector<Card> installedCards();
+std::vector<Gpu> installedGpus();
 
 /// It tells cards apart where each process sees only its own. Empty without a driver.
 std::string busIdOf(std::size_t index);
 
 /// The programs on one of this machine's cards, by NVML if that is there.
-class CardUsers {
+class GpuUsers {
 public:
-    explicit CardUsers(std::size_t index);
+    explicit GpuUsers(std::size_t index);
 
     /// All but this process, from the largest down. In a container it has another id, and is known by its size.
     [[nodiscard]] std::vector<ProgramUse> others(std::int64_t ownBytes) const;
@@ -39,12 +39,12 @@ public:
 private:
     [[nodiscard]] std::vector<ProgramUse> all() const;
 
-    void* card_ = nullptr;
+    void* gpu_ = nullptr;
 };
 
 /// Common cards, from the smallest up.
-const std::vector<Card>& presetCards();
+const std::vector<Gpu>& presetGpus();
 /// A preset by a part of its name, as in "4090", or a recent card of a size, as in "16GiB".
-Card cardNamed(const std::string& name);
+Gpu gpuNamed(const std::string& name);
 
 } // namespace headroom

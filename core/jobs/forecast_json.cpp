@@ -53,9 +53,9 @@ Json cacheToJson(const CachePlan& cache) {
     return json;
 }
 
-Json divisionToJson(const Division& division) {
+Json parallelPlanToJson(const ParallelPlan& parallelPlan) {
     Json ranks = Json::array();
-    for (const RankPlan& rank : division.ranks) {
+    for (const RankPlan& rank : parallelPlan.ranks) {
         ranks.push_back({{"rank", rank.role.rank},
                          {"device", toJson(rank.device)},
                          {"fits", rank.fits},
@@ -65,11 +65,11 @@ Json divisionToJson(const Division& division) {
                          {"first_block", blockTitle(rank.role.firstBlock())},
                          {"last_block", blockTitle(rank.role.lastBlock())}});
     }
-    return {{"parallel", nameOf(division.parallel)},
-            {"batch", describeBatch(division)},
-            {"sent_bytes", division.sentBytes},
-            {"recommended", nameOf(division.recommended)},
-            {"reason", division.reason},
+    return {{"parallel", nameOf(parallelPlan.parallel)},
+            {"batch", describeBatch(parallelPlan)},
+            {"sent_bytes", parallelPlan.sentBytes},
+            {"recommended", nameOf(parallelPlan.recommended)},
+            {"reason", parallelPlan.reason},
             {"ranks", ranks}};
 }
 
@@ -123,7 +123,7 @@ Json toJson(const Forecast& forecast) {
             {"audio_bytes", forecast.audioBytes},
             {"disk_bytes", forecast.diskBytes()},
             {"batch", forecast.batch},
-            {"division", forecast.division ? divisionToJson(*forecast.division) : Json()},
+            {"division", forecast.parallelPlan ? parallelPlanToJson(*forecast.parallelPlan) : Json()},
             {"device", toJson(forecast.device)},
             {"plan", toJson(forecast.plan)},
             {"training", peakToJson(forecast.training)},

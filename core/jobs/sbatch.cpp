@@ -33,8 +33,8 @@ void writeSbatch(const fs::path& script, const std::vector<Variant>& variants, c
         refuse("{}: is in the way of the script's experiments. Choose another name for the script.", beside);
     }
     const std::vector<std::string>& use = variants.front().experiment.device.use;
-    const std::int64_t cards = request.cardsPerNode.value_or(cardsListedIn(variants.front().experiment.device));
-    const std::int64_t perNode = request.cardsPerNode ? std::max<std::int64_t>(cards, 1) : std::ssize(use);
+    const std::int64_t gpus = request.gpusPerNode.value_or(gpusListedIn(variants.front().experiment.device));
+    const std::int64_t perNode = request.gpusPerNode ? std::max<std::int64_t>(gpus, 1) : std::ssize(use);
     const std::string name = jobNameOf(file);
     std::vector<std::string> texts;
     std::string runs;
@@ -50,7 +50,7 @@ void writeSbatch(const fs::path& script, const std::vector<Variant>& variants, c
     Digest all;
     for (const Variant& variant : variants) {
         Experiment own = variant.experiment;
-        own.device.use = {cards > 0 ? "auto" : "cpu"};
+        own.device.use = {gpus > 0 ? "auto" : "cpu"};
         all = all.with(texts.emplace_back(experimentText(own)));
         const fs::path run = resolvePath(request.runs) / name;
         runs += "    " + shellQuoted((variant.name.empty() ? run : run / variant.name).string()) + "\n";
@@ -84,7 +84,7 @@ task=${{SLURM_ARRAY_TASK_ID:-0}}
 srun --cpus-per-task={} "$headroom" train "$experiments/$task.toml" --out "${{runs[task]}}" --resume-if-exists
 )",
                   sbatchOpening, name, request.nodes, perNode,
-                  cards > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", cards) : "", request.coresPerRank, request.hours,
+                  gpus > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", gpus) : "", request.coresPerRank, request.hours,
                   variants.size() > 1 ? fmt::format("#SBATCH --array=0-{}\n", variants.size() - 1) : "",
                   shellQuoted((programFolder() / "headroom-cli").string()), shellQuoted(folder.string()), runs,
                   request.coresPerRank));

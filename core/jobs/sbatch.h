@@ -7,13 +7,13 @@ namespace headroom {
 struct SlurmRequest {
     std::int64_t nodes = 1;
     std::optional<std::int64_t>
-        cardsPerNode; ///< Unset: as many as device.use lists. With 0, each node is one CPU rank.
+        gpusPerNode; ///< Unset: as many as device.use lists. With 0, each node is one CPU rank.
     std::int64_t coresPerRank = 4;
     std::int64_t hours = 24;
     std::filesystem::path runs = "runs";
 };
 
-inline std::int64_t cardsListedIn(const DeviceSettings& settings) {
+inline std::int64_t gpusListedIn(const DeviceSettings& settings) {
     return settings.use.front() == "cpu" ? 0 : std::ssize(settings.use);
 }
 

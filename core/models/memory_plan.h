@@ -1,6 +1,6 @@
 #pragma once
 
-// How a job is laid out in memory. No choice here changes the update, but for the masks of QuickForms::packedAttention.
+// How a job is laid out in memory. No choice here changes the update, but for the masks of FastPaths::packedAttention.
 
 #include <cstdint>
 #include <limits>
@@ -84,11 +84,11 @@ struct AttentionCase {
 // The sizes that kernels work in. The forecast counts their scratch memory from the same numbers.
 constexpr std::int64_t queriesPerBlock = 128;
 constexpr std::int64_t windowsPerMomentsChunk = 16384;
-constexpr std::int64_t positionalTapsPerProduct = 16;
+constexpr std::int64_t positionalTapsPerMatmul = 16;
 constexpr std::int64_t positionalChunkFrames(const PassMethod& method) {
     return method.sliceFrames > 0 ? 256 : 1024;
 }
-constexpr std::int64_t joinedCnnFrames(const PassMethod& method) {
+constexpr std::int64_t joinedSliceFrames(const PassMethod& method) {
     return method.sliceFrames > 0 && method.sliceFrames < 1024 ? method.sliceFrames : 1024;
 }
 

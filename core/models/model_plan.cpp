@@ -16,22 +16,22 @@ bool ModelPlan::holds(TensorId id) const {
     return id == encoder.positionBias ? topBlock() >= block : block >= role.firstBlock() && block <= role.lastBlock();
 }
 
-std::vector<int> ModelPlan::keepers() const {
-    std::vector<int> keepers;
+std::vector<int> ModelPlan::owningRanks() const {
+    std::vector<int> owningRanks;
     std::multimap<std::int64_t, std::size_t, std::greater<>> bySize;
     for (const TensorSpec& tensor : tensors.all()) {
         if (role.isReplica() && trains(tensor)) {
-            bySize.emplace(elementCount(tensor.shape), keepers.size());
+            bySize.emplace(elementCount(tensor.shape), owningRanks.size());
         }
-        keepers.push_back(role.stageOf(tensor.block));
+        owningRanks.push_back(role.stageOf(tensor.block));
     }
-    std::vector<std::int64_t> kept(role.allotments.size());
+    std::vector<std::int64_t> kept(role.replicaShares.size());
     for (const auto& [size, id] : bySize) {
         const auto least = std::ranges::min_element(kept);
         *least += size;
-        keepers[id] = static_cast<int>(least - kept.begin());
+        owningRanks[id] = static_cast<int>(least - kept.begin());
     }
-    return keepers;
+    return owningRanks;
 }
 
 bool ModelPlan::hasStoredHead() const {

@@ -26,7 +26,7 @@ struct ModelPlan {
     /// Whether this rank has the tensor.
     [[nodiscard]] bool holds(TensorId id) const;
     /// For each tensor, the one rank that answers for it and its moments.
-    [[nodiscard]] std::vector<int> keepers() const;
+    [[nodiscard]] std::vector<int> owningRanks() const;
     /// The lowest of this rank's layers that a backward pass goes through, and their number.
     [[nodiscard]] Block firstLearningLayer() const {
         return std::max(selection.firstLearningLayer(), role.firstBlock());

@@ -85,7 +85,7 @@ public:
     }
 
     [[nodiscard]] Tensor normFeatures(const Tensor& input) const {
-        return spec_.normsFeatures ? norm(input, plan_.encoder.projectionNorm) : ops_.toFull(input);
+        return spec_.normsFeatures ? norm(input, plan_.encoder.projectionNorm) : ops_.toFp32(input);
     }
 
     [[nodiscard]] const ModelPlan& plan() const { return plan_; }
@@ -125,7 +125,7 @@ private:
     }
 
     [[nodiscard]] Tensor project(const Tensor& features) const {
-        const Tensor projected = ops_.toFull(ops_.linear(features, plan_.encoder.projection));
+        const Tensor projected = ops_.toFp32(ops_.linear(features, plan_.encoder.projection));
         return ops_.dropout(projected, site(projectionBlock, "output", spec_.dropout.projection));
     }
 
@@ -140,7 +140,7 @@ private:
         if (layer.down == noTensor) {
             return ops_.linear(input, layer);
         }
-        const Tensor cast = ops_.toProducts(input);
+        const Tensor cast = ops_.toComputeType(input);
         const Tensor own = ops_.linear(cast, layer);
         const Tensor narrow = ops_.scale(ops_.linear(cast, {layer.down}), spec_.lora.scale);
         return ops_.add(own, ops_.linear(narrow, {layer.up}));
@@ -149,7 +149,7 @@ private:
     [[nodiscard]] Tensor attend(const Tensor& input, const LayerLayout& layer, Block block) const {
         const PositionBias<Tensor> bias{spec_.positionBuckets > 0 ? ops_.positionGates(input, layer) : Tensor(),
                                         plan_.encoder.positionBias};
-        const Tensor cast = ops_.toProducts(input);
+        const Tensor cast = ops_.toComputeType(input);
         const Tensor query = linear(cast, layer.query);
         const Tensor key = linear(cast, layer.key);
         const Tensor mixed = ops_.attention(query, key, linear(cast, layer.value), bias,

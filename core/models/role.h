@@ -8,7 +8,7 @@
 namespace headroom {
 
 /// What a replica takes of each step.
-struct Allotment {
+struct ReplicaShare {
     double speed = 1;                   ///< Its frames are in proportion to this.
     std::int64_t mostSamples = noLimit; ///< A longer clip goes to another.
 };
@@ -18,11 +18,11 @@ struct Role {
     int rank = 0;
     int ranks = 1;
     std::vector<Block> stageEnds;      ///< The last block of each rank of a pipeline.
-    std::vector<Allotment> allotments; ///< Of each rank, where all have the whole model.
+    std::vector<ReplicaShare> replicaShares; ///< Of each rank, where all have the whole model.
     bool sharded = false;              ///< Replicas divide the optimizer's state from the start.
 
     [[nodiscard]] bool isStage() const { return !stageEnds.empty(); }
-    [[nodiscard]] bool isReplica() const { return !allotments.empty(); }
+    [[nodiscard]] bool isReplica() const { return !replicaShares.empty(); }
     [[nodiscard]] bool isAlone() const { return !isStage() && !isReplica(); }
 
     [[nodiscard]] Block firstBlock() const { return isStage() && rank > 0 ? stageEnds[rank - 1] + 1 : cnnBlock; }
@@ -34,7 +34,7 @@ struct Role {
     }
     /// The most micro-batches that are between their forward and their backward pass.
     [[nodiscard]] int window() const { return isStage() ? ranks - rank : 1; }
-    [[nodiscard]] std::int64_t mostSamples() const { return isReplica() ? allotments[rank].mostSamples : noLimit; }
+    [[nodiscard]] std::int64_t mostSamples() const { return isReplica() ? replicaShares[rank].mostSamples : noLimit; }
 
     /// State that goes to the host is always divided first.
     [[nodiscard]] bool shards(const MemoryPlan& plan) const {

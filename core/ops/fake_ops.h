@@ -6,19 +6,19 @@
 
 namespace headroom {
 
-/// One micro-batch as sizes. It must outlive every value and every CountedOps made for it.
-struct CountedPass {
-    CountedPass(const ModelPlan& plan, const DeviceChoice& where, std::vector<std::int64_t> clipSamples,
-                const PassMethod& how, bool isTraining, Tape& onTape, Ledger& inLedger);
+/// One micro-batch as sizes. It must outlive every value and every FakeOps made for it.
+struct FakePass {
+    FakePass(const ModelPlan& plan, const DeviceChoice& where, std::vector<std::int64_t> clipSamples,
+                const PassMethod& how, bool isTraining, Tape& onTape, FakeAllocator& inAllocator);
 
     const ModelPlan& model;
     const DeviceChoice& device;
     Tape& tape;
-    Ledger& ledger;
+    FakeAllocator& allocator;
     PassMethod method;
     bool training;
     bool onCuda;
-    std::int64_t productBytes;           ///< Of an item in a matrix product.
+    std::int64_t computeBytes;           ///< Of an item in a matrix product.
     bool uneven = false;                 ///< Whether any clip is padded.
     std::vector<std::int64_t> samples;   ///< Of each clip, with any padding.
     std::vector<std::int64_t> frames;    ///< The same.
@@ -31,11 +31,11 @@ struct CountedPass {
 /// What each operation of ops/torch/tensor_ops.h allocates, saves and needs as scratch, forward and backward.
 /// counted_ops.cpp has Headroom's own kernels, counted_stock.cpp those of an ordinary script, and counted_heads.cpp the
 /// heads'.
-class CountedOps {
+class FakeOps {
 public:
-    using Tensor = Counted;
+    using Tensor = FakeTensor;
 
-    explicit CountedOps(const CountedPass& pass) : pass_(pass), spec_(pass.model.spec) {}
+    explicit FakeOps(const FakePass& pass) : pass_(pass), spec_(pass.model.spec) {}
 
     void leave(Block block, const Tensor& output) const;
     [[nodiscard]] Tensor make(std::int64_t rows, std::int64_t width, std::int64_t itemBytes = 4,
@@ -64,39 +64,39 @@ public:
     [[nodiscard]] Tensor loss(const Tensor& outputs) const;
 
     [[nodiscard]] Tensor scale(const Tensor& input, double /*factor*/) const { return copy(input); }
-    [[nodiscard]] Tensor toProducts(const Tensor& input) const { return cast(input, pass_.productBytes); }
-    [[nodiscard]] Tensor toFull(const Tensor& input) const { return cast(input, 4); }
+    [[nodiscard]] Tensor toComputeType(const Tensor& input) const { return cast(input, pass_.computeBytes); }
+    [[nodiscard]] Tensor toFp32(const Tensor& input) const { return cast(input, 4); }
     [[nodiscard]] Tensor add(const Tensor& left, const Tensor& right) const;
     [[nodiscard]] Tensor logSoftmax(const Tensor& input) const { return copy(input); }
     [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
-        return product(input, layer, pass_.productBytes);
+        return matmul(input, layer, pass_.computeBytes);
     }
-    [[nodiscard]] Tensor fullLinear(const Tensor& input, const Affine& layer) const { return product(input, layer, 4); }
+    [[nodiscard]] Tensor linearFp32(const Tensor& input, const Affine& layer) const { return matmul(input, layer, 4); }
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon = 0) const;
     [[nodiscard]] Tensor recomputed(const Tensor& input, const std::function<Tensor(const Tensor&)>& work) const;
 
 private:
     /// Records the operation that made `output`, and gives `output` back.
-    Tensor made(Tensor output, std::initializer_list<Tensor> inputs, std::initializer_list<Ledger::Held> saved = {},
+    Tensor made(Tensor output, std::initializer_list<Tensor> inputs, std::initializer_list<FakeAllocator::Held> saved = {},
                 Tape::Backward backward = {}) const;
     [[nodiscard]] Tensor like(const Tensor& input, Use use = Use::Activation) const;
     [[nodiscard]] Tensor copy(const Tensor& input, Use use = Use::Activation) const;
     [[nodiscard]] Tensor cast(const Tensor& input, std::int64_t itemBytes, Use use = Use::Activation) const;
     /// [first dimension, the others]
     [[nodiscard]] Tensor weight(TensorId id) const;
-    [[nodiscard]] Tensor product(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const;
+    [[nodiscard]] Tensor matmul(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const;
     [[nodiscard]] Tensor joined(const std::vector<Tensor>& parts) const;
     /// [heads, distances], of the longest clip.
     [[nodiscard]] Tensor biasByDistance(TensorId table) const;
     [[nodiscard]] std::int64_t maskScratch(const Tensor& input) const;
 
-    [[nodiscard]] const QuickForms& forms() const { return pass_.device.forms; }
+    [[nodiscard]] const FastPaths& fastPaths() const { return pass_.device.fastPaths; }
 
-    [[nodiscard]] Tensor joinedCnn() const;
+    [[nodiscard]] Tensor joinedFrontEnd() const;
     [[nodiscard]] Tensor inSlices(std::int64_t frames, std::int64_t slice) const;
     [[nodiscard]] Tensor clipCnn(std::int64_t samples, std::int64_t frames) const;
-    [[nodiscard]] Tensor cnnSpan(std::int64_t frames, const Ledger::Held& moments = nullptr) const;
-    [[nodiscard]] Tensor positionalProducts(const Tensor& input, const Tensor& kernel, std::int64_t longest) const;
+    [[nodiscard]] Tensor cnnSpan(std::int64_t frames, const FakeAllocator::Held& moments = nullptr) const;
+    [[nodiscard]] Tensor positionalMatmuls(const Tensor& input, const Tensor& kernel, std::int64_t longest) const;
     [[nodiscard]] Tensor joinedPositional(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor cpuAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
@@ -112,7 +112,7 @@ private:
                                          const PositionBias<Tensor>& bias, double rate) const;
     [[nodiscard]] Tensor storedDropout(const Tensor& input, Use use) const;
 
-    const CountedPass& pass_;
+    const FakePass& pass_;
     const ModelSpec& spec_;
 };
 

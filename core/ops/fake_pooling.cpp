@@ -10,7 +10,7 @@
 
 namespace headroom {
 
-Counted CountedOps::mix(const std::vector<Tensor>& taps, TensorId weights) const {
+FakeTensor FakeOps::mix(const std::vector<Tensor>& taps, TensorId weights) const {
     const Tensor shares = weight(weights);
     const auto scaled = [&](const Tensor& tap) {
         return made(like(tap), {tap, shares}, {shares.learns() ? tap.memory : nullptr},
@@ -23,10 +23,10 @@ Counted CountedOps::mix(const std::vector<Tensor>& taps, TensorId weights) const
     return sum;
 }
 
-Counted CountedOps::pool(const Tensor& input, Pooling pooling) const {
+FakeTensor FakeOps::pool(const Tensor& input, Pooling pooling) const {
     const bool spread = pooling == Pooling::Statistics;
-    const Ledger::Held centred = spread && input.learns() ? like(input).memory : nullptr;
-    pass_.ledger.touch((spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0) +
+    const FakeAllocator::Held centred = spread && input.learns() ? like(input).memory : nullptr;
+    pass_.allocator.touch((spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0) +
                        rowSumScratch(pass_.device, pass_.longest, input.width));
     // Backward, each clip's gradient is made, and then all are joined. The centred frames go as that proceeds.
     const std::int64_t scratch =
@@ -34,50 +34,50 @@ Counted CountedOps::pool(const Tensor& input, Pooling pooling) const {
     return made(make(std::ssize(pass_.frames), input.width * (spread ? 2 : 1)), {input}, {centred}, {scratch});
 }
 
-Counted CountedOps::weightedPool(const Tensor& input, const Tensor& scores) const {
+FakeTensor FakeOps::weightedPool(const Tensor& input, const Tensor& scores) const {
     return made(make(std::ssize(pass_.frames), input.width), {input, scores}, {input.memory, like(scores).memory},
                 {input.learns() ? input.bytes() : 0});
 }
 
-Counted CountedOps::clipDropout(const Tensor& input, const DropoutSite& site) const {
+FakeTensor FakeOps::clipDropout(const Tensor& input, const DropoutSite& site) const {
     return site.rate > 0 ? copy(input) : input;
 }
 
-Counted CountedOps::withNeighbours(const Tensor& input, const DelaySpec& delay) const {
+FakeTensor FakeOps::withNeighbours(const Tensor& input, const DelaySpec& delay) const {
     // Backward, each tap's gradient is made as long as the input, and added to the others'.
     return delay.kernel == 1
                ? input
                : made(make(input.rows - delay.lostFrames(), input.width * delay.kernel), {input}, {}, {input.bytes()});
 }
 
-Counted CountedOps::poolShortened(const Tensor& input) const {
+FakeTensor FakeOps::poolShortened(const Tensor& input) const {
     const std::int64_t clip = 4 * (pass_.longest - spec_.lostFrames()) * input.width;
-    pass_.ledger.touch(rowSumScratch(pass_.device, pass_.longest, input.width));
+    pass_.allocator.touch(rowSumScratch(pass_.device, pass_.longest, input.width));
     return made(make(std::ssize(pass_.frames), 2 * input.width), {input}, {input.memory},
                 {std::max(input.bytes(), 2 * clip - input.bytes())});
 }
 
-Counted CountedOps::cosines(const Tensor& input, TensorId columns) const {
+FakeTensor FakeOps::cosines(const Tensor& input, TensorId columns) const {
     const Tensor matrix = weight(columns);
     const Tensor unit = made(like(matrix), {matrix}, {}, {3 * matrix.bytes()});
     return made(make(input.rows, matrix.width), {input, unit}, {input.memory, like(input).memory, unit.memory});
 }
 
 /// The masks are random, so their expected size stands in.
-Counted CountedOps::maskedRows(const Tensor& input) const {
+FakeTensor FakeOps::maskedRows(const Tensor& input) const {
     std::int64_t rows = 0;
     for (const std::int64_t frames : pass_.ownFrames) {
         rows += expectedMasked(spec_.timeMask, frames);
     }
-    return made(make(rows, input.width), {input}, {pass_.ledger.hold(8 * rows)});
+    return made(make(rows, input.width), {input}, {pass_.allocator.hold(8 * rows)});
 }
 
-Counted CountedOps::codeUsage(const Tensor& scores) const {
+FakeTensor FakeOps::codeUsage(const Tensor& scores) const {
     const Tensor shares = activate(scores, Activation::Tanh); // A softmax keeps the same.
     return made(make(std::ssize(pass_.frames), scores.width), {shares});
 }
 
-std::pair<Counted, Counted> CountedOps::quantise(const Tensor& scores, TensorId codebook) const {
+std::pair<FakeTensor, FakeTensor> FakeOps::quantise(const Tensor& scores, TensorId codebook) const {
     const Tensor soft = pass_.training ? activate(copy(scores), Activation::Tanh) : Tensor();
     const Tensor chosen = made(like(scores), {soft});
     const Tensor vectors =
@@ -85,20 +85,20 @@ std::pair<Counted, Counted> CountedOps::quantise(const Tensor& scores, TensorId 
     return {copy(vectors), make(scores.rows, spec_.pretrain.groups, 8)};
 }
 
-Counted CountedOps::contrast(const Tensor& guesses, const Tensor& targets, const Tensor& /*codes*/) const {
+FakeTensor FakeOps::contrast(const Tensor& guesses, const Tensor& targets, const Tensor& /*codes*/) const {
     const auto unit = [&](const Tensor& rows) { return made(like(rows), {rows}, {rows.memory}, {3 * rows.bytes()}); };
     const Tensor left = unit(guesses);
     const Tensor right = unit(targets);
     // For each candidate: its place, whether it is the target's twin, and its log-probability.
     const std::int64_t candidates = spec_.pretrain.negatives + 1;
-    const Ledger::Held kept = pass_.ledger.hold(pass_.tape.isRecording() ? 13 * guesses.rows * candidates : 0);
+    const FakeAllocator::Held kept = pass_.allocator.hold(pass_.tape.isRecording() ? 13 * guesses.rows * candidates : 0);
     const std::int64_t most = expectedMasked(spec_.timeMask, pass_.longest);
-    pass_.ledger.touch(4 * most * most + (pass_.tape.isRecording() ? 12 : 25) * most * candidates);
+    pass_.allocator.touch(4 * most * most + (pass_.tape.isRecording() ? 12 : 25) * most * candidates);
     return made(make(std::ssize(pass_.frames), spec_.pretrain.groups * spec_.pretrain.codes), {left, right},
                 {left.memory, right.memory, kept}, {4 * most * (most + candidates)});
 }
 
-Counted CountedOps::loss(const Tensor& outputs) const {
+FakeTensor FakeOps::loss(const Tensor& outputs) const {
     const HeadLayout& head = pass_.model.head.value();
     if (head.task.kind != TaskKind::Ctc || !pass_.training) {
         return outputs;
@@ -111,7 +111,7 @@ Counted CountedOps::loss(const Tensor& outputs) const {
     for (const std::int64_t frames : pass_.ownFrames) {
         lattices += latticeOf(frames);
     }
-    return made(make(1, 1), {outputs}, {pass_.ledger.hold(lattices)}, {latticeOf(pass_.longest)});
+    return made(make(1, 1), {outputs}, {pass_.allocator.hold(lattices)}, {latticeOf(pass_.longest)});
 }
 
 } // namespace headroom

@@ -9,13 +9,13 @@
 
 namespace headroom {
 
-Counted CountedOps::storedDropout(const Tensor& input, Use use) const {
+FakeTensor FakeOps::storedDropout(const Tensor& input, Use use) const {
     const Tensor mask = make(input.rows, input.width, pass_.onCuda ? 1 : input.itemBytes, use);
-    pass_.ledger.touch(pass_.onCuda || input.itemBytes == 4 ? 0 : 4 * input.items());
+    pass_.allocator.touch(pass_.onCuda || input.itemBytes == 4 ? 0 : 4 * input.items());
     return made(like(input, use), {input}, {mask.memory});
 }
 
-Counted CountedOps::squareAttention(const Tensor& query, const Tensor& key, const Tensor& value,
+FakeTensor FakeOps::squareAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const PositionBias<Tensor>& bias, double rate) const {
     const std::int64_t cells = std::inner_product(pass_.frames.begin(), pass_.frames.end(), pass_.frames.begin(), 0L);
     Tensor weights;
@@ -47,15 +47,15 @@ Counted CountedOps::squareAttention(const Tensor& query, const Tensor& key, cons
     return copy(made(like(value), {weights, values}, {weights.memory, values.memory}));
 }
 
-Counted CountedOps::stockConv(const Tensor& input, const Tensor& kernel, const Tensor& bias, std::int64_t steps,
+FakeTensor FakeOps::stockConv(const Tensor& input, const Tensor& kernel, const Tensor& bias, std::int64_t steps,
                               std::int64_t groups) const {
     const Tensor output = make(steps, kernel.rows, input.itemBytes);
     const Scratch scratch = convScratch(pass_.device, std::ssize(pass_.samples), input, kernel, output, groups);
-    pass_.ledger.touch(scratch.forward);
+    pass_.allocator.touch(scratch.forward);
     return made(output, {input, kernel, bias}, {input.memory, kernel.memory}, {scratch.backward});
 }
 
-Counted CountedOps::stockCnn() const {
+FakeTensor FakeOps::stockCnn() const {
     std::vector<std::int64_t> lengths = pass_.samples;
     const Tensor audio = make(std::reduce(lengths.begin(), lengths.end()), 1);
     Tensor signal = audio;
@@ -66,17 +66,17 @@ Counted CountedOps::stockCnn() const {
         }
         // A layer norm leaves time as the outer dimension, and the next conv copies that back.
         const bool transposed = i > 0 && spec_.cnnNorm == CnnNorm::Layer;
-        signal = stockConv(transposed ? copy(toProducts(signal)) : toProducts(signal),
-                           toProducts(weight(layout.conv.weight)), weight(layout.conv.bias),
+        signal = stockConv(transposed ? copy(toComputeType(signal)) : toComputeType(signal),
+                           toComputeType(weight(layout.conv.weight)), weight(layout.conv.bias),
                            std::reduce(lengths.begin(), lengths.end()), 1);
         if (spec_.cnnNorm == CnnNorm::Layer) {
-            const Tensor input = toFull(signal);
+            const Tensor input = toFp32(signal);
             const Tensor output = like(input);
-            pass_.ledger.touch(input.bytes());
+            pass_.allocator.touch(input.bytes());
             signal = made(output, {input, weight(layout.norm.weight), weight(layout.norm.bias)},
-                          {input.memory, pass_.ledger.hold(8 * input.rows)}, {input.bytes()});
+                          {input.memory, pass_.allocator.hold(8 * input.rows)}, {input.bytes()});
         } else if (i == 0) {
-            signal = toFull(signal);
+            signal = toFp32(signal);
             signal = made(like(signal), {signal, weight(layout.norm.weight), weight(layout.norm.bias)}, {signal.memory},
                           {pass_.uneven ? signal.bytes() : 0});
         }
@@ -85,10 +85,10 @@ Counted CountedOps::stockCnn() const {
     return copy(signal);
 }
 
-Counted CountedOps::stockPositional(const Tensor& input, const Tensor& kernel) const {
+FakeTensor FakeOps::stockPositional(const Tensor& input, const Tensor& kernel) const {
     const Tensor batch = pass_.uneven ? copy(input) : input;
-    const Tensor cast = toProducts(batch);
-    const Tensor padded = stockConv(copy(cast), toProducts(kernel), weight(pass_.model.encoder.positionalBias),
+    const Tensor cast = toComputeType(batch);
+    const Tensor padded = stockConv(copy(cast), toComputeType(kernel), weight(pass_.model.encoder.positionalBias),
                                     input.rows, spec_.positionalGroups);
     const Tensor trimmed = made(padded, {padded});
     return copy(activate(trimmed, spec_.cnnActivation));

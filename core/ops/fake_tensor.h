@@ -23,14 +23,14 @@ struct Usage {
 };
 
 /// Counts live bytes, and remembers their highest point. It must outlive what it hands out.
-class Ledger {
+class FakeAllocator {
 public:
     struct Holding;
     /// The bytes are free again when the last copy goes.
     using Held = std::shared_ptr<Holding>;
 
     /// Every size is rounded up to a multiple of `granule`.
-    explicit Ledger(std::int64_t granule) : granule_(granule) {}
+    explicit FakeAllocator(std::int64_t granule) : granule_(granule) {}
 
     [[nodiscard]] std::int64_t rounded(std::int64_t bytes) const { return roundUp(bytes, granule_); }
     Held hold(std::int64_t bytes, Use use = Use::Activation);
@@ -49,10 +49,10 @@ private:
 };
 
 /// A tensor's size, and where its gradient would go.
-struct Counted {
+struct FakeTensor {
     static constexpr int nowhere = -1;
 
-    Ledger::Held memory; ///< Null for a weight, which is counted apart.
+    FakeAllocator::Held memory; ///< Null for a weight, which is counted apart.
     std::int64_t rows = 0;
     std::int64_t width = 0;
     std::int64_t itemBytes = 4;
@@ -79,33 +79,33 @@ public:
     };
 
     /// Takes the incoming gradient, and gives that of the first input.
-    using Replay = std::function<Ledger::Held(const Ledger::Held&)>;
+    using Replay = std::function<FakeAllocator::Held(const FakeAllocator::Held&)>;
 
     /// With `gradientsHeld`, weights' gradients are added to memory that is there already.
-    Tape(Ledger& ledger, bool recording, bool gradientsHeld)
-        : ledger_(ledger), recording_(recording), gradientsHeld_(gradientsHeld) {}
+    Tape(FakeAllocator& allocator, bool recording, bool gradientsHeld)
+        : allocator_(allocator), recording_(recording), gradientsHeld_(gradientsHeld) {}
 
     [[nodiscard]] bool isRecording() const { return recording_; }
     [[nodiscard]] bool holdsGradients() const { return gradientsHeld_; }
-    [[nodiscard]] static int weightSource(int tensor) { return Counted::nowhere - 1 - tensor; }
+    [[nodiscard]] static int weightSource(int tensor) { return FakeTensor::nowhere - 1 - tensor; }
 
     /// Puts the operation that made `output` on the tape, if any input learns.
-    void record(Counted& output, std::span<const Counted> inputs, std::initializer_list<Ledger::Held> saved,
+    void record(FakeTensor& output, std::span<const FakeTensor> inputs, std::initializer_list<FakeAllocator::Held> saved,
                 Backward backward);
-    void recordReplay(Counted& output, const Counted& input, Replay replay);
-    Counted withoutGradients(const std::function<Counted()>& work);
+    void recordReplay(FakeTensor& output, const FakeTensor& input, Replay replay);
+    FakeTensor withoutGradients(const std::function<FakeTensor()>& work);
     /// Runs `work` forward and backward, and gives the gradient of its input.
-    Ledger::Held replay(const Counted& input, const std::function<Counted(const Counted&)>& work,
-                        const Ledger::Held& incoming);
-    void backward(const Counted& loss) { unwind(loss, ledger_.hold(loss.bytes(), Use::Workspace), 0); }
+    FakeAllocator::Held replay(const FakeTensor& input, const std::function<FakeTensor(const FakeTensor&)>& work,
+                        const FakeAllocator::Held& incoming);
+    void backward(const FakeTensor& loss) { unwind(loss, allocator_.hold(loss.bytes(), Use::Workspace), 0); }
     /// From gradients that another stage has sent.
-    void backward(std::span<const Counted> outputs);
+    void backward(std::span<const FakeTensor> outputs);
     /// For a value that another stage has sent, and wants the gradient of.
-    void watch(Counted& input) { input.source = addNode(input.bytes(), {}); }
+    void watch(FakeTensor& input) { input.source = addNode(input.bytes(), {}); }
 
 private:
     struct Edge {
-        int source = Counted::nowhere;
+        int source = FakeTensor::nowhere;
         std::int64_t bytes = 0;
     };
 
@@ -115,21 +115,21 @@ private:
         std::int64_t bytes = 0;
         Backward backward;
         Replay replay;
-        Ledger::Held incoming;
+        FakeAllocator::Held incoming;
     };
 
     int addNode(std::int64_t bytes, Backward backward, Replay replay = {});
     /// Runs the tape back until `keep` nodes are left.
-    void unwind(const Counted& output, Ledger::Held gradient, std::size_t keep);
-    void deliver(const Edge& edge, Ledger::Held gradient);
+    void unwind(const FakeTensor& output, FakeAllocator::Held gradient, std::size_t keep);
+    void deliver(const Edge& edge, FakeAllocator::Held gradient);
 
-    Ledger& ledger_;
+    FakeAllocator& allocator_;
     bool recording_;
     bool gradientsHeld_;
     std::vector<Node> nodes_;
     std::vector<Edge> edges_;
-    std::vector<Ledger::Held> saved_;
-    std::map<int, Ledger::Held> weightGradients_;
+    std::vector<FakeAllocator::Held> saved_;
+    std::map<int, FakeAllocator::Held> weightGradients_;
 };
 
 } // namespace headroom

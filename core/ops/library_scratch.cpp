@@ -16,9 +16,9 @@ std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::i
     if (device.isCpu() || rowsPerThread < 256) {
         return 0;
     }
-    const std::int64_t toFillTheCard = divideUp(16 * device.processors, divideUp(width, 4 * across));
+    const std::int64_t toFillTheGpu = divideUp(16 * device.processors, divideUp(width, 4 * across));
     return 16 * width * across *
-           std::max(std::min(toFillTheCard, divideUp(rowsPerThread, 16)), divideUp(rowsPerThread, 256));
+           std::max(std::min(toFillTheGpu, divideUp(rowsPerThread, 16)), divideUp(rowsPerThread, 256));
 }
 
 std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width) {
@@ -32,14 +32,14 @@ std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int
     return 8 * width * partialSums + rowSumScratch(device, partialSums, width);
 }
 
-Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
+Scratch matmulScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
                        bool isStock) {
     if (!device.isCpu() || device.precision != "bf16" || !cpuHasFastBf16() || rows * inputs * outputs <= 4096 ||
-        (!isStock && cpuTakesBlockedProducts())) {
+        (!isStock && cpuTakesBlockedMatmuls())) {
         return {};
     }
     // Each of oneDNN's threads has a packed block of one operand, and a tile of sums in fp32.
-    const auto ofProduct = [&](std::int64_t depth, std::int64_t width) {
+    const auto ofMatmul = [&](std::int64_t depth, std::int64_t width) {
         const std::int64_t columns = std::min<std::int64_t>(width, 64);
         const std::int64_t packed = 2 * std::min<std::int64_t>(depth, depth > 1024 ? 1024 : 512) * columns;
         const std::int64_t tile =
@@ -51,8 +51,8 @@ Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64
     const std::int64_t across = std::clamp<std::int64_t>(inputs, 16, 64);
     const std::int64_t ofWeight = (2 * std::min<std::int64_t>(rows, 512) * (down + across) + 4 * down * across) *
                                   (rows > 512 && outputs > 512 ? 3 : 1);
-    return {device.threads * ofProduct(inputs, outputs),
-            device.threads * std::max(ofProduct(outputs, inputs), ofWeight)};
+    return {device.threads * ofMatmul(inputs, outputs),
+            device.threads * std::max(ofMatmul(outputs, inputs), ofWeight)};
 }
 
 Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec, std::int64_t clips,
@@ -80,8 +80,8 @@ std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, s
     return 4 * (rows + 128 * clips) * spec.heads * (32 * divideUp(spec.hidden / spec.heads, 32) + 1);
 }
 
-Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,
-                    const Counted& output, std::int64_t groups) {
+Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const FakeTensor& input, const FakeTensor& kernel,
+                    const FakeTensor& output, std::int64_t groups) {
     const bool half = input.itemBytes == 2;
     if (!device.isCpu()) { // For its tensor cores, cuDNN copies every operand with the channels last.
         const std::int64_t copies = half ? input.bytes() + kernel.bytes() + output.bytes() : 0;

@@ -14,7 +14,7 @@ struct Scratch {
 };
 
 /// Of a linear layer's products in 16 bits, as seen with AVX512-BF16. A stock one is LibTorch's on every CPU.
-Scratch productScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
+Scratch matmulScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
                        bool isStock);
 
 /// Of a sum or mean over the rows of a matrix.
@@ -27,7 +27,7 @@ Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec,
 /// Of flash attention's backward pass over a pack.
 std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t rows);
 /// Only a plain script has these. The CPU's rules are those of oneDNN with AVX2, and cuDNN's is a guess.
-Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const Counted& input, const Counted& kernel,
-                    const Counted& output, std::int64_t groups);
+Scratch convScratch(const DeviceChoice& device, std::int64_t clips, const FakeTensor& input, const FakeTensor& kernel,
+                    const FakeTensor& output, std::int64_t groups);
 
 } // namespace headroom

@@ -14,10 +14,10 @@ constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
 
 // Each describe() lists a struct's fields once, for both writing and reading.
 
-void describe(auto& field, QuickForms& value) {
+void describe(auto& field, FastPaths& value) {
     field("pinned_copies", value.pinnedCopies)("fused_dropout", value.fusedDropout);
     field("packed_attention", value.packedAttention)("joined_positional", value.joinedPositional);
-    field("joined_cnn", value.joinedCnn);
+    field("joined_cnn", value.joinedFrontEnd);
 }
 
 void describe(auto& field, DeviceChoice& value) {
@@ -27,7 +27,7 @@ void describe(auto& field, DeviceChoice& value) {
     field("context_bytes", value.contextBytes)("other_programs_bytes", value.otherProgramsBytes);
     field("processors", value.processors)("half_precision", value.halfPrecision)("host", value.host);
     field("host_room_bytes", value.hostRoomBytes)("keep_free_bytes", value.keepFreeBytes);
-    field("tf32", value.tf32)("quick_forms", value.forms).ifAny("fallbacks", value.fallbacks);
+    field("tf32", value.tf32)("quick_forms", value.fastPaths).ifAny("fallbacks", value.fallbacks);
 }
 
 void describe(auto& field, MemoryPlan& value) {
@@ -133,7 +133,7 @@ void describe(auto& field, StartEvent& value) {
                                                                                        value.validationClips);
     field("test_clips", value.testClips)("trained_weights", value.trainedWeights)("frozen_weights",
                                                                                   value.frozenWeights);
-    field.ifAny("ranks", value.ranks)("division", value.division);
+    field.ifAny("ranks", value.ranks)("division", value.parallelPlan);
 }
 
 void describe(auto& field, StepEvent& value) {

@@ -9,24 +9,24 @@ double Scores::of(Metric metric) const {
     return metric == Metric::Loss ? loss : (others.contains(metric) ? others.at(metric) : notANumber);
 }
 
-MemoryStats statsOf(const Moment& moment, bool withPools) {
-    const AllocatorSummary& summary = moment.summary;
+MemoryStats statsOf(const MemorySample& sample, bool withPools) {
+    const AllocatorSummary& summary = sample.summary;
     const auto figuresOf = [&](Pool pool) -> std::optional<MemoryPool> {
         const Counter& allocated = summary.at(SummaryRow::Allocated, pool);
         return MemoryPool{allocated.current, summary.at(SummaryRow::Reserved, pool).current, allocated.peak};
     };
-    MemoryStats stats{.allocatedBytes = moment.allocatedBytes(),
-                      .reservedBytes = moment.reservedBytes(),
-                      .recentPeakBytes = moment.peakBytes,
+    MemoryStats stats{.allocatedBytes = sample.allocatedBytes(),
+                      .reservedBytes = sample.reservedBytes(),
+                      .recentPeakBytes = sample.peakBytes,
                       .peakBytes = summary.at(SummaryRow::Allocated).peak,
                       .allocations = summary.at(SummaryRow::Allocations).current,
-                      .residentBytes = moment.around.residentBytes,
+                      .residentBytes = sample.around.residentBytes,
                       .retries = summary.retries,
                       .outOfMemoryErrors = summary.outOfMemoryErrors,
                       .largePool = withPools ? figuresOf(Pool::Large) : std::nullopt,
                       .smallPool = withPools ? figuresOf(Pool::Small) : std::nullopt};
     for (const TensorKind kind : allTensorKinds) {
-        stats.parts[static_cast<std::size_t>(kind)] = moment.live.of(kind);
+        stats.parts[static_cast<std::size_t>(kind)] = sample.live.of(kind);
     }
     return stats;
 }

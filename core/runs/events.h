@@ -38,7 +38,7 @@ struct MemoryStats {
     KindBytes parts{}; ///< Of the allocated memory.
 };
 
-MemoryStats statsOf(const Moment& moment, bool withPools);
+MemoryStats statsOf(const MemorySample& sample, bool withPools);
 
 /// The metrics that a task has beside the loss and the accuracies.
 using Metrics = std::map<Metric, double>;
@@ -146,7 +146,7 @@ struct StartEvent {
     TaskKind task = TaskKind::Classify;
     // With several ranks:
     std::vector<RankStart> ranks;
-    std::optional<std::string> division; ///< As describeBatch() has it.
+    std::optional<std::string> parallelPlan; ///< As describeBatch() has it.
 };
 
 struct StepEvent {

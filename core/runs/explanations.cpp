@@ -22,7 +22,7 @@ Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std:
     return failure;
 }
 
-std::string describeShortage(const Incident& failure) {
+std::string describeOom(const Incident& failure) {
     std::string text = failure.rank ? fmt::format("Rank {} ran out of memory ", *failure.rank) : "Out of memory ";
     if (failure.phase == "load" || failure.phase == "evaluation") {
         text += failure.phase == "load" ? "while loading the model" : "in evaluation";
@@ -40,21 +40,21 @@ std::string describeShortage(const Incident& failure) {
     return text + ". " + failure.request;
 }
 
-std::string explainShortage(const Incident& failure, const Rung& rung, const DeviceChoice& device,
+std::string explainOom(const Incident& failure, const PlanOption& option, const DeviceChoice& device,
                             std::int64_t roomBytes) {
     const std::string text =
-        describeShortage(failure) + (failure.report.headline.empty() ? "" : " " + failure.report.headline);
-    if (rung.plan.kernels.padded) {
+        describeOom(failure) + (failure.report.headline.empty() ? "" : " " + failure.report.headline);
+    if (option.plan.kernels.padded) {
         return fmt::format(
             R"({} As a plain script this job needs {}. Set memory.strategy = "auto" to fit it in less, with the same update.)",
-            text, formatBytes(rung.peakBytes));
+            text, formatBytes(option.peakBytes));
     }
-    if (rung.peakBytes == 0) {
+    if (option.peakBytes == 0) {
         return text + " One clip at a time does not fit either. Use shorter clips, or raise memory.budget.";
     }
     return fmt::format("{} That was the smallest plan, which should need {}; {} has {} for it. Free some memory, or "
                        "raise memory.budget, and resume.",
-                       text, formatBytes(rung.peakBytes), device.device, formatBytes(roomBytes));
+                       text, formatBytes(option.peakBytes), device.device, formatBytes(roomBytes));
 }
 
 std::string explainSkippedStep(const StepEvent& step, const ClipIds& clips, const Job& job) {

@@ -22,9 +22,9 @@ Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std:
                          const std::vector<Clip>& clips);
 /// "Out of memory in the backward pass of step 3, in Layer 2, on 4 clips (the longest is a.wav, 9.1 s). Tried to
 /// allocate ..."
-std::string describeShortage(const Incident& failure);
+std::string describeOom(const Incident& failure);
 /// Why a run ends when `rung`, its last, has failed with `roomBytes` left for tensors.
-std::string explainShortage(const Incident& failure, const Rung& rung, const DeviceChoice& device,
+std::string explainOom(const Incident& failure, const PlanOption& option, const DeviceChoice& device,
                             std::int64_t roomBytes);
 
 /// Why a step made no update. `clips` are those whose loss was not finite, if any.

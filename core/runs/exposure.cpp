@@ -101,7 +101,7 @@ Caveats Exposure::caveatsFor(const Dataset& dataset, const ClipIds& ids) const {
     if (trained_.isEmpty()) {
         return caveats;
     }
-    if (dataset.soundings->depthOf(dataset.clips) != Depth::Decoded) {
+    if (dataset.metadata->depthOf(dataset.clips) != Depth::Decoded) {
         caveats.push_back(copiesUncheckedCaveat());
     }
     if (const std::size_t count = trainedAmong(dataset, ids).size(); count > 0) {

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::chrono::milliseconds claimTick{50};
 constexpr int ticksPerBeat = 20;
-constexpr double longestPulseGap = 30;
+constexpr double longestHeartbeatGap = 30;
 
 fs::path madeLockFile(const fs::path& folder) {
     fs::create_directories(folder);
@@ -25,21 +25,21 @@ fs::path madeLockFile(const fs::path& folder) {
 }
 
 /// "host process beat"
-std::string pulseOf(const fs::path& folder) {
+std::string heartbeatOf(const fs::path& folder) {
     std::string line;
-    std::getline(std::ifstream(folder / pulseName), line);
+    std::getline(std::ifstream(folder / heartbeatName), line);
     return line;
 }
 
-std::string hostIn(const std::string& pulse) {
-    return printable(pulse.substr(0, pulse.find(' ')));
+std::string hostIn(const std::string& heartbeat) {
+    return printable(heartbeat.substr(0, heartbeat.find(' ')));
 }
 
 /// In place, so that a reader never finds it empty and a full disk does not stop it. Opening it anew is what makes a
 /// network file system pass it on.
 void beat(const fs::path& folder, std::int64_t count) {
     const std::string line = fmt::format("{} {} {}\n", hostName(), ::getpid(), count);
-    if (const int file = ::open((folder / pulseName).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666); file >= 0) {
+    if (const int file = ::open((folder / heartbeatName).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666); file >= 0) {
         [[maybe_unused]] const ssize_t written = ::write(file, line.data(), line.size());
         ::close(file);
     }
@@ -47,8 +47,8 @@ void beat(const fs::path& folder, std::int64_t count) {
 
 /// Some cluster file systems have no locks, or keep them within one machine.
 bool beatsElsewhere(const fs::path& folder) {
-    return secondsSinceWrite(folder / pulseName) < longestPulseGap &&
-           hostIn(pulseOf(folder)) != printable(hostName()) && !pulseOf(folder).empty();
+    return secondsSinceWrite(folder / heartbeatName) < longestHeartbeatGap &&
+           hostIn(heartbeatOf(folder)) != printable(hostName()) && !heartbeatOf(folder).empty();
 }
 
 bool within(int ticks, const std::function<bool()>& happened) {
@@ -68,17 +68,17 @@ FolderClaim::FolderClaim(const fs::path& folder, const RunControl& control, std:
     if (struct stat status{}; ::stat((folder / claimLockName).c_str(), &status) == 0) {
         identity_ = {status.st_dev, status.st_ino};
     }
-    const std::string found = pulseOf(folder);
+    const std::string found = heartbeatOf(folder);
     // Someone who only looks holds the lock for an instant. A recent pulse may be that of a job just killed.
     if (!within(4, [this] { return lock_.tryLock(); }) ||
-        (beatsElsewhere(folder) && within(4 * ticksPerBeat, [&] { return pulseOf(folder) != found; }))) {
+        (beatsElsewhere(folder) && within(4 * ticksPerBeat, [&] { return heartbeatOf(folder) != found; }))) {
         refuse(
             "{0}: another process is writing {1}{2}. Stop it with `headroom-cli stop {3}`, or choose another folder.",
             folder, what, found.empty() ? "" : ", on " + hostIn(found), shellQuoted(folder.string()));
     }
     fs::remove(folder / stopName);
     beat(folder_, 0);
-    pulse_ = std::jthread([this, &control](const std::stop_token& ended) {
+    heartbeat_ = std::jthread([this, &control](const std::stop_token& ended) {
         std::mutex mutex;
         std::unique_lock lock(mutex);
         std::condition_variable_any waiting;
@@ -100,10 +100,10 @@ FolderClaim::FolderClaim(const fs::path& folder, const RunControl& control, std:
 }
 
 FolderClaim::~FolderClaim() {
-    pulse_ = {};
+    heartbeat_ = {};
     if (std::error_code ignored; isHeld()) {
         fs::remove(folder_ / stopName, ignored);
-        fs::remove(folder_ / pulseName, ignored);
+        fs::remove(folder_ / heartbeatName, ignored);
     }
 }
 
@@ -125,16 +125,16 @@ void FolderClaim::requireHeld() const {
 }
 
 std::optional<Claimant> claimantOf(const fs::path& folder) {
-    const double silence = secondsSinceWrite(folder / pulseName);
+    const double silence = secondsSinceWrite(folder / heartbeatName);
     const FileLock::State lock = FileLock::stateOf(folder / claimLockName);
     // A pulse from this machine with no lock is a dead process's, unless the file system has no locks.
-    const bool beats = silence < longestPulseGap && (beatsElsewhere(folder) || lock == FileLock::State::Unsupported);
+    const bool beats = silence < longestHeartbeatGap && (beatsElsewhere(folder) || lock == FileLock::State::Unsupported);
     if (lock != FileLock::State::Held && !beats) {
         return std::nullopt;
     }
-    const std::string pulse = pulseOf(folder);
-    const std::vector<std::string> words = splitList(pulse, ' ');
-    return Claimant{hostIn(pulse), silence < longestPulseGap || silence == HUGE_VAL,
+    const std::string heartbeat = heartbeatOf(folder);
+    const std::vector<std::string> words = splitList(heartbeat, ' ');
+    return Claimant{hostIn(heartbeat), silence < longestHeartbeatGap || silence == HUGE_VAL,
                     words.size() > 1 ? parseInteger(words[1]).value_or(0) : 0};
 }
 

@@ -10,7 +10,7 @@
 namespace headroom {
 
 constexpr const char* claimLockName = ".lock";
-constexpr const char* pulseName = ".pulse";
+constexpr const char* heartbeatName = ".pulse";
 constexpr const char* stopName = ".stop";
 /// What a detached process prints.
 constexpr const char* processLogName = "output.log";
@@ -35,7 +35,7 @@ private:
     FileLock lock_;
     /// The lock file's device and inode. No other file gets them while it is open.
     std::pair<std::uint64_t, std::uint64_t> identity_;
-    std::jthread pulse_;
+    std::jthread heartbeat_;
 };
 
 /// The process that has claimed a folder.

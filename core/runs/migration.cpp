@@ -35,7 +35,7 @@ void FirstReading::readAsThen(const Monitor& monitor) {
         monitor.report({"Finding the run's splits", done++, std::ssize(dataset.clips)});
         if (!isLeftOut(clip.problem) && !clip.path.empty()) {
             const auto info = infoByLibsndfile(clip.source(), depth == Depth::Decoded);
-            dataset.soundings->replace(clip, {{.info = info.value_or(AudioInfo()), .depth = depth},
+            dataset.metadata->replace(clip, {{.info = info.value_or(AudioInfo()), .depth = depth},
                                               {info ? Problem::None : Problem::Unreadable}});
         }
     }

@@ -44,7 +44,7 @@ std::optional<RunFolder> RunFolder::ownerOf(const fs::path& file) {
                         run.foldLists(),        run.tensorBoard(),
                         run.checkpoints(),      run.scoresFile("validation"),
                         run.scoresFile("test"), folds};
-        for (const char* name : {processLogName, claimLockName, pulseName, stopName}) {
+        for (const char* name : {processLogName, claimLockName, heartbeatName, stopName}) {
             own.push_back(folder / name);
         }
         if (real.filename().string().starts_with("evaluation-") && fs::exists(real, ignored)) {

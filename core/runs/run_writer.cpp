@@ -119,9 +119,9 @@ void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& to
                      job.model.weightCount(false),
                      job.experiment.task.kind};
     Json devices = Json::array({toJson(plan.device)});
-    if (plan.division) {
-        start.division = describeBatch(*plan.division);
-        for (const RankPlan& rank : plan.division->ranks) {
+    if (plan.parallelPlan) {
+        start.parallelPlan = describeBatch(*plan.parallelPlan);
+        for (const RankPlan& rank : plan.parallelPlan->ranks) {
             devices[start.ranks.size()] = toJson(rank.device);
             start.ranks.push_back({rank.device, describeBlocks(rank.role), rank.peakBytes});
         }

@@ -24,7 +24,7 @@ std::string describePlace(const StartEvent& start) {
                         (rank.blocks.empty() ? "" : " (" + rank.blocks + ")"));
     }
     return fmt::format("{} in {}. Batch {}", listed(ranks, ranks.size()), start.device.precision,
-                       start.division.value_or(""));
+                       start.parallelPlan.value_or(""));
 }
 
 std::string describeStart(const StartEvent& start) {
@@ -106,7 +106,7 @@ std::optional<std::string> describeMessage(const Event& event) {
             [](const EvaluationEvent& evaluation) -> Line { return describeEvaluation(evaluation); },
             [](const PlanEvent& move) -> Line { return describeMove(move); },
             [](const RecoveryEvent& failure) -> Line {
-                return fmt::format("Warning: {} {}", describeShortage(failure.incident),
+                return fmt::format("Warning: {} {}", describeOom(failure.incident),
                                    failure.incident.report.headline);
             },
             [](const Alarm& alarm) -> Line { return "Warning: " + alarm.message; },

@@ -34,9 +34,9 @@ std::string SystemReport::whyNoGpu() const {
 std::string SystemReport::verdict() const {
     const std::string why = whyNoGpu();
     if (!torch) {
-        return describeMissingTorch() + (gpu.cards.empty() ? " Training will use the CPU. " + why : "");
+        return describeMissingTorch() + (gpu.gpus.empty() ? " Training will use the CPU. " + why : "");
     }
-    return why.empty() ? fmt::format("Training uses the {}.", gpu.cards.front().name) : "Training uses the CPU. " + why;
+    return why.empty() ? fmt::format("Training uses the {}.", gpu.gpus.front().name) : "Training uses the CPU. " + why;
 }
 
 std::optional<TorchBuild> SystemReport::wantedBuild() const {
@@ -55,12 +55,12 @@ std::vector<std::pair<std::string, std::string>> SystemReport::facts() const {
         {"CPU", fmt::format("{}, {} cores, {} fast bf16", cpuName(), usableCores(), cpuHasFastBf16() ? "with" : "no")},
         {"Memory", formatBytes(availableHostBytes()) + " available"},
         {"Driver", gpu.hasDriver ? "NVIDIA's, for CUDA " + cudaVersionText(gpu.driverCuda) : "none of NVIDIA's"}};
-    for (std::size_t index = 0; index < gpu.cards.size(); ++index) {
-        const Card& card = gpu.cards[index];
+    for (std::size_t index = 0; index < gpu.gpus.size(); ++index) {
+        const Gpu& one = gpu.gpus[index];
         rows.emplace_back(fmt::format("cuda:{}", index),
-                          fmt::format("{}, {}, compute capability {}.{}; other programs hold {}", card.name,
-                                      formatBytes(card.totalBytes), card.major, card.minor,
-                                      formatBytes(card.otherProgramsBytes)));
+                          fmt::format("{}, {}, compute capability {}.{}; other programs hold {}", one.name,
+                                      formatBytes(one.totalBytes), one.major, one.minor,
+                                      formatBytes(one.otherProgramsBytes)));
     }
     return rows;
 }
@@ -94,11 +94,11 @@ Json SystemReport::json() const {
               {"uses_gpu", why.empty()},
               {"why_no_gpu", why.empty() ? Json() : Json(why)},
               {"caches", toJson(caches)}};
-    for (const Card& card : gpu.cards) {
-        json["cards"].push_back({{"name", card.name},
-                                 {"total_bytes", card.totalBytes},
-                                 {"other_programs_bytes", card.otherProgramsBytes},
-                                 {"compute_capability", fmt::format("{}.{}", card.major, card.minor)}});
+    for (const Gpu& one : gpu.gpus) {
+        json["cards"].push_back({{"name", one.name},
+                                 {"total_bytes", one.totalBytes},
+                                 {"other_programs_bytes", one.otherProgramsBytes},
+                                 {"compute_capability", fmt::format("{}.{}", one.major, one.minor)}});
     }
     return json;
 }

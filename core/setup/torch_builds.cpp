@@ -32,11 +32,11 @@ bool isOnPath(const char* program) {
 }
 
 /// As on a login node, or before the driver is installed.
-bool hasUnseenCards(const GpuFacts& facts) {
-    return facts.cards.empty() && (facts.hasSlurm || facts.hasNvidiaHardware);
+bool hasUnseenGpus(const GpuFacts& facts) {
+    return facts.gpus.empty() && (facts.hasSlurm || facts.hasNvidiaHardware);
 }
 
-std::string whyNoCard(const GpuFacts& facts) {
+std::string whyNoneIsSeen(const GpuFacts& facts) {
     constexpr int noDevice = 100; // CUDA_ERROR_...
     constexpr int invalidDevice = 101;
     constexpr int driverMismatch = 803;
@@ -66,14 +66,14 @@ std::string whyNoCard(const GpuFacts& facts) {
 
 } // namespace
 
-GpuFacts GpuFacts::withFirstCard() const {
+GpuFacts GpuFacts::withFirstGpu() const {
     GpuFacts first = *this;
-    first.cards.resize(std::min<std::size_t>(cards.size(), 1));
+    first.gpus.resize(std::min<std::size_t>(gpus.size(), 1));
     return first;
 }
 
 GpuFacts gpuFactsHere() {
-    GpuFacts facts{.cards = installedCards(),
+    GpuFacts facts{.gpus = installedGpus(),
                    .hasDriver = cudaDriver().isThere(),
                    .startError = cudaDriver().statusOf("cuInit", 0U),
                    .hasNvidiaHardware = hasDisplayHardwareOf("0x10de"),
@@ -111,10 +111,10 @@ std::string cudaVersionText(int cuda) {
 }
 
 std::string whyUnsuited(int cuda, const GpuFacts& facts) {
-    if (cuda == 0 && (!facts.cards.empty() || hasUnseenCards(facts))) {
+    if (cuda == 0 && (!facts.gpus.empty() || hasUnseenGpus(facts))) {
         return "it was built without CUDA";
     }
-    if (facts.cards.empty()) {
+    if (facts.gpus.empty()) {
         return "";
     }
     // A driver runs every CUDA of its own major version.
@@ -123,11 +123,11 @@ std::string whyUnsuited(int cuda, const GpuFacts& facts) {
                            cudaVersionText(facts.driverCuda));
     }
     const auto build = std::ranges::find(torchBuilds(), cuda, &TorchBuild::cuda);
-    for (const Card& card : facts.cards) {
-        const int capability = 10 * card.major + card.minor;
-        if (build != torchBuilds().end() && (capability < build->oldestCard || capability > build->newestCard)) {
+    for (const Gpu& gpu : facts.gpus) {
+        const int capability = 10 * gpu.major + gpu.minor;
+        if (build != torchBuilds().end() && (capability < build->oldestGpu || capability > build->newestGpu)) {
             return fmt::format("its CUDA {} is too {} for the {}", cudaVersionText(cuda),
-                               capability < build->oldestCard ? "new" : "old", card.name);
+                               capability < build->oldestGpu ? "new" : "old", gpu.name);
         }
     }
     return "";
@@ -135,24 +135,24 @@ std::string whyUnsuited(int cuda, const GpuFacts& facts) {
 
 const TorchBuild& suitedBuild(const GpuFacts& facts) {
     const std::vector<TorchBuild>& builds = torchBuilds();
-    if (facts.cards.empty()) {
+    if (facts.gpus.empty()) {
         // Unseen cards get the build that the most cards and drivers run.
-        return builds[hasUnseenCards(facts) ? 1 : 0];
+        return builds[hasUnseenGpus(facts) ? 1 : 0];
     }
     const auto suited = std::find_if(builds.rbegin(), builds.rend(),
                                      [&](const TorchBuild& build) { return whyUnsuited(build.cuda, facts).empty(); });
     if (suited != builds.rend()) {
         return *suited;
     }
-    return facts.cards.size() > 1 ? suitedBuild(facts.withFirstCard()) : builds.front();
+    return facts.gpus.size() > 1 ? suitedBuild(facts.withFirstGpu()) : builds.front();
 }
 
 std::string whyNoGpu(const GpuFacts& facts, std::optional<int> torchCuda) {
-    if (facts.cards.empty()) {
-        return whyNoCard(facts);
+    if (facts.gpus.empty()) {
+        return whyNoneIsSeen(facts);
     }
     const TorchBuild& suited = suitedBuild(facts);
-    if (torchCuda && whyUnsuited(*torchCuda, facts.withFirstCard()).empty()) {
+    if (torchCuda && whyUnsuited(*torchCuda, facts.withFirstGpu()).empty()) {
         return "";
     }
     if (suited.cuda == 0) {

@@ -10,7 +10,7 @@ namespace headroom {
 
 /// What this machine has for CUDA, found without LibTorch.
 struct GpuFacts {
-    std::vector<Card> cards;
+    std::vector<Gpu> gpus;
     bool hasDriver = false;
     int driverCuda = 0; ///< The newest CUDA that the driver runs, as in 12060 for 12.6.
     int startError = 0; ///< Of cuInit.
@@ -20,7 +20,7 @@ struct GpuFacts {
     bool hasSlurm = false;
 
     /// Without the others, for the first is the one that trains by default.
-    [[nodiscard]] GpuFacts withFirstCard() const;
+    [[nodiscard]] GpuFacts withFirstGpu() const;
 };
 
 GpuFacts gpuFactsHere();
@@ -28,8 +28,8 @@ GpuFacts gpuFactsHere();
 struct TorchBuild {
     std::string name;   ///< "cpu", "cu126"
     int cuda = 0;       ///< As in 12060. 0 for none.
-    int oldestCard = 0; ///< A compute capability, as in 75.
-    int newestCard = 0;
+    int oldestGpu = 0; ///< A compute capability, as in 75.
+    int newestGpu = 0;
     std::int64_t downloadBytes = 0; ///< Roughly.
 };
 

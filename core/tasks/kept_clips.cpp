@@ -23,7 +23,7 @@ std::string statedPlaceOf(const Clip& clip, const DataSettings& settings) {
 }
 
 /// A lossy codec's last bits may differ on another machine, so there the file's own bytes count too.
-bool soundsAsKept(const Sounding& sound, const AudioChecksums& kept) {
+bool soundsAsKept(const AudioStats& sound, const AudioChecksums& kept) {
     const bool compares = sound.depth == Depth::Decoded && kept.content != 0;
     return (compares && sound.content == kept.content) || ((!compares || sound.lossy) && sound.spots == kept.spots);
 }
@@ -97,7 +97,7 @@ KeptClips keepClips(const Dataset& dataset, const DataSettings& settings, const 
         }
         const auto part = clip.usable() ? split.parts[id] : std::nullopt;
         AudioSource source = clip.source();
-        source.checksums = {contentOf(dataset, clip), dataset.soundings->of(clip).sounding.spots};
+        source.checksums = {contentOf(dataset, clip), dataset.metadata->of(clip).audioStats.spots};
         kept.push_back({id, source, printable(clip.group), statedPlaceOf(clip, settings),
                         spellTarget(targets.byClip[id]), clip.audio, part,
                         !part && clip.usable() ? Problem::Excluded : clip.problem});
@@ -137,7 +137,7 @@ void readAudioWith(const ClipIds& used, Dataset& dataset, const DataSettings& se
         constexpr std::array forgiven{Problem::Filtered, Problem::Copy, Problem::NoGroup, Problem::NoSplit};
         for (const std::size_t id : used) {
             if (Clip& clip = dataset.clips[id]; std::ranges::count(forgiven, clip.problem) > 0) {
-                const RowFault fault = dataset.soundings->of(clip).fault;
+                const RowFault fault = dataset.metadata->of(clip).fault;
                 clip.problem = fault.problem;
                 clip.cause = fault.cause;
             }
@@ -163,7 +163,7 @@ void requireKeptClips(const Dataset& dataset, const DataSettings& settings, cons
         if (const std::string change = whatDiffers(clip, settings, targets.byClip[own.row], own); !change.empty()) {
             refuseChange(change);
         }
-        if (own.part && !soundsAsKept(dataset.soundings->of(clip).sounding, own.source.checksums)) {
+        if (own.part && !soundsAsKept(dataset.metadata->of(clip).audioStats, own.source.checksums)) {
             refuseChange(clip.located("its audio is not the same."));
         }
         isKept[own.row] = true;

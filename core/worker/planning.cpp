@@ -47,7 +47,7 @@ void admit(const Forecast& forecast, const std::string& lowered, std::vector<Not
 }
 
 RunPlan planBy(const Workload& workload, const Forecast& forecast) {
-    return {forecast.device, Planner(workload, forecast.device).ladderFrom(forecast.plan), forecast.cache};
+    return {forecast.device, Planner(workload, forecast.device).optionsFrom(forecast.plan), forecast.cache};
 }
 
 } // namespace
@@ -64,22 +64,22 @@ RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Mo
     return planBy(workload, forecast);
 }
 
-Division planDivision(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices) {
+ParallelPlan planRanks(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices) {
     std::string lowered;
     for (DeviceChoice& device : devices) {
         device.warnOfFallbacks(notices);
         const std::string own = limitToRoom(device);
         lowered += lowered.ends_with(own) ? "" : own;
     }
-    Division division = divide(workload, devices);
-    admit(forecastOf(workload, division), lowered, notices);
-    if (division.recommended != division.parallel) {
-        notices.push_back({describeRecommendation(division)});
+    ParallelPlan parallelPlan = planParallel(workload, devices);
+    admit(forecastOf(workload, parallelPlan), lowered, notices);
+    if (parallelPlan.recommended != parallelPlan.parallel) {
+        notices.push_back({describeRecommendation(parallelPlan)});
     }
-    if (division.batch < std::ssize(devices)) {
-        notices.push_back({describeDivision(division), true});
+    if (parallelPlan.batch < std::ssize(devices)) {
+        notices.push_back({describeParallelPlan(parallelPlan), true});
     }
-    return division;
+    return parallelPlan;
 }
 
 RunPlan planRank(const Workload& workload, const DeviceChoice& device) {
@@ -89,13 +89,13 @@ RunPlan planRank(const Workload& workload, const DeviceChoice& device) {
 ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor) {
     std::vector<Notice> unheard;
     const RunPlan run = planRun(workload, unheard, monitor);
-    const MemoryPlan& plan = run.rungs.front().plan;
-    const Itinerary itinerary(workload);
+    const MemoryPlan& plan = run.options.front().plan;
+    const BatchSchedule schedule(workload);
     constexpr std::size_t mostClips = 2048;
     const TrialTimes times =
         loadEngine().time({workload.experiment, workload.model, run.device, plan,
                            cachedPrefixOf(workload.experiment, workload.model, workload.length),
-                           itinerary.firstPasses(plan, true, mostClips), itinerary.firstPasses(plan, false, mostClips)},
+                           schedule.firstPasses(plan, true, mostClips), schedule.firstPasses(plan, false, mostClips)},
                           monitor);
 
     const CachePlan& cache = run.cache;

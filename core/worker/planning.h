@@ -12,7 +12,7 @@ namespace headroom {
 RunPlan planRun(const Workload& workload, std::vector<Notice>& notices, const Monitor& monitor);
 
 /// The same for the devices that several ranks have opened.
-Division planDivision(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices);
+ParallelPlan planRanks(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices);
 /// For one of those, whose role the workload's model has.
 RunPlan planRank(const Workload& workload, const DeviceChoice& device);
 

@@ -28,7 +28,7 @@ Parts partsOf(const Breakdown& live) {
 std::map<Block, std::int64_t> keptBytesIn(const Timeline& timeline, const Selection& selection) {
     std::map<Block, std::int64_t> kept;
     const Owner head = ownerOf(headBlock, selection);
-    timeline.forEachMoment(timeline.whole(), [&](std::size_t /*point*/, const Moment& moment, const TraceChunk&) {
+    timeline.forEachSample(timeline.whole(), [&](std::size_t /*point*/, const MemorySample& moment, const TraceChunk&) {
         for (Owner owner = 1; moment.phase == Phase::Forward && moment.owner == head && owner <= head; ++owner) {
             std::int64_t& most = kept[blockOf(owner, selection)];
             most = std::max(most, moment.live.of(owner, TensorKind::Activations));
@@ -47,7 +47,7 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
     }
     // The plan is the whole run's. Only its forecast is cut down to what is measured.
     RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
-    Rung& top = plan.rungs.front();
+    PlanOption& top = plan.options.front();
     Profile profile{.device = plan.device, .plan = top.plan, .steps = steps, .runPeakBytes = top.peakBytes};
     constexpr std::size_t mostEvaluated = 8;
     ClipIds& evaluated = job.split.validation;

@@ -28,7 +28,7 @@ std::string describeLastSave(const RunFolder& run) {
 }
 
 RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, RunWriter& writer,
-                    const RunControl& control, Team* team) {
+                    const RunControl& control, ProcessGroup* processGroup) {
     RunSummary& summary = state.summary;
     summary.ranks.clear();
     summary.task = job.experiment.task.kind;
@@ -38,7 +38,7 @@ RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, Run
         for (const Notice& notice : job.notices) {
             writer.publish(notice);
         }
-        loadEngine().train(job, plan, state, writer, control, team);
+        loadEngine().train(job, plan, state, writer, control, processGroup);
         summary.status = RunStatus::Finished;
     } catch (...) {
         Failure failure = currentFailure();
@@ -112,16 +112,16 @@ std::string modelFingerprint(const ModelFiles& files) {
 }
 
 RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                     const RunControl& control, Muster& muster) {
+                     const RunControl& control, Rendezvous& rendezvous) {
     const Monitor monitor = monitorOf(sink, control);
     requireFreeFolder(folder);
     requireComplete(experiment);
-    muster.call(experiment);
+    rendezvous.call(experiment);
     Job job = describeJob(experiment, monitor);
     if (!experiment.notes.empty()) {
         job.notices.insert(job.notices.begin(), {experiment.notes});
     }
-    const RunPlan plan = muster.plan(job);
+    const RunPlan plan = rendezvous.plan(job);
     attachWeights(job, monitor);
     warnOfFullDisk(job, folder);
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
@@ -135,11 +135,11 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
     requireFreeFolder(folder);
     RunWriter writer(RunFolder(folder), sink, control, cacheFolderOf(experiment.memory));
     writer.persist([&] { writer.writeNewRun(job, origin); });
-    return carryOut(job, plan, {}, writer, control, muster.team());
+    return carryOut(job, plan, {}, writer, control, rendezvous.processGroup());
 }
 
 RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventSink& sink, const RunControl& control,
-                   Muster& muster) {
+                   Rendezvous& rendezvous) {
     const Monitor monitor = monitorOf(sink, control);
     const RunFolder run = RunFolder::open(folder);
     requireSameUpdates(given, run);
@@ -156,7 +156,7 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
     const auto last = finished ? std::optional(TrainerState{*finished}) : writer.chooseCheckpoint(damage);
     const auto trained = last ? std::optional(run.modelFiles(run.checkpointOf(last->summary.steps))) : std::nullopt;
     if (!finished) {
-        muster.call(settings, folder, last ? last->summary.steps : 0);
+        rendezvous.call(settings, folder, last ? last->summary.steps : 0);
     }
     Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
     if (!readJsonObject(run.recordFile()).contains("caveats")) {
@@ -169,14 +169,14 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
     attachWeights(job, trained ? *trained : locateSource(settings.model.source, ModelPart::Everything, monitor),
                   last.has_value());
     job.notices = damage; // The run's events already hold the others.
-    const RunPlan plan = muster.plan(job);
-    return carryOut(job, plan, last.value_or(TrainerState()), writer, control, muster.team());
+    const RunPlan plan = rendezvous.plan(job);
+    return carryOut(job, plan, last.value_or(TrainerState()), writer, control, rendezvous.processGroup());
 }
 
 RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                         const RunControl& control, Muster& muster) {
+                         const RunControl& control, Rendezvous& rendezvous) {
     if (!RunFolder(folder).exists()) {
-        return trainAnew(experiment, folder, sink, control, muster);
+        return trainAnew(experiment, folder, sink, control, rendezvous);
     }
     const RunFolder run = RunFolder::open(folder);
     if (const std::string key = changedKey(readJsonObject(run.recordFile())["requested"], experiment, run);
@@ -186,19 +186,19 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
                folder, key);
     }
     requireSameModel(run, experiment.model.source, monitorOf(sink, control));
-    return trainOn(resumedSettings(run, experiment), folder, sink, control, muster);
+    return trainOn(resumedSettings(run, experiment), folder, sink, control, rendezvous);
 }
 
 /// However it ends, the other ranks hear of it.
 RunSummary lead(decltype(&trainAnew) train, const Experiment& experiment, const fs::path& folder, const EventSink& sink,
                 const RunControl& control, const std::optional<RankPlace>& place) {
-    Muster muster(place, experiment.device, control, monitorOf(sink, control));
+    Rendezvous rendezvous(place, experiment.device, control, monitorOf(sink, control));
     try {
-        RunSummary summary = train(experiment, folder, sink, control, muster);
-        muster.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
+        RunSummary summary = train(experiment, folder, sink, control, rendezvous);
+        rendezvous.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
         return summary;
     } catch (...) {
-        muster.dismiss(currentFailure());
+        rendezvous.dismiss(currentFailure());
         throw;
     }
 }

@@ -123,7 +123,7 @@ private Q_SLOTS:
     void aClipIsAllThatDecodes() {
         for (const auto& outputs : {sized_, unsized_}) {
             for (const std::string& output : outputs) {
-                const Sounding sound = soundOut(fileOf(output), Depth::Decoded);
+                const AudioStats sound = soundOut(fileOf(output), Depth::Decoded);
                 QVERIFY2(std::abs(sound.info.seconds() - 3) < 0.14 && sound.swing > 0.3, output.c_str());
                 QVERIFY2(soundOut(fileOf(output), Depth::Header).info == sound.ofHeader().info, output.c_str());
             }
@@ -143,7 +143,7 @@ private Q_SLOTS:
             QCOMPARE(soundOut(scratch_ / name, Depth::Decoded).content,
                      soundOut(scratch_ / "a.wav", Depth::Decoded).content);
         }
-        const Sounding piped = soundOut(scratch_ / "pipe.flac", Depth::Decoded);
+        const AudioStats piped = soundOut(scratch_ / "pipe.flac", Depth::Decoded);
         QCOMPARE(piped.content, soundOut(scratch_ / "a.flac", Depth::Decoded).content);
         QVERIFY(!piped.lossy && soundOut(scratch_ / "a.mp3", Depth::Decoded).lossy);
     }

@@ -15,7 +15,7 @@ class DoctorBench : public QObject {
 private Q_SLOTS:
     void longLogs() {
         const Scratch scratch;
-        const CardState full{0.25, 16, 14, 14.5, 0};
+        const GpuState full{0.25, 16, 14, 14.5, 0};
         for (const auto& [name, piece] : std::vector<std::pair<const char*, std::string>>{
                  {"training lines",
                   "2026-03-01 12:00:01 INFO {'loss': 0.4312, 'learning_rate': 9.1e-05, 'epoch': 1.25}\n"},

@@ -47,8 +47,8 @@ class MeteringBench : public QObject {
         const EventSink sink = [&](const Event& event) { writer.publish(event); };
         RunSummary summary;
         LossScale scale;
-        Session session(job, plan, summary, sink, {.folder = scratch / "run"});
-        session.load({});
+        Executor executor(job, plan, summary, sink, {.folder = scratch / "run"});
+        executor.load({});
         c10::Allocator* const counting = c10::GetCPUAllocator();
         StepOrder order = job.stepOrder();
 
@@ -67,15 +67,15 @@ class MeteringBench : public QObject {
         std::int64_t bareSteps = 0;
 
         const auto metered = [&] {
-            const double loss = session.step(summary.steps + 1, scale).event.loss;
+            const double loss = executor.step(summary.steps + 1, scale).event.loss;
             ++summary.steps;
-            session.endStep(loss);
+            executor.endStep(loss);
         };
         const auto bare = [&] {
             c10::SetCPUAllocator(&uncounted, 1);
-            const MemoryPlan& chosen = plan.rungs.front().plan;
+            const MemoryPlan& chosen = plan.options.front().plan;
             const auto batches = microBatches(order.clipsOf(++bareSteps), job.dataset.clips, job.model.spec, chosen);
-            session.learner()->step(bareSteps, batches, chosen, scale, loader);
+            executor.learner()->step(bareSteps, batches, chosen, scale, loader);
             c10::SetCPUAllocator(counting, 1);
         };
         const auto timed = [](const auto& work) {
@@ -95,7 +95,7 @@ class MeteringBench : public QObject {
             ratios.push_back(with / (pair % 2 == 0 ? before : timed(bare)));
             seconds += with / pairs;
         }
-        session.flushMemory();
+        executor.flushMemory();
         std::ranges::sort(ratios);
         qInfo("%s: %.1f ms a step, %.0f bytes of trace a step. Metered over bare, of %d pairs: median %.3f, quartiles "
               "%.3f and %.3f.",

@@ -11,7 +11,7 @@ class TimelineBench : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
-    void aMillionMoments() {
+    void aMillionSamples() {
         std::vector<std::size_t> spikes;
         for (std::size_t place = 123; place < 1'000'000; place += 9973) {
             spikes.push_back(place);

@@ -28,7 +28,7 @@ private Q_SLOTS:
                         "set HEADROOM_TORCH");
     }
 
-    void plansWithoutLibTorchDataOrACard() {
+    void plansWithoutLibTorchDataOrAGpu() {
         const QStringList noTorch{"HEADROOM_TORCH=/nowhere"};
         const auto [status, json] = cli({"plan", experiment_, "--set", "memory.budget=20KiB"}, noTorch);
         QCOMPARE(status, 0);

@@ -76,9 +76,9 @@ private Q_SLOTS:
 
     void aModelCardShowsALabelAsText() {
         QCOMPARE(cli({"export", run_, scratch_ / "exported"}).status, 0);
-        const std::string card = bytesOf(scratch_ / "exported/README.md");
-        VERIFY_CONTAINS(card, R"(\<b\>)");
-        QVERIFY(card.find("<b>") == std::string::npos);
+        const std::string gpu = bytesOf(scratch_ / "exported/README.md");
+        VERIFY_CONTAINS(gpu, R"(\<b\>)");
+        QVERIFY(gpu.find("<b>") == std::string::npos);
     }
 
     void aHintToResumeIsACommand() {

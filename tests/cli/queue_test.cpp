@@ -17,8 +17,8 @@ class QueueTest : public QObject, CliDriver {
     static constexpr int patience = 120000;
 
     static pid_t writerOf(const fs::path& run) {
-        const std::string pulse = bytesOf(run / ".pulse");
-        return std::stoi(pulse.substr(pulse.find(' ')));
+        const std::string heartbeat = bytesOf(run / ".pulse");
+        return std::stoi(heartbeat.substr(heartbeat.find(' ')));
     }
 
 private Q_SLOTS:

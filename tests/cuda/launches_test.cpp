@@ -92,7 +92,7 @@ class LaunchesTest : public QObject {
         mustCall(library, "nvrtcGetNumSupportedArchs", &count);
         std::vector<int> capabilities(count);
         mustCall(library, "nvrtcGetSupportedArchs", capabilities.data());
-        std::erase_if(capabilities, [&](int own) { return own < build.oldestCard || own > build.newestCard; });
+        std::erase_if(capabilities, [&](int own) { return own < build.oldestGpu || own > build.newestGpu; });
         return capabilities;
     }
 

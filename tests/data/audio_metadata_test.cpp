@@ -5,12 +5,12 @@
 using namespace headroom;
 using namespace headroom::test;
 
-class SoundingsTest : public QObject {
+class AudioMetadataTest : public QObject {
     Q_OBJECT
 
     std::size_t filesOpened(Depth depth) {
         const Dataset dataset = listClips(experiment_.data);
-        return dataset.soundings->scan(dataset.clips, depth, {});
+        return dataset.metadata->scan(dataset.clips, depth, {});
     }
 
     std::unique_ptr<Scratch> scratch_;
@@ -56,7 +56,7 @@ private Q_SLOTS:
         const Dataset dataset = listClips(experiment_.data);
         std::atomic<int> asked = 0;
         const Monitor impatient{{}, [&] { return ++asked > 16; }};
-        VERIFY_CONTAINS(refusalOf([&] { dataset.soundings->scan(dataset.clips, Depth::Decoded, impatient); },
+        VERIFY_CONTAINS(refusalOf([&] { dataset.metadata->scan(dataset.clips, Depth::Decoded, impatient); },
                                   ErrorKind::Interrupted),
                         "Stopped");
         const std::size_t rest = filesOpened(Depth::Decoded);
@@ -64,5 +64,5 @@ private Q_SLOTS:
     }
 };
 
-HEADROOM_TEST(SoundingsTest)
+HEADROOM_TEST(AudioMetadataTest)
 #include "audio_metadata_test.moc"

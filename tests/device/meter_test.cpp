@@ -39,7 +39,7 @@ private Q_SLOTS:
         for (std::uintptr_t address = 1; address <= 4; ++address) {
             inventory.remove(address);
         }
-        Moment moment;
+        MemorySample moment;
         inventory.read(moment.live, moment.atPeak);
         QVERIFY(moment.live.total() == 0 && moment.atPeak.total() == 1600);
         const FailureScene scene = inventory.takeScene().value();

@@ -15,7 +15,7 @@ using namespace headroom::test;
 class LogReadingTest : public QObject {
     Q_OBJECT
 
-    static constexpr CardState full{0.25, 16, 14, 14.5, 0};
+    static constexpr GpuState full{0.25, 16, 14, 14.5, 0};
 
     static std::string figuresIn(const std::string& log) { return toJson(diagnoseLog(readLog(log)))["figures"].dump(); }
     static std::string figures(const Figures& stated) { return toJson(Diagnosis{.figures = stated})["figures"].dump(); }
@@ -39,7 +39,7 @@ class LogReadingTest : public QObject {
 
     static std::vector<std::string> distortionsOf(const std::string& log) {
         const QString text = QString::fromStdString(log);
-        std::vector<std::string> forms{replaced(log, "\n", "\r\n"),
+        std::vector<std::string> fastPaths{replaced(log, "\n", "\r\n"),
                                        replaced(log, "\n", "\r"),
                                        replaced(log, "\n", "\\n"),
                                        replaced(log, "\n", R"(\\r\\n)"),
@@ -55,10 +55,10 @@ class LogReadingTest : public QObject {
                                                                 2 * static_cast<std::size_t>(text.size()))};
         for (const char* prefix : {"", "[rank0]: ", "> ", "2026-03-01 12:00:01,123 - ERROR - ", "(Worker pid=71) ",
                                    " 3: ", "trainer_1  | ", "│ ", "E   "}) {
-            forms.push_back(wrapped(log, 70, true, prefix));
+            fastPaths.push_back(wrapped(log, 70, true, prefix));
         }
-        forms.push_back(wrapped(log, 80, false, ""));
-        return forms;
+        fastPaths.push_back(wrapped(log, 80, false, ""));
+        return fastPaths;
     }
 
 private Q_SLOTS:

@@ -11,7 +11,7 @@ using namespace headroom::test;
 class RulesTest : public QObject {
     Q_OBJECT
 
-    static constexpr CardState full{0.25, 16, 14, 14.5, 0};
+    static constexpr GpuState full{0.25, 16, 14, 14.5, 0};
 
     static Diagnosis diagnosed(const std::string& log) { return diagnoseLog(readLog(log)); }
 
@@ -150,10 +150,10 @@ private Q_SLOTS:
 
     void spellsOutTheBatch() {
         const fs::path seeds = fs::path(HEADROOM_SOURCE_DIR) / "tests/fuzz/seeds";
-        const Diagnosis eightCards = diagnosed(bytesOf(seeds / "trainer.txt"));
-        QCOMPARE(causeName(eightCards.cause), "too-large");
-        VERIFY_CONTAINS(eightCards.batch, "4 per device x 8 devices x 2 accumulated = 64 in total");
-        VERIFY_CONTAINS(describeDiagnosis(eightCards), "Adam makes its state at the end of step 1");
+        const Diagnosis eightGpus = diagnosed(bytesOf(seeds / "trainer.txt"));
+        QCOMPARE(causeName(eightGpus.cause), "too-large");
+        VERIFY_CONTAINS(eightGpus.batch, "4 per device x 8 devices x 2 accumulated = 64 in total");
+        VERIFY_CONTAINS(describeDiagnosis(eightGpus), "Adam makes its state at the end of step 1");
         VERIFY_CONTAINS(diagnosed(bytesOf(seeds / "ranks.txt")).batch, "12 per device x 4 devices = 48 in total");
         VERIFY_CONTAINS(diagnosed("batch_size=12\n2026 go\n" + smiProcess(0, 7, 9000) + smiProcess(1, 7, 4000)).batch,
                         "6 per device x 2 devices = 12");

@@ -12,11 +12,11 @@
 using namespace headroom;
 using namespace headroom::test;
 
-class DivisionTest : public QObject {
+class ParallelPlanTest : public QObject {
     Q_OBJECT
 
     /// Of wav2vec2 base, on cards with these budgets.
-    static Division divided(const std::string& clips, std::int64_t batch, const std::vector<double>& gibibytes,
+    static ParallelPlan divided(const std::string& clips, std::int64_t batch, const std::vector<double>& gibibytes,
                             Parallelism parallel = Parallelism::Data,
                             const std::vector<std::string>& freeze = {"cnn"}) {
         Experiment experiment;
@@ -29,9 +29,9 @@ class DivisionTest : public QObject {
         }
         const ModelPlan model = planModel(experiment, baseModelSpec(), {"a", "b"});
         const StatedClips stated = parseStatedClips(clips, model.spec);
-        auto devices = expectedDevices(experiment, cardNamed("80GiB"));
+        auto devices = expectedDevices(experiment, gpuNamed("80GiB"));
         std::ranges::for_each(devices, [](DeviceChoice& device) { device.hostRoomBytes = 16 * gibibyte; });
-        return divide(
+        return planParallel(
             {experiment, model, stated.clips, stated.split, runLengthOf(experiment.train, stated.clips.size())},
             devices);
     }
@@ -44,27 +44,27 @@ class DivisionTest : public QObject {
 
 private Q_SLOTS:
     void theBatchIsSpelledOut() {
-        const Division division = divided("48 x 10 s", 12, {15, 15, 15, 15});
-        QCOMPARE(describeBatch(division), "12 = 4 devices x 3");
-        QVERIFY(division.fits() && division.recommended == Parallelism::Data &&
-                !division.ranks[0].plan.optimizerSharded);
+        const ParallelPlan parallelPlan = divided("48 x 10 s", 12, {15, 15, 15, 15});
+        QCOMPARE(describeBatch(parallelPlan), "12 = 4 devices x 3");
+        QVERIFY(parallelPlan.fits() && parallelPlan.recommended == Parallelism::Data &&
+                !parallelPlan.ranks[0].plan.optimizerSharded);
         QCOMPARE(describeBatch(divided("48 x 10 s", 10, {15, 15, 15, 15})), "10 = 3 + 3 + 2 + 2");
         QVERIFY(divided("48 x 10 s", 1, {15, 15}).fits());
     }
 
-    void aClipTooLongForOneCardGoesToAnother() {
-        const Division division = divided("30 x 5 s, 2 x 300 s", 8, {15, 1});
-        QVERIFY(division.fits() && division.ranks[1].peakBytes <= gibibyte);
-        QVERIFY(division.ranks[1].role.mostSamples() < 4'800'000);
+    void aClipTooLongForOneGpuGoesToAnother() {
+        const ParallelPlan parallelPlan = divided("30 x 5 s, 2 x 300 s", 8, {15, 1});
+        QVERIFY(parallelPlan.fits() && parallelPlan.ranks[1].peakBytes <= gibibyte);
+        QVERIFY(parallelPlan.ranks[1].role.mostSamples() < 4'800'000);
         QVERIFY(!divided("30 x 5 s, 2 x 300 s", 8, {1, 1}).fits());
     }
 
     void stagesFollowTimeAndThenMemory() {
-        const auto endOf = [](const Division& division) { return division.ranks[0].role.lastBlock(); };
-        const Division even = divided("64 x 5 s", 32, {40, 40}, Parallelism::Pipeline);
+        const auto endOf = [](const ParallelPlan& parallelPlan) { return parallelPlan.ranks[0].role.lastBlock(); };
+        const ParallelPlan even = divided("64 x 5 s", 32, {40, 40}, Parallelism::Pipeline);
         QVERIFY(endOf(even) >= layerBlock(4) && endOf(even) <= layerBlock(6));
         QVERIFY(endOf(divided("64 x 5 s", 32, {40, 40}, Parallelism::Pipeline, {})) < endOf(even));
-        const Division lopsided = divided("64 x 5 s", 32, {40, 0.3}, Parallelism::Pipeline);
+        const ParallelPlan lopsided = divided("64 x 5 s", 32, {40, 0.3}, Parallelism::Pipeline);
         QVERIFY(lopsided.fits() && endOf(lopsided) > endOf(even));
         QCOMPARE(lopsided.ranks[0].plan.microBatchFrames, lopsided.ranks[1].plan.microBatchFrames);
         QCOMPARE(divided("64 x 5 s", 32, {0.6, 0.6}).recommended, Parallelism::Pipeline);
@@ -78,22 +78,22 @@ private Q_SLOTS:
         const Experiment experiment;
         ModelPlan model = planModel(experiment, baseModelSpec(), {"a", "b"});
         const StatedClips stated = parseStatedClips("20 x 1 s, 20 x 3 s, 10 x 7 s, 5 x 12 s", model.spec);
-        const Dealer dealer(experiment, model, stated.clips);
+        const DistributedSampler sampler(experiment, model, stated.clips);
         for (std::uint64_t seed = 0; seed < 200; ++seed) {
             const RandomKey key(seed);
             model.role.ranks = static_cast<int>(1 + key.bits() % 6);
-            model.role.allotments.clear();
+            model.role.replicaShares.clear();
             for (int rank = 0; rank < model.role.ranks; ++rank) {
-                model.role.allotments.push_back({1 + key.with(rank).uniform()});
+                model.role.replicaShares.push_back({1 + key.with(rank).uniform()});
             }
             ClipIds clips = stated.split.train;
             key.shuffle(clips);
             clips.resize(1 + key.with("size").bits() % 40);
             ClipIds dealt;
             std::vector<double> seconds;
-            for (const ClipIds& share : dealer.deal(clips)) {
+            for (const ClipIds& share : sampler.deal(clips)) {
                 dealt.insert(dealt.end(), share.begin(), share.end());
-                const double speed = model.role.allotments[seconds.size()].speed;
+                const double speed = model.role.replicaShares[seconds.size()].speed;
                 double& own = seconds.emplace_back();
                 std::ranges::for_each(share,
                                       [&](std::size_t clip) { own += stated.clips[clip].audio.seconds() / speed; });
@@ -181,5 +181,5 @@ private Q_SLOTS:
     }
 };
 
-HEADROOM_TEST(DivisionTest)
+HEADROOM_TEST(ParallelPlanTest)
 #include "division_test.moc"

@@ -18,7 +18,7 @@ class ForecastTest : public QObject {
     using Change = std::function<void(Split&, DeviceChoice&)>;
 
     /// On a machine with 64 GiB to spare, whatever this one has.
-    static Forecast stated(const std::string& clips, const Json& settings, const std::optional<Card>& card = {},
+    static Forecast stated(const std::string& clips, const Json& settings, const std::optional<Gpu>& gpu = {},
                            const Change& change = {}) {
         Experiment experiment{.train = {.batch = 32, .precision = Precision::Fp32},
                               .device = {.use = {"cpu"}, .threads = 2}};
@@ -28,7 +28,7 @@ class ForecastTest : public QObject {
         const ModelSpec spec = baseSpec();
         const ModelPlan model = planModel(experiment, spec, spec.labels);
         StatedClips data = parseStatedClips(clips, spec);
-        DeviceChoice device = expectedDevice(experiment, card);
+        DeviceChoice device = expectedDevice(experiment, gpu);
         device.hostRoomBytes = 64 * gibibyte;
         if (change) {
             change(data.split, device);
@@ -80,12 +80,12 @@ private Q_SLOTS:
     void theOptimizerMovesOnlyToAHostThatHasRoom() {
         const auto shortOfMainMemory = [](Split&, DeviceChoice& device) { device.hostRoomBytes = 400 * mebibyte; };
         const Forecast smallest =
-            stated("32 x 25 s", {{"memory.strategy", "smallest"}}, cardNamed("T4"), shortOfMainMemory);
+            stated("32 x 25 s", {{"memory.strategy", "smallest"}}, gpuNamed("T4"), shortOfMainMemory);
         QVERIFY(smallest.fits && !smallest.plan.optimizerOnHost);
-        const Forecast tight = stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, cardNamed("T4"), shortOfMainMemory);
-        QVERIFY(!tight.fits && stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, cardNamed("T4")).fits);
+        const Forecast tight = stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4"), shortOfMainMemory);
+        QVERIFY(!tight.fits && stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4")).fits);
         VERIFY_CONTAINS(describeShortfall(tight), "Main memory is what is short");
-        QVERIFY(!stated("2 x 4 h", {{"data.max_clip_seconds", 10}}, cardNamed("T4"), shortOfMainMemory).fits);
+        QVERIFY(!stated("2 x 4 h", {{"data.max_clip_seconds", 10}}, gpuNamed("T4"), shortOfMainMemory).fits);
     }
 
     void anyBudgetFromTheSmallestUpGetsAPlanThatKeepsToIt() {
@@ -94,7 +94,7 @@ private Q_SLOTS:
             Job job = describeJob(randomExperiment(scratch, seed));
             job.experiment.memory.strategy = Strategy::Auto;
             DeviceChoice device =
-                expectedDevice(job.experiment, seed % 2 == 0 ? std::optional(cardNamed("L4")) : std::nullopt);
+                expectedDevice(job.experiment, seed % 2 == 0 ? std::optional(gpuNamed("L4")) : std::nullopt);
             const Planner planner(workloadOf(job), device);
             QVERIFY(!planner.fastestWithin(planner.smallestBudget() - 1));
             for (std::int64_t spare = 0; spare < 64 * mebibyte; spare = 3 * spare + 10000) {
@@ -108,23 +108,23 @@ private Q_SLOTS:
                     saved += remedy.savesBytes;
                 }
                 QCOMPARE(saved, std::max<std::int64_t>(forecast.plain.bytes() - forecast.peak().bytes(), 0));
-                const auto rungs = planner.ladderFrom(forecast.plan);
-                QVERIFY(std::ranges::is_sorted(rungs, std::greater(), &Rung::peakBytes));
-                VERIFY_AT_MOST(rungs.back().peakBytes, planner.smallestBudget());
+                const auto options = planner.optionsFrom(forecast.plan);
+                QVERIFY(std::ranges::is_sorted(options, std::greater(), &PlanOption::peakBytes));
+                VERIFY_AT_MOST(options.back().peakBytes, planner.smallestBudget());
             }
         }
     }
 
     void eachOptionSavesWhatItSays() {
         const Json settings{{"model.taps", 10}, {"memory.budget", "1GiB"}};
-        const Forecast forecast = stated("4 x 10 s, 1 x 10 min", settings, cardNamed("3060"));
+        const Forecast forecast = stated("4 x 10 s, 1 x 10 min", settings, gpuNamed("3060"));
         QVERIFY(!forecast.fits);
         QCOMPARE(forecast.limitingSeconds, 600.0);
         QCOMPARE(forecast.options.size(), 3U);
         for (const Option& option : forecast.options) {
             Json changed = settings;
             changed[option.key] = option.value;
-            const Forecast after = stated("4 x 10 s, 1 x 10 min", changed, cardNamed("3060"));
+            const Forecast after = stated("4 x 10 s, 1 x 10 min", changed, gpuNamed("3060"));
             QCOMPARE(after.smallestBudget, forecast.smallestBudget - option.savesBytes);
             VERIFY_CONTAINS(describeRefusal(forecast), option.key);
             QVERIFY(after.fits || option.name != "max_clip_seconds");
@@ -144,12 +144,12 @@ private Q_SLOTS:
             0.005);
     }
 
-    void aCardsBudgetLeavesOutItsContextAndOtherPrograms() {
-        Card card = cardNamed("8 GiB");
-        const Forecast alone = stated("32 x 25 s", Json::object(), card);
-        card.otherProgramsBytes = 5 * gibibyte;
-        const Forecast sharing = stated("32 x 25 s", Json::object(), card);
-        VERIFY_AT_MOST(alone.device.budgetBytes, card.totalBytes - alone.device.contextBytes);
+    void aGpusBudgetLeavesOutItsContextAndOtherPrograms() {
+        Gpu gpu = gpuNamed("8 GiB");
+        const Forecast alone = stated("32 x 25 s", Json::object(), gpu);
+        gpu.otherProgramsBytes = 5 * gibibyte;
+        const Forecast sharing = stated("32 x 25 s", Json::object(), gpu);
+        VERIFY_AT_MOST(alone.device.budgetBytes, gpu.totalBytes - alone.device.contextBytes);
         VERIFY_AT_MOST(sharing.device.budgetBytes, 3 * gibibyte - alone.device.contextBytes);
         QVERIFY(sharing.fits && sharing.peak().bytes() < alone.peak().bytes());
         QVERIFY(alone.training.parts.weights % cudaBlockGranule == 0 &&
@@ -158,28 +158,28 @@ private Q_SLOTS:
         QCOMPARE(alone.transformers.batch * alone.transformers.accumulation, 32);
     }
 
-    void kernelsThatACardLacksOrGetsWrongAreNotUsed() {
+    void kernelsThatAGpuLacksOrGetsWrongAreNotUsed() {
         VERIFY_CONTAINS(refusalOf([] {
-                            stated("1 x 1 s", {{"train.precision", "bf16"}}, cardNamed("V100"));
+                            stated("1 x 1 s", {{"train.precision", "bf16"}}, gpuNamed("V100"));
                         }),
                         "lacks");
         QVERIFY((AttentionCase{true, true, false, 12, 64, 13000, 0.1}.isFused()));
         QVERIFY((!AttentionCase{true, true, false, 12, 64, 14000, 0.1}.isFused()));
     }
 
-    void aCardThatOthersHaveFilledIsNamedAsTheCause() {
-        Card card = cardNamed("T4");
-        card.otherProgramsBytes = card.totalBytes - gibibyte;
-        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, card)), "Other programs hold 13.6 GiB of the card");
+    void aGpuThatOthersHaveFilledIsNamedAsTheCause() {
+        Gpu gpu = gpuNamed("T4");
+        gpu.otherProgramsBytes = gpu.totalBytes - gibibyte;
+        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, gpu)), "Other programs hold 13.6 GiB of the card");
     }
 
-    void cardsAreFoundByPartOfTheirName() {
-        QCOMPARE(cardNamed("rtx-4090").name, "RTX 4090 24 GB");
-        QCOMPARE(cardNamed("RTX 3070 8 GB").totalBytes, 8 * gibibyte * 95 / 100);
-        QCOMPARE(cardNamed("16GB").totalBytes, 16'000'000'000);
-        VERIFY_CONTAINS(refusalOf([] { cardNamed("A100"); }),
+    void gpusAreFoundByPartOfTheirName() {
+        QCOMPARE(gpuNamed("rtx-4090").name, "RTX 4090 24 GB");
+        QCOMPARE(gpuNamed("RTX 3070 8 GB").totalBytes, 8 * gibibyte * 95 / 100);
+        QCOMPARE(gpuNamed("16GB").totalBytes, 16'000'000'000);
+        VERIFY_CONTAINS(refusalOf([] { gpuNamed("A100"); }),
                         "ambiguous. Give a size such as 16GiB, or one of: A100 40 GB");
-        VERIFY_CONTAINS(refusalOf([] { cardNamed("Voodoo"); }), "not known");
+        VERIFY_CONTAINS(refusalOf([] { gpuNamed("Voodoo"); }), "not known");
     }
 
     void lengthsAreReadAsPeopleWriteThem() {

@@ -21,14 +21,14 @@ void useDiagnosis(const Diagnosis& diagnosis) {
 
 void useTimeline(const Timeline& timeline) {
     const std::size_t point = timeline.highest();
-    const Moment moment = timeline.detailOf(point).moment;
-    promise(moment.peakBytes == timeline.points()[point].peakBytes, "a point is its moment's");
+    const MemorySample sample = timeline.detailOf(point).sample;
+    promise(sample.peakBytes == timeline.points()[point].peakBytes, "a point is its moment's");
     const auto columns = thinned(timeline, 0, timeline.seconds() + 1, 7);
     promise(std::ranges::count(columns, point, &TimelineColumn::highest) == 1, "thinning keeps the peak");
-    promise(!(describeOverview(timeline) + formatTable(ownerTable(timeline, moment)) +
-              formatTable(summaryDifferenceTable(timeline.detailOf(0).moment.summary, moment.summary)) +
+    promise(!(describeOverview(timeline) + formatTable(ownerTable(timeline, sample)) +
+              formatTable(summaryDifferenceTable(timeline.detailOf(0).sample.summary, sample.summary)) +
               formatTable(contrastTable(compareTraces(timeline, timeline), "", "")) +
-              dumpJson(momentToJson(timeline, point)))
+              dumpJson(sampleToJson(timeline, point)))
                  .empty(),
             "a timeline can be shown");
 }

@@ -13,41 +13,41 @@ using namespace headroom;
 using namespace headroom::test;
 
 /// What a card runs, as far as the CPU can stand in for it.
-class QuickFormsTest : public QObject {
+class FastPathsTest : public QObject {
     Q_OBJECT
 
-    static DeviceChoice cpuWith(const QuickForms& forms) {
-        return {.device = "cpu", .name = "this CPU", .precision = "fp32", .threads = 1, .forms = forms};
+    static DeviceChoice cpuWith(const FastPaths& fastPaths) {
+        return {.device = "cpu", .name = "this CPU", .precision = "fp32", .threads = 1, .fastPaths = fastPaths};
     }
 
-    static constexpr QuickForms joinedForms{.joinedPositional = true, .joinedCnn = true};
+    static constexpr FastPaths joinedPaths{.joinedPositional = true, .joinedFrontEnd = true};
 
 private Q_SLOTS:
     void cleanup() { activate(cpuWith({})); }
 
-    void aFormThatFailsItsTrialIsTurnedOffWithAWarning() {
+    void aFastPathThatFailsItsCheckIsTurnedOffWithAWarning() {
         DeviceChoice device = cpuWith({true, true, true, true, true});
-        tryQuickForms(device);
+        checkFastPaths(device);
         std::vector<Notice> notices;
         device.warnOfFallbacks(notices);
         QCOMPARE(notices.size(), 1U); // The CPU has no flash attention for a pack.
         VERIFY_CONTAINS(notices[0].message, "Attention over the packed batch failed its check on this CPU: ");
-        QVERIFY((device.forms == QuickForms{true, true, false, true, true}));
+        QVERIFY((device.fastPaths == FastPaths{true, true, false, true, true}));
     }
 
-    void aCardHasThemUnlessTheyAreTurnedOff() {
+    void aGpuHasThemUnlessTheyAreTurnedOff() {
         Experiment experiment;
-        const Card card = cardNamed("3060");
-        QVERIFY((expectedDevice(experiment, card).forms == QuickForms{true, true, true, true, true}));
-        experiment.device.quickForms = false;
-        QVERIFY(expectedDevice(experiment, card).forms == QuickForms());
+        const Gpu gpu = gpuNamed("3060");
+        QVERIFY((expectedDevice(experiment, gpu).fastPaths == FastPaths{true, true, true, true, true}));
+        experiment.device.fastPaths = false;
+        QVERIFY(expectedDevice(experiment, gpu).fastPaths == FastPaths());
     }
 
     void tf32IsWarnedOfWhereItDoesNothing() {
         Experiment experiment;
         experiment.device.tf32 = true;
-        QVERIFY(expectedDevice(experiment, cardNamed("3060")).tf32);
-        VERIFY_CONTAINS(expectedDevice(experiment, cardNamed("T4")).fallbacks.at(0), "device.tf32 has no effect on T4");
+        QVERIFY(expectedDevice(experiment, gpuNamed("3060")).tf32);
+        VERIFY_CONTAINS(expectedDevice(experiment, gpuNamed("T4")).fallbacks.at(0), "device.tf32 has no effect on T4");
     }
 
     void joinedClipsGiveWhatEachGivesAlone() {
@@ -65,15 +65,15 @@ private Q_SLOTS:
             }
             RandomKey(seed).shuffle(audio);
             const at::NoGradGuard noGradients;
-            const auto topWith = [&](const QuickForms& forms) {
-                activate(cpuWith(forms));
+            const auto topWith = [&](const FastPaths& fastPaths) {
+                activate(cpuWith(fastPaths));
                 return encode(model, audio, {{.sliceFrames = seed < 6 ? 0 : 7}}).flow.state;
             };
-            VERIFY_AT_MOST(relativeGap(topWith(joinedForms), topWith({})), 1e-5);
+            VERIFY_AT_MOST(relativeGap(topWith(joinedPaths), topWith({})), 1e-5);
         }
     }
 
-    void theForecastKnowsTheJoinedForms() {
+    void theForecastKnowsTheJoinedPaths() {
         int within = 0;
         constexpr int count = 20;
         for (std::uint64_t seed = 0; seed < count; ++seed) {
@@ -86,10 +86,10 @@ private Q_SLOTS:
             Job job = prepareJob(experiment);
             job.split.test.clear();
             DeviceChoice device = choiceOfCpu(experiment);
-            device.forms = joinedForms;
+            device.fastPaths = joinedPaths;
             const RunPlan plan = planRank(workloadOf(job), device);
             const Planner planner(workloadOf(job), device);
-            const MemoryPlan& top = plan.rungs.front().plan;
+            const MemoryPlan& top = plan.options.front().plan;
             const Planner::WorstStep worst = planner.worstStep(top);
             const std::int64_t planned = std::max(worst.peakBytes, planner.peakOf(top, false).bytes());
             const RunSummary summary = headroomEngine()->profile(job, plan, worst.number, 2, [](const Event&) {}, {});
@@ -102,5 +102,5 @@ private Q_SLOTS:
     }
 };
 
-HEADROOM_TEST(QuickFormsTest)
+HEADROOM_TEST(FastPathsTest)
 #include "fast_paths_test.moc"

@@ -150,17 +150,17 @@ private Q_SLOTS:
         QVERIFY(most <= forecast && forecast <= (most + checkpoint) * 21 / 20);
     }
 
-    void theLadderSkipsRungsWithNoRoomAndClimbsEverMoreSlowly() {
-        Ladder ladder({{{}, 1000}, {{}, 800}, {{}, 600}, {{}, 400}});
-        QVERIFY(ladder.descend(700));
-        QCOMPARE(ladder.rung().peakBytes, 600);
-        QVERIFY(!ladder.climb(700) && ladder.climb(900));
-        QCOMPARE(ladder.rung().peakBytes, 800);
+    void fallingBackSkipsPlansWithNoRoomAndReturnsEverMoreSlowly() {
+        PlanFallback fallback({{{}, 1000}, {{}, 800}, {{}, 600}, {{}, 400}});
+        QVERIFY(fallback.fallBack(700));
+        QCOMPARE(fallback.option().peakBytes, 600);
+        QVERIFY(!fallback.stepUp(700) && fallback.stepUp(900));
+        QCOMPARE(fallback.option().peakBytes, 800);
         int steps = 1;
-        for (; !ladder.isDueToClimb(); ++steps) {
+        for (; !fallback.isDueToStepUp(); ++steps) {
         }
         QCOMPARE(steps, 4);
-        QVERIFY(ladder.descend(0) && ladder.descend(0) && !ladder.descend(0));
+        QVERIFY(fallback.fallBack(0) && fallback.fallBack(0) && !fallback.fallBack(0));
     }
 };
 

@@ -43,7 +43,7 @@ private Q_SLOTS:
                 if (successor.empty() && isMoment(event)) {
                     fs::rename(folder, nextNumbered(scratch / "", "moved"));
                     fs::copy(scratch / "other", folder, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-                    scratch.write(folder / pulseName, "another 1 1\n");
+                    scratch.write(folder / heartbeatName, "another 1 1\n");
                     successor = filesIn(folder);
                 }
             };
@@ -64,7 +64,7 @@ private Q_SLOTS:
         QVERIFY(!lost->isHeld());
         QTRY_VERIFY(first.stop.load());
         lost.reset();
-        QVERIFY(successor.isHeld() && !second.stop && fs::exists(scratch / "run" / pulseName));
+        QVERIFY(successor.isHeld() && !second.stop && fs::exists(scratch / "run" / heartbeatName));
     }
 };
 

@@ -107,8 +107,8 @@ private Q_SLOTS:
         experiment = onRanks(experiment, 2);
         const Parts parts = forecastFor(experiment).training.parts;
         experiment.device.budgets = {2 * parts.total(), parts.weights + parts.gradients + parts.optimizer};
-        const Division division = forecastFor(experiment).division.value();
-        QVERIFY(division.ranks[0].plan.optimizerSharded && !division.ranks[1].plan.optimizerOnHost);
+        const ParallelPlan parallelPlan = forecastFor(experiment).parallelPlan.value();
+        QVERIFY(parallelPlan.ranks[0].plan.optimizerSharded && !parallelPlan.ranks[1].plan.optimizerOnHost);
         Watched run;
         run.react = [&](const Event&) { run.control.stop = run.history.stepsDone() >= 4; };
         const RunSummary summary = run.train(experiment, scratch / "run");

@@ -9,14 +9,14 @@ class TorchBuildsTest : public QObject {
     Q_OBJECT
 
     static GpuFacts machineWith(int capability, int driverCuda) {
-        return {.cards = {{.name = "Card", .major = capability / 10, .minor = capability % 10}},
+        return {.gpus = {{.name = "Card", .major = capability / 10, .minor = capability % 10}},
                 .hasDriver = true,
                 .driverCuda = driverCuda,
                 .hasNvidiaHardware = true};
     }
 
 private Q_SLOTS:
-    void theBuildSuitsTheCardAndTheDriver() {
+    void theBuildSuitsTheGpuAndTheDriver() {
         QCOMPARE(suitedBuild(machineWith(90, 13000)).name, "cu130");
         QCOMPARE(suitedBuild(machineWith(86, 12040)).name, "cu128");
         QCOMPARE(suitedBuild(machineWith(70, 13000)).name, "cu126"); // A V100.
@@ -27,7 +27,7 @@ private Q_SLOTS:
         QCOMPARE(suitedBuild({.hasSlurm = true}).name, "cu126");
     }
 
-    void followingTheAdviceBringsTheCardIntoUse() {
+    void followingTheAdviceBringsTheGpuIntoUse() {
         for (const int capability : {37, 50, 61, 70, 75, 80, 89, 90, 100, 120}) {
             for (const int driver : {11080, 12000, 12060, 12090, 13000, 13010}) {
                 const GpuFacts facts = machineWith(capability, driver);
@@ -47,14 +47,14 @@ private Q_SLOTS:
         QVERIFY(!(SystemReport{{}, LibTorch{}}.wantedBuild()));
     }
 
-    void anOldSecondCardDoesNotKeepTheFirstFromTraining() {
+    void anOldSecondGpuDoesNotKeepTheFirstFromTraining() {
         GpuFacts facts = machineWith(90, 13000);
-        facts.cards.push_back({.name = "Display", .major = 3, .minor = 5});
+        facts.gpus.push_back({.name = "Display", .major = 3, .minor = 5});
         QCOMPARE(suitedBuild(facts).name, "cu130");
         QVERIFY(whyNoGpu(facts, 13000).empty() && !(SystemReport{facts, LibTorch{.cuda = 13000}}.wantedBuild()));
     }
 
-    void saysWhyNoCardIsUsed() {
+    void saysWhyNoGpuIsUsed() {
         VERIFY_CONTAINS(whyNoGpu({.hasDriver = true, .startError = 999, .visibleDevices = "0"}, 0), "CUDA error 999");
         VERIFY_CONTAINS(whyNoGpu({}, 0), "no NVIDIA card");
         VERIFY_CONTAINS(whyNoGpu({.hasAmdHardware = true}, 0), "AMD");

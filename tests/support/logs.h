@@ -7,26 +7,26 @@
 namespace headroom::test {
 
 /// In GiB, as is every size here. Quarters are exact in two decimals.
-struct CardState {
+struct GpuState {
     double requested, total, allocated, reserved, free;
 };
 
 /// From 1.4 to 2.0.
-inline std::string oldMessage(const CardState& card, std::string_view allowed = "") {
+inline std::string oldMessage(const GpuState& gpu, std::string_view allowed = "") {
     return fmt::format(
         "RuntimeError: CUDA out of memory. Tried to allocate {:.2f} GiB (GPU 2; {:.2f} GiB total capacity; {:.2f} GiB "
         "already allocated; {:.2f} GiB free; {}{:.2f} GiB reserved in total by PyTorch)\n",
-        card.requested, card.total, card.allocated, card.free, allowed, card.reserved);
+        gpu.requested, gpu.total, gpu.allocated, gpu.free, allowed, gpu.reserved);
 }
 
 /// From 2.2 on.
-inline std::string newMessage(const CardState& card, std::string_view processes = "") {
+inline std::string newMessage(const GpuState& gpu, std::string_view processes = "") {
     return fmt::format(
         "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {:.2f} GiB. GPU 2 has a total capacity of "
         "{:.2f} GiB of which {:.2f} GiB is free. {}Of the allocated memory {:.2f} GiB is allocated by PyTorch, and "
         "{:.2f} GiB is reserved by PyTorch but unallocated. If reserved but unallocated memory is large try setting "
         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True to avoid fragmentation.\n",
-        card.requested, card.total, card.free, processes, card.allocated, card.reserved - card.allocated);
+        gpu.requested, gpu.total, gpu.free, processes, gpu.allocated, gpu.reserved - gpu.allocated);
 }
 
 /// `freed` is the lifetime count of freed allocations.
@@ -42,8 +42,8 @@ inline std::string summaryText(int mebibytes, int count, int freed, int failures
                        mebibytes, count, freed, failures, freed == 0 ? count : count + 400, count + freed);
 }
 
-inline std::string smiProcess(int card, int id, int mebibytes) {
-    return fmt::format("|    {}   N/A  N/A     {}      C   /env/bin/python                  {}MiB |\n", card, id,
+inline std::string smiProcess(int gpu, int id, int mebibytes) {
+    return fmt::format("|    {}   N/A  N/A     {}      C   /env/bin/python                  {}MiB |\n", gpu, id,
                        mebibytes);
 }
 

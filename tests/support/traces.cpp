@@ -27,42 +27,42 @@ Json stackOf(std::initializer_list<std::pair<const char*, const char*>> frames) 
 
 } // namespace
 
-Timeline syntheticTimeline(std::size_t moments, const std::vector<std::size_t>& spikes) {
+Timeline syntheticTimeline(std::size_t samples, const std::vector<std::size_t>& spikes) {
     Timeline timeline;
     TraceChunk chunk{TraceHeader{"cuda:0", "Synthetic.", {"No block", "CNN", "Layer 1", "Head"}}};
     ChunkEncoder encoder;
-    Moment moment{
+    MemorySample sample{
         .budgetBytes = 2 * gibibyte, .forecastBytes = 300 * mebibyte, .around = {gibibyte, 0, gibibyte, gibibyte}};
     const auto change = [&](TensorKind kind, std::int64_t bytes) {
-        moment.live.at(moment.owner, kind) += bytes;
-        moment.summary.change(SummaryRow::Allocated, Pool::Large, bytes);
+        sample.live.at(sample.owner, kind) += bytes;
+        sample.summary.change(SummaryRow::Allocated, Pool::Large, bytes);
     };
     change(TensorKind::Weights, 100 * mebibyte);
-    moment.summary.change(SummaryRow::Reserved, Pool::Large, 400 * mebibyte);
-    for (std::size_t place = 0; place < moments; ++place) {
+    sample.summary.change(SummaryRow::Reserved, Pool::Large, 400 * mebibyte);
+    for (std::size_t place = 0; place < samples; ++place) {
         const std::size_t within = place % 14;
-        moment.step = static_cast<std::int64_t>(place / 14 + 1);
+        sample.step = static_cast<std::int64_t>(place / 14 + 1);
         const double seconds = 1 + 9 * RandomKey(place / 14).uniform();
         if (within == 0) {
-            chunk.passes.push_back({{"clip " + std::to_string(moment.step) + ".wav"}, {seconds}});
+            chunk.passes.push_back({{"clip " + std::to_string(sample.step) + ".wav"}, {seconds}});
         }
         const bool forward = within >= 1 && within <= 6;
         const bool inPass = within >= 1 && within <= 12;
-        moment.microseconds += 1000;
-        moment.phase = !inPass   ? within == 0 ? Phase::Load : Phase::Optimizer
+        sample.microseconds += 1000;
+        sample.phase = !inPass   ? within == 0 ? Phase::Load : Phase::Optimizer
                        : forward ? Phase::Forward
                                  : Phase::Backward;
-        moment.owner = static_cast<Owner>(!inPass ? 0 : forward ? (within + 1) / 2 : (14 - within) / 2);
-        moment.pass = inPass ? std::ssize(chunk.passes) - 1 : -1;
-        moment.loss = within == 13 ? static_cast<float>(seconds) : NAN;
+        sample.owner = static_cast<Owner>(!inPass ? 0 : forward ? (within + 1) / 2 : (14 - within) / 2);
+        sample.pass = inPass ? std::ssize(chunk.passes) - 1 : -1;
+        sample.loss = within == 13 ? static_cast<float>(seconds) : NAN;
         change(TensorKind::Activations, (!inPass ? 0 : forward ? 3 : -3) * std::llround(seconds * mebibyte));
-        moment.atPeak = moment.live;
-        moment.peakBytes = std::ranges::binary_search(spikes, place) ? gibibyte + static_cast<std::int64_t>(place)
-                                                                     : moment.allocatedBytes() + mebibyte;
-        moment.atPeak.at(moment.owner, TensorKind::Workspace) = moment.peakBytes - moment.allocatedBytes();
-        encoder.add(moment);
-        if ((within == 13 && encoder.count() > 500) || place + 1 == moments) {
-            chunk.moments = encoder.take();
+        sample.atPeak = sample.live;
+        sample.peakBytes = std::ranges::binary_search(spikes, place) ? gibibyte + static_cast<std::int64_t>(place)
+                                                                     : sample.allocatedBytes() + mebibyte;
+        sample.atPeak.at(sample.owner, TensorKind::Workspace) = sample.peakBytes - sample.allocatedBytes();
+        encoder.add(sample);
+        if ((within == 13 && encoder.count() > 500) || place + 1 == samples) {
+            chunk.samples = encoder.take();
             timeline.add(std::exchange(chunk, {}));
         }
     }

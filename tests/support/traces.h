@@ -7,7 +7,7 @@ namespace headroom::test {
 
 /// Steps of 14 moments a millisecond apart, through three blocks, with uneven clips. `spikes` are the places of moments
 /// whose peak is a gibibyte and their place in bytes.
-Timeline syntheticTimeline(std::size_t moments, const std::vector<std::size_t>& spikes = {});
+Timeline syntheticTimeline(std::size_t samples, const std::vector<std::size_t>& spikes = {});
 
 /// As Python's pickle writes plain values, but with nothing shared.
 std::string pickleOf(const Json& value);

@@ -25,7 +25,7 @@ struct Watched {
 
 inline std::int64_t plannedPeakOf(const Experiment& experiment) {
     Job job = describeJob(experiment);
-    return planRun(workloadOf(job), job.notices, {}).rungs.front().peakBytes;
+    return planRun(workloadOf(job), job.notices, {}).options.front().peakBytes;
 }
 
 inline RunSummary resume(const fs::path& folder, const std::string& assignment = "device.threads=1") {

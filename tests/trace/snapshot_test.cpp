@@ -49,7 +49,7 @@ private Q_SLOTS:
         const Timeline& timeline = snapshot.timeline;
         QCOMPARE(timeline.header().device, "cuda:1");
         QCOMPARE(timeline.points().front().allocatedBytes, 64 * mebibyte);
-        const Moment peak = timeline.detailOf(timeline.highest()).moment;
+        const MemorySample peak = timeline.detailOf(timeline.highest()).sample;
         QCOMPARE(peak.peakBytes, 972 * mebibyte);
         QVERIFY(peak.phase == Phase::Backward && peak.atPeak.of(TensorKind::Activations) == 900 * mebibyte);
         QCOMPARE(peak.atPeak.of(TensorKind::Weights), 64 * mebibyte);
@@ -69,7 +69,7 @@ private Q_SLOTS:
 
     void survivesSeededDamage() {
         const std::string pickle = pickleOf(snapshotOf(2, 512));
-        const std::string trace = syntheticTimeline(20).chunks().at(0)->moments;
+        const std::string trace = syntheticTimeline(20).chunks().at(0)->samples;
         for (std::uint64_t seed = 0; seed < 1000; ++seed) {
             const RandomKey key(seed);
             std::string bytes = seed % 2 == 0 ? pickle : trace;

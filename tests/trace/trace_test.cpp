@@ -16,33 +16,33 @@ class TraceTest : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
-    void anyMomentsReadBack() {
+    void anySamplesReadBack() {
         RandomKey key(1);
         const auto draw = [&](unsigned bits) {
             return static_cast<std::int64_t>((key = key.with(1)).bits() >> (64 - bits));
         };
-        std::vector<Moment> moments(200);
+        std::vector<MemorySample> samples(200);
         ChunkEncoder encoder;
-        for (Moment& moment : moments) {
-            moment = {draw(40),
+        for (MemorySample& sample : samples) {
+            sample = {draw(40),
                       draw(20),
                       allPhases[draw(2)],
                       static_cast<Owner>(draw(5)),
                       draw(3) - 1,
                       draw(1) == 0,
                       static_cast<float>(draw(9)) / 7};
-            moment.around = {draw(40), -1, draw(30), draw(35), -1};
+            sample.around = {draw(40), -1, draw(30), draw(35), -1};
             for (int i = 0; i < 20; ++i) {
-                moment.summary.at(summaryRows()[draw(8) % summaryRowCount].row,
+                sample.summary.at(summaryRows()[draw(8) % summaryRowCount].row,
                                   allPools[draw(8) % 3]) = {draw(37), draw(37), draw(55), draw(55)};
-                (draw(1) == 0 ? moment.live : moment.atPeak)
+                (draw(1) == 0 ? sample.live : sample.atPeak)
                     .at(static_cast<Owner>(draw(5)), allTensorKinds[draw(8) % 7]) = draw(36) - 5;
             }
-            encoder.add(moment);
+            encoder.add(sample);
         }
         std::size_t same = 0;
-        decodeMoments(encoder.take(), [&](const Moment& read) {
-            const Moment& written = moments.at(same);
+        decodeSamples(encoder.take(), [&](const MemorySample& read) {
+            const MemorySample& written = samples.at(same);
             bool equal = read.summary == written.summary && read.around == written.around &&
                          read.loss == written.loss &&
                          std::tie(read.microseconds, read.step, read.phase, read.owner, read.pass, read.failed) ==
@@ -57,7 +57,7 @@ private Q_SLOTS:
             same += equal ? 1 : 0;
             return equal;
         });
-        QCOMPARE(same, moments.size());
+        QCOMPARE(same, samples.size());
     }
 
     void thinningLosesNoPeakAtAnyZoom() {
@@ -131,7 +131,7 @@ private Q_SLOTS:
         QCOMPARE(Json(phases).dump(), R"(["load","forward","backward","optimizer"])");
     }
 
-    void comparesTwoTracesAndTwoMoments() {
+    void comparesTwoTracesAndTwoSamples() {
         const Timeline spiked = syntheticTimeline(140, {20});
         const auto contrasts = compareTraces(syntheticTimeline(140), spiked);
         QCOMPARE(contrasts.at(0).second, static_cast<double>(gibibyte + 20));
@@ -139,7 +139,7 @@ private Q_SLOTS:
         QVERIFY(weights != contrasts.end() && weights->first == 100 * mebibyte && weights->second == weights->first);
 
         const TextTable change =
-            summaryDifferenceTable(spiked.detailOf(0).moment.summary, spiked.detailOf(6).moment.summary);
+            summaryDifferenceTable(spiked.detailOf(0).sample.summary, spiked.detailOf(6).sample.summary);
         QCOMPARE(change.rows.size(), 31U);
         QCOMPARE(change.rows[0].cells[3], "+" + formatBytes(spiked.points()[6].allocatedBytes - 100 * mebibyte));
         QVERIFY(std::ranges::none_of(change.rows, [](const TextTable::Row& row) { return row.meaning.empty(); }));

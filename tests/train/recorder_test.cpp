@@ -34,7 +34,7 @@ private Q_SLOTS:
 
         QCOMPARE(timeline.header().title, "title");
         QCOMPARE(timeline.points().size(), 1U);
-        const Breakdown atPeak = timeline.detailOf(0).moment.atPeak;
+        const Breakdown atPeak = timeline.detailOf(0).sample.atPeak;
         QVERIFY(atPeak.of(1, TensorKind::Activations) == 400 && atPeak.of(2, TensorKind::Activations) == 4000);
     }
 };

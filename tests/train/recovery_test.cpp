@@ -87,7 +87,7 @@ private Q_SLOTS:
                 const Timeline& timeline = run.history.timeline;
                 const Breakdown after = timeline.detailOf(timeline.failures().at(0) + 1).moment.live;
                 QCOMPARE(after.of(TensorKind::Activations) + after.of(TensorKind::Workspace), 0);
-                const Moment failed = timeline.detailOf(timeline.failures()[0]).moment;
+                const MemorySample failed = timeline.detailOf(timeline.failures()[0]).moment;
                 QCOMPARE(failed.live.total(), failed.allocatedBytes());
                 QCOMPARE(run.history.incidents[0].report.figures.allocatedBytes, failed.allocatedBytes());
                 VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
@@ -131,7 +131,7 @@ private Q_SLOTS:
         }
     }
 
-    void aRunGoesDownToTheLastRungAndClimbsBack() {
+    void aRunFallsBackToTheLastPlanAndReturns() {
         const Scratch scratch;
         Experiment experiment = shortExperiment(scratch);
         experiment.train.epochs = 3;
@@ -161,7 +161,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(bytesOf(scratch / "run/events.jsonl"), R"({"event":"recovery","step":2,"phase":"forward")");
     }
 
-    void whenTheLastRungFailsTheRunIsSavedAndResumes() {
+    void whenTheLastPlanFailsTheRunIsSavedAndResumes() {
         const Scratch scratch;
         const Experiment experiment = shortExperiment(scratch);
         Watched().train(experiment, scratch / "unbroken");
@@ -186,7 +186,7 @@ private Q_SLOTS:
         std::multiset<std::pair<std::int64_t, std::int64_t>> resting;
         const EventSink sink = [&](const Event& event) {
             const auto* chunk = std::get_if<TraceChunk>(&event);
-            decodeMoments(chunk != nullptr ? chunk->moments : "", [&](const Moment& moment) {
+            decodeSamples(chunk != nullptr ? chunk->moments : "", [&](const MemorySample& moment) {
                 if (moment.phase == Phase::Optimizer) {
                     resting.emplace(moment.allocatedBytes(), moment.summary.at(SummaryRow::Allocations).current);
                 }
@@ -195,17 +195,17 @@ private Q_SLOTS:
         };
         RunSummary summary;
         LossScale scale;
-        Session session(job, plan, summary, sink, {});
-        session.load({});
+        Executor executor(job, plan, summary, sink, {});
+        executor.load({});
         while (summary.steps < 2000) {
-            const double loss = session.step(summary.steps + 1, scale).event.loss;
+            const double loss = executor.step(summary.steps + 1, scale).event.loss;
             ++summary.steps;
-            session.endStep(loss);
+            executor.endStep(loss);
             if (summary.steps % 100 == 0) {
-                session.evaluate(Part::Validation);
+                executor.evaluate(Part::Validation);
             }
         }
-        session.flushMemory();
+        executor.flushMemory();
         QCOMPARE(resting.count(*resting.begin()), 2000U);
     }
 

@@ -124,7 +124,7 @@ private Q_SLOTS:
             // The inventory and the allocator count apart, so nothing unattributed means that they agree.
             const Timeline timeline = openTimeline(scratch / "run");
             std::int64_t wrong = 0;
-            timeline.forEachMoment(timeline.whole(), [&](std::size_t /*point*/, const Moment& moment,
+            timeline.forEachSample(timeline.whole(), [&](std::size_t /*point*/, const MemorySample& moment,
                                                          const TraceChunk&) {
                 const bool addsUp =
                     moment.live.total() == moment.allocatedBytes() && moment.atPeak.total() == moment.peakBytes;
@@ -148,8 +148,8 @@ private Q_SLOTS:
             const Timeline& timeline = run.history.timeline;
             std::string course;
             const std::int64_t weightBytes = 4 * run.history.start.value().trainedWeights;
-            timeline.forEachMoment(
-                timeline.rangeOfStep(2).value(), [&](std::size_t /*point*/, const Moment& moment, const TraceChunk&) {
+            timeline.forEachSample(
+                timeline.rangeOfStep(2).value(), [&](std::size_t /*point*/, const MemorySample& moment, const TraceChunk&) {
                     course += std::string(phaseName(moment.phase).substr(0, 1)) + std::to_string(moment.owner) + " ";
                     QCOMPARE(moment.live.of(TensorKind::Weights), weightBytes);
                     if (moment.phase == Phase::Optimizer) {

@@ -62,7 +62,7 @@ class StepTest : public QObject {
 private Q_SLOTS:
     void initTestCase() { at::set_num_threads(1); }
 
-    void aStepHasTheSameGradientOnEveryRungAndAsAPlainScript() {
+    void aStepHasTheSameGradientUnderEveryPlanAndAsAPlainScript() {
         for (unsigned number = 0; number < 16; ++number) {
             const Scratch scratch;
             const Job job = variant(scratch, number);

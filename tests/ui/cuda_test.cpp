@@ -73,8 +73,8 @@ private Q_SLOTS:
         VERIFY_CONTAINS(text("moment"), "The peak: Step ");
         const Timeline& timeline = window_->shelf().timeline();
         std::int64_t unexplained = 0;
-        timeline.forEachMoment(timeline.rangeOfStep(2).value(),
-                               [&](std::size_t, const Moment& moment, const TraceChunk&) {
+        timeline.forEachSample(timeline.rangeOfStep(2).value(),
+                               [&](std::size_t, const MemorySample& moment, const TraceChunk&) {
                                    unexplained += moment.atPeak.of(TensorKind::Unattributed) != 0 ? 1 : 0;
                                });
         QCOMPARE(unexplained, 0);

@@ -22,7 +22,7 @@ private Q_SLOTS:
     void cleanup() { window_.reset(); }
 
     void ticksAndTheKeyFollowEachOther() {
-        dynamic_cast<DeviceTicks&>(*find<QCheckBox>("tick cpu")->parentWidget()).setCards({{"A"}, {"B"}, {"C"}});
+        dynamic_cast<DeviceTicks&>(*find<QCheckBox>("tick cpu")->parentWidget()).setGpus({{"A"}, {"B"}, {"C"}});
         find<QCheckBox>("tick cuda:2")->click();
         find<QCheckBox>("tick cuda:0")->click();
         QCOMPARE(find<QLineEdit>("device.use")->text(), "cuda:0, cuda:2");

@@ -23,7 +23,7 @@ class MainJobTest : public QObject, WindowDriver {
         const DeviceChoice& device = history().start->device;
         QCOMPARE(device.device, "cuda:0");
         QCOMPARE(listed(device.fallbacks), "");
-        QVERIFY((device.forms == QuickForms{true, true, device.halfPrecision == "bf16", true, true}));
+        QVERIFY((device.fastPaths == FastPaths{true, true, device.halfPrecision == "bf16", true, true}));
         QVERIFY(device.precision != "fp32");
     }
 
@@ -32,7 +32,7 @@ private Q_SLOTS:
         if (!fs::exists(sharedData("emodb/clips.tsv"))) {
             QSKIP("EmoDB is not beside the checkout.");
         }
-        if (installedCards().empty()) {
+        if (installedGpus().empty()) {
             QSKIP("This machine has no GPU.");
         }
         openWindow();

@@ -183,8 +183,8 @@ private Q_SLOTS:
         QTRY_VERIFY(window_->run().isFollowing() && window_->run().history().stepsDone() > 3);
         const std::int64_t seen = window_->run().history().stepsDone();
         QTRY_VERIFY(window_->run().history().stepsDone() > seen && !window_->run().history().timeline.isEmpty());
-        const std::string pulse = bytesOf(run / ".pulse");
-        kill(std::stoi(pulse.substr(pulse.find(' '))), SIGKILL);
+        const std::string heartbeat = bytesOf(run / ".pulse");
+        kill(std::stoi(heartbeat.substr(heartbeat.find(' '))), SIGKILL);
         QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Dead"), patience);
         QVERIFY(window_->run().canResume());
 

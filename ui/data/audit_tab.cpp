@@ -28,7 +28,7 @@ AuditTab::AuditTab(Workbench& workbench)
     column->addLayout(fixes_);
     column->addWidget(problem_);
     column->addWidget(why_);
-    column->addStretch();
+    column->addSpan();
     auto* area = new QScrollArea;
     area->setWidget(details);
     area->setWidgetResizable(true);
@@ -55,7 +55,7 @@ AuditTab::AuditTab(Workbench& workbench)
 void AuditTab::setView(std::shared_ptr<const DataView> view) {
     const QSignalBlocker quiet(list_);
     const QString before = list_->currentItem() != nullptr ? list_->currentItem()->text() : QString();
-    if (!view || !view_ || view->dataset.soundings != view_->dataset.soundings) {
+    if (!view || !view_ || view->dataset.metadata != view_->dataset.metadata) {
         task_.cancel();
     }
     view_ = std::move(view);

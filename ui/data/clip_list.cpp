@@ -100,7 +100,7 @@ void ClipList::setUpTable() {
 }
 
 void ClipList::setView(std::shared_ptr<const DataView> view) {
-    if (!view || !view_ || view->dataset.soundings != view_->dataset.soundings) {
+    if (!view || !view_ || view->dataset.metadata != view_->dataset.metadata) {
         const QSignalBlocker quiet(table_->horizontalHeader());
         table_->horizontalHeader()->setSortIndicator(-1, Qt::AscendingOrder);
         among_.reset();
@@ -225,7 +225,7 @@ void ClipList::relabel() {
     const QString label =
         QInputDialog::getItem(this, tr("Relabel"), tr("The label of %1:").arg(qt(counted(ids.size(), "clip"))),
                               view->labelChoices(), 0, true, &accepted);
-    if (accepted && view_ && view_->dataset.soundings == view->dataset.soundings) {
+    if (accepted && view_ && view_->dataset.metadata == view->dataset.metadata) {
         task_.runHere([&] { workbench_.apply(relabelling(ids, label.toStdString())); });
     }
 }

@@ -11,7 +11,7 @@ ClipTableModel::ClipTableModel(QWidget* table) : QAbstractTableModel(table), tab
 
 bool ClipTableModel::setRows(std::shared_ptr<const DataView> view, ClipIds ids) {
     auto fields = view ? shownFields(view->dataset, view->split) : std::vector<ClipField>();
-    const bool same = view && view_ && view->dataset.soundings == view_->dataset.soundings &&
+    const bool same = view && view_ && view->dataset.metadata == view_->dataset.metadata &&
                       fields.size() == fields_.size() && ids == ids_;
     if (!same) {
         beginResetModel();

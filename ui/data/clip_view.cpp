@@ -61,7 +61,7 @@ void ClipView::showClip(std::shared_ptr<const DataView> view, std::size_t id) {
     if (view && view == view_ && id == id_) {
         return;
     }
-    const bool sameClip = view && view_ && view->dataset.soundings == view_->dataset.soundings && id == id_;
+    const bool sameClip = view && view_ && view->dataset.metadata == view_->dataset.metadata && id == id_;
     view_ = std::move(view);
     id_ = id;
     if (!sameClip) {

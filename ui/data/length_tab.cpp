@@ -77,7 +77,7 @@ LengthTab::LengthTab(Workbench& workbench, const std::function<void(const QStrin
 }
 
 void LengthTab::setView(std::shared_ptr<const DataView> view) {
-    moved_ = moved_ && view && view_ && view->dataset.soundings == view_->dataset.soundings;
+    moved_ = moved_ && view && view_ && view->dataset.metadata == view_->dataset.metadata;
     view_ = std::move(view);
     const QSignalBlocker quietSlider(slider_);
     const QSignalBlocker quietLimit(limit_);

@@ -62,7 +62,7 @@ void DiagnosisView::showDiagnosis(const Diagnosis& diagnosis) {
     headline->setFont(large);
     column.addWidget(cause);
     column.addWidget(headline);
-    if (auto picture = std::make_unique<CardPicture>(diagnosis); !picture->isEmpty()) {
+    if (auto picture = std::make_unique<GpuPicture>(diagnosis); !picture->isEmpty()) {
         column.addWidget(picture.release());
     }
     addEvidence(column, diagnosis);
@@ -77,7 +77,7 @@ void DiagnosisView::showDiagnosis(const Diagnosis& diagnosis) {
         column.addSpacing(textLines(this, 0.4));
         column.addWidget(table);
     }
-    column.addStretch();
+    column.addSpan();
 }
 
 void DiagnosisView::showText(const QString& text) {

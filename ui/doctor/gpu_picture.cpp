@@ -9,7 +9,7 @@
 
 namespace headroom {
 
-CardPicture::CardPicture(const Diagnosis& diagnosis)
+GpuPicture::GpuPicture(const Diagnosis& diagnosis)
     : figures_(diagnosis.figures), limitBytes_(diagnosis.limitBytes), slices_(slicesOf(diagnosis)) {
     setObjectName("card picture");
     setAccessibleName(tr("The device's memory"));
@@ -18,11 +18,11 @@ CardPicture::CardPicture(const Diagnosis& diagnosis)
                             (figures_.requestedBytes ? 1.5 : 0)));
 }
 
-void CardPicture::paintEvent(QPaintEvent* /*event*/) {
+void GpuPicture::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
     const int line = textLines(this, 1);
     std::int64_t whole = 0;
-    for (const CardSlice& slice : slices_) {
+    for (const GpuSlice& slice : slices_) {
         whole += slice.bytes;
     }
     const std::int64_t scale =
@@ -42,7 +42,7 @@ void CardPicture::paintEvent(QPaintEvent* /*event*/) {
               title + (limitBytes_ ? tr(", with %1 allowed (the dashed line)").arg(size(*limitBytes_)) : QString()));
         const QRectF bar(0, 1.2 * line, lengthOf(figures_.totalBytes.value_or(whole)), 1.8 * line);
         double left = 0;
-        for (const CardSlice& slice : slices_) {
+        for (const GpuSlice& slice : slices_) {
             painter.fillRect(QRectF(left, bar.top(), lengthOf(slice.bytes), bar.height()), brushOf(slice.use));
             left += lengthOf(slice.bytes);
         }
@@ -65,7 +65,7 @@ void CardPicture::paintEvent(QPaintEvent* /*event*/) {
         painter.setPen(palette().color(QPalette::WindowText));
         top += 1.5 * line;
     }
-    for (int place = 0; const CardSlice& slice : slices_) {
+    for (int place = 0; const GpuSlice& slice : slices_) {
         const QPointF corner(place % 2 == 0 ? 0 : std::min(width() / 2.0, 21.0 * line),
                              top + 1.3 * line * std::floor(place / 2.0));
         const QRectF patch(corner + QPointF(0, 0.15 * line), QSizeF(0.7 * line, 0.7 * line));
@@ -76,17 +76,17 @@ void CardPicture::paintEvent(QPaintEvent* /*event*/) {
     }
 }
 
-QBrush CardPicture::brushOf(CardSlice::Use use) const {
+QBrush GpuPicture::brushOf(GpuSlice::Use use) const {
     switch (use) {
-    case CardSlice::Use::Allocated:
+    case GpuSlice::Use::Allocated:
         return inkColor(Ink::Blue, this);
-    case CardSlice::Use::Unused:
+    case GpuSlice::Use::Unused:
         return inkColor(Ink::Sky, this);
-    case CardSlice::Use::Outside:
+    case GpuSlice::Use::Outside:
         return inkColor(Ink::Orange, this);
-    case CardSlice::Use::Free:
+    case GpuSlice::Use::Free:
         return palette().base();
-    case CardSlice::Use::Unstated:
+    case GpuSlice::Use::Unstated:
         break;
     }
     return {inkColor(Ink::Grey, this), Qt::BDiagPattern};

@@ -7,9 +7,9 @@
 namespace headroom {
 
 /// A device's memory as one bar, with the failed request below it at the same scale.
-class CardPicture : public QWidget {
+class GpuPicture : public QWidget {
 public:
-    explicit CardPicture(const Diagnosis& diagnosis);
+    explicit GpuPicture(const Diagnosis& diagnosis);
 
     [[nodiscard]] bool isEmpty() const { return slices_.empty() && !figures_.requestedBytes; }
 
@@ -17,11 +17,11 @@ protected:
     void paintEvent(QPaintEvent* event) override;
 
 private:
-    [[nodiscard]] QBrush brushOf(CardSlice::Use use) const;
+    [[nodiscard]] QBrush brushOf(GpuSlice::Use use) const;
 
     Figures figures_;
     std::optional<std::int64_t> limitBytes_;
-    std::vector<CardSlice> slices_;
+    std::vector<GpuSlice> slices_;
 };
 
 } // namespace headroom

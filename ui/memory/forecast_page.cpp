@@ -56,21 +56,21 @@ QWidget* ForecastPage::makeForm(Workbench& workbench) {
 }
 
 void ForecastPage::addSuppositions(KeyForm& form, const Workbench& workbench) {
-    auto* card = new ChoiceBox;
-    card->setObjectName("card");
-    card->setEditable(true);
-    card->setInsertPolicy(QComboBox::NoInsert);
-    card->addItem(tr("This machine"));
-    for (const Card& preset : presetCards()) {
-        card->addItem(qt(preset.name));
+    auto* gpu = new ChoiceBox;
+    gpu->setObjectName("card");
+    gpu->setEditable(true);
+    gpu->setInsertPolicy(QComboBox::NoInsert);
+    gpu->addItem(tr("This machine"));
+    for (const Gpu& preset : presetGpus()) {
+        gpu->addItem(qt(preset.name));
     }
-    card->setMaxVisibleItems(card->count());
-    const auto choose = [this, card] {
-        forecaster_.setCard(card->currentText() == card->itemText(0) ? QString() : card->currentText());
+    gpu->setMaxVisibleItems(gpu->count());
+    const auto choose = [this, gpu] {
+        forecaster_.setGpu(gpu->currentText() == gpu->itemText(0) ? QString() : gpu->currentText());
     };
-    connect(card, &QComboBox::activated, this, choose);
-    connect(card->lineEdit(), &QLineEdit::editingFinished, this, choose);
-    form.addField(tr("Card"), tr("Choose a card, or type a size such as 20GiB."), card);
+    connect(gpu, &QComboBox::activated, this, choose);
+    connect(gpu->lineEdit(), &QLineEdit::editingFinished, this, choose);
+    form.addField(tr("Card"), tr("Choose a card, or type a size such as 20GiB."), gpu);
 
     auto* lengths = new QLineEdit;
     lengths->setObjectName("stated clips");
@@ -98,7 +98,7 @@ void ForecastPage::refreshMeasuring() {
     profile_->setEnabled(forecaster_.canProfile());
     cancel_->setVisible(task.isBusy());
     QStringList lines{task.activity(), task.problem()};
-    if (const Forecast* forecast = forecaster_.forecast(); forecast != nullptr && forecast->division) {
+    if (const Forecast* forecast = forecaster_.forecast(); forecast != nullptr && forecast->parallelPlan) {
         lines << tr("These measure one device. Tick only one to use them.");
     }
     if (const auto& time = forecaster_.expectedTime()) {

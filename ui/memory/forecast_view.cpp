@@ -24,7 +24,7 @@ void fitHeightToRows(QTableWidget& table) {
 
 ForecastView::ForecastView(std::function<void(const Option&)> apply)
     : apply_(std::move(apply)), verdict_(makeHeading({})), plan_(makeLabel({}, "plan")),
-      division_(makeLabel({}, "division")), ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
+      parallelPlan_(makeLabel({}, "division")), ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
       notes_(makeLabel({}, "forecast notes")), chart_(new WaterfallChart("waterfall")),
       parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")),
       together_(makeLabel()) {
@@ -47,7 +47,7 @@ ForecastView::ForecastView(std::function<void(const Option&)> apply)
     layout->setContentsMargins({});
     layout->addWidget(verdict_);
     layout->addWidget(plan_);
-    layout->addWidget(division_);
+    layout->addWidget(parallelPlan_);
     layout->addWidget(ranks_);
     layout->addWidget(chart_, 1);
     layout->addLayout(details);
@@ -64,12 +64,12 @@ void ForecastView::showForecast(const Forecast& forecast, const std::optional<Pr
     plan_->setText(first + " " + qt(describeDevice(forecast.device)));
     notes_->setText(qt(describePlainScript(forecast) + "\n\n" + describeTransformers(forecast) + "\n\n" +
                        describeHostAndDisk(forecast)));
-    const std::optional<Division>& division = forecast.division;
-    setTextOrHide(division_,
-                  division ? qt(describeDivision(*division) + " " + describeRecommendation(*division)) : QString());
-    ranks_->setTable(division ? withRemarks(rankTable(*division), "Plan") : TextTable());
-    ranks_->setVisible(division.has_value());
-    if (division) {
+    const std::optional<ParallelPlan>& parallelPlan = forecast.parallelPlan;
+    setTextOrHide(parallelPlan_,
+                  parallelPlan ? qt(describeParallelPlan(*parallelPlan) + " " + describeRecommendation(*parallelPlan)) : QString());
+    ranks_->setTable(parallelPlan ? withRemarks(rankTable(*parallelPlan), "Plan") : TextTable());
+    ranks_->setVisible(parallelPlan.has_value());
+    if (parallelPlan) {
         ranks_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
         ranks_->horizontalHeader()->setStretchLastSection(true);
     }

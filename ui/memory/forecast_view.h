@@ -30,7 +30,7 @@ private:
     std::function<void(const Option&)> apply_;
     QLabel* verdict_;
     QLabel* plan_;
-    QLabel* division_;
+    QLabel* parallelPlan_;
     TextTableView* ranks_;
     QLabel* notes_;
     WaterfallChart* chart_;

@@ -65,7 +65,7 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
         tr("Weights and, where a block trains, gradients and AdamW's two moments."));
     horizontalHeaderItem(Activations)
         ->setToolTip(tr("What the block keeps for the backward pass, in the costliest micro-batch."));
-    horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+    horizontalHeader()->setSectionResizeMode(QHeaderView::TraceSpan);
     for (const Column column : {Freeze, Tap, Peak, Time, Weights}) {
         horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
         setColumnWidth(column, textLines(this, column < Score ? 3.6 : 5.5));
@@ -113,14 +113,14 @@ void LayerPicker::setModelShape(const ModelPlan& plan) {
 }
 
 void LayerPicker::setForecast(const Forecast* forecast) {
-    const Division* division =
-        forecast != nullptr && forecast->division && forecast->division->parallel == Parallelism::Pipeline
-            ? &*forecast->division
+    const ParallelPlan* parallelPlan =
+        forecast != nullptr && forecast->parallelPlan && forecast->parallelPlan->parallel == Parallelism::Pipeline
+            ? &*forecast->parallelPlan
             : nullptr;
     std::vector<RankPlan> stages;
     if (forecast != nullptr) {
-        stages = division != nullptr
-                     ? division->ranks
+        stages = parallelPlan != nullptr
+                     ? parallelPlan->ranks
                      : std::vector{RankPlan{.plan = forecast->plan, .keptBytes = forecast->training.keptBytes}};
     }
     std::map<Block, std::int64_t> bytes;
@@ -137,14 +137,14 @@ void LayerPicker::setForecast(const Forecast* forecast) {
         largest = std::max(largest, entry.second);
     }
     fillBars(Activations, bytes, largest);
-    fillPlacement(division);
+    fillPlacement(parallelPlan);
 }
 
-void LayerPicker::fillPlacement(const Division* division) {
-    setColumnHidden(Device, division == nullptr);
-    for (int row = 0; division != nullptr && row < rowCount(); ++row) {
+void LayerPicker::fillPlacement(const ParallelPlan* parallelPlan) {
+    setColumnHidden(Device, parallelPlan == nullptr);
+    for (int row = 0; parallelPlan != nullptr && row < rowCount(); ++row) {
         const Block block = blocks_[static_cast<std::size_t>(row)];
-        const RankPlan& stage = division->ranks[division->ranks.front().role.stageOf(block)];
+        const RankPlan& stage = parallelPlan->ranks[parallelPlan->ranks.front().role.stageOf(block)];
         QColor color = inkColor(stage.role.rank % 2 == 0 ? Ink::Sky : Ink::Yellow, this);
         color.setAlpha(100);
         QTableWidgetItem* cell = item(row, Device);

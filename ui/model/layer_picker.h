@@ -34,7 +34,7 @@ protected:
 private:
     void fillRow(Block block, std::int64_t weights);
     void fillBars(Column column, const std::map<Block, std::int64_t>& bytes, std::int64_t largest);
-    void fillPlacement(const Division* division);
+    void fillPlacement(const ParallelPlan* parallelPlan);
     void fillScores(const LayerProbe& probe);
     void toggle(int row, int column);
 

@@ -67,7 +67,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     uses->addWidget(mapTitle_);
     uses->addWidget(labelMap_, 1);
     uses->addWidget(cancelButton_);
-    uses->addStretch();
+    uses->addSpan();
     auto* tools = new QHBoxLayout;
     tools->addWidget(predictButton_);
     tools->addWidget(predictHint_, 1);

@@ -13,7 +13,7 @@ constexpr std::size_t fewClips = 2000;
 std::shared_ptr<const DataView> viewOf(Dataset dataset, const Experiment& experiment, const ModelSpec& spec,
                                        Depth depth, const Monitor& monitor) {
     if (depth != Depth::Unread) {
-        dataset.soundings->scan(dataset.clips, depth, monitor);
+        dataset.metadata->scan(dataset.clips, depth, monitor);
         curate(dataset, experiment.data, spec.audioFormat().window);
     }
     auto view = std::make_unique<DataView>(DataView{surveyForTask(std::move(dataset), experiment, spec, monitor)});

@@ -35,8 +35,8 @@ void Forecaster::setStatedClips(const QString& text) {
     }
 }
 
-void Forecaster::setCard(const QString& name) {
-    if (std::exchange(card_, name.trimmed()) != card_) {
+void Forecaster::setGpu(const QString& name) {
+    if (std::exchange(gpu_, name.trimmed()) != gpu_) {
         restart();
     }
 }
@@ -51,7 +51,7 @@ bool Forecaster::canProfile() const {
 }
 
 bool Forecaster::canMeasure() const {
-    return forecast_ && !forecast_->division && card_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
+    return forecast_ && !forecast_->parallelPlan && gpu_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
 }
 
 void Forecaster::startTrial() {
@@ -95,9 +95,9 @@ void Forecaster::refresh() {
         task_.cancel();
         return;
     }
-    task_.start({}, withWorkload([this, name = card_.toStdString()](const Workload& workload, const Monitor&) {
-                    const auto card = name.empty() ? std::nullopt : std::optional(cardNamed(name));
-                    return [this, forecast = forecastOn(workload, expectedDevices(workload.experiment, card))] {
+    task_.start({}, withWorkload([this, name = gpu_.toStdString()](const Workload& workload, const Monitor&) {
+                    const auto gpu = name.empty() ? std::nullopt : std::optional(gpuNamed(name));
+                    return [this, forecast = forecastOn(workload, expectedDevices(workload.experiment, gpu))] {
                         forecast_ = forecast;
                     };
                 }));

@@ -24,9 +24,9 @@ public:
 
     // These two change the forecast alone, never a run. Empty: the dataset, and this machine.
     void setStatedClips(const QString& text);
-    void setCard(const QString& name);
+    void setGpu(const QString& name);
     [[nodiscard]] const QString& statedClips() const { return statedClips_; }
-    [[nodiscard]] const QString& card() const { return card_; }
+    [[nodiscard]] const QString& gpu() const { return gpu_; }
 
     /// Both need this machine's device to themselves, and a profile needs the dataset too.
     [[nodiscard]] bool canTime() const;
@@ -55,7 +55,7 @@ private:
     const Workbench& workbench_;
     const RunController& run_;
     QString statedClips_;
-    QString card_;
+    QString gpu_;
     QString lacking_;
     std::optional<Forecast> forecast_;
     std::optional<ExpectedTime> time_;

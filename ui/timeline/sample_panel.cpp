@@ -13,7 +13,7 @@
 
 namespace headroom {
 
-MomentPanel::MomentPanel(TraceShelf& shelf)
+SamplePanel::SamplePanel(TraceShelf& shelf)
     : shelf_(shelf), heading_(makeHeading({})), clips_(makeLabel({}, "clips in flight")), tabs_(new QTabWidget),
       kinds_(new TextTableView("kinds", tr("Live memory by kind"), true)),
       owners_(new TextTableView("owners", tr("Live memory by block"))),
@@ -67,7 +67,7 @@ MomentPanel::MomentPanel(TraceShelf& shelf)
     });
 }
 
-void MomentPanel::addTab(const QString& title, std::initializer_list<QWidget*> widgets, QWidget* stretching) {
+void SamplePanel::addTab(const QString& title, std::initializer_list<QWidget*> widgets, QWidget* stretching) {
     auto* page = new QWidget;
     auto* layout = new QVBoxLayout(page);
     layout->setContentsMargins(QMargins(1, 1, 1, 1) * textLines(this, 0.3));
@@ -77,7 +77,7 @@ void MomentPanel::addTab(const QString& title, std::initializer_list<QWidget*> w
     tabs_->addTab(page, title);
 }
 
-void MomentPanel::refresh(bool everyTab) {
+void SamplePanel::refresh(bool everyTab) {
     const Timeline& timeline = shelf_.timeline();
     const QString which = shelf_.selection() ? QString() : shelf_.isLive() ? tr("Now: ") : tr("The peak: ");
     heading_->setText(which + qt(describePoint(timeline, shelf_.point())));
@@ -94,31 +94,31 @@ void MomentPanel::refresh(bool everyTab) {
     }
 }
 
-void MomentPanel::showComparison() {
+void SamplePanel::showComparison() {
     tabs_->setCurrentIndex(Comparison);
 }
 
-void MomentPanel::fill(int tab) {
+void SamplePanel::fill(int tab) {
     const Timeline& timeline = shelf_.timeline();
-    const auto [moment, pass, programs] = timeline.detailOf(shelf_.point());
+    const auto [sample, pass, programs] = timeline.detailOf(shelf_.point());
     if (tab == Live) {
-        kinds_->setTable(kindTable(moment));
-        owners_->setTable(ownerTable(timeline, moment));
+        kinds_->setTable(kindTable(sample));
+        owners_->setTable(ownerTable(timeline, sample));
     } else if (tab == Allocator) {
         const auto& baseline = shelf_.baseline();
         mark_->setText(baseline ? tr("Clear the mark") : tr("Mark this moment"));
         const std::size_t point = shelf_.point();
-        const auto summaryAt = [&](std::size_t place) { return timeline.detailOf(place).moment.summary; };
+        const auto summaryAt = [&](std::size_t place) { return timeline.detailOf(place).sample.summary; };
         since_->setText(
             baseline ? (*baseline <= point ? tr("From: %1") : tr("To: %1")).arg(qt(describePoint(timeline, *baseline)))
                      : tr("For a difference, mark one moment and click another."));
         summary_->setTable(baseline ? summaryDifferenceTable(summaryAt(std::min(*baseline, point)),
                                                              summaryAt(std::max(*baseline, point)))
-                                    : summaryTable(moment.summary));
+                                    : summaryTable(sample.summary));
     } else if (tab == Length) {
         scatter_->setTimeline(timeline, shelf_.point());
     } else if (tab == Machine) {
-        around_->setTable(surroundingsTable(moment));
+        around_->setTable(surroundingsTable(sample));
         setTextOrHide(programs_, programs.empty() ? QString() : tr("On the card: %1").arg(qt(listed(programs, 6))));
     } else if (const auto other = shelf_.compared()) {
         const Timeline& before = shelf_.timelineAt(*other);

@@ -14,9 +14,9 @@ class TextTableView;
 class TraceShelf;
 
 /// All that is known of the selected moment, and the charts and the comparison that go with the timeline.
-class MomentPanel : public QWidget {
+class SamplePanel : public QWidget {
 public:
-    explicit MomentPanel(TraceShelf& shelf);
+    explicit SamplePanel(TraceShelf& shelf);
 
     /// The timeline is not empty. Only the tab in view is filled, unless `everyTab`.
     void refresh(bool everyTab = false);

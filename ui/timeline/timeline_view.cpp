@@ -28,7 +28,7 @@ TimelineView::TimelineView(TraceShelf& shelf, Forecaster& forecaster)
           makeLabel(tr("Start a run or profile its worst batch, and its memory appears here.\nOr open a run, a saved "
                        "profile, or a snapshot from torch.cuda.memory._dump_snapshot()."),
                     "no timeline")),
-      splitter_(new QSplitter), plot_(new TimelinePlot), loss_(new LossStrip), panel_(new MomentPanel(shelf)) {
+      splitter_(new QSplitter), plot_(new TimelinePlot), loss_(new LossStrip), panel_(new SamplePanel(shelf)) {
     absence_->setAlignment(Qt::AlignCenter);
     splitter_->setObjectName("timeline halves");
     auto* charts = new QWidget;
@@ -93,7 +93,7 @@ QLayout* TimelineView::makeToolbar() {
     row->addWidget(profile_);
     row->addWidget(new QLabel(tr("Compare with")));
     row->addWidget(other_);
-    row->addStretch();
+    row->addSpan();
     for (QWidget* button : needingMoments_) {
         row->addWidget(button);
     }

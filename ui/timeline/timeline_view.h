@@ -16,7 +16,7 @@ namespace headroom {
 class Forecaster;
 class LivePlot;
 class LossStrip;
-class MomentPanel;
+class SamplePanel;
 class TimelinePlot;
 class TraceShelf;
 
@@ -54,7 +54,7 @@ private:
     QSplitter* splitter_;
     TimelinePlot* plot_;
     LossStrip* loss_;
-    MomentPanel* panel_;
+    SamplePanel* panel_;
     BackgroundTask exporting_;
     QString exported_;
 };

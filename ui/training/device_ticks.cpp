@@ -25,39 +25,39 @@ DeviceTicks::DeviceTicks(Workbench& workbench)
     row->addWidget(processes_);
     layout_->setContentsMargins({});
     layout_->addLayout(row);
-    connect(cpu_, &QCheckBox::clicked, this, [this](bool ticked) { ticked ? useCpu() : useCards(); });
+    connect(cpu_, &QCheckBox::clicked, this, [this](bool ticked) { ticked ? useCpu() : useGpus(); });
     connect(processes_, &QSpinBox::valueChanged, this, &DeviceTicks::useCpu);
     connect(&workbench, &Workbench::experimentChanged, this, &DeviceTicks::refresh);
     looking_.start({}, [this](const Monitor&) {
-        return [this, cards = installedCards()] {
-            if (cards_.empty()) {
-                setCards(cards);
+        return [this, gpus = installedGpus()] {
+            if (gpus_.empty()) {
+                setGpus(gpus);
             }
         };
     });
     refresh();
 }
 
-void DeviceTicks::setCards(const std::vector<Card>& cards) {
-    qDeleteAll(std::exchange(cards_, {}));
-    for (const Card& card : cards) {
+void DeviceTicks::setGpus(const std::vector<Gpu>& gpus) {
+    qDeleteAll(std::exchange(gpus_, {}));
+    for (const Gpu& gpu : gpus) {
         auto* tick =
-            new QCheckBox(qt(fmt::format("{}: {}, {}", cards_.size(), card.name, formatBytes(card.totalBytes))));
-        tick->setObjectName(qt(fmt::format("tick cuda:{}", cards_.size())));
+            new QCheckBox(qt(fmt::format("{}: {}, {}", gpus_.size(), gpu.name, formatBytes(gpu.totalBytes))));
+        tick->setObjectName(qt(fmt::format("tick cuda:{}", gpus_.size())));
         tick->setToolTip(plainToolTip(tick->text()));
         tick->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-        connect(tick, &QCheckBox::clicked, this, &DeviceTicks::useCards);
-        layout_->insertWidget(static_cast<int>(cards_.size()), tick);
-        cards_.push_back(tick);
+        connect(tick, &QCheckBox::clicked, this, &DeviceTicks::useGpus);
+        layout_->insertWidget(static_cast<int>(gpus_.size()), tick);
+        gpus_.push_back(tick);
     }
     refresh();
 }
 
-void DeviceTicks::useCards() {
+void DeviceTicks::useGpus() {
     Json use = Json::array();
-    for (std::size_t card = 0; card < cards_.size(); ++card) {
-        if (cards_[card]->isChecked()) {
-            use.push_back(fmt::format("cuda:{}", card));
+    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+        if (gpus_[gpu]->isChecked()) {
+            use.push_back(fmt::format("cuda:{}", gpu));
         }
     }
     workbench_.set("device.use", use.empty() ? Json() : use);
@@ -71,10 +71,10 @@ void DeviceTicks::useCpu() {
 void DeviceTicks::refresh() {
     std::vector<std::string> use = workbench_.experiment().device.use;
     if (use.front() == "auto") {
-        use = {cards_.empty() ? "cpu" : "cuda:0"};
+        use = {gpus_.empty() ? "cpu" : "cuda:0"};
     }
-    for (std::size_t card = 0; card < cards_.size(); ++card) {
-        cards_[card]->setChecked(std::ranges::count(use, fmt::format("cuda:{}", card)) > 0);
+    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+        gpus_[gpu]->setChecked(std::ranges::count(use, fmt::format("cuda:{}", gpu)) > 0);
     }
     const QSignalBlocker quiet(processes_);
     cpu_->setChecked(use.front() == "cpu");

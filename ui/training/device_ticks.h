@@ -19,10 +19,10 @@ public:
     explicit DeviceTicks(Workbench& workbench);
 
     /// They are looked for in the background.
-    void setCards(const std::vector<Card>& cards);
+    void setGpus(const std::vector<Gpu>& gpus);
 
 private:
-    void useCards();
+    void useGpus();
     void useCpu();
     void refresh();
 
@@ -30,7 +30,7 @@ private:
     QVBoxLayout* layout_;
     QCheckBox* cpu_;
     QSpinBox* processes_;
-    std::vector<QCheckBox*> cards_;
+    std::vector<QCheckBox*> gpus_;
     BackgroundTask looking_;
 };
 

@@ -108,7 +108,7 @@ QWidget* MainWindow::makeTorchBanner() {
                           ? qt(report.verdict())
                           : tr("Training needs LibTorch, which is not on this machine yet. Data, forecasts and "
                                "the doctor work without it."));
-        banner->setVisible(!report.torch || (!report.gpu.cards.empty() && report.wantedBuild()));
+        banner->setVisible(!report.torch || (!report.gpu.gpus.empty() && report.wantedBuild()));
     });
     return banner;
 }

@@ -33,7 +33,7 @@ QSpinBox* makeCount(const char* name, int least, int most, std::int64_t value) {
 
 SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     : QDialog(parent), workbench_(workbench), nodes_(makeCount("slurm nodes", 1, 512, SlurmRequest().nodes)),
-      cards_(makeCount("slurm cards", 0, 64, cardsListedIn(workbench.experiment().device))),
+      gpus_(makeCount("slurm cards", 0, 64, gpusListedIn(workbench.experiment().device))),
       cores_(makeCount("slurm cores", 1, 1024, SlurmRequest().coresPerRank)),
       hours_(makeCount("slurm hours", 1, 10'000, SlurmRequest().hours)), varied_(new QPlainTextEdit),
       file_(new QLineEdit(qt(resolvePath(workbench.runStem() + ".sbatch", workbench.baseFolder()).string()))),
@@ -41,7 +41,7 @@ SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     setWindowTitle(tr("Export for Slurm"));
     setAttribute(Qt::WA_DeleteOnClose);
     setMinimumWidth(textLines(this, 34));
-    cards_->setSpecialValueText(tr("none: the CPU"));
+    gpus_->setSpecialValueText(tr("none: the CPU"));
     varied_->setObjectName("slurm varied");
     varied_->setPlaceholderText(tr("For a sweep, a key and its values on each line:") + "\nmodel.taps=4,8,12");
     varied_->setTabChangesFocus(true);
@@ -53,7 +53,7 @@ SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     auto* form = new QFormLayout(this);
     form->addRow(tr("Nodes"), nodes_);
-    form->addRow(tr("Cards on each"), cards_);
+    form->addRow(tr("Cards on each"), gpus_);
     form->addRow(tr("Cores for each rank"), cores_);
     form->addRow(tr("Hours"), hours_);
     form->addRow(tr("Keys to vary"), varied_);
@@ -90,7 +90,7 @@ void SbatchDialog::write() {
             .write([&](const fs::path& file) {
                 writeSbatch(
                     file, variants,
-                    {nodes_->value(), cards_->value(), cores_->value(), hours_->value(), workbench_.runsFolder()});
+                    {nodes_->value(), gpus_->value(), cores_->value(), hours_->value(), workbench_.runsFolder()});
             });
         outcome_->setText(qt(describeSbatch(script, variants.size())));
         setTextInk(outcome_, Ink::Green);

@@ -24,7 +24,7 @@ private:
 
     const Workbench& workbench_;
     QSpinBox* nodes_;
-    QSpinBox* cards_;
+    QSpinBox* gpus_;
     QSpinBox* cores_;
     QSpinBox* hours_;
     QPlainTextEdit* varied_;

@@ -104,25 +104,25 @@ private:
     c10::DeviceAllocator& allocator_ = cudaAllocator();
     c10::DeviceIndex index_;
     std::int64_t contextBytes_;
-    CardUsers users_;
+    GpuUsers users_;
     AllocatorSummary summary_;
 };
 
 /// With segments that grow in place, a block is its size rounded up to cudaBlockGranule, as the forecast has it, and
 /// clips of every length do not fragment the card. The user's own setting stands.
-void chooseAllocatorSettings(const Card& card) {
-    if (card.mapsMemory && !environment("PYTORCH_ALLOC_CONF") && !environment("PYTORCH_CUDA_ALLOC_CONF")) {
+void chooseAllocatorSettings(const Gpu& gpu) {
+    if (gpu.mapsMemory && !environment("PYTORCH_ALLOC_CONF") && !environment("PYTORCH_CUDA_ALLOC_CONF")) {
         c10::CachingAllocator::setAllocatorSettings("expandable_segments:True");
     }
 }
 
-struct CardInUse {
+struct GpuInUse {
     c10::Device device;
     std::string name;
 };
 
 /// The running job's. Jobs take turns, so only one thread sets it.
-std::optional<CardInUse> cardInUse;
+std::optional<GpuInUse> gpuInUse;
 
 void requireCuda() {
     if (const auto lost = describeLostCuda()) {
@@ -136,15 +136,15 @@ bool hasCudaKernels() {
     return at::detail::getCUDAHooks().isBuilt();
 }
 
-int cudaCardCount() {
+int cudaDeviceCount() {
     return hasCudaKernels() ? at::detail::getCUDAHooks().deviceCount() : 0;
 }
 
-std::int64_t openCudaCard(int index, const Card& card) {
+std::int64_t openCudaDevice(int index, const Gpu& gpu) {
     const c10::Device device(c10::kCUDA, static_cast<c10::DeviceIndex>(index));
-    chooseAllocatorSettings(card);
+    chooseAllocatorSettings(gpu);
     c10::DeviceAllocator& allocator = cudaAllocator();
-    cardInUse = {device, card.name};
+    gpuInUse = {device, gpu.name};
     requireCuda();
     try {
         at::ones({1}, at::TensorOptions(device)).cpu();
@@ -153,7 +153,7 @@ std::int64_t openCudaCard(int index, const Card& card) {
         const bool full = meansNoCudaMemory(cause);
         requireCuda();
         throw Error(full ? ErrorKind::OutOfMemory : ErrorKind::BadInput,
-                    c10::str(device, " (", card.name, ") cannot be used: ", cause.substr(0, cause.find('\n')), ". ",
+                    c10::str(device, " (", gpu.name, ") cannot be used: ", cause.substr(0, cause.find('\n')), ". ",
                              full ? "Other programs hold its memory: see nvidia-smi."
                                   : "`headroom-cli system` says which build of LibTorch suits it.",
                              R"( Or set device.use = "cpu".)"));
@@ -164,15 +164,15 @@ std::int64_t openCudaCard(int index, const Card& card) {
            allocator.getDeviceStats(device.index()).reserved_bytes[bothPools].current;
 }
 
-void waitForCudaCard(int index) {
+void waitForCudaDevice(int index) {
     at::detail::getCUDAHooks().deviceSynchronize(static_cast<c10::DeviceIndex>(index));
 }
 
 std::optional<std::string> describeLostCuda() {
-    if (!cardInUse) {
+    if (!gpuInUse) {
         return std::nullopt;
     }
-    const auto& [device, name] = *cardInUse;
+    const auto& [device, name] = *gpuInUse;
     try {
         // A card that is full, or that another program holds exclusively, has no context to lose.
         if (at::detail::getCUDAHooks().hasPrimaryContext(device.index())) {
@@ -187,8 +187,8 @@ std::optional<std::string> describeLostCuda() {
     return std::nullopt;
 }
 
-void forgetCudaCard() {
-    cardInUse.reset();
+void forgetCudaDevice() {
+    gpuInUse.reset();
 }
 
 bool meansNoCudaMemory(std::string_view message) {
@@ -199,14 +199,14 @@ bool meansNoCudaMemory(std::string_view message) {
            (has("NVML_SUCCESS") && has("CUDACachingAllocator"));
 }
 
-void seedCudaCard(int index, std::uint64_t seed) {
+void seedCudaDevice(int index, std::uint64_t seed) {
     at::Generator generator = at::globalContext().defaultGenerator({c10::kCUDA, static_cast<c10::DeviceIndex>(index)});
     const std::scoped_lock lock(generator.mutex());
     generator.set_current_seed(seed);
 }
 
 std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device) {
-    cardInUse = {c10::Device(device.device), device.name};
+    gpuInUse = {c10::Device(device.device), device.name};
     return std::make_unique<CudaMeter>(index, device);
 }
 

@@ -8,22 +8,22 @@ namespace headroom {
 
 bool hasCudaKernels();
 /// 0 without a driver.
-int cudaCardCount();
+int cudaDeviceCount();
 /// Creates the card's context and runs a kernel on it, then gives the memory that tensors can have.
 /// Refuses a card that this LibTorch has no kernels for.
-std::int64_t openCudaCard(int index, const Card& card);
-void waitForCudaCard(int index);
+std::int64_t openCudaDevice(int index, const Gpu& gpu);
+void waitForCudaDevice(int index);
 /// For the user, if a sticky error has ended CUDA on the card last opened or metered. It does not wait for the card.
 /// After such an error nothing may allocate there or empty the cache: it can leave LibTorch's allocator to crash.
 std::optional<std::string> describeLostCuda();
 /// Between jobs, so that one on the CPU is not failed for the card of the one before.
-void forgetCudaCard();
+void forgetCudaDevice();
 
 /// Whether an error that is not typed as one says that memory ran out.
 bool meansNoCudaMemory(std::string_view message);
 
 /// Seeds the generator that fused attention draws its dropout from.
-void seedCudaCard(int index, std::uint64_t seed);
+void seedCudaDevice(int index, std::uint64_t seed);
 
 std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device);
 

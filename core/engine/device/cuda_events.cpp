@@ -22,7 +22,7 @@ CudaFollower& cudaFollower() {
 void hearAllocator(const AllocatorEvent& event) {
     CudaFollower& follower = cudaFollower();
     const std::scoped_lock lock(follower.mutex);
-    if (follower.inventory == nullptr || event.card != follower.index) {
+    if (follower.inventory == nullptr || event.gpu != follower.index) {
         return;
     }
     if (event.kind == AllocatorEvent::Kind::Allocated) {

@@ -9,7 +9,7 @@ namespace headroom {
 
 struct AllocatorEvent {
     enum class Kind { Allocated, Freed, Failed } kind;
-    int card;
+    int gpu;
     std::uintptr_t address;
     std::int64_t bytes;
 };

@@ -12,7 +12,7 @@
 namespace headroom {
 namespace {
 
-QuickForms activeForms;
+FastPaths activeFastPaths;
 
 std::string whyNoGpuHere() {
     const std::string why = examineSystem().whyNoGpu();
@@ -20,23 +20,23 @@ std::string whyNoGpuHere() {
 }
 
 /// CUDA counts a card all the same, and fails at its first kernel.
-bool lacksKernelsForFirstCard() {
+bool lacksKernelsForFirstGpu() {
     const SystemReport system = examineSystem();
     return system.torch && system.torch->cuda > 0 &&
-           !whyUnsuited(system.torch->cuda, system.gpu.withFirstCard()).empty();
+           !whyUnsuited(system.torch->cuda, system.gpu.withFirstGpu()).empty();
 }
 
-DeviceChoice openCard(const Experiment& experiment, const std::string& name) {
-    const std::size_t index = cardIndexOf(name);
-    const std::vector<Card> cards = installedCards();
-    const std::size_t usable = std::min(cards.size(), static_cast<std::size_t>(cudaCardCount()));
+DeviceChoice openGpu(const Experiment& experiment, const std::string& name) {
+    const std::size_t index = gpuIndexOf(name);
+    const std::vector<Gpu> gpus = installedGpus();
+    const std::size_t usable = std::min(gpus.size(), static_cast<std::size_t>(cudaDeviceCount()));
     if (index >= usable) {
         const std::string cause =
             usable > 0 ? c10::str("the last card is cuda:", usable - 1, ".") : "no card can be used. " + whyNoGpuHere();
         throw Error(ErrorKind::BadInput,
                     c10::str("device.use is ", name, ", but ", cause, R"( Or use "auto" or "cpu".)"));
     }
-    return choiceOfCard(experiment, name, cards[index], openCudaCard(static_cast<int>(index), cards[index]));
+    return choiceOfGpu(experiment, name, gpus[index], openCudaDevice(static_cast<int>(index), gpus[index]));
 }
 
 } // namespace
@@ -46,11 +46,11 @@ DeviceChoice chooseDeviceFor(const Experiment& experiment) {
         std::min<std::int64_t>(at::get_num_threads(), coreQuota().value_or(at::get_num_threads()));
     std::string use = experiment.device.use.front();
     if (use == "auto") {
-        use = cudaCardCount() > 0 && !lacksKernelsForFirstCard() ? "cuda:0" : "cpu";
+        use = cudaDeviceCount() > 0 && !lacksKernelsForFirstGpu() ? "cuda:0" : "cpu";
     }
-    DeviceChoice choice = use == "cpu" ? choiceOfCpu(experiment) : openCard(experiment, use);
+    DeviceChoice choice = use == "cpu" ? choiceOfCpu(experiment) : openGpu(experiment, use);
     if (choice.isCpu() && experiment.device.use.front() == "auto" &&
-        (cudaCardCount() > 0 || gpuFactsHere().hasNvidiaHardware)) {
+        (cudaDeviceCount() > 0 || gpuFactsHere().hasNvidiaHardware)) {
         choice.fallbacks.push_back("This runs on the CPU. " + whyNoGpuHere());
     }
     choice.threads = experiment.device.threads.value_or(threadsByDefault);
@@ -64,7 +64,7 @@ Compute activate(const DeviceChoice& choice) {
     at::globalContext().setAllowTF32CuBLAS(choice.tf32);
     // cuDNN has it on by default, and fp32 is to mean fp32.
     at::globalContext().setAllowTF32CuDNN(choice.tf32);
-    activeForms = choice.forms;
+    activeFastPaths = choice.fastPaths;
     if (const c10::Device device(choice.device); device.is_cuda()) {
         // Or an event's return to the thread's first device would give card 0 a context.
         c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
@@ -73,13 +73,13 @@ Compute activate(const DeviceChoice& choice) {
     return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType, choice.tf32};
 }
 
-const QuickForms& quickForms() {
-    return activeForms;
+const FastPaths& fastPaths() {
+    return activeFastPaths;
 }
 
 void waitFor(c10::Device device) {
     if (device.is_cuda()) {
-        waitForCudaCard(device.index());
+        waitForCudaDevice(device.index());
     }
 }
 

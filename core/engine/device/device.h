@@ -20,7 +20,7 @@ struct Compute {
 
 /// Also sets the calling thread's number of workers, and the process's quick forms.
 Compute activate(const DeviceChoice& choice);
-const QuickForms& quickForms();
+const FastPaths& fastPaths();
 /// Returns once the device has done all the work that it was given.
 void waitFor(c10::Device device);
 

@@ -11,7 +11,7 @@
 namespace headroom {
 
 std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& spec) {
-    if (device.isCpu() && (device.precision == "fp32" || !cpuHasFastBf16() || cpuTakesBlockedProducts())) {
+    if (device.isCpu() && (device.precision == "fp32" || !cpuHasFastBf16() || cpuTakesBlockedMatmuls())) {
         return 0; // These products do not go through oneDNN.
     }
     const Compute compute = activate(device);
@@ -40,7 +40,7 @@ std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& sp
     narrow.addmm_(wide, weight);
     weight.addmm_(wide.t(), narrow);
     // The forecast has a rule for this scratch. What is left allows for a CPU that takes more.
-    const Scratch foreseen = productScratch(device, rows, spec.hidden, spec.intermediate, true);
+    const Scratch foreseen = matmulScratch(device, rows, spec.hidden, spec.intermediate, true);
     return std::max<std::int64_t>(meter->sample().peakBytes - operands - std::max(foreseen.forward, foreseen.backward),
                                   0);
 }

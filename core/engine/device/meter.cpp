@@ -8,16 +8,16 @@
 
 namespace headroom {
 
-Moment Meter::sample() {
-    Moment moment;
-    moment.budgetBytes = budgetBytes_;
-    moment.peakBytes = readAndRestartPeak(moment.summary);
-    inventory_.read(moment.live, moment.atPeak);
-    untaggedBytes_ = moment.allocatedBytes() - moment.live.total();
+MemorySample Meter::sample() {
+    MemorySample sample;
+    sample.budgetBytes = budgetBytes_;
+    sample.peakBytes = readAndRestartPeak(sample.summary);
+    inventory_.read(sample.live, sample.atPeak);
+    untaggedBytes_ = sample.allocatedBytes() - sample.live.total();
     inventory_.setLimit(budgetBytes_ - untaggedBytes_);
-    addUntagged(moment.live, untaggedBytes_);
-    addUntagged(moment.atPeak, moment.peakBytes - moment.atPeak.total());
-    return moment;
+    addUntagged(sample.live, untaggedBytes_);
+    addUntagged(sample.atPeak, sample.peakBytes - sample.atPeak.total());
+    return sample;
 }
 
 void Meter::addUntagged(Breakdown& tagged, std::int64_t bytes) const {
@@ -42,8 +42,8 @@ FailureScene Meter::takeScene() {
     return scene;
 }
 
-Moment Meter::sampleAt(const FailureScene& scene) {
-    Moment moment = sample();
+MemorySample Meter::sampleAt(const FailureScene& scene) {
+    MemorySample sample = this->sample();
     const AllocatorSummary now = inventory_.sceneNow().pools;
     using enum SummaryRow;
     for (const auto& [row, like] : {std::pair{Allocated, Allocated},
@@ -56,18 +56,18 @@ Moment Meter::sampleAt(const FailureScene& scene) {
         for (const Pool pool : allPools) {
             const bool kept = keepsFreedBlocks_ && (row == Reserved || row == Segments);
             const std::int64_t freed = kept ? 0 : scene.pools.at(like, pool).current - now.at(like, pool).current;
-            moment.summary.at(row, pool).current += freed;
-            moment.summary.at(row, pool).removed -= freed;
+            sample.summary.at(row, pool).current += freed;
+            sample.summary.at(row, pool).removed -= freed;
         }
     }
-    const std::int64_t unattributed = moment.live.of(TensorKind::Unattributed);
-    moment.live = scene.live;
-    moment.live.at(noOwner, TensorKind::Unattributed) = unattributed;
-    if (moment.allocatedBytes() > moment.peakBytes) { // A card's budget is checked after the pass that went over it.
-        moment.peakBytes = moment.allocatedBytes();
-        moment.atPeak = moment.live;
+    const std::int64_t unattributed = sample.live.of(TensorKind::Unattributed);
+    sample.live = scene.live;
+    sample.live.at(noOwner, TensorKind::Unattributed) = unattributed;
+    if (sample.allocatedBytes() > sample.peakBytes) { // A card's budget is checked after the pass that went over it.
+        sample.peakBytes = sample.allocatedBytes();
+        sample.atPeak = sample.live;
     }
-    return moment;
+    return sample;
 }
 
 std::unique_ptr<Meter> makeMeter(const DeviceChoice& device) {

@@ -16,7 +16,7 @@ public:
 
     /// The allocator's figures, in a moment whose stretch began at the previous sample. What neither the inventory
     /// nor the libraries' workspaces explain of the allocator's own counts is unattributed.
-    Moment sample();
+    MemorySample sample();
     /// Unlike sample(), it leaves the stretch alone.
     [[nodiscard]] virtual std::int64_t allocatedBytes() const = 0;
     /// Asks the system, which is too slow for every sample. It leaves out the disk.
@@ -35,7 +35,7 @@ public:
     /// Of the failure since the last sample. Where the allocator saw none, it is of what is live now.
     FailureScene takeScene();
     /// A sample, with what the failed work has freed since the scene put back.
-    Moment sampleAt(const FailureScene& scene);
+    MemorySample sampleAt(const FailureScene& scene);
 
 protected:
     explicit Meter(const DeviceChoice& device)

@@ -18,13 +18,13 @@ namespace {
 
 } // namespace
 
-RuntimeKernel::RuntimeKernel(int card, const std::string& source, const char* name) : card_(card) {
+RuntimeKernel::RuntimeKernel(int gpu, const std::string& source, const char* name) : gpu_(gpu) {
     constexpr int majorAttribute = 75;
     constexpr int minorAttribute = 76;
     int handle = 0;
     int major = 0;
     int minor = 0;
-    mustCall(cudaDriver(), "cuDeviceGet", &handle, card);
+    mustCall(cudaDriver(), "cuDeviceGet", &handle, gpu);
     mustCall(cudaDriver(), "cuDeviceGetAttribute", &major, majorAttribute, handle);
     mustCall(cudaDriver(), "cuDeviceGetAttribute", &minor, minorAttribute, handle);
     const std::string code = KernelCompiler::ofLibTorch().compile(source, 10 * major + minor);
@@ -38,7 +38,7 @@ RuntimeKernel::RuntimeKernel(int card, const std::string& source, const char* na
 void RuntimeKernel::launchWith(std::int64_t blocks, unsigned threads, std::span<void*> arguments) const {
     static const VendorLibrary process(nullptr);
     void* stream = nullptr;
-    mustCall(process, "aoti_torch_get_current_cuda_stream", card_, &stream);
+    mustCall(process, "aoti_torch_get_current_cuda_stream", gpu_, &stream);
     const auto entered = enterContext(context_);
     mustCall(cudaDriver(), "cuLaunchKernel", function_, static_cast<unsigned>(blocks), 1U, 1U, threads, 1U, 1U, 0U,
              stream, arguments.data(), nullptr);

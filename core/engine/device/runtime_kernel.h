@@ -12,7 +12,7 @@ namespace headroom {
 /// One `extern "C" __global__` function on one card. It stays loaded as long as the process.
 class RuntimeKernel {
 public:
-    RuntimeKernel(int card, const std::string& source, const char* name);
+    RuntimeKernel(int gpu, const std::string& source, const char* name);
 
     /// On the calling thread's current stream.
     template <typename... Arguments>
@@ -24,7 +24,7 @@ public:
 private:
     void launchWith(std::int64_t blocks, unsigned threads, std::span<void*> arguments) const;
 
-    int card_;
+    int gpu_;
     void* context_ = nullptr;
     void* function_ = nullptr;
 };

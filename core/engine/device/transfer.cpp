@@ -43,7 +43,7 @@ void makeSafeToFree(const at::Tensor& tensor) {
 } // namespace
 
 at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
-    if (device.is_cpu() || !quickForms().pinnedCopies || onHost.numel() == 0) {
+    if (device.is_cpu() || !fastPaths().pinnedCopies || onHost.numel() == 0) {
         return onHost.to(device);
     }
     // LibTorch's pinned allocator keeps the buffer until the copy is over.
@@ -69,7 +69,7 @@ at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
 }
 
 Download::Download(const at::Tensor& source) {
-    const bool later = !source.is_cpu() && quickForms().pinnedCopies;
+    const bool later = !source.is_cpu() && fastPaths().pinnedCopies;
     onHost_ = source.detach().to(c10::Device(c10::kCPU), source.scalar_type(), later);
     if (later) {
         makeSafeToFree(onHost_);

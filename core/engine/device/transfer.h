@@ -1,6 +1,6 @@
 #pragma once
 
-// Copies between the host and a device. With QuickForms::pinnedCopies, the host does not wait for them.
+// Copies between the host and a device. With FastPaths::pinnedCopies, the host does not wait for them.
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/from_blob.h>

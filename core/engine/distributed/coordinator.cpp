@@ -13,22 +13,22 @@ bool allSay(const std::vector<Message>& replies, const char* what, bool answer =
 
 } // namespace
 
-Leader::Leader(const Job& job, const Division& division, Session& session, TensorTeam& team, RunSummary& summary,
+Coordinator::Coordinator(const Job& job, const ParallelPlan& parallelPlan, Executor& executor, TensorGroup& processGroup, RunSummary& summary,
                const EventSink& sink)
-    : Crew(job, session), team_(team), summary_(summary), sink_(sink), member_(job, session, team),
-      keepers_(job.model.keepers()), efforts_(division.ranks.size()) {
-    for (const RankPlan& rank : division.ranks) {
+    : Crew(job, executor), processGroup_(processGroup), summary_(summary), sink_(sink), member_(job, executor, processGroup),
+      owningRanks_(job.model.owningRanks()), efforts_(parallelPlan.ranks.size()) {
+    for (const RankPlan& rank : parallelPlan.ranks) {
         summary.ranks.push_back({rank.device.device, rank.peakBytes});
     }
 }
 
-Leader::Replies Leader::ask(const Message& order) {
-    tellFollowers(team_, order);
+Coordinator::Replies Coordinator::ask(const Message& order) {
+    broadcastCommand(processGroup_, order);
     return hear(member_.answer(order));
 }
 
-Leader::Replies Leader::hear(Message own) {
-    Replies replies = gatherReplies(team_, std::move(own));
+Coordinator::Replies Coordinator::hear(Message own) {
+    Replies replies = gatherReplies(processGroup_, std::move(own));
     frames_ = noLimit;
     for (std::size_t rank = 0; rank < replies.size(); ++rank) {
         const Json& told = replies[rank].head;
@@ -47,11 +47,11 @@ Leader::Replies Leader::hear(Message own) {
     return replies;
 }
 
-void Leader::load(const Monitor& monitor, const fs::path& checkpoint) {
+void Coordinator::load(const Monitor& monitor, const fs::path& checkpoint) {
     if (job().model.role.isReplica() && !c10::Device(summary_.ranks.front().device).is_cpu()) {
-        sink_(Notice{"Gradients are summed through " + team_.backend() + "."});
+        sink_(Notice{"Gradients are summed through " + processGroup_.backend() + "."});
     }
-    tellFollowers(team_, orderTo("load", {{"steps", summary_.steps}}));
+    broadcastCommand(processGroup_, commandTo("load", {{"steps", summary_.steps}}));
     const Replies replies = hear(member_.load(monitor, checkpoint));
     for (std::size_t rank = 1; rank < replies.size(); ++rank) {
         if (replies[rank].head["weights"] != replies.front().head["weights"]) {
@@ -63,34 +63,34 @@ void Leader::load(const Monitor& monitor, const fs::path& checkpoint) {
     inAgreement_ = true;
 }
 
-Learner::Outcome Leader::step(std::int64_t number, LossScale& lossScale) {
-    session().reachSafePoint();
+Learner::Outcome Coordinator::step(std::int64_t number, LossScale& lossScale) {
+    executor().reachSafePoint();
     const Stopwatch watch;
     std::ranges::fill(efforts_, RankEffort());
-    const double scale = session().learner()->scaleOf(lossScale);
+    const double scale = executor().learner()->scaleOf(lossScale);
     Replies votes;
     std::optional<Learner::Outcome> outcome;
     while (!outcome) {
         votes = ask(
-            orderTo("step", {{"number", number}, {"scale", scale}, {"frames", frames_}, {"again", !votes.empty()}}));
+            commandTo("step", {{"number", number}, {"scale", scale}, {"frames", frames_}, {"again", !votes.empty()}}));
         outcome = judge(number, scale, votes);
     }
     inAgreement_ = false;
-    ask(orderTo("update", {{"skipped", outcome->event.skipped},
+    ask(commandTo("update", {{"skipped", outcome->event.skipped},
                            {"rate", outcome->rateFactor},
                            {"divisor", outcome->gradientDivisor},
                            {"sharded", !allSay(votes, "sharded", false)}}));
     inAgreement_ = true;
-    session().learner()->adapt(lossScale, *outcome);
+    executor().learner()->adapt(lossScale, *outcome);
     for (const Message& vote : votes) {
         outcome->event.microBatches += vote.head["micro_batches"].get<std::int64_t>();
     }
-    outcome->event.epoch = session().epochOf(number);
-    recordEffort(outcome->event, session().clipsOf(number), watch.seconds());
+    outcome->event.epoch = executor().epochOf(number);
+    recordEffort(outcome->event, executor().clipsOf(number), watch.seconds());
     return *outcome;
 }
 
-std::optional<Learner::Outcome> Leader::judge(std::int64_t number, double scale, const Replies& votes) {
+std::optional<Learner::Outcome> Coordinator::judge(std::int64_t number, double scale, const Replies& votes) {
     if (!allSay(votes, "done")) {
         return std::nullopt;
     }
@@ -103,26 +103,26 @@ std::optional<Learner::Outcome> Leader::judge(std::int64_t number, double scale,
         norm = std::hypot(norm, vote.head["norm"].get<double>());
     }
     StepOutput output;
-    const bool summed = session().recovery().tryOnce(
-        [&](const MemoryPlan&, InFlight&) { output = sumUpStep(job(), session().clipsOf(number), whole); });
-    return summed ? std::optional(session().learner()->judge(number, output, norm, scale)) : std::nullopt;
+    const bool summed = executor().recovery().tryOnce(
+        [&](const MemoryPlan&, InFlight&) { output = sumUpStep(job(), executor().clipsOf(number), whole); });
+    return summed ? std::optional(executor().learner()->judge(number, output, norm, scale)) : std::nullopt;
 }
 
-void Leader::recordEffort(StepEvent& event, const ClipIds& clips, double seconds) {
-    event.audioSeconds = session().audioSecondsOf(clips);
-    for (std::size_t rank = 0; const ClipIds& share : session().dealer().deal(clips)) {
+void Coordinator::recordEffort(StepEvent& event, const ClipIds& clips, double seconds) {
+    event.audioSeconds = executor().audioSecondsOf(clips);
+    for (std::size_t rank = 0; const ClipIds& share : executor().sampler().deal(clips)) {
         RankStep& own = event.ranks.emplace_back(RankStep{{}, efforts_[rank]});
-        own.effort.audioSeconds = session().audioSecondsOf(share);
+        own.effort.audioSeconds = executor().audioSecondsOf(share);
         own.effort.waitingSeconds = std::max(seconds - own.effort.busySeconds, 0.0);
         if (rank == 0 || job().model.role.isReplica()) {
             std::ranges::transform(share, std::back_inserter(own.clips),
-                                   [this](std::size_t clip) { return session().nameOf(clip); });
+                                   [this](std::size_t clip) { return executor().nameOf(clip); });
         }
         summary_.ranks[rank++].effort.add(own.effort);
     }
 }
 
-std::unique_ptr<Scorer> Leader::evaluate(Part part) {
+std::unique_ptr<Scorer> Coordinator::evaluate(Part part) {
     const ClipIds& clips = job().split.of(part);
     if (clips.empty()) {
         return nullptr;
@@ -133,7 +133,7 @@ std::unique_ptr<Scorer> Leader::evaluate(Part part) {
         sink_(progress);
         Replies replies;
         while (replies.empty() || !allSay(replies, "done")) {
-            replies = ask(orderTo("evaluate", {{"clips", round}, {"frames", frames_}}));
+            replies = ask(commandTo("evaluate", {{"clips", round}, {"frames", frames_}}));
         }
         OutputsByClip outputs;
         for (const Message& reply : replies) {
@@ -147,7 +147,7 @@ std::unique_ptr<Scorer> Leader::evaluate(Part part) {
     return scorer;
 }
 
-void Leader::flushMemory() {
+void Coordinator::flushMemory() {
     Crew::flushMemory();
     for (const RankTotals& rank : summary_.ranks) {
         summary_.peakBytes = std::max(summary_.peakBytes, rank.effort.peakBytes);
@@ -155,13 +155,13 @@ void Leader::flushMemory() {
     }
 }
 
-bool Leader::canSave() {
+bool Coordinator::canSave() {
     return inAgreement_ && Crew::canSave() &&
-           (!team_.watch().hasFault() ||
-            (job().model.role.isReplica() && !session().learner()->optimizer().isSharded()));
+           (!processGroup_.watch().hasFault() ||
+            (job().model.role.isReplica() && !executor().learner()->optimizer().isSharded()));
 }
 
-void Leader::readWeights(const fs::path& file) {
+void Coordinator::readWeights(const fs::path& file) {
     const auto index = readCheckpointIndex(file);
     inAgreement_ = false;
     for (TensorId id = 0; const TensorSpec& tensor : job().model.tensors.all()) {
@@ -169,7 +169,7 @@ void Leader::readWeights(const fs::path& file) {
             std::vector<float> values(elementCount(tensor.shape));
             const at::Tensor weight = at::from_blob(values.data(), tensor.shape, at::kFloat);
             readTensorInto(weight, storedNamed(index, tensor.name, tensor.shape, file));
-            Message order = orderTo("take", {{"tensor", id}});
+            Message order = commandTo("take", {{"tensor", id}});
             pack(order, {weight});
             ask(order);
         }
@@ -177,15 +177,15 @@ void Leader::readWeights(const fs::path& file) {
     }
 }
 
-NamedTensors Leader::fetch(TensorId id, Kept what) {
+NamedTensors Coordinator::fetch(TensorId id, Kept what) {
     NamedTensors tensors = Crew::fetch(id, what);
     if (!tensors.empty()) {
         return tensors;
     }
-    team_.send(keepers_[id], Channel::Orders, orderTo("give", {{"tensor", id}, {"kept", what}}));
-    fetched_ = team_.receive(keepers_[id], Channel::Orders);
+    processGroup_.send(owningRanks_[id], Channel::Orders, commandTo("give", {{"tensor", id}, {"kept", what}}));
+    fetched_ = processGroup_.receive(owningRanks_[id], Channel::Orders);
     if (fetched_.head.contains("failure")) {
-        std::vector<Message> replies(keepers_[id]);
+        std::vector<Message> replies(owningRanks_[id]);
         replies.push_back(fetched_);
         requireSuccess(replies);
     }

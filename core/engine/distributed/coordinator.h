@@ -6,10 +6,10 @@ namespace headroom {
 
 /// A crew of several ranks, as rank 0 leads it. A step has two rounds: all accumulate and vote, and then all update. If
 /// any has run out of memory, the first round is repeated.
-class Leader final : public Crew {
+class Coordinator final : public Crew {
 public:
     /// All must outlive it. `sink` hears what the other ranks report.
-    Leader(const Job& job, const Division& division, Session& session, TensorTeam& team, RunSummary& summary,
+    Coordinator(const Job& job, const ParallelPlan& parallelPlan, Executor& executor, TensorGroup& processGroup, RunSummary& summary,
            const EventSink& sink);
 
     void load(const Monitor& monitor, const fs::path& checkpoint) override;
@@ -30,11 +30,11 @@ private:
     std::optional<Learner::Outcome> judge(std::int64_t number, double scale, const Replies& votes);
     void recordEffort(StepEvent& event, const ClipIds& clips, double seconds);
 
-    TensorTeam& team_;
+    TensorGroup& processGroup_;
     RunSummary& summary_;
     const EventSink& sink_;
-    Member member_;
-    std::vector<int> keepers_;
+    RankWorker member_;
+    std::vector<int> owningRanks_;
     std::int64_t frames_ = noLimit;   ///< Of the smallest micro-batch that a rank wants.
     std::vector<RankEffort> efforts_; ///< Since the step began.
     bool inAgreement_ = false;        ///< Every rank has the tensors of the summary's step.

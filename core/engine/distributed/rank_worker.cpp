@@ -59,82 +59,82 @@ void addOutputs(OutputsByClip& outputs, const Json& json) {
     }
 }
 
-Message Member::replyOf(const std::function<void(Message&)>& work) {
+Message RankWorker::replyOf(const std::function<void(Message&)>& work) {
     const Stopwatch watch;
-    const double waited = team_.watch().waitedSeconds();
+    const double waited = processGroup_.watch().waitedSeconds();
     Message reply;
     try {
         work(reply);
     } catch (...) {
         reply = failureReply(currentEngineFailure());
     }
-    reply.head["busy"] = std::max(watch.seconds() - (team_.watch().waitedSeconds() - waited), 0.0);
-    reply.head["peak"] = session_.takePeakBytes();
-    reply.head["frames"] = session_.recovery().wantedFrames();
+    reply.head["busy"] = std::max(watch.seconds() - (processGroup_.watch().waitedSeconds() - waited), 0.0);
+    reply.head["peak"] = executor_.takePeakBytes();
+    reply.head["frames"] = executor_.recovery().wantedFrames();
     return reply;
 }
 
-Message Member::load(const Monitor& monitor, const fs::path& checkpoint) {
+Message RankWorker::load(const Monitor& monitor, const fs::path& checkpoint) {
     return replyOf([&](Message& reply) {
-        session_.load(monitor, [&](Learner& learner) {
+        executor_.load(monitor, [&](Learner& learner) {
             links_.reset();
             restoreOptimizer(learner, checkpoint);
-            links_.emplace(team_, learner.model());
+            links_.emplace(processGroup_, learner.model());
         });
-        reply.head["weights"] = job_.model.role.isReplica() ? digestOfWeights(session_.learner()->parameters()) : "";
+        reply.head["weights"] = job_.model.role.isReplica() ? digestOfWeights(executor_.learner()->parameters()) : "";
     });
 }
 
-Message Member::answer(Message order) {
+Message RankWorker::answer(Message order) {
     return replyOf([&](Message& reply) {
         const Json& told = order.head;
         if (job_.model.role.isStage() && told.contains("frames")) {
-            session_.recovery().limitFrames(told["frames"]);
+            executor_.recovery().limitFrames(told["frames"]);
         }
-        team_.watch().timed([&] {
-            if (isOrderTo(order, "step")) {
+        processGroup_.watch().timed([&] {
+            if (isCommand(order, "step")) {
                 step(told, reply);
-            } else if (isOrderTo(order, "update")) {
+            } else if (isCommand(order, "update")) {
                 update(told);
-            } else if (isOrderTo(order, "evaluate")) {
+            } else if (isCommand(order, "evaluate")) {
                 evaluate(told, reply);
-            } else if (isOrderTo(order, "give")) {
+            } else if (isCommand(order, "give")) {
                 std::vector<at::Tensor> tensors;
-                for (const auto& named : keptPartOf(*session_.learner(), told["tensor"], told["kept"])) {
+                for (const auto& named : keptPartOf(*executor_.learner(), told["tensor"], told["kept"])) {
                     tensors.push_back(named.second);
                 }
                 pack(reply, tensors);
-            } else if (const at::Tensor weight = session_.learner()->parameters()[told["tensor"]]; weight.defined()) {
+            } else if (const at::Tensor weight = executor_.learner()->parameters()[told["tensor"]]; weight.defined()) {
                 weight.detach().copy_(viewsOf(order).front());
             }
         });
     });
 }
 
-void Member::step(const Json& order, Message& reply) {
-    Learner& learner = *session_.learner();
+void RankWorker::step(const Json& order, Message& reply) {
+    Learner& learner = *executor_.learner();
     Links& links = links_.value();
     const std::int64_t number = order["number"];
     learner.optimizer().releaseGradients(); // Those of a step that another rank failed in.
     std::exception_ptr early;               // It is thrown where the step's exchanges are still completed.
     try {
-        session_.enterStep(order["again"]);
+        executor_.enterStep(order["again"]);
     } catch (...) {
         early = std::current_exception();
     }
-    reply.head["done"] = session_.recovery().tryOnce([&](const MemoryPlan& plan, InFlight& inFlight) {
+    reply.head["done"] = executor_.recovery().tryOnce([&](const MemoryPlan& plan, InFlight& inFlight) {
         auto release = c10::make_scope_exit([&] { learner.optimizer().releaseGradients(); });
         const std::int64_t completed = links.completedSteps();
         StepShare share;
         try {
-            StepHooks hooks = session_.hooksOf(plan, inFlight);
+            StepHooks hooks = executor_.hooksOf(plan, inFlight);
             hooks.beforeStep = [&] {
                 if (early) {
                     std::rethrow_exception(early);
                 }
-                session_.recovery().prepare();
+                executor_.recovery().prepare();
             };
-            const auto batches = session_.loadMicroBatches(number, plan);
+            const auto batches = executor_.loadMicroBatches(number, plan);
             reply.head["micro_batches"] = batches.size();
             share = learner.accumulate({.key = stepKey(job_.experiment.train.seed, number),
                                         .microBatches = batches,
@@ -142,18 +142,18 @@ void Member::step(const Json& order, Message& reply) {
                                         .lossScale = order["scale"],
                                         .number = number,
                                         .links = &links,
-                                        .clipsOfAll = session_.clipsOf(number)},
-                                       session_.loader(), hooks);
+                                        .clipsOfAll = executor_.clipsOf(number)},
+                                       executor_.loader(), hooks);
         } catch (...) {
             if (links.completedSteps() == completed) { // The others would wait for good.
-                team_.watch().fail("failed in the middle of an exchange. " + currentEngineFailure().message);
+                processGroup_.watch().fail("failed in the middle of an exchange. " + currentEngineFailure().message);
             }
             throw;
         }
         // All that may run out of memory comes before the vote.
         reply.head["norm"] = learner.optimizer().gradientNorm();
         learner.optimizer().reserve();
-        session_.endPhase(static_cast<double>(number));
+        executor_.endPhase(static_cast<double>(number));
         reply.head.update({{"sums", share.sums.toJson()},
                            {"outputs", toJson(share.outputs)},
                            {"not_finite", share.notFinite},
@@ -162,8 +162,8 @@ void Member::step(const Json& order, Message& reply) {
     });
 }
 
-void Member::update(const Json& order) {
-    Learner& learner = *session_.learner();
+void RankWorker::update(const Json& order) {
+    Learner& learner = *executor_.learner();
     const auto release = c10::make_scope_exit([&] { learner.optimizer().releaseGradients(); });
     if (order["skipped"].get<bool>()) {
         return;
@@ -175,53 +175,53 @@ void Member::update(const Json& order) {
     try {
         learner.update(order["rate"], order["divisor"]);
     } catch (...) {
-        team_.watch().fail("failed in an update. " + currentEngineFailure().message);
+        processGroup_.watch().fail("failed in an update. " + currentEngineFailure().message);
     }
     if (sharded) {
         links_.value().spreadWeights();
     }
 }
 
-void Member::evaluate(const Json& order, Message& reply) {
-    const ClipIds clips = session_.dealer().shareOf(order["clips"]);
-    const Reading reading = session_.readingOf(clips, nullptr);
+void RankWorker::evaluate(const Json& order, Message& reply) {
+    const ClipIds clips = executor_.sampler().shareOf(order["clips"]);
+    const EvaluationLoop loop = executor_.loopOver(clips, nullptr);
     OutputsByClip outputs;
     const auto keep = [&](std::size_t clip, std::span<const float> own) {
         outputs[clip].assign(own.begin(), own.end());
     };
     reply.head["done"] = true;
     if (const Role& role = job_.model.role; role.isStage() && role.ranks > 1) {
-        reply.head["done"] = readAsStage(reading, links_.value(), keep);
+        reply.head["done"] = readAsStage(loop, links_.value(), keep);
     } else {
-        readOutputs(reading, keep);
+        readOutputs(loop, keep);
     }
     reply.head["outputs"] = toJson(outputs);
 }
 
-Message serveRankZero(const Job& job, const RunPlan& plan, TensorTeam& team, const fs::path& checkpoint,
+Message serveRankZero(const Job& job, const RunPlan& plan, TensorGroup& processGroup, const fs::path& checkpoint,
                       const RunControl& control) {
     Json events = Json::array();
     const EventSink sink = [&](const Event& event) {
-        if (const auto told = retold(event, team.place().rank)) {
+        if (const auto told = retold(event, processGroup.place().rank)) {
             events.push_back(toJson(*told));
         }
     };
     const Monitor monitor = monitorOf(sink, control);
     RunSummary summary;
-    Session session(job, plan, summary, sink, {[&] {
-                        team.watch().pulse();
+    Executor executor(job, plan, summary, sink, {[&] {
+                        processGroup.watch().heartbeat();
                         monitor.check();
                     }});
-    Member member(job, session, team);
-    return obeyOrders(team, [&](const Message& order) -> std::optional<Message> {
-        if (isOrderTo(order, "end")) {
+    RankWorker member(job, executor, processGroup);
+    return serveCommands(processGroup, [&](const Message& order) -> std::optional<Message> {
+        if (isCommand(order, "end")) {
             return std::nullopt;
         }
         summary.steps = order.head.value("steps", summary.steps);
-        Message reply = isOrderTo(order, "load") ? member.load(monitor, checkpoint) : member.answer(order);
-        if (isOrderTo(order, "update") && !reply.head.contains("failure")) {
+        Message reply = isCommand(order, "load") ? member.load(monitor, checkpoint) : member.answer(order);
+        if (isCommand(order, "update") && !reply.head.contains("failure")) {
             ++summary.steps;
-            session.endStep(notANumber);
+            executor.endStep(notANumber);
         }
         reply.head["events"] = std::exchange(events, Json::array());
         return reply;

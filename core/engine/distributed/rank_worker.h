@@ -5,10 +5,10 @@
 namespace headroom {
 
 /// One rank's answers to the orders of rank 0, which is a member too.
-class Member {
+class RankWorker {
 public:
     /// All must outlive it.
-    Member(const Job& job, Session& session, TensorTeam& team) : job_(job), session_(session), team_(team) {}
+    RankWorker(const Job& job, Executor& executor, TensorGroup& processGroup) : job_(job), executor_(executor), processGroup_(processGroup) {}
 
     /// With the optimizer of `checkpoint`, unless that is empty. Gives the reply.
     Message load(const Monitor& monitor, const fs::path& checkpoint);
@@ -23,8 +23,8 @@ private:
     void evaluate(const Json& order, Message& reply);
 
     const Job& job_;
-    Session& session_;
-    TensorTeam& team_;
+    Executor& executor_;
+    TensorGroup& processGroup_;
     std::optional<Links> links_;
 };
 
@@ -32,7 +32,7 @@ Json toJson(const OutputsByClip& outputs);
 void addOutputs(OutputsByClip& outputs, const Json& json);
 
 /// The life of a rank other than 0, as Engine::serve() has it.
-Message serveRankZero(const Job& job, const RunPlan& plan, TensorTeam& team, const fs::path& checkpoint,
+Message serveRankZero(const Job& job, const RunPlan& plan, TensorGroup& processGroup, const fs::path& checkpoint,
                       const RunControl& control);
 
 } // namespace headroom

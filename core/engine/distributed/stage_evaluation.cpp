@@ -8,61 +8,61 @@
 namespace headroom {
 namespace {
 
-void readAsFirstStage(const Reading& reading, Links& links) {
-    Outline outline;
+void readAsFirstStage(const EvaluationLoop& loop, Links& links) {
+    BatchLengths lengths;
     const auto work = [&](const Encoded& encoded) {
-        outline = encoded.network.ops().outline();
+        lengths = encoded.network.ops().lengths();
         return leavingValuesOf(encoded);
     };
-    readWindows(reading, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& values) {
-        Message parcel = parcelOf(outline, values);
+    readWindows(loop, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& values) {
+        Message activations = packActivations(lengths, values);
         for (const Window& window : windows) {
-            parcel.head["clips"].push_back(window.clip);
-            parcel.head["ends"].push_back(window.endsClip);
+            activations.head["clips"].push_back(window.clip);
+            activations.head["ends"].push_back(window.endsClip);
         }
-        links.passUp(std::move(parcel));
+        links.passUp(std::move(activations));
     });
 }
 
 class LaterStage {
 public:
-    LaterStage(const Reading& reading, Links& links,
+    LaterStage(const EvaluationLoop& loop, Links& links,
                const std::function<void(std::size_t, std::span<const float>)>& consume)
-        : reading_(reading), plan_(reading.model.plan), links_(links), consume_(consume),
+        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume),
           join_(plan_.head.value().task.kind) {}
 
-    bool pass(Message& parcel) {
+    bool pass(Message& activations) {
         const at::NoGradGuard noGradients;
-        const Outline outline = outlineIn(parcel);
+        const BatchLengths lengths = lengthsIn(activations);
         std::vector<at::Tensor> results;
         const bool done = reading_.recovery.tryOnce([&](const MemoryPlan& plan, InFlight& inFlight) {
             reading_.recovery.prepare();
-            inFlight = {Phase::Evaluation, parcel.head["clips"]};
-            reading_.beforeWork(inFlight, outline);
+            inFlight = {Phase::Evaluation, activations.head["clips"]};
+            reading_.beforeWork(inFlight, lengths);
             std::vector<at::Tensor> none;
-            Encoded encoded = encodeParcel(
-                reading_.model, parcel, {methodFor(plan, outline, plan_, false), std::nullopt, reading_.hooks}, none);
+            Encoded encoded = encodeActivations(
+                reading_.model, activations, {methodFor(plan, lengths, plan_, false), std::nullopt, reading_.hooks}, none);
             auto made = plan_.role.hasHead() ? runHead(std::move(encoded)).onHost().byClip() : leavingValuesOf(encoded);
             reading_.afterWork();
             results = std::move(made);
         });
         if (done && !plan_.role.hasHead()) {
-            parcel.parts.clear();
-            pack(parcel, results);
-            links_.passUp(std::move(parcel));
+            activations.parts.clear();
+            pack(activations, results);
+            links_.passUp(std::move(activations));
             return true;
         }
         for (std::size_t i = 0; i < results.size(); ++i) {
-            join_.add(valuesOf(results[i]), plan_.spec.framesFor(outline.samples[i]));
-            if (parcel.head["ends"][i].get<bool>()) {
-                consume_(parcel.head["clips"][i], join_.take());
+            join_.add(valuesOf(results[i]), plan_.spec.framesFor(lengths.samples[i]));
+            if (activations.head["ends"][i].get<bool>()) {
+                consume_(activations.head["clips"][i], join_.take());
             }
         }
         return done;
     }
 
 private:
-    const Reading& reading_;
+    const EvaluationLoop& reading_;
     const ModelPlan& plan_;
     Links& links_;
     const std::function<void(std::size_t, std::span<const float>)>& consume_;
@@ -71,9 +71,9 @@ private:
 
 } // namespace
 
-bool readAsStage(const Reading& reading, Links& links,
+bool readAsStage(const EvaluationLoop& loop, Links& links,
                  const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    const Role& role = reading.model.plan.role;
+    const Role& role = loop.model.plan.role;
     bool sound = true;
     std::exception_ptr failure;
     const auto guarded = [&](const std::function<bool()>& work) {
@@ -86,13 +86,13 @@ bool readAsStage(const Reading& reading, Links& links,
     };
     if (role.readsAudio()) {
         guarded([&] {
-            readAsFirstStage(reading, links);
+            readAsFirstStage(loop, links);
             return true;
         });
     } else {
-        LaterStage stage(reading, links, consume);
-        while (auto parcel = links.takeFromBelow()) { // To the end, whatever fails.
-            guarded([&] { return stage.pass(*parcel); });
+        LaterStage stage(loop, links, consume);
+        while (auto activations = links.takeFromBelow()) { // To the end, whatever fails.
+            guarded([&] { return stage.pass(*activations); });
         }
     }
     if (!role.hasHead()) {

@@ -32,13 +32,13 @@ at::Tensor emptyMoments(const at::Tensor& weight, bool onHost) {
 
 AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded)
     : parameters_(parameters), sharded_(sharded) {
-    const std::vector<int> keepers = parameters.plan().keepers();
+    const std::vector<int> owningRanks = parameters.plan().owningRanks();
     const auto rates = learningRates(settings, parameters.plan().spec, parameters.plan().selection);
     for (const TensorId id : parameters.trainedIds()) {
         const TensorSpec& spec = parameters.specOf(id);
         const at::Tensor weight = parameters[id];
 
-        const bool kept = keepers[id] == parameters.plan().role.rank;
+        const bool kept = owningRanks[id] == parameters.plan().role.rank;
         const AllocationTag tag = parameters.tagOf(id, TensorKind::Optimizer);
         const Tagged tagged(tag);
         groups_[{rates.at(spec.block), spec.decays ? settings.weightDecay : 0}].push_back(

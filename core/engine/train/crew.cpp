@@ -19,11 +19,11 @@ void restoreOptimizer(Learner& learner, const fs::path& checkpoint) {
 }
 
 void Crew::load(const Monitor& monitor, const fs::path& checkpoint) {
-    session_.load(monitor, [&](Learner& learner) { restoreOptimizer(learner, checkpoint); });
+    executor_.load(monitor, [&](Learner& learner) { restoreOptimizer(learner, checkpoint); });
 }
 
 bool Crew::canSave() {
-    return session_.learner() != nullptr && session_.learner()->optimizer().isIntact();
+    return executor_.learner() != nullptr && executor_.learner()->optimizer().isIntact();
 }
 
 std::vector<std::pair<std::string, Shape>> Crew::shapesOf(TensorId id, Kept what) const {
@@ -51,7 +51,7 @@ void Crew::write(const fs::path& file, Kept what) {
 }
 
 void Crew::readWeights(const fs::path& file) {
-    readTensorsInto(session_.learner()->parameters().named(true), file);
+    readTensorsInto(executor_.learner()->parameters().named(true), file);
 }
 
 } // namespace headroom

@@ -16,17 +16,17 @@ void restoreOptimizer(Learner& learner, const fs::path& checkpoint);
 class Crew {
 public:
     /// Both must outlive it.
-    Crew(const Job& job, Session& session) : job_(job), session_(session) {}
+    Crew(const Job& job, Executor& executor) : job_(job), executor_(executor) {}
     virtual ~Crew() = default;
 
     /// With the optimizer of `checkpoint`, unless that is empty.
     virtual void load(const Monitor& monitor, const fs::path& checkpoint);
     virtual Learner::Outcome step(std::int64_t number, LossScale& lossScale) {
-        return session_.step(number, lossScale);
+        return executor_.step(number, lossScale);
     }
     /// Null if the part has no clips.
-    virtual std::unique_ptr<Scorer> evaluate(Part part) { return session_.evaluate(part); }
-    virtual void flushMemory() { session_.flushMemory(); }
+    virtual std::unique_ptr<Scorer> evaluate(Part part) { return executor_.evaluate(part); }
+    virtual void flushMemory() { executor_.flushMemory(); }
 
     /// Whether all tensors are those of one step, and within reach.
     [[nodiscard]] virtual bool canSave();
@@ -34,16 +34,16 @@ public:
     /// Replaces the trained weights.
     virtual void readWeights(const fs::path& file);
     /// Valid until the next call.
-    virtual NamedTensors fetch(TensorId id, Kept what) { return keptPartOf(*session_.learner(), id, what); }
+    virtual NamedTensors fetch(TensorId id, Kept what) { return keptPartOf(*executor_.learner(), id, what); }
 
 protected:
     [[nodiscard]] const Job& job() const { return job_; }
-    [[nodiscard]] Session& session() const { return session_; }
+    [[nodiscard]] Executor& executor() const { return executor_; }
     [[nodiscard]] std::vector<std::pair<std::string, Shape>> shapesOf(TensorId id, Kept what) const;
 
 private:
     const Job& job_;
-    Session& session_;
+    Executor& executor_;
 };
 
 } // namespace headroom

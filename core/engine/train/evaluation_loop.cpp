@@ -12,15 +12,15 @@ namespace {
 /// Windows wait here until a micro-batch of them has gone well, so that one which fails can be cut anew.
 class WindowQueue {
 public:
-    explicit WindowQueue(const Reading& reading)
-        : reading_(reading), spec_(reading.model.plan.spec),
+    explicit WindowQueue(const EvaluationLoop& loop)
+        : loop_(loop), spec_(loop.model.plan.spec),
           loader_(
-              [&reading, next = reading.ids.begin()]() mutable {
-                  return next == reading.ids.end() ? std::nullopt : std::optional(reading.clips[*next++].source());
+              [&loop, next = loop.ids.begin()]() mutable {
+                  return next == loop.ids.end() ? std::nullopt : std::optional(loop.clips[*next++].source());
               },
               spec_.audioFormat()) {}
 
-    [[nodiscard]] bool isEmpty() const { return windows_.empty() && loaded_ == reading_.ids.size(); }
+    [[nodiscard]] bool isEmpty() const { return windows_.empty() && loaded_ == loop_.ids.size(); }
 
     std::vector<Window> nextBatch(const MemoryPlan& plan) {
         std::vector<Window> batch;
@@ -43,15 +43,15 @@ public:
 
 private:
     bool loadClip() {
-        if (loaded_ == reading_.ids.size()) {
+        if (loaded_ == loop_.ids.size()) {
             return false;
         }
         // If memory runs out in here, the clip must still be there for the next try.
         if (pending_.empty()) {
-            pending_ = loader_.next(reading_.monitor);
+            pending_ = loader_.next(loop_.monitor);
         }
         const std::int64_t samples = std::ssize(pending_);
-        const Windows cut(samples, samples <= reading_.wholeSamples ? samples : reading_.mostSamples);
+        const Windows cut(samples, samples <= loop_.wholeSamples ? samples : loop_.mostSamples);
         std::vector<Waveform> parts;
         for (auto first = pending_.begin(); first != pending_.end(); first += std::ssize(parts.back())) {
             parts.emplace_back(first, first + cut.lengthOf(std::ssize(parts)));
@@ -59,7 +59,7 @@ private:
         windows_.reserve(windows_.size() + parts.size());
         audio_.reserve(audio_.size() + parts.size());
         for (Waveform& part : parts) {
-            windows_.push_back({reading_.ids[loaded_], &part == &parts.back(), spec_.framesFor(std::ssize(part))});
+            windows_.push_back({loop_.ids[loaded_], &part == &parts.back(), spec_.framesFor(std::ssize(part))});
             audio_.push_back(std::move(part));
         }
         pending_ = Waveform();
@@ -67,7 +67,7 @@ private:
         return true;
     }
 
-    const Reading& reading_;
+    const EvaluationLoop& loop_;
     const ModelSpec& spec_;
     AudioLoader loader_;
     Waveform pending_;
@@ -78,30 +78,30 @@ private:
 
 } // namespace
 
-void readWindows(const Reading& reading, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                  const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume) {
     const at::NoGradGuard noGradients;
-    WindowQueue queue(reading);
+    WindowQueue queue(loop);
     while (!queue.isEmpty()) {
         std::vector<Window> batch;
         std::vector<at::Tensor> results;
-        reading.recovery.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
+        loop.recovery.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
             inFlight.phase = Phase::Evaluation;
             batch = queue.nextBatch(plan);
             inFlight.clips.resize(batch.size());
             std::ranges::transform(batch, inFlight.clips.begin(), &Window::clip);
             const auto audio = queue.audio(batch.size());
-            if (reading.beforeWork) {
-                reading.beforeWork(inFlight, outlineOf(audio));
+            if (loop.beforeWork) {
+                loop.beforeWork(inFlight, lengthsOf(audio));
             }
             auto made =
-                work(encode(reading.model, audio,
-                            {methodFor(plan, outlineOf(audio), reading.model.plan, false), std::nullopt, reading.hooks},
-                            reading.cache));
-            if (reading.cache != nullptr) {
-                reading.cache->settle();
+                work(encode(loop.model, audio,
+                            {methodFor(plan, lengthsOf(audio), loop.model.plan, false), std::nullopt, loop.hooks},
+                            loop.cache));
+            if (loop.cache != nullptr) {
+                loop.cache->settle();
             }
-            reading.afterWork();
+            loop.afterWork();
             results = std::move(made);
         });
         queue.pop(std::ssize(batch));
@@ -109,17 +109,17 @@ void readWindows(const Reading& reading, const std::function<std::vector<at::Ten
     }
 }
 
-void readOutputs(const Reading& reading, const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    const ModelPlan& plan = reading.model.plan;
+void readOutputs(const EvaluationLoop& loop, const std::function<void(std::size_t, std::span<const float>)>& consume) {
+    const ModelPlan& plan = loop.model.plan;
     readJoined( // Logits are joined as plain numbers.
-        reading, plan.spec.multiLabel ? TaskKind::Regress : plan.head.value().task.kind,
+        loop, plan.spec.multiLabel ? TaskKind::Regress : plan.head.value().task.kind,
         [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); }, consume);
 }
 
-void readJoined(const Reading& reading, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readJoined(const EvaluationLoop& loop, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t, std::span<const float>)>& consume) {
     WindowJoin join(task);
-    readWindows(reading, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
+    readWindows(loop, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
         for (std::size_t i = 0; const Window& window : windows) {
             join.add(valuesOf(results[i++]), window.frames);
             if (window.endsClip) {

@@ -7,16 +7,16 @@
 
 namespace headroom {
 
-struct Reading {
+struct EvaluationLoop {
     const Model& model;
     const std::vector<Clip>& clips;
     const ClipIds& ids;
-    Recovery& recovery;
+    OomRecovery& recovery;
     std::int64_t mostSamples = noLimit; ///< A longer clip is read in windows.
     FrozenCache* cache = nullptr;
     /// Called after each micro-batch's work. It may throw, and a failed allocation repeats the micro-batch.
     std::function<void()> afterWork;
-    std::function<void(InFlight&, const Outline&)> beforeWork; ///< May be empty.
+    std::function<void(InFlight&, const BatchLengths&)> beforeWork; ///< May be empty.
     BlockHooks hooks;
     std::int64_t wholeSamples = 0; ///< A clip up to this long is read whole, even beyond `mostSamples`.
     Monitor monitor;               ///< It can end the wait for audio.
@@ -29,15 +29,15 @@ struct Window {
 };
 
 /// `work` may be repeated, so it only makes tensors. `consume` gets them, once for each micro-batch.
-void readWindows(const Reading& reading, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                  const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
 
 /// `work` gives a tensor on the host for each window. Those of a clip are joined as the outputs of that task are.
-void readJoined(const Reading& reading, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readJoined(const EvaluationLoop& loop, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
 
 /// Gives the head's outputs for each clip, with those of its windows joined.
-void readOutputs(const Reading& reading,
+void readOutputs(const EvaluationLoop& loop,
                  const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
 
 } // namespace headroom

@@ -9,14 +9,14 @@ namespace headroom {
 namespace {
 
 /// A rank's clips of every step from `first` on, in order.
-AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job, const Dealer& dealer) {
-    return [&job, dealer, order = job.stepOrder(), step = first,
+AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job, const DistributedSampler& sampler) {
+    return [&job, sampler, order = job.stepOrder(), step = first,
             left = ClipIds()]() mutable -> std::optional<AudioSource> {
         while (left.empty()) {
             if (step > job.length.steps || !job.model.role.readsAudio()) {
                 return std::nullopt;
             }
-            left = dealer.shareOf(order.clipsOf(step++));
+            left = sampler.shareOf(order.clipsOf(step++));
             std::ranges::reverse(left);
         }
         const std::size_t clip = left.back();
@@ -26,10 +26,10 @@ AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job, const Dealer
 }
 
 Recorder::Settings recordingOf(const Job& job, const RunPlan& plan, const RunSummary& summary,
-                               const Session::Settings& settings) {
+                               const Executor::Settings& settings) {
     const auto wait = [device = c10::Device(plan.device.device)] { waitFor(device); };
     return {
-        {plan.device.device, "Plan: " + describePlan(plan.rungs.front().plan) + ".", ownerNames(job.model.selection)},
+        {plan.device.device, "Plan: " + describePlan(plan.options.front().plan) + ".", ownerNames(job.model.selection)},
         summary.peakBytes,
         settings.folder,
         settings.waitsForDevice ? wait : std::function<void()>()};
@@ -41,12 +41,12 @@ Progress scoringOf(Part part, const ClipIds& clips) {
     return {c10::str("Scoring the ", partName(part), " split"), 0, std::ssize(clips)};
 }
 
-Session::Session(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings)
+Executor::Executor(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings)
     : job_(job), plan_(plan), summary_(summary), sink_(sink), settings_(std::move(settings)), order_(job.stepOrder()),
-      dealer_(job.experiment, job.model, job.dataset.clips), clipNames_(shortNames(job.dataset.clips)),
+      sampler_(job.experiment, job.model, job.dataset.clips), clipNames_(shortNames(job.dataset.clips)),
       meter_(makeMeter(plan.device)), recorder_(*meter_, recordingOf(job, plan, summary, settings_), sink),
-      lookout_(job, plan, *meter_, recorder_),
-      recovery_(plan.rungs, plan.device, *meter_, job.dataset.clips, [this](const Event& event) { hear(event); },
+      memoryMonitor_(job, plan, *meter_, recorder_),
+      recovery_(plan.options, plan.device, *meter_, job.dataset.clips, [this](const Event& event) { hear(event); },
                 {[this](const MemoryPlan& moved) {
                      if (learner_ && job_.model.role.shards(moved)) {
                          learner_->optimizer().shard();
@@ -55,12 +55,12 @@ Session::Session(const Job& job, const RunPlan& plan, RunSummary& summary, const
                          learner_->optimizer().place(moved.optimizerOnHost);
                      }
                  },
-                 [this](Incident& incident, const InFlight& inFlight, const Rung& rung) {
-                     examine(incident, inFlight, rung);
+                 [this](Incident& incident, const InFlight& inFlight, const PlanOption& option) {
+                     examine(incident, inFlight, option);
                  }}) {}
 
-void Session::load(const Monitor& monitor, const std::function<void(Learner&)>& restore) {
-    const Rung& top = plan_.rungs.front();
+void Executor::load(const Monitor& monitor, const std::function<void(Learner&)>& restore) {
+    const PlanOption& top = plan_.options.front();
     summary_.plannedPeakBytes = summary_.steps > 0 ? std::max(summary_.plannedPeakBytes, top.peakBytes) : top.peakBytes;
     hear(PlanEvent{summary_.steps, "start", top.plan, top.peakBytes});
     if (plan_.cache.place != CachePlace::Off) {
@@ -82,10 +82,10 @@ void Session::load(const Monitor& monitor, const std::function<void(Learner&)>& 
             throw;
         }
     });
-    lookout_.start(holdings());
+    memoryMonitor_.start(holdings());
 }
 
-Learner::Outcome Session::step(std::int64_t number, LossScale& lossScale) {
+Learner::Outcome Executor::step(std::int64_t number, LossScale& lossScale) {
     reachSafePoint();
     enterStep();
     Learner::Outcome outcome;
@@ -99,16 +99,16 @@ Learner::Outcome Session::step(std::int64_t number, LossScale& lossScale) {
     return outcome;
 }
 
-void Session::enterStep(bool again) {
+void Executor::enterStep(bool again) {
     recorder_.setStep(summary_.steps + 1);
     recorder_.begin(Phase::Load);
     recovery_.enterStep(summary_.steps + 1);
     if (!again) {
-        recovery_.considerClimbing();
+        recovery_.considerSteppingUp();
     }
 }
 
-double Session::audioSecondsOf(const ClipIds& clips) const {
+double Executor::audioSecondsOf(const ClipIds& clips) const {
     const double most =
         static_cast<double>(mostSamples(job_.experiment.data, job_.model.spec)) / job_.model.spec.sampleRate;
     double seconds = 0;
@@ -118,25 +118,25 @@ double Session::audioSecondsOf(const ClipIds& clips) const {
     return seconds;
 }
 
-void Session::endStep(double loss) {
+void Executor::endStep(double loss) {
     meter_->inventory().markLeftOvers();
     recorder_.endPhase({static_cast<double>(summary_.steps), loss});
-    for (const Alarm& alarm : lookout_.observe(holdings())) {
+    for (const Alarm& alarm : memoryMonitor_.observe(holdings())) {
         sink_(alarm);
     }
 }
 
-std::vector<ClipIds> Session::loadMicroBatches(std::int64_t number, const MemoryPlan& plan) {
+std::vector<ClipIds> Executor::loadMicroBatches(std::int64_t number, const MemoryPlan& plan) {
     // A step that failed has taken some of its clips.
     if (std::exchange(loadersStep_, number + 1) != number) {
-        loader_.emplace(stepsFrom(number, job_, dealer_), job_.model.spec.audioFormat());
+        loader_.emplace(stepsFrom(number, job_, sampler_), job_.model.spec.audioFormat());
     }
-    return microBatches(job_.model.role.readsAudio() ? dealer_.shareOf(order_.clipsOf(number)) : ClipIds(),
+    return microBatches(job_.model.role.readsAudio() ? sampler_.shareOf(order_.clipsOf(number)) : ClipIds(),
                         job_.dataset.clips, job_.model.spec, plan, learner_->mostSamples(),
                         {job_.experiment.augment, job_.model.spec}, stepKey(job_.experiment.train.seed, number));
 }
 
-StepHooks Session::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
+StepHooks Executor::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
     const auto turnTo = [this, &inFlight](InFlight next, Phase phase) {
         inFlight = std::move(next);
         recorder_.setPass(std::nullopt);
@@ -147,13 +147,13 @@ StepHooks Session::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
         turnTo({Phase::Forward, clips}, Phase::Load);
         reachSafePoint();
     };
-    hooks.beforeForward = [this, &inFlight](const ClipIds&, const Outline& outline) {
-        beginPass(Phase::Forward, inFlight, outline);
+    hooks.beforeForward = [this, &inFlight](const ClipIds&, const BatchLengths& lengths) {
+        beginPass(Phase::Forward, inFlight, lengths);
     };
-    hooks.beforeBackward = [this, &inFlight](const ClipIds& clips, const Outline& outline) {
+    hooks.beforeBackward = [this, &inFlight](const ClipIds& clips, const BatchLengths& lengths) {
         inFlight.phase = Phase::Backward;
         if (std::exchange(inFlight.clips, clips) != clips) {
-            describePass(inFlight, outline);
+            describePass(inFlight, lengths);
         }
         recorder_.begin(Phase::Backward, ownerOf(job_.model.role.lastBlock(), job_.model.selection));
         reachSafePoint();
@@ -172,7 +172,7 @@ StepHooks Session::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
     return hooks;
 }
 
-std::unique_ptr<Scorer> Session::evaluate(Part part) {
+std::unique_ptr<Scorer> Executor::evaluate(Part part) {
     const ClipIds& clips = job_.split.of(part);
     if (clips.empty()) {
         return nullptr;
@@ -180,14 +180,14 @@ std::unique_ptr<Scorer> Session::evaluate(Part part) {
     Progress progress = scoringOf(part, clips);
     sink_(progress);
     auto scorer = makeScorer(scoredClipsOf(job_), Scoring::HeldOut);
-    readOutputs(readingOf(clips, &progress), [&](std::size_t clip, std::span<const float> outputs) {
+    readOutputs(loopOver(clips, &progress), [&](std::size_t clip, std::span<const float> outputs) {
         scorer->add(clip, outputs);
         ++progress.done;
     });
     return scorer;
 }
 
-Reading Session::readingOf(const ClipIds& clips, const Progress* progress) {
+EvaluationLoop Executor::loopOver(const ClipIds& clips, const Progress* progress) {
     recorder_.begin(Phase::Evaluation);
     const auto afterWork = [this, progress] {
         endPhase(static_cast<double>(summary_.steps));
@@ -205,48 +205,48 @@ Reading Session::readingOf(const ClipIds& clips, const Progress* progress) {
             learner_->mostSamples(),
             learner_->cache(),
             afterWork,
-            [this](InFlight& inFlight, const Outline& outline) { beginPass(Phase::Evaluation, inFlight, outline); },
+            [this](InFlight& inFlight, const BatchLengths& lengths) { beginPass(Phase::Evaluation, inFlight, lengths); },
             {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}};
 }
 
-void Session::save(const std::function<void()>& write) {
+void Executor::save(const std::function<void()>& write) {
     recorder_.setPass(std::nullopt);
     recorder_.begin(Phase::Saving);
     write();
     recorder_.lookAround();
 }
 
-void Session::flushMemory() {
+void Executor::flushMemory() {
     recorder_.flush();
     summary_.peakBytes = std::max(summary_.peakBytes, recorder_.peakBytes());
     summary_.residentPeakBytes = std::max(summary_.residentPeakBytes, peakResidentBytes());
 }
 
-void Session::beginPass(Phase phase, InFlight& inFlight, const Outline& outline) {
+void Executor::beginPass(Phase phase, InFlight& inFlight, const BatchLengths& lengths) {
     // A cached prefix is one stretch, under its last block.
     const FrozenCache* cache = learner_->cache();
     recorder_.passTo(
         phase, ownerOf(cache != nullptr ? cache->lastBlock() : job_.model.role.firstBlock(), job_.model.selection));
-    describePass(inFlight, outline);
+    describePass(inFlight, lengths);
 }
 
-void Session::describePass(InFlight& inFlight, const Outline& outline) {
+void Executor::describePass(InFlight& inFlight, const BatchLengths& lengths) {
     TracePass pass;
-    for (std::size_t i = 0; i < outline.samples.size(); ++i) {
+    for (std::size_t i = 0; i < lengths.samples.size(); ++i) {
         pass.clips.push_back(clipNames_[inFlight.clips[i]]);
-        pass.seconds.push_back(static_cast<double>(outline.samples[i]) / job_.model.spec.sampleRate);
+        pass.seconds.push_back(static_cast<double>(lengths.samples[i]) / job_.model.spec.sampleRate);
     }
     inFlight.seconds = pass.seconds;
     recorder_.setPass(std::move(pass));
 }
 
-void Session::leaveBlock(Phase phase, Block block) {
+void Executor::leaveBlock(Phase phase, Block block) {
     recorder_.passTo(phase, ownerOf(block + 1, job_.model.selection));
     recorder_.publishTrace();
     reachSafePoint();
 }
 
-void Session::enterBackward(Block block) {
+void Executor::enterBackward(Block block) {
     // A dropped layer shares its output with the block below, and is heard of after it.
     if (const Owner owner = ownerOf(block, job_.model.selection); owner < recorder_.owner()) {
         recorder_.passTo(Phase::Backward, owner);
@@ -254,13 +254,13 @@ void Session::enterBackward(Block block) {
 }
 
 /// A script's gradients are made within the backward pass, as any of its scratch is.
-void Session::tagGradients(const MemoryPlan& plan) {
+void Executor::tagGradients(const MemoryPlan& plan) {
     if (plan.kernels.padded) {
         learner_->optimizer().tagGradients(meter_->inventory());
     }
 }
 
-void Session::endPhase(double position) {
+void Executor::endPhase(double position) {
     const std::int64_t peakBytes = recorder_.endPhase({position});
     summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, holdings().hostBytes);
     recentPeakBytes_ = std::max(recentPeakBytes_, peakBytes);
@@ -268,7 +268,7 @@ void Session::endPhase(double position) {
     meter_->enforceBudget(peakBytes);
 }
 
-void Session::examine(Incident& incident, const InFlight& inFlight, const Rung& rung) {
+void Executor::examine(Incident& incident, const InFlight& inFlight, const PlanOption& option) {
     incident.rank = job_.model.role.isAlone() ? std::nullopt : std::optional(job_.model.role.rank);
     const FailureScene scene = meter_->takeScene();
     if (scene.owner != noOwner) {
@@ -286,11 +286,11 @@ void Session::examine(Incident& incident, const InFlight& inFlight, const Rung& 
     meter_->releaseSpare();
     recorder_.lookAround();
     recorder_.endPhase({position});
-    incident.report = lookout_.examine(incident, inFlight, scene,
-                                       std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), rung, holdings());
+    incident.report = memoryMonitor_.examine(incident, inFlight, scene,
+                                       std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), option, holdings());
 }
 
-void Session::hear(const Event& event) {
+void Executor::hear(const Event& event) {
     if (std::holds_alternative<RecoveryEvent>(event)) {
         ++summary_.oomRecoveries;
     } else if (const auto* moved = std::get_if<PlanEvent>(&event)) {
@@ -299,7 +299,7 @@ void Session::hear(const Event& event) {
     sink_(event);
 }
 
-Lookout::Holdings Session::holdings() {
+MemoryMonitor::Holdings Executor::holdings() {
     if (!learner_) {
         return {};
     }
@@ -307,7 +307,7 @@ Lookout::Holdings Session::holdings() {
     return {optimizer.bytes(false), optimizer.bytes(true) + (blobs_ ? blobs_->hostBytes() : 0)};
 }
 
-void Session::reachSafePoint() const {
+void Executor::reachSafePoint() const {
     if (settings_.atSafePoint) {
         settings_.atSafePoint();
     }

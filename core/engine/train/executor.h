@@ -11,7 +11,7 @@ namespace headroom {
 Progress scoringOf(Part part, const ClipIds& clips);
 
 /// A job on its device: loading, steps and evaluation, each metered and each safe from a failed allocation.
-class Session {
+class Executor {
 public:
     struct Settings {
         std::function<void()>
@@ -21,7 +21,7 @@ public:
     };
 
     /// It keeps the summary's memory figures current.
-    Session(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings);
+    Executor(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings);
 
     /// `restore` may fill the new tensors from a checkpoint.
     void load(const Monitor& monitor, const std::function<void(Learner&)>& restore = {});
@@ -39,7 +39,7 @@ public:
     void enterStep(bool again = false);
     [[nodiscard]] ClipIds clipsOf(std::int64_t number) { return order_.clipsOf(number); }
     [[nodiscard]] std::int64_t epochOf(std::int64_t number) const { return order_.epochOf(number); }
-    [[nodiscard]] const Dealer& dealer() const { return dealer_; }
+    [[nodiscard]] const DistributedSampler& sampler() const { return sampler_; }
     /// This rank's. The loader then has their audio.
     std::vector<ClipIds> loadMicroBatches(std::int64_t number, const MemoryPlan& plan);
     [[nodiscard]] AudioLoader& loader() { return loader_.value(); }
@@ -51,8 +51,8 @@ public:
     [[nodiscard]] double audioSecondsOf(const ClipIds& clips) const;
     [[nodiscard]] const std::string& nameOf(std::size_t clip) const { return clipNames_[clip]; }
     /// `progress` is told after each micro-batch, unless it is null.
-    [[nodiscard]] Reading readingOf(const ClipIds& clips, const Progress* progress);
-    [[nodiscard]] Recovery& recovery() { return recovery_; }
+    [[nodiscard]] EvaluationLoop loopOver(const ClipIds& clips, const Progress* progress);
+    [[nodiscard]] OomRecovery& recovery() { return recovery_; }
     void reachSafePoint() const;
 
     /// Null until it is loaded.
@@ -67,14 +67,14 @@ public:
     void flushMemory();
 
 private:
-    void beginPass(Phase phase, InFlight& inFlight, const Outline& outline);
-    void describePass(InFlight& inFlight, const Outline& outline);
+    void beginPass(Phase phase, InFlight& inFlight, const BatchLengths& lengths);
+    void describePass(InFlight& inFlight, const BatchLengths& lengths);
     void leaveBlock(Phase phase, Block block);
     void enterBackward(Block block);
     void tagGradients(const MemoryPlan& plan);
-    void examine(Incident& incident, const InFlight& inFlight, const Rung& rung);
+    void examine(Incident& incident, const InFlight& inFlight, const PlanOption& option);
     void hear(const Event& event);
-    [[nodiscard]] Lookout::Holdings holdings();
+    [[nodiscard]] MemoryMonitor::Holdings holdings();
 
     const Job& job_;
     const RunPlan& plan_;
@@ -82,12 +82,12 @@ private:
     const EventSink& sink_;
     Settings settings_;
     StepOrder order_;
-    Dealer dealer_;
+    DistributedSampler sampler_;
     std::vector<std::string> clipNames_;
     std::unique_ptr<Meter> meter_;
     Recorder recorder_;
-    Lookout lookout_;
-    Recovery recovery_;
+    MemoryMonitor memoryMonitor_;
+    OomRecovery recovery_;
     std::unique_ptr<BlobCache> blobs_;
     std::optional<Learner> learner_;
     std::optional<AudioLoader> loader_;

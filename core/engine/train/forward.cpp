@@ -19,7 +19,7 @@ void makeUp(const Misses& misses, const Model& model, const PassSettings& settin
         return;
     }
     Flow<at::Tensor> flow;
-    Network(model.plan, PassOps(model, misses.audio, {settings.method}), 0, std::nullopt)
+    Network(model.plan, TensorOps(model, misses.audio, {settings.method}), 0, std::nullopt)
         .encode(flow, cnnBlock, cache.lastBlock());
     std::int64_t first = 0;
     for (std::size_t clip = 0; const std::vector<at::Tensor>& rows : misses.rows) {
@@ -55,14 +55,14 @@ Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> cli
             misses.keys.push_back(key);
             misses.rows.push_back(rows);
         }
-        if (!quickForms().joinedCnn || clip + 1 == clips.size()) {
+        if (!fastPaths().joinedFrontEnd || clip + 1 == clips.size()) {
             makeUp(std::exchange(misses, {}), model, settings, cache);
         }
     }
     return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
 }
 
-Encoded encodeFrom(const Model& model, const PassOps& ops, const PassSettings& settings, Flow<at::Tensor> flow,
+Encoded encodeFrom(const Model& model, const TensorOps& ops, const PassSettings& settings, Flow<at::Tensor> flow,
                    Block first) {
     const ModelPlan& plan = model.plan;
     const at::AutoGradMode learning(at::GradMode::is_enabled() && !settings.holdsEncoder);
@@ -79,7 +79,7 @@ Encoded encodeFrom(const Model& model, const PassOps& ops, const PassSettings& s
 } // namespace
 
 Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings, FrozenCache* cache) {
-    const PassOps ops(model, clips, settings);
+    const TensorOps ops(model, clips, settings);
     if (cache == nullptr) {
         return encodeFrom(model, ops, settings, {}, cnnBlock);
     }
@@ -88,19 +88,19 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
     return encodeFrom(model, ops, settings, std::move(flow), cache->lastBlock() + 1);
 }
 
-Encoded encode(const Model& model, Outline outline, Flow<at::Tensor> flow, const PassSettings& settings) {
-    return encodeFrom(model, PassOps(model, {}, std::move(outline), settings), settings, std::move(flow),
+Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings) {
+    return encodeFrom(model, TensorOps(model, {}, std::move(lengths), settings), settings, std::move(flow),
                       model.plan.role.firstBlock());
 }
 
 Outputs runHead(Encoded encoded) {
-    const Network<PassOps>& network = encoded.network;
+    const Network<TensorOps>& network = encoded.network;
     return {Heads(network).outputs(std::move(encoded.flow)), network.ops(),
             network.plan().head.value().task.kind == TaskKind::Ctc};
 }
 
 Outputs surveyHead(Encoded encoded) {
-    const Network<PassOps>& network = encoded.network;
+    const Network<TensorOps>& network = encoded.network;
     if (!network.plan().pretrains()) {
         return runHead(std::move(encoded));
     }

@@ -7,7 +7,7 @@ namespace headroom {
 
 /// A micro-batch that has been through the encoder.
 struct Encoded {
-    Network<PassOps> network; ///< For the head.
+    Network<TensorOps> network; ///< For the head.
     Flow<at::Tensor> flow;    ///< Its taps are fp32 [rows of all clips, hidden].
 };
 
@@ -17,12 +17,12 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
                FrozenCache* cache = nullptr);
 
 /// The same from what the stage below has made.
-Encoded encode(const Model& model, Outline outline, Flow<at::Tensor> flow, const PassSettings& settings);
+Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings);
 
 /// What a head gives for a micro-batch, in fp32.
 struct Outputs {
     at::Tensor values;
-    PassOps ops;
+    TensorOps ops;
     bool byFrame = false;
 
     /// A row of each clip, or of each of its frames.

@@ -7,10 +7,10 @@
 
 namespace headroom {
 
-Lookout::Lookout(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder)
+MemoryMonitor::MemoryMonitor(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder)
     : job_(job), plan_(plan), meter_(meter), recorder_(recorder), beforeLoading_(recorder.last().around) {}
 
-void Lookout::start(const Holdings& holdings) {
+void MemoryMonitor::start(const Holdings& holdings) {
     Vitals first = vitals(holdings);
     first.around = beforeLoading_; // The plan was made for that.
     const std::int64_t cacheBytes = plan_.cache.place == CachePlace::Disk ? plan_.cache.bytes() : 0;
@@ -19,7 +19,7 @@ void Lookout::start(const Holdings& holdings) {
                    first);
 }
 
-std::vector<Alarm> Lookout::observe(const Holdings& holdings) {
+std::vector<Alarm> MemoryMonitor::observe(const Holdings& holdings) {
     std::vector<Alarm> alarms = watch_.value().observe(vitals(holdings));
     for (Alarm& alarm : alarms) {
         if (alarm.kind == causeName(Cause::OtherProcess)) {
@@ -30,8 +30,8 @@ std::vector<Alarm> Lookout::observe(const Holdings& holdings) {
     return alarms;
 }
 
-Diagnosis Lookout::examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
-                           std::int64_t peakBytes, const Rung& rung, const Holdings& holdings) {
+Diagnosis MemoryMonitor::examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
+                           std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings) {
     Vitals now = vitals(holdings);
     if (watch_ && inFlight.phase == Phase::Backward) { // On a card, autograd's thread may still hold the failed graph.
         now.restingBytes = watch_->latest().restingBytes;
@@ -39,7 +39,7 @@ Diagnosis Lookout::examine(const Incident& incident, const InFlight& inFlight, c
     }
     Vitals start = watch_ ? watch_->start() : now;
     start.around = beforeLoading_;
-    Diagnosis report = diagnoseShortage({job_, plan_.device, incident, inFlight, rung, scene.requestedBytes, scene.live,
+    Diagnosis report = diagnoseOom({job_, plan_.device, incident, inFlight, option, scene.requestedBytes, scene.live,
                                          peakBytes, start, now, describePrograms(meter_.otherPrograms())});
     const std::vector<std::string> names = ownerNames(job_.model.selection);
     for (const auto& [bytes, tag] : scene.largest) {
@@ -48,8 +48,8 @@ Diagnosis Lookout::examine(const Incident& incident, const InFlight& inFlight, c
     return report;
 }
 
-Vitals Lookout::vitals(const Holdings& holdings) {
-    const Moment& now = recorder_.last();
+Vitals MemoryMonitor::vitals(const Holdings& holdings) {
+    const MemorySample& now = recorder_.last();
     return {.step = now.step,
             .restingBytes = now.allocatedBytes() - holdings.optimizerBytes,
             .allocations = now.summary.at(SummaryRow::Allocations).current,

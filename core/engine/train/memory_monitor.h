@@ -7,7 +7,7 @@
 namespace headroom {
 
 /// Feeds a run's watch between steps, and writes the report when an allocation fails.
-class Lookout {
+class MemoryMonitor {
 public:
     /// What only the session knows.
     struct Holdings {
@@ -15,7 +15,7 @@ public:
         std::int64_t hostBytes = 0;      ///< The frozen cache and optimizer state in main memory.
     };
 
-    Lookout(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder);
+    MemoryMonitor(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder);
 
     /// Once the model is loaded.
     void start(const Holdings& holdings);
@@ -23,7 +23,7 @@ public:
     std::vector<Alarm> observe(const Holdings& holdings);
     /// The failed work has been freed, and its last moment recorded.
     [[nodiscard]] Diagnosis examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
-                                    std::int64_t peakBytes, const Rung& rung, const Holdings& holdings);
+                                    std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings);
 
 private:
     Vitals vitals(const Holdings& holdings);

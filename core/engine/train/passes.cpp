@@ -10,9 +10,9 @@ namespace {
 
 struct MicroBatch {
     ClipIds clips;
-    Outline outline;
+    BatchLengths lengths;
     std::vector<Waveform> audio; ///< Of the rank that reads it.
-    Message parcel;              ///< Of a later stage.
+    Message activations;              ///< Of a later stage.
     bool isLast = false;         ///< Of the rank that reads audio.
 
     // From the forward to the backward pass:
@@ -22,7 +22,7 @@ struct MicroBatch {
 };
 
 /// What the head gave for a micro-batch, on its way to the host.
-struct Verdict {
+struct PendingOutputs {
     ClipIds clips;
     Outputs outputs; ///< Without its values.
     Download values;
@@ -38,9 +38,9 @@ void tell(const Hook& hook, const Arguments&... arguments) {
 
 /// One forward pass, then one backward, with as many micro-batches in between as there are stages above. A rank that is
 /// alone, or a replica, is a pipeline of one stage.
-class StepPasses {
+class PipelineSchedule {
 public:
-    StepPasses(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader, const StepHooks& hooks)
+    PipelineSchedule(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader, const StepHooks& hooks)
         : model_(model), role_(model.plan.role), job_(job), input_(input), links_(input.links), loader_(loader),
           hooks_(hooks), task_(makeTask(job)) {
         for (const ClipIds& clips : input.microBatches) {
@@ -73,7 +73,7 @@ public:
         if (failure_) {
             std::rethrow_exception(failure_);
         }
-        takeVerdicts(true);
+        takeOutputs(true);
         if (input_.cache != nullptr) {
             input_.cache->settle();
         }
@@ -103,8 +103,8 @@ private:
     std::optional<MicroBatch> take(std::size_t index) {
         std::optional<MicroBatch> batch;
         if (!role_.readsAudio()) {
-            if (auto parcel = links_->takeFromBelow()) {
-                batch = {parcel->head["clips"], outlineIn(*parcel), {}, std::move(*parcel)};
+            if (auto activations = links_->takeFromBelow()) {
+                batch = {activations->head["clips"], lengthsIn(*activations), {}, std::move(*activations)};
                 guarded([&] { tell(hooks_.beforeLoad, batch->clips); });
             }
         } else if (index < input_.microBatches.size()) {
@@ -124,7 +124,7 @@ private:
         for (const std::size_t clip : clips) {
             audio.push_back(augment(loader_.next(), input_.mostSamples, clipKey(input_.key, clip)));
         }
-        return {clips, outlineOf(audio), std::move(audio)};
+        return {clips, lengthsOf(audio), std::move(audio)};
     }
 
     [[nodiscard]] PassSettings settingsOf(const MicroBatch& batch) const {
@@ -133,7 +133,7 @@ private:
         for (const std::size_t clip : batch.clips) {
             draws.clips.push_back(clipKey(input_.key, clip));
         }
-        return {methodFor(input_.plan, batch.outline, model_.plan, true),
+        return {methodFor(input_.plan, batch.lengths, model_.plan, true),
                 draws,
                 {},
                 input_.number < experiment.train.unfreezeAt};
@@ -141,21 +141,21 @@ private:
 
     Encoded encodeBatch(MicroBatch& batch, const PassSettings& settings) const {
         return role_.readsAudio() ? encode(model_, batch.audio, settings, input_.cache)
-                                  : encodeParcel(model_, batch.parcel, settings, batch.inputs);
+                                  : encodeActivations(model_, batch.activations, settings, batch.inputs);
     }
 
     /// Makes the batch's parcel that for the next stage.
     static void repack(MicroBatch& batch, const Encoded& encoded) {
         const std::vector<at::Tensor> values = leavingValuesOf(encoded);
-        batch.parcel = parcelOf(batch.outline, values);
-        batch.parcel.head["clips"] = batch.clips;
+        batch.activations = packActivations(batch.lengths, values);
+        batch.activations.head["clips"] = batch.clips;
         batch.results = learningOf(values);
     }
 
     void passUp(MicroBatch& batch) {
         batch.isAbove = !spoiled_ && !role_.hasHead();
         if (batch.isAbove) {
-            links_->passUp(std::exchange(batch.parcel, {}));
+            links_->passUp(std::exchange(batch.activations, {}));
         }
     }
 
@@ -185,12 +185,12 @@ private:
 
     void forward(MicroBatch& batch) {
         guarded([&] {
-            tell(hooks_.beforeForward, batch.clips, batch.outline);
+            tell(hooks_.beforeForward, batch.clips, batch.lengths);
             PassSettings settings = settingsOf(batch);
             settings.hooks = hooks_.blocks;
             if (links_ != nullptr) {
                 settings.hooks.beforeBackward = [this, sums = batch.isLast](Block block) {
-                    links_->pulse();
+                    links_->heartbeat();
                     if (sums) {
                         links_->sumAbove(block);
                     }
@@ -209,25 +209,25 @@ private:
 
     void score(MicroBatch& batch, const Outputs& outputs) {
         const at::Tensor sums = task_->sums(batch.clips, outputs);
-        verdicts_.push_back(
+        pending_.push_back(
             {batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
-        takeVerdicts(false);
+        takeOutputs(false);
         batch.results = {outputs.values, sums};
     }
 
     /// A card is waited for only once it has been given all of the step's passes.
-    void takeVerdicts(bool waits) {
-        for (; !verdicts_.empty() && (waits || verdicts_.front().sums.hasArrived()); verdicts_.pop_front()) {
-            Verdict& verdict = verdicts_.front();
-            verdict.outputs.values = verdict.values.values();
-            for (std::size_t i = 0; const at::Tensor& own : verdict.outputs.byClip()) {
-                share_.outputs[verdict.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
+    void takeOutputs(bool waits) {
+        for (; !pending_.empty() && (waits || pending_.front().sums.hasArrived()); pending_.pop_front()) {
+            PendingOutputs& pending = pending_.front();
+            pending.outputs.values = pending.values.values();
+            for (std::size_t i = 0; const at::Tensor& own : pending.outputs.byClip()) {
+                share_.outputs[pending.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
             }
-            const Tally own = Tally::of(verdict.sums.values());
+            const Tally own = Tally::of(pending.sums.values());
             share_.sums.add(own);
             if (share_.notFinite.empty() &&
                 !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
-                share_.notFinite = verdict.clips;
+                share_.notFinite = pending.clips;
             }
         }
     }
@@ -240,7 +240,7 @@ private:
         spoiled_ = spoiled_ || (batch.isAbove && answer.head.empty());
         Message own;
         guarded([&] {
-            tell(hooks_.beforeBackward, batch.clips, batch.outline);
+            tell(hooks_.beforeBackward, batch.clips, batch.lengths);
             if (role_.hasHead()) {
                 backwardFromLoss(batch.results.back());
             } else {
@@ -302,7 +302,7 @@ private:
     std::size_t ownClips_ = 0;
     std::vector<MicroBatch> surveyedBatches_;
     Tally surveyed_;
-    std::deque<Verdict> verdicts_;
+    std::deque<PendingOutputs> pending_;
     StepShare share_;
     std::size_t thirdsDone_ = 0;
     std::exception_ptr failure_;
@@ -312,7 +312,7 @@ private:
 
 } // namespace
 
-PassMethod methodFor(const MemoryPlan& plan, const Outline& clips, const ModelPlan& model, bool training) {
+PassMethod methodFor(const MemoryPlan& plan, const BatchLengths& clips, const ModelPlan& model, bool training) {
     std::int64_t frames = 0;
     for (const std::int64_t samples : clips.samples) {
         frames += model.spec.framesFor(samples);
@@ -322,7 +322,7 @@ PassMethod methodFor(const MemoryPlan& plan, const Outline& clips, const ModelPl
 
 StepShare accumulateGradients(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
                               const StepHooks& hooks) {
-    return StepPasses(model, job, input, loader, hooks).run();
+    return PipelineSchedule(model, job, input, loader, hooks).run();
 }
 
 StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole) {

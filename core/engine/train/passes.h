@@ -12,8 +12,8 @@ namespace headroom {
 struct StepHooks {
     std::function<void()> beforeStep;
     std::function<void(const ClipIds&)> beforeLoad;
-    std::function<void(const ClipIds&, const Outline&)> beforeForward;
-    std::function<void(const ClipIds&, const Outline&)> beforeBackward;
+    std::function<void(const ClipIds&, const BatchLengths&)> beforeForward;
+    std::function<void(const ClipIds&, const BatchLengths&)> beforeBackward;
     /// Told of each forward and backward pass as it ends, with the share of the clips that is done.
     std::function<void(double shareDone)> afterPhase;
     std::function<void()> afterPasses;
@@ -57,6 +57,6 @@ StepShare accumulateGradients(const Model& model, const Job& job, const StepInpu
 StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole);
 
 /// The plan's method for these clips.
-PassMethod methodFor(const MemoryPlan& plan, const Outline& clips, const ModelPlan& model, bool training);
+PassMethod methodFor(const MemoryPlan& plan, const BatchLengths& clips, const ModelPlan& model, bool training);
 
 } // namespace headroom

@@ -6,40 +6,40 @@ namespace headroom {
 RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, std::int64_t repeats,
                       const EventSink& sink, const Monitor& monitor) {
     RunSummary summary;
-    Session session(job, plan, summary, sink, {.atSafePoint = [&] { monitor.check(); }, .waitsForDevice = true});
+    Executor executor(job, plan, summary, sink, {.atSafePoint = [&] { monitor.check(); }, .waitsForDevice = true});
     try {
-        session.load(monitor);
+        executor.load(monitor);
         LossScale scale;
         while (summary.steps < repeats) {
             monitor.report({"Profiling steps", summary.steps, repeats});
-            const double loss = session.step(step, scale).event.loss;
+            const double loss = executor.step(step, scale).event.loss;
             ++summary.steps;
-            session.endStep(loss);
+            executor.endStep(loss);
         }
         monitor.report({"Profiling evaluation"});
-        session.evaluate(Part::Validation);
+        executor.evaluate(Part::Validation);
     } catch (const Error& error) {
         if (error.kind() != ErrorKind::OutOfMemory) {
             throw;
         }
         summary.error = currentFailure();
     }
-    session.flushMemory();
+    executor.flushMemory();
     return summary;
 }
 
-void rehearseJob(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
+void sweepJobRates(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
                  const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) {
     RunSummary summary;
     const EventSink unheard = [](const Event&) {};
-    Session session(job, plan, summary, unheard, {.atSafePoint = [&] { monitor.check(); }});
-    session.load(monitor);
-    session.learner()->setSchedule(factorOf);
+    Executor executor(job, plan, summary, unheard, {.atSafePoint = [&] { monitor.check(); }});
+    executor.load(monitor);
+    executor.learner()->setSchedule(factorOf);
     for (LossScale scale; summary.steps < job.length.steps;) {
-        const StepEvent step = session.step(summary.steps + 1, scale).event;
+        const StepEvent step = executor.step(summary.steps + 1, scale).event;
         ++summary.steps;
-        session.endStep(step.loss);
-        const auto scorer = session.evaluate(Part::Validation);
+        executor.endStep(step.loss);
+        const auto scorer = executor.evaluate(Part::Validation);
         if (!goesOn(step.learningRate, scorer ? scorer->totals().loss : step.loss)) {
             break;
         }

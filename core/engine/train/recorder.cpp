@@ -53,8 +53,8 @@ std::int64_t Recorder::endPhase(const Ending& ending) {
 }
 
 void Recorder::publishTrace() {
-    constexpr std::size_t mostMoments = 512;
-    if (encoder_.count() >= mostMoments || (encoder_.count() > 0 && sinceChunk_.seconds() >= secondsBetweenLooks)) {
+    constexpr std::size_t mostSamples = 512;
+    if (encoder_.count() >= mostSamples || (encoder_.count() > 0 && sinceChunk_.seconds() >= secondsBetweenLooks)) {
         publishChunk();
     }
 }
@@ -106,9 +106,9 @@ void Recorder::sample(const Ending& ending) {
 }
 
 void Recorder::publishChunk() {
-    chunk_.moments = encoder_.take();
+    chunk_.samples = encoder_.take();
     chunk_.programs = programs_;
-    traceBytes_ += std::ssize(chunk_.moments);
+    traceBytes_ += std::ssize(chunk_.samples);
     passIsInChunk_ = false;
     sinceChunk_.restart();
     // If the disk refuses this chunk, the next must carry the header.

@@ -44,7 +44,7 @@ public:
 
     /// Asks the system anew, for the next sample.
     void lookAround();
-    [[nodiscard]] const Moment& last() const { return last_; }
+    [[nodiscard]] const MemorySample& last() const { return last_; }
     [[nodiscard]] std::int64_t peakBytes() const;
     /// Since the last call.
     std::int64_t takeMostNonReleasableBytes() { return std::exchange(mostNonReleasable_, 0); }
@@ -70,7 +70,7 @@ private:
     std::vector<std::string> programs_;
     Stopwatch sinceLooked_;
 
-    Moment last_;
+    MemorySample last_;
     double position_ = 0;
     std::int64_t phasePeakBytes_ = 0;
     std::int64_t unpublishedPeakBytes_ = 0;

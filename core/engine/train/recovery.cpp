@@ -17,17 +17,17 @@ void dropStaleBackwardTasks() {
 
 } // namespace
 
-Recovery::Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter,
+OomRecovery::OomRecovery(const std::vector<PlanOption>& options, const DeviceChoice& device, Meter& meter,
                    const std::vector<Clip>& clips, EventSink sink, Hooks hooks)
-    : ladder_(rungs), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)), hooks_(std::move(hooks)) {}
+    : fallback_(options), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)), hooks_(std::move(hooks)) {}
 
-MemoryPlan Recovery::plan() const {
-    MemoryPlan plan = ladder_.rung().plan;
+MemoryPlan OomRecovery::plan() const {
+    MemoryPlan plan = fallback_.option().plan;
     plan.microBatchFrames = std::min(plan.microBatchFrames, mostFrames_);
     return plan;
 }
 
-void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
+void OomRecovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
     while (!tryOnce([&](const MemoryPlan& now, InFlight& inFlight) {
         prepare();
         work(now, inFlight);
@@ -35,19 +35,19 @@ void Recovery::attempt(const std::function<void(const MemoryPlan&, InFlight&)>& 
     }
 }
 
-void Recovery::prepare() {
+void OomRecovery::prepare() {
     if (moved_ && hooks_.onMove) {
         hooks_.onMove(plan());
     }
     moved_ = false;
 }
 
-bool Recovery::tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
+bool OomRecovery::tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& work) {
     InFlight inFlight{Phase::Optimizer};
     std::optional<std::string> request;
     try {
         work(plan(), inFlight);
-        ladder_.settle();
+        fallback_.settle();
         return true;
     } catch (...) {
         request = currentFailedRequest();
@@ -57,14 +57,14 @@ bool Recovery::tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& 
     }
     dropStaleBackwardTasks();
     Incident failure = describeFailure(step_, inFlight, *request, clips_);
-    const Rung failed = ladder_.rung();
+    const PlanOption failed = fallback_.option();
     examine(failure, inFlight);
     meter_.releaseSpare();
     const std::int64_t room = meter_.roomBytes();
-    failure.recovered = ladder_.descend(room);
+    failure.recovered = fallback_.fallBack(room);
     if (!failure.recovered) {
         sink_(FailureEvent{failure});
-        throw Error(ErrorKind::OutOfMemory, explainShortage(failure, failed, device_, room));
+        throw Error(ErrorKind::OutOfMemory, explainOom(failure, failed, device_, room));
     }
     moved_ = true;
     sink_(RecoveryEvent{failure});
@@ -72,10 +72,10 @@ bool Recovery::tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& 
     return false;
 }
 
-void Recovery::examine(Incident& failure, const InFlight& inFlight) const {
+void OomRecovery::examine(Incident& failure, const InFlight& inFlight) const {
     try {
         if (hooks_.examine) {
-            hooks_.examine(failure, inFlight, ladder_.rung());
+            hooks_.examine(failure, inFlight, fallback_.option());
         }
     } catch (...) { // Recovery matters more than its report.
         const Failure trouble = currentEngineFailure();
@@ -86,15 +86,15 @@ void Recovery::examine(Incident& failure, const InFlight& inFlight) const {
     }
 }
 
-void Recovery::considerClimbing() {
-    if (ladder_.isDueToClimb() && ladder_.climb(meter_.roomBytes())) {
+void OomRecovery::considerSteppingUp() {
+    if (fallback_.isDueToStepUp() && fallback_.stepUp(meter_.roomBytes())) {
         moved_ = true;
         announce("climb");
     }
 }
 
-void Recovery::announce(const char* cause) const {
-    sink_(PlanEvent{step_, cause, ladder_.rung().plan, ladder_.rung().peakBytes});
+void OomRecovery::announce(const char* cause) const {
+    sink_(PlanEvent{step_, cause, fallback_.option().plan, fallback_.option().peakBytes});
 }
 
 } // namespace headroom

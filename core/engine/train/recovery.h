@@ -7,22 +7,22 @@
 namespace headroom {
 
 /// Repeats work that ran out of memory, a rung lower each time, and climbs back when memory returns.
-class Recovery {
+class OomRecovery {
 public:
     /// Each may be empty.
     struct Hooks {
         std::function<void(const MemoryPlan&)>
             onMove; ///< Brings tensors in line with a plan, before any work under it.
-        std::function<void(Incident&, const InFlight&, const Rung&)> examine; ///< Adds the report, before it is told.
+        std::function<void(Incident&, const InFlight&, const PlanOption&)> examine; ///< Adds the report, before it is told.
     };
 
     /// The clips are those that the work names.
-    Recovery(const std::vector<Rung>& rungs, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
+    OomRecovery(const std::vector<PlanOption>& options, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
              EventSink sink, Hooks hooks = {});
 
     [[nodiscard]] MemoryPlan plan() const;
     /// All stages of a pipeline take the micro-batches of the one that wants the smallest.
-    [[nodiscard]] std::int64_t wantedFrames() const { return ladder_.rung().plan.microBatchFrames; }
+    [[nodiscard]] std::int64_t wantedFrames() const { return fallback_.option().plan.microBatchFrames; }
     void limitFrames(std::int64_t frames) { mostFrames_ = frames; }
     /// The step that events name.
     void enterStep(std::int64_t step) { step_ = step; }
@@ -36,13 +36,13 @@ public:
     /// Brings tensors in line with the plan.
     void prepare();
     /// After a step that went well.
-    void considerClimbing();
+    void considerSteppingUp();
 
 private:
     void examine(Incident& failure, const InFlight& inFlight) const;
     void announce(const char* cause) const;
 
-    Ladder ladder_;
+    PlanFallback fallback_;
     const DeviceChoice& device_;
     Meter& meter_;
     const std::vector<Clip>& clips_;

@@ -13,12 +13,12 @@
 namespace headroom {
 
 Trainer::Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
-                 TensorTeam* team)
-    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control), team_(team),
+                 TensorGroup* processGroup)
+    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control), processGroup_(processGroup),
       sink_([this](const Event& event) { excused([&] { writer_.publish(event); }); }), order_(job.stepOrder()),
-      session_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}),
-      crew_(team != nullptr ? std::make_unique<Leader>(job, plan.division.value(), session_, *team, summary_, sink_)
-                            : std::make_unique<Crew>(job, session_)) {}
+      executor_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}),
+      crew_(processGroup != nullptr ? std::make_unique<Coordinator>(job, plan.parallelPlan.value(), executor_, *processGroup, summary_, sink_)
+                            : std::make_unique<Crew>(job, executor_)) {}
 
 void Trainer::run() {
     try {
@@ -68,7 +68,7 @@ void Trainer::trainStep(std::int64_t number) {
     const Stopwatch watch;
     pausedSeconds_ = 0;
     if (writer_.isShortOfDisk()) {
-        session_.spareDisk();
+        executor_.spareDisk();
     }
     Learner::Outcome outcome = crew_->step(number, state_.lossScale);
     StepEvent& event = outcome.event;
@@ -76,7 +76,7 @@ void Trainer::trainStep(std::int64_t number) {
     state_.recordStep(event);
     state_.stepCollapsed = outcome.collapsed || (state_.stepCollapsed && !usesCodebook(event.others, job_.model.spec));
     sink_(event);
-    session_.endStep(event.loss);
+    executor_.endStep(event.loss);
     watchCodes(outcome.collapsed);
     if (event.skipped) {
         judgeSkippedStep(outcome);
@@ -109,7 +109,7 @@ std::vector<double> Trainer::tapWeights() {
 
 void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
     const std::string account = explainSkippedStep(outcome.event, outcome.notFinite, job_);
-    if (outcome.event.lossScale > state_.lossScale.scale && session_.learner()->scalesLoss()) {
+    if (outcome.event.lossScale > state_.lossScale.scale && executor_.learner()->scalesLoss()) {
         sink_(
             Notice{c10::str(account, " That is usual in fp16: the loss scale falls to ", state_.lossScale.scale, ".")});
     } else {
@@ -124,7 +124,7 @@ void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
                     c10::str("The loss or its gradient was not finite in each of the last ",
                              neverUpdated ? summary_.steps : state_.failedStepsInARow,
                              " steps, which made no update. Start a new run with a lower train.learning_rate",
-                             session_.learner()->scalesLoss() ? ", or use bf16 or fp32."
+                             executor_.learner()->scalesLoss() ? ", or use bf16 or fp32."
                                                               : ", and check the clips named above."));
     }
 }
@@ -184,7 +184,7 @@ void Trainer::scoreTest() {
 void Trainer::save() {
     crew_->flushMemory();
     if (summary_.steps > 0 && crew_->canSave()) {
-        session_.save([&] {
+        executor_.save([&] {
             writer_.saveCheckpoint(state_, bestScores_, [this](const fs::path& folder) {
                 crew_->write(folder / RunFolder::weightsName, Kept::Trained);
                 crew_->write(folder / RunFolder::optimizerName, Kept::Moments);
@@ -215,22 +215,22 @@ void Trainer::obeyControl() {
         const Stopwatch watch;
         sink_(PauseEvent{true});
         excused([this] {
-            while (control_.pause && !control_.stop && (team_ == nullptr || !team_->watch().hasFault())) {
+            while (control_.pause && !control_.stop && (processGroup_ == nullptr || !processGroup_->watch().hasFault())) {
                 std::this_thread::sleep_for(std::chrono::milliseconds(20));
             }
         });
         sink_(PauseEvent{false});
         pausedSeconds_ += watch.seconds();
-        session_.skipPause(watch.seconds());
+        executor_.skipPause(watch.seconds());
     }
-    if (team_ != nullptr) {
-        team_->watch().pulse();
+    if (processGroup_ != nullptr) {
+        processGroup_->watch().heartbeat();
     }
     monitorOf(sink_, control_).check();
 }
 
 void Trainer::excused(const std::function<void()>& work) {
-    team_ != nullptr ? team_->watch().excused(work) : work();
+    processGroup_ != nullptr ? processGroup_->watch().excused(work) : work();
 }
 
 } // namespace headroom

@@ -11,7 +11,7 @@ class Trainer {
 public:
     /// With a team, this is rank 0.
     Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
-            TensorTeam* team);
+            TensorGroup* processGroup);
 
     void run();
 
@@ -40,10 +40,10 @@ private:
     RunSummary& summary_;
     RunWriter& writer_;
     const RunControl& control_;
-    TensorTeam* team_;
+    TensorGroup* processGroup_;
     const EventSink sink_;
     StepOrder order_;
-    Session session_;
+    Executor executor_;
     std::unique_ptr<Crew> crew_;
     Stopwatch sinceSave_;
     double pausedSeconds_ = 0;

@@ -76,7 +76,7 @@ private:
             optimizer_.releaseGradients();
         }
         const at::AutoGradMode withGradients(shape.training);
-        const PassSettings settings{methodFor(job_.plan, outlineOf(audio), plan_, shape.training),
+        const PassSettings settings{methodFor(job_.plan, lengthsOf(audio), plan_, shape.training),
                                     shape.training ? std::optional(draws) : std::nullopt,
                                     {[this](Block) { monitor_.check(); }}};
         const Stopwatch watch;

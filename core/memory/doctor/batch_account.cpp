@@ -9,17 +9,17 @@ namespace headroom {
 namespace {
 
 /// The cards that one process works on, or else those that any does.
-std::pair<std::int64_t, bool> busyCards(const std::vector<CardUse>& processes) {
+std::pair<std::int64_t, bool> busyGpus(const std::vector<GpuUse>& processes) {
     std::map<std::int64_t, std::int64_t> byProcess;
-    std::set<std::int64_t> cards;
+    std::set<std::int64_t> gpus;
     std::int64_t most = 0;
-    for (const CardUse& use : processes) {
+    for (const GpuUse& use : processes) {
         if (use.bytes > 3 * gibibyte / 2) {
             most = std::max(most, ++byProcess[use.process]);
-            cards.insert(use.card);
+            gpus.insert(use.gpu);
         }
     }
-    return most > 1 ? std::pair(most, true) : std::pair(std::ssize(cards), false);
+    return most > 1 ? std::pair(most, true) : std::pair(std::ssize(gpus), false);
 }
 
 } // namespace
@@ -28,16 +28,16 @@ std::string describeBatch(const LogCase& log) {
     const std::int64_t accumulation = log.stated(Setting::Accumulation, 1);
     const std::int64_t batch = log.stated(Setting::Batch);
     std::int64_t perDevice = log.stated(Setting::BatchPerDevice);
-    const auto [cards, inOneProcess] = busyCards(log.facts.processes);
+    const auto [gpus, inOneProcess] = busyGpus(log.facts.processes);
     const bool split = inOneProcess || log.sign(Sign::Replica) != nullptr || log.sign(Sign::DataParallel) != nullptr ||
-                       log.sign(Sign::Gather) != nullptr || log.sign(Sign::WeakCard) != nullptr;
+                       log.sign(Sign::Gather) != nullptr || log.sign(Sign::WeakGpu) != nullptr;
     const bool ranked = log.stated(Setting::HighestRank) > 0 || log.sign(Sign::Distributed) != nullptr;
 
     std::int64_t devices = perDevice > 0 ? log.stated(Setting::TotalBatch) / (perDevice * accumulation) : 0;
     const std::int64_t launched = log.stated(Setting::DevicesPerNode) * log.stated(Setting::Nodes, 1);
     devices = devices > 0    ? devices
               : launched > 0 ? launched
-                             : log.stated(Setting::Devices, split || ranked ? cards : 0);
+                             : log.stated(Setting::Devices, split || ranked ? gpus : 0);
     const bool atLeast = devices <= log.stated(Setting::HighestRank);
     devices = std::max(devices, log.stated(Setting::HighestRank) + 1);
     if (devices < 2 && !split) {

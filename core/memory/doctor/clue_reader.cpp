@@ -87,7 +87,7 @@ constexpr std::array signPhrases{
     SignPhrase{"expandable_segments not supported", Sign::NoExpandableSegments},
     SignPhrase{"--gradient_checkpointing", Sign::Checkpointing},
     SignPhrase{"gradient_checkpointing=True", Sign::Checkpointing},
-    SignPhrase{"imbalance between your GPUs", Sign::WeakCard},
+    SignPhrase{"imbalance between your GPUs", Sign::WeakGpu},
     SignPhrase{"in replica", Sign::Replica, {"caught"}},
     SignPhrase{"parallel_apply", Sign::DataParallel},
     SignPhrase{"with DataParallel", Sign::DataParallel},
@@ -212,7 +212,7 @@ void listenForClues(PhraseScanner& scanner, LogFacts& facts) {
     });
     scanner.on("CUDA_VISIBLE_DEVICES", [&facts](const Hit& hit) {
         const std::string_view list = hit.after.substr(0, hit.after.find_first_not_of("=:[\"'0123456789,"));
-        facts.signs[Sign::ChosenCards] = {hit.quote(), hit.offset};
+        facts.signs[Sign::ChosenGpus] = {hit.quote(), hit.offset};
         if (!facts.settings.contains(Setting::Devices)) {
             noteSetting(facts, Setting::Devices, std::ssize(splitList(list)));
         }

@@ -21,8 +21,8 @@ Cause causeNamed(std::string_view name) {
     return static_cast<Cause>((std::ranges::find(causeNames, name) - causeNames.begin()) % std::ssize(causeNames));
 }
 
-std::vector<CardSlice> slicesOf(const Diagnosis& diagnosis) {
-    using enum CardSlice::Use;
+std::vector<GpuSlice> slicesOf(const Diagnosis& diagnosis) {
+    using enum GpuSlice::Use;
     const Figures& figures = diagnosis.figures;
     const std::int64_t allocated = figures.allocatedBytes.value_or(0);
     const std::int64_t reserved = std::max(figures.reservedBytes.value_or(0), allocated);
@@ -30,13 +30,13 @@ std::vector<CardSlice> slicesOf(const Diagnosis& diagnosis) {
     const std::int64_t rest = std::max<std::int64_t>(figures.totalBytes.value_or(0) - reserved - free, 0);
     const bool restIsKnown = figures.reservedBytes && figures.freeBytes;
     const std::int64_t outside = restIsKnown ? rest : std::min(diagnosis.foreignBytes, rest);
-    std::vector<CardSlice> slices{
+    std::vector<GpuSlice> slices{
         {Allocated, "Live tensors", allocated},
         {Unused, figures.allocatedBytes ? "Reserved, unused" : "Reserved", reserved - allocated},
         {Unstated, "Not stated", rest - outside},
         {Outside, restIsKnown ? "Context and other programs" : "Other programs", outside},
         {Free, "Free", free}};
-    std::erase_if(slices, [](const CardSlice& slice) { return slice.bytes <= 0; });
+    std::erase_if(slices, [](const GpuSlice& slice) { return slice.bytes <= 0; });
     return slices;
 }
 

@@ -75,7 +75,7 @@ struct Diagnosis {
 };
 
 /// A part of the device's memory, for drawing it.
-struct CardSlice {
+struct GpuSlice {
     enum class Use { Allocated, Unused, Outside, Free, Unstated };
     Use use = Use::Unstated;
     std::string title;
@@ -83,6 +83,6 @@ struct CardSlice {
 };
 
 /// Side by side, they fill the device as far as the figures tell.
-std::vector<CardSlice> slicesOf(const Diagnosis& diagnosis);
+std::vector<GpuSlice> slicesOf(const Diagnosis& diagnosis);
 
 } // namespace headroom

@@ -10,13 +10,13 @@ namespace headroom {
 namespace {
 
 /// "[#######~~....]", with a key, and the request to the same scale.
-std::string drawCard(const Diagnosis& diagnosis) {
+std::string drawGpu(const Diagnosis& diagnosis) {
     constexpr double width = 60;
-    constexpr std::string_view marks = "#~x.?"; // In the order of CardSlice::Use.
+    constexpr std::string_view marks = "#~x.?"; // In the order of GpuSlice::Use.
     const Figures& figures = diagnosis.figures;
-    const std::vector<CardSlice> slices = slicesOf(diagnosis);
+    const std::vector<GpuSlice> slices = slicesOf(diagnosis);
     std::int64_t whole = 0;
-    for (const CardSlice& slice : slices) {
+    for (const GpuSlice& slice : slices) {
         whole += slice.bytes;
     }
     const std::int64_t scale = std::max({whole, figures.requestedBytes.value_or(0), std::int64_t{1}});
@@ -24,18 +24,18 @@ std::string drawCard(const Diagnosis& diagnosis) {
         const double length = width * static_cast<double>(bytes) / static_cast<double>(scale);
         return std::string(static_cast<std::size_t>(std::max(std::round(length), 1.0)), mark);
     };
-    std::string card;
+    std::string gpu;
     TextTable key{{figures.device ? fmt::format("Device {}", *figures.device) : "Memory",
                    figures.totalBytes ? formatBytes(*figures.totalBytes) : ""}};
-    for (const CardSlice& slice : slices) {
+    for (const GpuSlice& slice : slices) {
         const char mark = marks[static_cast<std::size_t>(slice.use)];
-        card += bar(slice.bytes, mark);
+        gpu += bar(slice.bytes, mark);
         key.rows.push_back({{fmt::format("{} {}", mark, slice.title), formatBytes(slice.bytes)}});
     }
-    std::string text = card.empty() ? "" : "  [" + card + "]\n";
+    std::string text = gpu.empty() ? "" : "  [" + gpu + "]\n";
     if (figures.requestedBytes) {
-        text += card.empty() ? "" : "   " + bar(*figures.requestedBytes, '!') + "\n";
-        key.rows.push_back({{card.empty() ? "Requested" : "! Requested", formatBytes(*figures.requestedBytes)}});
+        text += gpu.empty() ? "" : "   " + bar(*figures.requestedBytes, '!') + "\n";
+        key.rows.push_back({{gpu.empty() ? "Requested" : "! Requested", formatBytes(*figures.requestedBytes)}});
     }
     if (diagnosis.limitBytes) {
         key.rows.push_back({{"Allowed", formatBytes(*diagnosis.limitBytes)}});
@@ -88,7 +88,7 @@ TextTable largestTable(const std::vector<LiveTensor>& tensors) {
 }
 
 std::string describeDiagnosis(const Diagnosis& diagnosis) {
-    return fmt::format("Cause: {}\n{}\n", causeName(diagnosis.cause), diagnosis.headline) + drawCard(diagnosis) +
+    return fmt::format("Cause: {}\n{}\n", causeName(diagnosis.cause), diagnosis.headline) + drawGpu(diagnosis) +
            section("Evidence", evidenceTexts(diagnosis, "\n      ")) +
            (diagnosis.batch.empty() ? "" : section("The batch", {diagnosis.batch})) +
            (diagnosis.largest.empty() ? "" : "\n" + formatTable(largestTable(diagnosis.largest))) +

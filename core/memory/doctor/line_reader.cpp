@@ -14,9 +14,9 @@ std::optional<std::int64_t> mebibytesIn(const std::string& word) {
 }
 
 /// A later row of the same card and process takes the place of the earlier.
-void noteUse(std::vector<CardUse>& uses, CardUse use) {
+void noteUse(std::vector<GpuUse>& uses, GpuUse use) {
     constexpr std::size_t mostRows = 256;
-    std::erase_if(uses, [&](const CardUse& old) { return old.card == use.card && old.process == use.process; });
+    std::erase_if(uses, [&](const GpuUse& old) { return old.gpu == use.gpu && old.process == use.process; });
     if (uses.size() < mostRows) {
         uses.push_back(std::move(use));
     }
@@ -33,7 +33,7 @@ void LineReader::read(const LogLine& line) {
     } else if (text.find("%|") != std::string_view::npos) {
         readProgress(line);
     } else if (text.find("NVIDIA-SMI") != std::string_view::npos) {
-        facts_.cards.clear();
+        facts_.gpus.clear();
         facts_.processes.clear();
     } else if (text.starts_with('|') || text.ends_with("MiB")) {
         readSmiRow(line);
@@ -78,11 +78,11 @@ void LineReader::readSmiRow(const LogLine& line) {
     std::string spaced(text);
     std::ranges::replace(spaced, '|', ' ');
     const std::vector<std::string> words = splitList(spaced, ' ');
-    const auto card = words.empty() ? std::nullopt : parseInteger(words[0]);
+    const auto gpu = words.empty() ? std::nullopt : parseInteger(words[0]);
     // "| 25%   44C    P8    11W / 250W |      2MiB / 12189MiB |      0%      Default |"
     for (std::size_t i = 0; i + 2 < words.size(); ++i) {
         if (words[i + 1] == "/" && mebibytesIn(words[i]) && mebibytesIn(words[i + 2])) {
-            noteUse(facts_.cards, {std::exchange(card_, std::nullopt).value_or(std::ssize(facts_.cards)),
+            noteUse(facts_.gpus, {std::exchange(gpu_, std::nullopt).value_or(std::ssize(facts_.gpus)),
                                    *mebibytesIn(words[i]), *mebibytesIn(words[i + 2]), 0, quoteOf(line.number, text)});
             return;
         }
@@ -90,12 +90,12 @@ void LineReader::readSmiRow(const LogLine& line) {
     // "|    0   N/A  N/A     13347      C   python                          10505MiB |"
     const auto type = std::ranges::find_if(
         words, [](const std::string& word) { return word == "C" || word == "G" || word == "C+G" || word == "M+C"; });
-    if (card && type != words.end() && type - words.begin() >= 2 && parseInteger(type[-1]) &&
+    if (gpu && type != words.end() && type - words.begin() >= 2 && parseInteger(type[-1]) &&
         mebibytesIn(words.back())) {
         noteUse(facts_.processes,
-                {*card, *mebibytesIn(words.back()), 0, *parseInteger(type[-1]), quoteOf(line.number, text)});
-    } else if (card) {
-        card_ = card; // "|   1  TITAN X (Pascal)    Off  | 00000000:02:00.0 Off |"
+                {*gpu, *mebibytesIn(words.back()), 0, *parseInteger(type[-1]), quoteOf(line.number, text)});
+    } else if (gpu) {
+        gpu_ = gpu; // "|   1  TITAN X (Pascal)    Off  | 00000000:02:00.0 Off |"
     }
 }
 

@@ -10,13 +10,13 @@ namespace {
 
 constexpr std::int64_t usualContextBytes = gibibyte;
 
-std::optional<std::int64_t> capacityOf(const FailureMessage& message, const std::vector<CardUse>& cards) {
+std::optional<std::int64_t> capacityOf(const FailureMessage& message, const std::vector<GpuUse>& gpus) {
     const Figures& figures = message.figures;
     if (figures.totalBytes || message.allocator == FailureMessage::Allocator::Apple) {
         return figures.totalBytes ? figures.totalBytes : message.allowedBytes;
     }
-    if (!cards.empty() && message.allocator == FailureMessage::Allocator::Card) {
-        return std::ranges::max(cards, {}, &CardUse::totalBytes).totalBytes;
+    if (!gpus.empty() && message.allocator == FailureMessage::Allocator::Gpu) {
+        return std::ranges::max(gpus, {}, &GpuUse::totalBytes).totalBytes;
     }
     return figures.reservedBytes && figures.freeBytes ? std::optional(*figures.reservedBytes + *figures.freeBytes)
                                                       : std::nullopt;
@@ -31,7 +31,7 @@ const Quote* quoteOfSign(const Sightings& sightings, Sign sign) {
 
 LogCase::LogCase(const LogFacts& all)
     : facts(all), message(all.message.value_or(FailureMessage())),
-      requestedBytes(message.figures.requestedBytes.value_or(0)), capacityBytes(capacityOf(message, all.cards)) {
+      requestedBytes(message.figures.requestedBytes.value_or(0)), capacityBytes(capacityOf(message, all.gpus)) {
     const Figures& figures = message.figures;
     if (figures.reservedBytes && figures.allocatedBytes) {
         unusedBytes = *figures.reservedBytes - *figures.allocatedBytes;
@@ -73,7 +73,7 @@ bool LogCase::hasFailure() const {
     return facts.message || sign(Sign::BareFailure) != nullptr;
 }
 
-bool LogCase::hasCardFigures() const {
+bool LogCase::hasGpuFigures() const {
     return message.allocator != FailureMessage::Allocator::Cpu && message.figures != Figures();
 }
 
@@ -108,10 +108,10 @@ std::string LogCase::withShare(std::int64_t bytes) const {
     if (!(capacityBytes > 0)) {
         return formatBytes(bytes);
     }
-    const bool ofCard = message.figures.totalBytes || !facts.cards.empty();
+    const bool ofGpu = message.figures.totalBytes || !facts.gpus.empty();
     return fmt::format("{} ({:.0f}% of {})", formatBytes(bytes),
                        100 * static_cast<double>(bytes) / static_cast<double>(*capacityBytes),
-                       ofCard ? "the card" : "what PyTorch could have");
+                       ofGpu ? "the card" : "what PyTorch could have");
 }
 
 } // namespace headroom

@@ -22,7 +22,7 @@ struct LogCase {
 
     [[nodiscard]] bool hasFailure() const;
     /// Whether the allocator of a card stated any figure.
-    [[nodiscard]] bool hasCardFigures() const;
+    [[nodiscard]] bool hasGpuFigures() const;
     [[nodiscard]] const Quote* sign(Sign wanted) const;
     /// In the failure's own traceback. With no message, anywhere.
     [[nodiscard]] const Quote* frame(Sign wanted) const;
@@ -50,8 +50,8 @@ std::vector<Suspicion> suspicionsOf(const LogCase& log);
 /// What a device's memory_summary() tables say about a leak: a suspicion, or one of no cause with the reason.
 std::optional<Suspicion> judgeTables(const LogCase& log);
 /// From nvidia-smi's rows alone.
-std::optional<Suspicion> findUnevenCards(const LogCase& log);
-std::optional<Suspicion> findSharedCard(const LogCase& log);
+std::optional<Suspicion> findUnevenGpus(const LogCase& log);
+std::optional<Suspicion> findSharedGpu(const LogCase& log);
 
 /// Adds the remedies for a script, what will not help, and what to capture next.
 void adviseScript(Diagnosis& diagnosis, const LogCase& log);

@@ -58,7 +58,7 @@ Suspicion whyUndecided(const LogCase& log) {
                                        counted(static_cast<std::size_t>(table->retries), "retry", "retries")),
                            table->quotes}});
     }
-    if (!facts.cards.empty() || !facts.processes.empty()) {
+    if (!facts.gpus.empty() || !facts.processes.empty()) {
         return undecided("The log has nvidia-smi's output and no failure message, and it shows no cause.");
     }
     switch (facts.content) {

@@ -33,8 +33,8 @@ enum class Sign {
     OtherFramework, ///< TensorFlow or JAX has taken the card.
     NoExpandableSegments,
     Checkpointing,
-    ChosenCards, ///< nvidia-smi then numbers the cards otherwise than the script.
-    WeakCard,
+    ChosenGpus, ///< nvidia-smi then numbers the cards otherwise than the script.
+    WeakGpu,
     Replica,
     DataParallel,
     Distributed,
@@ -47,9 +47,9 @@ struct Sighting {
 using Sightings = std::map<Sign, Sighting>;
 
 struct FailureMessage {
-    enum class Allocator { Card, Apple, Cpu };
+    enum class Allocator { Gpu, Apple, Cpu };
 
-    Allocator allocator = Allocator::Card;
+    Allocator allocator = Allocator::Gpu;
     Figures figures;
     std::optional<std::int64_t> unusedBytes;
     std::optional<std::int64_t> allowedBytes;
@@ -76,8 +76,8 @@ struct SummaryTable {
 };
 
 /// From nvidia-smi.
-struct CardUse {
-    std::int64_t card = 0;
+struct GpuUse {
+    std::int64_t gpu = 0;
     std::int64_t bytes = 0;
     std::int64_t totalBytes = 0; ///< Of a card's own row.
     std::int64_t process = 0;    ///< Of a process's row.
@@ -112,8 +112,8 @@ struct LogFacts {
     std::optional<SummaryTable> lastTable;
     /// By device. Of a long series, the first, the last and an even sample.
     std::map<std::int64_t, std::vector<SummaryTable>> tables;
-    std::vector<CardUse> cards; ///< Of the last nvidia-smi, as are the processes.
-    std::vector<CardUse> processes;
+    std::vector<GpuUse> gpus; ///< Of the last nvidia-smi, as are the processes.
+    std::vector<GpuUse> processes;
     std::map<Setting, std::int64_t> settings;
     std::vector<ProgressBar> progress; ///< Recent ones, in order.
 };

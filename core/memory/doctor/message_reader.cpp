@@ -52,17 +52,17 @@ bool repeats(const Figures& later, const Figures& earlier) {
 
 MessageReader::MessageReader(PhraseScanner& scanner, LogFacts& facts) : facts_(facts) {
     listenForOpenings(scanner);
-    listenForCardFields(scanner);
+    listenForGpuFields(scanner);
     listenForOtherFields(scanner);
 }
 
 void MessageReader::listenForOpenings(PhraseScanner& scanner) {
-    for (const auto& [phrase, allocator] : {std::pair{"CUDA out of memory", Allocator::Card},
-                                            {"HIP out of memory", Allocator::Card},
-                                            {"XPU out of memory", Allocator::Card},
-                                            {"NPU out of memory", Allocator::Card},
-                                            {"would exceed allowed memory", Allocator::Card},
-                                            {"OutOfMemoryError: Allocation on device", Allocator::Card},
+    for (const auto& [phrase, allocator] : {std::pair{"CUDA out of memory", Allocator::Gpu},
+                                            {"HIP out of memory", Allocator::Gpu},
+                                            {"XPU out of memory", Allocator::Gpu},
+                                            {"NPU out of memory", Allocator::Gpu},
+                                            {"would exceed allowed memory", Allocator::Gpu},
+                                            {"OutOfMemoryError: Allocation on device", Allocator::Gpu},
                                             {"MPS backend out of memory", Allocator::Apple},
                                             {"Invalid buffer size:", Allocator::Apple},
                                             {"DefaultCPUAllocator:", Allocator::Cpu}}) {
@@ -83,7 +83,7 @@ void MessageReader::listenForOpenings(PhraseScanner& scanner) {
     scanner.on("Tried to allocate", [this](const Hit& hit) { readRequest(hit); });
 }
 
-void MessageReader::listenForCardFields(PhraseScanner& scanner) {
+void MessageReader::listenForGpuFields(PhraseScanner& scanner) {
     const auto before = [&](std::string_view phrase, const Field& field) {
         scanner.on(phrase, [this, field](const Hit& hit) { set(hit, field, sizeBefore(hit)); });
     };

@@ -19,7 +19,7 @@ private:
     using Field = std::function<std::optional<std::int64_t>&(FailureMessage&)>;
 
     void listenForOpenings(PhraseScanner& scanner);
-    void listenForCardFields(PhraseScanner& scanner);
+    void listenForGpuFields(PhraseScanner& scanner);
     void listenForOtherFields(PhraseScanner& scanner);
     void readRequest(const Hit& hit);
     void readProcess(const Hit& hit);
@@ -78,7 +78,7 @@ private:
     void readSmiRow(const LogLine& line);
 
     LogFacts& facts_;
-    std::optional<std::int64_t> card_; ///< The one whose memory the next row gives.
+    std::optional<std::int64_t> gpu_; ///< The one whose memory the next row gives.
 };
 
 } // namespace headroom

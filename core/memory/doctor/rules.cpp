@@ -12,9 +12,9 @@
 namespace headroom {
 namespace {
 
-using Verdict = std::optional<Suspicion>;
+using PendingOutputs = std::optional<Suspicion>;
 
-Verdict notOutOfMemory(const LogCase& log) {
+PendingOutputs notOutOfMemory(const LogCase& log) {
     const FailureMessage& message = log.message;
     const Quote* exchange = log.frame(Sign::ObjectExchange);
     constexpr std::int64_t tebibyte = 1024 * gibibyte;
@@ -49,7 +49,7 @@ Verdict notOutOfMemory(const LogCase& log) {
     return suspicion;
 }
 
-Verdict hostMemory(const LogCase& log) {
+PendingOutputs hostMemory(const LogCase& log) {
     if (log.message.allocator == FailureMessage::Allocator::Cpu) {
         return Suspicion{Cause::HostMemory,
                          "The computer's main memory ran out, not the card's.",
@@ -57,7 +57,7 @@ Verdict hostMemory(const LogCase& log) {
                                (log.requestedBytes > 0 ? " " + formatBytes(log.requestedBytes) : "") + ".",
                            log.message.quotes}}};
     }
-    if (log.hasCardFigures()) {
+    if (log.hasGpuFigures()) {
         return std::nullopt; // Workers are often killed after the card's failure.
     }
     struct Kind {
@@ -82,7 +82,7 @@ Verdict hostMemory(const LogCase& log) {
 }
 
 /// Others hold at least `share` of the card, and the request would have fitted without them.
-Verdict heldByOthers(const LogCase& log, double share) {
+PendingOutputs heldByOthers(const LogCase& log, double share) {
     const FailureMessage& message = log.message;
     const std::int64_t free = message.figures.freeBytes.value_or(0);
     // A desktop takes a gibibyte or so.
@@ -112,7 +112,7 @@ Verdict heldByOthers(const LogCase& log, double share) {
     return suspicion;
 }
 
-Verdict evaluationAccumulates(const LogCase& log) {
+PendingOutputs evaluationAccumulates(const LogCase& log) {
     const Quote* joining = log.frame(Sign::JoinsPredictions);
     const Quote* loop = log.frame(Sign::EvaluationLoop);
     // Below the loop, a failure in the model's own forward pass may as well be one large batch.
@@ -133,10 +133,10 @@ Verdict evaluationAccumulates(const LogCase& log) {
     return suspicion;
 }
 
-Verdict hugeAllocation(const LogCase& log) {
-    constexpr std::int64_t largeCard = 20 * gibibyte;
-    if (!log.hasCardFigures() ||
-        !(log.capacityBytes ? log.isShare(log.requestedBytes, 0.75) : log.requestedBytes >= largeCard)) {
+PendingOutputs hugeAllocation(const LogCase& log) {
+    constexpr std::int64_t largeGpu = 20 * gibibyte;
+    if (!log.hasGpuFigures() ||
+        !(log.capacityBytes ? log.isShare(log.requestedBytes, 0.75) : log.requestedBytes >= largeGpu)) {
         return std::nullopt;
     }
     Suspicion suspicion{Cause::HugeAllocation,
@@ -144,16 +144,16 @@ Verdict hugeAllocation(const LogCase& log) {
                         {{fmt::format("A single request asks for {}.{}", log.withShare(log.requestedBytes),
                                       log.capacityBytes ? "" : " The log does not give the card's size."),
                           log.message.quotes}}};
-    if (log.message.allowedBytes && log.message.allocator == FailureMessage::Allocator::Card) {
+    if (log.message.allowedBytes && log.message.allocator == FailureMessage::Allocator::Gpu) {
         suspicion.evidence.push_back({"There is a cap as well, but the request would fail without it."});
     }
     return suspicion;
 }
 
-Verdict memoryCap(const LogCase& log) {
+PendingOutputs memoryCap(const LogCase& log) {
     const FailureMessage& message = log.message;
     const Figures& figures = message.figures;
-    if (message.allocator != FailureMessage::Allocator::Card || !figures.freeBytes || log.requestedBytes == 0 ||
+    if (message.allocator != FailureMessage::Allocator::Gpu || !figures.freeBytes || log.requestedBytes == 0 ||
         log.requestedBytes > *figures.freeBytes) {
         return std::nullopt;
     }
@@ -182,29 +182,29 @@ Verdict memoryCap(const LogCase& log) {
     return std::nullopt;
 }
 
-Verdict leak(const LogCase& log) {
-    Verdict verdict = judgeTables(log);
+PendingOutputs leak(const LogCase& log) {
+    PendingOutputs verdict = judgeTables(log);
     return verdict && verdict->cause == Cause::Leak ? verdict : std::nullopt;
 }
 
-Verdict imbalance(const LogCase& log) {
-    Suspicion suspicion = findUnevenCards(log).value_or(Suspicion{Cause::DataParallelImbalance});
+PendingOutputs imbalance(const LogCase& log) {
+    Suspicion suspicion = findUnevenGpus(log).value_or(Suspicion{Cause::DataParallelImbalance});
     if (const Quote* gather = log.frame(Sign::Gather);
         gather != nullptr && (log.hasFailure() || log.frame(Sign::Traceback) != nullptr)) {
         suspicion.evidence.push_back(
             {"It failed while DataParallel gathered every card's results on the first.", {*gather}});
     }
     suspicion.headline = "DataParallel loads the first card far more than the others.";
-    if (const Quote* warning = log.sign(Sign::WeakCard)) {
+    if (const Quote* warning = log.sign(Sign::WeakGpu)) {
         suspicion.headline = suspicion.evidence.empty()
                                  ? "DataParallel gives each card the same share, and one card is weaker."
                                  : suspicion.headline;
         suspicion.evidence.push_back({"PyTorch warned that the cards are unequal.", {*warning}});
     }
-    return suspicion.evidence.empty() ? std::nullopt : Verdict(suspicion);
+    return suspicion.evidence.empty() ? std::nullopt : PendingOutputs(suspicion);
 }
 
-Verdict fragmentation(const LogCase& log) {
+PendingOutputs fragmentation(const LogCase& log) {
     const std::int64_t unused = log.unusedBytes.value_or(0);
     if (!log.isShare(unused, unused >= 4 * gibibyte ? 0.1 : 0.15) ||
         unused + log.message.figures.freeBytes.value_or(0) < log.requestedBytes) {
@@ -218,11 +218,11 @@ Verdict fragmentation(const LogCase& log) {
           log.message.quotes}}};
 }
 
-Verdict tooLarge(const LogCase& log) {
+PendingOutputs tooLarge(const LogCase& log) {
     const Figures& figures = log.message.figures;
     const std::int64_t allocated = figures.allocatedBytes.value_or(0);
     const std::int64_t context = std::min(gibibyte, log.capacityBytes.value_or(0) / 4);
-    if (!log.hasCardFigures() || allocated == 0 || !log.isShare(allocated + log.requestedBytes + context, 0.8)) {
+    if (!log.hasGpuFigures() || allocated == 0 || !log.isShare(allocated + log.requestedBytes + context, 0.8)) {
         return std::nullopt;
     }
     Suspicion suspicion{
@@ -248,10 +248,10 @@ Verdict tooLarge(const LogCase& log) {
 std::vector<Suspicion> suspicionsOf(const LogCase& log) {
     // Live tensors fill the card in a leak, too, so that comes last.
     std::vector<Suspicion> suspicions;
-    for (const Verdict& verdict :
+    for (const PendingOutputs& verdict :
          std::array{notOutOfMemory(log), hostMemory(log), heldByOthers(log, 0.5), evaluationAccumulates(log),
                     hugeAllocation(log), memoryCap(log), leak(log), imbalance(log), heldByOthers(log, 0.25),
-                    fragmentation(log), heldByOthers(log, 0.12), findSharedCard(log), tooLarge(log)}) {
+                    fragmentation(log), heldByOthers(log, 0.12), findSharedGpu(log), tooLarge(log)}) {
         if (verdict && std::ranges::count(suspicions, verdict->cause, &Suspicion::cause) == 0) {
             suspicions.push_back(*verdict);
         }

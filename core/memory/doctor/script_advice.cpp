@@ -212,7 +212,7 @@ private:
 
     void imbalance() {
         remedy("Use DistributedDataParallel, with one process for each card: torchrun --nproc_per_node=N script.py.");
-        if (log_.sign(Sign::WeakCard) != nullptr) {
+        if (log_.sign(Sign::WeakGpu) != nullptr) {
             remedy("Leave the weak card out with CUDA_VISIBLE_DEVICES.");
         }
         remedy("Or compute the loss inside forward() and return only that, so that large outputs are never gathered.");

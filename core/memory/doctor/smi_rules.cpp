@@ -6,23 +6,23 @@
 
 namespace headroom {
 
-std::optional<Suspicion> findUnevenCards(const LogCase& log) {
-    std::map<std::int64_t, std::vector<CardUse>> byProcess;
-    for (const CardUse& use : log.facts.processes) {
+std::optional<Suspicion> findUnevenGpus(const LogCase& log) {
+    std::map<std::int64_t, std::vector<GpuUse>> byProcess;
+    for (const GpuUse& use : log.facts.processes) {
         byProcess[use.process].push_back(use);
     }
     for (auto& [process, uses] : byProcess) {
-        std::ranges::sort(uses, {}, &CardUse::card);
+        std::ranges::sort(uses, {}, &GpuUse::gpu);
         if (uses.size() < 2) {
             continue;
         }
-        const CardUse& first = uses.front();
-        const CardUse next = *std::ranges::max_element(uses.begin() + 1, uses.end(), {}, &CardUse::bytes);
+        const GpuUse& first = uses.front();
+        const GpuUse next = *std::ranges::max_element(uses.begin() + 1, uses.end(), {}, &GpuUse::bytes);
         // A process that only has a context on the other cards does no work there. The failure must be on the full
         // card.
         const bool working = next.bytes > 3 * gibibyte / 2 || next.bytes > first.bytes / 4;
         const auto failed = log.message.figures.device;
-        if (working && 2 * first.bytes >= 3 * next.bytes && (!failed || failed == 0 || failed == first.card)) {
+        if (working && 2 * first.bytes >= 3 * next.bytes && (!failed || failed == 0 || failed == first.gpu)) {
             return Suspicion{
                 Cause::DataParallelImbalance,
                 {},
@@ -34,45 +34,45 @@ std::optional<Suspicion> findUnevenCards(const LogCase& log) {
     return std::nullopt;
 }
 
-std::optional<Suspicion> findSharedCard(const LogCase& log) {
+std::optional<Suspicion> findSharedGpu(const LogCase& log) {
     // nvidia-smi ran at another moment, so it decides only where the message cannot.
     const Figures& figures = log.message.figures;
     if (figures.totalBytes && figures.freeBytes && figures.allocatedBytes) {
         return std::nullopt;
     }
-    std::map<std::int64_t, std::vector<CardUse>> byCard;
-    for (const CardUse& use : log.facts.processes) {
-        byCard[use.card].push_back(use);
+    std::map<std::int64_t, std::vector<GpuUse>> byGpu;
+    for (const GpuUse& use : log.facts.processes) {
+        byGpu[use.gpu].push_back(use);
     }
-    for (auto& [card, uses] : byCard) {
-        std::ranges::sort(uses, std::greater(), &CardUse::bytes);
+    for (auto& [gpu, uses] : byGpu) {
+        std::ranges::sort(uses, std::greater(), &GpuUse::bytes);
         Evidence evidence;
         std::int64_t beside = -uses.front().bytes;
-        for (const CardUse& use : uses) {
+        for (const GpuUse& use : uses) {
             beside += use.bytes;
             if (evidence.quotes.size() < 4) {
                 evidence.quotes.push_back(use.quote);
             }
         }
-        const auto own = std::ranges::find(log.facts.cards, card, &CardUse::card);
+        const auto own = std::ranges::find(log.facts.gpus, gpu, &GpuUse::gpu);
         const bool crowded =
-            own == log.facts.cards.end() || (own->bytes > own->totalBytes / 2 && beside > own->totalBytes / 8);
-        if (beside >= 2 * gibibyte && crowded && figures.device.value_or(card) == card) {
+            own == log.facts.gpus.end() || (own->bytes > own->totalBytes / 2 && beside > own->totalBytes / 8);
+        if (beside >= 2 * gibibyte && crowded && figures.device.value_or(gpu) == gpu) {
             evidence.text = fmt::format("{} processes share card {}. Beside the largest, they hold {}.", uses.size(),
-                                        card, formatBytes(beside));
+                                        gpu, formatBytes(beside));
             return Suspicion{Cause::OtherProcess, "Several programs share the card.", {evidence}};
         }
     }
     // With no figures at all the process could not even start, so whatever fills the card is another's.
-    const auto full = [](const CardUse& card) { return card.bytes > card.totalBytes - card.totalBytes / 10; };
-    const auto first = log.facts.cards.begin();
-    if (log.sign(Sign::BareFailure) != nullptr && !log.hasCardFigures() && !log.facts.cards.empty() &&
-        (log.sign(Sign::ChosenCards) != nullptr ? std::ranges::all_of(log.facts.cards, full) : full(*first))) {
+    const auto full = [](const GpuUse& gpu) { return gpu.bytes > gpu.totalBytes - gpu.totalBytes / 10; };
+    const auto first = log.facts.gpus.begin();
+    if (log.sign(Sign::BareFailure) != nullptr && !log.hasGpuFigures() && !log.facts.gpus.empty() &&
+        (log.sign(Sign::ChosenGpus) != nullptr ? std::ranges::all_of(log.facts.gpus, full) : full(*first))) {
         return Suspicion{Cause::OtherProcess,
                          "The card is most likely full of another program, or of an earlier run that still lives.",
                          {{"CUDA itself found no room, before PyTorch's allocator had any figures to give.",
                            {*log.sign(Sign::BareFailure)}},
-                          {fmt::format("Card {} has {} of {} in use.", first->card, formatBytes(first->bytes),
+                          {fmt::format("Card {} has {} of {} in use.", first->gpu, formatBytes(first->bytes),
                                        formatBytes(first->totalBytes)),
                            {first->quote}}}};
     }

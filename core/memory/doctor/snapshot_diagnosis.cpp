@@ -9,8 +9,8 @@ namespace headroom {
 namespace {
 
 /// The lowest points of the history's last four fifths. The first is left out, as a job sets itself up there.
-std::optional<std::array<Moment, 4>> floorsOf(const Timeline& timeline, std::size_t end) {
-    std::array<Moment, 4> floors;
+std::optional<std::array<MemorySample, 4>> floorsOf(const Timeline& timeline, std::size_t end) {
+    std::array<MemorySample, 4> floors;
     if (end < 100) {
         return std::nullopt;
     }
@@ -19,7 +19,7 @@ std::optional<std::array<Moment, 4>> floorsOf(const Timeline& timeline, std::siz
         const auto lowest = std::ranges::min_element(points + static_cast<std::ptrdiff_t>(fifth * end / 5),
                                                      points + static_cast<std::ptrdiff_t>((fifth + 1) * end / 5), {},
                                                      &Timeline::Point::allocatedBytes);
-        floors[fifth - 1] = timeline.detailOf(static_cast<std::size_t>(lowest - points)).moment;
+        floors[fifth - 1] = timeline.detailOf(static_cast<std::size_t>(lowest - points)).sample;
     }
     return floors;
 }
@@ -30,7 +30,7 @@ std::optional<Suspicion> findLeakIn(const Timeline& timeline, std::size_t end) {
     if (!floors) {
         return std::nullopt;
     }
-    const auto countOf = [](const Moment& moment) { return moment.summary.at(SummaryRow::Allocations).current; };
+    const auto countOf = [](const MemorySample& sample) { return sample.summary.at(SummaryRow::Allocations).current; };
     for (std::size_t i = 1; i < floors->size(); ++i) {
         if ((*floors)[i].allocatedBytes() <= (*floors)[i - 1].allocatedBytes() ||
             countOf((*floors)[i]) <= countOf((*floors)[i - 1])) {
@@ -44,8 +44,8 @@ std::optional<Suspicion> findLeakIn(const Timeline& timeline, std::size_t end) {
                 ? 1
                 : 0;
     }
-    const Moment& first = floors->front();
-    const Moment& last = floors->back();
+    const MemorySample& first = floors->front();
+    const MemorySample& last = floors->back();
     const std::int64_t grown = last.allocatedBytes() - first.allocatedBytes();
     if (passes < 5 || grown < first.allocatedBytes() / 50) {
         return std::nullopt;
@@ -85,12 +85,12 @@ Diagnosis diagnoseSnapshot(const Snapshot& snapshot) {
     const Timeline& timeline = snapshot.timeline;
     const auto& failure = snapshot.failure;
     const std::size_t point = failure ? failure->point : timeline.points().size() - 1;
-    const Moment moment = timeline.detailOf(point).moment;
+    const MemorySample sample = timeline.detailOf(point).sample;
 
     // The failure is judged as its message would be.
     LogFacts facts;
     Figures figures{
-        .allocatedBytes = moment.allocatedBytes(), .reservedBytes = moment.reservedBytes(), .device = snapshot.device};
+        .allocatedBytes = sample.allocatedBytes(), .reservedBytes = sample.reservedBytes(), .device = snapshot.device};
     if (failure) {
         figures.requestedBytes = failure->bytes;
         figures.freeBytes = failure->freeBytes;
@@ -106,12 +106,12 @@ Diagnosis diagnoseSnapshot(const Snapshot& snapshot) {
                                                       : "The snapshot records no failure and no leak."});
     }
     Diagnosis diagnosis{suspicions[0].cause, suspicions[0].headline, figures, std::nullopt, suspicions[0].evidence};
-    if (failure && moment.owner != noOwner) {
+    if (failure && sample.owner != noOwner) {
         diagnosis.evidence.push_back(
-            {fmt::format("The failed request came from: {}.", timeline.ownerName(moment.owner))});
+            {fmt::format("The failed request came from: {}.", timeline.ownerName(sample.owner))});
     }
     diagnosis.evidence.push_back(describeHolders(timeline,
-                                                 timeline.detailOf(failure ? point : timeline.highest()).moment.live,
+                                                 timeline.detailOf(failure ? point : timeline.highest()).sample.live,
                                                  failure ? "at the failure" : "at the peak"));
     adviseScript(diagnosis, log);
     diagnosis.captureNext.clear();

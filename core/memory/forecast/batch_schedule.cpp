@@ -9,7 +9,7 @@
 
 namespace headroom {
 
-void Itinerary::Sequence::add(std::size_t clip, Length length) {
+void BatchSchedule::Sequence::add(std::size_t clip, Length length) {
     if (length.samples > extent.longest.samples) {
         extent.longest = length;
         extent.longestClip = clip;
@@ -20,7 +20,7 @@ void Itinerary::Sequence::add(std::size_t clip, Length length) {
     lengths.push_back(length);
 }
 
-void Itinerary::Sequence::closeGroup() {
+void BatchSchedule::Sequence::closeGroup() {
     const std::size_t first = groupEnds.empty() ? 0 : groupEnds.back();
     std::int64_t frames = 0;
     for (std::size_t i = first; i < lengths.size(); ++i) {
@@ -31,7 +31,7 @@ void Itinerary::Sequence::closeGroup() {
     groupEnds.push_back(lengths.size());
 }
 
-Itinerary::Itinerary(const Workload& workload)
+BatchSchedule::BatchSchedule(const Workload& workload)
     : model_(workload.model), framing_(model_.spec.framing()),
       mostSamples_(mostSamples(workload.experiment.data, model_.spec)), seed_(workload.experiment.train.seed) {
     followTraining(workload);
@@ -41,12 +41,12 @@ Itinerary::Itinerary(const Workload& workload)
     followEvaluation(workload);
 }
 
-Itinerary::Length Itinerary::lengthOf(std::int64_t samples) const {
+BatchSchedule::Length BatchSchedule::lengthOf(std::int64_t samples) const {
     samples = std::min<std::int64_t>({samples, mostSamples_, std::numeric_limits<std::int32_t>::max()});
     return {static_cast<std::int32_t>(samples), static_cast<std::int32_t>(framing_.framesFor(samples))};
 }
 
-std::int64_t Itinerary::samplesOf(const Clip& clip) {
+std::int64_t BatchSchedule::samplesOf(const Clip& clip) {
     // One is in use, with a copy if it is cut, while the next is read at its own rate and resampled.
     const std::int64_t samples = clip.audio.samplesAt(model_.spec.sampleRate);
     audioBytes_ =
@@ -54,7 +54,7 @@ std::int64_t Itinerary::samplesOf(const Clip& clip) {
     return samples;
 }
 
-void Itinerary::followTraining(const Workload& workload) {
+void BatchSchedule::followTraining(const Workload& workload) {
     const ClipIds& ids = workload.split.train;
     // The clips are large, and reading them in shuffled order would miss the processor's cache every time.
     std::vector<Length> byClip(workload.clips.size());
@@ -68,14 +68,14 @@ void Itinerary::followTraining(const Workload& workload) {
                    : byClip[clip];
     };
 
-    const Dealer dealer(workload.experiment, model_, workload.clips);
+    const DistributedSampler sampler(workload.experiment, model_, workload.clips);
     StepOrder order(ids, workload.experiment.train.batch, seed_);
     const std::size_t enough = std::max<std::size_t>(ids.size(), 100'000);
     training_.lengths.reserve(enough);
     std::size_t followed = 0;
     for (std::int64_t step = 1; step <= workload.length.steps && !cutShort_; ++step) {
         const ClipIds all = order.clipsOf(step);
-        for (const std::size_t clip : dealer.shareOf(all)) {
+        for (const std::size_t clip : sampler.shareOf(all)) {
             training_.add(clip, lengthIn(step, clip));
         }
         training_.closeGroup();
@@ -92,7 +92,7 @@ void Itinerary::followTraining(const Workload& workload) {
     }
     Extent& extent = training_.extent;
     for (const std::size_t clip : ids) { // A later step may deal this rank any clip, at the slowest speed.
-        if (const Length slowest = lengthOf(dealer.samplesOf(clip));
+        if (const Length slowest = lengthOf(sampler.samplesOf(clip));
             slowest.samples > extent.longest.samples && slowest.samples <= model_.role.mostSamples()) {
             extent.longest = slowest;
             extent.longestClip = clip;
@@ -101,11 +101,11 @@ void Itinerary::followTraining(const Workload& workload) {
     }
 }
 
-void Itinerary::followEvaluation(const Workload& workload) {
-    const Dealer dealer(workload.experiment, model_, workload.clips);
+void BatchSchedule::followEvaluation(const Workload& workload) {
+    const DistributedSampler sampler(workload.experiment, model_, workload.clips);
     for (const Part part : {Part::Validation, Part::Test}) {
         for (const ClipIds& round : evaluationRounds(workload.split.of(part), model_.role)) {
-            for (const std::size_t clip : dealer.shareOf(round)) {
+            for (const std::size_t clip : sampler.shareOf(round)) {
                 const Windows windows(samplesOf(workload.clips[clip]), mostSamples_);
                 for (std::int64_t window = 0; window < windows.count; ++window) {
                     evaluation_.add(clip, lengthOf(windows.lengthOf(window)));
@@ -117,7 +117,7 @@ void Itinerary::followEvaluation(const Workload& workload) {
 }
 
 template <typename Visit>
-void Itinerary::forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const {
+void BatchSchedule::forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const {
     std::size_t next = 0;
     for (std::size_t group = 0; group < sequence.groupEnds.size(); ++group) {
         const std::size_t end = sequence.groupEnds[group];
@@ -142,7 +142,7 @@ void Itinerary::forEachPass(const Sequence& sequence, const MemoryPlan& plan, st
 }
 
 template <typename Visit>
-void Itinerary::forEachWindow(const MemoryPlan& plan, bool training, Visit visit) const {
+void BatchSchedule::forEachWindow(const MemoryPlan& plan, bool training, Visit visit) const {
     const Sequence& sequence = training ? training_ : evaluation_;
     const int size = training ? model_.role.window() : 1;
     Window window;
@@ -159,7 +159,7 @@ void Itinerary::forEachWindow(const MemoryPlan& plan, bool training, Visit visit
     });
 }
 
-PassShape Itinerary::shapeOf(const Pass& pass, bool training) const {
+PassShape BatchSchedule::shapeOf(const Pass& pass, bool training) const {
     PassShape shape{{}, training};
     for (std::size_t i = pass.first; i < pass.end; ++i) {
         shape.samples.push_back((training ? training_ : evaluation_).lengths[i].samples);
@@ -171,7 +171,7 @@ PassShape Itinerary::shapeOf(const Pass& pass, bool training) const {
     return shape;
 }
 
-double Itinerary::keptLayers(std::optional<RandomKey> step) const {
+double BatchSchedule::keptLayers(std::optional<RandomKey> step) const {
     constexpr double frozenShare = 0.6; // A frozen layer does not keep the inputs of its products.
     double kept = 0;
     for (Block block = model_.firstLearningLayer(); block <= model_.topBlock(); ++block) {
@@ -182,7 +182,7 @@ double Itinerary::keptLayers(std::optional<RandomKey> step) const {
     return kept;
 }
 
-const std::vector<PassShape>& Itinerary::costliest(const MemoryPlan& plan, bool training) const {
+const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, bool training) const {
     const Sequence& sequence = training ? training_ : evaluation_;
     const Extent& extent = sequence.extent;
     // A limit that no pass can reach cuts as no limit does.
@@ -244,7 +244,7 @@ const std::vector<PassShape>& Itinerary::costliest(const MemoryPlan& plan, bool 
     return shapes;
 }
 
-std::vector<PassShape> Itinerary::firstPasses(const MemoryPlan& plan, bool training, std::size_t clips) const {
+std::vector<PassShape> BatchSchedule::firstPasses(const MemoryPlan& plan, bool training, std::size_t clips) const {
     std::vector<PassShape> shapes;
     forEachPass(training ? training_ : evaluation_, plan, clips,
                 [&](const Pass& pass) { shapes.push_back(shapeOf(pass, training)); });

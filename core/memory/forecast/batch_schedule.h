@@ -20,9 +20,9 @@ inline Workload workloadOf(const Job& job) {
 
 /// The lengths of the clips that a rank sees, in its own order. A long run is followed for one epoch or 100,000 clips,
 /// whichever is more. It is for one thread.
-class Itinerary {
+class BatchSchedule {
 public:
-    explicit Itinerary(const Workload& workload);
+    explicit BatchSchedule(const Workload& workload);
 
     struct Length {
         std::int32_t samples = 0;

@@ -9,37 +9,37 @@ namespace headroom {
 namespace {
 
 /// As engine/train/forward.cpp has it. Where clips pass one at a time, only the longest counts.
-Flow<Counted> countPrefix(const CountedPass& pass, Block last) {
-    std::vector<Counted> packs;
+Flow<FakeTensor> countPrefix(const FakePass& pass, Block last) {
+    std::vector<FakeTensor> packs;
     for (const std::int64_t width : pass.model.prefixWidths(last)) {
-        packs.push_back(CountedOps(pass).make(pass.rows, width));
+        packs.push_back(FakeOps(pass).make(pass.rows, width));
     }
-    const CountedPass alone(pass.model, pass.device,
-                            pass.device.forms.joinedCnn ? pass.samples : std::vector{std::ranges::max(pass.samples)},
-                            pass.method, false, pass.tape, pass.ledger);
-    Flow<Counted> scratch;
-    Network(pass.model, CountedOps(alone), 0, std::nullopt).encode(scratch, cnnBlock, last);
-    return Flow<Counted>::afterPrefix(packs, pass.model.selection.isTapped(last));
+    const FakePass alone(pass.model, pass.device,
+                            pass.device.fastPaths.joinedFrontEnd ? pass.samples : std::vector{std::ranges::max(pass.samples)},
+                            pass.method, false, pass.tape, pass.allocator);
+    Flow<FakeTensor> scratch;
+    Network(pass.model, FakeOps(alone), 0, std::nullopt).encode(scratch, cnnBlock, last);
+    return Flow<FakeTensor>::afterPrefix(packs, pass.model.selection.isTapped(last));
 }
 
 /// A micro-batch on one rank, as engine/train/passes.cpp has it.
 class RankPass {
 public:
     RankPass(const ModelPlan& model, const DeviceChoice& device, const std::vector<std::int64_t>& samples,
-             const MemoryPlan& plan, bool training, bool gradientsHeld, Ledger& ledger)
-        : model_(model), tape_(ledger, training, gradientsHeld),
-          pass_(model, device, samples, {plan.kernels}, training, tape_, ledger),
-          rowKeys_(ledger.hold(training ? 8 * pass_.rows : 0)), before_(ledger.liveBytes()) {
+             const MemoryPlan& plan, bool training, bool gradientsHeld, FakeAllocator& allocator)
+        : model_(model), tape_(allocator, training, gradientsHeld),
+          pass_(model, device, samples, {plan.kernels}, training, tape_, allocator),
+          rowKeys_(allocator.hold(training ? 8 * pass_.rows : 0)), before_(allocator.liveBytes()) {
         pass_.method = plan.methodFor(pass_.rows, training && model.selection.trains(cnnBlock));
         pass_.afterBlock = [this](Block block) {
-            keptBytes_[block] = std::max<std::int64_t>(pass_.ledger.liveBytes() - before_, 0);
-            before_ = pass_.ledger.liveBytes();
+            keptBytes_[block] = std::max<std::int64_t>(pass_.allocator.liveBytes() - before_, 0);
+            before_ = pass_.allocator.liveBytes();
         };
     }
 
     void forward(std::optional<RandomKey> step, std::optional<Block> cachedPrefix) {
-        const Network network(model_, CountedOps(pass_), pass_.method.recomputedLayers, step);
-        Flow<Counted> flow = model_.role.readsAudio() ? Flow<Counted>() : received();
+        const Network network(model_, FakeOps(pass_), pass_.method.recomputedLayers, step);
+        Flow<FakeTensor> flow = model_.role.readsAudio() ? Flow<FakeTensor>() : received();
         if (cachedPrefix) {
             flow = countPrefix(pass_, *cachedPrefix);
             pass_.afterBlock(*cachedPrefix);
@@ -47,7 +47,7 @@ public:
         network.encode(flow, cachedPrefix ? *cachedPrefix + 1 : model_.role.firstBlock(), model_.topBlock());
         if (!model_.role.hasHead()) {
             results_ = flow.values(model_.selection.isTapped(model_.topBlock()));
-            std::erase_if(results_, [](const Counted& value) { return !value.learns(); });
+            std::erase_if(results_, [](const FakeTensor& value) { return !value.learns(); });
             return;
         }
         results_ = {Heads(network).outputs(std::move(flow))};
@@ -67,10 +67,10 @@ public:
     [[nodiscard]] const std::map<Block, std::int64_t>& keptBytes() const { return keptBytes_; }
 
 private:
-    Flow<Counted> received() {
+    Flow<FakeTensor> received() {
         const Block last = model_.role.firstBlock() - 1;
         const auto outputOf = [this](Block block, std::int64_t width) {
-            Counted value = CountedOps(pass_).make(pass_.rows, width);
+            FakeTensor value = FakeOps(pass_).make(pass_.rows, width);
             if (pass_.training && block >= model_.selection.firstLearningBlock()) {
                 tape_.watch(value);
                 inputs_.push_back(value);
@@ -78,25 +78,25 @@ private:
             return value;
         };
         const std::int64_t channels = model_.spec.convs.back().channels;
-        std::vector<Counted> values{outputOf(last, last == cnnBlock ? channels : model_.spec.hidden),
+        std::vector<FakeTensor> values{outputOf(last, last == cnnBlock ? channels : model_.spec.hidden),
                                     model_.pretrains() && last > cnnBlock ? outputOf(projectionBlock, channels)
-                                                                          : Counted()};
+                                                                          : FakeTensor()};
         for (const int tap : model_.selection.taps) {
             if (layerBlock(tap) < last) {
                 values.push_back(outputOf(layerBlock(tap), model_.spec.hidden));
             }
         }
-        return Flow<Counted>::ofValues(values, model_.selection.isTapped(last));
+        return Flow<FakeTensor>::ofValues(values, model_.selection.isTapped(last));
     }
 
     const ModelPlan& model_;
     Tape tape_;
-    CountedPass pass_;
-    Ledger::Held rowKeys_;
+    FakePass pass_;
+    FakeAllocator::Held rowKeys_;
     std::int64_t before_;
     std::map<Block, std::int64_t> keptBytes_;
-    std::vector<Counted> inputs_;
-    std::vector<Counted> results_;
+    std::vector<FakeTensor> inputs_;
+    std::vector<FakeTensor> results_;
 };
 
 } // namespace
@@ -109,17 +109,17 @@ PeakModel::PeakModel(const ModelPlan& model, DeviceChoice device, std::optional<
     : model_(model), undropped_(model), device_(std::move(device)), cachedPrefix_(cachedPrefix),
       granule_(device_.isCpu() ? 1 : cudaBlockGranule) {
     undropped_.spec.layerdrop = 0;
-    const Ledger ledger(granule_);
-    const std::vector<int> keepers = model.keepers();
-    for (TensorId id = 0; id < std::ssize(keepers); ++id) {
-        const std::int64_t bytes = model.holds(id) ? ledger.rounded(4 * elementCount(model.tensors[id].shape)) : 0;
+    const FakeAllocator allocator(granule_);
+    const std::vector<int> owningRanks = model.owningRanks();
+    for (TensorId id = 0; id < std::ssize(owningRanks); ++id) {
+        const std::int64_t bytes = model.holds(id) ? allocator.rounded(4 * elementCount(model.tensors[id].shape)) : 0;
         weightBytes_ += bytes;
         if (model.holds(id) && model.trains(model.tensors[id])) {
-            const std::int64_t kept = !model.role.isReplica() || keepers[id] == model.role.rank ? bytes : 0;
+            const std::int64_t kept = !model.role.isReplica() || owningRanks[id] == model.role.rank ? bytes : 0;
             trainedBytes_ += bytes;
             keptBytes_ += kept;
             largestKeptBytes_ = std::max(largestKeptBytes_, kept);
-            counterBytes_ += ledger.rounded(4);
+            counterBytes_ += allocator.rounded(4);
         }
     }
 }
@@ -142,10 +142,10 @@ Peak PeakModel::ofPass(const PassShape& shape, const MemoryPlan& plan, bool grad
     const ModelPlan& model = shape.step ? model_ : undropped_;
     auto window = shape.followers.value_or(std::vector(shape.training ? model.role.window() - 1 : 0, shape.samples));
     window.insert(window.begin(), shape.samples);
-    Ledger ledger(granule_);
+    FakeAllocator allocator(granule_);
     std::deque<RankPass> passes;
     for (const std::vector<std::int64_t>& samples : window) {
-        passes.emplace_back(model, device_, samples, plan, shape.training, gradientsHeld, ledger)
+        passes.emplace_back(model, device_, samples, plan, shape.training, gradientsHeld, allocator)
             .forward(shape.training ? std::optional(shape.step.value_or(RandomKey(0))) : std::nullopt,
                      plan.kernels.stockConvs ? std::nullopt : cachedPrefix_);
     }
@@ -154,7 +154,7 @@ Peak PeakModel::ofPass(const PassShape& shape, const MemoryPlan& plan, bool grad
         passes.front().backward();
     }
 
-    const Usage& most = ledger.peak();
+    const Usage& most = allocator.peak();
     peak.squareBytes = most.of(Use::Square);
     // A replica never lets go of its buckets: without them it could not complete a failed step's collectives.
     const bool held = gradientsHeld && (shape.training || model.role.isReplica());

@@ -12,45 +12,45 @@ namespace headroom {
 namespace {
 
 /// The job's clips, with the lengths that those in flight turned out to have.
-std::vector<Clip> clipsAsFound(const Shortage& shortage) {
-    std::vector<Clip> clips = shortage.job.dataset.clips;
-    for (std::size_t i = 0; i < shortage.inFlight.seconds.size(); ++i) {
-        AudioInfo& audio = clips[shortage.inFlight.clips[i]].audio;
+std::vector<Clip> clipsAsFound(const OomContext& oom) {
+    std::vector<Clip> clips = oom.job.dataset.clips;
+    for (std::size_t i = 0; i < oom.inFlight.seconds.size(); ++i) {
+        AudioInfo& audio = clips[oom.inFlight.clips[i]].audio;
         audio.frames =
-            std::max<std::int64_t>(audio.frames, std::llround(shortage.inFlight.seconds[i] * audio.sampleRate));
+            std::max<std::int64_t>(audio.frames, std::llround(oom.inFlight.seconds[i] * audio.sampleRate));
     }
     return clips;
 }
 
-class ShortageAdviser {
+class OomAdviser {
 public:
-    explicit ShortageAdviser(const Shortage& shortage)
-        : shortage_(shortage), job_(shortage.job),
-          clips_(clipsAsFound(shortage)), workload_{job_.experiment, job_.model, clips_, job_.split, job_.length},
-          planner_(workload_, shortage.device), peakBytes_(planner_.peakBytesOf(shortage.rung.plan)) {}
+    explicit OomAdviser(const OomContext& oom)
+        : oom_(oom), job_(oom.job),
+          clips_(clipsAsFound(oom)), workload_{job_.experiment, job_.model, clips_, job_.split, job_.length},
+          planner_(workload_, oom.device), peakBytes_(planner_.peakBytesOf(oom.option.plan)) {}
 
     std::vector<Advice> advise(Cause cause) {
-        const DeviceChoice& device = shortage_.device;
+        const DeviceChoice& device = oom_.device;
         if (cause == Cause::Leak) {
             advice_.push_back({"Resume in a new process, which starts without the kept tensors. A leak is a fault of "
                                "Headroom's: please report it with the run's memory.jsonl.",
-                               shortage_.leakedBytes()});
+                               oom_.leakedBytes()});
         } else if (cause == Cause::OtherProcess) {
             advice_.push_back(
                 {"Stop the other program. A run that is going on climbs back by itself.",
-                 shortage_.isCrowdedOut() ? shortage_.now.around.otherProgramsBytes : shortage_.takenBytes()});
+                 oom_.isCrowdedOut() ? oom_.now.around.otherProgramsBytes : oom_.takenBytes()});
         } else if (cause == Cause::Fragmentation) {
             advice_.push_back(
                 {"Add expandable_segments:True to PYTORCH_ALLOC_CONF, or unset it, and resume in a new process."});
-        } else if (cause == Cause::HostMemory && shortage_.now.plannedHostBytes > 0) {
+        } else if (cause == Cause::HostMemory && oom_.now.plannedHostBytes > 0) {
             advice_.push_back(
-                {"Keep the frozen cache on disk.", shortage_.now.plannedHostBytes, "memory.cache", "disk"});
+                {"Keep the frozen cache on disk.", oom_.now.plannedHostBytes, "memory.cache", "disk"});
         }
         if (cause == Cause::Leak) {
             return advice_;
         }
         offerPlans(cause);
-        if (shortage_.demandBytes() > device.budgetBytes && device.roomBytes > device.budgetBytes) {
+        if (oom_.demandBytes() > device.budgetBytes && device.roomBytes > device.budgetBytes) {
             advice_.push_back({"Let tensors have all of the free memory.", device.roomBytes - device.budgetBytes,
                                "memory.budget", "auto"});
         }
@@ -69,10 +69,10 @@ private:
 
     /// These keep the update.
     void offerPlans(Cause cause) {
-        const std::int64_t room = shortage_.now.limitBytes() / mebibyte * mebibyte;
-        const auto fitting = planner_.fastestWithin(cause == Cause::OtherProcess ? room : shortage_.now.limitBytes());
+        const std::int64_t room = oom_.now.limitBytes() / mebibyte * mebibyte;
+        const auto fitting = planner_.fastestWithin(cause == Cause::OtherProcess ? room : oom_.now.limitBytes());
         const std::int64_t saving = fitting ? peakBytes_ - planner_.peakBytesOf(*fitting) : 0;
-        if (shortage_.rung.plan.kernels.padded) {
+        if (oom_.option.plan.kernels.padded) {
             offer({"Let Headroom plan the job. The update stays the same, and no clip is dropped.", saving,
                    "memory.strategy", "auto"});
         } else if (cause == Cause::OtherProcess) {
@@ -85,7 +85,7 @@ private:
 
     void offerChanges() {
         std::vector<Option> options = optionsOf(workload_, planner_).each;
-        if (const auto oversized = findOversizedClip(shortage_);
+        if (const auto oversized = findOversizedClip(oom_);
             oversized && job_.experiment.task.kind != TaskKind::Ctc) {
             const auto seconds = static_cast<std::int64_t>(std::ceil(oversized->usualLongestSeconds));
             std::erase_if(options, [](const Option& option) { return option.key == "data.max_clip_seconds"; });
@@ -106,13 +106,13 @@ private:
     [[nodiscard]] std::int64_t peakWith(const Option& option) const {
         Experiment experiment = job_.experiment;
         setKey(experiment, option.key, option.value);
-        DeviceChoice device = shortage_.device;
+        DeviceChoice device = oom_.device;
         device.precision = option.key == "train.precision" ? option.value.get<std::string>() : device.precision;
         const ModelPlan model = planModel(experiment, job_.model.spec, job_.model.head.value().labels);
-        return Planner({experiment, model, clips_, job_.split, job_.length}, device).peakBytesOf(shortage_.rung.plan);
+        return Planner({experiment, model, clips_, job_.split, job_.length}, device).peakBytesOf(oom_.option.plan);
     }
 
-    const Shortage& shortage_;
+    const OomContext& oom_;
     const Job& job_;
     std::vector<Clip> clips_;
     Workload workload_;
@@ -123,8 +123,8 @@ private:
 
 } // namespace
 
-std::vector<Advice> adviseOnShortage(const Shortage& shortage, Cause cause) {
-    return ShortageAdviser(shortage).advise(cause);
+std::vector<Advice> adviseOnOom(const OomContext& oom, Cause cause) {
+    return OomAdviser(oom).advise(cause);
 }
 
 } // namespace headroom

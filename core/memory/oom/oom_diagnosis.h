@@ -7,12 +7,12 @@
 
 namespace headroom {
 
-struct Shortage {
+struct OomContext {
     const Job& job;
     const DeviceChoice& device;
     const Incident& incident;
     const InFlight& inFlight;
-    Rung rung; ///< The one that failed.
+    PlanOption option; ///< The one that failed.
     std::optional<std::int64_t> requestedBytes;
     Breakdown live;             ///< At the failure.
     std::int64_t peakBytes = 0; ///< Of the work that failed.
@@ -31,7 +31,7 @@ struct Shortage {
     [[nodiscard]] bool isCrowdedOut() const;
 };
 
-Diagnosis diagnoseShortage(const Shortage& shortage);
+Diagnosis diagnoseOom(const OomContext& oom);
 
 /// The longest clip in flight, if it is far longer than the job's others.
 struct OversizedClip {
@@ -40,9 +40,9 @@ struct OversizedClip {
     double medianSeconds = 0;
     double usualLongestSeconds = 0; ///< Of the clips that are not oversized.
 };
-std::optional<OversizedClip> findOversizedClip(const Shortage& shortage);
+std::optional<OversizedClip> findOversizedClip(const OomContext& oom);
 
 /// Each saving is the forecast's, for the whole run.
-std::vector<Advice> adviseOnShortage(const Shortage& shortage, Cause cause);
+std::vector<Advice> adviseOnOom(const OomContext& oom, Cause cause);
 
 } // namespace headroom

@@ -47,8 +47,8 @@ class OptionFinder {
 public:
     OptionFinder(const Workload& workload, const Planner& planner)
         : workload_(workload), planner_(planner), device_(planner.peaks().device()),
-          trained_(planner.itinerary().extent(true).longest.samples),
-          evaluated_(planner.itinerary().extent(false).longest.samples) {}
+          trained_(planner.schedule().extent(true).longest.samples),
+          evaluated_(planner.schedule().extent(false).longest.samples) {}
 
     Options all() {
         DeviceChoice halved = device_;
@@ -170,10 +170,10 @@ Options optionsOf(const Workload& workload, const Planner& planner) {
 
 TransformersFit transformersFitOf(const Workload& workload, const Planner& planner) {
     const DeviceChoice& own = planner.peaks().device();
-    DeviceChoice card = own.isCpu() ? choiceOfCard({}, "cuda:0", {}) : own;
-    card.precision = card.halfPrecision;
-    const PeakModel peaks(workload.model, card, std::nullopt);
-    const Itinerary::Extent& extent = planner.itinerary().extent(true);
+    DeviceChoice gpu = own.isCpu() ? choiceOfGpu({}, "cuda:0", {}) : own;
+    gpu.precision = gpu.halfPrecision;
+    const PeakModel peaks(workload.model, gpu, std::nullopt);
+    const BatchSchedule::Extent& extent = planner.schedule().extent(true);
     const std::int64_t whole = extent.mostClips;
     const auto peakAt = [&](std::int64_t batch, int checkpointed) {
         const MemoryPlan plan{.recomputedLayers = checkpointed, .kernels = {true, true, false, true}};

@@ -44,7 +44,7 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
         const bool fitsMemory =
             std::min(plan.wantedBytes, experiment.memory.cacheLimit.value_or(noLimit)) <= hostLeft / 4;
         // A clip goes to another replica in each epoch, and on the disk they share what they have made.
-        const bool shared = workload.model.role.allotments.size() > 1 || !experiment.memory.cacheFolder.empty();
+        const bool shared = workload.model.role.replicaShares.size() > 1 || !experiment.memory.cacheFolder.empty();
         plan.place = fitsMemory && !shared ? CachePlace::Memory : CachePlace::Disk;
     }
     if (plan.place == CachePlace::Disk) {

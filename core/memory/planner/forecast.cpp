@@ -16,7 +16,7 @@ void addPlainFigures(Forecast& forecast, const Workload& workload, const Planner
     addHead(uncut, cut.head.value().task, cut.head->labels);
     const PeakModel peaks(uncut, forecast.device, std::nullopt);
     forecast.uncutPlainBytes = forecast.plain.bytes();
-    for (const PassShape& shape : planner.itinerary().costliest(plain, true)) {
+    for (const PassShape& shape : planner.schedule().costliest(plain, true)) {
         const Peak peak = peaks.ofPass(shape, plain);
         if (cut.selection.topTap() < cut.spec.layers) {
             forecast.uncutPlainBytes = std::max(forecast.uncutPlainBytes, peak.bytes());
@@ -27,10 +27,10 @@ void addPlainFigures(Forecast& forecast, const Workload& workload, const Planner
 }
 
 void nameLimitingClip(Forecast& forecast, const Workload& workload, const Planner& planner) {
-    const Itinerary::Extent& trained = planner.itinerary().extent(true);
+    const BatchSchedule::Extent& trained = planner.schedule().extent(true);
     const bool inTraining =
         withMargin(lowestPeak(planner.peaks(), trained.longest.samples, 0)) == planner.smallestBudget();
-    const Clip& clip = workload.clips[planner.itinerary().extent(inTraining).longestClip];
+    const Clip& clip = workload.clips[planner.schedule().extent(inTraining).longestClip];
     forecast.limitingClip = clip.name();
     forecast.limitingSeconds = clip.audio.seconds();
     forecast.limitingClipIsCut =
@@ -55,11 +55,11 @@ std::int64_t runFolderBytes(const Workload& workload) {
         workload.length.steps * std::min(workload.experiment.train.batch, std::ssize(workload.split.train)) + evaluated;
     // At most, each clip is a micro-batch, with two moments of the trace for each block.
     constexpr std::int64_t eventBytesPerStep = 1500;
-    constexpr std::int64_t bytesPerMoment = 150;
+    constexpr std::int64_t bytesPerSample = 150;
     const std::int64_t detail =
-        std::min(clips * 2 * (model.selection.topBlock() + 3) * bytesPerMoment, detailedTraceBytes);
+        std::min(clips * 2 * (model.selection.topBlock() + 3) * bytesPerSample, detailedTraceBytes);
     return 4 * model.weightCount(false) + checkpoints * checkpointBytes(model) +
-           eventBytesPerStep * workload.length.steps + detail + clips * bytesPerMoment;
+           eventBytesPerStep * workload.length.steps + detail + clips * bytesPerSample;
 }
 
 Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
@@ -91,7 +91,7 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     // The cache leaves room for the optimizer even where the plan keeps it on the device, as recovery may move it.
     const std::int64_t moments = planner.peaks().momentBytes();
     forecast.hostOptimizerBytes = forecast.plan.optimizerOnHost ? moments : 0;
-    forecast.audioBytes = planner.itinerary().audioBytes();
+    forecast.audioBytes = planner.schedule().audioBytes();
     forecast.cache = planCache(workload, device, moments + forecast.audioBytes + (device.isCpu() ? peak : 0));
     const Selection& selection = workload.model.selection;
     forecast.maskStopsCache =
@@ -107,27 +107,27 @@ Forecast forecastOn(const Workload& workload, const std::vector<DeviceChoice>& d
     for (DeviceChoice& device : own) {
         limitThreads(device, workload.experiment, workload.model.spec);
     }
-    return own.size() == 1 ? forecastOf(workload, own.front()) : forecastOf(workload, divide(workload, own));
+    return own.size() == 1 ? forecastOf(workload, own.front()) : forecastOf(workload, planParallel(workload, own));
 }
 
-Forecast forecastOf(const Workload& workload, const Division& division) {
-    const RankPlan& tightest = division.tightest();
+Forecast forecastOf(const Workload& workload, const ParallelPlan& parallelPlan) {
+    const RankPlan& tightest = parallelPlan.tightest();
     Forecast forecast = forecastOf(RankWork(workload, tightest.role).workload(), tightest.device);
     const std::int64_t ownPlainBytes = forecast.plain.bytes();
     const Planner alone(workload, tightest.device);
     addPlainFigures(forecast, workload, alone);
     forecast.transformers = transformersFitOf(workload, alone);
     forecast.remedies.insert(forecast.remedies.begin(),
-                             {"several_devices", fmt::format("Over {} devices", division.ranks.size()), true,
+                             {"several_devices", fmt::format("Over {} devices", parallelPlan.ranks.size()), true,
                               std::max<std::int64_t>(forecast.plain.bytes() - ownPlainBytes, 0)});
-    const RankPlan& first = division.ranks.front();
+    const RankPlan& first = parallelPlan.ranks.front();
     if (&first != &tightest) { // Only a rank that reads audio has a cache.
         const Forecast own = forecastOf(RankWork(workload, first.role).workload(), first.device);
         forecast.cache = own.cache;
         forecast.cacheIsIdle = own.cacheIsIdle;
         forecast.maskStopsCache = own.maskStopsCache;
     }
-    forecast.division = division;
+    forecast.parallelPlan = parallelPlan;
     return forecast;
 }
 

@@ -35,7 +35,7 @@ struct Forecast {
     std::int64_t audioBytes = 0; ///< Decoded clips in main memory, at most.
     std::int64_t runFolderBytes = 0;
     /// With several devices. The plan and its figures above are then those of the tightest.
-    std::optional<Division> division;
+    std::optional<ParallelPlan> parallelPlan;
 
     [[nodiscard]] const Peak& peak() const { return higher(training, evaluation); }
     [[nodiscard]] std::int64_t hostBytes() const {
@@ -56,6 +56,6 @@ std::int64_t runFolderBytes(const Workload& workload);
 /// Follows memory.strategy. The workload has at least one training clip.
 Forecast forecastOf(const Workload& workload, const DeviceChoice& device);
 Forecast forecastOn(const Workload& workload, const std::vector<DeviceChoice>& devices);
-Forecast forecastOf(const Workload& workload, const Division& division);
+Forecast forecastOf(const Workload& workload, const ParallelPlan& parallelPlan);
 
 } // namespace headroom

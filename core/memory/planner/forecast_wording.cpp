@@ -99,7 +99,7 @@ std::string describeVerdict(const Forecast& forecast) {
     const std::string device = forecast.device.isCpu() ? "the CPU" : forecast.device.name;
     return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
                        formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
-                       forecast.division ? "the fullest rank" : device);
+                       forecast.parallelPlan ? "the fullest rank" : device);
 }
 
 std::string describePlan(const MemoryPlan& plan) {
@@ -234,14 +234,14 @@ std::string describeSaving(const Option& option, const DeviceChoice& device) {
 
 std::string describeRefusal(const Forecast& forecast) {
     const DeviceChoice& device = forecast.device;
-    const std::optional<Division>& division = forecast.division;
+    const std::optional<ParallelPlan>& parallelPlan = forecast.parallelPlan;
     const bool raisable = device.budgetBytes < device.roomBytes;
     std::string text = fmt::format(
         "This job does not fit in {} on {}. {}{}{}\n{}", formatBytes(device.budgetBytes),
-        division ? fmt::format("rank {} ({})", division->tightest().role.rank, device.device) : device.device,
+        parallelPlan ? fmt::format("rank {} ({})", parallelPlan->tightest().role.rank, device.device) : device.device,
         describeShortfall(forecast),
-        raisable ? (division ? " Raise its budget if you can." : " Raise memory.budget if you can.") : "",
-        division ? " " + describeRecommendation(*division) : "", describeOptions(forecast));
+        raisable ? (parallelPlan ? " Raise its budget if you can." : " Raise memory.budget if you can.") : "",
+        parallelPlan ? " " + describeRecommendation(*parallelPlan) : "", describeOptions(forecast));
     text.pop_back();
     return text;
 }
@@ -249,10 +249,10 @@ std::string describeRefusal(const Forecast& forecast) {
 std::string describeForecast(const Forecast& forecast) {
     std::string text = fmt::format("{}. {}\n", describeVerdict(forecast), describeDevice(forecast.device));
     text += forecast.fits ? "" : describeShortfall(forecast) + "\n";
-    if (const std::optional<Division>& division = forecast.division) {
-        text += fmt::format("{}\n{}\n\n{}\nThe figures below are of rank {}.\n", describeDivision(*division),
-                            describeRecommendation(*division), formatTable(rankTable(*division)),
-                            division->tightest().role.rank);
+    if (const std::optional<ParallelPlan>& parallelPlan = forecast.parallelPlan) {
+        text += fmt::format("{}\n{}\n\n{}\nThe figures below are of rank {}.\n", describeParallelPlan(*parallelPlan),
+                            describeRecommendation(*parallelPlan), formatTable(rankTable(*parallelPlan)),
+                            parallelPlan->tightest().role.rank);
     }
     text += fmt::format("Plan: {}.\n\n{}\n{}\n", describePlan(forecast.plan), partsTable(forecast),
                         blocksTable(forecast.training));

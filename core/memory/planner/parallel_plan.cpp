@@ -11,54 +11,54 @@
 namespace headroom {
 namespace {
 
-class Divider {
+class ParallelPlanner {
 public:
-    Divider(const Workload& workload, const std::vector<DeviceChoice>& devices)
+    ParallelPlanner(const Workload& workload, const std::vector<DeviceChoice>& devices)
         : workload_(workload), devices_(devices), ranks_(static_cast<int>(devices.size())),
           batch_(std::min(workload.experiment.train.batch, std::ssize(workload.split.train))) {
-        const Dealer dealer(workload.experiment, workload.model, workload.clips);
+        const DistributedSampler sampler(workload.experiment, workload.model, workload.clips);
         for (const Part part : {Part::Train, Part::Validation, Part::Test}) {
             for (const std::size_t clip : workload.split.of(part)) {
-                longest_ = std::max(longest_, dealer.samplesOf(clip));
-                stepFrames_ += part == Part::Train ? workload.model.spec.framesFor(dealer.samplesOf(clip)) : 0;
+                longest_ = std::max(longest_, sampler.samplesOf(clip));
+                stepFrames_ += part == Part::Train ? workload.model.spec.framesFor(sampler.samplesOf(clip)) : 0;
             }
         }
         stepFrames_ = stepFrames_ * batch_ / std::ssize(workload.split.train);
     }
 
-    [[nodiscard]] Division byData() const {
-        Role role{0, ranks_, {}, allotments()};
-        Division division = planned(role, devices_);
+    [[nodiscard]] ParallelPlan byData() const {
+        Role role{0, ranks_, {}, replicaShares()};
+        ParallelPlan parallelPlan = planned(role, devices_);
         const auto sameBudget = [this](const DeviceChoice& device) {
             return std::abs(device.budgetBytes - devices_.front().budgetBytes) <= device.budgetBytes / 20;
         };
         if (!std::ranges::all_of(devices_, sameBudget)) {
-            for (const RankPlan& rank : division.ranks) {
-                role.allotments[rank.role.rank].speed /= rank.slowdown;
+            for (const RankPlan& rank : parallelPlan.ranks) {
+                role.replicaShares[rank.role.rank].speed /= rank.slowdown;
             }
-            division = planned(role, devices_);
+            parallelPlan = planned(role, devices_);
         }
-        if (std::ranges::any_of(division.ranks, [](const RankPlan& rank) { return rank.plan.optimizerSharded; })) {
+        if (std::ranges::any_of(parallelPlan.ranks, [](const RankPlan& rank) { return rank.plan.optimizerSharded; })) {
             role.sharded = true;
-            division = planned(role, devices_);
+            parallelPlan = planned(role, devices_);
         }
         // A ring sends each part of the gradient twice, and of a sharded update once more.
-        division.sentBytes = 4 * workload_.model.weightCount(true) * (role.sharded ? 3 : 2) * (ranks_ - 1) / ranks_;
-        return division;
+        parallelPlan.sentBytes = 4 * workload_.model.weightCount(true) * (role.sharded ? 3 : 2) * (ranks_ - 1) / ranks_;
+        return parallelPlan;
     }
 
-    [[nodiscard]] Division byStages() const {
+    [[nodiscard]] ParallelPlan byStages() const {
         const Role role{0, ranks_, placeBlocks(workload_, devices_)};
         std::vector<DeviceChoice> devices = devices_;
         std::int64_t frames = workload_.experiment.memory.microBatchFrames.value_or(
             std::min(stepFrames_ / microBatches() + 1, devices.front().microBatchFrames));
-        Division division;
+        ParallelPlan parallelPlan;
         // All stages have the micro-batches of the one that holds least.
         for (bool agree = false; !agree;) {
             std::ranges::for_each(devices, [&](DeviceChoice& device) { device.microBatchFrames = frames; });
-            division = planned(role, devices);
+            parallelPlan = planned(role, devices);
             agree = true;
-            for (const RankPlan& rank : division.ranks) {
+            for (const RankPlan& rank : parallelPlan.ranks) {
                 agree = agree && rank.plan.microBatchFrames == devices.front().microBatchFrames;
                 frames = std::min(frames, rank.plan.microBatchFrames);
             }
@@ -68,9 +68,9 @@ public:
         const Block cut = role.stageEnds[std::max(ranks_ - 2, 0)];
         const auto widths = model.prefixWidths(cut);
         const std::int64_t features = model.pretrains() && cut > cnnBlock ? model.spec.convs.back().channels : 0;
-        division.sentBytes =
+        parallelPlan.sentBytes =
             4 * stepFrames_ * std::reduce(widths.begin(), widths.end(), features) * std::min(ranks_ - 1, 2);
-        return division;
+        return parallelPlan;
     }
 
     /// The share of a step in which a stage waits for the pipeline to fill and drain.
@@ -86,8 +86,8 @@ private:
         return std::clamp<std::int64_t>(std::max<std::int64_t>(std::llround(best), ranks_), 1, batch_);
     }
 
-    [[nodiscard]] std::vector<Allotment> allotments() const {
-        std::vector<Allotment> all(devices_.size());
+    [[nodiscard]] std::vector<ReplicaShare> replicaShares() const {
+        std::vector<ReplicaShare> all(devices_.size());
         const std::int64_t largest = std::ranges::max(devices_, {}, &DeviceChoice::budgetBytes).budgetBytes;
         for (int rank = 0; rank < ranks_; ++rank) {
             const DeviceChoice& device = devices_[rank];
@@ -106,19 +106,19 @@ private:
         return all;
     }
 
-    [[nodiscard]] Division planned(Role role, const std::vector<DeviceChoice>& devices) const {
-        Division division{role.isStage() ? Parallelism::Pipeline : Parallelism::Data, {}, batch_};
+    [[nodiscard]] ParallelPlan planned(Role role, const std::vector<DeviceChoice>& devices) const {
+        ParallelPlan parallelPlan{role.isStage() ? Parallelism::Pipeline : Parallelism::Data, {}, batch_};
         for (role.rank = 0; role.rank < ranks_; ++role.rank) {
             const DeviceChoice& device = devices[role.rank];
             const RankWork work(workload_, role);
             const Planner planner(work.workload(), device);
             const auto chosen = planner.choose(workload_.experiment.memory.strategy);
             const MemoryPlan plan = chosen.value_or(lowestPlan(work.workload().model));
-            division.ranks.push_back({device, role, chosen.has_value(), plan, planner.peakBytesOf(plan),
+            parallelPlan.ranks.push_back({device, role, chosen.has_value(), plan, planner.peakBytesOf(plan),
                                       planner.smallestBudget(), planner.peakOf(plan, true).keptBytes,
                                       planner.relativeTime(plan) / planner.relativeTime({device.microBatchFrames})});
         }
-        return division;
+        return parallelPlan;
     }
 
     const Workload& workload_;
@@ -133,12 +133,12 @@ std::size_t mostStagesOf(const Selection& selection) {
     return cutsOf(selection).size() + 1;
 }
 
-bool spills(const Division& division) {
-    return std::ranges::any_of(division.ranks, [](const RankPlan& rank) { return rank.plan.optimizerOnHost; });
+bool spills(const ParallelPlan& parallelPlan) {
+    return std::ranges::any_of(parallelPlan.ranks, [](const RankPlan& rank) { return rank.plan.optimizerOnHost; });
 }
 
-std::pair<Parallelism, std::string> recommend(const Divider& divider, const Division& data,
-                                              const std::optional<Division>& stages) {
+std::pair<Parallelism, std::string> recommend(const ParallelPlanner& divider, const ParallelPlan& data,
+                                              const std::optional<ParallelPlan>& stages) {
     const std::string replica = formatBytes(data.tightest().smallestBudget);
     if (stages && !data.fits() && stages->tightest().smallestBudget < data.tightest().smallestBudget) {
         return {Parallelism::Pipeline,
@@ -160,7 +160,7 @@ std::pair<Parallelism, std::string> recommend(const Divider& divider, const Divi
 
 } // namespace
 
-const RankPlan& Division::tightest() const {
+const RankPlan& ParallelPlan::tightest() const {
     return *std::ranges::max_element(ranks, {}, [](const RankPlan& rank) {
         return std::pair(!rank.fits,
                          static_cast<double>(rank.peakBytes) / static_cast<double>(rank.device.budgetBytes + 1));
@@ -178,17 +178,17 @@ void requireDivisible(const Experiment& experiment, const Selection& selection, 
     }
 }
 
-Division divide(const Workload& workload, const std::vector<DeviceChoice>& devices) {
+ParallelPlan planParallel(const Workload& workload, const std::vector<DeviceChoice>& devices) {
     requireDivisible(workload.experiment, workload.model.selection, devices.size());
-    const Divider divider(workload, devices);
+    const ParallelPlanner divider(workload, devices);
     const bool piped = workload.experiment.device.parallel == Parallelism::Pipeline;
-    const Division data = divider.byData();
+    const ParallelPlan data = divider.byData();
     const bool weighsStages =
         piped || (devices.size() <= mostStagesOf(workload.model.selection) && (!data.fits() || spills(data)));
     const auto stages = weighsStages ? std::optional(divider.byStages()) : std::nullopt;
-    Division division = piped ? stages.value() : data;
-    std::tie(division.recommended, division.reason) = recommend(divider, data, stages);
-    return division;
+    ParallelPlan parallelPlan = piped ? stages.value() : data;
+    std::tie(parallelPlan.recommended, parallelPlan.reason) = recommend(divider, data, stages);
+    return parallelPlan;
 }
 
 } // namespace headroom

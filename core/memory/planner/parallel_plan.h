@@ -16,7 +16,7 @@ struct RankPlan {
 };
 
 /// A job over several devices.
-struct Division {
+struct ParallelPlan {
     Parallelism parallel = Parallelism::Data;
     std::vector<RankPlan> ranks;
     std::int64_t batch = 0;     ///< Of a full step.
@@ -32,7 +32,7 @@ struct Division {
 /// Refuses what cannot be divided among so many, whatever the memory.
 void requireDivisible(const Experiment& experiment, const Selection& selection, std::size_t ranks);
 /// Follows device.parallel.
-Division divide(const Workload& workload, const std::vector<DeviceChoice>& devices);
+ParallelPlan planParallel(const Workload& workload, const std::vector<DeviceChoice>& devices);
 
 /// A workload as one rank has it.
 class RankWork {

@@ -8,13 +8,13 @@ namespace headroom {
 /// As device.parallel spells it.
 std::string_view nameOf(Parallelism parallel);
 /// "12 = 4 devices x 3", or "12 through 2 stages"
-std::string describeBatch(const Division& division);
+std::string describeBatch(const ParallelPlan& parallelPlan);
 /// The batch, how it is shared, and what travels.
-std::string describeDivision(const Division& division);
-std::string describeRecommendation(const Division& division);
+std::string describeParallelPlan(const ParallelPlan& parallelPlan);
+std::string describeRecommendation(const ParallelPlan& parallelPlan);
 /// "CNN to Layer 4". Empty for a replica.
 std::string describeBlocks(const Role& role);
 /// A row for each rank.
-TextTable rankTable(const Division& division);
+TextTable rankTable(const ParallelPlan& parallelPlan);
 
 } // namespace headroom

@@ -24,9 +24,9 @@ public:
     Placer(const Workload& workload, const std::vector<DeviceChoice>& devices)
         : workload_(workload), devices_(devices), stage_(workload.model), ends_(cutsOf(stage_.selection)) {
         ends_.push_back(headBlock);
-        const Itinerary itinerary(workload);
-        trained_ = itinerary.extent(true).longest.samples;
-        evaluated_ = itinerary.extent(false).longest.samples;
+        const BatchSchedule schedule(workload);
+        trained_ = schedule.extent(true).longest.samples;
+        evaluated_ = schedule.extent(false).longest.samples;
         const Selection& selection = stage_.selection;
         for (Block place = cnnBlock; place <= selection.topBlock() + 1; ++place) {
             const Block block = place > selection.topBlock() ? headBlock : place;

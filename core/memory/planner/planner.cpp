@@ -22,7 +22,7 @@ MemoryPlan withPasses(MemoryPlan plan, std::int64_t frames, int recomputedLayers
 }
 
 /// Clips of `length`, and a shorter one, that make `frames`.
-PassShape packOf(std::int64_t frames, Itinerary::Length length, bool training, const ModelSpec& spec) {
+PassShape packOf(std::int64_t frames, BatchSchedule::Length length, bool training, const ModelSpec& spec) {
     PassShape shape{std::vector<std::int64_t>(static_cast<std::size_t>(frames / length.frames), length.samples),
                     training};
     if (const std::int64_t rest = frames % length.frames; rest >= spec.leastFrames) {
@@ -63,15 +63,15 @@ std::int64_t lowestPeak(const PeakModel& peaks, std::int64_t trained, std::int64
 }
 
 Planner::Planner(const Workload& workload, const DeviceChoice& device)
-    : model_(workload.model), itinerary_(workload),
+    : model_(workload.model), schedule_(workload),
       peaks_(model_, device, cachedPrefixOf(workload.experiment, model_, workload.length)),
       smallestBudget_(withMargin(
-          lowestPeak(peaks_, itinerary_.extent(true).longest.samples, itinerary_.extent(false).longest.samples))) {}
+          lowestPeak(peaks_, schedule_.extent(true).longest.samples, schedule_.extent(false).longest.samples))) {}
 
 Peak Planner::peakOf(const MemoryPlan& plan, bool training) const {
     Peak peak;
     const PassShape* costliest = nullptr;
-    for (const PassShape& shape : itinerary_.costliest(plan, training)) {
+    for (const PassShape& shape : schedule_.costliest(plan, training)) {
         if (Peak own = peaks_.ofPass(shape, plan); own.bytes() > peak.bytes()) {
             peak = std::move(own);
             costliest = &shape;
@@ -86,7 +86,7 @@ Peak Planner::peakOf(const MemoryPlan& plan, bool training) const {
     if (!training) {
         return peak;
     }
-    if (itinerary_.isCutShort() && !plan.kernels.padded) {
+    if (schedule_.isCutShort() && !plan.kernels.padded) {
         peak = higher(peak, boundOf(plan, plan.microBatchFrames, true));
     }
     if (const Peak update = peaks_.ofUpdate(plan); update.bytes() > peak.bytes()) {
@@ -102,7 +102,7 @@ std::int64_t Planner::peakBytesOf(const MemoryPlan& plan) const {
 
 Planner::WorstStep Planner::worstStep(const MemoryPlan& plan) const {
     WorstStep worst;
-    for (const PassShape& shape : itinerary_.costliest(plan, true)) {
+    for (const PassShape& shape : schedule_.costliest(plan, true)) {
         if (const std::int64_t bytes = peaks_.ofPass(shape, plan).bytes(); bytes > worst.peakBytes) {
             worst = {shape.stepNumber, bytes};
         }
@@ -111,7 +111,7 @@ Planner::WorstStep Planner::worstStep(const MemoryPlan& plan) const {
 }
 
 Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training) const {
-    const Itinerary::Extent& extent = itinerary_.extent(training);
+    const BatchSchedule::Extent& extent = schedule_.extent(training);
     frames = std::min(frames, extent.mostFrames);
     if (extent.mostFrames == 0 || frames < extent.shortest.frames) {
         return {};
@@ -121,7 +121,7 @@ Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training
         // A clip has up to two frames' worth of samples beyond its frames, and a CNN that learns keeps them.
         const std::int64_t each = std::max<std::int64_t>(extent.shortest.frames, frames / extent.mostClips);
         const auto samples = std::min<std::int64_t>(model_.spec.samplesFor(each + 1) - 1, extent.longest.samples);
-        const Itinerary::Length length{static_cast<std::int32_t>(samples), static_cast<std::int32_t>(each)};
+        const BatchSchedule::Length length{static_cast<std::int32_t>(samples), static_cast<std::int32_t>(each)};
         peak = higher(peak, peaks_.ofPass(packOf(frames, length, true, model_.spec), plan));
     }
     return peak;
@@ -134,7 +134,7 @@ bool Planner::holds(const MemoryPlan& plan, std::int64_t frames, std::int64_t bu
 
 bool Planner::holdsLongestClips(const MemoryPlan& plan, std::int64_t budget) const {
     return std::ranges::all_of(std::array{true, false}, [&](bool training) {
-        const std::int64_t samples = itinerary_.extent(training).longest.samples;
+        const std::int64_t samples = schedule_.extent(training).longest.samples;
         return samples == 0 || withMargin(peaks_.ofPass({{samples}, training}, plan).bytes()) <= budget;
     });
 }
@@ -143,7 +143,7 @@ std::int64_t Planner::budgetBeside(bool optimizerOnHost, std::int64_t budget) co
     const DeviceChoice& device = peaks_.device();
     constexpr std::int64_t audioInMargin = 256 * mebibyte;
     const std::int64_t left = device.hostRoomBytes -
-                              std::max<std::int64_t>(itinerary_.audioBytes() - audioInMargin, 0) -
+                              std::max<std::int64_t>(schedule_.audioBytes() - audioInMargin, 0) -
                               (optimizerOnHost ? peaks_.momentBytes() : 0);
     if (device.isCpu() && budget > device.roomBytes) {
         return budget; // It is another machine's.
@@ -172,13 +172,13 @@ std::int64_t Planner::mostFrames(const MemoryPlan& plan, std::int64_t limit, std
 
 std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t budget) const {
     const std::int64_t preferred = peaks_.device().microBatchFrames;
-    const std::int64_t longest = itinerary_.extent(true).longest.frames;
+    const std::int64_t longest = schedule_.extent(true).longest.frames;
     const int most = mostRecomputed(model_);
     const bool cnnLearns = model_.selection.trains(cnnBlock);
     std::vector<MemoryPlan> plans;
     for (const std::int64_t slice : sliceChoices) {
         const MemoryPlan everything = withPasses(base, preferred, most, slice);
-        const bool cutsNothing = slice >= std::max<std::int64_t>(longest, itinerary_.extent(false).longest.frames);
+        const bool cutsNothing = slice >= std::max<std::int64_t>(longest, schedule_.extent(false).longest.frames);
         if ((cutsNothing && !cnnLearns) || !holdsLongestClips(everything, budget)) {
             continue;
         }
@@ -218,7 +218,7 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     const double carrying = plan.optimizerOnHost ? fixed * static_cast<double>(peaks_.momentBytes()) / 8e6 / layers : 0;
     double time = 0;
     double clips = 0;
-    for (const PassShape& shape : itinerary_.firstPasses(plan, true, 256)) {
+    for (const PassShape& shape : schedule_.firstPasses(plan, true, 256)) {
         std::int64_t frames = 0;
         std::int64_t slices = 0;
         for (const std::int64_t samples : shape.samples) {
@@ -234,7 +234,7 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     }
     // The updated weights of a sharded optimizer travel while nothing else goes on.
     const double sending = plan.optimizerSharded && !model_.role.sharded ? 1.03 : 1;
-    return sending * time / clips + carrying / static_cast<double>(itinerary_.extent(true).mostClips);
+    return sending * time / clips + carrying / static_cast<double>(schedule_.extent(true).mostClips);
 }
 
 std::optional<MemoryPlan> Planner::fastestWith(const MemoryPlan& base, std::int64_t budget) const {
@@ -279,23 +279,23 @@ std::optional<MemoryPlan> Planner::choose(Strategy strategy) const {
     return fastest && strategy == Strategy::Smallest ? lowest() : fastest;
 }
 
-std::vector<Rung> Planner::ladderFrom(const MemoryPlan& top) const {
-    std::vector<Rung> rungs{{top, peakBytesOf(top)}};
+std::vector<PlanOption> Planner::optionsFrom(const MemoryPlan& top) const {
+    std::vector<PlanOption> options{{top, peakBytesOf(top)}};
     if (top.kernels.padded) {
-        return rungs;
+        return options;
     }
-    const auto descend = [&](const std::optional<MemoryPlan>& plan) {
-        if (const std::int64_t peak = plan ? peakBytesOf(*plan) : noLimit; peak < rungs.back().peakBytes) {
-            rungs.push_back({*plan, peak});
+    const auto fallBack = [&](const std::optional<MemoryPlan>& plan) {
+        if (const std::int64_t peak = plan ? peakBytesOf(*plan) : noLimit; peak < options.back().peakBytes) {
+            options.push_back({*plan, peak});
         }
     };
     // Each rung gives up at least a third of what is left to give, so a few failures reach the bottom.
-    constexpr int mostRungs = 7;
-    for (int rung = 1; rung < mostRungs && rungs.back().peakBytes > smallestBudget_; ++rung) {
-        descend(fastestWithin(smallestBudget_ + (rungs.back().peakBytes - smallestBudget_) * 2 / 3));
+    constexpr int mostOptions = 7;
+    for (int option = 1; option < mostOptions && options.back().peakBytes > smallestBudget_; ++option) {
+        fallBack(fastestWithin(smallestBudget_ + (options.back().peakBytes - smallestBudget_) * 2 / 3));
     }
-    descend(lowest());
-    return rungs;
+    fallBack(lowest());
+    return options;
 }
 
 } // namespace headroom

@@ -4,7 +4,7 @@
 
 namespace headroom {
 
-struct Rung {
+struct PlanOption {
     MemoryPlan plan;
     std::int64_t peakBytes = 0;
 };
@@ -31,7 +31,7 @@ class Planner {
 public:
     Planner(const Workload& workload, const DeviceChoice& device);
 
-    [[nodiscard]] const Itinerary& itinerary() const { return itinerary_; }
+    [[nodiscard]] const BatchSchedule& schedule() const { return schedule_; }
     [[nodiscard]] const PeakModel& peaks() const { return peaks_; }
 
     /// The highest point of training or of evaluation, over the run's own micro-batches and dropped layers.
@@ -56,7 +56,7 @@ public:
     /// Of a clip, in a unit of its own.
     [[nodiscard]] double relativeTime(const MemoryPlan& plan) const;
     /// `top` and the plans to fall back on, each with a lower peak than the one before.
-    [[nodiscard]] std::vector<Rung> ladderFrom(const MemoryPlan& top) const;
+    [[nodiscard]] std::vector<PlanOption> optionsFrom(const MemoryPlan& top) const;
 
 private:
     /// The peak of the worst micro-batch that the clips could make of `frames`.
@@ -73,7 +73,7 @@ private:
     [[nodiscard]] std::optional<MemoryPlan> fastestWith(const MemoryPlan& base, std::int64_t budget) const;
 
     const ModelPlan& model_;
-    Itinerary itinerary_;
+    BatchSchedule schedule_;
     PeakModel peaks_;
     std::int64_t smallestBudget_;
 };

@@ -4,27 +4,27 @@
 
 namespace headroom {
 
-bool Ladder::descend(std::int64_t roomBytes) {
+bool PlanFallback::fallBack(std::int64_t roomBytes) {
     calmSteps_ = 0;
-    if (place_ + 1 == rungs_.size()) {
-        return !rung().plan.kernels.padded && !std::exchange(triedLastAgain_, true);
+    if (place_ + 1 == options_.size()) {
+        return !option().plan.kernels.padded && !std::exchange(triedLastAgain_, true);
     }
     do {
         ++place_;
-    } while (place_ + 1 < rungs_.size() && withMargin(rung().peakBytes) > roomBytes);
+    } while (place_ + 1 < options_.size() && withMargin(option().peakBytes) > roomBytes);
     return true;
 }
 
-bool Ladder::isDueToClimb() {
+bool PlanFallback::isDueToStepUp() {
     if (++calmSteps_ >= 8 * stepsToWait_ && place_ == 0) { // The shortage is over, and says nothing of the next.
         stepsToWait_ = firstWait;
     }
     return place_ > 0 && calmSteps_ >= stepsToWait_;
 }
 
-bool Ladder::climb(std::int64_t roomBytes) {
+bool PlanFallback::stepUp(std::int64_t roomBytes) {
     for (std::size_t higher = 0; higher < place_; ++higher) {
-        if (withMargin(rungs_[higher].peakBytes) <= roomBytes) {
+        if (withMargin(options_[higher].peakBytes) <= roomBytes) {
             constexpr std::int64_t longestWait = 512;
             place_ = higher;
             calmSteps_ = 0;

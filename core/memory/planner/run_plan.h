@@ -8,34 +8,34 @@ namespace headroom {
 /// How a run uses its device.
 struct RunPlan {
     DeviceChoice device;
-    std::vector<Rung> rungs; ///< The plan, then those to fall back on.
+    std::vector<PlanOption> options; ///< The plan, then those to fall back on.
     CachePlan cache;
-    std::optional<Division> division; ///< Rank 0 has it.
+    std::optional<ParallelPlan> parallelPlan; ///< Rank 0 has it.
 };
 
 /// Where a run stands among its plans. `roomBytes` is always what tensors could have now.
-class Ladder {
+class PlanFallback {
 public:
-    explicit Ladder(std::vector<Rung> rungs) : rungs_(std::move(rungs)) {}
+    explicit PlanFallback(std::vector<PlanOption> options) : options_(std::move(options)) {}
 
-    [[nodiscard]] const Rung& rung() const { return rungs_[place_]; }
+    [[nodiscard]] const PlanOption& option() const { return options_[place_]; }
 
     /// After a failed allocation: goes down to the first rung that has room. The last rung gets a second try, as
     /// memory may have come back. False when there is nothing left to try, as for a plain script.
-    bool descend(std::int64_t roomBytes);
+    bool fallBack(std::int64_t roomBytes);
     /// After work that went well.
     void settle() { triedLastAgain_ = false; }
 
     /// Counts a step that went well, and says whether it is time to try climb().
-    bool isDueToClimb();
+    bool isDueToStepUp();
     /// Goes up to the highest rung that has room, if any. Each climb doubles the wait for the next, so a shortage
     /// that the free memory does not show costs ever fewer repeated steps.
-    bool climb(std::int64_t roomBytes);
+    bool stepUp(std::int64_t roomBytes);
 
 private:
     static constexpr std::int64_t firstWait = 2;
 
-    std::vector<Rung> rungs_;
+    std::vector<PlanOption> options_;
     std::size_t place_ = 0;
     bool triedLastAgain_ = false;
     std::int64_t calmSteps_ = 0;

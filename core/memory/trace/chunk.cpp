@@ -20,15 +20,15 @@ constexpr std::size_t cellsPerOwner = 2 * allTensorKinds.size();
 constexpr std::size_t mostOwners = 1024;
 
 /// Calls `visit` with each number of a moment, in the order of its cells.
-void forEachNumber(auto& moment, auto visit) {
-    visit(moment.microseconds), visit(moment.step), visit(moment.phase), visit(moment.owner), visit(moment.pass);
-    visit(moment.failed), visit(moment.loss), visit(moment.budgetBytes), visit(moment.forecastBytes);
-    visit(moment.peakBytes);
-    auto& around = moment.around;
+void forEachNumber(auto& sample, auto visit) {
+    visit(sample.microseconds), visit(sample.step), visit(sample.phase), visit(sample.owner), visit(sample.pass);
+    visit(sample.failed), visit(sample.loss), visit(sample.budgetBytes), visit(sample.forecastBytes);
+    visit(sample.peakBytes);
+    auto& around = sample.around;
     visit(around.capacityBytes), visit(around.otherProgramsBytes), visit(around.residentBytes);
     visit(around.hostFreeBytes), visit(around.diskFreeBytes);
-    visit(moment.summary.outOfMemoryErrors), visit(moment.summary.retries);
-    for (auto& row : moment.summary.counters) {
+    visit(sample.summary.outOfMemoryErrors), visit(sample.summary.retries);
+    for (auto& row : sample.summary.counters) {
         for (auto& counter : row) {
             visit(counter.current), visit(counter.peak), visit(counter.added), visit(counter.removed);
         }
@@ -71,11 +71,11 @@ const std::vector<Guess>& guesses() {
     return all;
 }
 
-void toCells(const Moment& moment, Cells& cells) {
-    const std::size_t owners = std::max(moment.live.owners.size(), moment.atPeak.owners.size());
+void toCells(const MemorySample& sample, Cells& cells) {
+    const std::size_t owners = std::max(sample.live.owners.size(), sample.atPeak.owners.size());
     cells.assign(std::max(cells.size(), firstOwnerCell + owners * cellsPerOwner), 0);
     auto cell = cells.begin();
-    forEachNumber(moment, [&]<typename Number>(const Number& number) {
+    forEachNumber(sample, [&]<typename Number>(const Number& number) {
         if constexpr (std::is_same_v<Number, float>) {
             *cell++ = std::bit_cast<std::uint32_t>(number);
         } else {
@@ -84,9 +84,9 @@ void toCells(const Moment& moment, Cells& cells) {
     });
     for (std::size_t place = 0; place < owners; ++place) {
         for (const TensorKind kind : allTensorKinds) {
-            const std::int64_t live = moment.live.of(static_cast<Owner>(place), kind);
+            const std::int64_t live = sample.live.of(static_cast<Owner>(place), kind);
             *cell++ = static_cast<std::uint64_t>(live);
-            *cell++ = static_cast<std::uint64_t>(moment.atPeak.of(static_cast<Owner>(place), kind) - live);
+            *cell++ = static_cast<std::uint64_t>(sample.atPeak.of(static_cast<Owner>(place), kind) - live);
         }
     }
     for (const Guess& guess : guesses()) {
@@ -99,26 +99,26 @@ std::int64_t within(std::uint64_t cell, unsigned bits) {
     return std::clamp(static_cast<std::int64_t>(cell), -(std::int64_t{1} << bits), std::int64_t{1} << bits);
 }
 
-void fromCells(Cells& cells, Moment& moment) {
+void fromCells(Cells& cells, MemorySample& sample) {
     std::for_each(guesses().rbegin(), guesses().rend(), [&](const Guess& guess) {
         cells[guess.cell] += cells[guess.plus] + guess.otherFactor * cells[guess.other];
     });
     auto cell = cells.begin();
-    forEachNumber(moment, [&]<typename Number>(Number& number) {
+    forEachNumber(sample, [&]<typename Number>(Number& number) {
         if constexpr (std::is_same_v<Number, float>) {
             number = std::bit_cast<float>(static_cast<std::uint32_t>(*cell++));
         } else {
             number = static_cast<Number>(within(*cell++, 58));
         }
     });
-    moment.phase = std::min(moment.phase, allPhases.back());
+    sample.phase = std::min(sample.phase, allPhases.back());
     const std::size_t owners = (cells.size() - firstOwnerCell) / cellsPerOwner;
-    moment.live.owners.resize(owners);
-    moment.atPeak.owners.resize(owners);
+    sample.live.owners.resize(owners);
+    sample.atPeak.owners.resize(owners);
     for (std::size_t owner = 0; owner < owners; ++owner) {
         for (std::size_t kind = 0; kind < allTensorKinds.size(); ++kind, cell += 2) {
-            moment.live.owners[owner][kind] = within(cell[0], 48);
-            moment.atPeak.owners[owner][kind] = within(cell[0] + cell[1], 48);
+            sample.live.owners[owner][kind] = within(cell[0], 48);
+            sample.atPeak.owners[owner][kind] = within(cell[0] + cell[1], 48);
         }
     }
 }
@@ -159,8 +159,8 @@ double TracePass::totalSeconds() const {
     return std::reduce(seconds.begin(), seconds.end());
 }
 
-void ChunkEncoder::add(const Moment& moment) {
-    toCells(moment, cells_);
+void ChunkEncoder::add(const MemorySample& sample) {
+    toCells(sample, cells_);
     previous_.resize(cells_.size());
     std::size_t next = 0;
     for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
@@ -180,15 +180,15 @@ std::string ChunkEncoder::take() {
     return std::exchange(text_, {});
 }
 
-void decodeMoments(std::string_view text, const std::function<bool(const Moment&)>& visit) {
+void decodeSamples(std::string_view text, const std::function<bool(const MemorySample&)>& visit) {
     Cells cells(firstOwnerCell);
     Cells copy;
-    Moment moment;
+    MemorySample sample;
     std::size_t next = 0;
     while (const auto gap = takeNumber(text)) {
         if (*gap == 0) {
-            fromCells(copy = cells, moment);
-            if (!visit(moment)) {
+            fromCells(copy = cells, sample);
+            if (!visit(sample)) {
                 return;
             }
             next = 0;

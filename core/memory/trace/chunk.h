@@ -31,18 +31,18 @@ struct TraceChunk {
     std::optional<TraceHeader> header;
     std::vector<TracePass> passes;
     std::vector<std::string> programs; ///< The others on the card: "python (4312): 6.80 GiB".
-    std::string moments;
+    std::string samples;
 
     /// Null if none was in flight.
-    [[nodiscard]] const TracePass* passOf(const Moment& moment) const {
-        return moment.pass >= 0 && moment.pass < std::ssize(passes) ? &passes[static_cast<std::size_t>(moment.pass)]
+    [[nodiscard]] const TracePass* passOf(const MemorySample& sample) const {
+        return sample.pass >= 0 && sample.pass < std::ssize(passes) ? &passes[static_cast<std::size_t>(sample.pass)]
                                                                     : nullptr;
     }
 };
 
 class ChunkEncoder {
 public:
-    void add(const Moment& moment);
+    void add(const MemorySample& sample);
     [[nodiscard]] std::size_t count() const { return count_; }
     /// The text of the moments so far. The next moment starts a text that stands alone.
     std::string take();
@@ -55,6 +55,6 @@ private:
 };
 
 /// Visits each moment until `visit` gives false. Damaged text ends the visits early.
-void decodeMoments(std::string_view text, const std::function<bool(const Moment&)>& visit);
+void decodeSamples(std::string_view text, const std::function<bool(const MemorySample&)>& visit);
 
 } // namespace headroom

@@ -39,7 +39,7 @@ std::vector<std::pair<FigureGroup, Contrast>> figuresOf(const Timeline& timeline
 } // namespace
 
 TraceOverview overviewOf(const Timeline& timeline) {
-    const Moment peak = timeline.detailOf(timeline.highest()).moment;
+    const MemorySample peak = timeline.detailOf(timeline.highest()).sample;
     TraceOverview overview{peak.peakBytes, peak.atPeak};
     std::map<Phase, PhaseTotals> phases;
     for (std::size_t place = 0; place < timeline.points().size(); ++place) {

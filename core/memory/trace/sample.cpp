@@ -61,7 +61,7 @@ std::int64_t Breakdown::total() const {
     return sum;
 }
 
-std::int64_t Moment::freeBytes() const {
+std::int64_t MemorySample::freeBytes() const {
     return around.capacityBytes < 0 ? -1 : std::max<std::int64_t>(around.capacityBytes - reservedBytes(), 0);
 }
 

@@ -61,7 +61,7 @@ struct Surroundings {
 };
 
 /// The end of a stretch of work, such as one block's forward pass. The stretch began at the moment before.
-struct Moment {
+struct MemorySample {
     std::int64_t microseconds = 0; ///< Since the trace began, without pauses.
     std::int64_t step = 0;
     Phase phase = Phase::Load;

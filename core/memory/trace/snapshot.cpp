@@ -67,15 +67,15 @@ public:
                 monitor.report({"Reading the snapshot", done, std::ssize(events)});
             }
             record();
-            moment_.microseconds = timed
-                                       ? std::max(event.microseconds - events[0].microseconds, moment_.microseconds) + 1
+            sample_.microseconds = timed
+                                       ? std::max(event.microseconds - events[0].microseconds, sample_.microseconds) + 1
                                        : done * 1'000'000;
             apply(event);
         }
         // Only at the end are the free pieces of segments known.
         for (const auto& [pool, bytes] : device_.splitBytes) {
-            moment_.summary.change(SummaryRow::NonReleasable, pool, bytes.current);
-            moment_.summary.change(SummaryRow::NonReleasableAllocations, pool, device_.splitBlocks[pool].current);
+            sample_.summary.change(SummaryRow::NonReleasable, pool, bytes.current);
+            sample_.summary.change(SummaryRow::NonReleasableAllocations, pool, device_.splitBlocks[pool].current);
         }
         record();
         flush();
@@ -120,7 +120,7 @@ private:
                 reserve(event, event.action == SnapshotAction::Reserve ? -1 : 1);
             }
         }
-        for (auto& row : moment_.summary.counters) {
+        for (auto& row : sample_.summary.counters) {
             for (Counter& counter : row) {
                 counter = {counter.current, counter.current, counter.current};
             }
@@ -129,30 +129,30 @@ private:
 
     void hold(const SnapshotRecord& block, std::int64_t sign) {
         const Pool pool = poolOf(block.bytes);
-        moment_.live.at(owners_[block.site], sites_[block.site].kind) += sign * block.bytes;
-        moment_.summary.change(SummaryRow::Allocated, pool, sign * block.bytes);
-        moment_.summary.change(SummaryRow::Requested, pool, sign * block.requestedBytes);
-        moment_.summary.change(SummaryRow::Allocations, pool, sign);
+        sample_.live.at(owners_[block.site], sites_[block.site].kind) += sign * block.bytes;
+        sample_.summary.change(SummaryRow::Allocated, pool, sign * block.bytes);
+        sample_.summary.change(SummaryRow::Requested, pool, sign * block.requestedBytes);
+        sample_.summary.change(SummaryRow::Allocations, pool, sign);
     }
 
     void reserve(const SnapshotRecord& segment, std::int64_t sign) {
         // The small pool's segments are of 2 MiB, and the large pool's of at least 10.
         const Pool pool = segment.bytes < 10 * mebibyte ? Pool::Small : Pool::Large;
-        moment_.summary.change(SummaryRow::Reserved, pool, sign * segment.bytes);
-        moment_.summary.change(SummaryRow::Segments, pool, sign);
+        sample_.summary.change(SummaryRow::Reserved, pool, sign * segment.bytes);
+        sample_.summary.change(SummaryRow::Segments, pool, sign);
     }
 
     void apply(const SnapshotRecord& event) {
-        moment_.owner = owners_[event.site];
-        moment_.failed = event.action == SnapshotAction::Fail;
+        sample_.owner = owners_[event.site];
+        sample_.failed = event.action == SnapshotAction::Fail;
         if (event.action != SnapshotAction::Free) {
-            moment_.phase = sites_[event.site].phase.value_or(moment_.phase);
+            sample_.phase = sites_[event.site].phase.value_or(sample_.phase);
         }
         if (event.action == SnapshotAction::Allocate || event.action == SnapshotAction::Free) {
             hold(event, event.action == SnapshotAction::Free ? -1 : 1);
-        } else if (moment_.failed) {
-            ++moment_.summary.outOfMemoryErrors;
-            moment_.around.capacityBytes = moment_.reservedBytes() + event.address;
+        } else if (sample_.failed) {
+            ++sample_.summary.outOfMemoryErrors;
+            sample_.around.capacityBytes = sample_.reservedBytes() + event.address;
             snapshot_.failure = {event.requestedBytes, event.address, recorded_};
         } else {
             reserve(event, event.action == SnapshotAction::Release ? -1 : 1);
@@ -160,11 +160,11 @@ private:
     }
 
     void record() {
-        moment_.summary.copyRow(SummaryRow::Allocated, SummaryRow::Active);
-        moment_.summary.copyRow(SummaryRow::Allocations, SummaryRow::ActiveAllocations);
-        moment_.peakBytes = moment_.allocatedBytes();
-        moment_.atPeak = moment_.live;
-        encoder_.add(moment_);
+        sample_.summary.copyRow(SummaryRow::Allocated, SummaryRow::Active);
+        sample_.summary.copyRow(SummaryRow::Allocations, SummaryRow::ActiveAllocations);
+        sample_.peakBytes = sample_.allocatedBytes();
+        sample_.atPeak = sample_.live;
+        encoder_.add(sample_);
         ++recorded_;
         if (encoder_.count() == 512) {
             flush();
@@ -172,7 +172,7 @@ private:
     }
 
     void flush() {
-        chunk_.moments = encoder_.take();
+        chunk_.samples = encoder_.take();
         snapshot_.timeline.add(std::exchange(chunk_, {}));
     }
 
@@ -181,7 +181,7 @@ private:
     Snapshot& snapshot_;
     std::vector<SnapshotRecord> earlier_;
     std::vector<Owner> owners_; ///< Of each site.
-    Moment moment_;
+    MemorySample sample_;
     ChunkEncoder encoder_;
     TraceChunk chunk_;
     std::size_t recorded_ = 0;

@@ -30,31 +30,31 @@ void Timeline::add(const TraceChunk& chunk) {
     chunks_.push_back(std::make_shared<const TraceChunk>(chunk));
     firstPoints_.push_back(points_.size());
     std::int64_t lastPass = -1;
-    decodeMoments(chunk.moments, [&](const Moment& moment) {
-        addMoment(moment, chunk, lastPass);
+    decodeSamples(chunk.samples, [&](const MemorySample& sample) {
+        addSample(sample, chunk, lastPass);
         return true;
     });
 }
 
-void Timeline::addMoment(const Moment& moment, const TraceChunk& chunk, std::int64_t& lastPass) {
+void Timeline::addSample(const MemorySample& sample, const TraceChunk& chunk, std::int64_t& lastPass) {
     const std::size_t place = points_.size();
     const double start = seconds();
-    const double end = std::max(start, offsetSeconds_ + 1e-6 * static_cast<double>(moment.microseconds));
-    points_.push_back({end, moment.allocatedBytes(), moment.peakBytes, moment.reservedBytes(), moment.freeBytes(),
-                       static_cast<std::int32_t>(moment.step), moment.owner, moment.phase, moment.failed});
-    noteChange(limits_, start, {moment.budgetBytes, moment.forecastBytes});
-    noteChange(surroundings_, start, moment.around);
-    if (std::isfinite(moment.loss)) {
-        losses_.push_back({end, moment.loss});
+    const double end = std::max(start, offsetSeconds_ + 1e-6 * static_cast<double>(sample.microseconds));
+    points_.push_back({end, sample.allocatedBytes(), sample.peakBytes, sample.reservedBytes(), sample.freeBytes(),
+                       static_cast<std::int32_t>(sample.step), sample.owner, sample.phase, sample.failed});
+    noteChange(limits_, start, {sample.budgetBytes, sample.forecastBytes});
+    noteChange(surroundings_, start, sample.around);
+    if (std::isfinite(sample.loss)) {
+        losses_.push_back({end, sample.loss});
     }
-    if (moment.failed) {
+    if (sample.failed) {
         failures_.push_back(place);
     }
-    highest_ = moment.peakBytes > points_[highest_].peakBytes ? place : highest_;
-    if (const TracePass* pass = chunk.passOf(moment)) {
-        if (std::exchange(lastPass, moment.pass) != moment.pass && (!pass->goesOn || passes_.empty())) {
+    highest_ = sample.peakBytes > points_[highest_].peakBytes ? place : highest_;
+    if (const TracePass* pass = chunk.passOf(sample)) {
+        if (std::exchange(lastPass, sample.pass) != sample.pass && (!pass->goesOn || passes_.empty())) {
             passes_.push_back({pass->totalSeconds(), place});
-        } else if (moment.peakBytes > points_[passes_.back().point].peakBytes) {
+        } else if (sample.peakBytes > points_[passes_.back().point].peakBytes) {
             passes_.back().point = place;
         }
     }
@@ -66,9 +66,9 @@ std::string Timeline::ownerName(Owner owner) const {
 
 Timeline::Detail Timeline::detailOf(std::size_t point) const {
     Detail detail;
-    forEachMoment({point, point + 1}, [&](std::size_t /*point*/, const Moment& moment, const TraceChunk& chunk) {
-        const TracePass* pass = chunk.passOf(moment);
-        detail = {moment, pass != nullptr ? *pass : TracePass(), chunk.programs};
+    forEachSample({point, point + 1}, [&](std::size_t /*point*/, const MemorySample& sample, const TraceChunk& chunk) {
+        const TracePass* pass = chunk.passOf(sample);
+        detail = {sample, pass != nullptr ? *pass : TracePass(), chunk.programs};
     });
     detail.pass.seconds.resize(detail.pass.clips.size());
     return detail;
@@ -111,15 +111,15 @@ std::optional<Timeline::Range> Timeline::rangeOfStep(std::int64_t step) const {
     return std::nullopt;
 }
 
-void Timeline::forEachMoment(Range range,
-                             const std::function<void(std::size_t, const Moment&, const TraceChunk&)>& visit) const {
+void Timeline::forEachSample(Range range,
+                             const std::function<void(std::size_t, const MemorySample&, const TraceChunk&)>& visit) const {
     const auto after = std::ranges::upper_bound(firstPoints_, range.first) - firstPoints_.begin();
     for (auto chunk = static_cast<std::size_t>(std::max<std::ptrdiff_t>(after - 1, 0));
          chunk < chunks_.size() && firstPoints_[chunk] < range.end; ++chunk) {
         std::size_t point = firstPoints_[chunk];
-        decodeMoments(chunks_[chunk]->moments, [&](const Moment& moment) {
+        decodeSamples(chunks_[chunk]->samples, [&](const MemorySample& sample) {
             if (point >= range.first) {
-                visit(point, moment, *chunks_[chunk]);
+                visit(point, sample, *chunks_[chunk]);
             }
             return ++point < range.end;
         });

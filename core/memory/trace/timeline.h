@@ -42,7 +42,7 @@ public:
 
     /// A moment with what its chunk knows.
     struct Detail {
-        Moment moment;
+        MemorySample sample;
         TracePass pass;
         std::vector<std::string> programs;
     };
@@ -81,11 +81,11 @@ public:
 
     /// The last time that a step ran. Nothing if it never did.
     [[nodiscard]] std::optional<Range> rangeOfStep(std::int64_t step) const;
-    void forEachMoment(Range range,
-                       const std::function<void(std::size_t point, const Moment&, const TraceChunk&)>& visit) const;
+    void forEachSample(Range range,
+                       const std::function<void(std::size_t point, const MemorySample&, const TraceChunk&)>& visit) const;
 
 private:
-    void addMoment(const Moment& moment, const TraceChunk& chunk, std::int64_t& lastPass);
+    void addSample(const MemorySample& sample, const TraceChunk& chunk, std::int64_t& lastPass);
 
     TraceHeader header_;
     double offsetSeconds_ = 0;

@@ -64,22 +64,22 @@ void exportCsv(const fs::path& file, const Timeline& timeline, Timeline::Range r
         row += fmt::format(",{}_bytes", textOf(kind).name);
     }
     output.write(row + "\n", range.first);
-    timeline.forEachMoment(range, [&](std::size_t point, const Moment& moment, const TraceChunk& chunk) {
-        const TracePass* pass = chunk.passOf(moment);
-        const Surroundings& around = moment.around;
+    timeline.forEachSample(range, [&](std::size_t point, const MemorySample& sample, const TraceChunk& chunk) {
+        const TracePass* pass = chunk.passOf(sample);
+        const Surroundings& around = sample.around;
         row = fmt::format("{:.6f},{},{},{},{:d},{},{},{:.3f},{},{},{},{},{},{}", timeline.points()[point].seconds,
-                          moment.step, phaseName(moment.phase),
-                          moment.owner == noOwner ? "" : spellCell(timeline.ownerName(moment.owner)), moment.failed,
-                          std::isfinite(moment.loss) ? fmt::to_string(moment.loss) : "",
+                          sample.step, phaseName(sample.phase),
+                          sample.owner == noOwner ? "" : spellCell(timeline.ownerName(sample.owner)), sample.failed,
+                          std::isfinite(sample.loss) ? fmt::to_string(sample.loss) : "",
                           pass != nullptr ? pass->clips.size() : 0, pass != nullptr ? pass->totalSeconds() : 0,
-                          moment.peakBytes, moment.allocatedBytes(), moment.reservedBytes(),
-                          moment.summary.at(SummaryRow::Allocations).current, moment.budgetBytes, moment.forecastBytes);
-        for (const std::int64_t bytes : {moment.freeBytes(), around.otherProgramsBytes, around.residentBytes,
+                          sample.peakBytes, sample.allocatedBytes(), sample.reservedBytes(),
+                          sample.summary.at(SummaryRow::Allocations).current, sample.budgetBytes, sample.forecastBytes);
+        for (const std::int64_t bytes : {sample.freeBytes(), around.otherProgramsBytes, around.residentBytes,
                                          around.hostFreeBytes, around.diskFreeBytes}) {
             row += "," + knownOrBlank(bytes);
         }
         for (const TensorKind kind : allTensorKinds) {
-            row += fmt::format(",{}", moment.live.of(kind));
+            row += fmt::format(",{}", sample.live.of(kind));
         }
         output.write(row + "\n", point);
     });
@@ -93,32 +93,32 @@ void exportPerfetto(const fs::path& file, const Timeline& timeline, Timeline::Ra
     output.write("{\"traceEvents\":[\n" + dumpJson(process), range.first);
     const auto microseconds = [](double seconds) { return std::llround(1e6 * seconds); };
     const auto& points = timeline.points();
-    timeline.forEachMoment(range, [&](std::size_t point, const Moment& moment, const TraceChunk& chunk) {
+    timeline.forEachSample(range, [&](std::size_t point, const MemorySample& sample, const TraceChunk& chunk) {
         const std::int64_t start = microseconds(timeline.startOf(point));
         const std::int64_t end = microseconds(points[point].seconds);
         const auto emit = [&](const char* type, std::string_view name, std::int64_t time, const Json& arguments) {
             const Json event{{"ph", type}, {"name", name}, {"ts", time}, {"pid", 1}, {"tid", 1}, {"args", arguments}};
             output.write(",\n" + dumpJson(event), point);
         };
-        if (point == range.first || points[point - 1].phase != moment.phase) {
-            const TracePass* pass = chunk.passOf(moment);
-            emit("B", phaseName(moment.phase), start,
-                 {{"step", moment.step}, {"clips", pass != nullptr ? pass->clips : std::vector<std::string>()}});
+        if (point == range.first || points[point - 1].phase != sample.phase) {
+            const TracePass* pass = chunk.passOf(sample);
+            emit("B", phaseName(sample.phase), start,
+                 {{"step", sample.step}, {"clips", pass != nullptr ? pass->clips : std::vector<std::string>()}});
         }
-        if (moment.owner != noOwner) {
-            emit("B", timeline.ownerName(moment.owner), start, {{"peak_bytes", moment.peakBytes}});
+        if (sample.owner != noOwner) {
+            emit("B", timeline.ownerName(sample.owner), start, {{"peak_bytes", sample.peakBytes}});
         }
-        emit("C", "peak", start, {{"bytes", moment.peakBytes}});
-        emit("C", "allocator", end, {{"allocated", moment.allocatedBytes()}, {"reserved", moment.reservedBytes()}});
-        emit("C", "live", end, kindsToJson(moment.live));
-        if (moment.failed) {
+        emit("C", "peak", start, {{"bytes", sample.peakBytes}});
+        emit("C", "allocator", end, {{"allocated", sample.allocatedBytes()}, {"reserved", sample.reservedBytes()}});
+        emit("C", "live", end, kindsToJson(sample.live));
+        if (sample.failed) {
             emit("i", "out of memory", end, Json::object());
         }
-        if (moment.owner != noOwner) {
-            emit("E", timeline.ownerName(moment.owner), end, Json::object());
+        if (sample.owner != noOwner) {
+            emit("E", timeline.ownerName(sample.owner), end, Json::object());
         }
-        if (point + 1 == range.end || points[point + 1].phase != moment.phase) {
-            emit("E", phaseName(moment.phase), end, Json::object());
+        if (point + 1 == range.end || points[point + 1].phase != sample.phase) {
+            emit("E", phaseName(sample.phase), end, Json::object());
         }
     });
     output.commit("\n],\"displayTimeUnit\":\"ms\"}\n");
@@ -162,33 +162,33 @@ Json courseToJson(const Timeline& timeline, Timeline::Range range) {
     return course;
 }
 
-Json momentToJson(const Timeline& timeline, std::size_t point) {
-    const auto [moment, pass, programs] = timeline.detailOf(point);
+Json sampleToJson(const Timeline& timeline, std::size_t point) {
+    const auto [sample, pass, programs] = timeline.detailOf(point);
     Json clips = Json::array();
     for (std::size_t clip = 0; clip < pass.clips.size(); ++clip) {
         clips.push_back({{"path", pass.clips[clip]}, {"seconds", pass.seconds[clip]}});
     }
     const auto known = [](std::int64_t bytes) { return bytes < 0 ? Json() : Json(bytes); };
     return {{"seconds", timeline.points()[point].seconds},
-            {"step", moment.step},
-            {"phase", phaseName(moment.phase)},
-            {"block", moment.owner == noOwner ? Json() : Json(timeline.ownerName(moment.owner))},
-            {"failed", moment.failed},
+            {"step", sample.step},
+            {"phase", phaseName(sample.phase)},
+            {"block", sample.owner == noOwner ? Json() : Json(timeline.ownerName(sample.owner))},
+            {"failed", sample.failed},
             {"clips", clips},
-            {"peak_bytes", moment.peakBytes},
-            {"peak_parts", kindsToJson(moment.atPeak)},
-            {"peak_blocks", ownersToJson(timeline, moment.atPeak)},
-            {"allocated_bytes", moment.allocatedBytes()},
-            {"parts", kindsToJson(moment.live)},
-            {"blocks", ownersToJson(timeline, moment.live)},
-            {"reserved_bytes", moment.reservedBytes()},
-            {"free_bytes", known(moment.freeBytes())},
-            {"other_programs_bytes", known(moment.around.otherProgramsBytes)},
+            {"peak_bytes", sample.peakBytes},
+            {"peak_parts", kindsToJson(sample.atPeak)},
+            {"peak_blocks", ownersToJson(timeline, sample.atPeak)},
+            {"allocated_bytes", sample.allocatedBytes()},
+            {"parts", kindsToJson(sample.live)},
+            {"blocks", ownersToJson(timeline, sample.live)},
+            {"reserved_bytes", sample.reservedBytes()},
+            {"free_bytes", known(sample.freeBytes())},
+            {"other_programs_bytes", known(sample.around.otherProgramsBytes)},
             {"other_programs", programs},
-            {"resident_bytes", known(moment.around.residentBytes)},
-            {"host_free_bytes", known(moment.around.hostFreeBytes)},
-            {"disk_free_bytes", known(moment.around.diskFreeBytes)},
-            {"summary", toJson(moment.summary)}};
+            {"resident_bytes", known(sample.around.residentBytes)},
+            {"host_free_bytes", known(sample.around.hostFreeBytes)},
+            {"disk_free_bytes", known(sample.around.diskFreeBytes)},
+            {"summary", toJson(sample.summary)}};
 }
 
 Json toJson(const AllocatorSummary& summary, const AllocatorSummary& from) {

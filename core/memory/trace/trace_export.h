@@ -16,7 +16,7 @@ void exportPerfetto(const fs::path& file, const Timeline& timeline, Timeline::Ra
 Json kindsToJson(const Breakdown& breakdown);
 Json overviewToJson(const Timeline& timeline);
 Json courseToJson(const Timeline& timeline, Timeline::Range range);
-Json momentToJson(const Timeline& timeline, std::size_t point);
+Json sampleToJson(const Timeline& timeline, std::size_t point);
 /// With the keys of torch.cuda.memory_stats(). With `from`, each figure is less that one's.
 Json toJson(const AllocatorSummary& summary, const AllocatorSummary& from = {});
 Json toJson(const std::vector<PhaseTotals>& phases);

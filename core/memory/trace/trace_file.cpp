@@ -27,7 +27,7 @@ TraceChunk chunkFromJson(const Json& json, const fs::path& file) {
         chunk.passes.push_back({printableTexts(pass, "clips"), pass.at("seconds"), pass.value("goes_on", false)});
     }
     chunk.programs = printableTexts(json, "programs");
-    chunk.moments = json.at("moments");
+    chunk.samples = json.at("moments");
     return chunk;
 }
 
@@ -51,7 +51,7 @@ std::string traceLine(const TraceChunk& chunk) {
     if (!chunk.programs.empty()) {
         json["programs"] = chunk.programs;
     }
-    json["moments"] = chunk.moments;
+    json["moments"] = chunk.samples;
     return dumpJson(json) + "\n";
 }
 

@@ -81,39 +81,39 @@ std::string describeClips(const TracePass& pass) {
                                        formatDuration(pass.totalSeconds()), listed(names, 64));
 }
 
-TextTable kindTable(const Moment& moment) {
+TextTable kindTable(const MemorySample& sample) {
     TextTable table{{"Kind", "At the peak", "At the end"}};
     for (const TensorKind kind : allTensorKinds) {
-        if (moment.atPeak.of(kind) != 0 || moment.live.of(kind) != 0) {
-            table.rows.push_back({{std::string(textOf(kind).title), formatBytes(moment.atPeak.of(kind)),
-                                   formatBytes(moment.live.of(kind))},
+        if (sample.atPeak.of(kind) != 0 || sample.live.of(kind) != 0) {
+            table.rows.push_back({{std::string(textOf(kind).title), formatBytes(sample.atPeak.of(kind)),
+                                   formatBytes(sample.live.of(kind))},
                                   std::string(textOf(kind).meaning)});
         }
     }
-    table.rows.push_back({{"Allocated", formatBytes(moment.peakBytes), formatBytes(moment.allocatedBytes())},
+    table.rows.push_back({{"Allocated", formatBytes(sample.peakBytes), formatBytes(sample.allocatedBytes())},
                           "The allocator's own count.",
                           true});
     return table;
 }
 
-TextTable ownerTable(const Timeline& timeline, const Moment& moment) {
+TextTable ownerTable(const Timeline& timeline, const MemorySample& sample) {
     TextTable table{{"At the peak", "All"}};
     std::vector<TensorKind> kinds;
     for (const TensorKind kind : allTensorKinds) {
-        if (moment.atPeak.of(kind) != 0) {
+        if (sample.atPeak.of(kind) != 0) {
             kinds.push_back(kind);
             table.columns.emplace_back(textOf(kind).title);
         }
     }
-    const std::size_t owners = moment.atPeak.owners.size();
+    const std::size_t owners = sample.atPeak.owners.size();
     for (std::size_t place = 1; place <= owners; ++place) {
         const auto owner = static_cast<Owner>(place % owners); // What has no owner comes last.
-        if (moment.atPeak.of(owner) != 0) {
-            TextTable::Row row{{timeline.ownerName(owner), formatBytes(moment.atPeak.of(owner))}};
+        if (sample.atPeak.of(owner) != 0) {
+            TextTable::Row row{{timeline.ownerName(owner), formatBytes(sample.atPeak.of(owner))}};
             for (const TensorKind kind : kinds) {
-                row.cells.push_back(bytesOrBlank(moment.atPeak.of(owner, kind)));
+                row.cells.push_back(bytesOrBlank(sample.atPeak.of(owner, kind)));
             }
-            row.strong = owner != noOwner && owner == moment.owner;
+            row.strong = owner != noOwner && owner == sample.owner;
             table.rows.push_back(row);
         }
     }
@@ -140,20 +140,20 @@ TextTable summaryDifferenceTable(const AllocatorSummary& from, const AllocatorSu
     });
 }
 
-TextTable surroundingsTable(const Moment& moment) {
+TextTable surroundingsTable(const MemorySample& sample) {
     TextTable table{{"Around the tensors", "Size"}};
     const auto add = [&](const char* title, std::int64_t bytes, const char* meaning) {
         if (bytes >= 0) {
             table.rows.push_back({{title, formatBytes(bytes)}, meaning});
         }
     };
-    add("Budget", moment.budgetBytes > 0 ? moment.budgetBytes : -1, "The most that tensors may take.");
-    add("Forecast", moment.forecastBytes > 0 ? moment.forecastBytes : -1, "The peak of the plan in force.");
-    add("Free on the device", moment.freeBytes(), "Held by no program.");
-    add("Other programs on the device", moment.around.otherProgramsBytes, "On the CPU, all but this process.");
-    add("This process in main memory", moment.around.residentBytes, "With libraries, audio and the frozen cache.");
-    add("Free main memory", moment.around.hostFreeBytes, "Within the limit of the job's control group.");
-    add("Free disk", moment.around.diskFreeBytes, "Where the run is written.");
+    add("Budget", sample.budgetBytes > 0 ? sample.budgetBytes : -1, "The most that tensors may take.");
+    add("Forecast", sample.forecastBytes > 0 ? sample.forecastBytes : -1, "The peak of the plan in force.");
+    add("Free on the device", sample.freeBytes(), "Held by no program.");
+    add("Other programs on the device", sample.around.otherProgramsBytes, "On the CPU, all but this process.");
+    add("This process in main memory", sample.around.residentBytes, "With libraries, audio and the frozen cache.");
+    add("Free main memory", sample.around.hostFreeBytes, "Within the limit of the job's control group.");
+    add("Free disk", sample.around.diskFreeBytes, "Where the run is written.");
     return table;
 }
 

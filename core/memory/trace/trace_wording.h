@@ -13,14 +13,14 @@ std::string describePoint(const Timeline& timeline, std::size_t point);
 std::string describeClips(const TracePass& pass);
 
 /// At the stretch's peak and at its end.
-TextTable kindTable(const Moment& moment);
+TextTable kindTable(const MemorySample& sample);
 /// At the stretch's peak. Owners and kinds that hold nothing are left out.
-TextTable ownerTable(const Timeline& timeline, const Moment& moment);
+TextTable ownerTable(const Timeline& timeline, const MemorySample& sample);
 /// The whole of memory_summary().
 TextTable summaryTable(const AllocatorSummary& summary);
 /// The same rows, with what changed between two moments.
 TextTable summaryDifferenceTable(const AllocatorSummary& from, const AllocatorSummary& to);
-TextTable surroundingsTable(const Moment& moment);
+TextTable surroundingsTable(const MemorySample& sample);
 TextTable phaseTable(const std::vector<PhaseTotals>& phases);
 TextTable contrastTable(const std::vector<Contrast>& contrasts, const std::string& first, const std::string& second);
 /// The rise and fall over some points, a row each.

@@ -178,7 +178,7 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
         if (dropout.rate > 0) {
             // CUDA's kernel draws its own mask. With a seed for each clip and site, a recomputed layer or another cut
             // of the step draws the same one.
-            seedCudaCard(query.device().index(), shape.clips[clip].with(dropout.site.bits()).bits());
+            seedCudaDevice(query.device().index(), shape.clips[clip].with(dropout.site.bits()).bits());
         }
         const at::Tensor heads = at::scaled_dot_product_attention(batchOfOne(queries[clip]), batchOfOne(keys[clip]),
                                                                   batchOfOne(values[clip]), {}, dropout.rate);
@@ -191,7 +191,7 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
 at::Tensor flashAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                           const AttentionShape& shape, const Dropout& dropout) {
     if (dropout.rate > 0) {
-        seedCudaCard(query.device().index(), shape.clips.front().with(dropout.site.bits()).bits());
+        seedCudaDevice(query.device().index(), shape.clips.front().with(dropout.site.bits()).bits());
     }
     const auto inHeads = [&](const at::Tensor& rows) { return rows.unflatten(1, {shape.heads, -1}); };
     const std::int64_t longest = std::ranges::max(shape.frames);

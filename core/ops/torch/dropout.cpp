@@ -48,11 +48,11 @@ at::Tensor Dropout::operator()(const at::Tensor& input) const {
 }
 
 at::Tensor Dropout::masked(const at::Tensor& input) const {
-    if (input.numel() == 0 || !(input.is_cpu() || quickForms().fusedDropout)) {
+    if (input.numel() == 0 || !(input.is_cpu() || fastPaths().fusedDropout)) {
         return maskedPortably(input);
     }
     at::Tensor result = at::empty_like(input);
-    (input.is_cpu() ? maskOnCpu : maskOnCard)(input, result, rowKeys, key());
+    (input.is_cpu() ? maskOnCpu : maskOnGpu)(input, result, rowKeys, key());
     return result;
 }
 

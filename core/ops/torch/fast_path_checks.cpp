@@ -15,9 +15,9 @@ namespace {
 using Results = std::vector<at::Tensor>;
 
 /// Works by the forms that are active, from the same numbers each time.
-class FormTrial {
+class FastPathTrial {
 public:
-    explicit FormTrial(c10::Device device) : device_(device) {}
+    explicit FastPathTrial(c10::Device device) : device_(device) {}
 
     Results copies() {
         Results results;
@@ -47,7 +47,7 @@ public:
 
     Results attentionIn(at::ScalarType type) {
         const AttentionShape shape{frames_, 2, keys_,
-                                   quickForms().packedAttention ? clipStarts(frames_, device_) : at::Tensor()};
+                                   fastPaths().packedAttention ? clipStarts(frames_, device_) : at::Tensor()};
         const at::Tensor input = noise({3, rows_, 128}, type);
         Results results = withGradients(packedAttention(input[0], input[1], input[2], shape, dropoutOf(0)), {input});
         // The two draw other masks. But the output is linear in the values, so their gradient gives its square again,
@@ -67,7 +67,7 @@ public:
     Results positional() {
         const at::Tensor input = noise({rows_, 32}, at::kFloat);
         const at::Tensor kernel = noise({32, 8, 32}, at::kFloat);
-        const auto convolve = quickForms().joinedPositional ? joinedPositionalConv : positionalConv;
+        const auto convolve = fastPaths().joinedPositional ? joinedPositionalConv : positionalConv;
         return withGradients(convolve(input, kernel, {frames_, 100}), {input, kernel});
     }
 
@@ -82,7 +82,7 @@ public:
             const ModelPlan plan = smallEncoder(norm);
             const Model model(plan, {device_}, 0);
             const at::NoGradGuard noGradients;
-            results.push_back(PassOps(model, clips, {{.sliceFrames = 100}}).cnn());
+            results.push_back(TensorOps(model, clips, {{.sliceFrames = 100}}).cnn());
         }
         return results;
     }
@@ -118,27 +118,27 @@ private:
     std::vector<RandomKey> keys_{RandomKey(1), RandomKey(2), RandomKey(3)};
 };
 
-struct TriedForm {
-    bool QuickForms::*flag;
-    Results (FormTrial::*work)();
+struct FastPathCheck {
+    bool FastPaths::*flag;
+    Results (FastPathTrial::*work)();
     double tolerance;
     const char* title;
 };
 
-constexpr std::array triedForms{
-    TriedForm{&QuickForms::pinnedCopies, &FormTrial::copies, 0, "Copying through pinned memory"},
-    TriedForm{&QuickForms::fusedDropout, &FormTrial::dropout, 1e-2, "The fused dropout kernel"},
-    TriedForm{&QuickForms::packedAttention, &FormTrial::attention, 4e-2, "Attention over the packed batch"},
-    TriedForm{&QuickForms::joinedPositional, &FormTrial::positional, 1e-4, "The positional conv over joined clips"},
-    TriedForm{&QuickForms::joinedCnn, &FormTrial::cnn, 1e-4, "The CNN over joined clips"}};
+constexpr std::array fastPathChecks{
+    FastPathCheck{&FastPaths::pinnedCopies, &FastPathTrial::copies, 0, "Copying through pinned memory"},
+    FastPathCheck{&FastPaths::fusedDropout, &FastPathTrial::dropout, 1e-2, "The fused dropout kernel"},
+    FastPathCheck{&FastPaths::packedAttention, &FastPathTrial::attention, 4e-2, "Attention over the packed batch"},
+    FastPathCheck{&FastPaths::joinedPositional, &FastPathTrial::positional, 1e-4, "The positional conv over joined clips"},
+    FastPathCheck{&FastPaths::joinedFrontEnd, &FastPathTrial::cnn, 1e-4, "The CNN over joined clips"}};
 
 /// Empty if there is none.
-std::string faultOf(const TriedForm& form, DeviceChoice device) {
+std::string faultOf(const FastPathCheck& form, DeviceChoice device) {
     device.tf32 = false;
     const auto resultsWith = [&](bool quick) {
-        device.forms = {};
-        device.forms.*form.flag = quick;
-        FormTrial trial(activate(device).device);
+        device.fastPaths = {};
+        device.fastPaths.*form.flag = quick;
+        FastPathTrial trial(activate(device).device);
         return (trial.*form.work)();
     };
     try {
@@ -166,10 +166,10 @@ std::string faultOf(const TriedForm& form, DeviceChoice device) {
 
 } // namespace
 
-void tryQuickForms(DeviceChoice& device) {
-    for (const TriedForm& form : triedForms) {
-        if (const std::string fault = device.forms.*form.flag ? faultOf(form, device) : ""; !fault.empty()) {
-            device.forms.*form.flag = false;
+void checkFastPaths(DeviceChoice& device) {
+    for (const FastPathCheck& form : fastPathChecks) {
+        if (const std::string fault = device.fastPaths.*form.flag ? faultOf(form, device) : ""; !fault.empty()) {
+            device.fastPaths.*form.flag = false;
             device.fallbacks.push_back(c10::str(form.title, " failed its check on ", device.name, ": ", fault,
                                                 ". The plain form takes its place, and is slower."));
         }

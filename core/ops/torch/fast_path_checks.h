@@ -6,6 +6,6 @@ namespace headroom {
 
 /// Tries each of the device's quick forms against its plain one, on a few small tensors. One that fails or disagrees is
 /// turned off, and named among the fallbacks.
-void tryQuickForms(DeviceChoice& device);
+void checkFastPaths(DeviceChoice& device);
 
 } // namespace headroom

@@ -202,13 +202,13 @@ void multiplyAs(const at::Tensor& sums, const at::Tensor& left, const at::Tensor
 
 } // namespace
 
-bool takesBlockedProducts(const at::Tensor& operand) {
-    return operand.is_cpu() && operand.numel() > 0 && cpuTakesBlockedProducts() &&
+bool takesBlockedMatmuls(const at::Tensor& operand) {
+    return operand.is_cpu() && operand.numel() > 0 && cpuTakesBlockedMatmuls() &&
            (operand.scalar_type() == at::kFloat || operand.scalar_type() == at::kBFloat16);
 }
 
 void multiplyInto(const at::Tensor& sums, const at::Tensor& left, const at::Tensor& right, const at::Tensor& addend) {
-    if (at::Tensor result = sums; takesBlockedProducts(left)) {
+    if (at::Tensor result = sums; takesBlockedMatmuls(left)) {
         multiplyInBlocks(sums, left, right, addend);
     } else if (addend.defined()) {
         at::addmm_out(result, addend, left, right);
@@ -217,8 +217,8 @@ void multiplyInto(const at::Tensor& sums, const at::Tensor& left, const at::Tens
     }
 }
 
-at::Tensor productOf(const at::Tensor& left, const at::Tensor& right, const at::Tensor& addend) {
-    if (!takesBlockedProducts(left)) {
+at::Tensor matmulOf(const at::Tensor& left, const at::Tensor& right, const at::Tensor& addend) {
+    if (!takesBlockedMatmuls(left)) {
         return addend.defined() ? at::addmm(addend, left, right) : left.mm(right);
     }
     at::Tensor sums = left.new_empty({left.size(0), right.size(1)});

@@ -7,12 +7,12 @@
 namespace headroom {
 
 /// Whether multiplyInto() takes the blocked product for such a tensor, and not LibTorch's.
-bool takesBlockedProducts(const at::Tensor& operand);
+bool takesBlockedMatmuls(const at::Tensor& operand);
 
 /// sums = left x right + addend, without autograd. The addend is undefined, one row for all, or `sums` itself.
 void multiplyInto(const at::Tensor& sums, const at::Tensor& left, const at::Tensor& right,
                   const at::Tensor& addend = {});
-at::Tensor productOf(const at::Tensor& left, const at::Tensor& right, const at::Tensor& addend = {});
+at::Tensor matmulOf(const at::Tensor& left, const at::Tensor& right, const at::Tensor& addend = {});
 
 /// multiplyInto() by Headroom's own kernel: on the CPU, in fp32, or in bf16 with AVX512-BF16. It takes no memory of the
 /// allocator's, and a sum does not depend on the other rows or on the threads. The rows of `sums` must be dense.

@@ -19,7 +19,7 @@ struct LinearFunction : torch::autograd::Function<LinearFunction> {
         if (biasLearns && weight.is_leaf()) {
             context->saved_data["weight"] = weight;
         }
-        return productOf(input, weight.t(), bias.value_or(at::Tensor()));
+        return matmulOf(input, weight.t(), bias.value_or(at::Tensor()));
     }
 
     static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
@@ -32,10 +32,10 @@ struct LinearFunction : torch::autograd::Function<LinearFunction> {
         if (held.defined()) {
             multiplyInto(held, gradient.t(), saved[0], held);
         }
-        return {saved[1].defined() ? productOf(gradient, saved[1]) : at::Tensor(),
-                saved[0].defined() && !held.defined() ? productOf(gradient.t(), saved[0]) : at::Tensor(),
+        return {saved[1].defined() ? matmulOf(gradient, saved[1]) : at::Tensor(),
+                saved[0].defined() && !held.defined() ? matmulOf(gradient.t(), saved[0]) : at::Tensor(),
                 context->saved_data["bias learns"].toBool()
-                    ? productOf(gradient.new_ones({1, gradient.size(0)}), gradient).squeeze(0)
+                    ? matmulOf(gradient.new_ones({1, gradient.size(0)}), gradient).squeeze(0)
                     : at::Tensor()};
     }
 };
@@ -44,7 +44,7 @@ struct LinearFunction : torch::autograd::Function<LinearFunction> {
 
 at::Tensor leanLinear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
     const bool biasLearns = at::GradMode::is_enabled() && bias.defined() && bias.requires_grad();
-    if (!biasLearns && !takesBlockedProducts(input)) {
+    if (!biasLearns && !takesBlockedMatmuls(input)) {
         return at::linear(input, weight, bias);
     }
     return LinearFunction::apply(input, weight, bias.defined() ? std::optional(bias) : std::nullopt);

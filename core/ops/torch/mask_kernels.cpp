@@ -30,14 +30,14 @@ void maskLines(const at::Tensor& source, const at::Tensor& result, const at::Ten
     });
 }
 
-const RuntimeKernel& maskKernelOn(int card) {
+const RuntimeKernel& maskKernelOn(int gpu) {
     static std::mutex mutex;
     static std::map<int, RuntimeKernel> kernels;
     const std::scoped_lock lock(mutex);
-    if (!kernels.contains(card)) {
-        kernels.try_emplace(card, card, maskKernelSource(), "mask");
+    if (!kernels.contains(gpu)) {
+        kernels.try_emplace(gpu, gpu, maskKernelSource(), "mask");
     }
-    return kernels.at(card);
+    return kernels.at(gpu);
 }
 
 } // namespace
@@ -52,7 +52,7 @@ void maskOnCpu(const at::Tensor& source, const at::Tensor& result, const at::Ten
     }
 }
 
-void maskOnCard(const at::Tensor& source, const at::Tensor& result, const at::Tensor& rowKeys, MaskKey site) {
+void maskOnGpu(const at::Tensor& source, const at::Tensor& result, const at::Tensor& rowKeys, MaskKey site) {
     constexpr unsigned threads = 256;
     const int type = source.scalar_type() == at::kFloat ? 0 : (source.scalar_type() == at::kBFloat16 ? 1 : 2);
     maskKernelOn(source.device().index())

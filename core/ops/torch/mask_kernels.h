@@ -10,9 +10,9 @@
 namespace headroom {
 
 void maskOnCpu(const at::Tensor& source, const at::Tensor& result, const at::Tensor& rowKeys, MaskKey site);
-void maskOnCard(const at::Tensor& source, const at::Tensor& result, const at::Tensor& rowKeys, MaskKey site);
+void maskOnGpu(const at::Tensor& source, const at::Tensor& result, const at::Tensor& rowKeys, MaskKey site);
 
-/// What maskOnCard() compiles on first use.
+/// What maskOnGpu() compiles on first use.
 std::string maskKernelSource();
 
 } // namespace headroom

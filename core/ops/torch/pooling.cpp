@@ -1,4 +1,4 @@
-// The operations of PassOps that only heads use.
+// The operations of TensorOps that only heads use.
 
 #include "engine/device/transfer.h"
 #include "ops/torch/tensor_ops.h"
@@ -54,7 +54,7 @@ at::Tensor drawCandidates(std::int64_t count, std::int64_t negatives, RandomKey 
 
 } // namespace
 
-at::Tensor PassOps::mix(const std::vector<Tensor>& taps, TensorId weights) const {
+at::Tensor TensorOps::mix(const std::vector<Tensor>& taps, TensorId weights) const {
     const auto shares = model_.parameters[weights].softmax(0).unbind();
     Tensor sum = taps.front().mul(shares.front());
     for (std::size_t i = 1; i < taps.size(); ++i) {
@@ -63,17 +63,17 @@ at::Tensor PassOps::mix(const std::vector<Tensor>& taps, TensorId weights) const
     return sum;
 }
 
-at::Tensor PassOps::pool(const Tensor& input, Pooling pooling) const {
+at::Tensor TensorOps::pool(const Tensor& input, Pooling pooling) const {
     return stackEach(clipsOf(input), [&](const Tensor& frames, std::size_t) { return poolFrames(frames, pooling); });
 }
 
-at::Tensor PassOps::weightedPool(const Tensor& input, const Tensor& scores) const {
+at::Tensor TensorOps::weightedPool(const Tensor& input, const Tensor& scores) const {
     return stackEach(clipsOf(input), [own = clipsOf(scores)](const Tensor& frames, std::size_t clip) {
         return own[clip].t().softmax(1).mm(frames).squeeze(0);
     });
 }
 
-at::Tensor PassOps::clipDropout(const Tensor& input, const DropoutSite& site) const {
+at::Tensor TensorOps::clipDropout(const Tensor& input, const DropoutSite& site) const {
     if (site.rate == 0) {
         return input;
     }
@@ -82,7 +82,7 @@ at::Tensor PassOps::clipDropout(const Tensor& input, const DropoutSite& site) co
         input);
 }
 
-at::Tensor PassOps::withNeighbours(const Tensor& input, const DelaySpec& delay) {
+at::Tensor TensorOps::withNeighbours(const Tensor& input, const DelaySpec& delay) {
     if (delay.kernel == 1) {
         return input;
     }
@@ -93,17 +93,17 @@ at::Tensor PassOps::withNeighbours(const Tensor& input, const DelaySpec& delay) 
     return at::cat(taps, 1);
 }
 
-at::Tensor PassOps::poolShortened(const Tensor& input) const {
+at::Tensor TensorOps::poolShortened(const Tensor& input) const {
     return stackEach(clipsOf(input, model_.plan.spec.lostFrames()), [](const Tensor& frames, std::size_t) {
         return at::cat({frames.mean(0), frames.std(0, true, false)});
     });
 }
 
-at::Tensor PassOps::cosines(const Tensor& input, TensorId columns) const {
+at::Tensor TensorOps::cosines(const Tensor& input, TensorId columns) const {
     return unitLength(input, 1).mm(unitLength(model_.parameters[columns], 0));
 }
 
-at::Tensor PassOps::maskedRows(const Tensor& input) const {
+at::Tensor TensorOps::maskedRows(const Tensor& input) const {
     std::vector<std::int64_t> places;
     std::int64_t row = 0;
     for (std::size_t clip = 0; clip < frames().size(); ++clip) {
@@ -116,7 +116,7 @@ at::Tensor PassOps::maskedRows(const Tensor& input) const {
     return input.index_select(0, upload(places, at::kLong, input.device()));
 }
 
-at::Tensor PassOps::codeUsage(const Tensor& scores) const {
+at::Tensor TensorOps::codeUsage(const Tensor& scores) const {
     const Tensor groups = scores.unflatten(1, {model_.plan.spec.pretrain.groups, model_.plan.spec.pretrain.codes});
     const Tensor shares = batch_->settings.draws
                               ? groups.softmax(2)
@@ -127,7 +127,7 @@ at::Tensor PassOps::codeUsage(const Tensor& scores) const {
     return at::cat({at::constant_pad_nd(counts, {0, ContrastiveRow::usage - 1}), usage}, 1);
 }
 
-std::pair<at::Tensor, at::Tensor> PassOps::quantise(const Tensor& scores, TensorId codebook) const {
+std::pair<at::Tensor, at::Tensor> TensorOps::quantise(const Tensor& scores, TensorId codebook) const {
     const PretrainSpec& spec = model_.plan.spec.pretrain;
     Tensor weights = scores.unflatten(1, {spec.groups, spec.codes});
     if (const auto& draws = batch_->settings.draws) {
@@ -145,7 +145,7 @@ std::pair<at::Tensor, at::Tensor> PassOps::quantise(const Tensor& scores, Tensor
     return {vectors.transpose(0, 1).flatten(1), codes.squeeze(2)};
 }
 
-at::Tensor PassOps::contrast(const Tensor& guesses, const Tensor& targets, const Tensor& codes) const {
+at::Tensor TensorOps::contrast(const Tensor& guesses, const Tensor& targets, const Tensor& codes) const {
     const PretrainSpec& spec = model_.plan.spec.pretrain;
     const auto ownGuesses = unitLength(guesses, 1).split_with_sizes(batch_->contrasted);
     const auto ownTargets = unitLength(targets, 1).split_with_sizes(batch_->contrasted);

@@ -26,21 +26,21 @@ inline void addPairs([[maybe_unused]] FloatVector<16>::Values& sums, [[maybe_unu
 
 /// `Vectors` x `Lanes` columns of up to six rows, summed in registers.
 template <int Lanes, int Vectors, bool Pairs>
-[[gnu::always_inline]] inline void multiplyTile(const SmallProduct& product, std::int64_t row, std::int64_t column) {
-    const std::int64_t rows = std::min<std::int64_t>(tileRows, product.rows - row);
+[[gnu::always_inline]] inline void multiplyTile(const SmallMatmul& matmul, std::int64_t row, std::int64_t column) {
+    const std::int64_t rows = std::min<std::int64_t>(tileRows, matmul.rows - row);
     std::array<std::array<typename FloatVector<Lanes>::Values, Vectors>, tileRows> sums;
     std::array<std::int64_t, tileRows> starts{};
 #pragma GCC unroll 6
     for (int i = 0; i < tileRows; ++i) {
-        starts[i] = (i < rows ? i : 0) * product.leftRowStep; // Spare rows repeat the first.
+        starts[i] = (i < rows ? i : 0) * matmul.leftRowStep; // Spare rows repeat the first.
 #pragma GCC unroll 4
         for (int j = 0; j < Vectors; ++j) {
             sums[i][j] = typename FloatVector<Lanes>::Values{};
         }
     }
-    const float* left = product.left + row * product.leftRowStep;
-    const float* right = product.right + column;
-    for (std::int64_t k = product.depth; k > 0; --k, left += product.leftDepthStep, right += product.rightStep) {
+    const float* left = matmul.left + row * matmul.leftRowStep;
+    const float* right = matmul.right + column;
+    for (std::int64_t k = matmul.depth; k > 0; --k, left += matmul.leftDepthStep, right += matmul.rightStep) {
 #pragma GCC unroll 6
         for (int i = 0; i < tileRows; ++i) {
 #pragma GCC unroll 4
@@ -57,10 +57,10 @@ template <int Lanes, int Vectors, bool Pairs>
 #pragma GCC unroll 6
     for (int i = 0; i < tileRows; ++i) {
         if (i < rows) {
-            auto* line = reinterpret_cast<FloatVector<Lanes>*>(product.sums + (row + i) * product.sumsStep + column);
+            auto* line = reinterpret_cast<FloatVector<Lanes>*>(matmul.sums + (row + i) * matmul.sumsStep + column);
 #pragma GCC unroll 4
             for (int j = 0; j < Vectors; ++j) {
-                line[j].values = product.adds ? line[j].values + sums[i][j] : sums[i][j];
+                line[j].values = matmul.adds ? line[j].values + sums[i][j] : sums[i][j];
             }
         }
     }
@@ -68,32 +68,32 @@ template <int Lanes, int Vectors, bool Pairs>
 
 /// From `column` on, in the widest tiles that fit.
 template <int Lanes, int Vectors, bool Pairs = false>
-[[gnu::always_inline]] inline void multiplyColumns(const SmallProduct& product, std::int64_t column) {
+[[gnu::always_inline]] inline void multiplyColumns(const SmallMatmul& matmul, std::int64_t column) {
     constexpr auto width = std::int64_t{Lanes} * Vectors;
-    for (; column + width <= product.columns; column += width) {
-        for (std::int64_t row = 0; row < product.rows; row += tileRows) {
-            multiplyTile<Lanes, Vectors, Pairs>(product, row, column);
+    for (; column + width <= matmul.columns; column += width) {
+        for (std::int64_t row = 0; row < matmul.rows; row += tileRows) {
+            multiplyTile<Lanes, Vectors, Pairs>(matmul, row, column);
         }
     }
     if constexpr (Vectors > 1) {
-        multiplyColumns<Lanes, Vectors - 1, Pairs>(product, column);
+        multiplyColumns<Lanes, Vectors - 1, Pairs>(matmul, column);
     } else if constexpr (Lanes > 1 && !Pairs) {
-        multiplyColumns<(Lanes > 4 ? 4 : 1), 1>(product, column);
+        multiplyColumns<(Lanes > 4 ? 4 : 1), 1>(matmul, column);
     }
 }
 
 // They take copies, which no store can alias.
-HEADROOM_TARGET("avx512f,fma") void multiplyByAvx512(SmallProduct product) {
-    multiplyColumns<16, 4>(product, 0);
+HEADROOM_TARGET("avx512f,fma") void multiplyByAvx512(SmallMatmul matmul) {
+    multiplyColumns<16, 4>(matmul, 0);
 }
-HEADROOM_TARGET("avx512f,avx512bf16") void multiplyPairs(SmallProduct product) {
-    multiplyColumns<16, 4, true>(product, 0);
+HEADROOM_TARGET("avx512f,avx512bf16") void multiplyPairs(SmallMatmul matmul) {
+    multiplyColumns<16, 4, true>(matmul, 0);
 }
-HEADROOM_TARGET("avx2,fma") void multiplyByAvx2(SmallProduct product) {
-    multiplyColumns<8, 2>(product, 0);
+HEADROOM_TARGET("avx2,fma") void multiplyByAvx2(SmallMatmul matmul) {
+    multiplyColumns<8, 2>(matmul, 0);
 }
-void multiplyPortably(SmallProduct product) {
-    multiplyColumns<4, 2>(product, 0);
+void multiplyPortably(SmallMatmul matmul) {
+    multiplyColumns<4, 2>(matmul, 0);
 }
 
 } // namespace
@@ -107,15 +107,15 @@ VectorUnit widestVectorUnit() {
     return VectorUnit::Portable;
 }
 
-void multiply(const SmallProduct& product, VectorUnit unit) {
+void multiply(const SmallMatmul& matmul, VectorUnit unit) {
     constexpr std::array kernels{multiplyPortably, multiplyByAvx2, multiplyByAvx512};
-    for (std::int64_t done = 0; done < product.depth; done += product.depthAtOnce) {
-        SmallProduct part = product;
-        part.depth = std::min(product.depthAtOnce, product.depth - done);
-        part.left += done * product.leftDepthStep;
-        part.right += done * product.rightStep;
-        part.adds = product.adds || done > 0;
-        (product.pairs ? multiplyPairs : kernels[static_cast<std::size_t>(unit)])(part);
+    for (std::int64_t done = 0; done < matmul.depth; done += matmul.depthAtOnce) {
+        SmallMatmul part = matmul;
+        part.depth = std::min(matmul.depthAtOnce, matmul.depth - done);
+        part.left += done * matmul.leftDepthStep;
+        part.right += done * matmul.rightStep;
+        part.adds = matmul.adds || done > 0;
+        (matmul.pairs ? multiplyPairs : kernels[static_cast<std::size_t>(unit)])(part);
     }
 }
 

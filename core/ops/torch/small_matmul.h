@@ -15,7 +15,7 @@ struct [[gnu::packed, gnu::may_alias]] FloatVector {
 };
 
 /// sums[rows, columns] = left[rows, depth] x right[depth, columns]. A step is the distance between neighbours.
-struct SmallProduct {
+struct SmallMatmul {
     std::int64_t rows;
     std::int64_t columns;
     std::int64_t depth;
@@ -35,6 +35,6 @@ struct SmallProduct {
 enum class VectorUnit { Portable, Avx2, Avx512 };
 VectorUnit widestVectorUnit();
 
-void multiply(const SmallProduct& product, VectorUnit unit = widestVectorUnit());
+void multiply(const SmallMatmul& matmul, VectorUnit unit = widestVectorUnit());
 
 } // namespace headroom

@@ -30,29 +30,29 @@ at::Tensor joinedRows(const std::vector<at::Tensor>& parts) {
 
 } // namespace
 
-Outline outlineOf(std::span<const Waveform> clips, bool withSeeds) {
-    Outline outline;
+BatchLengths lengthsOf(std::span<const Waveform> clips, bool withSeeds) {
+    BatchLengths lengths;
     for (const Waveform& clip : clips) {
-        outline.samples.push_back(std::ssize(clip));
+        lengths.samples.push_back(std::ssize(clip));
         if (withSeeds) {
-            outline.seeds.push_back(
+            lengths.seeds.push_back(
                 Digest().with({reinterpret_cast<const char*>(clip.data()), clip.size() * sizeof(float)}).low);
         }
     }
-    return outline;
+    return lengths;
 }
 
-PassOps::PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings)
-    : PassOps(model, clips, outlineOf(clips, !settings.draws && model.plan.pretrains()), settings) {}
+TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings)
+    : TensorOps(model, clips, lengthsOf(clips, !settings.draws && model.plan.pretrains()), settings) {}
 
-PassOps::PassOps(const Model& model, std::span<const Waveform> clips, Outline outline, const PassSettings& settings)
+TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, BatchLengths lengths, const PassSettings& settings)
     : model_(model) {
     const Kernels& chosen = settings.method.kernels;
     TORCH_CHECK(clips.size() == 1 || (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
                 "Stock kernels take a padded batch, and no others do.");
     const c10::Device device = model.compute.device;
-    Batch batch{clips, std::move(outline), settings};
-    for (const std::int64_t samples : batch.outline.samples) {
+    Batch batch{clips, std::move(lengths), settings};
+    for (const std::int64_t samples : batch.lengths.samples) {
         batch.frames.push_back(model.plan.spec.framesFor(samples));
     }
     batch.rows = chosen.padded ? std::vector(clips.size(), std::ranges::max(batch.frames)) : batch.frames;
@@ -67,21 +67,21 @@ PassOps::PassOps(const Model& model, std::span<const Waveform> clips, Outline ou
     if (settings.draws) {
         batch.rowKeys = upload(makeRowKeys(settings.draws->clips, batch.rows), device);
         if (device.is_cuda() && chosen.storedMasks) {
-            seedCudaCard(device.index(), settings.draws->step.bits());
+            seedCudaDevice(device.index(), settings.draws->step.bits());
         }
     }
-    if (quickForms().packedAttention) {
+    if (fastPaths().packedAttention) {
         batch.starts = clipStarts(batch.frames, device);
     }
     drawTimeMasks(batch);
     batch_ = std::make_shared<const Batch>(std::move(batch));
 }
 
-void PassOps::drawTimeMasks(Batch& batch) const {
+void TensorOps::drawTimeMasks(Batch& batch) const {
     if (batch.settings.draws) {
         batch.keys = batch.settings.draws->clips;
     }
-    for (const std::uint64_t seed : batch.outline.seeds) {
+    for (const std::uint64_t seed : batch.lengths.seeds) {
         batch.keys.emplace_back(seed);
     }
     const MaskSpec& spec = model_.plan.spec.timeMask;
@@ -94,7 +94,7 @@ void PassOps::drawTimeMasks(Batch& batch) const {
     }
 }
 
-std::vector<at::Tensor> PassOps::clipsOf(const Tensor& input, std::int64_t lost) const {
+std::vector<at::Tensor> TensorOps::clipsOf(const Tensor& input, std::int64_t lost) const {
     std::vector<std::int64_t> spans; // Each clip's frames, then what lies before the next.
     for (std::size_t clip = 0; clip < frames().size(); ++clip) {
         spans.insert(spans.end(), {frames()[clip] - lost, batch_->rows[clip] - frames()[clip] + lost});
@@ -108,7 +108,7 @@ std::vector<at::Tensor> PassOps::clipsOf(const Tensor& input, std::int64_t lost)
     return clips;
 }
 
-void PassOps::leave(Block block, const Tensor& output) const {
+void TensorOps::leave(Block block, const Tensor& output) const {
     const BlockHooks& hooks = batch_->settings.hooks;
     if (hooks.beforeBackward && output.requires_grad()) {
         output.register_hook([tell = hooks.beforeBackward, block](const Tensor&) { tell(block); });
@@ -118,12 +118,12 @@ void PassOps::leave(Block block, const Tensor& output) const {
     }
 }
 
-at::Tensor PassOps::cnn() const {
+at::Tensor TensorOps::cnn() const {
     const Tagged tagged("convolution");
     const c10::Device device = model_.compute.device;
     const at::ScalarType type = model_.compute.type;
     if (kernels().stockConvs) {
-        const std::vector<std::int64_t>& samples = outline().samples;
+        const std::vector<std::int64_t>& samples = lengths().samples;
         const Tensor audio = at::zeros({std::ssize(samples), std::ranges::max(samples)}, at::TensorOptions(device));
         for (std::int64_t row = 0; const Waveform& clip : batch_->clips) {
             audio[row++].narrow(0, 0, std::ssize(clip)).copy_(upload(clip, at::kFloat, device));
@@ -131,9 +131,9 @@ at::Tensor PassOps::cnn() const {
         return stockCnn(audio, samples, model_.plan, model_.parameters, type);
     }
     const bool learns = at::GradMode::is_enabled() && model_.plan.selection.trains(cnnBlock);
-    if (quickForms().joinedCnn && !learns) {
+    if (fastPaths().joinedFrontEnd && !learns) {
         return runJoinedCnn(batch_->clips, model_.plan, model_.parameters, model_.compute,
-                            joinedCnnFrames(batch_->settings.method));
+                            joinedSliceFrames(batch_->settings.method));
     }
     std::vector<Tensor> features;
     for (const Waveform& clip : batch_->clips) {
@@ -143,7 +143,7 @@ at::Tensor PassOps::cnn() const {
     return joinedRows(features);
 }
 
-at::Tensor PassOps::augment(const Tensor& input) const {
+at::Tensor TensorOps::augment(const Tensor& input) const {
     const ModelSpec& spec = model_.plan.spec;
     const auto& draws = batch_->settings.draws;
     Tensor state = input;
@@ -162,7 +162,7 @@ at::Tensor PassOps::augment(const Tensor& input) const {
     return state;
 }
 
-at::Tensor PassOps::positional(const Tensor& input) const {
+at::Tensor TensorOps::positional(const Tensor& input) const {
     const Tagged tagged("positional conv");
     const ModelSpec& spec = model_.plan.spec;
     const EncoderLayout& layout = model_.plan.encoder;
@@ -173,17 +173,17 @@ at::Tensor PassOps::positional(const Tensor& input) const {
         if (batch_->padding.defined()) {
             batch = batch.masked_fill(batch_->padding.unsqueeze(2), 0);
         }
-        return stockPositional(toProducts(batch), toProducts(kernel), toProducts(weights[layout.positionalBias]), spec);
+        return stockPositional(toComputeType(batch), toComputeType(kernel), toComputeType(weights[layout.positionalBias]), spec);
     }
     // The CPU's batched products in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
     const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
-    const auto convolve = quickForms().joinedPositional && frames().size() > 1 ? joinedPositionalConv : positionalConv;
+    const auto convolve = fastPaths().joinedPositional && frames().size() > 1 ? joinedPositionalConv : positionalConv;
     return activate(withBias(convolve(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
                     spec.cnnActivation);
 }
 
-at::Tensor PassOps::positionGates(const Tensor& input, const LayerLayout& layer) const {
+at::Tensor TensorOps::positionGates(const Tensor& input, const LayerLayout& layer) const {
     const Tagged tagged("attention");
     const Parameters& weights = model_.parameters;
     const std::int64_t heads = model_.plan.spec.heads;
@@ -197,7 +197,7 @@ at::Tensor PassOps::positionGates(const Tensor& input, const LayerLayout& layer)
     return gates[0].mul(gates[1].mul(weights[layer.gateConstant].view(heads)).sub_(1)).add_(2);
 }
 
-at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tensor& value,
+at::Tensor TensorOps::attention(const Tensor& query, const Tensor& key, const Tensor& value,
                               const PositionBias<Tensor>& bias, const DropoutSite& site) const {
     const Tagged tagged("attention");
     const std::int64_t heads = model_.plan.spec.heads;
@@ -211,19 +211,19 @@ at::Tensor PassOps::attention(const Tensor& query, const Tensor& key, const Tens
     return packedAttention(query, key, value, {frames(), heads, batch_->keys, batch_->starts}, dropoutAt(site), gated);
 }
 
-at::Tensor PassOps::dropout(const Tensor& input, const DropoutSite& site) const {
+at::Tensor TensorOps::dropout(const Tensor& input, const DropoutSite& site) const {
     const Tagged tagged("dropout");
     return kernels().storedMasks ? storedDropout(input, dropoutAt(site)) : dropoutAt(site)(input);
 }
 
-at::Tensor PassOps::product(const Tensor& input, const Affine& layer, at::ScalarType type) const {
+at::Tensor TensorOps::matmul(const Tensor& input, const Affine& layer, at::ScalarType type) const {
     const Tagged tagged("linear layer");
     const Tensor weight = model_.parameters.as(layer.weight, type);
     const Tensor bias = model_.parameters.as(layer.bias, type);
     return kernels().stockConvs ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
 }
 
-at::Tensor PassOps::activate(const Tensor& input, Activation kind) {
+at::Tensor TensorOps::activate(const Tensor& input, Activation kind) {
     const Tagged tagged("activation");
     return applyActivation(input, kind);
 }

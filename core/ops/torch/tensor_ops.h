@@ -18,13 +18,13 @@ struct Draws {
 };
 
 /// All that the blocks above the CNN need to know of a micro-batch's audio.
-struct Outline {
+struct BatchLengths {
     std::vector<std::int64_t> samples;
     std::vector<std::uint64_t>
         seeds; ///< Held-out clips of a pretraining run are masked too, by a digest of their audio.
 };
 
-Outline outlineOf(std::span<const Waveform> clips, bool withSeeds = false);
+BatchLengths lengthsOf(std::span<const Waveform> clips, bool withSeeds = false);
 
 /// Each may be empty.
 struct BlockHooks {
@@ -42,15 +42,15 @@ struct PassSettings {
 
 /// Network's operations on the tensors of one micro-batch. ops/fake_ops.h has the memory of each, and must
 /// change with it. The heads' are in pass_heads.cpp. Copies are cheap. The clips need to live only until cnn() returns.
-class PassOps {
+class TensorOps {
 public:
     using Tensor = at::Tensor;
 
-    PassOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings);
+    TensorOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings);
     /// The later stages of a pipeline have no clips.
-    PassOps(const Model& model, std::span<const Waveform> clips, Outline outline, const PassSettings& settings);
+    TensorOps(const Model& model, std::span<const Waveform> clips, BatchLengths lengths, const PassSettings& settings);
 
-    [[nodiscard]] const Outline& outline() const { return batch_->outline; }
+    [[nodiscard]] const BatchLengths& lengths() const { return batch_->lengths; }
 
     /// Of each clip, without padding.
     [[nodiscard]] const std::vector<std::int64_t>& frames() const { return batch_->frames; }
@@ -88,15 +88,15 @@ public:
 
     [[nodiscard]] static Tensor scale(const Tensor& input, double factor) { return input.mul(factor); }
 
-    [[nodiscard]] Tensor toProducts(const Tensor& input) const { return input.to(model_.compute.type); }
-    [[nodiscard]] static Tensor toFull(const Tensor& input) { return input.to(at::kFloat); }
+    [[nodiscard]] Tensor toComputeType(const Tensor& input) const { return input.to(model_.compute.type); }
+    [[nodiscard]] static Tensor toFp32(const Tensor& input) { return input.to(at::kFloat); }
     [[nodiscard]] static Tensor add(const Tensor& left, const Tensor& right) { return left.add(right); }
     [[nodiscard]] static Tensor logSoftmax(const Tensor& input) { return input.log_softmax(1); }
     [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
-        return product(input, layer, model_.compute.type);
+        return matmul(input, layer, model_.compute.type);
     }
-    [[nodiscard]] Tensor fullLinear(const Tensor& input, const Affine& layer) const {
-        return product(input, layer, at::kFloat);
+    [[nodiscard]] Tensor linearFp32(const Tensor& input, const Affine& layer) const {
+        return matmul(input, layer, at::kFloat);
     }
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
         const Tagged tagged("norm");
@@ -109,7 +109,7 @@ public:
 private:
     struct Batch {
         std::span<const Waveform> clips;
-        Outline outline;
+        BatchLengths lengths;
         PassSettings settings;
         std::vector<std::int64_t> frames;
         std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
@@ -123,7 +123,7 @@ private:
 
     void drawTimeMasks(Batch& batch) const;
 
-    [[nodiscard]] Tensor product(const Tensor& input, const Affine& layer, at::ScalarType type) const;
+    [[nodiscard]] Tensor matmul(const Tensor& input, const Affine& layer, at::ScalarType type) const;
     [[nodiscard]] const Kernels& kernels() const { return batch_->settings.method.kernels; }
     [[nodiscard]] Dropout dropoutAt(const DropoutSite& site) const { return {site.rate, site.key(), batch_->rowKeys}; }
 

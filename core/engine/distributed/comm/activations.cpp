@@ -43,26 +43,26 @@ std::vector<at::Tensor> leavingValuesOf(const Encoded& encoded) {
     return encoded.flow.values(plan.selection.isTapped(plan.topBlock()));
 }
 
-Message parcelOf(const Outline& outline, const std::vector<at::Tensor>& values) {
-    Message parcel{{{"samples", outline.samples}, {"seeds", outline.seeds}}};
-    pack(parcel, values);
-    return parcel;
+Message packActivations(const BatchLengths& lengths, const std::vector<at::Tensor>& values) {
+    Message activations{{{"samples", lengths.samples}, {"seeds", lengths.seeds}}};
+    pack(activations, values);
+    return activations;
 }
 
-Outline outlineIn(const Message& parcel) {
-    return {parcel.head["samples"], parcel.head["seeds"]};
+BatchLengths lengthsIn(const Message& activations) {
+    return {activations.head["samples"], activations.head["seeds"]};
 }
 
-Encoded encodeParcel(const Model& model, Message& parcel, const PassSettings& settings,
+Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
                      std::vector<at::Tensor>& learning) {
     const ModelPlan& plan = model.plan;
-    std::vector<at::Tensor> values = unpack(parcel, model.compute.device);
+    std::vector<at::Tensor> values = unpack(activations, model.compute.device);
     learning = learningOf(values);
     // A survey of pretraining has passed no tap, and has no state.
     auto flow =
         Flow<at::Tensor>::ofValues(values, plan.selection.isTapped(plan.role.firstBlock() - 1) && values[0].defined());
     values.clear();
-    return encode(model, outlineIn(parcel), std::move(flow), settings);
+    return encode(model, lengthsIn(activations), std::move(flow), settings);
 }
 
 std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values) {

@@ -15,10 +15,10 @@ std::vector<at::Tensor> unpack(Message& message, c10::Device device);
 
 /// What a stage has made of a micro-batch, for the next.
 std::vector<at::Tensor> leavingValuesOf(const Encoded& encoded);
-Message parcelOf(const Outline& outline, const std::vector<at::Tensor>& values);
-Outline outlineIn(const Message& parcel);
+Message packActivations(const BatchLengths& lengths, const std::vector<at::Tensor>& values);
+BatchLengths lengthsIn(const Message& activations);
 /// Takes such a parcel through this stage. `learning` gets its values that need a gradient, each in its place.
-Encoded encodeParcel(const Model& model, Message& parcel, const PassSettings& settings,
+Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
                      std::vector<at::Tensor>& learning);
 /// With those that need no gradient undefined.
 std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);

@@ -5,7 +5,7 @@
 
 namespace headroom {
 
-Links::Links(TensorTeam& team, const Model& model) : team_(team), model_(model), role_(model.plan.role) {
+Links::Links(TensorGroup& processGroup, const Model& model) : processGroup_(processGroup), model_(model), role_(model.plan.role) {
     if (!role_.isReplica()) {
         return;
     }
@@ -29,12 +29,12 @@ Links::Links(TensorTeam& team, const Model& model) : team_(team), model_(model),
 }
 
 std::optional<Message> Links::takeFromBelow() {
-    Message parcel = team_.receive(role_.rank - 1, Channel::Forward);
-    return parcel.head.empty() ? std::nullopt : std::optional(std::move(parcel));
+    Message activations = processGroup_.receive(role_.rank - 1, Channel::Forward);
+    return activations.head.empty() ? std::nullopt : std::optional(std::move(activations));
 }
 
-void Links::passUp(Message parcel) {
-    team_.send(role_.rank + 1, Channel::Forward, std::move(parcel));
+void Links::passUp(Message activations) {
+    processGroup_.send(role_.rank + 1, Channel::Forward, std::move(activations));
 }
 
 void Links::endStream() {
@@ -42,24 +42,24 @@ void Links::endStream() {
 }
 
 Message Links::takeFromAbove() {
-    return team_.receive(role_.rank + 1, Channel::Backward);
+    return processGroup_.receive(role_.rank + 1, Channel::Backward);
 }
 
-void Links::passDown(Message parcel) {
-    team_.send(role_.rank - 1, Channel::Backward, std::move(parcel));
+void Links::passDown(Message activations) {
+    processGroup_.send(role_.rank - 1, Channel::Backward, std::move(activations));
 }
 
 Tally Links::total(const Tally& own) {
     if (role_.rank > 0) {
-        team_.send(0, Channel::Sums, {own.toJson()});
-        return Tally::fromJson(team_.receive(0, Channel::Sums).head);
+        processGroup_.send(0, Channel::Sums, {own.toJson()});
+        return Tally::fromJson(processGroup_.receive(0, Channel::Sums).head);
     }
     Tally total = own;
     for (int rank = 1; rank < role_.ranks; ++rank) {
-        total.add(Tally::fromJson(team_.receive(rank, Channel::Sums).head));
+        total.add(Tally::fromJson(processGroup_.receive(rank, Channel::Sums).head));
     }
     for (int rank = 1; rank < role_.ranks; ++rank) {
-        team_.send(rank, Channel::Sums, {total.toJson()});
+        processGroup_.send(rank, Channel::Sums, {total.toJson()});
     }
     return total;
 }
@@ -76,7 +76,7 @@ void Links::holdGradients() {
 
 void Links::startSums(Block above) {
     for (; summed_ < buckets_.size() && buckets_[summed_].block > above; ++summed_) {
-        team_.startSum(buckets_[summed_].values);
+        processGroup_.startSum(buckets_[summed_].values);
     }
 }
 
@@ -90,7 +90,7 @@ void Links::sumAbove(Block block) noexcept {
 void Links::completeGradients() {
     startSums(cnnBlock - 1);
     summed_ = 0;
-    team_.finishCollectives();
+    processGroup_.finishCollectives();
     const ModelPlan& plan = model_.plan;
     if (const TensorId shared = plan.encoder.positionBias;
         role_.isStage() && shared != noTensor && plan.trains(plan.tensors[shared])) {
@@ -103,13 +103,13 @@ void Links::completeGradients() {
 }
 
 void Links::spreadWeights() {
-    const std::vector<int> keepers = model_.plan.keepers();
+    const std::vector<int> owningRanks = model_.plan.owningRanks();
     for (const TensorId id : model_.parameters.trainedIds()) {
         if (model_.parameters[id].grad().defined()) {
-            team_.startBroadcast(model_.parameters[id].detach(), keepers[id]);
+            processGroup_.startBroadcast(model_.parameters[id].detach(), owningRanks[id]);
         }
     }
-    team_.finishCollectives();
+    processGroup_.finishCollectives();
 }
 
 } // namespace headroom

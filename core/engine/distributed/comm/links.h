@@ -11,17 +11,17 @@ class Links {
 public:
     /// A replica's buckets, one for each block, are allocated here and kept. So one that is out of memory can still
     /// complete a step's collectives.
-    Links(TensorTeam& team, const Model& model);
+    Links(TensorGroup& processGroup, const Model& model);
 
     /// Nothing once the stage below has ended its stream.
     std::optional<Message> takeFromBelow();
-    void passUp(Message parcel);
+    void passUp(Message activations);
     void endStream();
     Message takeFromAbove();
-    void passDown(Message parcel);
+    void passDown(Message activations);
 
     /// A sign of life. It throws once a rank has died or stalled.
-    void pulse() { team_.watch().pulse(); }
+    void heartbeat() { processGroup_.watch().heartbeat(); }
     /// Over all ranks. Each must call it.
     Tally total(const Tally& own);
 
@@ -46,7 +46,7 @@ private:
 
     void startSums(Block above);
 
-    TensorTeam& team_;
+    TensorGroup& processGroup_;
     const Model& model_;
     const Role& role_;
     std::vector<Bucket> buckets_; ///< From the head down.

@@ -39,15 +39,15 @@ Message receiveFrom(c10d::Backend& group, int from, int tag) {
     return message;
 }
 
-class ProcessTeam final : public TensorTeam {
+class BackendGroup final : public TensorGroup {
 public:
-    ProcessTeam(const RankPlace& place, RankWatch::Settings settings, const RunControl& control)
+    BackendGroup(const RankPlace& place, Watchdog::Settings settings, const RunControl& control)
         : place_(place), store_(std::make_shared<RankStore>(place)),
           watch_(place, store_, std::move(settings), control) {
         watch_.await([store = store_, groups = groups_] { groups->gloo = store->makeGloo(); }, true);
     }
 
-    ~ProcessTeam() override {
+    ~BackendGroup() override {
         // Closing a group waits for its work, which after a fault may never end.
         const bool sound = !watch_.hasFault();
         std::thread closing(
@@ -60,11 +60,11 @@ public:
         sound ? closing.join() : closing.detach();
     }
 
-    ProcessTeam(const ProcessTeam&) = delete;
-    ProcessTeam& operator=(const ProcessTeam&) = delete;
+    BackendGroup(const BackendGroup&) = delete;
+    BackendGroup& operator=(const BackendGroup&) = delete;
 
     [[nodiscard]] const RankPlace& place() const override { return place_; }
-    [[nodiscard]] RankWatch& watch() override { return watch_; }
+    [[nodiscard]] Watchdog& watch() override { return watch_; }
     [[nodiscard]] std::string backend() const override { return groups_->nccl ? "nccl" : "gloo"; }
 
     void send(int to, Channel channel, Message message) override {
@@ -111,18 +111,18 @@ public:
         awaitAll(std::move(all));
     }
 
-    void useDevice(const std::string& device, bool cardsDiffer) override {
-        const c10::Device card(device);
-        if (!card.is_cuda()) {
+    void useDevice(const std::string& device, bool gpusDiffer) override {
+        const c10::Device gpu(device);
+        if (!gpu.is_cuda()) {
             return;
         }
-        c10::impl::getDeviceGuardImpl(card.type())->setDevice(card);
-        if (cardsDiffer) {
+        c10::impl::getDeviceGuardImpl(gpu.type())->setDevice(gpu);
+        if (gpusDiffer) {
             // NCCL connects at its first collective, and blocks while it does.
-            watch_.await([store = store_, groups = groups_, card] {
-                c10::impl::getDeviceGuardImpl(card.type())->setDevice(card);
+            watch_.await([store = store_, groups = groups_, gpu] {
+                c10::impl::getDeviceGuardImpl(gpu.type())->setDevice(gpu);
                 const Group nccl = store->makeNccl();
-                if (std::vector<at::Tensor> nothing{at::zeros({1}, card)}; nccl) {
+                if (std::vector<at::Tensor> nothing{at::zeros({1}, gpu)}; nccl) {
                     nccl->allreduce(nothing)->wait();
                     nothing.front().cpu();
                 }
@@ -231,7 +231,7 @@ private:
 
     RankPlace place_;
     std::shared_ptr<RankStore> store_;
-    RankWatch watch_;
+    Watchdog watch_;
     std::shared_ptr<Groups> groups_ = std::make_shared<Groups>();
     std::map<std::pair<int, Channel>, std::deque<Works>> sent_;
     Works started_;
@@ -240,8 +240,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<TensorTeam> joinTeam(const RankPlace& place, RankWatch::Settings settings, const RunControl& control) {
-    return std::make_unique<ProcessTeam>(place, std::move(settings), control);
+std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings, const RunControl& control) {
+    return std::make_unique<BackendGroup>(place, std::move(settings), control);
 }
 
 } // namespace headroom

@@ -7,7 +7,7 @@
 namespace headroom {
 
 /// A team with collectives on tensors of its device. All ranks start the same ones, in the same order.
-class TensorTeam : public Team {
+class TensorGroup : public ProcessGroup {
 public:
     /// In place. Autograd's thread may call it.
     virtual void startSum(const at::Tensor& tensor) = 0;
@@ -18,6 +18,6 @@ public:
 };
 
 /// Over c10d's process groups: Gloo for messages and the CPU's tensors, and NCCL for those of cards.
-std::unique_ptr<TensorTeam> joinTeam(const RankPlace& place, RankWatch::Settings settings, const RunControl& control);
+std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings, const RunControl& control);
 
 } // namespace headroom

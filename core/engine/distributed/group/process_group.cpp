@@ -5,33 +5,33 @@
 
 namespace headroom {
 
-Message orderTo(std::string_view deed, const Json& details) {
+Message commandTo(std::string_view command, const Json& details) {
     Message order{details};
-    order.head["do"] = deed;
+    order.head["do"] = command;
     return order;
 }
 
-bool isOrderTo(const Message& order, std::string_view deed) {
-    return order.head.at("do") == deed;
+bool isCommand(const Message& order, std::string_view command) {
+    return order.head.at("do") == command;
 }
 
 Message failureReply(const Failure& failure) {
     return {{{"failure", toJson(failure)}}};
 }
 
-void tellFollowers(Team& team, const Message& order) {
-    for (int rank = 1; rank < team.place().ranks; ++rank) {
-        team.send(rank, Channel::Orders, order);
+void broadcastCommand(ProcessGroup& processGroup, const Message& order) {
+    for (int rank = 1; rank < processGroup.place().ranks; ++rank) {
+        processGroup.send(rank, Channel::Orders, order);
     }
 }
 
-std::vector<Message> gatherReplies(Team& team, Message own) {
+std::vector<Message> gatherReplies(ProcessGroup& processGroup, Message own) {
     std::vector<Message> replies;
     replies.push_back(std::move(own));
-    for (int rank = 1; rank < team.place().ranks; ++rank) {
-        replies.push_back(team.receive(rank, Channel::Orders));
+    for (int rank = 1; rank < processGroup.place().ranks; ++rank) {
+        replies.push_back(processGroup.receive(rank, Channel::Orders));
     }
-    team.flush();
+    processGroup.flush();
     return replies;
 }
 
@@ -53,9 +53,9 @@ void requireSuccess(const std::vector<Message>& replies) {
     }
 }
 
-Message obeyOrders(Team& team, const std::function<std::optional<Message>(const Message&)>& answer) {
+Message serveCommands(ProcessGroup& processGroup, const std::function<std::optional<Message>(const Message&)>& answer) {
     while (true) {
-        Message order = team.receive(0, Channel::Orders);
+        Message order = processGroup.receive(0, Channel::Orders);
         std::optional<Message> reply;
         try {
             reply = answer(order);
@@ -65,8 +65,8 @@ Message obeyOrders(Team& team, const std::function<std::optional<Message>(const 
         if (!reply) {
             return order;
         }
-        team.send(0, Channel::Orders, std::move(*reply));
-        team.flush();
+        processGroup.send(0, Channel::Orders, std::move(*reply));
+        processGroup.flush();
     }
 }
 

@@ -15,12 +15,12 @@ enum class Channel { Orders, Sums, Forward, Backward };
 
 /// The ranks of a run, as one of them has them. Rank 0 leads: it gives an order to all, and each replies. Every wait
 /// ends with ErrorKind::DeviceFailure once a rank has died or stalled.
-class Team {
+class ProcessGroup {
 public:
-    virtual ~Team() = default;
+    virtual ~ProcessGroup() = default;
 
     [[nodiscard]] virtual const RankPlace& place() const = 0;
-    [[nodiscard]] virtual RankWatch& watch() = 0;
+    [[nodiscard]] virtual Watchdog& watch() = 0;
 
     /// It waits only when many are on their way.
     virtual void send(int to, Channel channel, Message message) = 0;
@@ -28,23 +28,23 @@ public:
     /// Until all that were sent have been received.
     virtual void flush() = 0;
     /// All ranks call it together, before any tensor is summed. NCCL needs a card for each.
-    virtual void useDevice(const std::string& device, bool cardsDiffer) = 0;
+    virtual void useDevice(const std::string& device, bool gpusDiffer) = 0;
     /// All ranks call it together, after the last sum: NCCL hangs unless every rank closes it. After a device has
     /// failed they abort it instead, which waits for no one.
     virtual void leaveDevice(const std::optional<Failure>& failure) = 0;
 };
 
-Message orderTo(std::string_view deed, const Json& details = Json::object());
-bool isOrderTo(const Message& order, std::string_view deed);
+Message commandTo(std::string_view command, const Json& details = Json::object());
+bool isCommand(const Message& order, std::string_view command);
 Message failureReply(const Failure& failure);
 
-void tellFollowers(Team& team, const Message& order);
+void broadcastCommand(ProcessGroup& processGroup, const Message& order);
 /// By rank, with `own` first.
-std::vector<Message> gatherReplies(Team& team, Message own);
+std::vector<Message> gatherReplies(ProcessGroup& processGroup, Message own);
 /// Throws the failure that a reply holds, with its rank.
 void requireSuccess(const std::vector<Message>& replies);
 
 /// Replies to orders until one comes that `answer` has nothing for, and gives that.
-Message obeyOrders(Team& team, const std::function<std::optional<Message>(const Message&)>& answer);
+Message serveCommands(ProcessGroup& processGroup, const std::function<std::optional<Message>(const Message&)>& answer);
 
 } // namespace headroom

@@ -93,11 +93,11 @@ void requireNoLauncher(std::string_view command) {
     }
 }
 
-std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t cards) {
+std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t gpus) {
     const std::vector<std::string>& use = settings.use;
     if (use.size() == 1 && use.front() == "auto") {
         // A scheduler may show each rank only its own card.
-        return cards == 0 ? "cpu" : fmt::format("cuda:{}", cards == 1 ? 0 : place.localRank);
+        return gpus == 0 ? "cpu" : fmt::format("cuda:{}", gpus == 1 ? 0 : place.localRank);
     }
     if (use.size() == 1 || std::ssize(use) == place.ranks) {
         return use[use.size() == 1 ? 0 : place.rank];

@@ -31,6 +31,6 @@ std::optional<RankPlace> placeFromLauncher(const Variables& variables = environm
 void requireNoLauncher(std::string_view command);
 
 /// The device that device.use means for this rank, on a machine with so many cards.
-std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t cards);
+std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t gpus);
 
 } // namespace headroom

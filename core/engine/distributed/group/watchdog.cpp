@@ -38,7 +38,7 @@ private:
 
 /// Three threads share it. The courier talks to the store and the waiter to the other ranks, and either may hang. The
 /// judge never does.
-struct RankWatch::Shared {
+struct Watchdog::Shared {
     struct Beat {
         std::string who; ///< Empty until the rank has been seen.
         std::int64_t alive = 0;
@@ -229,7 +229,7 @@ struct RankWatch::Shared {
     }
 };
 
-RankWatch::RankWatch(const RankPlace& place, std::shared_ptr<KeyStore> store, Settings settings,
+Watchdog::Watchdog(const RankPlace& place, std::shared_ptr<KeyStore> store, Settings settings,
                      const RunControl& control)
     : shared_(std::make_shared<Shared>()) {
     shared_->place = place;
@@ -276,14 +276,14 @@ RankWatch::RankWatch(const RankPlace& place, std::shared_ptr<KeyStore> store, Se
     });
 }
 
-RankWatch::~RankWatch() {
+Watchdog::~Watchdog() {
     std::unique_lock lock(shared_->mutex);
     shared_->closed = true;
     shared_->changed.notify_all();
     shared_->changed.wait_for(lock, std::chrono::seconds(1), [this] { return shared_->courierGone; });
 }
 
-void RankWatch::await(std::function<void()> wait, bool stoppable) {
+void Watchdog::await(std::function<void()> wait, bool stoppable) {
     const Stopwatch watch;
     const Raised waiting(shared_->waiting);
     std::unique_lock lock(shared_->mutex);
@@ -304,41 +304,41 @@ void RankWatch::await(std::function<void()> wait, bool stoppable) {
     waitedSeconds_ += watch.seconds();
 }
 
-void RankWatch::pulse() {
+void Watchdog::heartbeat() {
     shared_->pulsed = true;
     const std::scoped_lock lock(shared_->mutex);
     shared_->throwFault();
 }
 
-bool RankWatch::hasFault() const {
+bool Watchdog::hasFault() const {
     const std::scoped_lock lock(shared_->mutex);
     return shared_->fault.has_value();
 }
 
-void RankWatch::fail(const std::string& what) {
+void Watchdog::fail(const std::string& what) {
     const std::scoped_lock lock(shared_->mutex);
     shared_->raise(shared_->nameOf(shared_->place.rank) + " " + what);
     throw Error(ErrorKind::DeviceFailure, shared_->fault.value_or(what));
 }
 
-void RankWatch::expectPartings() {
+void Watchdog::expectPartings() {
     const std::scoped_lock lock(shared_->mutex);
     shared_->parting = true;
 }
 
-void RankWatch::setDevice(const std::string& device) {
+void Watchdog::setDevice(const std::string& device) {
     const std::scoped_lock lock(shared_->mutex);
     shared_->onCpu = device == "cpu";
     shared_->beats[shared_->place.rank].who =
         fmt::format("{}process {} on {}", device.empty() ? "" : device + ", ", ::getpid(), hostName());
 }
 
-void RankWatch::timed(const std::function<void()>& work) {
+void Watchdog::timed(const std::function<void()>& work) {
     const Raised timed(shared_->timed);
     work();
 }
 
-void RankWatch::excused(const std::function<void()>& work) {
+void Watchdog::excused(const std::function<void()>& work) {
     const Stopwatch watch;
     const Raised excused(shared_->excused);
     work();

@@ -19,7 +19,7 @@ public:
 
 /// Finds a rank that has died or stalled, and tells the others. Rank 0 watches all, and they watch it. Whatever waits
 /// for another rank goes through await(), so that a fault ends the wait.
-class RankWatch {
+class Watchdog {
 public:
     struct Settings {
         double timeoutSeconds = 60;
@@ -29,16 +29,16 @@ public:
     };
 
     /// A stop that one rank is asked for is passed to the `control` of all.
-    RankWatch(const RankPlace& place, std::shared_ptr<KeyStore> store, Settings settings, const RunControl& control);
-    ~RankWatch();
-    RankWatch(const RankWatch&) = delete;
-    RankWatch& operator=(const RankWatch&) = delete;
+    Watchdog(const RankPlace& place, std::shared_ptr<KeyStore> store, Settings settings, const RunControl& control);
+    ~Watchdog();
+    Watchdog(const Watchdog&) = delete;
+    Watchdog& operator=(const Watchdog&) = delete;
 
     /// Runs `wait` on another thread, once the store is open. It owns all that it uses, as a fault leaves it behind.
     /// If it throws, the rank that broke the link is looked for. With `stoppable`, a stop ends the wait too.
     void await(std::function<void()> wait, bool stoppable = false);
     /// A sign of life. It throws once there is a fault.
-    void pulse();
+    void heartbeat();
     [[nodiscard]] bool hasFault() const;
     /// `what` follows this rank's name.
     [[noreturn]] void fail(const std::string& what);

@@ -11,28 +11,28 @@ namespace {
 
 class Follower {
 public:
-    Follower(Team& team, Experiment experiment, const RunControl& control)
-        : team_(team), experiment_(std::move(experiment)), control_(control), monitor_{{}, [this] {
-                                                                                           team_.watch().pulse();
+    Follower(ProcessGroup& processGroup, Experiment experiment, const RunControl& control)
+        : processGroup_(processGroup), experiment_(std::move(experiment)), control_(control), monitor_{{}, [this] {
+                                                                                           processGroup_.watch().heartbeat();
                                                                                            return control_.stop.load();
                                                                                        }} {}
 
     /// Gives the last order.
     Message follow() {
-        Message order = obeyOrders(team_, [this](const Message& told) -> std::optional<Message> {
-            if (isOrderTo(told, "describe")) {
+        Message order = serveCommands(processGroup_, [this](const Message& told) -> std::optional<Message> {
+            if (isCommand(told, "describe")) {
                 return describe(told.head["resumed"].get<std::string>(), told.head["step"], told.head["clips"]);
             }
-            if (isOrderTo(told, "connect")) {
-                return connectDevice(job_, team_, told.head);
+            if (isCommand(told, "connect")) {
+                return connectDevice(job_, processGroup_, told.head);
             }
-            return isOrderTo(told, "plan") ? std::optional(plan(told.head)) : std::nullopt;
+            return isCommand(told, "plan") ? std::optional(plan(told.head)) : std::nullopt;
         });
-        if (!isOrderTo(order, "begin")) {
+        if (!isCommand(order, "begin")) {
             return order;
         }
 
-        return loadEngine().serve(job_, plan_, team_, checkpoint_, control_);
+        return loadEngine().serve(job_, plan_, processGroup_, checkpoint_, control_);
     }
 
 private:
@@ -49,7 +49,7 @@ private:
         }
         experiment_.data.keptClips = keptClips;
         job_ = trained_ ? describeJob(experiment_, *trained_, monitor_) : describeJob(experiment_, monitor_);
-        return introduce(job_, team_);
+        return introduce(job_, processGroup_);
     }
 
     Message plan(const Json& order) {
@@ -60,7 +60,7 @@ private:
         return {};
     }
 
-    Team& team_;
+    ProcessGroup& processGroup_;
     Experiment experiment_;
     const RunControl& control_;
     Monitor monitor_;
@@ -73,20 +73,20 @@ private:
 } // namespace
 
 std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control) {
-    const auto team = loadEngine().join(place, {experiment.device.timeoutSeconds}, control);
+    const auto processGroup = loadEngine().join(place, {experiment.device.timeoutSeconds}, control);
     Message last;
     try {
-        last = Follower(*team, experiment, control).follow();
+        last = Follower(*processGroup, experiment, control).follow();
     } catch (...) {
-        team->watch().fail("has failed. " + currentFailure().message);
+        processGroup->watch().fail("has failed. " + currentFailure().message);
     }
     auto failure = last.head.contains("failure") ? std::optional(failureFromJson(last.head["failure"])) : std::nullopt;
-    team->watch().expectPartings();
+    processGroup->watch().expectPartings();
     try {
-        team->send(0, Channel::Orders, {{{"ended", true}}});
-        team->leaveDevice(failure);
-        team->send(0, Channel::Orders, {{{"left", true}}});
-        team->receive(0, Channel::Orders); // Rank 0 hangs up once it has heard from all.
+        processGroup->send(0, Channel::Orders, {{{"ended", true}}});
+        processGroup->leaveDevice(failure);
+        processGroup->send(0, Channel::Orders, {{{"left", true}}});
+        processGroup->receive(0, Channel::Orders); // Rank 0 hangs up once it has heard from all.
     } catch (const std::exception&) {
     }
     return failure;

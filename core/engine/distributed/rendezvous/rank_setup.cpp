@@ -13,22 +13,22 @@ namespace {
 
 Role roleFromJson(const Json& json) {
     Role role{json[0], json[1], json[2], {}, json[4]};
-    for (const Json& allotment : json[3]) {
-        role.allotments.push_back({allotment[0], allotment[1]});
+    for (const Json& replicaShare : json[3]) {
+        role.replicaShares.push_back({replicaShare[0], replicaShare[1]});
     }
     return role;
 }
 
 } // namespace
 
-Message introduce(const Job& job, Team& team) {
-    const RankPlace& place = team.place();
+Message introduce(const Job& job, ProcessGroup& processGroup) {
+    const RankPlace& place = processGroup.place();
     const Experiment& whole = job.experiment;
     const std::string name =
-        deviceOfRank(whole.device, place, whole.device.use.front() == "auto" ? installedCards().size() : 0);
+        deviceOfRank(whole.device, place, whole.device.use.front() == "auto" ? installedGpus().size() : 0);
     DeviceChoice device = loadEngine().chooseDevice(onOneDevice(whole, name, place.rank, place.ranks), job.model.spec);
     device.host = hostName();
-    team.watch().setDevice(device.device);
+    processGroup.watch().setDevice(device.device);
     Digest shapes;
     for (const TensorSpec& tensor : job.model.tensors.all()) {
         shapes = shapes.with(fmt::format("{}{}", tensor.name, fmt::join(tensor.shape, ",")));
@@ -42,21 +42,21 @@ Message introduce(const Job& job, Team& team) {
              {"data", job.dataFingerprint()},
              {"model", shapes.text()},
              {"device", toJson(device)},
-             {"card", hostName() + " " + (device.isCpu() ? "" : busIdOf(cardIndexOf(device.device)))},
+             {"card", hostName() + " " + (device.isCpu() ? "" : busIdOf(gpuIndexOf(device.device)))},
              {"cores", cores}}};
 }
 
-Message connectDevice(const Job& job, Team& team, const Json& order) {
-    team.useDevice(order["devices"][team.place().rank], order["cards_differ"]);
-    return introduce(job, team);
+Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& order) {
+    processGroup.useDevice(order["devices"][processGroup.place().rank], order["cards_differ"]);
+    return introduce(job, processGroup);
 }
 
 Json roleToJson(const Role& role) {
-    Json allotments = Json::array();
-    for (const Allotment& allotment : role.allotments) {
-        allotments.push_back({allotment.speed, allotment.mostSamples});
+    Json replicaShares = Json::array();
+    for (const ReplicaShare& replicaShare : role.replicaShares) {
+        replicaShares.push_back({replicaShare.speed, replicaShare.mostSamples});
     }
-    return {role.rank, role.ranks, role.stageEnds, allotments, role.sharded};
+    return {role.rank, role.ranks, role.stageEnds, replicaShares, role.sharded};
 }
 
 RunPlan takeRole(Job& job, const Json& order) {

@@ -7,9 +7,9 @@
 namespace headroom {
 
 /// Opens this rank's device, and says what it has.
-Message introduce(const Job& job, Team& team);
+Message introduce(const Job& job, ProcessGroup& processGroup);
 /// NCCL takes memory as it connects, so the device is measured again.
-Message connectDevice(const Job& job, Team& team, const Json& order);
+Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& order);
 Json roleToJson(const Role& role);
 RunPlan takeRole(Job& job, const Json& order);
 

@@ -40,88 +40,88 @@ void requireSameJob(Json own, Json other, std::size_t rank) {
 
 } // namespace
 
-Muster::Muster(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
+Rendezvous::Rendezvous(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
                Monitor monitor)
     : control_(control), monitor_(std::move(monitor)) {
     if (place) {
         Engine& engine = loadEngine(monitor_);
         monitor_.report({"Waiting for the other ranks"});
-        team_ = engine.join(*place, {settings.timeoutSeconds}, control);
+        processGroup_ = engine.join(*place, {settings.timeoutSeconds}, control);
     }
 }
 
-void Muster::call(const Experiment& experiment, const fs::path& resumed, std::int64_t step) {
-    if (!team_ && experiment.device.use.size() > 1) {
+void Rendezvous::call(const Experiment& experiment, const fs::path& resumed, std::int64_t step) {
+    if (!processGroup_ && experiment.device.use.size() > 1) {
         RankProcesses& processes = processes_.emplace(experiment);
         Engine& engine = loadEngine(monitor_);
         monitor_.report({"Starting the other ranks"});
-        team_ = engine.join(processes.place(),
+        processGroup_ = engine.join(processes.place(),
                             {experiment.device.timeoutSeconds, [&processes] { return processes.findEnded(); },
                              [&processes] { processes.killAll(); }},
                             control_);
     }
-    if (team_) {
-        tellFollowers(*team_, orderTo("describe", {{"resumed", resumed.empty() ? "" : resolvePath(resumed).string()},
+    if (processGroup_) {
+        broadcastCommand(*processGroup_, commandTo("describe", {{"resumed", resumed.empty() ? "" : resolvePath(resumed).string()},
                                                    {"step", step},
                                                    {"clips", experiment.data.keptClips}}));
     }
 }
 
-RunPlan Muster::plan(Job& job) {
-    if (!team_) {
+RunPlan Rendezvous::plan(Job& job) {
+    if (!processGroup_) {
         onOneDevice(job.experiment, {}, 0, 1);
         return planRun(workloadOf(job), job.notices, monitor_);
     }
-    std::vector<Message> replies = gatherReplies(*team_, introduce(job, *team_));
+    std::vector<Message> replies = gatherReplies(*processGroup_, introduce(job, *processGroup_));
     requireSuccess(replies);
-    Message order = orderTo("connect");
-    std::vector<std::string> cards;
+    Message order = commandTo("connect");
+    std::vector<std::string> gpus;
     std::vector<std::int64_t> cores;
     for (const Message& reply : replies) {
-        requireSameJob(replies.front().head, reply.head, cards.size());
+        requireSameJob(replies.front().head, reply.head, gpus.size());
         order.head["devices"].push_back(deviceFromJson(reply.head["device"]).device);
-        cards.push_back(reply.head["card"]);
+        gpus.push_back(reply.head["card"]);
         cores.push_back(reply.head["cores"]);
     }
-    order.head["cards_differ"] = std::set(cards.begin(), cards.end()).size() == cards.size();
-    tellFollowers(*team_, order);
-    replies = gatherReplies(*team_, connectDevice(job, *team_, order.head));
+    order.head["cards_differ"] = std::set(gpus.begin(), gpus.end()).size() == gpus.size();
+    broadcastCommand(*processGroup_, order);
+    replies = gatherReplies(*processGroup_, connectDevice(job, *processGroup_, order.head));
     requireSuccess(replies);
     std::vector<DeviceChoice> devices;
     std::ranges::transform(replies, std::back_inserter(devices),
                            [](const Message& reply) { return deviceFromJson(reply.head["device"]); });
-    shareMachines(devices, cards, cores, job.experiment);
-    const Division division = planDivision(workloadOf(job), devices, job.notices);
+    shareMachines(devices, gpus, cores, job.experiment);
+    const ParallelPlan parallelPlan = planRanks(workloadOf(job), devices, job.notices);
     const auto orderOf = [&](int rank) {
-        return orderTo(
-            "plan", {{"role", roleToJson(division.ranks[rank].role)}, {"device", toJson(division.ranks[rank].device)}});
+        return commandTo(
+            "plan", {{"role", roleToJson(parallelPlan.ranks[rank].role)}, {"device", toJson(parallelPlan.ranks[rank].device)}});
     };
     for (int rank = 1; rank < std::ssize(devices); ++rank) {
-        team_->send(rank, Channel::Orders, orderOf(rank));
+        processGroup_->send(rank, Channel::Orders, orderOf(rank));
     }
     RunPlan plan = takeRole(job, orderOf(0).head);
-    plan.division = division;
-    requireSuccess(gatherReplies(*team_, {}));
-    tellFollowers(*team_, orderTo("begin"));
+    plan.parallelPlan = parallelPlan;
+    requireSuccess(gatherReplies(*processGroup_, {}));
+    broadcastCommand(*processGroup_, commandTo("begin"));
     return plan;
 }
 
-void Muster::dismiss(const std::optional<Failure>& failure) {
-    if (team_ && !team_->watch().hasFault()) {
-        team_->watch().expectPartings();
+void Rendezvous::dismiss(const std::optional<Failure>& failure) {
+    if (processGroup_ && !processGroup_->watch().hasFault()) {
+        processGroup_->watch().expectPartings();
         try {
-            tellFollowers(*team_, orderTo("end", failure ? failureReply(*failure).head : Json::object()));
+            broadcastCommand(*processGroup_, commandTo("end", failure ? failureReply(*failure).head : Json::object()));
             // Closing a link drops what is on its way, so each rank says that it has heard.
-            for (int rank = 1; rank < team_->place().ranks; ++rank) {
-                while (!team_->receive(rank, Channel::Orders).head.contains("ended")) {
+            for (int rank = 1; rank < processGroup_->place().ranks; ++rank) {
+                while (!processGroup_->receive(rank, Channel::Orders).head.contains("ended")) {
                 }
             }
-            team_->leaveDevice(failure);
-            gatherReplies(*team_, {});    // Or a rank could be ended while it closes NCCL.
+            processGroup_->leaveDevice(failure);
+            gatherReplies(*processGroup_, {});    // Or a rank could be ended while it closes NCCL.
         } catch (const std::exception&) { // The outcome is on record, whoever has left early.
         }
     }
-    team_.reset();
+    processGroup_.reset();
     processes_.reset();
 }
 

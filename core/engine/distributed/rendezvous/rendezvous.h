@@ -10,10 +10,10 @@
 namespace headroom {
 
 /// Rank 0's side. With one device and no launcher, it has no team and plans for that device.
-class Muster {
+class Rendezvous {
 public:
     /// With a launcher's `place`, it joins the other ranks now, so that they hear of any refusal.
-    Muster(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
+    Rendezvous(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
            Monitor monitor);
 
     /// Starts the ranks that device.use asks for, and has all read the job. A `resumed` run goes on after `step`.
@@ -24,13 +24,13 @@ public:
     void dismiss(const std::optional<Failure>& failure);
 
     /// Null for a run that is alone.
-    [[nodiscard]] Team* team() { return team_.get(); }
+    [[nodiscard]] ProcessGroup* processGroup() { return processGroup_.get(); }
 
 private:
     const RunControl& control_;
     Monitor monitor_;
     std::optional<RankProcesses> processes_;
-    std::unique_ptr<Team> team_;
+    std::unique_ptr<ProcessGroup> processGroup_;
 };
 
 } // namespace headroom

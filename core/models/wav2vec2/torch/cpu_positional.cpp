@@ -6,7 +6,7 @@
 namespace headroom {
 
 /// Some frames of one clip, in one group.
-struct CpuGroupedProducts::Chunk {
+struct CpuGroupedMatmuls::Chunk {
     std::int64_t offset;  ///< Of its first value in a pack.
     std::int64_t weights; ///< The same for its group in a kernel.
     std::int64_t count;
@@ -30,7 +30,7 @@ struct CpuGroupedProducts::Chunk {
 };
 
 template <typename Use>
-void CpuGroupedProducts::forEachChunk(const at::Tensor& pack, std::int64_t before, Use use) const {
+void CpuGroupedMatmuls::forEachChunk(const at::Tensor& pack, std::int64_t before, Use use) const {
     const at::Tensor dense = pack.contiguous();
     const auto* values = dense.const_data_ptr<float>();
     const std::int64_t groups = hidden_ / width_;
@@ -59,7 +59,7 @@ void CpuGroupedProducts::forEachChunk(const at::Tensor& pack, std::int64_t befor
     });
 }
 
-at::Tensor CpuGroupedProducts::convolve(const at::Tensor& pack, const at::Tensor& kernel, std::int64_t before) const {
+at::Tensor CpuGroupedMatmuls::convolve(const at::Tensor& pack, const at::Tensor& kernel, std::int64_t before) const {
     at::Tensor output = pack.new_empty(pack.sizes());
     auto* outputs = output.data_ptr<float>();
     const auto* weights = kernel.const_data_ptr<float>();
@@ -77,7 +77,7 @@ at::Tensor CpuGroupedProducts::convolve(const at::Tensor& pack, const at::Tensor
     return output;
 }
 
-at::Tensor CpuGroupedProducts::kernelGradient(const at::Tensor& pack, const at::Tensor& outputGradient) const {
+at::Tensor CpuGroupedMatmuls::kernelGradient(const at::Tensor& pack, const at::Tensor& outputGradient) const {
     at::Tensor gradient = pack.new_zeros({hidden_ / width_, taps_ * width_, width_});
     auto* sums = gradient.data_ptr<float>();
     const at::Tensor dense = outputGradient.contiguous();

@@ -6,9 +6,9 @@ namespace headroom {
 
 /// The positional conv's products on the CPU, in fp32. A thread takes a group. With that group's frames end to end, all
 /// that a frame reads is one row of a matrix, so nothing is unfolded; and taps beyond a clip's ends are left out.
-class CpuGroupedProducts {
+class CpuGroupedMatmuls {
 public:
-    CpuGroupedProducts(const PositionalShape& shape, std::int64_t hidden, std::int64_t width, std::int64_t taps)
+    CpuGroupedMatmuls(const PositionalShape& shape, std::int64_t hidden, std::int64_t width, std::int64_t taps)
         : shape_(shape), hidden_(hidden), width_(width), taps_(taps) {}
 
     /// `kernel` is [groups, taps x inputs, outputs], and frame t reads from t - `before` on.

@@ -10,13 +10,13 @@
 namespace headroom {
 namespace {
 
-/// CpuGroupedProducts through ATen. Unfolding all 128 taps would copy the input 128 times. So a few are unfolded, and
+/// CpuGroupedMatmuls through ATen. Unfolding all 128 taps would copy the input 128 times. So a few are unfolded, and
 /// each product reads the result from a later row.
-class GroupedProducts {
+class GroupedMatmuls {
 public:
-    GroupedProducts(const PositionalShape& shape, std::int64_t hidden, std::int64_t width, std::int64_t taps)
+    GroupedMatmuls(const PositionalShape& shape, std::int64_t hidden, std::int64_t width, std::int64_t taps)
         : shape_(shape), groups_(hidden / width), width_(width), taps_(taps),
-          run_(std::min(taps, positionalTapsPerProduct)) {}
+          run_(std::min(taps, positionalTapsPerMatmul)) {}
 
     /// `kernel` is [groups, taps x inputs, outputs], and frame t reads from t - `before` on.
     [[nodiscard]] at::Tensor convolve(const at::Tensor& pack, const at::Tensor& kernel, std::int64_t before) const {
@@ -126,12 +126,12 @@ struct PositionalFunction : torch::autograd::Function<PositionalFunction<Product
 } // namespace
 
 at::Tensor positionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
-    return pack.is_cpu() ? PositionalFunction<CpuGroupedProducts>::apply(pack, kernel, shape)
+    return pack.is_cpu() ? PositionalFunction<CpuGroupedMatmuls>::apply(pack, kernel, shape)
                          : portablePositionalConv(pack, kernel, shape);
 }
 
 at::Tensor portablePositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
-    return PositionalFunction<GroupedProducts>::apply(pack, kernel, shape);
+    return PositionalFunction<GroupedMatmuls>::apply(pack, kernel, shape);
 }
 
 at::Tensor joinedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
