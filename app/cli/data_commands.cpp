@@ -25,7 +25,7 @@ ModelSpec specFor(const Experiment& experiment, const Invocation& invocation) {
 
 Survey readAndSurvey(Dataset dataset, const Experiment& experiment, const Invocation& invocation) {
     // Only a vocabulary and a speaker head ask more of a clip, so the others need not find the model.
-    const bool needsModel = experiment.task.kind == TaskKind::Ctc || experiment.task.kind == TaskKind::Speaker;
+    const bool needsModel = experiment.task.answer() == Answer::Text || experiment.task.answer() == Answer::Embedding;
     const ModelSpec spec = needsModel ? specFor(experiment, invocation) : baseModelSpec();
     readAudio(dataset, experiment.data, spec.audioFormat().window, invocation.monitor());
     return surveyForTask(std::move(dataset), experiment, spec, invocation.monitor());

@@ -6,7 +6,7 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "hub/known_models.h"
-#include "hub/torchaudio.h"
+#include "models/wav2vec2/torchaudio.h"
 #include "runs/event_json.h"
 #include "worker/inference.h"
 #include "worker/model_export.h"
@@ -66,7 +66,7 @@ Report predictCommand(const Invocation& invocation) {
         std::string line = predictions.multiLabel ? "" : prediction.label;
         for (const auto& [label, value] : prediction.scores) {
             scores.emplace_back(label, value);
-            if (predictions.task != TaskKind::Classify) {
+            if (taskInfo(predictions.task).answer != Answer::Class) {
                 line += fmt::format("{}{} {:.4g}", line.empty() ? "" : "\t", label, value);
             } else if (std::ranges::count(prediction.labels, label) > 0) {
                 line += fmt::format("{}{} {}", line.empty() ? "" : "\t", label, formatPercent(value));
@@ -98,8 +98,8 @@ Report predictCommand(const Invocation& invocation) {
         }
     }
     report.json["skipped"] = skipped;
-    report.json["task"] = nameOf(predictions.task);
-    report.text += predictions.task == TaskKind::Speaker ? "The embeddings themselves come with --json.\n" : "";
+    report.json["task"] = predictions.task;
+    report.text += taskInfo(predictions.task).answer == Answer::Embedding ? "The embeddings themselves come with --json.\n" : "";
     return report;
 }
 
@@ -117,7 +117,7 @@ Report evaluateCommand(const Invocation& invocation) {
     const Scores& scores = evaluation.scores;
     Report report{toJson(scores), fmt::format("{}: {}\n", counted(static_cast<std::size_t>(scores.clips), "clip"),
                                               describeScores(scores))};
-    report.json.update({{"task", nameOf(evaluation.task)},
+    report.json.update({{"task", evaluation.task},
                         {"labels", evaluation.labels},
                         {"trained_clips_left_out", evaluation.trainedClips},
                         {"caveats", toJson(evaluation.caveats)},

@@ -68,7 +68,7 @@ Report probeCommand(const Invocation& invocation) {
     for (int tap = 0; const TapCost& cost : costs) {
         Json layer{{"tap", tap}, {"unweighted_accuracy", nullptr}};
         for (const auto& [metric, estimate] : probe.taps[static_cast<std::size_t>(tap)].byMetric) {
-            layer[textOf(metric).name] = estimate.mean;
+            layer[metric] = estimate.mean;
         }
         layer.update({{"low", probe.scoreOf(tap).low},
                       {"high", probe.scoreOf(tap).high},
@@ -80,7 +80,7 @@ Report probeCommand(const Invocation& invocation) {
     }
     return {{{"layers", layers},
              {"best_tap", probe.bestTap},
-             {"metric", textOf(probe.metric).name},
+             {"metric", probe.metric},
              {"clips", probe.clips},
              {"folds", probe.folds},
              {"groups", probe.groups},
@@ -139,7 +139,7 @@ Report scoresCommand(const Invocation& invocation) {
     const std::string& cell = invocation.study.cell;
     const std::vector<std::size_t> clips =
         cell.empty() ? sheet.worstClips(invocation.study.worst) : clipsOfNamedCell(sheet, cell);
-    Report report{{{"task", nameOf(sheet.task)},
+    Report report{{{"task", sheet.task},
                    {"split", scores.split},
                    {"clips", sheet.clips.size()},
                    {"caveats", toJson(scores.caveats)}}};

@@ -100,10 +100,10 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
         split.empty() && bothAreRuns && !(hasTestScores(first) && hasTestScores(second)) ? "validation" : split;
     HeldOutScores one = heldOutScoresOf(first, wanted);
     HeldOutScores other = heldOutScoresOf(second, wanted);
-    const TaskKind task = one.tables.front().task;
+    const std::string& task = one.tables.front().task;
     if (other.tables.front().task != task) {
-        refuse(R"({} is of the task "{}" and {} of "{}", so their scores cannot be paired.)", first, nameOf(task),
-               second, nameOf(other.tables.front().task));
+        refuse(R"({} is of the task "{}" and {} of "{}", so their scores cannot be paired.)", first, task,
+               second, other.tables.front().task);
     }
     const auto firstTruths = truthsIn(one);
     const auto secondTruths = truthsIn(other);
@@ -167,7 +167,7 @@ TextTable pairedTable(const PairedComparison& comparison, const std::string& fir
 std::string describeVerdict(const PairedComparison& comparison, const std::string& firstName,
                             const std::string& secondName) {
     const Estimate& difference = comparison.difference.byMetric.at(comparison.headline);
-    const MetricText& metric = textOf(comparison.headline);
+    const MetricInfo& metric = metricInfo(comparison.headline);
     const std::string verdict =
         difference.low > 0 || difference.high < 0
             ? fmt::format("{} has the better {}",

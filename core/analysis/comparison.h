@@ -19,7 +19,7 @@ HeldOutScores heldOutScoresOf(const std::filesystem::path& source, const std::st
 struct PairedComparison {
     std::string split;
     std::size_t clips = 0; ///< That both were scored on. All figures are of those alone.
-    Metric headline = Metric::UnweightedAccuracy;
+    std::string headline;
     Estimates first;
     Estimates second;
     Estimates difference; ///< The second less the first.

@@ -33,7 +33,7 @@ Json crossValidate(const Experiment& experiment, const FoldDesign& design, const
                    const EventSink& sink, const RunControl& control);
 
 /// As the train.best of a run or a cross-validation has it. For a table, the task's own.
-Metric headlineOf(TaskKind task, const fs::path& source);
+std::string headlineOf(const std::string& task, const fs::path& source);
 
 bool isCrossValidation(const fs::path& folder);
 /// Refuses a newer format.

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "tasks/measures.h"
+#include "tasks/task.h"
 #include "runs/wording.h"
 
 #include <set>
@@ -25,7 +25,7 @@ private:
 /// sums are the clips, their loss, and then the task's terms or three for each class.
 class UnitSums {
 public:
-    explicit UnitSums(TaskKind task) : task_(task) {}
+    explicit UnitSums(const std::string& task) : task_(taskNamed(task)) {}
 
     void add(std::size_t unit, const ScoredClip& clip) {
         std::map<std::size_t, double>& own = byUnit_[unit];
@@ -34,7 +34,7 @@ public:
         for (std::size_t place = firstTerm; const double term : clip.terms) {
             own[place++] += term;
         }
-        if (task_ == TaskKind::Classify) {
+        if (task_.info().answer == Answer::Class) {
             const std::size_t truth = firstTerm + 3 * classes_(clip.truth);
             ++own[truth];
             ++own[firstTerm + 3 * classes_(clip.prediction) + 1];
@@ -58,7 +58,7 @@ public:
                 sums[term->first] += weights[unit] * term->second;
             }
         }
-        return metricsOfSums(sums[0], sums[1] / sums[0], std::span(sums).subspan(firstTerm));
+        return task_.metricsOfSums(sums[0], sums[1] / sums[0], std::span(sums).subspan(firstTerm));
     }
 
     [[nodiscard]] std::size_t units() const { return byUnit_.size(); }
@@ -66,38 +66,7 @@ public:
 private:
     static constexpr std::size_t firstTerm = 2;
 
-    [[nodiscard]] Metrics metricsOfSums(double clips, double loss, std::span<const double> terms) const {
-        using enum Metric;
-        switch (task_) {
-        case TaskKind::Classify: {
-            std::vector<ClassTally> classes;
-            for (; !terms.empty(); terms = terms.subspan(3)) {
-                classes.push_back({terms[0], terms[1], terms[2]});
-            }
-            return {{UnweightedAccuracy, meanRecallOf(classes)},
-                    {Accuracy, accuracyOf(classes)},
-                    {MacroF1, macroF1Of(classes)},
-                    {Loss, loss}};
-        }
-        case TaskKind::Regress: {
-            double concordance = 0;
-            for (auto rest = terms; !rest.empty(); rest = rest.subspan(4)) {
-                concordance += PairSums{rest[0], rest[1], rest[2], rest[3]}.concordance(clips) * 4 /
-                               static_cast<double>(terms.size());
-            }
-            return {{Concordance, concordance}, {MeanSquaredError, loss}};
-        }
-        case TaskKind::Pretrain:
-            return {{ContrastiveLoss, terms[1] / terms[0]}, {CosineSimilarity, terms[2] / terms[0]}};
-        case TaskKind::Ctc:
-            return {{WordErrorRate, terms[0] / terms[1]}, {CharacterErrorRate, terms[2] / terms[3]}};
-        case TaskKind::Speaker:
-            break;
-        }
-        return {{EqualErrorRate, (terms[0] / terms[1] + terms[2] / terms[3]) / 2}};
-    }
-
-    TaskKind task_;
+    const Task& task_;
     Numbering classes_;
     std::map<std::size_t, std::map<std::size_t, double>> byUnit_;
     std::size_t width_ = firstTerm;
@@ -120,12 +89,8 @@ void addMean(Metrics& total, const std::vector<UnitSums>& tables, const std::vec
     }
 }
 
-Range possibleRangeOf(Metric metric, bool difference) {
-    using enum Metric;
-    const bool isSigned = metric == Concordance || metric == CosineSimilarity;
-    const bool endsAtOne =
-        isSigned || (textOf(metric).isShare && metric != WordErrorRate && metric != CharacterErrorRate);
-    const Range own{isSigned ? -1.0 : 0.0, endsAtOne ? 1 : HUGE_VAL};
+Range possibleRangeOf(const std::string& metric, bool difference) {
+    const Range own{metricInfo(metric).lowest, metricInfo(metric).highest};
     return difference ? Range{own.low - own.high, own.high - own.low} : own;
 }
 
@@ -170,7 +135,7 @@ Estimates estimateScores(std::span<const ClipScores> tables, std::span<const Cli
     };
     const std::size_t count = estimates.units = units.size();
 
-    std::map<Metric, std::vector<double>> resampled;
+    ByMetric<std::vector<double>> resampled;
     for (std::size_t draw = 0; draw < std::clamp<std::size_t>(4'000'000 / cost, 100, 2000); ++draw) {
         std::vector<double> weights(count);
         for (std::size_t unit = 0; unit < count; ++unit) {
@@ -216,7 +181,7 @@ Json toJson(const Estimate& estimate) {
 Json toJson(const Estimates& estimates) {
     Json json = Json::object();
     for (const auto& [metric, estimate] : estimates.byMetric) {
-        json[textOf(metric).name] = toJson(estimate);
+        json[metric] = toJson(estimate);
     }
     json.update({{"resampled", estimates.bySpeaker ? "groups" : "clips"}, {"resampled_count", estimates.units}});
     return json;
@@ -225,12 +190,12 @@ Json toJson(const Estimates& estimates) {
 Json toJson(const Metrics& metrics) {
     Json json = Json::object();
     for (const auto& [metric, value] : metrics) {
-        json[textOf(metric).name] = value;
+        json[metric] = value;
     }
     return json;
 }
 
-std::string describeEstimate(Metric metric, const Estimate& estimate, bool difference) {
+std::string describeEstimate(const std::string& metric, const Estimate& estimate, bool difference) {
     const auto spell = [&](double value) {
         return (difference && value >= 0 ? "+" : "") + formatMetric(metric, value);
     };

@@ -18,7 +18,7 @@ struct Estimate {
 };
 
 struct Estimates {
-    std::map<Metric, Estimate> byMetric;
+    ByMetric<Estimate> byMetric;
     std::size_t units = 0;  ///< That were resampled.
     bool bySpeaker = false; ///< Otherwise the units are clips, as there are not two speakers.
 };
@@ -43,7 +43,7 @@ Json toJson(const Estimates& estimates);
 Json toJson(const Metrics& metrics);
 
 /// "81.2% (74.0% to 88.4%)". A `difference` has signs.
-std::string describeEstimate(Metric metric, const Estimate& estimate, bool difference = false);
+std::string describeEstimate(const std::string& metric, const Estimate& estimate, bool difference = false);
 /// "The 95% intervals resample 10 speakers."
 std::string describeResampling(const Estimates& estimates);
 

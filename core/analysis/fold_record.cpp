@@ -13,9 +13,9 @@
 
 namespace headroom {
 
-Metric headlineOf(TaskKind task, const fs::path& source) {
-    return headlineOf(task, fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best
-                                                     : Metric::Auto);
+std::string headlineOf(const std::string& task, const fs::path& source) {
+    return headlineMetric(task, fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best
+                                                     : "auto");
 }
 
 bool isCrossValidation(const fs::path& folder) {
@@ -65,7 +65,7 @@ std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
 
 TextTable foldTable(const fs::path& folder) {
     const std::vector<ClipScores> tables = foldScoresOf(folder);
-    const Metric metric = headlineOf(tables.front().task, folder);
+    const std::string metric = headlineOf(tables.front().task, folder);
     Json record = readCrossValidation(folder);
     TextTable table{{"Fold", "Test speakers", "Seed", metricHeading(metric)}};
     for (Json& fold : record["folds"]) {

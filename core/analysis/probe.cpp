@@ -18,7 +18,7 @@ namespace {
 class Prober {
 public:
     Prober(const Job& job, std::size_t mostClips)
-        : job_(job), task_(job.experiment.task.kind), width_(static_cast<std::size_t>(job.model.spec.hidden)) {
+        : job_(job), answer_(job.experiment.task.answer()), width_(static_cast<std::size_t>(job.model.spec.hidden)) {
         const RandomKey key = RandomKey(static_cast<std::uint64_t>(job.experiment.data.splitSeed)).with("probe");
         ids_ = job.split.train;
         ids_.insert(ids_.end(), job.split.validation.begin(), job.split.validation.end());
@@ -36,11 +36,11 @@ public:
     }
 
     LayerProbe run(const Monitor& monitor) {
-        LayerProbe probe{headlineOf(task_, job_.experiment.train.best),
+        LayerProbe probe{headlineMetric(job_.experiment.task.kind, job_.experiment.train.best),
                          {},
                          0,
                          ids_.size(),
-                         task_ == TaskKind::Speaker ? 0 : folds_.foldNames.size(),
+                         answer_ == Answer::Embedding ? 0 : folds_.foldNames.size(),
                          groups_};
         probe.holdsOutSpeakers = !speakersToHoldOut(job_.dataset, ids_).empty();
         probe.caveats = withholdLeaks(monitor);
@@ -51,9 +51,9 @@ public:
             monitor.report({"Fitting a probe on each layer", tap, layers + 1});
             const ClipScores scores = scoreTap(static_cast<std::size_t>(tap));
             probe.taps.push_back(estimateScores({&scores, 1}));
-            probe.taps.back().byMetric.erase(Metric::Loss); // A ridge's outputs are no probabilities.
+            probe.taps.back().byMetric.erase("loss"); // A ridge's outputs are no probabilities.
             const double gain = probe.scoreOf(tap).mean - probe.scoreOf(probe.bestTap).mean;
-            probe.bestTap = (textOf(probe.metric).higherIsBetter ? gain : -gain) > 1e-12 ? tap : probe.bestTap;
+            probe.bestTap = (metricInfo(probe.metric).higherIsBetter ? gain : -gain) > 1e-12 ? tap : probe.bestTap;
         }
         if (ids_.size() < offered_) {
             probe.notices.push_back(
@@ -84,7 +84,7 @@ private:
             Split own;
             std::ranges::partition_copy(ids_, std::back_inserter(own.test), std::back_inserter(own.train),
                                         [&](std::size_t id) { return folds_.folds[id] == fold; });
-            std::ranges::copy(task_ == TaskKind::Speaker ? ClipIds() : leaksAmong(job_.dataset, own.test, own.train),
+            std::ranges::copy(answer_ == Answer::Embedding ? ClipIds() : leaksAmong(job_.dataset, own.test, own.train),
                               std::inserter(leaks_, leaks_.end()));
             std::erase_if(own.test, [this](std::size_t id) { return leaks_.contains(id); });
             addNewKinds(caveats, caveatsOf(job_.dataset, own));
@@ -135,10 +135,10 @@ private:
 
     [[nodiscard]] ClipScores scoreTap(std::size_t tap) const {
         const auto scorer = makeScorer(scoredClipsOf(job_), Scoring::HeldOut);
-        if (task_ == TaskKind::Speaker) {
+        if (answer_ == Answer::Embedding) {
             addEmbeddings(*scorer, tap);
         }
-        for (int fold = 0; task_ != TaskKind::Speaker && fold < std::ssize(folds_.foldNames); ++fold) {
+        for (int fold = 0; answer_ != Answer::Embedding && fold < std::ssize(folds_.foldNames); ++fold) {
             addFold(*scorer, tap, fold);
         }
         return parseClipScores(scorer->table(), "the probe's scores");
@@ -172,7 +172,7 @@ private:
                 continue;
             }
             const Target& target = job_.targets.byClip[id];
-            labels.push_back(task_ == TaskKind::Classify ? target.label : 0);
+            labels.push_back(answer_ == Answer::Class ? target.label : 0);
             for (std::size_t output = 0; output < outputs; ++output) {
                 problem.targets.push_back(target.values.empty() ? static_cast<float>(output == target.label)
                                                                 : target.values[output]);
@@ -196,7 +196,7 @@ private:
     }
 
     const Job& job_;
-    TaskKind task_;
+    Answer answer_;
     std::size_t width_;
     ClipIds ids_;
     std::size_t offered_ = 0;
@@ -227,7 +227,7 @@ void timeTaps(std::vector<TapCost>& costs, const Job& job, const Monitor& monito
     if (top < 0) {
         return;
     }
-    const int lastFrozen = TappedJob(job, top).model.selection.firstLearningLayer() - layerBlock(1);
+    const int lastFrozen = job.model.spec.blocks.layerOf(TappedJob(job, top).model.selection.firstLearningLayer()) - 1;
     std::size_t below = 0;
     for (const int tap : std::set{0, std::min(lastFrozen, top), top}) {
         const auto place = static_cast<std::size_t>(tap);
@@ -244,11 +244,11 @@ void timeTaps(std::vector<TapCost>& costs, const Job& job, const Monitor& monito
 } // namespace
 
 LayerProbe probeLayers(const Experiment& experiment, const Monitor& monitor, std::size_t mostClips) {
-    if (const TaskKind task = experiment.task.kind; task == TaskKind::Ctc || task == TaskKind::Pretrain) {
+    if (const Answer answer = experiment.task.answer(); answer == Answer::Text || answer == Answer::None) {
         refuse(
             R"(A probe needs a class, numbers or a speaker for each clip, and task.kind is "{}". To probe these clips by a )"
             R"(column, set task.kind = "classify" and data.label.)",
-            nameOf(task));
+            experiment.task.kind);
     }
     const Job job = describeJob(experiment, monitor);
     return Prober(job, mostClips).run(monitor);
@@ -278,7 +278,7 @@ std::string describeProbe(const LayerProbe& probe) {
                                                  : fmt::format(", in {} folds of {}", probe.folds,
                                                                probe.holdsOutSpeakers ? "speakers" : "clips");
     return fmt::format("Tap {} scores best: {} {}, on {} outside the test split{}. {}{}{}", probe.bestTap,
-                       textOf(probe.metric).title, describeEstimate(probe.metric, probe.scoreOf(probe.bestTap)),
+                       metricInfo(probe.metric).title, describeEstimate(probe.metric, probe.scoreOf(probe.bestTap)),
                        counted(probe.clips, "clip"), heldOut, describeResampling(probe.taps.front()),
                        probe.caveats.empty() ? "" : " ", trim(describeCaveats(probe.caveats, " ")));
 }

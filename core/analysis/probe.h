@@ -11,7 +11,7 @@ namespace headroom {
 constexpr std::size_t defaultProbeClips = 4000;
 
 struct LayerProbe {
-    Metric metric = Metric::UnweightedAccuracy;
+    std::string metric = headlineMetric(TaskSettings().kind);
     std::vector<Estimates> taps; ///< From tap 0.
     int bestTap = 0;             ///< The lowest of equals, which is the cheapest.
     std::size_t clips = 0;

@@ -49,7 +49,7 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     // Batches differ by more than a few steps gain, so each step is judged on the same training clips. A speaker's
     // embedding has no loss outside a step.
     job.split.validation = inSeededOrder(job.split.train, job.dataset, RandomKey(0).with("rates"));
-    job.split.validation.resize(trial.task.kind == TaskKind::Speaker ? 0
+    job.split.validation.resize(trial.task.answer() == Answer::Embedding ? 0
                                                                      : std::min(job.split.train.size(), judgedClips));
     std::ranges::sort(job.split.validation);
     job.split.test.clear();

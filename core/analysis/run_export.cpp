@@ -56,7 +56,7 @@ TextTable paperTable(std::vector<RunEntry> runs) {
         }
         cells.insert(cells.end(), {describeValidation(run), describeTest(run), formatBytes(run.peakBytes),
                                    formatDuration(run.seconds)});
-        cells.resize(table.columns.size(), textOf(run.metric).title);
+        cells.resize(table.columns.size(), metricInfo(run.metric).title);
         table.rows.push_back({cells});
     }
     return table;

@@ -92,7 +92,7 @@ std::string describeMetrics(const std::vector<RunEntry>& runs) {
     std::set<std::string> titles;
     for (const RunEntry& run : runs) {
         if (run.state != RunState::Unreadable) {
-            titles.emplace(textOf(run.metric).title);
+            titles.emplace(metricInfo(run.metric).title);
         }
     }
     return titles.size() > 1 ? fmt::format("each run's own: {}", fmt::join(titles, " or "))
@@ -119,7 +119,7 @@ Json toJson(const RunEntry& entry) {
             {"kind", entry.isCrossValidation ? "cross_validation" : "run"},
             {"state", stateName(entry.state)},
             {"created", entry.created},
-            {"metric", textOf(entry.metric).name},
+            {"metric", entry.metric},
             {"validation", entry.validation},
             {"test", entry.test.mean},
             {"test_low", entry.test.low},

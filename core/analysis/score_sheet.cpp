@@ -53,7 +53,7 @@ std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const
     if (labels.empty()) {
         refuse(
             R"(The task "{}" has no classes, and so no confusion matrix. List the clips with the highest loss instead.)",
-            nameOf(task));
+            task);
     }
     for (const std::string& label : {truth, prediction}) {
         if (std::ranges::count(labels, label) == 0) {
@@ -93,15 +93,15 @@ ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
         sheet.clips.insert(sheet.clips.end(), table.clips.begin(), table.clips.end());
     }
     std::ranges::stable_sort(sheet.clips, std::greater(), &ScoredClip::loss);
-    if (sheet.task == TaskKind::Classify) {
+    if (taskInfo(sheet.task).answer == Answer::Class) {
         tallyClasses(sheet);
     }
     scoreGroups(sheet);
     return sheet;
 }
 
-std::string metricHeading(Metric metric) {
-    const std::string title = textOf(metric).title;
+std::string metricHeading(const std::string& metric) {
+    const std::string title = metricInfo(metric).title;
     return inCase(title.substr(0, 1), true) + title.substr(1);
 }
 
@@ -148,14 +148,15 @@ TextTable groupTable(const ScoreSheet& sheet) {
 }
 
 TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t>& clips) {
-    const bool transcribes = sheet.task == TaskKind::Ctc;
-    const bool predicts = sheet.task != TaskKind::Speaker && sheet.task != TaskKind::Pretrain;
+    const TaskInfo& task = taskInfo(sheet.task);
+    const bool transcribes = task.answer == Answer::Text;
+    const bool predicts = task.answer != Answer::Embedding && task.answer != Answer::None;
     const auto cellsOf = [&](std::vector<std::string> cells) {
         cells.erase(cells.begin() + 2, cells.begin() + (predicts ? 2 : 4));
         return cells;
     };
     TextTable table{cellsOf({"File", "Speaker", transcribes ? "Transcript" : "Label", "Prediction",
-                             transcribes ? "Word errors" : (sheet.task == TaskKind::Speaker ? "Error rate" : "Loss")})};
+                             task.clipLossTitle})};
     for (const std::size_t place : clips) {
         const ScoredClip& clip = sheet.clips[place];
         table.rows.push_back({cellsOf({clip.title(), clip.group, clip.truth, clip.prediction,

@@ -15,7 +15,7 @@ struct ScoreSheet {
         Metrics metrics;
     };
 
-    TaskKind task = TaskKind::Classify;
+    std::string task;
     Estimates estimates;
     // The rest is of all tables together, so a clip counts once for each seed.
     std::vector<std::string> labels; ///< Those that are true or predicted of a clip.
@@ -34,7 +34,7 @@ struct ScoreSheet {
 ScoreSheet scoreSheetOf(std::span<const ClipScores> tables);
 
 /// "Unweighted accuracy"
-std::string metricHeading(Metric metric);
+std::string metricHeading(const std::string& metric);
 TextTable estimateTable(const ScoreSheet& sheet);
 /// Each of these three is empty where the task or the data has no such thing.
 TextTable classTable(const ScoreSheet& sheet);

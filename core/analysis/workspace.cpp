@@ -51,7 +51,7 @@ void noteFoldChoices(RunEntry& entry, Json& record) {
 
 void readSettings(RunEntry& entry, const Experiment& experiment) {
     entry.notes = experiment.notes;
-    entry.metric = headlineOf(experiment.task.kind, experiment.train.best);
+    entry.metric = headlineMetric(experiment.task.kind, experiment.train.best);
     for (const Key& key : experimentKeys()) {
         if (const Json value = key.read(experiment, {});
             !value.is_null() && key.name != "about.notes" && key.applies(experiment)) {
@@ -101,7 +101,7 @@ void readRunFigures(RunEntry& entry, Json& record) {
 
 void readFoldFigures(RunEntry& entry, Json& record) {
     noteFoldChoices(entry, record);
-    const char* metric = textOf(entry.metric).name;
+    const std::string& metric = entry.metric;
     const auto figure = [&](const char* name) {
         return record[metric][name].is_number() ? record[metric][name].get<double>() : notANumber;
     };

@@ -20,7 +20,7 @@ struct RunEntry {
     std::string created;
     std::string notes;
     std::map<std::string, std::string> settings; ///< As TOML spells them. Unset keys are left out.
-    Metric metric = Metric::UnweightedAccuracy;
+    std::string metric = headlineMetric(TaskSettings().kind);
     double validation = notANumber;
     Estimate test;          ///< Only a cross-validation's has an interval.
     Caveats caveats;        ///< Of the test score if there is one, and else of the validation score.

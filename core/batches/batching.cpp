@@ -83,23 +83,19 @@ double scheduleFactor(const TrainSettings& settings, std::int64_t step, std::int
 std::map<Block, double> learningRates(const TrainSettings& settings, const ModelSpec& spec,
                                       const Selection& selection) {
     std::map<Block, double> rates{{headBlock, settings.headLearningRate.value_or(settings.learningRate)}};
-    for (Block block = cnnBlock; block <= selection.topBlock(); ++block) {
+    for (Block block = frontEndBlock; block <= selection.topBlock(); ++block) {
         rates[block] = settings.learningRate * std::pow(settings.layerDecay, selection.topBlock() - block);
     }
     std::set<Block> named;
     for (const auto& [word, rate] : settings.blockRates) {
         for (const Block block : blocksIn(word, spec, "train.block_rates")) {
             if (!named.insert(block).second) {
-                refuse("train.block_rates gives {} two rates. Name each block once.", blockTitle(block));
+                refuse("train.block_rates gives {} two rates. Name each block once.", spec.blocks.titleOf(block));
             }
             rates[block] = rate;
         }
     }
     return rates;
-}
-
-double gumbelTemperature(const TaskSettings& task, std::int64_t step) {
-    return std::max(task.gumbelStart * std::pow(task.gumbelDecay, step - 1), task.gumbelEnd);
 }
 
 } // namespace headroom

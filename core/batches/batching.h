@@ -48,16 +48,9 @@ std::vector<ClipIds> microBatches(const ClipIds& ids, const std::vector<Clip>& c
                                   const MemoryPlan& plan, std::int64_t mostSamples = noLimit,
                                   const Augmenter& augmenter = {}, RandomKey step = RandomKey(0));
 
-/// Whether the loss is no sum over clips, so that a step which is cut needs a first pass for its totals.
-inline bool spansBatch(const TaskSettings& task) {
-    return task.kind == TaskKind::Pretrain ||
-           (task.kind == TaskKind::Regress && task.loss == RegressionLoss::Concordance);
-}
-
 /// The rate of a step as a share of the top rate. Steps count from 1.
 double scheduleFactor(const TrainSettings& settings, std::int64_t step, std::int64_t totalSteps);
 /// The top rate of each block that is loaded. Refuses a layer that the model lacks.
 std::map<Block, double> learningRates(const TrainSettings& settings, const ModelSpec& spec, const Selection& selection);
-double gumbelTemperature(const TaskSettings& task, std::int64_t step);
 
 } // namespace headroom

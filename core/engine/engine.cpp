@@ -96,7 +96,7 @@ public:
         return runExclusively([&] {
             DeviceChoice device = chooseDeviceFor(experiment);
             limitThreads(device, experiment, spec);
-            checkFastPaths(device);
+            checkFastPaths(device, spec);
             device.libraryBytes = measureLibraryBytes(device, spec);
             return device;
         });
@@ -155,7 +155,7 @@ public:
         };
         Progress progress{"Reading every layer", 0, std::ssize(job.clips)};
         infer(job, {job.device.microBatchFrames, 0, 2048}, monitor, progress, [&](const EvaluationLoop& loop) {
-            readJoined(loop, TaskKind::Regress, meansOf, [&](std::size_t clip, std::span<const float> means) {
+            readJoined(loop, Joining::Mean, meansOf, [&](std::size_t clip, std::span<const float> means) {
                 sink(clip, means);
                 ++progress.done;
             });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "experiment/catalog.h"
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,8 +10,6 @@
 
 namespace headroom {
 
-/// Each has a row in tasks.h.
-enum class TaskKind { Classify, Regress, Speaker, Ctc, Pretrain };
 enum class Pooling { Mean, Statistics, Max, Attention };
 enum class HeadForm { Projector, Linear, DenseTanh };
 enum class RegressionLoss { SquaredError, Concordance };
@@ -18,21 +18,6 @@ enum class LoraTargets { QueryValue, Attention, All };
 enum class Schedule { Linear, Cosine, OneCycle, Constant };
 enum class Precision { Auto, Fp32, Bf16, Fp16 };
 enum class Verification { Decode, Headers };
-enum class Metric {
-    Auto,
-    UnweightedAccuracy,
-    Accuracy,
-    Loss,
-    MacroF1,
-    Concordance,
-    MeanSquaredError,
-    EqualErrorRate,
-    WordErrorRate,
-    CharacterErrorRate,
-    CosineSimilarity,
-    ContrastiveLoss,
-    Perplexity
-};
 enum class Parallelism { Data, Pipeline };
 enum class Strategy { Auto, Plain, Smallest };
 enum class CachePlace { Auto, Memory, Disk, Off };
@@ -120,7 +105,7 @@ struct ModelSettings {
 };
 
 struct TaskSettings {
-    TaskKind kind = TaskKind::Classify;
+    std::string kind = "classify";
     Pooling pooling = Pooling::Mean;
     HeadForm head = HeadForm::Projector;
     std::optional<double> headDropout;
@@ -135,9 +120,10 @@ struct TaskSettings {
     double gumbelEnd = 0.5;
     double gumbelDecay = 0.999995;
 
-    [[nodiscard]] bool pools() const { return kind == TaskKind::Classify || kind == TaskKind::Regress; }
-    [[nodiscard]] bool readsClasses() const { return kind == TaskKind::Classify && targets.empty(); }
-    [[nodiscard]] bool readsColumns() const { return !readsClasses() && kind != TaskKind::Pretrain; }
+    [[nodiscard]] Answer answer() const { return taskInfo(kind).answer; }
+    [[nodiscard]] bool pools() const { return answer() == Answer::Class || answer() == Answer::Numbers; }
+    [[nodiscard]] bool readsClasses() const { return answer() == Answer::Class && targets.empty(); }
+    [[nodiscard]] bool readsColumns() const { return !readsClasses() && answer() != Answer::None; }
     bool operator==(const TaskSettings&) const = default;
 };
 
@@ -175,7 +161,7 @@ struct TrainSettings {
     double weightDecay = 0;
     double clipNorm = 1; ///< 0: no clipping.
     ClassWeights classWeights;
-    Metric best = Metric::Auto;
+    std::string best = "auto"; ///< A metric.
     std::optional<std::int64_t> patience;
     Precision precision = Precision::Auto;
     std::int64_t seed = 0;
@@ -231,9 +217,6 @@ struct Experiment {
 /// The word that stands for a precision in files.
 std::string nameOf(Precision precision);
 std::string nameOf(DataFormat format);
-std::string nameOf(TaskKind kind);
-/// Classify for an unknown name.
-TaskKind taskNamed(const std::string& name);
 
 /// Refuses an experiment that lacks a required key.
 void requireComplete(const Experiment& experiment);

@@ -262,10 +262,12 @@ Kind<std::map<std::string, double>> ratesByBlock() {
                     refuse(R"(must be a table such as {{ cnn = 1e-6, "1-6" = 1e-5 }}, not {}.)",
                            values::literal(value));
                 }
+                std::vector<std::string> names = stemBlockNames();
+                names.emplace_back("head");
                 std::map<std::string, double> rates;
                 for (const auto& item : value.items()) {
                     for (const std::string& word :
-                         blocks({"cnn", "projection", "positional", "head"}).parse(item.key(), base)) {
+                         blocks(names).parse(item.key(), base)) {
                         rates[word] = values::number(item.value(), 0, 1e9);
                     }
                 }

@@ -55,6 +55,13 @@ Kind<Enum> choice(const std::vector<std::string>& choices) {
             choices};
 }
 
+inline Kind<std::string> word(const std::vector<std::string>& choices) {
+    return {[choices, index = choiceIndex(choices)](const Json& value, const PathBase& base) {
+                return choices[index.parse(value, base)];
+            },
+            [](const std::string& value, const PathBase&) { return Json(value); }, choices};
+}
+
 /// A value that may be left unset. If `unsetWord` is given, it spells the unset state.
 template <typename Value>
 Kind<std::optional<Value>> optional(const Kind<Value>& kind, const Json& unsetWord = nullptr) {

@@ -1,10 +1,8 @@
 #include "experiment/formats.h"
 #include "experiment/key_kinds.h"
 #include "experiment/keys.h"
-#include "experiment/tasks.h"
 
 #include <algorithm>
-#include <span>
 
 namespace headroom {
 namespace {
@@ -28,9 +26,10 @@ Key bindField(Key key, Field field, const kinds::Kind<Value>& kind) {
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-Key onlyFor(std::vector<TaskKind> tasks, Key key) {
-    key.applies = [tasks = std::move(tasks)](const Experiment& experiment) {
-        return std::ranges::count(tasks, experiment.task.kind) > 0;
+/// For a key that applies only where the task lists it.
+Key ofSomeTasks(Key key) {
+    key.applies = [name = key.name](const Experiment& experiment) {
+        return std::ranges::count(taskInfo(experiment.task.kind).keys, name) > 0;
     };
     return key;
 }
@@ -40,15 +39,24 @@ Key onlyWithLora(Key key) {
     return key;
 }
 
-std::vector<std::string> namesOfRows(const auto& rows) {
-    std::vector<std::string> names(rows.size());
-    std::ranges::transform(rows, names.begin(), [](const auto& row) { return row.name; });
+std::vector<std::string> taskChoices() {
+    std::vector<std::string> names;
+    std::ranges::transform(taskInfos(), std::back_inserter(names), &TaskInfo::name);
     return names;
 }
 
-/// The metrics that can pick a checkpoint come before the contrastive loss, which a collapse would win.
 std::vector<std::string> bestChoices() {
-    return namesOfRows(std::span(metricTexts).first(static_cast<std::size_t>(Metric::ContrastiveLoss)));
+    std::vector<std::string> names{"auto"};
+    for (const MetricInfo& metric : knownMetrics()) {
+        names.insert(names.end(), metric.mayPickBest ? 1 : 0, metric.name);
+    }
+    return names;
+}
+
+std::vector<std::string> freezeChoices() {
+    std::vector<std::string> names = stemBlockNames();
+    names.insert(names.end(), {"head", "all", "auto"});
+    return names;
 }
 
 void addDataKeys(std::vector<Key>& keys) {
@@ -149,8 +157,8 @@ void addModelKeys(std::vector<Key>& keys) {
                    FIELD(model.source), modelSource()),
          bindField(
              {"model.freeze", "Freeze",
-              R"(The blocks that do not train. "all" is the whole encoder. "auto" is the CNN, unless its weights are random.)"},
-             FIELD(model.freeze), blocks({"cnn", "projection", "positional", "head", "all", "auto"})),
+              R"(The blocks that do not train. "all" is the whole encoder. "auto" is the front end (cnn), unless its weights are random.)"},
+             FIELD(model.freeze), blocks(freezeChoices())),
          bindField({"model.taps", "Taps",
                     "The layers that the head reads; 0 is the input of layer 1. Several are mixed by learned weights. "
                     "Default: the top layer."},
@@ -163,7 +171,7 @@ void addModelKeys(std::vector<Key>& keys) {
              {"model.time_mask", "Time mask", "SpecAugment's probability; 0 turns it off. Default: the model's own."},
              FIELD(model.timeMask), optional(number(0, 1))),
          bindField({"model.frozen_dropout", "Dropout if frozen",
-                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the CNN can then be "
+                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the front end can then be "
                     "cached."},
                    FIELD(model.frozenDropout), flag()),
          bindField({"model.lora", "LoRA layers",
@@ -181,57 +189,49 @@ void addModelKeys(std::vector<Key>& keys) {
 
 void addTaskKeys(std::vector<Key>& keys) {
     using namespace kinds;
-    using enum TaskKind;
     keys.insert(
         keys.end(),
         {bindField({"task.kind", "Task",
                     "What the head learns: classes, numbers, speaker embeddings, transcripts, or masked audio with no "
                     "labels."},
-                   FIELD(task.kind), choice<TaskKind>(namesOfRows(taskTexts()))),
-         onlyFor({Classify, Regress, Speaker, Ctc}, bindField({"task.targets", "Target columns",
+                   FIELD(task.kind), word(taskChoices())),
+         ofSomeTasks(bindField({"task.targets", "Target columns",
                                                                "The numbers to regress, the speaker or the transcript. "
                                                                "For a classifier, a column of votes for each class."},
                                                               FIELD(task.targets), columns())),
-         onlyFor({Classify, Regress},
-                 bindField(
+         ofSomeTasks(bindField(
                      {"task.pooling", "Pooling",
                       "How frames become one vector: their mean, mean and deviation, maximum, or a learned weighting."},
                      FIELD(task.pooling), choice<Pooling>({"mean", "statistics", "max", "attention"}))),
-         onlyFor(
-             {Classify, Regress},
-             bindField(
+         ofSomeTasks(bindField(
                  {"task.head", "Head",
                   "Transformers' projector before the pooling, one linear layer, or a dense layer and tanh after it."},
                  FIELD(task.head), choice<HeadForm>({"projector", "linear", "dense_tanh"}))),
-         onlyFor({Classify, Regress, Ctc},
-                 bindField({"task.head_dropout", "Head's dropout",
+         ofSomeTasks(bindField({"task.head_dropout", "Head's dropout",
                             "Default: none in a projector head, and the model's final_dropout in the others."},
                            FIELD(task.headDropout), optional(number(0, 0.95)))),
-         onlyFor({Classify}, bindField({"task.label_smoothing", "Label smoothing",
+         ofSomeTasks(bindField({"task.label_smoothing", "Label smoothing",
                                         "The share of each label that is spread over all classes."},
                                        FIELD(task.labelSmoothing), number(0, 1))),
-         onlyFor({Regress}, bindField({"task.loss", "Loss",
+         ofSomeTasks(bindField({"task.loss", "Loss",
                                        "Squared error, or one less the batch's concordance. That costs a second "
                                        "forward pass when a step is cut."},
                                       FIELD(task.loss), choice<RegressionLoss>({"mse", "concordance"}))),
-         onlyFor({Speaker},
-                 bindField({"task.margin", "Margin", "What the softmax takes off the cosine of the true speaker."},
+         ofSomeTasks(bindField({"task.margin", "Margin", "What the softmax takes off the cosine of the true speaker."},
                            FIELD(task.margin), number(0, 2))),
-         onlyFor({Speaker}, bindField({"task.scale", "Scale", "What it multiplies the cosines by."}, FIELD(task.scale),
+         ofSomeTasks(bindField({"task.scale", "Scale", "What it multiplies the cosines by."}, FIELD(task.scale),
                                       number(1e-3, 1e3))),
-         onlyFor({Ctc}, bindField({"task.vocabulary", "Vocabulary",
+         ofSomeTasks(bindField({"task.vocabulary", "Vocabulary",
                                    "Auto takes the checkpoint's if it has one, and otherwise the data's characters."},
                                   FIELD(task.vocabulary), choice<VocabularySource>({"auto", "checkpoint", "data"}))),
-         onlyFor(
-             {Ctc},
-             bindField({"task.strip", "Strip",
+         ofSomeTasks(bindField({"task.strip", "Strip",
                         "Characters that are taken out of transcripts, unless the checkpoint's vocabulary has them."},
                        FIELD(task.strip), text())),
-         onlyFor({Pretrain}, bindField({"task.gumbel_start", "First temperature", "Of the quantiser's Gumbel softmax."},
+         ofSomeTasks(bindField({"task.gumbel_start", "First temperature", "Of the quantiser's Gumbel softmax."},
                                        FIELD(task.gumbelStart), number(1e-3, 1e3))),
-         onlyFor({Pretrain}, bindField({"task.gumbel_end", "Last temperature", "It falls no lower."},
+         ofSomeTasks(bindField({"task.gumbel_end", "Last temperature", "It falls no lower."},
                                        FIELD(task.gumbelEnd), number(1e-3, 1e3))),
-         onlyFor({Pretrain}, bindField({"task.gumbel_decay", "Its decay", "What each step multiplies it by."},
+         ofSomeTasks(bindField({"task.gumbel_decay", "Its decay", "What each step multiplies it by."},
                                        FIELD(task.gumbelDecay), number(0, 1)))});
 }
 
@@ -287,13 +287,12 @@ void addTrainKeys(std::vector<Key>& keys) {
                    FIELD(train.weightDecay), number(0, 10)),
          bindField({"train.clip_norm", "Clip gradients at", "The largest gradient norm; 0 turns clipping off."},
                    FIELD(train.clipNorm), number(0, 1e9)),
-         onlyFor({TaskKind::Classify},
-                 bindField({"train.class_weights", "Class weights",
+         ofSomeTasks(bindField({"train.class_weights", "Class weights",
                             R"("none", "balanced" (inverse frequency), or a table such as { anger = 0.5 }.)"},
                            FIELD(train.classWeights), classWeights())),
          bindField(
              {"train.best", "Best by", "The validation score that picks the best checkpoint. Auto goes by the task."},
-             FIELD(train.best), choice<Metric>(bestChoices())),
+             FIELD(train.best), word(bestChoices())),
          bindField({"train.patience", "Patience", "Stops after this many epochs with no better score. Default: never."},
                    FIELD(train.patience), optional(integer(1))),
          bindField(

@@ -69,15 +69,6 @@ std::string nameOf(Precision precision) {
     return keyNamed("train.precision").choices[static_cast<std::size_t>(precision)];
 }
 
-std::string nameOf(TaskKind kind) {
-    return keyNamed("task.kind").choices[static_cast<std::size_t>(kind)];
-}
-
-TaskKind taskNamed(const std::string& name) {
-    const std::vector<std::string>& names = keyNamed("task.kind").choices;
-    return static_cast<TaskKind>((std::ranges::find(names, name) - names.begin()) % std::ssize(names));
-}
-
 void requireSource(const DataSettings& settings) {
     if (settings.sources.empty()) {
         refuse("data.source is not set. Give a table of clips, or a folder with one folder per class.");

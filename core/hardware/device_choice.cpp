@@ -163,15 +163,9 @@ void limitThreads(DeviceChoice& device, const Experiment& experiment, const Mode
         return;
     }
     constexpr double leastPerThread = 1e8; // Multiplications for a second of audio. A base model takes 7e9.
-    double multiplications = 0;
-    double frames = spec.sampleRate;
-    for (std::int64_t inputs = 1; const ConvSpec& conv : spec.convs) {
-        frames /= static_cast<double>(conv.stride);
-        multiplications += frames * static_cast<double>(inputs * conv.kernel * conv.channels);
-        inputs = conv.channels;
-    }
-    multiplications +=
-        frames * spec.layers * static_cast<double>(spec.hidden * (4 * spec.hidden + 2 * spec.intermediate));
+    const double frames = spec.sampleRate / static_cast<double>(spec.framing().hop);
+    const auto ofLayer = static_cast<double>(spec.hidden * (4 * spec.hidden + 2 * spec.intermediate));
+    const double multiplications = frames * (spec.frontEnd.multiplyAdds + spec.layers * ofLayer);
     device.threads = static_cast<std::int64_t>(
         std::clamp(multiplications / leastPerThread, 1.0, static_cast<double>(device.threads)));
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "hub/download.h"
+#include "base/cache_folder.h"
 
 #include <algorithm>
 #include <cctype>
@@ -219,6 +220,11 @@ fs::path HubModel::download(const Remote& remote, const std::string& file, const
         renameDurably(blob, link);
     }
     return link;
+}
+
+fs::path torchHubCacheFolder() {
+    const auto home = environment("TORCH_HOME");
+    return (home ? resolvePath(*home) : userCacheFolder() / "torch") / "hub" / "checkpoints";
 }
 
 } // namespace headroom

@@ -44,4 +44,7 @@ private:
     mutable std::optional<Failure> whySilent_;
 };
 
+/// Where torch.hub and torchaudio keep their downloads.
+std::filesystem::path torchHubCacheFolder();
+
 } // namespace headroom

@@ -5,6 +5,7 @@
 #include <istream>
 #include <string>
 #include <vector>
+#include <map>
 
 namespace headroom {
 
@@ -52,5 +53,7 @@ std::vector<StoredTensor> readCheckpointIndex(const std::filesystem::path& file)
 
 /// Copies a tensor's bytes to `destination`, which has room for them.
 void readTensorBytes(const StoredTensor& tensor, void* destination);
+
+using StoredByName = std::map<std::string, StoredTensor>;
 
 } // namespace headroom

@@ -16,10 +16,10 @@ Json partsToJson(const Parts& parts) {
             {"workspace", parts.workspace}};
 }
 
-Json blocksToJson(const std::map<Block, std::int64_t>& bytes) {
+Json blocksToJson(const BytesByBlock& bytes) {
     Json blocks = Json::array();
-    for (const auto& [block, size] : bytes) {
-        blocks.push_back({{"name", blockTitle(block)}, {"bytes", size}});
+    for (const auto& [title, size] : bytes) {
+        blocks.push_back({{"name", title}, {"bytes", size}});
     }
     return blocks;
 }
@@ -42,11 +42,12 @@ Json transformersToJson(const TransformersFit& fit) {
             {"fitted_peak_bytes", ifItFits(fit.fittedPeakBytes)}};
 }
 
-Json cacheToJson(const CachePlan& cache) {
+Json cacheToJson(const Forecast& forecast) {
+    const CachePlan& cache = forecast.cache;
     Json json{{"place", keyNamed("memory.cache").choices[static_cast<std::size_t>(cache.place)]},
               {"bytes", cache.bytes()}};
     if (cache.place != CachePlace::Off) {
-        json.update({{"up_to", blockTitle(cache.lastBlock)},
+        json.update({{"up_to", forecast.blocks.titleOf(cache.lastBlock)},
                      {"wanted_bytes", cache.wantedBytes},
                      {"limit_bytes", cache.limitBytes}});
     }
@@ -62,8 +63,8 @@ Json parallelPlanToJson(const ParallelPlan& parallelPlan) {
                          {"peak_bytes", rank.peakBytes},
                          {"smallest_budget_bytes", rank.smallestBudget},
                          {"plan", toJson(rank.plan)},
-                         {"first_block", blockTitle(rank.role.firstBlock())},
-                         {"last_block", blockTitle(rank.role.lastBlock())}});
+                         {"first_block", parallelPlan.blocks.titleOf(rank.role.firstBlock())},
+                         {"last_block", parallelPlan.blocks.titleOf(rank.role.lastBlock())}});
     }
     return {{"parallel", nameOf(parallelPlan.parallel)},
             {"batch", describeBatch(parallelPlan)},
@@ -117,7 +118,7 @@ Json toJson(const Forecast& forecast) {
             {"budget_bytes", forecast.device.budgetBytes},
             {"plain_peak_bytes", forecast.plain.bytes()},
             {"parts", partsToJson(forecast.peak().parts)},
-            {"layers", blocksToJson(forecast.training.keptBytes)},
+            {"layers", blocksToJson(byTitle(forecast.training.keptBytes, forecast.blocks))},
             {"remedies", remedies},
             {"host_bytes", forecast.hostBytes()},
             {"audio_bytes", forecast.audioBytes},
@@ -130,7 +131,7 @@ Json toJson(const Forecast& forecast) {
             {"evaluation", forecast.evaluation.clips > 0 ? peakToJson(forecast.evaluation) : Json()},
             {"plain", plain},
             {"transformers", transformersToJson(forecast.transformers)},
-            {"cache", cacheToJson(forecast.cache)},
+            {"cache", cacheToJson(forecast)},
             {"smallest_budget_bytes", forecast.smallestBudget},
             {"limiting_clip",
              {{"path", forecast.limitingClip.empty() ? Json() : Json(forecast.limitingClip)},

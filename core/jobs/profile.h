@@ -8,6 +8,10 @@
 
 namespace headroom {
 
+/// Each under its block's title, from the input up.
+using BytesByBlock = std::vector<std::pair<std::string, std::int64_t>>;
+BytesByBlock byTitle(const std::map<Block, std::int64_t>& bytes, const Blocks& blocks);
+
 /// A few real steps on one batch, and an evaluation, as the allocator counted them.
 struct Profile {
     DeviceChoice device;
@@ -20,7 +24,7 @@ struct Profile {
     std::int64_t hostPeakBytes = 0;
     std::int64_t oomRecoveries = 0;
     Parts parts; ///< At the peak.
-    std::map<Block, std::int64_t> keptBytes;
+    BytesByBlock keptBytes;
     std::vector<PhaseTotals> phases;
     Timeline timeline;
     std::vector<Incident> incidents;

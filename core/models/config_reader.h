@@ -52,6 +52,9 @@ public:
         return get(key, choices.front(), [&](const Json& value) { return values::choice(value, choices); });
     }
 
+    /// Those of "architectures", as one text to search in.
+    [[nodiscard]] std::string classNames() const { return dumpJson(json_.contains("architectures") ? json_["architectures"] : Json()); }
+
     void require(bool holds, std::string_view otherwise) const {
         if (!holds) {
             refuse("{}: {}", file_, otherwise);

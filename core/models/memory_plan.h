@@ -22,7 +22,7 @@ constexpr Kernels plainKernels{true, true, true, true};
 struct PassMethod {
     Kernels kernels;
     int recomputedLayers = 0;     ///< The lowest that have a backward pass. They keep only their input.
-    std::int64_t sliceFrames = 0; ///< The CNN works on this many frames at a time, and keeps nothing. 0: whole clips.
+    std::int64_t sliceFrames = 0; ///< The front end works on this many frames at a time, and keeps nothing. 0: whole clips.
 };
 
 constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max() / 4;
@@ -46,10 +46,10 @@ struct MemoryPlan {
         return clips == 0 || (clips < microBatchClips && frames <= microBatchFrames);
     }
 
-    /// Slices cost a second forward pass only where the CNN learns, so elsewhere every micro-batch has them.
-    [[nodiscard]] PassMethod methodFor(std::int64_t frames, bool cnnLearns) const {
+    /// Slices cost a second forward pass only where the front end learns, so elsewhere every micro-batch has them.
+    [[nodiscard]] PassMethod methodFor(std::int64_t frames, bool frontEndLearns) const {
         const bool heavy = frames > recomputeAboveFrames;
-        return {kernels, heavy ? recomputedLayers : 0, heavy || !cnnLearns ? sliceFrames : 0};
+        return {kernels, heavy ? recomputedLayers : 0, heavy || !frontEndLearns ? sliceFrames : 0};
     }
 };
 
@@ -83,11 +83,6 @@ struct AttentionCase {
 
 // The sizes that kernels work in. The forecast counts their scratch memory from the same numbers.
 constexpr std::int64_t queriesPerBlock = 128;
-constexpr std::int64_t windowsPerMomentsChunk = 16384;
-constexpr std::int64_t positionalTapsPerMatmul = 16;
-constexpr std::int64_t positionalChunkFrames(const PassMethod& method) {
-    return method.sliceFrames > 0 ? 256 : 1024;
-}
 constexpr std::int64_t joinedSliceFrames(const PassMethod& method) {
     return method.sliceFrames > 0 && method.sliceFrames < 1024 ? method.sliceFrames : 1024;
 }

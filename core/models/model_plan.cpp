@@ -1,4 +1,5 @@
 #include "models/model_plan.h"
+#include "models/architecture.h"
 
 namespace headroom {
 
@@ -54,37 +55,29 @@ std::vector<Notice> ModelPlan::warnings() const {
 }
 
 std::optional<Block> ModelPlan::cacheablePrefix() const {
-    // The quantiser reads what lies inside the projection.
-    const Block unmasked = spec.augments() ? projectionBlock : selection.topBlock();
+    // A self-supervised head reads what lies inside the block after the front end.
+    const Block unmasked = spec.augments() ? spec.lastUnmaskedBlock : selection.topBlock();
     const Block last = std::min({selection.firstLearningBlock() - 1, role.lastBlock(),
-                                 spec.randomWhenFrozen || pretrains() ? cnnBlock : unmasked});
-    return last < cnnBlock || !role.readsAudio() ? std::nullopt : std::optional(last);
+                                 spec.randomWhenFrozen || pretrains() ? frontEndBlock : unmasked});
+    return last < frontEndBlock || !role.readsAudio() ? std::nullopt : std::optional(last);
 }
 
 std::vector<std::int64_t> ModelPlan::prefixWidths(Block last) const {
     std::vector<std::int64_t> widths;
     for (const int tap : selection.taps) {
-        if (layerBlock(tap) < last) {
+        if (spec.blocks.ofLayer(tap) < last) {
             widths.push_back(spec.hidden);
         }
     }
-    widths.push_back(last == cnnBlock ? spec.convs.back().channels : spec.hidden);
+    widths.push_back(last == frontEndBlock ? spec.frontEnd.width : spec.hidden);
     return widths;
 }
 
 ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection) {
     ModelPlan plan{spec, selection};
-    plan.encoder = layOutEncoder(plan.tensors, spec, selection);
+    plan.encoder = spec.architecture->layOut(plan.tensors, spec, selection);
     useCheckpoint(plan, {});
     return plan;
-}
-
-void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels) {
-    if (labels != plan.spec.labels) {
-        plan.spec.tokenizer = {};
-    }
-    plan.head = layOutHead(plan.tensors, plan.spec, plan.selection.taps.size(), task, std::move(labels));
-    useCheckpoint(plan, plan.files);
 }
 
 void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
@@ -98,10 +91,9 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
         reuse.sameTaps = plan.hasStoredTaps();
     }
     plan.files = files;
-    plan.weights = matchWeights(plan.tensors, files.weights, reuse);
+    plan.weights = matchWeights(*plan.spec.architecture, plan.tensors, files.weights, reuse);
     plan.weights.notices.insert(plan.weights.notices.begin(), files.notices.begin(), files.notices.end());
-    if (plan.head && plan.head->task.kind == TaskKind::Ctc && stored.task.kind == TaskKind::Ctc &&
-        plan.spec.labels.empty()) {
+    if (plan.head && plan.head->task.kind == stored.task.kind && !stored.whyNoTokens.empty()) {
         plan.weights.notices.push_back({"The model's own output layer cannot be used. " + stored.whyNoTokens, true});
     }
     if (!files.weights.empty() && files.preprocessor.is_null()) {

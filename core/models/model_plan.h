@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/transformer.h"
-#include "tasks/head_layout.h"
+#include "models/head_layout.h"
 #include "models/role.h"
 #include "models/weight_sources.h"
 
@@ -21,7 +21,12 @@ struct ModelPlan {
     [[nodiscard]] bool trains(const TensorSpec& tensor) const {
         return tensor.isAdapter || selection.trainsOwnWeights(tensor.block);
     }
-    [[nodiscard]] bool pretrains() const { return head && head->task.kind == TaskKind::Pretrain; }
+    template <typename Parts>
+    [[nodiscard]] const Parts& headParts() const {
+        return std::any_cast<const Parts&>(head.value().parts);
+    }
+
+    [[nodiscard]] bool pretrains() const { return head && head->isSelfSupervised; }
     [[nodiscard]] std::int64_t weightCount(bool trained) const;
     /// Whether this rank has the tensor.
     [[nodiscard]] bool holds(TensorId id) const;
@@ -48,7 +53,6 @@ struct ModelPlan {
 
 /// An encoder with random weights, cut at the top tap.
 ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection);
-void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels);
 /// Takes the weights from these files, with as much of their head as suits the plan's. Their adapters are merged,
 /// unless the plan `resumes` the run that made them.
 void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes = false);

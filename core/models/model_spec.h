@@ -4,20 +4,16 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "data/clip.h"
-#include "hub/families.h"
-#include "hub/model_files.h"
+#include "models/model_files.h"
 #include "models/tokenizer.h"
+#include "models/blocks.h"
+#include "models/config_reader.h"
+
+#include <any>
 
 namespace headroom {
 
-enum class CnnNorm { Group, Layer };
 enum class Activation { Gelu, GeluTanh, Relu, Silu, Tanh };
-
-struct ConvSpec {
-    std::int64_t channels = 0;
-    std::int64_t kernel = 0;
-    std::int64_t stride = 0;
-};
 
 /// SpecAugment along one axis.
 struct MaskSpec {
@@ -33,25 +29,6 @@ struct DropoutRates {
     double activation = 0;
     double head = 0;
     double quantiser = 0;
-};
-
-/// A conv over frames in the x-vector head.
-struct DelaySpec {
-    std::int64_t width = 0;
-    std::int64_t kernel = 1;
-    std::int64_t dilation = 1;
-
-    [[nodiscard]] std::int64_t lostFrames() const { return (kernel - 1) * dilation; }
-};
-
-struct PretrainSpec {
-    std::int64_t groups = 0;
-    std::int64_t codes = 0;     ///< In each group.
-    std::int64_t codeWidth = 0; ///< Of all groups together.
-    std::int64_t projectedWidth = 0;
-    std::int64_t negatives = 0;
-    double temperature = 0;
-    double diversityWeight = 0;
 };
 
 struct LoraSpec {
@@ -71,7 +48,7 @@ struct StoredHead {
     std::string whyNoTokens; ///< Of a recogniser whose tokenizer is missing, or cannot be followed.
 };
 
-/// How the CNN as a whole steps through a clip.
+/// How the front end steps through a clip.
 struct Framing {
     std::int64_t window = 1;
     std::int64_t hop = 1;
@@ -86,24 +63,44 @@ struct Framing {
     [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return window + (frames - 1) * hop; }
 };
 
-/// The architecture of a model, as its config states it.
+/// What the rest of Headroom knows of the block that turns audio into frames.
+struct FrontEndSpec {
+    Framing framing;
+    std::int64_t width = 0;  ///< Of a frame.
+    double multiplyAdds = 0; ///< For a frame.
+    bool ignoresPadding = true;
+};
+
+/// The names under which Transformers knows an encoder.
+struct EncoderFamily {
+    std::string_view modelType;
+    std::string_view title;
+    std::string_view prefix; ///< Of the encoder's tensors in a task model.
+    std::string_view classStem;
+    std::vector<std::string_view> lacksClasses; ///< By their endings, as in "ForXVector".
+    bool alwaysHasMaskVector = false;
+};
+
+class Architecture;
+
+/// A model's shape, as its config states it.
 struct ModelSpec {
-    EncoderFamily family = encoderFamilies.front();
-    std::vector<ConvSpec> convs;
-    bool convBias = false;
-    CnnNorm cnnNorm = CnnNorm::Group;
-    Activation cnnActivation = Activation::Gelu; ///< Also that of the positional conv.
+    const Architecture* architecture = nullptr;
+    EncoderFamily family;
+    std::shared_ptr<const ConfigReader> config; ///< Each task reads its head's keys from it.
+    Blocks blocks;
+    FrontEndSpec frontEnd;
+    std::any stem;             ///< What only the architecture reads.
+    std::string stemSettings;  ///< All of that which changes an output, as text. The frozen cache is keyed by it.
+    Block lastUnmaskedBlock{}; ///< SpecAugment masks its output.
 
     std::int64_t hidden = 0;
     int layers = 0;
     std::int64_t heads = 0;
     std::int64_t intermediate = 0;
     Activation activation = Activation::Gelu;
-    std::int64_t positionalKernel = 0;
-    std::int64_t positionalGroups = 0;
     bool preNorm = false;
     double normEpsilon = 0;
-    bool normsFeatures = true;
     std::int64_t positionBuckets = 0; ///< Of WavLM's relative position bias. 0 without one.
     std::int64_t farthestBucket = 0;
 
@@ -117,11 +114,7 @@ struct ModelSpec {
     bool keepsMaskVector = false; ///< Even with no time mask.
     LoraSpec lora;
 
-    std::int64_t projectorSize = 0;
     bool weightedLayerSum = false;
-    std::vector<DelaySpec> delays;
-    std::int64_t embeddingWidth = 0;
-    PretrainSpec pretrain;
     StoredHead stored;
     std::vector<std::string> labels; ///< Of the checkpoint's own head: its classes, columns or tokens.
     std::int64_t blank = 0;          ///< CTC's token.
@@ -133,15 +126,13 @@ struct ModelSpec {
     bool normalize = true;
     double normalizeEpsilon = usualNormalizeEpsilon;
 
-    [[nodiscard]] Framing framing() const;
+    [[nodiscard]] const Framing& framing() const { return frontEnd.framing; }
     [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const { return framing().framesFor(samples); }
     [[nodiscard]] std::int64_t framesFor(const Clip& clip) const { return framesFor(clip.audio.samplesAt(sampleRate)); }
     [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return framing().samplesFor(frames); }
     [[nodiscard]] AudioFormat audioFormat() const {
         return {{sampleRate, samplesFor(leastFrames)}, normalize, normalizeEpsilon};
     }
-    /// What the x-vector head's convs take off a clip.
-    [[nodiscard]] std::int64_t lostFrames() const;
     [[nodiscard]] bool augments() const { return timeMask.probability > 0 || featureMask.probability > 0; }
 };
 
@@ -151,20 +142,10 @@ inline bool dropsLayer(const ModelSpec& spec, RandomKey step, int layer) {
            step.with(static_cast<std::uint64_t>(layer)).uniform() < spec.layerdrop;
 }
 
-/// A key that the config omits has Transformers' default.
-ModelSpec readModelSpec(const ModelFiles& files);
-/// Those defaults alone, which are wav2vec2 base.
+/// All but what belongs to the checkpoint's own head. A key that the config omits has Transformers' default.
+ModelSpec readEncoderSpec(const ModelFiles& files);
+/// Those defaults alone, for the first architecture that is registered.
 ModelSpec baseModelSpec();
-/// With the head of the emotion notebooks, pooled as the config says.
-TaskSettings withDenseHead(TaskSettings task, const ModelFiles& files);
-
-/// The spec with an experiment's dropout, LayerDrop, time mask and adapters in place of the model's own, for its task.
-ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task = {});
-
-/// What a user should know before such a model is trained for this task. Empty if there is nothing.
-std::string describeUnusedHead(const ModelSpec& spec, const TaskSettings& task);
-
-/// Of the "headroom" object that runs and exports have in their config.
-constexpr int storedHeadVersion = 1;
+Activation readActivation(const ConfigReader& config, const char* key);
 
 } // namespace headroom

@@ -12,7 +12,7 @@ namespace headroom {
 /// One place where dropout acts.
 struct DropoutSite {
     double rate = 0;
-    Block block = cnnBlock;
+    Block block = frontEndBlock;
     std::string_view name;
 
     [[nodiscard]] RandomKey key() const { return RandomKey(block).with(name); }
@@ -23,7 +23,7 @@ template <typename Tensor>
 struct Flow {
     Tensor state;
     std::vector<Tensor> taps; ///< Those passed so far, from the lowest up.
-    Tensor features;          ///< The CNN's, normalised. Only pretraining keeps them.
+    Tensor features;          ///< The front end's, normalised. Only a self-supervised head reads them.
 
     /// From values in the order of ModelPlan::prefixWidths().
     static Flow afterPrefix(const std::vector<Tensor>& values, bool lastIsTapped) {
@@ -51,6 +51,28 @@ struct PositionBias {
     TensorId table = noTensor; ///< Absent in the other encoders.
 };
 
+template <typename Ops>
+class Network;
+
+/// An architecture's forward pass.
+template <typename Ops>
+class EncoderForward {
+public:
+    using Tensor = typename Ops::Tensor;
+    virtual ~EncoderForward() = default;
+
+    /// The front end has no input: it reads the clips from the network's operations.
+    [[nodiscard]] virtual Tensor stemBlock(const Network<Ops>& network, const Tensor& input, Block block) const = 0;
+    /// What the next block makes of the front end's output before all else. It gives fp32.
+    [[nodiscard]] virtual Tensor normFeatures(const Network<Ops>& network, const Tensor& input) const {
+        return network.ops().toFp32(input);
+    }
+    /// The network does the LayerDrop and the gradient checkpointing around it.
+    [[nodiscard]] virtual Tensor layer(const Network<Ops>& network, const Tensor& input, Block block) const {
+        return network.transformerLayer(input, block);
+    }
+};
+
 /// The encoder up to its top tap. Values are [rows of all clips, width]. Linear layers see all rows at
 /// once; whatever mixes frames sees one clip, so a clip's output is what it would be alone.
 template <typename Ops>
@@ -60,14 +82,14 @@ public:
 
     /// Without the key of a training step there is no dropout or LayerDrop.
     Network(const ModelPlan& plan, Ops ops, int recomputedLayers, std::optional<RandomKey> step)
-        : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), step_(step),
+        : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), forward_(Ops::forwardOf(plan)), step_(step),
           firstLearning_(plan.selection.firstLearningBlock()),
           lastRecomputed_(plan.firstLearningLayer() + recomputedLayers - 1) {}
 
     /// Takes `flow` through the blocks from `first` to `last`. The taps are the layers' raw outputs.
     void encode(Flow<Tensor>& flow, Block first, Block last) const {
         for (Block block = first; block <= last; ++block) {
-            if (block == projectionBlock) {
+            if (block == frontEndBlock + 1) {
                 flow.state = normFeatures(flow.state);
                 flow.features = plan_.pretrains() ? flow.state : Tensor();
             }
@@ -81,11 +103,30 @@ public:
 
     /// The norm that ends a pre-norm model. A post-norm model has none.
     [[nodiscard]] Tensor finalNorm(const Tensor& input) const {
-        return spec_.preNorm ? norm(input, plan_.encoder.norm) : input;
+        return spec_.preNorm ? norm(input, plan_.encoder.finalNorm) : input;
     }
 
-    [[nodiscard]] Tensor normFeatures(const Tensor& input) const {
-        return spec_.normsFeatures ? norm(input, plan_.encoder.projectionNorm) : ops_.toFp32(input);
+    [[nodiscard]] Tensor normFeatures(const Tensor& input) const { return forward_.normFeatures(*this, input); }
+
+    /// Makes the flow's state the head's input. The top tap is read as a model cut there would give it.
+    void mixTaps(Flow<Tensor>& flow) const {
+        flow.state = Tensor();
+        flow.taps.back() = finalNorm(flow.taps.back());
+        flow.state = flow.taps.size() == 1 ? flow.taps.front() : ops_.mix(flow.taps, plan_.head.value().tapWeights);
+    }
+
+    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer) const {
+        return ops_.norm(input, layer, spec_.normEpsilon);
+    }
+
+    [[nodiscard]] Tensor transformerLayer(const Tensor& input, Block block) const {
+        const LayerLayout& layer = plan_.encoder.layers[static_cast<std::size_t>(spec_.blocks.layerOf(block) - 1)];
+        if (spec_.preNorm) {
+            const Tensor middle = ops_.add(input, attend(norm(input, layer.attentionNorm), layer, block));
+            return ops_.add(middle, feedForward(norm(middle, layer.feedForwardNorm), layer, block));
+        }
+        const Tensor middle = norm(ops_.add(input, attend(input, layer, block)), layer.attentionNorm);
+        return norm(ops_.add(middle, feedForward(middle, layer, block)), layer.feedForwardNorm);
     }
 
     [[nodiscard]] const ModelPlan& plan() const { return plan_; }
@@ -98,41 +139,20 @@ public:
 
 private:
     [[nodiscard]] Tensor runBlock(const Tensor& input, Block block) const {
-        if (block == cnnBlock) {
-            return ops_.cnn();
+        if (!spec_.blocks.isLayer(block)) {
+            return forward_.stemBlock(*this, input, block);
         }
-        if (block == projectionBlock) {
-            return project(input);
-        }
-        if (block == positionalBlock) {
-            return addPositions(ops_.augment(input));
-        }
-        if (isRandom(block) && dropsLayer(spec_, *step_, block - positionalBlock)) {
+        if (isRandom(block) && dropsLayer(spec_, *step_, spec_.blocks.layerOf(block))) {
             return input;
         }
         if (step_ && block >= firstLearning_ && block <= lastRecomputed_) {
-            return ops_.recomputed(input, [*this, block](const Tensor& again) { return runLayer(again, block); });
+            return ops_.recomputed(input, [*this, block](const Tensor& again) { return forward_.layer(*this, again, block); });
         }
-        return runLayer(input, block);
+        return forward_.layer(*this, input, block);
     }
 
     [[nodiscard]] bool isRandom(Block block) const {
         return step_ && (block >= firstLearning_ || spec_.randomWhenFrozen);
-    }
-
-    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer) const {
-        return ops_.norm(input, layer, spec_.normEpsilon);
-    }
-
-    [[nodiscard]] Tensor project(const Tensor& features) const {
-        const Tensor projected = ops_.toFp32(ops_.linear(features, plan_.encoder.projection));
-        return ops_.dropout(projected, site(projectionBlock, "output", spec_.dropout.projection));
-    }
-
-    [[nodiscard]] Tensor addPositions(const Tensor& input) const {
-        const Tensor sum = ops_.add(input, ops_.positional(input));
-        return ops_.dropout(spec_.preNorm ? sum : norm(sum, plan_.encoder.norm),
-                            site(positionalBlock, "output", spec_.dropout.hidden));
     }
 
     /// With its adapter, if it has one.
@@ -163,19 +183,10 @@ private:
         return ops_.dropout(linear(wide, layer.contract), site(block, "feed-forward output", spec_.dropout.hidden));
     }
 
-    [[nodiscard]] Tensor runLayer(const Tensor& input, Block block) const {
-        const LayerLayout& layer = plan_.encoder.layers[static_cast<std::size_t>(block - layerBlock(1))];
-        if (spec_.preNorm) {
-            const Tensor middle = ops_.add(input, attend(norm(input, layer.attentionNorm), layer, block));
-            return ops_.add(middle, feedForward(norm(middle, layer.feedForwardNorm), layer, block));
-        }
-        const Tensor middle = norm(ops_.add(input, attend(input, layer, block)), layer.attentionNorm);
-        return norm(ops_.add(middle, feedForward(middle, layer, block)), layer.feedForwardNorm);
-    }
-
     const ModelPlan& plan_;
     const ModelSpec& spec_;
     Ops ops_;
+    const EncoderForward<Ops>& forward_;
     std::optional<RandomKey> step_;
     Block firstLearning_;
     Block lastRecomputed_;

@@ -19,7 +19,7 @@ inline Block blockOf(Owner owner, const Selection& selection) {
 inline std::vector<std::string> ownerNames(const Selection& selection) {
     std::vector<std::string> names{"No block"};
     for (Owner owner = 1; owner <= ownerOf(headBlock, selection); ++owner) {
-        names.push_back(blockTitle(blockOf(owner, selection)));
+        names.push_back(selection.blocks.titleOf(blockOf(owner, selection)));
     }
     return names;
 }

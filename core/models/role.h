@@ -25,9 +25,9 @@ struct Role {
     [[nodiscard]] bool isReplica() const { return !replicaShares.empty(); }
     [[nodiscard]] bool isAlone() const { return !isStage() && !isReplica(); }
 
-    [[nodiscard]] Block firstBlock() const { return isStage() && rank > 0 ? stageEnds[rank - 1] + 1 : cnnBlock; }
+    [[nodiscard]] Block firstBlock() const { return isStage() && rank > 0 ? stageEnds[rank - 1] + 1 : frontEndBlock; }
     [[nodiscard]] Block lastBlock() const { return isStage() ? stageEnds[rank] : headBlock; }
-    [[nodiscard]] bool readsAudio() const { return firstBlock() == cnnBlock; }
+    [[nodiscard]] bool readsAudio() const { return firstBlock() == frontEndBlock; }
     [[nodiscard]] bool hasHead() const { return lastBlock() == headBlock; }
     [[nodiscard]] int stageOf(Block block) const {
         return static_cast<int>(std::ranges::lower_bound(stageEnds, block) - stageEnds.begin());

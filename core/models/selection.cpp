@@ -2,22 +2,13 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "experiment/catalog.h"
 
 #include <algorithm>
 #include <array>
 
 namespace headroom {
 namespace {
-
-struct NamedBlock {
-    Block block;
-    std::string_view word;
-    std::string_view title;
-};
-
-constexpr std::array namedBlocks{
-    NamedBlock{cnnBlock, "cnn", "CNN"}, NamedBlock{projectionBlock, "projection", "Projection"},
-    NamedBlock{positionalBlock, "positional", "Positional conv"}, NamedBlock{headBlock, "head", "Head"}};
 
 /// The layers that "3", "1-6" or "all" stands for.
 std::vector<int> layersIn(const std::string& word, int lowest, const ModelSpec& spec, std::string_view key) {
@@ -41,17 +32,12 @@ std::vector<int> layersIn(const std::string& word, int lowest, const ModelSpec& 
 
 } // namespace
 
-std::string blockTitle(Block block) {
-    const auto* named = std::ranges::find(namedBlocks, block, &NamedBlock::block);
-    return named != namedBlocks.end() ? std::string(named->title) : fmt::format("Layer {}", block - positionalBlock);
-}
-
 bool Selection::inFrozenPrefix(Block block) const {
     return firstLearningBlock() == headBlock ? !trains(block) : block < firstLearningBlock();
 }
 
 Block Selection::firstLearningBlock() const {
-    for (Block block = cnnBlock; block <= topBlock(); ++block) {
+    for (Block block = frontEndBlock; block <= topBlock(); ++block) {
         if (trains(block)) {
             return block;
         }
@@ -64,11 +50,18 @@ int Selection::learningLayers() const {
 }
 
 std::vector<Block> blocksIn(const std::string& word, const ModelSpec& spec, std::string_view key) {
-    if (const auto* named = std::ranges::find(namedBlocks, word, &NamedBlock::word); named != namedBlocks.end()) {
-        return {named->block};
+    const auto stem = spec.blocks.stem;
+    if (const auto named = std::ranges::find(stem, word, &StemBlock::name); named != stem.end()) {
+        return {static_cast<Block>(named - stem.begin())};
+    }
+    if (word == "head") {
+        return {headBlock};
+    }
+    if (std::ranges::count(stemBlockNames(), word) > 0) {
+        refuse("{} has {}, which {} lacks. Take it out.", key, word, spec.family.title);
     }
     std::vector<Block> blocks = layersIn(word, 1, spec, key);
-    std::ranges::transform(blocks, blocks.begin(), layerBlock);
+    std::ranges::transform(blocks, blocks.begin(), [&](int layer) { return spec.blocks.ofLayer(layer); });
     return blocks;
 }
 
@@ -77,15 +70,15 @@ std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const Mod
     if (spec.hasRandomWeights) {
         std::erase(words, "auto");
     }
-    std::ranges::replace(words, std::string("auto"), std::string("cnn"));
+    std::ranges::replace(words, std::string("auto"), std::string(spec.blocks.stem.front().name));
     return words;
 }
 
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {
-    Selection selection;
+    Selection selection{.blocks = spec.blocks};
     for (const std::string& word : resolvedFreeze(settings, spec)) {
-        if (word == "all") {
-            selection.frozen.insert({cnnBlock, projectionBlock, positionalBlock});
+        for (Block block = frontEndBlock; word == "all" && block <= spec.blocks.ofLayer(0); ++block) {
+            selection.frozen.insert(block);
         }
         std::ranges::copy(blocksIn(word, spec, "model.freeze"),
                           std::inserter(selection.frozen, selection.frozen.end()));
@@ -108,17 +101,17 @@ std::vector<std::string> freezeWords(const Selection& selection, const ModelSpec
     const auto isFrozen = [&](Block block) { return selection.frozen.contains(block); };
     const bool headFrozen = isFrozen(headBlock);
     std::vector<std::string> words;
-    if (std::ssize(selection.frozen) - (headFrozen ? 1 : 0) == layerBlock(spec.layers) + 1) {
+    if (std::ssize(selection.frozen) - (headFrozen ? 1 : 0) == spec.blocks.ofLayer(spec.layers) + 1) {
         words.emplace_back("all");
     } else {
-        for (const NamedBlock& named : namedBlocks) {
-            if (isFrozen(named.block) && named.block != headBlock) {
-                words.emplace_back(named.word);
+        for (Block block = frontEndBlock; const StemBlock& named : spec.blocks.stem) {
+            if (isFrozen(block++)) {
+                words.emplace_back(named.name);
             }
         }
         for (int layer = 1; layer <= spec.layers; ++layer) {
             const int first = layer;
-            while (isFrozen(layerBlock(layer))) {
+            while (isFrozen(spec.blocks.ofLayer(layer))) {
                 ++layer;
             }
             if (layer > first) {

@@ -6,32 +6,16 @@
 
 namespace headroom {
 
-/// The parts of a model that freeze as one, numbered from input to output.
-using Block = int;
-constexpr Block cnnBlock = 0;
-constexpr Block projectionBlock = 1;
-constexpr Block positionalBlock = 2;
-constexpr Block headBlock = 1 << 16;
-/// The block whose output is tap `layer`. Tap 0 leaves the positional block.
-constexpr Block layerBlock(int layer) {
-    return positionalBlock + layer;
-}
-
-constexpr bool isLayer(Block block) {
-    return block > positionalBlock && block != headBlock;
-}
-
-std::string blockTitle(Block block); ///< "CNN", "Layer 3"
-
 /// Which blocks are frozen, and which layers are tapped or have LoRA adapters.
 struct Selection {
     std::set<Block> frozen;
     std::set<int> taps; ///< Never empty.
     std::set<Block> adapted;
+    Blocks blocks;
 
     [[nodiscard]] int topTap() const { return *taps.rbegin(); }
-    [[nodiscard]] Block topBlock() const { return layerBlock(topTap()); }
-    [[nodiscard]] bool isTapped(Block block) const { return taps.contains(block - positionalBlock); }
+    [[nodiscard]] Block topBlock() const { return blocks.ofLayer(topTap()); }
+    [[nodiscard]] bool isTapped(Block block) const { return taps.contains(blocks.layerOf(block)); }
     [[nodiscard]] bool isLoaded(Block block) const { return block == headBlock || block <= topBlock(); }
     /// Whether any of its tensors does.
     [[nodiscard]] bool trains(Block block) const {
@@ -42,18 +26,18 @@ struct Selection {
     [[nodiscard]] bool inFrozenPrefix(Block block) const;
     /// The lowest block of the encoder that trains, or else the head.
     [[nodiscard]] Block firstLearningBlock() const;
-    [[nodiscard]] Block firstLearningLayer() const { return std::max(firstLearningBlock(), layerBlock(1)); }
+    [[nodiscard]] Block firstLearningLayer() const { return std::max(firstLearningBlock(), blocks.ofLayer(1)); }
     /// The layers that a backward pass goes through.
     [[nodiscard]] int learningLayers() const;
 };
 
-/// model.freeze without "auto", which is the CNN unless its weights are random.
+/// model.freeze without "auto", which is the front end unless its weights are random.
 std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const ModelSpec& spec);
 
 /// Refuses a layer that the model lacks.
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec);
 
-/// The blocks that "cnn", "3", "1-6" or "all" stands for. `key` is for the refusal.
+/// The blocks that a block's name, "3", "1-6" or "all" stands for. `key` is for the refusal.
 std::vector<Block> blocksIn(const std::string& word, const ModelSpec& spec, std::string_view key);
 
 /// The shortest way to write a selection in model.freeze and model.taps.

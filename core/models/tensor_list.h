@@ -26,7 +26,7 @@ struct Initializer {
 struct TensorSpec {
     std::string name; ///< As in Transformers' task models.
     Shape shape;
-    Block block = cnnBlock;
+    Block block = frontEndBlock;
     Initializer initializer;
     bool decays = true;
     bool optional = false; ///< A pretrained checkpoint may lack it.
@@ -63,6 +63,7 @@ public:
 
     [[nodiscard]] const TensorSpec& operator[](TensorId id) const { return tensors_[static_cast<std::size_t>(id)]; }
     [[nodiscard]] const std::vector<TensorSpec>& all() const { return tensors_; }
+    [[nodiscard]] TensorId nextId() const { return static_cast<TensorId>(tensors_.size()); }
     [[nodiscard]] std::int64_t weightsIn(Block block) const;
 
 private:

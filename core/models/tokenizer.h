@@ -2,7 +2,7 @@
 
 // The settings of Transformers' two CTC tokenizers, as their files state them.
 
-#include "hub/model_files.h"
+#include "models/model_files.h"
 
 #include <map>
 

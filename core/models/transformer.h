@@ -1,13 +1,10 @@
 #pragma once
 
+// The transformer layers that architectures share. models/network.h has their forward pass.
+
 #include "models/tensor_list.h"
 
 namespace headroom {
-
-struct ConvLayout {
-    Affine conv;
-    Affine norm; ///< Absent after the first conv of a group-norm CNN.
-};
 
 struct LayerLayout {
     Affine query;
@@ -24,20 +21,16 @@ struct LayerLayout {
 };
 
 struct EncoderLayout {
-    std::vector<ConvLayout> convs;
-    Affine projectionNorm; ///< Some HuBERTs have none.
-    Affine projection;
+    std::any stem; ///< What only the architecture reads.
     TensorId maskVector = noTensor;
-    TensorId positionalDirection = noTensor;
-    TensorId positionalMagnitude = noTensor;
-    TensorId positionalBias = noTensor;
-    /// Before layer 1 in a post-norm model. After the top layer, and frozen with it, in a pre-norm model.
-    Affine norm;
     std::vector<LayerLayout> layers;
+    Affine finalNorm;                 ///< Of a pre-norm model. It is frozen with the top layer.
     TensorId positionBias = noTensor; ///< [buckets, heads]. It is layer 1's, and serves every layer.
 };
 
-/// Adds the encoder's tensors, up to and including the top tap.
-EncoderLayout layOutEncoder(TensorList& tensors, const ModelSpec& spec, const Selection& selection);
+/// Reads the sizes of the layers, under the keys that Transformers' speech encoders share.
+void readLayerConfig(ModelSpec& spec, const ConfigReader& config);
+/// Adds the tensors of the layers up to the top tap, with their adapters.
+void layOutLayers(EncoderLayout& layout, TensorList& tensors, const ModelSpec& spec, const Selection& selection);
 
 } // namespace headroom

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "hub/tensor_names.h"
+#include "models/architecture.h"
 
 #include <algorithm>
 
@@ -47,31 +47,18 @@ void takeAdapter(WeightSources& sources, StoredByName& unused, const std::string
     checkFits(up, {shape[0], rank});
 }
 
-/// The start that all tensors of one part have: "encoder.layers.3.", "classifier." or the like.
-std::string moduleOf(const std::string& name) {
-    constexpr std::string_view layers = "encoder.layers.";
-    constexpr std::string_view convs = "feature_extractor.conv_layers."; // The x-vector head shares the first word.
-    if (name.starts_with(layers)) {
-        return name.substr(0, name.find('.', layers.size()) + 1);
-    }
-    if (name.starts_with(convs)) {
-        return std::string(convs);
-    }
-    return name.substr(0, name.find('.') + 1);
-}
-
 /// The output of a part would be wrong without any one of its tensors.
-void refuseStrays(const TensorList& tensors, const WeightSources& sources, const StoredByName& unused) {
+void refuseStrays(const Architecture& architecture, const TensorList& tensors, const WeightSources& sources, const StoredByName& unused) {
     std::set<std::string> loaded;
     for (std::size_t id = 0; id < sources.stored.size(); ++id) {
         if (sources.stored[id]) {
-            loaded.insert(moduleOf(canonicalName(tensors.all()[id].name)));
+            loaded.insert(architecture.moduleOf(architecture.canonicalName(tensors.all()[id].name)));
         }
     }
     std::vector<std::string> strays;
     std::filesystem::path file;
     for (const auto& [name, tensor] : unused) {
-        if (const std::string module = moduleOf(name); !module.empty() && loaded.contains(module)) {
+        if (const std::string module = architecture.moduleOf(name); !module.empty() && loaded.contains(module)) {
             strays.push_back(printable(tensor.name));
             file = tensor.file;
         }
@@ -128,7 +115,7 @@ void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
 
 } // namespace
 
-WeightSources matchWeights(const TensorList& tensors, const std::vector<std::filesystem::path>& files,
+WeightSources matchWeights(const Architecture& architecture, const TensorList& tensors, const std::vector<std::filesystem::path>& files,
                            const Reuse& reuse) {
     WeightSources sources;
     sources.stored.resize(tensors.all().size());
@@ -136,12 +123,12 @@ WeightSources matchWeights(const TensorList& tensors, const std::vector<std::fil
         sources.notices.push_back({"The model is a config with no checkpoint, so its weights are random."});
         return sources;
     }
-    StoredByName unused = indexCheckpoint(files);
+    StoredByName unused = architecture.indexCheckpoint(files);
     const TensorId headBelow = headFits(tensors, unused, reuse) ? reuse.headBelow : 0;
     std::vector<std::string> required;
     for (TensorId id = 0; id < std::ssize(tensors.all()); ++id) {
         const TensorSpec& tensor = tensors[id];
-        const std::string name = canonicalName(tensor.name);
+        const std::string name = architecture.canonicalName(tensor.name);
         const bool wanted = tensor.block == headBlock ? id < headBelow && hasFitting(unused, tensor) &&
                                                             (id != reuse.tapWeights || reuse.sameTaps)
                                                       : reuse.adapters || !tensor.isAdapter;
@@ -160,7 +147,7 @@ WeightSources matchWeights(const TensorList& tensors, const std::vector<std::fil
                "config.json.",
                files.front(), counted(required.size(), "tensor"), listed(required));
     }
-    refuseStrays(tensors, sources, unused);
+    refuseStrays(architecture, tensors, sources, unused);
     if (!sources.missing.empty()) {
         sources.notices.push_back(
             {fmt::format("Not from the checkpoint, so filled from the seed: {}.", listed(sources.missing))});

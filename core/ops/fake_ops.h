@@ -2,7 +2,7 @@
 
 #include "hardware/device_choice.h"
 #include "ops/fake_tensor.h"
-#include "tasks/heads.h"
+#include "models/architecture.h"
 
 namespace headroom {
 
@@ -28,22 +28,23 @@ struct FakePass {
     std::function<void(Block)> afterBlock;
 };
 
-/// What each operation of ops/torch/tensor_ops.h allocates, saves and needs as scratch, forward and backward.
-/// counted_ops.cpp has Headroom's own kernels, counted_stock.cpp those of an ordinary script, and counted_heads.cpp the
-/// heads'.
+/// What each operation of torch/tensor_ops.h allocates, saves and needs as scratch, forward and backward.
+/// fake_ops.cpp has Headroom's own kernels, fake_stock.cpp those of an ordinary script, and fake_pooling.cpp the heads'.
 class FakeOps {
 public:
     using Tensor = FakeTensor;
 
     explicit FakeOps(const FakePass& pass) : pass_(pass), spec_(pass.model.spec) {}
 
+    static const EncoderForward<FakeOps>& forwardOf(const ModelPlan& plan) {
+        return plan.spec.architecture->fakeForward();
+    }
+
     void leave(Block block, const Tensor& output) const;
     [[nodiscard]] Tensor make(std::int64_t rows, std::int64_t width, std::int64_t itemBytes = 4,
                               Use use = Use::Activation) const;
 
-    [[nodiscard]] Tensor cnn() const;
     [[nodiscard]] Tensor augment(const Tensor& input) const;
-    [[nodiscard]] Tensor positional(const Tensor& input) const;
     [[nodiscard]] Tensor positionGates(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                    const PositionBias<Tensor>& bias, const DropoutSite& site) const;
@@ -53,15 +54,6 @@ public:
     [[nodiscard]] Tensor pool(const Tensor& input, Pooling pooling) const;
     [[nodiscard]] Tensor weightedPool(const Tensor& input, const Tensor& scores) const;
     [[nodiscard]] Tensor clipDropout(const Tensor& input, const DropoutSite& site) const;
-    [[nodiscard]] Tensor withNeighbours(const Tensor& input, const DelaySpec& delay) const;
-    [[nodiscard]] Tensor poolShortened(const Tensor& input) const;
-    [[nodiscard]] Tensor cosines(const Tensor& input, TensorId columns) const;
-    [[nodiscard]] Tensor maskedRows(const Tensor& input) const;
-    [[nodiscard]] Tensor codeUsage(const Tensor& scores) const;
-    [[nodiscard]] std::pair<Tensor, Tensor> quantise(const Tensor& scores, TensorId codebook) const;
-    [[nodiscard]] Tensor contrast(const Tensor& guesses, const Tensor& targets, const Tensor& codes) const;
-    /// What engine/train/loss.h makes of the head's outputs.
-    [[nodiscard]] Tensor loss(const Tensor& outputs) const;
 
     [[nodiscard]] Tensor scale(const Tensor& input, double /*factor*/) const { return copy(input); }
     [[nodiscard]] Tensor toComputeType(const Tensor& input) const { return cast(input, pass_.computeBytes); }
@@ -75,7 +67,7 @@ public:
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon = 0) const;
     [[nodiscard]] Tensor recomputed(const Tensor& input, const std::function<Tensor(const Tensor&)>& work) const;
 
-private:
+protected:
     /// Records the operation that made `output`, and gives `output` back.
     Tensor made(Tensor output, std::initializer_list<Tensor> inputs, std::initializer_list<FakeAllocator::Held> saved = {},
                 Tape::Backward backward = {}) const;
@@ -92,22 +84,14 @@ private:
 
     [[nodiscard]] const FastPaths& fastPaths() const { return pass_.device.fastPaths; }
 
-    [[nodiscard]] Tensor joinedFrontEnd() const;
-    [[nodiscard]] Tensor inSlices(std::int64_t frames, std::int64_t slice) const;
-    [[nodiscard]] Tensor clipCnn(std::int64_t samples, std::int64_t frames) const;
-    [[nodiscard]] Tensor cnnSpan(std::int64_t frames, const FakeAllocator::Held& moments = nullptr) const;
-    [[nodiscard]] Tensor positionalMatmuls(const Tensor& input, const Tensor& kernel, std::int64_t longest) const;
-    [[nodiscard]] Tensor joinedPositional(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor cpuAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                             const PositionBias<Tensor>& bias, double rate) const;
     [[nodiscard]] Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const;
 
-    [[nodiscard]] Tensor stockCnn() const;
     [[nodiscard]] Tensor stockConv(const Tensor& input, const Tensor& kernel, const Tensor& bias, std::int64_t steps,
                                    std::int64_t groups) const;
-    [[nodiscard]] Tensor stockPositional(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor squareAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                          const PositionBias<Tensor>& bias, double rate) const;
     [[nodiscard]] Tensor storedDropout(const Tensor& input, Use use) const;

@@ -55,43 +55,4 @@ FakeTensor FakeOps::stockConv(const Tensor& input, const Tensor& kernel, const T
     return made(output, {input, kernel, bias}, {input.memory, kernel.memory}, {scratch.backward});
 }
 
-FakeTensor FakeOps::stockCnn() const {
-    std::vector<std::int64_t> lengths = pass_.samples;
-    const Tensor audio = make(std::reduce(lengths.begin(), lengths.end()), 1);
-    Tensor signal = audio;
-    for (std::size_t i = 0; i < spec_.convs.size(); ++i) {
-        const ConvLayout& layout = pass_.model.encoder.convs[i];
-        for (std::int64_t& length : lengths) {
-            length = (length - spec_.convs[i].kernel) / spec_.convs[i].stride + 1;
-        }
-        // A layer norm leaves time as the outer dimension, and the next conv copies that back.
-        const bool transposed = i > 0 && spec_.cnnNorm == CnnNorm::Layer;
-        signal = stockConv(transposed ? copy(toComputeType(signal)) : toComputeType(signal),
-                           toComputeType(weight(layout.conv.weight)), weight(layout.conv.bias),
-                           std::reduce(lengths.begin(), lengths.end()), 1);
-        if (spec_.cnnNorm == CnnNorm::Layer) {
-            const Tensor input = toFp32(signal);
-            const Tensor output = like(input);
-            pass_.allocator.touch(input.bytes());
-            signal = made(output, {input, weight(layout.norm.weight), weight(layout.norm.bias)},
-                          {input.memory, pass_.allocator.hold(8 * input.rows)}, {input.bytes()});
-        } else if (i == 0) {
-            signal = toFp32(signal);
-            signal = made(like(signal), {signal, weight(layout.norm.weight), weight(layout.norm.bias)}, {signal.memory},
-                          {pass_.uneven ? signal.bytes() : 0});
-        }
-        signal = activate(signal, spec_.cnnActivation);
-    }
-    return copy(signal);
-}
-
-FakeTensor FakeOps::stockPositional(const Tensor& input, const Tensor& kernel) const {
-    const Tensor batch = pass_.uneven ? copy(input) : input;
-    const Tensor cast = toComputeType(batch);
-    const Tensor padded = stockConv(copy(cast), toComputeType(kernel), weight(pass_.model.encoder.positionalBias),
-                                    input.rows, spec_.positionalGroups);
-    const Tensor trimmed = made(padded, {padded});
-    return copy(activate(trimmed, spec_.cnnActivation));
-}
-
 } // namespace headroom

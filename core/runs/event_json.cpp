@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
 
 void describe(auto& field, FastPaths& value) {
     field("pinned_copies", value.pinnedCopies)("fused_dropout", value.fusedDropout);
-    field("packed_attention", value.packedAttention)("joined_positional", value.joinedPositional);
+    field("packed_attention", value.packedAttention)("joined_positional", value.joinedPositions);
     field("joined_cnn", value.joinedFrontEnd);
 }
 
@@ -58,26 +58,14 @@ void describe(auto& field, MemoryStats& value) {
     field("large_pool", value.largePool)("small_pool", value.smallPool)("parts", value.parts);
 }
 
-void describe(auto& field, Metrics& value) {
-    for (auto place = static_cast<std::size_t>(Metric::Loss) + 1; place < metricTexts.size(); ++place) {
-        const auto metric = static_cast<Metric>(place);
-        auto own = value.contains(metric) ? std::optional(value.at(metric)) : std::nullopt;
-        field(textOf(metric).name, own);
-        if (own) {
-            value[metric] = *own;
-        }
-    }
-}
-
 void describe(auto& field, ColumnScores& value) {
     field("name", value.name)("concordance", value.concordance)("mean_squared_error", value.meanSquaredError);
 }
 
 void describe(auto& field, Scores& value) {
-    field("clips", value.clips)("loss", value.loss)("accuracy", value.accuracy);
-    field("unweighted_accuracy", value.unweightedAccuracy)("confusion", value.confusion);
-    describe(field, value.others);
-    field("columns", value.columns)("collapsed", value.collapsed).ifAny("confusion_cells", value.confusionCells);
+    field("clips", value.clips).each(value.metrics, {"loss", "accuracy", "unweighted_accuracy"});
+    field("confusion", value.confusion)("columns", value.columns)("collapsed", value.collapsed);
+    field.ifAny("confusion_cells", value.confusionCells);
 }
 
 void describe(auto& field, EpochTime& value) {
@@ -137,11 +125,10 @@ void describe(auto& field, StartEvent& value) {
 }
 
 void describe(auto& field, StepEvent& value) {
-    field("step", value.step)("epoch", value.epoch)("loss", value.loss)("accuracy", value.accuracy);
+    field("step", value.step)("epoch", value.epoch)("loss", value.loss).each(value.metrics, {"accuracy"});
     field("learning_rate", value.learningRate)("gradient_norm", value.gradientNorm)("loss_scale", value.lossScale);
     field("skipped", value.skipped)("clips", value.clips)("micro_batches", value.microBatches);
     field("audio_seconds", value.audioSeconds)("seconds", value.seconds);
-    describe(field, value.others);
     field.ifAny("ranks", value.ranks);
 }
 
@@ -244,6 +231,14 @@ struct FieldWriter {
         return *this;
     }
 
+    /// A field for each metric. Those that are `always` there are null where the task lacks them.
+    void each(const Metrics& metrics, std::initializer_list<const char*> always) {
+        for (const char* name : always) {
+            object[name] = notANumber;
+        }
+        object.update(Json(metrics));
+    }
+
     FieldWriter& ifAny(const char* name, auto& items) { return items.empty() ? *this : (*this)(name, items); }
 
     template <typename Value>
@@ -256,8 +251,6 @@ struct FieldWriter {
             return errorKindName(value);
         } else if constexpr (std::is_same_v<Value, Cause>) {
             return causeName(value);
-        } else if constexpr (std::is_same_v<Value, TaskKind>) {
-            return nameOf(value);
         } else if constexpr (std::is_same_v<Value, TensorKind>) {
             return textOf(value).name;
         } else if constexpr (isA<Value, std::optional>) {
@@ -287,6 +280,14 @@ struct FieldReader {
         return *this;
     }
 
+    void each(Metrics& metrics, std::initializer_list<const char*> /*always*/) const {
+        for (const auto& item : object.items()) {
+            if (item.value().is_number() && findMetric(item.key()) != nullptr && !std::isnan(item.value().get<double>())) {
+                metrics[item.key()] = item.value();
+            }
+        }
+    }
+
     FieldReader& ifAny(const char* name, auto& items) { return (*this)(name, items); }
 
     template <typename Value>
@@ -300,8 +301,6 @@ struct FieldReader {
             value = errorKindNamed(json.get<std::string>());
         } else if constexpr (std::is_same_v<Value, Cause>) {
             value = causeNamed(json.get<std::string>());
-        } else if constexpr (std::is_same_v<Value, TaskKind>) {
-            value = taskNamed(json.get<std::string>());
         } else if constexpr (std::is_same_v<Value, TensorKind>) {
             value = tensorKindNamed(json.get<std::string>());
         } else if constexpr (isA<Value, std::optional>) {

@@ -2,13 +2,6 @@
 
 namespace headroom {
 
-double Scores::of(Metric metric) const {
-    if (metric == Metric::Accuracy || metric == Metric::UnweightedAccuracy) {
-        return metric == Metric::Accuracy ? accuracy : unweightedAccuracy;
-    }
-    return metric == Metric::Loss ? loss : (others.contains(metric) ? others.at(metric) : notANumber);
-}
-
 MemoryStats statsOf(const MemorySample& sample, bool withPools) {
     const AllocatorSummary& summary = sample.summary;
     const auto figuresOf = [&](Pool pool) -> std::optional<MemoryPool> {

@@ -4,7 +4,7 @@
 
 #include "base/monitor.h"
 #include "memory/doctor/diagnosis.h"
-#include "experiment/metrics.h"
+#include "tasks/scores.h"
 #include "hardware/device_choice.h"
 #include "models/memory_plan.h"
 #include "memory/trace/chunk.h"
@@ -39,36 +39,6 @@ struct MemoryStats {
 };
 
 MemoryStats statsOf(const MemorySample& sample, bool withPools);
-
-/// The metrics that a task has beside the loss and the accuracies.
-using Metrics = std::map<Metric, double>;
-
-struct ColumnScores {
-    std::string name;
-    double concordance = notANumber;
-    double meanSquaredError = notANumber;
-};
-
-/// With more classes, whatever grows with their square or has a column for each gives way to a list.
-constexpr std::size_t mostConfusedClasses = 200;
-
-struct Scores {
-    std::int64_t clips = 0;
-    double loss = notANumber;
-    double accuracy = notANumber;
-    double unweightedAccuracy = notANumber;           ///< The mean recall of the classes that are present.
-    std::vector<std::vector<std::int64_t>> confusion; ///< [truth][prediction]. Empty with too many classes.
-    Metrics others;
-    std::vector<ColumnScores> columns; ///< Of a regression.
-    bool collapsed = false;            ///< Pretraining's codebook.
-    /// In place of the matrix, with too many classes: the truth, prediction and count of each cell that has clips.
-    std::vector<std::vector<std::int64_t>> confusionCells;
-
-    /// NaN if it lacks the metric.
-    [[nodiscard]] double of(Metric metric) const;
-    /// False if the model gave a value that is not finite.
-    [[nodiscard]] bool isFinite() const { return std::isfinite(loss) || !others.empty(); }
-};
 
 struct EpochTime {
     double seconds = 0; ///< Without evaluation, saving and pauses.
@@ -125,7 +95,7 @@ struct RunSummary {
     std::int64_t oomRecoveries = 0;
     std::vector<EpochTime> epochs;
     std::optional<Failure> error;
-    TaskKind task = TaskKind::Classify;
+    std::string task = TaskSettings().kind;
     std::vector<int> taps;
     std::vector<double> tapWeights; ///< Their shares in the best checkpoint. Empty with one tap.
     std::vector<RankTotals> ranks;  ///< The peaks above are the highest of theirs.
@@ -143,7 +113,7 @@ struct StartEvent {
     std::int64_t testClips = 0;
     std::int64_t trainedWeights = 0;
     std::int64_t frozenWeights = 0;
-    TaskKind task = TaskKind::Classify;
+    std::string task = TaskSettings().kind;
     // With several ranks:
     std::vector<RankStart> ranks;
     std::optional<std::string> parallelPlan; ///< As describeBatch() has it.
@@ -153,7 +123,6 @@ struct StepEvent {
     std::int64_t step = 0;
     std::int64_t epoch = 0;
     double loss = notANumber;
-    double accuracy = notANumber;
     double learningRate = 0;
     double gradientNorm = notANumber; ///< Before clipping.
     double lossScale = 1;
@@ -162,7 +131,7 @@ struct StepEvent {
     std::int64_t microBatches = 0;
     double audioSeconds = 0;
     double seconds = 0;
-    Metrics others;
+    Metrics metrics;
     std::vector<RankStep> ranks;
 };
 

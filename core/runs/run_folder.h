@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.h"
-#include "hub/model_files.h"
+#include "models/model_files.h"
 #include "runs/trainer_state.h"
 
 #include <set>

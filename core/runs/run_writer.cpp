@@ -123,7 +123,7 @@ void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& to
         start.parallelPlan = describeBatch(*plan.parallelPlan);
         for (const RankPlan& rank : plan.parallelPlan->ranks) {
             devices[start.ranks.size()] = toJson(rank.device);
-            start.ranks.push_back({rank.device, describeBlocks(rank.role), rank.peakBytes});
+            start.ranks.push_back({rank.device, describeBlocks(rank.role, job.model.spec.blocks), rank.peakBytes});
         }
     }
     checkpointBytes_ = checkpointBytes(job.model);

@@ -5,35 +5,11 @@
 #include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "hub/tensor_names.h"
+#include "tasks/task.h"
 #include "runs/checkpoint_store.h"
 
 namespace headroom {
 namespace {
-
-void describeLabels(ModelFiles& files, const ModelPlan& model) {
-    Json& config = files.config;
-    config.erase("id2label");
-    config.erase("label2id");
-    config.erase("num_labels");
-    const HeadLayout& head = model.head.value();
-    if (head.task.kind == TaskKind::Ctc) {
-        describeTokenizer(files, {model.spec.tokenizer, head.labels, model.spec.blank});
-        return;
-    }
-    files.vocabulary = files.tokenizer = nullptr;
-    // Built as lists of pairs, since an ordered object looks through all its keys for each new one.
-    Json::object_t names;
-    Json::object_t ids;
-    for (const std::string& label : head.labels) {
-        names.emplace_back(std::to_string(ids.size()), label);
-        ids.emplace_back(label, ids.size());
-    }
-    if (!model.pretrains()) {
-        config["id2label"] = names;
-        config["label2id"] = ids;
-    }
-}
 
 Json describeHead(const ModelPlan& model, Experiment trainedWith) {
     trainedWith.task = model.head.value().task;
@@ -58,16 +34,10 @@ ModelPlan planWithHead(const ModelSpec& spec, const TaskSettings& task, const Mo
     return model;
 }
 
-/// Scripts save the emotion notebook's head under any class's name.
-bool hasUnusedDenseHead(const ModelPlan& model) {
-    return model.head.value().task.pools() && !model.files.config.contains("headroom") &&
-           std::ranges::count(model.weights.unusedHead, "classifier.dense.weight", canonicalName) > 0;
-}
-
 /// Refuses a head that would not give what its authors' does.
 void requireWholeHead(const ModelPlan& model) {
     const HeadLayout& head = model.head.value();
-    if (!head.task.pools() && head.task.kind != TaskKind::Speaker) {
+    if (!head.task.pools() && head.task.answer() != Answer::Embedding) {
         return;
     }
     std::vector<std::string> strays = model.weights.unusedHead;
@@ -135,11 +105,11 @@ ModelPlan planTrainedModel(const ModelFiles& files) {
     const ModelSpec own = readModelSpec(files);
     const TaskSettings& task = own.stored.task;
     ModelSpec spec =
-        withOverrides(own, {.timeMask = task.kind == TaskKind::Pretrain ? std::nullopt : std::optional(0.0)}, task);
+        withOverrides(own, {.timeMask = task.answer() == Answer::None ? std::nullopt : std::optional(0.0)}, task);
     spec.multiLabel = own.stored.multiLabel;
     ModelPlan model = planWithHead(spec, task, files);
-    if (!model.hasStoredHead() && hasUnusedDenseHead(model)) {
-        model = planWithHead(spec, withDenseHead(task, files), files);
+    if (const auto other = model.hasStoredHead() ? std::nullopt : taskOf(task).otherStoredSettings(model)) {
+        model = planWithHead(spec, *other, files);
     }
     if (model.hasStoredHead()) {
         requireWholeHead(model);
@@ -163,14 +133,17 @@ ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) 
                          {"mask_time_prob", spec.timeMask.probability},
                          {"mask_feature_prob", spec.featureMask.probability}});
     if (model.head) {
-        describeLabels(files, model);
+        for (const char* stale : {"id2label", "label2id", "num_labels"}) {
+            files.config.erase(stale);
+        }
+        taskOf(model).describeLabels(files, model);
         files.config["headroom"] = describeHead(model, trainedWith);
     }
     files.preprocessor = {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
                           {"feature_size", 1},
                           {"padding_side", "right"},
                           {"padding_value", 0.0},
-                          {"return_attention_mask", spec.cnnNorm == CnnNorm::Layer},
+                          {"return_attention_mask", spec.frontEnd.ignoresPadding},
                           {"sampling_rate", spec.sampleRate},
                           {"do_normalize", spec.normalize}};
     if (model.files.preprocessor.is_object() && model.files.preprocessor.contains("return_attention_mask")) {

@@ -72,13 +72,10 @@ std::string boardScalar(std::string_view group, std::string_view name, double va
                                            proto::real<std::uint32_t>(proto::simpleValue, static_cast<float>(value)));
 }
 
-/// Those that the task has.
-std::string boardScalars(std::string_view group, const Scores& scores) {
+std::string boardScalars(std::string_view group, const Metrics& metrics) {
     std::string values;
-    for (std::size_t place = 1; place < metricTexts.size(); ++place) {
-        if (const double value = scores.of(static_cast<Metric>(place)); !std::isnan(value)) {
-            values += boardScalar(group, metricTexts[place].name, value);
-        }
+    for (const auto& [name, value] : metrics) {
+        values += std::isnan(value) ? "" : boardScalar(group, name, value);
     }
     return values;
 }
@@ -92,8 +89,10 @@ void TensorBoardWriter::write(const Event& event) {
         stepPeakBytes_ = std::max(stepPeakBytes_, memory->stats.recentPeakBytes);
     } else if (const auto* step = std::get_if<StepEvent>(&event)) {
         constexpr double mebibytes = 1 << 20;
+        Metrics others = step->metrics;
+        others.erase("loss");
         std::string values = boardScalar("train", "loss", step->loss) + // A loss that is not finite shows as such.
-                             boardScalars("train", {.accuracy = step->accuracy, .others = step->others}) +
+ boardScalars("train", others) +
                              boardScalar("train", "learning_rate", step->learningRate) +
                              boardScalar("train", "gradient_norm", step->gradientNorm) +
                              boardScalar("speed", "audio_seconds_per_second", step->audioSeconds / step->seconds);
@@ -103,7 +102,7 @@ void TensorBoardWriter::write(const Event& event) {
         append(boardRecord(step->step, proto::nested(proto::summary, values)));
         stepPeakBytes_ = 0;
     } else if (const auto* scored = std::get_if<EvaluationEvent>(&event)) {
-        append(boardRecord(scored->step, proto::nested(proto::summary, boardScalars(scored->split, scored->scores))));
+        append(boardRecord(scored->step, proto::nested(proto::summary, boardScalars(scored->split, scored->scores.metrics))));
     }
 }
 

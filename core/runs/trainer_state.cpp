@@ -6,15 +6,14 @@ namespace headroom {
 namespace {
 
 /// Higher is better.
-std::pair<double, double> meritOf(const Scores& scores, Metric metric) {
-    const Metric own = metric == Metric::Auto ? Metric::UnweightedAccuracy : metric;
-    return {textOf(own).higherIsBetter ? scores.of(own) : -scores.of(own),
-            std::isfinite(scores.loss) ? -scores.loss : 0};
+std::pair<double, double> meritOf(const Scores& scores, const std::string& metric) {
+    return {metricInfo(metric).higherIsBetter ? scores.of(metric) : -scores.of(metric),
+            std::isfinite(scores.of("loss")) ? -scores.of("loss") : 0};
 }
 
 } // namespace
 
-bool isBetter(const Scores& one, const Scores& other, Metric metric) {
+bool isBetter(const Scores& one, const Scores& other, const std::string& metric) {
     return meritOf(one, metric) > meritOf(other, metric);
 }
 

@@ -14,7 +14,7 @@ struct LossScale {
 };
 
 /// Whether the first is the better by this metric. The loss breaks ties, which small validation sets have often.
-bool isBetter(const Scores& one, const Scores& other, Metric metric);
+bool isBetter(const Scores& one, const Scores& other, const std::string& metric);
 
 /// All that a checkpoint holds besides tensors. Clip order and random draws need no state: they follow from the step.
 struct TrainerState {

@@ -51,21 +51,21 @@ std::string describeEvaluation(const EvaluationEvent& evaluation) {
 
 } // namespace
 
-std::string formatMetric(Metric metric, double value) {
-    return textOf(metric).isShare ? formatPercent(value)
-                                  : fmt::format("{:.{}f}", value, metric == Metric::Perplexity ? 1 : 4);
+std::string formatMetric(const std::string& metric, double value) {
+    return metricInfo(metric).isShare ? formatPercent(value)
+                                  : fmt::format("{:.{}f}", value, metricInfo(metric).decimals);
 }
 
 std::string describeScores(const Scores& scores) {
     if (!scores.isFinite()) {
         return "no scores, as the loss is not finite";
     }
-    std::vector<Metric> metrics{Metric::Loss, Metric::Accuracy, Metric::UnweightedAccuracy};
-    std::ranges::copy(keysOf(scores.others), std::back_inserter(metrics));
+    std::vector<std::string> metrics = keysOf(scores.metrics);
+    std::stable_partition(metrics.begin(), metrics.end(), [](const std::string& metric) { return metric == "loss"; });
     std::vector<std::string> parts;
-    for (const Metric metric : metrics) {
+    for (const std::string& metric : metrics) {
         if (const double value = scores.of(metric); std::isfinite(value)) {
-            parts.push_back(fmt::format("{} {}", textOf(metric).title, formatMetric(metric, value)));
+            parts.push_back(fmt::format("{} {}", metricInfo(metric).title, formatMetric(metric, value)));
         }
     }
     return listed(parts) + (scores.collapsed ? " (collapsed)" : "");
@@ -74,8 +74,8 @@ std::string describeScores(const Scores& scores) {
 TextTable columnTable(const Scores& scores) {
     TextTable table{{"Column", "Concordance", "Mean squared error"}};
     for (const ColumnScores& column : scores.columns) {
-        table.rows.push_back({{printable(column.name), formatMetric(Metric::Concordance, column.concordance),
-                               formatMetric(Metric::MeanSquaredError, column.meanSquaredError)}});
+        table.rows.push_back({{printable(column.name), formatMetric("concordance", column.concordance),
+                               formatMetric("mean_squared_error", column.meanSquaredError)}});
     }
     return table;
 }

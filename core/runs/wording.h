@@ -9,7 +9,7 @@
 
 namespace headroom {
 
-std::string formatMetric(Metric metric, double value);
+std::string formatMetric(const std::string& metric, double value);
 /// "loss 0.4312, accuracy 81.0%, ..."
 std::string describeScores(const Scores& scores);
 /// A regression's scores by column.

@@ -9,7 +9,6 @@
 #include "base/units.h"
 #include "memory/planner/cache_plan.h"
 #include "hub/hub.h"
-#include "hub/torchaudio.h"
 #include "setup/torch_search.h"
 
 #include <regex>
@@ -26,7 +25,7 @@ std::vector<CacheUse> knownCaches() {
         {"libtorch", own / "libtorch", "The LibTorch that was fetched", "Training may need it fetched again."},
         {"build", own / ("torch-" + neededTorchVersion()), "The torch that packaging/build compiles against", ""},
         {"models", hubCacheFolder(), "Models, shared with Python's huggingface_hub", ""},
-        {"torchaudio", pipelineCacheFolder(), "Models, shared with torchaudio", ""}};
+        {"torchaudio", torchHubCacheFolder(), "Models, shared with torchaudio", ""}};
 }
 
 /// PyTorch's own archive unpacks to a folder of the same name, so what Headroom did not fetch stays.

@@ -3,7 +3,7 @@
 // A table of scores, read back, for the questions that come after a run.
 
 #include "audio/audio.h"
-#include "experiment/metrics.h"
+#include "data/table/table.h"
 
 namespace headroom {
 
@@ -25,17 +25,30 @@ struct ScoredClip {
 
 /// What one model made of some held-out clips.
 struct ClipScores {
-    TaskKind task = TaskKind::Classify;
+    std::string task;
     std::vector<ScoredClip> clips;
+};
+
+/// The cells of such a table that its task wrote. `own` counts their columns from 0.
+class ScoreRows {
+public:
+    explicit ScoreRows(const Table& table) : table_(table) {}
+
+    [[nodiscard]] std::size_t columns() const;
+    /// Empty past the last.
+    [[nodiscard]] std::string column(std::size_t own) const;
+    [[nodiscard]] std::string_view cell(std::size_t row, std::size_t own) const;
+    /// The same, fit to print.
+    [[nodiscard]] std::string text(std::size_t row, std::size_t own) const;
+    [[nodiscard]] double number(std::size_t row, std::size_t own) const;
+    [[noreturn]] void refuseCell(std::size_t row, std::size_t own, std::string_view wanted) const;
+
+private:
+    const Table& table_;
 };
 
 /// From the text that a Scorer makes. `file` stands for it in messages.
 ClipScores parseClipScores(std::string_view text, const std::filesystem::path& file);
 ClipScores readClipScores(const std::filesystem::path& file);
-
-/// The metrics that such a table gives. The first is the task's headline.
-std::vector<Metric> tableMetricsOf(TaskKind task);
-/// `chosen` if such a table gives it and it is not the loss, and otherwise the headline.
-Metric headlineOf(TaskKind task, Metric chosen = Metric::Auto);
 
 } // namespace headroom

@@ -9,6 +9,7 @@
 #include "batches/crops.h"
 #include "tasks/kept_clips.h"
 #include "tasks/task_fit.h"
+#include "tasks/task.h"
 
 #include <algorithm>
 #include <bit>
@@ -85,7 +86,7 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
 
 void noteFrozenBlocks(Job& job) {
     const Selection& selection = job.model.selection;
-    if (selection.inFrozenPrefix(layerBlock(selection.topTap()))) {
+    if (selection.inFrozenPrefix(selection.topBlock())) {
         job.notices.push_back({"The whole encoder is frozen, so only the head trains. To fine-tune the encoder, take "
                                "blocks out of model.freeze."});
     }
@@ -94,9 +95,9 @@ void noteFrozenBlocks(Job& job) {
         job.notices.push_back({"Frozen blocks keep their random weights. To train them, set model.freeze = [].", true});
     }
     std::vector<std::string> whole;
-    for (Block block = cnnBlock; !selection.adapted.empty() && block <= selection.topBlock(); ++block) {
+    for (Block block = frontEndBlock; !selection.adapted.empty() && block <= selection.topBlock(); ++block) {
         if (selection.trainsOwnWeights(block)) {
-            whole.push_back(blockTitle(block));
+            whole.push_back(selection.blocks.titleOf(block));
         }
     }
     if (!whole.empty()) {
@@ -123,7 +124,7 @@ void noteIdleSettings(Job& job) {
     std::vector<std::string> above;
     for (const Block block : selection.adapted) {
         if (block > selection.topBlock() && std::ranges::count(experiment.model.lora, "all") == 0) {
-            above.push_back(blockTitle(block));
+            above.push_back(selection.blocks.titleOf(block));
         }
     }
     note("model.lora names layers above the top tap, which are not loaded", above);
@@ -236,12 +237,7 @@ void attachWeights(Job& job, const ModelFiles& files, bool resumes) {
         refuse("{}: lacks {}. Restore the run's checkpoints from a copy, or start a new run.", files.weights.front(),
                listed(model.weights.missing));
     }
-    if (model.pretrains() && !files.weights.empty() && !model.hasStoredHead()) {
-        job.notices.push_back(
-            {"The checkpoint has no quantiser, so a new one is learned, and the first steps may harm the encoder. To "
-             "go on pretraining, take a checkpoint from before fine-tuning, or set train.unfreeze_at.",
-             true});
-    }
+    taskOf(model).noteWeights(job);
     job.notices.insert(job.notices.end(), model.weights.notices.begin(), model.weights.notices.end());
     noteKeptHead(job);
     noteFrozenBlocks(job);

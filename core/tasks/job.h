@@ -3,6 +3,7 @@
 #include "batches/batching.h"
 #include "models/model_plan.h"
 #include "tasks/targets.h"
+#include "tasks/model_head.h"
 
 namespace headroom {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tasks/job.h"
-#include "runs/events.h"
+#include "tasks/scores.h"
 
 #include <span>
 
@@ -39,6 +39,7 @@ protected:
 
     Scorer(const ScoredClips& scored, Scoring scoring) : scored_(scored), isHeldOut_(scoring == Scoring::HeldOut) {}
 
+    static std::string numberCell(double value);
     [[nodiscard]] bool isHeldOut() const { return isHeldOut_; }
     [[nodiscard]] const ModelPlan& model() const { return scored_.model; }
     [[nodiscard]] const std::vector<std::string>& labels() const { return scored_.model.head.value().labels; }
@@ -62,8 +63,5 @@ private:
 };
 
 std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator = '\t');
-
-/// Whether pretraining's scores prove that the codebook has not collapsed. Those of a few frames may prove neither.
-bool usesCodebook(const Metrics& scores, const ModelSpec& spec);
 
 } // namespace headroom

@@ -23,6 +23,23 @@ struct Targets {
     void number(const std::vector<std::string>& names);
 };
 
+/// What a task reads its targets with.
+struct TargetReader {
+    Dataset& dataset;
+    const TaskSettings& task;
+    const ModelSpec& spec;
+    std::string labelColumn;
+    Targets targets;
+
+    /// Visits each usable clip. What `visit` refuses becomes a fault of the clip.
+    void forEachClip(const std::function<void(const Clip&, Target&)>& visit);
+    /// Settles the targets' columns: those of task.targets, or else the `usual` ones that the data has.
+    void chooseColumns(std::string_view what, const std::vector<std::string>& usual, std::size_t least,
+                       std::size_t most);
+    static std::string cellOf(const Clip& clip, const std::string& column);
+    static float numberOf(const Clip& clip, const std::string& column);
+};
+
 /// Reads each usable clip's target from its row, and makes it a fault of the clip where that fails.
 Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelSpec& spec);
 

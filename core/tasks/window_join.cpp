@@ -7,22 +7,22 @@
 namespace headroom {
 
 void WindowJoin::add(std::span<const float> outputs, std::int64_t frames) {
-    if (task_ == TaskKind::Ctc) {
+    if (joining_ == Joining::Frames) {
         sums_.insert(sums_.end(), outputs.begin(), outputs.end());
         return;
     }
-    const double weight = task_ == TaskKind::Pretrain ? 1 : static_cast<double>(frames);
+    const double weight = joining_ == Joining::Sum ? 1 : static_cast<double>(frames);
     sums_.resize(outputs.size());
     std::ranges::transform(sums_, outputs, sums_.begin(),
                            [&](double sum, double output) { return sum + output * weight; });
-    frames_ += task_ == TaskKind::Pretrain ? 0 : weight;
+    frames_ += joining_ == Joining::Sum ? 0 : weight;
 }
 
 std::vector<float> WindowJoin::take() {
     const std::vector<double> sums = std::exchange(sums_, {});
     const double divisor = std::max(std::exchange(frames_, 0), 1.0);
     double offset = 0;
-    if (task_ == TaskKind::Classify) { // Log-probabilities are normalised again.
+    if (joining_ == Joining::LogProbabilities) {
         const double top = std::ranges::max(sums) / divisor;
         for (const double sum : sums) {
             offset += std::exp(sum / divisor - top);

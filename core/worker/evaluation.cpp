@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "data/export.h"
 #include "data/summary.h"
-#include "tasks/task_fit.h"
+#include "tasks/task.h"
 #include "runs/exposure.h"
 #include "worker/inference_job.h"
 #include "runs/output.h"
@@ -162,7 +162,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
     if (reading.task.readsClasses()) {
         mapClasses(dataset, labelMap, known);
     }
-    const auto places = reading.task.kind == TaskKind::Regress && reading.task.targets.empty()
+    const auto places = reading.task.answer() == Answer::Numbers && reading.task.targets.empty()
                             ? mapColumns(reading.task, dataset, labelMap, known)
                             : std::vector<std::size_t>();
     const ModelPlan scored = scoredPart(job.model, places);
@@ -181,12 +181,9 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
     if (ids.empty()) {
         refuse("{}: every clip is left out. Check the label map and data.filter.", listed(reading.data.sources));
     }
-    targets.number(head.task.kind == TaskKind::Classify && !reading.task.readsClasses() ? std::vector(targets.labels)
+    targets.number(head.task.answer() == Answer::Class && !reading.task.readsClasses() ? std::vector(targets.labels)
                                                                                         : head.labels);
-    if (head.task.kind == TaskKind::Speaker) {
-        requireSpeakerTrials(targets, ids, "The data");
-    }
-
+    taskOf(scored).requireScorable(targets, ids, "The data");
     std::ranges::transform(ids, std::back_inserter(job.clips), [&](std::size_t id) { return dataset.clips[id]; });
     const auto scorer = makeScorer({scored, dataset.clips, targets}, Scoring::HeldOut, separator);
     auto output = table.empty() ? nullptr : std::make_unique<AtomicFile>(table); // A bad place shows before the work.

@@ -6,9 +6,8 @@
 #include "data/export.h"
 #include "data/import/sources.h"
 #include "data/summary.h"
-#include "tasks/ctc/vocabulary.h"
+#include "tasks/task.h"
 #include "worker/inference_job.h"
-#include "tasks/measures.h"
 #include "runs/output.h"
 #include "runs/stored_model.h"
 
@@ -73,37 +72,6 @@ void skipBadClips(std::vector<Clip>& clips, Predictions& predictions) {
     std::erase_if(clips, [](const Clip& clip) { return !clip.usable(); });
 }
 
-void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
-               const Prediction& first) {
-    const HeadLayout& head = model.head.value();
-    switch (head.task.kind) {
-    case TaskKind::Ctc:
-        prediction.label = Vocabulary(head.labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
-        break;
-    case TaskKind::Speaker:
-        prediction.embedding.assign(outputs.begin(), outputs.end());
-        prediction.scores = {{"similarity_to_first", cosineOf(outputs, first.embedding)}};
-        break;
-    case TaskKind::Classify:
-        prediction.label = head.labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
-        for (std::size_t id = 0; const double output : outputs) {
-            const std::string& label = head.labels[id++];
-            prediction.scores.emplace_back(label, model.spec.multiLabel ? sigmoidOf(output) : std::exp(output));
-            if (model.spec.multiLabel && output > 0) {
-                prediction.labels.push_back(label);
-            }
-        }
-        break;
-    case TaskKind::Regress:
-        for (std::size_t id = 0; const double output : outputs) {
-            prediction.scores.emplace_back(head.labels[id++], output);
-        }
-        break;
-    case TaskKind::Pretrain:
-        break;
-    }
-}
-
 } // namespace
 
 Predictions predictClips(const Experiment& settings, const std::vector<std::string>& audio, const Monitor& monitor) {
@@ -119,7 +87,7 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
     skipBadClips(job.clips, predictions);
     readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
         Prediction& prediction = predictions.clips.emplace_back(Prediction{job.clips[clip].source()});
-        interpret(prediction, outputs, job.model, predictions.clips.front());
+        taskOf(job.model).interpret(prediction, outputs, job.model, predictions.clips.front());
     });
     job.device.warnOfFallbacks(predictions.notices);
     return predictions;

@@ -4,19 +4,11 @@
 #include "base/monitor.h"
 #include "data/caveats.h"
 #include "runs/events.h"
+#include "tasks/prediction.h"
 
 #include <filesystem>
 
 namespace headroom {
-
-struct Prediction {
-    AudioSource source;
-    std::string label; ///< The class or the transcript.
-    /// The classes' probabilities, a regression's numbers, or a speaker's similarity to the first clip's.
-    std::vector<std::pair<std::string, double>> scores;
-    std::vector<float> embedding;
-    std::vector<std::string> labels; ///< Of a multi-label model: the classes whose probability is over a half.
-};
 
 struct SkippedInput {
     AudioSource source;
@@ -29,7 +21,7 @@ struct Predictions {
     std::vector<Prediction> clips;
     std::vector<Notice> notices;
     std::vector<SkippedInput> skipped; ///< Bad clips. Each is among the notices too.
-    TaskKind task = TaskKind::Classify;
+    std::string task;
     bool multiLabel = false; ///< Each class has a probability of its own.
 };
 
@@ -39,7 +31,7 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
                          const Monitor& monitor = {});
 
 struct Evaluation {
-    TaskKind task = TaskKind::Classify;
+    std::string task;
     Scores scores;
     std::vector<std::string> labels; ///< Of the confusion matrix.
     std::vector<Notice> notices;

@@ -8,6 +8,7 @@
 #include "hub/hub.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"
+#include "tasks/task.h"
 
 namespace headroom {
 namespace {
@@ -26,7 +27,7 @@ std::string describeInputs(const ModelPlan& model) {
     std::string text = fmt::format("Exported by Headroom {}. It has {}, and takes mono audio at {} Hz{}.\n",
                                    HEADROOM_VERSION, counted(static_cast<std::size_t>(spec.layers), "layer"),
                                    spec.sampleRate, spec.normalize ? ", normalised clip by clip" : "");
-    if (spec.cnnNorm == CnnNorm::Group) {
+    if (!spec.frontEnd.ignoresPadding) {
         text += "Give it one clip at a time: padding changes its outputs.\n";
     }
     if (spec.stored.maxClipSeconds) {
@@ -76,21 +77,8 @@ std::string describeTraining(const Experiment& experiment, const RunSummary& sum
     return text + "```\n\nThe other settings had Headroom's defaults.\n";
 }
 
-/// Makes `result` of the `model`'s outputs.
-std::string lastLinesOfUse(const ModelPlan& model) {
-    if (!model.head || model.pretrains()) {
-        return "result = outputs.hidden_states[-1][0]  # a row for each frame\n";
-    }
-    if (model.head->task.kind == TaskKind::Ctc) {
-        return "result = "
-               "transformers.AutoTokenizer.from_pretrained(folder).decode(outputs.logits[0].argmax(1))\n";
-    }
-    if (model.head->task.kind == TaskKind::Speaker) {
-        return "result = outputs.embeddings[0]\n";
-    }
-    return fmt::format(
-        "result = dict(zip(model.config.id2label.values(), outputs.logits[0]{}.tolist()))\n",
-        model.head->task.kind == TaskKind::Classify ? (model.spec.multiLabel ? ".sigmoid()" : ".softmax(0)") : "");
+std::string resultOf(const ModelPlan& model) {
+    return model.head ? taskOf(model).resultInPython(model) : "";
 }
 
 std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
@@ -107,24 +95,22 @@ std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
     return opening + fmt::format("\n```python\nimport transformers\n\nextractor = "
                                  "transformers.AutoFeatureExtractor.from_pretrained(folder)\n"
                                  "model = transformers.{}.from_pretrained(folder)\noutputs = "
-                                 "model(**extractor(samples, sampling_rate={}, return_tensors=\"pt\"){})\n{}```\n",
+                                 "model(**extractor(samples, sampling_rate={}, return_tensors=\"pt\"){})\nresult = {}\n```\n",
                                  exported.className, model.spec.sampleRate,
-                                 !model.head || model.pretrains() ? ", output_hidden_states=True" : "",
-                                 lastLinesOfUse(model));
+                                 resultOf(model).empty() ? ", output_hidden_states=True" : "",
+                                 resultOf(model).empty() ? "outputs.hidden_states[-1][0]  # a row for each frame" : resultOf(model));
 }
 
 } // namespace
 
 std::string modelCard(const ModelPlan& model, const std::string& source, const ModelExport& exported) {
-    constexpr std::array purposes{"classifier", "regression model", "speaker embeddings", "speech recogniser",
-                                  "pretrained encoder"};
     const auto run = RunFolder::around(source);
     const auto experiment = run ? std::optional(loadExperiment(run->experimentFile())) : std::nullopt;
     const std::string& base = experiment ? experiment->model.source : source;
     return fmt::format("---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
                        isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
                        model.spec.family.modelType, model.spec.family.title,
-                       model.head ? purposes[static_cast<std::size_t>(model.head->task.kind)] : "encoder",
+                       model.head ? taskOf(model).info().purpose : "encoder",
                        describeInputs(model), describeUse(model, exported),
                        experiment
                            ? describeTraining(*experiment,

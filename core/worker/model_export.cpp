@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "experiment/tasks.h"
+#include "tasks/task.h"
 #include "hub/safetensors.h"
 #include "setup/built_in.h"
 #include "engine/engine.h"
@@ -17,16 +17,13 @@ namespace {
 
 /// Empty where one of Transformers' classes gives the same outputs.
 std::string whyNoClass(const ModelPlan& model) {
-    const TaskSettings& task = model.head.value().task;
+    const Task& task = taskOf(model);
     const EncoderFamily& family = model.spec.family;
-    if (task.pools() && (task.head != HeadForm::Projector || task.pooling != Pooling::Mean)) {
-        return "Transformers has only the projector head with mean pooling";
-    }
-    if ((task.kind == TaskKind::Speaker && !family.hasXVector) || (model.pretrains() && !family.hasPretraining)) {
+    if (task.info().classEnding.empty() || std::ranges::count(family.lacksClasses, task.info().classEnding) > 0) {
         return fmt::format("Transformers has no such head for {}", family.title);
     }
-    if (model.selection.taps.size() > 1 && task.kind == TaskKind::Ctc) {
-        return "Transformers' CTC head reads one layer";
+    if (std::string why = task.whyNoClass(model); !why.empty()) {
+        return why;
     }
     return model.selection.taps.size() > 1 && model.spec.preNorm
                ? "Transformers' versions differ in whether a sum of pre-norm layers has the final norm"
@@ -56,7 +53,7 @@ public:
         if (model_.files.weights.empty()) {
             refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
         }
-        className_ = std::string(model_.spec.family.classStem) + (isWhole_ ? textOf(kind()).classEnding : "Model");
+        className_ = std::string(model_.spec.family.classStem) + (isWhole_ ? taskOf(model_).info().classEnding : "Model");
     }
 
     ModelExport writeTo(const fs::path& folder) const {
@@ -76,7 +73,6 @@ public:
     }
 
 private:
-    [[nodiscard]] TaskKind kind() const { return model_.head.value().task.kind; }
     [[nodiscard]] bool sumsLayers() const { return isWhole_ && model_.selection.taps.size() > 1; }
 
     void writeSmallFiles(const fs::path& folder) const {
@@ -94,11 +90,7 @@ private:
                 own.erase("model.taps");
                 own.erase("task.kind");
             }
-            if (model_.head->task.pools()) {
-                const char* classes =
-                    model_.spec.multiLabel ? "multi_label_classification" : "single_label_classification";
-                config["problem_type"] = kind() == TaskKind::Regress ? "regression" : classes;
-            }
+            taskOf(model_).describeExport(config, model_);
         } else {
             files.vocabulary = files.tokenizer = nullptr;
         }

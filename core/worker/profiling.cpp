@@ -72,7 +72,7 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
     profile.hostPeakBytes = summary.hostPeakBytes;
     profile.oomRecoveries = summary.oomRecoveries;
     profile.parts = partsOf(overview.atPeak);
-    profile.keptBytes = keptBytesIn(profile.timeline, job.model.selection);
+    profile.keptBytes = byTitle(keptBytesIn(profile.timeline, job.model.selection), job.model.spec.blocks);
     profile.phases = overview.phases;
     return profile;
 }
@@ -105,7 +105,7 @@ std::string describeProfile(const Profile& profile) {
     }
     TextTable kept{{"Kept for the backward pass", "At most"}};
     for (const auto& [block, bytes] : profile.keptBytes) {
-        kept.rows.push_back({{blockTitle(block), formatBytes(bytes)}});
+        kept.rows.push_back({{block, formatBytes(bytes)}});
     }
     return fmt::format("{}\nPlan: {}.\n\n{}\n{}\n{}\nFrozen cache and optimizer state outside the budget: {}\n{}",
                        describeMeasuredPeak(profile), describePlan(profile.plan), formatTable(parts), formatTable(kept),

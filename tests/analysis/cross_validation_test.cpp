@@ -19,7 +19,7 @@ class CrossValidationTest : public QObject {
         return crossValidate(experiment, design, folder, run.sink, run.control);
     }
 
-    static Experiment shortExperiment(const Scratch& scratch, TaskKind kind = TaskKind::Classify) {
+    static Experiment shortExperiment(const Scratch& scratch, const std::string& kind = "classify") {
         Experiment experiment = taskExperiment(scratch, kind);
         experiment.train.epochs = 2;
         return experiment;
@@ -75,7 +75,7 @@ private Q_SLOTS:
 
     void oneThatIsStoppedGoesOnFromItsFolderAlone() {
         const Scratch scratch;
-        const Experiment experiment = shortExperiment(scratch, TaskKind::Regress);
+        const Experiment experiment = shortExperiment(scratch, "regress");
         const Json whole = validate(experiment, {"3"}, scratch / "whole");
         Watched stopped;
         int steps = 0;
@@ -128,7 +128,7 @@ private Q_SLOTS:
             all += own.substr(all.empty() ? 0 : own.find('\n') + 1);
         }
         const PairedComparison same = compareScores(scratch / "three", scratch.write("all.tsv", all));
-        VERIFY_AT_MOST(std::abs(same.difference.byMetric.at(Metric::Loss).mean), 1e-12);
+        VERIFY_AT_MOST(std::abs(same.difference.byMetric.at("loss").mean), 1e-12);
     }
 
     void aBadDesignIsRefusedBeforeAnythingIsWritten() {

@@ -27,7 +27,7 @@ class EstimateTest : public QObject {
     }
 
     static Estimate accuracyIn(const ClipScores& scores) {
-        return estimateScores({&scores, 1}).byMetric.at(Metric::Accuracy);
+        return estimateScores({&scores, 1}).byMetric.at("accuracy");
     }
 
     static constexpr const char* heading = "path,segment,group,label,prediction,a,b,loss\n";
@@ -56,15 +56,15 @@ private Q_SLOTS:
         const ClipScores first = drawSpeakers(RandomKey(1), 10);
         const ClipScores second = drawSpeakers(RandomKey(1), 10, 0.06);
         QVERIFY(accuracyIn(second).low < accuracyIn(first).high);
-        const Estimate gain = estimateScores({&second, 1}, {&first, 1}).byMetric.at(Metric::Accuracy);
+        const Estimate gain = estimateScores({&second, 1}, {&first, 1}).byMetric.at("accuracy");
         QVERIFY(gain.low > 0 && std::abs(gain.mean - (accuracyIn(second).mean - accuracyIn(first).mean)) < 1e-12);
-        const Estimate none = estimateScores({&first, 1}, {&first, 1}).byMetric.at(Metric::Accuracy);
+        const Estimate none = estimateScores({&first, 1}, {&first, 1}).byMetric.at("accuracy");
         QVERIFY(none.low == 0 && none.high == 0);
     }
 
     void repeatingTheSameScoresNarrowsNothing() {
         const ClipScores once = drawSpeakers(RandomKey(2), 6);
-        const Estimate thrice = estimateScores(std::vector{once, once, once}).byMetric.at(Metric::Accuracy);
+        const Estimate thrice = estimateScores(std::vector{once, once, once}).byMetric.at("accuracy");
         VERIFY_AT_MOST(std::abs(thrice.low - accuracyIn(once).low), 1e-3);
     }
 
@@ -79,7 +79,7 @@ private Q_SLOTS:
         QCOMPARE(sheet.clips[cell[0]].title(), "2.wav@1.5-3@ch1");
         QVERIFY(sheet.clips[cell[0]].source.segment.start == 1.5 && sheet.clipsOfCell("b", "a").empty());
         QCOMPARE(sheet.worstClips(2), cell);
-        QCOMPARE(sheet.groups.at(1).metrics.at(Metric::Accuracy), 0.5);
+        QCOMPARE(sheet.groups.at(1).metrics.at("accuracy"), 0.5);
         VERIFY_CONTAINS(refusalOf([&] { std::ignore = sheet.clipsOfCell("c", "a"); }), "They have: a, b");
     }
 
@@ -115,7 +115,7 @@ private Q_SLOTS:
             table("1.csv", "/x/d/1.wav,,s1,a,b,0,1,1\n/x/d/2.wav,,s2,b,b,0,1,1\n/x/d/3.wav,,s2,b,a,0,1,1\n");
         const PairedComparison comparison =
             compareScores(first, table("2.csv", "/y/d/1.wav,,s1,a,a,0,1,1\n/y/d/2.wav,,s2,b,b,0,1,1\n"));
-        QVERIFY(comparison.clips == 2 && comparison.difference.byMetric.at(Metric::Accuracy).mean == 0.5);
+        QVERIFY(comparison.clips == 2 && comparison.difference.byMetric.at("accuracy").mean == 0.5);
         VERIFY_CONTAINS(describeVerdict(comparison, "1", "2"), "could be chance");
         VERIFY_CONTAINS(describeVerdict(comparison, "1", "2"), "Only the 2 in common");
         VERIFY_CONTAINS(refusalOf([&] { compareScores(first, table("3.csv", "/x/d/9.wav,,s9,a,a,0,1,1\n")); }),

@@ -59,10 +59,10 @@ private Q_SLOTS:
 
     void otherTasksAreProbedOrRefusedWithAWayOut() {
         const Scratch scratch;
-        const LayerProbe numbers = probeLayers(taskExperiment(scratch, TaskKind::Regress));
-        QVERIFY(numbers.metric == Metric::Concordance && numbers.scoreOf(numbers.bestTap).mean > 0.5);
-        QVERIFY(probeLayers(taskExperiment(scratch, TaskKind::Speaker), {}, 16).clips == 16);
-        VERIFY_CONTAINS(refusalOf([&] { probeLayers(taskExperiment(scratch, TaskKind::Ctc)); }), "set task.kind");
+        const LayerProbe numbers = probeLayers(taskExperiment(scratch, "regress"));
+        QVERIFY(numbers.metric == "concordance" && numbers.scoreOf(numbers.bestTap).mean > 0.5);
+        QVERIFY(probeLayers(taskExperiment(scratch, "speaker"), {}, 16).clips == 16);
+        VERIFY_CONTAINS(refusalOf([&] { probeLayers(taskExperiment(scratch, "ctc")); }), "set task.kind");
     }
 
     void aTapsPeakIsThatOfItsRun() {

@@ -60,7 +60,7 @@ class ManualTest : public QObject, CliDriver {
     }
 
     /// Puts a tiny model of 12 layers into the hub's cache, under the name of a published one.
-    void standIn(const std::string& cached, TaskKind task, Json config) {
+    void standIn(const std::string& cached, const std::string& task, Json config) {
         const Scratch work;
         config["num_hidden_layers"] = 12;
         Experiment experiment = taskExperiment(work, task, config);
@@ -89,8 +89,8 @@ class ManualTest : public QObject, CliDriver {
 private Q_SLOTS:
     void initTestCase() {
         writeClips();
-        standIn("models--facebook--wav2vec2-base-960h", TaskKind::Ctc, Json::object());
-        standIn("models--microsoft--unispeech-sat-base-plus-sv", TaskKind::Classify,
+        standIn("models--facebook--wav2vec2-base-960h", "ctc", Json::object());
+        standIn("models--microsoft--unispeech-sat-base-plus-sv", "classify",
                 {{"model_type", "unispeech-sat"}, {"use_weighted_layer_sum", true}});
         for (const std::string name : {"mine.toml", "experiment.toml"}) {
             scratch_.write("home/" + name, blocksOf("README.md", "toml").first().toStdString() +

@@ -122,13 +122,13 @@ private Q_SLOTS:
         const std::string size = fullSize_ ? "base " : "";
         for (const EncoderFamily& family : encoderFamilies) {
             const std::string encoder(family.modelType);
-            for (const TaskKind task : allTasks) {
-                std::vector<std::string> settings{"task.kind=" + std::string(nameOf(task))};
-                if (task == TaskKind::Pretrain) {
+            for (const std::string task : allTasks) {
+                std::vector<std::string> settings{"task.kind=" + std::string(task)};
+                if (task == "pretrain") {
                     settings.insert(settings.end(), {"model.freeze=[]", "model.time_mask=0.65"});
                 }
-                if (!fullSize_ || task == TaskKind::Classify || encoder == "wav2vec2") {
-                    addRow(size + encoder + " " + std::string(nameOf(task)), encoder, settings);
+                if (!fullSize_ || task == "classify" || encoder == "wav2vec2") {
+                    addRow(size + encoder + " " + std::string(task), encoder, settings);
                 }
             }
         }

@@ -1,7 +1,7 @@
 #include "fuzz/targets.h"
 
 #include "base/error.h"
-#include "hub/tensor_names.h"
+#include "models/wav2vec2/tensor_names.h"
 
 #include <sstream>
 

@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include "fuzz/targets.h"
 #include "hub/safetensors.h"
-#include "hub/tensor_names.h"
+#include "models/wav2vec2/tensor_names.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 #include "support/torch_files.h"

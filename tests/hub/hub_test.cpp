@@ -1,5 +1,5 @@
 #include "hub/mock_hub.h"
-#include "hub/model_files.h"
+#include "models/model_files.h"
 
 #include "support/fixtures.h"
 #include "support/no_symlinks.h"
@@ -107,7 +107,7 @@ private Q_SLOTS:
         const ModelSpec spec = readModelSpec(pipeline());
         QVERIFY(hub_->requests.isEmpty() && !spec.normalize && spec.labels.size() == 32 && spec.labels[5] == "E");
         VERIFY_CONTAINS(describeUnusedHead(spec, {}), "output layer is left out");
-        QVERIFY(describeUnusedHead(spec, {TaskKind::Ctc}).empty() && describeUnusedHead(baseModelSpec(), {}).empty());
+        QVERIFY(describeUnusedHead(spec, {"ctc"}).empty() && describeUnusedHead(baseModelSpec(), {}).empty());
         VERIFY_CONTAINS(refusalOf([] { fetch({}, "WAV2VEC2_BAES"); }), "Did you mean WAV2VEC2_BASE");
     }
 

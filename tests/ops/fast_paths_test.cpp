@@ -20,7 +20,7 @@ class FastPathsTest : public QObject {
         return {.device = "cpu", .name = "this CPU", .precision = "fp32", .threads = 1, .fastPaths = fastPaths};
     }
 
-    static constexpr FastPaths joinedPaths{.joinedPositional = true, .joinedFrontEnd = true};
+    static constexpr FastPaths joinedPaths{.joinedPositions = true, .joinedFrontEnd = true};
 
 private Q_SLOTS:
     void cleanup() { activate(cpuWith({})); }

@@ -60,7 +60,7 @@ private Q_SLOTS:
         TrainerState state;
         const auto record = [&](double loss) {
             ++state.summary.steps;
-            return state.recordValidation(Scores{1, loss}, {.best = Metric::Loss, .patience = 2});
+            return state.recordValidation(Scores{1, loss}, {.best = "loss", .patience = 2});
         };
         QVERIFY(!record(notANumber) && record(2) && !record(3) && record(1) && !record(1));
         QVERIFY(!state.summary.stoppedEarly);

@@ -64,7 +64,7 @@ private Q_SLOTS:
         experiment.train.epochs = 2;
         const RunSummary summary = Watched().train(experiment, scratch / "pre");
         QVERIFY(summary.status == RunStatus::Finished && summary.validation.value().clips == 2);
-        QVERIFY(summary.validation.value().of(Metric::Perplexity) > 2);
+        QVERIFY(summary.validation.value().of("perplexity") > 2);
 
         experiment.model.source = tuning.model.source = scratch / "pre";
         QVERIFY(prepareJob(experiment).model.hasStoredHead());

@@ -34,8 +34,8 @@ class RanksTest : public QObject {
 private Q_SLOTS:
     void tenStepsAreThoseOfOneProcess_data() {
         QTest::addColumn<int>("task");
-        for (const TaskKind task : allTasks) {
-            QTest::newRow(std::string(nameOf(task)).c_str()) << static_cast<int>(task);
+        for (const std::string task : allTasks) {
+            QTest::newRow(std::string(task).c_str()) << static_cast<int>(task);
         }
     }
 
@@ -45,18 +45,18 @@ private Q_SLOTS:
         const Scratch scratch;
         // Clips are uneven, dropout and LayerDrop are on, and each epoch's last step has two clips.
         Experiment experiment =
-            taskExperiment(scratch, kind, {{"model_type", kind == TaskKind::Ctc ? "wavlm" : "wav2vec2"}});
+            taskExperiment(scratch, kind, {{"model_type", kind == "ctc" ? "wavlm" : "wav2vec2"}});
         experiment.train.learningRate = 1e-4;
         experiment.train.epochs.reset();
         experiment.train.maxSteps = 10;
         experiment.task.loss = RegressionLoss::Concordance;
-        if (kind == TaskKind::Regress || kind == TaskKind::Speaker) {
+        if (kind == "regress" || kind == "speaker") {
             experiment.model.freeze = {"cnn", "2"};
             experiment.model.taps = {"0", "1", "3"};
         }
         const RunSummary alone = Watched().train(experiment, scratch / "alone");
         QCOMPARE(alone.steps, 10);
-        const bool onFour = kind == TaskKind::Classify || kind == TaskKind::Pretrain;
+        const bool onFour = kind == "classify" || kind == "pretrain";
         for (const Parallelism parallel : {Parallelism::Data, Parallelism::Pipeline}) {
             for (const std::size_t ranks : onFour ? std::vector<std::size_t>{2, 4} : std::vector<std::size_t>{2}) {
                 fs::remove_all(scratch / "run");
@@ -145,7 +145,7 @@ private Q_SLOTS:
                 if (rank.effort.audioSeconds > 0) { // One that is never dealt a clip is planned for the shortest.
                     // The first stage of pretraining is forecast as if its frozen cache could be full.
                     const bool allowsForCache =
-                        seed % 2 == 1 && experiment.task.kind == TaskKind::Pretrain && &rank == &summary.ranks.front();
+                        seed % 2 == 1 && experiment.task.kind == "pretrain" && &rank == &summary.ranks.front();
                     verifyForecast(rank.plannedPeakBytes, rank.effort.peakBytes, allowsForCache ? 35 : 3);
                     errors.push_back(forecastErrorOf(rank));
                 }

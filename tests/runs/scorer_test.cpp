@@ -10,7 +10,7 @@ using namespace headroom::test;
 class ScorerTest : public QObject {
     Q_OBJECT
 
-    static Scores scored(TaskKind kind, const Targets& targets, const std::vector<std::vector<float>>& outputs) {
+    static Scores scored(const std::string& kind, const Targets& targets, const std::vector<std::vector<float>>& outputs) {
         const ModelPlan model =
             planModel({.task = {kind}}, readModelSpec({"config.json", tinyConfig()}), targets.labels);
         const std::vector<Clip> clips(outputs.size());
@@ -25,16 +25,16 @@ private Q_SLOTS:
     void unweightedAccuracyIsTheMeanRecallOfClassesPresent() {
         const std::vector saysA{std::log(0.5F), std::log(0.25F), std::log(0.25F)};
         const Scores scores =
-            scored(TaskKind::Classify, {{"a", "b", "absent"}, {{}, {}, {}, {.label = 1}}}, {4, saysA});
+            scored("classify", {{"a", "b", "absent"}, {{}, {}, {}, {.label = 1}}}, {4, saysA});
         QCOMPARE(scores.accuracy, 0.75);
         QCOMPARE(scores.unweightedAccuracy, 0.5);
         VERIFY_AT_MOST(std::abs(scores.loss - 1.25 * std::log(2)), 1e-6);
-        QVERIFY(!scored(TaskKind::Classify, {{"a", "b"}, {{}}}, {{0, NAN}}).isFinite());
+        QVERIFY(!scored("classify", {{"a", "b"}, {{}}}, {{0, NAN}}).isFinite());
     }
 
     void concordancePaysForAnOffset() {
         const Targets targets{{"x", "y"}, {{.values = {1, 1}}, {.values = {2, 2}}, {.values = {3, 3}}}};
-        const Scores scores = scored(TaskKind::Regress, targets, {{1, 2}, {2, 3}, {3, 4}});
+        const Scores scores = scored("regress", targets, {{1, 2}, {2, 3}, {3, 4}});
         QCOMPARE(scores.columns.at(0).concordance, 1.0);
         QCOMPARE(scores.columns.at(1).concordance, 4.0 / 7);
         QCOMPARE(scores.loss, 0.5);
@@ -58,7 +58,7 @@ private Q_SLOTS:
                 targets.byClip.push_back({std::to_string(clip % 3)});
                 embeddings.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
             }
-            return scored(TaskKind::Speaker, targets, embeddings).of(Metric::EqualErrorRate);
+            return scored("speaker", targets, embeddings).of("equal_error_rate");
         };
         const double whole = rateOf(400);
         QVERIFY(whole > 0.1 && whole < 0.4);
@@ -79,24 +79,24 @@ private Q_SLOTS:
             frames[frames.size() - 4 + token] = 0;
         }
         const Scores scores =
-            scored(TaskKind::Ctc, {{"<pad>", "|", "a", "b"}, {{.text = "a b a", .tokens = {2, 1, 3, 1, 2}}}}, {frames});
-        QCOMPARE(scores.of(Metric::WordErrorRate), 2.0 / 3);
-        QCOMPARE(scores.of(Metric::CharacterErrorRate), 3.0 / 5);
+            scored("ctc", {{"<pad>", "|", "a", "b"}, {{.text = "a b a", .tokens = {2, 1, 3, 1, 2}}}}, {frames});
+        QCOMPARE(scores.of("word_error_rate"), 2.0 / 3);
+        QCOMPARE(scores.of("character_error_rate"), 3.0 / 5);
     }
 
     void aCollapsedCodebookIsNeverTheBest() {
         const Targets one{{}, {{}}};
         const Scores spread =
-            scored(TaskKind::Pretrain, one, {{100, 150, 20, 30, 20, 20, 20, 20, 20, 20, 20, 20, 20, 20}});
+            scored("pretrain", one, {{100, 150, 20, 30, 20, 20, 20, 20, 20, 20, 20, 20, 20, 20}});
         const Scores collapsed =
-            scored(TaskKind::Pretrain, one, {{100, 0, 100, 100, 100, 0, 0, 0, 0, 0, 100, 0, 0, 0}});
-        QCOMPARE(spread.of(Metric::Perplexity), 10.0);
-        QCOMPARE(collapsed.of(Metric::Perplexity), 2.0);
+            scored("pretrain", one, {{100, 0, 100, 100, 100, 0, 0, 0, 0, 0, 100, 0, 0, 0}});
+        QCOMPARE(spread.of("perplexity"), 10.0);
+        QCOMPARE(collapsed.of("perplexity"), 2.0);
         TrainerState state;
-        QVERIFY(state.recordValidation(spread, {.best = Metric::CosineSimilarity}));
-        QVERIFY(!state.recordValidation(collapsed, {.best = Metric::CosineSimilarity}));
-        QVERIFY(scored(TaskKind::Pretrain, one, {{4, 0, 4, 4, 4, 0, 0, 0, 0, 0, 4, 0, 0, 0}}).collapsed);
-        QVERIFY(!scored(TaskKind::Pretrain, one, {{4, 3, 1, 1, 2, 2, 0, 0, 0, 0, 1, 1, 2, 0}}).collapsed);
+        QVERIFY(state.recordValidation(spread, {.best = "cosine_similarity"}));
+        QVERIFY(!state.recordValidation(collapsed, {.best = "cosine_similarity"}));
+        QVERIFY(scored("pretrain", one, {{4, 0, 4, 4, 4, 0, 0, 0, 0, 0, 4, 0, 0, 0}}).collapsed);
+        QVERIFY(!scored("pretrain", one, {{4, 3, 1, 1, 2, 2, 0, 0, 0, 0, 1, 1, 2, 0}}).collapsed);
     }
 };
 

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "experiment/keys.h"
-#include "experiment/tasks.h"
+#include "experiment/catalog.h"
 #include "tasks/task_fit.h"
 #include "worker/inference.h"
 #include "worker/model_export.h"
@@ -31,7 +31,7 @@ class TasksTest : public QObject {
 private Q_SLOTS:
     void aLabelColumnLeftFromAClassifierIsNoTarget() {
         for (const auto& [kind, text] :
-             {std::pair{TaskKind::Speaker, "s1"}, {TaskKind::Ctc, "lo oo"}, {TaskKind::Regress, ""}}) {
+             {std::pair{"speaker", "s1"}, {"ctc", "lo oo"}, {"regress", ""}}) {
             const Scratch scratch;
             Experiment experiment = taskExperiment(scratch, kind);
             experiment.data.label = "pitch";
@@ -42,7 +42,7 @@ private Q_SLOTS:
 
     void aSurveyShowsWhatTheTaskWouldRefuse() {
         const Scratch scratch;
-        Experiment experiment = taskExperiment(scratch, TaskKind::Regress);
+        Experiment experiment = taskExperiment(scratch, "regress");
         experiment.data = {
             .sources = {scratch.write("t.csv", "path,arousal,word\naudio/0.wav,−1,a\naudio/1.wav,high,b\n")},
             .validation = {.share = 0},
@@ -96,7 +96,7 @@ private Q_SLOTS:
 
     void aRegressionsColumnsFollowTheMap() {
         const Scratch scratch;
-        Experiment experiment = taskExperiment(scratch, TaskKind::Regress);
+        Experiment experiment = taskExperiment(scratch, "regress");
         experiment.train.maxSteps = 1;
         Watched().train(experiment, scratch / "run");
         evaluated(experiment, scratch / "run", {{"arousal", "valence"}, {"valence", "arousal"}}, scratch / "s.csv");
@@ -120,18 +120,18 @@ private Q_SLOTS:
     }
 
     void resumesAndExportsWithTheSameResults() {
-        for (const TaskKind kind : allTasks) {
+        for (const std::string kind : allTasks) {
             const Scratch scratch;
             Experiment experiment = taskExperiment(scratch, kind, {{"model_type", "wavlm"}, {"mask_time_prob", 0.4}});
             experiment.model.freeze = {"cnn"};
             experiment.model.lora = {"2"};
             experiment.model.taps =
-                kind == TaskKind::Regress ? std::vector<std::string>{"0", "2"} : std::vector<std::string>{"2"};
+                kind == "regress" ? std::vector<std::string>{"0", "2"} : std::vector<std::string>{"2"};
             experiment.task.gumbelDecay = 0.8;
             experiment.train.unfreezeAt = 2;
             experiment.train.epochs = 2;
             experiment.memory = {.microBatchFrames = 60, .cache = CachePlace::Memory};
-            if (kind == TaskKind::Classify) {
+            if (kind == "classify") {
                 experiment.augment = {Range{10, 30}, Range{-6, 6}, Range{0.9, 1.1}};
             }
             const RunSummary whole = Watched().train(experiment, scratch / "whole");
@@ -144,10 +144,10 @@ private Q_SLOTS:
 
             // With no cache, other micro-batches and the adapters merged.
             exportModel(scratch / "whole", scratch / "export");
-            experiment.data.filters = {kind == TaskKind::Speaker ? "speaker in s3, s4" : "speaker = s3"};
+            experiment.data.filters = {kind == "speaker" ? "speaker in s3, s4" : "speaker = s3"};
             for (const char* model : {"whole", "export"}) {
                 const Scores scores = evaluated(experiment, scratch / model).scores;
-                for (const Metric metric : metricsOf(kind)) {
+                for (const std::string& metric : metricsOf(kind)) {
                     VERIFY_AT_MOST(std::abs(scores.of(metric) - whole.validation.value().of(metric)), 1e-4);
                 }
             }
@@ -176,7 +176,7 @@ private Q_SLOTS:
     void aCollapseIsWarnedOfAndLeavesNoBest() {
         const Scratch scratch;
         Experiment experiment =
-            taskExperiment(scratch, TaskKind::Pretrain, {{"num_codevectors_per_group", 1}, {"mask_time_prob", 0.6}});
+            taskExperiment(scratch, "pretrain", {{"num_codevectors_per_group", 1}, {"mask_time_prob", 0.6}});
         experiment.train.epochs = 1;
         const RunSummary summary = Watched().train(experiment, scratch / "run");
         QVERIFY(summary.status == RunStatus::Finished && summary.bestStep == 0 &&
@@ -218,7 +218,7 @@ private Q_SLOTS:
 
     void aLongClipIsTranscribedWindowByWindow() {
         const Scratch scratch;
-        Experiment experiment = taskExperiment(scratch, TaskKind::Ctc, {{"feat_extract_norm", "layer"}});
+        Experiment experiment = taskExperiment(scratch, "ctc", {{"feat_extract_norm", "layer"}});
         experiment.model.taps = {"0"}; // Random layers give the same letter at every frame.
         scratch.write("model/preprocessor_config.json", R"({"do_normalize": false})");
         experiment.train = {.maxSteps = 1, .learningRate = 0};

@@ -92,7 +92,7 @@ Experiment toneExperiment(const Scratch& scratch, const Json& configChanges) {
             .device = {.use = {"cpu"}, .threads = 1}};
 }
 
-Experiment taskExperiment(const Scratch& scratch, TaskKind kind, const Json& configChanges) {
+Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const Json& configChanges) {
     Experiment experiment = toneExperiment(scratch, configChanges);
     std::string table = "path,pitch,speaker,arousal,valence,text\n";
     for (int clip = 0; clip < 24; ++clip) {
@@ -100,8 +100,8 @@ Experiment taskExperiment(const Scratch& scratch, TaskKind kind, const Json& con
                  std::to_string(clip / 6 + 1) + (clip % 2 == 1 ? ",4.5,1,Hi!\n" : ",2,3,lo oo\n");
     }
     scratch.write("clips.csv", table);
-    experiment.data.label = kind == TaskKind::Classify ? "pitch" : "";
-    if (kind == TaskKind::Speaker) {
+    experiment.data.label = kind == "classify" ? "pitch" : "";
+    if (kind == "speaker") {
         experiment.data.validation = {{"s3", "s4"}};
         experiment.data.test = {};
     }

@@ -33,10 +33,10 @@ Json tinyConfig(const Json& changes = Json::object());
 /// Speaker s3 is for validation and s4 for the test.
 Experiment toneExperiment(const Scratch& scratch, const Json& configChanges = Json::object());
 
-inline constexpr std::array allTasks{TaskKind::Classify, TaskKind::Regress, TaskKind::Speaker, TaskKind::Ctc,
-                                     TaskKind::Pretrain};
+inline constexpr std::array allTasks{"classify", "regress", "speaker", "ctc",
+                                     "pretrain"};
 /// The same, with the columns arousal, valence and text too. The speaker task has s3 and s4 for validation.
-Experiment taskExperiment(const Scratch& scratch, TaskKind kind, const Json& configChanges = Json::object());
+Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const Json& configChanges = Json::object());
 
 /// A table that lists one more such clip many times, under a speaker of its own.
 fs::path repeatedClipTable(const Scratch& scratch, int clips);

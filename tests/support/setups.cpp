@@ -134,7 +134,7 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
         experiment.data.maxClipSeconds = 1.25;
     }
     drawTaskAndOptions(experiment, dice);
-    experiment.data.label = experiment.task.kind == TaskKind::Classify ? "label" : "";
+    experiment.data.label = experiment.task.kind == "classify" ? "label" : "";
     return experiment;
 }
 

@@ -31,7 +31,7 @@ private Q_SLOTS:
     void theSpeakerHeadRefusesAClipThatLeavesOneFrame() {
         const Scratch scratch;
         Experiment experiment = taskExperiment(
-            scratch, TaskKind::Speaker,
+            scratch, "speaker",
             {{"tdnn_dim", {8, 8, 8, 8, 8}}, {"tdnn_kernel", {5, 3, 3, 1, 1}}, {"tdnn_dilation", {1, 2, 3, 1, 1}}});
         scratch.writeAudio("audio/0.wav", tone(300, 5199));
         scratch.writeAudio("audio/1.wav", tone(300, 5200));
@@ -44,7 +44,7 @@ private Q_SLOTS:
 
     void aBadTargetIsReportedByItsRow() {
         const Scratch scratch;
-        const Experiment experiment = taskExperiment(scratch, TaskKind::Regress);
+        const Experiment experiment = taskExperiment(scratch, "regress");
         QCOMPARE(describeJob(experiment).targets.labels, (std::vector<std::string>{"arousal", "valence"}));
         VERIFY_CONTAINS(refusalWith(experiment, {"task.targets=arousel"}), "Did you mean \"arousal\"");
         addRow(scratch, "audio/1.wav,high,s1,NaN,-1,...");
@@ -56,7 +56,7 @@ private Q_SLOTS:
     void aCharacterOutsideTheCheckpointsVocabularyIsReported() {
         const Scratch scratch;
         Experiment experiment = taskExperiment(
-            scratch, TaskKind::Ctc, {{"architectures", {"Wav2Vec2ForCTC"}}, {"vocab_size", 7}, {"pad_token_id", 6}});
+            scratch, "ctc", {{"architectures", {"Wav2Vec2ForCTC"}}, {"vocab_size", 7}, {"pad_token_id", 6}});
         scratch.write("model/vocab.json", R"({"H": 0, "I": 1, "L": 2, "O": 3, "|": 4, "_": 6})");
         const Job job = describeJob(experiment);
         QCOMPARE(job.targets.byClip[0].tokens, (std::vector<std::int64_t>{2, 3, 4, 3, 3}));
@@ -71,7 +71,7 @@ private Q_SLOTS:
 
     void aTranscriptThatCannotBeAlignedIsNamedAndSkipped() {
         const Scratch scratch;
-        const Experiment experiment = taskExperiment(scratch, TaskKind::Ctc);
+        const Experiment experiment = taskExperiment(scratch, "ctc");
         scratch.writeAudio("five.wav", tone(300, 400 + 4 * 320));
         scratch.writeAudio("six.wav", tone(300, 400 + 5 * 320));
         addRow(scratch, "five.wav,low,s1,1,1,HELLO\nsix.wav,low,s1,1,1,HELLO");
@@ -89,7 +89,7 @@ private Q_SLOTS:
 
     void refusesSettingsThatATaskCannotFollow() {
         const Scratch scratch;
-        const Experiment experiment = taskExperiment(scratch, TaskKind::Pretrain);
+        const Experiment experiment = taskExperiment(scratch, "pretrain");
         VERIFY_CONTAINS(refusalWith(experiment, {"model.time_mask=0"}), "masks none");
         VERIFY_CONTAINS(refusalWith(experiment, {"model.taps=all"}), "one layer");
         VERIFY_CONTAINS(refusalWith(experiment, {"train.best=word_error_rate"}), "does not have");

@@ -120,7 +120,7 @@ private Q_SLOTS:
     void whatCannotBeFollowedIsRefusedByName() {
         const Scratch scratch;
         Experiment experiment =
-            taskExperiment(scratch, TaskKind::Ctc, {{"architectures", {"Wav2Vec2ForCTC"}}, {"vocab_size", 6}});
+            taskExperiment(scratch, "ctc", {{"architectures", {"Wav2Vec2ForCTC"}}, {"vocab_size", 6}});
         scratch.write("model/vocab.json", R"({"<pad>": 0, "h": 1, "i": 2, "l": 3, "o": 4, "|": 5})");
         for (const auto& [settings, name] :
              {std::pair{R"({"tokenizer_class": "BertTokenizer"})", "tokenizer_class"},

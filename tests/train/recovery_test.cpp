@@ -106,7 +106,7 @@ private Q_SLOTS:
     }
 
     void soDoesEachOtherTask() {
-        for (const TaskKind kind : std::span(allTasks).subspan(1)) {
+        for (const std::string kind : std::span(allTasks).subspan(1)) {
             const Scratch scratch;
             Experiment experiment = taskExperiment(scratch, kind, {{"model_type", "wavlm"}});
             experiment.task.loss = RegressionLoss::Concordance;

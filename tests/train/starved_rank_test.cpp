@@ -56,7 +56,7 @@ private Q_SLOTS:
         QFETCH(bool, piped);
         QFETCH(int, rank);
         const Scratch scratch;
-        Experiment experiment = taskExperiment(scratch, piped == (rank == 0) ? TaskKind::Classify : TaskKind::Pretrain);
+        Experiment experiment = taskExperiment(scratch, piped == (rank == 0) ? "classify" : "pretrain");
         experiment.train.learningRate = 1e-5;
         experiment.train.epochs = 10;
         Watched().train(experiment, scratch / "alone");

@@ -111,7 +111,7 @@ private Q_SLOTS:
 
     void aSpeakersEmbeddingIsItsOwnAndAConstantFeatureIsHarmless() {
         const Scratch scratch;
-        const Job job = prepareJob(taskExperiment(scratch, TaskKind::Speaker));
+        const Job job = prepareJob(taskExperiment(scratch, "speaker"));
         const Model model(job.model, {}, 0);
         const std::vector<Waveform> audio{tone(300, 9000, 16000, 1), tone(500, 2000, 16000, 2),
                                           tone(900, 5000, 16000, 3)};
@@ -169,7 +169,7 @@ private Q_SLOTS:
 
     void oneCodeForEveryFrameLooksPerfectAndIsACollapse() {
         const Scratch scratch;
-        const Job job = prepareJob(taskExperiment(scratch, TaskKind::Pretrain, {{"mask_time_prob", 0.6}}));
+        const Job job = prepareJob(taskExperiment(scratch, "pretrain", {{"mask_time_prob", 0.6}}));
         Learner learner(job, {});
         learner.parameters()[std::get<ContrastiveHead>(job.model.head.value().parts).codeScores.bias]
             .detach()
@@ -180,13 +180,13 @@ private Q_SLOTS:
         LossScale scale;
         const Learner::Outcome outcome = learner.step(1, {{1, 2}, {4, 7}}, {}, scale, loader);
         QVERIFY(outcome.collapsed && !outcome.event.skipped);
-        QVERIFY(outcome.event.others.at(Metric::ContrastiveLoss) == 0 &&
-                outcome.event.others.at(Metric::Perplexity) == 2);
+        QVERIFY(outcome.event.metrics.at("contrastive_loss") == 0 &&
+                outcome.event.metrics.at("perplexity") == 2);
     }
 
     void aClipWithUnderTwoMaskedFramesAddsNoLoss() {
         const Scratch scratch;
-        const Experiment experiment = taskExperiment(scratch, TaskKind::Pretrain, {{"mask_time_length", 1}});
+        const Experiment experiment = taskExperiment(scratch, "pretrain", {{"mask_time_length", 1}});
         scratch.writeAudio("audio/0.wav", tone(300, 400, 16000, 1));
         const Job job = prepareJob(experiment);
         VERIFY_AT_MOST(relativeGap(gradientOf(job, {0, 7}, {}, 1), gradientOf(job, {7}, {}, 1)), 1e-5);

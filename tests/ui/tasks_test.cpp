@@ -47,7 +47,7 @@ private Q_SLOTS:
     }
 
     void aRegressionIsPlottedPredictedScoredAndExported() {
-        Experiment experiment = taskExperiment(*scratch_, TaskKind::Regress);
+        Experiment experiment = taskExperiment(*scratch_, "regress");
         experiment.model.taps = {"1", "3"};
         train(experiment);
         QCOMPARE(find<LivePlot>("accuracy")->title(), "Concordance");
@@ -72,7 +72,7 @@ private Q_SLOTS:
     }
 
     void transcriptsAreShownAndARefusedStartKeepsThem() {
-        train(taskExperiment(*scratch_, TaskKind::Ctc));
+        train(taskExperiment(*scratch_, "ctc"));
         QTRY_COMPARE(find<QLineEdit>("task.targets")->placeholderText(), "text");
         auto* transcripts = find<QTableWidget>("scored clips");
         QTRY_COMPARE(transcripts->rowCount(), 6);
@@ -87,7 +87,7 @@ private Q_SLOTS:
     }
 
     void aFullDiskPausesTheRunUntilThereIsRoom() {
-        Experiment experiment = taskExperiment(*scratch_, TaskKind::Classify, {{"intermediate_size", 2048}});
+        Experiment experiment = taskExperiment(*scratch_, "classify", {{"intermediate_size", 2048}});
         experiment.train.epochs = 1;
         window_->workbench().replace(experiment);
         QTRY_VERIFY(find<QPushButton>("start button")->isEnabled());
@@ -104,7 +104,7 @@ private Q_SLOTS:
     }
 
     void pretrainingHasItsOwnChartsAndItsRunIsPickedAsAModel() {
-        train(taskExperiment(*scratch_, TaskKind::Pretrain));
+        train(taskExperiment(*scratch_, "pretrain"));
         for (const char* name : {"loss", "perplexity", "gradient norm", "accuracy"}) {
             QVERIFY2(!find<LivePlot>(name)->isHidden() &&
                          std::isfinite(find<LivePlot>(name)->graph(0)->dataMainValue(2)),
@@ -115,7 +115,7 @@ private Q_SLOTS:
         QVERIFY(window_->workbench().experiment().task.readsClasses() &&
                 window_->workbench().experiment().data.hasClasses);
         QTRY_VERIFY(window_->workbench().modelSpec());
-        QVERIFY(window_->workbench().modelSpec().value().stored.task.kind == TaskKind::Pretrain);
+        QVERIFY(window_->workbench().modelSpec().value().stored.task.kind == "pretrain");
     }
 };
 

@@ -94,11 +94,11 @@ void LayerPicker::setModelShape(const ModelPlan& plan) {
     const ModelSpec& spec = plan.spec;
     selection_ = plan.selection;
     blocks_ = {headBlock};
-    for (Block block = layerBlock(spec.layers); block >= cnnBlock; --block) {
+    for (Block block = selection_.blocks.ofLayer(spec.layers); block >= frontEndBlock; --block) {
         blocks_.push_back(block);
     }
     setRowCount(static_cast<int>(blocks_.size()));
-    const ModelPlan whole = planEncoder(spec, {{}, {spec.layers}});
+    const ModelPlan whole = planEncoder(spec, {.taps = {spec.layers}, .blocks = spec.blocks});
     const auto weightsOf = [&](Block block) {
         return (selection_.isLoaded(block) ? plan : whole).tensors.weightsIn(block);
     };
@@ -161,7 +161,7 @@ void LayerPicker::fillPlacement(const ParallelPlan* parallelPlan) {
 
 void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& costs) {
     // The model may have changed a moment before the probe is dropped.
-    const bool shown = probe != nullptr && rowOf(layerBlock(static_cast<int>(probe->taps.size()) - 1)) == 1;
+    const bool shown = probe != nullptr && rowOf(selection_.blocks.ofLayer(static_cast<int>(probe->taps.size()) - 1)) == 1;
     for (const Column column : {Score, Peak, Time}) {
         setColumnHidden(column, !shown);
         for (int row = 0; row < rowCount(); ++row) {
@@ -177,7 +177,7 @@ void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& 
     fillScores(*probe);
     for (std::size_t tap = 0; tap < std::min(costs.size(), probe->taps.size()); ++tap) {
         const TapCost& cost = costs[tap];
-        const int row = rowOf(positionalBlock + static_cast<int>(tap));
+        const int row = rowOf(selection_.blocks.ofLayer(static_cast<int>(tap)));
         item(row, Peak)->setText(cost.peakBytes > 0 ? qt(formatBytes(cost.peakBytes)) : QString());
         item(row, Peak)->setForeground(cost.fits ? QBrush() : QBrush(inkColor(Ink::Red, this)));
         item(row, Time)->setText(std::isfinite(cost.seconds)
@@ -188,7 +188,7 @@ void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& 
 
 void LayerPicker::fillScores(const LayerProbe& probe) {
     const int taps = static_cast<int>(probe.taps.size());
-    double whole = probe.metric == Metric::MeanSquaredError ? 1e-30 : 1;
+    double whole = std::isinf(metricInfo(probe.metric).highest) ? 1e-30 : 1;
     for (int tap = 0; tap < taps; ++tap) {
         whole = std::fmax(whole, probe.scoreOf(tap).high);
     }
@@ -197,7 +197,7 @@ void LayerPicker::fillScores(const LayerProbe& probe) {
     horizontalHeaderItem(Score)->setToolTip(tr("Of a linear probe on this layer. The line is its 95% interval."));
     for (int tap = 0; tap < taps; ++tap) {
         const Estimate& score = probe.scoreOf(tap);
-        QTableWidgetItem* cell = item(rowOf(positionalBlock + tap), Score);
+        QTableWidgetItem* cell = item(rowOf(selection_.blocks.ofLayer(tap)), Score);
         QColor color = inkColor(tap == probe.bestTap ? Ink::Green : Ink::Sky, this);
         color.setAlpha(120);
         cell->setText(qt(formatMetric(probe.metric, score.mean)) + (tap == probe.bestTap ? tr(", best") : QString()));
@@ -249,9 +249,9 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
         veil.setAlpha(30);
         cell->setBackground(loaded ? QBrush() : veil);
     }
-    item(row, Name)->setText(qt(blockTitle(block)));
+    item(row, Name)->setText(qt(selection_.blocks.titleOf(block)));
     item(row, Freeze)->setCheckState(selection_.frozen.contains(block) ? Qt::Checked : Qt::Unchecked);
-    const int tap = block - positionalBlock;
+    const int tap = selection_.blocks.layerOf(block);
     const bool tappable = tap >= 0 && block != headBlock;
     item(row, Tap)->setText(tappable ? QString::number(tap) : QString());
     item(row, Tap)->setData(Qt::CheckStateRole,
@@ -268,7 +268,7 @@ void LayerPicker::toggle(int row, int column) {
     Selection wanted = selection_;
     const Block block = blocks_[static_cast<std::size_t>(row)];
     std::set<int>& members = column == Freeze ? wanted.frozen : wanted.taps;
-    const int member = column == Freeze ? block : block - positionalBlock;
+    const int member = column == Freeze ? block : selection_.blocks.layerOf(block);
     if (column == Tap && !QGuiApplication::keyboardModifiers().testFlag(Qt::ControlModifier) && members.size() == 1) {
         members = {member}; // A lone tap moves, which is what most clicks mean.
     } else if (members.erase(member) == 0) {

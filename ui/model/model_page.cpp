@@ -166,7 +166,7 @@ void ModelPage::refresh() {
     // When the settings name a layer that this model lacks, the picker starts from the defaults, and a click mends
     // them.
     const ModelSpec own = withOverrides(*spec, experiment.model, experiment.task);
-    Selection selection{{cnnBlock}, {own.layers}};
+    Selection selection{.frozen = {frontEndBlock}, .taps = {own.layers}, .blocks = own.blocks};
     if (const auto view = workbench_.data(); view && problem.isEmpty()) {
         problem = qt(view->taskRefusal);
     }

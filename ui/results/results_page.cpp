@@ -100,7 +100,7 @@ bool ResultsPage::isIdle() const {
 
 bool ResultsPage::canPredict() const {
     const auto& start = run_.history().start;
-    return isIdle() && start && start->task != TaskKind::Pretrain;
+    return isIdle() && start && taskInfo(start->task).answer != Answer::None;
 }
 
 Experiment ResultsPage::settings() const {
@@ -166,7 +166,7 @@ void ResultsPage::fineTune() {
         experiment.task = {};
         setKey(experiment, "train.best", nullptr);
     });
-    outcome_ = tr("This run is now the model, with its CNN frozen. Open labelled data, choose the task on the Model "
+    outcome_ = tr("This run is now the model, with its front end frozen. Open labelled data, choose the task on the Model "
                   "page, and press Start.");
     refreshTools();
 }
@@ -193,15 +193,15 @@ void ResultsPage::refreshTools() {
     exportButton_->setEnabled(isIdle());
     evaluateButton_->setEnabled(isIdle() && workbench_.data());
     withTrained_->setEnabled(evaluateButton_->isEnabled());
-    const TaskKind kind = start ? start->task : TaskKind::Classify;
+    const TaskSettings task = start ? TaskSettings{start->task} : TaskSettings();
     for (QWidget* part : std::array<QWidget*, 2>{mapTitle_, labelMap_}) {
-        part->setVisible(start && TaskSettings{kind}.pools());
+        part->setVisible(start && task.pools());
     }
     labelMap_->setPlaceholderText(
-        kind == TaskKind::Regress
+        task.answer() == Answer::Numbers
             ? tr("the data's column = the model's, such as: act=arousal")
             : tr("the data's class = the model's, or nothing to leave it out, such as: angry=anger, calm="));
-    tuneButton_->setVisible(kind == TaskKind::Pretrain);
+    tuneButton_->setVisible(task.answer() == Answer::None);
     tuneButton_->setEnabled(isIdle());
     cancelButton_->setVisible(task_.isBusy());
     predictButton_->setEnabled(canPredict());
@@ -213,8 +213,8 @@ void ResultsPage::refreshTools() {
 }
 
 void ResultsPage::showPredictions(const Predictions& predictions) {
-    const bool classifies = predictions.task == TaskKind::Classify;
-    const bool hasLabel = classifies || predictions.task == TaskKind::Ctc;
+    const bool classifies = taskInfo(predictions.task).answer == Answer::Class;
+    const bool hasLabel = classifies || taskInfo(predictions.task).answer == Answer::Text;
     predictions_->setRowCount(static_cast<int>(predictions.clips.size()));
     predictions_->setColumnCount(
         predictions.clips.empty() ? 0 : (hasLabel ? 2 : 1) + static_cast<int>(predictions.clips.front().scores.size()));

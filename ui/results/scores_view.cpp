@@ -91,12 +91,12 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
         const HeldOutScores scores = heldOutScoresOf(source);
         const bool hasFolds = isCrossValidation(source);
         const auto sheet = std::make_shared<const ScoreSheet>(scoreSheetOf(scores.tables));
-        const Metric metric = headlineOf(sheet->task, source);
+        const std::string metric = headlineOf(sheet->task, source);
         QString title =
             tr("%1: %2 %3. %4")
                 .arg(hasFolds ? tr("The mean of the test folds")
                               : (whose.isEmpty() ? tr("The %1 clips").arg(qt(scores.split)) : whose),
-                     textOf(metric).title, qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
+                     metricInfo(metric).title, qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
                      qt(describeResampling(sheet->estimates)));
         title += sheet->labels.empty()
                      ? QString()

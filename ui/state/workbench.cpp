@@ -148,7 +148,7 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"augment.noise", tr("off; such as 10, 30")},
                                          {"augment.gain", tr("off; such as -6, 6")},
                                          {"augment.speed", tr("off; such as 0.9, 1.1")},
-                                         {"task.targets", experiment_.task.kind == TaskKind::Classify
+                                         {"task.targets", experiment_.task.answer() == Answer::Class
                                                               ? tr("none; or soft labels' votes")
                                                               : tr("a column of the data")},
                                          {"train.patience", tr("never stop early")}};

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "ui/charts/live_plot.h"
 #include "ui/training/allocator_table.h"
+#include "analysis/score_sheet.h"
 
 #include <QBoxLayout>
 
@@ -15,27 +16,9 @@ double inMebibytes(std::int64_t bytes) {
     return static_cast<double>(bytes) / mebibyte;
 }
 
-/// What the chart of scores shows for a task. Auto stands for no series.
-struct ScoreChart {
-    const char* title;
-    Metric training;
-    std::array<std::pair<Metric, const char*>, 2> validation;
-    Metric loss = Metric::Loss;
-};
-
-const ScoreChart& scoreChartOf(TaskKind task) {
-    using enum Metric;
-    static const std::array<ScoreChart, 5> charts{
-        {{"Accuracy, %", Accuracy, {{{Accuracy, "validation"}, {UnweightedAccuracy, "unweighted"}}}},
-         {"Concordance", Concordance, {{{Concordance, "validation"}}}},
-         {"Accuracy, %", Accuracy, {{{EqualErrorRate, "validation's equal error rate"}}}},
-         {"Word errors, %", WordErrorRate, {{{WordErrorRate, "validation"}, {CharacterErrorRate, "its characters'"}}}},
-         {"Cosine", CosineSimilarity, {{{CosineSimilarity, "validation"}}}, ContrastiveLoss}}};
-    return charts[static_cast<std::size_t>(task)];
-}
-
-double plotted(const Scores& scores, Metric metric) {
-    return std::isfinite(scores.of(metric)) ? scores.of(metric) * (textOf(metric).isShare ? 100 : 1) : notANumber;
+double plotted(const Metrics& metrics, const std::string& metric) {
+    const double value = valueOf(metrics, metric);
+    return std::isfinite(value) ? value * (metricInfo(metric).isShare ? 100 : 1) : notANumber;
 }
 
 } // namespace
@@ -108,30 +91,32 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     layout->setContentsMargins({});
     layout->addLayout(top, 6);
     layout->addLayout(bottom, 5);
-    showTask(TaskKind::Classify);
+    showTask(TaskSettings().kind);
 }
 
-void RunCharts::showTask(TaskKind task) {
-    const ScoreChart& chart = scoreChartOf(task);
-    lossPlot_->setTitle(task == TaskKind::Pretrain ? tr("Contrastive loss") : tr("Loss"));
-    scorePlot_->setTitle(chart.title);
-    scorePlot_->setLeastTop(textOf(chart.training).isShare ? 100 : 1);
+void RunCharts::showTask(const std::string& task) {
+    TaskCharts charts = taskInfo(task).charts;
+    lossPlot_->setTitle(qt(metricHeading(charts.loss)));
+    scorePlot_->setTitle(qt(charts.training.title));
+    scorePlot_->setLeastTop(metricInfo(charts.training.metric).isShare ? 100 : 1);
+    charts.validation.resize(validationScores_.size());
     for (std::size_t i = 0; i < validationScores_.size(); ++i) {
-        validationScores_[i]->setName(chart.validation[i].second);
+        validationScores_[i]->setName(qt(charts.validation[i].title));
     }
-    perplexityPlot_->setVisible(task == TaskKind::Pretrain);
-    normPlot_->setVisible(task == TaskKind::Pretrain);
+    perplexityPlot_->setVisible(!charts.health.empty());
+    normPlot_->setVisible(!charts.health.empty());
 }
 
 void RunCharts::extendValidations(const RunHistory& history) {
-    const ScoreChart& chart = scoreChartOf(history.start.value().task);
+    TaskCharts chart = taskInfo(history.start.value().task).charts;
+    chart.validation.resize(validationScores_.size());
     for (const auto& [graph, metric] : {std::pair{validationLoss_, chart.loss},
-                                        {validationScores_[0], chart.validation[0].first},
-                                        {validationScores_[1], chart.validation[1].first},
-                                        {validationPerplexity_, Metric::Perplexity}}) {
+                                        {validationScores_[0], chart.validation[0].metric},
+                                        {validationScores_[1], chart.validation[1].metric},
+                                        {validationPerplexity_, chart.health}}) {
         graph->data()->clear();
         for (const EvaluationEvent& evaluation : history.validations) {
-            if (const double value = plotted(evaluation.scores, metric); !std::isnan(value)) {
+            if (const double value = plotted(evaluation.scores.metrics, metric); !std::isnan(value)) {
                 graph->addData(static_cast<double>(evaluation.step), value);
             }
         }
@@ -189,12 +174,11 @@ void RunCharts::extendSteps(const RunHistory& history) {
     for (; stepsDrawn_ < history.steps.size(); ++stepsDrawn_) {
         const StepEvent& event = history.steps[stepsDrawn_];
         const auto step = static_cast<double>(event.step);
-        const ScoreChart& chart = scoreChartOf(history.start.value().task);
-        const Scores scores{.loss = event.loss, .accuracy = event.accuracy, .others = event.others};
-        loss_.add(step, plotted(scores, chart.loss), smoothing_);
-        score_.add(step, std::isfinite(event.loss) ? plotted(scores, chart.training) : notANumber, smoothing_);
-        if (history.start->task == TaskKind::Pretrain) {
-            perplexity_.add(step, scores.of(Metric::Perplexity), smoothing_);
+        const TaskCharts& chart = taskInfo(history.start.value().task).charts;
+        loss_.add(step, plotted(event.metrics, chart.loss), smoothing_);
+        score_.add(step, std::isfinite(event.loss) ? plotted(event.metrics, chart.training.metric) : notANumber, smoothing_);
+        if (!chart.health.empty()) {
+            perplexity_.add(step, plotted(event.metrics, chart.health), smoothing_);
             norm_.add(step, event.gradientNorm, smoothing_);
         }
         rate_->addData(step, event.learningRate);

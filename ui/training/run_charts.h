@@ -40,7 +40,7 @@ private:
         void clear();
     };
 
-    void showTask(TaskKind task);
+    void showTask(const std::string& task);
     void extendValidations(const RunHistory& history);
     void extendSteps(const RunHistory& history);
     void extendMemory(const RunHistory& history);

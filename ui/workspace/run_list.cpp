@@ -113,7 +113,7 @@ QVariant RunListModel::data(const QModelIndex& index, int role) const {
             return plainToolTip(qt(printable(run.folder.string()) + "\n" + run.created));
         }
         if (column == Validation || column == Test || column == CaveatKinds) {
-            return plainToolTip(qt(textOf(run.metric).title + ("\n" + describeCaveats(run.caveats))).trimmed());
+            return plainToolTip(qt(metricInfo(run.metric).title + ("\n" + describeCaveats(run.caveats))).trimmed());
         }
         return text.empty() ? QVariant() : plainToolTip(qt(column == State && !run.detail.empty() ? run.detail : text));
     case Qt::TextAlignmentRole:

@@ -8,12 +8,12 @@ namespace headroom {
 namespace {
 
 /// Shares are drawn as percentages.
-double plotScaleOf(Metric metric) {
-    return textOf(metric).isShare ? 100 : 1;
+double plotScaleOf(const std::string& metric) {
+    return metricInfo(metric).isShare ? 100 : 1;
 }
 
-QString plotTitleOf(Metric metric) {
-    return textOf(metric).title + QString(textOf(metric).isShare ? ", %" : "");
+QString plotTitleOf(const std::string& metric) {
+    return metricInfo(metric).title + QString(metricInfo(metric).isShare ? ", %" : "");
 }
 
 } // namespace
@@ -97,8 +97,8 @@ void RunPlots::setCurves(std::vector<RunEntry> chosen) {
 
 void RunPlots::setDots(const std::vector<RunEntry>& all, const std::vector<RunEntry>& chosen) {
     // Scores of different kinds share no axis.
-    const Metric metric =
-        chosen.empty() ? (all.empty() ? Metric::UnweightedAccuracy : all.front().metric) : chosen.front().metric;
+    const std::string metric =
+        chosen.empty() ? (all.empty() ? RunEntry().metric : all.front().metric) : chosen.front().metric;
     const auto colored = std::span(chosen).first(std::min(chosen.size(), runInks.size()));
     dots_.clear();
     for (const RunEntry& run : all) {

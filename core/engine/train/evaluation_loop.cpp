@@ -111,14 +111,13 @@ void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at:
 
 void readOutputs(const EvaluationLoop& loop, const std::function<void(std::size_t, std::span<const float>)>& consume) {
     const ModelPlan& plan = loop.model.plan;
-    readJoined( // Logits are joined as plain numbers.
-        loop, plan.spec.multiLabel ? TaskKind::Regress : plan.head.value().task.kind,
+    readJoined(loop, plan.head.value().joining,
         [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); }, consume);
 }
 
-void readJoined(const EvaluationLoop& loop, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readJoined(const EvaluationLoop& loop, Joining joining, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    WindowJoin join(task);
+    WindowJoin join(joining);
     readWindows(loop, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
         for (std::size_t i = 0; const Window& window : windows) {
             join.add(valuesOf(results[i++]), window.frames);

@@ -3,7 +3,7 @@
 // Clips through a model with no autograd and no randomness. Only one micro-batch is ever held.
 
 #include "engine/train/recovery.h"
-#include "engine/train/loss.h"
+#include "engine/train/forward.h"
 
 namespace headroom {
 
@@ -32,8 +32,8 @@ struct Window {
 void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                  const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
 
-/// `work` gives a tensor on the host for each window. Those of a clip are joined as the outputs of that task are.
-void readJoined(const EvaluationLoop& loop, TaskKind task, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+/// `work` gives a tensor on the host for each window.
+void readJoined(const EvaluationLoop& loop, Joining joining, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
 
 /// Gives the head's outputs for each clip, with those of its windows joined.

@@ -272,7 +272,7 @@ void Executor::examine(Incident& incident, const InFlight& inFlight, const PlanO
     incident.rank = job_.model.role.isAlone() ? std::nullopt : std::optional(job_.model.role.rank);
     const FailureScene scene = meter_->takeScene();
     if (scene.owner != noOwner) {
-        incident.block = blockTitle(blockOf(scene.owner, job_.model.selection));
+        incident.block = job_.model.spec.blocks.titleOf(blockOf(scene.owner, job_.model.selection));
     }
     for (std::size_t i = 0; i < inFlight.seconds.size(); ++i) {
         incident.clipsInFlight.clips.push_back(clipNames_[inFlight.clips[i]]);

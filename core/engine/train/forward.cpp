@@ -20,7 +20,7 @@ void makeUp(const Misses& misses, const Model& model, const PassSettings& settin
     }
     Flow<at::Tensor> flow;
     Network(model.plan, TensorOps(model, misses.audio, {settings.method}), 0, std::nullopt)
-        .encode(flow, cnnBlock, cache.lastBlock());
+        .encode(flow, frontEndBlock, cache.lastBlock());
     std::int64_t first = 0;
     for (std::size_t clip = 0; const std::vector<at::Tensor>& rows : misses.rows) {
         const std::int64_t frames = rows.front().size(0);
@@ -69,8 +69,8 @@ Encoded encodeFrom(const Model& model, const TensorOps& ops, const PassSettings&
     const Network network(plan, ops, settings.method.recomputedLayers,
                           settings.draws ? std::optional(settings.draws->step) : std::nullopt);
     const bool skipsLayers = settings.surveys && plan.pretrains();
-    network.encode(flow, first, skipsLayers ? cnnBlock : plan.topBlock());
-    if (skipsLayers && first <= projectionBlock && plan.topBlock() >= projectionBlock) {
+    network.encode(flow, first, skipsLayers ? frontEndBlock : plan.topBlock());
+    if (skipsLayers && first <= frontEndBlock + 1 && plan.topBlock() > frontEndBlock) {
         flow.features = network.normFeatures(std::exchange(flow.state, {}));
     }
     return {network, std::move(flow)};
@@ -81,7 +81,7 @@ Encoded encodeFrom(const Model& model, const TensorOps& ops, const PassSettings&
 Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings, FrozenCache* cache) {
     const TensorOps ops(model, clips, settings);
     if (cache == nullptr) {
-        return encodeFrom(model, ops, settings, {}, cnnBlock);
+        return encodeFrom(model, ops, settings, {}, frontEndBlock);
     }
     Flow<at::Tensor> flow = throughPrefix(model, clips, settings, ops.frames(), *cache);
     ops.leave(cache->lastBlock(), flow.state);
@@ -95,8 +95,10 @@ Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, 
 
 Outputs runHead(Encoded encoded) {
     const Network<TensorOps>& network = encoded.network;
-    return {Heads(network).outputs(std::move(encoded.flow)), network.ops(),
-            network.plan().head.value().task.kind == TaskKind::Ctc};
+    Flow<at::Tensor> flow = std::move(encoded.flow);
+    network.mixTaps(flow);
+    return {kernelsOf(taskOf(network.plan())).outputs(network, flow), network.ops(),
+            network.plan().head.value().joining == Joining::Frames};
 }
 
 Outputs surveyHead(Encoded encoded) {
@@ -104,7 +106,7 @@ Outputs surveyHead(Encoded encoded) {
     if (!network.plan().pretrains()) {
         return runHead(std::move(encoded));
     }
-    return {Heads(network).codeUsage(encoded.flow.features), network.ops()};
+    return {kernelsOf(taskOf(network.plan())).outputsOfFeatures(network, encoded.flow.features), network.ops()};
 }
 
 } // namespace headroom

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/train/frozen_cache.h"
-#include "ops/torch/tensor_ops.h"
+#include "tasks/torch/task_kernels.h"
 
 namespace headroom {
 
@@ -18,17 +18,6 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
 
 /// The same from what the stage below has made.
 Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings);
-
-/// What a head gives for a micro-batch, in fp32.
-struct Outputs {
-    at::Tensor values;
-    TensorOps ops;
-    bool byFrame = false;
-
-    /// A row of each clip, or of each of its frames.
-    [[nodiscard]] std::vector<at::Tensor> byClip() const { return byFrame ? ops.clipsOf(values) : values.unbind(); }
-    [[nodiscard]] Outputs onHost() const { return {values.detach().cpu(), ops, byFrame}; }
-};
 
 Outputs runHead(Encoded encoded);
 

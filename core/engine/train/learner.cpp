@@ -66,12 +66,12 @@ Learner::Outcome Learner::judge(std::int64_t number, const StepOutput& output, d
     const double rateFactor = schedule_ ? schedule_(number) : scheduleFactor(settings, number, job_.length.steps);
     StepEvent event{.step = number,
                     .loss = output.loss,
-                    .accuracy = output.scores.accuracy,
                     .learningRate = settings.learningRate * rateFactor,
                     .gradientNorm = output.notFinite.empty() ? norm / scale : notANumber,
                     .lossScale = scale,
                     .clips = output.scores.clips,
-                    .others = output.scores.others};
+                    .metrics = output.scores.metrics};
+    event.metrics["loss"] = event.loss; // The scorer's has no class weights or smoothing.
     event.skipped = !std::isfinite(event.gradientNorm);
     // One division inside the fused kernel both unscales and clips.
     const double excess = settings.clipNorm > 0 ? (event.gradientNorm + 1e-6) / settings.clipNorm : 1;
@@ -86,11 +86,12 @@ void Learner::adapt(LossScale& lossScale, const Outcome& outcome) const {
 
 void Learner::forgetIdleGradients(std::int64_t number) {
     const TrainSettings& settings = job_.experiment.train;
-    const Affine& finalNorm = job_.model.encoder.norm; // It may belong to the top layer's block, and is never dropped.
+    const Blocks& blocks = job_.model.spec.blocks;
+    const Affine& finalNorm = job_.model.encoder.finalNorm; // It may belong to the top layer's block, and is never dropped.
     for (const TensorId id : model_.parameters.trainedIds()) {
         const Block block = model_.parameters.specOf(id).block;
-        const bool dropped = isLayer(block) && id != finalNorm.weight && id != finalNorm.bias &&
-                             dropsLayer(job_.model.spec, stepKey(settings.seed, number), block - positionalBlock);
+        const bool dropped = blocks.isLayer(block) && id != finalNorm.weight && id != finalNorm.bias &&
+                             dropsLayer(job_.model.spec, stepKey(settings.seed, number), blocks.layerOf(block));
         if (dropped || (block != headBlock && number < settings.unfreezeAt)) {
             model_.parameters[id].mutable_grad().reset();
         }

@@ -42,7 +42,7 @@ class PipelineSchedule {
 public:
     PipelineSchedule(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader, const StepHooks& hooks)
         : model_(model), role_(model.plan.role), job_(job), input_(input), links_(input.links), loader_(loader),
-          hooks_(hooks), task_(makeTask(job)) {
+          hooks_(hooks), task_(kernelsOf(taskOf(job.model))) {
         for (const ClipIds& clips : input.microBatches) {
             all_.insert(all_.end(), clips.begin(), clips.end());
         }
@@ -129,7 +129,7 @@ private:
 
     [[nodiscard]] PassSettings settingsOf(const MicroBatch& batch) const {
         const Experiment& experiment = job_.experiment;
-        Draws draws{input_.key, {}, gumbelTemperature(experiment.task, input_.number)};
+        Draws draws{input_.key, {}, input_.number};
         for (const std::size_t clip : batch.clips) {
             draws.clips.push_back(clipKey(input_.key, clip));
         }
@@ -168,7 +168,7 @@ private:
                 PassSettings settings = settingsOf(*batch);
                 settings.surveys = true;
                 if (role_.hasHead()) {
-                    sums.add(Tally::of(task_->sums(batch->clips, surveyHead(encodeBatch(*batch, settings)))));
+                    sums.add(Tally::of(task_.sums(job_, batch->clips, surveyHead(encodeBatch(*batch, settings)))));
                 } else {
                     repack(*batch, encodeBatch(*batch, settings));
                 }
@@ -208,7 +208,7 @@ private:
     }
 
     void score(MicroBatch& batch, const Outputs& outputs) {
-        const at::Tensor sums = task_->sums(batch.clips, outputs);
+        const at::Tensor sums = task_.sums(job_, batch.clips, outputs);
         pending_.push_back(
             {batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
         takeOutputs(false);
@@ -264,7 +264,7 @@ private:
         // The slope of the loss is taken at the whole step's sums, and passed to this micro-batch's.
         const at::Tensor whole =
             surveyed_.values.empty() ? sums : upload(surveyed_.view(), sums.device()).add(sums.sub(sums.detach()));
-        task_->loss(all_, whole).mul(input_.lossScale).backward();
+        task_.loss(job_, all_, whole).mul(input_.lossScale).backward();
     }
 
     static void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients) {
@@ -297,7 +297,7 @@ private:
     Links* links_;
     AudioLoader& loader_;
     const StepHooks& hooks_;
-    std::unique_ptr<Task> task_;
+    const TaskKernels& task_;
     ClipIds all_;
     std::size_t ownClips_ = 0;
     std::vector<MicroBatch> surveyedBatches_;
@@ -317,7 +317,7 @@ PassMethod methodFor(const MemoryPlan& plan, const BatchLengths& clips, const Mo
     for (const std::int64_t samples : clips.samples) {
         frames += model.spec.framesFor(samples);
     }
-    return plan.methodFor(frames, training && model.selection.trains(cnnBlock));
+    return plan.methodFor(frames, training && model.selection.trains(frontEndBlock));
 }
 
 StepShare accumulateGradients(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
@@ -330,7 +330,7 @@ StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole) {
     for (const std::size_t clip : clips) {
         scorer->add(clip, whole.outputs.at(clip));
     }
-    return {makeTask(job)->loss(clips, whole.sums.view()).item<double>(), scorer->totals(), whole.notFinite};
+    return {kernelsOf(taskOf(job.model)).loss(job, clips, whole.sums.view()).item<double>(), scorer->totals(), whole.notFinite};
 }
 
 } // namespace headroom

@@ -4,7 +4,7 @@
 
 #include "tasks/scorer.h"
 #include "engine/distributed/comm/links.h"
-#include "engine/train/loss.h"
+#include "engine/train/forward.h"
 
 namespace headroom {
 

@@ -74,7 +74,7 @@ void Trainer::trainStep(std::int64_t number) {
     StepEvent& event = outcome.event;
     event.seconds = watch.seconds() - pausedSeconds_;
     state_.recordStep(event);
-    state_.stepCollapsed = outcome.collapsed || (state_.stepCollapsed && !usesCodebook(event.others, job_.model.spec));
+    state_.stepCollapsed = outcome.collapsed || (state_.stepCollapsed && !taskOf(job_.model).rulesOutCollapse(event.metrics, job_.model));
     sink_(event);
     executor_.endStep(event.loss);
     watchCodes(outcome.collapsed);
@@ -87,11 +87,7 @@ void Trainer::trainStep(std::int64_t number) {
 
 void Trainer::watchCodes(bool collapsed) {
     if (collapsed && !std::exchange(warnedOfCollapse_, true)) {
-        sink_(Notice{c10::str("The codebook has collapsed at step ", summary_.steps,
-                              ": nearly all frames take the same few codes, so a low contrastive loss means nothing. "
-                              "Such a checkpoint is never the best. Lower train.learning_rate, lengthen train.warmup, "
-                              "or raise the config's diversity_loss_weight."),
-                     true});
+        sink_(Notice{taskOf(job_.model).describeCollapse(summary_.steps), true});
     }
 }
 
@@ -135,7 +131,7 @@ void Trainer::closeEpoch() {
     const auto scorer = crew_->evaluate(Part::Validation);
     auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
     if (scores && state_.stepCollapsed) { // A few held-out frames may not show it.
-        scores->collapsed = !usesCodebook(scores->others, job_.model.spec);
+        scores->collapsed = !taskOf(job_.model).rulesOutCollapse(scores->metrics, job_.model);
     }
     const bool best = state_.recordValidation(scores, job_.experiment.train);
     if (best) {

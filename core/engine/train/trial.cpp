@@ -23,7 +23,7 @@ public:
         : job_(job), monitor_(monitor), meter_(makeMeter(job.device)), plan_(withEveryLayer(job.model)),
           model_(plan_, activate(job.device), 0, monitor),
           optimizer_(model_.parameters, job.experiment.train, job.plan.optimizerOnHost),
-          blobs_(openBlobCache({CachePlace::Memory, cnnBlock, 0, job.device.hostRoomBytes / 4}, {})) {
+          blobs_(openBlobCache({CachePlace::Memory, frontEndBlock, 0, job.device.hostRoomBytes / 4}, {})) {
         if (job.cachedPrefix) {
             cache_.emplace(model_, *job.cachedPrefix, *blobs_, noLimit);
         }

@@ -2,6 +2,7 @@
 
 #include "batches/sampler.h"
 #include "batches/crops.h"
+#include "tasks/task.h"
 
 #include <algorithm>
 #include <array>
@@ -175,7 +176,7 @@ double BatchSchedule::keptLayers(std::optional<RandomKey> step) const {
     constexpr double frozenShare = 0.6; // A frozen layer does not keep the inputs of its products.
     double kept = 0;
     for (Block block = model_.firstLearningLayer(); block <= model_.topBlock(); ++block) {
-        if (!step || !dropsLayer(model_.spec, *step, block - positionalBlock)) {
+        if (!step || !dropsLayer(model_.spec, *step, model_.spec.blocks.layerOf(block))) {
             kept += model_.selection.trains(block) ? 1 : frozenShare;
         }
     }

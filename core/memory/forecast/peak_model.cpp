@@ -1,6 +1,6 @@
 #include "memory/forecast/peak_model.h"
 
-#include "ops/fake_ops.h"
+#include "tasks/task.h"
 
 #include <algorithm>
 #include <deque>
@@ -18,7 +18,7 @@ Flow<FakeTensor> countPrefix(const FakePass& pass, Block last) {
                             pass.device.fastPaths.joinedFrontEnd ? pass.samples : std::vector{std::ranges::max(pass.samples)},
                             pass.method, false, pass.tape, pass.allocator);
     Flow<FakeTensor> scratch;
-    Network(pass.model, FakeOps(alone), 0, std::nullopt).encode(scratch, cnnBlock, last);
+    Network(pass.model, FakeOps(alone), 0, std::nullopt).encode(scratch, frontEndBlock, last);
     return Flow<FakeTensor>::afterPrefix(packs, pass.model.selection.isTapped(last));
 }
 
@@ -30,7 +30,7 @@ public:
         : model_(model), tape_(allocator, training, gradientsHeld),
           pass_(model, device, samples, {plan.kernels}, training, tape_, allocator),
           rowKeys_(allocator.hold(training ? 8 * pass_.rows : 0)), before_(allocator.liveBytes()) {
-        pass_.method = plan.methodFor(pass_.rows, training && model.selection.trains(cnnBlock));
+        pass_.method = plan.methodFor(pass_.rows, training && model.selection.trains(frontEndBlock));
         pass_.afterBlock = [this](Block block) {
             keptBytes_[block] = std::max<std::int64_t>(pass_.allocator.liveBytes() - before_, 0);
             before_ = pass_.allocator.liveBytes();
@@ -50,8 +50,10 @@ public:
             std::erase_if(results_, [](const FakeTensor& value) { return !value.learns(); });
             return;
         }
-        results_ = {Heads(network).outputs(std::move(flow))};
-        results_.push_back(network.ops().loss(results_.front()));
+        network.mixTaps(flow);
+        results_ = {taskOf(model_).fakeOutputs(network, flow)};
+        flow = {};
+        results_.push_back(taskOf(model_).fakeLoss(network.ops(), results_.front()));
         pass_.afterBlock(headBlock);
     }
 
@@ -77,13 +79,13 @@ private:
             }
             return value;
         };
-        const std::int64_t channels = model_.spec.convs.back().channels;
-        std::vector<FakeTensor> values{outputOf(last, last == cnnBlock ? channels : model_.spec.hidden),
-                                    model_.pretrains() && last > cnnBlock ? outputOf(projectionBlock, channels)
+        const std::int64_t channels = model_.spec.frontEnd.width;
+        std::vector<FakeTensor> values{outputOf(last, last == frontEndBlock ? channels : model_.spec.hidden),
+                                    model_.pretrains() && last > frontEndBlock ? outputOf(frontEndBlock + 1, channels)
                                                                           : FakeTensor()};
         for (const int tap : model_.selection.taps) {
-            if (layerBlock(tap) < last) {
-                values.push_back(outputOf(layerBlock(tap), model_.spec.hidden));
+            if (model_.spec.blocks.ofLayer(tap) < last) {
+                values.push_back(outputOf(model_.spec.blocks.ofLayer(tap), model_.spec.hidden));
             }
         }
         return Flow<FakeTensor>::ofValues(values, model_.selection.isTapped(last));

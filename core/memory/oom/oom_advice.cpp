@@ -86,7 +86,7 @@ private:
     void offerChanges() {
         std::vector<Option> options = optionsOf(workload_, planner_).each;
         if (const auto oversized = findOversizedClip(oom_);
-            oversized && job_.experiment.task.kind != TaskKind::Ctc) {
+            oversized && job_.experiment.task.answer() != Answer::Text) {
             const auto seconds = static_cast<std::int64_t>(std::ceil(oversized->usualLongestSeconds));
             std::erase_if(options, [](const Option& option) { return option.key == "data.max_clip_seconds"; });
             options.push_back({{},

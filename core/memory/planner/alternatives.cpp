@@ -83,12 +83,12 @@ private:
         // The lower half first, then half of what is left, and so on.
         for (Block last = first - 1; last < top && first != headBlock;) {
             last += (top - last + 1) / 2;
-            for (Block block = cnnBlock; block <= last; ++block) {
+            for (Block block = frontEndBlock; block <= last; ++block) {
                 selection.frozen.insert(block);
             }
             const std::int64_t budget = budgetOf(model, device_, noLimit);
             if (budget <= device_.budgetBytes || last == top) {
-                offer({"fewer_trained_layers", "Freeze up to " + blockTitle(last), "model.freeze",
+                offer({"fewer_trained_layers", "Freeze up to " + selection.blocks.titleOf(last), "model.freeze",
                        freezeWords(selection, model.spec), budget});
                 break;
             }
@@ -103,7 +103,7 @@ private:
         for (const std::int64_t seconds : {600, 300, 120, 60, 30, 20, 15, 10, 5, 3, 2, 1}) {
             const std::int64_t most = seconds * spec.sampleRate;
             if (most <= std::max(trained_, evaluated_) * 4 / 5 && most >= 2 * spec.samplesFor(spec.leastFrames) &&
-                workload_.experiment.task.kind != TaskKind::Ctc) {
+                workload_.experiment.task.answer() != Answer::Text) {
                 option = {"max_clip_seconds", fmt::format("Crop and window clips to {} s", seconds),
                           "data.max_clip_seconds", seconds, budgetOf(workload_.model, device_, most)};
                 if (option->smallestBudget <= device_.budgetBytes) {

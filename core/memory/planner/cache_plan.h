@@ -7,7 +7,7 @@ namespace headroom {
 /// Where the frozen prefix's output is kept.
 struct CachePlan {
     CachePlace place = CachePlace::Off; ///< Never Auto.
-    Block lastBlock = cnnBlock;
+    Block lastBlock = frontEndBlock;
     std::int64_t wantedBytes = 0; ///< For every clip that the run sees.
     std::int64_t limitBytes = 0;
     std::filesystem::path folder;

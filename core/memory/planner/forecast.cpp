@@ -67,7 +67,7 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     const Strategy strategy = workload.experiment.memory.strategy;
     const auto fastest = strategy == Strategy::Plain ? std::nullopt : planner.choose(strategy);
 
-    Forecast forecast{device, workload.experiment.train.batch};
+    Forecast forecast{device, workload.experiment.train.batch, workload.model.spec.blocks};
     forecast.plan =
         strategy == Strategy::Plain ? plainPlan(forecast.batch) : fastest.value_or(lowestPlan(workload.model));
 

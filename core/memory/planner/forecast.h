@@ -10,6 +10,7 @@ namespace headroom {
 struct Forecast {
     DeviceChoice device;
     std::int64_t batch = 0;
+    Blocks blocks;
     bool fits = false;
     MemoryPlan plan; ///< The lowest, if none fits.
     Peak training;

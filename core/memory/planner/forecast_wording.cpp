@@ -36,18 +36,18 @@ std::string partsTable(const Forecast& forecast) {
 }
 
 /// Neighbours that keep the same share a line.
-std::string blocksTable(const Peak& peak) {
+std::string blocksTable(const Peak& peak, const Blocks& blocks) {
     std::string text = fmt::format("Kept for the backward pass, of {} ({} frames):\n",
                                    counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
     for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
         auto last = first;
-        while (isLayer(first->first) && std::next(last) != peak.keptBytes.end() && isLayer(std::next(last)->first) &&
+        while (blocks.isLayer(first->first) && std::next(last) != peak.keptBytes.end() && blocks.isLayer(std::next(last)->first) &&
                std::next(last)->second == first->second) {
             ++last;
         }
-        const std::string name = first == last ? blockTitle(first->first)
-                                               : fmt::format("Layers {}-{}, each", first->first - positionalBlock,
-                                                             last->first - positionalBlock);
+        const std::string name = first == last ? blocks.titleOf(first->first)
+                                               : fmt::format("Layers {}-{}, each", blocks.layerOf(first->first),
+                                                             blocks.layerOf(last->first));
         text += fmt::format("  {:<24}{:>11}\n", name, formatBytes(first->second));
         first = std::next(last);
     }
@@ -114,7 +114,7 @@ std::string describePlan(const MemoryPlan& plan) {
         text +=
             plan.recomputeAboveFrames > 0 ? fmt::format(" for clips over {} frames", plan.recomputeAboveFrames) : "";
     }
-    text += plan.sliceFrames > 0 ? fmt::format(", the CNN in slices of {} frames", plan.sliceFrames) : "";
+    text += plan.sliceFrames > 0 ? fmt::format(", the front end in slices of {} frames", plan.sliceFrames) : "";
     if (plan.optimizerSharded || plan.optimizerOnHost) {
         text += fmt::format(", optimizer state{}{}", plan.optimizerSharded ? " sharded" : "",
                             plan.optimizerOnHost ? " on the host" : "");
@@ -207,11 +207,11 @@ std::string describeHostAndDisk(const Forecast& forecast) {
         fmt::format("Host memory: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
                     formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()));
     text += forecast.cacheIsIdle
-                ? " There is no frozen cache: that needs a frozen CNN, and a strategy other than plain."
+                ? " There is no frozen cache: that needs a frozen front end, and a strategy other than plain."
                 : "";
     const CachePlan& cache = forecast.cache;
     if (cache.place != CachePlace::Off && cache.wantedBytes > 0) {
-        text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", blockTitle(cache.lastBlock),
+        text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", forecast.blocks.titleOf(cache.lastBlock),
                             formatBytes(cache.bytes()),
                             cache.place == CachePlace::Memory ? "in host memory" : "in " + cache.folder.string(),
                             cache.bytes() < cache.wantedBytes
@@ -255,7 +255,7 @@ std::string describeForecast(const Forecast& forecast) {
                             parallelPlan->tightest().role.rank);
     }
     text += fmt::format("Plan: {}.\n\n{}\n{}\n", describePlan(forecast.plan), partsTable(forecast),
-                        blocksTable(forecast.training));
+                        blocksTable(forecast.training, forecast.blocks));
     text += fmt::format("{}\n{}\n", describePlainScript(forecast), remediesTable(forecast));
     text += fmt::format("{}\n{}\n", describeTransformers(forecast), describeHostAndDisk(forecast));
     text += forecast.fits ? fmt::format("The smallest budget that fits is {}.\n", budgetToType(forecast.smallestBudget))

@@ -67,7 +67,7 @@ public:
         const ModelPlan& model = workload_.model;
         const Block cut = role.stageEnds[std::max(ranks_ - 2, 0)];
         const auto widths = model.prefixWidths(cut);
-        const std::int64_t features = model.pretrains() && cut > cnnBlock ? model.spec.convs.back().channels : 0;
+        const std::int64_t features = model.pretrains() && cut > frontEndBlock ? model.spec.frontEnd.width : 0;
         parallelPlan.sentBytes =
             4 * stepFrames_ * std::reduce(widths.begin(), widths.end(), features) * std::min(ranks_ - 1, 2);
         return parallelPlan;
@@ -108,6 +108,7 @@ private:
 
     [[nodiscard]] ParallelPlan planned(Role role, const std::vector<DeviceChoice>& devices) const {
         ParallelPlan parallelPlan{role.isStage() ? Parallelism::Pipeline : Parallelism::Data, {}, batch_};
+        parallelPlan.blocks = workload_.model.spec.blocks;
         for (role.rank = 0; role.rank < ranks_; ++role.rank) {
             const DeviceChoice& device = devices[role.rank];
             const RankWork work(workload_, role);

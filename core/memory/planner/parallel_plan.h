@@ -23,6 +23,7 @@ struct ParallelPlan {
     std::int64_t sentBytes = 0; ///< By the busiest rank in a step.
     Parallelism recommended = Parallelism::Data;
     std::string reason;
+    Blocks blocks;
 
     [[nodiscard]] bool fits() const { return std::ranges::all_of(ranks, &RankPlan::fits); }
     /// The one that is furthest from fitting, or else has the least of its budget left.

@@ -56,12 +56,12 @@ std::string describeRecommendation(const ParallelPlan& parallelPlan) {
                            : fmt::format(R"( Set device.parallel = "{}".)", nameOf(parallelPlan.recommended)));
 }
 
-std::string describeBlocks(const Role& role) {
+std::string describeBlocks(const Role& role, const Blocks& blocks) {
     if (!role.isStage()) {
         return {};
     }
-    const std::string first = blockTitle(role.firstBlock());
-    return role.firstBlock() == role.lastBlock() ? first : first + " to " + blockTitle(role.lastBlock());
+    const std::string first = blocks.titleOf(role.firstBlock());
+    return role.firstBlock() == role.lastBlock() ? first : first + " to " + blocks.titleOf(role.lastBlock());
 }
 
 TextTable rankTable(const ParallelPlan& parallelPlan) {
@@ -72,7 +72,7 @@ TextTable rankTable(const ParallelPlan& parallelPlan) {
         const std::string plan =
             rank.fits ? describePlan(rank.plan) : "does not fit: needs " + budgetToType(rank.smallestBudget);
         table.rows.push_back({{std::to_string(rank.role.rank), rank.device.device,
-                               piped ? describeBlocks(rank.role) : std::to_string(clips[rank.role.rank]),
+                               piped ? describeBlocks(rank.role, parallelPlan.blocks) : std::to_string(clips[rank.role.rank]),
                                formatBytes(rank.peakBytes), formatBytes(rank.device.budgetBytes)},
                               plan + (rank.role.mostSamples() < noLimit ? "; longer clips go to the others" : "")});
     }

@@ -12,8 +12,8 @@ std::string describeBatch(const ParallelPlan& parallelPlan);
 /// The batch, how it is shared, and what travels.
 std::string describeParallelPlan(const ParallelPlan& parallelPlan);
 std::string describeRecommendation(const ParallelPlan& parallelPlan);
-/// "CNN to Layer 4". Empty for a replica.
-std::string describeBlocks(const Role& role);
+/// "Layer 1 to Layer 4". Empty for a replica.
+std::string describeBlocks(const Role& role, const Blocks& blocks);
 /// A row for each rank.
 TextTable rankTable(const ParallelPlan& parallelPlan);
 

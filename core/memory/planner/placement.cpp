@@ -5,18 +5,9 @@
 namespace headroom {
 namespace {
 
-/// In products a frame.
+/// In multiply-adds a frame.
 double forwardWorkOf(const ModelPlan& model, Block block) {
-    if (block != cnnBlock) {
-        return static_cast<double>(model.tensors.weightsIn(block));
-    }
-    double work = 0;
-    double inputs = 1;
-    for (const ConvSpec& conv : model.spec.convs) {
-        work = work * static_cast<double>(conv.stride) + inputs * static_cast<double>(conv.kernel * conv.channels);
-        inputs = static_cast<double>(conv.channels);
-    }
-    return work;
+    return block == frontEndBlock ? model.spec.frontEnd.multiplyAdds : static_cast<double>(model.tensors.weightsIn(block));
 }
 
 class Placer {
@@ -28,7 +19,7 @@ public:
         trained_ = schedule.extent(true).longest.samples;
         evaluated_ = schedule.extent(false).longest.samples;
         const Selection& selection = stage_.selection;
-        for (Block place = cnnBlock; place <= selection.topBlock() + 1; ++place) {
+        for (Block place = frontEndBlock; place <= selection.topBlock() + 1; ++place) {
             const Block block = place > selection.topBlock() ? headBlock : place;
             const int passes =
                 1 + (block >= selection.firstLearningBlock() ? 1 : 0) + (selection.trainsOwnWeights(block) ? 1 : 0);
@@ -53,7 +44,7 @@ private:
         std::vector<Block> chosen;
         std::int64_t next = 0;
         for (int rank = 0; rank < stages; ++rank) {
-            const Block first = chosen.empty() ? cnnBlock : chosen.back() + 1;
+            const Block first = chosen.empty() ? frontEndBlock : chosen.back() + 1;
             const std::int64_t furthest = std::ssize(ends_) - (stages - rank);
             const auto exceeds = [&](std::int64_t end) { return isOver(limit, rank, first, ends_[end]); };
             const std::int64_t least = rank + 1 == stages ? furthest : next;
@@ -118,8 +109,8 @@ private:
 } // namespace
 
 std::vector<Block> cutsOf(const Selection& selection) {
-    std::vector<Block> cuts{cnnBlock};
-    for (Block block = positionalBlock; block < selection.topBlock(); ++block) {
+    std::vector<Block> cuts{frontEndBlock};
+    for (Block block = std::max(selection.blocks.ofLayer(0), frontEndBlock + 1); block < selection.topBlock(); ++block) {
         cuts.push_back(block);
     }
     return cuts;

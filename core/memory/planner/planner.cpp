@@ -79,7 +79,7 @@ Peak Planner::peakOf(const MemoryPlan& plan, bool training) const {
     }
     // What a layer keeps is of interest also where that step happens to drop it.
     if (costliest != nullptr && costliest->step && std::ranges::any_of(peak.keptBytes, [&](const auto& kept) {
-            return isLayer(kept.first) && kept.second == 0;
+            return model_.spec.blocks.isLayer(kept.first) && kept.second == 0;
         })) {
         peak.keptBytes = peaks_.ofPass({costliest->samples}, plan).keptBytes;
     }
@@ -117,7 +117,7 @@ Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training
         return {};
     }
     Peak peak = peaks_.ofPass(packOf(frames, extent.longest, training, model_.spec), plan);
-    if (training && model_.selection.trains(cnnBlock)) {
+    if (training && model_.selection.trains(frontEndBlock)) {
         // A clip has up to two frames' worth of samples beyond its frames, and a CNN that learns keeps them.
         const std::int64_t each = std::max<std::int64_t>(extent.shortest.frames, frames / extent.mostClips);
         const auto samples = std::min<std::int64_t>(model_.spec.samplesFor(each + 1) - 1, extent.longest.samples);
@@ -174,12 +174,12 @@ std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t
     const std::int64_t preferred = peaks_.device().microBatchFrames;
     const std::int64_t longest = schedule_.extent(true).longest.frames;
     const int most = mostRecomputed(model_);
-    const bool cnnLearns = model_.selection.trains(cnnBlock);
+    const bool frontEndLearns = model_.selection.trains(frontEndBlock);
     std::vector<MemoryPlan> plans;
     for (const std::int64_t slice : sliceChoices) {
         const MemoryPlan everything = withPasses(base, preferred, most, slice);
         const bool cutsNothing = slice >= std::max<std::int64_t>(longest, schedule_.extent(false).longest.frames);
-        if ((cutsNothing && !cnnLearns) || !holdsLongestClips(everything, budget)) {
+        if ((cutsNothing && !frontEndLearns) || !holdsLongestClips(everything, budget)) {
             continue;
         }
         // Micro-batches as large as fit with nothing recomputed, and recomputation only for a clip that is longer.
@@ -193,7 +193,7 @@ std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t
                 return holdsLongestClips(withPasses(base, 1, static_cast<int>(layers), slice), budget);
             }));
             plan.recomputeAboveFrames = unaided;
-        } else if (cnnLearns && slice > 0) {
+        } else if (frontEndLearns && slice > 0) {
             plan.recomputeAboveFrames = noLimit;
         }
         plans.push_back(plan);
@@ -213,7 +213,7 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     const double fixed = fixedFramesOf(peaks_.device());
     const double layers = std::max(model_.learningLayers(), 1);
     constexpr double cnnInLayers = 3;
-    const bool cnnLearns = model_.selection.trains(cnnBlock);
+    const bool frontEndLearns = model_.selection.trains(frontEndBlock);
     // Carrying a layer's moments to a card and back takes about one pass's fixed time for each million weights.
     const double carrying = plan.optimizerOnHost ? fixed * static_cast<double>(peaks_.momentBytes()) / 8e6 / layers : 0;
     double time = 0;
@@ -226,10 +226,10 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
             frames += own;
             slices += plan.sliceFrames > 0 ? (own - 1) / plan.sliceFrames : 0;
         }
-        const PassMethod method = plan.methodFor(frames, cnnLearns);
-        const double again = method.recomputedLayers + (cnnLearns && method.sliceFrames > 0 ? cnnInLayers : 0);
+        const PassMethod method = plan.methodFor(frames, frontEndLearns);
+        const double again = method.recomputedLayers + (frontEndLearns && method.sliceFrames > 0 ? cnnInLayers : 0);
         time += (static_cast<double>(frames) + fixed) * (1 + again / (3 * layers));
-        time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (cnnLearns ? 1 : 4) / layers : 0;
+        time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (frontEndLearns ? 1 : 4) / layers : 0;
         clips += static_cast<double>(shape.samples.size());
     }
     // The updated weights of a sharded optimizer travel while nothing else goes on.

@@ -8,14 +8,6 @@
 
 namespace headroom {
 
-/// [clips, longest samples] to [clips x longest frames, channels]. `samples` are the clips' own lengths.
-at::Tensor stockCnn(const at::Tensor& audio, const std::vector<std::int64_t>& samples, const ModelPlan& plan,
-                    const Parameters& weights, at::ScalarType type);
-
-/// [clips, frames, hidden] to [clips x frames, hidden], activated.
-at::Tensor stockPositional(const at::Tensor& batch, const at::Tensor& kernel, const at::Tensor& bias,
-                           const ModelSpec& spec);
-
 /// Attention by three square matrices. The tensors are [clips x frames, hidden]. `padding` is true at the keys to
 /// ignore, [clips, frames]; it is undefined when there are none.
 at::Tensor squareAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value, std::int64_t clips,

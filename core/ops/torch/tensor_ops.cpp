@@ -5,30 +5,18 @@
 #include "engine/device/transfer.h"
 #include "ops/torch/activation.h"
 #include "ops/torch/attention.h"
-#include "models/wav2vec2/torch/cnn.h"
-#include "models/wav2vec2/torch/joined_cnn.h"
 #include "ops/torch/linear.h"
-#include "models/wav2vec2/torch/positional_conv.h"
 #include "ops/torch/stock_kernels.h"
 #include "models/span_mask.h"
 
-#include <ATen/ops/_weight_norm.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 
 #include <ATen/ops/linear.h>
 
 #include <ATen/ops/where.h>
-#include <ATen/ops/zeros.h>
 
 namespace headroom {
-namespace {
-
-at::Tensor joinedRows(const std::vector<at::Tensor>& parts) {
-    return parts.size() == 1 ? parts.front() : at::cat(parts);
-}
-
-} // namespace
 
 BatchLengths lengthsOf(std::span<const Waveform> clips, bool withSeeds) {
     BatchLengths lengths;
@@ -87,8 +75,7 @@ void TensorOps::drawTimeMasks(Batch& batch) const {
     const MaskSpec& spec = model_.plan.spec.timeMask;
     for (std::size_t clip = 0; spec.probability > 0 && clip < batch.keys.size(); ++clip) {
         auto own = drawSpanMask(spec, batch.frames[clip], batch.keys[clip].with("time mask"));
-        const std::int64_t masked = std::ranges::count(own, 1);
-        batch.contrasted.push_back(masked < 2 ? 0 : masked);
+        batch.maskedFrames.push_back(std::ranges::count(own, 1));
         own.resize(static_cast<std::size_t>(batch.rows[clip]));
         batch.timeMask.insert(batch.timeMask.end(), own.begin(), own.end());
     }
@@ -118,31 +105,6 @@ void TensorOps::leave(Block block, const Tensor& output) const {
     }
 }
 
-at::Tensor TensorOps::cnn() const {
-    const Tagged tagged("convolution");
-    const c10::Device device = model_.compute.device;
-    const at::ScalarType type = model_.compute.type;
-    if (kernels().stockConvs) {
-        const std::vector<std::int64_t>& samples = lengths().samples;
-        const Tensor audio = at::zeros({std::ssize(samples), std::ranges::max(samples)}, at::TensorOptions(device));
-        for (std::int64_t row = 0; const Waveform& clip : batch_->clips) {
-            audio[row++].narrow(0, 0, std::ssize(clip)).copy_(upload(clip, at::kFloat, device));
-        }
-        return stockCnn(audio, samples, model_.plan, model_.parameters, type);
-    }
-    const bool learns = at::GradMode::is_enabled() && model_.plan.selection.trains(cnnBlock);
-    if (fastPaths().joinedFrontEnd && !learns) {
-        return runJoinedCnn(batch_->clips, model_.plan, model_.parameters, model_.compute,
-                            joinedSliceFrames(batch_->settings.method));
-    }
-    std::vector<Tensor> features;
-    for (const Waveform& clip : batch_->clips) {
-        features.push_back(runCnn(upload(clip, at::kFloat, device), model_.plan, model_.parameters, type,
-                                  batch_->settings.method.sliceFrames));
-    }
-    return joinedRows(features);
-}
-
 at::Tensor TensorOps::augment(const Tensor& input) const {
     const ModelSpec& spec = model_.plan.spec;
     const auto& draws = batch_->settings.draws;
@@ -160,27 +122,6 @@ at::Tensor TensorOps::augment(const Tensor& input) const {
         state = state.masked_fill(at::cat(masked), 0);
     }
     return state;
-}
-
-at::Tensor TensorOps::positional(const Tensor& input) const {
-    const Tagged tagged("positional conv");
-    const ModelSpec& spec = model_.plan.spec;
-    const EncoderLayout& layout = model_.plan.encoder;
-    const Parameters& weights = model_.parameters;
-    const Tensor kernel = at::_weight_norm(weights[layout.positionalDirection], weights[layout.positionalMagnitude], 2);
-    if (kernels().stockConvs) {
-        Tensor batch = input.unflatten(0, {std::ssize(frames()), -1});
-        if (batch_->padding.defined()) {
-            batch = batch.masked_fill(batch_->padding.unsqueeze(2), 0);
-        }
-        return stockPositional(toComputeType(batch), toComputeType(kernel), toComputeType(weights[layout.positionalBias]), spec);
-    }
-    // The CPU's batched products in 16 bits copy operands that are views.
-    const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
-    const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
-    const auto convolve = fastPaths().joinedPositional && frames().size() > 1 ? joinedPositionalConv : positionalConv;
-    return activate(withBias(convolve(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
-                    spec.cnnActivation);
 }
 
 at::Tensor TensorOps::positionGates(const Tensor& input, const LayerLayout& layer) const {

@@ -4,7 +4,7 @@
 #include "ops/torch/dropout.h"
 #include "ops/torch/model.h"
 #include "ops/torch/recompute.h"
-#include "tasks/heads.h"
+#include "models/architecture.h"
 
 #include <span>
 
@@ -14,10 +14,10 @@ namespace headroom {
 struct Draws {
     RandomKey step;
     std::vector<RandomKey> clips; ///< One for each clip of the micro-batch.
-    double gumbelTemperature = 1;
+    std::int64_t stepNumber = 1;
 };
 
-/// All that the blocks above the CNN need to know of a micro-batch's audio.
+/// All that the blocks above the front end need to know of a micro-batch's audio.
 struct BatchLengths {
     std::vector<std::int64_t> samples;
     std::vector<std::uint64_t>
@@ -37,11 +37,12 @@ struct PassSettings {
     std::optional<Draws> draws; ///< Without them there is no dropout, LayerDrop or SpecAugment.
     BlockHooks hooks;
     bool holdsEncoder = false; ///< It runs without autograd.
-    bool surveys = false;      ///< For the totals of a step. Pretraining then needs no block above the CNN.
+    bool surveys = false;      ///< For the totals of a step. Pretraining then needs no block above the front end.
 };
 
-/// Network's operations on the tensors of one micro-batch. ops/fake_ops.h has the memory of each, and must
-/// change with it. The heads' are in pass_heads.cpp. Copies are cheap. The clips need to live only until cnn() returns.
+/// The shared operations on the tensors of one micro-batch. ops/fake_ops.h has the memory of each, and must change with
+/// it. An architecture or a task derives from both to add its own. Copies are cheap. The clips need to live only until
+/// the front end has run.
 class TensorOps {
 public:
     using Tensor = at::Tensor;
@@ -49,6 +50,8 @@ public:
     TensorOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings);
     /// The later stages of a pipeline have no clips.
     TensorOps(const Model& model, std::span<const Waveform> clips, BatchLengths lengths, const PassSettings& settings);
+
+    static const EncoderForward<TensorOps>& forwardOf(const ModelPlan& plan);
 
     [[nodiscard]] const BatchLengths& lengths() const { return batch_->lengths; }
 
@@ -58,10 +61,8 @@ public:
     [[nodiscard]] std::vector<Tensor> clipsOf(const Tensor& input, std::int64_t lost = 0) const;
     void leave(Block block, const Tensor& output) const;
 
-    [[nodiscard]] Tensor cnn() const;
     /// SpecAugment. It is augmentation of the input, so it applies to frozen blocks too.
     [[nodiscard]] Tensor augment(const Tensor& input) const;
-    [[nodiscard]] Tensor positional(const Tensor& input) const;
     [[nodiscard]] Tensor positionGates(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                    const PositionBias<Tensor>& bias, const DropoutSite& site) const;
@@ -73,18 +74,6 @@ public:
     [[nodiscard]] Tensor weightedPool(const Tensor& input, const Tensor& scores) const;
     /// For a row of each clip.
     [[nodiscard]] Tensor clipDropout(const Tensor& input, const DropoutSite& site) const;
-    /// Each row beside the later ones that the conv reads with it. The last rows have too few, and are lost.
-    [[nodiscard]] static Tensor withNeighbours(const Tensor& input, const DelaySpec& delay);
-    /// The mean and the unbiased deviation of the frames that all those convs leave of each clip.
-    [[nodiscard]] Tensor poolShortened(const Tensor& input) const;
-    [[nodiscard]] Tensor cosines(const Tensor& input, TensorId columns) const;
-    /// Of the clips that have two or more, since a frame's negatives are the clip's others.
-    [[nodiscard]] Tensor maskedRows(const Tensor& input) const;
-    /// This and contrast() each give their part of every clip's ContrastiveRow, and zeros for the rest.
-    [[nodiscard]] Tensor codeUsage(const Tensor& scores) const;
-    /// Each row's vector, and its codes [rows, groups].
-    [[nodiscard]] std::pair<Tensor, Tensor> quantise(const Tensor& scores, TensorId codebook) const;
-    [[nodiscard]] Tensor contrast(const Tensor& guesses, const Tensor& targets, const Tensor& codes) const;
 
     [[nodiscard]] static Tensor scale(const Tensor& input, double factor) { return input.mul(factor); }
 
@@ -106,7 +95,7 @@ public:
         return headroom::recomputed(input, work);
     }
 
-private:
+protected:
     struct Batch {
         std::span<const Waveform> clips;
         BatchLengths lengths;
@@ -118,7 +107,7 @@ private:
         Tensor padding;                       ///< bool [clips, rows]. Undefined when there is none.
         std::vector<RandomKey> keys;          ///< The draws' own, or from the outline's seeds.
         std::vector<std::uint8_t> timeMask;   ///< For every row. Empty without one.
-        std::vector<std::int64_t> contrasted; ///< Each clip's share of maskedRows().
+        std::vector<std::int64_t> maskedFrames; ///< Of each clip, by that mask.
     };
 
     void drawTimeMasks(Batch& batch) const;

@@ -88,7 +88,7 @@ void Links::sumAbove(Block block) noexcept {
 }
 
 void Links::completeGradients() {
-    startSums(cnnBlock - 1);
+    startSums(frontEndBlock - 1);
     summed_ = 0;
     processGroup_.finishCollectives();
     const ModelPlan& plan = model_.plan;

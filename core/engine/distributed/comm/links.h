@@ -39,7 +39,7 @@ public:
 
 private:
     struct Bucket {
-        Block block = cnnBlock;
+        Block block = frontEndBlock;
         at::Tensor values;
         std::vector<std::pair<TensorId, std::int64_t>> places;
     };

@@ -91,8 +91,8 @@ class ClipCnn {
 public:
     ClipCnn(const at::Tensor& waveform, const ModelPlan& plan, const Parameters& weights, at::ScalarType type)
         : waveform_(waveform), plan_(plan), spec_(plan.spec), weights_(weights), type_(type) {
-        if (spec_.cnnNorm == CnnNorm::Group) {
-            firstNorm_.emplace(waveform, spec_.convs.front());
+        if (configOf(spec_).cnnNorm == CnnNorm::Group) {
+            firstNorm_.emplace(waveform, configOf(spec_).convs.front());
         }
     }
 
@@ -103,9 +103,9 @@ public:
 
 private:
     [[nodiscard]] at::Tensor firstConv(const at::Tensor& samples) const {
-        const ConvLayout& layout = plan_.encoder.convs.front();
+        const ConvLayout& layout = stemOf(plan_).convs.front();
         const at::Tensor windows =
-            samples.unfold(0, spec_.convs.front().kernel, spec_.convs.front().stride).contiguous();
+            samples.unfold(0, configOf(spec_).convs.front().kernel, configOf(spec_).convs.front().stride).contiguous();
         const at::Tensor kernel = weights_[layout.conv.weight].squeeze(1);
         if (!firstNorm_) {
             return leanLinear(windows, kernel, weights_[layout.conv.bias]);
@@ -152,17 +152,17 @@ std::pair<at::Tensor, at::Tensor> FirstNorm::scaleAndShift(const Parameters& wei
 }
 
 at::Tensor finishCnn(at::Tensor signal, const ModelPlan& plan, const Parameters& weights, at::ScalarType type) {
-    for (std::size_t i = 0; i < plan.spec.convs.size(); ++i) {
-        const ConvLayout& layout = plan.encoder.convs[i];
+    for (std::size_t i = 0; i < configOf(plan.spec).convs.size(); ++i) {
+        const ConvLayout& layout = stemOf(plan).convs[i];
         if (i > 0) {
             signal =
-                withBias(StridedConv::apply(signal.to(type), weights[layout.conv.weight], plan.spec.convs[i].stride),
+                withBias(StridedConv::apply(signal.to(type), weights[layout.conv.weight], configOf(plan.spec).convs[i].stride),
                          weights.as(layout.conv.bias, type));
         }
-        if (plan.spec.cnnNorm == CnnNorm::Layer) {
+        if (configOf(plan.spec).cnnNorm == CnnNorm::Layer) {
             signal = weights.layerNorm(signal, layout.norm, cnnNormEpsilon);
         }
-        signal = applyActivation(signal, plan.spec.cnnActivation);
+        signal = applyActivation(signal, configOf(plan.spec).cnnActivation);
     }
     return signal;
 }
@@ -171,7 +171,7 @@ at::Tensor runCnn(const at::Tensor& waveform, const ModelPlan& plan, const Param
                   std::int64_t sliceFrames) {
     const ClipCnn cnn(waveform, plan, weights, type);
     const std::int64_t frames = plan.spec.framesFor(waveform.size(0));
-    return sliceFrames == 0 ? cnn(0, frames) : inSlices(frames, sliceFrames, plan.selection.trains(cnnBlock), cnn);
+    return sliceFrames == 0 ? cnn(0, frames) : inSlices(frames, sliceFrames, plan.selection.trains(frontEndBlock), cnn);
 }
 
 } // namespace headroom

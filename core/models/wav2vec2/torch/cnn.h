@@ -4,6 +4,7 @@
 // processor and the shape; these products take none that the forecast does not know.
 
 #include "ops/torch/parameters.h"
+#include "models/wav2vec2/wav2vec2.h"
 
 namespace headroom {
 

@@ -18,7 +18,7 @@ class JoinedCnn {
 public:
     JoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights, Compute compute,
               std::int64_t sliceFrames)
-        : plan_(plan), weights_(weights), compute_(compute), first_(plan.spec.convs.front()),
+        : plan_(plan), weights_(weights), compute_(compute), first_(configOf(plan.spec).convs.front()),
           framing_(plan.spec.framing()), perHop_(framing_.hop / first_.stride), sliceFrames_(sliceFrames) {
         Waveform audio;
         std::vector<std::int64_t> owners;
@@ -39,11 +39,11 @@ public:
         audio.resize(audio.size() + static_cast<std::size_t>(first_.kernel));
         windows_ = upload(audio, at::kFloat, compute.device)
                        .as_strided({std::ssize(owners), perHop_, first_.kernel}, {framing_.hop, first_.stride, 1});
-        if (plan.spec.cnnNorm == CnnNorm::Group) {
+        if (configOf(plan.spec).cnnNorm == CnnNorm::Group) {
             owners_ = upload(owners, at::kLong, compute.device);
             std::tie(scale_, shift_) =
                 FirstNorm(productsOf(std::ssize(clips), upload(windowsLeft, at::kLong, compute.device)))
-                    .scaleAndShift(weights, plan.encoder.convs.front());
+                    .scaleAndShift(weights, stemOf(plan).convs.front());
         }
     }
 
@@ -70,7 +70,7 @@ private:
     }
 
     [[nodiscard]] at::Tensor firstConv(std::int64_t first, std::int64_t frames) const {
-        const Affine& conv = plan_.encoder.convs.front().conv;
+        const Affine& conv = stemOf(plan_).convs.front().conv;
         const std::int64_t steps = (framing_.samplesFor(frames) - first_.kernel) / first_.stride + 1;
         const std::int64_t hops = divideUp(steps, perHop_);
         at::Tensor output = at::linear(windows_.narrow(0, first, hops).contiguous(), weights_[conv.weight].squeeze(1),

@@ -4,6 +4,7 @@
 #include "models/wav2vec2/torch/cpu_positional.h"
 #include "ops/torch/kept_value.h"
 #include "models/memory_plan.h"
+#include "models/wav2vec2/wav2vec2.h"
 
 #include <torch/csrc/autograd/custom_function.h>
 

@@ -1,7 +1,7 @@
-#include "hub/tensor_names.h"
+// The names that Transformers, torchaudio and fairseq have given these models' tensors.
 
 #include "base/format.h"
-#include "hub/families.h"
+#include "models/wav2vec2/wav2vec2.h"
 
 #include <regex>
 
@@ -10,7 +10,7 @@ namespace {
 
 std::string encoderPrefixes() {
     std::string pattern = R"(^(w2v_encoder\.w2v_model)";
-    for (const EncoderFamily& family : encoderFamilies) {
+    for (const EncoderFamily& family : wav2vec2().families()) {
         pattern.append("|").append(family.prefix.substr(0, family.prefix.size() - 1));
     }
     return pattern + R"()\.)";
@@ -45,16 +45,9 @@ const std::vector<std::pair<std::regex, const char*>>& renamings() {
     return rules;
 }
 
-void addOnce(StoredByName& stored, const std::string& name, const StoredTensor& tensor) {
-    if (const auto [earlier, isNew] = stored.try_emplace(name, tensor); !isNew) {
-        refuse("{}: {} and {} are the same weight, given twice. Remove one.", tensor.file, earlier->second.name,
-               tensor.name);
-    }
-}
-
 } // namespace
 
-std::string canonicalName(std::string name) {
+std::string Wav2Vec2::canonicalName(std::string name) const {
     constexpr std::size_t longestName = 300; // std::regex recurses on a long one.
     for (const auto& [from, to] : renamings()) {
         name = name.size() <= longestName ? std::regex_replace(name, from, to) : name;
@@ -62,27 +55,25 @@ std::string canonicalName(std::string name) {
     return name;
 }
 
-StoredByName indexCheckpoint(const std::vector<std::filesystem::path>& files) {
-    StoredByName stored;
-    for (const auto& file : files) {
-        for (const StoredTensor& tensor : readCheckpointIndex(file)) {
-            const std::string name = canonicalName(tensor.name);
-            const std::size_t stacked = name.find(".in_proj_");
-            if (stacked == std::string::npos || tensor.bytes == 0 || tensor.shape.empty() ||
-                tensor.shape.front() % 3 != 0) {
-                addOnce(stored, name, tensor);
-                continue;
-            }
-            // torchaudio's WavLM stacks the query, the key and the value.
-            const std::int64_t rows = tensor.shape.front() / 3;
-            for (std::int64_t part = 0; part < 3; ++part) {
-                addOnce(stored,
-                        fmt::format("{}.{}_proj.{}", name.substr(0, stacked), "qkv"[part], name.substr(stacked + 9)),
-                        tensor.rows(part * rows, rows));
-            }
-        }
+/// torchaudio's WavLM stacks the query, the key and the value.
+StoredByName Wav2Vec2::unpack(const StoredTensor& tensor) const {
+    const std::string name = canonicalName(tensor.name);
+    const std::size_t stacked = name.find(".in_proj_");
+    if (stacked == std::string::npos || tensor.bytes == 0 || tensor.shape.empty() || tensor.shape.front() % 3 != 0) {
+        return {{name, tensor}};
     }
-    return stored;
+    StoredByName parts;
+    const std::int64_t rows = tensor.shape.front() / 3;
+    for (std::int64_t part = 0; part < 3; ++part) {
+        parts.emplace(fmt::format("{}.{}_proj.{}", name.substr(0, stacked), "qkv"[part], name.substr(stacked + 9)),
+                      tensor.rows(part * rows, rows));
+    }
+    return parts;
+}
+
+std::string Wav2Vec2::moduleOf(const std::string& name) const {
+    constexpr const char* convs = "feature_extractor.conv_layers."; // The x-vector head shares the first word.
+    return name.starts_with(convs) ? convs : Architecture::moduleOf(name);
 }
 
 } // namespace headroom

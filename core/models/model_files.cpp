@@ -1,11 +1,11 @@
-#include "hub/model_files.h"
+#include "models/model_files.h"
 
 #include "base/files.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "hub/hub.h"
 #include "hub/stored_tensor.h"
-#include "hub/torchaudio.h"
+#include "models/architecture.h"
 
 #include <algorithm>
 #include <map>
@@ -206,6 +206,15 @@ ModelFiles locateInFolder(const fs::path& folder, ModelPart part) {
     return files;
 }
 
+ModelFiles describeBareWeights(const std::vector<fs::path>& weights) {
+    for (const Architecture* architecture : architectures()) {
+        if (auto files = architecture->describeByShapes(weights)) {
+            return std::move(*files);
+        }
+    }
+    refuse("{}: there is no {} beside it. Put the model's config there.", weights.front(), ModelFiles::configName);
+}
+
 } // namespace
 
 bool hasCheckpointEnding(const fs::path& file) {
@@ -222,8 +231,10 @@ bool looksLikeModel(const fs::path& path) {
 }
 
 ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor& monitor) {
-    if (auto pipeline = locatePipeline(source, part, monitor)) {
-        return std::move(*pipeline);
+    for (const Architecture* architecture : architectures()) {
+        if (auto known = architecture->locate(source, part, monitor)) {
+            return std::move(*known);
+        }
     }
     if (isHubName(source)) {
         return locateOnHub(source, part, monitor);
@@ -246,7 +257,7 @@ ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor&
     }
     const auto config = beside(ModelFiles::configName, false);
     const auto weights = isIndex ? fetchShards(path, beside) : std::vector{path};
-    ModelFiles files = config ? readDescription(*config, beside) : describeByShapes(weights);
+    ModelFiles files = config ? readDescription(*config, beside) : describeBareWeights(weights);
     files.weights = weights;
     return files;
 }

@@ -2,13 +2,12 @@
 
 // Checkpoints that come with no config.
 
-#include "hub/model_files.h"
+#include "models/model_files.h"
 
 #include <optional>
 
 namespace headroom {
 
-std::filesystem::path pipelineCacheFolder();
 /// "WAV2VEC2_BASE" and the others of torchaudio.pipelines.
 std::vector<std::string> pipelineNames();
 /// Nothing for another name. The weights are in torchaudio's own cache, and are downloaded there if need be.

@@ -1,12 +1,13 @@
-#include "hub/torchaudio.h"
+#include "models/wav2vec2/torchaudio.h"
 
 #include "base/files.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "hub/download.h"
-#include "hub/fairseq_settings.h"
-#include "hub/tensor_names.h"
+#include "models/wav2vec2/fairseq_settings.h"
+#include "hub/hub.h"
+#include "models/wav2vec2/wav2vec2.h"
 
 #include <algorithm>
 #include <array>
@@ -113,7 +114,7 @@ ModelFiles describePipeline(const Pipeline& pipeline) {
 }
 
 fs::path fetchPipeline(const Pipeline& pipeline, const Monitor& monitor) {
-    fs::path file = pipelineCacheFolder() / pipeline.file;
+    fs::path file = torchHubCacheFolder() / pipeline.file;
     if (fs::exists(file)) {
         return file;
     }
@@ -144,11 +145,6 @@ fs::path fetchPipeline(const Pipeline& pipeline, const Monitor& monitor) {
 }
 
 } // namespace
-
-fs::path pipelineCacheFolder() {
-    const auto home = environment("TORCH_HOME");
-    return (home ? resolvePath(*home) : userCacheFolder() / "torch") / "hub" / "checkpoints";
-}
 
 std::vector<std::string> pipelineNames() {
     std::vector<std::string> names(pipelines.size());
@@ -181,7 +177,7 @@ ModelFiles describeByShapes(const std::vector<fs::path>& weights) {
         pipeline != pipelines.end()) {
         return describePipeline(*pipeline);
     }
-    const StoredByName stored = indexCheckpoint(weights);
+    const StoredByName stored = wav2vec2().indexCheckpoint(weights);
     const auto sizeOf = [&](const std::string& name, std::size_t axis = 0) {
         const auto found = stored.find(name);
         return found != stored.end() && axis < found->second.shape.size() ? found->second.shape[axis] : 0;

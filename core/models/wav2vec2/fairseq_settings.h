@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hub/model_files.h"
+#include "models/model_files.h"
 
 namespace headroom {
 

@@ -1,4 +1,4 @@
-#include "hub/fairseq_settings.h"
+#include "models/wav2vec2/fairseq_settings.h"
 
 #include "base/format.h"
 #include "base/text.h"

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "hub/stored_tensor.h"
+#include "models/network.h"
+
+namespace headroom {
+
+class FakeOps;
+
+/// A kind of encoder. Each has a folder beside this file, a line in registry/registry.cpp, and in its torch/ folder
+/// a call of registerKernels().
+class Architecture {
+public:
+    virtual ~Architecture() = default;
+
+    [[nodiscard]] virtual std::vector<EncoderFamily> families() const = 0;
+    /// The blocks below layer 1, from the front end up. They live as long as the program.
+    [[nodiscard]] virtual std::span<const StemBlock> stem() const = 0;
+    /// Fills in the front end, the stem and the sizes of the layers. The spec has its family already.
+    virtual void readConfig(ModelSpec& spec, const ConfigReader& config) const = 0;
+    /// Adds the encoder's tensors, up to and including the top tap.
+    virtual EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const = 0;
+    /// The forward pass over sizes.
+    [[nodiscard]] virtual const EncoderForward<FakeOps>& fakeForward() const = 0;
+
+    /// One spelling for all the names that a tensor has had: that of today's Transformers, without a family's prefix.
+    [[nodiscard]] virtual std::string canonicalName(std::string name) const;
+    /// A checkpoint's tensors by those names. Refuses one that is given twice.
+    [[nodiscard]] StoredByName indexCheckpoint(const std::vector<std::filesystem::path>& files) const;
+    /// The tensors of the model that one of a checkpoint holds, by their canonical names.
+    [[nodiscard]] virtual StoredByName unpack(const StoredTensor& tensor) const {
+        return {{canonicalName(tensor.name), tensor}};
+    }
+    /// The start that the canonical names of one module share, as "encoder.layers.3." or "classifier.".
+    [[nodiscard]] virtual std::string moduleOf(const std::string& name) const;
+
+    /// Of models that it knows outside the hub.
+    [[nodiscard]] virtual std::vector<std::string> modelNames() const { return {}; }
+    /// Nothing for any other name.
+    [[nodiscard]] virtual std::optional<ModelFiles> locate(const std::string& /*name*/, ModelPart /*part*/,
+                                                           const Monitor& /*monitor*/) const {
+        return std::nullopt;
+    }
+    /// Works out the config of a checkpoint that comes with none.
+    [[nodiscard]] virtual std::optional<ModelFiles>
+    describeByShapes(const std::vector<std::filesystem::path>& /*weights*/) const {
+        return std::nullopt;
+    }
+};
+
+/// A config with no model_type is of the first.
+const std::vector<const Architecture*>& architectures();
+/// For one from outside the core. Call it before any experiment is read, with an object that outlives them all.
+void registerArchitecture(const Architecture& architecture);
+
+} // namespace headroom

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "models/tensor_list.h"
+
+namespace headroom {
+
+/// How a head's outputs for the windows of a long clip become the clip's.
+enum class Joining {
+    Mean,             ///< By frames. With mean pooling and a linear head, that is the result of pooling all frames.
+    LogProbabilities, ///< The same, normalised again.
+    Sum,
+    Frames, ///< The head gives a row for each frame, and they follow each other.
+};
+
+struct HeadLayout {
+    TaskSettings task;
+    std::vector<std::string> labels; ///< The classes, columns, speakers or tokens, in the order of the output.
+    double dropout = 0;
+    TensorId tapWeights = noTensor; ///< Absent with one tap.
+    /// The first tensor that is of no use with other labels. So are all after it.
+    TensorId firstBoundToLabels = noTensor;
+    Joining joining = Joining::Mean;
+    /// Its targets are the front end's own output at the masked frames, so held-out clips are masked too.
+    bool isSelfSupervised = false;
+    std::any parts; ///< What only its task reads.
+};
+
+} // namespace headroom

@@ -1,0 +1,82 @@
+#pragma once
+
+// wav2vec2 and its relatives HuBERT, WavLM and UniSpeech-SAT: a CNN, a projection, a positional conv and the layers.
+
+#include "models/architecture.h"
+
+namespace headroom {
+
+class Wav2Vec2 final : public Architecture {
+public:
+    static constexpr Block projectionBlock = 1;
+    static constexpr Block positionalBlock = 2;
+
+    [[nodiscard]] std::vector<EncoderFamily> families() const override;
+    [[nodiscard]] std::span<const StemBlock> stem() const override;
+    void readConfig(ModelSpec& spec, const ConfigReader& config) const override;
+    EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const override;
+    [[nodiscard]] const EncoderForward<FakeOps>& fakeForward() const override;
+
+    [[nodiscard]] std::string canonicalName(std::string name) const override;
+    [[nodiscard]] StoredByName unpack(const StoredTensor& tensor) const override;
+    [[nodiscard]] std::string moduleOf(const std::string& name) const override;
+
+    [[nodiscard]] std::vector<std::string> modelNames() const override;
+    [[nodiscard]] std::optional<ModelFiles> locate(const std::string& name, ModelPart part,
+                                                   const Monitor& monitor) const override;
+    [[nodiscard]] std::optional<ModelFiles>
+    describeByShapes(const std::vector<std::filesystem::path>& weights) const override;
+};
+
+const Architecture& wav2vec2();
+
+enum class CnnNorm { Group, Layer };
+
+struct ConvSpec {
+    std::int64_t channels = 0;
+    std::int64_t kernel = 0;
+    std::int64_t stride = 0;
+};
+
+struct Wav2Vec2Config {
+    std::vector<ConvSpec> convs;
+    bool convBias = false;
+    CnnNorm cnnNorm = CnnNorm::Group;
+    Activation cnnActivation = Activation::Gelu; ///< Also that of the positional conv.
+    bool normsFeatures = true;
+    std::int64_t positionalKernel = 0;
+    std::int64_t positionalGroups = 0;
+};
+
+struct ConvLayout {
+    Affine conv;
+    Affine norm; ///< Absent after the first conv of a group-norm CNN.
+};
+
+struct Wav2Vec2Stem {
+    std::vector<ConvLayout> convs;
+    Affine projectionNorm; ///< Some HuBERTs have none.
+    Affine projection;
+    TensorId positionalDirection = noTensor;
+    TensorId positionalMagnitude = noTensor;
+    TensorId positionalBias = noTensor;
+    Affine norm; ///< Before layer 1, in a post-norm model.
+};
+
+inline const Wav2Vec2Config& configOf(const ModelSpec& spec) {
+    return std::any_cast<const Wav2Vec2Config&>(spec.stem);
+}
+
+inline const Wav2Vec2Stem& stemOf(const ModelPlan& plan) {
+    return std::any_cast<const Wav2Vec2Stem&>(plan.encoder.stem);
+}
+
+// The sizes that the kernels work in. The forecast counts their scratch memory from the same numbers.
+constexpr std::int64_t windowsPerMomentsChunk = 16384;
+constexpr std::int64_t positionalTapsPerMatmul = 16;
+
+constexpr std::int64_t positionalChunkFrames(const PassMethod& method) {
+    return method.sliceFrames > 0 ? 256 : 1024;
+}
+
+} // namespace headroom

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ops/torch/fast_path_checks.h"
+#include "ops/torch/tensor_ops.h"
+
+namespace headroom {
+
+/// The half of an architecture that needs LibTorch.
+struct EncoderKernels {
+    std::shared_ptr<const EncoderForward<TensorOps>> forward;
+    std::vector<FastPathCheck> fastPathChecks;
+};
+
+/// Gives true, so that a constant's initialiser can call it as the engine loads.
+bool registerKernels(const Architecture& architecture, EncoderKernels kernels);
+const EncoderKernels& kernelsOf(const Architecture& architecture);
+
+} // namespace headroom

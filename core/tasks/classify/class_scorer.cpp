@@ -1,0 +1,94 @@
+#include "tasks/classify/classify.h"
+#include "tasks/measures.h"
+
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+double crossEntropy(std::span<const float> logProbabilities, const Target& target) {
+    return -(target.values.empty()
+                 ? logProbabilities[target.label]
+                 : std::inner_product(logProbabilities.begin(), logProbabilities.end(), target.values.begin(), 0.0));
+}
+
+/// The mean over the classes, as BCEWithLogitsLoss has it.
+double binaryCrossEntropy(std::span<const float> logits, std::size_t label) {
+    double sum = -logits[label];
+    for (const double logit : logits) {
+        sum += std::max(logit, 0.0) + std::log1p(std::exp(-std::abs(logit)));
+    }
+    return sum / static_cast<double>(logits.size());
+}
+
+class ClassScorer final : public Scorer {
+public:
+    ClassScorer(const ScoredClips& scored, Scoring scoring) : Scorer(scored, scoring) {}
+
+private:
+    [[nodiscard]] bool hasFewClasses() const { return labels().size() <= mostConfusedClasses; }
+
+    [[nodiscard]] Cells header() const override {
+        Cells cells{"label", "prediction"};
+        if (hasFewClasses()) {
+            for (const std::string& label : labels()) {
+                cells.push_back("p(" + label + ")");
+            }
+        } else {
+            cells.emplace_back("probability");
+        }
+        cells.emplace_back("loss");
+        return cells;
+    }
+
+    Cells take(const Target& target, std::span<const float> outputs) override {
+        const auto predicted = static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin());
+        ++confusion_[target.label][predicted];
+        const bool multiLabel = model().spec.multiLabel;
+        const double loss = multiLabel ? binaryCrossEntropy(outputs, target.label) : crossEntropy(outputs, target);
+        summedLoss_ += loss;
+        Cells cells{target.text, labels()[predicted]};
+        const auto shown = hasFewClasses() ? outputs : outputs.subspan(predicted, 1);
+        for (const float output : shown.first(isHeldOut() ? shown.size() : 0)) {
+            cells.push_back(numberCell(multiLabel ? sigmoidOf(output) : std::exp(output)));
+        }
+        cells.push_back(numberCell(loss));
+        return cells;
+    }
+
+    [[nodiscard]] Scores sumUp() const override {
+        const std::size_t size = isHeldOut() && hasFewClasses() ? labels().size() : 0;
+        Scores scores{.confusion = {size, std::vector<std::int64_t>(size)}};
+        std::vector<ClassTally> classes(labels().size());
+        for (const auto& [truth, row] : confusion_) {
+            for (const auto& [predicted, times] : row) {
+                const auto count = static_cast<double>(times);
+                classes[truth].clips += count;
+                classes[predicted].predicted += count;
+                classes[truth].correct += predicted == truth ? count : 0;
+                if (size > 0) {
+                    scores.confusion[truth][predicted] = times;
+                } else if (isHeldOut()) {
+                    scores.confusionCells.push_back(
+                        {static_cast<std::int64_t>(truth), static_cast<std::int64_t>(predicted), times});
+                }
+            }
+        }
+        scores.metrics = {{"loss", summedLoss_ / clips()}, {"accuracy", accuracyOf(classes)}};
+        if (isHeldOut()) {
+            scores.metrics.insert({{"unweighted_accuracy", meanRecallOf(classes)}, {"macro_f1", macroF1Of(classes)}});
+        }
+        return scores;
+    }
+
+    std::map<std::size_t, std::map<std::size_t, std::int64_t>> confusion_;
+    double summedLoss_ = 0;
+};
+
+} // namespace
+
+std::unique_ptr<Scorer> makeClassScorer(const ScoredClips& scored, Scoring scoring) {
+    return std::make_unique<ClassScorer>(scored, scoring);
+}
+
+} // namespace headroom

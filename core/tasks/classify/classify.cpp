@@ -1,0 +1,176 @@
+#include "tasks/classify/classify.h"
+
+#include "base/text.h"
+#include "tasks/measures.h"
+#include "tasks/pooled/pooled.h"
+#include "tasks/task_fit.h"
+
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+void fitClasses(Job& job, const ModelSpec& spec) {
+    Counts counts = countTexts(job.targets, job.split.train);
+    for (const std::string& column : job.targets.labels) {
+        counts.emplace(column, 1);
+    }
+    const std::vector<std::string> known = keysOf(counts);
+    for (const Part part : {Part::Validation, Part::Test}) {
+        for (const std::size_t id : job.split.of(part)) {
+            if (const std::string& label = job.targets.byClip[id].text; !counts.contains(label)) {
+                refuse(
+                    "{}",
+                    job.dataset.clips[id].located(fmt::format(
+                        R"(the label "{}" is in the {} split and on no training clip.{} Correct it, or hold out other clips.)",
+                        label, partName(part),
+                        parseNumber(label) && !parseInteger(label) ? R"( To learn numbers, set task.kind = "regress".)"
+                                                                   : suggestion(label, known))));
+            }
+        }
+    }
+    numberLabels(job, counts, spec);
+    const ClassWeights& settings = job.experiment.train.classWeights;
+    for (const auto& entry : settings.byLabel) {
+        if (!counts.contains(entry.first)) {
+            refuse(R"(train.class_weights names "{}", which is no label of the data.{} The labels are: {}.)",
+                   entry.first, suggestion(entry.first, known), listed(known));
+        }
+    }
+    for (const std::string& label : job.targets.labels) {
+        const double balanced =
+            static_cast<double>(job.split.train.size()) / static_cast<double>(std::ssize(known) * counts.at(label));
+        const auto given = settings.byLabel.find(label);
+        job.classWeights.push_back(given != settings.byLabel.end() ? given->second
+                                                                   : (settings.balanced ? balanced : 1));
+    }
+}
+
+TaskInfo classifyInfo() {
+    const auto likeAccuracy = [](const char* name, const char* title) {
+        MetricInfo metric = accuracyMetric();
+        metric.name = name;
+        metric.title = title;
+        return metric;
+    };
+    return {.name = "classify",
+            .answer = Answer::Class,
+            .purpose = "classifier",
+            .classEnding = "ForSequenceClassification",
+            .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.label_smoothing",
+                     "train.class_weights"},
+            .metrics = {likeAccuracy("unweighted_accuracy", "unweighted accuracy"), accuracyMetric(), lossMetric(),
+                        likeAccuracy("macro_f1", "macro F1")},
+            .tableMetrics = {"unweighted_accuracy", "accuracy", "macro_f1", "loss"},
+            .charts = {{"accuracy", "Accuracy, %"}, {{"accuracy", "validation"}, {"unweighted_accuracy", "unweighted"}}}};
+}
+
+class Classification final : public PooledTask {
+public:
+    Classification() : PooledTask(classifyInfo()) {}
+
+    void readTargets(TargetReader& reader) const override {
+        if (reader.task.readsClasses()) {
+            reader.forEachClip([](const Clip& clip, Target& target) { target.text = clip.label; });
+            return;
+        }
+        if (reader.task.targets.size() == 1) {
+            refuse(
+                R"(task.targets takes a column of votes for each class. For one column of classes, unset it, and set data.label = "{}".)",
+                reader.task.targets.front());
+        }
+        readNumbers(reader, "vote", 2, [&](Target& target) { shareVotes(target, reader); });
+    }
+
+    void fitLabels(Job& job, const ModelSpec& spec) const override { fitClasses(job, spec); }
+
+    [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
+        return makeClassScorer(scored, scoring);
+    }
+
+    [[nodiscard]] bool wrote(const ScoreRows& rows) const override {
+        return rows.column(0) == "label" && rows.column(1) == "prediction" && rows.column(rows.columns() - 1) == "loss";
+    }
+
+    void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
+        std::set<std::string> probabilities;
+        for (std::size_t own = 2; rows.column(own).starts_with("p("); ++own) {
+            probabilities.insert(rows.column(own));
+        }
+        for (std::size_t row = 0; row < clips.size(); ++row) {
+            clips[row].truth = rows.text(row, 0);
+            clips[row].prediction = rows.text(row, 1);
+            clips[row].loss = rows.number(row, rows.columns() - 1);
+            // A label that was mistyped in a spreadsheet would count as a class of its own.
+            for (std::size_t own = 0; own < 2 && !probabilities.empty(); ++own) {
+                if (!probabilities.contains(fmt::format("p({})", rows.cell(row, own)))) {
+                    rows.refuseCell(row, own, "one of the model's classes");
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double loss, std::span<const double> terms) const override {
+        std::vector<ClassTally> classes;
+        for (; !terms.empty(); terms = terms.subspan(3)) {
+            classes.push_back({terms[0], terms[1], terms[2]});
+        }
+        return {{"unweighted_accuracy", meanRecallOf(classes)},
+                {"accuracy", accuracyOf(classes)},
+                {"macro_f1", macroF1Of(classes)},
+                {"loss", loss}};
+    }
+
+    void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
+                   const Prediction& /*first*/) const override {
+        const std::vector<std::string>& labels = model.head.value().labels;
+        prediction.label = labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
+        for (std::size_t id = 0; const double output : outputs) {
+            const std::string& label = labels[id++];
+            prediction.scores.emplace_back(label, model.spec.multiLabel ? sigmoidOf(output) : std::exp(output));
+            if (model.spec.multiLabel && output > 0) {
+                prediction.labels.push_back(label);
+            }
+        }
+    }
+
+    void readStoredHead(ModelSpec& spec, const ModelFiles& /*files*/) const override {
+        spec.stored.multiLabel = problemTypeOf(spec) == ProblemType::MultiLabel;
+    }
+
+    void describeExport(Json& config, const ModelPlan& model) const override {
+        config["problem_type"] = model.spec.multiLabel ? "multi_label_classification" : "single_label_classification";
+    }
+
+    [[nodiscard]] std::string resultInPython(const ModelPlan& model) const override {
+        return fmt::format("dict(zip(model.config.id2label.values(), outputs.logits[0].{}.tolist()))",
+                           model.spec.multiLabel ? "sigmoid()" : "softmax(0)");
+    }
+
+private:
+    static void shareVotes(Target& target, const TargetReader& reader) {
+        std::vector<float>& values = target.values;
+        const float total = std::reduce(values.begin(), values.end());
+        if (std::ranges::min(values) < 0 || total <= 0) {
+            refuse("its votes are all zero, or one is negative. Correct them, or exclude the clip.");
+        }
+        if (reader.spec.multiLabel && std::ranges::count(values, 0.0F) + 1 < std::ssize(values)) {
+            refuse("it has several labels, and the scores take one for each clip. Exclude the clip.");
+        }
+        std::ranges::for_each(values, [&](float& value) { value /= total; });
+        target.text = reader.targets.labels[static_cast<std::size_t>(std::ranges::max_element(values) - values.begin())];
+    }
+};
+
+} // namespace
+
+MetricInfo accuracyMetric() {
+    return {.name = "accuracy", .title = "accuracy", .higherIsBetter = true, .isShare = true, .highest = 1};
+}
+
+const Task& classifyTask() {
+    static const Classification task;
+    return task;
+}
+
+} // namespace headroom

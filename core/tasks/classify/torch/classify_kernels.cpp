@@ -1,0 +1,43 @@
+#include "engine/device/transfer.h"
+#include "tasks/classify/classify.h"
+#include "tasks/pooled/pooled.h"
+#include "tasks/torch/task_kernels.h"
+
+#include <ATen/ops/tensor.h>
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+class ClassifyKernels final : public TaskKernels {
+public:
+    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {
+        return pooledOutputs(network, flow.state);
+    }
+
+    [[nodiscard]] at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const override {
+        const double smoothing = job.experiment.task.labelSmoothing;
+        const at::Tensor shares = truthOf(job, clips, outputs)
+                                      .mul_(1 - smoothing)
+                                      .add_(smoothing / static_cast<double>(job.classWeights.size()));
+        return outputs.values.mul(shares.mul_(upload(at::tensor(job.classWeights).to(at::kFloat), shares.device())))
+            .sum(at::kDouble)
+            .neg();
+    }
+
+    [[nodiscard]] at::Tensor loss(const Job& job, const ClipIds& step, const at::Tensor& sums) const override {
+        double weight = 0;
+        for (const std::size_t clip : step) {
+            const Target& target = job.targets.byClip[clip];
+            weight += target.values.empty() ? job.classWeights[target.label]
+                                            : std::inner_product(target.values.begin(), target.values.end(),
+                                                                 job.classWeights.begin(), 0.0);
+        }
+        return sums.div(weight);
+    }
+};
+
+[[maybe_unused]] const bool hasClassifyKernels = registerKernels(classifyTask(), std::make_unique<ClassifyKernels>());
+
+} // namespace
+} // namespace headroom

@@ -1,0 +1,180 @@
+#include "tasks/ctc/ctc.h"
+
+#include "base/text.h"
+#include "tasks/ctc/vocabulary.h"
+#include "tasks/measures.h"
+
+namespace headroom {
+namespace {
+
+class TranscriptScorer final : public Scorer {
+public:
+    TranscriptScorer(const ScoredClips& scored, Scoring scoring)
+        : Scorer(scored, scoring), vocabulary_(labels(), model().spec.blank, model().spec.tokenizer) {}
+
+private:
+    struct Rate {
+        double errors = 0;
+        double items = 0;
+
+        std::string add(const std::vector<std::string>& truth, const std::vector<std::string>& guess) {
+            const std::size_t own = editDistance(truth, guess);
+            errors += static_cast<double>(own);
+            items += static_cast<double>(truth.size());
+            return std::to_string(own);
+        }
+    };
+
+    [[nodiscard]] Cells header() const override { return {"text", "prediction", "word_errors", "character_errors"}; }
+
+    Cells take(const Target& target, std::span<const float> outputs) override {
+        const std::vector<std::string> words = splitList(vocabulary_.decode(outputs), ' ');
+        const std::string text = fmt::to_string(fmt::join(words, " "));
+        if (isHeldOut() && std::cmp_greater_equal(outputs.size() / labels().size(), framesNeeded(target.tokens))) {
+            loss_.errors += ctcLoss(outputs, labels().size(), target.tokens, model().spec.blank);
+            loss_.items += static_cast<double>(target.tokens.size());
+        }
+        return {target.text, text, words_.add(splitList(target.text, ' '), words),
+                characters_.add(charactersOf(target.text), charactersOf(text))};
+    }
+
+    [[nodiscard]] Scores sumUp() const override {
+        return {.metrics = {{"loss", loss_.items > 0 ? loss_.errors / loss_.items : notANumber},
+{"word_error_rate", words_.errors / words_.items},
+                           {"character_error_rate", characters_.errors / characters_.items}}};
+    }
+
+    Vocabulary vocabulary_;
+    Rate loss_;
+    Rate words_;
+    Rate characters_;
+};
+
+/// The memory of the loss in torch/ctc_kernels.cpp.
+class FakeCtcOps : public FakeOps {
+public:
+    explicit FakeCtcOps(const FakeOps& ops) : FakeOps(ops) {}
+
+    [[nodiscard]] Tensor loss(const Tensor& outputs) const {
+        const auto& head = pass_.model.headParts<CtcHead>();
+        if (!pass_.training) {
+            return outputs;
+        }
+        const auto latticeOf = [&](std::int64_t frames) {
+            const std::int64_t states = 2 * std::llround(head.tokensPerFrame * static_cast<double>(frames)) + 1;
+            return 8 * frames * (states + outputs.width); // With the outputs in fp64.
+        };
+        std::int64_t lattices = 0;
+        for (const std::int64_t frames : pass_.ownFrames) {
+            lattices += latticeOf(frames);
+        }
+        return made(make(1, 1), {outputs}, {pass_.allocator.hold(lattices)}, {latticeOf(pass_.longest)});
+    }
+};
+
+class Recognition final : public Task {
+public:
+    Recognition()
+        : Task({.name = "ctc",
+                .answer = Answer::Text,
+                .purpose = "speech recogniser",
+                .classEnding = "ForCTC",
+                .keys = {"task.targets", "task.head_dropout", "task.vocabulary", "task.strip"},
+                .metrics = {{.name = "word_error_rate", .title = "word error rate", .isShare = true},
+                            {.name = "character_error_rate", .title = "character error rate", .isShare = true},
+                            lossMetric()},
+                .tableMetrics = {"word_error_rate", "character_error_rate"},
+                .charts = {{"word_error_rate", "Word errors, %"},
+                           {{"word_error_rate", "validation"}, {"character_error_rate", "validation, characters"}}},
+                .clipLossTitle = "Word errors"}) {}
+
+    void readTargets(TargetReader& reader) const override { readTranscripts(reader); }
+
+    [[nodiscard]] std::size_t likelyLabels(const TaskSettings& settings, LabelCounts counts) const override {
+        constexpr std::size_t usualCharacters = 32;
+        return counts.stored > 1 && settings.vocabulary != VocabularySource::Data ? counts.stored : usualCharacters;
+    }
+
+    void fitModel(Job& job) const override {
+        std::any_cast<CtcHead&>(job.model.head.value().parts).tokensPerFrame = fitTranscripts(job, job.model.spec);
+    }
+
+    void adaptSpec(ModelSpec& spec) const override { spec.weightedLayerSum = false; }
+
+    void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const override {
+        head.dropout = head.task.headDropout.value_or(spec.dropout.head);
+        head.joining = Joining::Frames;
+        head.parts = CtcHead{tensors.addLinear("lm_head", headBlock, spec.hidden, std::ssize(head.labels), spec.initializerRange)};
+    }
+
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
+        return ctcOutputs(network, flow.state);
+    }
+
+    [[nodiscard]] FakeTensor fakeLoss(const FakeOps& ops, const FakeTensor& outputs) const override {
+        return FakeCtcOps(ops).loss(outputs);
+    }
+
+    [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
+        return std::make_unique<TranscriptScorer>(scored, scoring);
+    }
+
+    [[nodiscard]] bool wrote(const ScoreRows& rows) const override {
+        return rows.column(0) == "text" && rows.column(1) == "prediction";
+    }
+
+    void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
+        for (std::size_t row = 0; row < clips.size(); ++row) {
+            ScoredClip& clip = clips[row];
+            clip.truth = rows.text(row, 0);
+            clip.prediction = rows.text(row, 1);
+            clip.loss = rows.number(row, 2);
+            clip.terms = {clip.loss, static_cast<double>(splitList(clip.truth, ' ').size()), rows.number(row, 3),
+                          static_cast<double>(charactersOf(clip.truth).size())};
+        }
+    }
+
+    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/, std::span<const double> terms) const override {
+        return {{"word_error_rate", terms[0] / terms[1]}, {"character_error_rate", terms[2] / terms[3]}};
+    }
+
+    void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
+                   const Prediction& /*first*/) const override {
+        prediction.label = Vocabulary(model.head.value().labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
+    }
+
+    /// A tokenizer that cannot be followed matters only to what uses the model's own output layer.
+    void readStoredHead(ModelSpec& spec, const ModelFiles& files) const override {
+        spec.labels.clear();
+        spec.stored.hasVocabulary = !files.vocabulary.is_null();
+        try {
+            Tokenizer own = readTokenizer(files);
+            spec.labels = std::move(own.tokens);
+            spec.blank = own.blank;
+            spec.tokenizer = std::move(own.spec);
+        } catch (const Error& error) {
+            spec.stored.whyNoTokens = error.what();
+        }
+    }
+
+    void describeLabels(ModelFiles& files, const ModelPlan& model) const override {
+        describeTokenizer(files, {model.spec.tokenizer, model.head.value().labels, model.spec.blank});
+    }
+
+    [[nodiscard]] std::string whyNoClass(const ModelPlan& model) const override {
+        return model.selection.taps.size() > 1 ? "Transformers' CTC head reads one layer" : "";
+    }
+
+    [[nodiscard]] std::string resultInPython(const ModelPlan& /*model*/) const override {
+        return "transformers.AutoTokenizer.from_pretrained(folder).decode(outputs.logits[0].argmax(1))";
+    }
+};
+
+} // namespace
+
+const Task& ctcTask() {
+    static const Recognition task;
+    return task;
+}
+
+} // namespace headroom

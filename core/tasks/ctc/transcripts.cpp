@@ -1,0 +1,94 @@
+#include "base/text.h"
+#include "batches/crops.h"
+#include "tasks/ctc/ctc.h"
+#include "tasks/ctc/vocabulary.h"
+
+namespace headroom {
+namespace {
+
+bool takesOwnVocabulary(const TaskSettings& task, const ModelSpec& spec) {
+    if (task.vocabulary == VocabularySource::Data) {
+        return false;
+    }
+    if (!spec.stored.whyNoTokens.empty() &&
+        (spec.stored.hasVocabulary || task.vocabulary == VocabularySource::Checkpoint)) {
+        refuse(R"({} For a new output layer, set task.vocabulary = "data".)", spec.stored.whyNoTokens);
+    }
+    if (spec.tokenizer.phonemizes) {
+        refuse("The model's tokenizer makes phonemes of words with eSpeak (do_phonemize), which Headroom cannot. "
+               "Give transcripts of phonemes, and set do_phonemize to false in its tokenizer_config.json.");
+    }
+    const bool hasOwn = spec.stored.task.kind == task.kind && !spec.labels.empty();
+    if (!hasOwn && task.vocabulary == VocabularySource::Checkpoint) {
+        refuse(
+            R"(task.vocabulary is "checkpoint", and the model is no CTC model with a vocab.json. Set it to "data".)");
+    }
+    return hasOwn;
+}
+
+} // namespace
+
+void readTranscripts(TargetReader& reader) {
+    const ModelSpec& spec = reader.spec;
+    Targets& targets = reader.targets;
+    reader.chooseColumns("transcript",
+                  {"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"}, 1, 1);
+    const bool takesOwn = takesOwnVocabulary(reader.task, spec);
+    const TokenizerSpec tokenizer =
+        takesOwn ? spec.tokenizer : TokenizerSpec{.firstFormat = spec.tokenizer.firstFormat};
+    const Vocabulary known(takesOwn ? spec.labels : std::vector<std::string>(), spec.blank, tokenizer);
+    std::set<std::string> characters;
+    reader.forEachClip([&](const Clip& clip, Target& target) {
+        if ((target.text = known.tidy(TargetReader::cellOf(clip, targets.columns.front()), reader.task.strip)).empty()) {
+            refuse("its transcript has only what task.strip takes out. Correct it, or exclude the clip.");
+        }
+        std::ranges::copy(charactersOf(target.text), std::inserter(characters, characters.end()));
+    });
+    targets.labels = takesOwn ? spec.labels : Vocabulary::tokensFor(characters);
+    const Vocabulary vocabulary(targets.labels, takesOwn ? spec.blank : 0, tokenizer);
+    reader.forEachClip([&](const Clip&, Target& target) {
+        target.tokens = vocabulary.encode(target.text);
+        target.text = vocabulary.spell(target.tokens); // As a faultless prediction would read.
+    });
+}
+
+double fitTranscripts(Job& job, const ModelSpec& spec) {
+    const Augmenter augmenter(job.experiment.augment, spec);
+    const std::int64_t most = mostSamples(job.experiment.data, spec);
+    std::vector<std::string> skipped;
+    double cells = 0;
+    double squares = 0;
+    std::erase_if(job.split.train, [&](std::size_t id) {
+        Clip& clip = job.dataset.clips[id];
+        const std::int64_t samples = clip.audio.samplesAt(spec.sampleRate);
+        if (augmenter.longestOf(samples) > most) {
+            refuse(
+                "{}",
+                clip.located(
+                    R"(it is over data.max_clip_seconds, and a crop would not match its transcript. Unset that, and leave long clips out with data.filter = "seconds <= 20" or the like.)"));
+        }
+        const auto& tokens = job.targets.byClip[id].tokens;
+        const std::int64_t frames = spec.framesFor(augmenter.shortestOf(samples));
+        if (frames >= framesNeeded(tokens)) {
+            cells += static_cast<double>(frames * std::ssize(tokens));
+            squares += static_cast<double>(frames * frames);
+            return false;
+        }
+        clip.problem = Problem::TooShort;
+        clip.cause = fmt::format("its transcript needs {} frames, and it has {}. Check that they belong together.",
+                                 framesNeeded(tokens), frames);
+        skipped.push_back(clip.problemMessage());
+        return true;
+    });
+    if (job.split.train.empty()) {
+        refuse("No training clip has frames enough for its transcript. {}", skipped.front());
+    }
+    if (!skipped.empty()) {
+        job.notices.push_back({fmt::format("Skipping {} with too few frames. {}",
+                                           counted(skipped.size(), "training clip"), listed(skipped, 3)),
+                               true});
+    }
+    return cells / squares;
+}
+
+} // namespace headroom

@@ -1,0 +1,82 @@
+#include "tasks/model_head.h"
+
+#include "experiment/keys.h"
+#include "tasks/task.h"
+
+namespace headroom {
+namespace {
+
+/// The task is in a Transformers model's class, and in the "headroom" object of a run or an export.
+StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& origin) {
+    const ConfigReader& config = *spec.config;
+    const std::string classes = config.classNames();
+    Experiment trained;
+    const auto task = std::ranges::find_if(tasks(), [&](const Task* own) {
+        return !own->info().classEnding.empty() && classes.find(own->info().classEnding) != std::string::npos;
+    });
+    trained.task.kind = task == tasks().end() ? trained.task.kind : (*task)->info().name;
+    taskOf(trained.task).readStoredSettings(trained.task, spec);
+    // Transformers keeps the object when an export is saved again as another class, of which it says nothing.
+    const Json own = config.get("headroom", Json::object(), [&](const Json& value) {
+        const bool applies = value.is_object() &&
+                             (!value.contains("class") || classes.find(dumpJson(value["class"])) != std::string::npos);
+        return applies ? value : Json::object();
+    });
+    checkFormatVersion(own.value("format_version", Json(storedHeadVersion)), storedHeadVersion, origin);
+    for (const auto& item : own.items()) {
+        if (item.key() != "format_version" && item.key() != "class") {
+            config.get("headroom", {}, [&](const Json&) { setKey(trained, item.key(), item.value()); });
+        }
+    }
+    const ModelSettings& model = trained.model;
+    return {trained.task, model.taps, trained.data.maxClipSeconds,
+            model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank)};
+}
+
+} // namespace
+
+ModelSpec readModelSpec(const ModelFiles& files) {
+    ModelSpec spec = readEncoderSpec(files);
+    spec.stored = storedHeadOf(spec, files.origin);
+    taskOf(spec.stored.task).readStoredHead(spec, files);
+    return spec;
+}
+
+ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task) {
+    if (const auto rate = settings.dropout) {
+        spec.dropout = {*rate, *rate, *rate, *rate, *rate, *rate};
+    }
+    spec.layerdrop = settings.layerdrop.value_or(spec.layerdrop);
+    spec.timeMask.probability = settings.timeMask.value_or(spec.timeMask.probability);
+    spec.randomWhenFrozen = settings.frozenDropout;
+    spec.lora = {settings.loraRank, settings.loraAlpha / static_cast<double>(settings.loraRank), settings.loraTargets};
+    spec.leastFrames = 1;
+    if (task.kind != spec.stored.task.kind) {
+        spec.stored.taps.clear();
+    }
+    taskOf(task).adaptSpec(spec);
+    return spec;
+}
+
+void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels) {
+    if (labels != plan.spec.labels) {
+        plan.spec.tokenizer = {};
+    }
+    HeadLayout head{.task = task, .labels = std::move(labels), .firstBoundToLabels = plan.tensors.nextId()};
+    if (const std::int64_t taps = std::ssize(plan.selection.taps); taps > 1) {
+        head.tapWeights = plan.tensors.add(
+            {"layer_weights", {taps}, headBlock, {Initializer::Kind::Constant, 1.0 / static_cast<double>(taps)}});
+    }
+    taskOf(task).layOutHead(head, plan.tensors, plan.spec);
+    plan.head = std::move(head);
+    useCheckpoint(plan, plan.files);
+}
+
+std::string describeUnusedHead(const ModelSpec& spec, const TaskSettings& task) {
+    return spec.stored.task.answer() == Answer::Text && task.answer() != Answer::Text
+               ? "The model is a speech recogniser. Its output layer is left out, for scores of letters are not "
+                 "features."
+               : "";
+}
+
+} // namespace headroom

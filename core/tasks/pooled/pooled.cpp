@@ -1,0 +1,94 @@
+#include "tasks/pooled/pooled.h"
+
+#include "base/text.h"
+
+namespace headroom {
+namespace {
+
+PooledHead layOutPooled(TensorList& tensors, const ModelSpec& spec, const TaskSettings& task, std::int64_t outputs) {
+    const auto linear = [&](const char* name, std::int64_t inputs, std::int64_t width) {
+        return tensors.addLinear(name, headBlock, inputs, width, spec.initializerRange);
+    };
+    PooledHead head;
+    std::int64_t width = spec.hidden;
+    if (task.head == HeadForm::Projector) {
+        width = spec.config->size("classifier_proj_size", 256);
+        head.projector = linear("projector", spec.hidden, width);
+    }
+    if (task.pooling == Pooling::Attention) { // It starts as the mean.
+        head.attention.weight = tensors.add({"pooling.weight", {1, width}, headBlock});
+    }
+    width *= task.pooling == Pooling::Statistics ? 2 : 1;
+    if (task.head == HeadForm::DenseTanh) {
+        head.dense = tensors.addUniformLinear("classifier.dense", headBlock, width, spec.hidden);
+        head.output = linear("classifier.out_proj", spec.hidden, outputs);
+    } else {
+        head.output = linear("classifier", width, outputs);
+    }
+    return head;
+}
+
+/// The head of a much copied notebook on emotion, pooled as the config says.
+TaskSettings withDenseHead(TaskSettings task, const ModelSpec& spec) {
+    task.head = HeadForm::DenseTanh;
+    task.pooling = spec.config->choice("pooling_mode", {"mean", "max"}) == 0 ? Pooling::Mean : Pooling::Max;
+    return task;
+}
+
+} // namespace
+
+ProblemType problemTypeOf(const ModelSpec& spec) {
+    return static_cast<ProblemType>(spec.config->choice(
+        "problem_type", {"single_label_classification", "multi_label_classification", "regression"}));
+}
+
+void PooledTask::layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const {
+    head.dropout = head.task.headDropout.value_or(head.task.head == HeadForm::Projector ? 0 : spec.dropout.head);
+    head.joining = info().answer == Answer::Class && !spec.multiLabel ? Joining::LogProbabilities : Joining::Mean;
+    head.parts = layOutPooled(tensors, spec, head.task, std::ssize(head.labels));
+}
+
+void PooledTask::readStoredSettings(TaskSettings& settings, const ModelSpec& spec) const {
+    if (const ProblemType problem = problemTypeOf(spec);
+        problem == ProblemType::Regression || (problem == ProblemType::SingleLabel && spec.labels.size() == 1)) {
+        settings.kind = "regress";
+    }
+    if (spec.config->classNames().find("ForSpeechClassification") != std::string::npos) {
+        settings = withDenseHead(settings, spec);
+    }
+}
+
+/// Scripts save that head under any class's name.
+std::optional<TaskSettings> PooledTask::otherStoredSettings(const ModelPlan& model) const {
+    const bool hasDense = std::ranges::any_of(model.weights.unusedHead, [&](const std::string& name) {
+        return model.spec.architecture->canonicalName(name) == "classifier.dense.weight";
+    });
+    return hasDense && !model.files.config.contains("headroom")
+               ? std::optional(withDenseHead(model.head.value().task, model.spec))
+               : std::nullopt;
+}
+
+std::string PooledTask::whyNoClass(const ModelPlan& model) const {
+    const TaskSettings& task = model.head.value().task;
+    return task.head != HeadForm::Projector || task.pooling != Pooling::Mean
+               ? "Transformers has only the projector head with mean pooling"
+               : "";
+}
+
+void PooledTask::readNumbers(TargetReader& reader, std::string_view what, std::size_t leastColumns,
+                             const std::function<void(Target&)>& then) {
+    reader.chooseColumns(what, {"arousal", "activation", "valence", "dominance"}, leastColumns, limits::columns);
+    Targets& targets = reader.targets;
+    const bool asStored = std::ranges::is_permutation(targets.columns, reader.spec.labels, {}, columnKey, columnKey);
+    targets.labels = asStored ? reader.spec.labels : targets.columns;
+    reader.forEachClip([&](const Clip& clip, Target& target) {
+        for (const std::string& column : targets.labels) {
+            target.values.push_back(TargetReader::numberOf(clip, column));
+        }
+        if (then) {
+            then(target);
+        }
+    });
+}
+
+} // namespace headroom

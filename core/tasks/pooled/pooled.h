@@ -1,0 +1,61 @@
+#pragma once
+
+// The head that classes and numbers share, with the tensor names of Transformers where it has them.
+
+#include "tasks/task.h"
+
+namespace headroom {
+
+/// For classes and numbers. The projector comes before the pooling, and the dense layer after it.
+struct PooledHead {
+    Affine projector;
+    Affine attention;
+    Affine dense;
+    Affine output;
+};
+
+/// A row for each clip, in fp32: log-probabilities, a multi-label model's logits, or numbers.
+template <typename Ops>
+typename Ops::Tensor pooledOutputs(const Network<Ops>& network, const typename Ops::Tensor& input) {
+    using Tensor = typename Ops::Tensor;
+    const Ops& ops = network.ops();
+    const ModelPlan& model = network.plan();
+    const HeadLayout& layout = model.head.value();
+    const auto& head = model.headParts<PooledHead>();
+    const auto pool = [&] {
+        const Tensor frames = head.projector.weight == noTensor ? input : ops.linearFp32(input, head.projector);
+        return head.attention.weight == noTensor ? ops.pool(frames, layout.task.pooling)
+                                                 : ops.weightedPool(frames, ops.linearFp32(frames, head.attention));
+    };
+    Tensor state = ops.clipDropout(pool(), network.site(headBlock, "pooled", layout.dropout));
+    if (head.dense.weight != noTensor) {
+        state = ops.clipDropout(ops.activate(ops.linearFp32(state, head.dense), Activation::Tanh),
+                                network.site(headBlock, "dense", layout.dropout));
+    }
+    state = ops.linearFp32(state, head.output);
+    return layout.joining == Joining::LogProbabilities ? ops.logSoftmax(state) : state;
+}
+
+/// Transformers' problem_type.
+enum class ProblemType { SingleLabel, MultiLabel, Regression };
+ProblemType problemTypeOf(const ModelSpec& spec);
+
+class PooledTask : public Task {
+public:
+    using Task::Task;
+
+    void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const override;
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
+        return pooledOutputs(network, flow.state);
+    }
+    void readStoredSettings(TaskSettings& settings, const ModelSpec& spec) const override;
+    [[nodiscard]] std::optional<TaskSettings> otherStoredSettings(const ModelPlan& model) const override;
+    [[nodiscard]] std::string whyNoClass(const ModelPlan& model) const override;
+
+protected:
+    /// Makes the columns the labels, and gives each clip their values. `then` may refuse a clip.
+    static void readNumbers(TargetReader& reader, std::string_view what, std::size_t leastColumns,
+                            const std::function<void(Target&)>& then = {});
+};
+
+} // namespace headroom

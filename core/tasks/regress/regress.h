@@ -1,0 +1,9 @@
+#pragma once
+
+#include "tasks/task.h"
+
+namespace headroom {
+
+const Task& regressTask();
+
+} // namespace headroom

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/units.h"
+#include "experiment/catalog.h"
+
+#include <cstdint>
+
+namespace headroom {
+
+struct ColumnScores {
+    std::string name;
+    double concordance = notANumber;
+    double meanSquaredError = notANumber;
+};
+
+/// With more classes, whatever grows with their square or has a column for each gives way to a list.
+constexpr std::size_t mostConfusedClasses = 200;
+
+inline double valueOf(const Metrics& metrics, const std::string& name) {
+    return metrics.contains(name) ? metrics.at(name) : notANumber;
+}
+
+struct Scores {
+    std::int64_t clips = 0;
+    Metrics metrics;                                  ///< Empty if the model gave a value that is not finite.
+    std::vector<std::vector<std::int64_t>> confusion; ///< [truth][prediction]. Empty with too many classes.
+    /// In place of the matrix, with too many classes: the truth, prediction and count of each cell that has clips.
+    std::vector<std::vector<std::int64_t>> confusionCells;
+    std::vector<ColumnScores> columns; ///< Of a regression.
+    bool collapsed = false;            ///< The model scores well by a trivial answer.
+
+    /// NaN if it lacks the metric.
+    [[nodiscard]] double of(const std::string& metric) const { return valueOf(metrics, metric); }
+    [[nodiscard]] bool isFinite() const { return !metrics.empty(); }
+};
+
+} // namespace headroom

@@ -1,0 +1,37 @@
+#include "tasks/task.h"
+
+namespace headroom {
+
+std::size_t Task::likelyLabels(const TaskSettings& settings, LabelCounts counts) const {
+    const std::size_t count = settings.readsClasses() ? counts.classes : settings.targets.size();
+    return std::max<std::size_t>(count > 0 ? count : counts.stored, info_.answer == Answer::Numbers ? 1 : 2);
+}
+
+void Task::interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
+                     const Prediction& /*first*/) const {
+    for (std::size_t id = 0; const double output : outputs) {
+        prediction.scores.emplace_back(model.head.value().labels.at(id++), output);
+    }
+}
+
+void Task::describeLabels(ModelFiles& files, const ModelPlan& model) const {
+    files.vocabulary = files.tokenizer = nullptr;
+    // Built as lists of pairs, since an ordered object looks through all its keys for each new one.
+    Json::object_t names;
+    Json::object_t ids;
+    for (const std::string& label : model.head.value().labels) {
+        names.emplace_back(std::to_string(ids.size()), label);
+        ids.emplace_back(label, ids.size());
+    }
+    if (info_.answer != Answer::None) {
+        files.config["id2label"] = names;
+        files.config["label2id"] = ids;
+    }
+}
+
+const Task& taskNamed(const std::string& name) {
+    const auto found = std::ranges::find_if(tasks(), [&](const Task* task) { return task->info().name == name; });
+    return found == tasks().end() ? *tasks().front() : **found;
+}
+
+} // namespace headroom

@@ -1,0 +1,37 @@
+#include "tasks/torch/task_kernels.h"
+
+#include "engine/device/transfer.h"
+
+namespace headroom {
+namespace {
+
+std::map<const Task*, std::unique_ptr<TaskKernels>>& kernelsByTask() {
+    static std::map<const Task*, std::unique_ptr<TaskKernels>> kernels;
+    return kernels;
+}
+
+} // namespace
+
+at::Tensor TaskKernels::truthOf(const Job& job, const ClipIds& clips, const Outputs& outputs) {
+    std::vector<float> all;
+    for (const std::size_t clip : clips) {
+        const Target& target = job.targets.byClip[clip];
+        std::vector<float> values = target.values;
+        if (values.empty()) {
+            values.resize(job.targets.labels.size());
+            values.at(target.label) = 1;
+        }
+        all.insert(all.end(), values.begin(), values.end());
+    }
+    return upload(all, at::kFloat, outputs.values.device()).view(outputs.values.sizes());
+}
+
+bool registerKernels(const Task& task, std::unique_ptr<TaskKernels> kernels) {
+    return kernelsByTask().emplace(&task, std::move(kernels)).second;
+}
+
+const TaskKernels& kernelsOf(const Task& task) {
+    return *kernelsByTask().at(&task);
+}
+
+} // namespace headroom

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "ops/torch/tensor_ops.h"
+#include "tasks/task.h"
+
+namespace headroom {
+
+/// What a head gives for a micro-batch, in fp32.
+struct Outputs {
+    at::Tensor values;
+    TensorOps ops;
+    bool byFrame = false;
+
+    /// A row of each clip, or of each of its frames.
+    [[nodiscard]] std::vector<at::Tensor> byClip() const { return byFrame ? ops.clipsOf(values) : values.unbind(); }
+    [[nodiscard]] Outputs onHost() const { return {values.detach().cpu(), ops, byFrame}; }
+};
+
+/// The half of a task that needs LibTorch. Its loss is a function of sums over the step's clips, so no cut into
+/// micro-batches changes it.
+class TaskKernels {
+public:
+    virtual ~TaskKernels() = default;
+
+    /// The head's forward pass. The flow's state is its input.
+    [[nodiscard]] virtual at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const = 0;
+    /// Of a self-supervised head: outputs from the features alone, whose sums are right in all that the loss needs of
+    /// the whole step.
+    [[nodiscard]] virtual at::Tensor outputsOfFeatures(const Network<TensorOps>& /*network*/, const at::Tensor& /*features*/) const {
+        return {};
+    }
+    /// Of a micro-batch, in fp64.
+    [[nodiscard]] virtual at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const = 0;
+    /// Unless the task spansBatch(), it is linear in the sums. As it is, it is their mean over the clips.
+    [[nodiscard]] virtual at::Tensor loss(const Job& /*job*/, const ClipIds& step, const at::Tensor& sums) const {
+        return sums.div(std::ssize(step));
+    }
+
+protected:
+    /// Each clip's numbers or soft label, or else a one at its label, shaped and placed as the outputs.
+    static at::Tensor truthOf(const Job& job, const ClipIds& clips, const Outputs& outputs);
+};
+
+/// Gives true, so that a constant's initialiser can call it as the engine loads.
+bool registerKernels(const Task& task, std::unique_ptr<TaskKernels> kernels);
+const TaskKernels& kernelsOf(const Task& task);
+
+} // namespace headroom
