@@ -1,6 +1,5 @@
-#include "base/text.h"
 #include "analysis/examination.h"
-#include "worker/openmp.h"
+#include "base/text.h"
 #include "runs/output.h"
 #include "ui/charts/chart_export.h"
 #include "ui/timeline/timeline_plot.h"
@@ -45,7 +44,6 @@ int saveTimelineChart(const QString& source, const QString& step, const QString&
 } // namespace
 
 int main(int argc, char** argv) {
-    headroom::restartWithShortSpin(argv);
     if (std::any_of(argv, argv + argc, [](std::string_view word) { return word.starts_with("--save-chart"); })) {
         qputenv("QT_QPA_PLATFORM", "offscreen");
     }

@@ -1,55 +1,59 @@
-# Each target may use only those above it. packaging/lint holds the includes to the same order.
-headroom_library(base STATIC)
-target_link_libraries(headroom_base PUBLIC dependency::fmt dependency::json Threads::Threads
-    PRIVATE dependency::iconv dependency::uchardet dependency::utf8proc dependency::xxhash)
-target_compile_definitions(headroom_base PUBLIC HEADROOM_VERSION="${PROJECT_VERSION}")
+# A folder named torch, and most of engine/, includes LibTorch's headers. All the rest forms headroom_core, which does not
+# need LibTorch. A part is one translation unit in a release build. packaging/lint keeps the includes free of cycles.
+add_library(headroom_core STATIC)
+add_library(headroom_engine SHARED)
 
-headroom_library(trace STATIC)
-target_link_libraries(headroom_trace PUBLIC headroom_base)
+add_library(headroom_headers INTERFACE)
+target_include_directories(headroom_headers INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}/generated")
+target_compile_definitions(headroom_headers INTERFACE HEADROOM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(headroom_headers INTERFACE dependency::fmt dependency::json Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(headroom_core PUBLIC headroom_headers)
+target_link_libraries(headroom_engine PUBLIC headroom_core dependency::torch)
 
-headroom_library(doctor STATIC)
-target_link_libraries(headroom_doctor PUBLIC headroom_trace)
+# headroom_part(<core|engine> <name> FOLDERS ... [USES ...]) compiles the folders' sources into that library.
+function(headroom_part library name)
+    cmake_parse_arguments(ARG "" "" "FOLDERS;USES" ${ARGN})
+    list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)
+    file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+    if(library STREQUAL core)
+        list(FILTER sources EXCLUDE REGEX /torch/[^/]*$)
+    endif()
+    add_library(headroom_${name} OBJECT ${sources})
+    target_link_libraries(headroom_${name} PRIVATE headroom_headers ${ARG_USES})
+    target_sources(headroom_${library} PRIVATE $<TARGET_OBJECTS:headroom_${name}>)
+    target_link_libraries(headroom_${library} PRIVATE ${ARG_USES})
+endfunction()
 
-headroom_library(experiment STATIC)
-target_link_libraries(headroom_experiment PUBLIC headroom_base PRIVATE dependency::toml)
-
-headroom_library(audio STATIC)
-target_link_libraries(headroom_audio PUBLIC headroom_base PRIVATE dependency::sndfile dependency::soxr dependency::kissfft
-    ${CMAKE_DL_LIBS})
-
-# Loaded for the first compressed file. It holds the one copy of what a process knows of such files.
-if(HEADROOM_FFMPEG)
-    headroom_library(ffmpeg MODULE)
-    target_link_libraries(headroom_ffmpeg PRIVATE headroom_audio dependency::avformat dependency::avcodec dependency::avutil
-        dependency::soxr)
-    headroom_private_library(ffmpeg)
+# The slowest to compile come first.
+headroom_part(engine ops FOLDERS ops/torch models/*/torch USES dependency::torch)
+headroom_part(engine train FOLDERS engine engine/distributed engine/optim engine/train tasks/torch tasks/*/torch
+    USES dependency::torch dependency::c10d)
+headroom_part(engine comm FOLDERS engine/distributed/comm USES dependency::torch dependency::c10d)
+headroom_part(engine device FOLDERS engine/device USES dependency::torch)
+headroom_part(engine worker FOLDERS worker engine/distributed/rendezvous)
+target_compile_options(headroom_ops PRIVATE -fopenmp-simd)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0.*-fsanitize")
+    # Unoptimised kernels make the tests take hours. Optimised and sanitized, they draw false warnings from GCC.
+    target_compile_options(headroom_ops PRIVATE -O2 -Wno-maybe-uninitialized)
 endif()
 
-headroom_library(table STATIC)
-target_link_libraries(headroom_table PUBLIC headroom_audio)
-
-headroom_library(data STATIC)
-target_link_libraries(headroom_data PUBLIC headroom_experiment headroom_table)
-
-headroom_library(hub STATIC)
-target_link_libraries(headroom_hub PUBLIC headroom_base)
-if(HEADROOM_DOWNLOADS)
-    target_compile_definitions(headroom_hub PRIVATE HEADROOM_DOWNLOADS)
-    target_link_libraries(headroom_hub PRIVATE CURL::libcurl OpenSSL::Crypto)
-endif()
-
-headroom_library(plan STATIC)
-target_link_libraries(headroom_plan PUBLIC headroom_data headroom_hub)
-
-headroom_library(forecast STATIC)
-target_link_libraries(headroom_forecast PUBLIC headroom_plan PRIVATE ${CMAKE_DL_LIBS})
-
-headroom_library(setup STATIC)
-target_link_libraries(headroom_setup PUBLIC headroom_forecast PRIVATE ${CMAKE_DL_LIBS})
+headroom_part(core data FOLDERS data data/import data/table)
+headroom_part(core jobs FOLDERS jobs engine/distributed/group USES dependency::cereal dependency::pfr)
+headroom_part(core analysis FOLDERS analysis)
+headroom_part(core runs FOLDERS runs memory/cache memory/oom)
+headroom_part(core planner FOLDERS memory/forecast memory/planner hardware)
+headroom_part(core doctor FOLDERS memory/trace memory/doctor)
+headroom_part(core tasks FOLDERS tasks tasks/* registry batches)
+headroom_part(core models FOLDERS models models/* ops)
+headroom_part(core experiment FOLDERS experiment USES dependency::toml)
+headroom_part(core audio FOLDERS audio USES dependency::sndfile dependency::soxr dependency::kissfft)
+headroom_part(core base FOLDERS base USES dependency::iconv dependency::uchardet dependency::utf8proc dependency::xxhash)
+headroom_part(core hub FOLDERS hub USES ${download_dependencies})
+headroom_part(core setup FOLDERS setup USES ${download_dependencies})
 target_compile_definitions(headroom_setup PRIVATE HEADROOM_TORCH_VERSION="${HEADROOM_TORCH_VERSION}")
 if(HEADROOM_DOWNLOADS)
+    target_compile_definitions(headroom_hub PRIVATE HEADROOM_DOWNLOADS)
     target_compile_definitions(headroom_setup PRIVATE HEADROOM_DOWNLOADS)
-    target_link_libraries(headroom_setup PRIVATE dependency::zip)
 endif()
 
 foreach(resource demo/experiment.toml demo/config.json export/head.py)
@@ -58,43 +62,26 @@ foreach(resource demo/experiment.toml demo/config.json export/head.py)
     file(READ "${resource_file}" ${variable})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${resource_file}")
 endforeach()
-configure_file(run/built_in.h.in generated/run/built_in.h @ONLY)
-headroom_library(run STATIC)
-target_include_directories(headroom_run PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
-target_link_libraries(headroom_run PUBLIC headroom_setup headroom_doctor PRIVATE ${CMAKE_DL_LIBS})
+configure_file(setup/built_in.h.in generated/setup/built_in.h @ONLY)
 
-headroom_library(study STATIC)
-target_link_libraries(headroom_study PUBLIC headroom_run)
-
-# From here down the code uses LibTorch. It forms one library, which the programs load on demand.
-add_library(headroom_engine SHARED)
-foreach(folder device link model train)
-    headroom_library(${folder} OBJECT)
-    target_link_libraries(headroom_${folder} PUBLIC headroom_run dependency::torch)
-    target_link_libraries(headroom_engine PRIVATE headroom_${folder})
-endforeach()
-target_link_libraries(headroom_device PUBLIC ${CMAKE_DL_LIBS})
-target_link_libraries(headroom_link PUBLIC dependency::c10d)
-target_compile_options(headroom_model PRIVATE -fopenmp-simd)
-if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0.*-fsanitize")
-    # Unoptimised kernels make the tests take hours. Optimised and sanitized, they draw false warnings from GCC.
-    target_compile_options(headroom_model PRIVATE -O2 -Wno-maybe-uninitialized)
-endif()
-target_link_libraries(headroom_engine PUBLIC headroom_run dependency::torch)
-
-# The engine names no CUDA library, so it serves every build of LibTorch. What must name one is in these modules.
-function(headroom_cuda_module name dependency)
-    if(TARGET ${dependency})
-        add_library(headroom_${name} MODULE cuda/${name}.cpp)
-        target_include_directories(headroom_${name} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-        target_link_libraries(headroom_${name} PRIVATE ${dependency} dependency::torch)
-        add_dependencies(headroom_engine headroom_${name})
-        headroom_private_library(${name})
-    endif()
+# headroom_module(<name> <sources> <library>...) makes a library that is loaded when it is first needed.
+function(headroom_module name pattern)
+    file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+    add_library(headroom_${name} MODULE ${sources})
+    target_link_libraries(headroom_${name} PRIVATE ${ARGN})
+    add_dependencies(headroom_engine headroom_${name}) # So every program that is built has it.
+    headroom_private_library(${name})
 endfunction()
+
 headroom_private_library(engine)
-if(HEADROOM_FFMPEG) # So every program that is built has it.
-    add_dependencies(headroom_engine headroom_ffmpeg)
+if(HEADROOM_FFMPEG) # It holds the one copy of what a process knows of compressed files.
+    headroom_module(ffmpeg audio/ffmpeg/*.cpp headroom_core dependency::avformat dependency::avcodec dependency::avutil
+        dependency::soxr)
 endif()
-headroom_cuda_module(allocator dependency::cuda_headers)
-headroom_cuda_module(nccl dependency::nccl)
+# The engine names no CUDA library, so it serves every build of LibTorch. What must name one is in these modules.
+if(TARGET dependency::cuda_headers)
+    headroom_module(allocator engine/cuda/allocator.cpp headroom_headers dependency::cuda_headers dependency::torch)
+endif()
+if(TARGET dependency::nccl)
+    headroom_module(nccl engine/cuda/nccl.cpp headroom_headers dependency::nccl dependency::torch)
+endif()

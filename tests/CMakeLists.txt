@@ -12,7 +12,7 @@ add_library(headroom_test_support STATIC support/datasets.cpp support/fixtures.c
 target_include_directories(headroom_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(headroom_test_support PUBLIC HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     HEADROOM_TORCH_DIR="${HEADROOM_TORCH}")
-target_link_libraries(headroom_test_support PUBLIC headroom_study headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
+target_link_libraries(headroom_test_support PUBLIC headroom_core headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
 
 # headroom_tests(<program> FOLDERS ... BENCHMARKS ... LIBRARIES ... [LAUNCHER ...] [APART ...]) makes one program of the
 # folders' *_test.cpp files, so that heavy headers are compiled once, and one ctest entry for each file but those APART.
@@ -34,7 +34,7 @@ function(headroom_tests program)
         # benchmark of a static library shares a program with tests.
         target_compile_options(${program} PRIVATE -O0)
     endif()
-    target_link_libraries(${program} PRIVATE headroom_test_support ${ARG_LIBRARIES})
+    target_link_libraries(${program} PRIVATE ${ARG_LIBRARIES} headroom_test_support)
     add_dependencies(${program} headroom-cli)
     foreach(source ${sources})
         string(REGEX REPLACE "_(test|bench).cpp" "" name "${source}")
@@ -51,8 +51,8 @@ function(headroom_tests program)
     endif()
 endfunction()
 
-headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub tasks forecast setup runs analysis cli
-    LIBRARIES Qt6::Network)
+headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub tasks forecast setup runs analysis jobs cli
+    LIBRARIES headroom_engine Qt6::Network)
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 add_test(NAME runs/largest_runs COMMAND core_tests runs/run_size_test.cpp)
@@ -61,7 +61,7 @@ add_test(NAME forecast/many_setups COMMAND core_tests forecast/accuracy_test.cpp
 set_tests_properties(forecast/many_setups PROPERTIES LABELS full ENVIRONMENT HEADROOM_SETUPS=0,100)
 add_test(NAME runs/many_ranks COMMAND core_tests runs/ranks_test.cpp)
 set_tests_properties(runs/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
-headroom_tests(engine_tests FOLDERS cuda device ops train BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
+headroom_tests(engine_tests FOLDERS cuda device ops train toys BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
     APART cuda/launches device/kernel_compiler)
 # Without its cache, the loader finds no CUDA toolkit that the system may have.
 add_test(NAME device/kernel_compiler COMMAND "${CMAKE_COMMAND}" -E env --unset=LD_LIBRARY_PATH

@@ -33,9 +33,7 @@ public:
     Report run(int argc, char** argv) {
         std::vector<std::string> names;
         for (const auto& entry : commands_) {
-            if (entry.second != rankCommand) {
-                names.push_back(entry.first);
-            }
+            names.push_back(entry.first);
         }
         if (argc > 1 && argv[1][0] != '-' && !commands_.contains(argv[1])) {
             refuse("{} is not a command.{} The commands are: {}.", argv[1], suggestion(argv[1], names),
@@ -100,7 +98,7 @@ private:
         plan.add_option("--model", invocation_.model, "In place of model.source. Only its config is read");
         plan.add_option("--clips", invocation_.clips, R"(Lengths in place of the data, as in "30 x 5 s, 2 x 1 min")");
         auto* gpu = plan.add_option("--card", invocation_.gpu,
-                                     "Plan for another card: a name such as 4090 or T4, or a size such as 16GiB");
+                                    "Plan for another card: a name such as 4090 or T4, or a size such as 16GiB");
         plan.add_flag("--trial", invocation_.trial, "Time a few micro-batches here, for the run's expected time")
             ->excludes(gpu);
 
@@ -183,12 +181,6 @@ private:
     }
 
     void addRankCommands() {
-        auto& rank = add("rank", rankCommand, "One of the processes that `train` starts for several devices", {""});
-        rank.group("");
-        rank.add_option("FOLDER", invocation_.subject)->required();
-        rank.add_option("RANK", invocation_.launched.rank)->required();
-        rank.add_option("PARENT", invocation_.launched.parent)->required();
-
         SlurmRequest& slurm = invocation_.slurm;
         auto& sbatch = add("sbatch", sbatchCommand, "Write a run, or a sweep, as a script for Slurm",
                            {"experiment.toml --out job.sbatch --nodes 2 --gpus 4",

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "base/json.h"
-#include "experiment/experiment.h"
-#include "runs/run_control.h"
 #include "analysis/cross_validation.h"
 #include "analysis/probe.h"
 #include "analysis/rate_finder.h"
-#include "jobs/sbatch.h"
 #include "analysis/score_sheet.h"
+#include "base/json.h"
+#include "experiment/experiment.h"
+#include "jobs/sbatch.h"
+#include "runs/run_control.h"
 
 namespace headroom {
 
@@ -81,10 +81,6 @@ struct Invocation {
         bool prepare = false;
     } setup;
     SlurmRequest slurm;
-    struct {
-        int rank = 0;
-        int parent = 0;
-    } launched;
     std::vector<std::string> assignments;
     EventSink sink;
     const RunControl& control;
@@ -120,7 +116,6 @@ Report memoryCommand(const Invocation& invocation);
 Report doctorCommand(const Invocation& invocation);
 Report trainCommand(const Invocation& invocation);
 Report resumeCommand(const Invocation& invocation);
-Report rankCommand(const Invocation& invocation);
 Report sbatchCommand(const Invocation& invocation);
 Report demoCommand(const Invocation& invocation);
 Report probeCommand(const Invocation& invocation);

@@ -7,9 +7,9 @@
 #include "data_reports.h"
 #include "experiment/experiment_file.h"
 #include "experiment/values.h"
-#include "tasks/task_fit.h"
 #include "runs/output.h"
 #include "runs/stored_model.h"
+#include "tasks/task_fit.h"
 
 namespace headroom {
 namespace {

@@ -6,10 +6,9 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "hub/known_models.h"
-#include "models/wav2vec2/torchaudio.h"
+#include "jobs/worker_process.h"
+#include "models/architecture.h"
 #include "runs/event_json.h"
-#include "worker/inference.h"
-#include "worker/model_export.h"
 #include "runs/output.h"
 #include "runs/wording.h"
 
@@ -32,7 +31,7 @@ Experiment inferenceSettings(const Invocation& invocation) {
 Report featuresCommand(const Invocation& invocation) {
     const Output output(invocation.out, OutputKind::Features, invocation.force, invocation.audio);
     const FeatureFile file = output.write([&](const fs::path& out) {
-        return extractFeatures(inferenceSettings(invocation), invocation.audio, out, invocation.monitor());
+        return runJob(FeaturesRequest{inferenceSettings(invocation), invocation.audio, out}, invocation.monitor());
     });
     for (const Notice& notice : file.notices) {
         invocation.sink(notice);
@@ -59,7 +58,8 @@ Report featuresCommand(const Invocation& invocation) {
 Report predictCommand(const Invocation& invocation) {
     Report report;
     Json& rows = report.json["predictions"] = Json::array();
-    const Predictions predictions = predictClips(inferenceSettings(invocation), invocation.audio, invocation.monitor());
+    const Predictions predictions =
+        runJob(PredictRequest{inferenceSettings(invocation), invocation.audio}, invocation.monitor());
     std::ranges::for_each(predictions.notices, invocation.sink);
     for (const Prediction& prediction : predictions.clips) {
         Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
@@ -99,7 +99,8 @@ Report predictCommand(const Invocation& invocation) {
     }
     report.json["skipped"] = skipped;
     report.json["task"] = predictions.task;
-    report.text += taskInfo(predictions.task).answer == Answer::Embedding ? "The embeddings themselves come with --json.\n" : "";
+    report.text +=
+        taskInfo(predictions.task).answer == Answer::Embedding ? "The embeddings themselves come with --json.\n" : "";
     return report;
 }
 
@@ -110,8 +111,8 @@ Report evaluateCommand(const Invocation& invocation) {
     setKey(settings, "model.source", invocation.subject);
     const Output output(invocation.out, OutputKind::Evaluation, invocation.force, {invocation.evaluated});
     const Evaluation evaluation = output.write([&](const fs::path& file) {
-        return evaluateModel(settings, parseLabelMap(invocation.labelMap), file, invocation.monitor(),
-                             invocation.withTrained);
+        return runJob(EvaluateRequest{settings, parseLabelMap(invocation.labelMap), file, invocation.withTrained},
+                      invocation.monitor());
     });
     std::ranges::for_each(evaluation.notices, invocation.sink);
     const Scores& scores = evaluation.scores;
@@ -134,7 +135,7 @@ Report evaluateCommand(const Invocation& invocation) {
 
 Report exportCommand(const Invocation& invocation) {
     const ModelExport exported =
-        exportModel(inferenceSettings(invocation).model.source, invocation.out, invocation.monitor());
+        runJob(ExportRequest{inferenceSettings(invocation).model.source, invocation.out}, invocation.monitor());
     std::ranges::for_each(exported.notices, invocation.sink);
     return {{{"path", exported.folder.string()},
              {"class", exported.className},
@@ -144,7 +145,13 @@ Report exportCommand(const Invocation& invocation) {
 }
 
 Report modelsCommand(const Invocation& /*invocation*/) {
-    Report report{{{"pipelines", pipelineNames()}}};
+    std::vector<std::string> pipelines;
+    std::vector<std::string_view> families;
+    for (const Architecture* architecture : architectures()) {
+        std::ranges::copy(architecture->modelNames(), std::back_inserter(pipelines));
+        std::ranges::transform(architecture->families(), std::back_inserter(families), &EncoderFamily::title);
+    }
+    Report report{{{"pipelines", pipelines}}};
     TextTable table{{"Model", "Weights"}};
     for (const KnownModel& model : knownModels) {
         report.json["models"].push_back(
@@ -152,11 +159,9 @@ Report modelsCommand(const Invocation& /*invocation*/) {
         table.rows.push_back(
             {{std::string(model.name), fmt::format("{} M", model.millionWeights)}, std::string(model.purpose)});
     }
-    std::vector<std::string_view> families(encoderFamilies.size());
-    std::ranges::transform(encoderFamilies, families.begin(), &EncoderFamily::title);
     report.text =
         formatTable(table) + fmt::format("\nAny other model of these families works too: {}. Of torchaudio:\n  {}\n",
-                                         fmt::join(families, ", "), fmt::join(pipelineNames(), "\n  "));
+                                         fmt::join(families, ", "), fmt::join(pipelines, "\n  "));
     return report;
 }
 

@@ -6,12 +6,11 @@
 #include "data/import/sources.h"
 #include "experiment/experiment_file.h"
 
-#include "engine/engine.h"
+#include "base/signals.h"
+#include "jobs/worker_process.h"
 #include "runs/event_json.h"
-#include "worker/openmp.h"
 #include "terminal.h"
 
-#include <csignal>
 #include <iostream>
 
 namespace headroom {
@@ -19,39 +18,8 @@ namespace {
 
 RunControl signalControl;
 
-/// A signal stops and saves. One that comes seconds later ends the process at once; one that comes sooner is taken
-/// for an echo, as `timeout` and job schedulers signal both a process and its group.
-void onStopSignal(int /*signal*/) {
-    static std::atomic<std::time_t> firstAt = 0;
-    const std::time_t now = std::time(nullptr);
-    signalControl.stop = true;
-    if (firstAt == 0) {
-        firstAt = now;
-    } else if (now - firstAt >= 2) {
-        std::_Exit(130);
-    }
-}
-
-void stopOnSignals() {
-    for (const int signal : {SIGINT, SIGTERM}) {
-        static_cast<void>(std::signal(signal, onStopSignal));
-    }
-    // A scheduler's warning. The SIGTERM that follows it must not cut the save short.
-    static_cast<void>(std::signal(SIGUSR1, [](int) { signalControl.stop = true; }));
-    if (std::signal(SIGHUP, onStopSignal) == SIG_IGN) { // Under nohup it stays ignored.
-        static_cast<void>(std::signal(SIGHUP, SIG_IGN));
-    }
-    // A closed pipe or a file-size limit then fails the write, instead of ending the process unsaved.
-    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-}
-
 Report runCommandLine(int argc, char** argv) {
     try {
-        signalControl.abandon = [](const std::string& why) {
-            std::cerr << "error: " << why << '\n';
-            std::_Exit(exitStatus(ErrorKind::DeviceFailure));
-        };
         Terminal terminal;
         askBeforeFetchingTorch([&](const std::string& download) {
             return terminal.confirm("This needs LibTorch, which is not installed. " + download + " Download it now?",
@@ -93,8 +61,7 @@ Experiment Invocation::experimentOfData() const {
 } // namespace headroom
 
 int main(int argc, char** argv) {
-    headroom::restartWithShortSpin(argv);
-    headroom::stopOnSignals();
+    headroom::stopOnSignals(headroom::signalControl.stop);
     // Looked for by hand, so that a command line which does not parse is answered in JSON too.
     const bool wantsJson = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc;
     const headroom::Report report = headroom::runCommandLine(argc, argv);

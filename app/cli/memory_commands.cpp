@@ -1,12 +1,12 @@
+#include "analysis/examination.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "commands.h"
 #include "memory/doctor/diagnosis_wording.h"
-#include "runs/event_json.h"
-#include "analysis/examination.h"
-#include "runs/output.h"
 #include "memory/trace/trace_export.h"
 #include "memory/trace/trace_wording.h"
+#include "runs/event_json.h"
+#include "runs/output.h"
 
 namespace headroom {
 namespace {

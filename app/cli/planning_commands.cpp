@@ -2,16 +2,15 @@
 #include "commands.h"
 #include "data/export.h"
 #include "experiment/keys.h"
-#include "memory/planner/forecast_wording.h"
-#include "memory/forecast/stated_clips.h"
-#include "runs/event_json.h"
 #include "jobs/forecast_json.h"
+#include "jobs/worker_process.h"
+#include "memory/forecast/stated_clips.h"
+#include "memory/planner/forecast_wording.h"
+#include "memory/trace/trace_file.h"
+#include "runs/event_json.h"
 #include "runs/output.h"
-#include "worker/planning.h"
-#include "worker/profiling.h"
 #include "runs/run_folder.h"
 #include "runs/stored_model.h"
-#include "memory/trace/trace_file.h"
 
 namespace headroom {
 namespace {
@@ -28,7 +27,7 @@ Report reportOnPlan(const Workload& workload, const Invocation& invocation) {
     Report report{toJson(forecast), describeForecast(forecast)};
     report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});
     if (invocation.trial && forecast.fits) {
-        const ExpectedTime time = timeTrial(workload, invocation.monitor());
+        const ExpectedTime time = runJob(TrialRequest::of(workload), invocation.monitor());
         report.json["time"] = {{"seconds", time.seconds}, {"seconds_per_step", time.secondsPerStep}};
         report.text += describeExpectedTime(time) + "\n";
     }
@@ -84,7 +83,7 @@ Report profileCommand(const Invocation& invocation) {
         requireNoSource(job.model, invocation.out);
     }
     const Profile profile =
-        profileExperiment(experiment, invocation.steps.value_or(defaultProfileSteps), invocation.monitor());
+        runJob(ProfileRequest{experiment, invocation.steps.value_or(defaultProfileSteps)}, invocation.monitor());
     if (!invocation.out.empty()) {
         output.write([&](const fs::path& file) { writeTrace(file, profile.timeline); });
     }

@@ -1,14 +1,15 @@
+#include "analysis/comparison.h"
+#include "analysis/run_tables.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "commands.h"
+#include "engine/distributed/group/rank_place.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
-#include "engine/distributed/group/rank_place.h"
+#include "jobs/worker_process.h"
 #include "runs/run_folder.h"
-#include "analysis/comparison.h"
-#include "analysis/run_tables.h"
 
 namespace headroom {
 namespace {
@@ -61,9 +62,10 @@ std::string describeSheet(const ScoreSheet& sheet) {
 
 Report probeCommand(const Invocation& invocation) {
     const Experiment experiment = invocation.experimentIn(invocation.subject);
-    const LayerProbe probe = probeLayers(experiment, invocation.monitor(), invocation.study.clips);
+    const LayerProbe probe = runJob(ProbeRequest{experiment, invocation.study.clips}, invocation.monitor());
     std::ranges::for_each(probe.notices, invocation.sink);
-    const std::vector<TapCost> costs = tapCostsOf(experiment, invocation.trial, invocation.monitor());
+    const std::vector<TapCost> costs = invocation.trial ? runJob(TapTimesRequest{experiment}, invocation.monitor())
+                                                        : tapCostsOf(experiment, invocation.monitor());
     Json layers = Json::array();
     for (int tap = 0; const TapCost& cost : costs) {
         Json layer{{"tap", tap}, {"unweighted_accuracy", nullptr}};
@@ -92,7 +94,7 @@ Report probeCommand(const Invocation& invocation) {
 
 Report findRateCommand(const Invocation& invocation) {
     const Experiment experiment = invocation.experimentIn(invocation.subject);
-    const RateCurve curve = findLearningRate(experiment, invocation.study.rates, invocation.monitor());
+    const RateCurve curve = runJob(RateRequest{experiment, invocation.study.rates}, invocation.monitor());
     Report report{{{"suggested", curve.suggested ? Json(*curve.suggested) : Json()},
                    {"diverged", curve.diverged},
                    {"settings", Json::object()}}};
@@ -124,7 +126,7 @@ Report crossValidateCommand(const Invocation& invocation) {
         invocation.out.empty() ? nextNumbered("runs", file.stem().string() + "-cv") : fs::path(invocation.out);
     FoldDesign design = invocation.study.design;
     design.base = resolvePath(design.base, resolvePath(file).parent_path());
-    Report report{crossValidate(experiment, design, folder, invocation.sink, invocation.control)};
+    Report report{runJob(CrossValidationRequest{experiment, design, folder}, invocation.sink, invocation.control)};
     report.json["path"] = folder.string();
     const ScoreSheet sheet = scoreSheetOf(foldScoresOf(folder));
     report.json.update(breakdownToJson(sheet));

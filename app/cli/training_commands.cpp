@@ -3,20 +3,16 @@
 #include "commands.h"
 #include "runs/stored_caveats.h"
 
+#include "analysis/run_tables.h"
 #include "base/paths.h"
 #include "experiment/experiment_file.h"
-#include "setup/demo.h"
+#include "jobs/detached.h"
+#include "jobs/worker_process.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
-#include "engine/distributed/rendezvous/follower.h"
-#include "engine/distributed/rendezvous/rendezvous.h"
 #include "runs/run_folder.h"
-#include "worker/training.h"
 #include "runs/wording.h"
-#include "jobs/detached.h"
-#include "analysis/run_tables.h"
-
-#include <iostream>
+#include "setup/demo.h"
 
 namespace headroom {
 namespace {
@@ -53,18 +49,6 @@ Report reportOnDetached(const fs::path& folder) {
                         folder, shellQuoted(folder.string()))};
 }
 
-/// Rank 0 speaks for the run, so the others print only a fault of the team.
-[[noreturn]] void serveAsRank(const RankPlace& place, const Experiment& experiment, const RunControl& control) {
-    std::optional<Failure> failure;
-    try {
-        failure = followRankZero(place, experiment, control);
-    } catch (...) {
-        failure = currentFailure();
-        std::cerr << fmt::format("error, on rank {}: {}\n", place.rank, failure->message);
-    }
-    std::_Exit(failure ? exitStatus(failure->kind) : 0); // A thread may still be waiting for a rank that is gone.
-}
-
 /// Of rank 0, if a launcher started this process. No other rank returns.
 std::optional<RankPlace> takePlace(const Experiment& experiment, const Invocation& invocation) {
     std::optional<RankPlace> place = placeFromLauncher();
@@ -76,9 +60,19 @@ std::optional<RankPlace> takePlace(const Experiment& experiment, const Invocatio
                                            place->address, place->port)});
     }
     if (place && place->rank > 0) {
-        serveAsRank(*place, experiment, invocation.control);
+        std::_Exit(
+            runJob(RankRequest{experiment, *place}, invocation.sink, invocation.control)); // Rank 0 speaks for the run.
     }
     return place;
+}
+
+Report train(const TrainRequest& request, const Invocation& invocation) {
+    if (invocation.detach) {
+        startDetached(request, invocation.monitor());
+        return reportOnDetached(request.folder);
+    }
+    return reportOnRun(runJob(request, invocation.sink, invocation.control), request.folder,
+                       request.experiment.memory.strategy);
 }
 
 Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
@@ -90,13 +84,9 @@ Report trainFromFile(const fs::path& file, const Invocation& invocation, const f
     const auto place = takePlace(experiment, invocation);
     const fs::path folder =
         invocation.out.empty() ? nextNumbered(runs, file.empty() ? "run" : file.stem()) : fs::path(invocation.out);
-    if (invocation.detach) {
-        startDetached(experiment, folder, invocation.monitor());
-        return reportOnDetached(folder);
-    }
-    const auto train = invocation.resumeIfExists ? trainOrResumeRun : trainRun;
-    return reportOnRun(train(experiment, folder, invocation.sink, invocation.control, place), folder,
-                       experiment.memory.strategy);
+    return train({experiment, folder,
+                  invocation.resumeIfExists ? TrainRequest::Mode::NewOrResume : TrainRequest::Mode::New, place},
+                 invocation);
 }
 
 } // namespace
@@ -118,20 +108,7 @@ Report resumeCommand(const Invocation& invocation) {
     }
     const RunFolder run = RunFolder::open(invocation.subject);
     const Experiment settings = invocation.withAssignments(loadExperiment(run.experimentFile()));
-    const auto place = takePlace(settings, invocation);
-    if (invocation.detach) {
-        resumeDetached(run.root(), invocation.assignments, invocation.monitor());
-        return reportOnDetached(run.root());
-    }
-
-    return reportOnRun(resumeRun(settings, run.root(), invocation.sink, invocation.control, place), run.root(),
-                       settings.memory.strategy);
-}
-
-Report rankCommand(const Invocation& invocation) {
-    const auto [place, experiment] =
-        becomeRank(invocation.subject, invocation.launched.rank, invocation.launched.parent);
-    serveAsRank(place, experiment, invocation.control);
+    return train({settings, run.root(), TrainRequest::Mode::Resume, takePlace(settings, invocation)}, invocation);
 }
 
 Report sbatchCommand(const Invocation& invocation) {

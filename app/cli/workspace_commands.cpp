@@ -1,17 +1,18 @@
+#include "analysis/run_actions.h"
+#include "analysis/run_report.h"
+#include "analysis/run_tables.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "commands.h"
+#include "engine/distributed/group/rank_place.h"
 #include "experiment/experiment_file.h"
+#include "jobs/run_queue.h"
+#include "jobs/run_trash.h"
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
 #include "runs/output.h"
-#include "engine/distributed/group/rank_place.h"
-#include "analysis/run_actions.h"
-#include "jobs/run_queue.h"
-#include "analysis/run_report.h"
-#include "analysis/run_tables.h"
 
 namespace headroom {
 namespace {

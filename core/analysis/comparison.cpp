@@ -1,13 +1,13 @@
 #include "analysis/comparison.h"
 
+#include "analysis/cross_validation.h"
+#include "analysis/score_sheet.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/sheet.h"
 #include "experiment/experiment_file.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"
-#include "analysis/cross_validation.h"
-#include "analysis/score_sheet.h"
 
 namespace headroom {
 namespace {
@@ -102,8 +102,8 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
     HeldOutScores other = heldOutScoresOf(second, wanted);
     const std::string& task = one.tables.front().task;
     if (other.tables.front().task != task) {
-        refuse(R"({} is of the task "{}" and {} of "{}", so their scores cannot be paired.)", first, task,
-               second, other.tables.front().task);
+        refuse(R"({} is of the task "{}" and {} of "{}", so their scores cannot be paired.)", first, task, second,
+               other.tables.front().task);
     }
     const auto firstTruths = truthsIn(one);
     const auto secondTruths = truthsIn(other);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "analysis/estimate.h"
 #include "base/text_table.h"
 #include "data/caveats.h"
-#include "analysis/estimate.h"
 
 namespace headroom {
 

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "analysis/run_actions.h"
+#include "analysis/sweep.h"
 #include "base/files.h"
 #include "base/text_table.h"
 #include "runs/run_control.h"
 #include "runs/run_folder.h"
 #include "tasks/clip_scores.h"
-#include "analysis/run_actions.h"
-#include "analysis/sweep.h"
 
 namespace headroom {
 
@@ -26,11 +26,6 @@ struct FoldDesign {
 Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std::vector<Notice>& notices);
 /// Refuses what would otherwise fail only once the folds are under way.
 void checkFoldDesign(const Experiment& experiment, const FoldDesign& design);
-
-/// Trains a run for each fold and seed in `folder`, and gives the record that it keeps there. Called again, it goes on
-/// where it was. A run that stops or fails ends it, by a throw. A finished record stays until another is whole.
-Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
-                   const EventSink& sink, const RunControl& control);
 
 /// As the train.best of a run or a cross-validation has it. For a table, the task's own.
 std::string headlineOf(const std::string& task, const fs::path& source);

@@ -3,8 +3,8 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "tasks/task.h"
 #include "runs/wording.h"
+#include "tasks/task.h"
 
 #include <set>
 

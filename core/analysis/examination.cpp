@@ -8,11 +8,11 @@
 #include "data/import/sources.h"
 #include "memory/doctor/doctor.h"
 #include "memory/doctor/log_reader.h"
+#include "memory/trace/trace_file.h"
+#include "memory/trace/trace_wording.h"
 #include "runs/explanations.h"
 #include "runs/run_folder.h"
 #include "runs/wording.h"
-#include "memory/trace/trace_file.h"
-#include "memory/trace/trace_wording.h"
 
 namespace headroom {
 namespace {

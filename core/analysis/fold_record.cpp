@@ -1,5 +1,7 @@
 // Reads what a cross-validation has stored.
 
+#include "analysis/cross_validation.h"
+#include "analysis/score_sheet.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -8,14 +10,12 @@
 #include "runs/event_json.h"
 #include "runs/run_folder.h"
 #include "runs/wording.h"
-#include "analysis/cross_validation.h"
-#include "analysis/score_sheet.h"
 
 namespace headroom {
 
 std::string headlineOf(const std::string& task, const fs::path& source) {
     return headlineMetric(task, fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best
-                                                     : "auto");
+                                                         : "auto");
 }
 
 bool isCrossValidation(const fs::path& folder) {

@@ -2,9 +2,9 @@
 
 // Which layer to tap.
 
+#include "analysis/estimate.h"
 #include "base/text_table.h"
 #include "data/caveats.h"
-#include "analysis/estimate.h"
 
 namespace headroom {
 
@@ -26,12 +26,6 @@ struct LayerProbe {
     }
 };
 
-/// Reads every layer in one frozen pass over the training and validation clips, or a seeded sample of `mostClips` of
-/// them. Each clip's mean frame is scored by a ridge regression that was fitted without its speaker. Speaker embeddings
-/// need no fit: they are those frames, less their mean.
-LayerProbe probeLayers(const Experiment& experiment, const Monitor& monitor = {},
-                       std::size_t mostClips = defaultProbeClips);
-
 /// What the experiment would need with one tap alone.
 struct TapCost {
     bool fits = false;
@@ -39,8 +33,12 @@ struct TapCost {
     double seconds = notANumber; ///< Of the whole run. NaN where it does not fit.
 };
 
-/// From tap 0. The times are drawn between up to three short trials, if `timed`.
-std::vector<TapCost> tapCostsOf(const Experiment& experiment, bool timed, const Monitor& monitor = {});
+struct Workload;
+using TimeTrial = std::function<double(const Workload&)>;
+
+/// From tap 0. With `secondsOf`, the times are drawn between up to three of its trials.
+std::vector<TapCost> tapCostsOf(const Experiment& experiment, const Monitor& monitor = {},
+                                const TimeTrial& secondsOf = {});
 
 /// "Tap 3 scores best: ..."
 std::string describeProbe(const LayerProbe& probe);

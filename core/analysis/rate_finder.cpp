@@ -2,16 +2,9 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "data/folds.h"
-#include "engine/engine.h"
-#include "worker/planning.h"
-#include "runs/stored_model.h"
 
 namespace headroom {
 namespace {
-
-constexpr std::size_t rateNeighbours = 3;
-constexpr std::size_t judgedClips = 16;
 
 double toTwoDigits(double value) {
     return parseNumber(fmt::format("{:.1e}", value)).value();
@@ -30,53 +23,6 @@ double noiseOf(const std::vector<RateCurve::Point>& points) {
 }
 
 } // namespace
-
-RateCurve findLearningRate(const Experiment& experiment, const RateRange& range, const Monitor& monitor) {
-    if (!(range.lowest > 0 && range.lowest < range.highest && std::isfinite(range.highest))) {
-        refuse("The rates cannot rise from {} to {}. Give a first rate above 0, and a higher last one.", range.lowest,
-               range.highest);
-    }
-    if (experiment.train.learningRate <= 0) {
-        refuse(
-            "train.learning_rate is 0, so the other rates have no ratio to it. Set it to a first guess, such as 1e-4.");
-    }
-    Experiment trial = experiment;
-    trial.train.epochs.reset();
-    trial.train.maxSteps = range.steps;
-    trial.train.unfreezeAt = 1;
-    trial.memory.cache = CachePlace::Off;
-    Job job = describeJob(trial, monitor);
-    // Batches differ by more than a few steps gain, so each step is judged on the same training clips. A speaker's
-    // embedding has no loss outside a step.
-    job.split.validation = inSeededOrder(job.split.train, job.dataset, RandomKey(0).with("rates"));
-    job.split.validation.resize(trial.task.answer() == Answer::Embedding ? 0
-                                                                     : std::min(job.split.train.size(), judgedClips));
-    std::ranges::sort(job.split.validation);
-    job.split.test.clear();
-    const RunPlan plan = planRun(workloadOf(job), job.notices, monitor);
-    attachWeights(job, monitor);
-
-    RateCurve curve{.scalesOtherRates = rateSettings(experiment.train, 1).size() > 1};
-    const auto factorOf = [&](std::int64_t step) {
-        return range.lowest *
-               std::pow(range.highest / range.lowest,
-                        static_cast<double>(step - 1) / static_cast<double>(range.steps - 1)) /
-               trial.train.learningRate;
-    };
-    double firstLosses = 0;
-    int wild = 0;
-    const auto goesOn = [&](double rate, double loss) {
-        curve.points.push_back({rate, loss});
-        firstLosses = curve.points.size() <= 2 * rateNeighbours ? std::fmax(firstLosses, loss) : firstLosses;
-        wild = loss <= 3 * firstLosses ? 0 : wild + 1;
-        curve.diverged = wild >= 3 || std::isnan(loss);
-        monitor.report({"Trying rates", std::ssize(curve.points), range.steps});
-        return !curve.diverged;
-    };
-    loadEngine().sweepRates(job, plan, factorOf, goesOn, monitor);
-    judgeRates(curve);
-    return curve;
-}
 
 void judgeRates(RateCurve& curve) {
     auto& points = curve.points;

@@ -6,6 +6,9 @@
 
 namespace headroom {
 
+/// A loss is smoothed with so many on each side.
+constexpr std::size_t rateNeighbours = 3;
+
 struct RateRange {
     double lowest = 1e-7;
     double highest = 0.1;
@@ -24,10 +27,6 @@ struct RateCurve {
     bool diverged = false;
     bool scalesOtherRates = false; ///< The experiment has rates of its own for the head or for blocks.
 };
-
-/// Trains a copy of the model in memory, at a rate that rises by a steady factor, until the loss runs away. The head's
-/// and the blocks' own rates keep their ratios to it. It writes nothing.
-RateCurve findLearningRate(const Experiment& experiment, const RateRange& range = {}, const Monitor& monitor = {});
 
 /// Smooths the losses, and suggests a tenth of the rate at their lowest, unless that dip could be noise.
 void judgeRates(RateCurve& curve);

@@ -11,10 +11,10 @@ namespace headroom {
 void requireRunOrCrossValidation(const fs::path& folder);
 /// Its settings, for a new experiment.
 Experiment duplicateRun(const fs::path& folder);
-/// Refuses a folder that is neither of those, nor holds runs alone.
-void requireTrashable(const fs::path& folder);
 /// These two refuse one that is being written.
 void setRunNotes(const fs::path& folder, const std::string& notes);
-fs::path trashRun(const fs::path& folder);
+
+/// Refuses a folder in which a process writes a run.
+void requireAtRest(const fs::path& folder);
 
 } // namespace headroom

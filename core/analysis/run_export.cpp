@@ -1,12 +1,12 @@
 #include "analysis/run_export.h"
 
+#include "analysis/comparison.h"
+#include "analysis/run_tables.h"
 #include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "worker/training.h"
-#include "analysis/comparison.h"
-#include "analysis/run_tables.h"
+#include "runs/resume.h"
 
 namespace headroom {
 namespace {

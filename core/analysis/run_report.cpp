@@ -1,17 +1,16 @@
 #include "analysis/run_report.h"
 
-#include "base/format.h"
-#include "base/paths.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "worker/training.h"
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
 #include "analysis/run_export.h"
 #include "analysis/run_tables.h"
 #include "analysis/score_sheet.h"
 #include "analysis/svg_chart.h"
+#include "base/format.h"
+#include "base/paths.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace headroom {
 namespace {

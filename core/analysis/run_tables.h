@@ -2,8 +2,8 @@
 
 // Several runs side by side.
 
-#include "base/text_table.h"
 #include "analysis/workspace.h"
+#include "base/text_table.h"
 
 namespace headroom {
 

@@ -155,8 +155,8 @@ TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t
         cells.erase(cells.begin() + 2, cells.begin() + (predicts ? 2 : 4));
         return cells;
     };
-    TextTable table{cellsOf({"File", "Speaker", transcribes ? "Transcript" : "Label", "Prediction",
-                             task.clipLossTitle})};
+    TextTable table{
+        cellsOf({"File", "Speaker", transcribes ? "Transcript" : "Label", "Prediction", task.clipLossTitle})};
     for (const std::size_t place : clips) {
         const ScoredClip& clip = sheet.clips[place];
         table.rows.push_back({cellsOf({clip.title(), clip.group, clip.truth, clip.prediction,

@@ -2,9 +2,9 @@
 
 // Scores by class and by speaker, and the clips behind them.
 
+#include "analysis/estimate.h"
 #include "base/text_table.h"
 #include "tasks/measures.h"
-#include "analysis/estimate.h"
 
 namespace headroom {
 

@@ -1,5 +1,6 @@
 #include "analysis/workspace.h"
 
+#include "analysis/run_actions.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -11,8 +12,6 @@
 #include "runs/folder_claim.h"
 #include "runs/run_folder.h"
 #include "runs/stored_caveats.h"
-#include "analysis/run_actions.h"
-#include "jobs/run_queue.h"
 
 namespace headroom {
 namespace {
@@ -236,7 +235,7 @@ bool looksLikeWorkspace(const fs::path& folder) {
     const auto withRuns = std::ranges::count_if(
         folders, [&](const fs::path& own) { return isRun(own) || std::ranges::any_of(foldersIn(own), isRun); });
     std::error_code ignored;
-    return isCrossValidation(folder) || fs::exists(RunQueue(folder).folder(), ignored) ||
+    return isCrossValidation(folder) || fs::exists(folder / queueFolderName, ignored) ||
            (2 * withRuns > std::ssize(folders) && (withRuns > 1 || isRun(folders.front())));
 }
 

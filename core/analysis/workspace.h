@@ -2,9 +2,9 @@
 
 // The runs under a folder, and what can be done to one without opening its model.
 
+#include "analysis/estimate.h"
 #include "base/files.h"
 #include "data/caveats.h"
-#include "analysis/estimate.h"
 
 namespace headroom {
 

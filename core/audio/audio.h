@@ -47,6 +47,7 @@ struct AudioChecksums {
 };
 
 struct AudioSource {
+    AudioSource() = default;
     AudioSource(const std::filesystem::path& whole) : file(whole) {}
     AudioSource(std::string path, const Segment& part, const AudioChecksums& checked = {})
         : file(std::move(path)), segment(part), checksums(checked) {}

@@ -10,18 +10,40 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <thread>
 
 namespace headroom {
+namespace {
+
+std::vector<char*> pointersTo(std::vector<std::string>& texts) {
+    std::vector<char*> pointers(texts.size() + 1, nullptr);
+    std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+    return pointers;
+}
+
+} // namespace
 
 ChildProcess::ChildProcess(std::vector<std::string> arguments, const Settings& settings) {
-    std::vector<char*> pointers(arguments.size() + 1, nullptr);
-    std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
+    const std::vector<char*> pointers = pointersTo(arguments);
+    std::vector<std::string> variables = settings.variables;
+    for (char** own = environ; *own != nullptr; ++own) {
+        const std::string_view name(*own, std::strcspn(*own, "=") + 1);
+        if (std::ranges::none_of(settings.variables,
+                                 [&](const std::string& given) { return given.starts_with(name); })) {
+            variables.emplace_back(*own);
+        }
+    }
     posix_spawn_file_actions_t files{};
     posix_spawnattr_t attributes{};
     ::posix_spawn_file_actions_init(&files);
     ::posix_spawnattr_init(&attributes);
-    ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!settings.sharesInput) {
+        ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    }
+    if (settings.descriptor) {
+        ::posix_spawn_file_actions_adddup2(&files, settings.descriptor->first, settings.descriptor->second);
+    }
     if (!settings.output.empty()) {
         ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, settings.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
                                            0666);
@@ -31,7 +53,8 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments, const Settings& s
                                            O_WRONLY | O_CREAT | O_APPEND, 0666);
     }
     ::posix_spawnattr_setflags(&attributes, static_cast<short>(settings.detached ? POSIX_SPAWN_SETSID : 0));
-    const int code = ::posix_spawnp(&id_, pointers[0], &files, &attributes, pointers.data(), environ);
+    const int code =
+        ::posix_spawnp(&id_, pointers[0], &files, &attributes, pointers.data(), pointersTo(variables).data());
     ::posix_spawnattr_destroy(&attributes);
     ::posix_spawn_file_actions_destroy(&files);
     if (code != 0) {

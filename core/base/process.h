@@ -14,6 +14,9 @@ public:
         std::filesystem::path output; ///< Replaced. Empty: this process's own.
         std::filesystem::path errors; ///< Appended to. Empty: this process's own.
         bool detached = false;        ///< Neither Ctrl+C nor a closed terminal reaches it.
+        bool sharesInput = false;
+        std::vector<std::string> variables;            ///< As NAME=value, in place of any of that name.
+        std::optional<std::pair<int, int>> descriptor; ///< One of this process, and its number in the other.
     };
 
     /// A bare name is looked for on PATH. Throws if the program cannot be started.

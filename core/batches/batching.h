@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "data/split.h"
 #include "batches/augmenter.h"
+#include "data/split.h"
 #include "models/memory_plan.h"
 #include "models/selection.h"
 

@@ -4,7 +4,8 @@
 
 namespace headroom {
 
-DistributedSampler::DistributedSampler(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips)
+DistributedSampler::DistributedSampler(const Experiment& experiment, const ModelPlan& model,
+                                       const std::vector<Clip>& clips)
     : model_(model), clips_(clips), augmenter_(experiment.augment, model.spec),
       mostSamples_(mostSamples(experiment.data, model.spec)) {}
 

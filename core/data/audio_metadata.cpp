@@ -45,7 +45,8 @@ bool haveOneSource(const Clip& one, const Clip& other) {
 
 } // namespace
 
-AudioMetadata::AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile) : cacheFile_(std::move(cacheFile)) {
+AudioMetadata::AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile)
+    : cacheFile_(std::move(cacheFile)) {
     std::vector<std::pair<std::uint64_t, std::uint32_t>> byKey;
     byKey.reserve(clips.size());
     for (const Clip& clip : clips) {

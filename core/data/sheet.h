@@ -3,9 +3,9 @@
 #include "audio/problem.h"
 #include "base/monitor.h"
 #include "base/shared_text.h"
+#include "data/table/table.h"
 #include "experiment/experiment.h"
 #include "experiment/formats.h"
-#include "data/table/table.h"
 
 #include <array>
 

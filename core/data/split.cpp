@@ -273,10 +273,11 @@ void requireWholeGroups(const Dataset& dataset, const Split& split) {
 
 /// A few copies are a caveat. With nine in ten, the split is the training data again.
 void requireUnseenClips(const Dataset& dataset, Part part) {
-    ClipIds own = usableClips(dataset.clips);
-    const auto rest =
-        std::stable_partition(own.begin(), own.end(), [&](std::size_t id) { return dataset.clips[id].part == part; });
-    if (rest.size() == own.size()) {
+    ClipIds own;
+    ClipIds others;
+    std::ranges::partition_copy(usableClips(dataset.clips), std::back_inserter(own), std::back_inserter(others),
+                                [&](std::size_t id) { return dataset.clips[id].part == part; });
+    if (own.empty()) {
         return;
     }
     std::erase_if(others, [&](std::size_t id) { return dataset.clips[id].part.value_or(Part::Train) != Part::Train; });

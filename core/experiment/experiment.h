@@ -89,9 +89,14 @@ struct DataSettings {
     bool operator==(const DataSettings&) const = default;
 };
 
+/// A list in braces as a member's default crashes g++ 12 in jobs/protocol.cpp.
+inline std::vector<std::string> onlyAuto() {
+    return {"auto"};
+}
+
 struct ModelSettings {
     std::string source;
-    std::vector<std::string> freeze{"auto"};
+    std::vector<std::string> freeze = onlyAuto();
     std::vector<std::string> taps; ///< Numbers, ranges or "all". Empty: as the model's config has it.
     std::optional<double> dropout;
     std::optional<double> layerdrop;
@@ -172,7 +177,7 @@ struct TrainSettings {
 };
 
 struct DeviceSettings {
-    std::vector<std::string> use{"auto"}; ///< One for each rank. Never empty.
+    std::vector<std::string> use = onlyAuto(); ///< One for each rank. Never empty.
     Parallelism parallel = Parallelism::Data;
     std::optional<std::int64_t> threads;
     std::vector<std::int64_t> budgets; ///< By rank, in place of the one budget for all.

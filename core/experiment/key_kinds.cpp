@@ -266,8 +266,7 @@ Kind<std::map<std::string, double>> ratesByBlock() {
                 names.emplace_back("head");
                 std::map<std::string, double> rates;
                 for (const auto& item : value.items()) {
-                    for (const std::string& word :
-                         blocks(names).parse(item.key(), base)) {
+                    for (const std::string& word : blocks(names).parse(item.key(), base)) {
                         rates[word] = values::number(item.value(), 0, 1e9);
                     }
                 }

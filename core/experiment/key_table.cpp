@@ -39,6 +39,12 @@ Key onlyWithLora(Key key) {
     return key;
 }
 
+std::vector<std::string> formatChoices() {
+    std::vector<std::string> names;
+    std::ranges::transform(formatTexts(), std::back_inserter(names), [](const auto& format) { return format.name; });
+    return names;
+}
+
 std::vector<std::string> taskChoices() {
     std::vector<std::string> names;
     std::ranges::transform(taskInfos(), std::back_inserter(names), &TaskInfo::name);
@@ -66,7 +72,7 @@ void addDataKeys(std::vector<Key>& keys) {
         {bindField({"data.source", "Source", "A table or manifest, a folder, a glob, or a list of them."},
                    FIELD(data.sources), paths()),
          bindField({"data.format", "Format", "How the source is read. Auto recognises it."}, FIELD(data.format),
-                   choice<DataFormat>(namesOfRows(formatTexts()))),
+                   choice<DataFormat>(formatChoices())),
          bindField({"data.encoding", "Encoding",
                     "The encoding of tables that are not Unicode, such as cp1251 or gbk. Default: detected."},
                    FIELD(data.encoding), column()),
@@ -170,10 +176,11 @@ void addModelKeys(std::vector<Key>& keys) {
          bindField(
              {"model.time_mask", "Time mask", "SpecAugment's probability; 0 turns it off. Default: the model's own."},
              FIELD(model.timeMask), optional(number(0, 1))),
-         bindField({"model.frozen_dropout", "Dropout if frozen",
-                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the front end can then be "
-                    "cached."},
-                   FIELD(model.frozenDropout), flag()),
+         bindField(
+             {"model.frozen_dropout", "Dropout if frozen",
+              "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the front end can then be "
+              "cached."},
+             FIELD(model.frozenDropout), flag()),
          bindField({"model.lora", "LoRA layers",
                     "Layers that keep their own weights and train low-rank adapters, frozen or not. Default: none."},
                    FIELD(model.lora), blocks({"all"})),
@@ -196,43 +203,44 @@ void addTaskKeys(std::vector<Key>& keys) {
                     "labels."},
                    FIELD(task.kind), word(taskChoices())),
          ofSomeTasks(bindField({"task.targets", "Target columns",
-                                                               "The numbers to regress, the speaker or the transcript. "
-                                                               "For a classifier, a column of votes for each class."},
-                                                              FIELD(task.targets), columns())),
+                                "The numbers to regress, the speaker or the transcript. "
+                                "For a classifier, a column of votes for each class."},
+                               FIELD(task.targets), columns())),
          ofSomeTasks(bindField(
-                     {"task.pooling", "Pooling",
-                      "How frames become one vector: their mean, mean and deviation, maximum, or a learned weighting."},
-                     FIELD(task.pooling), choice<Pooling>({"mean", "statistics", "max", "attention"}))),
+             {"task.pooling", "Pooling",
+              "How frames become one vector: their mean, mean and deviation, maximum, or a learned weighting."},
+             FIELD(task.pooling), choice<Pooling>({"mean", "statistics", "max", "attention"}))),
          ofSomeTasks(bindField(
-                 {"task.head", "Head",
-                  "Transformers' projector before the pooling, one linear layer, or a dense layer and tanh after it."},
-                 FIELD(task.head), choice<HeadForm>({"projector", "linear", "dense_tanh"}))),
+             {"task.head", "Head",
+              "Transformers' projector before the pooling, one linear layer, or a dense layer and tanh after it."},
+             FIELD(task.head), choice<HeadForm>({"projector", "linear", "dense_tanh"}))),
          ofSomeTasks(bindField({"task.head_dropout", "Head's dropout",
-                            "Default: none in a projector head, and the model's final_dropout in the others."},
-                           FIELD(task.headDropout), optional(number(0, 0.95)))),
-         ofSomeTasks(bindField({"task.label_smoothing", "Label smoothing",
-                                        "The share of each label that is spread over all classes."},
-                                       FIELD(task.labelSmoothing), number(0, 1))),
+                                "Default: none in a projector head, and the model's final_dropout in the others."},
+                               FIELD(task.headDropout), optional(number(0, 0.95)))),
+         ofSomeTasks(bindField(
+             {"task.label_smoothing", "Label smoothing", "The share of each label that is spread over all classes."},
+             FIELD(task.labelSmoothing), number(0, 1))),
          ofSomeTasks(bindField({"task.loss", "Loss",
-                                       "Squared error, or one less the batch's concordance. That costs a second "
-                                       "forward pass when a step is cut."},
-                                      FIELD(task.loss), choice<RegressionLoss>({"mse", "concordance"}))),
+                                "Squared error, or one less the batch's concordance. That costs a second "
+                                "forward pass when a step is cut."},
+                               FIELD(task.loss), choice<RegressionLoss>({"mse", "concordance"}))),
          ofSomeTasks(bindField({"task.margin", "Margin", "What the softmax takes off the cosine of the true speaker."},
-                           FIELD(task.margin), number(0, 2))),
+                               FIELD(task.margin), number(0, 2))),
          ofSomeTasks(bindField({"task.scale", "Scale", "What it multiplies the cosines by."}, FIELD(task.scale),
-                                      number(1e-3, 1e3))),
+                               number(1e-3, 1e3))),
          ofSomeTasks(bindField({"task.vocabulary", "Vocabulary",
-                                   "Auto takes the checkpoint's if it has one, and otherwise the data's characters."},
-                                  FIELD(task.vocabulary), choice<VocabularySource>({"auto", "checkpoint", "data"}))),
-         ofSomeTasks(bindField({"task.strip", "Strip",
+                                "Auto takes the checkpoint's if it has one, and otherwise the data's characters."},
+                               FIELD(task.vocabulary), choice<VocabularySource>({"auto", "checkpoint", "data"}))),
+         ofSomeTasks(
+             bindField({"task.strip", "Strip",
                         "Characters that are taken out of transcripts, unless the checkpoint's vocabulary has them."},
                        FIELD(task.strip), text())),
          ofSomeTasks(bindField({"task.gumbel_start", "First temperature", "Of the quantiser's Gumbel softmax."},
-                                       FIELD(task.gumbelStart), number(1e-3, 1e3))),
-         ofSomeTasks(bindField({"task.gumbel_end", "Last temperature", "It falls no lower."},
-                                       FIELD(task.gumbelEnd), number(1e-3, 1e3))),
+                               FIELD(task.gumbelStart), number(1e-3, 1e3))),
+         ofSomeTasks(bindField({"task.gumbel_end", "Last temperature", "It falls no lower."}, FIELD(task.gumbelEnd),
+                               number(1e-3, 1e3))),
          ofSomeTasks(bindField({"task.gumbel_decay", "Its decay", "What each step multiplies it by."},
-                                       FIELD(task.gumbelDecay), number(0, 1)))});
+                               FIELD(task.gumbelDecay), number(0, 1)))});
 }
 
 void addAugmentKeys(std::vector<Key>& keys) {
@@ -288,8 +296,8 @@ void addTrainKeys(std::vector<Key>& keys) {
          bindField({"train.clip_norm", "Clip gradients at", "The largest gradient norm; 0 turns clipping off."},
                    FIELD(train.clipNorm), number(0, 1e9)),
          ofSomeTasks(bindField({"train.class_weights", "Class weights",
-                            R"("none", "balanced" (inverse frequency), or a table such as { anger = 0.5 }.)"},
-                           FIELD(train.classWeights), classWeights())),
+                                R"("none", "balanced" (inverse frequency), or a table such as { anger = 0.5 }.)"},
+                               FIELD(train.classWeights), classWeights())),
          bindField(
              {"train.best", "Best by", "The validation score that picks the best checkpoint. Auto goes by the task."},
              FIELD(train.best), word(bestChoices())),

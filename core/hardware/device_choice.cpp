@@ -59,7 +59,7 @@ DeviceChoice choiceOfCpu(const Experiment& experiment) {
 }
 
 DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device, const Gpu& gpu,
-                          std::optional<std::int64_t> freeBytes) {
+                         std::optional<std::int64_t> freeBytes) {
     if (gpu.major < ampere && experiment.train.precision == Precision::Bf16) {
         refuse(R"(train.precision is "bf16", which {} lacks. Use "fp16" or "auto".)", gpu.name);
     }

@@ -12,11 +12,11 @@ constexpr std::int64_t cudaBlockGranule = 512;
 /// Forms of the work that spare a card launches and waits. Each is tried against its plain form when the card is
 /// opened.
 struct FastPaths {
-    bool pinnedCopies = false;     ///< Copies go through pinned memory, and nothing waits for them.
-    bool fusedDropout = false;     ///< One kernel hashes and applies a mask.
-    bool packedAttention = false;  ///< In 16 bits, one call of flash attention serves all clips.
+    bool pinnedCopies = false;    ///< Copies go through pinned memory, and nothing waits for them.
+    bool fusedDropout = false;    ///< One kernel hashes and applies a mask.
+    bool packedAttention = false; ///< In 16 bits, one call of flash attention serves all clips.
     bool joinedPositions = false; ///< The positional conv takes all clips as one, with zeros between them.
-    bool joinedFrontEnd = false;        ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
+    bool joinedFrontEnd = false;  ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
     bool operator==(const FastPaths&) const = default;
 };
 
@@ -52,7 +52,7 @@ struct DeviceChoice {
 DeviceChoice choiceOfCpu(const Experiment& experiment);
 /// `freeBytes` is the card's free memory once the context is there. Without it, a usual context is assumed.
 DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device, const Gpu& gpu,
-                          std::optional<std::int64_t> freeBytes = std::nullopt);
+                         std::optional<std::int64_t> freeBytes = std::nullopt);
 
 /// The device that a run would get, found without LibTorch. `card` stands in for this machine's. Where device.use
 /// names a card that is not there, one that holds the budget, or else one of 16 GiB, is assumed.

@@ -117,7 +117,7 @@ std::vector<Gpu> installedGpus() {
         driver.call("cuDeviceGetAttribute", &gpu.processors, multiprocessorCount, handle);
         driver.call("cuDeviceGetAttribute", &mapsMemory, virtualMemoryManagementSupported, handle);
         gpus.push_back({name.data(), static_cast<std::int64_t>(total), gpu.major, gpu.processors,
-                         GpuUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0, gpu.minor});
+                        GpuUsers(static_cast<std::size_t>(index)).heldByOthers(), mapsMemory != 0, gpu.minor});
     }
     return gpus;
 }

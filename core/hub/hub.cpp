@@ -1,12 +1,12 @@
 #include "hub/hub.h"
 
+#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "hub/download.h"
-#include "base/cache_folder.h"
 
 #include <algorithm>
 #include <cctype>

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <istream>
+#include <map>
 #include <string>
 #include <vector>
-#include <map>
 
 namespace headroom {
 

@@ -2,8 +2,8 @@
 
 #include "experiment/keys.h"
 #include "memory/planner/parallel_wording.h"
-#include "runs/event_json.h"
 #include "memory/trace/trace_export.h"
+#include "runs/event_json.h"
 
 namespace headroom {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "memory/planner/forecast.h"
 #include "jobs/profile.h"
+#include "memory/planner/forecast.h"
 
 namespace headroom {
 

@@ -1,10 +1,8 @@
 #pragma once
 
-// What the engine measures without making a run.
-
-#include "runs/events.h"
 #include "memory/planner/run_plan.h"
 #include "memory/trace/overview.h"
+#include "runs/events.h"
 
 namespace headroom {
 
@@ -31,27 +29,12 @@ struct Profile {
     std::optional<Failure> error; ///< Memory ran out for good. The figures are of what came before.
 };
 
-/// Micro-batches to time, on noise and random weights.
-struct TrialJob {
-    const Experiment& experiment;
-    const ModelPlan& model;
-    DeviceChoice device;
-    MemoryPlan plan;
-    std::optional<Block> cachedPrefix;
-    std::vector<PassShape> training;
-    std::vector<PassShape> evaluation;
-};
+constexpr std::int64_t defaultProfileSteps = 2;
 
-/// In seconds per sample, the first time that clips are seen and once the frozen cache has them.
-struct Pace {
-    double fresh = 0;
-    double cached = 0;
-};
+/// "Peak over 2 steps of the worst batch (step 7 of the run) on cpu in fp32: 1.78 GiB. The forecast for them was 1.78
+/// GiB (+0.0%)."
+std::string describeMeasuredPeak(const Profile& profile);
 
-struct TrialTimes {
-    Pace training;
-    Pace evaluation;
-    double updateSeconds = 0;
-};
+std::string describeProfile(const Profile& profile);
 
 } // namespace headroom

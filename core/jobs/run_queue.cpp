@@ -1,13 +1,13 @@
 #include "jobs/run_queue.h"
 
+#include "analysis/run_actions.h"
+#include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "experiment/experiment_file.h"
+#include "jobs/worker_process.h"
 #include "runs/folder_claim.h"
-#include "jobs/detached.h"
-#include "analysis/run_actions.h"
-#include "analysis/workspace.h"
 
 #include <unistd.h>
 
@@ -198,21 +198,18 @@ bool RunQueue::stop() const {
     return requestStop(folder());
 }
 
-std::optional<Failure> RunQueue::carryOut(const Item& item, const Monitor& monitor) const {
-    std::vector<std::string> words{item.design ? "cross-validate" : "train", fileOf(item.number, ".toml"), "--out",
-                                   folderOf(item)};
-    if (const auto& design = item.design) {
-        words.insert(words.end(),
-                     {"--folds", design->folds, "--seeds", std::to_string(design->seeds), "--vary-from", design->base});
-        std::ranges::transform(design->varied, std::back_inserter(words),
-                               [](const std::string& own) { return "--vary=" + own; });
-        words.resize(words.size() + (design->probes ? 1 : 0), "--probe");
-    } else {
-        words.emplace_back("--resume-if-exists");
-    }
+std::optional<Failure> RunQueue::carryOut(const Item& item, const EventSink& sink, const RunControl& control) const {
     try {
-        awaitRelease(folderOf(item), monitor); // A worker that was killed leaves its run going.
-        return CommandProcess(words, folder() / "answer.json").await([] { return false; }, monitor);
+        awaitRelease(folderOf(item), monitorOf(sink, control));
+        const Experiment experiment = loadExperiment(fileOf(item.number, ".toml"));
+        if (item.design) {
+            runJob(CrossValidationRequest{experiment, *item.design, folderOf(item)}, sink, control);
+            return std::nullopt;
+        }
+        const RunSummary summary =
+            runJob(TrainRequest{experiment, folderOf(item), TrainRequest::Mode::NewOrResume}, sink, control);
+        return summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted, "Stopped on request."}
+                                                    : summary.error;
     } catch (...) {
         return currentFailure();
     }
@@ -238,7 +235,7 @@ RunQueue::Outcome RunQueue::work(const EventSink& sink, const RunControl& contro
         }
         edit.reset();
         sink(Notice{fmt::format("{}, with {} more waiting:", item.run, waiting.size() - 1)});
-        const auto failure = carryOut(item, monitorOf(sink, control));
+        const auto failure = carryOut(item, sink, control);
         claim.value().requireHeld();
         if (!failure) {
             erase(item.number);
@@ -259,10 +256,13 @@ void RunQueue::workDetached(const Monitor& monitor) const {
     if (!waits || isWorking()) {
         return;
     }
-    CommandProcess worker({"queue", workspace_, "--run"}, folder() / fmt::format("worker-{}.json", threadId()),
-                          folder() / processLogName);
-    if (const auto failure = worker.await([this] { return isWorking(); }, monitor); failure && !isWorking()) {
-        throw Error(failure->kind, failure->message);
+    try {
+        runDetached(
+            QueueRequest{workspace_}, folder() / processLogName, [](const Event&) { return true; }, monitor);
+    } catch (const Error&) {
+        if (!isWorking()) { // Otherwise another process was quicker.
+            throw;
+        }
     }
 }
 

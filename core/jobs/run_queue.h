@@ -19,7 +19,7 @@ public:
 
     explicit RunQueue(const fs::path& workspace);
 
-    [[nodiscard]] fs::path folder() const { return workspace_ / ".queue"; }
+    [[nodiscard]] fs::path folder() const { return workspace_ / queueFolderName; }
     [[nodiscard]] fs::path folderOf(const Item& item) const { return workspace_ / item.run; }
     [[nodiscard]] std::vector<Item> items() const;
     [[nodiscard]] bool isWorking() const;
@@ -59,7 +59,8 @@ private:
     void erase(std::int64_t number) const;
     [[nodiscard]] std::string freeName(const std::string& stem) const;
     [[nodiscard]] Item add(Item item, const Experiment& experiment) const;
-    [[nodiscard]] std::optional<Failure> carryOut(const Item& item, const Monitor& monitor) const;
+    [[nodiscard]] std::optional<Failure> carryOut(const Item& item, const EventSink& sink,
+                                                  const RunControl& control) const;
 
     fs::path workspace_;
 };

@@ -6,8 +6,7 @@ namespace headroom {
 
 struct SlurmRequest {
     std::int64_t nodes = 1;
-    std::optional<std::int64_t>
-        gpusPerNode; ///< Unset: as many as device.use lists. With 0, each node is one CPU rank.
+    std::optional<std::int64_t> gpusPerNode; ///< Unset: as many as device.use lists. With 0, each node is one CPU rank.
     std::int64_t coresPerRank = 4;
     std::int64_t hours = 24;
     std::filesystem::path runs = "runs";

@@ -53,7 +53,9 @@ public:
     }
 
     /// Those of "architectures", as one text to search in.
-    [[nodiscard]] std::string classNames() const { return dumpJson(json_.contains("architectures") ? json_["architectures"] : Json()); }
+    [[nodiscard]] std::string classNames() const {
+        return dumpJson(json_.contains("architectures") ? json_["architectures"] : Json());
+    }
 
     void require(bool holds, std::string_view otherwise) const {
         if (!holds) {

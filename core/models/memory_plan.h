@@ -21,8 +21,9 @@ constexpr Kernels plainKernels{true, true, true, true};
 /// How one micro-batch goes through the model.
 struct PassMethod {
     Kernels kernels;
-    int recomputedLayers = 0;     ///< The lowest that have a backward pass. They keep only their input.
-    std::int64_t sliceFrames = 0; ///< The front end works on this many frames at a time, and keeps nothing. 0: whole clips.
+    int recomputedLayers = 0; ///< The lowest that have a backward pass. They keep only their input.
+    std::int64_t sliceFrames =
+        0; ///< The front end works on this many frames at a time, and keeps nothing. 0: whole clips.
 };
 
 constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max() / 4;

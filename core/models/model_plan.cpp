@@ -75,7 +75,8 @@ std::vector<std::int64_t> ModelPlan::prefixWidths(Block last) const {
 
 ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection) {
     ModelPlan plan{spec, selection};
-    plan.encoder = spec.architecture->layOut(plan.tensors, spec, selection);
+    plan.selection.blocks = spec.blocks;
+    plan.encoder = spec.architecture->layOut(plan.tensors, spec, plan.selection);
     useCheckpoint(plan, {});
     return plan;
 }
@@ -102,10 +103,6 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
              "expects otherwise, put that file beside its config.",
              true});
     }
-}
-
-std::int64_t stateBytes(std::int64_t weights, bool trains) {
-    return weights * static_cast<std::int64_t>(sizeof(float)) * (trains ? 4 : 1);
 }
 
 } // namespace headroom

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "models/transformer.h"
 #include "models/head_layout.h"
+#include "models/optimizer_state.h"
 #include "models/role.h"
+#include "models/transformer.h"
 #include "models/weight_sources.h"
 
 namespace headroom {
@@ -56,8 +57,5 @@ ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection);
 /// Takes the weights from these files, with as much of their head as suits the plan's. Their adapters are merged,
 /// unless the plan `resumes` the run that made them.
 void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes = false);
-
-/// What a block holds for the whole run: fp32 weights and, if it trains, gradients and two AdamW moments.
-std::int64_t stateBytes(std::int64_t weights, bool trains);
 
 } // namespace headroom

@@ -4,10 +4,10 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "data/clip.h"
-#include "models/model_files.h"
-#include "models/tokenizer.h"
 #include "models/blocks.h"
 #include "models/config_reader.h"
+#include "models/model_files.h"
+#include "models/tokenizer.h"
 
 #include <any>
 

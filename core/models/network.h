@@ -146,7 +146,8 @@ private:
             return input;
         }
         if (step_ && block >= firstLearning_ && block <= lastRecomputed_) {
-            return ops_.recomputed(input, [*this, block](const Tensor& again) { return forward_.layer(*this, again, block); });
+            return ops_.recomputed(input,
+                                   [*this, block](const Tensor& again) { return forward_.layer(*this, again, block); });
         }
         return forward_.layer(*this, input, block);
     }

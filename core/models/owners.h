@@ -2,8 +2,8 @@
 
 // The blocks of a model as a trace numbers them: from input to output, after noOwner.
 
-#include "models/selection.h"
 #include "memory/trace/sample.h"
+#include "models/selection.h"
 
 namespace headroom {
 

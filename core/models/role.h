@@ -17,9 +17,9 @@ struct ReplicaShare {
 struct Role {
     int rank = 0;
     int ranks = 1;
-    std::vector<Block> stageEnds;      ///< The last block of each rank of a pipeline.
+    std::vector<Block> stageEnds;            ///< The last block of each rank of a pipeline.
     std::vector<ReplicaShare> replicaShares; ///< Of each rank, where all have the whole model.
-    bool sharded = false;              ///< Replicas divide the optimizer's state from the start.
+    bool sharded = false;                    ///< Replicas divide the optimizer's state from the start.
 
     [[nodiscard]] bool isStage() const { return !stageEnds.empty(); }
     [[nodiscard]] bool isReplica() const { return !replicaShares.empty(); }

@@ -23,8 +23,8 @@ LayerLayout layOutLayer(TensorList& tensors, const ModelSpec& spec, int layer, b
                        tensors.addNorm(name + "final_layer_norm", block, spec.hidden)};
     if (spec.positionBuckets > 0) {
         layout.gate = linear("attention.gru_rel_pos_linear", spec.hidden / spec.heads, 8);
-        layout.gateConstant =
-            tensors.add({name + "attention.gru_rel_pos_const", {1, spec.heads, 1, 1}, block, {Initializer::Kind::Constant, 1}});
+        layout.gateConstant = tensors.add(
+            {name + "attention.gru_rel_pos_const", {1, spec.heads, 1, 1}, block, {Initializer::Kind::Constant, 1}});
     }
     // Each choice of targets takes two more.
     const std::array targets{&layout.query,  &layout.value,  &layout.key,
@@ -59,13 +59,15 @@ void readLayerConfig(ModelSpec& spec, const ConfigReader& config) {
 
 void layOutLayers(EncoderLayout& layout, TensorList& tensors, const ModelSpec& spec, const Selection& selection) {
     for (int layer = 1; layer <= selection.topTap(); ++layer) {
-        layout.layers.push_back(layOutLayer(tensors, spec, layer, selection.adapted.contains(spec.blocks.ofLayer(layer))));
+        layout.layers.push_back(
+            layOutLayer(tensors, spec, layer, selection.adapted.contains(spec.blocks.ofLayer(layer))));
     }
     if (spec.positionBuckets > 0 && selection.topTap() > 0) {
-        layout.positionBias = tensors.add({fmt::format("{}encoder.layers.0.attention.rel_attn_embed.weight", spec.family.prefix),
-                                           {spec.positionBuckets, spec.heads},
-                                           spec.blocks.ofLayer(1),
-                                           {Initializer::Kind::Normal, spec.initializerRange}});
+        layout.positionBias =
+            tensors.add({fmt::format("{}encoder.layers.0.attention.rel_attn_embed.weight", spec.family.prefix),
+                         {spec.positionBuckets, spec.heads},
+                         spec.blocks.ofLayer(1),
+                         {Initializer::Kind::Normal, spec.initializerRange}});
     }
 }
 

@@ -48,7 +48,8 @@ void takeAdapter(WeightSources& sources, StoredByName& unused, const std::string
 }
 
 /// The output of a part would be wrong without any one of its tensors.
-void refuseStrays(const Architecture& architecture, const TensorList& tensors, const WeightSources& sources, const StoredByName& unused) {
+void refuseStrays(const Architecture& architecture, const TensorList& tensors, const WeightSources& sources,
+                  const StoredByName& unused) {
     std::set<std::string> loaded;
     for (std::size_t id = 0; id < sources.stored.size(); ++id) {
         if (sources.stored[id]) {
@@ -115,8 +116,8 @@ void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
 
 } // namespace
 
-WeightSources matchWeights(const Architecture& architecture, const TensorList& tensors, const std::vector<std::filesystem::path>& files,
-                           const Reuse& reuse) {
+WeightSources matchWeights(const Architecture& architecture, const TensorList& tensors,
+                           const std::vector<std::filesystem::path>& files, const Reuse& reuse) {
     WeightSources sources;
     sources.stored.resize(tensors.all().size());
     if (files.empty()) {

@@ -28,7 +28,7 @@ struct Reuse {
 
 /// Matches a checkpoint's tensors to the list. An encoder tensor that is missing, misshapen or given twice is
 /// refused, and so is an unknown tensor of any part that is loaded.
-WeightSources matchWeights(const Architecture& architecture, const TensorList& tensors, const std::vector<std::filesystem::path>& files,
-                           const Reuse& reuse);
+WeightSources matchWeights(const Architecture& architecture, const TensorList& tensors,
+                           const std::vector<std::filesystem::path>& files, const Reuse& reuse);
 
 } // namespace headroom

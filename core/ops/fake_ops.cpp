@@ -8,7 +8,7 @@
 namespace headroom {
 
 FakePass::FakePass(const ModelPlan& plan, const DeviceChoice& where, std::vector<std::int64_t> clipSamples,
-                         const PassMethod& how, bool isTraining, Tape& onTape, FakeAllocator& inAllocator)
+                   const PassMethod& how, bool isTraining, Tape& onTape, FakeAllocator& inAllocator)
     : model(plan), device(where), tape(onTape), allocator(inAllocator), method(how), training(isTraining),
       onCuda(!where.isCpu()), computeBytes(where.precision == "fp32" ? 4 : 2), samples(std::move(clipSamples)) {
     const std::int64_t most = std::ranges::max(samples);
@@ -34,8 +34,8 @@ FakeTensor FakeOps::make(std::int64_t rows, std::int64_t width, std::int64_t ite
     return {pass_.allocator.hold(rows * width * itemBytes, use), rows, width, itemBytes};
 }
 
-FakeTensor FakeOps::made(Tensor output, std::initializer_list<Tensor> inputs, std::initializer_list<FakeAllocator::Held> saved,
-                         Tape::Backward backward) const {
+FakeTensor FakeOps::made(Tensor output, std::initializer_list<Tensor> inputs,
+                         std::initializer_list<FakeAllocator::Held> saved, Tape::Backward backward) const {
     pass_.tape.record(output, {inputs.begin(), inputs.size()}, saved, backward);
     return output;
 }
@@ -66,7 +66,7 @@ FakeTensor FakeOps::matmul(const Tensor& input, const Affine& layer, std::int64_
     const Tensor matrix = cast(weight(layer.weight), itemBytes);
     const bool sumsRows = matrix.learns() && pass_.method.kernels.padded;
     const Scratch scratch = itemBytes == 2 ? matmulScratch(pass_.device, rows.rows, matrix.width, matrix.rows,
-                                                            pass_.method.kernels.stockConvs)
+                                                           pass_.method.kernels.stockConvs)
                                            : Scratch();
     const Tensor output = make(rows.rows, matrix.rows, itemBytes);
     pass_.allocator.touch(scratch.forward);
@@ -116,7 +116,8 @@ FakeTensor FakeOps::recomputed(const Tensor& input, const std::function<Tensor(c
 
 /// Without a kernel of its own, a card hashes in int32 tensors.
 std::int64_t FakeOps::maskScratch(const Tensor& input) const {
-    return pass_.onCuda && !fastPaths().fusedDropout ? std::max<std::int64_t>(8 - input.itemBytes, 5) * input.items() : 0;
+    return pass_.onCuda && !fastPaths().fusedDropout ? std::max<std::int64_t>(8 - input.itemBytes, 5) * input.items()
+                                                     : 0;
 }
 
 FakeTensor FakeOps::dropout(const Tensor& input, const DropoutSite& site) const {

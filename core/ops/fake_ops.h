@@ -1,15 +1,15 @@
 #pragma once
 
 #include "hardware/device_choice.h"
-#include "ops/fake_tensor.h"
 #include "models/architecture.h"
+#include "ops/fake_tensor.h"
 
 namespace headroom {
 
 /// One micro-batch as sizes. It must outlive every value and every FakeOps made for it.
 struct FakePass {
     FakePass(const ModelPlan& plan, const DeviceChoice& where, std::vector<std::int64_t> clipSamples,
-                const PassMethod& how, bool isTraining, Tape& onTape, FakeAllocator& inAllocator);
+             const PassMethod& how, bool isTraining, Tape& onTape, FakeAllocator& inAllocator);
 
     const ModelPlan& model;
     const DeviceChoice& device;
@@ -29,7 +29,8 @@ struct FakePass {
 };
 
 /// What each operation of torch/tensor_ops.h allocates, saves and needs as scratch, forward and backward.
-/// fake_ops.cpp has Headroom's own kernels, fake_stock.cpp those of an ordinary script, and fake_pooling.cpp the heads'.
+/// fake_ops.cpp has Headroom's own kernels, fake_stock.cpp those of an ordinary script, and fake_pooling.cpp the
+/// heads'.
 class FakeOps {
 public:
     using Tensor = FakeTensor;
@@ -69,8 +70,8 @@ public:
 
 protected:
     /// Records the operation that made `output`, and gives `output` back.
-    Tensor made(Tensor output, std::initializer_list<Tensor> inputs, std::initializer_list<FakeAllocator::Held> saved = {},
-                Tape::Backward backward = {}) const;
+    Tensor made(Tensor output, std::initializer_list<Tensor> inputs,
+                std::initializer_list<FakeAllocator::Held> saved = {}, Tape::Backward backward = {}) const;
     [[nodiscard]] Tensor like(const Tensor& input, Use use = Use::Activation) const;
     [[nodiscard]] Tensor copy(const Tensor& input, Use use = Use::Activation) const;
     [[nodiscard]] Tensor cast(const Tensor& input, std::int64_t itemBytes, Use use = Use::Activation) const;

@@ -26,7 +26,7 @@ FakeTensor FakeOps::pool(const Tensor& input, Pooling pooling) const {
     const bool spread = pooling == Pooling::Statistics;
     const FakeAllocator::Held centred = spread && input.learns() ? like(input).memory : nullptr;
     pass_.allocator.touch((spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0) +
-                       rowSumScratch(pass_.device, pass_.longest, input.width));
+                          rowSumScratch(pass_.device, pass_.longest, input.width));
     // Backward, each clip's gradient is made, and then all are joined. The centred frames go as that proceeds.
     const std::int64_t scratch =
         spread ? std::max<std::int64_t>(16 * pass_.longest * input.width - input.bytes(), 0) : input.bytes();

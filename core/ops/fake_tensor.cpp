@@ -39,8 +39,8 @@ int Tape::addNode(std::int64_t bytes, Backward backward, Replay replay) {
     return static_cast<int>(nodes_.size()) - 1;
 }
 
-void Tape::record(FakeTensor& output, std::span<const FakeTensor> inputs, std::initializer_list<FakeAllocator::Held> saved,
-                  Backward backward) {
+void Tape::record(FakeTensor& output, std::span<const FakeTensor> inputs,
+                  std::initializer_list<FakeAllocator::Held> saved, Backward backward) {
     if (!recording_ || std::ranges::none_of(inputs, &FakeTensor::learns)) {
         return;
     }
@@ -68,7 +68,7 @@ FakeTensor Tape::withoutGradients(const std::function<FakeTensor()>& work) {
 }
 
 FakeAllocator::Held Tape::replay(const FakeTensor& input, const std::function<FakeTensor(const FakeTensor&)>& work,
-                          const FakeAllocator::Held& incoming) {
+                                 const FakeAllocator::Held& incoming) {
     const int leaf = addNode(input.bytes(), {});
     FakeTensor detached = input;
     detached.source = input.learns() ? leaf : FakeTensor::nowhere;
@@ -81,7 +81,8 @@ FakeAllocator::Held Tape::replay(const FakeTensor& input, const std::function<Fa
 void Tape::backward(std::span<const FakeTensor> outputs) {
     std::vector<FakeAllocator::Held> received;
     for (const FakeTensor& output : outputs) {
-        deliver({output.source, output.bytes()}, received.emplace_back(allocator_.hold(output.bytes(), Use::Workspace)));
+        deliver({output.source, output.bytes()},
+                received.emplace_back(allocator_.hold(output.bytes(), Use::Workspace)));
     }
     unwind({}, nullptr, 0);
 }

@@ -90,13 +90,13 @@ public:
     [[nodiscard]] static int weightSource(int tensor) { return FakeTensor::nowhere - 1 - tensor; }
 
     /// Puts the operation that made `output` on the tape, if any input learns.
-    void record(FakeTensor& output, std::span<const FakeTensor> inputs, std::initializer_list<FakeAllocator::Held> saved,
-                Backward backward);
+    void record(FakeTensor& output, std::span<const FakeTensor> inputs,
+                std::initializer_list<FakeAllocator::Held> saved, Backward backward);
     void recordReplay(FakeTensor& output, const FakeTensor& input, Replay replay);
     FakeTensor withoutGradients(const std::function<FakeTensor()>& work);
     /// Runs `work` forward and backward, and gives the gradient of its input.
     FakeAllocator::Held replay(const FakeTensor& input, const std::function<FakeTensor(const FakeTensor&)>& work,
-                        const FakeAllocator::Held& incoming);
+                               const FakeAllocator::Held& incoming);
     void backward(const FakeTensor& loss) { unwind(loss, allocator_.hold(loss.bytes(), Use::Workspace), 0); }
     /// From gradients that another stage has sent.
     void backward(std::span<const FakeTensor> outputs);

@@ -33,7 +33,7 @@ std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int
 }
 
 Scratch matmulScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
-                       bool isStock) {
+                      bool isStock) {
     if (!device.isCpu() || device.precision != "bf16" || !cpuHasFastBf16() || rows * inputs * outputs <= 4096 ||
         (!isStock && cpuTakesBlockedMatmuls())) {
         return {};
@@ -51,8 +51,7 @@ Scratch matmulScratch(const DeviceChoice& device, std::int64_t rows, std::int64_
     const std::int64_t across = std::clamp<std::int64_t>(inputs, 16, 64);
     const std::int64_t ofWeight = (2 * std::min<std::int64_t>(rows, 512) * (down + across) + 4 * down * across) *
                                   (rows > 512 && outputs > 512 ? 3 : 1);
-    return {device.threads * ofMatmul(inputs, outputs),
-            device.threads * std::max(ofMatmul(outputs, inputs), ofWeight)};
+    return {device.threads * ofMatmul(inputs, outputs), device.threads * std::max(ofMatmul(outputs, inputs), ofWeight)};
 }
 
 Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec, std::int64_t clips,

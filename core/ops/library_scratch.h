@@ -3,8 +3,8 @@
 // The memory that LibTorch's kernels take for themselves while they run, as version 2.11 sizes it.
 
 #include "hardware/device_choice.h"
-#include "ops/fake_tensor.h"
 #include "models/model_spec.h"
+#include "ops/fake_tensor.h"
 
 namespace headroom {
 
@@ -15,7 +15,7 @@ struct Scratch {
 
 /// Of a linear layer's products in 16 bits, as seen with AVX512-BF16. A stock one is LibTorch's on every CPU.
 Scratch matmulScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
-                       bool isStock);
+                      bool isStock);
 
 /// Of a sum or mean over the rows of a matrix.
 std::int64_t rowSumScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t width);

@@ -282,7 +282,8 @@ struct FieldReader {
 
     void each(Metrics& metrics, std::initializer_list<const char*> /*always*/) const {
         for (const auto& item : object.items()) {
-            if (item.value().is_number() && findMetric(item.key()) != nullptr && !std::isnan(item.value().get<double>())) {
+            if (item.value().is_number() && findMetric(item.key()) != nullptr &&
+                !std::isnan(item.value().get<double>())) {
                 metrics[item.key()] = item.value();
             }
         }

@@ -3,12 +3,12 @@
 // What a run tells the world. Everything that a person sees of a run is a fold over these values.
 
 #include "base/monitor.h"
-#include "memory/doctor/diagnosis.h"
-#include "tasks/scores.h"
 #include "hardware/device_choice.h"
-#include "models/memory_plan.h"
+#include "memory/doctor/diagnosis.h"
 #include "memory/trace/chunk.h"
 #include "memory/trace/watch.h"
+#include "models/memory_plan.h"
+#include "tasks/scores.h"
 
 #include <cmath>
 #include <optional>

@@ -41,7 +41,7 @@ std::string describeOom(const Incident& failure) {
 }
 
 std::string explainOom(const Incident& failure, const PlanOption& option, const DeviceChoice& device,
-                            std::int64_t roomBytes) {
+                       std::int64_t roomBytes) {
     const std::string text =
         describeOom(failure) + (failure.report.headline.empty() ? "" : " " + failure.report.headline);
     if (option.plan.kernels.padded) {

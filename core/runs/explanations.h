@@ -25,7 +25,7 @@ Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std:
 std::string describeOom(const Incident& failure);
 /// Why a run ends when `rung`, its last, has failed with `roomBytes` left for tensors.
 std::string explainOom(const Incident& failure, const PlanOption& option, const DeviceChoice& device,
-                            std::int64_t roomBytes);
+                       std::int64_t roomBytes);
 
 /// Why a step made no update. `clips` are those whose loss was not finite, if any.
 std::string explainSkippedStep(const StepEvent& step, const ClipIds& clips, const Job& job);

@@ -4,8 +4,8 @@
 
 #include "data/caveats.h"
 #include "data/leaks.h"
-#include "tasks/job.h"
 #include "runs/run_folder.h"
+#include "tasks/job.h"
 
 #include <set>
 

@@ -69,8 +69,9 @@ FolderClaim::FolderClaim(const fs::path& folder, const RunControl& control, std:
         identity_ = {status.st_dev, status.st_ino};
     }
     const std::string found = heartbeatOf(folder);
-    // Someone who only looks holds the lock for an instant. A recent pulse may be that of a job just killed.
-    if (!within(4, [this] { return lock_.tryLock(); }) ||
+    // Someone who only looks holds the lock for an instant, and a worker that was just killed until its memory is free.
+    // A recent heartbeat may be that of a job just killed.
+    if (!within(ticksPerBeat, [this] { return lock_.tryLock(); }) ||
         (beatsElsewhere(folder) && within(4 * ticksPerBeat, [&] { return heartbeatOf(folder) != found; }))) {
         refuse(
             "{0}: another process is writing {1}{2}. Stop it with `headroom-cli stop {3}`, or choose another folder.",
@@ -128,7 +129,8 @@ std::optional<Claimant> claimantOf(const fs::path& folder) {
     const double silence = secondsSinceWrite(folder / heartbeatName);
     const FileLock::State lock = FileLock::stateOf(folder / claimLockName);
     // A pulse from this machine with no lock is a dead process's, unless the file system has no locks.
-    const bool beats = silence < longestHeartbeatGap && (beatsElsewhere(folder) || lock == FileLock::State::Unsupported);
+    const bool beats =
+        silence < longestHeartbeatGap && (beatsElsewhere(folder) || lock == FileLock::State::Unsupported);
     if (lock != FileLock::State::Held && !beats) {
         return std::nullopt;
     }

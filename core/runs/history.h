@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runs/events.h"
 #include "memory/trace/timeline.h"
+#include "runs/events.h"
 
 namespace headroom {
 

@@ -36,7 +36,7 @@ void FirstReading::readAsThen(const Monitor& monitor) {
         if (!isLeftOut(clip.problem) && !clip.path.empty()) {
             const auto info = infoByLibsndfile(clip.source(), depth == Depth::Decoded);
             dataset.metadata->replace(clip, {{.info = info.value_or(AudioInfo()), .depth = depth},
-                                              {info ? Problem::None : Problem::Unreadable}});
+                                             {info ? Problem::None : Problem::Unreadable}});
         }
     }
     curateAsFormat1(dataset, settings, window);

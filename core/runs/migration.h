@@ -2,9 +2,9 @@
 
 // Runs of the first release hold a fingerprint of their splits, and no list of their clips.
 
+#include "runs/run_folder.h"
 #include "tasks/job.h"
 #include "tasks/kept_clips.h"
-#include "runs/run_folder.h"
 
 namespace headroom {
 

@@ -11,6 +11,8 @@ namespace headroom {
 /// The record that makes a folder of runs a cross-validation.
 constexpr const char* crossValidationName = "cross-validation.json";
 
+/// In a folder of runs.
+constexpr const char* queueFolderName = ".queue";
 constexpr int runFormatVersion = 1;
 
 /// Where things are in a run's folder, and how to read them.

@@ -5,11 +5,11 @@
 #include "base/units.h"
 #include "data/survey.h"
 #include "experiment/experiment_file.h"
-#include "memory/planner/parallel_wording.h"
 #include "memory/planner/forecast.h"
+#include "memory/planner/parallel_wording.h"
+#include "memory/trace/trace_file.h"
 #include "runs/event_json.h"
 #include "runs/stored_model.h"
-#include "memory/trace/trace_file.h"
 
 #include <fstream>
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "data/caveats.h"
-#include "tasks/job.h"
-#include "tasks/kept_clips.h"
+#include "memory/planner/run_plan.h"
 #include "runs/checkpoint_store.h"
 #include "runs/disk_guard.h"
 #include "runs/folder_claim.h"
-#include "memory/planner/run_plan.h"
 #include "runs/tensorboard.h"
+#include "tasks/job.h"
+#include "tasks/kept_clips.h"
 
 namespace headroom {
 

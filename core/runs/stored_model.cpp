@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "tasks/task.h"
 #include "runs/checkpoint_store.h"
+#include "tasks/task.h"
 
 namespace headroom {
 namespace {

@@ -92,8 +92,7 @@ void TensorBoardWriter::write(const Event& event) {
         Metrics others = step->metrics;
         others.erase("loss");
         std::string values = boardScalar("train", "loss", step->loss) + // A loss that is not finite shows as such.
- boardScalars("train", others) +
-                             boardScalar("train", "learning_rate", step->learningRate) +
+                             boardScalars("train", others) + boardScalar("train", "learning_rate", step->learningRate) +
                              boardScalar("train", "gradient_norm", step->gradientNorm) +
                              boardScalar("speed", "audio_seconds_per_second", step->audioSeconds / step->seconds);
         values += stepPeakBytes_ > 0
@@ -102,7 +101,8 @@ void TensorBoardWriter::write(const Event& event) {
         append(boardRecord(step->step, proto::nested(proto::summary, values)));
         stepPeakBytes_ = 0;
     } else if (const auto* scored = std::get_if<EvaluationEvent>(&event)) {
-        append(boardRecord(scored->step, proto::nested(proto::summary, boardScalars(scored->split, scored->scores.metrics))));
+        append(boardRecord(scored->step,
+                           proto::nested(proto::summary, boardScalars(scored->split, scored->scores.metrics))));
     }
 }
 

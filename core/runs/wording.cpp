@@ -53,7 +53,7 @@ std::string describeEvaluation(const EvaluationEvent& evaluation) {
 
 std::string formatMetric(const std::string& metric, double value) {
     return metricInfo(metric).isShare ? formatPercent(value)
-                                  : fmt::format("{:.{}f}", value, metricInfo(metric).decimals);
+                                      : fmt::format("{:.{}f}", value, metricInfo(metric).decimals);
 }
 
 std::string describeScores(const Scores& scores) {
@@ -106,8 +106,7 @@ std::optional<std::string> describeMessage(const Event& event) {
             [](const EvaluationEvent& evaluation) -> Line { return describeEvaluation(evaluation); },
             [](const PlanEvent& move) -> Line { return describeMove(move); },
             [](const RecoveryEvent& failure) -> Line {
-                return fmt::format("Warning: {} {}", describeOom(failure.incident),
-                                   failure.incident.report.headline);
+                return fmt::format("Warning: {} {}", describeOom(failure.incident), failure.incident.report.headline);
             },
             [](const Alarm& alarm) -> Line { return "Warning: " + alarm.message; },
             [](const Notice& notice) -> Line { return (notice.warning ? "Warning: " : "") + notice.message; },

@@ -7,8 +7,8 @@
 #include "base/text_table.h"
 #include "base/trash.h"
 #include "base/units.h"
-#include "memory/planner/cache_plan.h"
 #include "hub/hub.h"
+#include "memory/planner/cache_plan.h"
 #include "setup/torch_search.h"
 
 #include <regex>

@@ -26,8 +26,8 @@ struct GpuFacts {
 GpuFacts gpuFactsHere();
 
 struct TorchBuild {
-    std::string name;   ///< "cpu", "cu126"
-    int cuda = 0;       ///< As in 12060. 0 for none.
+    std::string name;  ///< "cpu", "cu126"
+    int cuda = 0;      ///< As in 12060. 0 for none.
     int oldestGpu = 0; ///< A compute capability, as in 75.
     int newestGpu = 0;
     std::int64_t downloadBytes = 0; ///< Roughly.

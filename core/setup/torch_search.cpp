@@ -136,4 +136,10 @@ std::string describeMissingTorch() {
                        version);
 }
 
+std::string describeUnusableTorch(const std::string& cause) {
+    return fmt::format("{} Run `headroom-cli caches --clear libtorch` and `headroom-cli fetch --torch auto`, or set "
+                       "HEADROOM_TORCH to a folder with LibTorch {}.",
+                       cause, neededTorchVersion());
+}
+
 } // namespace headroom

@@ -34,4 +34,7 @@ std::optional<LibTorch> findLibTorch(const GpuFacts& facts);
 /// What to tell the user when it finds none.
 std::string describeMissingTorch();
 
+/// The same for one that does not load, after its `cause`.
+std::string describeUnusableTorch(const std::string& cause);
+
 } // namespace headroom

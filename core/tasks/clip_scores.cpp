@@ -5,9 +5,9 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "tasks/task.h"
 #include "data/table/parsers.h"
 #include "data/table/row_reader.h"
+#include "tasks/task.h"
 
 #include <set>
 
@@ -117,8 +117,8 @@ ClipScores parseClipScores(std::string_view text, const fs::path& file) {
     }
     ClipScores scores{(*task)->info().name};
     for (std::size_t row = 0; row < table.rows(); ++row) {
-        scores.clips.push_back({{std::string(table.cell(row, 0)), Segment::ofSuffix(table.cell(row, 1))},
-                                printable(table.cell(row, 2))});
+        scores.clips.push_back(
+            {{std::string(table.cell(row, 0)), Segment::ofSuffix(table.cell(row, 1))}, printable(table.cell(row, 2))});
     }
     (*task)->readScores(rows, scores.clips);
     tellNamesakesApart(scores.clips);

@@ -3,13 +3,13 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "batches/crops.h"
 #include "data/relocation.h"
 #include "data/survey.h"
 #include "experiment/keys.h"
-#include "batches/crops.h"
 #include "tasks/kept_clips.h"
-#include "tasks/task_fit.h"
 #include "tasks/task.h"
+#include "tasks/task_fit.h"
 
 #include <algorithm>
 #include <bit>

@@ -2,8 +2,8 @@
 
 #include "batches/batching.h"
 #include "models/model_plan.h"
-#include "tasks/targets.h"
 #include "tasks/model_head.h"
+#include "tasks/targets.h"
 
 namespace headroom {
 

@@ -45,7 +45,7 @@ void TargetReader::forEachClip(const std::function<void(const Clip&, Target&)>& 
 }
 
 void TargetReader::chooseColumns(std::string_view what, const std::vector<std::string>& usual, std::size_t least,
-                   std::size_t most) {
+                                 std::size_t most) {
     const auto find = [&](const std::string& name) {
         return std::ranges::find(dataset.columns, columnKey(name), columnKey);
     };
@@ -104,8 +104,13 @@ float TargetReader::numberOf(const Clip& clip, const std::string& column) {
 
 Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelSpec& spec) {
     const TaskSettings& task = experiment.task;
-    TargetReader reader{dataset, task, spec, experiment.data.label,
-                        {{}, std::vector<Target>(dataset.clips.size()), task.readsColumns() ? task.targets : std::vector<std::string>()}};
+    TargetReader reader{dataset,
+                        task,
+                        spec,
+                        experiment.data.label,
+                        {{},
+                         std::vector<Target>(dataset.clips.size()),
+                         task.readsColumns() ? task.targets : std::vector<std::string>()}};
     taskOf(task).readTargets(reader);
     return std::move(reader.targets);
 }

@@ -40,7 +40,8 @@ public:
     /// `head` has its settings, its labels and the weights of its taps.
     virtual void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const = 0;
     /// The head's forward pass over sizes. The flow's state is its input.
-    [[nodiscard]] virtual FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const = 0;
+    [[nodiscard]] virtual FakeTensor fakeOutputs(const Network<FakeOps>& network,
+                                                 const Flow<FakeTensor>& flow) const = 0;
     /// For a loss whose memory counts.
     [[nodiscard]] virtual FakeTensor fakeLoss(const FakeOps& /*ops*/, const FakeTensor& outputs) const {
         return outputs;
@@ -62,7 +63,8 @@ public:
     virtual void readScores(const ScoreRows& /*rows*/, std::vector<ScoredClip>& /*clips*/) const {}
     /// The table's metrics, from the number of clips, their mean loss and the sums of their terms. Where the answer is
     /// a class, the terms are a ClassTally for each.
-    [[nodiscard]] virtual Metrics metricsOfSums(double /*clips*/, double loss, std::span<const double> /*terms*/) const {
+    [[nodiscard]] virtual Metrics metricsOfSums(double /*clips*/, double loss,
+                                                std::span<const double> /*terms*/) const {
         return {{"loss", loss}};
     }
     /// `first` is that of the first clip.

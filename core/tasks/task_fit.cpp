@@ -2,9 +2,9 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "batches/crops.h"
 #include "data/summary.h"
 #include "tasks/task.h"
-#include "batches/crops.h"
 
 #include <algorithm>
 

@@ -2,9 +2,9 @@
 
 // What each task asks of the settings and of the data.
 
+#include "data/summary.h"
 #include "data/survey.h"
 #include "tasks/job.h"
-#include "data/summary.h"
 
 namespace headroom {
 

@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "data/export.h"
 #include "data/summary.h"
-#include "tasks/task.h"
 #include "runs/exposure.h"
-#include "worker/inference_job.h"
 #include "runs/output.h"
 #include "tasks/scorer.h"
+#include "tasks/task.h"
+#include "worker/inference_job.h"
 
 #include <numeric>
 
@@ -130,22 +130,6 @@ void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std
 
 } // namespace
 
-Renames parseLabelMap(const std::vector<std::string>& texts) {
-    Renames map;
-    for (const std::string& text : texts) {
-        for (const std::string& pair : splitList(text)) {
-            const std::size_t sign = pair.find('=');
-            if (sign == 0 || sign == std::string::npos ||
-                !map.emplace(trim(pair.substr(0, sign)), trim(pair.substr(sign + 1))).second) {
-                refuse(
-                    R"(The label map cannot have "{}". Give each of the data's labels once, as in "anger=ang, boredom=".)",
-                    pair);
-            }
-        }
-    }
-    return map;
-}
-
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
                          const Monitor& monitor, bool withTrained) {
     const char separator = table.extension() == ".tsv" ? '\t' : ',';
@@ -182,7 +166,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
         refuse("{}: every clip is left out. Check the label map and data.filter.", listed(reading.data.sources));
     }
     targets.number(head.task.answer() == Answer::Class && !reading.task.readsClasses() ? std::vector(targets.labels)
-                                                                                        : head.labels);
+                                                                                       : head.labels);
     taskOf(scored).requireScorable(targets, ids, "The data");
     std::ranges::transform(ids, std::back_inserter(job.clips), [&](std::size_t id) { return dataset.clips[id]; });
     const auto scorer = makeScorer({scored, dataset.clips, targets}, Scoring::HeldOut, separator);

@@ -6,10 +6,10 @@
 #include "data/export.h"
 #include "data/import/sources.h"
 #include "data/summary.h"
-#include "tasks/task.h"
-#include "worker/inference_job.h"
 #include "runs/output.h"
 #include "runs/stored_model.h"
+#include "tasks/task.h"
+#include "worker/inference_job.h"
 
 #include <algorithm>
 #include <cmath>
@@ -108,10 +108,10 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
     requireNoSource(job.model, file);
     requireNoSource(job.clips, file);
-    placeJob(job, settings, monitor);
+    placeJob(job, settings);
     job.device.warnOfFallbacks(notices);
     fs::create_directories(fs::absolute(file).parent_path());
-    loadEngine().writeFeatures(job, file, monitor);
+    engine::writeFeatures(job, file, monitor);
 
     const auto& taps = job.model.selection.taps;
     std::ranges::copy(job.model.weights.notices, std::back_inserter(notices));

@@ -26,18 +26,18 @@ ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor) {
     return model;
 }
 
-void placeJob(InferenceJob& job, Experiment settings, const Monitor& monitor) {
+void placeJob(InferenceJob& job, Experiment settings) {
     if (settings.train.precision == Precision::Auto) {
         settings.train.precision = Precision::Fp32;
     }
-    job.device = loadEngine(monitor).chooseDevice(settings, job.model.spec);
+    job.device = engine::chooseDevice(settings, job.model.spec);
     job.device.budgetBytes = std::min(job.device.budgetBytes, job.device.roomBytes);
     job.strategy = settings.memory.strategy;
 }
 
 void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor,
-                 const Engine::OutputSink& sink) {
-    placeJob(job, settings, monitor);
+                 const engine::OutputSink& sink) {
+    placeJob(job, settings);
     const auto& given = settings.data.maxClipSeconds;
     const auto limit = given ? given : job.model.spec.stored.maxClipSeconds;
     // Attention costs the square of the length, and no encoder has learnt from recordings of many minutes.
@@ -53,7 +53,7 @@ void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& m
         }
         sink(clip, outputs);
     };
-    loadEngine().predict(job, check, monitor);
+    engine::predict(job, check, monitor);
 }
 
 } // namespace headroom

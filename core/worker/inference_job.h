@@ -9,8 +9,8 @@ namespace headroom {
 /// Refuses a model with no trained head.
 ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor);
 /// Gives the job its device and strategy. "auto" precision is fp32.
-void placeJob(InferenceJob& job, Experiment settings, const Monitor& monitor);
+void placeJob(InferenceJob& job, Experiment settings);
 /// Places the job and runs it. Refuses outputs that are not finite.
-void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const Engine::OutputSink& sink);
+void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const engine::OutputSink& sink);
 
 } // namespace headroom

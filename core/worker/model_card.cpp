@@ -92,13 +92,14 @@ std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
                                      "from head import JoinedModel\n\nresult = JoinedModel(folder)(samples)\n```\n",
                                      exported.whyApart);
     }
-    return opening + fmt::format("\n```python\nimport transformers\n\nextractor = "
-                                 "transformers.AutoFeatureExtractor.from_pretrained(folder)\n"
-                                 "model = transformers.{}.from_pretrained(folder)\noutputs = "
-                                 "model(**extractor(samples, sampling_rate={}, return_tensors=\"pt\"){})\nresult = {}\n```\n",
-                                 exported.className, model.spec.sampleRate,
-                                 resultOf(model).empty() ? ", output_hidden_states=True" : "",
-                                 resultOf(model).empty() ? "outputs.hidden_states[-1][0]  # a row for each frame" : resultOf(model));
+    return opening +
+           fmt::format(
+               "\n```python\nimport transformers\n\nextractor = "
+               "transformers.AutoFeatureExtractor.from_pretrained(folder)\n"
+               "model = transformers.{}.from_pretrained(folder)\noutputs = "
+               "model(**extractor(samples, sampling_rate={}, return_tensors=\"pt\"){})\nresult = {}\n```\n",
+               exported.className, model.spec.sampleRate, resultOf(model).empty() ? ", output_hidden_states=True" : "",
+               resultOf(model).empty() ? "outputs.hidden_states[-1][0]  # a row for each frame" : resultOf(model));
 }
 
 } // namespace
@@ -107,16 +108,15 @@ std::string modelCard(const ModelPlan& model, const std::string& source, const M
     const auto run = RunFolder::around(source);
     const auto experiment = run ? std::optional(loadExperiment(run->experimentFile())) : std::nullopt;
     const std::string& base = experiment ? experiment->model.source : source;
-    return fmt::format("---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
-                       isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
-                       model.spec.family.modelType, model.spec.family.title,
-                       model.head ? taskOf(model).info().purpose : "encoder",
-                       describeInputs(model), describeUse(model, exported),
-                       experiment
-                           ? describeTraining(*experiment,
-                                              RunFolder::readState(model.files.weights.front().parent_path()).summary,
-                                              storedCaveats(*run, partName(Part::Validation)))
-                           : "");
+    return fmt::format(
+        "---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
+        isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
+        model.spec.family.modelType, model.spec.family.title, model.head ? taskOf(model).info().purpose : "encoder",
+        describeInputs(model), describeUse(model, exported),
+        experiment
+            ? describeTraining(*experiment, RunFolder::readState(model.files.weights.front().parent_path()).summary,
+                               storedCaveats(*run, partName(Part::Validation)))
+            : "");
 }
 
 } // namespace headroom

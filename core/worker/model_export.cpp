@@ -3,12 +3,12 @@
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "tasks/task.h"
-#include "hub/safetensors.h"
-#include "setup/built_in.h"
 #include "engine/engine.h"
-#include "worker/model_card.h"
+#include "hub/safetensors.h"
 #include "runs/stored_model.h"
+#include "setup/built_in.h"
+#include "tasks/task.h"
+#include "worker/model_card.h"
 
 #include <unistd.h>
 
@@ -53,7 +53,8 @@ public:
         if (model_.files.weights.empty()) {
             refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
         }
-        className_ = std::string(model_.spec.family.classStem) + (isWhole_ ? taskOf(model_).info().classEnding : "Model");
+        className_ =
+            std::string(model_.spec.family.classStem) + (isWhole_ ? taskOf(model_).info().classEnding : "Model");
     }
 
     ModelExport writeTo(const fs::path& folder) const {
@@ -121,7 +122,7 @@ private:
         output.write(safetensorsHeader(shapes));
         for (Progress progress{"Exporting", 0, std::ssize(ids)}; const TensorId id : ids) {
             monitor_.report(progress);
-            std::vector<float> values = loadEngine(monitor_).readWeight(model_, id);
+            std::vector<float> values = engine::readWeight(model_, id);
             if (id == spread) {
                 values = spreadOverLayers(values);
             }
@@ -158,14 +159,6 @@ ModelExport exportModel(const std::string& source, const fs::path& folder, const
         fs::remove_all(aside, ignored);
         throw;
     }
-}
-
-std::string describeExport(const ModelExport& exported) {
-    return fmt::format(
-        "Wrote {}, which {}.from_pretrained() loads.{}", exported.folder, exported.className,
-        exported.whyApart.empty()
-            ? ""
-            : fmt::format(" {}, so the head is in head.safetensors, and head.py joins the two.", exported.whyApart));
 }
 
 } // namespace headroom

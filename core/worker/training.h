@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "experiment/experiment.h"
 #include "engine/distributed/group/rank_place.h"
+#include "experiment/experiment.h"
 #include "runs/run_control.h"
 
 #include <filesystem>
@@ -25,21 +25,7 @@ RunSummary resumeRun(const Experiment& settings, const std::filesystem::path& fo
 RunSummary trainOrResumeRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
                             const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
 
-/// A run's own settings, with those of `given` that may change on a resume.
-Experiment resumedSettings(const RunFolder& run, const Experiment& given);
-/// Refuses a folder in which a new run would overwrite something.
-void requireFreeFolder(const std::filesystem::path& folder);
 /// Refuses a model on disk whose files are not those that the run began with.
 void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor);
-/// The keys that were set and cannot change later, before any default is filled in.
-Json requestOf(const Experiment& experiment);
-/// The first key in which `given` is not what was `requested` of a folder, or empty. To state a default that the
-/// folder's experiment has filled in changes nothing.
-std::string changedKey(Json requested, const Experiment& given, const RunFolder& folder);
-
-/// Whether a key is about the machine: its devices, its memory and its saves.
-bool isMachineKey(const std::string& key);
-/// Keys that say where and with how much memory a run goes on, and leave its updates alone.
-bool mayChangeOnResume(const std::string& key);
 
 } // namespace headroom

@@ -27,13 +27,6 @@ if(HEADROOM_HAS_MOLD)
     add_link_options(-fuse-ld=mold)
 endif()
 
-# headroom_library(<folder> <STATIC|OBJECT|MODULE>) makes the target headroom_<folder> from the sources in that folder.
-function(headroom_library folder type)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
-    add_library(headroom_${folder} ${type} ${sources})
-    target_include_directories(headroom_${folder} PUBLIC "${PROJECT_SOURCE_DIR}/core")
-endfunction()
-
 # headroom_private_library(<name>) puts the target headroom_<name> where the programs load it from, built or installed.
 function(headroom_private_library name)
     set_target_properties(headroom_${name} PROPERTIES OUTPUT_NAME headroom-${name}

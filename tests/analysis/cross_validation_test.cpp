@@ -1,12 +1,15 @@
-#include "runs/run_folder.h"
-#include "worker/training.h"
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
 #include "analysis/run_actions.h"
 #include "analysis/score_sheet.h"
 #include "analysis/workspace.h"
+#include "jobs/run_trash.h"
+#include "runs/resume.h"
+#include "runs/run_folder.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/cross_validator.h"
+#include "worker/training.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,6 +1,6 @@
-#include "base/random.h"
 #include "analysis/comparison.h"
 #include "analysis/score_sheet.h"
+#include "base/random.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 

@@ -1,12 +1,14 @@
-#include "worker/inference.h"
-#include "worker/model_export.h"
-#include "runs/stored_caveats.h"
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
 #include "analysis/probe.h"
 #include "analysis/run_report.h"
+#include "runs/stored_caveats.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/cross_validator.h"
+#include "worker/inference.h"
+#include "worker/model_export.h"
+#include "worker/probing.h"
 
 using namespace headroom;
 using namespace headroom::test;

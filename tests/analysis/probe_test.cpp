@@ -1,9 +1,12 @@
-#include "base/random.h"
-#include "base/system.h"
 #include "analysis/probe.h"
 #include "analysis/rate_finder.h"
+#include "base/random.h"
+#include "base/system.h"
+#include "jobs/worker_process.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/probing.h"
+#include "worker/rate_sweep.h"
 
 using namespace headroom;
 using namespace headroom::test;
@@ -69,7 +72,7 @@ private Q_SLOTS:
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch);
         experiment.train.epochs = 1;
-        const std::vector<TapCost> costs = tapCostsOf(experiment, true);
+        const std::vector<TapCost> costs = runJob(TapTimesRequest{experiment}, Monitor());
         QVERIFY(costs.size() == 4 &&
                 std::ranges::all_of(costs, [](const TapCost& cost) { return cost.fits && cost.seconds > 0; }));
         QVERIFY(costs[0].peakBytes < costs[3].peakBytes);

@@ -1,12 +1,13 @@
-#include "base/system.h"
-#include "runs/folder_claim.h"
 #include "analysis/run_actions.h"
 #include "analysis/run_report.h"
 #include "analysis/run_tables.h"
 #include "analysis/sweep.h"
+#include "base/system.h"
+#include "data/table/parsers.h"
+#include "jobs/run_trash.h"
+#include "runs/folder_claim.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "data/table/parsers.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,6 +1,6 @@
+#include "analysis/examination.h"
 #include "base/system.h"
 #include "base/units.h"
-#include "analysis/examination.h"
 #include "support/fixtures.h"
 #include "support/logs.h"
 #include "support/test_main.h"

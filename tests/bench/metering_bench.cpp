@@ -1,8 +1,8 @@
-#include "worker/planning.h"
+#include "engine/train/executor.h"
 #include "runs/run_writer.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
-#include "engine/train/executor.h"
+#include "worker/planning.h"
 
 #include <c10/core/CPUAllocator.h>
 
@@ -40,7 +40,7 @@ class MeteringBench : public QObject {
         experiment.model.freeze = {"cnn"};
         experiment.train = {.batch = 4, .maxSteps = pairs + 3, .precision = Precision::Fp32};
         Job job = prepareJob(experiment);
-        const RunPlan plan = planRun(workloadOf(job), job.notices, {});
+        const RunPlan plan = planRun(workloadOf(job), job.notices);
         const RunControl control;
         RunWriter writer(
             RunFolder(scratch / "run"), [](const Event&) {}, control, scratch / "cache");
@@ -48,7 +48,7 @@ class MeteringBench : public QObject {
         RunSummary summary;
         LossScale scale;
         Executor executor(job, plan, summary, sink, {.folder = scratch / "run"});
-        executor.load({});
+        executor.load({}, {});
         c10::Allocator* const counting = c10::GetCPUAllocator();
         StepOrder order = job.stepOrder();
 

@@ -18,7 +18,7 @@ private Q_SLOTS:
         const Scratch scratch;
         Experiment tones = toneExperiment(scratch);
         tones.train.epochs = 20;
-        Watched().train(tones, scratch / "one");
+        Watched().trainInWorker(tones, scratch / "one");
         Experiment stored = loadExperiment(scratch / "one/experiment.toml");
         for (std::int64_t number = 0; number < 500; ++number) {
             const fs::path copy = scratch / "runs" / std::to_string(number / 50) / std::to_string(number);

@@ -32,6 +32,16 @@ class Timing:
     resident_bytes: int
 
 
+def resident_peak(process: int) -> int:
+    """Summed over it and those that it has started. 0 once it has ended."""
+    try:
+        status = Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return (1024 * int(status[0]) if status else 0) + sum(resident_peak(int(child)) for child in children)
+
+
 def run_process(command: list[str | Path], watch: Callable[[], object] = lambda: None) -> tuple[Settings, int]:
     """Its JSON, and its peak of resident memory. `watch` is called while it runs."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
@@ -39,8 +49,7 @@ def run_process(command: list[str | Path], watch: Callable[[], object] = lambda:
         resident = 0
         while process.poll() is None:
             # The kernel's own account of a child starts from this process's size.
-            status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()
-            resident = 1024 * int(status[0]) if status else resident
+            resident = max(resident, resident_peak(process.pid))
             watch()
             time.sleep(0.02)
         output.seek(0)

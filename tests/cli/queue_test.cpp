@@ -1,7 +1,7 @@
-#include "cli_driver.h"
-#include "runs/folder_claim.h"
-#include "jobs/run_queue.h"
 #include "analysis/workspace.h"
+#include "cli_driver.h"
+#include "jobs/run_queue.h"
+#include "runs/folder_claim.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 
@@ -75,7 +75,6 @@ private Q_SLOTS:
         const Result second = cli({"queue", scratch / "runs", "--run"});
         worker.kill();
         worker.waitForFinished(-1);
-        kill(writer, SIGKILL);
         VERIFY_CONTAINS(second.json["error"]["message"], "another process");
         QTRY_VERIFY(readRunEntry(run, "").state == RunState::Dead);
         QVERIFY(!queue.isWorking() && queue.items().size() == 2);

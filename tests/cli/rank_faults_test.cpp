@@ -2,6 +2,7 @@
 #include "engine/distributed/group/file_store.h"
 #include "support/ranks.h"
 #include "support/test_main.h"
+#include "support/workers.h"
 
 #include <csignal>
 #include <fstream>
@@ -35,17 +36,7 @@ class RankFaultsTest : public QObject, CliDriver {
     }
 
     /// The other ranks of a process that has started them.
-    [[nodiscard]] std::vector<int> ranksStarted() const {
-        std::vector<int> ids;
-        for (const auto& entry : fs::directory_iterator("/proc")) {
-            std::string words;
-            std::getline(std::ifstream(entry.path() / "cmdline"), words);
-            if (words.find(*scratch_ / "headroom-ranks") != std::string::npos) {
-                ids.push_back(std::stoi(entry.path().filename()));
-            }
-        }
-        return ids;
-    }
+    [[nodiscard]] std::vector<int> ranksStarted() const { return workersNamed("rank-", *scratch_ / ""); }
 
     static void verifyNames(const Json& report, const std::string& part) {
         const std::string message = report["error"]["message"];
@@ -113,9 +104,10 @@ private Q_SLOTS:
         QProcess process;
         start(process, onRanks(experiment_, 2));
         QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 0, 120000);
-        ::kill(static_cast<int>(process.processId()), SIGSTOP);
+        const int first = workersNamed("train", *scratch_ / "").at(0);
+        ::kill(first, SIGSTOP);
         QTRY_VERIFY_WITH_TIMEOUT(ranksStarted().empty(), 60000);
-        ::kill(static_cast<int>(process.processId()), SIGCONT);
+        ::kill(first, SIGCONT);
         const Json report = finish(process).json;
         verifyNames(report, "Rank 0 (cpu");
         verifyNames(report, "has stalled");

@@ -72,7 +72,7 @@ private Q_SLOTS:
         qInfo("%d of %ld kills came during a save.", whileSaving, kills);
         QVERIFY(whileSaving > 0 || !environment("HEADROOM_FULL"));
         const Json report = cli(command).json;
-        QVERIFY(report["best_step"] == unbroken.bestStep && report["test"]["loss"] == unbroken.test.value().loss);
+        QVERIFY(report["best_step"] == unbroken.bestStep && report["test"]["loss"] == unbroken.test.value().of("loss"));
         QVERIFY(lastWeights(run.root()) == lastWeights(scratch / "unbroken"));
         QVERIFY(bytesOf(run.scoresFile("validation")) == bytesOf(scratch / "unbroken/scores/validation.tsv"));
         QVERIFY(!fs::exists(run.checkpoints() / "damaged-1"));

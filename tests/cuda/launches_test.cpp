@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "engine/device/kernel_compiler.h"
 #include "experiment/keys.h"
-#include "hub/families.h"
 #include "setup/torch_builds.h"
 #include "support/simulated_gpu.h"
 #include "support/test_main.h"
@@ -120,7 +119,7 @@ private Q_SLOTS:
         QTest::addColumn<std::string>("encoder");
         QTest::addColumn<std::vector<std::string>>("settings");
         const std::string size = fullSize_ ? "base " : "";
-        for (const EncoderFamily& family : encoderFamilies) {
+        for (const EncoderFamily& family : wav2vec2().families()) {
             const std::string encoder(family.modelType);
             for (const std::string task : allTasks) {
                 std::vector<std::string> settings{"task.kind=" + std::string(task)};

@@ -1,11 +1,11 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "experiment/experiment_file.h"
-#include "worker/planning.h"
-#include "worker/profiling.h"
 #include "support/forecasts.h"
 #include "support/setups.h"
 #include "support/test_main.h"
+#include "worker/planning.h"
+#include "worker/profiling.h"
 
 using namespace headroom;
 using namespace headroom::test;
@@ -52,7 +52,7 @@ private Q_SLOTS:
             if (experiment.memory.strategy != Strategy::Plain) {
                 const Job job = describeJob(experiment);
                 std::vector<Notice> notices;
-                const Forecast free = forecastOf(workloadOf(job), planRun(workloadOf(job), notices, {}).device);
+                const Forecast free = forecastOf(workloadOf(job), planRun(workloadOf(job), notices).device);
                 const auto spare =
                     static_cast<double>(std::max<std::int64_t>(free.peak().bytes() - free.smallestBudget, 0));
                 experiment.memory.budget = free.smallestBudget + std::llround(2 * spare * RandomKey(seed).uniform());

@@ -1,9 +1,9 @@
 #include "base/units.h"
-#include "memory/planner/parallel_wording.h"
-#include "memory/planner/forecast.h"
-#include "memory/forecast/stated_clips.h"
 #include "batches/sampler.h"
 #include "engine/distributed/group/rank_place.h"
+#include "memory/forecast/stated_clips.h"
+#include "memory/planner/forecast.h"
+#include "memory/planner/parallel_wording.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 
@@ -17,8 +17,8 @@ class ParallelPlanTest : public QObject {
 
     /// Of wav2vec2 base, on cards with these budgets.
     static ParallelPlan divided(const std::string& clips, std::int64_t batch, const std::vector<double>& gibibytes,
-                            Parallelism parallel = Parallelism::Data,
-                            const std::vector<std::string>& freeze = {"cnn"}) {
+                                Parallelism parallel = Parallelism::Data,
+                                const std::vector<std::string>& freeze = {"cnn"}) {
         Experiment experiment;
         experiment.train.batch = batch;
         experiment.model.freeze = freeze;

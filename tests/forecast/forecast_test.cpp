@@ -1,7 +1,7 @@
 #include "base/units.h"
 #include "experiment/keys.h"
-#include "memory/planner/forecast_wording.h"
 #include "memory/forecast/stated_clips.h"
+#include "memory/planner/forecast_wording.h"
 #include "support/setups.h"
 #include "support/test_main.h"
 
@@ -159,10 +159,7 @@ private Q_SLOTS:
     }
 
     void kernelsThatAGpuLacksOrGetsWrongAreNotUsed() {
-        VERIFY_CONTAINS(refusalOf([] {
-                            stated("1 x 1 s", {{"train.precision", "bf16"}}, gpuNamed("V100"));
-                        }),
-                        "lacks");
+        VERIFY_CONTAINS(refusalOf([] { stated("1 x 1 s", {{"train.precision", "bf16"}}, gpuNamed("V100")); }), "lacks");
         QVERIFY((AttentionCase{true, true, false, 12, 64, 13000, 0.1}.isFused()));
         QVERIFY((!AttentionCase{true, true, false, 12, 64, 14000, 0.1}.isFused()));
     }

@@ -1,7 +1,7 @@
 # The targets' bodies are also called by the ordinary tests, on seeded mutations.
 add_library(headroom_fuzz_targets STATIC checkpoint_target.cpp memory_targets.cpp table_targets.cpp)
 target_include_directories(headroom_fuzz_targets PUBLIC ..)
-target_link_libraries(headroom_fuzz_targets PUBLIC headroom_doctor headroom_data headroom_hub)
+target_link_libraries(headroom_fuzz_targets PUBLIC headroom_core)
 
 foreach(target Log Pickle Trace Table Json Manifest Checkpoint)
     string(TOLOWER "fuzz_${target}" program)

@@ -1,7 +1,7 @@
 #include "fuzz/targets.h"
 
 #include "base/error.h"
-#include "models/wav2vec2/tensor_names.h"
+#include "models/wav2vec2/wav2vec2.h"
 
 #include <sstream>
 
@@ -20,7 +20,8 @@ void fuzzCheckpoint(std::string_view bytes) {
     for (const StoredTensor& tensor : tensors) {
         promise(tensor.offset >= 0 && tensor.bytes >= 0 && tensor.offset + tensor.bytes <= std::ssize(bytes),
                 "a tensor lies in the file");
-        promise(canonicalName(tensor.name).size() <= tensor.name.size() * 8 + 100, "any name can be looked up");
+        promise(wav2vec2().canonicalName(tensor.name).size() <= tensor.name.size() * 8 + 100,
+                "any name can be looked up");
         if (tensor.bytes == 0) {
             continue;
         }

@@ -4,8 +4,8 @@
 #include "data/import/importers.h"
 #include "data/query.h"
 #include "data/survey.h"
-#include "fuzz/targets.h"
 #include "data/table/parsers.h"
+#include "fuzz/targets.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include "fuzz/targets.h"
 #include "hub/safetensors.h"
-#include "models/wav2vec2/tensor_names.h"
+#include "models/wav2vec2/wav2vec2.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 #include "support/torch_files.h"
@@ -59,9 +59,9 @@ private Q_SLOTS:
     }
 
     void renamesGammaOnlyInANorm() {
-        QCOMPARE(canonicalName("hubert.encoder.layers.0.final_layer_norm.gamma"),
+        QCOMPARE(wav2vec2().canonicalName("hubert.encoder.layers.0.final_layer_norm.gamma"),
                  "encoder.layers.0.final_layer_norm.weight");
-        QCOMPARE(canonicalName("encoder.layer_norm.gamma.x") + canonicalName(" head.beta"),
+        QCOMPARE(wav2vec2().canonicalName("encoder.layer_norm.gamma.x") + wav2vec2().canonicalName(" head.beta"),
                  "encoder.layer_norm.gamma.x head.beta");
     }
 
@@ -77,7 +77,7 @@ private Q_SLOTS:
                           Json{{"weight_map", {{"a", "1.safetensors"}, {"b", shard}}}}.dump());
             return locateModel(scratch / "m", ModelPart::Everything).weights;
         };
-        QCOMPARE(keysOf(indexCheckpoint(located("2.safetensors"))), (std::vector<std::string>{"a", "b"}));
+        QCOMPARE(keysOf(wav2vec2().indexCheckpoint(located("2.safetensors"))), (std::vector<std::string>{"a", "b"}));
         VERIFY_CONTAINS(refusalOf([&] { located("4.safetensors"); }), "the shard 4.safetensors is not there");
         VERIFY_CONTAINS(refusalOf([&] { located("1.safetensors"); }), "1.safetensors: lacks b");
         for (const std::string& path :

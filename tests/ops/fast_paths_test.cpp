@@ -1,11 +1,12 @@
-#include "ops/torch/fast_path_checks.h"
 #include "engine/engine.h"
-#include "worker/planning.h"
+#include "engine/train/passes.h"
+#include "memory/planner/admission.h"
+#include "ops/torch/fast_path_checks.h"
 #include "support/forecasts.h"
 #include "support/setups.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
-#include "engine/train/passes.h"
+#include "worker/planning.h"
 
 #include <ATen/core/grad_mode.h>
 
@@ -27,7 +28,7 @@ private Q_SLOTS:
 
     void aFastPathThatFailsItsCheckIsTurnedOffWithAWarning() {
         DeviceChoice device = cpuWith({true, true, true, true, true});
-        checkFastPaths(device);
+        checkFastPaths(device, baseModelSpec());
         std::vector<Notice> notices;
         device.warnOfFallbacks(notices);
         QCOMPARE(notices.size(), 1U); // The CPU has no flash attention for a pack.
@@ -92,7 +93,7 @@ private Q_SLOTS:
             const MemoryPlan& top = plan.options.front().plan;
             const Planner::WorstStep worst = planner.worstStep(top);
             const std::int64_t planned = std::max(worst.peakBytes, planner.peakOf(top, false).bytes());
-            const RunSummary summary = headroomEngine()->profile(job, plan, worst.number, 2, [](const Event&) {}, {});
+            const RunSummary summary = engine::profile(job, plan, worst.number, 2, [](const Event&) {}, {});
             const double error = static_cast<double>(planned) / static_cast<double>(summary.peakBytes) - 1;
             qInfo("Set-up %lu: %+.1f%%", seed, 100 * error);
             verifyForecast(planned, summary.peakBytes);

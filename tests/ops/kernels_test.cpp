@@ -1,18 +1,19 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
-#include "ops/torch/attention.h"
 #include "models/wav2vec2/torch/cnn.h"
+#include "models/wav2vec2/torch/positional_conv.h"
+#include "models/wav2vec2/torch/stock_stem.h"
+#include "ops/torch/attention.h"
 #include "ops/torch/large_matmul.h"
 #include "ops/torch/linear.h"
 #include "ops/torch/model.h"
-#include "models/wav2vec2/torch/positional_conv.h"
 #include "ops/torch/small_matmul.h"
 #include "ops/torch/stock_kernels.h"
-#include "worker/planning.h"
 #include "support/fixtures.h"
 #include "support/setups.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
+#include "worker/planning.h"
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -222,7 +223,7 @@ private Q_SLOTS:
         const Job job = prepareJob(experiment);
         const Model model(job.model, {}, 0);
         const at::Tensor audio = at::randn({4001});
-        const at::Tensor weight = model.parameters[job.model.encoder.convs[1].conv.weight];
+        const at::Tensor weight = model.parameters[stemOf(job.model).convs[1].conv.weight];
         const at::Tensor expected = stockCnn(audio.unsqueeze(0), {4001}, job.model, model.parameters, at::kFloat);
         const at::Tensor direction = at::randn(expected.sizes());
         expected.backward(direction);

@@ -30,7 +30,7 @@ private Q_SLOTS:
         const RunSummary without = Watched().train(frozenExperiment(scratch, CachePlace::Off), scratch / "off");
         const Experiment inMemory = frozenExperiment(scratch, CachePlace::Auto);
         const RunSummary with = Watched().train(inMemory, scratch / "memory");
-        VERIFY_AT_MOST(std::abs(with.test.value().loss - without.test.value().loss), 1e-5);
+        VERIFY_AT_MOST(std::abs(with.test.value().of("loss") - without.test.value().of("loss")), 1e-5);
         const Job job = describeJob(inMemory);
         QCOMPARE(with.hostPeakBytes, planCache(workloadOf(job), expectedDevice(inMemory), 0).bytes());
         QCOMPARE(without.hostPeakBytes, 0);

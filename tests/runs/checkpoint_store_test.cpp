@@ -1,7 +1,7 @@
-#include "worker/inference.h"
 #include "runs/run_folder.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/inference.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -119,7 +119,7 @@ private Q_SLOTS:
             QCOMPARE(predictClips({.model = {.source = folder / "checkpoints/last"}}, {scratch_ / "audio/0.wav"})
                          .clips.size(),
                      1);
-            QCOMPARE(resume(folder).test.value().loss, unbroken_.test.value().loss);
+            QCOMPARE(resume(folder).test.value().of("loss"), unbroken_.test.value().of("loss"));
             QVERIFY(endsAsUnbroken(folder));
         }
         QVERIFY(stage > 12);
@@ -161,7 +161,7 @@ private Q_SLOTS:
             for (const std::int64_t step : {2, 7}) {
                 const fs::path run = stoppedAt(step, name + std::to_string(step));
                 flipABit(run / "checkpoints/last" / name);
-                QCOMPARE(resume(run).test.value().loss, unbroken_.test.value().loss);
+                QCOMPARE(resume(run).test.value().of("loss"), unbroken_.test.value().of("loss"));
                 const std::string events = bytesOf(run / "events.jsonl");
                 VERIFY_CONTAINS(events, name + std::string(" does not match its checksum"));
                 VERIFY_CONTAINS(events.substr(events.rfind(R"("event":"start")")),
@@ -195,7 +195,7 @@ private Q_SLOTS:
 
         fs::remove(run / "checkpoints/last/optimizer.safetensors");
         const std::string events = bytesOf(run / "events.jsonl");
-        QCOMPARE(resume(run).test.value().loss, unbroken_.test.value().loss);
+        QCOMPARE(resume(run).test.value().of("loss"), unbroken_.test.value().of("loss"));
         QVERIFY(bytesOf(run / "events.jsonl") == events && endsAsUnbroken(run));
 
         const fs::path copy = scratch_ / "followed/checkpoints";

@@ -15,7 +15,7 @@ class EventsTest : public QObject {
 
 private Q_SLOTS:
     void everyEventReadsBack() {
-        const Scores scores{3, 0.5, 0.25, 0.75, {{1, 2}, {0, 0}}};
+        const Scores scores{3, {{"loss", 0.5}, {"accuracy", 0.25}, {"unweighted_accuracy", 0.75}}, {{1, 2}, {0, 0}}};
         for (const Event& event :
              std::vector<Event>{StartEvent{1, 2, 3, {"cuda:0", "card", "bf16", 4, 5, 6}, {"a"}},
                                 StepEvent{1, 2, notANumber, 0.5, 1e-4}, EvaluationEvent{"test", 1, 2, scores, true},
@@ -60,7 +60,8 @@ private Q_SLOTS:
         TrainerState state;
         const auto record = [&](double loss) {
             ++state.summary.steps;
-            return state.recordValidation(Scores{1, loss}, {.best = "loss", .patience = 2});
+            return state.recordValidation(Scores{1, std::isfinite(loss) ? Metrics{{"loss", loss}} : Metrics()},
+                                          {.best = "loss", .patience = 2});
         };
         QVERIFY(!record(notANumber) && record(2) && !record(3) && record(1) && !record(1));
         QVERIFY(!state.summary.stoppedEarly);

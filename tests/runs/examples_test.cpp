@@ -1,9 +1,9 @@
-#include "base/units.h"
 #include "analysis/examination.h"
-#include "worker/planning.h"
+#include "base/units.h"
+#include "memory/trace/overview.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "memory/trace/overview.h"
+#include "worker/planning.h"
 
 using namespace headroom;
 using namespace headroom::test;

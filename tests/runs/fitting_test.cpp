@@ -1,9 +1,9 @@
 #include "base/units.h"
 #include "batches/crops.h"
-#include "worker/inference.h"
-#include "worker/planning.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/inference.h"
+#include "worker/planning.h"
 
 #include <numeric>
 

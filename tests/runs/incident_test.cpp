@@ -20,7 +20,7 @@ class IncidentTest : public QObject {
         const InFlight inFlight{Phase::Forward, {0}, {0.2}};
         const Vitals calm{0, gibibyte, 900, 10 * gibibyte, device.budgetBytes, 0, 0, 0, {15 * gibibyte, 0}};
         OomContext oom{job, device, incident, inFlight, {{}, 10 * gibibyte}, std::llround(gpu.requested * gibibyte),
-                          {},  0,      calm,     calm};
+                       {},  0,      calm,     calm};
         oom.live.at(noOwner, TensorKind::Activations) = std::llround(gpu.allocated * gibibyte);
         change(oom);
         return diagnoseOom(oom);

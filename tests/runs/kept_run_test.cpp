@@ -1,11 +1,11 @@
-#include "analysis/examination.h"
-#include "worker/inference.h"
-#include "runs/run_folder.h"
 #include "analysis/comparison.h"
+#include "analysis/examination.h"
 #include "analysis/run_actions.h"
 #include "analysis/workspace.h"
+#include "runs/run_folder.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/inference.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,11 +1,12 @@
-#include "base/text.h"
-#include "worker/inference.h"
-#include "runs/stored_caveats.h"
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
 #include "analysis/run_actions.h"
+#include "base/text.h"
+#include "runs/stored_caveats.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/cross_validator.h"
+#include "worker/inference.h"
 
 using namespace headroom;
 using namespace headroom::test;

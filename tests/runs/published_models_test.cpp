@@ -1,9 +1,9 @@
 #include "hub/safetensors.h"
-#include "worker/inference.h"
-#include "tasks/measures.h"
-#include "worker/model_export.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "tasks/measures.h"
+#include "worker/inference.h"
+#include "worker/model_export.h"
 
 using namespace headroom;
 using namespace headroom::test;
@@ -82,7 +82,7 @@ private Q_SLOTS:
         check();
         const Evaluation evaluation = evaluateModel(tones_, {}, {});
         VERIFY_CONTAINS(evaluation.table, "0.7310586,0.8807971");
-        VERIFY_AT_MOST(std::abs(evaluation.scores.loss - 0.9700949), 1e-6); // BCEWithLogitsLoss
+        VERIFY_AT_MOST(std::abs(evaluation.scores.of("loss") - 0.9700949), 1e-6); // BCEWithLogitsLoss
         tones_.model.source = exportModel(tones_.model.source, *scratch_ / "export").folder;
         tones_.data.maxClipSeconds = 0.1; // In two windows.
         check();

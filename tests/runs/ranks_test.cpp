@@ -33,19 +33,17 @@ class RanksTest : public QObject {
 
 private Q_SLOTS:
     void tenStepsAreThoseOfOneProcess_data() {
-        QTest::addColumn<int>("task");
+        QTest::addColumn<std::string>("kind");
         for (const std::string task : allTasks) {
-            QTest::newRow(std::string(task).c_str()) << static_cast<int>(task);
+            QTest::newRow(task.c_str()) << task;
         }
     }
 
     void tenStepsAreThoseOfOneProcess() {
-        QFETCH(int, task);
-        const auto kind = static_cast<TaskKind>(task);
+        QFETCH(std::string, kind);
         const Scratch scratch;
         // Clips are uneven, dropout and LayerDrop are on, and each epoch's last step has two clips.
-        Experiment experiment =
-            taskExperiment(scratch, kind, {{"model_type", kind == "ctc" ? "wavlm" : "wav2vec2"}});
+        Experiment experiment = taskExperiment(scratch, kind, {{"model_type", kind == "ctc" ? "wavlm" : "wav2vec2"}});
         experiment.train.learningRate = 1e-4;
         experiment.train.epochs.reset();
         experiment.train.maxSteps = 10;
@@ -67,8 +65,9 @@ private Q_SLOTS:
                 qInfo("%zu ranks, %s: %.1e", ranks, parallel == Parallelism::Data ? "data" : "pipeline", gap);
                 QVERIFY(gap <= 1e-5);
                 QCOMPARE(summary.test.has_value(), alone.test.has_value());
-                QVERIFY(!alone.test || (summary.test.value().clips == 6 &&
-                                        std::abs(summary.test.value().loss / alone.test->loss - 1) <= 1e-5));
+                QVERIFY(!alone.test ||
+                        (summary.test.value().clips == 6 &&
+                         std::abs(summary.test.value().of("loss") / alone.test->of("loss") - 1) <= 1e-5));
                 for (const StepEvent& step : run.history.steps) {
                     std::multiset<std::string> dealt;
                     std::ranges::for_each(

@@ -1,11 +1,11 @@
+#include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/units.h"
 #include "runs/event_json.h"
 #include "runs/run_folder.h"
-#include "tasks/clip_scores.h"
-#include "analysis/workspace.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "tasks/clip_scores.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,8 +1,8 @@
-#include "tasks/measures.h"
-#include "tasks/scorer.h"
 #include "runs/trainer_state.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
+#include "tasks/measures.h"
+#include "tasks/scorer.h"
 
 using namespace headroom;
 using namespace headroom::test;
@@ -10,7 +10,8 @@ using namespace headroom::test;
 class ScorerTest : public QObject {
     Q_OBJECT
 
-    static Scores scored(const std::string& kind, const Targets& targets, const std::vector<std::vector<float>>& outputs) {
+    static Scores scored(const std::string& kind, const Targets& targets,
+                         const std::vector<std::vector<float>>& outputs) {
         const ModelPlan model =
             planModel({.task = {kind}}, readModelSpec({"config.json", tinyConfig()}), targets.labels);
         const std::vector<Clip> clips(outputs.size());
@@ -24,11 +25,10 @@ class ScorerTest : public QObject {
 private Q_SLOTS:
     void unweightedAccuracyIsTheMeanRecallOfClassesPresent() {
         const std::vector saysA{std::log(0.5F), std::log(0.25F), std::log(0.25F)};
-        const Scores scores =
-            scored("classify", {{"a", "b", "absent"}, {{}, {}, {}, {.label = 1}}}, {4, saysA});
-        QCOMPARE(scores.accuracy, 0.75);
-        QCOMPARE(scores.unweightedAccuracy, 0.5);
-        VERIFY_AT_MOST(std::abs(scores.loss - 1.25 * std::log(2)), 1e-6);
+        const Scores scores = scored("classify", {{"a", "b", "absent"}, {{}, {}, {}, {.label = 1}}}, {4, saysA});
+        QCOMPARE(scores.of("accuracy"), 0.75);
+        QCOMPARE(scores.of("unweighted_accuracy"), 0.5);
+        VERIFY_AT_MOST(std::abs(scores.of("loss") - 1.25 * std::log(2)), 1e-6);
         QVERIFY(!scored("classify", {{"a", "b"}, {{}}}, {{0, NAN}}).isFinite());
     }
 
@@ -37,7 +37,7 @@ private Q_SLOTS:
         const Scores scores = scored("regress", targets, {{1, 2}, {2, 3}, {3, 4}});
         QCOMPARE(scores.columns.at(0).concordance, 1.0);
         QCOMPARE(scores.columns.at(1).concordance, 4.0 / 7);
-        QCOMPARE(scores.loss, 0.5);
+        QCOMPARE(scores.of("loss"), 0.5);
     }
 
     void theEqualErrorRateIsWhereTheRatesCross() {
@@ -86,10 +86,8 @@ private Q_SLOTS:
 
     void aCollapsedCodebookIsNeverTheBest() {
         const Targets one{{}, {{}}};
-        const Scores spread =
-            scored("pretrain", one, {{100, 150, 20, 30, 20, 20, 20, 20, 20, 20, 20, 20, 20, 20}});
-        const Scores collapsed =
-            scored("pretrain", one, {{100, 0, 100, 100, 100, 0, 0, 0, 0, 0, 100, 0, 0, 0}});
+        const Scores spread = scored("pretrain", one, {{100, 150, 20, 30, 20, 20, 20, 20, 20, 20, 20, 20, 20, 20}});
+        const Scores collapsed = scored("pretrain", one, {{100, 0, 100, 100, 100, 0, 0, 0, 0, 0, 100, 0, 0, 0}});
         QCOMPARE(spread.of("perplexity"), 10.0);
         QCOMPARE(collapsed.of("perplexity"), 2.0);
         TrainerState state;

@@ -1,11 +1,12 @@
 #include "base/text.h"
-#include "experiment/keys.h"
 #include "experiment/catalog.h"
+#include "experiment/keys.h"
+#include "jobs/requests.h"
+#include "support/test_main.h"
+#include "support/watched_run.h"
 #include "tasks/task_fit.h"
 #include "worker/inference.h"
 #include "worker/model_export.h"
-#include "support/test_main.h"
-#include "support/watched_run.h"
 
 using namespace headroom;
 using namespace headroom::test;
@@ -30,8 +31,7 @@ class TasksTest : public QObject {
 
 private Q_SLOTS:
     void aLabelColumnLeftFromAClassifierIsNoTarget() {
-        for (const auto& [kind, text] :
-             {std::pair{"speaker", "s1"}, {"ctc", "lo oo"}, {"regress", ""}}) {
+        for (const auto& [kind, text] : {std::pair{"speaker", "s1"}, {"ctc", "lo oo"}, {"regress", ""}}) {
             const Scratch scratch;
             Experiment experiment = taskExperiment(scratch, kind);
             experiment.data.label = "pitch";
@@ -147,8 +147,8 @@ private Q_SLOTS:
             experiment.data.filters = {kind == "speaker" ? "speaker in s3, s4" : "speaker = s3"};
             for (const char* model : {"whole", "export"}) {
                 const Scores scores = evaluated(experiment, scratch / model).scores;
-                for (const std::string& metric : metricsOf(kind)) {
-                    VERIFY_AT_MOST(std::abs(scores.of(metric) - whole.validation.value().of(metric)), 1e-4);
+                for (const MetricInfo& metric : taskInfo(kind).metrics) {
+                    VERIFY_AT_MOST(std::abs(scores.of(metric.name) - whole.validation.value().of(metric.name)), 1e-4);
                 }
             }
             VERIFY_CONTAINS(refusalOf([&] { exportModel(scratch / "whole", scratch / "export"); }), "replaces nothing");

@@ -1,9 +1,9 @@
 #include "data/dataset.h"
 #include "engine/engine.h"
-#include "worker/inference.h"
 #include "support/no_symlinks.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
+#include "worker/inference.h"
 
 #include <csignal>
 #include <sys/resource.h>
@@ -18,12 +18,12 @@ class TrainingTest : public QObject {
 
 private Q_SLOTS:
     void loadsCudaKernelsWhereLibTorchHasThem() {
-        Engine& engine = loadEngine();
+        engine::load();
         if (!fs::exists(fs::path(HEADROOM_TORCH_DIR) / "lib/libtorch_cuda.so")) {
             QSKIP("This LibTorch is a CPU build.");
         }
-        QVERIFY(engine.hasCudaBuild());
-        VERIFY_CONTAINS(refusalOf([&] { engine.chooseDevice({.device = {.use = {"cuda:99"}}}, {}); }),
+        QVERIFY(bytesOf("/proc/self/maps").find("libtorch_cuda.so") != std::string::npos);
+        VERIFY_CONTAINS(refusalOf([&] { engine::chooseDevice({.device = {.use = {"cuda:99"}}}, {}); }),
                         "device.use is cuda:99");
     }
 
@@ -64,7 +64,7 @@ private Q_SLOTS:
             experiment.model.taps = {"0", "2"};
             const RunSummary summary = Watched().train(experiment, scratch / "run");
             QCOMPARE(summary.error.value_or(Failure()).message, "");
-            QCOMPARE(summary.test.value().accuracy, 1.0);
+            QCOMPARE(summary.test.value().of("accuracy"), 1.0);
             QCOMPARE(summary.epochs.size(), 12U);
             QCOMPARE(fs::read_symlink(scratch / "run/checkpoints/last"), "step-36");
             QCOMPARE(fs::read_symlink(scratch / "run/checkpoints/best"), "step-" + std::to_string(summary.bestStep));
@@ -91,7 +91,7 @@ private Q_SLOTS:
             const RunSummary resumed = resume(folder);
             QVERIFY2(lastWeights(folder) == lastWeights(scratch / "unbroken"), folder.c_str());
             QCOMPARE(resumed.bestStep, unbroken.bestStep);
-            QCOMPARE(resumed.test.value().loss, unbroken.test.value().loss);
+            QCOMPARE(resumed.test.value().of("loss"), unbroken.test.value().of("loss"));
         }
         QVERIFY(stopped > 15);
     }

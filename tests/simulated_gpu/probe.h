@@ -20,8 +20,10 @@ extern "C" {
 void simulatedCounts(simulated_gpu::Counts* counts);
 /// Each source that this process has had NVRTC compile. Null after the last.
 const char* simulatedKernelSource(std::size_t index);
-/// The next kernel meets an illegal address, which ends CUDA for the process.
+/// In each process that lives now, the next kernel meets an illegal address, which ends CUDA for it.
 void simulatedFault();
+/// The number of processes that hold memory on the first GPU.
+std::size_t simulatedHolders();
 /// Another program takes all of the first GPU's free memory but `leftBytes`.
 void simulatedThief(std::int64_t leftBytes);
 }

@@ -105,7 +105,7 @@ Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const
         experiment.data.validation = {{"s3", "s4"}};
         experiment.data.test = {};
     }
-    setKey(experiment, "task.kind", nameOf(kind));
+    setKey(experiment, "task.kind", kind);
     return experiment;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "models/wav2vec2/wav2vec2.h"
 #include "runs/stored_model.h"
 
 #include <QTemporaryDir>
@@ -33,8 +34,16 @@ Json tinyConfig(const Json& changes = Json::object());
 /// Speaker s3 is for validation and s4 for the test.
 Experiment toneExperiment(const Scratch& scratch, const Json& configChanges = Json::object());
 
-inline constexpr std::array allTasks{"classify", "regress", "speaker", "ctc",
-                                     "pretrain"};
+// The blocks of wav2vec2, which the fixtures' models are.
+constexpr Block cnnBlock = frontEndBlock;
+constexpr Block projectionBlock = Wav2Vec2::projectionBlock;
+constexpr Block positionalBlock = Wav2Vec2::positionalBlock;
+
+constexpr Block layerBlock(int layer) {
+    return positionalBlock + layer;
+}
+
+inline constexpr std::array allTasks{"classify", "regress", "speaker", "ctc", "pretrain"};
 /// The same, with the columns arousal, valence and text too. The speaker task has s3 and s4 for validation.
 Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const Json& configChanges = Json::object());
 

@@ -46,8 +46,8 @@ inline double gapBetween(const fs::path& run, const fs::path& reference) {
     for (std::size_t i = 0; const EvaluationEvent& evaluation : histories[1].validations) {
         const Scores& own = histories[0].validations.at(i++).scores;
         compare(static_cast<double>(own.clips), static_cast<double>(evaluation.scores.clips), 1);
-        if (!std::isnan(evaluation.scores.loss)) { // Held-out speakers have none.
-            compare(own.loss, evaluation.scores.loss, evaluation.scores.loss);
+        if (!std::isnan(evaluation.scores.of("loss"))) { // Held-out speakers have none.
+            compare(own.of("loss"), evaluation.scores.of("loss"), evaluation.scores.of("loss"));
         }
     }
     const std::vector<float> own = momentsOf(run);

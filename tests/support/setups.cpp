@@ -39,19 +39,18 @@ void drawEncoderAndHeads(Json& config, Dice& dice) {
 }
 
 void drawTaskAndOptions(Experiment& experiment, Dice& dice) {
-    using enum TaskKind;
     TaskSettings& task = experiment.task;
     ModelSettings& model = experiment.model;
-    task.kind = dice.among<TaskKind>({Classify, Classify, Regress, Speaker, Ctc, Pretrain});
+    task.kind = dice.among<std::string>({"classify", "classify", "regress", "speaker", "ctc", "pretrain"});
     task.pooling = dice.among<Pooling>({Pooling::Mean, Pooling::Statistics, Pooling::Max, Pooling::Attention});
     task.head = dice.among<HeadForm>({HeadForm::Projector, HeadForm::Linear, HeadForm::DenseTanh});
     task.loss = experiment.train.batch > 1 && dice.between(0, 1) == 1 ? RegressionLoss::Concordance
                                                                       : RegressionLoss::SquaredError;
-    if (task.kind == Speaker) {
+    if (task.kind == "speaker") {
         task.targets = {"label"};
-    } else if (task.kind == Ctc) {
+    } else if (task.kind == "ctc") {
         experiment.data.maxClipSeconds.reset();
-    } else if (task.kind == Pretrain) {
+    } else if (task.kind == "pretrain") {
         model.timeMask = dice.among<double>({0.2, 0.65});
         model.taps = {model.taps.back() == "all" ? "3" : model.taps.back()};
     }

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "experiment/experiment_file.h"
+#include "jobs/worker_process.h"
 #include "runs/history.h"
+#include "support/fixtures.h"
 #include "worker/planning.h"
 #include "worker/training.h"
-#include "support/fixtures.h"
 
 namespace headroom::test {
 
@@ -21,11 +22,16 @@ struct Watched {
     RunSummary train(const Experiment& experiment, const fs::path& folder) {
         return trainRun(experiment, folder, sink, control);
     }
+
+    /// For a program that does not link the engine.
+    RunSummary trainInWorker(const Experiment& experiment, const fs::path& folder) {
+        return runJob(TrainRequest{experiment, folder}, sink, control);
+    }
 };
 
 inline std::int64_t plannedPeakOf(const Experiment& experiment) {
     Job job = describeJob(experiment);
-    return planRun(workloadOf(job), job.notices, {}).options.front().peakBytes;
+    return planRun(workloadOf(job), job.notices).options.front().peakBytes;
 }
 
 inline RunSummary resume(const fs::path& folder, const std::string& assignment = "device.threads=1") {

@@ -1,10 +1,10 @@
 #include "base/cell_text.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "data/table/parsers.h"
 #include "fuzz/targets.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
-#include "data/table/parsers.h"
 
 using namespace headroom;
 using namespace headroom::test;

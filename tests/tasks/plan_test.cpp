@@ -1,7 +1,7 @@
-#include "tasks/job.h"
 #include "models/span_mask.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
+#include "tasks/job.h"
 
 #include <numeric>
 
@@ -113,7 +113,7 @@ private Q_SLOTS:
             change(shapes);
             const auto file = scratch.write("m.safetensors", safetensorsHeader({shapes.begin(), shapes.end()}) +
                                                                  std::string(100000, '\0'));
-            return matchWeights(planEncoder(spec, {{}, {2}}).tensors, {file}, {});
+            return matchWeights(wav2vec2(), planEncoder(spec, {{}, {2}}).tensors, {file}, {});
         };
         const WeightSources sources = match([](auto& shapes) { shapes.erase("wav2vec2.masked_spec_embed"); });
         QCOMPARE(sources.missing, std::vector<std::string>{"wav2vec2.masked_spec_embed"});

@@ -1,7 +1,8 @@
 #include "experiment/experiment_file.h"
-#include "tasks/ctc/vocabulary.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
+#include "tasks/ctc/vocabulary.h"
+#include "tasks/pretrain/pretrain.h"
 
 #include <numeric>
 
@@ -102,7 +103,7 @@ private Q_SLOTS:
     void ratesDecayDownwardsUnlessNamed() {
         const auto rates =
             learningRates({.learningRate = 8, .headLearningRate = 9, .blockRates = {{"cnn", 7}}, .layerDecay = 0.5},
-                          baseModelSpec(), {{}, {2}});
+                          baseModelSpec(), selectBlocks({.taps = {"2"}}, baseModelSpec()));
         QCOMPARE(rates, (std::map<Block, double>{{cnnBlock, 7},
                                                  {projectionBlock, 1},
                                                  {positionalBlock, 2},

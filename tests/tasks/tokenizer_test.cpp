@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "tasks/ctc/vocabulary.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
+#include "tasks/ctc/vocabulary.h"
 
 using namespace headroom;
 using namespace headroom::test;

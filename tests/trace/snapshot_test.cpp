@@ -1,8 +1,8 @@
 #include "base/pickle.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "memory/doctor/doctor.h"
 #include "fuzz/targets.h"
+#include "memory/doctor/doctor.h"
 #include "support/test_main.h"
 #include "support/traces.h"
 

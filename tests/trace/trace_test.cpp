@@ -1,13 +1,13 @@
+#include "analysis/examination.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "analysis/examination.h"
-#include "support/fixtures.h"
-#include "support/test_main.h"
-#include "support/traces.h"
 #include "memory/trace/trace_export.h"
 #include "memory/trace/trace_file.h"
 #include "memory/trace/trace_wording.h"
+#include "support/fixtures.h"
+#include "support/test_main.h"
+#include "support/traces.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include "base/units.h"
-#include "support/test_main.h"
 #include "memory/trace/watch.h"
+#include "support/test_main.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,6 +1,6 @@
-#include "support/test_main.h"
-#include "memory/trace/timeline.h"
 #include "engine/train/recorder.h"
+#include "memory/trace/timeline.h"
+#include "support/test_main.h"
 
 #include <ATen/ops/empty.h>
 

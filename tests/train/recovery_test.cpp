@@ -1,12 +1,12 @@
 #include "base/system.h"
 #include "engine/device/cpu.h"
+#include "engine/train/executor.h"
 #include "ops/torch/tensor_file.h"
-#include "worker/inference.h"
-#include "worker/planning.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "engine/train/executor.h"
+#include "worker/inference.h"
+#include "worker/planning.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
@@ -85,9 +85,9 @@ private Q_SLOTS:
                 phases.insert(run.history.incidents.at(0).phase);
                 // Nothing of the failed work is left for the repeat to run on top of.
                 const Timeline& timeline = run.history.timeline;
-                const Breakdown after = timeline.detailOf(timeline.failures().at(0) + 1).moment.live;
+                const Breakdown after = timeline.detailOf(timeline.failures().at(0) + 1).sample.live;
                 QCOMPARE(after.of(TensorKind::Activations) + after.of(TensorKind::Workspace), 0);
-                const MemorySample failed = timeline.detailOf(timeline.failures()[0]).moment;
+                const MemorySample failed = timeline.detailOf(timeline.failures()[0]).sample;
                 QCOMPARE(failed.live.total(), failed.allocatedBytes());
                 QCOMPARE(run.history.incidents[0].report.figures.allocatedBytes, failed.allocatedBytes());
                 VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),
@@ -99,7 +99,7 @@ private Q_SLOTS:
                 QVERIFY(stored(scratch / "run", "optimizer.safetensors", "/step")
                             .equal(stored(scratch / "unbroken", "optimizer.safetensors", "/step")));
                 QCOMPARE(summary.test.value().clips, 6);
-                VERIFY_AT_MOST(std::abs(summary.test->loss - expected.test.value().loss), 1e-5);
+                VERIFY_AT_MOST(std::abs(summary.test->of("loss") - expected.test.value().of("loss")), 1e-5);
             }
         }
         QCOMPARE(phases, (std::set<std::string>{"load", "forward", "backward", "optimizer", "evaluation"}));
@@ -182,11 +182,11 @@ private Q_SLOTS:
         experiment.memory.strategy = Strategy::Smallest;
         experiment.train = {.batch = 1, .maxSteps = 2000, .precision = Precision::Fp32};
         Job job = prepareJob(experiment);
-        const RunPlan plan = planRun(workloadOf(job), job.notices, {});
+        const RunPlan plan = planRun(workloadOf(job), job.notices);
         std::multiset<std::pair<std::int64_t, std::int64_t>> resting;
         const EventSink sink = [&](const Event& event) {
             const auto* chunk = std::get_if<TraceChunk>(&event);
-            decodeSamples(chunk != nullptr ? chunk->moments : "", [&](const MemorySample& moment) {
+            decodeSamples(chunk != nullptr ? chunk->samples : "", [&](const MemorySample& moment) {
                 if (moment.phase == Phase::Optimizer) {
                     resting.emplace(moment.allocatedBytes(), moment.summary.at(SummaryRow::Allocations).current);
                 }
@@ -196,7 +196,7 @@ private Q_SLOTS:
         RunSummary summary;
         LossScale scale;
         Executor executor(job, plan, summary, sink, {});
-        executor.load({});
+        executor.load({}, {});
         while (summary.steps < 2000) {
             const double loss = executor.step(summary.steps + 1, scale).event.loss;
             ++summary.steps;

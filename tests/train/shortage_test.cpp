@@ -1,6 +1,6 @@
+#include "analysis/examination.h"
 #include "base/units.h"
 #include "experiment/keys.h"
-#include "analysis/examination.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 
@@ -148,19 +148,19 @@ private Q_SLOTS:
             const Timeline& timeline = run.history.timeline;
             std::string course;
             const std::int64_t weightBytes = 4 * run.history.start.value().trainedWeights;
-            timeline.forEachSample(
-                timeline.rangeOfStep(2).value(), [&](std::size_t /*point*/, const MemorySample& moment, const TraceChunk&) {
-                    course += std::string(phaseName(moment.phase).substr(0, 1)) + std::to_string(moment.owner) + " ";
-                    QCOMPARE(moment.live.of(TensorKind::Weights), weightBytes);
-                    if (moment.phase == Phase::Optimizer) {
-                        QCOMPARE(moment.atPeak.of(TensorKind::Gradients), weightBytes);
-                    } else if (moment.phase != Phase::Load && moment.owner < 6) {
-                        // Activations reach as far up as the pass is, going up and coming down.
-                        QCOMPARE(moment.atPeak.of(static_cast<Owner>(moment.owner + 2), TensorKind::Activations) > 1000,
-                                 false);
-                        QVERIFY(moment.atPeak.of(moment.owner, TensorKind::Activations) > 0);
-                    }
-                });
+            timeline.forEachSample(timeline.rangeOfStep(2).value(), [&](std::size_t /*point*/,
+                                                                        const MemorySample& moment, const TraceChunk&) {
+                course += std::string(phaseName(moment.phase).substr(0, 1)) + std::to_string(moment.owner) + " ";
+                QCOMPARE(moment.live.of(TensorKind::Weights), weightBytes);
+                if (moment.phase == Phase::Optimizer) {
+                    QCOMPARE(moment.atPeak.of(TensorKind::Gradients), weightBytes);
+                } else if (moment.phase != Phase::Load && moment.owner < 6) {
+                    // Activations reach as far up as the pass is, going up and coming down.
+                    QCOMPARE(moment.atPeak.of(static_cast<Owner>(moment.owner + 2), TensorKind::Activations) > 1000,
+                             false);
+                    QVERIFY(moment.atPeak.of(moment.owner, TensorKind::Activations) > 0);
+                }
+            });
             QCOMPARE(course, "l0 f1 f2 f3 f4 f5 f6 f7 b7 b6 b5 b4 b3 b2 b1 o0 ");
             for (const Phase phase : allPhases) {
                 QVERIFY(std::ranges::count(timeline.points(), phase, &Timeline::Point::phase) > 0);

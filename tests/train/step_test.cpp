@@ -1,9 +1,11 @@
 #include "engine/device/meter.h"
 
+#include "engine/train/learner.h"
 #include "support/fixtures.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
-#include "engine/train/learner.h"
+#include "tasks/pretrain/pretrain.h"
+#include "tasks/speaker/speaker.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>
@@ -119,7 +121,7 @@ private Q_SLOTS:
         for (const Kernels& kernels : {Kernels(), plainKernels}) {
             VERIFY_AT_MOST(relativeGap(runHead(encode(model, audio, {{kernels}})).values[1], alone), 1e-5);
         }
-        const Affine last = std::get<XVectorHead>(job.model.head.value().parts).delays.back();
+        const Affine last = job.model.headParts<XVectorHead>().delays.back();
         model.parameters[last.weight].detach().zero_();
         model.parameters[last.bias].detach().fill_(1);
         runHead(encode(model, audio, {})).values.sum().backward();
@@ -171,7 +173,7 @@ private Q_SLOTS:
         const Scratch scratch;
         const Job job = prepareJob(taskExperiment(scratch, "pretrain", {{"mask_time_prob", 0.6}}));
         Learner learner(job, {});
-        learner.parameters()[std::get<ContrastiveHead>(job.model.head.value().parts).codeScores.bias]
+        learner.parameters()[job.model.headParts<ContrastiveHead>().codeScores.bias]
             .detach()
             .view({2, 5})
             .select(1, 0)
@@ -180,8 +182,7 @@ private Q_SLOTS:
         LossScale scale;
         const Learner::Outcome outcome = learner.step(1, {{1, 2}, {4, 7}}, {}, scale, loader);
         QVERIFY(outcome.collapsed && !outcome.event.skipped);
-        QVERIFY(outcome.event.metrics.at("contrastive_loss") == 0 &&
-                outcome.event.metrics.at("perplexity") == 2);
+        QVERIFY(outcome.event.metrics.at("contrastive_loss") == 0 && outcome.event.metrics.at("perplexity") == 2);
     }
 
     void aClipWithUnderTwoMaskedFramesAddsNoLoss() {

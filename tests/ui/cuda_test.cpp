@@ -2,7 +2,6 @@
 #include "base/units.h"
 #include "runs/run_folder.h"
 #include "support/simulated_gpu.h"
-#include "support/watched_run.h"
 #include "ui/common/text_table_view.h"
 #include "ui/memory/memory_page.h"
 #include "window_driver.h"
@@ -123,29 +122,23 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() >= reached + 4, patience);
     }
 
-    /// It comes last, since the process has no CUDA after it.
-    void outlivesAStickyError() {
+    void resumesAfterAStickyErrorAndHoldsNoMemoryBetweenJobs() {
         tones_.train.epochs = 100'000;
-        startAndReachStep(4);
+        startAndReachStep(8);
+        QCOMPARE(SIMULATOR(simulatedHolders)(), 1);
         SIMULATOR(simulatedFault)();
-        for (const char* next : {"resume", "start"}) {
-            QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
-            VERIFY_CONTAINS(text("run problem"),
-                            "(Simulated H100 80 GB) has failed: CUDA error: an illegal memory access");
-            VERIFY_CONTAINS(text("run problem"), "start Headroom again");
-            QVERIFY(find<QPushButton>("resume button")->isEnabled());
-            picture(QString("before-") + next);
-            press(next);
-        }
         QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        VERIFY_CONTAINS(text("run problem"), "(Simulated H100 80 GB) has failed: CUDA error: an illegal memory access");
+        QCOMPARE(SIMULATOR(simulatedHolders)(), 0);
+        picture("fault");
 
-        // The CPU still works, and a stop there saves.
-        tones_.device.use = {"cpu"};
-        Watched onCpu;
-        onCpu.react = [&](const Event&) { onCpu.control.stop = onCpu.history.steps.size() >= 2; };
-        onCpu.train(tones_, *scratch_ / "on the CPU");
-        QCOMPARE(onCpu.history.end.value().status, RunStatus::Stopped);
-        QVERIFY(fs::exists(RunFolder(*scratch_ / "on the CPU").checkpointOf(2)));
+        const std::int64_t reached = history().stepsDone();
+        press("resume");
+        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() >= reached + 4, patience);
+        QCOMPARE(history().start.value().device.device, "cuda:0");
+        press("stop");
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QCOMPARE(SIMULATOR(simulatedHolders)(), 0);
     }
 };
 

@@ -53,7 +53,7 @@ private Q_SLOTS:
         reference.react = [&](const Event&) {
             reference.control.stop = reference.history.steps.size() >= stepsCompared;
         };
-        reference.train(onCpu, *scratch_ / "on the CPU");
+        reference.trainInWorker(onCpu, *scratch_ / "on the CPU");
 
         // bf16's rounding moves this model's gradient by up to a tenth, with the fast paths or without. fp16 takes the
         // same paths with three more bits, and so is the closer check of them.
@@ -85,7 +85,7 @@ private Q_SLOTS:
         startOnTheTunedPath();
         QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), 10 * patience);
         QCOMPARE(history().end.value().status, RunStatus::Finished);
-        QVERIFY(history().end->test.value().unweightedAccuracy >= 0.65);
+        QVERIFY(history().end->test.value().of("unweighted_accuracy") >= 0.65);
     }
 };
 

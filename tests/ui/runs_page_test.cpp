@@ -5,6 +5,7 @@
 #include "ui/workspace/run_list.h"
 #include "ui/workspace/runs_page.h"
 #include "window_driver.h"
+#include "worker/probing.h"
 
 #include <csignal>
 
@@ -26,11 +27,11 @@ class RunsPageTest : public QObject, WindowDriver {
 
     /// The second has markup wherever it can.
     void makeTwoRuns() {
-        Watched().train(tones_, *scratch_ / "runs/first");
+        Watched().trainInWorker(tones_, *scratch_ / "runs/first");
         Experiment other = tones_;
         other.model.taps = {"1"};
         other.notes = "<b>bold</b>";
-        Watched().train(other, *scratch_ / "runs/<u>second");
+        Watched().trainInWorker(other, *scratch_ / "runs/<u>second");
         drop(*scratch_ / "runs");
         QTRY_COMPARE(list().runs().size(), 2U);
     }
@@ -115,7 +116,7 @@ private Q_SLOTS:
     }
 
     void aCellOfTheConfusionMatrixListsItsClipsToHear() {
-        Watched().train(tones_, *scratch_ / "runs/first");
+        Watched().trainInWorker(tones_, *scratch_ / "runs/first");
         drop(*scratch_ / "runs/first");
         showPage(4);
         auto* clips = find<QTableWidget>("scored clips");

@@ -1,4 +1,5 @@
 #include "experiment/experiment_file.h"
+#include "runs/folder_claim.h"
 #include "ui/charts/waterfall_chart.h"
 #include "ui/model/layer_picker.h"
 #include "ui/model/model_page.h"
@@ -8,6 +9,7 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QMessageBox>
+#include <csignal>
 
 using namespace headroom;
 using namespace headroom::test;
@@ -241,6 +243,22 @@ private Q_SLOTS:
         QTRY_VERIFY(text("run problem").find("5.wav") != std::string::npos);
         QCOMPARE(find<QTabWidget>("pages")->currentIndex(), 0); // Where the box that skips bad clips is.
         QVERIFY(!fs::exists(*scratch_ / "runs/run-1"));
+    }
+
+    void outlivesAKilledWorkerAndResumes() {
+        tones_.train.epochs = 100'000;
+        window_->workbench().replace(tones_);
+        press("start");
+        const RunHistory& history = window_->run().history();
+        QTRY_VERIFY_WITH_TIMEOUT(history.validations.size() > 1, patience);
+        ::kill(static_cast<pid_t>(claimantOf(window_->run().folder()).value().process), SIGKILL);
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        VERIFY_CONTAINS(text("run problem"), "The worker process was ended by signal 9");
+        const std::int64_t reached = history.stepsDone();
+        press("resume");
+        QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > reached, patience);
+        QVERIFY(history.start.value().step > 0);
+        QVERIFY(bytesOf("/proc/self/maps").find("libtorch") == std::string::npos);
     }
 };
 

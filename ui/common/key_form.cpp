@@ -47,7 +47,7 @@ protected:
 KeyForm::KeyForm(Workbench& workbench) : workbench_(workbench), layout_(new QGridLayout) {
     auto* column = new QVBoxLayout(this);
     column->addLayout(layout_);
-    column->addSpan(1);
+    column->addStretch(1);
     layout_->setColumnStretch(1, 1);
     layout_->setVerticalSpacing(textLines(this, 0.25));
 }

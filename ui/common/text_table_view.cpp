@@ -63,7 +63,7 @@ void TextTableView::setTable(TextTable table) {
         setColumnWidth(column, std::min(width + textLines(this, 0.8), textLines(this, 20)));
     }
     if (fitsRows_ && columnCount() > 0) {
-        horizontalHeader()->setSectionResizeMode(0, QHeaderView::TraceSpan);
+        horizontalHeader()->setSectionResizeMode(0, QHeaderView::Stretch);
         setFixedHeight(horizontalHeader()->sizeHint().height() + verticalHeader()->length() + 2 * frameWidth());
     }
 }

@@ -133,7 +133,7 @@ QTableWidget* makeReadOnlyTable(const QString& name) {
     table->setObjectName(name);
     table->setEditTriggers(QAbstractItemView::NoEditTriggers);
     table->setWordWrap(false);
-    table->horizontalHeader()->setSectionResizeMode(QHeaderView::TraceSpan);
+    table->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
     table->verticalHeader()->setMinimumSectionSize(textLines(table, 1));
     table->verticalHeader()->setDefaultSectionSize(textLines(table, 1.5));
     return table;

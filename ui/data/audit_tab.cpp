@@ -28,7 +28,7 @@ AuditTab::AuditTab(Workbench& workbench)
     column->addLayout(fixes_);
     column->addWidget(problem_);
     column->addWidget(why_);
-    column->addSpan();
+    column->addStretch();
     auto* area = new QScrollArea;
     area->setWidget(details);
     area->setWidgetResizable(true);

@@ -30,7 +30,7 @@ FixesTab::FixesTab(Workbench& workbench)
     auto* row = new QHBoxLayout;
     row->addWidget(undo_);
     row->addWidget(undoAll_);
-    row->addSpan(1);
+    row->addStretch(1);
     for (const auto& [title, box] : {std::pair{tr("Merge the label"), from_}, {tr("into"), into_}}) {
         box->setAccessibleName(title);
         box->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);

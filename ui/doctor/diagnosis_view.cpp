@@ -77,7 +77,7 @@ void DiagnosisView::showDiagnosis(const Diagnosis& diagnosis) {
         column.addSpacing(textLines(this, 0.4));
         column.addWidget(table);
     }
-    column.addSpan();
+    column.addStretch();
 }
 
 void DiagnosisView::showText(const QString& text) {

@@ -1,8 +1,8 @@
 #include "ui/memory/forecast_view.h"
 
 #include "base/units.h"
-#include "memory/planner/parallel_wording.h"
 #include "memory/planner/forecast_wording.h"
+#include "memory/planner/parallel_wording.h"
 #include "ui/charts/waterfall_chart.h"
 #include "ui/common/text_table_view.h"
 
@@ -24,7 +24,8 @@ void fitHeightToRows(QTableWidget& table) {
 
 ForecastView::ForecastView(std::function<void(const Option&)> apply)
     : apply_(std::move(apply)), verdict_(makeHeading({})), plan_(makeLabel({}, "plan")),
-      parallelPlan_(makeLabel({}, "division")), ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
+      parallelPlan_(makeLabel({}, "division")),
+      ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
       notes_(makeLabel({}, "forecast notes")), chart_(new WaterfallChart("waterfall")),
       parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")),
       together_(makeLabel()) {
@@ -66,7 +67,8 @@ void ForecastView::showForecast(const Forecast& forecast, const std::optional<Pr
                        describeHostAndDisk(forecast)));
     const std::optional<ParallelPlan>& parallelPlan = forecast.parallelPlan;
     setTextOrHide(parallelPlan_,
-                  parallelPlan ? qt(describeParallelPlan(*parallelPlan) + " " + describeRecommendation(*parallelPlan)) : QString());
+                  parallelPlan ? qt(describeParallelPlan(*parallelPlan) + " " + describeRecommendation(*parallelPlan))
+                               : QString());
     ranks_->setTable(parallelPlan ? withRemarks(rankTable(*parallelPlan), "Plan") : TextTable());
     ranks_->setVisible(parallelPlan.has_value());
     if (parallelPlan) {

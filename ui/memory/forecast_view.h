@@ -1,11 +1,12 @@
 #pragma once
 
-#include "worker/planning.h"
-
 #include <QWidget>
 
 class QLabel;
 class QTableWidget;
+
+#include "jobs/requests.h"
+#include "memory/planner/forecast.h"
 
 namespace headroom {
 

@@ -1,9 +1,9 @@
 #include "ui/model/layer_picker.h"
 
+#include "analysis/score_sheet.h"
 #include "base/units.h"
 #include "models/model_plan.h"
 #include "runs/wording.h"
-#include "analysis/score_sheet.h"
 #include "ui/common/widgets.h"
 
 #include <QGuiApplication>
@@ -65,7 +65,7 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
         tr("Weights and, where a block trains, gradients and AdamW's two moments."));
     horizontalHeaderItem(Activations)
         ->setToolTip(tr("What the block keeps for the backward pass, in the costliest micro-batch."));
-    horizontalHeader()->setSectionResizeMode(QHeaderView::TraceSpan);
+    horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
     for (const Column column : {Freeze, Tap, Peak, Time, Weights}) {
         horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
         setColumnWidth(column, textLines(this, column < Score ? 3.6 : 5.5));
@@ -98,7 +98,7 @@ void LayerPicker::setModelShape(const ModelPlan& plan) {
         blocks_.push_back(block);
     }
     setRowCount(static_cast<int>(blocks_.size()));
-    const ModelPlan whole = planEncoder(spec, {.taps = {spec.layers}, .blocks = spec.blocks});
+    const ModelPlan whole = planEncoder(spec, {.taps = {spec.layers}});
     const auto weightsOf = [&](Block block) {
         return (selection_.isLoaded(block) ? plan : whole).tensors.weightsIn(block);
     };
@@ -161,7 +161,8 @@ void LayerPicker::fillPlacement(const ParallelPlan* parallelPlan) {
 
 void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& costs) {
     // The model may have changed a moment before the probe is dropped.
-    const bool shown = probe != nullptr && rowOf(selection_.blocks.ofLayer(static_cast<int>(probe->taps.size()) - 1)) == 1;
+    const bool shown =
+        probe != nullptr && rowOf(selection_.blocks.ofLayer(static_cast<int>(probe->taps.size()) - 1)) == 1;
     for (const Column column : {Score, Peak, Time}) {
         setColumnHidden(column, !shown);
         for (int row = 0; row < rowCount(); ++row) {

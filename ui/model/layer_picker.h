@@ -1,7 +1,7 @@
 #pragma once
 
-#include "memory/planner/forecast.h"
 #include "analysis/probe.h"
+#include "memory/planner/forecast.h"
 
 #include <QTableWidget>
 

@@ -2,9 +2,9 @@
 
 #include "base/units.h"
 #include "hub/known_models.h"
-#include "tasks/job.h"
-#include "worker/inference.h"
+#include "jobs/worker_process.h"
 #include "runs/output.h"
+#include "tasks/job.h"
 #include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/model/layer_picker.h"
@@ -139,8 +139,9 @@ void ModelPage::exportFeatures(const QString& file) {
     exported_.clear();
     export_.start(tr("Starting…"), [this, file, settings = workbench_.experiment()](const Monitor& monitor) {
         const Output output(pathOf(file), OutputKind::Features, Output::confirmed);
-        const FeatureFile written =
-            output.write([&](const fs::path& path) { return extractFeatures(settings, {}, path, monitor); });
+        const FeatureFile written = output.write([&](const fs::path& path) {
+            return runJob(FeaturesRequest{settings, {}, path}, monitor);
+        });
         QString text =
             tr("Wrote %1 clips to %2, whose metadata names them in order.").arg(written.clips.size()).arg(file);
         for (const Notice& notice : written.notices) {

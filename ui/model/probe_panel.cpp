@@ -1,5 +1,6 @@
 #include "ui/model/probe_panel.h"
 
+#include "jobs/worker_process.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
@@ -44,7 +45,7 @@ void ProbePanel::press() {
         return;
     }
     measuring_.start(tr("Starting…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
-        return [this, probe = probeLayers(experiment, monitor)] {
+        return [this, probe = runJob(ProbeRequest{experiment}, monitor)] {
             probe_ = probe;
             probing_ = false;
             findCosts(false);
@@ -56,7 +57,8 @@ void ProbePanel::press() {
 void ProbePanel::findCosts(bool timed) {
     (timed ? measuring_ : forecasting_)
         .start(tr("Starting…"), [this, timed, experiment = workbench_.experiment()](const Monitor& monitor) {
-            return [this, timed, costs = tapCostsOf(experiment, timed, monitor)] {
+            return [this, timed,
+                    costs = timed ? runJob(TapTimesRequest{experiment}, monitor) : tapCostsOf(experiment, monitor)] {
                 costs_ = timed || costs_.empty() ? costs : costs_;
             };
         });

@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "experiment/keys.h"
-#include "worker/inference.h"
-#include "worker/model_export.h"
+#include "jobs/worker_process.h"
 #include "runs/run_folder.h"
 #include "runs/wording.h"
 #include "ui/common/widgets.h"
@@ -67,7 +66,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     uses->addWidget(mapTitle_);
     uses->addWidget(labelMap_, 1);
     uses->addWidget(cancelButton_);
-    uses->addSpan();
+    uses->addStretch();
     auto* tools = new QHBoxLayout;
     tools->addWidget(predictButton_);
     tools->addWidget(predictHint_, 1);
@@ -122,7 +121,7 @@ void ResultsPage::predict(const QStringList& files) {
     }
     outcome_.clear();
     task_.start(tr("Starting…"), [this, own, audio](const Monitor& monitor) {
-        return [this, predictions = predictClips(own, audio, monitor)] {
+        return [this, predictions = runJob(PredictRequest{own, audio}, monitor)] {
             showPredictions(predictions);
             outcome_ = sentencesOf(predictions.notices).trimmed();
         };
@@ -135,7 +134,7 @@ void ResultsPage::exportTo(const QString& folder) {
     }
     outcome_.clear();
     task_.start(tr("Starting…"), [this, run = run_.folder(), folder](const Monitor& monitor) {
-        return [this, exported = exportModel(run, pathOf(folder), monitor)] {
+        return [this, exported = runJob(ExportRequest{run, pathOf(folder)}, monitor)] {
             outcome_ = qt(describeExport(exported)) + sentencesOf(exported.notices);
         };
     });
@@ -149,7 +148,7 @@ void ResultsPage::evaluate() {
         fs::create_directories(run.scores());
         const fs::path table = run.nextEvaluationFile();
         return [this, table, name = fs::path(own.data.sources.front()).filename(),
-                evaluation = evaluateModel(own, parseLabelMap({map}), table, monitor, withTrained)] {
+                evaluation = runJob(EvaluateRequest{own, parseLabelMap({map}), table, withTrained}, monitor)] {
             outcome_ = tr("On %1 clips: %2. Each clip's row is in %3.")
                            .arg(evaluation.scores.clips)
                            .arg(qt(describeScores(evaluation.scores)), qt(table.string()));
@@ -166,8 +165,9 @@ void ResultsPage::fineTune() {
         experiment.task = {};
         setKey(experiment, "train.best", nullptr);
     });
-    outcome_ = tr("This run is now the model, with its front end frozen. Open labelled data, choose the task on the Model "
-                  "page, and press Start.");
+    outcome_ =
+        tr("This run is now the model, with its front end frozen. Open labelled data, choose the task on the Model "
+           "page, and press Start.");
     refreshTools();
 }
 

@@ -74,8 +74,9 @@ void ScoredClipsView::showClips(const QString& title, std::vector<std::size_t> p
     TextTable table = scoredClipTable(*sheet_, places_);
     for (std::size_t row = 0; row < places_.size(); ++row) {
         const ScoredClip& clip = sheet_->clips[places_[row]];
-        table.rows[row].meaning = printable(clip.source.name()) +
-                                  (taskInfo(sheet_->task).answer == Answer::Text ? "\n" + clip.truth + "\n" + clip.prediction : "");
+        table.rows[row].meaning =
+            printable(clip.source.name()) +
+            (taskInfo(sheet_->task).answer == Answer::Text ? "\n" + clip.truth + "\n" + clip.prediction : "");
     }
     table_->setTable(std::move(table));
     table_->selectRow(0);

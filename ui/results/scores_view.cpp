@@ -1,9 +1,9 @@
 #include "ui/results/scores_view.h"
 
-#include "runs/wording.h"
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
 #include "analysis/score_sheet.h"
+#include "runs/wording.h"
 #include "ui/charts/live_plot.h"
 #include "ui/common/text_table_view.h"
 #include "ui/results/scored_clips_view.h"
@@ -96,7 +96,7 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
             tr("%1: %2 %3. %4")
                 .arg(hasFolds ? tr("The mean of the test folds")
                               : (whose.isEmpty() ? tr("The %1 clips").arg(qt(scores.split)) : whose),
-                     metricInfo(metric).title, qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
+                     qt(metricInfo(metric).title), qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
                      qt(describeResampling(sheet->estimates)));
         title += sheet->labels.empty()
                      ? QString()

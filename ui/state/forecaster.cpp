@@ -1,5 +1,6 @@
 #include "ui/state/forecaster.h"
 
+#include "jobs/worker_process.h"
 #include "memory/forecast/stated_clips.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
@@ -56,13 +57,13 @@ bool Forecaster::canMeasure() const {
 
 void Forecaster::startTrial() {
     measuring_.start(tr("Starting the trial…"), withWorkload([this](const Workload& workload, const Monitor& monitor) {
-                         return [this, time = timeTrial(workload, monitor)] { time_ = time; };
+                         return [this, time = runJob(TrialRequest::of(workload), monitor)] { time_ = time; };
                      }));
 }
 
 void Forecaster::startProfile() {
     measuring_.start(tr("Starting the profile…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
-        return [this, profile = profileExperiment(experiment, defaultProfileSteps, monitor)] {
+        return [this, profile = runJob(ProfileRequest{experiment}, monitor)] {
             profile_ = profile;
             emit profiled(profile);
         };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "worker/planning.h"
-#include "worker/profiling.h"
+#include "jobs/requests.h"
+#include "memory/planner/forecast.h"
 #include "ui/state/background_task.h"
 
 namespace headroom {

@@ -3,11 +3,12 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "runs/folder_claim.h"
-#include "runs/run_folder.h"
-#include "worker/training.h"
 #include "jobs/detached.h"
+#include "jobs/worker_process.h"
 #include "memory/trace/trace_file.h"
+#include "runs/folder_claim.h"
+#include "runs/resume.h"
+#include "runs/run_folder.h"
 #include "ui/state/priority.h"
 
 namespace headroom {
@@ -35,10 +36,10 @@ void RunController::start(const Experiment& experiment, const fs::path& folder, 
     showFolder(folder);
     launch([this, experiment, folder, detached](const EventSink& sink) {
         if (detached) {
-            startDetached(experiment, folder, monitorOf(sink, control_));
+            startDetached({experiment, folder}, monitorOf(sink, control_));
             follow(folder, sink);
         } else {
-            trainRun(experiment, folder, sink, control_);
+            runJob(TrainRequest{experiment, folder}, sink, control_);
         }
     });
 }
@@ -62,7 +63,7 @@ void RunController::resume(const Experiment& current) {
                 key.write(settings, key.read(current, {}), {});
             }
         }
-        resumeRun(settings, folder, sink, control_);
+        runJob(TrainRequest{settings, folder, TrainRequest::Mode::Resume}, sink, control_);
     });
 }
 

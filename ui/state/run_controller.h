@@ -14,18 +14,18 @@
 
 namespace headroom {
 
-/// The run that the window shows. A worker thread trains it, replays it or follows it in another process, and queues
-/// its events; a timer folds them into the history, so the trainer never waits for the window.
+/// The run that the window shows. A thread listens to its worker process, replays it or follows it through its folder,
+/// and queues its events; a timer folds them into the history, so the trainer never waits for the window.
 class RunController : public QObject {
     Q_OBJECT
 
 public:
     RunController();
-    /// Stops a run of this process, and waits for it to save.
+    /// Stops a run that is not detached, and waits for it to save.
     ~RunController() override;
 
     // Each of these four does nothing while isOccupied().
-    /// A `detached` run has a process of its own, and outlives the window.
+    /// A `detached` run outlives the window.
     void start(const Experiment& experiment, const std::filesystem::path& folder, bool detached = false);
     /// Goes on with the run that is shown. Keys that leave its results alone are taken from `current`.
     void resume(const Experiment& current);
@@ -54,7 +54,7 @@ public:
     [[nodiscard]] std::optional<Failure> failure() const;
 
 signals:
-    /// A run is about to train in this process, so other work has to give up the device.
+    /// A run is about to train, so other work has to give up the device.
     void needsDevice();
     /// The history was cleared or cut back, so views must draw it anew.
     void rewound();

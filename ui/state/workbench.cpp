@@ -5,8 +5,8 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "memory/planner/cache_plan.h"
-#include "setup/demo.h"
 #include "runs/stored_model.h"
+#include "setup/demo.h"
 #include "ui/common/widgets.h"
 
 namespace headroom {

@@ -1,8 +1,8 @@
 #include "ui/timeline/timeline_view.h"
 
-#include "runs/output.h"
 #include "memory/trace/trace_export.h"
 #include "memory/trace/trace_file.h"
+#include "runs/output.h"
 #include "ui/charts/chart_export.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/trace_shelf.h"
@@ -93,7 +93,7 @@ QLayout* TimelineView::makeToolbar() {
     row->addWidget(profile_);
     row->addWidget(new QLabel(tr("Compare with")));
     row->addWidget(other_);
-    row->addSpan();
+    row->addStretch();
     for (QWidget* button : needingMoments_) {
         row->addWidget(button);
     }

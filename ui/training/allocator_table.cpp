@@ -55,7 +55,7 @@ AllocatorTable::AllocatorTable() : QTableWidget(0, 2) {
     verticalHeader()->hide();
     verticalHeader()->setMinimumSectionSize(textLines(this, 1));
     verticalHeader()->setDefaultSectionSize(textLines(this, 1.45));
-    horizontalHeader()->setSectionResizeMode(0, QHeaderView::TraceSpan);
+    horizontalHeader()->setSectionResizeMode(0, QHeaderView::Stretch);
     setStats(std::nullopt, {});
 }
 

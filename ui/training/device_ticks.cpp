@@ -41,8 +41,7 @@ DeviceTicks::DeviceTicks(Workbench& workbench)
 void DeviceTicks::setGpus(const std::vector<Gpu>& gpus) {
     qDeleteAll(std::exchange(gpus_, {}));
     for (const Gpu& gpu : gpus) {
-        auto* tick =
-            new QCheckBox(qt(fmt::format("{}: {}, {}", gpus_.size(), gpu.name, formatBytes(gpu.totalBytes))));
+        auto* tick = new QCheckBox(qt(fmt::format("{}: {}, {}", gpus_.size(), gpu.name, formatBytes(gpu.totalBytes))));
         tick->setObjectName(qt(fmt::format("tick cuda:{}", gpus_.size())));
         tick->setToolTip(plainToolTip(tick->text()));
         tick->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);

@@ -1,5 +1,6 @@
 #include "ui/training/rate_panel.h"
 
+#include "jobs/worker_process.h"
 #include "ui/charts/live_plot.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
@@ -55,7 +56,7 @@ void RatePanel::press() {
     }
     curve_ = {};
     task_.start(tr("Starting…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
-        return [this, curve = findLearningRate(experiment, {}, monitor)] { showCurve(curve); };
+        return [this, curve = runJob(RateRequest{experiment}, monitor)] { showCurve(curve); };
     });
 }
 

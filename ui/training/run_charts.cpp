@@ -1,9 +1,9 @@
 #include "ui/training/run_charts.h"
 
+#include "analysis/score_sheet.h"
 #include "base/units.h"
 #include "ui/charts/live_plot.h"
 #include "ui/training/allocator_table.h"
-#include "analysis/score_sheet.h"
 
 #include <QBoxLayout>
 
@@ -176,7 +176,8 @@ void RunCharts::extendSteps(const RunHistory& history) {
         const auto step = static_cast<double>(event.step);
         const TaskCharts& chart = taskInfo(history.start.value().task).charts;
         loss_.add(step, plotted(event.metrics, chart.loss), smoothing_);
-        score_.add(step, std::isfinite(event.loss) ? plotted(event.metrics, chart.training.metric) : notANumber, smoothing_);
+        score_.add(step, std::isfinite(event.loss) ? plotted(event.metrics, chart.training.metric) : notANumber,
+                   smoothing_);
         if (!chart.health.empty()) {
             perplexity_.add(step, plotted(event.metrics, chart.health), smoothing_);
             norm_.add(step, event.gradientNorm, smoothing_);

@@ -40,7 +40,7 @@ MachineDialog::MachineDialog(Machine& machine, const Workbench& workbench, const
     auto* buttons = new QHBoxLayout;
     buttons->addWidget(fetchTorch_);
     buttons->addWidget(fetchModel_);
-    buttons->addSpan();
+    buttons->addStretch();
     buttons->addWidget(makeButton(tr("&Copy as text"), "copy machine", [this] {
         if (const auto& report = machine_.report()) {
             QApplication::clipboard()->setText(qt(report->text()));

@@ -1,8 +1,8 @@
 // The main window's menus.
 
+#include "analysis/workspace.h"
 #include "experiment/command_text.h"
 #include "setup/examples.h"
-#include "analysis/workspace.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"

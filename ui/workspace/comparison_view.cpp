@@ -1,8 +1,8 @@
 #include "ui/workspace/comparison_view.h"
 
-#include "experiment/keys.h"
 #include "analysis/comparison.h"
 #include "analysis/run_tables.h"
+#include "experiment/keys.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 

@@ -1,8 +1,8 @@
 #include "ui/workspace/run_list.h"
 
-#include "base/text.h"
-#include "worker/training.h"
 #include "analysis/run_tables.h"
+#include "base/text.h"
+#include "runs/resume.h"
 #include "ui/workspace/run_plots.h"
 
 #include <QHeaderView>

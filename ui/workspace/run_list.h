@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/text_table.h"
 #include "analysis/workspace.h"
+#include "base/text_table.h"
 
 #include <QAbstractTableModel>
 #include <QTableView>

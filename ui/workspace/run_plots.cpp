@@ -1,7 +1,7 @@
 #include "ui/workspace/run_plots.h"
 
-#include "base/units.h"
 #include "analysis/run_tables.h"
+#include "base/units.h"
 #include "ui/charts/live_plot.h"
 
 namespace headroom {
@@ -13,7 +13,7 @@ double plotScaleOf(const std::string& metric) {
 }
 
 QString plotTitleOf(const std::string& metric) {
-    return metricInfo(metric).title + QString(metricInfo(metric).isShare ? ", %" : "");
+    return qt(metricInfo(metric).title) + QString(metricInfo(metric).isShare ? ", %" : "");
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 #include "audio/ffmpeg/seek_table.h"
 
-#include "base/digest.h"
 #include "audio/ffmpeg/decoder.h"
+#include "base/digest.h"
 
 #include <algorithm>
 #include <cmath>

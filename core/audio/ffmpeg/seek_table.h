@@ -1,7 +1,7 @@
 #pragma once
 
-#include "audio/sample_stream.h"
 #include "audio/ffmpeg/demuxer.h"
+#include "audio/sample_stream.h"
 
 namespace headroom {
 

@@ -1,6 +1,6 @@
-#include "audio/sample_stream.h"
 #include "audio/ffmpeg/replay.h"
 #include "audio/ffmpeg/spool.h"
+#include "audio/sample_stream.h"
 
 #include <atomic>
 #include <mutex>

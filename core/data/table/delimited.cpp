@@ -70,8 +70,8 @@ EvaluationLoop readTop(std::string_view text, char separator) {
             return best;
         }
         if (reader.cells().size() > limits::columns) {
-            return rows.empty() ? EvaluationLoop{separator, std::vector<std::string>(limits::columns + 1), reader.line(),
-                                          false, limits::columns}
+            return rows.empty() ? EvaluationLoop{separator, std::vector<std::string>(limits::columns + 1),
+                                                 reader.line(), false, limits::columns}
                                 : rows.front();
         }
         rows.push_back(
@@ -81,8 +81,8 @@ EvaluationLoop readTop(std::string_view text, char separator) {
     std::vector<std::size_t> widths(rows.size());
     std::ranges::transform(rows, widths.begin(), &EvaluationLoop::sharedWidth);
     std::ranges::sort(widths);
-    const auto first =
-        std::ranges::find_if(rows, [&](const EvaluationLoop& row) { return row.sharedWidth >= widths[widths.size() / 2]; });
+    const auto first = std::ranges::find_if(
+        rows, [&](const EvaluationLoop& row) { return row.sharedWidth >= widths[widths.size() / 2]; });
     return first == rows.end() ? EvaluationLoop{separator} : *first;
 }
 

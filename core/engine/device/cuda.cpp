@@ -181,7 +181,7 @@ std::optional<std::string> describeLostCuda() {
     } catch (const c10::Error& error) {
         const std::string cause = error.what_without_backtrace();
         return c10::str(device, " (", name, ") has failed: ", cause.substr(0, cause.find('\n')),
-                        ". No work on it can follow in this process, so start Headroom again. If it recurs, set "
+                        ". Try again. If it recurs, set "
                         "device.quick_forms = false, and look for a hardware fault with `dmesg | grep Xid`.");
     }
     return std::nullopt;

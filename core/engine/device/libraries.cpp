@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "engine/device/meter.h"
-#include "ops/library_scratch.h"
 #include "models/memory_plan.h"
+#include "ops/library_scratch.h"
 
 #include <ATen/ops/linear.h>
 #include <ATen/ops/zeros.h>

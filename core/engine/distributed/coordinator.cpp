@@ -13,18 +13,19 @@ bool allSay(const std::vector<Message>& replies, const char* what, bool answer =
 
 } // namespace
 
-Coordinator::Coordinator(const Job& job, const ParallelPlan& parallelPlan, Executor& executor, TensorGroup& processGroup, RunSummary& summary,
-               const EventSink& sink)
-    : Crew(job, executor), processGroup_(processGroup), summary_(summary), sink_(sink), member_(job, executor, processGroup),
-      owningRanks_(job.model.owningRanks()), efforts_(parallelPlan.ranks.size()) {
-    for (const RankPlan& rank : parallelPlan.ranks) {
+Coordinator::Coordinator(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink,
+                         Settings settings, TensorGroup& processGroup)
+    : Executor(job, plan, summary, sink, std::move(settings)), processGroup_(processGroup), summary_(summary),
+      sink_(sink), own_(job, *this, processGroup), owningRanks_(job.model.owningRanks()),
+      efforts_(plan.parallelPlan.value().ranks.size()) {
+    for (const RankPlan& rank : plan.parallelPlan.value().ranks) {
         summary.ranks.push_back({rank.device.device, rank.peakBytes});
     }
 }
 
 Coordinator::Replies Coordinator::ask(const Message& order) {
     broadcastCommand(processGroup_, order);
-    return hear(member_.answer(order));
+    return hear(own_.answer(order));
 }
 
 Coordinator::Replies Coordinator::hear(Message own) {
@@ -52,7 +53,7 @@ void Coordinator::load(const Monitor& monitor, const fs::path& checkpoint) {
         sink_(Notice{"Gradients are summed through " + processGroup_.backend() + "."});
     }
     broadcastCommand(processGroup_, commandTo("load", {{"steps", summary_.steps}}));
-    const Replies replies = hear(member_.load(monitor, checkpoint));
+    const Replies replies = hear(own_.load(monitor, checkpoint));
     for (std::size_t rank = 1; rank < replies.size(); ++rank) {
         if (replies[rank].head["weights"] != replies.front().head["weights"]) {
             throw Error(ErrorKind::BadInput, c10::str("Rank ", rank,
@@ -64,10 +65,10 @@ void Coordinator::load(const Monitor& monitor, const fs::path& checkpoint) {
 }
 
 Learner::Outcome Coordinator::step(std::int64_t number, LossScale& lossScale) {
-    executor().reachSafePoint();
+    reachSafePoint();
     const Stopwatch watch;
     std::ranges::fill(efforts_, RankEffort());
-    const double scale = executor().learner()->scaleOf(lossScale);
+    const double scale = learner()->scaleOf(lossScale);
     Replies votes;
     std::optional<Learner::Outcome> outcome;
     while (!outcome) {
@@ -77,16 +78,16 @@ Learner::Outcome Coordinator::step(std::int64_t number, LossScale& lossScale) {
     }
     inAgreement_ = false;
     ask(commandTo("update", {{"skipped", outcome->event.skipped},
-                           {"rate", outcome->rateFactor},
-                           {"divisor", outcome->gradientDivisor},
-                           {"sharded", !allSay(votes, "sharded", false)}}));
+                             {"rate", outcome->rateFactor},
+                             {"divisor", outcome->gradientDivisor},
+                             {"sharded", !allSay(votes, "sharded", false)}}));
     inAgreement_ = true;
-    executor().learner()->adapt(lossScale, *outcome);
+    learner()->adapt(lossScale, *outcome);
     for (const Message& vote : votes) {
         outcome->event.microBatches += vote.head["micro_batches"].get<std::int64_t>();
     }
-    outcome->event.epoch = executor().epochOf(number);
-    recordEffort(outcome->event, executor().clipsOf(number), watch.seconds());
+    outcome->event.epoch = epochOf(number);
+    recordEffort(outcome->event, clipsOf(number), watch.seconds());
     return *outcome;
 }
 
@@ -103,20 +104,20 @@ std::optional<Learner::Outcome> Coordinator::judge(std::int64_t number, double s
         norm = std::hypot(norm, vote.head["norm"].get<double>());
     }
     StepOutput output;
-    const bool summed = executor().recovery().tryOnce(
-        [&](const MemoryPlan&, InFlight&) { output = sumUpStep(job(), executor().clipsOf(number), whole); });
-    return summed ? std::optional(executor().learner()->judge(number, output, norm, scale)) : std::nullopt;
+    const bool summed =
+        recovery().tryOnce([&](const MemoryPlan&, InFlight&) { output = sumUpStep(job(), clipsOf(number), whole); });
+    return summed ? std::optional(learner()->judge(number, output, norm, scale)) : std::nullopt;
 }
 
 void Coordinator::recordEffort(StepEvent& event, const ClipIds& clips, double seconds) {
-    event.audioSeconds = executor().audioSecondsOf(clips);
-    for (std::size_t rank = 0; const ClipIds& share : executor().sampler().deal(clips)) {
+    event.audioSeconds = audioSecondsOf(clips);
+    for (std::size_t rank = 0; const ClipIds& share : sampler().deal(clips)) {
         RankStep& own = event.ranks.emplace_back(RankStep{{}, efforts_[rank]});
-        own.effort.audioSeconds = executor().audioSecondsOf(share);
+        own.effort.audioSeconds = audioSecondsOf(share);
         own.effort.waitingSeconds = std::max(seconds - own.effort.busySeconds, 0.0);
         if (rank == 0 || job().model.role.isReplica()) {
             std::ranges::transform(share, std::back_inserter(own.clips),
-                                   [this](std::size_t clip) { return executor().nameOf(clip); });
+                                   [this](std::size_t clip) { return nameOf(clip); });
         }
         summary_.ranks[rank++].effort.add(own.effort);
     }
@@ -148,7 +149,7 @@ std::unique_ptr<Scorer> Coordinator::evaluate(Part part) {
 }
 
 void Coordinator::flushMemory() {
-    Crew::flushMemory();
+    Executor::flushMemory();
     for (const RankTotals& rank : summary_.ranks) {
         summary_.peakBytes = std::max(summary_.peakBytes, rank.effort.peakBytes);
         summary_.plannedPeakBytes = std::max(summary_.plannedPeakBytes, rank.plannedPeakBytes);
@@ -156,9 +157,8 @@ void Coordinator::flushMemory() {
 }
 
 bool Coordinator::canSave() {
-    return inAgreement_ && Crew::canSave() &&
-           (!processGroup_.watch().hasFault() ||
-            (job().model.role.isReplica() && !executor().learner()->optimizer().isSharded()));
+    return inAgreement_ && Executor::canSave() &&
+           (!processGroup_.watch().hasFault() || (job().model.role.isReplica() && !learner()->optimizer().isSharded()));
 }
 
 void Coordinator::readWeights(const fs::path& file) {
@@ -178,7 +178,7 @@ void Coordinator::readWeights(const fs::path& file) {
 }
 
 NamedTensors Coordinator::fetch(TensorId id, Kept what) {
-    NamedTensors tensors = Crew::fetch(id, what);
+    NamedTensors tensors = Executor::fetch(id, what);
     if (!tensors.empty()) {
         return tensors;
     }
@@ -189,7 +189,7 @@ NamedTensors Coordinator::fetch(TensorId id, Kept what) {
         replies.push_back(fetched_);
         requireSuccess(replies);
     }
-    const auto shapes = shapesOf(id, what);
+    const auto shapes = keptShapesOf(job().model, id, what);
     for (const at::Tensor& view : viewsOf(fetched_)) {
         tensors.emplace_back(shapes[tensors.size()].first, view);
     }

@@ -4,13 +4,13 @@
 
 namespace headroom {
 
-/// A crew of several ranks, as rank 0 leads it. A step has two rounds: all accumulate and vote, and then all update. If
-/// any has run out of memory, the first round is repeated.
-class Coordinator final : public Crew {
+/// Rank 0's executor, which has every rank do its part. A step has two rounds: all accumulate and vote, and then all
+/// update. If any has run out of memory, the first round is repeated.
+class Coordinator final : public Executor {
 public:
-    /// All must outlive it. `sink` hears what the other ranks report.
-    Coordinator(const Job& job, const ParallelPlan& parallelPlan, Executor& executor, TensorGroup& processGroup, RunSummary& summary,
-           const EventSink& sink);
+    /// All must outlive it. `sink` hears what the other ranks report too.
+    Coordinator(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings,
+                TensorGroup& processGroup);
 
     void load(const Monitor& monitor, const fs::path& checkpoint) override;
     Learner::Outcome step(std::int64_t number, LossScale& lossScale) override;
@@ -33,7 +33,7 @@ private:
     TensorGroup& processGroup_;
     RunSummary& summary_;
     const EventSink& sink_;
-    RankWorker member_;
+    RankWorker own_;
     std::vector<int> owningRanks_;
     std::int64_t frames_ = noLimit;   ///< Of the smallest micro-batch that a rank wants.
     std::vector<RankEffort> efforts_; ///< Since the step began.

@@ -1,9 +1,9 @@
 #include "engine/distributed/rank_worker.h"
 
-#include "runs/event_json.h"
-#include "runs/wording.h"
 #include "engine/distributed/stage_evaluation.h"
 #include "engine/train/torch_errors.h"
+#include "runs/event_json.h"
+#include "runs/wording.h"
 
 #include <c10/util/ScopeExit.h>
 
@@ -76,9 +76,8 @@ Message RankWorker::replyOf(const std::function<void(Message&)>& work) {
 
 Message RankWorker::load(const Monitor& monitor, const fs::path& checkpoint) {
     return replyOf([&](Message& reply) {
-        executor_.load(monitor, [&](Learner& learner) {
+        executor_.loadOwnPart(monitor, checkpoint, [&](Learner& learner) {
             links_.reset();
-            restoreOptimizer(learner, checkpoint);
             links_.emplace(processGroup_, learner.model());
         });
         reply.head["weights"] = job_.model.role.isReplica() ? digestOfWeights(executor_.learner()->parameters()) : "";
@@ -209,9 +208,9 @@ Message serveRankZero(const Job& job, const RunPlan& plan, TensorGroup& processG
     const Monitor monitor = monitorOf(sink, control);
     RunSummary summary;
     Executor executor(job, plan, summary, sink, {[&] {
-                        processGroup.watch().heartbeat();
-                        monitor.check();
-                    }});
+                          processGroup.watch().heartbeat();
+                          monitor.check();
+                      }});
     RankWorker member(job, executor, processGroup);
     return serveCommands(processGroup, [&](const Message& order) -> std::optional<Message> {
         if (isCommand(order, "end")) {

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "engine/train/crew.h"
+#include "engine/train/executor.h"
 
 namespace headroom {
 
-/// One rank's answers to the orders of rank 0, which is a member too.
+/// One rank's answers to the orders of rank 0, which has one too.
 class RankWorker {
 public:
     /// All must outlive it.
-    RankWorker(const Job& job, Executor& executor, TensorGroup& processGroup) : job_(job), executor_(executor), processGroup_(processGroup) {}
+    RankWorker(const Job& job, Executor& executor, TensorGroup& processGroup)
+        : job_(job), executor_(executor), processGroup_(processGroup) {}
 
     /// With the optimizer of `checkpoint`, unless that is empty. Gives the reply.
     Message load(const Monitor& monitor, const fs::path& checkpoint);
@@ -31,7 +32,7 @@ private:
 Json toJson(const OutputsByClip& outputs);
 void addOutputs(OutputsByClip& outputs, const Json& json);
 
-/// The life of a rank other than 0, as Engine::serve() has it.
+/// The life of a rank other than 0, as engine::serve() has it.
 Message serveRankZero(const Job& job, const RunPlan& plan, TensorGroup& processGroup, const fs::path& checkpoint,
                       const RunControl& control);
 

@@ -1,7 +1,7 @@
 #include "engine/distributed/stage_evaluation.h"
 
-#include "tasks/window_join.h"
 #include "engine/train/passes.h"
+#include "tasks/window_join.h"
 
 #include <ATen/core/grad_mode.h>
 
@@ -28,8 +28,7 @@ class LaterStage {
 public:
     LaterStage(const EvaluationLoop& loop, Links& links,
                const std::function<void(std::size_t, std::span<const float>)>& consume)
-        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume),
-          join_(plan_.head.value().joining) {}
+        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume), join_(plan_.head.value().joining) {}
 
     bool pass(Message& activations) {
         const at::NoGradGuard noGradients;
@@ -40,8 +39,9 @@ public:
             inFlight = {Phase::Evaluation, activations.head["clips"]};
             reading_.beforeWork(inFlight, lengths);
             std::vector<at::Tensor> none;
-            Encoded encoded = encodeActivations(
-                reading_.model, activations, {methodFor(plan, lengths, plan_, false), std::nullopt, reading_.hooks}, none);
+            Encoded encoded =
+                encodeActivations(reading_.model, activations,
+                                  {methodFor(plan, lengths, plan_, false), std::nullopt, reading_.hooks}, none);
             auto made = plan_.role.hasHead() ? runHead(std::move(encoded)).onHost().byClip() : leavingValuesOf(encoded);
             reading_.afterWork();
             results = std::move(made);

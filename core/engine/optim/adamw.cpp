@@ -19,11 +19,11 @@ namespace {
 /// Memory on the host is not the allocator's, so that on the CPU too it is outside the budget.
 at::Tensor emptyMoments(const at::Tensor& weight, bool onHost) {
     Shape shape = weight.sizes().vec();
-    shape.insert(shape.begin(), 2);
+    shape.insert(shape.begin(), momentsPerWeight);
     if (!onHost) {
         return at::empty(shape, at::TensorOptions(weight.device()));
     }
-    const auto values = std::make_shared<std::vector<float>>(2 * weight.numel());
+    const auto values = std::make_shared<std::vector<float>>(momentsPerWeight * weight.numel());
     return at::from_blob(
         values->data(), shape, [values](void*) {}, at::kFloat);
 }
@@ -199,19 +199,15 @@ NamedTensors AdamW::stateOf(TensorId id) const {
     for (const auto& group : groups_) {
         if (const auto slot = std::ranges::find(group.second, id, &Slot::id);
             slot != group.second.end() && slot->moments.defined()) {
-            const auto shapes = stateShapesOf(parameters_.specOf(id));
-            return {{shapes[0].first, slot->moments[0]},
-                    {shapes[1].first, slot->moments[1]},
-                    {shapes[2].first, slot->steps}};
+            NamedTensors state;
+            for (const auto& entry : optimizerStateOf(parameters_.specOf(id))) {
+                const std::int64_t place = std::ssize(state);
+                state.emplace_back(entry.first, place < momentsPerWeight ? slot->moments[place] : slot->steps);
+            }
+            return state;
         }
     }
     return {};
-}
-
-std::vector<std::pair<std::string, Shape>> AdamW::stateShapesOf(const TensorSpec& tensor) {
-    return {{tensor.name + "/exp_avg", tensor.shape},
-            {tensor.name + "/exp_avg_sq", tensor.shape},
-            {tensor.name + "/step", {}}};
 }
 
 std::int64_t AdamW::bytes(bool onHost) const {

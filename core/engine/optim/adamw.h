@@ -37,7 +37,6 @@ public:
     [[nodiscard]] NamedTensors state() const;
     /// Empty unless it has that tensor's moments.
     [[nodiscard]] NamedTensors stateOf(TensorId id) const;
-    [[nodiscard]] static std::vector<std::pair<std::string, Shape>> stateShapesOf(const TensorSpec& tensor);
     [[nodiscard]] std::int64_t bytes(bool onHost) const;
 
 private:

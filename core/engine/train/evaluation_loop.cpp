@@ -1,8 +1,8 @@
 #include "engine/train/evaluation_loop.h"
 
 #include "batches/crops.h"
-#include "tasks/window_join.h"
 #include "engine/train/passes.h"
+#include "tasks/window_join.h"
 
 #include <ATen/core/grad_mode.h>
 
@@ -94,10 +94,9 @@ void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at:
             if (loop.beforeWork) {
                 loop.beforeWork(inFlight, lengthsOf(audio));
             }
-            auto made =
-                work(encode(loop.model, audio,
-                            {methodFor(plan, lengthsOf(audio), loop.model.plan, false), std::nullopt, loop.hooks},
-                            loop.cache));
+            auto made = work(encode(
+                loop.model, audio,
+                {methodFor(plan, lengthsOf(audio), loop.model.plan, false), std::nullopt, loop.hooks}, loop.cache));
             if (loop.cache != nullptr) {
                 loop.cache->settle();
             }
@@ -111,11 +110,13 @@ void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at:
 
 void readOutputs(const EvaluationLoop& loop, const std::function<void(std::size_t, std::span<const float>)>& consume) {
     const ModelPlan& plan = loop.model.plan;
-    readJoined(loop, plan.head.value().joining,
-        [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); }, consume);
+    readJoined(
+        loop, plan.head.value().joining, [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); },
+        consume);
 }
 
-void readJoined(const EvaluationLoop& loop, Joining joining, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readJoined(const EvaluationLoop& loop, Joining joining,
+                const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t, std::span<const float>)>& consume) {
     WindowJoin join(joining);
     readWindows(loop, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {

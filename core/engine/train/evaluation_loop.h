@@ -2,8 +2,8 @@
 
 // Clips through a model with no autograd and no randomness. Only one micro-batch is ever held.
 
-#include "engine/train/recovery.h"
 #include "engine/train/forward.h"
+#include "engine/train/recovery.h"
 
 namespace headroom {
 
@@ -33,7 +33,8 @@ void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at:
                  const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
 
 /// `work` gives a tensor on the host for each window.
-void readJoined(const EvaluationLoop& loop, Joining joining, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+void readJoined(const EvaluationLoop& loop, Joining joining,
+                const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
 
 /// Gives the head's outputs for each clip, with those of its windows joined.

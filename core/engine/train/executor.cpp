@@ -1,9 +1,10 @@
 #include "engine/train/executor.h"
 
 #include "base/system.h"
-#include "memory/planner/forecast_wording.h"
 #include "batches/crops.h"
+#include "memory/planner/forecast_wording.h"
 #include "models/owners.h"
+#include "runs/run_folder.h"
 
 namespace headroom {
 namespace {
@@ -59,7 +60,8 @@ Executor::Executor(const Job& job, const RunPlan& plan, RunSummary& summary, con
                      examine(incident, inFlight, option);
                  }}) {}
 
-void Executor::load(const Monitor& monitor, const std::function<void(Learner&)>& restore) {
+void Executor::loadOwnPart(const Monitor& monitor, const fs::path& checkpoint,
+                           const std::function<void(Learner&)>& afterwards) {
     const PlanOption& top = plan_.options.front();
     summary_.plannedPeakBytes = summary_.steps > 0 ? std::max(summary_.plannedPeakBytes, top.peakBytes) : top.peakBytes;
     hear(PlanEvent{summary_.steps, "start", top.plan, top.peakBytes});
@@ -73,8 +75,11 @@ void Executor::load(const Monitor& monitor, const std::function<void(Learner&)>&
         try {
             learner_.emplace(job_, activate(plan_.device), plan.optimizerOnHost, blobs_.get(), monitor,
                              job_.model.role.shards(plan));
-            if (restore) {
-                restore(*learner_);
+            if (!checkpoint.empty()) {
+                readTensorsInto(learner_->optimizer().state(), checkpoint / RunFolder::optimizerName);
+            }
+            if (afterwards) {
+                afterwards(*learner_);
             }
             endPhase(static_cast<double>(summary_.steps));
         } catch (...) {
@@ -198,15 +203,16 @@ EvaluationLoop Executor::loopOver(const ClipIds& clips, const Progress* progress
         }
         reachSafePoint();
     };
-    return {learner_->model(),
-            job_.dataset.clips,
-            clips,
-            recovery_,
-            learner_->mostSamples(),
-            learner_->cache(),
-            afterWork,
-            [this](InFlight& inFlight, const BatchLengths& lengths) { beginPass(Phase::Evaluation, inFlight, lengths); },
-            {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}};
+    return {
+        learner_->model(),
+        job_.dataset.clips,
+        clips,
+        recovery_,
+        learner_->mostSamples(),
+        learner_->cache(),
+        afterWork,
+        [this](InFlight& inFlight, const BatchLengths& lengths) { beginPass(Phase::Evaluation, inFlight, lengths); },
+        {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}};
 }
 
 void Executor::save(const std::function<void()>& write) {
@@ -216,7 +222,7 @@ void Executor::save(const std::function<void()>& write) {
     recorder_.lookAround();
 }
 
-void Executor::flushMemory() {
+void Executor::flushOwnMemory() {
     recorder_.flush();
     summary_.peakBytes = std::max(summary_.peakBytes, recorder_.peakBytes());
     summary_.residentPeakBytes = std::max(summary_.residentPeakBytes, peakResidentBytes());
@@ -286,8 +292,8 @@ void Executor::examine(Incident& incident, const InFlight& inFlight, const PlanO
     meter_->releaseSpare();
     recorder_.lookAround();
     recorder_.endPhase({position});
-    incident.report = memoryMonitor_.examine(incident, inFlight, scene,
-                                       std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), option, holdings());
+    incident.report = memoryMonitor_.examine(
+        incident, inFlight, scene, std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), option, holdings());
 }
 
 void Executor::hear(const Event& event) {

@@ -1,16 +1,17 @@
 #pragma once
 
 #include "batches/sampler.h"
-#include "engine/train/learner.h"
-#include "engine/train/memory_monitor.h"
+#include "engine/train/checkpoint_tensors.h"
 #include "engine/train/evaluation_loop.h"
+#include "engine/train/memory_monitor.h"
 
 namespace headroom {
 
 /// As an evaluation starts.
 Progress scoringOf(Part part, const ClipIds& clips);
 
-/// A job on its device: loading, steps and evaluation, each metered and each safe from a failed allocation.
+/// A job on its device: loading, steps and evaluation, each metered and each safe from a failed allocation. With
+/// several ranks, rank 0 has a Coordinator, which does the same over all of them.
 class Executor {
 public:
     struct Settings {
@@ -23,18 +24,33 @@ public:
     /// It keeps the summary's memory figures current.
     Executor(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings);
 
-    /// `restore` may fill the new tensors from a checkpoint.
-    void load(const Monitor& monitor, const std::function<void(Learner&)>& restore = {});
+    virtual ~Executor() = default;
+
+    /// With the optimizer of `checkpoint`, unless that is empty.
+    virtual void load(const Monitor& monitor, const fs::path& checkpoint) { loadOwnPart(monitor, checkpoint); }
     /// The step after the summary's last, on the clips and draws of step `number`.
-    Learner::Outcome step(std::int64_t number, LossScale& lossScale);
+    virtual Learner::Outcome step(std::int64_t number, LossScale& lossScale);
     /// Once the summary has the step. It may throw what the sink throws.
     void endStep(double loss);
     /// Null if the part has no clips.
-    std::unique_ptr<Scorer> evaluate(Part part);
+    virtual std::unique_ptr<Scorer> evaluate(Part part);
     /// Records `write` as the phase of saving.
     void save(const std::function<void()>& write);
 
+    /// Publishes the memory now, and brings the summary up to date.
+    virtual void flushMemory() { flushOwnMemory(); }
+    /// Whether all tensors are those of one step, and within reach.
+    [[nodiscard]] virtual bool canSave() { return learner_ && learner_->optimizer().isIntact(); }
+    /// Valid until the next call.
+    virtual NamedTensors fetch(TensorId id, Kept what) { return keptPartOf(learner_.value(), id, what); }
+    /// Replaces the trained weights.
+    virtual void readWeights(const fs::path& file) { readTensorsInto(learner_.value().parameters().named(true), file); }
+
     // The parts of a step and of an evaluation, for a rank among others:
+    /// `afterwards`, unless it is empty, is repeated with the loading.
+    void loadOwnPart(const Monitor& monitor, const fs::path& checkpoint,
+                     const std::function<void(Learner&)>& afterwards = {});
+    void flushOwnMemory();
     /// `again` after a failure, this rank's or another's.
     void enterStep(bool again = false);
     [[nodiscard]] ClipIds clipsOf(std::int64_t number) { return order_.clipsOf(number); }
@@ -63,8 +79,9 @@ public:
             blobs_->spareDisk();
         }
     }
-    /// Publishes the memory now, and brings the summary up to date.
-    void flushMemory();
+
+protected:
+    [[nodiscard]] const Job& job() const { return job_; }
 
 private:
     void beginPass(Phase phase, InFlight& inFlight, const BatchLengths& lengths);

@@ -8,7 +8,7 @@ namespace headroom {
 /// A micro-batch that has been through the encoder.
 struct Encoded {
     Network<TensorOps> network; ///< For the head.
-    Flow<at::Tensor> flow;    ///< Its taps are fp32 [rows of all clips, hidden].
+    Flow<at::Tensor> flow;      ///< Its taps are fp32 [rows of all clips, hidden].
 };
 
 /// Through the blocks that this rank has. With a cache, the CPU takes each clip alone through the frozen prefix, so its

@@ -15,9 +15,8 @@ std::string_view bytesOf(std::span<const float> values) {
 std::string describePrefix(const Model& model, Block last) {
     const ModelSpec& spec = model.plan.spec;
     std::string text = c10::str(HEADROOM_VERSION, " ", model.compute.device.type(), " ", model.compute.type, " ", last,
-                                " ", spec.stemSettings, " ",
-                                static_cast<int>(spec.activation), " ", spec.heads, " ", spec.preNorm, " ",
-                                spec.normEpsilon, " ", spec.farthestBucket);
+                                " ", spec.stemSettings, " ", static_cast<int>(spec.activation), " ", spec.heads, " ",
+                                spec.preNorm, " ", spec.normEpsilon, " ", spec.farthestBucket);
     text += model.compute.tf32 ? " tf32" : "";
     for (const int tap : model.plan.selection.taps) {
         text += spec.blocks.ofLayer(tap) < last ? c10::str(" tap ", tap) : "";

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/device/transfer.h"
-#include "ops/torch/model.h"
 #include "memory/cache/blob_cache.h"
+#include "ops/torch/model.h"
 
 #include <deque>
 

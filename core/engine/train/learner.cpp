@@ -87,7 +87,8 @@ void Learner::adapt(LossScale& lossScale, const Outcome& outcome) const {
 void Learner::forgetIdleGradients(std::int64_t number) {
     const TrainSettings& settings = job_.experiment.train;
     const Blocks& blocks = job_.model.spec.blocks;
-    const Affine& finalNorm = job_.model.encoder.finalNorm; // It may belong to the top layer's block, and is never dropped.
+    const Affine& finalNorm =
+        job_.model.encoder.finalNorm; // It may belong to the top layer's block, and is never dropped.
     for (const TensorId id : model_.parameters.trainedIds()) {
         const Block block = model_.parameters.specOf(id).block;
         const bool dropped = blocks.isLayer(block) && id != finalNorm.weight && id != finalNorm.bias &&

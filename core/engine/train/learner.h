@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runs/trainer_state.h"
 #include "engine/optim/adamw.h"
 #include "engine/train/passes.h"
+#include "runs/trainer_state.h"
 
 namespace headroom {
 

@@ -1,8 +1,8 @@
 #include "engine/train/memory_monitor.h"
 
 #include "base/text.h"
-#include "memory/planner/forecast.h"
 #include "memory/oom/oom_diagnosis.h"
+#include "memory/planner/forecast.h"
 #include "models/owners.h"
 
 namespace headroom {
@@ -31,7 +31,7 @@ std::vector<Alarm> MemoryMonitor::observe(const Holdings& holdings) {
 }
 
 Diagnosis MemoryMonitor::examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
-                           std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings) {
+                                 std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings) {
     Vitals now = vitals(holdings);
     if (watch_ && inFlight.phase == Phase::Backward) { // On a card, autograd's thread may still hold the failed graph.
         now.restingBytes = watch_->latest().restingBytes;
@@ -40,7 +40,7 @@ Diagnosis MemoryMonitor::examine(const Incident& incident, const InFlight& inFli
     Vitals start = watch_ ? watch_->start() : now;
     start.around = beforeLoading_;
     Diagnosis report = diagnoseOom({job_, plan_.device, incident, inFlight, option, scene.requestedBytes, scene.live,
-                                         peakBytes, start, now, describePrograms(meter_.otherPrograms())});
+                                    peakBytes, start, now, describePrograms(meter_.otherPrograms())});
     const std::vector<std::string> names = ownerNames(job_.model.selection);
     for (const auto& [bytes, tag] : scene.largest) {
         report.largest.push_back({bytes, tag.kind, tag.owner == noOwner ? "" : names.at(tag.owner), tag.origin});

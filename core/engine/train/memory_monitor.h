@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runs/explanations.h"
-#include "memory/planner/run_plan.h"
 #include "engine/train/recorder.h"
+#include "memory/planner/run_plan.h"
+#include "runs/explanations.h"
 
 namespace headroom {
 

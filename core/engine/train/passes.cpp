@@ -12,7 +12,7 @@ struct MicroBatch {
     ClipIds clips;
     BatchLengths lengths;
     std::vector<Waveform> audio; ///< Of the rank that reads it.
-    Message activations;              ///< Of a later stage.
+    Message activations;         ///< Of a later stage.
     bool isLast = false;         ///< Of the rank that reads audio.
 
     // From the forward to the backward pass:
@@ -40,7 +40,8 @@ void tell(const Hook& hook, const Arguments&... arguments) {
 /// alone, or a replica, is a pipeline of one stage.
 class PipelineSchedule {
 public:
-    PipelineSchedule(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader, const StepHooks& hooks)
+    PipelineSchedule(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
+                     const StepHooks& hooks)
         : model_(model), role_(model.plan.role), job_(job), input_(input), links_(input.links), loader_(loader),
           hooks_(hooks), task_(kernelsOf(taskOf(job.model))) {
         for (const ClipIds& clips : input.microBatches) {
@@ -209,8 +210,7 @@ private:
 
     void score(MicroBatch& batch, const Outputs& outputs) {
         const at::Tensor sums = task_.sums(job_, batch.clips, outputs);
-        pending_.push_back(
-            {batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
+        pending_.push_back({batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
         takeOutputs(false);
         batch.results = {outputs.values, sums};
     }
@@ -330,7 +330,8 @@ StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole) {
     for (const std::size_t clip : clips) {
         scorer->add(clip, whole.outputs.at(clip));
     }
-    return {kernelsOf(taskOf(job.model)).loss(job, clips, whole.sums.view()).item<double>(), scorer->totals(), whole.notFinite};
+    return {kernelsOf(taskOf(job.model)).loss(job, clips, whole.sums.view()).item<double>(), scorer->totals(),
+            whole.notFinite};
 }
 
 } // namespace headroom

@@ -2,9 +2,9 @@
 
 // The forward and backward passes of a step, as one rank has them.
 
-#include "tasks/scorer.h"
 #include "engine/distributed/comm/links.h"
 #include "engine/train/forward.h"
+#include "tasks/scorer.h"
 
 namespace headroom {
 

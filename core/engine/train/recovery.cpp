@@ -18,8 +18,9 @@ void dropStaleBackwardTasks() {
 } // namespace
 
 OomRecovery::OomRecovery(const std::vector<PlanOption>& options, const DeviceChoice& device, Meter& meter,
-                   const std::vector<Clip>& clips, EventSink sink, Hooks hooks)
-    : fallback_(options), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)), hooks_(std::move(hooks)) {}
+                         const std::vector<Clip>& clips, EventSink sink, Hooks hooks)
+    : fallback_(options), device_(device), meter_(meter), clips_(clips), sink_(std::move(sink)),
+      hooks_(std::move(hooks)) {}
 
 MemoryPlan OomRecovery::plan() const {
     MemoryPlan plan = fallback_.option().plan;

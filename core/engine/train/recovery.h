@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/device/meter.h"
-#include "runs/explanations.h"
 #include "memory/planner/run_plan.h"
+#include "runs/explanations.h"
 
 namespace headroom {
 
@@ -13,12 +13,13 @@ public:
     struct Hooks {
         std::function<void(const MemoryPlan&)>
             onMove; ///< Brings tensors in line with a plan, before any work under it.
-        std::function<void(Incident&, const InFlight&, const PlanOption&)> examine; ///< Adds the report, before it is told.
+        std::function<void(Incident&, const InFlight&, const PlanOption&)>
+            examine; ///< Adds the report, before it is told.
     };
 
     /// The clips are those that the work names.
-    OomRecovery(const std::vector<PlanOption>& options, const DeviceChoice& device, Meter& meter, const std::vector<Clip>& clips,
-             EventSink sink, Hooks hooks = {});
+    OomRecovery(const std::vector<PlanOption>& options, const DeviceChoice& device, Meter& meter,
+                const std::vector<Clip>& clips, EventSink sink, Hooks hooks = {});
 
     [[nodiscard]] MemoryPlan plan() const;
     /// All stages of a pipeline take the micro-batches of the one that wants the smallest.

@@ -1,9 +1,8 @@
 #include "engine/train/trainer.h"
 
 #include "engine/device/cuda.h"
-#include "tasks/measures.h"
-#include "engine/distributed/coordinator.h"
 #include "engine/train/torch_errors.h"
+#include "tasks/measures.h"
 
 #include <c10/util/StringUtil.h>
 
@@ -12,13 +11,11 @@
 
 namespace headroom {
 
-Trainer::Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
-                 TensorGroup* processGroup)
-    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control), processGroup_(processGroup),
-      sink_([this](const Event& event) { excused([&] { writer_.publish(event); }); }), order_(job.stepOrder()),
-      executor_(job, plan, summary_, sink_, {[this] { obeyControl(); }, writer.folder().root()}),
-      crew_(processGroup != nullptr ? std::make_unique<Coordinator>(job, plan.parallelPlan.value(), executor_, *processGroup, summary_, sink_)
-                            : std::make_unique<Crew>(job, executor_)) {}
+Trainer::Trainer(const Job& job, TrainerState& state, RunWriter& writer, const RunControl& control,
+                 ProcessGroup* processGroup, const MakeExecutor& makeExecutor)
+    : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control),
+      processGroup_(processGroup), sink_([this](const Event& event) { excused([&] { writer_.publish(event); }); }),
+      order_(job.stepOrder()), executor_(makeExecutor(sink_, {[this] { obeyControl(); }, writer.folder().root()})) {}
 
 void Trainer::run() {
     try {
@@ -36,9 +33,9 @@ void Trainer::run() {
 
 void Trainer::load() {
     const RunFolder& folder = writer_.folder();
-    crew_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
+    executor_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
     if (summary_.steps == 0) {
-        writer_.persist([&] { crew_->write(folder.frozenFile(), Kept::Frozen); });
+        writer_.persist([&] { write(folder.frozenFile(), Kept::Frozen); });
     }
 }
 
@@ -68,16 +65,17 @@ void Trainer::trainStep(std::int64_t number) {
     const Stopwatch watch;
     pausedSeconds_ = 0;
     if (writer_.isShortOfDisk()) {
-        executor_.spareDisk();
+        executor_->spareDisk();
     }
-    Learner::Outcome outcome = crew_->step(number, state_.lossScale);
+    Learner::Outcome outcome = executor_->step(number, state_.lossScale);
     StepEvent& event = outcome.event;
     event.seconds = watch.seconds() - pausedSeconds_;
     state_.recordStep(event);
-    state_.stepCollapsed = outcome.collapsed || (state_.stepCollapsed && !taskOf(job_.model).rulesOutCollapse(event.metrics, job_.model));
+    state_.stepCollapsed =
+        outcome.collapsed || (state_.stepCollapsed && !taskOf(job_.model).rulesOutCollapse(event.metrics, job_.model));
     sink_(event);
-    executor_.endStep(event.loss);
-    watchCodes(outcome.collapsed);
+    executor_->endStep(event.loss);
+    warnOfCollapse(outcome.collapsed);
     if (event.skipped) {
         judgeSkippedStep(outcome);
     } else {
@@ -85,7 +83,7 @@ void Trainer::trainStep(std::int64_t number) {
     }
 }
 
-void Trainer::watchCodes(bool collapsed) {
+void Trainer::warnOfCollapse(bool collapsed) {
     if (collapsed && !std::exchange(warnedOfCollapse_, true)) {
         sink_(Notice{taskOf(job_.model).describeCollapse(summary_.steps), true});
     }
@@ -96,16 +94,17 @@ std::vector<double> Trainer::tapWeights() {
     if (id == noTensor) {
         return {};
     }
-    const at::Tensor onHost = crew_->fetch(id, job_.model.trains(job_.model.tensors[id]) ? Kept::Trained : Kept::Frozen)
-                                  .front()
-                                  .second.detach()
-                                  .cpu();
+    const at::Tensor onHost =
+        executor_->fetch(id, job_.model.trains(job_.model.tensors[id]) ? Kept::Trained : Kept::Frozen)
+            .front()
+            .second.detach()
+            .cpu();
     return softmaxOf(valuesOf(onHost));
 }
 
 void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
     const std::string account = explainSkippedStep(outcome.event, outcome.notFinite, job_);
-    if (outcome.event.lossScale > state_.lossScale.scale && executor_.learner()->scalesLoss()) {
+    if (outcome.event.lossScale > state_.lossScale.scale && executor_->learner()->scalesLoss()) {
         sink_(
             Notice{c10::str(account, " That is usual in fp16: the loss scale falls to ", state_.lossScale.scale, ".")});
     } else {
@@ -120,15 +119,15 @@ void Trainer::judgeSkippedStep(const Learner::Outcome& outcome) {
                     c10::str("The loss or its gradient was not finite in each of the last ",
                              neverUpdated ? summary_.steps : state_.failedStepsInARow,
                              " steps, which made no update. Start a new run with a lower train.learning_rate",
-                             executor_.learner()->scalesLoss() ? ", or use bf16 or fp32."
-                                                              : ", and check the clips named above."));
+                             executor_->learner()->scalesLoss() ? ", or use bf16 or fp32."
+                                                                : ", and check the clips named above."));
     }
 }
 
 void Trainer::closeEpoch() {
     const Stopwatch watch;
     pausedSeconds_ = 0;
-    const auto scorer = crew_->evaluate(Part::Validation);
+    const auto scorer = executor_->evaluate(Part::Validation);
     auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
     if (scores && state_.stepCollapsed) { // A few held-out frames may not show it.
         scores->collapsed = !taskOf(job_.model).rulesOutCollapse(scores->metrics, job_.model);
@@ -139,7 +138,7 @@ void Trainer::closeEpoch() {
         bestScores_ = scorer ? scorer->table() : "";
     }
     if (scores) {
-        watchCodes(scores->collapsed);
+        warnOfCollapse(scores->collapsed);
         sink_(EvaluationEvent{"validation", summary_.steps, order_.epochOf(summary_.steps), *scores, best,
                               watch.seconds() - pausedSeconds_});
     }
@@ -162,31 +161,35 @@ void Trainer::scoreTest() {
     if (summary_.bestStep != summary_.steps) {
         const fs::path best = writer_.folder().checkpointOf(summary_.bestStep);
         requireSound(best, {best / RunFolder::weightsName});
-        crew_->readWeights(best / RunFolder::weightsName);
+        executor_->readWeights(best / RunFolder::weightsName);
     }
-    const auto scorer = crew_->evaluate(Part::Test);
+    const auto scorer = executor_->evaluate(Part::Test);
     const Scores scores = scorer->totals();
     if (!scores.isFinite()) {
         throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "
                                          "clips, or start a new run with a lower train.learning_rate.");
     }
     summary_.test = scores;
-    crew_->flushMemory();
+    executor_->flushMemory();
     sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,
                           watch.seconds()});
     writer_.writeTestScores(scorer->table());
 }
 
+void Trainer::write(const fs::path& file, Kept what) {
+    writeKept(file, job_.model, what, [&](TensorId id) { return executor_->fetch(id, what); });
+}
+
 void Trainer::save() {
-    crew_->flushMemory();
-    if (summary_.steps > 0 && crew_->canSave()) {
-        executor_.save([&] {
+    executor_->flushMemory();
+    if (summary_.steps > 0 && executor_->canSave()) {
+        executor_->save([&] {
             writer_.saveCheckpoint(state_, bestScores_, [this](const fs::path& folder) {
-                crew_->write(folder / RunFolder::weightsName, Kept::Trained);
-                crew_->write(folder / RunFolder::optimizerName, Kept::Moments);
+                write(folder / RunFolder::weightsName, Kept::Trained);
+                write(folder / RunFolder::optimizerName, Kept::Moments);
             });
         });
-        crew_->flushMemory();
+        executor_->flushMemory();
         bestScores_.clear();
     }
     sinceSave_.restart();
@@ -211,13 +214,14 @@ void Trainer::obeyControl() {
         const Stopwatch watch;
         sink_(PauseEvent{true});
         excused([this] {
-            while (control_.pause && !control_.stop && (processGroup_ == nullptr || !processGroup_->watch().hasFault())) {
+            while (control_.pause && !control_.stop &&
+                   (processGroup_ == nullptr || !processGroup_->watch().hasFault())) {
                 std::this_thread::sleep_for(std::chrono::milliseconds(20));
             }
         });
         sink_(PauseEvent{false});
         pausedSeconds_ += watch.seconds();
-        executor_.skipPause(watch.seconds());
+        executor_->skipPause(watch.seconds());
     }
     if (processGroup_ != nullptr) {
         processGroup_->watch().heartbeat();

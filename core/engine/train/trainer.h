@@ -1,17 +1,20 @@
 #pragma once
 
+#include "engine/distributed/group/process_group.h"
+#include "engine/train/executor.h"
 #include "runs/run_control.h"
 #include "runs/run_writer.h"
-#include "engine/train/crew.h"
 
 namespace headroom {
 
 /// The course of a run: steps, validation, checkpoints, early stopping, the test, and what ends it early.
 class Trainer {
 public:
-    /// With a team, this is rank 0.
-    Trainer(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
-            TensorGroup* processGroup);
+    using MakeExecutor = std::function<std::unique_ptr<Executor>(const EventSink&, Executor::Settings)>;
+
+    /// With a process group, this is rank 0.
+    Trainer(const Job& job, TrainerState& state, RunWriter& writer, const RunControl& control,
+            ProcessGroup* processGroup, const MakeExecutor& makeExecutor);
 
     void run();
 
@@ -22,11 +25,12 @@ private:
     void judgeSkippedStep(const Learner::Outcome& outcome);
     void closeEpoch();
     void scoreTest();
-    void watchCodes(bool collapsed);
+    void warnOfCollapse(bool collapsed);
     /// Empty with one tap.
     [[nodiscard]] std::vector<double> tapWeights();
 
     [[nodiscard]] bool isSaveDue() const;
+    void write(const fs::path& file, Kept what);
     void save();
     void saveAfterFailure(const Failure& failure);
     /// Waits while the run is paused, and throws if it is to stop.
@@ -40,11 +44,10 @@ private:
     RunSummary& summary_;
     RunWriter& writer_;
     const RunControl& control_;
-    TensorGroup* processGroup_;
+    ProcessGroup* processGroup_;
     const EventSink sink_;
     StepOrder order_;
-    Executor executor_;
-    std::unique_ptr<Crew> crew_;
+    std::unique_ptr<Executor> executor_;
     Stopwatch sinceSave_;
     double pausedSeconds_ = 0;
     bool warnedOfCollapse_ = false;

@@ -83,7 +83,7 @@ void LineReader::readSmiRow(const LogLine& line) {
     for (std::size_t i = 0; i + 2 < words.size(); ++i) {
         if (words[i + 1] == "/" && mebibytesIn(words[i]) && mebibytesIn(words[i + 2])) {
             noteUse(facts_.gpus, {std::exchange(gpu_, std::nullopt).value_or(std::ssize(facts_.gpus)),
-                                   *mebibytesIn(words[i]), *mebibytesIn(words[i + 2]), 0, quoteOf(line.number, text)});
+                                  *mebibytesIn(words[i]), *mebibytesIn(words[i + 2]), 0, quoteOf(line.number, text)});
             return;
         }
     }

@@ -1,7 +1,7 @@
 #include "memory/forecast/batch_schedule.h"
 
-#include "batches/sampler.h"
 #include "batches/crops.h"
+#include "batches/sampler.h"
 #include "tasks/task.h"
 
 #include <algorithm>
@@ -118,7 +118,8 @@ void BatchSchedule::followEvaluation(const Workload& workload) {
 }
 
 template <typename Visit>
-void BatchSchedule::forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips, Visit visit) const {
+void BatchSchedule::forEachPass(const Sequence& sequence, const MemoryPlan& plan, std::size_t clips,
+                                Visit visit) const {
     std::size_t next = 0;
     for (std::size_t group = 0; group < sequence.groupEnds.size(); ++group) {
         const std::size_t end = sequence.groupEnds[group];

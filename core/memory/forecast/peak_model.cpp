@@ -15,8 +15,9 @@ Flow<FakeTensor> countPrefix(const FakePass& pass, Block last) {
         packs.push_back(FakeOps(pass).make(pass.rows, width));
     }
     const FakePass alone(pass.model, pass.device,
-                            pass.device.fastPaths.joinedFrontEnd ? pass.samples : std::vector{std::ranges::max(pass.samples)},
-                            pass.method, false, pass.tape, pass.allocator);
+                         pass.device.fastPaths.joinedFrontEnd ? pass.samples
+                                                              : std::vector{std::ranges::max(pass.samples)},
+                         pass.method, false, pass.tape, pass.allocator);
     Flow<FakeTensor> scratch;
     Network(pass.model, FakeOps(alone), 0, std::nullopt).encode(scratch, frontEndBlock, last);
     return Flow<FakeTensor>::afterPrefix(packs, pass.model.selection.isTapped(last));
@@ -80,9 +81,9 @@ private:
             return value;
         };
         const std::int64_t channels = model_.spec.frontEnd.width;
-        std::vector<FakeTensor> values{outputOf(last, last == frontEndBlock ? channels : model_.spec.hidden),
-                                    model_.pretrains() && last > frontEndBlock ? outputOf(frontEndBlock + 1, channels)
-                                                                          : FakeTensor()};
+        std::vector<FakeTensor> values{
+            outputOf(last, last == frontEndBlock ? channels : model_.spec.hidden),
+            model_.pretrains() && last > frontEndBlock ? outputOf(frontEndBlock + 1, channels) : FakeTensor()};
         for (const int tap : model_.selection.taps) {
             if (model_.spec.blocks.ofLayer(tap) < last) {
                 values.push_back(outputOf(model_.spec.blocks.ofLayer(tap), model_.spec.hidden));
@@ -121,13 +122,13 @@ PeakModel::PeakModel(const ModelPlan& model, DeviceChoice device, std::optional<
             trainedBytes_ += bytes;
             keptBytes_ += kept;
             largestKeptBytes_ = std::max(largestKeptBytes_, kept);
-            counterBytes_ += allocator.rounded(4);
+            counterBytes_ += allocator.rounded(stepCounterBytes);
         }
     }
 }
 
 Parts PeakModel::resting(const MemoryPlan& plan) const {
-    const std::int64_t moments = model_.role.shards(plan) ? momentBytes() : 2 * trainedBytes_;
+    const std::int64_t moments = model_.role.shards(plan) ? momentBytes() : momentsPerWeight * trainedBytes_;
     return {.weights = weightBytes_,
             .optimizer = counterBytes_ + (plan.optimizerOnHost ? 0 : moments),
             .workspace = device_.libraryBytes};
@@ -136,7 +137,7 @@ Parts PeakModel::resting(const MemoryPlan& plan) const {
 Peak PeakModel::ofUpdate(const MemoryPlan& plan) const {
     Parts parts = resting(plan);
     parts.gradients = trainedBytes_;
-    parts.workspace += plan.optimizerOnHost ? 2 * largestKeptBytes_ : 0;
+    parts.workspace += plan.optimizerOnHost ? momentsPerWeight * largestKeptBytes_ : 0;
     return {parts};
 }
 

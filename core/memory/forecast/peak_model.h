@@ -57,7 +57,7 @@ public:
     [[nodiscard]] Peak ofPass(const PassShape& shape, const MemoryPlan& plan, bool gradientsHeld) const;
     [[nodiscard]] Peak ofUpdate(const MemoryPlan& plan) const;
     /// AdamW's moments, as they would be on the host.
-    [[nodiscard]] std::int64_t momentBytes() const { return 2 * keptBytes_; }
+    [[nodiscard]] std::int64_t momentBytes() const { return momentsPerWeight * keptBytes_; }
 
 private:
     [[nodiscard]] Parts resting(const MemoryPlan& plan) const;

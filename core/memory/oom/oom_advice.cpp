@@ -2,8 +2,8 @@
 #include "base/units.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
-#include "memory/planner/alternatives.h"
 #include "memory/oom/oom_diagnosis.h"
+#include "memory/planner/alternatives.h"
 
 #include <algorithm>
 #include <cmath>
@@ -16,8 +16,7 @@ std::vector<Clip> clipsAsFound(const OomContext& oom) {
     std::vector<Clip> clips = oom.job.dataset.clips;
     for (std::size_t i = 0; i < oom.inFlight.seconds.size(); ++i) {
         AudioInfo& audio = clips[oom.inFlight.clips[i]].audio;
-        audio.frames =
-            std::max<std::int64_t>(audio.frames, std::llround(oom.inFlight.seconds[i] * audio.sampleRate));
+        audio.frames = std::max<std::int64_t>(audio.frames, std::llround(oom.inFlight.seconds[i] * audio.sampleRate));
     }
     return clips;
 }
@@ -36,15 +35,13 @@ public:
                                "Headroom's: please report it with the run's memory.jsonl.",
                                oom_.leakedBytes()});
         } else if (cause == Cause::OtherProcess) {
-            advice_.push_back(
-                {"Stop the other program. A run that is going on climbs back by itself.",
-                 oom_.isCrowdedOut() ? oom_.now.around.otherProgramsBytes : oom_.takenBytes()});
+            advice_.push_back({"Stop the other program. A run that is going on climbs back by itself.",
+                               oom_.isCrowdedOut() ? oom_.now.around.otherProgramsBytes : oom_.takenBytes()});
         } else if (cause == Cause::Fragmentation) {
             advice_.push_back(
                 {"Add expandable_segments:True to PYTORCH_ALLOC_CONF, or unset it, and resume in a new process."});
         } else if (cause == Cause::HostMemory && oom_.now.plannedHostBytes > 0) {
-            advice_.push_back(
-                {"Keep the frozen cache on disk.", oom_.now.plannedHostBytes, "memory.cache", "disk"});
+            advice_.push_back({"Keep the frozen cache on disk.", oom_.now.plannedHostBytes, "memory.cache", "disk"});
         }
         if (cause == Cause::Leak) {
             return advice_;

@@ -38,9 +38,9 @@ std::string describeLive(const OomContext& oom) {
 void blameLeak(Diagnosis& diagnosis, const OomContext& oom) {
     diagnosis.cause = Cause::Leak;
     diagnosis.headline = leakHeadline;
-    diagnosis.evidence.push_back({fmt::format("Between steps, {} more is live than at step {}, in {} more allocations.",
-                                              formatBytes(oom.leakedBytes()), oom.start.step,
-                                              oom.now.allocations - oom.start.allocations)});
+    diagnosis.evidence.push_back(
+        {fmt::format("Between steps, {} more is live than at step {}, in {} more allocations.",
+                     formatBytes(oom.leakedBytes()), oom.start.step, oom.now.allocations - oom.start.allocations)});
     diagnosis.wontHelp = {"A smaller batch or plan: it only puts the failure off."};
 }
 
@@ -48,10 +48,10 @@ void blameOtherProgram(Diagnosis& diagnosis, const OomContext& oom, bool cameLat
     diagnosis.cause = Cause::OtherProcess;
     diagnosis.headline = cameLater ? "Another program took the memory that this run was planned for."
                                    : "Other programs hold the memory that this run needs.";
-    const std::string held =
-        cameLater ? fmt::format("{} more than when the run began", formatBytes(oom.takenBytes()))
-                  : fmt::format("{} of the card's {}", formatBytes(oom.now.around.otherProgramsBytes),
-                                formatBytes(oom.device.totalBytes));
+    const std::string held = cameLater
+                                 ? fmt::format("{} more than when the run began", formatBytes(oom.takenBytes()))
+                                 : fmt::format("{} of the card's {}", formatBytes(oom.now.around.otherProgramsBytes),
+                                               formatBytes(oom.device.totalBytes));
     diagnosis.evidence.push_back(
         {fmt::format("Other programs hold {}.{}", held,
                      oom.otherPrograms.empty() ? "" : " The largest: " + listed(oom.otherPrograms) + ".")});

@@ -2,8 +2,8 @@
 
 // Why an allocation failed in one of Headroom's own runs. Unlike a log, a run knows its forecast and its past.
 
-#include "runs/explanations.h"
 #include "memory/planner/run_plan.h"
+#include "runs/explanations.h"
 
 namespace headroom {
 

@@ -41,7 +41,7 @@ void nameLimitingClip(Forecast& forecast, const Workload& workload, const Planne
 
 std::int64_t checkpointBytes(const ModelPlan& model) {
     constexpr std::int64_t headerBytesPerTensor = 600;
-    return 12 * model.weightCount(true) + headerBytesPerTensor * std::ssize(model.tensors.all());
+    return savedBytes(model.weightCount(true)) + headerBytesPerTensor * std::ssize(model.tensors.all());
 }
 
 std::int64_t runFolderBytes(const Workload& workload) {

@@ -41,8 +41,8 @@ std::string blocksTable(const Peak& peak, const Blocks& blocks) {
                                    counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
     for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
         auto last = first;
-        while (blocks.isLayer(first->first) && std::next(last) != peak.keptBytes.end() && blocks.isLayer(std::next(last)->first) &&
-               std::next(last)->second == first->second) {
+        while (blocks.isLayer(first->first) && std::next(last) != peak.keptBytes.end() &&
+               blocks.isLayer(std::next(last)->first) && std::next(last)->second == first->second) {
             ++last;
         }
         const std::string name = first == last ? blocks.titleOf(first->first)

@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "base/units.h"
-#include "memory/planner/placement.h"
 #include "batches/sampler.h"
+#include "memory/planner/placement.h"
 
 #include <cmath>
 #include <numeric>
@@ -115,9 +115,10 @@ private:
             const Planner planner(work.workload(), device);
             const auto chosen = planner.choose(workload_.experiment.memory.strategy);
             const MemoryPlan plan = chosen.value_or(lowestPlan(work.workload().model));
-            parallelPlan.ranks.push_back({device, role, chosen.has_value(), plan, planner.peakBytesOf(plan),
-                                      planner.smallestBudget(), planner.peakOf(plan, true).keptBytes,
-                                      planner.relativeTime(plan) / planner.relativeTime({device.microBatchFrames})});
+            parallelPlan.ranks.push_back(
+                {device, role, chosen.has_value(), plan, planner.peakBytesOf(plan), planner.smallestBudget(),
+                 planner.peakOf(plan, true).keptBytes,
+                 planner.relativeTime(plan) / planner.relativeTime({device.microBatchFrames})});
         }
         return parallelPlan;
     }

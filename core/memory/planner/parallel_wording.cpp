@@ -12,7 +12,9 @@ namespace {
 std::vector<std::int64_t> clipsByRank(const ParallelPlan& parallelPlan) {
     const std::vector<ReplicaShare>& replicaShares = parallelPlan.ranks.front().role.replicaShares;
     std::vector<std::int64_t> clips(replicaShares.size());
-    const auto doneAt = [&](std::size_t rank) { return static_cast<double>(clips[rank] + 1) / replicaShares[rank].speed; };
+    const auto doneAt = [&](std::size_t rank) {
+        return static_cast<double>(clips[rank] + 1) / replicaShares[rank].speed;
+    };
     for (std::int64_t clip = 0; clip < parallelPlan.batch; ++clip) {
         std::size_t soonest = 0;
         for (std::size_t rank = 1; rank < clips.size(); ++rank) {
@@ -43,14 +45,16 @@ std::string describeBatch(const ParallelPlan& parallelPlan) {
 std::string describeParallelPlan(const ParallelPlan& parallelPlan) {
     const bool idles = parallelPlan.batch < std::ssize(parallelPlan.ranks);
     return fmt::format("Batch {}{}. A device sends up to {} a step.{}", describeBatch(parallelPlan),
-                       parallelPlan.parallel == Parallelism::Data ? ", on average: clips are dealt by their length" : "",
+                       parallelPlan.parallel == Parallelism::Data ? ", on average: clips are dealt by their length"
+                                                                  : "",
                        formatBytes(parallelPlan.sentBytes),
                        idles ? " With fewer clips than devices, some only wait: raise train.batch." : "");
 }
 
 std::string describeRecommendation(const ParallelPlan& parallelPlan) {
     return fmt::format("{} is recommended: {}.{}",
-                       parallelPlan.recommended == Parallelism::Data ? "Data parallelism" : "A pipeline", parallelPlan.reason,
+                       parallelPlan.recommended == Parallelism::Data ? "Data parallelism" : "A pipeline",
+                       parallelPlan.reason,
                        parallelPlan.recommended == parallelPlan.parallel
                            ? ""
                            : fmt::format(R"( Set device.parallel = "{}".)", nameOf(parallelPlan.recommended)));
@@ -71,10 +75,11 @@ TextTable rankTable(const ParallelPlan& parallelPlan) {
     for (const RankPlan& rank : parallelPlan.ranks) {
         const std::string plan =
             rank.fits ? describePlan(rank.plan) : "does not fit: needs " + budgetToType(rank.smallestBudget);
-        table.rows.push_back({{std::to_string(rank.role.rank), rank.device.device,
-                               piped ? describeBlocks(rank.role, parallelPlan.blocks) : std::to_string(clips[rank.role.rank]),
-                               formatBytes(rank.peakBytes), formatBytes(rank.device.budgetBytes)},
-                              plan + (rank.role.mostSamples() < noLimit ? "; longer clips go to the others" : "")});
+        table.rows.push_back(
+            {{std::to_string(rank.role.rank), rank.device.device,
+              piped ? describeBlocks(rank.role, parallelPlan.blocks) : std::to_string(clips[rank.role.rank]),
+              formatBytes(rank.peakBytes), formatBytes(rank.device.budgetBytes)},
+             plan + (rank.role.mostSamples() < noLimit ? "; longer clips go to the others" : "")});
     }
     return table;
 }

@@ -7,7 +7,8 @@ namespace {
 
 /// In multiply-adds a frame.
 double forwardWorkOf(const ModelPlan& model, Block block) {
-    return block == frontEndBlock ? model.spec.frontEnd.multiplyAdds : static_cast<double>(model.tensors.weightsIn(block));
+    return block == frontEndBlock ? model.spec.frontEnd.multiplyAdds
+                                  : static_cast<double>(model.tensors.weightsIn(block));
 }
 
 class Placer {
@@ -110,7 +111,8 @@ private:
 
 std::vector<Block> cutsOf(const Selection& selection) {
     std::vector<Block> cuts{frontEndBlock};
-    for (Block block = std::max(selection.blocks.ofLayer(0), frontEndBlock + 1); block < selection.topBlock(); ++block) {
+    for (Block block = std::max(selection.blocks.ofLayer(0), frontEndBlock + 1); block < selection.topBlock();
+         ++block) {
         cuts.push_back(block);
     }
     return cuts;

@@ -142,8 +142,7 @@ bool Planner::holdsLongestClips(const MemoryPlan& plan, std::int64_t budget) con
 std::int64_t Planner::budgetBeside(bool optimizerOnHost, std::int64_t budget) const {
     const DeviceChoice& device = peaks_.device();
     constexpr std::int64_t audioInMargin = 256 * mebibyte;
-    const std::int64_t left = device.hostRoomBytes -
-                              std::max<std::int64_t>(schedule_.audioBytes() - audioInMargin, 0) -
+    const std::int64_t left = device.hostRoomBytes - std::max<std::int64_t>(schedule_.audioBytes() - audioInMargin, 0) -
                               (optimizerOnHost ? peaks_.momentBytes() : 0);
     if (device.isCpu() && budget > device.roomBytes) {
         return budget; // It is another machine's.

@@ -2,6 +2,7 @@
 
 // One sample of a device's memory.
 
+#include "base/units.h"
 #include "memory/trace/allocator_summary.h"
 
 #include <limits>
@@ -9,8 +10,6 @@
 #include <vector>
 
 namespace headroom {
-
-constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 
 /// Loading is of the weights, and of each micro-batch's audio.
 enum class Phase : std::uint8_t { Load, Forward, Backward, Optimizer, Evaluation, Saving };

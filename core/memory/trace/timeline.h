@@ -81,8 +81,9 @@ public:
 
     /// The last time that a step ran. Nothing if it never did.
     [[nodiscard]] std::optional<Range> rangeOfStep(std::int64_t step) const;
-    void forEachSample(Range range,
-                       const std::function<void(std::size_t point, const MemorySample&, const TraceChunk&)>& visit) const;
+    void
+    forEachSample(Range range,
+                  const std::function<void(std::size_t point, const MemorySample&, const TraceChunk&)>& visit) const;
 
 private:
     void addSample(const MemorySample& sample, const TraceChunk& chunk, std::int64_t& lastPass);

@@ -124,8 +124,7 @@ FakeTensor FakeStemOps::cnnSpan(std::int64_t frames, const FakeAllocator::Held& 
         } else {
             const Tensor input = toComputeType(signal);
             const Tensor output = make(steps, conv.channels, input.itemBytes);
-            const Scratch scratch =
-                matmulScratch(pass_.device, steps, conv.stride * input.width, conv.channels, false);
+            const Scratch scratch = matmulScratch(pass_.device, steps, conv.stride * input.width, conv.channels, false);
             pass_.allocator.touch(kernel.items() * input.itemBytes + scratch.forward);
             const bool keepsOnes = weight(layout.conv.bias).learns();
             signal = made(output, {input, kernel},
@@ -166,8 +165,8 @@ FakeTensor FakeStemOps::positionalMatmuls(const Tensor& input, const Tensor& ker
     const std::int64_t groups = own_.positionalGroups;
     const std::int64_t chunk =
         input.itemBytes * (pass_.onCuda ? (unfoldedRows * (run + 1) + run - 1) * input.width
-                                        : std::min(pass_.device.threads, groups) *
-                                              (2 * count + own_.positionalKernel) * (input.width / groups));
+                                        : std::min(pass_.device.threads, groups) * (2 * count + own_.positionalKernel) *
+                                              (input.width / groups));
     const std::int64_t arranged = kernel.items() * input.itemBytes;
     const Tensor output = like(input);
     pass_.allocator.touch(arranged + chunk);
@@ -216,8 +215,8 @@ FakeTensor FakeStemOps::stockCnn() const {
 FakeTensor FakeStemOps::stockPositional(const Tensor& input, const Tensor& kernel) const {
     const Tensor batch = pass_.uneven ? copy(input) : input;
     const Tensor cast = toComputeType(batch);
-    const Tensor padded = stockConv(copy(cast), toComputeType(kernel), weight(stem_.positionalBias),
-                                    input.rows, own_.positionalGroups);
+    const Tensor padded =
+        stockConv(copy(cast), toComputeType(kernel), weight(stem_.positionalBias), input.rows, own_.positionalGroups);
     const Tensor trimmed = made(padded, {padded});
     return copy(activate(trimmed, own_.cnnActivation));
 }

@@ -5,8 +5,8 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "hub/download.h"
-#include "models/wav2vec2/fairseq_settings.h"
 #include "hub/hub.h"
+#include "models/wav2vec2/fairseq_settings.h"
 #include "models/wav2vec2/wav2vec2.h"
 
 #include <algorithm>

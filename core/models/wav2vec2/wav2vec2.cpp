@@ -136,17 +136,17 @@ EncoderLayout Wav2Vec2::layOut(TensorList& tensors, const ModelSpec& spec, const
 
     const std::string positional = named("encoder.pos_conv_embed.conv");
     stem.positionalDirection = tensors.add({positional + ".parametrizations.weight.original1",
-                                              {spec.hidden, spec.hidden / own.positionalGroups, own.positionalKernel},
-                                              positionalBlock,
-                                              {Fill::Normal, 2 * inverseRoot(own.positionalKernel * spec.hidden)}});
+                                            {spec.hidden, spec.hidden / own.positionalGroups, own.positionalKernel},
+                                            positionalBlock,
+                                            {Fill::Normal, 2 * inverseRoot(own.positionalKernel * spec.hidden)}});
     stem.positionalMagnitude = tensors.add({positional + ".parametrizations.weight.original0",
-                                              {1, 1, own.positionalKernel},
-                                              positionalBlock,
-                                              {Fill::NormOfPrior}});
+                                            {1, 1, own.positionalKernel},
+                                            positionalBlock,
+                                            {Fill::NormOfPrior}});
     stem.positionalBias = tensors.addBias(positional, positionalBlock, spec.hidden);
 
-    (spec.preNorm ? layout.finalNorm : stem.norm) =
-        tensors.addNorm(named("encoder.layer_norm"), spec.preNorm ? selection.topBlock() : positionalBlock, spec.hidden);
+    (spec.preNorm ? layout.finalNorm : stem.norm) = tensors.addNorm(
+        named("encoder.layer_norm"), spec.preNorm ? selection.topBlock() : positionalBlock, spec.hidden);
     layout.stem = stem;
     layOutLayers(layout, tensors, spec, selection);
     return layout;

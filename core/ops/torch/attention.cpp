@@ -2,9 +2,9 @@
 
 #include "engine/device/cuda.h"
 #include "engine/device/transfer.h"
+#include "models/memory_plan.h"
 #include "ops/torch/cpu_attention.h"
 #include "ops/torch/kept_value.h"
-#include "models/memory_plan.h"
 
 #include <ATen/ops/_flash_attention_forward.h>
 #include <ATen/ops/_softmax_backward_data.h>

@@ -1,9 +1,9 @@
 #include "ops/torch/cpu_attention.h"
 
+#include "models/memory_plan.h"
 #include "ops/torch/kept_value.h"
 #include "ops/torch/small_matmul.h"
 #include "ops/torch/vector_code.h"
-#include "models/memory_plan.h"
 
 #include <ATen/ops/empty_like.h>
 #include <torch/csrc/autograd/custom_function.h>

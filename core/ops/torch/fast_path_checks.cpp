@@ -42,11 +42,13 @@ Results tryAttentionIn(FastPathTrial& trial, at::ScalarType type) {
     const AttentionShape shape{trial.frames, 2, trialKeys,
                                fastPaths().packedAttention ? clipStarts(trial.frames, trial.device) : at::Tensor()};
     const at::Tensor input = trial.noise({3, trial.rows, 128}, type);
-    Results results = trial.withGradients(packedAttention(input[0], input[1], input[2], shape, dropoutOf(trial, 0)), {input});
+    Results results =
+        trial.withGradients(packedAttention(input[0], input[1], input[2], shape, dropoutOf(trial, 0)), {input});
     // The two draw other masks. But the output is linear in the values, so their gradient gives its square again,
     // if the backward pass has the forward one's mask.
     const at::Tensor values = trial.noise({trial.rows, 128}, type);
-    const at::Tensor dropped = packedAttention(input[0].detach(), input[1].detach(), values, shape, dropoutOf(trial, 0.5));
+    const at::Tensor dropped =
+        packedAttention(input[0].detach(), input[1].detach(), values, shape, dropoutOf(trial, 0.5));
     // A recomputed layer needs that mask too, and it must drop something.
     const auto equalsAt = [&](double rate) {
         return packedAttention(input[0], input[1], values, shape, dropoutOf(trial, rate)).equal(dropped);

@@ -2,8 +2,8 @@
 
 #include "base/monitor.h"
 #include "engine/device/inventory.h"
-#include "ops/torch/tensor_file.h"
 #include "models/model_plan.h"
+#include "ops/torch/tensor_file.h"
 
 namespace headroom {
 

@@ -1,8 +1,8 @@
 // The operations of TensorOps that only heads use.
 
+#include "ops/torch/pooling.h"
 #include "engine/device/transfer.h"
 #include "ops/torch/tensor_ops.h"
-#include "ops/torch/pooling.h"
 
 #include <ATen/ops/cat.h>
 

@@ -3,11 +3,11 @@
 #include "base/digest.h"
 #include "engine/device/cuda.h"
 #include "engine/device/transfer.h"
+#include "models/span_mask.h"
 #include "ops/torch/activation.h"
 #include "ops/torch/attention.h"
 #include "ops/torch/linear.h"
 #include "ops/torch/stock_kernels.h"
-#include "models/span_mask.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
@@ -33,7 +33,8 @@ BatchLengths lengthsOf(std::span<const Waveform> clips, bool withSeeds) {
 TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, const PassSettings& settings)
     : TensorOps(model, clips, lengthsOf(clips, !settings.draws && model.plan.pretrains()), settings) {}
 
-TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, BatchLengths lengths, const PassSettings& settings)
+TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, BatchLengths lengths,
+                     const PassSettings& settings)
     : model_(model) {
     const Kernels& chosen = settings.method.kernels;
     TORCH_CHECK(clips.size() == 1 || (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
@@ -139,7 +140,7 @@ at::Tensor TensorOps::positionGates(const Tensor& input, const LayerLayout& laye
 }
 
 at::Tensor TensorOps::attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                              const PositionBias<Tensor>& bias, const DropoutSite& site) const {
+                                const PositionBias<Tensor>& bias, const DropoutSite& site) const {
     const Tagged tagged("attention");
     const std::int64_t heads = model_.plan.spec.heads;
     const GatedBias gated{bias.gates, bias.table == noTensor ? Tensor()

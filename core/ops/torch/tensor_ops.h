@@ -1,10 +1,10 @@
 #pragma once
 
 #include "engine/device/inventory.h"
+#include "models/architecture.h"
 #include "ops/torch/dropout.h"
 #include "ops/torch/model.h"
 #include "ops/torch/recompute.h"
-#include "models/architecture.h"
 
 #include <span>
 
@@ -103,10 +103,10 @@ protected:
         std::vector<std::int64_t> frames;
         std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
         Tensor rowKeys;
-        Tensor starts;                        ///< For attention over the pack.
-        Tensor padding;                       ///< bool [clips, rows]. Undefined when there is none.
-        std::vector<RandomKey> keys;          ///< The draws' own, or from the outline's seeds.
-        std::vector<std::uint8_t> timeMask;   ///< For every row. Empty without one.
+        Tensor starts;                          ///< For attention over the pack.
+        Tensor padding;                         ///< bool [clips, rows]. Undefined when there is none.
+        std::vector<RandomKey> keys;            ///< The draws' own, or from the outline's seeds.
+        std::vector<std::uint8_t> timeMask;     ///< For every row. Empty without one.
         std::vector<std::int64_t> maskedFrames; ///< Of each clip, by that mask.
     };
 

@@ -53,16 +53,17 @@ TaskInfo classifyInfo() {
         metric.title = title;
         return metric;
     };
-    return {.name = "classify",
-            .answer = Answer::Class,
-            .purpose = "classifier",
-            .classEnding = "ForSequenceClassification",
-            .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.label_smoothing",
-                     "train.class_weights"},
-            .metrics = {likeAccuracy("unweighted_accuracy", "unweighted accuracy"), accuracyMetric(), lossMetric(),
-                        likeAccuracy("macro_f1", "macro F1")},
-            .tableMetrics = {"unweighted_accuracy", "accuracy", "macro_f1", "loss"},
-            .charts = {{"accuracy", "Accuracy, %"}, {{"accuracy", "validation"}, {"unweighted_accuracy", "unweighted"}}}};
+    return {
+        .name = "classify",
+        .answer = Answer::Class,
+        .purpose = "classifier",
+        .classEnding = "ForSequenceClassification",
+        .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.label_smoothing",
+                 "train.class_weights"},
+        .metrics = {likeAccuracy("unweighted_accuracy", "unweighted accuracy"), accuracyMetric(), lossMetric(),
+                    likeAccuracy("macro_f1", "macro F1")},
+        .tableMetrics = {"unweighted_accuracy", "accuracy", "macro_f1", "loss"},
+        .charts = {{"accuracy", "Accuracy, %"}, {{"accuracy", "validation"}, {"unweighted_accuracy", "unweighted"}}}};
 }
 
 class Classification final : public PooledTask {
@@ -158,7 +159,8 @@ private:
             refuse("it has several labels, and the scores take one for each clip. Exclude the clip.");
         }
         std::ranges::for_each(values, [&](float& value) { value /= total; });
-        target.text = reader.targets.labels[static_cast<std::size_t>(std::ranges::max_element(values) - values.begin())];
+        target.text =
+            reader.targets.labels[static_cast<std::size_t>(std::ranges::max_element(values) - values.begin())];
     }
 };
 

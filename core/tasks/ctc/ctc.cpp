@@ -40,8 +40,8 @@ private:
 
     [[nodiscard]] Scores sumUp() const override {
         return {.metrics = {{"loss", loss_.items > 0 ? loss_.errors / loss_.items : notANumber},
-{"word_error_rate", words_.errors / words_.items},
-                           {"character_error_rate", characters_.errors / characters_.items}}};
+                            {"word_error_rate", words_.errors / words_.items},
+                            {"character_error_rate", characters_.errors / characters_.items}}};
     }
 
     Vocabulary vocabulary_;
@@ -104,7 +104,8 @@ public:
     void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const override {
         head.dropout = head.task.headDropout.value_or(spec.dropout.head);
         head.joining = Joining::Frames;
-        head.parts = CtcHead{tensors.addLinear("lm_head", headBlock, spec.hidden, std::ssize(head.labels), spec.initializerRange)};
+        head.parts = CtcHead{
+            tensors.addLinear("lm_head", headBlock, spec.hidden, std::ssize(head.labels), spec.initializerRange)};
     }
 
     [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
@@ -134,13 +135,15 @@ public:
         }
     }
 
-    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/, std::span<const double> terms) const override {
+    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/,
+                                        std::span<const double> terms) const override {
         return {{"word_error_rate", terms[0] / terms[1]}, {"character_error_rate", terms[2] / terms[3]}};
     }
 
     void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                    const Prediction& /*first*/) const override {
-        prediction.label = Vocabulary(model.head.value().labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
+        prediction.label =
+            Vocabulary(model.head.value().labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
     }
 
     /// A tokenizer that cannot be followed matters only to what uses the model's own output layer.

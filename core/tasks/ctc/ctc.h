@@ -16,8 +16,9 @@ template <typename Ops>
 typename Ops::Tensor ctcOutputs(const Network<Ops>& network, const typename Ops::Tensor& input) {
     const Ops& ops = network.ops();
     const ModelPlan& model = network.plan();
-    return ops.logSoftmax(ops.linearFp32(ops.dropout(input, network.site(headBlock, "frames", model.head.value().dropout)),
-                                         model.headParts<CtcHead>().output));
+    return ops.logSoftmax(
+        ops.linearFp32(ops.dropout(input, network.site(headBlock, "frames", model.head.value().dropout)),
+                       model.headParts<CtcHead>().output));
 }
 
 // In transcripts.cpp:

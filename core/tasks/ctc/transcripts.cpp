@@ -32,14 +32,15 @@ void readTranscripts(TargetReader& reader) {
     const ModelSpec& spec = reader.spec;
     Targets& targets = reader.targets;
     reader.chooseColumns("transcript",
-                  {"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"}, 1, 1);
+                         {"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"}, 1, 1);
     const bool takesOwn = takesOwnVocabulary(reader.task, spec);
     const TokenizerSpec tokenizer =
         takesOwn ? spec.tokenizer : TokenizerSpec{.firstFormat = spec.tokenizer.firstFormat};
     const Vocabulary known(takesOwn ? spec.labels : std::vector<std::string>(), spec.blank, tokenizer);
     std::set<std::string> characters;
     reader.forEachClip([&](const Clip& clip, Target& target) {
-        if ((target.text = known.tidy(TargetReader::cellOf(clip, targets.columns.front()), reader.task.strip)).empty()) {
+        if ((target.text = known.tidy(TargetReader::cellOf(clip, targets.columns.front()), reader.task.strip))
+                .empty()) {
             refuse("its transcript has only what task.strip takes out. Correct it, or exclude the clip.");
         }
         std::ranges::copy(charactersOf(target.text), std::inserter(characters, characters.end()));

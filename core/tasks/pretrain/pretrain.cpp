@@ -28,18 +28,20 @@ public:
     [[nodiscard]] std::pair<Tensor, Tensor> quantise(const Tensor& scores, TensorId codebook) const {
         const Tensor soft = pass_.training ? activate(copy(scores), Activation::Tanh) : Tensor();
         const Tensor chosen = made(like(scores), {soft});
-        const Tensor vectors =
-            made(make(scores.rows, own_.codeWidth), {chosen, weight(codebook)}, {chosen.memory});
+        const Tensor vectors = made(make(scores.rows, own_.codeWidth), {chosen, weight(codebook)}, {chosen.memory});
         return {copy(vectors), make(scores.rows, own_.groups, 8)};
     }
 
     [[nodiscard]] Tensor contrast(const Tensor& guesses, const Tensor& targets, const Tensor& /*codes*/) const {
-        const auto unit = [&](const Tensor& rows) { return made(like(rows), {rows}, {rows.memory}, {3 * rows.bytes()}); };
+        const auto unit = [&](const Tensor& rows) {
+            return made(like(rows), {rows}, {rows.memory}, {3 * rows.bytes()});
+        };
         const Tensor left = unit(guesses);
         const Tensor right = unit(targets);
         // For each candidate: its place, whether it is the target's twin, and its log-probability.
         const std::int64_t candidates = own_.negatives + 1;
-        const FakeAllocator::Held kept = pass_.allocator.hold(pass_.tape.isRecording() ? 13 * guesses.rows * candidates : 0);
+        const FakeAllocator::Held kept =
+            pass_.allocator.hold(pass_.tape.isRecording() ? 13 * guesses.rows * candidates : 0);
         const std::int64_t most = expectedMasked(spec_.timeMask, pass_.longest);
         pass_.allocator.touch(4 * most * most + (pass_.tape.isRecording() ? 12 : 25) * most * candidates);
         return made(make(std::ssize(pass_.frames), own_.groups * own_.codes), {left, right},
@@ -98,10 +100,10 @@ private:
         const bool isJudged = isHeldOut() || frames >= framesPerCode * fewestCodesInUse;
         const double contrastive = sums_[Row::loss] / frames;
         return {.metrics = {{"loss", contrastive + spec.diversityWeight * (1 - perplexity / (groups * codes))},
- {"accuracy", sums_[Row::correct] / frames},
-{"contrastive_loss", contrastive},
-                           {"cosine_similarity", sums_[Row::cosine] / frames},
-                           {"perplexity", perplexity}},
+                            {"accuracy", sums_[Row::correct] / frames},
+                            {"contrastive_loss", contrastive},
+                            {"cosine_similarity", sums_[Row::cosine] / frames},
+                            {"perplexity", perplexity}},
                 .collapsed = isJudged && perplexity < groups * leastInUse};
     }
 
@@ -127,10 +129,18 @@ public:
                 .classEnding = "ForPreTraining",
                 .keys = {"task.gumbel_start", "task.gumbel_end", "task.gumbel_decay"},
                 .metrics = {lossMetric(),
-                            {.name = "cosine_similarity", .title = "cosine similarity", .higherIsBetter = true, .lowest = -1, .highest = 1},
+                            {.name = "cosine_similarity",
+                             .title = "cosine similarity",
+                             .higherIsBetter = true,
+                             .lowest = -1,
+                             .highest = 1},
                             // A collapse would win by this one.
                             {.name = "contrastive_loss", .title = "contrastive loss", .mayPickBest = false},
-                            {.name = "perplexity", .title = "perplexity", .higherIsBetter = true, .mayPickBest = false, .decimals = 1},
+                            {.name = "perplexity",
+                             .title = "perplexity",
+                             .higherIsBetter = true,
+                             .mayPickBest = false,
+                             .decimals = 1},
                             accuracyMetric()},
                 .tableMetrics = {"contrastive_loss", "cosine_similarity"},
                 .charts = {.training = {"cosine_similarity", "Cosine"},
@@ -146,7 +156,8 @@ public:
             refuse("Pretraining predicts masked frames, and this model masks none. Set model.time_mask = 0.65.");
         }
         if (encoder.selection.taps.size() > 1) {
-            refuse("Pretraining reads one layer, and model.taps names {} layers. Name one.", encoder.selection.taps.size());
+            refuse("Pretraining reads one layer, and model.taps names {} layers. Name one.",
+                   encoder.selection.taps.size());
         }
         if (const PretrainSpec own = readPretrainSpec(*spec.config);
             own.codeWidth % own.groups != 0 || own.negatives == 0 || own.temperature == 0) {
@@ -159,11 +170,14 @@ public:
     void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const override {
         const PretrainSpec own = readPretrainSpec(*spec.config);
         const std::int64_t codes = own.groups * own.codes;
-        head.parts = ContrastiveHead{
-            own, tensors.addLinear("quantizer.weight_proj", headBlock, spec.frontEnd.width, codes, 1),
-            tensors.add({"quantizer.codevectors", {1, codes, own.codeWidth / own.groups}, headBlock, {Initializer::Kind::Unit}}),
-            tensors.addUniformLinear("project_hid", headBlock, spec.hidden, own.projectedWidth),
-            tensors.addUniformLinear("project_q", headBlock, own.codeWidth, own.projectedWidth)};
+        head.parts =
+            ContrastiveHead{own, tensors.addLinear("quantizer.weight_proj", headBlock, spec.frontEnd.width, codes, 1),
+                            tensors.add({"quantizer.codevectors",
+                                         {1, codes, own.codeWidth / own.groups},
+                                         headBlock,
+                                         {Initializer::Kind::Unit}}),
+                            tensors.addUniformLinear("project_hid", headBlock, spec.hidden, own.projectedWidth),
+                            tensors.addUniformLinear("project_q", headBlock, own.codeWidth, own.projectedWidth)};
         head.firstBoundToLabels = tensors.nextId();
         head.joining = Joining::Sum;
         head.isSelfSupervised = true;
@@ -203,14 +217,16 @@ public:
         }
     }
 
-    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/, std::span<const double> terms) const override {
+    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/,
+                                        std::span<const double> terms) const override {
         return {{"contrastive_loss", terms[1] / terms[0]}, {"cosine_similarity", terms[2] / terms[0]}};
     }
 
     void noteWeights(Job& job) const override {
         if (!job.model.files.weights.empty() && !job.model.hasStoredHead()) {
             job.notices.push_back(
-                {"The checkpoint has no quantiser, so a new one is learned, and the first steps may harm the encoder. To "
+                {"The checkpoint has no quantiser, so a new one is learned, and the first steps may harm the encoder. "
+                 "To "
                  "go on pretraining, take a checkpoint from before fine-tuning, or set train.unfreeze_at.",
                  true});
         }

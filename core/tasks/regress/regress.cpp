@@ -39,8 +39,8 @@ private:
             scores.metrics["concordance"] += concordance / static_cast<double>(sums_.size());
             scores.metrics["mean_squared_error"] += error / static_cast<double>(sums_.size());
         }
-        scores.metrics["loss"] = spansBatch(model().head.value().task) ? 1 - scores.of("concordance")
-                                                            : scores.of("mean_squared_error");
+        scores.metrics["loss"] =
+            spansBatch(model().head.value().task) ? 1 - scores.of("concordance") : scores.of("mean_squared_error");
         return scores;
     }
 
@@ -50,16 +50,18 @@ private:
 class Regression final : public PooledTask {
 public:
     Regression()
-        : PooledTask({.name = "regress",
-                      .answer = Answer::Numbers,
-                      .purpose = "regression model",
-                      .classEnding = "ForSequenceClassification",
-                      .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.loss"},
-                      .metrics = {lossMetric(),
-                                  {.name = "concordance", .title = "concordance", .higherIsBetter = true, .lowest = -1, .highest = 1},
-                                  {"mean_squared_error", "mean squared error"}},
-                      .tableMetrics = {"concordance", "mean_squared_error"},
-                      .charts = {{"concordance", "Concordance"}, {{"concordance", "validation"}}}}) {}
+        : PooledTask(
+              {.name = "regress",
+               .answer = Answer::Numbers,
+               .purpose = "regression model",
+               .classEnding = "ForSequenceClassification",
+               .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.loss"},
+               .metrics =
+                   {lossMetric(),
+                    {.name = "concordance", .title = "concordance", .higherIsBetter = true, .lowest = -1, .highest = 1},
+                    {"mean_squared_error", "mean squared error"}},
+               .tableMetrics = {"concordance", "mean_squared_error"},
+               .charts = {{"concordance", "Concordance"}, {{"concordance", "validation"}}}}) {}
 
     void readTargets(TargetReader& reader) const override { readNumbers(reader, "number", 1); }
 
@@ -90,7 +92,9 @@ public:
         return std::make_unique<RegressionScorer>(scored, scoring);
     }
 
-    [[nodiscard]] bool wrote(const ScoreRows& rows) const override { return rows.column(1) == "predicted " + rows.column(0); }
+    [[nodiscard]] bool wrote(const ScoreRows& rows) const override {
+        return rows.column(1) == "predicted " + rows.column(0);
+    }
 
     void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
         const std::size_t columns = rows.columns() / 2;
@@ -110,12 +114,15 @@ public:
     [[nodiscard]] Metrics metricsOfSums(double clips, double loss, std::span<const double> terms) const override {
         double concordance = 0;
         for (auto rest = terms; !rest.empty(); rest = rest.subspan(4)) {
-            concordance += PairSums{rest[0], rest[1], rest[2], rest[3]}.concordance(clips) * 4 / static_cast<double>(terms.size());
+            concordance +=
+                PairSums{rest[0], rest[1], rest[2], rest[3]}.concordance(clips) * 4 / static_cast<double>(terms.size());
         }
         return {{"concordance", concordance}, {"mean_squared_error", loss}};
     }
 
-    void describeExport(Json& config, const ModelPlan& /*model*/) const override { config["problem_type"] = "regression"; }
+    void describeExport(Json& config, const ModelPlan& /*model*/) const override {
+        config["problem_type"] = "regression";
+    }
 
     [[nodiscard]] std::string resultInPython(const ModelPlan& /*model*/) const override {
         return "dict(zip(model.config.id2label.values(), outputs.logits[0].tolist()))";

@@ -16,9 +16,9 @@ public:
 
     [[nodiscard]] Tensor withNeighbours(const Tensor& input, const DelaySpec& delay) const {
         // Backward, each tap's gradient is made as long as the input, and added to the others'.
-        return delay.kernel == 1
-                   ? input
-                   : made(make(input.rows - delay.lostFrames(), input.width * delay.kernel), {input}, {}, {input.bytes()});
+        return delay.kernel == 1 ? input
+                                 : made(make(input.rows - delay.lostFrames(), input.width * delay.kernel), {input}, {},
+                                        {input.bytes()});
     }
 
     [[nodiscard]] Tensor poolShortened(const Tensor& input, std::int64_t lost) const {
@@ -83,9 +83,10 @@ public:
     void requireScorable(const Targets& targets, const ClipIds& ids, std::string_view what) const override {
         if (const std::size_t speakers = countTexts(targets, ids).size();
             !ids.empty() && (speakers < 2 || speakers == ids.size())) {
-            refuse("{} has {} of {}. An equal error rate needs two speakers, and two clips of one. Hold out more, as with "
-                   "data.validation_groups.",
-                   what, counted(ids.size(), "clip"), counted(speakers, "speaker"));
+            refuse(
+                "{} has {} of {}. An equal error rate needs two speakers, and two clips of one. Hold out more, as with "
+                "data.validation_groups.",
+                what, counted(ids.size(), "clip"), counted(speakers, "speaker"));
         }
     }
 
@@ -101,7 +102,8 @@ public:
         std::int64_t width = head.shapes.front().width;
         head.projector = linear("projector", spec.hidden, width);
         for (const DelaySpec& delay : head.shapes) {
-            head.delays.push_back(linear(fmt::format("tdnn.{}.kernel", head.delays.size()), width * delay.kernel, delay.width));
+            head.delays.push_back(
+                linear(fmt::format("tdnn.{}.kernel", head.delays.size()), width * delay.kernel, delay.width));
             width = delay.width;
         }
         const std::int64_t embedding = spec.config->size("xvector_output_dim", 512);
@@ -125,9 +127,12 @@ public:
         return rows.column(0) == "speaker" && rows.column(1) == "embedding";
     }
 
-    void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override { readSpeakerScores(rows, clips); }
+    void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
+        readSpeakerScores(rows, clips);
+    }
 
-    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/, std::span<const double> terms) const override {
+    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/,
+                                        std::span<const double> terms) const override {
         return {{"equal_error_rate", (terms[0] / terms[1] + terms[2] / terms[3]) / 2}};
     }
 
@@ -137,7 +142,9 @@ public:
         prediction.scores = {{"similarity_to_first", cosineOf(outputs, first.embedding)}};
     }
 
-    [[nodiscard]] std::string resultInPython(const ModelPlan& /*model*/) const override { return "outputs.embeddings[0]"; }
+    [[nodiscard]] std::string resultInPython(const ModelPlan& /*model*/) const override {
+        return "outputs.embeddings[0]";
+    }
 };
 
 } // namespace

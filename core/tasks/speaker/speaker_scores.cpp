@@ -103,8 +103,7 @@ void countTrials(std::vector<ScoredClip>& clips, const std::vector<std::vector<f
         }
     }
     for (ScoredClip& clip : clips) {
-        clip.loss =
-            (clip.terms[0] / std::max(clip.terms[1], 1.0) + clip.terms[2] / std::max(clip.terms[3], 1.0)) / 2;
+        clip.loss = (clip.terms[0] / std::max(clip.terms[1], 1.0) + clip.terms[2] / std::max(clip.terms[3], 1.0)) / 2;
     }
 }
 

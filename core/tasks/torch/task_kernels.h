@@ -26,7 +26,8 @@ public:
     [[nodiscard]] virtual at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const = 0;
     /// Of a self-supervised head: outputs from the features alone, whose sums are right in all that the loss needs of
     /// the whole step.
-    [[nodiscard]] virtual at::Tensor outputsOfFeatures(const Network<TensorOps>& /*network*/, const at::Tensor& /*features*/) const {
+    [[nodiscard]] virtual at::Tensor outputsOfFeatures(const Network<TensorOps>& /*network*/,
+                                                       const at::Tensor& /*features*/) const {
         return {};
     }
     /// Of a micro-batch, in fp64.

@@ -56,7 +56,8 @@ cudaError_t enter(Call kind, std::string_view what) {
     if (const auto& thief = settings().thief; thief && thief->call == own.calls) {
         steal(gpu, thief->value * mebibyte);
     }
-    own.lost = own.lost || (own.fault && own.calls >= own.fault->call && own.fault->value == gpu && own.workInFlight);
+    const bool isDue = isDoomed() || (own.fault && own.calls >= own.fault->call && own.fault->value == gpu);
+    own.lost = own.lost || (isDue && own.workInFlight);
     if (own.lost) {
         return report(cudaErrorIllegalAddress);
     }
@@ -117,9 +118,11 @@ void simulatedCounts(simulated_gpu::Counts* counts) {
 }
 
 void simulatedFault() {
-    using namespace simulated_gpu;
-    const std::scoped_lock lock(context().mutex);
-    context().fault = {0, gpuOf(0)};
+    simulated_gpu::doomAll();
+}
+
+std::size_t simulatedHolders() {
+    return simulated_gpu::holdersOf(simulated_gpu::gpuOf(0)).size();
 }
 
 void simulatedThief(std::int64_t leftBytes) {

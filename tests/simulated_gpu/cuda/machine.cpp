@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <span>
 
 namespace simulated_gpu {
 namespace {
@@ -19,6 +20,7 @@ constexpr int thiefProcess = 4194305; // Above every id that Linux gives.
 struct Account {
     std::array<std::atomic<std::int64_t>, mostGpus> held;
     std::array<std::atomic<std::int64_t>, mostGpus> stolen;
+    std::atomic<bool> doomed;
 };
 
 /// A shared file with an account for each process. A process owns one by a lock on the byte of that number, which the
@@ -38,8 +40,10 @@ public:
         }
         std::ranges::fill(own().held, 0);
         std::ranges::fill(own().stolen, 0);
+        own().doomed = false;
     }
 
+    std::span<Account> all() { return {all_, mostProcesses}; }
     Account& own() { return all_[own_]; }
 
     [[nodiscard]] std::vector<Holder> holders(int gpu) const {
@@ -110,6 +114,16 @@ bool take(int gpu, std::int64_t bytes) {
 
 void giveBack(int gpu, std::int64_t bytes) {
     accounts().own().held.at(gpu) -= bytes;
+}
+
+void doomAll() {
+    for (Account& account : accounts().all()) {
+        account.doomed = true;
+    }
+}
+
+bool isDoomed() {
+    return accounts().own().doomed;
 }
 
 void steal(int gpu, std::int64_t leftBytes) {

@@ -20,6 +20,9 @@ std::int64_t freeBytesOf(int gpu);
 [[nodiscard]] bool take(int gpu, std::int64_t bytes);
 void giveBack(int gpu, std::int64_t bytes);
 
+/// Marks the processes that live now.
+void doomAll();
+bool isDoomed();
 /// A program that is not there takes all that is free but `leftBytes`, for as long as this process lives.
 void steal(int gpu, std::int64_t leftBytes);
 

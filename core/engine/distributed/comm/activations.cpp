@@ -54,7 +54,7 @@ BatchLengths lengthsIn(const Message& activations) {
 }
 
 Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
-                     std::vector<at::Tensor>& learning) {
+                          std::vector<at::Tensor>& learning) {
     const ModelPlan& plan = model.plan;
     std::vector<at::Tensor> values = unpack(activations, model.compute.device);
     learning = learningOf(values);

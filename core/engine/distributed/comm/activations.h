@@ -2,8 +2,8 @@
 
 // Tensors in messages. Packing takes nothing from the allocator on the CPU.
 
-#include "engine/train/forward.h"
 #include "engine/distributed/group/process_group.h"
+#include "engine/train/forward.h"
 
 namespace headroom {
 
@@ -19,7 +19,7 @@ Message packActivations(const BatchLengths& lengths, const std::vector<at::Tenso
 BatchLengths lengthsIn(const Message& activations);
 /// Takes such a parcel through this stage. `learning` gets its values that need a gradient, each in its place.
 Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
-                     std::vector<at::Tensor>& learning);
+                          std::vector<at::Tensor>& learning);
 /// With those that need no gradient undefined.
 std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);
 

@@ -5,7 +5,8 @@
 
 namespace headroom {
 
-Links::Links(TensorGroup& processGroup, const Model& model) : processGroup_(processGroup), model_(model), role_(model.plan.role) {
+Links::Links(TensorGroup& processGroup, const Model& model)
+    : processGroup_(processGroup), model_(model), role_(model.plan.role) {
     if (!role_.isReplica()) {
         return;
     }

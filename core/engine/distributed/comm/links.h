@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/distributed/comm/activations.h"
 #include "engine/distributed/comm/tensor_group.h"
 #include "ops/torch/model.h"
-#include "engine/distributed/comm/activations.h"
 
 namespace headroom {
 

@@ -240,7 +240,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings, const RunControl& control) {
+std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings,
+                                              const RunControl& control) {
     return std::make_unique<BackendGroup>(place, std::move(settings), control);
 }
 

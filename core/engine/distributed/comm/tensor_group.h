@@ -18,6 +18,7 @@ public:
 };
 
 /// Over c10d's process groups: Gloo for messages and the CPU's tensors, and NCCL for those of cards.
-std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings, const RunControl& control);
+std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings,
+                                              const RunControl& control);
 
 } // namespace headroom

@@ -230,7 +230,7 @@ struct Watchdog::Shared {
 };
 
 Watchdog::Watchdog(const RankPlace& place, std::shared_ptr<KeyStore> store, Settings settings,
-                     const RunControl& control)
+                   const RunControl& control)
     : shared_(std::make_shared<Shared>()) {
     shared_->place = place;
     shared_->store = std::move(store);

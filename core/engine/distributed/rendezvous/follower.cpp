@@ -1,10 +1,10 @@
 #include "engine/distributed/rendezvous/follower.h"
 
 #include "base/format.h"
-#include "runs/event_json.h"
 #include "engine/distributed/rendezvous/rank_setup.h"
+#include "runs/event_json.h"
+#include "runs/resume.h"
 #include "runs/stored_model.h"
-#include "worker/training.h"
 
 namespace headroom {
 namespace {
@@ -12,10 +12,11 @@ namespace {
 class Follower {
 public:
     Follower(ProcessGroup& processGroup, Experiment experiment, const RunControl& control)
-        : processGroup_(processGroup), experiment_(std::move(experiment)), control_(control), monitor_{{}, [this] {
-                                                                                           processGroup_.watch().heartbeat();
-                                                                                           return control_.stop.load();
-                                                                                       }} {}
+        : processGroup_(processGroup), experiment_(std::move(experiment)),
+          control_(control), monitor_{{}, [this] {
+                                          processGroup_.watch().heartbeat();
+                                          return control_.stop.load();
+                                      }} {}
 
     /// Gives the last order.
     Message follow() {
@@ -32,7 +33,7 @@ public:
             return order;
         }
 
-        return loadEngine().serve(job_, plan_, processGroup_, checkpoint_, control_);
+        return engine::serve(job_, plan_, processGroup_, checkpoint_, control_);
     }
 
 private:
@@ -73,7 +74,7 @@ private:
 } // namespace
 
 std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control) {
-    const auto processGroup = loadEngine().join(place, {experiment.device.timeoutSeconds}, control);
+    const auto processGroup = engine::join(place, {experiment.device.timeoutSeconds}, control);
     Message last;
     try {
         last = Follower(*processGroup, experiment, control).follow();

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "experiment/experiment.h"
 #include "engine/distributed/group/process_group.h"
+#include "experiment/experiment.h"
 
 namespace headroom {
 

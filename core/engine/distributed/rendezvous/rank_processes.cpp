@@ -2,17 +2,13 @@
 
 #include "base/files.h"
 #include "base/format.h"
-#include "experiment/experiment_file.h"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
 
 namespace headroom {
 namespace {
-
-constexpr const char* meetingExperiment = "experiment.toml";
 
 /// Only its owner can read it.
 fs::path makeMeetingFolder() {
@@ -29,12 +25,9 @@ fs::path makeMeetingFolder() {
 RankProcesses::RankProcesses(const Experiment& experiment)
     : place_{0, static_cast<int>(experiment.device.use.size()), 0, makeMeetingFolder()} {
     try {
-        writeAtomically(place_.meetingFolder / meetingExperiment, experimentText(experiment));
-        for (int rank = 1; rank < place_.ranks; ++rank) {
-            children_.emplace_back(std::vector<std::string>{programFolder() / "headroom-cli", "rank",
-                                                            place_.meetingFolder, std::to_string(rank),
-                                                            std::to_string(::getpid())},
-                                   ChildProcess::Settings{"/dev/null"});
+        for (RankPlace other = place_; ++other.rank < place_.ranks;) {
+            other.localRank = other.rank;
+            children_.emplace_back(JobStart{RankRequest{experiment, other}}, Monitor());
         }
     } catch (...) {
         clear();
@@ -48,16 +41,14 @@ RankProcesses::~RankProcesses() {
 
 void RankProcesses::clear() {
     killAll(); // They hold nothing that lasts.
-    for (ChildProcess& child : children_) {
-        child.wait();
-    }
+    children_.clear();
     std::error_code ignored;
     fs::remove_all(place_.meetingFolder, ignored);
 }
 
 std::optional<std::pair<int, std::string>> RankProcesses::findEnded() {
-    for (int rank = 1; ChildProcess & child : children_) {
-        if (const auto status = child.status()) {
+    for (int rank = 1; WorkerProcess & child : children_) {
+        if (const auto status = child.process().status()) {
             return std::pair(rank, describeExit(*status));
         }
         ++rank;
@@ -66,18 +57,9 @@ std::optional<std::pair<int, std::string>> RankProcesses::findEnded() {
 }
 
 void RankProcesses::killAll() {
-    for (ChildProcess& child : children_) {
-        child.signal(SIGKILL);
+    for (WorkerProcess& child : children_) {
+        child.process().signal(SIGKILL);
     }
-}
-
-LaunchedRank becomeRank(const fs::path& meetingFolder, int rank, int parent) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != parent) {
-        refuse("`rank` is how Headroom starts its own processes. Use `train`, with a list in device.use.");
-    }
-    const Experiment experiment = loadExperiment(meetingFolder / meetingExperiment);
-    return {{rank, static_cast<int>(experiment.device.use.size()), rank, meetingFolder}, experiment};
 }
 
 } // namespace headroom

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/process.h"
 #include "engine/distributed/group/rank_place.h"
+#include "jobs/worker_process.h"
 
 #include <deque>
 
@@ -26,15 +26,7 @@ private:
     void clear();
 
     RankPlace place_;
-    std::deque<ChildProcess> children_;
+    std::deque<WorkerProcess> children_;
 };
-
-struct LaunchedRank {
-    RankPlace place;
-    Experiment experiment;
-};
-
-/// In one of those processes, from its arguments. From here on, it ends when its parent does.
-LaunchedRank becomeRank(const std::filesystem::path& meetingFolder, int rank, int parent);
 
 } // namespace headroom

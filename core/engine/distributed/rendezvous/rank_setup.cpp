@@ -4,9 +4,10 @@
 #include "base/format.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
+#include "memory/planner/admission.h"
+#include "memory/planner/parallel_wording.h"
 #include "runs/event_json.h"
-#include "worker/planning.h"
-#include "worker/training.h"
+#include "runs/resume.h"
 
 namespace headroom {
 namespace {
@@ -26,7 +27,7 @@ Message introduce(const Job& job, ProcessGroup& processGroup) {
     const Experiment& whole = job.experiment;
     const std::string name =
         deviceOfRank(whole.device, place, whole.device.use.front() == "auto" ? installedGpus().size() : 0);
-    DeviceChoice device = loadEngine().chooseDevice(onOneDevice(whole, name, place.rank, place.ranks), job.model.spec);
+    DeviceChoice device = engine::chooseDevice(onOneDevice(whole, name, place.rank, place.ranks), job.model.spec);
     device.host = hostName();
     processGroup.watch().setDevice(device.device);
     Digest shapes;
@@ -37,7 +38,7 @@ Message introduce(const Job& job, ProcessGroup& processGroup) {
     const std::int64_t cores = place.isSelfLaunched() ? device.threads : std::thread::hardware_concurrency();
     Json request = requestOf(whole);
     request["device.parallel"] = nameOf(whole.device.parallel);
-    return {{{"version", HEADROOM_VERSION " with LibTorch " + loadEngine().torchVersion()},
+    return {{{"version", HEADROOM_VERSION " with LibTorch " + engine::torchVersion()},
              {"request", request},
              {"data", job.dataFingerprint()},
              {"model", shapes.text()},

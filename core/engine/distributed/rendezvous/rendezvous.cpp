@@ -1,12 +1,12 @@
 #include "engine/distributed/rendezvous/rendezvous.h"
 
 #include "base/format.h"
+#include "engine/distributed/rendezvous/rank_setup.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
+#include "memory/planner/admission.h"
 #include "memory/planner/parallel_wording.h"
 #include "runs/event_json.h"
-#include "worker/planning.h"
-#include "engine/distributed/rendezvous/rank_setup.h"
 
 namespace headroom {
 namespace {
@@ -41,36 +41,35 @@ void requireSameJob(Json own, Json other, std::size_t rank) {
 } // namespace
 
 Rendezvous::Rendezvous(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
-               Monitor monitor)
+                       Monitor monitor)
     : control_(control), monitor_(std::move(monitor)) {
     if (place) {
-        Engine& engine = loadEngine(monitor_);
         monitor_.report({"Waiting for the other ranks"});
-        processGroup_ = engine.join(*place, {settings.timeoutSeconds}, control);
+        processGroup_ = engine::join(*place, {settings.timeoutSeconds}, control);
     }
 }
 
 void Rendezvous::call(const Experiment& experiment, const fs::path& resumed, std::int64_t step) {
     if (!processGroup_ && experiment.device.use.size() > 1) {
         RankProcesses& processes = processes_.emplace(experiment);
-        Engine& engine = loadEngine(monitor_);
         monitor_.report({"Starting the other ranks"});
-        processGroup_ = engine.join(processes.place(),
-                            {experiment.device.timeoutSeconds, [&processes] { return processes.findEnded(); },
-                             [&processes] { processes.killAll(); }},
-                            control_);
+        processGroup_ = engine::join(processes.place(),
+                                     {experiment.device.timeoutSeconds, [&processes] { return processes.findEnded(); },
+                                      [&processes] { processes.killAll(); }},
+                                     control_);
     }
     if (processGroup_) {
-        broadcastCommand(*processGroup_, commandTo("describe", {{"resumed", resumed.empty() ? "" : resolvePath(resumed).string()},
-                                                   {"step", step},
-                                                   {"clips", experiment.data.keptClips}}));
+        broadcastCommand(*processGroup_,
+                         commandTo("describe", {{"resumed", resumed.empty() ? "" : resolvePath(resumed).string()},
+                                                {"step", step},
+                                                {"clips", experiment.data.keptClips}}));
     }
 }
 
 RunPlan Rendezvous::plan(Job& job) {
     if (!processGroup_) {
         onOneDevice(job.experiment, {}, 0, 1);
-        return planRun(workloadOf(job), job.notices, monitor_);
+        return planOnDevice(workloadOf(job), engine::chooseDevice(job.experiment, job.model.spec), job.notices);
     }
     std::vector<Message> replies = gatherReplies(*processGroup_, introduce(job, *processGroup_));
     requireSuccess(replies);
@@ -93,8 +92,8 @@ RunPlan Rendezvous::plan(Job& job) {
     shareMachines(devices, gpus, cores, job.experiment);
     const ParallelPlan parallelPlan = planRanks(workloadOf(job), devices, job.notices);
     const auto orderOf = [&](int rank) {
-        return commandTo(
-            "plan", {{"role", roleToJson(parallelPlan.ranks[rank].role)}, {"device", toJson(parallelPlan.ranks[rank].device)}});
+        return commandTo("plan", {{"role", roleToJson(parallelPlan.ranks[rank].role)},
+                                  {"device", toJson(parallelPlan.ranks[rank].device)}});
     };
     for (int rank = 1; rank < std::ssize(devices); ++rank) {
         processGroup_->send(rank, Channel::Orders, orderOf(rank));
@@ -117,8 +116,8 @@ void Rendezvous::dismiss(const std::optional<Failure>& failure) {
                 }
             }
             processGroup_->leaveDevice(failure);
-            gatherReplies(*processGroup_, {});    // Or a rank could be ended while it closes NCCL.
-        } catch (const std::exception&) { // The outcome is on record, whoever has left early.
+            gatherReplies(*processGroup_, {}); // Or a rank could be ended while it closes NCCL.
+        } catch (const std::exception&) {      // The outcome is on record, whoever has left early.
         }
     }
     processGroup_.reset();

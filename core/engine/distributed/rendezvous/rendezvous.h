@@ -2,10 +2,10 @@
 
 // How the ranks of a run meet, check that they have the same job, share it out, and part.
 
-#include "tasks/job.h"
-#include "memory/planner/run_plan.h"
-#include "engine/distributed/rendezvous/rank_processes.h"
 #include "engine/distributed/group/process_group.h"
+#include "engine/distributed/rendezvous/rank_processes.h"
+#include "memory/planner/run_plan.h"
+#include "tasks/job.h"
 
 namespace headroom {
 
@@ -14,7 +14,7 @@ class Rendezvous {
 public:
     /// With a launcher's `place`, it joins the other ranks now, so that they hear of any refusal.
     Rendezvous(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
-           Monitor monitor);
+               Monitor monitor);
 
     /// Starts the ranks that device.use asks for, and has all read the job. A `resumed` run goes on after `step`.
     void call(const Experiment& experiment, const fs::path& resumed = {}, std::int64_t step = 0);

@@ -1,11 +1,11 @@
 #include "models/wav2vec2/torch/cnn.h"
 
+#include "models/memory_plan.h"
 #include "ops/torch/activation.h"
 #include "ops/torch/large_matmul.h"
 #include "ops/torch/linear.h"
 #include "ops/torch/recompute.h"
 #include "ops/torch/vector_code.h"
-#include "models/memory_plan.h"
 
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -155,9 +155,9 @@ at::Tensor finishCnn(at::Tensor signal, const ModelPlan& plan, const Parameters&
     for (std::size_t i = 0; i < configOf(plan.spec).convs.size(); ++i) {
         const ConvLayout& layout = stemOf(plan).convs[i];
         if (i > 0) {
-            signal =
-                withBias(StridedConv::apply(signal.to(type), weights[layout.conv.weight], configOf(plan.spec).convs[i].stride),
-                         weights.as(layout.conv.bias, type));
+            signal = withBias(
+                StridedConv::apply(signal.to(type), weights[layout.conv.weight], configOf(plan.spec).convs[i].stride),
+                weights.as(layout.conv.bias, type));
         }
         if (configOf(plan.spec).cnnNorm == CnnNorm::Layer) {
             signal = weights.layerNorm(signal, layout.norm, cnnNormEpsilon);

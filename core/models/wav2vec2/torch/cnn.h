@@ -3,8 +3,8 @@
 // The CNN as matrix products on [time, channels]. A convolution library takes scratch memory that depends on the
 // processor and the shape; these products take none that the forecast does not know.
 
-#include "ops/torch/parameters.h"
 #include "models/wav2vec2/wav2vec2.h"
+#include "ops/torch/parameters.h"
 
 namespace headroom {
 

@@ -1,10 +1,10 @@
 #include "models/wav2vec2/torch/positional_conv.h"
 
 #include "engine/device/transfer.h"
-#include "models/wav2vec2/torch/cpu_positional.h"
-#include "ops/torch/kept_value.h"
 #include "models/memory_plan.h"
+#include "models/wav2vec2/torch/cpu_positional.h"
 #include "models/wav2vec2/wav2vec2.h"
+#include "ops/torch/kept_value.h"
 
 #include <torch/csrc/autograd/custom_function.h>
 

@@ -5,16 +5,14 @@
 #include "models/wav2vec2/torch/cnn.h"
 #include "models/wav2vec2/torch/joined_cnn.h"
 #include "models/wav2vec2/torch/positional_conv.h"
+#include "models/wav2vec2/torch/stock_stem.h"
 #include "ops/torch/activation.h"
 #include "ops/torch/encoder_kernels.h"
 #include "ops/torch/linear.h"
 
 #include <ATen/ops/_weight_norm.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/conv1d.h>
-#include <ATen/ops/group_norm.h>
 #include <ATen/ops/randn.h>
-#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
 namespace headroom {
@@ -22,55 +20,6 @@ namespace {
 
 at::Tensor joinedRows(const std::vector<at::Tensor>& parts) {
     return parts.size() == 1 ? parts.front() : at::cat(parts);
-}
-
-/// Group norm of a conv's output, which must have no bias, with each clip's statistics taken over its own length.
-at::Tensor normWithoutPadding(const at::Tensor& signal, const at::Tensor& audio,
-                              const std::vector<std::int64_t>& samples, const ModelPlan& plan,
-                              const Parameters& weights) {
-    std::vector<at::Tensor> scales;
-    std::vector<at::Tensor> shifts;
-    for (const std::int64_t length : samples) {
-        const FirstNorm norm(audio[std::ssize(scales)].narrow(0, 0, length), configOf(plan.spec).convs.front());
-        auto [scale, shift] = norm.scaleAndShift(weights, stemOf(plan).convs.front());
-        scales.push_back(std::move(scale));
-        shifts.push_back(std::move(shift));
-    }
-    return signal.mul(at::stack(scales).unsqueeze(2)).add_(at::stack(shifts).unsqueeze(2));
-}
-
-/// [clips, longest samples] to [clips x longest frames, channels]. `samples` are the clips' own lengths.
-at::Tensor stockCnn(const at::Tensor& audio, const std::vector<std::int64_t>& samples, const ModelPlan& plan,
-                    const Parameters& weights, at::ScalarType type) {
-    const bool uneven = std::ranges::min(samples) < audio.size(1);
-    at::Tensor signal = audio.unsqueeze(1);
-    for (std::size_t i = 0; i < configOf(plan.spec).convs.size(); ++i) {
-        const auto& [conv, norm] = stemOf(plan).convs[i];
-        const bool groupNorm = configOf(plan.spec).cnnNorm == CnnNorm::Group && i == 0;
-        signal =
-            at::conv1d(signal.to(type), weights.as(conv.weight, type),
-                       groupNorm && uneven ? at::Tensor() : weights.as(conv.bias, type), configOf(plan.spec).convs[i].stride);
-        if (configOf(plan.spec).cnnNorm == CnnNorm::Layer) {
-            signal = weights.layerNorm(signal.mT(), norm, cnnNormEpsilon).mT();
-        } else if (groupNorm) {
-            signal = signal.to(at::kFloat);
-            signal = uneven ? normWithoutPadding(signal, audio, samples, plan, weights)
-                            : at::group_norm(signal, signal.size(1), weights[norm.weight], weights[norm.bias],
-                                             cnnNormEpsilon);
-        }
-        signal = applyActivation(signal, configOf(plan.spec).cnnActivation);
-    }
-    return signal.mT().flatten(0, 1);
-}
-
-/// [clips, frames, hidden] to [clips x frames, hidden], activated.
-at::Tensor stockPositional(const at::Tensor& batch, const at::Tensor& kernel, const at::Tensor& bias,
-                           const ModelSpec& spec) {
-    const at::Tensor padded =
-        at::conv1d(batch.mT(), kernel, bias, 1, configOf(spec).positionalKernel / 2, 1, configOf(spec).positionalGroups);
-    // An even kernel gives one frame too many. Activating this strided view takes the kernel that Transformers
-    // takes, and so rounds alike.
-    return applyActivation(padded.narrow(2, 0, batch.size(1)), configOf(spec).cnnActivation).mT().flatten(0, 1);
 }
 
 class StemOps : public TensorOps {
@@ -116,7 +65,8 @@ at::Tensor StemOps::positional(const Tensor& input) const {
         if (batch_->padding.defined()) {
             batch = batch.masked_fill(batch_->padding.unsqueeze(2), 0);
         }
-        return stockPositional(toComputeType(batch), toComputeType(kernel), toComputeType(weights[layout.positionalBias]), spec);
+        return stockPositional(toComputeType(batch), toComputeType(kernel),
+                               toComputeType(weights[layout.positionalBias]), spec);
     }
     // The CPU's batched products in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;

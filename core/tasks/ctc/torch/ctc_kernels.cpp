@@ -9,7 +9,8 @@
 namespace headroom {
 namespace {
 
-/// The loss is in fp64: the log-probability of a path runs to hundreds, where fp32 would leave the gradient five digits.
+/// The loss is in fp64: the log-probability of a path runs to hundreds, where fp32 would leave the gradient five
+/// digits.
 class CtcKernels final : public TaskKernels {
 public:
     [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {

@@ -47,7 +47,8 @@ public:
 
     /// This and contrast() each give their part of every clip's ContrastiveRow, and zeros for the rest.
     [[nodiscard]] Tensor codeUsage(const Tensor& scores) const {
-        const Tensor groups = scores.unflatten(1, {pretrainSpecOf(model_.plan).groups, pretrainSpecOf(model_.plan).codes});
+        const Tensor groups =
+            scores.unflatten(1, {pretrainSpecOf(model_.plan).groups, pretrainSpecOf(model_.plan).codes});
         const Tensor shares = batch_->settings.draws
                                   ? groups.softmax(2)
                                   : groups.new_zeros(groups.sizes()).scatter_(2, groups.argmax(2, true), 1);
@@ -67,12 +68,15 @@ public:
                 own.uniform_(0, 1, generatorOf(batch_->keys[clip++], "gumbel"));
             }
             noise = upload(noise.clamp_min_(1e-20).log_().neg_().log_().neg_(), scores.device());
-            weights = noise.add_(weights).div_(gumbelTemperature(model_.plan.head.value().task, draws->stepNumber)).softmax(2);
+            weights = noise.add_(weights)
+                          .div_(gumbelTemperature(model_.plan.head.value().task, draws->stepNumber))
+                          .softmax(2);
         }
         // Exactly one and zero, with the soft weights' gradient.
         const Tensor codes = weights.argmax(2, true);
         const Tensor chosen = weights.sub(weights.detach()).scatter_add_(2, codes, weights.new_ones(codes.sizes()));
-        const Tensor vectors = chosen.transpose(0, 1).bmm(model_.parameters[codebook].view({spec.groups, spec.codes, -1}));
+        const Tensor vectors =
+            chosen.transpose(0, 1).bmm(model_.parameters[codebook].view({spec.groups, spec.codes, -1}));
         return {vectors.transpose(0, 1).flatten(1), codes.squeeze(2)};
     }
 
@@ -97,8 +101,8 @@ public:
             const Tensor cosines =
                 own.mm(ownTargets[clip].t()).flatten().index_select(0, places.flatten()).view(places.sizes());
             const Tensor odds = cosines.div(spec.temperature).masked_fill_(twins, -INFINITY).log_softmax(1);
-            return at::stack(
-                {odds.select(1, 0).sum().neg(), cosines.detach().select(1, 0).sum(), odds.argmax(1).eq(0).sum(at::kFloat)});
+            return at::stack({odds.select(1, 0).sum().neg(), cosines.detach().select(1, 0).sum(),
+                              odds.argmax(1).eq(0).sum(at::kFloat)});
         });
         return at::constant_pad_nd(sums, {1, spec.groups * spec.codes});
     }
@@ -114,7 +118,8 @@ public:
         return contrastiveOutputs<ContrastiveOps>(network, flow);
     }
 
-    [[nodiscard]] at::Tensor outputsOfFeatures(const Network<TensorOps>& network, const at::Tensor& features) const override {
+    [[nodiscard]] at::Tensor outputsOfFeatures(const Network<TensorOps>& network,
+                                               const at::Tensor& features) const override {
         return ContrastiveOps(network.ops()).codeUsage(codeScoresOf<ContrastiveOps>(network, features));
     }
 

@@ -1,5 +1,5 @@
 #include "engine/device/meter.h"
-#include "engine/train/measuring.h"
+#include "engine/measuring.h"
 #include "engine/optim/adamw.h"
 #include "engine/train/passes.h"
 

@@ -1,4 +1,4 @@
-#include "engine/train/ridge.h"
+#include "engine/ridge.h"
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/linalg_solve.h>

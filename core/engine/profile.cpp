@@ -1,4 +1,4 @@
-#include "engine/train/measuring.h"
+#include "engine/measuring.h"
 #include "engine/train/executor.h"
 
 namespace headroom {
@@ -8,7 +8,7 @@ RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, st
     RunSummary summary;
     Executor executor(job, plan, summary, sink, {.atSafePoint = [&] { monitor.check(); }, .waitsForDevice = true});
     try {
-        executor.load(monitor);
+        executor.load(monitor, {});
         LossScale scale;
         while (summary.steps < repeats) {
             monitor.report({"Profiling steps", summary.steps, repeats});
@@ -29,18 +29,18 @@ RunSummary profileJob(const Job& job, const RunPlan& plan, std::int64_t step, st
 }
 
 void sweepJobRates(const Job& job, const RunPlan& plan, const std::function<double(std::int64_t)>& factorOf,
-                 const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) {
+                   const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor) {
     RunSummary summary;
     const EventSink unheard = [](const Event&) {};
     Executor executor(job, plan, summary, unheard, {.atSafePoint = [&] { monitor.check(); }});
-    executor.load(monitor);
+    executor.load(monitor, {});
     executor.learner()->setSchedule(factorOf);
     for (LossScale scale; summary.steps < job.length.steps;) {
         const StepEvent step = executor.step(summary.steps + 1, scale).event;
         ++summary.steps;
         executor.endStep(step.loss);
         const auto scorer = executor.evaluate(Part::Validation);
-        if (!goesOn(step.learningRate, scorer ? scorer->totals().loss : step.loss)) {
+        if (!goesOn(step.learningRate, scorer ? scorer->totals().of("loss") : step.loss)) {
             break;
         }
     }

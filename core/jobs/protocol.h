@@ -1,0 +1,51 @@
+#pragma once
+
+#include "jobs/requests.h"
+
+#include <mutex>
+
+namespace headroom {
+
+struct JobStart {
+    JobRequest request;
+    bool waitsForDisk = false; ///< As RunControl has it.
+};
+
+struct JobControl {
+    bool stop = false;
+    bool pause = false;
+    bool operator==(const JobControl&) const = default;
+};
+
+/// The start comes first.
+using ToWorker = std::variant<JobStart, JobControl>;
+/// Events, and last a result or a failure.
+using FromWorker = std::variant<Event, JobResult, Failure>;
+
+/// One end of the socket between a worker and the program that started it. Both are of one build, so values cross as
+/// their bytes. Any thread may send, and one may receive.
+class WorkerSocket {
+public:
+    /// It closes the descriptor.
+    explicit WorkerSocket(int descriptor) : descriptor_(descriptor) {}
+    ~WorkerSocket();
+    WorkerSocket(const WorkerSocket&) = delete;
+    WorkerSocket& operator=(const WorkerSocket&) = delete;
+
+    /// Does nothing once the other end has gone.
+    template <typename Message>
+    void send(const Message& message);
+    /// Waits for one. Nothing once the other end has gone.
+    template <typename Message>
+    std::optional<Message> receive();
+    /// Whether receive() has something to say within that time.
+    [[nodiscard]] bool isReady(std::chrono::milliseconds within) const;
+    /// Ends any wait at both ends.
+    void hangUp() const;
+
+private:
+    int descriptor_;
+    std::mutex sending_;
+};
+
+} // namespace headroom

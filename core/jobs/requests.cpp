@@ -1,0 +1,40 @@
+#include "jobs/requests.h"
+
+#include "base/format.h"
+#include "base/text.h"
+
+namespace headroom {
+
+TrialRequest TrialRequest::of(const Workload& workload) {
+    std::vector<AudioInfo> clips(workload.clips.size());
+    std::ranges::transform(workload.clips, clips.begin(), &Clip::audio);
+    const Split& split = workload.split;
+    return {workload.experiment, workload.model.head.value().labels, clips, split.train, split.validation, split.test,
+            workload.length};
+}
+
+std::string nameOf(const JobRequest& request) {
+    constexpr std::array<const char*, std::variant_size_v<JobRequest>> names{
+        "train",  "rank",    "cross-validate", "queue", "predict",   "evaluate", "features",
+        "export", "profile", "trial",          "probe", "time-taps", "find-rate"};
+    const auto* rank = std::get_if<RankRequest>(&request);
+    return rank != nullptr ? fmt::format("rank-{}", rank->place.rank) : names[request.index()];
+}
+
+Renames parseLabelMap(const std::vector<std::string>& texts) {
+    Renames map;
+    for (const std::string& text : texts) {
+        for (const std::string& pair : splitList(text)) {
+            const std::size_t sign = pair.find('=');
+            if (sign == 0 || sign == std::string::npos ||
+                !map.emplace(trim(pair.substr(0, sign)), trim(pair.substr(sign + 1))).second) {
+                refuse(
+                    R"(The label map cannot have "{}". Give each of the data's labels once, as in "anger=ang, boredom=".)",
+                    pair);
+            }
+        }
+    }
+    return map;
+}
+
+} // namespace headroom

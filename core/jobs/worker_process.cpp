@@ -1,0 +1,161 @@
+#include "jobs/worker_process.h"
+
+#include "base/format.h"
+#include "base/system.h"
+#include "setup/system_report.h"
+#include "setup/torch_fetch.h"
+
+#include <csignal>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace headroom {
+namespace {
+
+TorchConsent& torchConsent() {
+    static TorchConsent consent;
+    return consent;
+}
+
+LibTorch obtainLibTorch(const Monitor& monitor) {
+    const SystemReport system = examineSystem();
+    if (system.torch) {
+        return *system.torch;
+    }
+    if (const auto build = system.wantedBuild(); build && torchConsent() && torchConsent()(describeFetch(*build))) {
+        return fetchLibTorch(*build, monitor);
+    }
+    monitor.check();
+    throw Error(ErrorKind::Internal, describeMissingTorch());
+}
+
+std::vector<std::string> workerVariables(const fs::path& torch) {
+    const auto others = environment("LD_LIBRARY_PATH");
+    std::vector variables{fmt::format("LD_LIBRARY_PATH={}{}", (torch / "lib").string(), others ? ":" + *others : "")};
+    // By default OpenMP's idle threads spin for milliseconds. When another program takes a core, they then starve the
+    // thread that they wait for.
+    if (!environment("OMP_WAIT_POLICY") && !environment("GOMP_SPINCOUNT")) {
+        variables.emplace_back("GOMP_SPINCOUNT=300");
+    }
+    return variables;
+}
+
+EventSink progressSinkOf(const Monitor& monitor) {
+    return [&monitor](const Event& event) {
+        if (const auto* progress = std::get_if<Progress>(&event); progress != nullptr && monitor.onProgress) {
+            monitor.onProgress(*progress);
+        }
+    };
+}
+
+std::function<JobControl()> stopOf(const Monitor& monitor) {
+    return [&monitor] { return JobControl{monitor.stopRequested && monitor.stopRequested()}; };
+}
+
+} // namespace
+
+WorkerProcess::WorkerProcess(const JobStart& start, const Monitor& monitor, const fs::path& log)
+    : isDetached_(!log.empty()), torch_(obtainLibTorch(monitor).folder) {
+    monitor.report({"Loading LibTorch"});
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw std::system_error(errno, std::generic_category(), "A worker cannot be started");
+    }
+    socket_.emplace(ends[0]);
+    {
+        // The worker keeps this process's own descriptors, since a user may name them as /dev/stdin or /dev/fd/63. Its
+        // end of the socket takes the number of ours, which it does not inherit.
+        const WorkerSocket theirs(ends[1]);
+        const std::vector<std::string> arguments{programFolder().parent_path() / "libexec/headroom-worker",
+                                                 nameOf(start.request), HEADROOM_VERSION, std::to_string(ends[0]),
+                                                 std::to_string(isDetached_ ? 0 : ::getpid())};
+        process_.emplace(arguments, ChildProcess::Settings{.output = isDetached_ ? "/dev/null" : "",
+                                                           .errors = log,
+                                                           .detached = isDetached_,
+                                                           .sharesInput = !isDetached_,
+                                                           .variables = workerVariables(torch_),
+                                                           .descriptor = {{ends[1], ends[0]}}});
+    }
+    socket_->send(ToWorker(start));
+}
+
+WorkerProcess::~WorkerProcess() {
+    if (!isDetached_ && process_) {
+        process_->signal(SIGKILL);
+        process_->wait();
+    }
+}
+
+std::optional<JobResult> WorkerProcess::listen(const EventSink& sink, const std::function<JobControl()>& control,
+                                               const std::function<bool(const Event&)>& leaves) {
+    WorkerSocket& socket = socket_.value();
+    for (JobControl sent;;) {
+        if (const JobControl wanted = control(); wanted != sent) {
+            socket.send(ToWorker(sent = wanted));
+        }
+        // A program that the worker started may hold the socket open after it.
+        if (!socket.isReady(std::chrono::milliseconds(20)) && !process().status()) {
+            continue;
+        }
+        auto message = socket.isReady({}) ? socket.receive<FromWorker>() : std::nullopt;
+        if (const Event* event = message ? std::get_if<Event>(&*message) : nullptr) {
+            hasStartedRun_ = hasStartedRun_ || std::holds_alternative<StartEvent>(*event);
+            sink(*event);
+            if (leaves && !sent.stop && leaves(*event)) {
+                return std::nullopt;
+            }
+            continue;
+        }
+        process().wait();
+        if (JobResult* result = message ? std::get_if<JobResult>(&*message) : nullptr) {
+            return std::move(*result);
+        }
+        const Failure failure = message ? std::get<Failure>(*message) : causeOfDeath(control().stop);
+        throw Error(failure.kind, failure.message);
+    }
+}
+
+Failure WorkerProcess::causeOfDeath(bool wasStopped) {
+    constexpr int loaderFailed = 127;
+    const int status = process().wait();
+    if (status == loaderFailed) {
+        return {ErrorKind::Internal,
+                describeUnusableTorch(fmt::format("The LibTorch in {} cannot be loaded.", torch_))};
+    }
+    if (wasStopped && !hasStartedRun_) { // The signal reached it too, before it could handle one.
+        return {ErrorKind::Interrupted, "Stopped on request."};
+    }
+    return {ErrorKind::DeviceFailure,
+            fmt::format("The worker process {}. {}", describeExit(status),
+                        hasStartedRun_ ? "Resume the run to go on from its last checkpoint." : "Try again.")};
+}
+
+JobResult runInWorker(JobRequest request, const EventSink& sink, const RunControl& control) {
+    WorkerProcess worker({std::move(request), control.waitsForDisk}, monitorOf(sink, control));
+    return worker.listen(sink, [&] { return JobControl{control.stop, control.pause}; }).value();
+}
+
+JobResult runInWorker(JobRequest request, const Monitor& monitor) {
+    WorkerProcess worker({std::move(request)}, monitor);
+    return worker.listen(progressSinkOf(monitor), stopOf(monitor)).value();
+}
+
+void runDetached(JobRequest request, const fs::path& log, const std::function<bool(const Event&)>& isUnderWay,
+                 const Monitor& monitor) {
+    WorkerProcess worker({std::move(request)}, monitor, log);
+    const auto result = worker.listen(progressSinkOf(monitor), stopOf(monitor), isUnderWay);
+    if (const RunSummary* ended = result ? std::get_if<RunSummary>(&*result) : nullptr;
+        ended != nullptr && ended->error) {
+        throw Error(ended->error->kind, ended->error->message);
+    }
+    if (result) {
+        monitor.check();
+    }
+}
+
+void askBeforeFetchingTorch(TorchConsent consent) {
+    torchConsent() = std::move(consent);
+}
+
+} // namespace headroom

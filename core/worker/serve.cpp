@@ -1,0 +1,157 @@
+#include "worker/serve.h"
+
+#include "base/format.h"
+#include "base/signals.h"
+#include "engine/distributed/rendezvous/follower.h"
+#include "engine/engine.h"
+#include "jobs/protocol.h"
+#include "jobs/run_queue.h"
+#include "runs/wording.h"
+#include "worker/cross_validator.h"
+#include "worker/inference.h"
+#include "worker/model_export.h"
+#include "worker/planning.h"
+#include "worker/probing.h"
+#include "worker/profiling.h"
+#include "worker/rate_sweep.h"
+#include "worker/training.h"
+
+#include <csignal>
+#include <fcntl.h>
+#include <iostream>
+#include <sys/prctl.h>
+#include <thread>
+#include <unistd.h>
+
+namespace headroom {
+namespace {
+
+RunSummary train(const TrainRequest& request, const EventSink& sink, const RunControl& control) {
+    constexpr std::array byMode{trainRun, resumeRun, trainOrResumeRun};
+    return byMode.at(static_cast<std::size_t>(request.mode))(request.experiment, request.folder, sink, control,
+                                                             request.place);
+}
+
+/// Rank 0 speaks for the run, so the others print only a fault of the process group.
+int follow(const RankRequest& request, const RunControl& control) {
+    std::optional<Failure> failure;
+    try {
+        failure = followRankZero(request.place, request.experiment, control);
+    } catch (...) {
+        failure = currentFailure();
+        std::cerr << fmt::format("error, on rank {}: {}\n", request.place.rank, failure->message);
+    }
+    return failure ? exitStatus(failure->kind) : 0;
+}
+
+int workThrough(const QueueRequest& request, const EventSink& sink, const RunControl& control) {
+    const RunQueue::Outcome outcome = RunQueue(request.workspace).work(sink, control);
+    if (outcome.haltedBy) {
+        throw Error(outcome.haltedBy->kind, outcome.haltedBy->message);
+    }
+    return static_cast<int>(outcome.failed.size());
+}
+
+JobResult perform(const JobRequest& request, const EventSink& sink, const RunControl& control) {
+    const Monitor monitor = monitorOf(sink, control);
+    const Overloaded handlers{
+        [&](const TrainRequest& job) { return train(job, sink, control); },
+        [&](const RankRequest& job) { return follow(job, control); },
+        [&](const CrossValidationRequest& job) {
+            return crossValidate(job.experiment, job.design, job.folder, sink, control);
+        },
+        [&](const QueueRequest& job) { return workThrough(job, sink, control); },
+        [&](const PredictRequest& job) { return predictClips(job.settings, job.audio, monitor); },
+        [&](const EvaluateRequest& job) {
+            return evaluateModel(job.settings, job.labelMap, job.table, monitor, job.withTrained);
+        },
+        [&](const FeaturesRequest& job) { return extractFeatures(job.settings, job.audio, job.file, monitor); },
+        [&](const ExportRequest& job) { return exportModel(job.source, job.folder, monitor); },
+        [&](const ProfileRequest& job) { return profileExperiment(job.experiment, job.steps, monitor); },
+        [&](const TrialRequest& job) { return timeTrial(job, monitor); },
+        [&](const ProbeRequest& job) { return probeLayers(job.experiment, monitor, job.mostClips); },
+        [&](const TapTimesRequest& job) {
+            return tapCostsOf(job.experiment, monitor,
+                              [&](const Workload& tapped) { return timeTrial(tapped, monitor).seconds; });
+        },
+        [&](const RateRequest& job) { return findLearningRate(job.experiment, job.range, monitor); }};
+    return std::visit(
+        [&]<typename Request>(const Request& job) {
+            return JobResult(std::in_place_type<typename Request::Result>, handlers(job));
+        },
+        request);
+}
+
+/// What a terminal would have shown.
+void printForLog(const FromWorker& message) {
+    const Event* event = std::get_if<Event>(&message);
+    if (const auto* failure = std::get_if<Failure>(&message)) {
+        std::cerr << "error: " + failure->message + "\n";
+    } else if (const auto* end = std::get_if<EndEvent>(event)) {
+        std::cerr << describeOutcome(end->summary) + ". " + end->summary.error.value_or(Failure()).message + "\n";
+    } else if (const auto line = event != nullptr ? describeMessage(*event) : std::nullopt) {
+        std::cerr << *line + "\n";
+    }
+}
+
+} // namespace
+
+int serveOneJob(std::span<char*> arguments) {
+    if (arguments.size() != 5 || std::string_view(arguments[2]) != HEADROOM_VERSION) {
+        std::cerr << "error: this is the worker of Headroom " HEADROOM_VERSION
+                     ", which starts it by itself. If Headroom was updated, start it again.\n";
+        return exitStatus(ErrorKind::BadInput);
+    }
+    const int descriptor = std::stoi(arguments[3]);
+    const int parent = std::stoi(arguments[4]); // 0 if it is detached.
+    ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    if (parent != 0 && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent)) {
+        return exitStatus(ErrorKind::Interrupted);
+    }
+    static RunControl control;
+    stopOnSignals(control.stop);
+    WorkerSocket socket(descriptor);
+    const auto first = socket.receive<ToWorker>();
+    if (!first) {
+        return exitStatus(ErrorKind::Interrupted);
+    }
+    const auto& [request, waitsForDisk] = std::get<JobStart>(*first);
+    control.waitsForDisk = waitsForDisk;
+    const auto reply = [&socket, parent](const FromWorker& message) {
+        if (parent == 0) {
+            printForLog(message);
+        }
+        socket.send(message);
+    };
+    control.abandon = [&](const std::string& why) {
+        reply(Failure{ErrorKind::DeviceFailure, why});
+        std::_Exit(exitStatus(ErrorKind::DeviceFailure));
+    };
+    const std::jthread listener([&socket] {
+        while (const auto message = socket.receive<ToWorker>()) {
+            const auto& [stop, pause] = std::get<JobControl>(*message);
+            control.pause = pause;
+            if (stop) {
+                control.stop = true;
+            }
+        }
+    });
+    int status = 0;
+    try {
+        engine::load();
+        const JobResult result = perform(
+            request, [&](const Event& event) { reply(event); }, control);
+        reply(result);
+        if (std::holds_alternative<RankRequest>(request)) { // A thread may still be waiting for a rank that is gone.
+            std::_Exit(std::get<int>(result));
+        }
+    } catch (...) {
+        const Failure failure = currentFailure();
+        reply(failure);
+        status = exitStatus(failure.kind);
+    }
+    socket.hangUp();
+    return status;
+}
+
+} // namespace headroom
