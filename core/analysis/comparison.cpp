@@ -65,7 +65,7 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
     if (isCrossValidation(source)) {
         if (split == "validation") {
             refuse("{}: is a cross-validation, which is scored on its test folds. For validation scores, name one of "
-                   "the runs in it.",
+                   "its runs.",
                    source);
         }
         const Json record = readCrossValidation(source);
@@ -134,7 +134,7 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
     }
     if (one.split != other.split && !one.split.empty() && !other.split.empty()) {
         comparison.notices.push_back(
-            {fmt::format("{} has only validation scores. They chose its checkpoint, and so flatter it.",
+            {fmt::format("{} has only validation scores. They selected its checkpoint, so they are optimistic.",
                          one.split == "validation" ? first : second),
              true});
     }
@@ -155,7 +155,7 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
 }
 
 TextTable pairedTable(const PairedComparison& comparison, const std::string& firstName, const std::string& secondName) {
-    TextTable table{{"Score", firstName, secondName, "Second less first"}};
+    TextTable table{{"Score", firstName, secondName, "Second - first"}};
     for (const auto& [metric, difference] : comparison.difference.byMetric) {
         table.rows.push_back({{metricHeading(metric), formatMetric(metric, comparison.first.byMetric.at(metric).mean),
                                formatMetric(metric, comparison.second.byMetric.at(metric).mean),
@@ -178,7 +178,7 @@ std::string describeVerdict(const PairedComparison& comparison, const std::strin
     for (const Notice& notice : comparison.notices) {
         text += notice.message + " ";
     }
-    return text + describeResampling(comparison.difference) + " They leave out what another seed would change." +
+    return text + describeResampling(comparison.difference) + " They do not include the variation between seeds." +
            (comparison.caveats.empty() ? "" : " ") + std::string(trim(describeCaveats(comparison.caveats, " ")));
 }
 

@@ -14,8 +14,8 @@ Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std
     }
     if (!data.validation.groups.empty() || !data.validation.source.empty()) {
         data.validation = {};
-        notices.push_back({"In place of the experiment's validation clips, each fold validates on a share of its own "
-                           "training speakers."});
+        notices.push_back({"In place of the experiment's validation clips, each fold validates on a fraction of its "
+                           "own training speakers."});
     }
     data.splitColumn = ""; // Or the data's own test clips would be in every fold.
     shareFrozenCache(experiment);

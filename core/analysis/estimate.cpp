@@ -206,11 +206,11 @@ std::string describeEstimate(const std::string& metric, const Estimate& estimate
 
 std::string describeResampling(const Estimates& estimates) {
     if (!estimates.bySpeaker) {
-        return fmt::format(
-            "The 95% intervals resample {}. Without two speakers to resample, they say nothing about other speakers.",
-            counted(estimates.units, "clip"));
+        return fmt::format("The 95% confidence intervals bootstrap over {}. Without two speakers to sample from, they "
+                           "say nothing about other speakers.",
+                           counted(estimates.units, "clip"));
     }
-    return fmt::format("The 95% intervals resample {} speakers{}.", estimates.units,
+    return fmt::format("The 95% confidence intervals bootstrap over {} speakers{}.", estimates.units,
                        estimates.units < 5 ? ", and so few make them unreliable: cross-validation scores every speaker"
                                            : "");
 }

@@ -125,7 +125,7 @@ Diagnosis reportOn(const Incident& incident) {
     Diagnosis report = incident.report;
     std::string account = describeOom(incident);
     if (incident.clipsInFlight.clips.size() > 1) {
-        account += " In flight: " + describeClips(incident.clipsInFlight) + ".";
+        account += " Clips being processed: " + describeClips(incident.clipsInFlight) + ".";
     }
     report.evidence.insert(report.evidence.begin(), {account});
     return report;

@@ -35,8 +35,8 @@ Json readCrossValidation(const fs::path& folder) {
         !record["requested"].is_object() || !record["seeds"].is_number_integer() || !record["probe"].is_boolean() ||
         !record.value("vary_from", Json("")).is_string() || !record["vary"].is_array() ||
         !std::ranges::all_of(record["vary"], &Json::is_string)) {
-        refuse("{}: is damaged, as its folds or settings are not whole. Delete it and {}, and cross-validate into the "
-               "same folder, which takes up its runs again.",
+        refuse("{}: is damaged, as its folds or settings are incomplete. Delete it and {}, and cross-validate into the "
+               "same folder, which reuses its runs.",
                folder / crossValidationName, RunFolder(folder).experimentFile().filename());
     }
     return record;
@@ -53,8 +53,9 @@ std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
     std::vector<ClipScores> tables;
     for (Json& fold : record["folds"]) {
         if (record["status"] != statusName(RunStatus::Finished) || fold["runs"].empty()) {
-            refuse("{}: the cross-validation has not finished. If it has stopped, go on with `headroom-cli resume {}`.",
-                   folder, shellQuoted(folder.string()));
+            refuse(
+                "{}: the cross-validation has not finished. If it has stopped, continue with `headroom-cli resume {}`.",
+                folder, shellQuoted(folder.string()));
         }
         for (const Json& run : fold["runs"]) {
             tables.push_back(readClipScores(RunFolder(folder / run["run"].get<std::string>()).scoresFile("test")));

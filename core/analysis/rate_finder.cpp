@@ -65,13 +65,14 @@ std::string describeRates(const RateCurve& curve) {
     if (!curve.suggested) {
         return fmt::format("The loss never fell by more than its noise{}, so there is no suggestion. Try more steps or "
                            "a larger batch.",
-                           curve.diverged ? fmt::format(" before it ran away at {:.1e}", curve.points.back().rate)
+                           curve.diverged ? fmt::format(" before it diverged at {:.1e}", curve.points.back().rate)
                                           : "");
     }
     const double lowest = 10 * *curve.suggested;
     return fmt::format("The loss was lowest at {:.1e}{}. Try a tenth of that, {:.1e}.{}", lowest,
                        lowest > 0.9 * curve.points.back().rate ? ", the last rate, and may fall further" : "",
-                       *curve.suggested, curve.scalesOtherRates ? " The other rates keep their ratios to it." : "");
+                       *curve.suggested,
+                       curve.scalesOtherRates ? " The other learning rates keep their ratios to it." : "");
 }
 
 } // namespace headroom

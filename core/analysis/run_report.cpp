@@ -115,7 +115,7 @@ std::string chartsOf(const std::vector<RunEntry>& runs, const Monitor& monitor) 
     }
     return "<h2>Curves</h2>\n" + svgLegend(names) + svgChart("Training loss", "step", losses) +
            svgChart("Validation score", "step", scores) +
-           svgChart(byTest ? "Test score against memory" : "Validation score against memory", "peak, MiB", dots);
+           svgChart(byTest ? "Test score vs memory" : "Validation score vs memory", "peak, MiB", dots);
 }
 
 std::string pairedSection(const RunEntry& first, const RunEntry& second, const NearPaths& near) {
@@ -188,9 +188,9 @@ std::string pageOf(std::vector<RunEntry> runs, const fs::path& file, const Monit
 
 void requireReportFile(const fs::path& file) {
     if (std::ranges::count(std::array{".html", ".tex", ".csv", ".tsv"}, extensionOf(file.native())) == 0) {
-        refuse(
-            "{}: its ending does not say what to write. Use .html for the report, or .csv, .tsv or .tex for the table.",
-            file);
+        refuse("{}: its extension does not say what to write. Use .html for the report, or .csv, .tsv or .tex for the "
+               "table.",
+               file);
     }
 }
 

@@ -106,7 +106,7 @@ std::string metricHeading(const std::string& metric) {
 }
 
 TextTable estimateTable(const ScoreSheet& sheet) {
-    TextTable table{{"Score", "With its interval"}};
+    TextTable table{{"Score", "With 95% interval"}};
     for (const auto& [metric, estimate] : sheet.estimates.byMetric) {
         table.rows.push_back({{metricHeading(metric), describeEstimate(metric, estimate)}});
     }

@@ -195,7 +195,7 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
             entry.detail = describeLife(folder);
         } else if (entry.state == RunState::Dead) {
             entry.detail =
-                "Its process ended without a word, as when it is killed. It can go on from its last checkpoint.";
+                "Its process exited unexpectedly, as when it is killed. It can resume from its last checkpoint.";
         }
     } catch (const Json::exception& error) {
         entry.detail = fmt::format("{}: is damaged ({}). Restore it from a copy.", file, error.what());
@@ -254,7 +254,7 @@ std::string describeLife(const fs::path& folder) {
     }
     const std::string place = claimant->host.empty() ? "" : " on " + claimant->host;
     if (!claimant->answers) {
-        return fmt::format("Its process{} is there but shows no pulse: it is suspended, or its disk hangs.", place);
+        return fmt::format("Its process{} exists but sends no heartbeat: it is suspended, or its disk hangs.", place);
     }
     const double quiet = secondsSinceWrite(RunFolder(folder).eventsFile());
     return quiet < 30 || quiet == HUGE_VAL

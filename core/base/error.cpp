@@ -36,7 +36,7 @@ Failure currentFailure() {
     } catch (const Error& error) {
         return {error.kind(), error.what()};
     } catch (const std::bad_alloc&) {
-        return {ErrorKind::OutOfMemory, "The computer ran out of main memory. Close other programs and try again."};
+        return {ErrorKind::OutOfMemory, "The computer ran out of RAM. Close other programs and try again."};
     } catch (const std::filesystem::filesystem_error& error) {
         const bool full = error.code().value() == ENOSPC || error.code().value() == EDQUOT;
         return {full ? ErrorKind::DiskFull : ErrorKind::BadInput,

@@ -93,9 +93,9 @@ std::optional<int> ChildProcess::reap(bool waits) {
 }
 
 std::string describeExit(int status) {
-    return status < 0 ? fmt::format("was ended by signal {}{}", -status,
-                                    -status == SIGKILL ? ", as when main memory runs out" : "")
-                      : fmt::format("ended with status {}, and gave no reason", status);
+    return status < 0
+               ? fmt::format("was ended by signal {}{}", -status, -status == SIGKILL ? ", as when RAM runs out" : "")
+               : fmt::format("ended with status {}, and gave no reason", status);
 }
 
 bool runProgram(std::vector<std::string> arguments) {

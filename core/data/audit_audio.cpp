@@ -176,7 +176,7 @@ void addLengthOutliers(std::vector<Finding>& findings, const Dataset& dataset, C
     }
     findings.push_back(
         {"length_outlier", Severity::Note, clipsThat(ids.size(), isOrAre, "far longer or shorter than the rest"),
-         "The longest clip sets the least memory that a run needs, and an odd length often means a bad cut.", ids,
+         "The longest clip sets the minimum memory that a run needs, and an odd length often means a bad cut.", ids,
          fixes, [median](const Dataset& data, std::size_t id) {
              return fmt::format("it lasts {:.2f} s, and the median clip {:.2f} s. Check how it was cut.",
                                 data.clips[id].audio.seconds(), median);

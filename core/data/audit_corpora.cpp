@@ -33,9 +33,9 @@ void auditCorpora(std::vector<Finding>& findings, const Dataset& dataset, const 
              fmt::format(
                  "{} in more than one {}: {}", counted(shared.names().size(), "speaker id is", "speaker ids are"),
                  scope == eachSource ? "source" : scope, listed({shared.names().begin(), shared.names().end()}, 4)),
-             "Each counts as one person, and stays in one split. If they are different people, part them.",
+             "Each counts as one person, and stays in one split. If they are different people, separate them.",
              ids,
-             {{.title = "Part them, as different people", .settings = {{"data.group_within", scope}}}}});
+             {{.title = "Treat them as different people", .settings = {{"data.group_within", scope}}}}});
         return;
     }
 }

@@ -101,7 +101,7 @@ void auditDuplicates(std::vector<Finding>& findings, const Dataset& dataset, con
 
     TwinFinding across;
     TwinFinding conflicting;
-    Fix agree{"Give each copy the label that most of its kind have, or else the first's"};
+    Fix agree{"Give each copy the majority label, or else that of the first"};
     const auto partOf = [&](std::size_t id) { // A leak may be drawn for training once its twin is gone.
         return split.parts.empty() ? Part::Train : split.parts[id].value_or(Part::Train);
     };

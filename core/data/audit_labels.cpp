@@ -52,7 +52,7 @@ void addLookAlikes(std::vector<Finding>& findings, const Buckets& buckets, bool 
                         fmt::format("{} differ only in case, spacing or zeros: {}", areLabels ? "Labels" : "Speakers",
                                     listed(pairs, 3)),
                         areLabels ? "They count as different classes."
-                                  : "They are scored as different people, though a drawn split keeps them together.",
+                                  : "They are scored as different people, though a random split keeps them together.",
                         clipsOf(buckets, keysOf(merges)),
                         {fix}});
 }
@@ -160,7 +160,7 @@ void addImbalance(std::vector<Finding>& findings, const Buckets& classes, const 
                         Severity::Note,
                         fmt::format(R"(The classes are uneven: "{}" has {}, and "{}" has {})", largest->first,
                                     counted(largest->second.size(), "clip"), smallest->first, smallest->second.size()),
-                        "A model learns to pass over rare classes, which plain accuracy hides.",
+                        "A model learns to ignore rare classes, which plain accuracy hides.",
                         ids,
                         {{.title = "Weight the classes to balance", .settings = {{"train.class_weights", "balanced"}}},
                          excluding(ids, {},

@@ -126,7 +126,7 @@ Caveat splitUncheckedCaveat() {
 
 Caveat choseCheckpointCaveat() {
     return {"chose_checkpoint",
-            "The validation clips chose the checkpoint, which flatters their score. A test split (data.test) gives a "
+            "The validation clips chose the checkpoint, so their score is optimistic. A test split (data.test) gives a "
             "fair one.",
             std::string(partName(Part::Validation))};
 }

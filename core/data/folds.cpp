@@ -100,7 +100,7 @@ std::size_t recordingCount(const Strata& strata) {
 void nameFolds(Split& split, std::int64_t count, std::size_t units, std::string_view unit) {
     const auto most = std::min(static_cast<std::int64_t>(units), mostNumberedFolds);
     if (count < 2 || count > most) {
-        refuse("cannot be {}. The data has {} to share out, and it must be from 2 to {}.", count, counted(units, unit),
+        refuse("cannot be {}. The data has {} to divide, and it must be from 2 to {}.", count, counted(units, unit),
                std::max<std::int64_t>(most, 2));
     }
     for (std::int64_t fold = 1; fold <= count; ++fold) {

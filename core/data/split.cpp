@@ -87,7 +87,7 @@ public:
         }
         if (std::ranges::any_of(usable_, [&](std::size_t id) { return dataset_.clips[id].part == part; })) {
             refuse(
-                R"(data.{0} is a share, and the data has its own {0} split. Remove it, or set data.split_column = "".)",
+                R"(data.{0} is a fraction, and the data has its own {0} split. Remove it, or set data.split_column = "".)",
                 partName(part));
         }
         if (!speakers_.empty()) {

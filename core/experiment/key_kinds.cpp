@@ -142,13 +142,13 @@ Kind<std::vector<std::string>> devices() {
             name = lowerCase(name) == "cuda" ? "cuda:0" : lowerCase(name);
             const std::int64_t gpu = name.starts_with("cuda:") ? parseInteger(name.substr(5)).value_or(-1) : -1;
             if (name != "cpu" && gpu < 0 && (name != "auto" || names.size() > 1)) {
-                refuse(R"(must be "auto", "cpu", a card such as "cuda:0", or a list of cards or of "cpu", not {}.)",
+                refuse(R"(must be "auto", "cpu", a GPU such as "cuda:0", or a list of GPUs or of "cpu", not {}.)",
                        values::literal(value));
             }
             name = gpu < 0 ? name : fmt::format("cuda:{}", gpu);
         }
         if (const auto cpus = std::ranges::count(names, "cpu"); cpus > 0 && cpus < std::ssize(names)) {
-            refuse("lists the CPU beside cards, which would only wait for it. List the cards alone.");
+            refuse("lists the CPU beside GPUs, which would only wait for it. List the GPUs alone.");
         }
         return names;
     };

@@ -46,8 +46,8 @@ const Key& keyNamed(const std::string& name) {
     const auto found = std::ranges::find(experimentKeys(), name, &Key::name);
     if (found == experimentKeys().end()) {
         if (name.find("accumul") != std::string::npos || name.find("checkpointing") != std::string::npos) {
-            refuse("{} is not a known key. Set train.batch to the clips of a whole step: Headroom accumulates and "
-                   "recomputes by itself, as far as memory.budget needs.",
+            refuse("{} is not a known key. Set train.batch to the clips of a whole step: Headroom applies gradient "
+                   "accumulation and gradient checkpointing by itself, as far as memory.budget needs.",
                    name);
         }
         refuse("{} is not a known key. Did you mean {}?", name, likelyKey(name));

@@ -34,7 +34,7 @@ DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
     choice.threads = experiment.device.threads.value_or(usableCores());
     if (experiment.device.tf32 && !choice.tf32) {
         choice.fallbacks.push_back(
-            fmt::format("device.tf32 has no effect on {}. It needs a card since Ampere.", choice.name));
+            fmt::format("device.tf32 has no effect on {}. It needs an Ampere or newer GPU.", choice.name));
     }
     return choice;
 }
@@ -105,7 +105,7 @@ DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Gp
     }
     const auto& budget = experiment.memory.budget;
     const std::int64_t size = budget ? (*budget + *budget / 8) / gibibyte + 2 : 16;
-    return choiceOfGpu(experiment, device, {"an assumed card, as this machine lacks it", size * gibibyte});
+    return choiceOfGpu(experiment, device, {"an assumed GPU, as this machine lacks it", size * gibibyte});
 }
 
 std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const std::optional<Gpu>& gpu) {

@@ -141,7 +141,7 @@ Gpu gpuNamed(const std::string& name) {
     const std::string wanted = lettersAndDigits(name);
     const bool hasUnit = wanted.ends_with('b') || wanted.ends_with('g');
     if (const auto size = parseBytes(name); size && hasUnit && *size > 0) {
-        return {"a card of " + formatBytes(*size), *size};
+        return {"a GPU of " + formatBytes(*size), *size};
     }
     std::vector<std::string> names;
     std::vector<std::string> matching;
@@ -159,7 +159,7 @@ Gpu gpuNamed(const std::string& name) {
                 std::stoi(match[1]) * gibibyte * 95 / 100}; // As in the presets, CUDA sees less than the box says.
     }
     if (matching.size() != 1) {
-        refuse(R"(The card "{}" is {}. Give a size such as 16GiB, or one of: {}.)", name,
+        refuse(R"(The GPU "{}" is {}. Give a size such as 16GiB, or one of: {}.)", name,
                matching.empty() ? "not known" : "ambiguous", listed(matching.empty() ? names : matching, names.size()));
     }
     return found;

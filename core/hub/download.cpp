@@ -20,7 +20,7 @@ void downloadWhole(const RemoteFile& download, const fs::path& partial, const Mo
         most = std::max(most, bytesHere());
         if (!backOff(reply, fruitless, monitor) && fruitless >= mostFruitlessTries) {
             throw Error(ErrorKind::Internal,
-                        fmt::format("The download of {} broke off at {} of {} ({}). Try again: it goes on from there.",
+                        fmt::format("The download of {} broke off at {} of {} ({}). Try again: it resumes from there.",
                                     download.name, formatBytes(bytesHere()), formatBytes(download.bytes),
                                     reply.failure));
         }

@@ -17,7 +17,7 @@ void startDetached(const TrainRequest& request, const Monitor& monitor) {
     if (request.mode == TrainRequest::Mode::New) {
         requireFreeFolder(folder);
     } else if (claimantOf(folder)) {
-        refuse("{}: is not at rest. {}", folder, describeLife(folder));
+        refuse("{}: is still in use. {}", folder, describeLife(folder));
     }
     const bool isNew = fs::create_directories(folder);
     try {

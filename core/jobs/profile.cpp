@@ -32,7 +32,7 @@ std::string describeMeasuredPeak(const Profile& profile) {
         text += fmt::format(" For the whole run it is {}{}.", formatBytes(profile.runPeakBytes),
                             profile.runPeakBytes > profile.device.budgetBytes ? ", which is over the budget" : "");
     }
-    return profile.oomRecoveries == 0 ? text : text + " Memory ran out, and the steps went on under a smaller plan.";
+    return profile.oomRecoveries == 0 ? text : text + " Memory ran out, and the steps continued under a smaller plan.";
 }
 
 std::string describeProfile(const Profile& profile) {
@@ -44,7 +44,7 @@ std::string describeProfile(const Profile& profile) {
     for (const auto& [name, bytes] : namedParts(profile.parts)) {
         parts.rows.push_back({{name, formatBytes(bytes)}});
     }
-    TextTable kept{{"Kept for the backward pass", "At most"}};
+    TextTable kept{{"Saved for backward", "At most"}};
     for (const auto& [block, bytes] : profile.keptBytes) {
         kept.rows.push_back({{block, formatBytes(bytes)}});
     }

@@ -14,8 +14,8 @@ std::string describeExport(const ModelExport& exported) {
 }
 
 std::string describeExpectedTime(const ExpectedTime& time) {
-    return fmt::format("About {} on {}, {} a step, by a short trial.", formatDuration(time.seconds), time.device,
-                       formatDuration(time.secondsPerStep));
+    return fmt::format("About {} on {}, {} per step, estimated from a short trial.", formatDuration(time.seconds),
+                       time.device, formatDuration(time.secondsPerStep));
 }
 
 } // namespace headroom

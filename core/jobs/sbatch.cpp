@@ -64,7 +64,7 @@ void writeSbatch(const fs::path& script, const std::vector<Variant>& variants, c
     writeAtomically(
         file, fmt::format(
                   R"({} Add the partition and the account that your cluster wants, and submit it with sbatch.
-# Two minutes before its time is up, a job saves and stops. Submitted again, it goes on from there.
+# Two minutes before its time is up, a job saves and stops. Submitted again, it resumes from there.
 #SBATCH --job-name={}
 #SBATCH --nodes={}
 #SBATCH --ntasks-per-node={}

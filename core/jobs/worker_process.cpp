@@ -128,7 +128,7 @@ Failure WorkerProcess::causeOfDeath(bool wasStopped) {
     }
     return {ErrorKind::DeviceFailure,
             fmt::format("The worker process {}. {}", describeExit(status),
-                        hasStartedRun_ ? "Resume the run to go on from its last checkpoint." : "Try again.")};
+                        hasStartedRun_ ? "Resume the run to continue from its last checkpoint." : "Try again.")};
 }
 
 JobResult runInWorker(JobRequest request, const EventSink& sink, const RunControl& control) {

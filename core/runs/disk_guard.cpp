@@ -49,7 +49,7 @@ void DiskGuard::awaitRoom(const std::function<void()>& write, const Failure& fai
     if (!control_.waitsForDisk || control_.stop) {
         throw Error(failure.kind, failure.message);
     }
-    sink_(Notice{failure.message + " The run is paused, and goes on by itself once there is room.", true});
+    sink_(Notice{failure.message + " The run is paused, and continues by itself once there is room.", true});
     sink_(PauseEvent{true});
     // A quota shows only in a failed write, so the write itself is the test. A large one is tried less often.
     for (double gap = 0.5;;) {

@@ -15,7 +15,7 @@ struct InFlight {
 };
 
 /// The request, where it was not for a tensor.
-constexpr std::string_view hostRefusal = "The system refused main memory.";
+constexpr std::string_view hostRefusal = "The system refused RAM.";
 
 /// `request` is the allocator's own words.
 Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std::string& request,

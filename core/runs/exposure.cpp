@@ -111,8 +111,9 @@ Caveats Exposure::caveatsFor(const Dataset& dataset, const ClipIds& ids) const {
     if (const std::size_t count = heardAmong(validated_, dataset, ids).size(); count > 0) {
         caveats.push_back(
             {choseCheckpointCaveat().kind,
-             fmt::format("The checkpoint was chosen by {} of the scored clips ({} in all), which flatters their score.",
-                         count, ids.size())});
+             fmt::format(
+                 "The checkpoint was chosen by {} of the scored clips ({} in all), so their score is optimistic.",
+                 count, ids.size())});
     }
     if (speakers_.empty() && !labelsNameSpeakers(dataset, ids)) {
         caveats.push_back(noSpeakersCaveat());
@@ -137,8 +138,8 @@ Caveats caveatsOf(const Job& job, const Monitor& monitor) {
             if (std::ranges::count(caveats, caveat) > 0) {
                 continue; // The split has it already.
             }
-            caveat.message =
-                fmt::format("On the {} split, by what model.source has heard: {}", partName(part), caveat.message);
+            caveat.message = fmt::format("On the {} split, given what model.source was trained on: {}", partName(part),
+                                         caveat.message);
             caveat.split = partName(part);
             caveats.push_back(caveat);
         }

@@ -64,7 +64,7 @@ void FirstReading::readAsNow(const Monitor& monitor) {
         }
     }
     if (!lost.empty()) {
-        notices_.push_back({fmt::format("The run goes on without {} that it began with. {}",
+        notices_.push_back({fmt::format("The run continues without {} that it began with. {}",
                                         counted(lost.size(), "bad clip"), listed(lost, 3)),
                             true});
     }
@@ -105,7 +105,7 @@ FirstReading FirstReading::ofRun(const RunFolder& run, const Experiment& setting
         FirstReading reading(experiment, run.modelFiles({}), monitor);
         if (reading.divided({}).dataFingerprint() != fingerprint) {
             refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, "
-                   "or start a new run. With this run as its model.source, that goes on from the best weights.",
+                   "or start a new run. With this run as its model.source, that starts from the best weights.",
                    run.root());
         }
         return reading;

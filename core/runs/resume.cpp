@@ -19,7 +19,7 @@ bool changesRounding(const std::string& key) {
 
 void requireFreeFolder(const fs::path& folder) {
     if (RunFolder(folder).exists()) {
-        refuse("{}: already holds a run, which is never overwritten. Choose another folder, or go on with "
+        refuse("{}: already holds a run, which is never overwritten. Choose another folder, or continue with "
                "`headroom-cli resume {}`.",
                folder, shellQuoted(folder.string()));
     }

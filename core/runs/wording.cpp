@@ -28,15 +28,16 @@ std::string describePlace(const StartEvent& start) {
 }
 
 std::string describeStart(const StartEvent& start) {
-    return fmt::format("{} on {}. Clips: {} training, {} validation, {} test. Weights: {} "
-                       "trained, {} frozen.",
+    return fmt::format("{} on {}. Clips: {} training, {} validation, {} test. Parameters: {} trainable, {} frozen.",
                        start.step == 0 ? "Training" : fmt::format("Resuming after step {}", start.step),
                        describePlace(start), start.trainClips, start.validationClips, start.testClips,
                        formatCount(start.trainedWeights), formatCount(start.frozenWeights));
 }
 
 std::string describeMove(const PlanEvent& move) {
-    const char* opening = move.cause == "start" ? "Plan" : (move.cause == "climb" ? "Back up to" : "Repeating it with");
+    const char* opening = move.cause == "start"
+                              ? "Plan"
+                              : (move.cause == "climb" ? "Memory is available again, returning to" : "Retrying with");
     return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
 }
 
@@ -127,7 +128,7 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
     for (std::size_t i = 0; i < std::min(summary.taps.size(), summary.tapWeights.size()); ++i) {
         shares.push_back(fmt::format("{}: {}", summary.taps[i], formatPercent(summary.tapWeights[i])));
     }
-    text += shares.empty() ? "" : fmt::format("Weights of the taps: {}\n", listed(shares, shares.size()));
+    text += shares.empty() ? "" : fmt::format("Learned layer weights: {}\n", listed(shares, shares.size()));
     text += fmt::format("Peak of tensor memory: {} (forecast {})\n", formatBytes(summary.peakBytes),
                         formatBytes(summary.plannedPeakBytes));
     if (summary.hostPeakBytes > 0) {
@@ -135,7 +136,7 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
                             formatBytes(summary.hostPeakBytes));
     }
     if (summary.oomRecoveries > 0) {
-        text += fmt::format("Repeated after running out of memory: {}\n",
+        text += fmt::format("Retries after running out of memory: {}\n",
                             counted(static_cast<std::size_t>(summary.oomRecoveries), "time"));
     }
     text += summary.ranks.empty() ? "" : formatTable(effortTable(summary.ranks));

@@ -43,11 +43,11 @@ std::string whyNoneIsSeen(const GpuFacts& facts) {
     constexpr int compatibilityUnsupported = 804;
     const char* onCluster = facts.hasSlurm ? " On a cluster, only a job that asks for one has one: srun --gpus=1." : "";
     if (!facts.hasDriver && facts.hasNvidiaHardware) {
-        return "This machine has an NVIDIA card, but its driver (libcuda.so.1) is missing. Install NVIDIA's driver; "
-               "in a container, start it with --gpus all, or with --nv for Apptainer.";
+        return "This machine has an NVIDIA GPU, but its driver (libcuda.so.1) is missing. Install NVIDIA's driver; in "
+               "a container, start it with --gpus all, or with --nv for Apptainer.";
     }
     if (!facts.hasDriver) {
-        return fmt::format("This machine has no NVIDIA card.{}{}",
+        return fmt::format("This machine has no NVIDIA GPU.{}{}",
                            facts.hasAmdHardware ? " Headroom cannot use its AMD graphics." : "", onCluster);
     }
     if (facts.startError == driverMismatch || facts.startError == compatibilityUnsupported) {
@@ -58,10 +58,10 @@ std::string whyNoneIsSeen(const GpuFacts& facts) {
                            facts.startError);
     }
     if (facts.visibleDevices) {
-        return fmt::format(R"(CUDA_VISIBLE_DEVICES is "{}", which leaves no card. Unset it.{})", *facts.visibleDevices,
+        return fmt::format(R"(CUDA_VISIBLE_DEVICES is "{}", which leaves no GPU. Unset it.{})", *facts.visibleDevices,
                            onCluster);
     }
-    return fmt::format("NVIDIA's driver sees no card. Check with nvidia-smi.{}", onCluster);
+    return fmt::format("NVIDIA's driver sees no GPU. Check with nvidia-smi.{}", onCluster);
 }
 
 } // namespace
@@ -156,12 +156,12 @@ std::string whyNoGpu(const GpuFacts& facts, std::optional<int> torchCuda) {
         return "";
     }
     if (suited.cuda == 0) {
-        return fmt::format("No build of LibTorch suits: even of the oldest, {}. Update NVIDIA's driver, or hide a "
-                           "card that is too old with CUDA_VISIBLE_DEVICES.",
+        return fmt::format("No build of LibTorch suits: even of the oldest, {}. Update NVIDIA's driver, or hide a GPU "
+                           "that is too old with CUDA_VISIBLE_DEVICES.",
                            whyUnsuited(torchBuilds()[1].cuda, facts));
     }
     return fmt::format("{}. Run: headroom-cli fetch --torch {}",
-                       torchCuda ? "This LibTorch cannot use the card: " + whyUnsuited(*torchCuda, facts)
+                       torchCuda ? "This LibTorch cannot use the GPU: " + whyUnsuited(*torchCuda, facts)
                                  : "LibTorch is not installed",
                        suited.name);
 }

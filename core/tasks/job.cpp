@@ -102,7 +102,7 @@ void noteFrozenBlocks(Job& job) {
     }
     if (!whole.empty()) {
         job.notices.push_back({fmt::format(
-            R"(Beside the adapters, these train whole: {}. model.freeze = ["all"] leaves only adapters and the head.)",
+            R"(Beside the adapters, these are fully fine-tuned: {}. model.freeze = ["all"] leaves only adapters and the head.)",
             listed(whole))});
     }
     if (job.experiment.train.unfreezeAt > job.length.steps) {

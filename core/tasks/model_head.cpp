@@ -74,7 +74,7 @@ void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string>
 
 std::string describeUnusedHead(const ModelSpec& spec, const TaskSettings& task) {
     return spec.stored.task.answer() == Answer::Text && task.answer() != Answer::Text
-               ? "The model is a speech recogniser. Its output layer is left out, for scores of letters are not "
+               ? "The model is a speech recogniser. Its output layer is left out, since character logits are not "
                  "features."
                : "";
 }

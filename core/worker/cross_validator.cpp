@@ -280,8 +280,8 @@ private:
                 throw Error(
                     ErrorKind::Interrupted,
                     keepsFinished_
-                        ? "Stopped on request. The earlier result stands. To go on, give the same command again."
-                        : fmt::format("Stopped on request. To go on: headroom-cli resume {}",
+                        ? "Stopped on request. The earlier result stands. To resume, give the same command again."
+                        : fmt::format("Stopped on request. To resume: headroom-cli resume {}",
                                       shellQuoted(folder_.string())));
             }
             // One of several candidates may diverge, which only rules it out.

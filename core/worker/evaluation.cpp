@@ -98,7 +98,7 @@ std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
     const ClipIds trained = exposure.trainedAmong(dataset, usable);
     if (!usable.empty() && trained.size() == usable.size()) {
         refuse("The model has trained on every clip of this data. Score it on other clips, or ask for these with "
-               "--include-trained (in the window, Training clips too).");
+               "--include-trained (in the window, Include training clips).");
     }
     for (const std::size_t id : trained) {
         dataset.clips[id].problem = Problem::Leak;

@@ -15,8 +15,8 @@ constexpr std::size_t judgedClips = 16;
 
 RateCurve findLearningRate(const Experiment& experiment, const RateRange& range, const Monitor& monitor) {
     if (!(range.lowest > 0 && range.lowest < range.highest && std::isfinite(range.highest))) {
-        refuse("The rates cannot rise from {} to {}. Give a first rate above 0, and a higher last one.", range.lowest,
-               range.highest);
+        refuse("The learning rates cannot rise from {} to {}. Give a first rate above 0, and a higher last one.",
+               range.lowest, range.highest);
     }
     if (experiment.train.learningRate <= 0) {
         refuse(
@@ -52,7 +52,7 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
         firstLosses = curve.points.size() <= 2 * rateNeighbours ? std::fmax(firstLosses, loss) : firstLosses;
         wild = loss <= 3 * firstLosses ? 0 : wild + 1;
         curve.diverged = wild >= 3 || std::isnan(loss);
-        monitor.report({"Trying rates", std::ssize(curve.points), range.steps});
+        monitor.report({"Trying learning rates", std::ssize(curve.points), range.steps});
         return !curve.diverged;
     };
     engine::sweepRates(job, plan, factorOf, goesOn, monitor);

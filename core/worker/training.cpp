@@ -89,8 +89,7 @@ void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
         const bool isShare = key.name.starts_with("data.") && (given.is_number() || own.is_number());
         if ((!mayChangeOnResume(key.name) || isShare) && given != own) {
             refuse("{}: {} cannot change in mid-run; only device, memory, checkpoint and data-path keys can. Start a "
-                   "new run for "
-                   "it. With this run as its model.source, that goes on from the best weights.",
+                   "new run for it. With this run as its model.source, that starts from the best weights.",
                    run.root(), key.name);
         }
     }
@@ -177,7 +176,7 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
     const RunFolder run = RunFolder::open(folder);
     if (const std::string key = changedKey(readJsonObject(run.recordFile())["requested"], experiment, run);
         !key.empty()) {
-        refuse("{}: holds a run that was started with another {}. Choose another folder, or go on with that run by "
+        refuse("{}: holds a run that was started with another {}. Choose another folder, or continue that run with "
                "`headroom-cli resume`.",
                folder, key);
     }
@@ -213,7 +212,7 @@ void requireSameModel(const RunFolder& run, const std::string& source, const Mon
     // A name on the hub stands for itself, and a resume needs no model that has been deleted since.
     if (!known.is_null() && fs::exists(source) && known != fingerprintOf(source)) {
         refuse("{}: holds a run that was started with other weights or another config than {} has. Choose another "
-               "folder, or go on with that run by `headroom-cli resume`.",
+               "folder, or continue that run with `headroom-cli resume`.",
                run.root(), source);
     }
 }

@@ -66,7 +66,7 @@ set(CPACK_PACKAGE_NAME headroom)
 set(CPACK_PACKAGE_CONTACT "The Headroom project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "workbench for fine-tuning wav2vec2 speech models in little memory")
 set(CPACK_PACKAGE_DESCRIPTION "Headroom shows what a training job needs before it starts, finds a plan that fits
-the card with the same update, and names the cause when memory runs out.
+the GPU with the same update, and names the cause when memory runs out.
 It uses the LibTorch of a Python environment, or fetches one when asked to.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -23,7 +23,7 @@ target_include_directories(dependency::torch INTERFACE "${HEADROOM_TORCH}/includ
 target_link_libraries(dependency::torch INTERFACE
     "${HEADROOM_TORCH}/lib/libtorch_cpu.so" "${HEADROOM_TORCH}/lib/libc10.so")
 
-# Naming a card's tensors by kind and block needs CUDA's headers, though no nvcc. Beside a torch wheel, Triton has them.
+# Naming a GPU's tensors by kind and block needs CUDA's headers, though no nvcc. Beside a torch wheel, Triton has them.
 if(EXISTS "${HEADROOM_TORCH}/lib/libc10_cuda.so")
     find_path(cuda_headers crt/host_defines.h NO_CACHE NO_DEFAULT_PATH PATHS
         "${HEADROOM_TORCH}/../triton/backends/nvidia/include" "$ENV{CUDA_HOME}/include" /usr/local/cuda/include)
@@ -42,7 +42,7 @@ if(EXISTS "${HEADROOM_TORCH}/lib/libc10_cuda.so")
         target_include_directories(dependency::cuda_headers INTERFACE "${cuda_headers}")
         target_link_libraries(dependency::cuda_headers INTERFACE "${HEADROOM_TORCH}/lib/libc10_cuda.so")
     else()
-        message(WARNING "No usable CUDA headers were found, so memory on a card will be shown as unattributed. "
+        message(WARNING "No usable CUDA headers were found, so memory on a GPU will be shown as unattributed. "
                         "Install Triton beside torch, or set CUDA_HOME.")
     endif()
 endif()
@@ -65,7 +65,7 @@ if(HEADROOM_NCCL AND cuda_headers_compile)
             "${HEADROOM_TORCH}/lib/libtorch_cuda.so")
         target_compile_definitions(dependency::nccl INTERFACE USE_C10D_NCCL)
     else()
-        message(WARNING "The headers of NCCL or of CCCL are not beside this LibTorch, so several cards will talk through "
+        message(WARNING "The headers of NCCL or of CCCL are not beside this LibTorch, so several GPUs will talk through "
                         "Gloo, slowly. Beside a torch wheel, pip install 'cuda-toolkit[cccl]' adds CCCL's.")
     endif()
 endif()

@@ -11,7 +11,7 @@
       freeze and to tap, see what the job needs before it starts, and watch loss and memory as the model learns.
     </p>
     <p>
-      A job that does not fit the card gets a plan that does, with the same update. When memory runs out, here or in
+      A job that does not fit the GPU gets a plan that does, with the same update. When memory runs out, here or in
       any PyTorch script, Headroom names the cause.
     </p>
   </description>

@@ -87,7 +87,7 @@ private Q_SLOTS:
         };
         VERIFY_CONTAINS(
             refusalOf([&] { validate(experiment, {"3"}, scratch / "cv", stopped); }, ErrorKind::Interrupted),
-            "To go on");
+            "To resume");
         QVERIFY(readRunEntry(scratch / "cv", "").state == RunState::Stopped);
         VERIFY_CONTAINS(refusalOf([&] { foldScoresOf(scratch / "cv"); }), "has not finished");
         QVERIFY(validate(duplicateRun(scratch / "cv"), foldDesignOf(scratch / "cv"), scratch / "cv")["concordance"] ==

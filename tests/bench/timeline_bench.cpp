@@ -22,7 +22,7 @@ private Q_SLOTS:
         window.shelf().add("million", syntheticTimeline(1'000'000, spikes));
         window.findChild<QTabWidget*>("pages")->setCurrentIndex(2);
         window.findChild<QTabWidget*>("memory tabs")->setCurrentIndex(1);
-        auto* tabs = window.findChild<QTabWidget*>("moment tabs");
+        auto* tabs = window.findChild<QTabWidget*>("sample tabs");
         for (int tab = 0; tab < 4; ++tab) {
             tabs->setCurrentIndex(tab);
             QTest::qWait(100);

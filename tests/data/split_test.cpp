@@ -126,7 +126,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusal({.validation = {{"3"}}}), "Choose from: 03, 08");
         VERIFY_CONTAINS(refusal({.validation = {{"03"}}, .test = {{"03"}}}), "both");
         VERIFY_CONTAINS(refusal({.validation = {{"03", "08"}}}), "No clip is left");
-        VERIFY_CONTAINS(refusal({.folds = "3"}), "2 groups to share out");
+        VERIFY_CONTAINS(refusal({.folds = "3"}), "2 groups to divide");
         VERIFY_CONTAINS(refusal({.folds = "2", .fold = "0"}), "Choose from: 1, 2");
         VERIFY_CONTAINS(refusal({.test = {{"03"}}, .folds = "2"}), "Remove one");
     }

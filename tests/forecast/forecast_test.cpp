@@ -84,7 +84,7 @@ private Q_SLOTS:
         QVERIFY(smallest.fits && !smallest.plan.optimizerOnHost);
         const Forecast tight = stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4"), shortOfMainMemory);
         QVERIFY(!tight.fits && stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4")).fits);
-        VERIFY_CONTAINS(describeShortfall(tight), "Main memory is what is short");
+        VERIFY_CONTAINS(describeShortfall(tight), "There is not enough RAM");
         QVERIFY(!stated("2 x 4 h", {{"data.max_clip_seconds", 10}}, gpuNamed("T4"), shortOfMainMemory).fits);
     }
 
@@ -167,7 +167,7 @@ private Q_SLOTS:
     void aGpuThatOthersHaveFilledIsNamedAsTheCause() {
         Gpu gpu = gpuNamed("T4");
         gpu.otherProgramsBytes = gpu.totalBytes - gibibyte;
-        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, gpu)), "Other programs hold 13.6 GiB of the card");
+        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, gpu)), "Other programs hold 13.6 GiB of the GPU");
     }
 
     void gpusAreFoundByPartOfTheirName() {

@@ -22,7 +22,7 @@ void useDiagnosis(const Diagnosis& diagnosis) {
 void useTimeline(const Timeline& timeline) {
     const std::size_t point = timeline.highest();
     const MemorySample sample = timeline.detailOf(point).sample;
-    promise(sample.peakBytes == timeline.points()[point].peakBytes, "a point is its moment's");
+    promise(sample.peakBytes == timeline.points()[point].peakBytes, "a point matches its sample");
     const auto columns = thinned(timeline, 0, timeline.seconds() + 1, 7);
     promise(std::ranges::count(columns, point, &TimelineColumn::highest) == 1, "thinning keeps the peak");
     promise(!(describeOverview(timeline) + formatTable(ownerTable(timeline, sample)) +

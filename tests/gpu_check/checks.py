@@ -91,7 +91,7 @@ def rungs(harness: Harness) -> Settings:
 def quick_forms(harness: Harness) -> Settings:
     """A form that falls back leaves the other checks nothing to find, so it fails here."""
     if harness.device == "cpu":
-        return {"skipped": "Only a card has quick forms."}
+        return {"skipped": "Only a GPU has fast paths."}
     start = events_of(Path(harness.train(SMALL_MODEL, harness.write_clips(UNEVEN_LENGTHS), {})["run"]))[0]
     return {"passed": "fallbacks" not in start, "forms": start["quick_forms"], "fallbacks": start.get("fallbacks", [])}
 

@@ -68,7 +68,7 @@ def rung_times(harness: Harness) -> Settings:
     words, settings = harness.experiment(harness.model, clips, {**JOB, **RUNGS["2 GiB"]})
     trial = harness.cli(["plan", *words, "--trial"], settings)["time"]["seconds_per_step"]
     if any(rung["oom_recoveries"] for rung in rungs.values()):
-        raise RuntimeError("A rung ran out of memory, so its time is that of another.")
+        raise RuntimeError("A plan ran out of memory, so its time is that of a fallback.")
     return {"measured": "It has no target.", "rungs": rungs, "trial_ratio": trial / rungs["2 GiB"]["seconds"]}
 
 

@@ -33,7 +33,7 @@ def breakdown(harness: Harness) -> Settings:
 def doctor(harness: Harness) -> Settings:
     """A script leaks until it reaches a memory fraction. The doctor reads its message and its snapshot."""
     if harness.device == "cpu":
-        return {"skipped": "Only a card has PyTorch's message and snapshots."}
+        return {"skipped": "Only a GPU has PyTorch's message and snapshots."}
     log, snapshot = harness.new_path(".log"), harness.new_path(".pickle")
     width, cap = (256, 2**28) if harness.small else (4096, 2**30)
     layer = torch.nn.Linear(width, width).to(harness.device)

@@ -95,7 +95,7 @@ private Q_SLOTS:
             run.trainInWorker(endless(scratch), scratch / "run");
             QFAIL("It ended well.");
         } catch (const Error& error) {
-            VERIFY_CONTAINS(error.what(), "was ended by signal 9, as when main memory runs out. Resume the run");
+            VERIFY_CONTAINS(error.what(), "was ended by signal 9, as when RAM runs out. Resume the run");
         }
         QVERIFY(!claimantOf(scratch / "run"));
     }

@@ -88,7 +88,7 @@ private Q_SLOTS:
                     .starts_with("This job does not fit"));
         const std::string refusal =
             refusalOf([&] { Watched().train(onRanks(experiment, 2), scratch / "run"); }, ErrorKind::OutOfMemory);
-        QVERIFY2(refusal.find("A pipeline is recommended") != std::string::npos, refusal.c_str());
+        QVERIFY2(refusal.find("Pipeline parallel is recommended") != std::string::npos, refusal.c_str());
         const RunSummary summary = Watched().train(onRanks(experiment, 2, Parallelism::Pipeline), scratch / "run");
         QVERIFY(summary.status == RunStatus::Finished && summary.oomRecoveries == 0 &&
                 summary.peakBytes <= experiment.memory.budget);

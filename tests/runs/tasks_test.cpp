@@ -62,7 +62,7 @@ private Q_SLOTS:
         experiment.model.lora = {"2"};
         experiment.train.maxSteps = 1;
         experiment.train.unfreezeAt = 5;
-        VERIFY_CONTAINS(noticesOf(experiment), "these train whole");
+        VERIFY_CONTAINS(noticesOf(experiment), "these are fully fine-tuned");
         VERIFY_CONTAINS(noticesOf(experiment), "never reaches train.unfreeze_at");
         Experiment idle = experiment;
         idle.model.taps = {"1"};

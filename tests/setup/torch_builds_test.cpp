@@ -56,7 +56,7 @@ private Q_SLOTS:
 
     void saysWhyNoGpuIsUsed() {
         VERIFY_CONTAINS(whyNoGpu({.hasDriver = true, .startError = 999, .visibleDevices = "0"}, 0), "CUDA error 999");
-        VERIFY_CONTAINS(whyNoGpu({}, 0), "no NVIDIA card");
+        VERIFY_CONTAINS(whyNoGpu({}, 0), "no NVIDIA GPU");
         VERIFY_CONTAINS(whyNoGpu({.hasAmdHardware = true}, 0), "AMD");
         VERIFY_CONTAINS(whyNoGpu({.hasSlurm = true}, 0), "srun --gpus=1");
         VERIFY_CONTAINS(whyNoGpu({.hasNvidiaHardware = true}, 0), "libcuda.so.1");

@@ -23,7 +23,7 @@ class SqueezeTest : public QObject {
 private Q_SLOTS:
     void aSqueezeFromOutsideIsWarnedOfAndNamed() {
         if (availableHostBytes() < 4 * gibibyte) {
-            QSKIP("It needs 4 GiB of free main memory for another process to take.");
+            QSKIP("It needs 4 GiB of free RAM for another process to take.");
         }
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch);

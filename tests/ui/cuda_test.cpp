@@ -69,7 +69,7 @@ private Q_SLOTS:
         showPage(2);
         picture("forecast");
         dynamic_cast<MemoryPage&>(*find<QTabWidget>("memory tabs")).showTimeline();
-        VERIFY_CONTAINS(text("moment"), "The peak: Step ");
+        VERIFY_CONTAINS(text("sample title"), "The peak: Step ");
         const Timeline& timeline = window_->shelf().timeline();
         std::int64_t unexplained = 0;
         timeline.forEachSample(timeline.rangeOfStep(2).value(),
@@ -79,7 +79,7 @@ private Q_SLOTS:
         QCOMPARE(unexplained, 0);
         QVERIFY(parseBytes(cellOf("kinds", "Activations")).value() > 0);
         picture("timeline");
-        find<QTabWidget>("moment tabs")->setCurrentIndex(1);
+        find<QTabWidget>("sample tabs")->setCurrentIndex(1);
         QVERIFY(parseBytes(cellOf("summary", "GPU reserved memory")).value() > summary.peakBytes);
         QCOMPARE(cellOf("summary", "  from large pool", 3), cellOf("summary", "  from large pool"));
         picture("summary");
@@ -115,7 +115,7 @@ private Q_SLOTS:
         find<QPushButton>("apply memory.strategy=smallest")->click();
         press("resume");
         QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
-        VERIFY_CONTAINS(text("run problem"), "Other programs hold 78.5 GiB of the card");
+        VERIFY_CONTAINS(text("run problem"), "Other programs hold 78.5 GiB of the GPU");
         picture("refusal");
         SIMULATOR(simulatedThief)(200 * mebibyte);
         press("resume");

@@ -92,7 +92,7 @@ private Q_SLOTS:
         trigger("demo");
         trigger("start");
         QVERIFY(!window_->run().isActive());
-        VERIFY_CONTAINS(text("run problem"), "The demo is not made yet");
+        VERIFY_CONTAINS(text("run problem"), "The demo is still being created");
     }
 
     void anotherExperimentStartsClean() {

@@ -34,7 +34,7 @@ private Q_SLOTS:
 
     void aPipelineIsPlacedAndHasALaneForEachStage() {
         find<QSpinBox>("cpu processes")->setValue(2);
-        QTRY_VERIFY(text("division").starts_with("Batch 5 = 3 + 2"));
+        QTRY_VERIFY(text("parallel plan").starts_with("Batch 5 = 3 + 2"));
         window_->workbench().set("device.parallel", "pipeline");
         const auto* picker = find<LayerPicker>("layer picker");
         QTRY_VERIFY(!picker->isColumnHidden(LayerPicker::Device));
@@ -50,7 +50,7 @@ private Q_SLOTS:
     void aSweepIsExportedForSlurm() {
         (new SbatchDialog(window_->workbench(), window_.get()))->open();
         find<QLineEdit>("slurm file")->setText(qt((*scratch_ / "job.sbatch").string()));
-        find<QSpinBox>("slurm cards")->setValue(4);
+        find<QSpinBox>("slurm gpus")->setValue(4);
         find<QPlainTextEdit>("slurm varied")->setPlainText("train.batch=0");
         find<QPushButton>("write script")->click();
         QVERIFY(text("slurm outcome").find("train.batch") != std::string::npos &&

@@ -48,7 +48,7 @@ private Q_SLOTS:
         runToItsEnd();
         click(*find<LivePlot>("loss"), 5, 0.3);
         showTimeline();
-        VERIFY_CONTAINS(text("moment"), "Step 5, ");
+        VERIFY_CONTAINS(text("sample title"), "Step 5, ");
         VERIFY_CONTAINS(text("clips in flight"), "5 clips, ");
         QVERIFY(std::ranges::count(timeline().bands().bands(), "Projection", &PhaseBands::Band::block) == 2);
         const TraceShelf& shelf = window_->shelf();
@@ -56,7 +56,7 @@ private Q_SLOTS:
         QCOMPARE(table("owners").rows.at(0).cells[0], "CNN");
         QVERIFY(find<LivePlot>("timeline loss")->xAxis->range() == timeline().xAxis->range());
 
-        find<QTabWidget>("moment tabs")->setCurrentIndex(1);
+        find<QTabWidget>("sample tabs")->setCurrentIndex(1);
         QCOMPARE(table("summary").columns.at(1), "Cur Usage");
         find<QPushButton>("mark")->click();
         QTest::keyClick(&timeline(), Qt::Key_Right);
@@ -66,7 +66,7 @@ private Q_SLOTS:
         drop(*scratch_ / "runs/run-1"); // A stored run has it all too.
         QTRY_VERIFY(!window_->run().isActive());
         showTimeline();
-        VERIFY_CONTAINS(text("moment"), "The peak: Step ");
+        VERIFY_CONTAINS(text("sample title"), "The peak: Step ");
         QCOMPARE(find<LivePlot>("timeline loss")->graph(0)->dataCount(), 9);
     }
 
@@ -89,7 +89,7 @@ private Q_SLOTS:
             click(plot, static_cast<double>(spike) / 1000, 500);
             QCOMPARE(window_->shelf().point(), spike);
         }
-        find<QTabWidget>("moment tabs")->setCurrentIndex(2);
+        find<QTabWidget>("sample tabs")->setCurrentIndex(2);
         const Timeline& shown = window_->shelf().timeline();
         click(*find<LivePlot>("peak against length"), shown.detailOf(20'007).pass.totalSeconds(), 1024);
         VERIFY_CONTAINS(text("clips in flight"), "clip 1430.wav");
@@ -162,7 +162,7 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);
         QCOMPARE(text("report cause"), "Cause: too-large");
         find<QPushButton>("show step")->click();
-        VERIFY_CONTAINS(text("moment"), "out of memory");
+        VERIFY_CONTAINS(text("sample title"), "out of memory");
     }
 
     void diagnosesWhatIsDroppedAndShowsItAsText() {

@@ -149,7 +149,7 @@ private Q_SLOTS:
         QTRY_VERIFY(text("queue problem").find("model.taps") != std::string::npos);
         find<QPlainTextEdit>("varied keys")->setPlainText("memory.budget=1KiB,1GiB\n");
         click("sweep");
-        QTRY_VERIFY_WITH_TIMEOUT(text("queue state").starts_with("It works"), patience);
+        QTRY_VERIFY_WITH_TIMEOUT(text("queue state").starts_with("Running in the background"), patience);
         showPage(0); // Its end is told on any page.
         QTRY_VERIFY_WITH_TIMEOUT(
             find<QPlainTextEdit>("log lines")->toPlainText().contains("The queue: Finished; 1 failed"), patience);
@@ -178,7 +178,7 @@ private Q_SLOTS:
         };
         find<QAction>("detach")->trigger();
         QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > 3, patience);
-        VERIFY_CONTAINS(text("run state"), "In another process");
+        VERIFY_CONTAINS(text("run state"), "In the background");
         QVERIFY(window_->close());
         followAfresh();
         QTRY_VERIFY(window_->run().isFollowing() && window_->run().history().stepsDone() > 3);

@@ -114,14 +114,14 @@ private Q_SLOTS:
         showPage(2);
         type("memory.budget", "1MiB");
         QTRY_VERIFY(text("verdict").starts_with("Does not fit"));
-        VERIFY_CONTAINS(text("plan"), "The smallest budget that fits is");
+        VERIFY_CONTAINS(text("plan"), "The minimum budget is");
         find<QPushButton>("apply max_clip_seconds")->click();
         QTRY_VERIFY(text("verdict").starts_with("Fits"));
         QVERIFY(window_->workbench().experiment().data.maxClipSeconds < 20);
 
         type("memory.budget", "auto");
-        find<QComboBox>("card")->setCurrentText("T4 16 GB");
-        QTest::keyClick(find<QComboBox>("card"), Qt::Key_Return);
+        find<QComboBox>("gpu")->setCurrentText("T4 16 GB");
+        QTest::keyClick(find<QComboBox>("gpu"), Qt::Key_Return);
         QTRY_VERIFY(text("verdict").ends_with("on T4 16 GB"));
         QVERIFY(!find<QPushButton>("trial")->isEnabled());
         type("stated clips", "many");
@@ -132,7 +132,7 @@ private Q_SLOTS:
         window_->workbench().replace(tones_);
         showPage(2);
         for (const auto& [button, answer] :
-             {std::pair{"trial", "by a short trial"}, {"profile", "The forecast for them was"}}) {
+             {std::pair{"trial", "from a short trial"}, {"profile", "The forecast for them was"}}) {
             QTRY_VERIFY(find<QPushButton>(button)->isEnabled());
             find<QPushButton>(button)->click();
             QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);

@@ -24,10 +24,9 @@ ClipList::ClipList(Workbench& workbench)
     search_->setObjectName("search");
     search_->setAccessibleName(tr("Search"));
     search_->setPlaceholderText(tr("Search, or filter: label = anger; seconds > 5"));
-    search_->setToolTip(
-        plainToolTip(tr("Words are looked for in every cell. A condition is a column, then = != < <= > >= "
-                        "in, not in or contains, then a value. Semicolons join them.\n"
-                        "This changes what is listed, and not what is trained on.")));
+    search_->setToolTip(plainToolTip(
+        tr("Plain words match any cell. A condition is a column, then = != < <= > >= in, not in or contains, then a "
+           "value. Semicolons join them.\nThis changes what is listed, and not what is trained on.")));
     const auto exclude = [](Experiment& changed, const Dataset& dataset, const ClipIds& ids) {
         applyFix(changed, dataset, excluding(ids));
     };
@@ -38,7 +37,7 @@ ClipList::ClipList(Workbench& workbench)
               makeButton(tr("Relabel…"), "relabel", [this] { relabel(); }),
               makeButton(tr("Restore"), "restore", [this, restore] { editSelected(restore); })};
     edits_[0]->setToolTip(tr("Leave the selected clips out of the experiment. No file is changed."));
-    edits_[2]->setToolTip(tr("Take back the exclusion and the new label of the selected clips."));
+    edits_[2]->setToolTip(tr("Undo the exclusion or relabelling of the selected clips."));
     setUpTable();
 
     auto* top = new QHBoxLayout;

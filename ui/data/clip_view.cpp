@@ -111,7 +111,7 @@ void ClipView::describe() {
     play_->setEnabled(info_.frames > 0);
     if (!view_) {
         describing_.cancel();
-        title_->setText(tr("No clip is chosen."));
+        title_->setText(tr("No clip is selected."));
         setTextOrHide(problem_, {});
         cost_->clear();
         return;

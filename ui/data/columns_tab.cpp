@@ -43,14 +43,14 @@ void fillBox(QComboBox& box, const ColumnRole& role, const Json& setting, const 
     }
     const bool isMade = !guessed && setting.get<std::string>().find('{') != std::string::npos;
     if (role.column == &Roles::path) { // This item has no data either.
-        box.addItem(isMade ? qt(printable(setting.get<std::string>())) : QObject::tr("made of columns…"));
+        box.addItem(isMade ? qt(printable(setting.get<std::string>())) : QObject::tr("template…"));
     }
     if (isMade && role.column == &Roles::path) {
         box.setCurrentIndex(box.count() - 1);
     } else if (!guessed) {
         const QString name = qt(taken.empty() ? setting.get<std::string>() : taken);
         if (box.findData(name) < 1) {
-            box.addItem(QObject::tr("%1 (absent)").arg(name), name);
+            box.addItem(QObject::tr("%1 (missing)").arg(name), name);
         }
         box.setCurrentIndex(name.isEmpty() ? 1 : box.findData(name));
     }
@@ -97,7 +97,7 @@ void ColumnsTab::askForPathForm() {
     auto* dialog = new QInputDialog(this);
     dialog->setObjectName("path form");
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setWindowTitle(tr("A path made of columns"));
+    dialog->setWindowTitle(tr("Path template"));
     dialog->setLabelText(tr("Write each column in braces, as in fold{fold}/{id}.wav"));
     dialog->setTextValue(qt(workbench_.experiment().data.pathColumn));
     connect(dialog, &QDialog::finished, this, [this, dialog](int result) {

@@ -130,7 +130,7 @@ QWidget* DataPage::makeForm() {
     form->addWidget(buttons);
     form->addKeys(
         {"data.source", "data.format", "data.encoding", "data.pattern", "data.root", "data.old_root", "data.filter"});
-    form->addHeading(tr("Held out"));
+    form->addHeading(tr("Validation and test"));
     form->addKeys({"data.validation_groups", "data.validation", "data.test_groups", "data.test", "data.folds",
                    "data.fold", "data.split_seed"});
     form->addHeading(tr("Bad clips"));

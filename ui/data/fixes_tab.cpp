@@ -26,7 +26,7 @@ FixesTab::FixesTab(Workbench& workbench)
     into_->setObjectName("merge into");
     into_->setEditable(true);
     into_->setCompleter(nullptr); // It would turn a new spelling into the old one.
-    into_->lineEdit()->setPlaceholderText(tr("another, or a new one"));
+    into_->lineEdit()->setPlaceholderText(tr("existing or new label"));
     auto* row = new QHBoxLayout;
     row->addWidget(undo_);
     row->addWidget(undoAll_);

@@ -21,7 +21,7 @@ constexpr int sliderSteps = 200;
 
 LengthTab::LengthTab(Workbench& workbench, const std::function<void(const QString&)>& onPick)
     : workbench_(workbench), slider_(new QSlider(Qt::Horizontal)), limit_(new QDoubleSpinBox),
-      cuts_(new TextTableView("length cuts", tr("What the limit cuts"))), saving_(makeLabel({}, "length saving")) {
+      cuts_(new TextTableView("length cuts", tr("Audio lost to the limit"))), saving_(makeLabel({}, "length saving")) {
     slider_->setObjectName("length slider");
     slider_->setAccessibleName(tr("Length limit"));
     slider_->setRange(0, sliderSteps);
@@ -32,11 +32,11 @@ LengthTab::LengthTab(Workbench& workbench, const std::function<void(const QStrin
     limit_->setRange(0.03, longestClipHours * 3600);
     limit_->setSingleStep(0.5);
     limit_->setKeyboardTracking(false);
-    buttons_ = {makeButton(tr("List longer"), "list longer",
+    buttons_ = {makeButton(tr("Show longer"), "list longer",
                            [this, onPick] { onPick(QString("seconds > %1").arg(limit_->value(), 0, 'g', 8)); }),
                 makeButton(tr("Crop them"), "crop longer",
                            [this] { workbench_.set("data.max_clip_seconds", limit_->value()); }),
-                makeButton(tr("Leave them out"), "drop longer", [this] {
+                makeButton(tr("Filter them out"), "drop longer", [this] {
                     workbench_.apply(droppingLongerThan(limit_->value(), workbench_.experiment().data));
                 })};
     buttons_[1]->setToolTip(
@@ -128,7 +128,7 @@ void LengthTab::refresh() {
                                                 costOfLength(std::min(limit, longest), experiment, spec), experiment);
         return [this, text] {
             saving_->setText(qt(text) + "\n" +
-                             tr("Headroom takes long clips one at a time, so try it before you cut: the Memory page "
+                             tr("Headroom takes long clips one at a time, so you may not need a limit: the Memory page "
                                 "says whether the job fits."));
         };
     });

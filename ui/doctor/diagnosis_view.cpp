@@ -123,7 +123,7 @@ void DiagnosisView::addEvidence(QVBoxLayout& column, const Diagnosis& diagnosis)
 
 void DiagnosisView::addRemedies(QVBoxLayout& column, const Diagnosis& diagnosis) {
     if (!diagnosis.remedies.empty()) {
-        addTitle(column, tr("What to do, the best first"));
+        addTitle(column, tr("What to do, best first"));
     }
     for (int number = 1; const Advice& advice : diagnosis.remedies) {
         QHBoxLayout& row =

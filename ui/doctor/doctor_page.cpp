@@ -78,9 +78,8 @@ DoctorPage::DoctorPage()
         editor_->setLineWrapMode(editor_->toPlainText().contains("-|\n|") ? QPlainTextEdit::NoWrap
                                                                           : QPlainTextEdit::WidgetWidth);
     });
-    editor_->setPlaceholderText(
-        tr("Paste the error, its traceback, memory_summary() tables and nvidia-smi's output here, "
-           "as they are. Or drop a log, a notebook, a memory snapshot or a run."));
+    editor_->setPlaceholderText(tr("Paste the error, its traceback, memory_summary() tables and nvidia-smi's output "
+                                   "here, unedited. Or drop a log, a notebook, a memory snapshot or a run."));
     const auto choose = [this] {
         if (const QString file = QFileDialog::getOpenFileName(this, tr("Open a log or a memory snapshot"));
             !file.isEmpty()) {
@@ -131,7 +130,7 @@ void DoctorPage::open(const fs::path& path) {
 
 void DoctorPage::paste(const QString& text) {
     const bool shown = text.size() <= mostShownLetters;
-    setInput(shown ? text : QString(), shown ? QString() : tr("A paste that is too long to show"));
+    setInput(shown ? text : QString(), shown ? QString() : tr("Pasted text (too long to show)"));
     diagnose(text);
 }
 

@@ -11,8 +11,8 @@ namespace headroom {
 
 GpuPicture::GpuPicture(const Diagnosis& diagnosis)
     : figures_(diagnosis.figures), limitBytes_(diagnosis.limitBytes), slices_(slicesOf(diagnosis)) {
-    setObjectName("card picture");
-    setAccessibleName(tr("The device's memory"));
+    setObjectName("gpu picture");
+    setAccessibleName(tr("Device memory"));
     setFixedHeight(
         textLines(this, (slices_.empty() ? 0 : 3.2 + 1.3 * std::ceil(static_cast<double>(slices_.size()) / 2)) +
                             (figures_.requestedBytes ? 1.5 : 0)));
@@ -37,7 +37,7 @@ void GpuPicture::paintEvent(QPaintEvent* /*event*/) {
     double top = 0;
     if (!slices_.empty()) {
         QString title = figures_.device ? tr("Device %1").arg(*figures_.device) : tr("Memory");
-        title += figures_.totalBytes ? ": " + size(*figures_.totalBytes) : tr(", of a size that is not stated");
+        title += figures_.totalBytes ? ": " + size(*figures_.totalBytes) : tr(", size unknown");
         write(0, 0,
               title + (limitBytes_ ? tr(", with %1 allowed (the dashed line)").arg(size(*limitBytes_)) : QString()));
         const QRectF bar(0, 1.2 * line, lengthOf(figures_.totalBytes.value_or(whole)), 1.8 * line);

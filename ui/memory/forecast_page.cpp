@@ -21,7 +21,7 @@ ForecastPage::ForecastPage(Workbench& workbench, Forecaster& forecaster, const R
     : forecaster_(forecaster),
       view_(new ForecastView([&workbench](const Option& option) { workbench.set(option.key, option.value); })),
       scroller_(new QScrollArea), absence_(makeLabel({}, "no forecast")),
-      trial_(makeButton(tr("Time a short trial"), "trial", [this] { forecaster_.startTrial(); })),
+      trial_(makeButton(tr("Estimate training time"), "trial", [this] { forecaster_.startTrial(); })),
       profile_(makeButton(tr("Profile the worst batch"), "profile", [this] { forecaster_.startProfile(); })),
       cancel_(makeButton(tr("Cancel"), "cancel measuring", [this] { forecaster_.cancelMeasuring(); })),
       measured_(makeLabel({}, "measured")) {
@@ -42,13 +42,13 @@ ForecastPage::ForecastPage(Workbench& workbench, Forecaster& forecaster, const R
 
 QWidget* ForecastPage::makeForm(Workbench& workbench) {
     auto* form = new KeyForm(workbench);
-    form->addHeading(tr("Fit, with the same update"));
+    form->addHeading(tr("Does not change results"));
     form->addSection("memory");
     form->addHeading(tr("Changes results"));
     form->addKeys({"train.batch", "train.precision", "data.max_clip_seconds"});
-    form->addHeading(tr("Forecast only, not a run"));
+    form->addHeading(tr("What if (forecast only)"));
     addSuppositions(*form, workbench);
-    form->addHeading(tr("On this machine"));
+    form->addHeading(tr("Measure on this machine"));
     for (QWidget* widget : std::initializer_list<QWidget*>{trial_, profile_, cancel_, measured_}) {
         form->addWidget(widget);
     }
@@ -57,7 +57,7 @@ QWidget* ForecastPage::makeForm(Workbench& workbench) {
 
 void ForecastPage::addSuppositions(KeyForm& form, const Workbench& workbench) {
     auto* gpu = new ChoiceBox;
-    gpu->setObjectName("card");
+    gpu->setObjectName("gpu");
     gpu->setEditable(true);
     gpu->setInsertPolicy(QComboBox::NoInsert);
     gpu->addItem(tr("This machine"));
@@ -70,7 +70,7 @@ void ForecastPage::addSuppositions(KeyForm& form, const Workbench& workbench) {
     };
     connect(gpu, &QComboBox::activated, this, choose);
     connect(gpu->lineEdit(), &QLineEdit::editingFinished, this, choose);
-    form.addField(tr("Card"), tr("Choose a card, or type a size such as 20GiB."), gpu);
+    form.addField(tr("GPU"), tr("Choose a GPU, or type a size such as 20GiB."), gpu);
 
     auto* lengths = new QLineEdit;
     lengths->setObjectName("stated clips");
@@ -78,7 +78,7 @@ void ForecastPage::addSuppositions(KeyForm& form, const Workbench& workbench) {
     connect(lengths, &QLineEdit::editingFinished, this,
             [this, lengths] { forecaster_.setStatedClips(lengths->text()); });
     connect(&workbench, &Workbench::subjectChanged, lengths, &QLineEdit::clear);
-    form.addField(tr("Clip lengths"), tr("In place of the dataset's, as in: 30 x 5 s, 2 x 1 min"), lengths);
+    form.addField(tr("Clip lengths"), tr("Used instead of the dataset's lengths, as in: 30 x 5 s, 2 x 1 min"), lengths);
 }
 
 void ForecastPage::refresh() {

@@ -24,14 +24,14 @@ void fitHeightToRows(QTableWidget& table) {
 
 ForecastView::ForecastView(std::function<void(const Option&)> apply)
     : apply_(std::move(apply)), verdict_(makeHeading({})), plan_(makeLabel({}, "plan")),
-      parallelPlan_(makeLabel({}, "division")),
+      parallelPlan_(makeLabel({}, "parallel plan")),
       ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
       notes_(makeLabel({}, "forecast notes")), chart_(new WaterfallChart("waterfall")),
       parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")),
       together_(makeLabel()) {
     verdict_->setObjectName("verdict");
     notes_->setAlignment(Qt::AlignTop);
-    parts_->setAccessibleName(tr("Parts of the peak"));
+    parts_->setAccessibleName(tr("Peak memory breakdown"));
     parts_->setFixedWidth(textLines(this, 25));
     options_->setAccessibleName(tr("Options that change results"));
     options_->setColumnCount(3);
@@ -86,9 +86,9 @@ int ForecastView::heightForWidth(int width) const {
 
 void ForecastView::fillChart(const Forecast& forecast) {
     std::int64_t level = forecast.plain.bytes();
-    std::vector<WaterfallChart::Bar> bars{{tr("As a plain script"), 0, level, qt(formatBytes(level)), Ink::Grey}};
+    std::vector<WaterfallChart::Bar> bars{{tr("Plain PyTorch script"), 0, level, qt(formatBytes(level)), Ink::Grey}};
     for (const Remedy& remedy : forecast.remedies) {
-        QString label = remedy.savesBytes > 0 ? "−" + qt(formatBytes(remedy.savesBytes)) : tr("saves nothing here");
+        QString label = remedy.savesBytes > 0 ? "−" + qt(formatBytes(remedy.savesBytes)) : tr("no saving");
         if (!remedy.applied) {
             label = forecast.plan.kernels.padded ? tr("not used") : tr("not needed");
             label += remedy.wouldSaveBytes > 0 ? tr("; would save %1").arg(qt(formatBytes(remedy.wouldSaveBytes))) : "";
@@ -97,8 +97,8 @@ void ForecastView::fillChart(const Forecast& forecast) {
         level -= remedy.savesBytes;
     }
     const std::int64_t peak = forecast.peak().bytes();
-    bars.push_back({tr("Here"), 0, peak, qt(formatBytes(peak)), forecast.fits ? Ink::Green : Ink::Red});
-    chart_->setBars(tr("From a plain script to here, with the same update, against a budget of %1")
+    bars.push_back({tr("With this plan"), 0, peak, qt(formatBytes(peak)), forecast.fits ? Ink::Green : Ink::Red});
+    chart_->setBars(tr("Peak memory: what each technique saves with the same results (budget %1)")
                         .arg(qt(formatBytes(forecast.device.budgetBytes))),
                     bars, forecast.device.budgetBytes);
 }
@@ -127,8 +127,8 @@ void ForecastView::fillParts(const Forecast& forecast, const std::optional<Profi
 }
 
 void ForecastView::fillOptions(const Forecast& forecast) {
-    optionsHeading_->setText(tr("The smallest budget is %1.").arg(qt(budgetToType(forecast.smallestBudget))) +
-                             (forecast.options.empty() ? "" : tr(" These lower it, and change results:")));
+    optionsHeading_->setText(tr("The minimum budget is %1.").arg(qt(budgetToType(forecast.smallestBudget))) +
+                             (forecast.options.empty() ? "" : tr(" These lower it, but change results:")));
     options_->setVisible(!forecast.options.empty());
     options_->setRowCount(static_cast<int>(forecast.options.size()));
     for (int row = 0; const Option& option : forecast.options) {

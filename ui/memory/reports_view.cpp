@@ -80,8 +80,8 @@ void ReportsView::extend() {
 void ReportsView::showRow(int row) {
     step_->setEnabled(row >= 0);
     if (row < 0) {
-        view_->showText(tr("No warning, and no failed allocation.\nA run is watched for leaks, fragmentation, other "
-                           "programs and a filling disk."));
+        view_->showText(tr("No warnings or out-of-memory errors.\nRuns are monitored for leaks, fragmentation, other "
+                           "programs and low disk space."));
     } else if (const Diagnosis& report = entries_[static_cast<std::size_t>(row)].report; report.evidence.empty()) {
         view_->showText(qt(report.headline));
     } else {

@@ -54,17 +54,17 @@ QString roleOf(Block block, const Selection& selection) {
 LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setObjectName("layer picker");
     setAccessibleName(tr("Layer picker"));
-    setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Probe"), tr("Peak"), tr("Time"), tr("Weights"),
-                               tr("State"), tr("Activations"), tr("Device"), tr("In this run")});
+    setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Probe"), tr("Peak"), tr("Time"), tr("Params"),
+                               tr("Model state"), tr("Activations"), tr("Device"), tr("In this run")});
     setColumnHidden(Device, true);
-    horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the output of each tapped block."));
-    horizontalHeaderItem(Peak)->setToolTip(tr("The forecast of the run with this tap alone."));
+    horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the hidden states of each tapped block."));
+    horizontalHeaderItem(Peak)->setToolTip(tr("Forecast peak memory if only this layer is tapped."));
     horizontalHeaderItem(Time)->setToolTip(
-        tr("Of the whole run with this tap alone, from short trials at up to three taps."));
+        tr("Estimated training time if only this layer is tapped, from short trials at up to three layers."));
     horizontalHeaderItem(Memory)->setToolTip(
-        tr("Weights and, where a block trains, gradients and AdamW's two moments."));
+        tr("Memory for weights and, if the block is trainable, gradients and optimizer state."));
     horizontalHeaderItem(Activations)
-        ->setToolTip(tr("What the block keeps for the backward pass, in the costliest micro-batch."));
+        ->setToolTip(tr("Activations saved for the backward pass, in the largest micro-batch."));
     horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
     for (const Column column : {Freeze, Tap, Peak, Time, Weights}) {
         horizontalHeader()->setSectionResizeMode(column, QHeaderView::Fixed);
@@ -129,7 +129,7 @@ void LayerPicker::setForecast(const Forecast* forecast) {
         const Block first = std::max(selection_.firstLearningLayer(), stage.role.firstBlock());
         for (Block block = first; block < first + stage.plan.recomputedLayers && selection_.isLoaded(block); ++block) {
             QTableWidgetItem* role = item(rowOf(block), Role);
-            role->setText(role->text() + tr(", recomputed"));
+            role->setText(role->text() + tr(", checkpointed"));
         }
     }
     std::int64_t largest = 1;
@@ -195,7 +195,8 @@ void LayerPicker::fillScores(const LayerProbe& probe) {
     }
     const auto shareOf = [whole](double value) { return std::fmax(value / whole, 0); };
     horizontalHeaderItem(Score)->setText(qt(metricHeading(probe.metric)));
-    horizontalHeaderItem(Score)->setToolTip(tr("Of a linear probe on this layer. The line is its 95% interval."));
+    horizontalHeaderItem(Score)->setToolTip(
+        tr("Score of a linear probe on this layer. The line is its 95% confidence interval."));
     for (int tap = 0; tap < taps; ++tap) {
         const Estimate& score = probe.scoreOf(tap);
         QTableWidgetItem* cell = item(rowOf(selection_.blocks.ofLayer(tap)), Score);

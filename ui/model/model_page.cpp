@@ -29,7 +29,7 @@ QComboBox* makeModelChoice(Workbench& workbench) {
     box->setPlaceholderText(QObject::tr("Choose one…"));
     for (const KnownModel& model : knownModels) {
         box->addItem(
-            QObject::tr("%1   %2 M weights; %3").arg(qt(model.name)).arg(model.millionWeights).arg(qt(model.purpose)));
+            QObject::tr("%1   %2 M params; %3").arg(qt(model.name)).arg(model.millionWeights).arg(qt(model.purpose)));
     }
     box->view()->setMinimumWidth(box->view()->sizeHintForColumn(0));
     box->setMaxVisibleItems(box->count());
@@ -45,8 +45,8 @@ QString describeModel(const ModelPlan& plan) {
     const ModelSpec& spec = plan.spec;
     const std::int64_t trained = plan.weightCount(true);
     const std::int64_t frozen = plan.weightCount(false);
-    return QObject::tr("%8 with %1 %2 layers of width %3, for %4 Hz audio. %5 weights train and %6 are frozen. With "
-                       "gradients and optimizer state they take %7, before activations.")
+    return QObject::tr("%8 with %1 %2 layers of width %3, for %4 Hz audio. %5 parameters are trainable and %6 frozen. "
+                       "With gradients and optimizer state they take %7, before activations.")
         .arg(spec.layers)
         .arg(spec.preNorm ? "pre-norm" : "post-norm")
         .arg(spec.hidden)
@@ -112,8 +112,8 @@ ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const R
 QWidget* ModelPage::makeForm() {
     auto* form = new KeyForm(workbench_);
     form->addHeading(tr("Encoder"));
-    form->addField(tr("Well known"), tr("Any other name can be typed below."), makeModelChoice(workbench_));
-    form->addWidget(makeButton(tr("Open a model's or a run's folder…"), "open model", [this] {
+    form->addField(tr("Presets"), tr("Any other name can be typed below."), makeModelChoice(workbench_));
+    form->addWidget(makeButton(tr("Open a model or run folder…"), "open model", [this] {
         const QString folder = QFileDialog::getExistingDirectory(this, tr("Open a model's folder"));
         if (!folder.isEmpty()) {
             workbench_.set("model.source", folder.toStdString());
@@ -143,7 +143,7 @@ void ModelPage::exportFeatures(const QString& file) {
             return runJob(FeaturesRequest{settings, {}, path}, monitor);
         });
         QString text =
-            tr("Wrote %1 clips to %2, whose metadata names them in order.").arg(written.clips.size()).arg(file);
+            tr("Wrote %1 clips to %2. Its metadata lists them in order.").arg(written.clips.size()).arg(file);
         for (const Notice& notice : written.notices) {
             text += ' ' + qt(notice.message);
         }
@@ -183,13 +183,13 @@ void ModelPage::refresh() {
     picker_->setForecast(forecaster_.forecast());
     picker_->setProbe(probe_->probe(), probe_->costs());
     status_->setText((describeModel(plan) + ' ' + qt(describeUnusedHead(own, experiment.task))).trimmed());
-    hint_->setText(tr("Audio enters at the bottom. Click a tap to move it; Ctrl+click to tap several layers, which are "
-                      "then mixed by learned weights."));
+    hint_->setText(tr("Audio enters at the bottom. A tapped layer feeds the head: click to tap one, or Ctrl+click for "
+                      "a weighted sum of several."));
     setTextOrHide(problem_, problem);
 }
 
 void ModelPage::refreshExport() {
-    exportButton_->setText(export_.isBusy() ? tr("Cancel") : tr("Export the taps' outputs…"));
+    exportButton_->setText(export_.isBusy() ? tr("Cancel") : tr("Export hidden states…"));
     exportButton_->setEnabled(export_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
     exportStatus_->setText(export_.activity() + export_.problem() + exported_);
 }

@@ -88,13 +88,13 @@ void ProbePanel::followExperiment() {
 
 void ProbePanel::refresh() {
     const bool isTimed = std::ranges::any_of(costs_, [](const TapCost& cost) { return std::isfinite(cost.seconds); });
-    start_->setText(measuring_.isBusy() ? tr("Cancel") : (probe_ ? tr("Time each tap") : tr("Probe the layers")));
+    start_->setText(measuring_.isBusy() ? tr("Cancel") : (probe_ ? tr("Estimate times") : tr("Probe the layers")));
     start_->setEnabled(measuring_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
     start_->setHidden(isTimed);
     take_->setHidden(!probe_);
     QString text = tr("Which layer suits this data? A probe scores them all in one pass, without the test clips.");
     if (probe_) {
-        take_->setText(tr("Take tap %1").arg(probe_->bestTap));
+        take_->setText(tr("Use tap %1").arg(probe_->bestTap));
         take_->setEnabled(workbench_.experiment().model.taps != std::vector{std::to_string(probe_->bestTap)});
         text = qt(describeProbe(*probe_));
         for (const Notice& notice : probe_->notices) {

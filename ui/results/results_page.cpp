@@ -40,8 +40,8 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
                                    exportTo(QFileDialog::getSaveFileName(this, tr("Name a new folder for the model"),
                                                                          qt(run_.folder().string()) + "-model"));
                                })),
-      evaluateButton_(makeButton(tr("Score on the open dataset"), "evaluate", [this] { evaluate(); })),
-      withTrained_(new QCheckBox(tr("Training clips too"))),
+      evaluateButton_(makeButton(tr("Evaluate on open dataset"), "evaluate", [this] { evaluate(); })),
+      withTrained_(new QCheckBox(tr("Include training clips"))),
       tuneButton_(makeButton(tr("Fine-tune this encoder"), "fine-tune", [this] { fineTune(); })),
       mapTitle_(new QLabel(tr("Label map"))), labelMap_(new QLineEdit),
       cancelButton_(makeButton(tr("Cancel"), "cancel results", [this] { task_.cancel(); })),
@@ -165,9 +165,8 @@ void ResultsPage::fineTune() {
         experiment.task = {};
         setKey(experiment, "train.best", nullptr);
     });
-    outcome_ =
-        tr("This run is now the model, with its front end frozen. Open labelled data, choose the task on the Model "
-           "page, and press Start.");
+    outcome_ = tr("This run is now the model, with its feature encoder frozen. Open labelled data, choose the task on "
+                  "the Model page, and press Start.");
     refreshTools();
 }
 
@@ -199,8 +198,8 @@ void ResultsPage::refreshTools() {
     }
     labelMap_->setPlaceholderText(
         task.answer() == Answer::Numbers
-            ? tr("the data's column = the model's, such as: act=arousal")
-            : tr("the data's class = the model's, or nothing to leave it out, such as: angry=anger, calm="));
+            ? tr("dataset column = model output, such as: act=arousal")
+            : tr("dataset class = model class, or empty to skip it, such as: angry=anger, calm="));
     tuneButton_->setVisible(task.answer() == Answer::None);
     tuneButton_->setEnabled(isIdle());
     cancelButton_->setVisible(task_.isBusy());
@@ -233,7 +232,8 @@ void ResultsPage::showPredictions(const Predictions& predictions) {
                 ->setToolTip(plainToolTip(qt(prediction.label)));
         }
         for (const auto& [label, value] : prediction.scores) {
-            addCell(prediction.embedding.empty() ? qt(label) : tr("Cosine with the first clip's speaker embedding"),
+            addCell(prediction.embedding.empty() ? qt(label)
+                                                 : tr("Cosine similarity to the first clip's speaker embedding"),
                     classifies ? makeShadedCell(qt(formatPercent(value)), value, predictions_)
                                : makeNumberCell(QString::number(value, 'g', 4)));
         }

@@ -94,19 +94,19 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
         const std::string metric = headlineOf(sheet->task, source);
         QString title =
             tr("%1: %2 %3. %4")
-                .arg(hasFolds ? tr("The mean of the test folds")
+                .arg(hasFolds ? tr("Mean over the test folds")
                               : (whose.isEmpty() ? tr("The %1 clips").arg(qt(scores.split)) : whose),
                      qt(metricInfo(metric).title), qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
                      qt(describeResampling(sheet->estimates)));
         title += sheet->labels.empty()
                      ? QString()
-                     : tr(" Rows are the truth, and columns the prediction. Click a cell for its clips.");
+                     : tr(" Rows are true labels, and columns predictions. Click a cell for its clips.");
         for (const Caveat& caveat : known.value_or(scores.caveats)) {
             title += qt("\n" + describeCaveats({caveat}, ""));
         }
         return [this, sheet, title, folds = hasFolds ? foldTable(source) : TextTable()] {
             setTextOrHide(title_, title);
-            fill(folds_, withRemarks(folds, "Chose"));
+            fill(folds_, withRemarks(folds, "Selected"));
             setSheet(sheet);
         };
     });

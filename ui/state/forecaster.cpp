@@ -87,7 +87,7 @@ void Forecaster::refresh() {
     } else if (statedClips_.isEmpty() && data && !data->taskRefusal.empty()) {
         lacking_ = QString::fromStdString(data->taskRefusal);
     } else if (statedClips_.isEmpty() && (!data || data->split.train.empty())) {
-        lacking_ = tr("Open a dataset, or state the lengths of some clips on the left.");
+        lacking_ = tr("Open a dataset, or enter clip lengths on the left.");
     } else if (statedClips_.isEmpty() && data->depth == Depth::Unread) {
         lacking_ = tr("The forecast needs the length of every clip, and some are not yet read. See the Data page.");
     }

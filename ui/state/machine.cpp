@@ -9,20 +9,20 @@ namespace headroom {
 
 void Machine::examine() {
     if (!task_.isBusy()) {
-        start(tr("Looking at this machine…"), [](const Monitor&) { return std::string(); });
+        start(tr("Checking this machine…"), [](const Monitor&) { return std::string(); });
     }
 }
 
 void Machine::fetchTorch(const TorchBuild& build) {
     const bool replaces = report_ && report_->torch;
-    start(tr("Fetching LibTorch…"), [build, replaces](const Monitor& monitor) {
-        return "Fetched LibTorch " + fetchLibTorch(build, monitor).title() + "." +
+    start(tr("Downloading LibTorch…"), [build, replaces](const Monitor& monitor) {
+        return "Downloaded LibTorch " + fetchLibTorch(build, monitor).title() + "." +
                (replaces ? " Close Headroom and open it again to use it." : "");
     });
 }
 
 void Machine::fetchModel(const std::string& source) {
-    start(tr("Fetching %1…").arg(qt(source)), [source](const Monitor& monitor) {
+    start(tr("Downloading %1…").arg(qt(source)), [source](const Monitor& monitor) {
         locateSource(source, ModelPart::Everything, monitor);
         return source + " is on this machine, and needs no network.";
     });

@@ -126,10 +126,10 @@ QString Workbench::firstRefusal() const {
 }
 
 QString Workbench::defaultHint(const std::string& key) const {
-    const auto own = [](double value) { return tr("%1, the model's").arg(value); };
+    const auto own = [](double value) { return tr("%1 (model default)").arg(value); };
     std::map<std::string, QString> hints{{"data.source", tr("a table, a folder or a glob")},
                                          {"model.source", tr("a name on huggingface.co, or a folder")},
-                                         {"model.taps", tr("the top layer")},
+                                         {"model.taps", tr("the last layer")},
                                          {"data.root", tr("the table's folder")},
                                          {"data.encoding", tr("detected")},
                                          {"data.pattern", tr("such as {speaker}_{label}_*")},
@@ -142,16 +142,16 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"checkpoint.steps", tr("never")},
                                          {"data.max_clip_seconds", tr("no limit")},
                                          {"memory.cache_folder", qt(cacheFolderOf({}).string())},
-                                         {"train.head_learning_rate", tr("the same")},
+                                         {"train.head_learning_rate", tr("same as learning rate")},
                                          {"train.block_rates", R"({ "1-6" = 1e-5 })"},
                                          {"model.lora", tr("none; such as all, or 7-12")},
                                          {"augment.noise", tr("off; such as 10, 30")},
                                          {"augment.gain", tr("off; such as -6, 6")},
                                          {"augment.speed", tr("off; such as 0.9, 1.1")},
                                          {"task.targets", experiment_.task.answer() == Answer::Class
-                                                              ? tr("none; or soft labels' votes")
+                                                              ? tr("none, or soft-label columns")
                                                               : tr("a column of the data")},
-                                         {"train.patience", tr("never stop early")}};
+                                         {"train.patience", tr("no early stopping")}};
     if (const auto view = data()) {
         hints["data.label"] = qt(view->dataset.labelColumn);
         hints["data.group"] = qt(view->dataset.groupColumn);

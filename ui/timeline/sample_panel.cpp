@@ -22,11 +22,11 @@ SamplePanel::SamplePanel(TraceShelf& shelf)
                      [this] { shelf_.setBaseline(shelf_.baseline() ? std::nullopt : std::optional(shelf_.point())); })),
       since_(makeLabel({}, "since")), summary_(new TextTableView("summary", tr("The allocator's summary"))),
       meaning_(makeLabel(tr("Point at a row for its meaning."), "meaning")), scatter_(new LengthScatter),
-      around_(new TextTableView("surroundings", tr("Around the tensors"), true)), programs_(makeLabel({}, "programs")),
-      machinePlot_(new MachinePlot), compared_(makeLabel({}, "compared")),
+      around_(new TextTableView("surroundings", tr("System memory and disk"), true)),
+      programs_(makeLabel({}, "programs")), machinePlot_(new MachinePlot), compared_(makeLabel({}, "compared")),
       contrasts_(new TextTableView("comparison", tr("Comparison"))) {
-    heading_->setObjectName("moment");
-    tabs_->setObjectName("moment tabs");
+    heading_->setObjectName("sample title");
+    tabs_->setObjectName("sample tabs");
     clips_->setAlignment(Qt::AlignTop);
     clips_->setFixedHeight(2 * fontMetrics().lineSpacing());
     meaning_->setAlignment(Qt::AlignTop);
@@ -36,10 +36,10 @@ SamplePanel::SamplePanel(TraceShelf& shelf)
     row->setContentsMargins({});
     row->addWidget(since_, 1);
     row->addWidget(mark_);
-    addTab(tr("Live"), {kinds_, owners_}, owners_);
+    addTab(tr("Tensors"), {kinds_, owners_}, owners_);
     addTab(tr("Allocator"), {marking, summary_, meaning_}, summary_);
-    addTab(tr("Peak and length"), {scatter_}, scatter_);
-    addTab(tr("Machine"), {around_, programs_, machinePlot_}, machinePlot_);
+    addTab(tr("Peak vs length"), {scatter_}, scatter_);
+    addTab(tr("System"), {around_, programs_, machinePlot_}, machinePlot_);
     addTab(tr("Comparison"), {compared_, contrasts_}, contrasts_);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
@@ -83,7 +83,8 @@ void SamplePanel::refresh(bool everyTab) {
     heading_->setText(which + qt(describePoint(timeline, shelf_.point())));
     const QString clips = qt(describeClips(timeline.detailOf(shelf_.point()).pass));
     const QString all =
-        clips.isEmpty() ? timeline.passes().empty() ? qt(timeline.header().title) : tr("No clips in flight.") : clips;
+        clips.isEmpty() ? timeline.passes().empty() ? qt(timeline.header().title) : tr("No clips are being processed.")
+                        : clips;
     clips_->setText(
         fontMetrics().elidedText(all, Qt::ElideRight, std::max(clips_->width(), textLines(this, 25)) * 7 / 4));
     clips_->setToolTip(plainToolTip(all));
@@ -106,12 +107,12 @@ void SamplePanel::fill(int tab) {
         owners_->setTable(ownerTable(timeline, sample));
     } else if (tab == Allocator) {
         const auto& baseline = shelf_.baseline();
-        mark_->setText(baseline ? tr("Clear the mark") : tr("Mark this moment"));
+        mark_->setText(baseline ? tr("Clear the mark") : tr("Mark this point"));
         const std::size_t point = shelf_.point();
         const auto summaryAt = [&](std::size_t place) { return timeline.detailOf(place).sample.summary; };
         since_->setText(
             baseline ? (*baseline <= point ? tr("From: %1") : tr("To: %1")).arg(qt(describePoint(timeline, *baseline)))
-                     : tr("For a difference, mark one moment and click another."));
+                     : tr("To see a difference, mark one point and click another."));
         summary_->setTable(baseline ? summaryDifferenceTable(summaryAt(std::min(*baseline, point)),
                                                              summaryAt(std::max(*baseline, point)))
                                     : summaryTable(sample.summary));
@@ -119,7 +120,7 @@ void SamplePanel::fill(int tab) {
         scatter_->setTimeline(timeline, shelf_.point());
     } else if (tab == Machine) {
         around_->setTable(surroundingsTable(sample));
-        setTextOrHide(programs_, programs.empty() ? QString() : tr("On the card: %1").arg(qt(listed(programs, 6))));
+        setTextOrHide(programs_, programs.empty() ? QString() : tr("On the GPU: %1").arg(qt(listed(programs, 6))));
     } else if (const auto other = shelf_.compared()) {
         const Timeline& before = shelf_.timelineAt(*other);
         compared_->setText(QString("%1. %2\n%3. %4")

@@ -48,11 +48,11 @@ void LossStrip::prepare(const QCPRange& view) {
     }
 }
 
-MachinePlot::MachinePlot() : LivePlot("machine", tr("Main memory, other programs and disk, GiB")) {
+MachinePlot::MachinePlot() : LivePlot("machine", tr("RAM, other programs and disk, GiB")) {
     figures_ = {{addSeries(tr("process"), Ink::Blue, Style::Levels), &Surroundings::residentBytes},
                 {addSeries(tr("others"), Ink::Red, Style::Levels), &Surroundings::otherProgramsBytes},
-                {addSeries(tr("free main"), Ink::Green, Style::Levels), &Surroundings::hostFreeBytes},
-                {addSeries(tr("free disk, right"), Ink::Purple, Style::Levels), &Surroundings::diskFreeBytes}};
+                {addSeries(tr("free RAM"), Ink::Green, Style::Levels), &Surroundings::hostFreeBytes},
+                {addSeries(tr("free disk (right)"), Ink::Purple, Style::Levels), &Surroundings::diskFreeBytes}};
     figures_.back().first->setValueAxis(yAxis2);
     xAxis->setLabel(tr("seconds"));
     setAlwaysFromZero();

@@ -104,7 +104,7 @@ void TimelinePlot::drawColumns(const std::vector<TimelineColumn>& columns) {
         const bool apart = leastFree > 3 * points[timeline_->highest()].peakBytes;
         const auto [unitBytes, unit] = apart ? chartUnitFor(leastFree) : std::pair(unitBytes_, QString());
         free_->setValueAxis(apart ? yAxis2 : yAxis);
-        free_->setName(apart ? tr("free, right") : tr("free"));
+        free_->setName(apart ? tr("free (right)") : tr("free"));
         yAxis2->setLabel(tr("free, %1").arg(unit));
         setLevels(*free_, columns, [unitBytes = unitBytes](const TimelineColumn& column) {
             return column.leastFreeBytes < 0 ? notANumber : static_cast<double>(column.leastFreeBytes) / unitBytes;

@@ -69,7 +69,7 @@ TimelineView::TimelineView(TraceShelf& shelf, Forecaster& forecaster)
 
 QLayout* TimelineView::makeToolbar() {
     source_->setObjectName("timeline source");
-    source_->setAccessibleName(tr("Timeline in view"));
+    source_->setAccessibleName(tr("Timeline to show"));
     other_->setObjectName("compare with");
     other_->setAccessibleName(tr("Compare with"));
     for (QComboBox* box : {source_, other_}) {
@@ -81,11 +81,11 @@ QLayout* TimelineView::makeToolbar() {
         shelf_.compareWith(place == 0 ? std::nullopt : std::optional(place - 1));
         panel_->showComparison();
     });
-    profile_->setToolTip(tr("Runs a few steps on the batch with the highest forecast. No run is touched."));
+    profile_->setToolTip(tr("Runs a few steps on the batch with the highest forecast peak. No run is changed."));
     needingMoments_ = {
         makeButton(tr("Whole run"), "whole run", [this] { shelf_.show(shelf_.shown()); }),
         makeButton(tr("This step"), "this step", [this] { shelf_.showStepOf(shelf_.point()); }),
-        makeButton(tr("The peak"), "the peak", [this] { shelf_.showStepOf(shelf_.timeline().highest()); }),
+        makeButton(tr("Go to peak"), "the peak", [this] { shelf_.showStepOf(shelf_.timeline().highest()); }),
         makeExportButton()};
     auto* row = new QHBoxLayout;
     row->addWidget(source_);
@@ -125,10 +125,10 @@ QPushButton* TimelineView::makeExportButton() {
     const QStringList pictures{"png", "svg", "pdf"};
     add(tr("Memory chart…"), Export::Timeline, "memory", pictures);
     add(tr("Loss chart…"), Export::Loss, "loss", pictures);
-    add(tr("Peak and length chart…"), Export::Scatter, "peak-and-length", pictures);
-    add(tr("Machine chart…"), Export::Machine, "machine", pictures);
+    add(tr("Peak vs length chart…"), Export::Scatter, "peak-and-length", pictures);
+    add(tr("System chart…"), Export::Machine, "machine", pictures);
     menu->addSeparator();
-    add(tr("Figures in view as CSV…"), Export::Figures, "memory", {"csv"});
+    add(tr("Visible data as CSV…"), Export::Figures, "memory", {"csv"});
     add(tr("This step for Perfetto…"), Export::Step, "step", {"json"});
     add(tr("Whole timeline, to open later…"), Export::Session, "profile", {"jsonl"});
     return button;

@@ -20,9 +20,9 @@ std::vector<AllocatorRow> allocatorRows(const MemoryStats& stats, const DeviceCh
     std::vector<AllocatorRow> rows{
         {tr("Allocated"), bytes(stats.allocatedBytes), tr("Live tensors, at the latest sample.")},
         {tr("Reserved"), bytes(stats.reservedBytes),
-         tr("What the allocator holds. On the CPU it keeps no spare blocks.")},
-        {tr("Peak"), bytes(stats.peakBytes), tr("The most that has been allocated in this run.")},
-        {tr("Budget"), bytes(device.budgetBytes), tr("The most that tensors may take.")},
+         tr("Memory held by the caching allocator. On the CPU it equals the allocated memory.")},
+        {tr("Peak"), bytes(stats.peakBytes), tr("Max memory allocated in this run.")},
+        {tr("Budget"), bytes(device.budgetBytes), tr("The memory limit for tensors.")},
         {tr("Live blocks"), QString::number(stats.allocations), tr("A count that only ever grows is a leak.")}};
     for (const auto& [name, pool] : {std::pair{tr("Large"), stats.largePool}, {tr("Small"), stats.smallPool}}) {
         if (pool) {
@@ -40,7 +40,7 @@ std::vector<AllocatorRow> allocatorRows(const MemoryStats& stats, const DeviceCh
     rows.push_back(
         {tr("Out-of-memory errors"), QString::number(stats.outOfMemoryErrors), tr("Allocations that failed.")});
     rows.push_back(
-        {tr("Whole process"), bytes(stats.residentBytes), tr("Resident main memory, with libraries and audio.")});
+        {tr("Process RAM"), bytes(stats.residentBytes), tr("Resident memory (RSS), including libraries and audio.")});
     return rows;
 }
 

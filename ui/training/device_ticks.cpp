@@ -16,7 +16,8 @@ DeviceTicks::DeviceTicks(Workbench& workbench)
     cpu_->setObjectName("tick cpu");
     processes_->setObjectName("cpu processes");
     processes_->setAccessibleName(tr("Processes on the CPU"));
-    processes_->setToolTip(plainToolTip(tr("Each is a rank with its share of the cores, as a card would be.")));
+    processes_->setToolTip(
+        plainToolTip(tr("Each process is one rank with a share of the cores, standing in for a GPU.")));
     processes_->setPrefix(tr("processes: "));
     processes_->setRange(1, 64);
     processes_->setKeyboardTracking(false);

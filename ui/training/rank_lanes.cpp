@@ -32,7 +32,7 @@ void RankLanes::addLanes(const std::vector<RankStart>& ranks) {
     grid->setColumnStretch(1, 3);
     for (int row = 0; row < std::ssize(ranks); ++row) {
         const QString name = QString("lane %1").arg(row);
-        auto* plot = new LivePlot(name, tr("Peak of tensors, MiB"));
+        auto* plot = new LivePlot(name, tr("Peak tensor memory, MiB"));
         const Lane& lane =
             lanes_.emplace_back(Lane{makeLabel({}, name + " figures"), makeLabel({}, name + " clips"), plot,
                                      plot->addSeries(tr("step peak"), Ink::Blue, LivePlot::Style::Line),
@@ -108,10 +108,10 @@ void RankLanes::describe(std::size_t rank) {
         lane.clips->clear();
         return;
     }
-    lane.figures->setText(qt(fmt::format("{} of {}. {:.1f} s of audio a second, and waiting for {} of the time.",
-                                         formatBytes(lane.total.peakBytes),
-                                         formatBytes(history_.start.value().ranks[rank].device.budgetBytes),
-                                         throughputOf(lane.total), formatPercent(waitingShareOf(lane.total)))));
+    lane.figures->setText(qt(fmt::format(
+        "{} of {}. {:.1f} s of audio per second; waiting for other ranks {} of the time.",
+        formatBytes(lane.total.peakBytes), formatBytes(history_.start.value().ranks[rank].device.budgetBytes),
+        throughputOf(lane.total), formatPercent(waitingShareOf(lane.total)))));
     const std::vector<std::string>& clips = step->ranks[rank].clips;
     const bool isLaterStage = rank > 0 && !history_.start.value().ranks[rank].blocks.empty();
     const std::string dealt = isLaterStage    ? "the clips of rank 0"

@@ -10,10 +10,10 @@ namespace headroom {
 RatePanel::RatePanel(Workbench& workbench, const RunController& run)
     : workbench_(workbench), run_(run), start_(makeButton({}, "find rate", [this] { press(); })),
       take_(makeButton({}, "take rate", [this] { take(); })),
-      plot_(new LivePlot("rate curve", tr("Loss against the rate"))), status_(makeLabel({}, "rate status")),
+      plot_(new LivePlot("rate curve", tr("Loss vs learning rate"))), status_(makeLabel({}, "rate status")),
       problem_(makeProblemLabel("rate problem")) {
     start_->setToolTip(
-        plainToolTip(tr("Trains a copy of the model for a few steps at a rising rate. Nothing is saved.")));
+        plainToolTip(tr("Trains a copy of the model for a few steps at a rising learning rate. Nothing is saved.")));
     plot_->addSeries({}, Ink::Blue, LivePlot::Style::Faint);
     plot_->addSeries({}, Ink::Blue, LivePlot::Style::Line);
     plot_->xAxis->setLabel(tr("learning rate"));
@@ -90,7 +90,7 @@ void RatePanel::refresh() {
     start_->setText(task_.isBusy() ? tr("Cancel") : tr("Find a learning rate"));
     start_->setEnabled(task_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
     take_->setHidden(!curve_.suggested);
-    take_->setText(tr("Take %1").arg(curve_.suggested.value_or(0), 0, 'e', 1));
+    take_->setText(tr("Use %1").arg(curve_.suggested.value_or(0), 0, 'e', 1));
     take_->setEnabled(curve_.suggested != workbench_.experiment().train.learningRate &&
                       workbench_.experiment().train.learningRate > 0);
     plot_->setHidden(curve_.points.empty());

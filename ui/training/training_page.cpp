@@ -46,7 +46,7 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
             [this](int percent) { charts_->setSmoothing(percent / 100.0, run_.history()); });
     smoothing->setValue(80);
     QLabel* hint = makeLabel(
-        tr("Scroll to zoom, drag to move, double-click to see all. A click picks the step for the Memory page."));
+        tr("Scroll to zoom, drag to move, double-click to see all. Click to select a step for the Memory page."));
     setTextInk(hint, Ink::Grey);
     auto* tools = new QHBoxLayout;
     tools->addWidget(new QLabel(tr("Smoothing")));

@@ -87,7 +87,7 @@ bool Documents::copySettingsOf(const fs::path& folder) {
 }
 
 void Documents::openDemo() {
-    demo_.start(tr("Making the demo…"), [this](const Monitor& monitor) {
+    demo_.start(tr("Creating the demo…"), [this](const Monitor& monitor) {
         return [this, file = makeDemo(demoFolder(), monitor)] { openExperiment(file); };
     });
 }

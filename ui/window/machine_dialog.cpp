@@ -22,15 +22,15 @@ MachineDialog::MachineDialog(Machine& machine, const Workbench& workbench, const
     : QDialog(parent), machine_(machine), workbench_(workbench), run_(run), verdict_(makeLabel({}, "machine verdict")),
       details_(new QScrollArea), activity_(makeLabel({}, "machine activity")),
       problem_(makeProblemLabel("machine problem")), progress_(new QProgressBar),
-      fetchTorch_(makeButton(tr("Fetch &LibTorch…"), "fetch torch", [this] { offerTorch(); })),
-      fetchModel_(makeButton(tr("Fetch this experiment's &model"), "fetch model",
+      fetchTorch_(makeButton(tr("Download &LibTorch…"), "fetch torch", [this] { offerTorch(); })),
+      fetchModel_(makeButton(tr("Download this experiment's &model"), "fetch model",
                              [this] { machine_.fetchModel(workbench_.experiment().model.source); })),
       cancel_(makeButton(tr("&Stop"), "stop fetching", [this] { machine_.task().cancel(); })) {
     setObjectName("machine");
     setWindowTitle(tr("This machine"));
     details_->setWidgetResizable(true);
     details_->setAccessibleName(tr("Versions, devices and caches"));
-    progress_->setAccessibleName(tr("Share done"));
+    progress_->setAccessibleName(tr("Progress"));
     fetchModel_->setToolTip(tr("Downloads its weights now, so that training needs no network."));
 
     auto* working = new QHBoxLayout;
@@ -123,7 +123,7 @@ QWidget* MachineDialog::makeCaches() {
 
 void MachineDialog::offerTorch() {
     const std::optional<TorchBuild> build = machine_.report()->wantedBuild();
-    if (build && userAgrees(this, tr("Fetch LibTorch"), qt(describeFetch(*build)), tr("Download"))) {
+    if (build && userAgrees(this, tr("Download LibTorch"), qt(describeFetch(*build)), tr("Download"))) {
         machine_.fetchTorch(*build);
     }
 }

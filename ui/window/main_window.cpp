@@ -138,7 +138,7 @@ void MainWindow::connectPages() {
         if (documents_.copySettingsOf(folder)) {
             turnTo(modelPage_);
             setTextOrHide(notes_,
-                          tr("These are the settings of %1. Change what you like, and %2.")
+                          tr("These are the settings of %1. Edit them, and %2.")
                               .arg(qt(folder.filename().string()),
                                    isCrossValidation(folder)
                                        ? tr("cross-validate them in the Runs page's queue; Start trains one fold")
@@ -327,8 +327,9 @@ void MainWindow::dropEvent(QDropEvent* event) {
 
 void MainWindow::startRun(Launch how) {
     commitEdit();
-    const QString obstacle = documents_.isMakingDemo() ? tr("The demo is not made yet. Press Start once it has opened.")
-                                                       : workbench_.firstRefusal();
+    const QString obstacle = documents_.isMakingDemo()
+                                 ? tr("The demo is still being created. Press Start once it has opened.")
+                                 : workbench_.firstRefusal();
     bar_->showProblem(obstacle);
     log_->add(obstacle);
     if (!obstacle.isEmpty()) {

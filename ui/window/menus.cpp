@@ -115,7 +115,7 @@ QList<QAction*> MainWindow::addRunMenu() {
     QMenu* menu = menuBar()->addMenu(tr("&Run"));
     QAction* resume = menu->addAction(tr("Resume this run"), this, [this] { startRun(Launch::Resume); });
     QAction* start = menu->addAction(tr("Start"), Qt::CTRL | Qt::Key_R, this, [this] { startRun(Launch::Here); });
-    QAction* detach = menu->addAction(tr("Start detached"), Qt::CTRL | Qt::SHIFT | Qt::Key_R, this,
+    QAction* detach = menu->addAction(tr("Start in background"), Qt::CTRL | Qt::SHIFT | Qt::Key_R, this,
                                       [this] { startRun(Launch::Detached); });
     detach->setObjectName("detach");
     QAction* pause =
@@ -153,7 +153,7 @@ void MainWindow::addViewMenu() {
     menu->addAction(log);
     menu->addSeparator();
     auto* themes = new QActionGroup(menu);
-    for (const auto& [theme, text, name] : {std::tuple(Theme::System, tr("The &Desktop's Theme"), "system theme"),
+    for (const auto& [theme, text, name] : {std::tuple(Theme::System, tr("&System Theme"), "system theme"),
                                             std::tuple(Theme::Light, tr("L&ight Theme"), "light theme"),
                                             std::tuple(Theme::Dark, tr("Dar&k Theme"), "dark theme")}) {
         QAction* action = addCommand(menu, text, name, {}, [this, chosen = theme] {
@@ -184,8 +184,8 @@ QList<QAction*> MainWindow::addHelpMenu() {
                "It is free software under the GNU General Public License, version 3.")
                 .arg(HEADROOM_VERSION));
     });
-    return {withTip(cases, tr("From a job that overflows its card to one that trains, step by step.")),
-            withTip(machine, tr("Which device trains and why, and what the caches hold."))};
+    return {withTip(cases, tr("From a job that runs out of GPU memory to one that trains, step by step.")),
+            withTip(machine, tr("Which device is used for training and why, and what the caches hold."))};
 }
 
 } // namespace headroom

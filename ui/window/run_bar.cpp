@@ -86,7 +86,7 @@ void RunBar::refreshForecast() {
     forecast_->setVisible(forecast != nullptr && !run_.isActive());
     if (forecast != nullptr) {
         const bool stated = !forecaster_.statedClips().isEmpty();
-        forecast_->setText(qt(describeVerdict(*forecast)) + (stated ? tr(", for stated lengths  ") : "  "));
+        forecast_->setText(qt(describeVerdict(*forecast)) + (stated ? tr(", for entered lengths  ") : "  "));
         forecast_->setToolTip(
             plainToolTip(tr("The forecast of the next run, with %1.").arg(qt(describePlan(forecast->plan)))));
         setTextInk(forecast_, forecast->fits ? Ink::Green : Ink::Red);
@@ -143,13 +143,13 @@ QString RunBar::stateText() const {
             return qt(describeOutcome(*history.end));
         }
         if (history.start) {
-            return tr("Dead: its process ended without a word after step %1").arg(history.stepsDone());
+            return tr("Dead: its process exited unexpectedly after step %1").arg(history.stepsDone());
         }
         return tr("No run yet");
     }
     QStringList parts;
     if (run_.isFollowing()) {
-        parts << tr("In another process");
+        parts << tr("In the background");
     }
     if (run_.isStopRequested()) {
         parts << tr("Stopping");

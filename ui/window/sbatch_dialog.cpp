@@ -33,7 +33,7 @@ QSpinBox* makeCount(const char* name, int least, int most, std::int64_t value) {
 
 SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     : QDialog(parent), workbench_(workbench), nodes_(makeCount("slurm nodes", 1, 512, SlurmRequest().nodes)),
-      gpus_(makeCount("slurm cards", 0, 64, gpusListedIn(workbench.experiment().device))),
+      gpus_(makeCount("slurm gpus", 0, 64, gpusListedIn(workbench.experiment().device))),
       cores_(makeCount("slurm cores", 1, 1024, SlurmRequest().coresPerRank)),
       hours_(makeCount("slurm hours", 1, 10'000, SlurmRequest().hours)), varied_(new QPlainTextEdit),
       file_(new QLineEdit(qt(resolvePath(workbench.runStem() + ".sbatch", workbench.baseFolder()).string()))),
@@ -41,7 +41,7 @@ SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     setWindowTitle(tr("Export for Slurm"));
     setAttribute(Qt::WA_DeleteOnClose);
     setMinimumWidth(textLines(this, 34));
-    gpus_->setSpecialValueText(tr("none: the CPU"));
+    gpus_->setSpecialValueText(tr("none (CPU)"));
     varied_->setObjectName("slurm varied");
     varied_->setPlaceholderText(tr("For a sweep, a key and its values on each line:") + "\nmodel.taps=4,8,12");
     varied_->setTabChangesFocus(true);
@@ -53,10 +53,10 @@ SbatchDialog::SbatchDialog(const Workbench& workbench, QWidget* parent)
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     auto* form = new QFormLayout(this);
     form->addRow(tr("Nodes"), nodes_);
-    form->addRow(tr("Cards on each"), gpus_);
-    form->addRow(tr("Cores for each rank"), cores_);
-    form->addRow(tr("Hours"), hours_);
-    form->addRow(tr("Keys to vary"), varied_);
+    form->addRow(tr("GPUs per node"), gpus_);
+    form->addRow(tr("CPUs per task"), cores_);
+    form->addRow(tr("Time limit, hours"), hours_);
+    form->addRow(tr("Sweep keys"), varied_);
     form->addRow(tr("Script"), file_);
     outcome_->setText(
         tr("Runs will go to %1. The cluster must see that folder, the data and Headroom at the paths they have here.")
@@ -82,7 +82,7 @@ void SbatchDialog::write() {
         if (needsForce(script, OutputKind::Sbatch) &&
             QMessageBox::question(
                 this, windowTitle(),
-                tr("%1 exists, and is not as Headroom wrote it. Replace it?").arg(qt(script.string())),
+                tr("%1 exists, and was edited or not written by Headroom. Replace it?").arg(qt(script.string())),
                 QMessageBox::Yes | QMessageBox::No, QMessageBox::No) != QMessageBox::Yes) {
             return;
         }

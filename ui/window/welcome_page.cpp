@@ -61,7 +61,7 @@ WelcomePage::WelcomePage(const Preferences& preferences, const QList<QAction*>& 
             makeButton(start->text().remove('&'), "welcome " + start->objectName(), [start] { start->trigger(); }),
             start->statusTip());
     }
-    addHeading(tr("Or take an example's settings, and give it your data"));
+    addHeading(tr("Or start from an example, with your own data"));
     for (const Example& example : listExamples()) {
         const QString name = qt(example.name);
         addChoice(makeButton(name, "example " + name, [this, name] { emit exampleChosen(name); }), qt(example.notes));

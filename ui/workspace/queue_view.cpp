@@ -20,7 +20,7 @@ namespace headroom {
 
 QueueView::QueueView(const Workbench& workbench, const RunController& run)
     : workbench_(workbench), run_(run), varied_(new QPlainTextEdit), folds_(new QLineEdit), seeds_(new QSpinBox),
-      probes_(new QCheckBox(tr("Probe for the tap"))), state_(makeLabel({}, "queue state")),
+      probes_(new QCheckBox(tr("Pick tap by probe"))), state_(makeLabel({}, "queue state")),
       problem_(makeProblemLabel("queue problem")), table_(new TextTableView("queue", tr("The queue"))),
       toggle_(makeButton({}, "toggle queue",
                          [this] {
@@ -66,9 +66,9 @@ QWidget* QueueView::makeForm() {
         editor->setAccessibleName(title);
         editor->setToolTip(plainToolTip(help));
     };
-    name(varied_, "varied keys", tr("Keys to vary"),
-         tr("A sweep trains every combination. In a cross-validation, each fold takes the one with its best validation "
-            "score."));
+    name(varied_, "varied keys", tr("Sweep keys"),
+         tr("A sweep trains every combination. In a cross-validation, each fold selects the one with the best "
+            "validation score."));
     varied_->setPlaceholderText(tr("such as") + "\nmodel.taps=4,8,12\nmodel.freeze=[cnn],[cnn,1-6]\ntrain.seed=0,1,2");
     varied_->setTabChangesFocus(true);
     name(folds_, "fold count", tr("Folds"), tr("A number, or a column such as session. Whole speakers are held out."));
@@ -76,8 +76,8 @@ QWidget* QueueView::makeForm() {
     folds_->setMaximumWidth(textLines(this, 5));
     name(seeds_, "seed count", tr("Seeds"), tr("Each fold is trained this many times."));
     seeds_->setRange(1, 1000);
-    name(probes_, "fold probes", tr("Probe for the tap"),
-         tr("Each fold chooses its tap by a probe of its own training speakers."));
+    name(probes_, "fold probes", tr("Pick tap by probe"),
+         tr("Each fold selects the layer to tap with a linear probe on its own training speakers."));
     auto* design = new QHBoxLayout;
     design->addWidget(new QLabel(tr("Folds")));
     design->addWidget(folds_);
@@ -90,7 +90,7 @@ QWidget* QueueView::makeForm() {
     layout->setContentsMargins({});
     layout->addWidget(makeLabel(tr("Queue the open experiment. To vary it, give a key and its values on each line:")));
     layout->addWidget(varied_, 1);
-    layout->addWidget(makeButton(tr("Train every combination"), "sweep", [this] { addSweep(); }), 0, Qt::AlignRight);
+    layout->addWidget(makeButton(tr("Run grid sweep"), "sweep", [this] { addSweep(); }), 0, Qt::AlignRight);
     layout->addLayout(design);
     return form;
 }
@@ -191,8 +191,8 @@ void QueueView::tellOfEnd() {
 void QueueView::refresh() {
     const auto failed = std::ranges::find_if(items_, [](const RunQueue::Item& item) { return !item.error.empty(); });
     const bool waits = std::ranges::any_of(items_, [](const RunQueue::Item& item) { return item.error.empty(); });
-    state_->setText(working_ ? tr("It works in the background, even if the window closes.")
-                             : (waits ? tr("The queue is at rest.") : tr("Nothing waits.")));
+    state_->setText(working_ ? tr("Running in the background, even if the window closes.")
+                             : (waits ? tr("The queue is stopped.") : tr("The queue is empty.")));
     toggle_->setText(working_ ? tr("Stop the queue") : tr("Start the queue"));
     toggle_->setEnabled(!editing_.isBusy() && (working_ || waits));
     retry_->setEnabled(failed != items_.end());

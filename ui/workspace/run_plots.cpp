@@ -21,7 +21,7 @@ QString plotTitleOf(const std::string& metric) {
 RunPlots::RunPlots()
     : loss_(new LivePlot("run losses", tr("Training loss"))),
       score_(new LivePlot("run scores", tr("Validation score"))),
-      memory_(new LivePlot("score against memory", tr("Score against memory"))), split_(new QComboBox),
+      memory_(new LivePlot("score against memory", tr("Score vs memory"))), split_(new QComboBox),
       hint_(makeLabel({}, "plots hint")) {
     memory_->addSeries({}, Ink::Grey, LivePlot::Style::Dots)
         ->setScatterStyle({QCPScatterStyle::ssCircle, textLines(this, 0.45) * 1.0});
@@ -32,10 +32,10 @@ RunPlots::RunPlots()
             ->setScatterStyle({QCPScatterStyle::ssDisc, textLines(this, 0.7) * 1.0});
     }
     memory_->xAxis->setLabel(tr("peak memory, MiB"));
-    memory_->setToolTip(tr("Click a dot to choose its run."));
+    memory_->setToolTip(tr("Click a dot to select its run."));
     split_->setObjectName("plotted split");
     split_->setAccessibleName(tr("Score to plot against memory"));
-    split_->addItems({tr("Validation score against memory"), tr("Test score against memory")});
+    split_->addItems({tr("Validation score vs memory"), tr("Test score vs memory")});
     setTextInk(hint_, Ink::Grey);
     auto* grid = new QGridLayout(this);
     grid->addWidget(hint_, 0, 0, 1, 2);
@@ -58,7 +58,7 @@ RunPlots::RunPlots()
 
 void RunPlots::setCurves(std::vector<RunEntry> chosen) {
     hint_->setText(chosen.size() > runInks.size()
-                       ? tr("The first %1 of the chosen runs are drawn.").arg(runInks.size())
+                       ? tr("The first %1 of the selected runs are drawn.").arg(runInks.size())
                        : (std::ranges::any_of(chosen, &RunEntry::isCrossValidation)
                               ? tr("A cross-validation's curves are those of its folds, which are listed too.")
                               : tr("Click a run for its curves. Ctrl+click or Shift+click draws several together.")));

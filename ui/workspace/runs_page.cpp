@@ -90,8 +90,8 @@ QLayout* RunsPage::makeTools() {
     search->setClearButtonEnabled(true);
     search->setMaximumWidth(textLines(this, 10));
     connect(search, &QLineEdit::textChanged, list_, &RunList::setSearch);
-    duplicate_->setToolTip(tr("Makes its settings the open experiment, to change and start anew."));
-    report_->setToolTip(tr("A page or a table of the chosen runs, or else of all."));
+    duplicate_->setToolTip(tr("Copies its settings into a new experiment."));
+    report_->setToolTip(tr("An HTML report or a table of the selected runs, or of all if none is selected."));
     auto* tools = new QHBoxLayout;
     tools->addWidget(makeButton(tr("Folder…"), "choose workspace", [this] {
         const QString chosen = QFileDialog::getExistingDirectory(this, tr("Folder of runs"), qt(workspace_.string()));
@@ -233,8 +233,8 @@ void RunsPage::refresh() {
     const RunEntry* one =
         chosen_.size() == 1 && chosen_.front().state != RunState::Unreadable ? &chosen_.front() : nullptr;
     const bool goesOn = one != nullptr && one->isCrossValidation && !anyAlive && one->state != RunState::Finished;
-    open_->setText(goesOn ? tr("Go on")
-                          : (one != nullptr && anyAlive && !one->isCrossValidation ? tr("Follow") : tr("Open")));
+    open_->setText(goesOn ? tr("Resume")
+                          : (one != nullptr && anyAlive && !one->isCrossValidation ? tr("Watch") : tr("Open")));
     open_->setEnabled(one != nullptr);
     duplicate_->setEnabled(one != nullptr);
     notes_->setEnabled(idle && one != nullptr && !anyAlive);

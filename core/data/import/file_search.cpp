@@ -155,7 +155,7 @@ void locateBareNames(Sheet& sheet, FileSearch& search) {
             sheet.faults.try_emplace(
                 row, RowFault{Problem::Missing,
                               fmt::format("{} files have its name: {}. Set data.root to the folder that is meant, or "
-                                          R"(make data.path_column of columns, as in "{{folder}}/{{{}}}".)",
+                                          R"(make data.path_column a template, as in "{{folder}}/{{{}}}".)",
                                           files.size(), listed({files.begin(), files.end()}, 3), own)});
         }
     });

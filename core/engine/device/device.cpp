@@ -16,7 +16,7 @@ FastPaths activeFastPaths;
 
 std::string whyNoGpuHere() {
     const std::string why = examineSystem().whyNoGpu();
-    return why.empty() ? "LibTorch sees no card. Check the driver with nvidia-smi." : why;
+    return why.empty() ? "LibTorch sees no GPU. Check the driver with nvidia-smi." : why;
 }
 
 /// CUDA counts a card all the same, and fails at its first kernel.
@@ -32,7 +32,7 @@ DeviceChoice openGpu(const Experiment& experiment, const std::string& name) {
     const std::size_t usable = std::min(gpus.size(), static_cast<std::size_t>(cudaDeviceCount()));
     if (index >= usable) {
         const std::string cause =
-            usable > 0 ? c10::str("the last card is cuda:", usable - 1, ".") : "no card can be used. " + whyNoGpuHere();
+            usable > 0 ? c10::str("the last GPU is cuda:", usable - 1, ".") : "no GPU can be used. " + whyNoGpuHere();
         throw Error(ErrorKind::BadInput,
                     c10::str("device.use is ", name, ", but ", cause, R"( Or use "auto" or "cpu".)"));
     }

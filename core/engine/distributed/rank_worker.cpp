@@ -145,7 +145,7 @@ void RankWorker::step(const Json& order, Message& reply) {
                                        executor_.loader(), hooks);
         } catch (...) {
             if (links.completedSteps() == completed) { // The others would wait for good.
-                processGroup_.watch().fail("failed in the middle of an exchange. " + currentEngineFailure().message);
+                processGroup_.watch().fail("failed in the middle of a collective. " + currentEngineFailure().message);
             }
             throw;
         }

@@ -45,10 +45,9 @@ std::string describeBatch(const LogCase& log) {
     }
     const std::string count = devices < 2 ? "several" : fmt::format("{}{}", atLeast ? "at least " : "", devices);
     std::string rule = ranked && !split ? "With one process for each device, a loader's batch size is per device. "
-                       : split
-                           ? "DataParallel splits the loader's batch over the cards, and Transformers' Trainer first "
-                             "multiplies its per-device batch by their number. "
-                           : "";
+                       : split ? "DataParallel splits the loader's batch over the GPUs, and Transformers' Trainer "
+                                 "first multiplies its per-device batch by their number. "
+                               : "";
     if (const std::int64_t evaluated = log.stated(Setting::EvaluationBatch);
         evaluated > 0 && devices >= 2 && log.frame(Sign::EvaluationLoop) != nullptr) {
         return fmt::format("It failed in evaluation, where the batch is {} per device x {} devices = {} in total.",
@@ -76,9 +75,9 @@ std::string describeBatch(const LogCase& log) {
         return rule + "The log shows several devices, but not their number" +
                (perDevice + batch > 0 ? "." : " or the batch size.");
     }
-    return fmt::format(
-        "{}The log shows {} devices and no batch size: B per device is {} x B in total, times any accumulation.", rule,
-        count, devices);
+    return fmt::format("{}The log shows {} devices and no batch size: B per device is {} x B in total, times any "
+                       "gradient accumulation.",
+                       rule, count, devices);
 }
 
 } // namespace headroom

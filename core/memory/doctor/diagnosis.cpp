@@ -32,7 +32,7 @@ std::vector<GpuSlice> slicesOf(const Diagnosis& diagnosis) {
     const std::int64_t outside = restIsKnown ? rest : std::min(diagnosis.foreignBytes, rest);
     std::vector<GpuSlice> slices{
         {Allocated, "Live tensors", allocated},
-        {Unused, figures.allocatedBytes ? "Reserved, unused" : "Reserved", reserved - allocated},
+        {Unused, figures.allocatedBytes ? "Reserved, unallocated" : "Reserved", reserved - allocated},
         {Unstated, "Not stated", rest - outside},
         {Outside, restIsKnown ? "Context and other programs" : "Other programs", outside},
         {Free, "Free", free}};

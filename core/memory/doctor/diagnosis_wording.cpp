@@ -92,7 +92,7 @@ std::string describeDiagnosis(const Diagnosis& diagnosis) {
            section("Evidence", evidenceTexts(diagnosis, "\n      ")) +
            (diagnosis.batch.empty() ? "" : section("The batch", {diagnosis.batch})) +
            (diagnosis.largest.empty() ? "" : "\n" + formatTable(largestTable(diagnosis.largest))) +
-           section("What to do, the best first", remedyTexts(diagnosis)) +
+           section("What to do, best first", remedyTexts(diagnosis)) +
            section("What will not help", diagnosis.wontHelp) + section("What to capture next", diagnosis.captureNext);
 }
 

@@ -111,7 +111,7 @@ std::string LogCase::withShare(std::int64_t bytes) const {
     const bool ofGpu = message.figures.totalBytes || !facts.gpus.empty();
     return fmt::format("{} ({:.0f}% of {})", formatBytes(bytes),
                        100 * static_cast<double>(bytes) / static_cast<double>(*capacityBytes),
-                       ofGpu ? "the card" : "what PyTorch could have");
+                       ofGpu ? "the GPU" : "what PyTorch could have");
 }
 
 } // namespace headroom

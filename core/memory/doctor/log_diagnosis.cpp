@@ -40,16 +40,15 @@ Suspicion whyUndecided(const LogCase& log) {
         }
         return undecided(
             "Memory ran out, but this log cannot tell why.",
-            {{whole ? "No one figure stands out: live tensors, unused pieces and other programs each hold a part."
+            {{whole ? "No one figure stands out: live tensors, fragmentation and other programs each hold a part."
                     : "The message lacks the figures that tell the causes apart.",
               log.message.quotes}});
     }
     if (const Quote* bare = log.sign(Sign::BareFailure)) {
-        return undecided(
-            "CUDA or one of its libraries failed with no figures, so this log cannot tell why.",
-            {{"That may be a card that is full before the job starts, or the aftermath of a bad index. With "
-              "CUDA_LAUNCH_BLOCKING=1 a bad index shows as an assertion.",
-              {*bare}}});
+        return undecided("CUDA or one of its libraries failed with no figures, so this log cannot tell why.",
+                         {{"That may be a GPU that is full before the job starts, or the aftermath of a bad index. "
+                           "With CUDA_LAUNCH_BLOCKING=1 a bad index shows as an assertion.",
+                           {*bare}}});
     }
     if (const auto& table = facts.lastTable) {
         return undecided("The log has memory figures and no failure message, and they show no cause.",

@@ -52,7 +52,7 @@ PendingOutputs notOutOfMemory(const LogCase& log) {
 PendingOutputs hostMemory(const LogCase& log) {
     if (log.message.allocator == FailureMessage::Allocator::Cpu) {
         return Suspicion{Cause::HostMemory,
-                         "The computer's main memory ran out, not the card's.",
+                         "The computer ran out of RAM, not of GPU memory.",
                          {{"The CPU's allocator was refused" +
                                (log.requestedBytes > 0 ? " " + formatBytes(log.requestedBytes) : "") + ".",
                            log.message.quotes}}};
@@ -66,14 +66,14 @@ PendingOutputs hostMemory(const LogCase& log) {
         const char* evidence;
     };
     for (const auto& [sign, headline, evidence] :
-         {Kind{Sign::SharedMemory, "The loader's workers ran out of shared memory. The card is not the cause.",
+         {Kind{Sign::SharedMemory, "The DataLoader's workers ran out of shared memory. The GPU is not the cause.",
                "Workers hand batches over through /dev/shm, which is only 64 MiB in a default container."},
-          Kind{Sign::KilledForMemory, "The computer's main memory ran out, and the system ended a process.",
+          Kind{Sign::KilledForMemory, "The computer ran out of RAM, and the system killed a process.",
                "A process was killed, as the kernel and job schedulers do at a memory limit."},
-          Kind{Sign::HostAllocation, "The computer's main memory ran out, not the card's.",
-               "An allocation of main memory was refused."},
-          Kind{Sign::Killed, "A process was killed from outside, most likely for lack of main memory.",
-               "A full card raises an error, and never kills. The log does not say who sent the signal."}}) {
+          Kind{Sign::HostAllocation, "The computer ran out of RAM, not of GPU memory.",
+               "An allocation of RAM was refused."},
+          Kind{Sign::Killed, "A process was killed from outside, most likely for lack of RAM.",
+               "A full GPU raises an error, and never kills. The log does not say who sent the signal."}}) {
         if (const Quote* quote = log.sign(sign); quote != nullptr && !(sign == Sign::Killed && log.hasFailure())) {
             return Suspicion{Cause::HostMemory, headline, {{evidence, {*quote}}}};
         }
@@ -93,8 +93,8 @@ PendingOutputs heldByOthers(const LogCase& log, double share) {
     }
     Suspicion suspicion{Cause::OtherProcess,
                         log.isHeldInProcess()
-                            ? "Something in your own process, but outside PyTorch's allocator, holds the card."
-                            : "Other programs hold the card.",
+                            ? "Something in your own process, but outside PyTorch's allocator, holds the GPU's memory."
+                            : "Other programs hold the GPU's memory.",
                         {{fmt::format("About {} is held by neither PyTorch's allocator nor a usual CUDA context.",
                                       log.withShare(log.foreignBytes)),
                           message.quotes}}};
@@ -123,7 +123,7 @@ PendingOutputs evaluationAccumulates(const LogCase& log) {
         return std::nullopt;
     }
     Suspicion suspicion{Cause::EvalAccumulation,
-                        "Evaluation keeps every batch's outputs on the card, so it grows with the evaluation set.",
+                        "Evaluation keeps every batch's outputs on the GPU, so it grows with the evaluation set.",
                         {{"It failed where the evaluation loop joins the outputs of all batches so far."}}};
     for (const Quote* quote : {loop, joining != nullptr ? joining : log.frame(Sign::Concatenation)}) {
         if (quote != nullptr) {
@@ -140,9 +140,9 @@ PendingOutputs hugeAllocation(const LogCase& log) {
         return std::nullopt;
     }
     Suspicion suspicion{Cause::HugeAllocation,
-                        "One tensor is about as large as a whole card, or larger.",
+                        "One tensor is about as large as a whole GPU, or larger.",
                         {{fmt::format("A single request asks for {}.{}", log.withShare(log.requestedBytes),
-                                      log.capacityBytes ? "" : " The log does not give the card's size."),
+                                      log.capacityBytes ? "" : " The log does not give the GPU's size."),
                           log.message.quotes}}};
     if (log.message.allowedBytes && log.message.allocator == FailureMessage::Allocator::Gpu) {
         suspicion.evidence.push_back({"There is a cap as well, but the request would fail without it."});
@@ -165,7 +165,7 @@ PendingOutputs memoryCap(const LogCase& log) {
                         (roomy && !figures.reservedBytes);
     if (message.allowedBytes && !log.isShare(*message.allowedBytes, 0.99) && passed) {
         return Suspicion{Cause::MemoryCap,
-                         "The process has reached a memory fraction that was set for it. The card has room.",
+                         "The process has reached a memory fraction that was set for it. The GPU has room.",
                          {{fmt::format("It is allowed {}, and asked for {} on top of {}, while {} was free.",
                                        log.withShare(*message.allowedBytes), formatBytes(log.requestedBytes),
                                        formatBytes(held), formatBytes(*figures.freeBytes)),
@@ -174,7 +174,7 @@ PendingOutputs memoryCap(const LogCase& log) {
     if (!message.allowedBytes && roomy) {
         return Suspicion{
             Cause::MemoryCap,
-            "The card had room, so a limit on the process is the likely cause.",
+            "The GPU had room, so a limit on the process is the likely cause.",
             {{fmt::format("{} was refused while {} was free. Some versions of PyTorch do not print the cap.",
                           formatBytes(log.requestedBytes), formatBytes(*figures.freeBytes)),
               message.quotes}}};
@@ -192,14 +192,14 @@ PendingOutputs imbalance(const LogCase& log) {
     if (const Quote* gather = log.frame(Sign::Gather);
         gather != nullptr && (log.hasFailure() || log.frame(Sign::Traceback) != nullptr)) {
         suspicion.evidence.push_back(
-            {"It failed while DataParallel gathered every card's results on the first.", {*gather}});
+            {"It failed while DataParallel gathered every GPU's results on the first.", {*gather}});
     }
-    suspicion.headline = "DataParallel loads the first card far more than the others.";
+    suspicion.headline = "DataParallel loads the first GPU far more than the others.";
     if (const Quote* warning = log.sign(Sign::WeakGpu)) {
         suspicion.headline = suspicion.evidence.empty()
-                                 ? "DataParallel gives each card the same share, and one card is weaker."
+                                 ? "DataParallel gives each GPU the same share, and one GPU is weaker."
                                  : suspicion.headline;
-        suspicion.evidence.push_back({"PyTorch warned that the cards are unequal.", {*warning}});
+        suspicion.evidence.push_back({"PyTorch warned that the GPUs are unequal.", {*warning}});
     }
     return suspicion.evidence.empty() ? std::nullopt : PendingOutputs(suspicion);
 }
@@ -213,7 +213,7 @@ PendingOutputs fragmentation(const LogCase& log) {
     return Suspicion{
         Cause::Fragmentation,
         fragmentationHeadline,
-        {{fmt::format("{} is reserved and unused{}.", log.withShare(unused),
+        {{fmt::format("{} is reserved and unallocated{}.", log.withShare(unused),
                       log.requestedBytes > 0 ? ", and the request is for only " + formatBytes(log.requestedBytes) : ""),
           log.message.quotes}}};
 }
@@ -227,14 +227,14 @@ PendingOutputs tooLarge(const LogCase& log) {
     }
     Suspicion suspicion{
         Cause::TooLarge,
-        "Live tensors fill the card: the job needs more than it has.",
+        "Live tensors fill the GPU: the job needs more than it has.",
         {{fmt::format("Live tensors take {}{}{}.", log.withShare(allocated),
                       log.requestedBytes > 0 ? ", and " + formatBytes(log.requestedBytes) + " more was asked for" : "",
-                      log.unusedBytes ? ". Another " + formatBytes(*log.unusedBytes) + " is reserved and unused" : ""),
+                      log.unusedBytes ? ". Another " + formatBytes(*log.unusedBytes) + " is reserved and unallocated"
+                                      : ""),
           log.message.quotes}}};
     if (figures.totalBytes && allocated > *figures.totalBytes) {
-        suspicion.evidence.push_back(
-            {"That is more than the card has: Windows and WSL drivers spill into main memory first."});
+        suspicion.evidence.push_back({"That is more than the GPU has: Windows and WSL drivers spill into RAM first."});
     }
     if (log.caller && log.message.processes.size() == 1) {
         suspicion.evidence.push_back(

@@ -13,9 +13,8 @@ constexpr const char* noAllocatorSetting =
     "max_split_size_mb or expandable_segments: PyTorch prints that hint whatever the cause.";
 constexpr const char* splitAudio = "Split long audio into windows of 10 to 30 s (chunk_length_s in a Transformers "
                                    "pipeline). Attention grows with the square of the length.";
-constexpr const char* captureTables =
-    "Print torch.cuda.memory_summary() after steps 2, 20 and 200, and paste all three. A count of allocations that "
-    "climbs is a leak.";
+constexpr const char* captureTables = "Print torch.cuda.memory_summary() after steps 2, 20 and 200, and paste all "
+                                      "three. A count of allocations that keeps rising is a leak.";
 constexpr const char* captureSnapshot = "Call torch.cuda.memory._record_memory_history() at the start, and "
                                         "torch.cuda.memory._dump_snapshot(\"oom.pickle\") "
                                         "where the error is caught. Open that file here.";
@@ -64,12 +63,11 @@ private:
             log_.unusedBytes >= std::max<std::int64_t>(log_.requestedBytes, 1) && log_.isShare(*log_.unusedBytes, 0.04);
         diagnosis_.wontHelp = {noEmptyCache};
         if (within(Sign::LoadsCheckpoint)) {
-            remedy("It failed in torch.load(), which puts tensors on the card that saved them. Pass "
-                   "map_location=\"cpu\".");
-        } else if (within(Sign::MovesWeights)) {
             remedy(
-                "It failed while the weights went to the card. Load them in 16 bits (torch_dtype=torch.bfloat16), drop "
-                "the layers that you do not read, and check that no earlier model is still there.");
+                "It failed in torch.load(), which puts tensors on the GPU that saved them. Pass map_location=\"cpu\".");
+        } else if (within(Sign::MovesWeights)) {
+            remedy("It failed while the weights went to the GPU. Load them in 16 bits (torch_dtype=torch.bfloat16), "
+                   "drop the layers that you do not read, and check that no earlier model is still there.");
         } else {
             shrinkPass();
         }
@@ -93,13 +91,13 @@ private:
 
     void shrinkPass() {
         if (within(Sign::OptimizerStep)) {
-            remedy("It failed in the optimizer, which takes 8 bytes for each trained weight. Freeze the lower layers, "
-                   "and pass fused=True or foreach=False to AdamW, which avoids a copy of its state.");
+            remedy("It failed in the optimizer, which takes 8 bytes for each trainable parameter. Freeze the lower "
+                   "layers, and pass fused=True or foreach=False to AdamW, which avoids a copy of its state.");
         }
         if (within(Sign::EvaluationLoop)) {
             remedy(
                 "It failed in evaluation's forward pass. Run it under torch.no_grad(), lower its batch "
-                "(per_device_eval_batch_size), and set eval_accumulation_steps=1 in case kept outputs fill the card.");
+                "(per_device_eval_batch_size), and set eval_accumulation_steps=1 in case kept outputs fill the GPU.");
         }
         if (within(Sign::Inference) || log_.isShare(log_.requestedBytes, 0.25)) {
             remedy(splitAudio);
@@ -118,7 +116,7 @@ private:
             "Find the longest clips. A batch is padded to its longest, so sort by length (group_by_length=True), batch "
             "by seconds, or crop those few rather than drop them.");
         if (log_.sign(Sign::Checkpointing) == nullptr) {
-            remedy("Recompute activations (model.gradient_checkpointing_enable()), and train in bf16 or fp16.");
+            remedy("Use gradient checkpointing (model.gradient_checkpointing_enable()), and train in bf16 or fp16.");
         }
         remedy("Freeze the CNN (model.freeze_feature_encoder()), and run inference under torch.no_grad().");
     }
@@ -140,7 +138,7 @@ private:
         remedy("Print the shapes at the failing line. A wrong sample rate, or [N, 1] broadcast against [N], does this "
                "too.");
         diagnosis_.wontHelp = {"A smaller batch, if it is already small: one long input is enough.",
-                               "Freeing memory, or any allocator setting: the tensor hardly fits an empty card."};
+                               "Freeing memory, or any allocator setting: the tensor hardly fits an empty GPU."};
     }
 
     void fragmentation() {
@@ -148,31 +146,32 @@ private:
         remedy("Make sizes repeat: pad clips to a few fixed lengths, or run the longest batch first.");
         diagnosis_.wontHelp = {
             "torch.cuda.empty_cache() at the failure: it frees only whole segments, and has already run.",
-            "A smaller batch, except by luck: the pieces build up again."};
+            "A smaller batch, except by luck: the fragmentation builds up again."};
     }
 
     void otherProcess() {
         const auto held = log_.foreignBytes > 0 ? std::optional(log_.foreignBytes) : std::nullopt;
         if (log_.isHeldInProcess()) {
-            remedy("Keep other libraries off the card. TensorFlow and JAX take most of it on first use: set "
+            remedy("Keep other libraries off the GPU. TensorFlow and JAX take most of it on first use: set "
                    "TF_FORCE_GPU_ALLOW_GROWTH=true or XLA_PYTHON_CLIENT_PREALLOCATE=false.",
                    held);
         }
         remedy("Find the holder with nvidia-smi. If it is yours, such as an old notebook kernel or a run that hangs, "
                "stop it.",
                held);
-        remedy("Or take a free card with CUDA_VISIBLE_DEVICES.");
+        remedy("Or take a free GPU with CUDA_VISIBLE_DEVICES.");
         if (!describeBatch(log_).empty() || log_.message.processes.size() >= 3) {
-            remedy("With one process for each card, call torch.cuda.set_device(local_rank) first, and load checkpoints "
-                   "with "
-                   "map_location=\"cpu\". Otherwise every rank takes a part of card 0.");
+            remedy("With one process for each GPU, call torch.cuda.set_device(local_rank) first, and load checkpoints "
+                   "with map_location=\"cpu\". Otherwise every rank takes a part of GPU 0.");
         }
-        diagnosis_.wontHelp = {"torch.cuda.empty_cache(): it frees nothing of another's.", noAllocatorSetting};
+        diagnosis_.wontHelp = {"torch.cuda.empty_cache(): it cannot free another process's memory.",
+                               noAllocatorSetting};
         if (log_.isShare(log_.message.figures.allocatedBytes.value_or(0), 0.25)) {
-            remedy("If the card must be shared, fit in what is left with a smaller batch and more accumulation.");
+            remedy(
+                "If the GPU must be shared, fit in what is left with a smaller batch and more gradient accumulation.");
         } else {
             diagnosis_.wontHelp.insert(diagnosis_.wontHelp.begin(),
-                                       "A smaller batch, for long: the memory is not your tensors'.");
+                                       "A smaller batch, except briefly: your tensors do not hold the memory.");
         }
     }
 
@@ -180,8 +179,9 @@ private:
         remedy("Raise or remove torch.cuda.set_per_process_memory_fraction(). Search your libraries and "
                "PYTORCH_CUDA_ALLOC_CONF for it too.",
                log_.message.figures.freeBytes);
-        remedy("If the cap is there to share the card, fit under it with a smaller batch and more accumulation.");
-        diagnosis_.wontHelp = {"Closing other programs: the card has room.", noEmptyCache};
+        remedy(
+            "If the cap is there to share the GPU, fit under it with a smaller batch and more gradient accumulation.");
+        diagnosis_.wontHelp = {"Closing other programs: the GPU has room.", noEmptyCache};
         if (!log_.message.allowedBytes) {
             diagnosis_.captureNext = {
                 "Print torch.cuda.get_per_process_memory_fraction(). If it is 1, look for a limit of the "
@@ -205,18 +205,19 @@ private:
             "Return only what you score. Hidden states are the usual bulk, and a weighted layer sum turns them on: add "
             "\"hidden_states\" and \"attentions\" to config.keys_to_ignore_at_inference.");
         remedy("Reduce the logits of each batch with preprocess_logits_for_metrics, for example to their argmax.");
-        remedy("Set eval_accumulation_steps=1, which moves outputs to main memory as they come.");
+        remedy("Set eval_accumulation_steps=1, which moves outputs to RAM as they come.");
         diagnosis_.wontHelp = {"A smaller batch, for training or evaluation: the sum over all batches stays the same.",
                                noEmptyCache, noAllocatorSetting};
     }
 
     void imbalance() {
-        remedy("Use DistributedDataParallel, with one process for each card: torchrun --nproc_per_node=N script.py.");
+        remedy(
+            "Use DistributedDataParallel (DDP), with one process for each GPU: torchrun --nproc_per_node=N script.py.");
         if (log_.sign(Sign::WeakGpu) != nullptr) {
-            remedy("Leave the weak card out with CUDA_VISIBLE_DEVICES.");
+            remedy("Leave the weak GPU out with CUDA_VISIBLE_DEVICES.");
         }
         remedy("Or compute the loss inside forward() and return only that, so that large outputs are never gathered.");
-        diagnosis_.wontHelp = {"More cards: the first still holds the optimizer and everyone's outputs.", noEmptyCache};
+        diagnosis_.wontHelp = {"More GPUs: the first still holds the optimizer and everyone's outputs.", noEmptyCache};
     }
 
     void hostMemory() {
@@ -227,9 +228,10 @@ private:
             remedy("Split long audio, and decode it in parts. One tensor of " + formatBytes(log_.requestedBytes) +
                    " was asked for.");
         }
-        remedy("Use fewer loader workers and a lower prefetch_factor. num_workers=0 shows whether they are the cause.");
-        remedy("Read clips as they are needed, not all ahead, or ask the scheduler for more main memory.");
-        diagnosis_.wontHelp = {"A larger card, or any CUDA setting: the card's memory is not what ran out."};
+        remedy("Use fewer DataLoader workers and a lower prefetch_factor. num_workers=0 shows whether they are the "
+               "cause.");
+        remedy("Read clips as they are needed, not all ahead, or ask the scheduler for more RAM.");
+        diagnosis_.wontHelp = {"A larger GPU, or any CUDA setting: the GPU's memory is not what ran out."};
         if (log_.sign(Sign::Killed) != nullptr) {
             diagnosis_.captureNext = {"Look for \"Out of memory\" in dmesg, or for OUT_OF_MEMORY in sacct."};
         }
@@ -247,7 +249,7 @@ private:
             remedy("Run the batch on the CPU, or with CUDA_LAUNCH_BLOCKING=1, to see the real line. Restart the "
                    "process first.");
         }
-        diagnosis_.wontHelp = {"A smaller batch or a larger card: memory did not run out."};
+        diagnosis_.wontHelp = {"A smaller batch or a larger GPU: memory did not run out."};
     }
 
     void unknown() {

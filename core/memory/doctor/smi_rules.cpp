@@ -26,7 +26,7 @@ std::optional<Suspicion> findUnevenGpus(const LogCase& log) {
             return Suspicion{
                 Cause::DataParallelImbalance,
                 {},
-                {{fmt::format("One process spans {} cards, with {} on the first and at most {} on the others.",
+                {{fmt::format("One process spans {} GPUs, with {} on the first and at most {} on the others.",
                               uses.size(), formatBytes(first.bytes), formatBytes(next.bytes)),
                   {first.quote, next.quote}}}};
         }
@@ -58,9 +58,9 @@ std::optional<Suspicion> findSharedGpu(const LogCase& log) {
         const bool crowded =
             own == log.facts.gpus.end() || (own->bytes > own->totalBytes / 2 && beside > own->totalBytes / 8);
         if (beside >= 2 * gibibyte && crowded && figures.device.value_or(gpu) == gpu) {
-            evidence.text = fmt::format("{} processes share card {}. Beside the largest, they hold {}.", uses.size(),
+            evidence.text = fmt::format("{} processes share GPU {}. Beside the largest, they hold {}.", uses.size(),
                                         gpu, formatBytes(beside));
-            return Suspicion{Cause::OtherProcess, "Several programs share the card.", {evidence}};
+            return Suspicion{Cause::OtherProcess, "Several programs share the GPU.", {evidence}};
         }
     }
     // With no figures at all the process could not even start, so whatever fills the card is another's.
@@ -69,10 +69,10 @@ std::optional<Suspicion> findSharedGpu(const LogCase& log) {
     if (log.sign(Sign::BareFailure) != nullptr && !log.hasGpuFigures() && !log.facts.gpus.empty() &&
         (log.sign(Sign::ChosenGpus) != nullptr ? std::ranges::all_of(log.facts.gpus, full) : full(*first))) {
         return Suspicion{Cause::OtherProcess,
-                         "The card is most likely full of another program, or of an earlier run that still lives.",
+                         "The GPU is most likely filled by another program, or by an earlier run that is still alive.",
                          {{"CUDA itself found no room, before PyTorch's allocator had any figures to give.",
                            {*log.sign(Sign::BareFailure)}},
-                          {fmt::format("Card {} has {} of {} in use.", first->gpu, formatBytes(first->bytes),
+                          {fmt::format("GPU {} has {} of {} in use.", first->gpu, formatBytes(first->bytes),
                                        formatBytes(first->totalBytes)),
                            {first->quote}}}};
     }

@@ -58,9 +58,10 @@ std::optional<Suspicion> findLeakIn(const Timeline& timeline, std::size_t end) {
     return Suspicion{
         Cause::Leak,
         leakHeadline,
-        {{fmt::format("Over {} forward passes, the least that is live climbs from {} in {} allocations to {} in {}.",
-                      passes, formatBytes(first.allocatedBytes()), countOf(first), formatBytes(last.allocatedBytes()),
-                      countOf(last))},
+        {{fmt::format(
+             "Over {} forward passes, the minimum allocated memory rises from {} in {} allocations to {} in {}.",
+             passes, formatBytes(first.allocatedBytes()), countOf(first), formatBytes(last.allocatedBytes()),
+             countOf(last))},
          {fmt::format("{} of the growth was allocated at: {}.", formatBytes(growthOf(worst)),
                       timeline.ownerName(worst))}}};
 }
@@ -117,7 +118,7 @@ Diagnosis diagnoseSnapshot(const Snapshot& snapshot) {
     diagnosis.captureNext.clear();
     if (failure && diagnosis.cause != Cause::Leak) {
         diagnosis.captureNext = {
-            "A snapshot has neither the card's size nor its other programs. The error's message has both."};
+            "A snapshot has neither the GPU's size nor its other programs. The error's message has both."};
     } else if (timeline.points().size() == 1) {
         diagnosis.captureNext = {
             "It has no history. Call torch.cuda.memory._record_memory_history() at the start of the script."};

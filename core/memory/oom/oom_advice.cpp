@@ -35,7 +35,7 @@ public:
                                "Headroom's: please report it with the run's memory.jsonl.",
                                oom_.leakedBytes()});
         } else if (cause == Cause::OtherProcess) {
-            advice_.push_back({"Stop the other program. A run that is going on climbs back by itself.",
+            advice_.push_back({"Stop the other program. A running job returns to its faster plan by itself.",
                                oom_.isCrowdedOut() ? oom_.now.around.otherProgramsBytes : oom_.takenBytes()});
         } else if (cause == Cause::Fragmentation) {
             advice_.push_back(
@@ -87,7 +87,7 @@ private:
             const auto seconds = static_cast<std::int64_t>(std::ceil(oversized->usualLongestSeconds));
             std::erase_if(options, [](const Option& option) { return option.key == "data.max_clip_seconds"; });
             options.push_back({{},
-                               fmt::format("Crop clips to {} s, which touches only the oversized", seconds),
+                               fmt::format("Crop clips to {} s, which affects only the oversized ones", seconds),
                                "data.max_clip_seconds",
                                seconds});
         }

@@ -50,7 +50,7 @@ void blameOtherProgram(Diagnosis& diagnosis, const OomContext& oom, bool cameLat
                                    : "Other programs hold the memory that this run needs.";
     const std::string held = cameLater
                                  ? fmt::format("{} more than when the run began", formatBytes(oom.takenBytes()))
-                                 : fmt::format("{} of the card's {}", formatBytes(oom.now.around.otherProgramsBytes),
+                                 : fmt::format("{} of the GPU's {}", formatBytes(oom.now.around.otherProgramsBytes),
                                                formatBytes(oom.device.totalBytes));
     diagnosis.evidence.push_back(
         {fmt::format("Other programs hold {}.{}", held,
@@ -125,7 +125,7 @@ Diagnosis diagnoseOom(const OomContext& oom) {
 
     if (oom.incident.request == hostRefusal) {
         diagnosis.cause = Cause::HostMemory;
-        diagnosis.headline = "The computer's main memory ran out, outside the tensors.";
+        diagnosis.headline = "The computer ran out of RAM, outside the tensors.";
     } else if (over > 0 && leaked > 0 && leaked >= std::min(over, demand / 2) && leaked >= taken && planFitted) {
         blameLeak(diagnosis, oom);
     } else if (over > 0 && taken >= 64 * mebibyte && 2 * taken >= over) {
@@ -136,10 +136,10 @@ Diagnosis diagnoseOom(const OomContext& oom) {
                unused >= std::max(figures.requestedBytes.value_or(1), over > 0 ? oom.now.limitBytes() / 10 : 0)) {
         diagnosis.cause = Cause::Fragmentation;
         diagnosis.headline = fragmentationHeadline;
-        diagnosis.evidence.push_back({fmt::format("{} is reserved and unused.", formatBytes(unused))});
+        diagnosis.evidence.push_back({fmt::format("{} is reserved and unallocated.", formatBytes(unused))});
     } else if (overBudget <= 0 && over > 0 && oom.device.isCpu()) {
         diagnosis.cause = Cause::HostMemory;
-        diagnosis.headline = "The computer's main memory ran out before the budget did.";
+        diagnosis.headline = "The computer ran out of RAM before the budget was reached.";
         diagnosis.evidence.push_back({fmt::format("This process has {} in all, with audio and the frozen cache.",
                                                   formatBytes(oom.now.around.residentBytes))});
     } else if (over > 0) {

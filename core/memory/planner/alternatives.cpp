@@ -21,25 +21,25 @@ constexpr std::array remedyKinds{
     RemedyKind{"packing", "No padding",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels.padded = from.kernels.padded; }},
     RemedyKind{
-        "lean_attention", "No square attention",
+        "lean_attention", "Memory-efficient attention",
         [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels.squareAttention = from.kernels.squareAttention; }},
-    RemedyKind{"lean_kernels", "No masks, CNN per clip",
+    RemedyKind{"lean_kernels", "Memory-efficient kernels",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels = from.kernels; }},
-    RemedyKind{"micro_batches", "Micro-batches",
+    RemedyKind{"micro_batches", "Gradient accumulation",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.microBatchFrames = from.microBatchFrames; }},
-    RemedyKind{"recompute", "Recomputed layers",
+    RemedyKind{"recompute", "Gradient checkpointing",
                [](MemoryPlan& plan, const MemoryPlan& from) {
                    plan.recomputedLayers = from.recomputedLayers;
                    plan.recomputeAboveFrames = from.recomputeAboveFrames;
                }},
-    RemedyKind{"cnn_slices", "CNN in slices",
+    RemedyKind{"cnn_slices", "Chunked CNN",
                [](MemoryPlan& plan, const MemoryPlan& from) {
                    plan.sliceFrames = from.sliceFrames;
                    plan.recomputeAboveFrames = std::min(plan.recomputeAboveFrames, from.recomputeAboveFrames);
                }},
-    RemedyKind{shardingRemedy, "Sharded optimizer",
+    RemedyKind{shardingRemedy, "Sharded optimizer (ZeRO)",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerSharded = from.optimizerSharded; }},
-    RemedyKind{"optimizer_on_host", "Optimizer on host",
+    RemedyKind{"optimizer_on_host", "Offload optimizer to CPU",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerOnHost = from.optimizerOnHost; }}};
 
 /// Finds the smallest budget of a workload after a change.

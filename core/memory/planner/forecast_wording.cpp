@@ -12,7 +12,7 @@ namespace headroom {
 namespace {
 
 std::string describeOptions(const Forecast& forecast) {
-    std::string text = forecast.options.empty() ? "" : "These lower the smallest budget, and change results:\n";
+    std::string text = forecast.options.empty() ? "" : "These lower the minimum budget, but change results:\n";
     for (const Option& option : forecast.options) {
         text += fmt::format("  {}: {}\n    --set '{}={}'\n", option.title, describeSaving(option, forecast.device),
                             option.key, values::literal(option.value));
@@ -24,7 +24,7 @@ std::string describeOptions(const Forecast& forecast) {
 std::string partsTable(const Forecast& forecast) {
     const bool evaluates = forecast.evaluation.clips > 0;
     const auto row = [&](std::string_view name, const std::string& training, const std::string& evaluation) {
-        return fmt::format("  {:<24}{:>11}{}\n", name, training, evaluates ? fmt::format("{:>13}", evaluation) : "");
+        return fmt::format("  {:<28}{:>11}{}\n", name, training, evaluates ? fmt::format("{:>13}", evaluation) : "");
     };
     const auto training = namedParts(forecast.training.parts);
     const auto evaluation = namedParts(forecast.evaluation.parts);
@@ -37,7 +37,7 @@ std::string partsTable(const Forecast& forecast) {
 
 /// Neighbours that keep the same share a line.
 std::string blocksTable(const Peak& peak, const Blocks& blocks) {
-    std::string text = fmt::format("Kept for the backward pass, of {} ({} frames):\n",
+    std::string text = fmt::format("Activations saved for backward, for {} ({} frames):\n",
                                    counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);
     for (auto first = peak.keptBytes.begin(); first != peak.keptBytes.end();) {
         auto last = first;
@@ -48,7 +48,7 @@ std::string blocksTable(const Peak& peak, const Blocks& blocks) {
         const std::string name = first == last ? blocks.titleOf(first->first)
                                                : fmt::format("Layers {}-{}, each", blocks.layerOf(first->first),
                                                              blocks.layerOf(last->first));
-        text += fmt::format("  {:<24}{:>11}\n", name, formatBytes(first->second));
+        text += fmt::format("  {:<28}{:>11}\n", name, formatBytes(first->second));
         first = std::next(last);
     }
     return text;
@@ -58,10 +58,10 @@ std::string remediesTable(const Forecast& forecast) {
     std::string text;
     for (const Remedy& remedy : forecast.remedies) {
         if (remedy.applied) {
-            text += fmt::format("  {:<24}{:>11}\n", remedy.title,
+            text += fmt::format("  {:<28}{:>11}\n", remedy.title,
                                 (remedy.savesBytes > 0 ? "-" : "") + formatBytes(remedy.savesBytes));
         } else if (remedy.wouldSaveBytes > 0) {
-            text += fmt::format("  {:<24}{:>11}  (would save up to {})\n", remedy.title, "not needed",
+            text += fmt::format("  {:<28}{:>11}  (would save up to {})\n", remedy.title, "not needed",
                                 formatBytes(remedy.wouldSaveBytes));
         }
     }
@@ -106,18 +106,20 @@ std::string describePlan(const MemoryPlan& plan) {
     if (plan.kernels.padded) {
         return "one padded batch, as a plain script";
     }
-    std::string text = plan.microBatchFrames == 1
-                           ? "one clip at a time"
-                           : fmt::format("micro-batches of up to {} frames", plan.microBatchFrames);
+    std::string text =
+        plan.microBatchFrames == 1
+            ? "gradient accumulation, one clip at a time"
+            : fmt::format("gradient accumulation in micro-batches of up to {} frames", plan.microBatchFrames);
     if (plan.recomputedLayers > 0) {
-        text += fmt::format(", {} recomputed", counted(static_cast<std::size_t>(plan.recomputedLayers), "layer"));
+        text += fmt::format(", gradient checkpointing on {}",
+                            counted(static_cast<std::size_t>(plan.recomputedLayers), "layer"));
         text +=
             plan.recomputeAboveFrames > 0 ? fmt::format(" for clips over {} frames", plan.recomputeAboveFrames) : "";
     }
-    text += plan.sliceFrames > 0 ? fmt::format(", the front end in slices of {} frames", plan.sliceFrames) : "";
+    text += plan.sliceFrames > 0 ? fmt::format(", the CNN in chunks of {} frames", plan.sliceFrames) : "";
     if (plan.optimizerSharded || plan.optimizerOnHost) {
         text += fmt::format(", optimizer state{}{}", plan.optimizerSharded ? " sharded" : "",
-                            plan.optimizerOnHost ? " on the host" : "");
+                            plan.optimizerOnHost ? " offloaded to CPU" : "");
     }
     return text;
 }
@@ -131,7 +133,7 @@ std::string describeDevice(const DeviceChoice& device) {
         return fmt::format("These are CPU figures, in {}.{}", device.precision, beyond);
     }
     return fmt::format(
-        "In {}. Of the card's {}, CUDA's context takes {}, other programs hold {}, and {} is kept spare.{}",
+        "In {}. Of the GPU's {}, the CUDA context takes {}, other programs hold {}, and {} is kept spare.{}",
         device.precision, formatBytes(device.totalBytes), formatBytes(device.contextBytes),
         formatBytes(device.otherProgramsBytes),
         formatBytes(std::max<std::int64_t>(
@@ -147,25 +149,25 @@ std::string describeShortfall(const Forecast& forecast) {
             formatBytes(forecast.plain.bytes()), smallest);
     }
     if (forecast.smallestBudget <= forecast.device.budgetBytes) {
-        return fmt::format("Main memory is what is short: the optimizer would take {} of it and decoded audio up to "
-                           "{}, and {} is free. Close other programs, or cut long recordings into clips.",
+        return fmt::format("There is not enough RAM: the offloaded optimizer would take {} of it and decoded audio up "
+                           "to {}, and {} is free. Close other programs, or cut long recordings into clips.",
                            formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.audioBytes),
                            formatBytes(forecast.device.hostRoomBytes));
     }
     if (const DeviceChoice& device = forecast.device;
         device.budgetBytes == device.roomBytes && 4 * device.otherProgramsBytes > device.totalBytes &&
         forecast.smallestBudget <= device.roomBytes + device.otherProgramsBytes) {
-        return fmt::format("Other programs hold {} of the card, and this job needs at least {}. See them with "
-                           "nvidia-smi, or choose another card with device.use.",
+        return fmt::format("Other programs hold {} of the GPU, and this job needs at least {}. See them with "
+                           "nvidia-smi, or choose another GPU with device.use.",
                            formatBytes(device.otherProgramsBytes), smallest);
     }
     const Parts& parts = forecast.peak().parts;
     const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
-    return fmt::format(
-        "The smallest budget that fits is {}, whatever the batch. Weights and gradients take {}, and the "
-        "longest clip ({}{}{}) sets the rest.",
-        smallest, formatBytes(parts.weights + parts.gradients), clip, formatDuration(forecast.limitingSeconds),
-        forecast.limitingClipIsCut ? ", as data.max_clip_seconds cuts it" : "");
+    return fmt::format("The minimum budget is {}, whatever the batch size. Weights and gradients take {}, and the "
+                       "longest clip ({}{}{}) sets the rest.",
+                       smallest, formatBytes(parts.weights + parts.gradients), clip,
+                       formatDuration(forecast.limitingSeconds),
+                       forecast.limitingClipIsCut ? ", as data.max_clip_seconds cuts it" : "");
 }
 
 std::string describePlainScript(const Forecast& forecast) {
@@ -184,10 +186,9 @@ std::string describePlainScript(const Forecast& forecast) {
 
 std::string describeTransformers(const Forecast& forecast) {
     const TransformersFit& fit = forecast.transformers;
-    const std::string whole =
-        fmt::format("In Transformers on a GPU, with fused attention and mixed precision, the batch "
-                    "needs {}, or {} with checkpointing. ",
-                    formatBytes(fit.uncheckpointedPeakBytes), formatBytes(fit.peakBytes));
+    const std::string whole = fmt::format("In Transformers on a GPU, with fused attention and mixed precision, the "
+                                          "batch needs {}, or {} with gradient checkpointing. ",
+                                          formatBytes(fit.uncheckpointedPeakBytes), formatBytes(fit.peakBytes));
     if (fit.batch == 0) {
         return whole +
                fmt::format("Even batch 1 does not fit there: it needs {}.", formatBytes(fit.singleClipPeakBytes));
@@ -195,8 +196,8 @@ std::string describeTransformers(const Forecast& forecast) {
     if (fit.accumulation == 1) {
         return whole + "That fits.";
     }
-    return whole + fmt::format("Batch {} with accumulation {} fits there, in {}{}.", fit.batch, fit.accumulation,
-                               formatBytes(fit.fittedPeakBytes),
+    return whole + fmt::format("Batch {} with gradient accumulation {} fits there, in {}{}.", fit.batch,
+                               fit.accumulation, formatBytes(fit.fittedPeakBytes),
                                fit.largestBatch > fit.batch
                                    ? fmt::format("; at most {} clips fit at once", fit.largestBatch)
                                    : "");
@@ -204,16 +205,16 @@ std::string describeTransformers(const Forecast& forecast) {
 
 std::string describeHostAndDisk(const Forecast& forecast) {
     std::string text =
-        fmt::format("Host memory: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
+        fmt::format("RAM: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
                     formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()));
     text += forecast.cacheIsIdle
-                ? " There is no frozen cache: that needs a frozen front end, and a strategy other than plain."
+                ? " There is no frozen cache: that needs a frozen feature encoder, and a strategy other than plain."
                 : "";
     const CachePlan& cache = forecast.cache;
     if (cache.place != CachePlace::Off && cache.wantedBytes > 0) {
         text += fmt::format(" The frozen cache, up to {}, takes {} {}{}.", forecast.blocks.titleOf(cache.lastBlock),
                             formatBytes(cache.bytes()),
-                            cache.place == CachePlace::Memory ? "in host memory" : "in " + cache.folder.string(),
+                            cache.place == CachePlace::Memory ? "in RAM" : "in " + cache.folder.string(),
                             cache.bytes() < cache.wantedBytes
                                 ? fmt::format("; every clip would take {}", formatBytes(cache.wantedBytes))
                                 : "");
@@ -258,8 +259,7 @@ std::string describeForecast(const Forecast& forecast) {
                         blocksTable(forecast.training, forecast.blocks));
     text += fmt::format("{}\n{}\n", describePlainScript(forecast), remediesTable(forecast));
     text += fmt::format("{}\n{}\n", describeTransformers(forecast), describeHostAndDisk(forecast));
-    text += forecast.fits ? fmt::format("The smallest budget that fits is {}.\n", budgetToType(forecast.smallestBudget))
-                          : "";
+    text += forecast.fits ? fmt::format("The minimum budget is {}.\n", budgetToType(forecast.smallestBudget)) : "";
     return text + describeOptions(forecast);
 }
 

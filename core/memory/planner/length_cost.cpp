@@ -50,7 +50,7 @@ std::string describeSaving(const LengthCost& whole, const LengthCost& limited, c
                                              formatBytes(whole.*bytes - limited.*bytes));
     };
     return fmt::format(
-        "If the longest clip trains, the smallest budget {}. A plain script's batch of {}, padded to it, {}{}.",
+        "If the longest clip trains, the minimum budget {}. A plain script's batch of {}, padded to it, {}{}.",
         change(&LengthCost::smallestBudget), experiment.train.batch, change(&LengthCost::plainBatchBytes),
         modelNote(experiment));
 }

@@ -144,7 +144,7 @@ std::pair<Parallelism, std::string> recommend(const ParallelPlanner& divider, co
     const std::string replica = formatBytes(data.tightest().smallestBudget);
     if (stages && !data.fits() && stages->tightest().smallestBudget < data.tightest().smallestBudget) {
         return {Parallelism::Pipeline,
-                fmt::format("the whole model needs {} on each device, and the tightest stage only {}{}", replica,
+                fmt::format("the whole model needs {} on each device, and the fullest stage only {}{}", replica,
                             formatBytes(stages->tightest().smallestBudget),
                             stages->fits() ? "" : ", though that is still too much")};
     }

@@ -45,7 +45,7 @@ std::string describeBatch(const ParallelPlan& parallelPlan) {
 std::string describeParallelPlan(const ParallelPlan& parallelPlan) {
     const bool idles = parallelPlan.batch < std::ssize(parallelPlan.ranks);
     return fmt::format("Batch {}{}. A device sends up to {} a step.{}", describeBatch(parallelPlan),
-                       parallelPlan.parallel == Parallelism::Data ? ", on average: clips are dealt by their length"
+                       parallelPlan.parallel == Parallelism::Data ? ", on average: clips are distributed by length"
                                                                   : "",
                        formatBytes(parallelPlan.sentBytes),
                        idles ? " With fewer clips than devices, some only wait: raise train.batch." : "");
@@ -53,7 +53,7 @@ std::string describeParallelPlan(const ParallelPlan& parallelPlan) {
 
 std::string describeRecommendation(const ParallelPlan& parallelPlan) {
     return fmt::format("{} is recommended: {}.{}",
-                       parallelPlan.recommended == Parallelism::Data ? "Data parallelism" : "A pipeline",
+                       parallelPlan.recommended == Parallelism::Data ? "Data parallel (DDP)" : "Pipeline parallel",
                        parallelPlan.reason,
                        parallelPlan.recommended == parallelPlan.parallel
                            ? ""

@@ -27,7 +27,7 @@ std::vector<std::pair<FigureGroup, Contrast>> figuresOf(const Timeline& timeline
             stepSeconds += seconds / steps;
         }
     }
-    figures.push_back({stepTime, {"Time of a step", stepSeconds, 0, false, true}});
+    figures.push_back({stepTime, {"Step time", stepSeconds, 0, false, true}});
     for (std::size_t place = 0; place < overview.atPeak.owners.size(); ++place) {
         const auto owner = static_cast<Owner>(place);
         figures.push_back(

@@ -14,11 +14,11 @@ std::string_view phaseName(Phase phase) {
 const TensorKindText& textOf(TensorKind kind) {
     static constexpr std::array<TensorKindText, allTensorKinds.size()> texts{{
         {"weights", "Weights", "The model, frozen or not."},
-        {"gradients", "Gradients", "One for each weight that trains."},
-        {"optimizer", "Optimizer", "AdamW's two moments for each weight that trains."},
+        {"gradients", "Gradients", "One for each trainable parameter."},
+        {"optimizer", "Optimizer", "AdamW's two moments for each trainable parameter."},
         {"activations", "Activations", "What a forward pass has made and not yet freed."},
         {"workspace", "Workspace",
-         "Scratch of libraries, the backward pass and the update, and gradients on their way down."},
+         "Temporary buffers of libraries, the backward pass and the optimizer step, and gradients of activations."},
         {"left_over", "Left over", "Outlived the step that made it. Growth here is a leak."},
         {"unattributed", "Unattributed", "Rounding, and whatever is older than the trace."},
     }};

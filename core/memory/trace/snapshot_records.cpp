@@ -67,7 +67,7 @@ private:
     /// No real history comes near the limit, under which no sum overflows.
     void count(std::int64_t bytes) {
         if ((bytesSeen_ += bytes) > std::int64_t{1} << 57) {
-            refuse("{}: has sizes that no card could hold. Write it again.", name_);
+            refuse("{}: has sizes that no GPU could hold. Write it again.", name_);
         }
     }
 

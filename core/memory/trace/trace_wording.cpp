@@ -141,18 +141,18 @@ TextTable summaryDifferenceTable(const AllocatorSummary& from, const AllocatorSu
 }
 
 TextTable surroundingsTable(const MemorySample& sample) {
-    TextTable table{{"Around the tensors", "Size"}};
+    TextTable table{{"System", "Size"}};
     const auto add = [&](const char* title, std::int64_t bytes, const char* meaning) {
         if (bytes >= 0) {
             table.rows.push_back({{title, formatBytes(bytes)}, meaning});
         }
     };
-    add("Budget", sample.budgetBytes > 0 ? sample.budgetBytes : -1, "The most that tensors may take.");
-    add("Forecast", sample.forecastBytes > 0 ? sample.forecastBytes : -1, "The peak of the plan in force.");
+    add("Budget", sample.budgetBytes > 0 ? sample.budgetBytes : -1, "The memory limit for tensors.");
+    add("Forecast", sample.forecastBytes > 0 ? sample.forecastBytes : -1, "The forecast peak of the current plan.");
     add("Free on the device", sample.freeBytes(), "Held by no program.");
     add("Other programs on the device", sample.around.otherProgramsBytes, "On the CPU, all but this process.");
-    add("This process in main memory", sample.around.residentBytes, "With libraries, audio and the frozen cache.");
-    add("Free main memory", sample.around.hostFreeBytes, "Within the limit of the job's control group.");
+    add("This process in RAM", sample.around.residentBytes, "With libraries, audio and the frozen cache.");
+    add("Free RAM", sample.around.hostFreeBytes, "Within the job's cgroup limit.");
     add("Free disk", sample.around.diskFreeBytes, "Where the run is written.");
     return table;
 }
@@ -180,7 +180,7 @@ TextTable contrastTable(const std::vector<Contrast>& contrasts, const std::strin
 }
 
 TextTable courseTable(const Timeline& timeline, Timeline::Range range) {
-    TextTable table{{"Stretch", "Peak", "At the end"}};
+    TextTable table{{"Span", "Peak", "At the end"}};
     for (std::size_t point = range.first; point < range.end; ++point) {
         const Timeline::Point& at = timeline.points()[point];
         table.rows.push_back(
@@ -191,7 +191,7 @@ TextTable courseTable(const Timeline& timeline, Timeline::Range range) {
 
 std::string describeOverview(const Timeline& timeline) {
     const TraceOverview overview = overviewOf(timeline);
-    TextTable passes{{"Highest micro-batches", "Peak", "Audio"}};
+    TextTable passes{{"Micro-batches by peak", "Peak", "Audio"}};
     for (const Timeline::PassPeak& pass : highestPasses(timeline, 5)) {
         const TracePass clips = timeline.detailOf(pass.point).pass;
         const auto longest = std::ranges::max_element(clips.seconds) - clips.seconds.begin();
@@ -202,7 +202,7 @@ std::string describeOverview(const Timeline& timeline) {
     }
     const TraceHeader& header = timeline.header();
     return fmt::format("Peak on {}: {}, over {} and {}.\n{}\n", header.device, formatBytes(overview.peakBytes),
-                       counted(timeline.points().size(), "moment"),
+                       counted(timeline.points().size(), "sample"),
                        counted(timeline.failures().size(), "failed allocation"), header.title) +
            (header.timed ? "\n" + formatTable(phaseTable(overview.phases)) : "") +
            (passes.rows.empty() ? "" : "\n" + formatTable(passes));

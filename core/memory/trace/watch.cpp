@@ -80,8 +80,8 @@ std::optional<Alarm> Watch::findFragmentation(const Vitals& now) const {
         return std::nullopt;
     }
     return Alarm{now.step, "fragmentation",
-                 fmt::format("The card is fragmented: {} lies in free pieces that cannot be joined, and the allocator "
-                             "has had to empty its cache. Unset PYTORCH_ALLOC_CONF and PYTORCH_CUDA_ALLOC_CONF, or add "
+                 fmt::format("The GPU is fragmented: {} is in free blocks that cannot be merged, and the allocator has "
+                             "had to empty its cache. Unset PYTORCH_ALLOC_CONF and PYTORCH_CUDA_ALLOC_CONF, or add "
                              "expandable_segments:True to them, and resume in a new process.",
                              formatBytes(stranded))};
 }
@@ -100,7 +100,7 @@ std::optional<Alarm> Watch::findOtherProgram(const Vitals& now) {
     }
     return Alarm{now.step, "other-process",
                  fmt::format("Another program has taken {} of the device since step {}. That leaves {}, and this run "
-                             "needs {}. When that is too little, the run goes on under a smaller, slower plan.",
+                             "needs {}. When that is too little, the run falls back to a smaller, slower plan.",
                              formatBytes(taken), start_.step, formatBytes(now.around.capacityBytes),
                              formatBytes(now.neededBytes))};
 }
@@ -115,11 +115,11 @@ std::optional<Alarm> Watch::findHostGrowth(const Vitals& now) {
         return std::nullopt;
     }
     const std::int64_t end = stepOfEnd(now.step, now.around.hostFreeBytes, *slope);
-    return Alarm{now.step, "host-memory",
-                 fmt::format("This process has grown by {} of main memory, about {} a step. It {}. Stop, and resume in "
-                             "a new process.",
-                             formatBytes(grown), formatSlope(*slope), describeEnd(end)),
-                 end};
+    return Alarm{
+        now.step, "host-memory",
+        fmt::format("This process has grown by {} of RAM, about {} a step. It {}. Stop, and resume in a new process.",
+                    formatBytes(grown), formatSlope(*slope), describeEnd(end)),
+        end};
 }
 
 std::optional<Alarm> Watch::findFillingDisk(const Vitals& now) {

@@ -80,7 +80,7 @@ std::string faultOf(const FastPathCheck& check, DeviceChoice device) {
         for (std::size_t i = 0; i < plain.size(); ++i) {
             const auto gap = quick[i].sub(plain[i]).abs().max().div(plain[i].abs().max()).item<double>();
             if (!(gap <= check.tolerance)) {
-                return c10::str("it differs from the plain form by ", gap);
+                return c10::str("it differs from the reference implementation by ", gap);
             }
         }
     } catch (const c10::Error& error) {
@@ -120,7 +120,7 @@ void checkFastPaths(DeviceChoice& device, const ModelSpec& spec) {
         if (const std::string fault = device.fastPaths.*check.flag ? faultOf(check, device) : ""; !fault.empty()) {
             device.fastPaths.*check.flag = false;
             device.fallbacks.push_back(c10::str(check.title, " failed its check on ", device.name, ": ", fault,
-                                                ". The plain form takes its place, and is slower."));
+                                                ". The slower reference implementation is used instead."));
         }
     }
 }

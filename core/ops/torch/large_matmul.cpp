@@ -234,7 +234,7 @@ void multiplyInBlocks(const at::Tensor& sums, const at::Tensor& left, const at::
     TORCH_CHECK(left.numel() > 0 && right.numel() > 0 && left.size(1) == right.size(0) &&
                     sums.size(0) == left.size(0) && hasRowsOfSums(sums) &&
                     (!addend.defined() || addend.is_same(sums) || (addend.dim() == 1 && hasRowsOfSums(addend))),
-                "The shapes of a product do not agree: ", left.sizes(), " by ", right.sizes(), " into ", sums.sizes());
+                "The shapes of a matmul do not agree: ", left.sizes(), " by ", right.sizes(), " into ", sums.sizes());
     (left.scalar_type() == at::kFloat ? multiplyAs<float> : multiplyAs<at::BFloat16>)(sums, left, right, addend);
 }
 

@@ -226,8 +226,7 @@ public:
         if (!job.model.files.weights.empty() && !job.model.hasStoredHead()) {
             job.notices.push_back(
                 {"The checkpoint has no quantiser, so a new one is learned, and the first steps may harm the encoder. "
-                 "To "
-                 "go on pretraining, take a checkpoint from before fine-tuning, or set train.unfreeze_at.",
+                 "To continue pretraining, take a checkpoint from before fine-tuning, or set train.unfreeze_at.",
                  true});
         }
     }

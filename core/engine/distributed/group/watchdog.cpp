@@ -218,8 +218,8 @@ struct Watchdog::Shared {
         if (brokenLink && silence > secondsToBlame) {
             raise(nameOf(quietest) + " is gone: its process has ended, or its machine cannot be reached.");
         } else if (silence > timeoutSeconds) {
-            raise(fmt::format("{} has stalled: it gave no sign of life for {}, which is device.timeout.",
-                              nameOf(quietest), formatDuration(timeoutSeconds)));
+            raise(fmt::format("{} has stalled: it sent no heartbeat for {}, which is device.timeout.", nameOf(quietest),
+                              formatDuration(timeoutSeconds)));
         } else if (brokenSeconds > secondsToGiveUp) {
             raise(brokenLink.value_or("") +
                   ". Unless that names another cause, check the network, and GLOO_SOCKET_IFNAME.");

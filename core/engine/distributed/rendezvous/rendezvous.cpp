@@ -33,7 +33,7 @@ void requireSameJob(Json own, Json other, std::size_t rank) {
         refuse("Rank {} has a model of other shapes than rank 0. Give every machine the same copy.", rank);
     }
     if (deviceFromJson(own["device"]).isCpu() != deviceFromJson(other["device"]).isCpu()) {
-        refuse("Rank {} has {}, and rank 0 has {}. Check that every machine sees its cards, or set device.use.", rank,
+        refuse("Rank {} has {}, and rank 0 has {}. Check that every machine sees its GPUs, or set device.use.", rank,
                deviceFromJson(other["device"]).device, deviceFromJson(own["device"]).device);
     }
 }
