@@ -22,7 +22,7 @@ struct PairedComparison {
     std::string headline;
     Estimates first;
     Estimates second;
-    Estimates difference; ///< The second less the first.
+    Estimates difference; ///< The second minus the first.
     std::vector<Notice> notices;
     Caveats caveats; ///< Of either.
 };
@@ -32,7 +32,7 @@ PairedComparison compareScores(const std::filesystem::path& first, const std::fi
                                const std::string& split = {});
 
 TextTable pairedTable(const PairedComparison& comparison, const std::string& firstName, const std::string& secondName);
-/// Whether the headline's difference is more than chance, and on what that rests.
+/// Whether the main metric's difference is significant, and on what evidence.
 std::string describeVerdict(const PairedComparison& comparison, const std::string& firstName,
                             const std::string& secondName);
 

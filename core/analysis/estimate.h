@@ -1,6 +1,6 @@
 #pragma once
 
-// How sure a score is.
+// Confidence intervals of scores.
 
 #include "base/json.h"
 #include "runs/events.h"
@@ -31,7 +31,7 @@ Metrics pooledMetrics(std::span<const ClipScores> tables);
 /// The mean of the tables' scores. Speakers are drawn with replacement, the same for every table, and each table counts
 /// by the share of its speakers that was drawn. The interval is Student's, around the spread of those means, since
 /// their percentiles are far too narrow with a few speakers. With a `baseline` on the same clips, it is of the tables'
-/// score less the baseline's.
+/// score minus the baseline's.
 Estimates estimateScores(std::span<const ClipScores> tables, std::span<const ClipScores> baseline = {});
 
 /// The t that 95% of Student's distribution lies within.

@@ -14,7 +14,7 @@ struct Examination {
     std::vector<Alarm> alarms;
 };
 
-/// "-" is standard input. `device` chooses among those of a snapshot.
+/// "-" is standard input. `device` selects one of a snapshot's devices.
 Examination examine(const fs::path& path, std::optional<int> device = std::nullopt, const Monitor& monitor = {});
 /// Of a run, a saved trace or a snapshot. It is never empty.
 Timeline openTimeline(const fs::path& path, std::optional<int> device = std::nullopt, const Monitor& monitor = {});

@@ -61,7 +61,7 @@ void readSettings(RunEntry& entry, const Experiment& experiment) {
     }
 }
 
-/// What a run that has no summary yet has got to: its last checkpoint, and the end of its events.
+/// The progress of a run that has no summary yet: its last checkpoint, and the end of its events.
 RunSummary progressOf(const RunFolder& run) {
     RunSummary summary;
     try {
@@ -69,7 +69,7 @@ RunSummary progressOf(const RunFolder& run) {
             summary = RunFolder::readState(run.checkpointOf(*saved.rbegin())).summary;
         }
     } catch (const Error&) {
-        summary = {}; // It was pruned just now, or is damaged. The events still tell.
+        summary = {}; // It was pruned just now, or is damaged. The events still have the progress.
     }
     std::error_code absent;
     const auto size = static_cast<std::int64_t>(fs::file_size(run.eventsFile(), absent));
@@ -176,7 +176,7 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
                    .written = writeTimesOf(folder)};
     const fs::path file = entry.isCrossValidation ? folder / crossValidationName : RunFolder(folder).recordFile();
     try {
-        const auto claimant = claimantOf(folder); // First, or a run that ends just now would look dead.
+        const auto claimant = claimantOf(folder); // Checked first, or a run that ends just now would look dead.
         Json record = entry.isCrossValidation ? readCrossValidation(folder) : readJsonObject(file);
         if (!entry.isCrossValidation) {
             checkFormatVersion(record["format_version"], runFormatVersion, file);

@@ -40,7 +40,7 @@ struct Segment {
     bool operator==(const Segment&) const = default;
 };
 
-/// What a check of a clip found, to tell later whether it is still the same audio. 0 where it is not known.
+/// A clip's checksums, to tell later whether it is still the same audio. 0 where it is not known.
 struct AudioChecksums {
     std::uint64_t content = 0; ///< Of the decoded samples.
     std::uint64_t spots = 0;   ///< Of a few pieces of the file. It serves only where the other is not known.

@@ -30,10 +30,10 @@ constexpr std::size_t usualSamplesAhead = std::size_t{1} << 24U;
 /// Decodes clips on a thread of its own, a bounded distance ahead of their use.
 class AudioLoader {
 public:
-    /// Gives the next clip, or nothing at the end. It is called on the loader's thread.
+    /// Returns the next clip, or nothing at the end. It is called on the loader's thread.
     using Playlist = std::function<std::optional<AudioSource>()>;
 
-    /// Decoding rests once `samplesAhead` samples wait.
+    /// Decoding pauses once `samplesAhead` samples are queued.
     AudioLoader(Playlist playlist, const AudioFormat& format, std::size_t samplesAhead = usualSamplesAhead);
     ~AudioLoader();
     AudioLoader(const AudioLoader&) = delete;

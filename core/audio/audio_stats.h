@@ -7,7 +7,7 @@ namespace headroom {
 
 enum class Depth : std::uint8_t { Unread, Header, Decoded };
 
-/// What reading a clip found. It is stored as it is, so a change needs a new version of the cache.
+/// A clip's statistics. It is stored as it is, so a change needs a new version of the cache.
 struct AudioStats {
     AudioInfo info;
     Depth depth = Depth::Unread;

@@ -71,7 +71,7 @@ struct ChunkStyle {
     bool sizeCountsHeader = false;
 };
 
-/// Gives the chunk of that name, or an earlier one that the file ends in.
+/// Returns the chunk of that name, or an earlier one that the file ends in.
 std::optional<Chunk> findChunk(const AudioFile& file, std::int64_t offset, std::string_view wanted,
                                const ChunkStyle& style) {
     const std::int64_t header = style.nameBytes + style.sizeBytes;

@@ -1,7 +1,6 @@
 #pragma once
 
-// What decoders pass over in silence: a file that is cut, that holds several recordings, or that does not state its
-// size.
+// Faults that decoders ignore: a file that is cut, that holds several recordings, or that does not state its size.
 
 #include "audio/audio_file.h"
 

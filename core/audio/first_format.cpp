@@ -10,7 +10,7 @@
 namespace headroom {
 namespace {
 
-/// Gives 0 where a sample of the clip is not finite.
+/// Returns 0 where a sample of the clip is not finite.
 std::int64_t framesThatDecode(const SoundFile& sound, const FrameRange& range, int channel) {
     constexpr std::int64_t blockFrames = 8192;
     if (range.first > 0 && sf_seek(sound.handle(), range.first, SEEK_SET) < 0) {

@@ -79,14 +79,14 @@ std::string checksumOf(const fs::path& file);
 void writeAtomically(const fs::path& file, std::string_view bytes);
 /// Renames, and waits until the new name is on the disk.
 void renameDurably(const fs::path& from, const fs::path& to);
-/// Points `link` at `target`, with no moment at which the link is absent. False on a disk that has no links.
+/// Points `link` at `target`, atomically. False on a disk that has no links.
 bool replaceLink(const fs::path& link, const fs::path& target);
 
 /// The whole lines of a file that may still grow. A file that is not there has none.
 class LineTail {
 public:
     explicit LineTail(fs::path file, std::int64_t offset = 0) : file_(std::move(file)), offset_(offset) {}
-    /// Gives those that have come since the last call.
+    /// Returns those that have come since the last call.
     void read(const std::function<void(const std::string&)>& visit);
 
 private:
@@ -110,7 +110,7 @@ public:
     /// False when another holder has it.
     [[nodiscard]] bool tryLock() const;
     enum class State { Free, Held, Unsupported };
-    /// The question holds the lock for an instant.
+    /// Asking takes the lock for an instant.
     static State stateOf(const fs::path& file);
 
 private:

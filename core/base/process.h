@@ -38,7 +38,7 @@ private:
     std::optional<int> status_;
 };
 
-/// "was ended by signal 9, as when main memory runs out", from ChildProcess::status().
+/// "was ended by signal 9, as when RAM runs out", from ChildProcess::status().
 std::string describeExit(int status);
 /// False when the program is absent or fails.
 bool runProgram(std::vector<std::string> arguments);

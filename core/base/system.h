@@ -18,11 +18,11 @@ std::filesystem::path userCacheFolder();
 
 /// The cores' worth of time that the tightest control group allows, if any sets a limit.
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root = "/");
-/// Main memory that this process could still take, within its control group's limit. /proc and /sys are under `root`.
+/// RAM that this process could still take, within its control group's limit. /proc and /sys are under `root`.
 std::int64_t availableHostBytes(const std::filesystem::path& root = "/");
 std::int64_t residentBytes();
 std::int64_t peakResidentBytes();
-/// Main memory that is neither available to this process nor its own.
+/// RAM that is neither available to this process nor its own.
 std::int64_t otherProgramsHostBytes();
 
 struct ProgramUse {
@@ -39,9 +39,9 @@ std::vector<std::string> describePrograms(const std::vector<ProgramUse>& program
 std::int64_t freeDiskBytes(std::filesystem::path path);
 
 std::string cpuName();
-/// Whether the processor has instructions for bf16 products. Without them bf16 is slower than fp32.
+/// Whether the processor has instructions for bf16 matmuls. Without them bf16 is slower than fp32.
 bool cpuHasFastBf16();
-/// AMD's with AVX512-BF16, whose width MKL leaves unused. There Headroom's own products beat LibTorch's.
+/// AMD's with AVX512-BF16, whose width MKL leaves unused. There Headroom's own matmuls beat LibTorch's.
 bool cpuTakesBlockedMatmuls();
 /// The logical cores that this process may run on.
 std::int64_t usableCores();

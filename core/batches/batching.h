@@ -29,12 +29,12 @@ private:
 
 struct RunLength {
     std::int64_t steps = 0;
-    std::int64_t epochs = 0; ///< Those begun.
+    std::int64_t epochs = 0; ///< Including one that is only begun.
 };
 
 RunLength runLengthOf(const TrainSettings& settings, std::size_t trainClips);
 
-/// What every random draw of a step follows from.
+/// The key from which every random draw of a step is derived.
 inline RandomKey stepKey(std::int64_t seed, std::int64_t step) {
     return RandomKey(seed).with("step").with(step);
 }

@@ -5,8 +5,8 @@
 
 namespace headroom {
 
-/// Deals clips to replicas so that all finish together: the longest first, each to the one that would be done soonest
-/// with it. Every rank comes to the same answer. The model and the clips must outlive it.
+/// Assigns clips to replicas so that all finish together: the longest first, each to the one that would be done soonest
+/// with it. Every rank computes the same assignment. The model and the clips must outlive it.
 class DistributedSampler {
 public:
     DistributedSampler(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips);

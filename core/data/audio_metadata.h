@@ -21,8 +21,8 @@ public:
     [[nodiscard]] Entry of(const Clip& clip) const;
     void replace(const Clip& clip, Entry entry);
 
-    /// Reads, on every core, the clips that are wanted and not yet known this deep. What it has read by the time it
-    /// is stopped is kept. Gives the number of clips that it had to open.
+    /// Reads, on every core, the clips that are wanted and not yet known this deep. What it has read by the time it is
+    /// stopped is kept. Returns the number of clips that it had to open.
     std::size_t scan(const std::vector<Clip>& clips, Depth depth, const Monitor& monitor);
     /// The least depth among the clips that are wanted.
     [[nodiscard]] Depth depthOf(const std::vector<Clip>& clips) const;

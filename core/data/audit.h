@@ -7,7 +7,7 @@ namespace headroom {
 
 enum class Severity {
     Fault,   ///< Training refuses to start.
-    Warning, ///< Training goes on, and its result suffers.
+    Warning, ///< Training continues, and its result suffers.
     Note,
 };
 std::string_view severityName(Severity severity);

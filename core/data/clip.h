@@ -12,7 +12,7 @@ struct Clip {
     std::optional<Part> part; ///< Set when the source itself decides the split.
     Problem problem = Problem::None;
     std::uint32_t row = 0;
-    std::uint32_t sound = 0;  ///< Its place in the dataset's soundings, which clips of the same audio share.
+    std::uint32_t sound = 0;  ///< Its index in the dataset's AudioMetadata, shared by clips of the same audio.
     std::uint32_t repeat = 0; ///< How many earlier rows list the same audio.
     AudioInfo audio;          ///< Zero until the clip is scanned.
     AudioChecksums checksums;

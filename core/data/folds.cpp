@@ -38,8 +38,8 @@ void foldsByColumn(Split& split, const Dataset& dataset, const ClipIds& ids, con
     }
 }
 
-/// Each fold gets as many of a class as dealing round would give it, but as one run of their order, which a new
-/// recording shifts only at the edges. `next` is the fold that is dealt to next.
+/// Each fold gets as many of a class as round-robin would give it, but as one run of their order, which a new recording
+/// shifts only at the edges. `next` is the fold that is next in turn.
 void dealRecordings(Split& split, const std::vector<Recording>& recordings, std::size_t& next) {
     std::vector<int> folds(recordings.size());
     std::ranges::generate(folds, [&] { return static_cast<int>(next++ % split.foldNames.size()); });

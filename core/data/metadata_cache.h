@@ -15,8 +15,8 @@ struct FileStamp {
 
 FileStamp stampOf(const std::string& path);
 
-/// The soundings of one dataset, between openings. It saves itself as it goes out of scope. A cache that is damaged,
-/// of another version or not writable only costs time.
+/// The audio metadata of one dataset, between openings. It saves itself as it goes out of scope. A cache that is
+/// damaged, of another version or not writable only costs time.
 class MetadataCache {
 public:
     /// `keys` stand for the dataset's distinct clips, in rising order. Each slot may be used by another thread.
@@ -25,7 +25,7 @@ public:
     MetadataCache(const MetadataCache&) = delete;
     MetadataCache& operator=(const MetadataCache&) = delete;
 
-    /// Exactly what soundOut() would give.
+    /// Exactly what readAudioStats() would return.
     [[nodiscard]] std::optional<AudioStats> find(std::size_t slot, FileStamp stamp, Depth depth) const;
     void keep(std::size_t slot, FileStamp stamp, const AudioStats& audioStats);
 

@@ -22,8 +22,8 @@
 namespace headroom {
 namespace {
 
-/// oneDNN compiles a kernel for each shape of a bf16 product, and clips seldom repeat a shape. Its usual caches of
-/// 1,024 would fill over half a GiB in each run. They are set before main() because no other thread may be reading the
+/// oneDNN compiles a kernel for each shape of a bf16 matmul, and clips seldom repeat a shape. Its usual caches of 1,024
+/// would fill over half a GiB in each run. They are set before main() because no other thread may be reading the
 /// environment.
 [[maybe_unused]] const bool keepsFewKernels =
     ::setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64", 0) == 0 && ::setenv("LRU_CACHE_CAPACITY", "64", 0) == 0;

@@ -65,9 +65,9 @@ DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec);
 /// With a process group, this is rank 0.
 void train(const Job& job, const RunPlan& plan, TrainerState& state, RunWriter& writer, const RunControl& control,
            ProcessGroup* processGroup);
-/// Returns once all ranks have. `control` must outlive the group.
+/// Returns once all ranks have joined. `control` must outlive the group.
 std::unique_ptr<ProcessGroup> join(const RankPlace& place, Watchdog::Settings settings, const RunControl& control);
-/// Does another rank's part, from a `checkpoint` unless that is empty. Gives the order that ends it.
+/// Runs a rank other than 0, from a `checkpoint` unless that is empty. Returns the command that ends it.
 Message serve(const Job& job, const RunPlan& plan, ProcessGroup& processGroup, const fs::path& checkpoint,
               const RunControl& control);
 /// Runs the batch of one step `repeats` times, and scores the validation split. It writes nothing. A last failed
@@ -80,7 +80,7 @@ void sweepRates(const Job& job, const RunPlan& plan, const std::function<double(
                 const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor);
 TrialTimes timeTrial(const TrialJob& job, const Monitor& monitor);
 using OutputSink = std::function<void(std::size_t clip, std::span<const float> outputs)>;
-/// Gives the head's outputs for each clip in turn.
+/// Returns the head's outputs for each clip in turn.
 void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);
 /// Gives for each clip the mean frame of each tap, one after another.
 void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);

@@ -31,7 +31,7 @@ public:
 
     TrialTimes run() {
         monitor_.report({"Timing a few steps"});
-        // A card's first pass loads kernels and maps memory. The CPU needs only a short one.
+        // A GPU's first pass loads kernels and maps memory. The CPU needs only a short one.
         const std::int64_t second =
             std::max<std::int64_t>(plan_.spec.sampleRate, plan_.spec.samplesFor(plan_.spec.leastFrames));
         const PassShape& first = job_.training.front();

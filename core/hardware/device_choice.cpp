@@ -63,7 +63,7 @@ DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device
     if (gpu.major < ampere && experiment.train.precision == Precision::Bf16) {
         refuse(R"(train.precision is "bf16", which {} lacks. Use "fp16" or "auto".)", gpu.name);
     }
-    // A context grows with the card's number of processors.
+    // A context grows with the GPU's number of processors.
     const std::int64_t usualContext = (gpu.processors > 100 ? 600 : 400) * mebibyte;
     const std::int64_t unheld = gpu.totalBytes - gpu.otherProgramsBytes;
     const std::int64_t free = freeBytes.value_or(unheld - usualContext);

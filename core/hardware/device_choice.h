@@ -9,8 +9,8 @@ namespace headroom {
 /// CUDA's caching allocator rounds every block up to a multiple of this.
 constexpr std::int64_t cudaBlockGranule = 512;
 
-/// Forms of the work that spare a card launches and waits. Each is tried against its plain form when the card is
-/// opened.
+/// Optimisations that save a GPU kernel launches and synchronisations. Each is checked against its reference
+/// implementation when the GPU is opened.
 struct FastPaths {
     bool pinnedCopies = false;    ///< Copies go through pinned memory, and nothing waits for them.
     bool fusedDropout = false;    ///< One kernel hashes and applies a mask.
@@ -30,7 +30,7 @@ struct DeviceChoice {
     std::int64_t threads = 0;
     std::string halfPrecision = "bf16"; ///< The 16-bit type that suits the device.
     std::int64_t roomBytes = 0;         ///< What tensors can have: the free memory, less a margin.
-    std::int64_t hostRoomBytes = 0;     ///< The same for main memory.
+    std::int64_t hostRoomBytes = 0;     ///< The same for RAM.
     std::int64_t libraryBytes = 0;      ///< Workspaces that libraries take from the allocator, so that a peak has them.
     // CUDA only:
     std::int64_t totalBytes = 0;
@@ -39,9 +39,9 @@ struct DeviceChoice {
     std::int64_t processors = 0;
     bool tf32 = false;
     FastPaths fastPaths;
-    std::vector<std::string> fallbacks; ///< For the user: each form that failed its trial.
+    std::vector<std::string> fallbacks; ///< For the user: each fast path that failed its check.
 
-    std::int64_t keepFreeBytes = 0; ///< Of main memory.
+    std::int64_t keepFreeBytes = 0; ///< Of RAM.
     // Among several ranks only:
     std::optional<std::string> host;
 
@@ -50,12 +50,12 @@ struct DeviceChoice {
 };
 
 DeviceChoice choiceOfCpu(const Experiment& experiment);
-/// `freeBytes` is the card's free memory once the context is there. Without it, a usual context is assumed.
+/// `freeBytes` is the GPU's free memory once the context is there. Without it, a usual context is assumed.
 DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device, const Gpu& gpu,
                          std::optional<std::int64_t> freeBytes = std::nullopt);
 
-/// The device that a run would get, found without LibTorch. `card` stands in for this machine's. Where device.use
-/// names a card that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
+/// The device that a run would get, found without LibTorch. `GPU` stands in for this machine's. Where device.use names
+/// a GPU that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
 DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Gpu>& gpu = std::nullopt);
 
 /// The same for each of device.use.
@@ -64,7 +64,7 @@ std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const st
 /// The experiment as one of `ranks` has it: with that device, and its own budget. Refuses too few or too many budgets.
 Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks);
 /// Each was chosen as if it were alone. This shares out the memory and the `cores` of those with one host, and the
-/// memory of those with one of `cards`, and gives all one precision.
+/// memory of those with one of `GPUs`, and gives all one precision.
 void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& gpus,
                    const std::vector<std::int64_t>& cores, const Experiment& experiment);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Graphics cards, without LibTorch and without creating a CUDA context.
+// GPUs, without LibTorch and without creating a CUDA context.
 
 #include "base/system.h"
 
@@ -23,10 +23,10 @@ struct Gpu {
 /// This machine's, in CUDA's order. None without a driver.
 std::vector<Gpu> installedGpus();
 
-/// It tells cards apart where each process sees only its own. Empty without a driver.
+/// It tells GPUs apart where each process sees only its own. Empty without a driver.
 std::string busIdOf(std::size_t index);
 
-/// The programs on one of this machine's cards, by NVML if that is there.
+/// The programs on one of this machine's GPUs, by NVML if that is there.
 class GpuUsers {
 public:
     explicit GpuUsers(std::size_t index);
@@ -42,9 +42,9 @@ private:
     void* gpu_ = nullptr;
 };
 
-/// Common cards, from the smallest up.
+/// Common GPUs, from the smallest up.
 const std::vector<Gpu>& presetGpus();
-/// A preset by a part of its name, as in "4090", or a recent card of a size, as in "16GiB".
+/// A preset by a part of its name, as in "4090", or a recent GPU of a size, as in "16GiB".
 Gpu gpuNamed(const std::string& name);
 
 } // namespace headroom

@@ -32,7 +32,7 @@ private:
     /// Nothing if the file is absent, or if the hub did not say, which sets `whySilent_`.
     [[nodiscard]] std::optional<Remote> describe(const std::string& file, const Monitor& monitor) const;
     [[nodiscard]] std::filesystem::path mirrorsDenial(const std::string& commit, const std::string& file) const;
-    /// Gives its place in the snapshot.
+    /// Returns its place in the snapshot.
     [[nodiscard]] std::filesystem::path download(const Remote& remote, const std::string& file,
                                                  const Monitor& monitor) const;
 

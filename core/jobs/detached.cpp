@@ -45,7 +45,7 @@ void followRun(const fs::path& folder, bool withTrace, const EventSink& sink, co
     };
     Stopwatch quiet;
     for (bool alive = true; alive;) {
-        alive = claimantOf(folder).has_value(); // First, so that its last words are read.
+        alive = claimantOf(folder).has_value(); // Checked first, so that its last events are still read.
         events.read([&](const std::string& line) {
             quiet.restart();
             passOn(parseEventLine(line));

@@ -16,7 +16,7 @@
 
 namespace cereal {
 
-/// A plain struct crosses field by field, so a new field needs no line here.
+/// A plain struct is serialised field by field, so a new field needs no line here.
 template <typename Archive, typename Value>
 requires(std::is_aggregate_v<Value>&& std::is_class_v<Value> &&
          !requires { std::tuple_size<Value>::value; }) void serialize(Archive& archive, Value& value) {

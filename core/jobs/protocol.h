@@ -38,7 +38,7 @@ public:
     /// Waits for one. Nothing once the other end has gone.
     template <typename Message>
     std::optional<Message> receive();
-    /// Whether receive() has something to say within that time.
+    /// Whether receive() would return within that time.
     [[nodiscard]] bool isReady(std::chrono::milliseconds within) const;
     /// Ends any wait at both ends.
     void hangUp() const;

@@ -230,7 +230,7 @@ RunQueue::Outcome RunQueue::work(const EventSink& sink, const RunControl& contro
         }
         Item& item = waiting.front();
         const FileLock taken(fileOf(item.number, ".toml"));
-        while (!taken.tryLock()) { // Someone is looking.
+        while (!taken.tryLock()) { // Another process holds the lock only to test it.
             std::this_thread::yield();
         }
         edit.reset();

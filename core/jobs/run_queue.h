@@ -23,7 +23,7 @@ public:
     [[nodiscard]] fs::path folderOf(const Item& item) const { return workspace_ / item.run; }
     [[nodiscard]] std::vector<Item> items() const;
     [[nodiscard]] bool isWorking() const;
-    /// Empty unless it rests after a failure that halted it, such as a full disk.
+    /// Empty unless it has halted after a failure such as a full disk.
     [[nodiscard]] std::string whyHalted() const;
     /// "waiting", "running" or "failed"
     [[nodiscard]] std::string_view stateOf(const Item& item) const;
@@ -35,7 +35,7 @@ public:
     Item addUnfinished(const fs::path& crossValidation) const;
     /// What its run has written stays. Refuses an item that is running.
     void remove(std::int64_t number) const;
-    /// Gives the number of failed items that wait again.
+    /// Returns the number of failed items that wait again.
     std::size_t retry() const;
 
     /// Asks its worker to save and stop. False if it has none.
@@ -44,7 +44,7 @@ public:
     struct Outcome {
         std::vector<Item> finished;
         std::vector<Item> failed;
-        std::optional<Failure> haltedBy; ///< A stop or a full disk, which would meet the other items too.
+        std::optional<Failure> haltedBy; ///< A stop or a full disk, which would hit the other items too.
     };
     /// Runs each waiting item in a process of its own, so that no crash or broken device outlasts it. An item that had
     /// begun is resumed. Refuses a queue that another process works on.

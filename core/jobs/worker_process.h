@@ -16,8 +16,8 @@ public:
     WorkerProcess(const WorkerProcess&) = delete;
     WorkerProcess& operator=(const WorkerProcess&) = delete;
 
-    /// Passes its events on, and `control` to it, until it has ended. Its failure or its death is thrown. Gives nothing
-    /// if `leaves` says so of an event first.
+    /// Passes its events on, and `control` to it, until it has ended. Its failure or its death is thrown. Returns
+    /// nothing if `leaves` says so of an event first.
     std::optional<JobResult> listen(const EventSink& sink, const std::function<JobControl()>& control,
                                     const std::function<bool(const Event&)>& leaves = {});
     [[nodiscard]] ChildProcess& process() { return process_.value(); }
@@ -47,7 +47,7 @@ typename Request::Result runJob(const Request& request, const Listeners&... list
 void runDetached(JobRequest request, const fs::path& log, const std::function<bool(const Event&)>& isUnderWay,
                  const Monitor& monitor);
 
-/// Is told what the download would be, and says whether to make it.
+/// Gets a description of the download, and returns whether to make it.
 using TorchConsent = std::function<bool(const std::string& download)>;
 /// Without this, a missing LibTorch is an error. Call it before any thread starts.
 void askBeforeFetchingTorch(TorchConsent consent);

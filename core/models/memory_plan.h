@@ -21,14 +21,14 @@ constexpr Kernels plainKernels{true, true, true, true};
 /// How one micro-batch goes through the model.
 struct PassMethod {
     Kernels kernels;
-    int recomputedLayers = 0; ///< The lowest that have a backward pass. They keep only their input.
+    int recomputedLayers = 0; ///< Layers with gradient checkpointing: the lowest that have a backward pass.
     std::int64_t sliceFrames =
         0; ///< The front end works on this many frames at a time, and keeps nothing. 0: whole clips.
 };
 
 constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max() / 4;
 
-/// One rung of the ladder.
+/// The memory-saving techniques that a run uses.
 struct MemoryPlan {
     std::int64_t microBatchFrames = noLimit; ///< A longer clip goes alone.
     int recomputedLayers = 0;

@@ -31,7 +31,7 @@ struct ModelPlan {
     [[nodiscard]] std::int64_t weightCount(bool trained) const;
     /// Whether this rank has the tensor.
     [[nodiscard]] bool holds(TensorId id) const;
-    /// For each tensor, the one rank that answers for it and its moments.
+    /// For each tensor, the one rank that owns it and its moments.
     [[nodiscard]] std::vector<int> owningRanks() const;
     /// The lowest of this rank's layers that a backward pass goes through, and their number.
     [[nodiscard]] Block firstLearningLayer() const {

@@ -13,13 +13,13 @@ struct ReplicaShare {
     std::int64_t mostSamples = noLimit; ///< A longer clip goes to another.
 };
 
-/// One process's part in a run. As it is made, it is that of the only one.
+/// One process's part in a run. The default is that of a single process.
 struct Role {
     int rank = 0;
     int ranks = 1;
     std::vector<Block> stageEnds;            ///< The last block of each rank of a pipeline.
     std::vector<ReplicaShare> replicaShares; ///< Of each rank, where all have the whole model.
-    bool sharded = false;                    ///< Replicas divide the optimizer's state from the start.
+    bool sharded = false;                    ///< Replicas shard the optimizer's state from the start.
 
     [[nodiscard]] bool isStage() const { return !stageEnds.empty(); }
     [[nodiscard]] bool isReplica() const { return !replicaShares.empty(); }
@@ -36,7 +36,7 @@ struct Role {
     [[nodiscard]] int window() const { return isStage() ? ranks - rank : 1; }
     [[nodiscard]] std::int64_t mostSamples() const { return isReplica() ? replicaShares[rank].mostSamples : noLimit; }
 
-    /// State that goes to the host is always divided first.
+    /// Offloaded state is always sharded first.
     [[nodiscard]] bool shards(const MemoryPlan& plan) const {
         return isReplica() && ranks > 1 && (sharded || plan.optimizerSharded || plan.optimizerOnHost);
     }

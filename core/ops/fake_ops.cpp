@@ -114,7 +114,7 @@ FakeTensor FakeOps::recomputed(const Tensor& input, const std::function<Tensor(c
     return output;
 }
 
-/// Without a kernel of its own, a card hashes in int32 tensors.
+/// Without a kernel of its own, a GPU hashes in int32 tensors.
 std::int64_t FakeOps::maskScratch(const Tensor& input) const {
     return pass_.onCuda && !fastPaths().fusedDropout ? std::max<std::int64_t>(8 - input.itemBytes, 5) * input.items()
                                                      : 0;

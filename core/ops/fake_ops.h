@@ -18,7 +18,7 @@ struct FakePass {
     PassMethod method;
     bool training;
     bool onCuda;
-    std::int64_t computeBytes;           ///< Of an item in a matrix product.
+    std::int64_t computeBytes;           ///< Of an item in a matmul.
     bool uneven = false;                 ///< Whether any clip is padded.
     std::vector<std::int64_t> samples;   ///< Of each clip, with any padding.
     std::vector<std::int64_t> frames;    ///< The same.

@@ -13,7 +13,7 @@ struct Scratch {
     std::int64_t backward = 0;
 };
 
-/// Of a linear layer's products in 16 bits, as seen with AVX512-BF16. A stock one is LibTorch's on every CPU.
+/// Of a linear layer's matmuls in 16 bits, as seen with AVX512-BF16. A stock one is LibTorch's on every CPU.
 Scratch matmulScratch(const DeviceChoice& device, std::int64_t rows, std::int64_t inputs, std::int64_t outputs,
                       bool isStock);
 

@@ -36,7 +36,7 @@ public:
 private:
     [[nodiscard]] std::string whyUnfit(std::int64_t step) const;
     void linkAndPrune(const RunSummary& summary) const;
-    /// Gives the number that went.
+    /// Returns the number that went.
     std::size_t removeAllBut(const std::set<std::int64_t>& kept) const;
 
     RunFolder folder_;

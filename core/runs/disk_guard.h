@@ -18,7 +18,7 @@ public:
 
     /// They are tried in the order of these calls.
     void addRemedy(Remedy remedy) { remedies_.push_back(std::move(remedy)); }
-    /// `write` must leave nothing half done when it throws. Gives what was done to let it through.
+    /// `write` must leave nothing half done when it throws. Returns what was done to let it through.
     [[nodiscard]] std::vector<Notice> persist(const std::function<void()>& write) const;
 
 private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a run tells the world. Everything that a person sees of a run is a fold over these values.
+// The events that a run publishes. Everything that a person sees of a run is a fold over these values.
 
 #include "base/monitor.h"
 #include "hardware/device_choice.h"
@@ -30,7 +30,7 @@ struct MemoryStats {
     std::int64_t recentPeakBytes = 0; ///< The most allocated since the previous sample.
     std::int64_t peakBytes = 0;       ///< The most allocated in the run.
     std::int64_t allocations = 0;     ///< The number of live blocks.
-    std::int64_t residentBytes = 0;   ///< Main memory of the whole process.
+    std::int64_t residentBytes = 0;   ///< RAM of the whole process.
     std::int64_t retries = 0;
     std::int64_t outOfMemoryErrors = 0;
     std::optional<MemoryPool> largePool; ///< CUDA only.
@@ -90,8 +90,8 @@ struct RunSummary {
     std::optional<Scores> test;
     std::int64_t peakBytes = 0;
     std::int64_t plannedPeakBytes = 0;
-    std::int64_t hostPeakBytes = 0;     ///< Optimizer state on the host, and the frozen cache in memory.
-    std::int64_t residentPeakBytes = 0; ///< Main memory of the whole process.
+    std::int64_t hostPeakBytes = 0;     ///< Offloaded optimizer state, and the frozen cache in memory.
+    std::int64_t residentPeakBytes = 0; ///< RAM of the whole process.
     std::int64_t oomRecoveries = 0;
     std::vector<EpochTime> epochs;
     std::optional<Failure> error;

@@ -23,7 +23,7 @@ Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std:
 /// "Out of memory in the backward pass of step 3, in Layer 2, on 4 clips (the longest is a.wav, 9.1 s). Tried to
 /// allocate ..."
 std::string describeOom(const Incident& failure);
-/// Why a run ends when `rung`, its last, has failed with `roomBytes` left for tensors.
+/// Why a run ends when its smallest plan has failed with `roomBytes` left for tensors.
 std::string explainOom(const Incident& failure, const PlanOption& option, const DeviceChoice& device,
                        std::int64_t roomBytes);
 

@@ -48,8 +48,8 @@ KeptClips clipsOfRun(const RunFolder& run, const Experiment& experiment, const M
     return clips;
 }
 
-/// Whether a model that is no run was trained by Headroom: an export, or by the `record` of what went on from it, a run
-/// that is gone.
+/// Whether a model that is no run was trained by Headroom: an export, or by the `record` of what was fine-tuned from
+/// it, a run that is gone.
 bool hidesItsTraining(const fs::path& source, Json record) {
     std::error_code ignored;
     const fs::path config = source / ModelFiles::configName;

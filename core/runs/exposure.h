@@ -1,6 +1,6 @@
 #pragma once
 
-// What a model has already heard, and what that means for its scores.
+// Which audio a model has already been trained on, and what that means for its scores.
 
 #include "data/caveats.h"
 #include "data/leaks.h"
@@ -11,7 +11,7 @@
 
 namespace headroom {
 
-/// The clips of the run that a model's source names, and of the runs that it went on from. Empty for another source.
+/// The clips of the run that a model's source names, and of the runs that it started from. Empty for another source.
 class Exposure {
 public:
     Exposure(const std::string& source, const Monitor& monitor);
@@ -28,7 +28,7 @@ private:
     bool isWhole_ = true;
 };
 
-/// Those of its split, and of what its model heard before.
+/// Those of its split, and of what its model was trained on before.
 Caveats caveatsOf(const Job& job, const Monitor& monitor = {});
 
 } // namespace headroom

@@ -128,7 +128,7 @@ void FolderClaim::requireHeld() const {
 std::optional<Claimant> claimantOf(const fs::path& folder) {
     const double silence = secondsSinceWrite(folder / heartbeatName);
     const FileLock::State lock = FileLock::stateOf(folder / claimLockName);
-    // A pulse from this machine with no lock is a dead process's, unless the file system has no locks.
+    // A heartbeat from this machine with no lock is a dead process's, unless the file system has no locks.
     const bool beats =
         silence < longestHeartbeatGap && (beatsElsewhere(folder) || lock == FileLock::State::Unsupported);
     if (lock != FileLock::State::Held && !beats) {

@@ -15,8 +15,8 @@ constexpr const char* stopName = ".stop";
 /// What a detached process prints.
 constexpr const char* processLogName = "output.log";
 
-/// While it lives, no other process can claim the folder. A thread of its own shows a pulse there, however slow the
-/// work is, and passes a request to stop on to the control. It stops the work, too, once the folder is lost.
+/// While it lives, no other process can claim the folder. A thread of its own writes a heartbeat there, however slow
+/// the work is, and passes a request to stop on to the control. It stops the work, too, once the folder is lost.
 class FolderClaim {
 public:
     /// Makes the folder. Refuses one that is claimed, which `what` names, as in "this run".
@@ -41,8 +41,8 @@ private:
 /// The process that has claimed a folder.
 struct Claimant {
     std::string host;
-    bool answers = true;      ///< False once its pulse has stopped, as when it is suspended.
-    std::int64_t process = 0; ///< Its id on its host. 0 until it has shown a pulse.
+    bool answers = true;      ///< False once its heartbeat has stopped, as when it is suspended.
+    std::int64_t process = 0; ///< Its id on its host. 0 until it has written a heartbeat.
 };
 
 /// Nothing if there is none, or it has died.

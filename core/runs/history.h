@@ -20,7 +20,7 @@ struct RunHistory {
     Timeline timeline;
     std::vector<Event> messages; ///< Those that have a line in the log, in order.
     std::optional<RunSummary> end;
-    std::optional<Progress> activity; ///< What goes on besides training steps.
+    std::optional<Progress> activity; ///< What is happening besides training steps.
     bool paused = false;
 
     void add(const Event& event);

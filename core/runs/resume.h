@@ -1,6 +1,6 @@
 #pragma once
 
-// Where a run may start, and what may change when it goes on.
+// Where a run may start, and what may change when it resumes.
 
 #include "experiment/experiment.h"
 #include "runs/run_folder.h"
@@ -23,7 +23,7 @@ Experiment resumedSettings(const RunFolder& run, const Experiment& given);
 /// Whether a key is about the machine: its devices, its memory and its saves.
 bool isMachineKey(const std::string& key);
 
-/// Keys that say where and with how much memory a run goes on, and leave its updates alone.
+/// Keys that say where and with how much memory a run resumes, and leave its updates alone.
 bool mayChangeOnResume(const std::string& key);
 
 } // namespace headroom

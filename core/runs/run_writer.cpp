@@ -26,7 +26,7 @@ void dropTornLine(const fs::path& file) {
     fs::resize_file(file, static_cast<std::uintmax_t>(size));
 }
 
-/// Gives the first of them, for a record that every listing of runs reads. Where there are more, a file has all.
+/// Returns the first of them, for a record that every listing of runs reads. Where there are more, a file has all.
 Json recordSkippedClips(const std::vector<Clip>& clips, const RunFolder& folder) {
     constexpr std::size_t mostInRecord = 1000;
     Json first = Json::array();

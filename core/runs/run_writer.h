@@ -22,7 +22,7 @@ struct RunOrigin {
 /// The one writer of a run's folder. It holds the folder's lock, and passes each event on to `sink`.
 class RunWriter {
 public:
-    /// Refuses a folder that another process is writing. The frozen cache in `cacheFolder` gives way on a full disk.
+    /// Refuses a folder that another process is writing. The frozen cache in `cacheFolder` is deleted on a full disk.
     RunWriter(RunFolder folder, EventSink sink, const RunControl& control, const fs::path& cacheFolder);
 
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
@@ -36,7 +36,7 @@ public:
     /// Marks the run as running, by this plan, after its last checkpoint.
     void begin(const Job& job, const RunPlan& plan, const std::string& torchVersion);
     void publish(const Event& event);
-    /// Never throws: on a full disk the sink still hears of the end.
+    /// Never throws: on a full disk the sink still gets the end event.
     void end(const RunSummary& summary);
 
     /// As CheckpointStore::save().

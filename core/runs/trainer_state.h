@@ -5,7 +5,7 @@
 
 namespace headroom {
 
-/// Dynamic loss scaling for fp16: halve on overflow, double after a long calm.
+/// Dynamic loss scaling for fp16: halve on overflow, double after many steps without one.
 struct LossScale {
     double scale = 65536;
     std::int64_t calmSteps = 0;

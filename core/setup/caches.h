@@ -18,7 +18,7 @@ struct CacheUse {
 std::vector<CacheUse> listCaches();
 std::string describeCaches(const std::vector<CacheUse>& caches);
 Json toJson(const std::vector<CacheUse>& caches);
-/// Gives the bytes that it held. Refuses a name that is unknown, or of a cache that other programs share.
+/// Returns the bytes that it held. Refuses a name that is unknown, or of a cache that other programs share.
 std::int64_t clearCache(const std::string& name);
 
 } // namespace headroom

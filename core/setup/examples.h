@@ -17,7 +17,7 @@ std::vector<Example> listExamples();
 /// Refuses a name that is not among them.
 Example exampleNamed(const std::string& name);
 
-/// Copies an example, and any file that it needs, into `folder`. It replaces nothing. Gives the experiment's path.
+/// Copies an example, and any file that it needs, into `folder`. It replaces nothing. Returns the experiment's path.
 std::filesystem::path copyExample(const std::string& name, const std::filesystem::path& folder);
 
 } // namespace headroom

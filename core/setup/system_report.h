@@ -10,11 +10,11 @@ struct SystemReport {
     std::optional<LibTorch> torch;
     std::vector<CacheUse> caches;
 
-    /// Empty if a card is used.
+    /// Empty if a GPU is used.
     [[nodiscard]] std::string whyNoGpu() const;
-    /// Which device trains by default and, if that is no card, why.
+    /// Which device trains by default and, if that is no GPU, why.
     [[nodiscard]] std::string verdict() const;
-    /// The build to fetch, if LibTorch is missing or another would bring the cards into use.
+    /// The build to fetch, if LibTorch is missing or another would bring the GPUs into use.
     [[nodiscard]] std::optional<TorchBuild> wantedBuild() const;
     /// Each with its name.
     [[nodiscard]] std::vector<std::pair<std::string, std::string>> facts() const;

@@ -87,7 +87,7 @@ GpuFacts gpuFactsHere() {
 }
 
 const std::vector<TorchBuild>& torchBuilds() {
-    // The cards are those of the CUDA support matrix in PyTorch's RELEASE.md for 2.11.
+    // The GPUs are those of the CUDA support matrix in PyTorch's RELEASE.md for 2.11.
     static const std::vector<TorchBuild> builds{{"cpu", 0, 0, 0, 200 * mebibyte},
                                                 {"cu126", 12060, 50, 99, 3 * gibibyte},
                                                 {"cu128", 12080, 75, 129, 4 * gibibyte},
@@ -136,7 +136,7 @@ std::string whyUnsuited(int cuda, const GpuFacts& facts) {
 const TorchBuild& suitedBuild(const GpuFacts& facts) {
     const std::vector<TorchBuild>& builds = torchBuilds();
     if (facts.gpus.empty()) {
-        // Unseen cards get the build that the most cards and drivers run.
+        // Unseen GPUs get the build that the most GPUs and drivers run.
         return builds[hasUnseenGpus(facts) ? 1 : 0];
     }
     const auto suited = std::find_if(builds.rbegin(), builds.rend(),

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which of PyTorch's builds runs on which card and driver.
+// Which of PyTorch's builds runs on which GPU and driver.
 
 #include "hardware/gpus.h"
 
@@ -40,13 +40,13 @@ const TorchBuild& torchBuildNamed(const std::string& name);
 /// "13.0"
 std::string cudaVersionText(int cuda);
 
-/// Why a LibTorch for this CUDA cannot use the cards, as a clause. Empty if it can, or if none are expected.
+/// Why a LibTorch for this CUDA cannot use the GPUs, as a clause. Empty if it can, or if none are expected.
 std::string whyUnsuited(int cuda, const GpuFacts& facts);
-/// The newest build that can use the cards, or else the first. Where Slurm is and no card, the cards are taken to be on
+/// The newest build that can use the GPUs, or else the first. Where Slurm is and no GPU, the GPUs are taken to be on
 /// other nodes.
 const TorchBuild& suitedBuild(const GpuFacts& facts);
 
-/// Why no card is used, and what to do. Empty if one is. `torchCuda` is that of the LibTorch in use, if there is one.
+/// Why no GPU is used, and what to do. Empty if one is. `torchCuda` is that of the LibTorch in use, if there is one.
 std::string whyNoGpu(const GpuFacts& facts, std::optional<int> torchCuda);
 
 } // namespace headroom

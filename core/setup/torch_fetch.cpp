@@ -72,7 +72,7 @@ public:
         return std::nullopt;
     }
 
-    /// Gives its METADATA.
+    /// Returns its METADATA.
     std::string install(const Wheel& wheel) {
         const fs::path done = folder_ / "wheels" / (wheel.file + ".metadata");
         if (!fs::exists(done)) {

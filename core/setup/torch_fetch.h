@@ -9,7 +9,7 @@ namespace headroom {
 std::string describeFetch(const TorchBuild& build);
 
 /// Downloads a build with its CUDA libraries, and checks each file against its index's SHA-256. After a stop or a
-/// failure it goes on where it was.
+/// failure it resumes where it was.
 LibTorch fetchLibTorch(const TorchBuild& build, const Monitor& monitor);
 
 } // namespace headroom

@@ -29,7 +29,7 @@ std::filesystem::path fetchedTorchFolder(const std::string& build);
 std::vector<std::filesystem::path> fetchedTorchFolders();
 
 /// The one in HEADROOM_TORCH. Without that: of the fetched ones, the one that Headroom was built with and those of
-/// Python environments, the first of the needed version, but sooner one that can use the cards.
+/// Python environments, the first of the needed version, but sooner one that can use the GPUs.
 std::optional<LibTorch> findLibTorch(const GpuFacts& facts);
 /// What to tell the user when it finds none.
 std::string describeMissingTorch();

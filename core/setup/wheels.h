@@ -29,8 +29,8 @@ struct Wheel {
 /// The newest wheel for this machine on the page of a project.
 std::optional<Wheel> wheelOnPage(const std::string& html, const std::string& pageUrl, const std::string& version);
 
-/// Unpacks the libraries, the licences and torch's version into `folder`. Gives the METADATA. A wheel that fails
-/// its own checksums is deleted.
+/// Unpacks the libraries, the licences and torch's version into `folder`. Returns the METADATA. A wheel that fails its
+/// own checksums is deleted.
 std::string unpackWheel(const std::filesystem::path& wheel, const std::filesystem::path& folder,
                         const Monitor& monitor);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The list that a run keeps of its clips, so that it goes on with the same splits and can tell what it trained on.
+// The list that a run keeps of its clips, so that it resumes with the same splits and can tell what it trained on.
 
 #include "base/files.h"
 #include "data/split.h"

@@ -49,7 +49,7 @@ private:
     friend std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator);
 
     [[nodiscard]] virtual Cells header() const = 0;
-    /// Gives the clip's cells. For a step they are not read.
+    /// Returns the clip's cells. For a step they are not read.
     virtual Cells take(const Target& target, std::span<const float> outputs) = 0;
     [[nodiscard]] virtual Scores sumUp() const = 0;
     void addRow(Cells first, const Cells& rest);

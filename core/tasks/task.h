@@ -46,7 +46,8 @@ public:
     [[nodiscard]] virtual FakeTensor fakeLoss(const FakeOps& /*ops*/, const FakeTensor& outputs) const {
         return outputs;
     }
-    /// Whether the loss is no sum over clips, so that a step which is cut needs a first pass for its totals.
+    /// Whether the loss is no sum over clips, so that a step with gradient accumulation needs a first pass for its
+    /// totals.
     [[nodiscard]] virtual bool spansBatch(const TaskSettings& /*settings*/) const { return false; }
 
     // Metrics and predictions

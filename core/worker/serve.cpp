@@ -32,7 +32,7 @@ RunSummary train(const TrainRequest& request, const EventSink& sink, const RunCo
                                                              request.place);
 }
 
-/// Rank 0 speaks for the run, so the others print only a fault of the process group.
+/// Rank 0 reports for the run, so the others print only a fault of the process group.
 int follow(const RankRequest& request, const RunControl& control) {
     std::optional<Failure> failure;
     try {

@@ -4,7 +4,7 @@
 
 namespace headroom {
 
-/// The whole life of a worker process, from the arguments that WorkerProcess gives it. Gives its exit status.
+/// A worker process's main function, with the arguments that WorkerProcess gives it. Returns its exit status.
 int serveOneJob(std::span<char*> arguments);
 
 } // namespace headroom

@@ -184,7 +184,7 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
     return trainOn(resumedSettings(run, experiment), folder, sink, control, rendezvous);
 }
 
-/// However it ends, the other ranks hear of it.
+/// However it ends, the other ranks are told.
 RunSummary lead(decltype(&trainAnew) train, const Experiment& experiment, const fs::path& folder, const EventSink& sink,
                 const RunControl& control, const std::optional<RankPlace>& place) {
     Rendezvous rendezvous(place, experiment.device, control, monitorOf(sink, control));

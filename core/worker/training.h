@@ -17,7 +17,7 @@ class RunFolder;
 RunSummary trainRun(const Experiment& experiment, const std::filesystem::path& folder, const EventSink& sink,
                     const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
 
-/// Goes on from a run's last checkpoint. `settings` are the run's own, apart from keys that mayChangeOnResume().
+/// Resumes from a run's last checkpoint. `settings` are the run's own, apart from keys that mayChangeOnResume().
 RunSummary resumeRun(const Experiment& settings, const std::filesystem::path& folder, const EventSink& sink,
                      const RunControl& control, const std::optional<RankPlace>& place = std::nullopt);
 

@@ -60,7 +60,7 @@ def run_process(command: list[str | Path], watch: Callable[[], object] = lambda:
 
 
 def product_rate(device: str, precision: str) -> float:
-    """The best that torch reaches on a feed-forward layer's products, in FLOP/s."""
+    """The best that torch reaches on a feed-forward layer's matmuls, in FLOP/s."""
     kind = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
     rows = 1024 if device == "cpu" else 16384
     narrow, weight, wide = (torch.randn(shape).to(device, kind) for shape in [(rows, 768), (3072, 768), (rows, 3072)])
@@ -193,7 +193,7 @@ class Contest:
     def summary(self, timings: dict[str, list[Timing]]) -> Settings:
         audio = sum(self.lengths) / RATE
         rate = product_rate(self.options.device, self.precision())
-        print(f"  {len(self.files)} clips, {audio:.0f} s, {self.precision()}; products reach {rate / 1e9:.0f} GFLOP/s")
+        print(f"  {len(self.files)} clips, {audio:.0f} s, {self.precision()}; matmuls reach {rate / 1e9:.0f} GFLOP/s")
         for name, own in timings.items():
             print(
                 f"  {name:9} audio seconds a second: first epoch {spread([audio / t.first for t in own])},",
@@ -204,7 +204,7 @@ class Contest:
         for figure in ("first", "later"):
             flops = sum(product_flops(self.config, self.work, TAP, n, figure == "first") for n in self.lengths)
             shares[figure] = flops / rate / statistics.median(getattr(t, figure) for t in timings["headroom"])
-        print(f"  share of the product rate: first epoch {shares['first']:.0%}, later {shares['later']:.0%}")
+        print(f"  share of the matmul rate: first epoch {shares['first']:.0%}, later {shares['later']:.0%}")
         ratios = {}
         for (peer, figure), target in self.work.targets.items():
             # A peer that compiles stands in for the tuned one in each round where it is faster.

@@ -90,7 +90,7 @@ def write_clip(file: Path, clip: torch.Tensor) -> None:
 
 
 def product_flops(config: Settings, work: Work, tap: int, samples: int, first_epoch: bool) -> float:
-    """Of the matrix products that one clip needs, on average over LayerDrop, with none done twice. No head counts."""
+    """Of the matmuls that one clip needs, on average over LayerDrop, with none done twice. No head counts."""
     frames, inputs, cnn = samples, 1, 0
     for width, kernel, stride in zip(config["conv_dim"], config["conv_kernel"], config["conv_stride"], strict=True):
         frames = (frames - kernel) // stride + 1

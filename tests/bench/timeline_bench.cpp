@@ -6,7 +6,7 @@
 using namespace headroom;
 using namespace headroom::test;
 
-/// The whole window, from a change of zoom or selection to its pixels, with a million moments.
+/// The whole window, from a change of zoom or selection to its pixels, with a million samples.
 class TimelineBench : public QObject {
     Q_OBJECT
 

@@ -28,7 +28,7 @@ private Q_SLOTS:
         QCOMPARE(at::empty({100000}).numel(), 100000);
     }
 
-    /// As on a card, whose allocator goes on past the budget.
+    /// As on a GPU, whose allocator goes on past the budget.
     void theFirstAllocationOverALimitIsRemembered() {
         Inventory inventory;
         inventory.setLimit(1000);

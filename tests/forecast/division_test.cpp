@@ -15,7 +15,7 @@ using namespace headroom::test;
 class ParallelPlanTest : public QObject {
     Q_OBJECT
 
-    /// Of wav2vec2 base, on cards with these budgets.
+    /// Of wav2vec2 base, on GPUs with these budgets.
     static ParallelPlan divided(const std::string& clips, std::int64_t batch, const std::vector<double>& gibibytes,
                                 Parallelism parallel = Parallelism::Data,
                                 const std::vector<std::string>& freeze = {"cnn"}) {

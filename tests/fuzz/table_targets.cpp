@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* inputFile = "/absent/input";
 
-/// Gives nothing if it is refused, which it must be by the file's name.
+/// Returns nothing if it is refused, which it must be by the file's name.
 template <typename Read>
 auto unlessRefused(Read read) -> std::optional<decltype(read())> {
     try {

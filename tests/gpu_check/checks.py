@@ -1,4 +1,4 @@
-"""The meter, the quick forms, and the device's arithmetic against the CPU's."""
+"""The meter, the fast paths, and the device's arithmetic against the CPU's."""
 
 import ctypes
 import json
@@ -23,7 +23,7 @@ def relative_gap(actual: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 def outputs(harness: Harness) -> Settings:
-    """Every tap on the device against the CPU, in fp32: through stock convolutions, and as products in slices."""
+    """Every tap on the device against the CPU, in fp32: through stock convolutions, and as chunked matmuls."""
     clips = harness.write_clips(UNEVEN_LENGTHS) + harness.real_clips
     gaps = {}
     for name, changes in ARCHITECTURES.items():
@@ -76,7 +76,7 @@ def gradients(harness: Harness) -> Settings:
 
 
 def rungs(harness: Harness) -> Settings:
-    """The lowest rung's gradient against the top rung's, on the device, with every kind of dropout on."""
+    """The smallest plan's gradient against the fastest's, on the device, with every kind of dropout on."""
     clips = harness.write_clips(UNEVEN_LENGTHS)
     gaps = {}
     for name, changes in ARCHITECTURES.items():

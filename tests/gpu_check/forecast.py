@@ -90,7 +90,7 @@ def forecast(harness: Harness) -> Settings:
     """Within 3% for 95% of the set-ups and 5% for all, and no plan that was said to fit needs a recovery."""
     # The tests have a hundred set-ups of their own for the CPU.
     scaled, full = (6, 0) if harness.small else (10 if harness.device == "cpu" else 100, 10)
-    # Each process has an allocator of its own, so several can share a card.
+    # Each process has an allocator of its own, so several can share a GPU.
     workers = 1 if harness.device == "cpu" else max(min((os.cpu_count() or 1) - 2, harness.free_bytes() // 2**32), 1)
     with ThreadPoolExecutor(workers) as pool:
         rows = list(pool.map(lambda seed: try_setup(harness, seed, False), range(scaled)))

@@ -36,7 +36,7 @@ def trained(harness: Harness, clips: list[Path], settings: Settings) -> Settings
 
 
 def long_clips(harness: Harness) -> Settings:
-    """At most 2 GiB, and at most 1 GiB on the lowest rung. A small model has limits just above its least need."""
+    """At most 2 GiB, and at most 1 GiB with the smallest plan. A small model has limits just above its least need."""
     clips = harness.write_clips([samples_of(harness)] * BATCH)
     budget, lowest = 2 * GIB, GIB
     if harness.small:
@@ -54,14 +54,14 @@ def long_clips(harness: Harness) -> Settings:
 
 
 def rung_times(harness: Harness) -> Settings:
-    """What each rung costs, over a step without loading. The CPU takes 2 clips."""
+    """What each plan costs, over a step without loading. The CPU takes 2 clips."""
     if is_simulated(harness.device):
         return {"skipped": "A simulated GPU has no speed."}
     on_cpu = harness.device == "cpu"
     clips = harness.write_clips([samples_of(harness)] * (2 if on_cpu else BATCH))
     rungs = {}
     for name, rung in RUNGS.items():
-        # A card's first step loads its kernels, so there the second is timed.
+        # A GPU's first step loads its kernels, so there the second is timed.
         rungs[name] = trained(harness, clips, {**rung, "train.epochs": 1 if on_cpu else 2})
     for rung in rungs.values():
         rung["time_ratio"] = rung["seconds"] / rungs["no budget"]["seconds"]

@@ -1,4 +1,4 @@
-"""Several ranks, on however many cards there are."""
+"""Several ranks, on however many GPUs there are."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from harness import Harness, Settings, events_of, is_simulated
 
 
 def alone_under_launcher() -> dict[str, str]:
-    """The variables with which torchrun starts one rank. That rank still sums its gradients, on a card through NCCL."""
+    """The variables with which torchrun starts one rank. That rank still sums its gradients, on a GPU through NCCL."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -23,7 +23,7 @@ def alone_under_launcher() -> dict[str, str]:
 
 
 def ranks(harness: Harness) -> Settings:
-    """Gradients against one process's, and each rank's forecast. A lone card is shared by two ranks, through Gloo."""
+    """Gradients against one process's, and each rank's forecast. A lone GPU is shared by two ranks, through Gloo."""
     cards = 0 if harness.device == "cpu" else torch.cuda.device_count()
     devices = [f"cuda:{card}" for card in range(cards)] if cards > 1 else [harness.device] * 2
     clips = harness.write_clips([(9000 if harness.small else 60000) + 2000 * i for i in range(3 * len(devices))])

@@ -17,7 +17,7 @@ GIB = 2**30
 
 
 def fill_card(harness: Harness, leaving: int) -> list[torch.Tensor]:
-    """Takes the card as another program would. Clearing the list gives it back."""
+    """Takes the GPU as another program would. Clearing the list gives it back."""
     return [torch.empty(max(harness.free_bytes() - leaving, 0), dtype=torch.uint8, device=harness.device)]
 
 
@@ -27,7 +27,7 @@ def give_back(ballast: list[torch.Tensor]) -> None:
 
 
 def context_bytes(harness: Harness) -> int:
-    """What CUDA itself takes for a process, on a card that only this one uses."""
+    """What CUDA itself takes for a process, on a GPU that only this one uses."""
     free, total = torch.cuda.mem_get_info(harness.device)
     return int(total - free - torch.cuda.memory_reserved(harness.device))
 
@@ -49,7 +49,7 @@ def out_of_memory(harness: Harness) -> Settings:
 
 
 def once_seen(process: subprocess.Popen[str], run: Path, event: str, act: Callable[[], None]) -> None:
-    """Holds the run still while `act` changes the card."""
+    """Holds the run still while `act` changes the GPU."""
     while not any(each["event"] == event for each in events_of(run)):
         if process.poll() is not None:
             raise RuntimeError(f"The run ended before its first {event} event: {process.communicate()[1][-2000:]}")
@@ -76,7 +76,7 @@ def train_beside_thief(
 
 
 def recovery(harness: Harness) -> Settings:
-    """Another program takes the card once the plan is made, and later gives it back."""
+    """Another program takes the GPU once the plan is made, and later gives it back."""
     if harness.device == "cpu":
         return {"skipped": "No other program can take a CPU run's budget. The engine's tests inject these failures."}
     clips = harness.write_clips([100000] * 8 if harness.small else [400000] * 4)
@@ -84,7 +84,7 @@ def recovery(harness: Harness) -> Settings:
     settings = {**STILL, "model.freeze": ["cnn"], "model.taps": [10], "train.epochs": 4}
     words, settings = harness.experiment(harness.model, clips, settings)
     undisturbed = Path(harness.cli(["train", *words, "--out", harness.new_path()], settings)["run"])
-    for _ in range(4):  # A small run can have all its memory before it is caught, and then meets no shortage.
+    for _ in range(4):  # A small run can have all its memory before it is caught, and then never runs out.
         run, report = train_beside_thief(harness, words, settings, leaving)
         events = events_of(run)
         if any(each["event"] in ("recovery", "failure") for each in events):

@@ -11,7 +11,7 @@ KINDS = ("weights", "gradients", "optimizer", "activations", "workspace", "left_
 
 
 def breakdown(harness: Harness) -> Settings:
-    """At every moment of two steps, the kinds of tensors explain the allocator's total."""
+    """At every sample of two steps, the kinds of tensors explain the allocator's total."""
     clips = harness.write_clips([16000, 30000] if harness.small else [80000, 160000])
     run = harness.train(harness.model, clips, {"train.epochs": 2})["run"]
     table = harness.new_path(".csv")

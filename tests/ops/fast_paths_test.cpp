@@ -13,7 +13,7 @@
 using namespace headroom;
 using namespace headroom::test;
 
-/// What a card runs, as far as the CPU can stand in for it.
+/// What a GPU runs, as far as the CPU can stand in for it.
 class FastPathsTest : public QObject {
     Q_OBJECT
 

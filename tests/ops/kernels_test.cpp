@@ -150,7 +150,7 @@ private Q_SLOTS:
     void attentionEqualsThePlainFormWithItsGradients() {
         const AttentionShape shape{{1, 300, 128, 17}, 3};
         const Dropout dropout = dropoutFor(shape.frames, 0.2);
-        // A bias of zeros leads to the blockwise form.
+        // A bias of zeros leads to the blockwise implementation.
         const GatedBias zeros{at::ones({446, 3}).zero_(), at::ones({3, 599})};
         for (const auto& [type, width, spread, tolerance] : {std::tuple{at::kFloat, 8, 1, 1e-5},
                                                              {at::kFloat, 21, 4, 1e-5},

@@ -7,11 +7,11 @@
 using namespace headroom;
 using namespace headroom::test;
 
-/// Failures that only a card can have, from figures as a card would give them.
+/// Failures that only a GPU can have, from figures as a GPU would give them.
 class IncidentTest : public QObject {
     Q_OBJECT
 
-    /// A run with a forecast of 10 GiB, on a 16 GiB card that it had to itself.
+    /// A run with a forecast of 10 GiB, on a 16 GiB GPU that it had to itself.
     static Diagnosis diagnosed(const GpuState& gpu, const std::function<void(OomContext&)>& change) {
         const Scratch scratch;
         const Job job = describeJob(toneExperiment(scratch));

@@ -17,7 +17,7 @@ using namespace headroom::test;
 class MigrationTest : public QObject {
     Q_OBJECT
 
-    /// Gives the settings of `name`, with the data's new place.
+    /// Returns the settings of `name`, with the data's new place.
     static Experiment unpack(const Scratch& scratch, const std::string& name) {
         fs::copy(fs::path(HEADROOM_SOURCE_DIR) / "tests/runs/first_format", scratch / "", fs::copy_options::recursive);
         for (const char* folder : {"run", "folds", "folds/fold-1-seed-0"}) { // With no checkpoint, the model is needed.

@@ -141,7 +141,7 @@ private Q_SLOTS:
             QVERIFY2(summary.status == RunStatus::Finished, summary.error.value_or(Failure()).message.c_str());
             widestGap = std::max(widestGap, gapBetween(scratch / "run", scratch / "alone"));
             for (const RankTotals& rank : summary.ranks) {
-                if (rank.effort.audioSeconds > 0) { // One that is never dealt a clip is planned for the shortest.
+                if (rank.effort.audioSeconds > 0) { // One that never gets a clip is planned for the shortest.
                     // The first stage of pretraining is forecast as if its frozen cache could be full.
                     const bool allowsForCache =
                         seed % 2 == 1 && experiment.task.kind == "pretrain" && &rank == &summary.ranks.front();

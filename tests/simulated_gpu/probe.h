@@ -9,7 +9,7 @@ namespace simulated_gpu {
 
 /// Of this process, since its start.
 struct Counts {
-    std::int64_t launches = 0; ///< Kernels, matrix products, memsets and collectives.
+    std::int64_t launches = 0; ///< Kernels, matmuls, memsets and collectives.
     std::int64_t copies = 0;
     std::int64_t waits = 0; ///< Calls that block the host until the GPU has caught up.
 };

@@ -5,7 +5,7 @@
 
 namespace headroom::test {
 
-/// Steps of 14 moments a millisecond apart, through three blocks, with uneven clips. `spikes` are the places of moments
+/// Steps of 14 samples a millisecond apart, through three blocks, with uneven clips. `spikes` are the places of samples
 /// whose peak is a gibibyte and their place in bytes.
 Timeline syntheticTimeline(std::size_t samples, const std::vector<std::size_t>& spikes = {});
 

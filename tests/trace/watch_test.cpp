@@ -11,7 +11,7 @@ class WatchTest : public QObject {
 
     static constexpr std::int64_t spare = 8 * gibibyte;
 
-    /// A run of 100,000 steps on a 16 GiB card.
+    /// A run of 100,000 steps on a 16 GiB GPU.
     static std::vector<Alarm> alarmsOf(std::int64_t steps, const std::function<void(Vitals&)>& change) {
         const Vitals calm{0,
                           gibibyte,

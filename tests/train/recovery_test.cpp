@@ -143,7 +143,7 @@ private Q_SLOTS:
                 plans.push_back(*plan);
             }
         };
-        // From step 2 on nothing fits until the optimizer is on the host. The move back then fails halfway, once.
+        // From step 2 on nothing fits until the optimizer is offloaded. The move back then fails halfway, once.
         int untilMoveFails = 20;
         setAllocationVeto([&] {
             const bool pressed = run.history.stepsDone() == 1 && !plans.back().plan.optimizerOnHost;

@@ -9,7 +9,7 @@
 using namespace headroom;
 using namespace headroom::test;
 
-/// Real trouble in a running trainer, and none.
+/// Real memory faults in a running trainer, and a run without any.
 class ShortageTest : public QObject {
     Q_OBJECT
 

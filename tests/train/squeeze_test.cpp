@@ -12,7 +12,7 @@ using namespace headroom::test;
 class SqueezeTest : public QObject {
     Q_OBJECT
 
-    /// Another process, which holds main memory until it goes.
+    /// Another process, which holds RAM until it goes.
     static std::unique_ptr<QProcess> startHog(std::int64_t bytes) {
         auto hog = std::make_unique<QProcess>();
         hog->start("python3", {"-c", QString("held = b'x' * %1; print(flush=True); input()").arg(bytes)});

@@ -16,7 +16,7 @@ using namespace headroom::test;
 class StarvedRankTest : public QObject, CliDriver {
     Q_OBJECT
 
-    /// Gives what rank 0 recorded.
+    /// Returns what rank 0 recorded.
     static RunHistory trainAs(int rank, const Experiment& experiment, const Scratch& scratch,
                               const std::function<bool()>& veto) {
         const TwoRanks launcher;

@@ -13,7 +13,7 @@
 
 namespace headroom::test {
 
-/// A window on a small dataset, and a user's hands.
+/// A window on a small dataset, and helpers that act as a user.
 class WindowDriver {
 protected:
     static constexpr int patience = 120000;

@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// Counts by category, as lying bars that may be stacked. It scrolls when they do not all fit.
+/// Counts by category, as horizontal bars that may be stacked. It scrolls when they do not all fit.
 class BarChart : public QCustomPlot {
     Q_OBJECT
 

@@ -10,7 +10,7 @@ class QGraphicsSimpleTextItem;
 
 namespace headroom {
 
-/// Sizes as lying bars that lead from one total down to another, against a line for a limit.
+/// Sizes as horizontal bars that lead from one total down to another, against a line for a limit.
 class WaterfallChart : public QChartView {
 public:
     struct Bar {

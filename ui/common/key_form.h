@@ -30,7 +30,7 @@ public:
     /// Every key of a section that is not in `except`.
     void addSection(const std::string& section, const std::vector<std::string>& except = {});
     void addWidget(QWidget* widget);
-    /// An editor of something that is not a key. Gives its label.
+    /// An editor of something that is not a key. Returns its label.
     QLabel* addField(const QString& title, const QString& help, QWidget* editor);
 
 private:

@@ -12,7 +12,7 @@ class ClipTableModel : public QAbstractTableModel {
 public:
     explicit ClipTableModel(QWidget* table);
 
-    /// Gives whether the rows and columns are the same as before, so that the selection holds.
+    /// Returns whether the rows and columns are the same as before, so that the selection holds.
     bool setRows(std::shared_ptr<const DataView> view, ClipIds ids);
     [[nodiscard]] const std::shared_ptr<const DataView>& view() const { return view_; }
     [[nodiscard]] const ClipIds& ids() const { return ids_; }

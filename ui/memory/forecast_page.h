@@ -14,7 +14,7 @@ class KeyForm;
 class RunController;
 class Workbench;
 
-/// What the job needs, with the settings that decide it, for this machine or another card.
+/// What the job needs, with the settings that decide it, for this machine or another GPU.
 class ForecastPage : public QWidget {
 public:
     ForecastPage(Workbench& workbench, Forecaster& forecaster, const RunController& run);

@@ -27,7 +27,7 @@ public:
     // Each of these four does nothing while isOccupied().
     /// A `detached` run outlives the window.
     void start(const Experiment& experiment, const std::filesystem::path& folder, bool detached = false);
-    /// Goes on with the run that is shown. Keys that leave its results alone are taken from `current`.
+    /// Resumes the run that is shown. Keys that leave its results alone are taken from `current`.
     void resume(const Experiment& current);
     /// Follows it live if a process is writing it.
     void open(const std::filesystem::path& folder);
@@ -46,7 +46,7 @@ public:
     [[nodiscard]] bool canResume() const;
     [[nodiscard]] const RunHistory& history() const { return history_; }
     [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
-    /// Whether the latest start came to nothing. The run before it is then still shown.
+    /// Whether the latest start failed. The run before it is then still shown.
     [[nodiscard]] bool wasRefused() const { return wasRefused_; }
     /// Whether the run trained while it was shown, as one read from its folder did not.
     [[nodiscard]] bool wasLive() const { return following_ || !replays_; }

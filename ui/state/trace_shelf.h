@@ -31,7 +31,7 @@ public:
     [[nodiscard]] int shown() const { return shown_; }
     [[nodiscard]] const Timeline& timeline() const { return timelineAt(shown_); }
     void show(int place);
-    /// Nothing unless another timeline with moments is chosen.
+    /// Nothing unless another timeline with samples is chosen.
     [[nodiscard]] std::optional<int> compared() const;
     void compareWith(std::optional<int> place);
 
@@ -40,7 +40,7 @@ public:
     [[nodiscard]] const std::optional<std::size_t>& selection() const { return selection_; }
     [[nodiscard]] bool isLive() const;
     void select(std::optional<std::size_t> point);
-    /// The moment that differences start from.
+    /// The sample that differences start from.
     [[nodiscard]] const std::optional<std::size_t>& baseline() const { return baseline_; }
     void setBaseline(std::optional<std::size_t> point);
 

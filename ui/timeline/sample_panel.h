@@ -13,7 +13,7 @@ class MachinePlot;
 class TextTableView;
 class TraceShelf;
 
-/// All that is known of the selected moment, and the charts and the comparison that go with the timeline.
+/// All that is known of the selected sample, and the charts and the comparison that go with the timeline.
 class SamplePanel : public QWidget {
 public:
     explicit SamplePanel(TraceShelf& shelf);

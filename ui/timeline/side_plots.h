@@ -21,7 +21,7 @@ private:
     QCPGraph* loss_;
 };
 
-/// Main memory, other programs and the disk against that time.
+/// RAM, other programs and the disk against that time.
 class MachinePlot : public LivePlot {
 public:
     MachinePlot();

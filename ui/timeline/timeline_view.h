@@ -20,7 +20,7 @@ class SamplePanel;
 class TimelinePlot;
 class TraceShelf;
 
-/// The timeline in view, with its loss below it and its selected moment beside it.
+/// The timeline in view, with its loss below it and its selected sample beside it.
 class TimelineView : public QWidget {
 public:
     enum class Export { Timeline, Loss, Scatter, Machine, Figures, Step, Session };

@@ -13,7 +13,7 @@ namespace headroom {
 
 class Workbench;
 
-/// device.use as a tick for each of this machine's cards, and one for the CPU with its number of processes.
+/// device.use as a tick for each of this machine's GPUs, and one for the CPU with its number of processes.
 class DeviceTicks : public QWidget {
 public:
     explicit DeviceTicks(Workbench& workbench);

@@ -11,7 +11,7 @@ namespace headroom {
 
 class LivePlot;
 
-/// A lane for each device of a run: its peak in every step, its pace and its wait, and the clips that it was dealt.
+/// A lane for each device of a run: its peak in every step, its throughput, its waiting time and its clips.
 class RankLanes : public QScrollArea {
 public:
     /// The history must outlive it.

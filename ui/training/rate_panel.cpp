@@ -64,7 +64,7 @@ void RatePanel::showCurve(const RateCurve& curve) {
     curve_ = curve;
     const double first = curve.points.front().rate;
     const auto keyOf = [first](double rate) { return std::log10(rate / first); };
-    const double highest = 2 * curve.points.front().smoothed; // A loss that runs away would flatten the rest.
+    const double highest = 2 * curve.points.front().smoothed; // A loss that diverges would flatten the rest.
     plot_->clearSeries();
     for (const auto& [rate, loss, smoothed] : curve.points) {
         plot_->graph(0)->addData(keyOf(rate), std::min(loss, highest));

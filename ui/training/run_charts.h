@@ -17,7 +17,7 @@ class LivePlot;
 /// and the gradient norm. All share one zoom.
 class RunCharts : public QWidget {
 public:
-    /// `pick` hears of a step that the user clicks on.
+    /// `pick` is called with a step that the user clicks on.
     explicit RunCharts(const std::function<void(std::int64_t step)>& pick);
 
     /// Draws what the history has gained since the last call.

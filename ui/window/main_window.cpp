@@ -216,7 +216,7 @@ void MainWindow::afterRun() {
         const QString outcome = qt(failure ? failure->message : describeOutcome(*end));
         log_->add(name + ": " + outcome);
         preferences_.addRecent(run_.folder());
-        if (failure || !run_.isStopRequested()) { // Whoever stops a run knows of it.
+        if (failure || !run_.isStopRequested()) { // A user who stops a run needs no notification.
             notifyDesktop(this, name, outcome);
         }
     }

@@ -22,7 +22,7 @@ public:
     [[nodiscard]] bool isLossy() const;
     [[nodiscard]] bool hasEnded() const { return demuxer_.packet() == nullptr; }
 
-    /// Appends what the packet in hand gives, which is nothing if it is damaged, and takes the next.
+    /// Appends what the current packet decodes to, which is nothing if it is damaged, and takes the next.
     void decodePacket(std::vector<float>& samples);
 
 private:

@@ -39,7 +39,7 @@ public:
     /// What the header has counted, in the formats whose count can be relied on. Otherwise 0.
     [[nodiscard]] double countedSeconds() const;
 
-    /// The packet in hand, or null at the end.
+    /// The current packet, or null at the end.
     [[nodiscard]] const AVPacket* packet() const { return ended_ ? nullptr : packet_.get(); }
     [[nodiscard]] PacketPlace place() const;
     void advance();
@@ -62,7 +62,7 @@ private:
     bool ended_ = false;
 };
 
-/// FFmpeg's words for a status.
+/// FFmpeg's message for a status.
 std::string describeAvError(int status);
 
 template <typename Object>

@@ -11,7 +11,7 @@ public:
     Replay(const AudioFile& file, const SeekTable& table, const Monitor& monitor)
         : file_(file), table_(table), monitor_(monitor) {}
 
-    /// Goes on from the last stretch, or seeks to a little before this one. That is false for a decoder that
+    /// Continues from the last stretch, or seeks to a little before this one. That is false for a decoder that
     /// remembers more, as AAC's does the state of its noise.
     bool decodeNearby(std::size_t stretch, std::vector<float>& samples);
     /// Decodes all that leads up to it. Refuses a file that has changed.

@@ -5,7 +5,7 @@
 
 namespace headroom {
 
-/// What one pass through a compressed file found: its length, and how to find and to know each stretch of it again.
+/// What one pass through a compressed file found: its length, and how to find and verify each stretch of it again.
 struct SeekTable {
     /// About two seconds.
     struct Stretch {

@@ -34,7 +34,7 @@ public:
     /// A record is an object inside `recordDepth` containers.
     RecordCollector(Table& table, std::size_t recordDepth) : table_(table), recordDepth_(recordDepth) {}
 
-    /// Gives the parser's complaint; empty if it has none.
+    /// Returns the parser's complaint; empty if it has none.
     std::string read(std::string_view text, std::size_t firstLine) {
         line_ = firstLine;
         open_.clear();

@@ -31,7 +31,7 @@ public:
         followCudaAllocator(index, &inventory());
     }
 
-    /// A window that is left open must not keep the card from other programs.
+    /// An idle window must not keep GPU memory from other programs.
     ~CudaMeter() override {
         followCudaAllocator(index_, nullptr);
         try {
@@ -109,7 +109,7 @@ private:
 };
 
 /// With segments that grow in place, a block is its size rounded up to cudaBlockGranule, as the forecast has it, and
-/// clips of every length do not fragment the card. The user's own setting stands.
+/// clips of every length do not fragment the GPU. The user's own setting stands.
 void chooseAllocatorSettings(const Gpu& gpu) {
     if (gpu.mapsMemory && !environment("PYTORCH_ALLOC_CONF") && !environment("PYTORCH_CUDA_ALLOC_CONF")) {
         c10::CachingAllocator::setAllocatorSettings("expandable_segments:True");
@@ -174,7 +174,7 @@ std::optional<std::string> describeLostCuda() {
     }
     const auto& [device, name] = *gpuInUse;
     try {
-        // A card that is full, or that another program holds exclusively, has no context to lose.
+        // A GPU that is full, or that another program holds exclusively, has no context to lose.
         if (at::detail::getCUDAHooks().hasPrimaryContext(device.index())) {
             c10::impl::getDeviceGuardImpl(c10::kCUDA)->getDefaultStream(device).query();
         }
@@ -193,8 +193,8 @@ void forgetCudaDevice() {
 
 bool meansNoCudaMemory(std::string_view message) {
     const auto has = [&](std::string_view part) { return message.find(part) != std::string_view::npos; };
-    // The driver, cuBLAS and cuDNN fail in words of their own. In some containers, so does the allocator's attempt to
-    // list the card's other programs in its message.
+    // The driver, cuBLAS and cuDNN each have their own out-of-memory message. In some containers, so does the
+    // allocator's attempt to list the GPU's other programs in its message.
     return has("out of memory") || has("ALLOC_FAILED") || has("ALLOCATION_FAILED") ||
            (has("NVML_SUCCESS") && has("CUDACachingAllocator"));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// All that is particular to CUDA. It needs no CUDA header, and no driver until a card is asked about.
+// All that is particular to CUDA. It needs no CUDA header, and no driver until a GPU is asked about.
 
 #include "engine/device/meter.h"
 
@@ -9,14 +9,14 @@ namespace headroom {
 bool hasCudaKernels();
 /// 0 without a driver.
 int cudaDeviceCount();
-/// Creates the card's context and runs a kernel on it, then gives the memory that tensors can have.
-/// Refuses a card that this LibTorch has no kernels for.
+/// Creates the GPU's context and runs a kernel on it, then gives the memory that tensors can have. Refuses a GPU that
+/// this LibTorch has no kernels for.
 std::int64_t openCudaDevice(int index, const Gpu& gpu);
 void waitForCudaDevice(int index);
-/// For the user, if a sticky error has ended CUDA on the card last opened or metered. It does not wait for the card.
+/// For the user, if a sticky error has ended CUDA on the GPU last opened or metered. It does not wait for the GPU.
 /// After such an error nothing may allocate there or empty the cache: it can leave LibTorch's allocator to crash.
 std::optional<std::string> describeLostCuda();
-/// Between jobs, so that one on the CPU is not failed for the card of the one before.
+/// Between jobs, so that one on the CPU is not failed for the GPU of the one before.
 void forgetCudaDevice();
 
 /// Whether an error that is not typed as one says that memory ran out.

@@ -4,8 +4,8 @@
 
 namespace headroom {
 
-/// Tells an inventory of each allocation on a card from now on; null ends that. CUDA has been started.
-/// Without the allocator's module it does nothing, and all is unattributed.
+/// Tells an inventory of each allocation on a GPU from now on; null ends that. CUDA has been started. Without the
+/// allocator's module it does nothing, and all is unattributed.
 void followCudaAllocator(int index, Inventory* inventory);
 
 } // namespace headroom

@@ -19,7 +19,7 @@ std::string whyNoGpuHere() {
     return why.empty() ? "LibTorch sees no GPU. Check the driver with nvidia-smi." : why;
 }
 
-/// CUDA counts a card all the same, and fails at its first kernel.
+/// CUDA counts a GPU all the same, and fails at its first kernel.
 bool lacksKernelsForFirstGpu() {
     const SystemReport system = examineSystem();
     return system.torch && system.torch->cuda > 0 &&
@@ -66,7 +66,7 @@ Compute activate(const DeviceChoice& choice) {
     at::globalContext().setAllowTF32CuDNN(choice.tf32);
     activeFastPaths = choice.fastPaths;
     if (const c10::Device device(choice.device); device.is_cuda()) {
-        // Or an event's return to the thread's first device would give card 0 a context.
+        // Or an event's return to the thread's first device would give GPU 0 a context.
         c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
     }
     const auto halfType = choice.precision == "bf16" ? c10::kBFloat16 : c10::kHalf;

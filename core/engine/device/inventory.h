@@ -33,10 +33,10 @@ private:
     AllocationTag before_ = AllocationTag::current();
 };
 
-/// What was live when an allocation failed, before any of it was freed.
+/// What was allocated when an allocation failed, before any of it was freed.
 struct FailureScene {
     std::optional<std::int64_t> requestedBytes;
-    Owner owner = noOwner; ///< Of the work that asked.
+    Owner owner = noOwner; ///< Of the work that made the request.
     Breakdown live;
     AllocatorSummary pools; ///< Only the current bytes and counts of the tagged tensors.
     std::vector<std::pair<std::int64_t, AllocationTag>> largest;
@@ -46,7 +46,7 @@ struct FailureScene {
 class Inventory {
 public:
     void add(std::uintptr_t address, std::int64_t bytes);
-    /// An address that it never heard of is passed over.
+    /// An unknown address is ignored.
     void remove(std::uintptr_t address);
     void noteFailure(std::int64_t requestedBytes);
     /// For an allocator that does not stop at the budget: the first allocation that goes over this is noted.

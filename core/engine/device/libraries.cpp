@@ -12,7 +12,7 @@ namespace headroom {
 
 std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& spec) {
     if (device.isCpu() && (device.precision == "fp32" || !cpuHasFastBf16() || cpuTakesBlockedMatmuls())) {
-        return 0; // These products do not go through oneDNN.
+        return 0; // These matmuls do not go through oneDNN.
     }
     const Compute compute = activate(device);
     const auto options = at::TensorOptions(compute.device).dtype(compute.type);
@@ -23,7 +23,7 @@ std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& sp
         {
             const at::Tensor square = at::zeros({64, 64}, options).requires_grad_();
             const at::Tensor output = at::linear(square.mm(square), square, square[0]);
-            // A recomputed layer runs its forward pass on the backward thread.
+            // A checkpointed layer runs its forward pass on the backward thread.
             output.register_hook([plain = square.detach()](const at::Tensor& gradient) {
                 return at::linear(gradient.contiguous(), plain, plain[0]);
             });

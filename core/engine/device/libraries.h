@@ -5,9 +5,9 @@
 
 namespace headroom {
 
-/// What the libraries under LibTorch take from its allocator, which depends on the hardware, the number of threads
-/// and their own settings: the workspaces that cuBLAS keeps, or the scratch of the CPU's 16-bit products.
-/// Nothing else may hold tensors on the device.
+/// What the libraries under LibTorch take from its allocator, which depends on the hardware, the number of threads and
+/// their own settings: the workspaces that cuBLAS keeps, or the scratch of the CPU's 16-bit matmuls. Nothing else may
+/// hold tensors on the device.
 std::int64_t measureLibraryBytes(const DeviceChoice& device, const ModelSpec& spec);
 
 } // namespace headroom

@@ -63,7 +63,7 @@ MemorySample Meter::sampleAt(const FailureScene& scene) {
     const std::int64_t unattributed = sample.live.of(TensorKind::Unattributed);
     sample.live = scene.live;
     sample.live.at(noOwner, TensorKind::Unattributed) = unattributed;
-    if (sample.allocatedBytes() > sample.peakBytes) { // A card's budget is checked after the pass that went over it.
+    if (sample.allocatedBytes() > sample.peakBytes) { // A GPU's budget is checked after the pass that went over it.
         sample.peakBytes = sample.allocatedBytes();
         sample.atPeak = sample.live;
     }

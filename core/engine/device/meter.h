@@ -14,14 +14,14 @@ class Meter {
 public:
     virtual ~Meter() = default;
 
-    /// The allocator's figures, in a moment whose stretch began at the previous sample. What neither the inventory
-    /// nor the libraries' workspaces explain of the allocator's own counts is unattributed.
+    /// The allocator's figures, for the span since the previous sample. Bytes that neither the inventory nor the
+    /// libraries' workspaces explain are unattributed.
     MemorySample sample();
-    /// Unlike sample(), it leaves the stretch alone.
+    /// Unlike sample(), it does not start a new span.
     [[nodiscard]] virtual std::int64_t allocatedBytes() const = 0;
     /// Asks the system, which is too slow for every sample. It leaves out the disk.
     [[nodiscard]] Surroundings surroundings() const;
-    /// The largest of the others on the device.
+    /// The other programs that hold the most of the device.
     [[nodiscard]] virtual std::vector<ProgramUse> otherPrograms() const = 0;
 
     /// Throws c10::OutOfMemoryError if a peak was over the budget. On the CPU the allocation itself throws.
@@ -34,7 +34,7 @@ public:
     [[nodiscard]] Inventory& inventory() { return inventory_; }
     /// Of the failure since the last sample. Where the allocator saw none, it is of what is live now.
     FailureScene takeScene();
-    /// A sample, with what the failed work has freed since the scene put back.
+    /// A sample that adds back what the failed work has freed since `scene` was captured.
     MemorySample sampleAt(const FailureScene& scene);
 
 protected:
@@ -43,7 +43,7 @@ protected:
           keepsFreedBlocks_(!device.isCpu()) {}
 
 private:
-    /// Gives the peak since the last call, and starts a new one. The summary's peaks are those of the meter's life.
+    /// Returns the peak since the last call, and starts a new one. The summary's peaks are those of the meter's life.
     virtual std::int64_t readAndRestartPeak(AllocatorSummary& summary) = 0;
     [[nodiscard]] virtual std::int64_t capacityBytes() const = 0;
     [[nodiscard]] virtual std::int64_t otherProgramsBytes() const = 0;

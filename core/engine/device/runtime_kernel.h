@@ -9,7 +9,7 @@
 
 namespace headroom {
 
-/// One `extern "C" __global__` function on one card. It stays loaded as long as the process.
+/// One `extern "C" __global__` function on one GPU. It stays loaded as long as the process.
 class RuntimeKernel {
 public:
     RuntimeKernel(int gpu, const std::string& source, const char* name);

@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-/// On the CPU it is `onHost` itself. For a card, that may be changed or freed at once.
+/// On the CPU it is `onHost` itself. For a GPU, that may be changed or freed at once.
 at::Tensor upload(const at::Tensor& onHost, c10::Device device);
 
 /// A copy on any device.

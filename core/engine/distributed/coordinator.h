@@ -4,11 +4,11 @@
 
 namespace headroom {
 
-/// Rank 0's executor, which has every rank do its part. A step has two rounds: all accumulate and vote, and then all
-/// update. If any has run out of memory, the first round is repeated.
+/// Rank 0's executor, which directs every rank. A step has two rounds: all ranks accumulate gradients and report, and
+/// then all update. If any has run out of memory, the first round is repeated.
 class Coordinator final : public Executor {
 public:
-    /// All must outlive it. `sink` hears what the other ranks report too.
+    /// All must outlive it. `sink` also gets the other ranks' events.
     Coordinator(const Job& job, const RunPlan& plan, RunSummary& summary, const EventSink& sink, Settings settings,
                 TensorGroup& processGroup);
 
@@ -24,7 +24,7 @@ private:
     using Replies = std::vector<Message>;
 
     Replies ask(const Message& order);
-    /// Gathers the others' replies, passes on what they report, and throws a failure.
+    /// Gathers the others' replies, forwards their events, and throws if one failed.
     Replies hear(Message own);
     /// Nothing if the step is to be repeated.
     std::optional<Learner::Outcome> judge(std::int64_t number, double scale, const Replies& votes);

@@ -21,7 +21,7 @@ std::string digestOfWeights(const Parameters& parameters) {
     return digest.text();
 }
 
-/// What rank 0 is to hear of another's event, if anything.
+/// What to forward to rank 0 of another rank's event, if anything.
 std::optional<Event> retold(const Event& event, int rank) {
     const auto own = [rank](const std::string& text) { return c10::str("Rank ", rank, ": ", text); };
     if (const auto* notice = std::get_if<Notice>(&event)) {
@@ -115,7 +115,7 @@ void RankWorker::step(const Json& order, Message& reply) {
     Links& links = links_.value();
     const std::int64_t number = order["number"];
     learner.optimizer().releaseGradients(); // Those of a step that another rank failed in.
-    std::exception_ptr early;               // It is thrown where the step's exchanges are still completed.
+    std::exception_ptr early;               // It is thrown later, where the step's collectives still complete.
     try {
         executor_.enterStep(order["again"]);
     } catch (...) {
@@ -144,12 +144,12 @@ void RankWorker::step(const Json& order, Message& reply) {
                                         .clipsOfAll = executor_.clipsOf(number)},
                                        executor_.loader(), hooks);
         } catch (...) {
-            if (links.completedSteps() == completed) { // The others would wait for good.
+            if (links.completedSteps() == completed) { // The other ranks would hang.
                 processGroup_.watch().fail("failed in the middle of a collective. " + currentEngineFailure().message);
             }
             throw;
         }
-        // All that may run out of memory comes before the vote.
+        // Everything that may run out of memory happens before the reply.
         reply.head["norm"] = learner.optimizer().gradientNorm();
         learner.optimizer().reserve();
         executor_.endPhase(static_cast<double>(number));

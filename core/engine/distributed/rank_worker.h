@@ -4,21 +4,21 @@
 
 namespace headroom {
 
-/// One rank's answers to the orders of rank 0, which has one too.
+/// Carries out rank 0's commands on one rank. Rank 0 has one too.
 class RankWorker {
 public:
     /// All must outlive it.
     RankWorker(const Job& job, Executor& executor, TensorGroup& processGroup)
         : job_(job), executor_(executor), processGroup_(processGroup) {}
 
-    /// With the optimizer of `checkpoint`, unless that is empty. Gives the reply.
+    /// With the optimizer of `checkpoint`, unless that is empty. Returns the reply.
     Message load(const Monitor& monitor, const fs::path& checkpoint);
     /// A failure is in the reply.
     Message answer(Message order);
 
 private:
     Message replyOf(const std::function<void(Message&)>& work);
-    /// All of a step but the update. The reply is this rank's vote.
+    /// All of a step but the update. The reply says whether this rank succeeded.
     void step(const Json& order, Message& reply);
     void update(const Json& order);
     void evaluate(const Json& order, Message& reply);
@@ -32,7 +32,7 @@ private:
 Json toJson(const OutputsByClip& outputs);
 void addOutputs(OutputsByClip& outputs, const Json& json);
 
-/// The life of a rank other than 0, as engine::serve() has it.
+/// The main loop of a rank other than 0, behind engine::serve().
 Message serveRankZero(const Job& job, const RunPlan& plan, TensorGroup& processGroup, const fs::path& checkpoint,
                       const RunControl& control);
 

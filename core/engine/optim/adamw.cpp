@@ -16,7 +16,7 @@
 namespace headroom {
 namespace {
 
-/// Memory on the host is not the allocator's, so that on the CPU too it is outside the budget.
+/// Offloaded state bypasses the allocator, so that on the CPU too it is outside the budget.
 at::Tensor emptyMoments(const at::Tensor& weight, bool onHost) {
     Shape shape = weight.sizes().vec();
     shape.insert(shape.begin(), momentsPerWeight);

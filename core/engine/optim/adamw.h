@@ -11,14 +11,15 @@ public:
     /// Allocates all of its state at once, so that a lack of memory never shows inside an update.
     AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded = false);
 
-    /// Moves the moments to the host or back. If it fails midway, nothing is lost and it can be called again.
+    /// Offloads the moments to the CPU, or moves them back. If it fails midway, nothing is lost and it can be called
+    /// again.
     void place(bool onHost);
 
     /// Drops, for good, the moments of the tensors that another replica keeps, and so no longer updates those.
     void shard();
     [[nodiscard]] bool isSharded() const { return sharded_; }
 
-    /// Gives every tensor a gradient of zeros, for micro-batches to add to.
+    /// Zeroes every tensor's gradient, for micro-batches to accumulate into.
     void holdGradients();
     void releaseGradients();
     /// Tells an inventory which of its tensors a backward pass has made into gradients.
@@ -30,7 +31,7 @@ public:
     /// Updates with each gradient divided by `gradientDivisor`, at `rateFactor` times the settings' rates. It
     /// allocates only before it changes the first weight.
     void step(double rateFactor, double gradientDivisor);
-    /// False once an update has failed partway, as when a card fails.
+    /// False once an update has failed partway, as when a GPU fails.
     [[nodiscard]] bool isIntact() const { return intact_; }
 
     /// For saving and restoring.
@@ -59,7 +60,7 @@ private:
 
     const Parameters& parameters_;
     std::map<Group, std::vector<Slot>> groups_;
-    at::Tensor stage_; ///< For moments on their way from the host and back.
+    at::Tensor stage_; ///< For offloaded moments on their way to the device and back.
     at::Tensor divisor_;
     at::Tensor one_;
     bool sharded_;

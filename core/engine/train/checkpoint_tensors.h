@@ -4,7 +4,7 @@
 
 namespace headroom {
 
-/// The files of tensors that a run keeps.
+/// The tensor files of a run.
 enum class Kept { Frozen, Trained, Moments };
 
 /// A tensor's part of such a file. Empty if the learner does not have it.

@@ -37,7 +37,7 @@ void readJoined(const EvaluationLoop& loop, Joining joining,
                 const std::function<std::vector<at::Tensor>(Encoded)>& work,
                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
 
-/// Gives the head's outputs for each clip, with those of its windows joined.
+/// Returns the head's outputs for each clip, with those of its windows joined.
 void readOutputs(const EvaluationLoop& loop,
                  const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
 

@@ -167,7 +167,7 @@ StepHooks Executor::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
         tagGradients(plan);
         endPhase(static_cast<double>(summary_.steps) + done);
     };
-    // It is no safe point: only the update is left, so the step is finished rather than thrown away.
+    // Not a point to stop at: only the update is left, so the step is finished rather than thrown away.
     hooks.afterPasses = [turnTo] { turnTo({Phase::Optimizer}, Phase::Optimizer); };
     hooks.blocks.afterForward = [this](Block block) { leaveBlock(Phase::Forward, block); };
     hooks.blocks.beforeBackward = [this, &plan](Block block) {
@@ -229,7 +229,7 @@ void Executor::flushOwnMemory() {
 }
 
 void Executor::beginPass(Phase phase, InFlight& inFlight, const BatchLengths& lengths) {
-    // A cached prefix is one stretch, under its last block.
+    // A cached prefix is one span, under its last block.
     const FrozenCache* cache = learner_->cache();
     recorder_.passTo(
         phase, ownerOf(cache != nullptr ? cache->lastBlock() : job_.model.role.firstBlock(), job_.model.selection));
@@ -253,7 +253,7 @@ void Executor::leaveBlock(Phase phase, Block block) {
 }
 
 void Executor::enterBackward(Block block) {
-    // A dropped layer shares its output with the block below, and is heard of after it.
+    // A dropped layer shares its output with the block below, and is reported after it.
     if (const Owner owner = ownerOf(block, job_.model.selection); owner < recorder_.owner()) {
         recorder_.passTo(Phase::Backward, owner);
     }

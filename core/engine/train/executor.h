@@ -51,7 +51,7 @@ public:
     void loadOwnPart(const Monitor& monitor, const fs::path& checkpoint,
                      const std::function<void(Learner&)>& afterwards = {});
     void flushOwnMemory();
-    /// `again` after a failure, this rank's or another's.
+    /// `again` is true after a failure on any rank.
     void enterStep(bool again = false);
     [[nodiscard]] ClipIds clipsOf(std::int64_t number) { return order_.clipsOf(number); }
     [[nodiscard]] std::int64_t epochOf(std::int64_t number) const { return order_.epochOf(number); }
@@ -110,7 +110,7 @@ private:
     std::optional<AudioLoader> loader_;
     std::int64_t overBudgetBytes_ = 0; ///< The peak of a phase that has just gone over the budget.
     std::int64_t recentPeakBytes_ = 0;
-    std::int64_t loadersStep_ = 0; ///< The one whose clips it has next.
+    std::int64_t loadersStep_ = 0; ///< The step whose clips it loads next.
 };
 
 } // namespace headroom

@@ -21,7 +21,7 @@ Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, 
 
 Outputs runHead(Encoded encoded);
 
-/// After a pass that surveys: outputs whose sums are right in all that a loss needs of the whole step.
+/// After a step's first pass: outputs whose sums are exact in what the loss needs from the whole step.
 Outputs surveyHead(Encoded encoded);
 
 } // namespace headroom

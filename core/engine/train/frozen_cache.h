@@ -19,7 +19,7 @@ public:
     [[nodiscard]] Digest keyOf(const Waveform& clip) const;
     /// Fills contiguous fp32 tensors, if it has the key.
     bool fetch(const Digest& key, const std::vector<at::Tensor>& rows);
-    /// What a card has made is stored once it has arrived, at the latest by settle().
+    /// A GPU's output is stored once it has been copied to the host, at the latest by settle().
     void keep(const Digest& key, std::int64_t samples, bool training, const std::vector<at::Tensor>& rows);
     void settle() { store(true); }
 

@@ -27,7 +27,7 @@ public:
     Outcome step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
                  LossScale& lossScale, AudioLoader& loader, const StepHooks& hooks = {});
 
-    // The parts of that, for ranks, which vote between them:
+    // The parts of that, for ranks, which must all succeed before the update:
     /// Leaves the gradients in place. It fills in the input's cache and crop.
     StepShare accumulate(StepInput input, AudioLoader& loader, StepHooks hooks);
     [[nodiscard]] double scaleOf(const LossScale& lossScale) const { return scalesLoss() ? lossScale.scale : 1; }

@@ -12,7 +12,7 @@ MemoryMonitor::MemoryMonitor(const Job& job, const RunPlan& plan, Meter& meter, 
 
 void MemoryMonitor::start(const Holdings& holdings) {
     Vitals first = vitals(holdings);
-    first.around = beforeLoading_; // The plan was made for that.
+    first.around = beforeLoading_; // The plan already allows for that.
     const std::int64_t cacheBytes = plan_.cache.place == CachePlace::Disk ? plan_.cache.bytes() : 0;
     watch_.emplace(Watch::Expectations{job_.length.steps, checkpointBytes(job_.model),
                                        runFolderBytes(workloadOf(job_)) + cacheBytes},
@@ -33,7 +33,7 @@ std::vector<Alarm> MemoryMonitor::observe(const Holdings& holdings) {
 Diagnosis MemoryMonitor::examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
                                  std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings) {
     Vitals now = vitals(holdings);
-    if (watch_ && inFlight.phase == Phase::Backward) { // On a card, autograd's thread may still hold the failed graph.
+    if (watch_ && inFlight.phase == Phase::Backward) { // On a GPU, autograd's thread may still hold the failed graph.
         now.restingBytes = watch_->latest().restingBytes;
         now.allocations = watch_->latest().allocations;
     }

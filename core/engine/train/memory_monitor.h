@@ -6,13 +6,13 @@
 
 namespace headroom {
 
-/// Feeds a run's watch between steps, and writes the report when an allocation fails.
+/// Feeds a run's leak and disk checks between steps, and writes the report when an allocation fails.
 class MemoryMonitor {
 public:
     /// What only the session knows.
     struct Holdings {
         std::int64_t optimizerBytes = 0; ///< On the device.
-        std::int64_t hostBytes = 0;      ///< The frozen cache and optimizer state in main memory.
+        std::int64_t hostBytes = 0;      ///< The frozen cache and offloaded optimizer state, in RAM.
     };
 
     MemoryMonitor(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder);
@@ -21,7 +21,7 @@ public:
     void start(const Holdings& holdings);
     /// After each step.
     std::vector<Alarm> observe(const Holdings& holdings);
-    /// The failed work has been freed, and its last moment recorded.
+    /// The failed work has been freed, and its last sample recorded.
     [[nodiscard]] Diagnosis examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
                                     std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings);
 

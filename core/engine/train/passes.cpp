@@ -18,7 +18,7 @@ struct MicroBatch {
     // From the forward to the backward pass:
     std::vector<at::Tensor> inputs;
     std::vector<at::Tensor> results; ///< A stage's values, or the head's outputs and their sums.
-    bool isAbove = false;            ///< The next stage owes its gradients.
+    bool isAbove = false;            ///< The next stage has yet to send its gradients.
 };
 
 /// What the head gave for a micro-batch, on its way to the host.
@@ -83,7 +83,8 @@ public:
     }
 
 private:
-    /// All work goes through here, and all talk to other ranks stays outside.
+    /// Catches a failure of the computation. Communication stays outside, so a rank that fails still takes part in it
+    /// and the others do not hang.
     void guarded(const std::function<void()>& work) {
         try {
             if (!spoiled_) {
@@ -145,7 +146,7 @@ private:
                                   : encodeActivations(model_, batch.activations, settings, batch.inputs);
     }
 
-    /// Makes the batch's parcel that for the next stage.
+    /// Replaces the batch's activations with those for the next stage.
     static void repack(MicroBatch& batch, const Encoded& encoded) {
         const std::vector<at::Tensor> values = leavingValuesOf(encoded);
         batch.activations = packActivations(batch.lengths, values);
@@ -215,7 +216,7 @@ private:
         batch.results = {outputs.values, sums};
     }
 
-    /// A card is waited for only once it has been given all of the step's passes.
+    /// The GPU is synchronised only after all of the step's passes are queued.
     void takeOutputs(bool waits) {
         for (; !pending_.empty() && (waits || pending_.front().sums.hasArrived()); pending_.pop_front()) {
             PendingOutputs& pending = pending_.front();
@@ -261,7 +262,7 @@ private:
         if (!share_.notFinite.empty() || !sums.requires_grad()) {
             return;
         }
-        // The slope of the loss is taken at the whole step's sums, and passed to this micro-batch's.
+        // The gradient of the loss is taken at the whole step's sums, and passed to this micro-batch's.
         const at::Tensor whole =
             surveyed_.values.empty() ? sums : upload(surveyed_.view(), sums.device()).add(sums.sub(sums.detach()));
         task_.loss(job_, all_, whole).mul(input_.lossScale).backward();

@@ -49,11 +49,11 @@ struct StepOutput {
 };
 
 /// Adds the gradient of the step's mean loss, times the loss scale, to the model's parameters. The result does not
-/// depend on the plan, on how the step is cut, or on the ranks. `loader` gives this rank's clips in order.
-/// After a failure it still does all that the other ranks wait for, and only then throws.
+/// depend on the plan, on the micro-batches, or on the ranks. `loader` gives this rank's clips in order. After a
+/// failure it still takes part in the step's collectives, and only then throws.
 StepShare accumulateGradients(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
                               const StepHooks& hooks = {});
-/// From the shares of all ranks as one.
+/// Combines the shares of all ranks.
 StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole);
 
 /// The plan's method for these clips.

@@ -30,7 +30,7 @@ void Recorder::setPass(std::optional<TracePass> pass) {
 }
 
 void Recorder::passTo(Phase phase, Owner owner) {
-    // A long trace goes on with whole phases. Their peaks still have every block's share.
+    // A long trace samples only whole phases. Their peaks still have every block's share.
     if (phase != phase_ || traceBytes_ < settings_.detailedBytes) {
         sample({});
     }

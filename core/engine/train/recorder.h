@@ -5,8 +5,8 @@
 
 namespace headroom {
 
-/// Samples a meter at the end of each stretch of work. Every sample goes into the trace; a few a second also go out as
-/// memory events, each with the peak of all that it stands for.
+/// Samples a meter at the end of each span of work. Every sample goes into the trace; a few a second also go out as
+/// memory events, each with the peak since the one before.
 class Recorder {
 public:
     struct Settings {
@@ -19,7 +19,7 @@ public:
 
     Recorder(Meter& meter, Settings settings, const EventSink& sink);
 
-    // These say what the stretch from now on is. They take no sample.
+    // These label the span that starts now. They take no sample.
     void begin(Phase phase, Owner owner = noOwner);
     void setStep(std::int64_t step) { step_ = step; }
     void setForecast(std::int64_t bytes) { forecastBytes_ = bytes; }
@@ -28,14 +28,14 @@ public:
     [[nodiscard]] Owner owner() const { return owner_; }
     void skipPause(double seconds) { pausedSeconds_ += seconds; }
 
-    /// Ends a stretch within a phase, and begins the next. It publishes nothing, so autograd's thread may call it.
+    /// Ends a span within a phase, and begins the next. It publishes nothing, so autograd's thread may call it.
     void passTo(Phase phase, Owner owner);
     struct Ending {
         double position = 0; ///< In steps.
         double loss = notANumber;
         const FailureScene* failure = nullptr;
     };
-    /// Gives the most that was allocated since the last phase ended.
+    /// Returns the most that was allocated since the last phase ended.
     std::int64_t endPhase(const Ending& ending);
     /// Publishes the trace if that is due.
     void publishTrace();

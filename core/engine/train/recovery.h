@@ -6,15 +6,16 @@
 
 namespace headroom {
 
-/// Repeats work that ran out of memory, a rung lower each time, and climbs back when memory returns.
+/// Retries work that ran out of memory with the next smaller plan, and returns to a faster one when memory is free
+/// again.
 class OomRecovery {
 public:
     /// Each may be empty.
     struct Hooks {
         std::function<void(const MemoryPlan&)>
-            onMove; ///< Brings tensors in line with a plan, before any work under it.
+            onMove; ///< Moves tensors to where a plan wants them, before any work under it.
         std::function<void(Incident&, const InFlight&, const PlanOption&)>
-            examine; ///< Adds the report, before it is told.
+            examine; ///< Adds the report, before the event is published.
     };
 
     /// The clips are those that the work names.
@@ -28,13 +29,13 @@ public:
     /// The step that events name.
     void enterStep(std::int64_t step) { step_ = step; }
 
-    /// `work` keeps its second argument current, and changes nothing that lasts until it can no longer fail.
-    /// When the last rung fails too, it throws ErrorKind::OutOfMemory.
+    /// `work` keeps its second argument current, and changes nothing that lasts until it can no longer fail. When the
+    /// smallest plan fails too, it throws ErrorKind::OutOfMemory.
     void attempt(const std::function<void(const MemoryPlan&, InFlight&)>& work);
     /// The same with one try, for work that other ranks must repeat too. `work` starts with prepare(). False if it
     /// failed.
     bool tryOnce(const std::function<void(const MemoryPlan&, InFlight&)>& work);
-    /// Brings tensors in line with the plan.
+    /// Moves tensors to where the plan wants them.
     void prepare();
     /// After a step that went well.
     void considerSteppingUp();

@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// The course of a run: steps, validation, checkpoints, early stopping, the test, and what ends it early.
+/// The training loop: steps, validation, checkpoints, early stopping, the test, and what ends it early.
 class Trainer {
 public:
     using MakeExecutor = std::function<std::unique_ptr<Executor>(const EventSink&, Executor::Settings)>;

@@ -19,11 +19,11 @@ public:
     virtual void store(const Digest& key, std::size_t size, const std::function<void(std::string&)>& fill) = 0;
     /// From now on it takes no more of the disk.
     virtual void spareDisk() {}
-    /// What it holds in main memory.
+    /// What it holds in RAM.
     [[nodiscard]] virtual std::int64_t hostBytes() const = 0;
 };
 
-/// A cache on disk outlives the run. Trouble with the disk never ends a run: `warn` hears of it, once.
+/// A cache on disk outlives the run. Trouble with the disk never ends a run: `warn` is called once.
 std::unique_ptr<BlobCache> openBlobCache(const CachePlan& plan, std::function<void(const Notice&)> warn);
 
 } // namespace headroom

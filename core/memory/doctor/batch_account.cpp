@@ -8,7 +8,7 @@
 namespace headroom {
 namespace {
 
-/// The cards that one process works on, or else those that any does.
+/// The GPUs that one process works on, or else those that any does.
 std::pair<std::int64_t, bool> busyGpus(const std::vector<GpuUse>& processes) {
     std::map<std::int64_t, std::int64_t> byProcess;
     std::set<std::int64_t> gpus;

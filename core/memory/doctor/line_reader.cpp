@@ -13,7 +13,7 @@ std::optional<std::int64_t> mebibytesIn(const std::string& word) {
     return bytes < absurdBytes / 1024 ? bytes : std::nullopt;
 }
 
-/// A later row of the same card and process takes the place of the earlier.
+/// A later row of the same GPU and process takes the place of the earlier.
 void noteUse(std::vector<GpuUse>& uses, GpuUse use) {
     constexpr std::size_t mostRows = 256;
     std::erase_if(uses, [&](const GpuUse& old) { return old.gpu == use.gpu && old.process == use.process; });

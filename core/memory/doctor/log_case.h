@@ -11,7 +11,7 @@ struct LogCase {
     const LogFacts& facts;
     FailureMessage message; ///< Empty if the log has none.
     std::int64_t requestedBytes = 0;
-    /// The card's total, or failing that Apple's ceiling, nvidia-smi's total, or what is reserved and free.
+    /// The GPU's total, or failing that Apple's ceiling, nvidia-smi's total, or what is reserved and free.
     std::optional<std::int64_t> capacityBytes;
     std::optional<std::int64_t> unusedBytes;
     /// Held by neither PyTorch's allocator nor a usual CUDA context.
@@ -21,7 +21,7 @@ struct LogCase {
     std::optional<std::int64_t> caller; ///< The listed process that is the one which failed.
 
     [[nodiscard]] bool hasFailure() const;
-    /// Whether the allocator of a card stated any figure.
+    /// Whether the allocator of a GPU stated any figure.
     [[nodiscard]] bool hasGpuFigures() const;
     [[nodiscard]] const Quote* sign(Sign wanted) const;
     /// In the failure's own traceback. With no message, anywhere.
@@ -34,7 +34,7 @@ struct LogCase {
     [[nodiscard]] std::int64_t stated(Setting setting, std::int64_t otherwise = 0) const;
     /// Whether some bytes are at least this share of the capacity.
     [[nodiscard]] bool isShare(std::int64_t bytes, double share) const;
-    /// "13.2 GiB (84% of the card)"
+    /// "13.2 GiB (84% of the GPU)"
     [[nodiscard]] std::string withShare(std::int64_t bytes) const;
 };
 
@@ -45,7 +45,7 @@ struct Suspicion {
     std::vector<Evidence> evidence;
 };
 
-/// Every suspicion that holds, the most telling first.
+/// Every suspicion that holds, the strongest first.
 std::vector<Suspicion> suspicionsOf(const LogCase& log);
 /// What a device's memory_summary() tables say about a leak: a suspicion, or one of no cause with the reason.
 std::optional<Suspicion> judgeTables(const LogCase& log);

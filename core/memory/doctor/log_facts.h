@@ -30,10 +30,10 @@ enum class Sign {
     KilledForMemory,
     Killed, ///< With no reason given.
     HostAllocation,
-    OtherFramework, ///< TensorFlow or JAX has taken the card.
+    OtherFramework, ///< TensorFlow or JAX has taken the GPU.
     NoExpandableSegments,
     Checkpointing,
-    ChosenGpus, ///< nvidia-smi then numbers the cards otherwise than the script.
+    ChosenGpus, ///< nvidia-smi then numbers the GPUs otherwise than the script.
     WeakGpu,
     Replica,
     DataParallel,
@@ -79,7 +79,7 @@ struct SummaryTable {
 struct GpuUse {
     std::int64_t gpu = 0;
     std::int64_t bytes = 0;
-    std::int64_t totalBytes = 0; ///< Of a card's own row.
+    std::int64_t totalBytes = 0; ///< Of a GPU's own row.
     std::int64_t process = 0;    ///< Of a process's row.
     Quote quote;
 };

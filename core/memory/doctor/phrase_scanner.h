@@ -21,7 +21,7 @@ public:
     };
     using Handler = std::function<void(const Hit&)>;
 
-    /// Where two phrases start at one place, the longer one is heard. The search goes on after it.
+    /// Where two phrases start at one place, the longer one matches. The search goes on after it.
     void on(std::string_view phrase, Handler handler);
     void add(const LogLine& line);
     void finish() { scanUpTo(text_.size()); }

@@ -29,7 +29,7 @@ PendingOutputs notOutOfMemory(const LogCase& log) {
         }
         return suspicion;
     }
-    // An assertion breaks the context, so an allocator that still reads the card after it is another process's.
+    // An assertion breaks the context, so an allocator that still reads the GPU after it is another process's.
     const auto assertion = log.facts.signs.find(Sign::DeviceAssertion);
     if (assertion == log.facts.signs.end()) {
         return std::nullopt;
@@ -58,7 +58,7 @@ PendingOutputs hostMemory(const LogCase& log) {
                            log.message.quotes}}};
     }
     if (log.hasGpuFigures()) {
-        return std::nullopt; // Workers are often killed after the card's failure.
+        return std::nullopt; // Workers are often killed after the GPU's failure.
     }
     struct Kind {
         Sign sign;
@@ -81,7 +81,7 @@ PendingOutputs hostMemory(const LogCase& log) {
     return std::nullopt;
 }
 
-/// Others hold at least `share` of the card, and the request would have fitted without them.
+/// Others hold at least `share` of the GPU, and the request would have fitted without them.
 PendingOutputs heldByOthers(const LogCase& log, double share) {
     const FailureMessage& message = log.message;
     const std::int64_t free = message.figures.freeBytes.value_or(0);
@@ -246,7 +246,7 @@ PendingOutputs tooLarge(const LogCase& log) {
 } // namespace
 
 std::vector<Suspicion> suspicionsOf(const LogCase& log) {
-    // Live tensors fill the card in a leak, too, so that comes last.
+    // Live tensors fill the GPU in a leak, too, so that comes last.
     std::vector<Suspicion> suspicions;
     for (const PendingOutputs& verdict :
          std::array{notOutOfMemory(log), hostMemory(log), heldByOthers(log, 0.5), evaluationAccumulates(log),

@@ -18,8 +18,7 @@ std::optional<Suspicion> findUnevenGpus(const LogCase& log) {
         }
         const GpuUse& first = uses.front();
         const GpuUse next = *std::ranges::max_element(uses.begin() + 1, uses.end(), {}, &GpuUse::bytes);
-        // A process that only has a context on the other cards does no work there. The failure must be on the full
-        // card.
+        // A process that only has a context on the other GPUs does no work there. The failure must be on the full GPU.
         const bool working = next.bytes > 3 * gibibyte / 2 || next.bytes > first.bytes / 4;
         const auto failed = log.message.figures.device;
         if (working && 2 * first.bytes >= 3 * next.bytes && (!failed || failed == 0 || failed == first.gpu)) {
@@ -35,7 +34,7 @@ std::optional<Suspicion> findUnevenGpus(const LogCase& log) {
 }
 
 std::optional<Suspicion> findSharedGpu(const LogCase& log) {
-    // nvidia-smi ran at another moment, so it decides only where the message cannot.
+    // nvidia-smi ran at another time, so it decides only where the message cannot.
     const Figures& figures = log.message.figures;
     if (figures.totalBytes && figures.freeBytes && figures.allocatedBytes) {
         return std::nullopt;
@@ -63,7 +62,7 @@ std::optional<Suspicion> findSharedGpu(const LogCase& log) {
             return Suspicion{Cause::OtherProcess, "Several programs share the GPU.", {evidence}};
         }
     }
-    // With no figures at all the process could not even start, so whatever fills the card is another's.
+    // With no figures at all the process could not even start, so whatever fills the GPU is another's.
     const auto full = [](const GpuUse& gpu) { return gpu.bytes > gpu.totalBytes - gpu.totalBytes / 10; };
     const auto first = log.facts.gpus.begin();
     if (log.sign(Sign::BareFailure) != nullptr && !log.hasGpuFigures() && !log.facts.gpus.empty() &&

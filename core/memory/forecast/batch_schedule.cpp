@@ -83,7 +83,7 @@ void BatchSchedule::followTraining(const Workload& workload) {
         followed += all.size();
         cutShort_ = followed >= enough && step < workload.length.steps;
     }
-    if (training_.lengths.empty() && !ids.empty()) { // A rank that is dealt nothing still needs a plan.
+    if (training_.lengths.empty() && !ids.empty()) { // A rank that gets no clips still needs a plan.
         const std::size_t clip = std::ranges::min(ids, {}, [&](std::size_t one) { return byClip[one].samples; });
         training_.add(clip, byClip[clip]);
         training_.closeGroup();
@@ -92,7 +92,7 @@ void BatchSchedule::followTraining(const Workload& workload) {
         return;
     }
     Extent& extent = training_.extent;
-    for (const std::size_t clip : ids) { // A later step may deal this rank any clip, at the slowest speed.
+    for (const std::size_t clip : ids) { // A later step may give this rank any clip, at the slowest speed.
         if (const Length slowest = lengthOf(sampler.samplesOf(clip));
             slowest.samples > extent.longest.samples && slowest.samples <= model_.role.mostSamples()) {
             extent.longest = slowest;
@@ -174,7 +174,7 @@ PassShape BatchSchedule::shapeOf(const Pass& pass, bool training) const {
 }
 
 double BatchSchedule::keptLayers(std::optional<RandomKey> step) const {
-    constexpr double frozenShare = 0.6; // A frozen layer does not keep the inputs of its products.
+    constexpr double frozenShare = 0.6; // A frozen layer does not keep the inputs of its matmuls.
     double kept = 0;
     for (Block block = model_.firstLearningLayer(); block <= model_.topBlock(); ++block) {
         if (!step || !dropsLayer(model_.spec, *step, model_.spec.blocks.layerOf(block))) {
@@ -195,9 +195,9 @@ const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, b
     if (!isNew) {
         return shapes;
     }
-    // A pass's memory is a sum of terms in its rows, its rows in each kept layer, and its longest clip. The leader of
-    // each term and of their mixes is tried, apart for the passes that recompute and those that do not.
-    // In a window, the passes at its ends have scratch besides.
+    // A pass's memory is a sum of terms in its rows, its rows in each kept layer, and its longest clip. The pass that
+    // maximises each term and each mix of them is tried, separately with and without gradient checkpointing. In a
+    // window, the passes at its ends have scratch besides.
     constexpr std::size_t measures = 8;
     std::array<std::pair<double, Window>, 2 * measures> leaders{};
     const double layers = keptLayers(std::nullopt);
@@ -221,7 +221,7 @@ const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, b
         };
         const bool recomputes = training && std::ranges::max(window, {}, &Pass::rows).rows > plan.recomputeAboveFrames;
         auto* const own = leaders.data() + (recomputes ? measures : 0);
-        // Few passes could lead even with every layer, so LayerDrop is drawn only for those.
+        // Few passes could be the maximum even with every layer, so LayerDrop is drawn only for those.
         auto scores = scoresWith(layers);
         if (std::equal(scores.begin(), scores.end(), own,
                        [](double score, const auto& leader) { return score <= leader.first; })) {

@@ -92,7 +92,7 @@ private:
     Sequence training_;
     Sequence evaluation_;
     std::int64_t audioBytes_ = 0;
-    /// By all that decides how clips are cut and which passes recompute.
+    /// By all that decides how clips are cut and which passes use gradient checkpointing.
     mutable std::map<std::array<std::int64_t, 5>, std::vector<PassShape>> costliest_;
 };
 

@@ -7,13 +7,13 @@
 
 namespace headroom {
 
-/// What is live at the moment of a peak.
+/// What is allocated at a peak.
 struct Parts {
     std::int64_t weights = 0;
     std::int64_t gradients = 0;
     std::int64_t optimizer = 0;
     std::int64_t activations = 0;
-    std::int64_t workspace = 0; ///< Scratch, gradients on their way down, and the libraries' own.
+    std::int64_t workspace = 0; ///< Scratch, gradients of activations, and the libraries' workspaces.
 
     [[nodiscard]] std::int64_t total() const { return weights + gradients + optimizer + activations + workspace; }
 };
@@ -56,7 +56,7 @@ public:
     /// A script makes each gradient as its first backward pass gets there. Headroom holds them all through a step.
     [[nodiscard]] Peak ofPass(const PassShape& shape, const MemoryPlan& plan, bool gradientsHeld) const;
     [[nodiscard]] Peak ofUpdate(const MemoryPlan& plan) const;
-    /// AdamW's moments, as they would be on the host.
+    /// AdamW's moments, as they would be if offloaded.
     [[nodiscard]] std::int64_t momentBytes() const { return momentsPerWeight * keptBytes_; }
 
 private:

@@ -10,7 +10,7 @@
 namespace headroom {
 namespace {
 
-/// A card's own message has the figures that only its driver knows. On the CPU, the budget stands for the card.
+/// A GPU's own message has the figures that only its driver knows. On the CPU, the budget stands for the GPU.
 Figures figuresOf(const OomContext& oom) {
     const auto message = readLog(oom.incident.request).message;
     if (!oom.device.isCpu() && message && message->figures.totalBytes) {

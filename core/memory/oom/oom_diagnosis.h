@@ -27,7 +27,7 @@ struct OomContext {
     [[nodiscard]] std::int64_t takenBytes() const {
         return now.around.otherProgramsBytes - start.around.otherProgramsBytes;
     }
-    /// Whether the plan would fit but for programs that hold a quarter of the card or more, however long they have.
+    /// Whether the plan would fit but for programs that hold a quarter of the GPU or more, however long they have.
     [[nodiscard]] bool isCrowdedOut() const;
 };
 

@@ -8,8 +8,8 @@
 namespace headroom {
 namespace {
 
-/// Past the free memory, the system would end this process or another rather than fail an allocation. Gives what to say
-/// if the budget was more than that.
+/// Past the free memory, the system would end this process or another rather than fail an allocation. Returns what to
+/// say if the budget was more than that.
 std::string limitToRoom(DeviceChoice& device) {
     const std::int64_t asked = std::exchange(device.budgetBytes, std::min(device.budgetBytes, device.roomBytes));
     return asked <= device.roomBytes ? ""

@@ -96,7 +96,7 @@ private:
         return model;
     }
 
-    /// Gives the most samples that it offers.
+    /// Returns the most samples that it offers.
     std::int64_t limitLength() {
         const ModelSpec& spec = workload_.model.spec;
         std::optional<Option> option;
@@ -182,7 +182,7 @@ TransformersFit transformersFitOf(const Workload& workload, const Planner& plann
     };
     const int layers = workload.model.selection.learningLayers();
     TransformersFit fit{peakAt(whole, layers), peakAt(whole, 0), peakAt(1, layers)};
-    // Such a script leaves the allocator as it comes, and about a tenth of a card is lost between its blocks.
+    // Such a script leaves the allocator as it comes, and about a tenth of a GPU is lost between its blocks.
     const auto overflows = [&](std::int64_t batch) { return peakAt(batch, layers) * 11 / 10 > own.budgetBytes; };
     fit.largestBatch = overflows(whole) ? firstWhere(1, whole, 0, overflows) - 1 : whole;
     for (fit.batch = fit.largestBatch; fit.batch > 0 && whole % fit.batch != 0;) {

@@ -7,12 +7,12 @@
 
 namespace headroom {
 
-/// One step from a plain script towards the plan. None changes the update.
+/// One memory-saving technique between a plain script and the plan. None changes the update.
 struct Remedy {
     std::string name;  ///< "micro_batches"
-    std::string title; ///< "Micro-batches"
+    std::string title; ///< "Gradient accumulation"
     bool applied = false;
-    /// After the remedies before it. Those of all remedies add up to the plain peak less the plan's.
+    /// After the remedies before it. Those of all remedies add up to the plain peak minus the plan's.
     std::int64_t savesBytes = 0;
     /// Of one that is not applied: the most that it would take off the plan's peak.
     std::int64_t wouldSaveBytes = 0;

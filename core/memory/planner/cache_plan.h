@@ -15,7 +15,7 @@ struct CachePlan {
     [[nodiscard]] std::int64_t bytes() const { return std::min(wantedBytes, limitBytes); }
 };
 
-/// `hostBytesTaken` is the main memory that the run needs otherwise.
+/// `hostBytesTaken` is the RAM that the run needs otherwise.
 CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::int64_t hostBytesTaken);
 
 std::filesystem::path cacheFolderOf(const MemorySettings& settings);

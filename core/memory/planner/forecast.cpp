@@ -53,7 +53,7 @@ std::int64_t runFolderBytes(const Workload& workload) {
         workload.length.epochs * std::ssize(workload.split.validation) + std::ssize(workload.split.test);
     const std::int64_t clips =
         workload.length.steps * std::min(workload.experiment.train.batch, std::ssize(workload.split.train)) + evaluated;
-    // At most, each clip is a micro-batch, with two moments of the trace for each block.
+    // At most, each clip is a micro-batch, with two trace samples for each block.
     constexpr std::int64_t eventBytesPerStep = 1500;
     constexpr std::int64_t bytesPerSample = 150;
     const std::int64_t detail =

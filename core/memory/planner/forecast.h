@@ -33,7 +33,7 @@ struct Forecast {
     bool cacheIsIdle = false;    ///< One is asked for, and the job has nothing to put in it.
     bool maskStopsCache = false; ///< Frozen blocks lie beyond SpecAugment, and so cannot be cached.
     std::int64_t hostOptimizerBytes = 0;
-    std::int64_t audioBytes = 0; ///< Decoded clips in main memory, at most.
+    std::int64_t audioBytes = 0; ///< Decoded clips in RAM, at most.
     std::int64_t runFolderBytes = 0;
     /// With several devices. The plan and its figures above are then those of the tightest.
     std::optional<ParallelPlan> parallelPlan;
@@ -47,7 +47,7 @@ struct Forecast {
     }
 };
 
-/// Once a run's trace is this large, it has a moment for each phase, and no longer for each block.
+/// Once a run's trace is this large, it has a sample for each phase, and no longer for each block.
 constexpr std::int64_t detailedTraceBytes = std::int64_t{256} << 20;
 
 std::int64_t checkpointBytes(const ModelPlan& model);

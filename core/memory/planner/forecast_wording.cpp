@@ -35,7 +35,7 @@ std::string partsTable(const Forecast& forecast) {
     return text + row("Peak", formatBytes(forecast.training.bytes()), formatBytes(forecast.evaluation.bytes()));
 }
 
-/// Neighbours that keep the same share a line.
+/// Neighbouring layers that save the same amount share a line.
 std::string blocksTable(const Peak& peak, const Blocks& blocks) {
     std::string text = fmt::format("Activations saved for backward, for {} ({} frames):\n",
                                    counted(static_cast<std::size_t>(peak.clips), "clip"), peak.frames);

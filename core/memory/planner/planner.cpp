@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::array<std::int64_t, 4> sliceChoices{0, 512, 128, 32};
 
-/// The top layer's backward pass follows its forward pass, so recomputing it would save nothing.
+/// The top layer's backward pass follows its forward pass, so checkpointing it would save nothing.
 int mostRecomputed(const ModelPlan& model) {
     return std::max(model.learningLayers() - (model.role.hasHead() ? 1 : 0), 0);
 }
@@ -181,7 +181,7 @@ std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t
         if ((cutsNothing && !frontEndLearns) || !holdsLongestClips(everything, budget)) {
             continue;
         }
-        // Micro-batches as large as fit with nothing recomputed, and recomputation only for a clip that is longer.
+        // Micro-batches as large as fit without gradient checkpointing, which only a longer clip uses.
         MemoryPlan plan = withPasses(base, preferred, 0, slice);
         plan.recomputeAboveFrames = noLimit;
         const std::int64_t unaided = mostFrames(plan, std::max(preferred, longest), budget);
@@ -199,7 +199,7 @@ std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t
         if (unaided >= std::max(preferred, longest)) {
             break;
         }
-        // Where small micro-batches leave the device idle, larger ones that recompute are faster.
+        // Where small micro-batches leave the device idle, larger ones with gradient checkpointing are faster.
         plan = everything;
         plan.microBatchFrames = std::max<std::int64_t>(mostFrames(plan, preferred, budget), 1);
         plans.push_back(plan);
@@ -213,7 +213,7 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     const double layers = std::max(model_.learningLayers(), 1);
     constexpr double cnnInLayers = 3;
     const bool frontEndLearns = model_.selection.trains(frontEndBlock);
-    // Carrying a layer's moments to a card and back takes about one pass's fixed time for each million weights.
+    // Carrying a layer's moments to a GPU and back takes about one pass's fixed time for each million weights.
     const double carrying = plan.optimizerOnHost ? fixed * static_cast<double>(peaks_.momentBytes()) / 8e6 / layers : 0;
     double time = 0;
     double clips = 0;
@@ -266,7 +266,7 @@ std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
     if (shardable && !model_.role.sharded && !unaided(resident)) {
         resident = faster(resident, fastestWith({.optimizerSharded = true}, budget));
     }
-    // On the CPU, moving the optimizer frees no memory of the machine's, so there it is the last resort.
+    // On the CPU, offloading the optimizer frees no RAM, so there it is the last resort.
     if (resident && (peaks_.device().isCpu() || unaided(resident))) {
         return resident;
     }
@@ -288,7 +288,7 @@ std::vector<PlanOption> Planner::optionsFrom(const MemoryPlan& top) const {
             options.push_back({*plan, peak});
         }
     };
-    // Each rung gives up at least a third of what is left to give, so a few failures reach the bottom.
+    // Each fallback saves at least a third of what can still be saved, so a few failures reach the smallest plan.
     constexpr int mostOptions = 7;
     for (int option = 1; option < mostOptions && options.back().peakBytes > smallestBudget_; ++option) {
         fallBack(fastestWithin(smallestBudget_ + (options.back().peakBytes - smallestBudget_) * 2 / 3));

@@ -20,8 +20,8 @@ std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
 
 /// Every remedy at once.
 MemoryPlan lowestPlan(const ModelPlan& model);
-/// What a pass costs besides its frames, in frames. The CPU reads every weight, and CUDA launches kernels while the
-/// card waits.
+/// What a pass costs besides its frames, in frames. The CPU reads every weight, and CUDA launches kernels while the GPU
+/// waits.
 double fixedFramesOf(const DeviceChoice& device);
 /// The lowest plan's peak with one clip of each length, in samples. `evaluated` may be 0.
 std::int64_t lowestPeak(const PeakModel& peaks, std::int64_t trained, std::int64_t evaluated);
@@ -42,14 +42,14 @@ public:
         std::int64_t number = 1;
         std::int64_t peakBytes = 0;
     };
-    /// Of those that the itinerary follows.
+    /// Among the steps that the batch schedule covers.
     [[nodiscard]] WorstStep worstStep(const MemoryPlan& plan) const;
 
-    /// Every remedy that this machine has the main memory for.
+    /// Every remedy that this machine has the RAM for.
     [[nodiscard]] MemoryPlan lowest() const;
-    /// The least at which fastestWithin() finds a plan.
+    /// The smallest budget at which fastestWithin() finds a plan.
     [[nodiscard]] std::int64_t smallestBudget() const { return smallestBudget_; }
-    /// Nothing if no plan fits, or if the one that does needs more main memory than is free.
+    /// Nothing if no plan fits, or if the one that does needs more RAM than is free.
     [[nodiscard]] std::optional<MemoryPlan> fastestWithin(std::int64_t budget) const;
     /// The same, or for the smallest strategy the lowest, within the device's budget.
     [[nodiscard]] std::optional<MemoryPlan> choose(Strategy strategy) const;

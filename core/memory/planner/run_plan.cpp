@@ -16,7 +16,7 @@ bool PlanFallback::fallBack(std::int64_t roomBytes) {
 }
 
 bool PlanFallback::isDueToStepUp() {
-    if (++calmSteps_ >= 8 * stepsToWait_ && place_ == 0) { // The shortage is over, and says nothing of the next.
+    if (++calmSteps_ >= 8 * stepsToWait_ && place_ == 0) { // Memory is back, so the next failure starts afresh.
         stepsToWait_ = firstWait;
     }
     return place_ > 0 && calmSteps_ >= stepsToWait_;

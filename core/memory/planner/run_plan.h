@@ -13,14 +13,14 @@ struct RunPlan {
     std::optional<ParallelPlan> parallelPlan; ///< Rank 0 has it.
 };
 
-/// Where a run stands among its plans. `roomBytes` is always what tensors could have now.
+/// Which of its plans a run is using. `roomBytes` is always what tensors could have now.
 class PlanFallback {
 public:
     explicit PlanFallback(std::vector<PlanOption> options) : options_(std::move(options)) {}
 
     [[nodiscard]] const PlanOption& option() const { return options_[place_]; }
 
-    /// After a failed allocation: goes down to the first rung that has room. The last rung gets a second try, as
+    /// After a failed allocation: falls back to the first plan that fits. The smallest plan gets a second try, as
     /// memory may have come back. False when there is nothing left to try, as for a plain script.
     bool fallBack(std::int64_t roomBytes);
     /// After work that went well.
@@ -28,7 +28,7 @@ public:
 
     /// Counts a step that went well, and says whether it is time to try climb().
     bool isDueToStepUp();
-    /// Goes up to the highest rung that has room, if any. Each climb doubles the wait for the next, so a shortage
+    /// Returns to the fastest plan that fits, if any. Each return doubles the wait for the next, so memory pressure
     /// that the free memory does not show costs ever fewer repeated steps.
     bool stepUp(std::int64_t roomBytes);
 

@@ -19,7 +19,7 @@ constexpr std::size_t firstOwnerCell = firstCounterCell + summaryRowCount * cell
 constexpr std::size_t cellsPerOwner = 2 * allTensorKinds.size();
 constexpr std::size_t mostOwners = 1024;
 
-/// Calls `visit` with each number of a moment, in the order of its cells.
+/// Calls `visit` with each number of a sample, in the order of its cells.
 void forEachNumber(auto& sample, auto visit) {
     visit(sample.microseconds), visit(sample.step), visit(sample.phase), visit(sample.owner), visit(sample.pass);
     visit(sample.failed), visit(sample.loss), visit(sample.budgetBytes), visit(sample.forecastBytes);
@@ -35,7 +35,7 @@ void forEachNumber(auto& sample, auto visit) {
     }
 }
 
-/// A cell that is kept less a guess from other cells, which is mostly right.
+/// A cell that is stored as its difference from a prediction by other cells, which is mostly right.
 struct Guess {
     std::size_t cell;
     std::size_t plus;
@@ -60,7 +60,7 @@ const std::vector<Guess>& guesses() {
         for (const SummaryRowText& text : summaryRows()) {
             const std::size_t first = start(text.row);
             for (std::size_t counter = first; counter < first + cellsPerRow; counter += cellsPerCounter) {
-                made.push_back({counter, counter + 2, counter + 3, ~std::uint64_t{0}}); // Added less removed.
+                made.push_back({counter, counter + 2, counter + 3, ~std::uint64_t{0}}); // Added minus removed.
             }
             for (const std::size_t sum : {first + 2, first + 3}) {
                 made.push_back({sum, sum + cellsPerCounter, sum + 2 * cellsPerCounter, 1}); // Large plus small.

@@ -1,7 +1,7 @@
 #pragma once
 
-// A trace is a series of chunks. A moment has hundreds of figures, of which few change from one to the next, so a
-// chunk keeps only the changes. docs/runs.md gives the format.
+// A trace is a series of chunks. A sample has hundreds of figures, of which few change from one to the next, so a chunk
+// keeps only the changes. docs/runs.md gives the format.
 
 #include "memory/trace/sample.h"
 
@@ -15,7 +15,7 @@ struct TraceHeader {
     std::string device;
     std::string title;
     std::vector<std::string> owners; ///< By Owner.
-    bool timed = true;               ///< If not, each moment counts as one second.
+    bool timed = true;               ///< If not, each sample counts as one second.
 };
 
 /// A micro-batch.
@@ -30,7 +30,7 @@ struct TracePass {
 struct TraceChunk {
     std::optional<TraceHeader> header;
     std::vector<TracePass> passes;
-    std::vector<std::string> programs; ///< The others on the card: "python (4312): 6.80 GiB".
+    std::vector<std::string> programs; ///< The others on the GPU: "python (4312): 6.80 GiB".
     std::string samples;
 
     /// Null if none was in flight.
@@ -44,7 +44,7 @@ class ChunkEncoder {
 public:
     void add(const MemorySample& sample);
     [[nodiscard]] std::size_t count() const { return count_; }
-    /// The text of the moments so far. The next moment starts a text that stands alone.
+    /// The text of the samples so far. The next sample starts a text that stands alone.
     std::string take();
 
 private:
@@ -54,7 +54,7 @@ private:
     std::size_t count_ = 0;
 };
 
-/// Visits each moment until `visit` gives false. Damaged text ends the visits early.
+/// Visits each sample until `visit` gives false. Damaged text ends the visits early.
 void decodeSamples(std::string_view text, const std::function<bool(const MemorySample&)>& visit);
 
 } // namespace headroom

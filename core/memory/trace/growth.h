@@ -14,7 +14,7 @@ public:
     /// Growth must last for four windows of at least `2^firstLevel` steps.
     explicit GrowthDetector(std::size_t firstLevel = 0) : firstLevel_(firstLevel) {}
 
-    /// Gives the rise for each step, if this value shows steady growth.
+    /// Returns the rise for each step, if this value shows steady growth.
     std::optional<double> add(std::int64_t value);
 
 private:

@@ -59,18 +59,18 @@ struct Surroundings {
     bool operator==(const Surroundings&) const = default;
 };
 
-/// The end of a stretch of work, such as one block's forward pass. The stretch began at the moment before.
+/// The end of a span of work, such as one block's forward pass. The span began at the previous sample.
 struct MemorySample {
     std::int64_t microseconds = 0; ///< Since the trace began, without pauses.
     std::int64_t step = 0;
     Phase phase = Phase::Load;
     Owner owner = noOwner;
     std::int64_t pass = -1; ///< The micro-batch in flight, as a place in its chunk's list.
-    bool failed = false;    ///< The stretch ended in a failed allocation.
+    bool failed = false;    ///< The span ended in a failed allocation.
     float loss = std::numeric_limits<float>::quiet_NaN(); ///< At the end of a step.
     std::int64_t budgetBytes = 0;                         ///< 0 where there is none, as for the forecast.
     std::int64_t forecastBytes = 0;
-    std::int64_t peakBytes = 0; ///< The most that was allocated within the stretch.
+    std::int64_t peakBytes = 0; ///< The most that was allocated within the span.
     Breakdown atPeak;
     Breakdown live;
     AllocatorSummary summary;

@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// A trace, ready to be drawn and asked about. It keeps a few figures of each moment, and decodes the rest on request.
+/// A trace, ready to be drawn and asked about. It keeps a few figures of each sample, and decodes the rest on request.
 /// Work that was repeated after a failure or a resume is there twice, as it happened.
 class Timeline {
 public:
@@ -40,7 +40,7 @@ public:
         std::size_t point = 0; ///< Its highest.
     };
 
-    /// A moment with what its chunk knows.
+    /// A sample with what its chunk knows.
     struct Detail {
         MemorySample sample;
         TracePass pass;
@@ -66,13 +66,13 @@ public:
     [[nodiscard]] const std::vector<PassPeak>& passes() const { return passes_; }
     [[nodiscard]] const std::vector<std::size_t>& failures() const { return failures_; }
     [[nodiscard]] double seconds() const { return points_.empty() ? 0 : points_.back().seconds; }
-    /// When the stretch that ends at a point began.
+    /// When the span that ends at a point began.
     [[nodiscard]] double startOf(std::size_t point) const { return point == 0 ? 0 : points_[point - 1].seconds; }
     [[nodiscard]] Range whole() const { return {0, points_.size()}; }
 
     // For these the timeline is not empty.
     [[nodiscard]] Detail detailOf(std::size_t point) const;
-    /// The point whose stretch holds a time, or the nearest.
+    /// The point whose span holds a time, or the nearest.
     [[nodiscard]] std::size_t pointAt(double seconds) const;
     [[nodiscard]] std::size_t highest() const { return highest_; }
     [[nodiscard]] std::size_t highestIn(Range range) const;

@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// One row for each moment.
+/// One row for each sample.
 void exportCsv(const fs::path& file, const Timeline& timeline, Timeline::Range range, const Monitor& monitor = {});
 /// In Chrome's trace event format, which Perfetto opens: phases, the blocks within them, and memory by kind.
 void exportPerfetto(const fs::path& file, const Timeline& timeline, Timeline::Range range, const Monitor& monitor = {});
@@ -17,7 +17,7 @@ Json kindsToJson(const Breakdown& breakdown);
 Json overviewToJson(const Timeline& timeline);
 Json courseToJson(const Timeline& timeline, Timeline::Range range);
 Json sampleToJson(const Timeline& timeline, std::size_t point);
-/// With the keys of torch.cuda.memory_stats(). With `from`, each figure is less that one's.
+/// With the keys of torch.cuda.memory_stats(). With `from`, each figure is the difference from that one's.
 Json toJson(const AllocatorSummary& summary, const AllocatorSummary& from = {});
 Json toJson(const std::vector<PhaseTotals>& phases);
 Json toJson(const std::vector<Contrast>& contrasts);

@@ -12,13 +12,13 @@ std::string describePoint(const Timeline& timeline, std::size_t point);
 /// "2 clips, 9.5 s in all: a.wav (5.0 s), b.wav (4.5 s)", from the longest down. Empty with no clips.
 std::string describeClips(const TracePass& pass);
 
-/// At the stretch's peak and at its end.
+/// At the span's peak and at its end.
 TextTable kindTable(const MemorySample& sample);
-/// At the stretch's peak. Owners and kinds that hold nothing are left out.
+/// At the span's peak. Owners and kinds that hold nothing are left out.
 TextTable ownerTable(const Timeline& timeline, const MemorySample& sample);
 /// The whole of memory_summary().
 TextTable summaryTable(const AllocatorSummary& summary);
-/// The same rows, with what changed between two moments.
+/// The same rows, with what changed between two samples.
 TextTable summaryDifferenceTable(const AllocatorSummary& from, const AllocatorSummary& to);
 TextTable surroundingsTable(const MemorySample& sample);
 TextTable phaseTable(const std::vector<PhaseTotals>& phases);

@@ -47,7 +47,7 @@ std::optional<Alarm> Watch::findLeak(const Vitals& now) {
     const std::int64_t grown = now.restingBytes - start_.restingBytes;
     const std::int64_t spare = std::max<std::int64_t>(now.limitBytes() - now.neededBytes, 0);
     auto slope = tensors_.add(now.restingBytes);
-    // A leak that is too fast or too uneven to look steady is told by its size.
+    // A leak that is too fast or too uneven to look steady is detected by its size.
     const std::int64_t sinceSettled = now.restingBytes - settled_->restingBytes;
     if (!slope && sinceSettled > 0 && now.restingBytes > previous_.restingBytes && grown >= spare / 4 &&
         sinceSettled >= std::min(spare / 8, mebibyte) && sinceSettled >= now.neededBytes / 100) {

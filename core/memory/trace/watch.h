@@ -15,14 +15,14 @@ struct Alarm {
     std::optional<std::int64_t> runsOutAtStep;
 };
 
-/// A run at rest between two steps. None of it depends on the lengths of the step's clips.
+/// A run's memory between two steps. None of it depends on the lengths of the step's clips.
 struct Vitals {
     std::int64_t step = 0;
     std::int64_t restingBytes = 0; ///< Live tensors, without the optimizer's state, which a plan may move.
     std::int64_t allocations = 0;
     std::int64_t neededBytes = 0; ///< The forecast peak of the plan in force.
     std::int64_t budgetBytes = 0;
-    std::int64_t plannedHostBytes = 0;       ///< The cache and optimizer state that are in main memory now.
+    std::int64_t plannedHostBytes = 0;       ///< The cache and optimizer state that are in RAM now.
     std::int64_t mostNonReleasableBytes = 0; ///< Within the step.
     std::int64_t retries = 0;
     Surroundings around;
@@ -31,7 +31,8 @@ struct Vitals {
     [[nodiscard]] std::int64_t limitBytes() const;
 };
 
-/// Follows a run's vitals. It raises each kind of alarm once, and that of another program once for each visit.
+/// Checks a run's memory after each step. It raises each kind of alarm once, and that of another program once each time
+/// it appears.
 class Watch {
 public:
     struct Expectations {

@@ -176,8 +176,8 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
     std::vector<at::Tensor> outputs;
     for (std::size_t clip = 0; clip < queries.size(); ++clip) {
         if (dropout.rate > 0) {
-            // CUDA's kernel draws its own mask. With a seed for each clip and site, a recomputed layer or another cut
-            // of the step draws the same one.
+            // CUDA's kernel draws its own mask. With a seed for each clip and site, a checkpointed layer or other
+            // micro-batches draw the same one.
             seedCudaDevice(query.device().index(), shape.clips[clip].with(dropout.site.bits()).bits());
         }
         const at::Tensor heads = at::scaled_dot_product_attention(batchOfOne(queries[clip]), batchOfOne(keys[clip]),
@@ -187,7 +187,7 @@ at::Tensor fusedAttention(const at::Tensor& query, const at::Tensor& key, const 
     return outputs.size() == 1 ? outputs.front() : at::cat(outputs);
 }
 
-/// Its masks are drawn for the pack: a recomputed layer has the same ones, and another cut of the step has others.
+/// Its masks are drawn for the pack: a checkpointed layer gets the same ones, and other micro-batches get others.
 at::Tensor flashAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                           const AttentionShape& shape, const Dropout& dropout) {
     if (dropout.rate > 0) {

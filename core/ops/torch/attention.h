@@ -17,7 +17,7 @@ at::Tensor clipStarts(const std::vector<std::int64_t>& frames, c10::Device devic
 /// WavLM's addition to the scores. Both are fp32, and undefined where there is none.
 struct GatedBias {
     at::Tensor gates;      ///< [frames of all clips, heads]
-    at::Tensor byDistance; ///< [heads, 2 x longest - 1], by the key's place less the query's. The middle is 0.
+    at::Tensor byDistance; ///< [heads, 2 x longest - 1], by the key's place minus the query's. The middle is 0.
 
     /// [heads, count, frames], before the gates, for the queries of a clip from `first` on.
     [[nodiscard]] at::Tensor ungated(std::int64_t first, std::int64_t count, std::int64_t frames) const;

@@ -21,7 +21,7 @@ namespace {
     constexpr float rounder = 0x1.8p23F;
     const float shifted = exponent * std::numbers::log2e_v<float> + rounder;
     const float twos = shifted - rounder;
-    const float rest = exponent - twos * 0x1.62e4p-1F - twos * 0x1.7f7d1cp-20F; // Less that many ln 2, in two parts.
+    const float rest = exponent - twos * 0x1.62e4p-1F - twos * 0x1.7f7d1cp-20F; // Minus that many ln 2, in two parts.
     const float high = 1.0F / 24 + rest * (1.0F / 120 + rest * (1.0F / 720 + rest * (1.0F / 5040)));
     const float series = 1 + rest * (1 + rest * (0.5F + rest * (1.0F / 6 + rest * high)));
     const float power = series * std::bit_cast<float>((std::bit_cast<unsigned>(shifted) + 127U) << 23U);

@@ -19,7 +19,7 @@ struct Dropout {
 
     /// For contiguous [groups, rows, columns], without autograd. A mask does not depend on how many columns there are.
     [[nodiscard]] at::Tensor masked(const at::Tensor& input) const;
-    /// The same values through ATen operations alone. It serves a card that has no fused form.
+    /// The same values through ATen operations alone. It serves a GPU that has no fused kernel.
     [[nodiscard]] at::Tensor maskedPortably(const at::Tensor& input) const;
 
     [[nodiscard]] MaskKey key() const;

@@ -11,7 +11,7 @@ struct EncoderKernels {
     std::vector<FastPathCheck> fastPathChecks;
 };
 
-/// Gives true, so that a constant's initialiser can call it as the engine loads.
+/// Returns true, so that a constant's initialiser can call it as the engine loads.
 bool registerKernels(const Architecture& architecture, EncoderKernels kernels);
 const EncoderKernels& kernelsOf(const Architecture& architecture);
 

@@ -49,7 +49,7 @@ Results tryAttentionIn(FastPathTrial& trial, at::ScalarType type) {
     const at::Tensor values = trial.noise({trial.rows, 128}, type);
     const at::Tensor dropped =
         packedAttention(input[0].detach(), input[1].detach(), values, shape, dropoutOf(trial, 0.5));
-    // A recomputed layer needs that mask too, and it must drop something.
+    // A checkpointed layer needs that mask too, and it must drop something.
     const auto equalsAt = [&](double rate) {
         return packedAttention(input[0], input[1], values, shape, dropoutOf(trial, rate)).equal(dropped);
     };

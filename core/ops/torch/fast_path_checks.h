@@ -28,8 +28,8 @@ struct FastPathCheck {
     const char* title;
 };
 
-/// Runs each of the device's fast paths beside its plain form, on a few small tensors. One that fails or disagrees is
-/// turned off, and named among the fallbacks.
+/// Runs each of the device's fast paths beside its reference implementation, on a few small tensors. One that fails or
+/// disagrees is turned off, and named among the fallbacks.
 void checkFastPaths(DeviceChoice& device, const ModelSpec& spec);
 
 } // namespace headroom

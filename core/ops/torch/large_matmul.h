@@ -1,12 +1,12 @@
 #pragma once
 
-// The products of linear layers and of the CNN.
+// The matmuls of linear layers and of the CNN.
 
 #include <ATen/core/Tensor.h>
 
 namespace headroom {
 
-/// Whether multiplyInto() takes the blocked product for such a tensor, and not LibTorch's.
+/// Whether multiplyInto() takes the blocked matmul for such a tensor, and not LibTorch's.
 bool takesBlockedMatmuls(const at::Tensor& operand);
 
 /// sums = left x right + addend, without autograd. The addend is undefined, one row for all, or `sums` itself.

@@ -26,7 +26,7 @@ struct LinearFunction : torch::autograd::Function<LinearFunction> {
                                                    const torch::autograd::variable_list& incoming) {
         const auto saved = context->get_saved_variables();
         const at::Tensor& gradient = incoming[0];
-        // Where the step holds its gradients, the product adds to the weight's, which spares a tensor and three passes.
+        // Where the step holds its gradients, the matmul adds to the weight's, which spares a tensor and three passes.
         const auto leaf = context->saved_data.find("weight");
         const at::Tensor held = leaf == context->saved_data.end() ? at::Tensor() : leaf->second.toTensor().grad();
         if (held.defined()) {

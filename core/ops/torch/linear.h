@@ -1,6 +1,6 @@
 #pragma once
 
-// CUDA sums the rows of a gradient through a buffer of twice its size. These take a bias's gradient as a product with
+// CUDA sums the rows of a gradient through a buffer of twice its size. These take a bias's gradient as a matmul with
 // ones, which needs none.
 
 #include <ATen/core/Tensor.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Dropout's masks, written once for the CPU's vector code and for the kernel that is compiled on a card.
+// Dropout's masks, written once for the CPU's vector code and for the kernel that is compiled on a GPU.
 
 // The code, and its text as `name`.
 #define HEADROOM_ALSO_AS_TEXT(name, ...)                                                                               \

@@ -5,7 +5,7 @@
 
 namespace headroom {
 
-/// A plan made real. The plan must outlive it.
+/// The tensors of a ModelPlan, which must outlive it.
 struct Model {
     Model(const ModelPlan& modelPlan, Compute where, std::int64_t seed, const Monitor& monitor = {})
         : plan(modelPlan), compute(where), parameters(modelPlan, where.device, seed, monitor) {}

@@ -1,6 +1,7 @@
 #pragma once
 
-// Work that keeps nothing for the backward pass, and runs again there. Weights get their gradients as usual.
+// Gradient checkpointing: work that saves no activations, and runs again in the backward pass. Weights get their
+// gradients as usual.
 
 #include <ATen/core/Tensor.h>
 

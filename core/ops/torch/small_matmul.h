@@ -1,6 +1,6 @@
 #pragma once
 
-// A product on one thread that reads its operands where they lie. BLAS would copy them first, which small ones do not
+// A matmul on one thread that reads its operands where they lie. BLAS would copy them first, which small ones do not
 // repay, and takes no rows that overlap.
 
 #include <cstdint>

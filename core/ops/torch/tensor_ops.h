@@ -37,7 +37,7 @@ struct PassSettings {
     std::optional<Draws> draws; ///< Without them there is no dropout, LayerDrop or SpecAugment.
     BlockHooks hooks;
     bool holdsEncoder = false; ///< It runs without autograd.
-    bool surveys = false;      ///< For the totals of a step. Pretraining then needs no block above the front end.
+    bool surveys = false; ///< The first pass, for a step's totals. Pretraining then needs no block above the front end.
 };
 
 /// The shared operations on the tensors of one micro-batch. ops/fake_ops.h has the memory of each, and must change with
@@ -105,7 +105,7 @@ protected:
         Tensor rowKeys;
         Tensor starts;                          ///< For attention over the pack.
         Tensor padding;                         ///< bool [clips, rows]. Undefined when there is none.
-        std::vector<RandomKey> keys;            ///< The draws' own, or from the outline's seeds.
+        std::vector<RandomKey> keys;            ///< The draws' own, or from the seeds in BatchLengths.
         std::vector<std::uint8_t> timeMask;     ///< For every row. Empty without one.
         std::vector<std::int64_t> maskedFrames; ///< Of each clip, by that mask.
     };

@@ -6,7 +6,7 @@
 namespace headroom {
 namespace {
 
-/// Held-out speakers have no row in the head, and so no loss. Their embeddings wait in main memory.
+/// Held-out speakers have no row in the head, and so no loss. Their embeddings wait in RAM.
 class SpeakerScorer final : public Scorer {
 public:
     explicit SpeakerScorer(const ScoredClips& scored) : Scorer(scored, Scoring::HeldOut) {}

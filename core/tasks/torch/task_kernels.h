@@ -42,7 +42,7 @@ protected:
     static at::Tensor truthOf(const Job& job, const ClipIds& clips, const Outputs& outputs);
 };
 
-/// Gives true, so that a constant's initialiser can call it as the engine loads.
+/// Returns true, so that a constant's initialiser can call it as the engine loads.
 bool registerKernels(const Task& task, std::unique_ptr<TaskKernels> kernels);
 const TaskKernels& kernelsOf(const Task& task);
 

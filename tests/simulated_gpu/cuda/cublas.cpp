@@ -1,4 +1,4 @@
-// cuBLAS and cuBLASLt. A product counts as one launch, and its operator is computed on the CPU like any other.
+// cuBLAS and cuBLASLt. A matmul counts as one launch, and its operator is computed on the CPU like any other.
 
 #include "cuda/context.h"
 #include "cuda/operator_scope.h"

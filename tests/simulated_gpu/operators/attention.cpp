@@ -60,7 +60,7 @@ public:
         return all;
     }
 
-    /// Gives the logarithm of each row's sum, too.
+    /// Returns the logarithm of each row's sum, too.
     at::Tensor forward(const Head& head, const at::Tensor& output) const {
         const at::Tensor scores = scoresOf(head);
         head.of(output).copy_(dropped(scores.softmax(1), head).mm(widened(head.of(value_))));

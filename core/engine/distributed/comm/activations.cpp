@@ -58,7 +58,7 @@ Encoded encodeActivations(const Model& model, Message& activations, const PassSe
     const ModelPlan& plan = model.plan;
     std::vector<at::Tensor> values = unpack(activations, model.compute.device);
     learning = learningOf(values);
-    // A survey of pretraining has passed no tap, and has no state.
+    // Pretraining's first pass runs no tapped layer, and has no state.
     auto flow =
         Flow<at::Tensor>::ofValues(values, plan.selection.isTapped(plan.role.firstBlock() - 1) && values[0].defined());
     values.clear();

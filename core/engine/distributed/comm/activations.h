@@ -13,17 +13,17 @@ void pack(Message& message, const std::vector<at::Tensor>& tensors);
 std::vector<at::Tensor> viewsOf(Message& message);
 std::vector<at::Tensor> unpack(Message& message, c10::Device device);
 
-/// What a stage has made of a micro-batch, for the next.
+/// A micro-batch's activations, for the next pipeline stage.
 std::vector<at::Tensor> leavingValuesOf(const Encoded& encoded);
 Message packActivations(const BatchLengths& lengths, const std::vector<at::Tensor>& values);
 BatchLengths lengthsIn(const Message& activations);
-/// Takes such a parcel through this stage. `learning` gets its values that need a gradient, each in its place.
+/// Runs such activations through this stage. `learning` gets those that need a gradient, each at its index.
 Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
                           std::vector<at::Tensor>& learning);
 /// With those that need no gradient undefined.
 std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);
 
-/// A small tensor on the host, to be added up over ranks. Empty where a rank has none.
+/// A small CPU tensor, to be summed over ranks. Empty where a rank has none.
 struct Tally {
     Shape shape;
     std::vector<double> values;

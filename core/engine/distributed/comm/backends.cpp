@@ -20,7 +20,7 @@
 namespace headroom {
 namespace {
 
-/// The watch decides when to give up, and a paused run may wait for days. c10d counts milliseconds in 31 bits.
+/// The watchdog decides when to give up, and a paused run may wait for days. c10d counts milliseconds in 31 bits.
 constexpr std::chrono::milliseconds nearlyForever = std::chrono::hours(24 * 20);
 
 /// That of this machine from which rank 0 is reached. Connecting a datagram socket sends nothing.
@@ -153,7 +153,7 @@ Group RankStore::makeNccl() const {
     if (make == nullptr) {
         return {};
     }
-    // Left to itself, it would end the process at a failure, with nothing saved or said.
+    // By default it would end the process at a failure, with nothing saved or reported.
     c10::utils::set_env("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0");
     c10::utils::set_env("TORCH_NCCL_ENABLE_MONITORING", "0");
     c10::utils::set_env("TORCH_NCCL_RETHROW_CUDA_ERRORS", "0");

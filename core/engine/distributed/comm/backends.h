@@ -26,7 +26,7 @@ public:
     [[nodiscard]] Group makeNccl() const;
 
 private:
-    /// A connection of its own, so that its waits do not hold up the watch.
+    /// A separate connection, so that its waits do not block the watchdog.
     [[nodiscard]] c10::intrusive_ptr<c10d::Store> storeOf(const char* group) const;
 
     RankPlace place_;

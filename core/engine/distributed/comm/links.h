@@ -20,18 +20,19 @@ public:
     Message takeFromAbove();
     void passDown(Message activations);
 
-    /// A sign of life. It throws once a rank has died or stalled.
+    /// A heartbeat. It throws once a rank has died or stalled.
     void heartbeat() { processGroup_.watch().heartbeat(); }
-    /// Over all ranks. Each must call it.
+    /// An all-reduce: every rank must call it.
     Tally total(const Tally& own);
 
     /// Makes a replica's gradients zeros in its buckets.
     void holdGradients();
-    /// In the step's last backward pass: starts to sum the buckets above this block. Autograd's thread may call it.
+    /// In the step's last backward pass: starts to all-reduce the buckets above this block. Autograd's thread may call
+    /// it.
     void sumAbove(Block block) noexcept;
-    /// Sums the rest, or in a pipeline the gradient that stages share, and waits. Each rank must call it.
+    /// All-reduces the rest, or in a pipeline the gradient that stages share, and waits. Each rank must call it.
     void completeGradients();
-    /// After a sharded update, sends each updated tensor from its keeper to all.
+    /// After a sharded update, broadcasts each updated tensor from the rank that owns it.
     void spreadWeights();
 
     /// How often completeGradients() has returned.

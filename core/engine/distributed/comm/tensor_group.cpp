@@ -15,7 +15,7 @@ using Works = std::vector<c10::intrusive_ptr<c10d::Work>>;
 using SharedBytes = std::shared_ptr<std::string>;
 
 /// It keeps the bytes alive, and takes nothing from the allocator, so that a rank which is out of memory can still
-/// talk.
+/// communicate.
 std::vector<at::Tensor> tensorOver(const SharedBytes& bytes) {
     return {at::from_blob(
         bytes->data(), {std::ssize(*bytes)}, [bytes](void*) {}, at::kByte)};

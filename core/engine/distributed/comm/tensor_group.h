@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// A team with collectives on tensors of its device. All ranks start the same ones, in the same order.
+/// A process group with collectives on tensors of its device. All ranks start the same ones, in the same order.
 class TensorGroup : public ProcessGroup {
 public:
     /// In place. Autograd's thread may call it.
@@ -17,7 +17,7 @@ public:
     [[nodiscard]] virtual std::string backend() const = 0;
 };
 
-/// Over c10d's process groups: Gloo for messages and the CPU's tensors, and NCCL for those of cards.
+/// Over c10d's process groups: Gloo for messages and the CPU's tensors, and NCCL for those of GPUs.
 std::unique_ptr<TensorGroup> joinProcessGroup(const RankPlace& place, Watchdog::Settings settings,
                                               const RunControl& control);
 

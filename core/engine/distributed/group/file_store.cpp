@@ -46,7 +46,7 @@ private:
     int descriptor_;
 };
 
-/// A read may meet a write half done, and then the seal does not match.
+/// A read may meet a write half done, and then the checksum does not match.
 std::string sealOf(std::string_view text) {
     return Digest().with(text).text();
 }

@@ -13,8 +13,8 @@ struct Message {
 /// Messages between two ranks keep their order within one channel.
 enum class Channel { Orders, Sums, Forward, Backward };
 
-/// The ranks of a run, as one of them has them. Rank 0 leads: it gives an order to all, and each replies. Every wait
-/// ends with ErrorKind::DeviceFailure once a rank has died or stalled.
+/// One rank's view of the ranks of a run. Rank 0 coordinates: it broadcasts a command, and each rank replies. Every
+/// wait ends with ErrorKind::DeviceFailure once a rank has died or stalled.
 class ProcessGroup {
 public:
     virtual ~ProcessGroup() = default;
@@ -27,7 +27,7 @@ public:
     virtual Message receive(int from, Channel channel) = 0;
     /// Until all that were sent have been received.
     virtual void flush() = 0;
-    /// All ranks call it together, before any tensor is summed. NCCL needs a card for each.
+    /// All ranks call it together, before any tensor is summed. NCCL needs a GPU for each.
     virtual void useDevice(const std::string& device, bool gpusDiffer) = 0;
     /// All ranks call it together, after the last sum: NCCL hangs unless every rank closes it. After a device has
     /// failed they abort it instead, which waits for no one.
@@ -44,7 +44,7 @@ std::vector<Message> gatherReplies(ProcessGroup& processGroup, Message own);
 /// Throws the failure that a reply holds, with its rank.
 void requireSuccess(const std::vector<Message>& replies);
 
-/// Replies to orders until one comes that `answer` has nothing for, and gives that.
+/// Replies to commands until `answer` has no reply for one, and returns that one.
 Message serveCommands(ProcessGroup& processGroup, const std::function<std::optional<Message>(const Message&)>& answer);
 
 } // namespace headroom

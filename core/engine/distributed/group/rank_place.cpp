@@ -96,7 +96,7 @@ void requireNoLauncher(std::string_view command) {
 std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t gpus) {
     const std::vector<std::string>& use = settings.use;
     if (use.size() == 1 && use.front() == "auto") {
-        // A scheduler may show each rank only its own card.
+        // A scheduler may show each rank only its own GPU.
         return gpus == 0 ? "cpu" : fmt::format("cuda:{}", gpus == 1 ? 0 : place.localRank);
     }
     if (use.size() == 1 || std::ssize(use) == place.ranks) {

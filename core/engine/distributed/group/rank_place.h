@@ -13,7 +13,7 @@ struct RankPlace {
     int ranks = 1;
     int localRank = 0;                   ///< On its machine.
     std::filesystem::path meetingFolder; ///< Where Headroom has started them all. They then use only loopback.
-    // Where a launcher has:
+    // Under a launcher:
     std::string address;
     int port = 0;
     bool launcherHoldsStore = false;
@@ -27,10 +27,10 @@ using Variables = std::function<std::optional<std::string>(const char*)>;
 /// From the variables of torchrun or srun. Nothing for a process that is by itself.
 std::optional<RankPlace> placeFromLauncher(const Variables& variables = environment);
 
-/// Refuses to go on under a launcher, for a command that would start its own runs on every rank.
+/// Refuses to run under a launcher, for a command that would start its own runs on every rank.
 void requireNoLauncher(std::string_view command);
 
-/// The device that device.use means for this rank, on a machine with so many cards.
+/// The device that device.use means for this rank, on a machine with so many GPUs.
 std::string deviceOfRank(const DeviceSettings& settings, const RankPlace& place, std::size_t gpus);
 
 } // namespace headroom

@@ -36,8 +36,8 @@ private:
 
 } // namespace
 
-/// Three threads share it. The courier talks to the store and the waiter to the other ranks, and either may hang. The
-/// judge never does.
+/// Three threads share it. One polls the store and one waits for other ranks, and either may hang. The third detects
+/// faults, and never blocks.
 struct Watchdog::Shared {
     struct Beat {
         std::string who; ///< Empty until the rank has been seen.
@@ -79,7 +79,7 @@ struct Watchdog::Shared {
 
     [[nodiscard]] bool watches(int rank) const { return rank != place.rank && (place.rank == 0 || rank == 0); }
 
-    /// The first one stands.
+    /// Only the first fault is kept.
     void raise(const std::string& cause) {
         fault = fault.value_or(cause + " All ranks have stopped. The run can resume, on any number of devices.");
         changed.notify_all();
@@ -139,7 +139,7 @@ struct Watchdog::Shared {
             std::unique_lock lock(mutex);
             opened = true;
             for (bool last = false; !last;) {
-                last = closed; // One more round, so that a fault gets out.
+                last = closed; // One more round, to publish a fault.
                 const bool tells = !closed || (fault && !parting);
                 lock.unlock();
                 if (tells) {
@@ -185,7 +185,7 @@ struct Watchdog::Shared {
         }
     }
 
-    /// Gives whether this rank is at timed work, and has not advanced in it.
+    /// Returns whether this rank is in timed work and has made no progress.
     bool beat(bool computed, double seconds) {
         Beat& own = beats[place.rank];
         const bool marked = pulsed.exchange(false) || (waiting == 0 && (timed == 0 || excused > 0));

@@ -23,7 +23,7 @@ class Watchdog {
 public:
     struct Settings {
         double timeoutSeconds = 60;
-        /// Both may be empty, and are called on the watch's thread.
+        /// Both may be empty, and are called on the watchdog's thread.
         std::function<std::optional<std::pair<int, std::string>>()> findEnded; ///< A rank, and how it ended.
         std::function<void()> onFault;
     };
@@ -37,17 +37,17 @@ public:
     /// Runs `wait` on another thread, once the store is open. It owns all that it uses, as a fault leaves it behind.
     /// If it throws, the rank that broke the link is looked for. With `stoppable`, a stop ends the wait too.
     void await(std::function<void()> wait, bool stoppable = false);
-    /// A sign of life. It throws once there is a fault.
+    /// A heartbeat. It throws once there is a fault.
     void heartbeat();
     [[nodiscard]] bool hasFault() const;
     /// `what` follows this rank's name.
     [[noreturn]] void fail(const std::string& what);
-    /// From here on, ranks may go quiet: the run is over.
+    /// From here on, ranks may stop their heartbeats: the run is over.
     void expectPartings();
-    /// For messages. On the CPU, time spent computing is a sign of life too.
+    /// For messages. On the CPU, time spent computing counts as a heartbeat too.
     void setDevice(const std::string& device);
 
-    /// In which this rank has to show signs of life.
+    /// A scope in which this rank must send heartbeats.
     void timed(const std::function<void()>& work);
     /// Within that, a pause or a wait for the disk.
     void excused(const std::function<void()>& work);

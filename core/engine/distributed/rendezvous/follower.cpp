@@ -18,7 +18,7 @@ public:
                                           return control_.stop.load();
                                       }} {}
 
-    /// Gives the last order.
+    /// Returns the last command.
     Message follow() {
         Message order = serveCommands(processGroup_, [this](const Message& told) -> std::optional<Message> {
             if (isCommand(told, "describe")) {
@@ -87,7 +87,7 @@ std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& 
         processGroup->send(0, Channel::Orders, {{{"ended", true}}});
         processGroup->leaveDevice(failure);
         processGroup->send(0, Channel::Orders, {{{"left", true}}});
-        processGroup->receive(0, Channel::Orders); // Rank 0 hangs up once it has heard from all.
+        processGroup->receive(0, Channel::Orders); // Rank 0 disconnects once all ranks have replied.
     } catch (const std::exception&) {
     }
     return failure;

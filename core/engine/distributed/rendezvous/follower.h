@@ -5,7 +5,8 @@
 
 namespace headroom {
 
-/// The side of every other rank. It gives the failure that rank 0 ended the run with, and throws a fault of the team.
+/// The rendezvous of every other rank. It returns the failure that rank 0 ended the run with, and throws a fault of the
+/// process group.
 std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control);
 
 } // namespace headroom

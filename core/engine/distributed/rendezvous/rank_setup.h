@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// Opens this rank's device, and says what it has.
+/// Opens this rank's device, and reports its memory.
 Message introduce(const Job& job, ProcessGroup& processGroup);
 /// NCCL takes memory as it connects, so the device is measured again.
 Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& order);

@@ -110,7 +110,7 @@ void Rendezvous::dismiss(const std::optional<Failure>& failure) {
         processGroup_->watch().expectPartings();
         try {
             broadcastCommand(*processGroup_, commandTo("end", failure ? failureReply(*failure).head : Json::object()));
-            // Closing a link drops what is on its way, so each rank says that it has heard.
+            // Closing a link drops messages in transit, so each rank acknowledges first.
             for (int rank = 1; rank < processGroup_->place().ranks; ++rank) {
                 while (!processGroup_->receive(rank, Channel::Orders).head.contains("ended")) {
                 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// How the ranks of a run meet, check that they have the same job, share it out, and part.
+// How the ranks of a run find each other, check that they have the same job, divide it, and shut down.
 
 #include "engine/distributed/group/process_group.h"
 #include "engine/distributed/rendezvous/rank_processes.h"
@@ -9,14 +9,14 @@
 
 namespace headroom {
 
-/// Rank 0's side. With one device and no launcher, it has no team and plans for that device.
+/// Rank 0's side. With one device and no launcher, it has no process group and plans for that device.
 class Rendezvous {
 public:
-    /// With a launcher's `place`, it joins the other ranks now, so that they hear of any refusal.
+    /// With a launcher's `place`, it joins the other ranks now, so that they learn of any error.
     Rendezvous(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
                Monitor monitor);
 
-    /// Starts the ranks that device.use asks for, and has all read the job. A `resumed` run goes on after `step`.
+    /// Starts the ranks that device.use asks for, and has all read the job. A `resumed` run continues after `step`.
     void call(const Experiment& experiment, const fs::path& resumed = {}, std::int64_t step = 0);
     /// Refuses ranks whose job differs, and a job that does not fit. It gives the job its role.
     RunPlan plan(Job& job);

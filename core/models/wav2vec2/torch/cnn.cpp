@@ -29,7 +29,7 @@ at::Tensor arrangedInBf16(const at::Tensor& weight) {
 }
 
 /// A strided conv from [time, inputs] to [time / stride, outputs]. Up to `stride` neighbouring rows of the input are
-/// one row of a matrix that BLAS reads in place, so the conv is a product for each such run of taps.
+/// one row of a matrix that BLAS reads in place, so the conv is a matmul for each such run of taps.
 struct StridedConv : torch::autograd::Function<StridedConv> {
     /// Calls `use` with each run's rows of `signal`, and its columns of a kernel arranged as [outputs, taps x inputs].
     template <typename Use>

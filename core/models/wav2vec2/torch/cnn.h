@@ -1,7 +1,7 @@
 #pragma once
 
-// The CNN as matrix products on [time, channels]. A convolution library takes scratch memory that depends on the
-// processor and the shape; these products take none that the forecast does not know.
+// The CNN as matmuls on [time, channels]. A convolution library takes scratch memory that depends on the processor and
+// the shape; these matmuls take none that the forecast does not know.
 
 #include "models/wav2vec2/wav2vec2.h"
 #include "ops/torch/parameters.h"

@@ -4,7 +4,7 @@
 
 namespace headroom {
 
-/// The positional conv's products on the CPU, in fp32. A thread takes a group. With that group's frames end to end, all
+/// The positional conv's matmuls on the CPU, in fp32. A thread takes a group. With that group's frames end to end, all
 /// that a frame reads is one row of a matrix, so nothing is unfolded; and taps beyond a clip's ends are left out.
 class CpuGroupedMatmuls {
 public:

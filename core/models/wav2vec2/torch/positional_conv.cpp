@@ -12,7 +12,7 @@ namespace headroom {
 namespace {
 
 /// CpuGroupedMatmuls through ATen. Unfolding all 128 taps would copy the input 128 times. So a few are unfolded, and
-/// each product reads the result from a later row.
+/// each matmul reads the result from a later row.
 class GroupedMatmuls {
 public:
     GroupedMatmuls(const PositionalShape& shape, std::int64_t hidden, std::int64_t width, std::int64_t taps)

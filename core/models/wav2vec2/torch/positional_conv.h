@@ -9,14 +9,14 @@ struct PositionalShape {
     std::int64_t chunkFrames = 1;     ///< Worked on at a time.
 };
 
-/// The grouped conv over each clip of a pack, [rows, hidden] like its input, as matrix products of the input's type.
-/// The kernel is fp32 [hidden, hidden / groups, taps], and frame t reads from t - taps / 2 on.
+/// The grouped conv over each clip of a pack, [rows, hidden] like its input, as matmuls of the input's type. The kernel
+/// is fp32 [hidden, hidden / groups, taps], and frame t reads from t - taps / 2 on.
 at::Tensor positionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape);
 
-/// The same for all clips at once, with taps / 2 rows of zeros between them: more arithmetic, in fewer products.
+/// The same for all clips at once, with taps / 2 rows of zeros between them: more arithmetic, in fewer matmuls.
 at::Tensor joinedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape);
 
-/// What positionalConv() does on a card, on any device.
+/// What positionalConv() does on a GPU, on any device.
 at::Tensor portablePositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape);
 
 } // namespace headroom

@@ -68,7 +68,7 @@ at::Tensor StemOps::positional(const Tensor& input) const {
         return stockPositional(toComputeType(batch), toComputeType(kernel),
                                toComputeType(weights[layout.positionalBias]), spec);
     }
-    // The CPU's batched products in 16 bits copy operands that are views.
+    // The CPU's batched matmuls in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
     const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
     const auto convolve = fastPaths().joinedPositions && frames().size() > 1 ? joinedPositionalConv : positionalConv;

@@ -85,7 +85,7 @@ public:
         const auto ownGuesses = unitLength(guesses, 1).split_with_sizes(contrasted_);
         const auto ownTargets = unitLength(targets, 1).split_with_sizes(contrasted_);
         const auto ownCodes = codes.split_with_sizes(contrasted_);
-        // One product of all pairs takes far less than a copy of each frame's negatives would.
+        // One matmul of all pairs takes far less than a copy of each frame's negatives would.
         const Tensor sums = stackEach(ownGuesses, [&](const Tensor& own, std::size_t clip) {
             const std::int64_t count = own.size(0);
             if (count == 0) {

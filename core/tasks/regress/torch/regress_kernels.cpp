@@ -7,7 +7,7 @@
 namespace headroom {
 namespace {
 
-/// The loss is the squared error, or one less Lin's concordance, averaged over the columns.
+/// The loss is the squared error, or one minus Lin's concordance, averaged over the columns.
 class RegressKernels final : public TaskKernels {
 public:
     [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {
