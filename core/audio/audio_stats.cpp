@@ -51,7 +51,7 @@ void decodeInto(AudioStats& audioStats, AudioReader& reader) {
 
 } // namespace
 
-AudioStats soundOut(const AudioSource& source, Depth depth, const Monitor& monitor) {
+AudioStats readAudioStats(const AudioSource& source, Depth depth, const Monitor& monitor) {
     AudioReader reader(source, monitor, depth == Depth::Decoded ? Length::Exact : Length::Estimated);
     AudioStats audioStats{reader.info(), depth, reader.isLossy(), reader.statedFrames(), reader.file().spotCheck()};
     if (depth == Depth::Decoded) {

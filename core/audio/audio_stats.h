@@ -25,6 +25,6 @@ struct AudioStats {
 };
 
 /// Reads a clip as deep as asked, without keeping it. Throws an AudioError if it cannot be used.
-AudioStats soundOut(const AudioSource& source, Depth depth, const Monitor& monitor = {});
+AudioStats readAudioStats(const AudioSource& source, Depth depth, const Monitor& monitor = {});
 
 } // namespace headroom

@@ -14,7 +14,7 @@ std::int64_t DistributedSampler::samplesOf(std::size_t clip) const {
     return std::min(std::max(augmenter_.longestOf(samples), samples), mostSamples_);
 }
 
-std::vector<ClipIds> DistributedSampler::deal(const ClipIds& ids) const {
+std::vector<ClipIds> DistributedSampler::assign(const ClipIds& ids) const {
     const std::vector<ReplicaShare>& replicaShares = model_.role.replicaShares;
     std::vector<ClipIds> shares(model_.role.ranks, replicaShares.empty() ? ids : ClipIds());
     if (replicaShares.empty()) {
@@ -45,7 +45,7 @@ std::vector<ClipIds> DistributedSampler::deal(const ClipIds& ids) const {
 }
 
 ClipIds DistributedSampler::shareOf(const ClipIds& ids) const {
-    return model_.role.isReplica() ? deal(ids)[model_.role.rank] : ids;
+    return model_.role.isReplica() ? assign(ids)[model_.role.rank] : ids;
 }
 
 std::vector<ClipIds> evaluationRounds(const ClipIds& ids, const Role& role) {

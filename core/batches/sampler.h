@@ -12,7 +12,7 @@ public:
     DistributedSampler(const Experiment& experiment, const ModelPlan& model, const std::vector<Clip>& clips);
 
     /// Each rank's clips, in their own order. Every stage of a pipeline has them all.
-    [[nodiscard]] std::vector<ClipIds> deal(const ClipIds& ids) const;
+    [[nodiscard]] std::vector<ClipIds> assign(const ClipIds& ids) const;
     [[nodiscard]] ClipIds shareOf(const ClipIds& ids) const;
     /// The most of a clip that a pass can see.
     [[nodiscard]] std::int64_t samplesOf(std::size_t clip) const;

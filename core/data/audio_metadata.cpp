@@ -128,7 +128,7 @@ std::size_t AudioMetadata::scan(const std::vector<Clip>& clips, Depth depth, con
         }
         ++opened;
         try {
-            const AudioStats audioStats = soundOut(clip.source(), depth, stop);
+            const AudioStats audioStats = readAudioStats(clip.source(), depth, stop);
             cache.keep(cacheSlots_[clip.sound], stamp, audioStats);
             return {audioStats};
         } catch (const AudioError& error) {

@@ -83,9 +83,9 @@ private:
         FrozenCache* cache = cache_ ? &*cache_ : nullptr;
         if (shape.training && spansBatch(job_.experiment.task) && std::ssize(audio) < job_.experiment.train.batch) {
             const at::NoGradGuard noGradients;
-            PassSettings surveying = settings;
-            surveying.surveys = true;
-            surveyHead(encode(model_, audio, surveying, cache));
+            PassSettings firstPass = settings;
+            firstPass.isFirstPass = true;
+            firstPassHead(encode(model_, audio, firstPass, cache));
         }
         const at::Tensor outputs = runHead(encode(model_, audio, settings, cache)).values;
         if (outputs.requires_grad()) {

@@ -70,7 +70,7 @@ DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device
     // cuBLAS and cuBLASLt each keep a workspace for the thread that runs forward, and for the one that runs backward.
     const std::int64_t workspace = gpu.major == hopper ? 32 * mebibyte : 8320 * kibibyte;
     const char* half = gpu.major >= ampere ? "bf16" : "fp16";
-    const bool quick = experiment.device.fastPaths;
+    const bool fast = experiment.device.fastPaths;
     return withSettings({.device = device,
                          .name = gpu.name,
                          .precision = half,
@@ -84,7 +84,7 @@ DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device
                          .otherProgramsBytes = gpu.otherProgramsBytes,
                          .processors = gpu.processors,
                          .tf32 = experiment.device.tf32 && gpu.major >= ampere,
-                         .fastPaths = {quick, quick, quick && gpu.major >= ampere, quick, quick}},
+                         .fastPaths = {fast, fast, fast && gpu.major >= ampere, fast, fast}},
                         experiment);
 }
 

@@ -76,7 +76,7 @@ private Q_SLOTS:
         QVERIFY(lastWeights(scratch / "after" / run) == lastWeights(scratch / "before" / run));
     }
 
-    void oneThatIsStoppedGoesOnFromItsFolderAlone() {
+    void oneThatIsStoppedResumesFromItsFolderAlone() {
         const Scratch scratch;
         const Experiment experiment = shortExperiment(scratch, "regress");
         const Json whole = validate(experiment, {"3"}, scratch / "whole");

@@ -96,7 +96,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOf([&] { evaluateModel(experiment, {}, {}); }), "--include-trained");
     }
 
-    void aRunThatGoesOnFromAnotherSaysWhatThatOneHeard() {
+    void aRunThatStartsFromAnotherSaysWhatThatOneTrainedOn() {
         const Scratch scratch;
         Experiment experiment = briefTones(scratch);
         Watched().train(experiment, scratch / "first");

@@ -149,10 +149,10 @@ private Q_SLOTS:
         const std::string header{
             "RIFF\x64\x9C\0\0WAVEfmt \x10\0\0\0\1\0\1\0\x80\x3E\0\0\0\x7D\0\0\2\0\x10\0data\x40\x9C\0\0", 44};
         const fs::path file = scratch.write("t.wav", header + std::string(20000, 'a') + std::string(20000, 'b'));
-        const AudioStats sound = soundOut(file, Depth::Decoded);
+        const AudioStats sound = readAudioStats(file, Depth::Decoded);
         QCOMPARE(sound.content, 7722578149857271363U);
         QCOMPARE(sound.spots, 9834885732872971235U);
-        QCOMPARE(soundOut(file, Depth::Header).spots, sound.spots);
+        QCOMPARE(readAudioStats(file, Depth::Header).spots, sound.spots);
     }
 
     void aPictureKeepsEveryPeakAndFindsThePitch() {
@@ -209,7 +209,7 @@ private Q_SLOTS:
             AudioInfo expected;
             std::istringstream(line) >> name >> expected.sampleRate >> expected.channels >> expected.frames;
             const fs::path file = sharedData("formats") / name;
-            const AudioInfo read = soundOut(file, Depth::Decoded).info;
+            const AudioInfo read = readAudioStats(file, Depth::Decoded).info;
             if (expected.sampleRate > 0) { // The table is of libsndfile, which has no M4A.
                 const AudioInfo first = infoByLibsndfile(file, true).value_or(AudioInfo());
                 QVERIFY2(infoByLibsndfile(file, false) == expected, name.c_str());

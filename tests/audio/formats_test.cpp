@@ -39,11 +39,11 @@ class FormatsTest : public QObject {
         return scratch_.write(name, bytesOf(scratch_ / one) + bytesOf(scratch_ / other));
     }
 
-    static double secondsOf(const fs::path& file) { return soundOut(file, Depth::Decoded).info.seconds(); }
+    static double secondsOf(const fs::path& file) { return readAudioStats(file, Depth::Decoded).info.seconds(); }
 
     static std::string problemOf(const AudioSource& source) {
         try {
-            soundOut(source, Depth::Decoded);
+            readAudioStats(source, Depth::Decoded);
             return source.name() + " is usable";
         } catch (const AudioError& error) {
             return std::string(problemName(error.problem()));
@@ -123,9 +123,9 @@ private Q_SLOTS:
     void aClipIsAllThatDecodes() {
         for (const auto& outputs : {sized_, unsized_}) {
             for (const std::string& output : outputs) {
-                const AudioStats sound = soundOut(fileOf(output), Depth::Decoded);
+                const AudioStats sound = readAudioStats(fileOf(output), Depth::Decoded);
                 QVERIFY2(std::abs(sound.info.seconds() - 3) < 0.14 && sound.swing > 0.3, output.c_str());
-                QVERIFY2(soundOut(fileOf(output), Depth::Header).info == sound.ofHeader().info, output.c_str());
+                QVERIFY2(readAudioStats(fileOf(output), Depth::Header).info == sound.ofHeader().info, output.c_str());
             }
         }
         for (const char* name : {"a.mp3", "a.ogg", "a.opus", "pipe.flac", "pipe.wav"}) {
@@ -140,12 +140,12 @@ private Q_SLOTS:
 
     void equalSamplesHaveOneDigestInEveryFormat() {
         for (const char* name : {"pipe.wav", "a.aiff", "b.caf"}) {
-            QCOMPARE(soundOut(scratch_ / name, Depth::Decoded).content,
-                     soundOut(scratch_ / "a.wav", Depth::Decoded).content);
+            QCOMPARE(readAudioStats(scratch_ / name, Depth::Decoded).content,
+                     readAudioStats(scratch_ / "a.wav", Depth::Decoded).content);
         }
-        const AudioStats piped = soundOut(scratch_ / "pipe.flac", Depth::Decoded);
-        QCOMPARE(piped.content, soundOut(scratch_ / "a.flac", Depth::Decoded).content);
-        QVERIFY(!piped.lossy && soundOut(scratch_ / "a.mp3", Depth::Decoded).lossy);
+        const AudioStats piped = readAudioStats(scratch_ / "pipe.flac", Depth::Decoded);
+        QCOMPARE(piped.content, readAudioStats(scratch_ / "a.flac", Depth::Decoded).content);
+        QVERIFY(!piped.lossy && readAudioStats(scratch_ / "a.mp3", Depth::Decoded).lossy);
     }
 
     void joinedFilesAreReadToTheEnd() {

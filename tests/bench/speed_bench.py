@@ -64,14 +64,14 @@ def product_rate(device: str, precision: str) -> float:
     kind = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
     rows = 1024 if device == "cpu" else 16384
     narrow, weight, wide = (torch.randn(shape).to(device, kind) for shape in [(rows, 768), (3072, 768), (rows, 3072)])
-    products: list[Callable[[], torch.Tensor]] = [lambda: narrow @ weight.T, lambda: wide @ weight]
-    products.append(lambda: wide.T @ narrow)
+    matmuls: list[Callable[[], torch.Tensor]] = [lambda: narrow @ weight.T, lambda: wide @ weight]
+    matmuls.append(lambda: wide.T @ narrow)
     if device == "cpu":
-        products.append(lambda: torch.ops.mkldnn._linear_pointwise(narrow, weight, None, "none", [], ""))
+        matmuls.append(lambda: torch.ops.mkldnn._linear_pointwise(narrow, weight, None, "none", [], ""))
     seconds = []
-    for product in products * 10:
+    for matmul in matmuls * 10:
         start = time.perf_counter()
-        product()[0, 0].item()
+        matmul()[0, 0].item()
         seconds.append(time.perf_counter() - start)
     return 2 * rows * 768 * 3072 / min(seconds)
 

@@ -22,7 +22,7 @@ class QueueTest : public QObject, CliDriver {
     }
 
 private Q_SLOTS:
-    void aSweepSharesItsCacheAndGoesOnAfterAFailure() {
+    void aSweepSharesItsCacheAndContinuesAfterAFailure() {
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch);
         experiment.model.freeze = {"cnn"};

@@ -102,7 +102,7 @@ private Q_SLOTS:
         QVERIFY(installed({"system"}).json["libtorch"]["found"] == false);
     }
 
-    void keepsNothingThatFailsItsChecksumAndGoesOnLater() {
+    void keepsNothingThatFailsItsChecksumAndResumesLater() {
         publishTorch();
         QByteArray& wheel = index_->files.at("nvidia_blas-1.0-py3-none-any.whl");
         const QByteArray sound = std::exchange(wheel, wheel.toUpper());
@@ -153,7 +153,7 @@ private Q_SLOTS:
         }
     }
 
-    void aFetchThatGoesOnWithAnotherBuildKeepsNothingOfTheFirst() {
+    void aFetchThatResumesWithAnotherBuildKeepsNothingOfTheFirst() {
         publishTorch("");
         index_->files.erase("nvidia-blas");
         QVERIFY(installed({"fetch", "--torch", "cpu"}).status != 0);

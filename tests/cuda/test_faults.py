@@ -145,7 +145,7 @@ def test_a_run_outlives_a_program_that_takes_its_gpu(tmp_path):
     job = Job(tmp_path, {**STILL, "model.freeze": []})
     expected, (calls,) = job.undisturbed()
     growth = [number for number, *_, what in calls if what.startswith("cuMemCreate")]
-    shortages = 0
+    ooms = 0
     for point in growth if FULL else growth[1::4]:
         run = job.harness.new_path()
         done = job.train(run, "--thief", f"{point},0")
@@ -154,6 +154,6 @@ def test_a_run_outlives_a_program_that_takes_its_gpu(tmp_path):
             assert job.train(run).returncode == 0
         events = events_of(run)
         assert all("fallbacks" not in each for each in events if each["event"] == "start"), f"{point}: {done.stderr}"
-        shortages += done.returncode == 3 or any(each["event"] == "recovery" for each in events)
+        ooms += done.returncode == 3 or any(each["event"] == "recovery" for each in events)
         assert relative_gap(gradient_in(run), gradient_in(expected)) <= 1e-4
-    assert shortages > 0
+    assert ooms > 0

@@ -39,13 +39,13 @@ private Q_SLOTS:
         for (std::uintptr_t address = 1; address <= 4; ++address) {
             inventory.remove(address);
         }
-        MemorySample moment;
-        inventory.read(moment.live, moment.atPeak);
-        QVERIFY(moment.live.total() == 0 && moment.atPeak.total() == 1600);
-        const FailureScene scene = inventory.takeScene().value();
-        QVERIFY(scene.owner == 3 && scene.requestedBytes == 400 && scene.live.total() == 800 &&
-                scene.largest.size() == 2);
-        QVERIFY(!inventory.takeScene());
+        MemorySample sample;
+        inventory.read(sample.live, sample.atPeak);
+        QVERIFY(sample.live.total() == 0 && sample.atPeak.total() == 1600);
+        const OomSnapshot snapshot = inventory.takeOomSnapshot().value();
+        QVERIFY(snapshot.owner == 3 && snapshot.requestedBytes == 400 && snapshot.live.total() == 800 &&
+                snapshot.largest.size() == 2);
+        QVERIFY(!inventory.takeOomSnapshot());
     }
 
     void refusesWhatTheMachineDoesNotHave() {

@@ -74,7 +74,7 @@ private Q_SLOTS:
                 }).find("only 14 stages") != std::string::npos);
     }
 
-    void everyClipIsDealtOnceAndTheLoadsAreEven() {
+    void everyClipIsAssignedOnceAndTheLoadsAreEven() {
         const Experiment experiment;
         ModelPlan model = planModel(experiment, baseModelSpec(), {"a", "b"});
         const StatedClips stated = parseStatedClips("20 x 1 s, 20 x 3 s, 10 x 7 s, 5 x 12 s", model.spec);
@@ -91,7 +91,7 @@ private Q_SLOTS:
             clips.resize(1 + key.with("size").bits() % 40);
             ClipIds dealt;
             std::vector<double> seconds;
-            for (const ClipIds& share : sampler.deal(clips)) {
+            for (const ClipIds& share : sampler.assign(clips)) {
                 dealt.insert(dealt.end(), share.begin(), share.end());
                 const double speed = model.role.replicaShares[seconds.size()].speed;
                 double& own = seconds.emplace_back();

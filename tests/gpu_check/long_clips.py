@@ -12,7 +12,7 @@ from harness import Harness, Settings, events_of, is_simulated, noise_clips
 GIB = 2**30
 BATCH = 32
 JOB: Settings = {"model.taps": [10], "model.layerdrop": 0, "memory.cache": "off"}
-RUNGS: dict[str, Settings] = {
+PLANS: dict[str, Settings] = {
     "no budget": {},
     "2 GiB": {"memory.budget": 2 * GIB},
     "1.6 GiB": {"memory.budget": 16 * GIB // 10},
@@ -44,13 +44,13 @@ def long_clips(harness: Harness) -> Settings:
         plan = harness.cli(["plan", *words], settings)
         least = plan["smallest_budget_bytes"]
         budget, lowest = least + (plan["peak_bytes"] - least) // 4, least * 103 // 100
-    rungs = {
+    plans = {
         "budget": trained(harness, clips, {"memory.budget": budget}),
-        "smallest": trained(harness, clips, RUNGS["smallest"]),
+        "smallest": trained(harness, clips, PLANS["smallest"]),
     }
-    fits = rungs["budget"]["peak_bytes"] <= budget and rungs["smallest"]["peak_bytes"] <= lowest
-    passed = fits and not any(rung["oom_recoveries"] for rung in rungs.values())
-    return {"passed": passed, "budget_bytes": budget, "rungs": rungs}
+    fits = plans["budget"]["peak_bytes"] <= budget and plans["smallest"]["peak_bytes"] <= lowest
+    passed = fits and not any(plan["oom_recoveries"] for plan in plans.values())
+    return {"passed": passed, "budget_bytes": budget, "rungs": plans}
 
 
 def rung_times(harness: Harness) -> Settings:
@@ -59,17 +59,17 @@ def rung_times(harness: Harness) -> Settings:
         return {"skipped": "A simulated GPU has no speed."}
     on_cpu = harness.device == "cpu"
     clips = harness.write_clips([samples_of(harness)] * (2 if on_cpu else BATCH))
-    rungs = {}
-    for name, rung in RUNGS.items():
+    plans = {}
+    for name, plan in PLANS.items():
         # A GPU's first step loads its kernels, so there the second is timed.
-        rungs[name] = trained(harness, clips, {**rung, "train.epochs": 1 if on_cpu else 2})
-    for rung in rungs.values():
-        rung["time_ratio"] = rung["seconds"] / rungs["no budget"]["seconds"]
-    words, settings = harness.experiment(harness.model, clips, {**JOB, **RUNGS["2 GiB"]})
+        plans[name] = trained(harness, clips, {**plan, "train.epochs": 1 if on_cpu else 2})
+    for plan in plans.values():
+        plan["time_ratio"] = plan["seconds"] / plans["no budget"]["seconds"]
+    words, settings = harness.experiment(harness.model, clips, {**JOB, **PLANS["2 GiB"]})
     trial = harness.cli(["plan", *words, "--trial"], settings)["time"]["seconds_per_step"]
-    if any(rung["oom_recoveries"] for rung in rungs.values()):
+    if any(plan["oom_recoveries"] for plan in plans.values()):
         raise RuntimeError("A plan ran out of memory, so its time is that of a fallback.")
-    return {"measured": "It has no target.", "rungs": rungs, "trial_ratio": trial / rungs["2 GiB"]["seconds"]}
+    return {"measured": "It has no target.", "rungs": plans, "trial_ratio": trial / plans["2 GiB"]["seconds"]}
 
 
 def transformers_peak(harness: Harness, batch: int, accumulation: int, half: bool) -> tuple[int, float]:

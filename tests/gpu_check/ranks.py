@@ -24,8 +24,8 @@ def alone_under_launcher() -> dict[str, str]:
 
 def ranks(harness: Harness) -> Settings:
     """Gradients against one process's, and each rank's forecast. A lone GPU is shared by two ranks, through Gloo."""
-    cards = 0 if harness.device == "cpu" else torch.cuda.device_count()
-    devices = [f"cuda:{card}" for card in range(cards)] if cards > 1 else [harness.device] * 2
+    gpus = 0 if harness.device == "cpu" else torch.cuda.device_count()
+    devices = [f"cuda:{gpu}" for gpu in range(gpus)] if gpus > 1 else [harness.device] * 2
     clips = harness.write_clips([(9000 if harness.small else 60000) + 2000 * i for i in range(3 * len(devices))])
     config = {**harness.model, "attention_dropout": 0, "layerdrop": 0}
     words, settings = harness.experiment(config, clips, {**STILL, "train.epochs": 2})
@@ -59,5 +59,5 @@ def ranks(harness: Harness) -> Settings:
     agree = all(
         own["gap"] <= 1e-4 and all(abs(e) <= TOLERANCE for e in own["forecast_errors"]) for own in results.values()
     )
-    through_nccl = results["one rank"]["nccl"] == (cards > 0) and results["data"]["nccl"] == (cards > 1)
-    return {"passed": agree and through_nccl, "cards": cards, **results}
+    through_nccl = results["one rank"]["nccl"] == (gpus > 0) and results["data"]["nccl"] == (gpus > 1)
+    return {"passed": agree and through_nccl, "cards": gpus, **results}

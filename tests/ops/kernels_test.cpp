@@ -51,7 +51,7 @@ private Q_SLOTS:
         }
     }
 
-    void theFormForCudaDrawsTheSameMask() {
+    void theCudaPathDrawsTheSameMask() {
         for (int seed = 0; seed < 20; ++seed) {
             const Dropout dropout = dropoutFor({3, 4 + seed}, 0.04 * (seed + 1), seed);
             const at::Tensor input =
@@ -65,7 +65,7 @@ private Q_SLOTS:
         }
     }
 
-    void smallProductsEqualAtensOnEachVectorUnit() {
+    void smallMatmulsEqualAtensOnEachVectorUnit() {
         for (std::uint64_t seed = 0; seed < 60; ++seed) {
             const auto size = [&](const char* name, double most) {
                 return 1 + static_cast<std::int64_t>(most * RandomKey(seed).with(name).uniform());
@@ -89,13 +89,13 @@ private Q_SLOTS:
         }
     }
 
-    void blockedProductsEqualExactOnes_data() {
+    void blockedMatmulsEqualExactOnes_data() {
         QTest::addColumn<bool>("inBf16");
         QTest::newRow("fp32") << false;
         QTest::newRow("bf16") << true;
     }
 
-    void blockedProductsEqualExactOnes() {
+    void blockedMatmulsEqualExactOnes() {
         QFETCH(const bool, inBf16);
         if (inBf16 && !cpuHasFastBf16()) {
             QSKIP("This CPU has no bf16 instructions.");
@@ -147,7 +147,7 @@ private Q_SLOTS:
         QVERIFY(output[1].isinf().any().item<bool>());
     }
 
-    void attentionEqualsThePlainFormWithItsGradients() {
+    void attentionEqualsTheReferenceWithItsGradients() {
         const AttentionShape shape{{1, 300, 128, 17}, 3};
         const Dropout dropout = dropoutFor(shape.frames, 0.2);
         // A bias of zeros leads to the blockwise implementation.
@@ -191,7 +191,7 @@ private Q_SLOTS:
         }
     }
 
-    void thePositionalProductsEqualTheConvolutionWithItsGradients() {
+    void thePositionalMatmulsEqualTheConvolutionWithItsGradients() {
         const std::vector<std::int64_t> frames{1, 90, 17, 40};
         for (const std::int64_t taps : {1, 2, 15, 16, 17, 37, 128}) {
             const at::Tensor input = at::randn({148, 12}).requires_grad_();

@@ -22,7 +22,7 @@ POOL = stack(("/app/model.py", 77, "forward"))
 BACKWARD = stack(("??", 0, "torch::autograd::Engine::evaluate_function(...)"))
 
 
-class Card:
+class FakeGpu:
     def __init__(self, total):
         self.total, self.segments, self.trace = total, [], []
 
@@ -72,21 +72,21 @@ class Card:
 
 
 def simulate(steps, leak, total=2**31, layers=6, most_entries=10**6):
-    card, draw = Card(total), random.Random(steps)
+    gpu, draw = FakeGpu(total), random.Random(steps)
     try:
         for _ in range(layers):
-            card.allocate(9 * MIB + 100, LOAD)
+            gpu.allocate(9 * MIB + 100, LOAD)
         for _ in range(steps):
-            saved = [card.allocate(draw.choice([24, 32]) * MIB, LAYER) for _ in range(layers)]
-            pooled = card.allocate(leak or 3000, POOL)
+            saved = [gpu.allocate(draw.choice([24, 32]) * MIB, LAYER) for _ in range(layers)]
+            pooled = gpu.allocate(leak or 3000, POOL)
             for block in reversed(saved):
-                card.free(card.allocate(20 * MIB, BACKWARD))
-                card.free(block)
+                gpu.free(gpu.allocate(20 * MIB, BACKWARD))
+                gpu.free(block)
             if not leak:
-                card.free(pooled)
+                gpu.free(pooled)
     except MemoryError:
         pass
-    return card.snapshot(most_entries)
+    return gpu.snapshot(most_entries)
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(bytesOf(scratch_ / "cramped/events.jsonl"), "The disk is full. The frozen cache");
     }
 
-    void aRunThatMayWaitGoesOnOrStops() {
+    void aRunThatMayWaitContinuesOrStops() {
         for (const bool freed : {true, false}) {
             const fs::path folder = scratch_ / (freed ? "waited" : "gave-up");
             Watched run;

@@ -18,7 +18,7 @@ class IncidentTest : public QObject {
         const DeviceChoice device = choiceOfGpu(job.experiment, "cuda:0", {"card", 16 * gibibyte});
         const Incident incident{3, "forward", newMessage(gpu)};
         const InFlight inFlight{Phase::Forward, {0}, {0.2}};
-        const Vitals calm{0, gibibyte, 900, 10 * gibibyte, device.budgetBytes, 0, 0, 0, {15 * gibibyte, 0}};
+        const StepMemory calm{0, gibibyte, 900, 10 * gibibyte, device.budgetBytes, 0, 0, 0, {15 * gibibyte, 0}};
         OomContext oom{job, device, incident, inFlight, {{}, 10 * gibibyte}, std::llround(gpu.requested * gibibyte),
                        {},  0,      calm,     calm};
         oom.live.at(noOwner, TensorKind::Activations) = std::llround(gpu.allocated * gibibyte);

@@ -89,7 +89,7 @@ private Q_SLOTS:
         QVERIFY(!timeline.rangeOfStep(101));
     }
 
-    void aFileSurvivesATornLineAndGoesOnAfterAResume() {
+    void aFileSurvivesATornLineAndContinuesAfterAResume() {
         const Scratch scratch;
         writeTrace(scratch / "a.jsonl", syntheticTimeline(1400));
         const std::string whole = bytesOf(scratch / "a.jsonl");

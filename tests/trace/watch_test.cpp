@@ -12,20 +12,20 @@ class WatchTest : public QObject {
     static constexpr std::int64_t spare = 8 * gibibyte;
 
     /// A run of 100,000 steps on a 16 GiB GPU.
-    static std::vector<Alarm> alarmsOf(std::int64_t steps, const std::function<void(Vitals&)>& change) {
-        const Vitals calm{0,
-                          gibibyte,
-                          900,
-                          6 * gibibyte,
-                          14 * gibibyte,
-                          0,
-                          0,
-                          0,
-                          {15 * gibibyte, 0, 2 * gibibyte, 20 * gibibyte, 100 * gibibyte}};
+    static std::vector<Alarm> alarmsOf(std::int64_t steps, const std::function<void(StepMemory&)>& change) {
+        const StepMemory calm{0,
+                              gibibyte,
+                              900,
+                              6 * gibibyte,
+                              14 * gibibyte,
+                              0,
+                              0,
+                              0,
+                              {15 * gibibyte, 0, 2 * gibibyte, 20 * gibibyte, 100 * gibibyte}};
         Watch watch({100'000, gibibyte, 4 * gibibyte}, calm);
         std::vector<Alarm> alarms;
         for (std::int64_t step = 1; step <= steps; ++step) {
-            Vitals now = calm;
+            StepMemory now = calm;
             now.step = step;
             change(now);
             std::ranges::copy(watch.observe(now), std::back_inserter(alarms));
@@ -41,7 +41,7 @@ private Q_SLOTS:
             const std::int64_t first = static_cast<std::int64_t>(key.with(1).bits() % 3 * 50);
             const std::int64_t period = seed % 3 == 0 ? std::max<std::int64_t>(lasts / 12, 1) : 1; // As once an epoch.
             std::int64_t leaked = 0;
-            const auto alarms = alarmsOf(first + lasts, [&](Vitals& now) {
+            const auto alarms = alarmsOf(first + lasts, [&](StepMemory& now) {
                 const double unevenness = seed % 3 == 1 ? 0.2 + 1.6 * key.with(now.step).uniform() : 1;
                 if (now.step > first && (now.step - first) % period == 0) {
                     leaked +=
@@ -60,7 +60,7 @@ private Q_SLOTS:
     }
 
     void staysQuietThroughWhatHealthyRunsDo() {
-        const auto alarms = alarmsOf(3000, [](Vitals& now) {
+        const auto alarms = alarmsOf(3000, [](StepMemory& now) {
             const RandomKey key(now.step);
             now.restingBytes += (now.step > 40 ? 96 : 64) * mebibyte; // Libraries make their workspaces.
             now.plannedHostBytes = std::min<std::int64_t>(now.step, 1000) * 5 * mebibyte; // The cache fills.
@@ -73,7 +73,7 @@ private Q_SLOTS:
     }
 
     void warnsOfFragmentationOnceItCostsRetries() {
-        const auto alarms = alarmsOf(20, [](Vitals& now) {
+        const auto alarms = alarmsOf(20, [](StepMemory& now) {
             now.retries = now.step / 5;
             now.mostNonReleasableBytes = now.step > 7 ? 3 * gibibyte : 100 * mebibyte;
         });
@@ -82,18 +82,19 @@ private Q_SLOTS:
 
     void warnsOfEachVisitOfAnotherProgram() {
         const auto alarms =
-            alarmsOf(39, [](Vitals& now) { now.around.otherProgramsBytes = now.step / 10 % 2 * 5 * gibibyte; });
+            alarmsOf(39, [](StepMemory& now) { now.around.otherProgramsBytes = now.step / 10 % 2 * 5 * gibibyte; });
         QVERIFY(alarms.size() == 2 && alarms[1].kind == "other-process" && alarms[1].step == 30);
     }
 
     void warnsOfAFillingDiskAndOfGrowthInMainMemory() {
-        const auto filling = alarmsOf(990, [](Vitals& now) { now.around.diskFreeBytes -= now.step * gibibyte / 10; });
+        const auto filling =
+            alarmsOf(990, [](StepMemory& now) { now.around.diskFreeBytes -= now.step * gibibyte / 10; });
         QVERIFY(filling.size() == 1 && filling[0].kind == "disk" && filling[0].step < 300);
         VERIFY_AT_MOST(std::abs(filling[0].runsOutAtStep.value() - 990), 2);
         const auto full =
-            alarmsOf(9, [](Vitals& now) { now.around.diskFreeBytes = now.step < 5 ? 100 * gibibyte : mebibyte; });
+            alarmsOf(9, [](StepMemory& now) { now.around.diskFreeBytes = now.step < 5 ? 100 * gibibyte : mebibyte; });
         VERIFY_CONTAINS(full.at(0).message, "the next checkpoint needs 1.00 GiB");
-        const auto growing = alarmsOf(2000, [](Vitals& now) {
+        const auto growing = alarmsOf(2000, [](StepMemory& now) {
             now.around.residentBytes += now.step * 10 * mebibyte;
             now.around.hostFreeBytes -= now.step * 10 * mebibyte;
         });

@@ -186,9 +186,9 @@ private Q_SLOTS:
         std::multiset<std::pair<std::int64_t, std::int64_t>> resting;
         const EventSink sink = [&](const Event& event) {
             const auto* chunk = std::get_if<TraceChunk>(&event);
-            decodeSamples(chunk != nullptr ? chunk->samples : "", [&](const MemorySample& moment) {
-                if (moment.phase == Phase::Optimizer) {
-                    resting.emplace(moment.allocatedBytes(), moment.summary.at(SummaryRow::Allocations).current);
+            decodeSamples(chunk != nullptr ? chunk->samples : "", [&](const MemorySample& sample) {
+                if (sample.phase == Phase::Optimizer) {
+                    resting.emplace(sample.allocatedBytes(), sample.summary.at(SummaryRow::Allocations).current);
                 }
                 return true;
             });

@@ -124,13 +124,13 @@ private Q_SLOTS:
             // The inventory and the allocator count apart, so nothing unattributed means that they agree.
             const Timeline timeline = openTimeline(scratch / "run");
             std::int64_t wrong = 0;
-            timeline.forEachSample(timeline.whole(), [&](std::size_t /*point*/, const MemorySample& moment,
+            timeline.forEachSample(timeline.whole(), [&](std::size_t /*point*/, const MemorySample& sample,
                                                          const TraceChunk&) {
                 const bool addsUp =
-                    moment.live.total() == moment.allocatedBytes() && moment.atPeak.total() == moment.peakBytes;
+                    sample.live.total() == sample.allocatedBytes() && sample.atPeak.total() == sample.peakBytes;
                 const bool explained =
-                    moment.live.of(TensorKind::Unattributed) == 0 && moment.atPeak.of(TensorKind::Unattributed) == 0;
-                wrong += addsUp && explained && moment.live.of(TensorKind::LeftOver) == 0 ? 0 : 1;
+                    sample.live.of(TensorKind::Unattributed) == 0 && sample.atPeak.of(TensorKind::Unattributed) == 0;
+                wrong += addsUp && explained && sample.live.of(TensorKind::LeftOver) == 0 ? 0 : 1;
             });
             QCOMPARE(wrong, 0);
             QCOMPARE(timeline.points()[timeline.highest()].peakBytes, run.history.end.value().peakBytes);
@@ -149,16 +149,16 @@ private Q_SLOTS:
             std::string course;
             const std::int64_t weightBytes = 4 * run.history.start.value().trainedWeights;
             timeline.forEachSample(timeline.rangeOfStep(2).value(), [&](std::size_t /*point*/,
-                                                                        const MemorySample& moment, const TraceChunk&) {
-                course += std::string(phaseName(moment.phase).substr(0, 1)) + std::to_string(moment.owner) + " ";
-                QCOMPARE(moment.live.of(TensorKind::Weights), weightBytes);
-                if (moment.phase == Phase::Optimizer) {
-                    QCOMPARE(moment.atPeak.of(TensorKind::Gradients), weightBytes);
-                } else if (moment.phase != Phase::Load && moment.owner < 6) {
+                                                                        const MemorySample& sample, const TraceChunk&) {
+                course += std::string(phaseName(sample.phase).substr(0, 1)) + std::to_string(sample.owner) + " ";
+                QCOMPARE(sample.live.of(TensorKind::Weights), weightBytes);
+                if (sample.phase == Phase::Optimizer) {
+                    QCOMPARE(sample.atPeak.of(TensorKind::Gradients), weightBytes);
+                } else if (sample.phase != Phase::Load && sample.owner < 6) {
                     // Activations reach as far up as the pass is, going up and coming down.
-                    QCOMPARE(moment.atPeak.of(static_cast<Owner>(moment.owner + 2), TensorKind::Activations) > 1000,
+                    QCOMPARE(sample.atPeak.of(static_cast<Owner>(sample.owner + 2), TensorKind::Activations) > 1000,
                              false);
-                    QVERIFY(moment.atPeak.of(moment.owner, TensorKind::Activations) > 0);
+                    QVERIFY(sample.atPeak.of(sample.owner, TensorKind::Activations) > 0);
                 }
             });
             QCOMPARE(course, "l0 f1 f2 f3 f4 f5 f6 f7 b7 b6 b5 b4 b3 b2 b1 o0 ");

@@ -73,8 +73,8 @@ private Q_SLOTS:
         const Timeline& timeline = window_->shelf().timeline();
         std::int64_t unexplained = 0;
         timeline.forEachSample(timeline.rangeOfStep(2).value(),
-                               [&](std::size_t, const MemorySample& moment, const TraceChunk&) {
-                                   unexplained += moment.atPeak.of(TensorKind::Unattributed) != 0 ? 1 : 0;
+                               [&](std::size_t, const MemorySample& sample, const TraceChunk&) {
+                                   unexplained += sample.atPeak.of(TensorKind::Unattributed) != 0 ? 1 : 0;
                                });
         QCOMPARE(unexplained, 0);
         QVERIFY(parseBytes(cellOf("kinds", "Activations")).value() > 0);
@@ -85,7 +85,7 @@ private Q_SLOTS:
         picture("summary");
     }
 
-    void warnsOfAnotherProgramAndReportsTheShortage() {
+    void warnsOfAnotherProgramAndReportsTheOom() {
         scratch_->writeAudio("audio/7.wav", tone(300, 320'000, 16000, 1));
         tones_.train.epochs = 100'000;
         tones_.memory.strategy = Strategy::Plain;

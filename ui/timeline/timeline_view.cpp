@@ -82,7 +82,7 @@ QLayout* TimelineView::makeToolbar() {
         panel_->showComparison();
     });
     profile_->setToolTip(tr("Runs a few steps on the batch with the highest forecast peak. No run is changed."));
-    needingMoments_ = {
+    needingSamples_ = {
         makeButton(tr("Whole run"), "whole run", [this] { shelf_.show(shelf_.shown()); }),
         makeButton(tr("This step"), "this step", [this] { shelf_.showStepOf(shelf_.point()); }),
         makeButton(tr("Go to peak"), "the peak", [this] { shelf_.showStepOf(shelf_.timeline().highest()); }),
@@ -94,7 +94,7 @@ QLayout* TimelineView::makeToolbar() {
     row->addWidget(new QLabel(tr("Compare with")));
     row->addWidget(other_);
     row->addStretch();
-    for (QWidget* button : needingMoments_) {
+    for (QWidget* button : needingSamples_) {
         row->addWidget(button);
     }
     return row;
@@ -230,7 +230,7 @@ void TimelineView::refresh() {
     splitter_->setVisible(!timeline.isEmpty());
     absence_->setVisible(timeline.isEmpty());
     loss_->setVisible(!timeline.losses().empty());
-    for (QWidget* button : needingMoments_) {
+    for (QWidget* button : needingSamples_) {
         button->setEnabled(!timeline.isEmpty());
     }
     if (timeline.isEmpty() || !isVisible()) {

@@ -48,7 +48,7 @@ private:
     QComboBox* source_;
     QComboBox* other_;
     QPushButton* profile_;
-    QList<QWidget*> needingMoments_;
+    QList<QWidget*> needingSamples_;
     QLabel* status_;
     QLabel* absence_;
     QSplitter* splitter_;

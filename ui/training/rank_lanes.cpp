@@ -114,10 +114,10 @@ void RankLanes::describe(std::size_t rank) {
         throughputOf(lane.total), formatPercent(waitingShareOf(lane.total)))));
     const std::vector<std::string>& clips = step->ranks[rank].clips;
     const bool isLaterStage = rank > 0 && !history_.start.value().ranks[rank].blocks.empty();
-    const std::string dealt = isLaterStage    ? "the clips of rank 0"
-                              : clips.empty() ? "no clips"
-                                              : printable(listed(clips, clips.size()));
-    lane.clips->setText(qt(fmt::format("Step {}: {}", step->step, dealt)));
+    const std::string clipNames = isLaterStage    ? "the clips of rank 0"
+                                  : clips.empty() ? "no clips"
+                                                  : printable(listed(clips, clips.size()));
+    lane.clips->setText(qt(fmt::format("Step {}: {}", step->step, clipNames)));
     lane.clips->setToolTip(plainToolTip(lane.clips->text()));
 }
 

@@ -32,7 +32,7 @@ void Inventory::add(std::uintptr_t address, std::int64_t bytes) {
     const AllocationTag tag = AllocationTag::current();
     const std::scoped_lock lock(mutex_);
     if (bytes > limitBytes_ - bytes_ && !crossing_) {
-        crossing_ = sceneOf(bytes);
+        crossing_ = snapshotOf(bytes);
     }
     std::int64_t& held = live_.at(tag.owner, tag.kind);
     atPeak_.owners.reserve(live_.owners.size()); // So that remove() never allocates.
@@ -62,7 +62,7 @@ void Inventory::remove(std::uintptr_t address) {
 
 void Inventory::noteFailure(std::int64_t requestedBytes) {
     const std::scoped_lock lock(mutex_);
-    scene_ = sceneOf(requestedBytes);
+    oomSnapshot_ = snapshotOf(requestedBytes);
 }
 
 void Inventory::setLimit(std::int64_t bytes) {
@@ -96,36 +96,36 @@ void Inventory::read(Breakdown& live, Breakdown& atPeak) {
     live = live_;
     atPeak = std::exchange(isAtPeak_, true) ? live_ : atPeak_;
     peakBytes_ = bytes_;
-    scene_.reset();
+    oomSnapshot_.reset();
 }
 
-std::optional<FailureScene> Inventory::takeScene() {
+std::optional<OomSnapshot> Inventory::takeOomSnapshot() {
     const std::scoped_lock lock(mutex_);
     auto crossing = std::exchange(crossing_, std::nullopt);
-    if (scene_) {
-        return std::exchange(scene_, std::nullopt);
+    if (oomSnapshot_) {
+        return std::exchange(oomSnapshot_, std::nullopt);
     }
     return crossing;
 }
 
-FailureScene Inventory::sceneNow() {
+OomSnapshot Inventory::snapshotNow() {
     const std::scoped_lock lock(mutex_);
-    return sceneOf(std::nullopt);
+    return snapshotOf(std::nullopt);
 }
 
-FailureScene Inventory::sceneOf(std::optional<std::int64_t> requestedBytes) const {
+OomSnapshot Inventory::snapshotOf(std::optional<std::int64_t> requestedBytes) const {
     constexpr std::size_t mostListed = 8;
-    FailureScene scene{requestedBytes, AllocationTag::current().owner, live_};
-    auto& largest = scene.largest;
+    OomSnapshot snapshot{requestedBytes, AllocationTag::current().owner, live_};
+    auto& largest = snapshot.largest;
     for (const auto& entry : entries_) {
         const auto& [bytes, tag] = entry.second;
-        scene.pools.change(SummaryRow::Allocated, poolOf(bytes), bytes);
-        scene.pools.change(SummaryRow::Allocations, poolOf(bytes), 1);
+        snapshot.pools.change(SummaryRow::Allocated, poolOf(bytes), bytes);
+        snapshot.pools.change(SummaryRow::Allocations, poolOf(bytes), 1);
         largest.insert(std::ranges::find_if(largest, [size = bytes](const auto& other) { return other.first < size; }),
                        {bytes, tag});
         largest.resize(std::min(largest.size(), mostListed));
     }
-    return scene;
+    return snapshot;
 }
 
 void Inventory::move(Entry& entry, const AllocationTag& tag) {

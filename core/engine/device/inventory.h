@@ -34,7 +34,7 @@ private:
 };
 
 /// What was allocated when an allocation failed, before any of it was freed.
-struct FailureScene {
+struct OomSnapshot {
     std::optional<std::int64_t> requestedBytes;
     Owner owner = noOwner; ///< Of the work that made the request.
     Breakdown live;
@@ -59,8 +59,8 @@ public:
     /// What is live now, and what was at the highest point since the last reading.
     void read(Breakdown& live, Breakdown& atPeak);
     /// Of the last failure since the last reading; or else of the first allocation over the limit in this step.
-    std::optional<FailureScene> takeScene();
-    [[nodiscard]] FailureScene sceneNow();
+    std::optional<OomSnapshot> takeOomSnapshot();
+    [[nodiscard]] OomSnapshot snapshotNow();
 
 private:
     struct Entry {
@@ -68,7 +68,7 @@ private:
         AllocationTag tag;
     };
 
-    [[nodiscard]] FailureScene sceneOf(std::optional<std::int64_t> requestedBytes) const;
+    [[nodiscard]] OomSnapshot snapshotOf(std::optional<std::int64_t> requestedBytes) const;
     void move(Entry& entry, const AllocationTag& tag);
 
     std::mutex mutex_;
@@ -78,9 +78,9 @@ private:
     std::int64_t bytes_ = 0;
     std::int64_t peakBytes_ = 0;
     bool isAtPeak_ = true; ///< atPeak_ is filled only as the peak ends.
-    std::optional<FailureScene> scene_;
+    std::optional<OomSnapshot> oomSnapshot_;
     std::int64_t limitBytes_ = std::numeric_limits<std::int64_t>::max();
-    std::optional<FailureScene> crossing_;
+    std::optional<OomSnapshot> crossing_;
 };
 
 } // namespace headroom

@@ -35,16 +35,16 @@ void Meter::enforceBudget(std::int64_t peakBytes) const {
                      ", over the budget of ", formatBytes(budgetBytes_), ".");
 }
 
-FailureScene Meter::takeScene() {
-    const auto noted = inventory_.takeScene();
-    FailureScene scene = noted ? *noted : inventory_.sceneNow();
-    addUntagged(scene.live, untaggedBytes_);
-    return scene;
+OomSnapshot Meter::takeOomSnapshot() {
+    const auto noted = inventory_.takeOomSnapshot();
+    OomSnapshot snapshot = noted ? *noted : inventory_.snapshotNow();
+    addUntagged(snapshot.live, untaggedBytes_);
+    return snapshot;
 }
 
-MemorySample Meter::sampleAt(const FailureScene& scene) {
+MemorySample Meter::sampleAt(const OomSnapshot& snapshot) {
     MemorySample sample = this->sample();
-    const AllocatorSummary now = inventory_.sceneNow().pools;
+    const AllocatorSummary now = inventory_.snapshotNow().pools;
     using enum SummaryRow;
     for (const auto& [row, like] : {std::pair{Allocated, Allocated},
                                     {Active, Allocated},
@@ -55,13 +55,13 @@ MemorySample Meter::sampleAt(const FailureScene& scene) {
                                     {Segments, Allocations}}) {
         for (const Pool pool : allPools) {
             const bool kept = keepsFreedBlocks_ && (row == Reserved || row == Segments);
-            const std::int64_t freed = kept ? 0 : scene.pools.at(like, pool).current - now.at(like, pool).current;
+            const std::int64_t freed = kept ? 0 : snapshot.pools.at(like, pool).current - now.at(like, pool).current;
             sample.summary.at(row, pool).current += freed;
             sample.summary.at(row, pool).removed -= freed;
         }
     }
     const std::int64_t unattributed = sample.live.of(TensorKind::Unattributed);
-    sample.live = scene.live;
+    sample.live = snapshot.live;
     sample.live.at(noOwner, TensorKind::Unattributed) = unattributed;
     if (sample.allocatedBytes() > sample.peakBytes) { // A GPU's budget is checked after the pass that went over it.
         sample.peakBytes = sample.allocatedBytes();

@@ -33,9 +33,9 @@ public:
 
     [[nodiscard]] Inventory& inventory() { return inventory_; }
     /// Of the failure since the last sample. Where the allocator saw none, it is of what is live now.
-    FailureScene takeScene();
+    OomSnapshot takeOomSnapshot();
     /// A sample that adds back what the failed work has freed since `scene` was captured.
-    MemorySample sampleAt(const FailureScene& scene);
+    MemorySample sampleAt(const OomSnapshot& snapshot);
 
 protected:
     explicit Meter(const DeviceChoice& device)

@@ -23,9 +23,9 @@ Coordinator::Coordinator(const Job& job, const RunPlan& plan, RunSummary& summar
     }
 }
 
-Coordinator::Replies Coordinator::ask(const Message& order) {
-    broadcastCommand(processGroup_, order);
-    return hear(own_.answer(order));
+Coordinator::Replies Coordinator::ask(const Message& command) {
+    broadcastCommand(processGroup_, command);
+    return hear(own_.answer(command));
 }
 
 Coordinator::Replies Coordinator::hear(Message own) {
@@ -98,7 +98,7 @@ std::optional<Learner::Outcome> Coordinator::judge(std::int64_t number, double s
     StepShare whole;
     double norm = 0;
     for (const Message& vote : votes) {
-        whole.sums.add(Tally::fromJson(vote.head["sums"]));
+        whole.sums.add(HostSums::fromJson(vote.head["sums"]));
         addOutputs(whole.outputs, vote.head["outputs"]);
         whole.notFinite = whole.notFinite.empty() ? vote.head["not_finite"].get<ClipIds>() : whole.notFinite;
         norm = std::hypot(norm, vote.head["norm"].get<double>());
@@ -111,7 +111,7 @@ std::optional<Learner::Outcome> Coordinator::judge(std::int64_t number, double s
 
 void Coordinator::recordEffort(StepEvent& event, const ClipIds& clips, double seconds) {
     event.audioSeconds = audioSecondsOf(clips);
-    for (std::size_t rank = 0; const ClipIds& share : sampler().deal(clips)) {
+    for (std::size_t rank = 0; const ClipIds& share : sampler().assign(clips)) {
         RankStep& own = event.ranks.emplace_back(RankStep{{}, efforts_[rank]});
         own.effort.audioSeconds = audioSecondsOf(share);
         own.effort.waitingSeconds = std::max(seconds - own.effort.busySeconds, 0.0);
@@ -169,27 +169,27 @@ void Coordinator::readWeights(const fs::path& file) {
             std::vector<float> values(elementCount(tensor.shape));
             const at::Tensor weight = at::from_blob(values.data(), tensor.shape, at::kFloat);
             readTensorInto(weight, storedNamed(index, tensor.name, tensor.shape, file));
-            Message order = commandTo("take", {{"tensor", id}});
-            pack(order, {weight});
-            ask(order);
+            Message command = commandTo("take", {{"tensor", id}});
+            pack(command, {weight});
+            ask(command);
         }
         ++id;
     }
 }
 
-NamedTensors Coordinator::fetch(TensorId id, Kept what) {
+NamedTensors Coordinator::fetch(TensorId id, CheckpointPart what) {
     NamedTensors tensors = Executor::fetch(id, what);
     if (!tensors.empty()) {
         return tensors;
     }
-    processGroup_.send(owningRanks_[id], Channel::Orders, commandTo("give", {{"tensor", id}, {"kept", what}}));
-    fetched_ = processGroup_.receive(owningRanks_[id], Channel::Orders);
+    processGroup_.send(owningRanks_[id], Channel::Commands, commandTo("give", {{"tensor", id}, {"kept", what}}));
+    fetched_ = processGroup_.receive(owningRanks_[id], Channel::Commands);
     if (fetched_.head.contains("failure")) {
         std::vector<Message> replies(owningRanks_[id]);
         replies.push_back(fetched_);
         requireSuccess(replies);
     }
-    const auto shapes = keptShapesOf(job().model, id, what);
+    const auto shapes = checkpointShapesOf(job().model, id, what);
     for (const at::Tensor& view : viewsOf(fetched_)) {
         tensors.emplace_back(shapes[tensors.size()].first, view);
     }

@@ -18,12 +18,12 @@ public:
     void flushMemory() override;
     [[nodiscard]] bool canSave() override;
     void readWeights(const fs::path& file) override;
-    NamedTensors fetch(TensorId id, Kept what) override;
+    NamedTensors fetch(TensorId id, CheckpointPart what) override;
 
 private:
     using Replies = std::vector<Message>;
 
-    Replies ask(const Message& order);
+    Replies ask(const Message& command);
     /// Gathers the others' replies, forwards their events, and throws if one failed.
     Replies hear(Message own);
     /// Nothing if the step is to be repeated.

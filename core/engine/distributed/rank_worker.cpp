@@ -84,40 +84,40 @@ Message RankWorker::load(const Monitor& monitor, const fs::path& checkpoint) {
     });
 }
 
-Message RankWorker::answer(Message order) {
+Message RankWorker::answer(Message command) {
     return replyOf([&](Message& reply) {
-        const Json& told = order.head;
+        const Json& told = command.head;
         if (job_.model.role.isStage() && told.contains("frames")) {
             executor_.recovery().limitFrames(told["frames"]);
         }
         processGroup_.watch().timed([&] {
-            if (isCommand(order, "step")) {
+            if (isCommand(command, "step")) {
                 step(told, reply);
-            } else if (isCommand(order, "update")) {
+            } else if (isCommand(command, "update")) {
                 update(told);
-            } else if (isCommand(order, "evaluate")) {
+            } else if (isCommand(command, "evaluate")) {
                 evaluate(told, reply);
-            } else if (isCommand(order, "give")) {
+            } else if (isCommand(command, "give")) {
                 std::vector<at::Tensor> tensors;
-                for (const auto& named : keptPartOf(*executor_.learner(), told["tensor"], told["kept"])) {
+                for (const auto& named : checkpointTensorsOf(*executor_.learner(), told["tensor"], told["kept"])) {
                     tensors.push_back(named.second);
                 }
                 pack(reply, tensors);
             } else if (const at::Tensor weight = executor_.learner()->parameters()[told["tensor"]]; weight.defined()) {
-                weight.detach().copy_(viewsOf(order).front());
+                weight.detach().copy_(viewsOf(command).front());
             }
         });
     });
 }
 
-void RankWorker::step(const Json& order, Message& reply) {
+void RankWorker::step(const Json& command, Message& reply) {
     Learner& learner = *executor_.learner();
     Links& links = links_.value();
-    const std::int64_t number = order["number"];
+    const std::int64_t number = command["number"];
     learner.optimizer().releaseGradients(); // Those of a step that another rank failed in.
     std::exception_ptr early;               // It is thrown later, where the step's collectives still complete.
     try {
-        executor_.enterStep(order["again"]);
+        executor_.enterStep(command["again"]);
     } catch (...) {
         early = std::current_exception();
     }
@@ -138,7 +138,7 @@ void RankWorker::step(const Json& order, Message& reply) {
             share = learner.accumulate({.key = stepKey(job_.experiment.train.seed, number),
                                         .microBatches = batches,
                                         .plan = plan,
-                                        .lossScale = order["scale"],
+                                        .lossScale = command["scale"],
                                         .number = number,
                                         .links = &links,
                                         .clipsOfAll = executor_.clipsOf(number)},
@@ -161,18 +161,18 @@ void RankWorker::step(const Json& order, Message& reply) {
     });
 }
 
-void RankWorker::update(const Json& order) {
+void RankWorker::update(const Json& command) {
     Learner& learner = *executor_.learner();
     const auto release = c10::make_scope_exit([&] { learner.optimizer().releaseGradients(); });
-    if (order["skipped"].get<bool>()) {
+    if (command["skipped"].get<bool>()) {
         return;
     }
-    const bool sharded = order["sharded"];
+    const bool sharded = command["sharded"];
     if (sharded) {
         learner.optimizer().shard();
     }
     try {
-        learner.update(order["rate"], order["divisor"]);
+        learner.update(command["rate"], command["divisor"]);
     } catch (...) {
         processGroup_.watch().fail("failed in an update. " + currentEngineFailure().message);
     }
@@ -181,8 +181,8 @@ void RankWorker::update(const Json& order) {
     }
 }
 
-void RankWorker::evaluate(const Json& order, Message& reply) {
-    const ClipIds clips = executor_.sampler().shareOf(order["clips"]);
+void RankWorker::evaluate(const Json& command, Message& reply) {
+    const ClipIds clips = executor_.sampler().shareOf(command["clips"]);
     const EvaluationLoop loop = executor_.loopOver(clips, nullptr);
     OutputsByClip outputs;
     const auto keep = [&](std::size_t clip, std::span<const float> own) {
@@ -211,14 +211,14 @@ Message serveRankZero(const Job& job, const RunPlan& plan, TensorGroup& processG
                           processGroup.watch().heartbeat();
                           monitor.check();
                       }});
-    RankWorker member(job, executor, processGroup);
-    return serveCommands(processGroup, [&](const Message& order) -> std::optional<Message> {
-        if (isCommand(order, "end")) {
+    RankWorker worker(job, executor, processGroup);
+    return serveCommands(processGroup, [&](const Message& command) -> std::optional<Message> {
+        if (isCommand(command, "end")) {
             return std::nullopt;
         }
-        summary.steps = order.head.value("steps", summary.steps);
-        Message reply = isCommand(order, "load") ? member.load(monitor, checkpoint) : member.answer(order);
-        if (isCommand(order, "update") && !reply.head.contains("failure")) {
+        summary.steps = command.head.value("steps", summary.steps);
+        Message reply = isCommand(command, "load") ? worker.load(monitor, checkpoint) : worker.answer(command);
+        if (isCommand(command, "update") && !reply.head.contains("failure")) {
             ++summary.steps;
             executor.endStep(notANumber);
         }

@@ -14,14 +14,14 @@ public:
     /// With the optimizer of `checkpoint`, unless that is empty. Returns the reply.
     Message load(const Monitor& monitor, const fs::path& checkpoint);
     /// A failure is in the reply.
-    Message answer(Message order);
+    Message answer(Message command);
 
 private:
     Message replyOf(const std::function<void(Message&)>& work);
     /// All of a step but the update. The reply says whether this rank succeeded.
-    void step(const Json& order, Message& reply);
-    void update(const Json& order);
-    void evaluate(const Json& order, Message& reply);
+    void step(const Json& command, Message& reply);
+    void update(const Json& command);
+    void evaluate(const Json& command, Message& reply);
 
     const Job& job_;
     Executor& executor_;

@@ -2,28 +2,30 @@
 
 namespace headroom {
 
-NamedTensors keptPartOf(Learner& learner, TensorId id, Kept what) {
-    if (what == Kept::Moments) {
+NamedTensors checkpointTensorsOf(Learner& learner, TensorId id, CheckpointPart what) {
+    if (what == CheckpointPart::OptimizerState) {
         return learner.optimizer().stateOf(id);
     }
     const at::Tensor weight = learner.parameters()[id];
     return weight.defined() ? NamedTensors{{learner.parameters().specOf(id).name, weight}} : NamedTensors();
 }
 
-std::vector<std::pair<std::string, Shape>> keptShapesOf(const ModelPlan& model, TensorId id, Kept what) {
+std::vector<std::pair<std::string, Shape>> checkpointShapesOf(const ModelPlan& model, TensorId id,
+                                                              CheckpointPart what) {
     const TensorSpec& tensor = model.tensors[id];
-    if (model.trains(tensor) == (what == Kept::Frozen)) {
+    if (model.trains(tensor) == (what == CheckpointPart::Frozen)) {
         return {};
     }
-    return what == Kept::Moments ? optimizerStateOf(tensor) : std::vector{std::pair(tensor.name, tensor.shape)};
+    return what == CheckpointPart::OptimizerState ? optimizerStateOf(tensor)
+                                                  : std::vector{std::pair(tensor.name, tensor.shape)};
 }
 
-void writeKept(const fs::path& file, const ModelPlan& model, Kept what,
-               const std::function<NamedTensors(TensorId)>& fetch) {
+void writeCheckpointPart(const fs::path& file, const ModelPlan& model, CheckpointPart what,
+                         const std::function<NamedTensors(TensorId)>& fetch) {
     std::vector<std::pair<std::string, Shape>> shapes;
     std::vector<TensorId> ids;
     for (TensorId id = 0; id < model.tensors.nextId(); ++id) {
-        if (const auto own = keptShapesOf(model, id, what); !own.empty()) {
+        if (const auto own = checkpointShapesOf(model, id, what); !own.empty()) {
             shapes.insert(shapes.end(), own.begin(), own.end());
             ids.push_back(id);
         }

@@ -276,24 +276,24 @@ void Executor::endPhase(double position) {
 
 void Executor::examine(Incident& incident, const InFlight& inFlight, const PlanOption& option) {
     incident.rank = job_.model.role.isAlone() ? std::nullopt : std::optional(job_.model.role.rank);
-    const FailureScene scene = meter_->takeScene();
-    if (scene.owner != noOwner) {
-        incident.block = job_.model.spec.blocks.titleOf(blockOf(scene.owner, job_.model.selection));
+    const OomSnapshot snapshot = meter_->takeOomSnapshot();
+    if (snapshot.owner != noOwner) {
+        incident.block = job_.model.spec.blocks.titleOf(blockOf(snapshot.owner, job_.model.selection));
     }
     for (std::size_t i = 0; i < inFlight.seconds.size(); ++i) {
         incident.clipsInFlight.clips.push_back(clipNames_[inFlight.clips[i]]);
     }
     incident.clipsInFlight.seconds = inFlight.seconds;
     const auto position = static_cast<double>(summary_.steps);
-    recorder_.begin(inFlight.phase, scene.owner);
-    const std::int64_t peakBytes = recorder_.endPhase({position, notANumber, &scene});
+    recorder_.begin(inFlight.phase, snapshot.owner);
+    const std::int64_t peakBytes = recorder_.endPhase({position, notANumber, &snapshot});
     recorder_.setPass(std::nullopt);
     recorder_.begin(inFlight.phase == Phase::Evaluation ? Phase::Evaluation : Phase::Load);
     meter_->releaseSpare();
     recorder_.lookAround();
     recorder_.endPhase({position});
     incident.report = memoryMonitor_.examine(
-        incident, inFlight, scene, std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), option, holdings());
+        incident, inFlight, snapshot, std::max(peakBytes, std::exchange(overBudgetBytes_, 0)), option, holdings());
 }
 
 void Executor::hear(const Event& event) {

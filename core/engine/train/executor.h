@@ -42,7 +42,9 @@ public:
     /// Whether all tensors are those of one step, and within reach.
     [[nodiscard]] virtual bool canSave() { return learner_ && learner_->optimizer().isIntact(); }
     /// Valid until the next call.
-    virtual NamedTensors fetch(TensorId id, Kept what) { return keptPartOf(learner_.value(), id, what); }
+    virtual NamedTensors fetch(TensorId id, CheckpointPart what) {
+        return checkpointTensorsOf(learner_.value(), id, what);
+    }
     /// Replaces the trained weights.
     virtual void readWeights(const fs::path& file) { readTensorsInto(learner_.value().parameters().named(true), file); }
 

@@ -68,7 +68,7 @@ Encoded encodeFrom(const Model& model, const TensorOps& ops, const PassSettings&
     const at::AutoGradMode learning(at::GradMode::is_enabled() && !settings.holdsEncoder);
     const Network network(plan, ops, settings.method.recomputedLayers,
                           settings.draws ? std::optional(settings.draws->step) : std::nullopt);
-    const bool skipsLayers = settings.surveys && plan.pretrains();
+    const bool skipsLayers = settings.isFirstPass && plan.pretrains();
     network.encode(flow, first, skipsLayers ? frontEndBlock : plan.topBlock());
     if (skipsLayers && first <= frontEndBlock + 1 && plan.topBlock() > frontEndBlock) {
         flow.features = network.normFeatures(std::exchange(flow.state, {}));
@@ -101,7 +101,7 @@ Outputs runHead(Encoded encoded) {
             network.plan().head.value().joining == Joining::Frames};
 }
 
-Outputs surveyHead(Encoded encoded) {
+Outputs firstPassHead(Encoded encoded) {
     const Network<TensorOps>& network = encoded.network;
     if (!network.plan().pretrains()) {
         return runHead(std::move(encoded));

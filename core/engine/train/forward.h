@@ -22,6 +22,6 @@ Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, 
 Outputs runHead(Encoded encoded);
 
 /// After a step's first pass: outputs whose sums are exact in what the loss needs from the whole step.
-Outputs surveyHead(Encoded encoded);
+Outputs firstPassHead(Encoded encoded);
 
 } // namespace headroom

@@ -22,11 +22,11 @@ public:
     /// After each step.
     std::vector<Alarm> observe(const Holdings& holdings);
     /// The failed work has been freed, and its last sample recorded.
-    [[nodiscard]] Diagnosis examine(const Incident& incident, const InFlight& inFlight, const FailureScene& scene,
+    [[nodiscard]] Diagnosis examine(const Incident& incident, const InFlight& inFlight, const OomSnapshot& snapshot,
                                     std::int64_t peakBytes, const PlanOption& option, const Holdings& holdings);
 
 private:
-    Vitals vitals(const Holdings& holdings);
+    StepMemory stepMemory(const Holdings& holdings);
 
     const Job& job_;
     const RunPlan& plan_;

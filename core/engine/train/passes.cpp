@@ -54,7 +54,7 @@ public:
     StepShare run() {
         guarded([this] { tell(hooks_.beforeStep); });
         if (spansBatch(job_.experiment.task) && (links_ != nullptr || input_.microBatches.size() > 1)) {
-            survey();
+            firstPass();
         }
         std::deque<MicroBatch> inFlight;
         for (std::size_t index = 0; auto batch = take(index); ++index) {
@@ -112,8 +112,8 @@ private:
         } else if (index < input_.microBatches.size()) {
             guarded([&] {
                 tell(hooks_.beforeLoad, input_.microBatches[index]);
-                batch = index < surveyedBatches_.size() ? std::move(surveyedBatches_[index])
-                                                        : load(input_.microBatches[index]);
+                batch = index < firstPassBatches_.size() ? std::move(firstPassBatches_[index])
+                                                         : load(input_.microBatches[index]);
                 batch->isLast = index + 1 == input_.microBatches.size();
             });
         }
@@ -162,27 +162,28 @@ private:
     }
 
     /// A first pass, for a loss that needs the sums of the whole step.
-    void survey() {
+    void firstPass() {
         const at::NoGradGuard noGradients;
-        Tally sums;
+        HostSums sums;
         for (std::size_t index = 0; auto batch = take(index); ++index) {
             guarded([&] {
                 PassSettings settings = settingsOf(*batch);
-                settings.surveys = true;
+                settings.isFirstPass = true;
                 if (role_.hasHead()) {
-                    sums.add(Tally::of(task_.sums(job_, batch->clips, surveyHead(encodeBatch(*batch, settings)))));
+                    sums.add(
+                        HostSums::of(task_.sums(job_, batch->clips, firstPassHead(encodeBatch(*batch, settings)))));
                 } else {
                     repack(*batch, encodeBatch(*batch, settings));
                 }
             });
             passUp(*batch);
             if (role_.readsAudio()) {
-                surveyedBatches_.push_back(std::move(*batch));
+                firstPassBatches_.push_back(std::move(*batch));
             }
         }
         endStream();
         streamEnded_ = false;
-        surveyed_ = role_.isReplica() ? links_->total(sums) : sums;
+        firstPassSums_ = role_.isReplica() ? links_->total(sums) : sums;
     }
 
     void forward(MicroBatch& batch) {
@@ -224,7 +225,7 @@ private:
             for (std::size_t i = 0; const at::Tensor& own : pending.outputs.byClip()) {
                 share_.outputs[pending.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
             }
-            const Tally own = Tally::of(pending.sums.values());
+            const HostSums own = HostSums::of(pending.sums.values());
             share_.sums.add(own);
             if (share_.notFinite.empty() &&
                 !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
@@ -263,8 +264,9 @@ private:
             return;
         }
         // The gradient of the loss is taken at the whole step's sums, and passed to this micro-batch's.
-        const at::Tensor whole =
-            surveyed_.values.empty() ? sums : upload(surveyed_.view(), sums.device()).add(sums.sub(sums.detach()));
+        const at::Tensor whole = firstPassSums_.values.empty()
+                                     ? sums
+                                     : upload(firstPassSums_.view(), sums.device()).add(sums.sub(sums.detach()));
         task_.loss(job_, all_, whole).mul(input_.lossScale).backward();
     }
 
@@ -301,8 +303,8 @@ private:
     const TaskKernels& task_;
     ClipIds all_;
     std::size_t ownClips_ = 0;
-    std::vector<MicroBatch> surveyedBatches_;
-    Tally surveyed_;
+    std::vector<MicroBatch> firstPassBatches_;
+    HostSums firstPassSums_;
     std::deque<PendingOutputs> pending_;
     StepShare share_;
     std::size_t thirdsDone_ = 0;

@@ -37,7 +37,7 @@ using OutputsByClip = std::map<std::size_t, std::vector<float>>;
 
 /// What the head gave for some of a step's clips.
 struct StepShare {
-    Tally sums;
+    HostSums sums;
     OutputsByClip outputs;
     ClipIds notFinite; ///< The clips of the micro-batch whose loss was not finite. Empty if all went well.
 };

@@ -33,7 +33,7 @@ public:
     struct Ending {
         double position = 0; ///< In steps.
         double loss = notANumber;
-        const FailureScene* failure = nullptr;
+        const OomSnapshot* failure = nullptr;
     };
     /// Returns the most that was allocated since the last phase ended.
     std::int64_t endPhase(const Ending& ending);

@@ -35,7 +35,7 @@ void Trainer::load() {
     const RunFolder& folder = writer_.folder();
     executor_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
     if (summary_.steps == 0) {
-        writer_.persist([&] { write(folder.frozenFile(), Kept::Frozen); });
+        writer_.persist([&] { write(folder.frozenFile(), CheckpointPart::Frozen); });
     }
 }
 
@@ -95,7 +95,8 @@ std::vector<double> Trainer::tapWeights() {
         return {};
     }
     const at::Tensor onHost =
-        executor_->fetch(id, job_.model.trains(job_.model.tensors[id]) ? Kept::Trained : Kept::Frozen)
+        executor_
+            ->fetch(id, job_.model.trains(job_.model.tensors[id]) ? CheckpointPart::Trained : CheckpointPart::Frozen)
             .front()
             .second.detach()
             .cpu();
@@ -176,8 +177,8 @@ void Trainer::scoreTest() {
     writer_.writeTestScores(scorer->table());
 }
 
-void Trainer::write(const fs::path& file, Kept what) {
-    writeKept(file, job_.model, what, [&](TensorId id) { return executor_->fetch(id, what); });
+void Trainer::write(const fs::path& file, CheckpointPart what) {
+    writeCheckpointPart(file, job_.model, what, [&](TensorId id) { return executor_->fetch(id, what); });
 }
 
 void Trainer::save() {
@@ -185,8 +186,8 @@ void Trainer::save() {
     if (summary_.steps > 0 && executor_->canSave()) {
         executor_->save([&] {
             writer_.saveCheckpoint(state_, bestScores_, [this](const fs::path& folder) {
-                write(folder / RunFolder::weightsName, Kept::Trained);
-                write(folder / RunFolder::optimizerName, Kept::Moments);
+                write(folder / RunFolder::weightsName, CheckpointPart::Trained);
+                write(folder / RunFolder::optimizerName, CheckpointPart::OptimizerState);
             });
         });
         executor_->flushMemory();

@@ -30,7 +30,7 @@ private:
     [[nodiscard]] std::vector<double> tapWeights();
 
     [[nodiscard]] bool isSaveDue() const;
-    void write(const fs::path& file, Kept what);
+    void write(const fs::path& file, CheckpointPart what);
     void save();
     void saveAfterFailure(const Failure& failure);
     /// Waits while the run is paused, and throws if it is to stop.

@@ -199,7 +199,7 @@ const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, b
     // maximises each term and each mix of them is tried, separately with and without gradient checkpointing. In a
     // window, the passes at its ends have scratch besides.
     constexpr std::size_t measures = 8;
-    std::array<std::pair<double, Window>, 2 * measures> leaders{};
+    std::array<std::pair<double, Window>, 2 * measures> maxima{};
     const double layers = keptLayers(std::nullopt);
     forEachWindow(plan, training, [&](const Window& window) {
         const auto rows = std::accumulate(window.begin(), window.end(), 0.0, [](double sum, const Pass& pass) {
@@ -220,11 +220,11 @@ const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, b
                                                 rows * (kept + 1) + endOf(window.back())};
         };
         const bool recomputes = training && std::ranges::max(window, {}, &Pass::rows).rows > plan.recomputeAboveFrames;
-        auto* const own = leaders.data() + (recomputes ? measures : 0);
+        auto* const own = maxima.data() + (recomputes ? measures : 0);
         // Few passes could be the maximum even with every layer, so LayerDrop is drawn only for those.
         auto scores = scoresWith(layers);
         if (std::equal(scores.begin(), scores.end(), own,
-                       [](double score, const auto& leader) { return score <= leader.first; })) {
+                       [](double score, const auto& maximum) { return score <= maximum.first; })) {
             return;
         }
         const auto step = static_cast<std::int64_t>(window.front().group) + 1;
@@ -236,7 +236,7 @@ const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, b
         }
     });
     std::set<std::size_t> taken;
-    for (const auto& [score, window] : leaders) {
+    for (const auto& [score, window] : maxima) {
         if (score > 0 && taken.insert(window.front().first).second) {
             auto& followers = shapes.emplace_back(shapeOf(window.front(), training)).followers.emplace();
             std::transform(window.begin() + 1, window.end(), std::back_inserter(followers),

@@ -16,8 +16,8 @@ struct OomContext {
     std::optional<std::int64_t> requestedBytes;
     Breakdown live;             ///< At the failure.
     std::int64_t peakBytes = 0; ///< Of the work that failed.
-    Vitals start;
-    Vitals now; ///< Once the failed work has been freed.
+    StepMemory start;
+    StepMemory now; ///< Once the failed work has been freed.
     std::vector<std::string> otherPrograms;
 
     [[nodiscard]] std::int64_t demandBytes() const {

@@ -20,15 +20,16 @@ std::string formatSlope(double slope) {
 
 } // namespace
 
-std::int64_t Vitals::limitBytes() const {
+std::int64_t StepMemory::limitBytes() const {
     return around.capacityBytes < 0 ? budgetBytes : std::min(budgetBytes, around.capacityBytes);
 }
 
-Watch::Watch(const Expectations& expected, const Vitals& start) : expected_(expected), start_(start), previous_(start) {
+Watch::Watch(const Expectations& expected, const StepMemory& start)
+    : expected_(expected), start_(start), previous_(start) {
     tensors_.add(start.restingBytes);
 }
 
-std::vector<Alarm> Watch::observe(const Vitals& now) {
+std::vector<Alarm> Watch::observe(const StepMemory& now) {
     if (!settled_) {
         settled_ = now;
     }
@@ -43,7 +44,7 @@ std::vector<Alarm> Watch::observe(const Vitals& now) {
     return alarms;
 }
 
-std::optional<Alarm> Watch::findLeak(const Vitals& now) {
+std::optional<Alarm> Watch::findLeak(const StepMemory& now) {
     const std::int64_t grown = now.restingBytes - start_.restingBytes;
     const std::int64_t spare = std::max<std::int64_t>(now.limitBytes() - now.neededBytes, 0);
     auto slope = tensors_.add(now.restingBytes);
@@ -51,7 +52,7 @@ std::optional<Alarm> Watch::findLeak(const Vitals& now) {
     const std::int64_t sinceSettled = now.restingBytes - settled_->restingBytes;
     if (!slope && sinceSettled > 0 && now.restingBytes > previous_.restingBytes && grown >= spare / 4 &&
         sinceSettled >= std::min(spare / 8, mebibyte) && sinceSettled >= now.neededBytes / 100) {
-        const Vitals& from = firstRise_ && firstRise_->restingBytes < now.restingBytes ? *firstRise_ : *settled_;
+        const StepMemory& from = firstRise_ && firstRise_->restingBytes < now.restingBytes ? *firstRise_ : *settled_;
         slope = static_cast<double>(now.restingBytes - from.restingBytes) / static_cast<double>(now.step - from.step);
     }
     if (!firstRise_ && sinceSettled > 0) {
@@ -73,7 +74,7 @@ std::optional<Alarm> Watch::findLeak(const Vitals& now) {
         end};
 }
 
-std::optional<Alarm> Watch::findFragmentation(const Vitals& now) const {
+std::optional<Alarm> Watch::findFragmentation(const StepMemory& now) const {
     // Free pieces cost nothing until the allocator has to empty its cache to serve a request.
     const std::int64_t stranded = now.mostNonReleasableBytes;
     if (now.retries == previous_.retries || stranded < std::max(128 * mebibyte, now.around.capacityBytes / 8)) {
@@ -86,7 +87,7 @@ std::optional<Alarm> Watch::findFragmentation(const Vitals& now) const {
                              formatBytes(stranded))};
 }
 
-std::optional<Alarm> Watch::findOtherProgram(const Vitals& now) {
+std::optional<Alarm> Watch::findOtherProgram(const StepMemory& now) {
     if (start_.around.otherProgramsBytes < 0 || now.around.otherProgramsBytes < 0) {
         return std::nullopt;
     }
@@ -105,8 +106,10 @@ std::optional<Alarm> Watch::findOtherProgram(const Vitals& now) {
                              formatBytes(now.neededBytes))};
 }
 
-std::optional<Alarm> Watch::findHostGrowth(const Vitals& now) {
-    const auto unplanned = [](const Vitals& vitals) { return vitals.around.residentBytes - vitals.plannedHostBytes; };
+std::optional<Alarm> Watch::findHostGrowth(const StepMemory& now) {
+    const auto unplanned = [](const StepMemory& stepMemory) {
+        return stepMemory.around.residentBytes - stepMemory.plannedHostBytes;
+    };
     const auto slope = host_.add(unplanned(now));
     // The system's allocator keeps what the costliest step needed, which on the CPU is the plan's peak.
     const std::int64_t grown = unplanned(now) - unplanned(*settled_);
@@ -122,7 +125,7 @@ std::optional<Alarm> Watch::findHostGrowth(const Vitals& now) {
         end};
 }
 
-std::optional<Alarm> Watch::findFillingDisk(const Vitals& now) {
+std::optional<Alarm> Watch::findFillingDisk(const StepMemory& now) {
     const std::int64_t free = now.around.diskFreeBytes;
     if (free < 0) {
         return std::nullopt;

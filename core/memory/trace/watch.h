@@ -16,7 +16,7 @@ struct Alarm {
 };
 
 /// A run's memory between two steps. None of it depends on the lengths of the step's clips.
-struct Vitals {
+struct StepMemory {
     std::int64_t step = 0;
     std::int64_t restingBytes = 0; ///< Live tensors, without the optimizer's state, which a plan may move.
     std::int64_t allocations = 0;
@@ -42,26 +42,26 @@ public:
     };
 
     /// `start` is the run once it has loaded.
-    Watch(const Expectations& expected, const Vitals& start);
+    Watch(const Expectations& expected, const StepMemory& start);
 
-    std::vector<Alarm> observe(const Vitals& now);
+    std::vector<Alarm> observe(const StepMemory& now);
 
-    [[nodiscard]] const Vitals& start() const { return start_; }
-    [[nodiscard]] const Vitals& latest() const { return previous_; }
+    [[nodiscard]] const StepMemory& start() const { return start_; }
+    [[nodiscard]] const StepMemory& latest() const { return previous_; }
 
 private:
-    [[nodiscard]] std::optional<Alarm> findLeak(const Vitals& now);
-    [[nodiscard]] std::optional<Alarm> findFragmentation(const Vitals& now) const;
-    [[nodiscard]] std::optional<Alarm> findOtherProgram(const Vitals& now);
-    [[nodiscard]] std::optional<Alarm> findHostGrowth(const Vitals& now);
-    [[nodiscard]] std::optional<Alarm> findFillingDisk(const Vitals& now);
+    [[nodiscard]] std::optional<Alarm> findLeak(const StepMemory& now);
+    [[nodiscard]] std::optional<Alarm> findFragmentation(const StepMemory& now) const;
+    [[nodiscard]] std::optional<Alarm> findOtherProgram(const StepMemory& now);
+    [[nodiscard]] std::optional<Alarm> findHostGrowth(const StepMemory& now);
+    [[nodiscard]] std::optional<Alarm> findFillingDisk(const StepMemory& now);
     [[nodiscard]] std::string describeEnd(std::int64_t step) const;
 
     Expectations expected_;
-    Vitals start_;
-    Vitals previous_;
-    std::optional<Vitals> settled_; ///< After the first step, in which libraries make their workspaces.
-    std::optional<Vitals> firstRise_;
+    StepMemory start_;
+    StepMemory previous_;
+    std::optional<StepMemory> settled_; ///< After the first step, in which libraries make their workspaces.
+    std::optional<StepMemory> firstRise_;
     GrowthDetector tensors_;
     GrowthDetector host_{3};
     GrowthDetector disk_{2};

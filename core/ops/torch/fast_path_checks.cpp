@@ -68,17 +68,17 @@ Results tryAttention(FastPathTrial& trial) {
 /// Empty if there is none.
 std::string faultOf(const FastPathCheck& check, DeviceChoice device) {
     device.tf32 = false;
-    const auto resultsWith = [&](bool quick) {
+    const auto resultsWith = [&](bool fast) {
         device.fastPaths = {};
-        device.fastPaths.*check.flag = quick;
+        device.fastPaths.*check.flag = fast;
         FastPathTrial trial{activate(device).device};
         return check.work(trial);
     };
     try {
         const Results plain = resultsWith(false);
-        const Results quick = resultsWith(true);
+        const Results fast = resultsWith(true);
         for (std::size_t i = 0; i < plain.size(); ++i) {
-            const auto gap = quick[i].sub(plain[i]).abs().max().div(plain[i].abs().max()).item<double>();
+            const auto gap = fast[i].sub(plain[i]).abs().max().div(plain[i].abs().max()).item<double>();
             if (!(gap <= check.tolerance)) {
                 return c10::str("it differs from the reference implementation by ", gap);
             }

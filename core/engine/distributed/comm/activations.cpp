@@ -71,16 +71,16 @@ std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values) {
     return values;
 }
 
-Tally Tally::of(const at::Tensor& tensor) {
+HostSums HostSums::of(const at::Tensor& tensor) {
     if (!tensor.defined()) {
         return {};
     }
-    Tally tally{tensor.sizes().vec(), std::vector<double>(tensor.numel())};
-    tally.view().copy_(tensor.detach());
-    return tally;
+    HostSums sums{tensor.sizes().vec(), std::vector<double>(tensor.numel())};
+    sums.view().copy_(tensor.detach());
+    return sums;
 }
 
-void Tally::add(const Tally& other) {
+void HostSums::add(const HostSums& other) {
     if (values.empty()) {
         *this = other;
     } else if (!other.values.empty()) {
@@ -88,7 +88,7 @@ void Tally::add(const Tally& other) {
     }
 }
 
-at::Tensor Tally::view() {
+at::Tensor HostSums::view() {
     return at::from_blob(values.data(), shape, at::kDouble);
 }
 

@@ -24,15 +24,15 @@ Encoded encodeActivations(const Model& model, Message& activations, const PassSe
 std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);
 
 /// A small CPU tensor, to be summed over ranks. Empty where a rank has none.
-struct Tally {
+struct HostSums {
     Shape shape;
     std::vector<double> values;
 
-    static Tally of(const at::Tensor& tensor);
-    static Tally fromJson(const Json& json) { return {json[0], json[1]}; }
+    static HostSums of(const at::Tensor& tensor);
+    static HostSums fromJson(const Json& json) { return {json[0], json[1]}; }
     [[nodiscard]] Json toJson() const { return Json::array({shape, values}); }
 
-    void add(const Tally& other);
+    void add(const HostSums& other);
     /// For as long as this lives.
     [[nodiscard]] at::Tensor view();
 };

@@ -50,14 +50,14 @@ void Links::passDown(Message activations) {
     processGroup_.send(role_.rank - 1, Channel::Backward, std::move(activations));
 }
 
-Tally Links::total(const Tally& own) {
+HostSums Links::total(const HostSums& own) {
     if (role_.rank > 0) {
         processGroup_.send(0, Channel::Sums, {own.toJson()});
-        return Tally::fromJson(processGroup_.receive(0, Channel::Sums).head);
+        return HostSums::fromJson(processGroup_.receive(0, Channel::Sums).head);
     }
-    Tally total = own;
+    HostSums total = own;
     for (int rank = 1; rank < role_.ranks; ++rank) {
-        total.add(Tally::fromJson(processGroup_.receive(rank, Channel::Sums).head));
+        total.add(HostSums::fromJson(processGroup_.receive(rank, Channel::Sums).head));
     }
     for (int rank = 1; rank < role_.ranks; ++rank) {
         processGroup_.send(rank, Channel::Sums, {total.toJson()});
@@ -96,7 +96,7 @@ void Links::completeGradients() {
     if (const TensorId shared = plan.encoder.positionBias;
         role_.isStage() && shared != noTensor && plan.trains(plan.tensors[shared])) {
         const at::Tensor gradient = plan.holds(shared) ? model_.parameters[shared].grad() : at::Tensor();
-        if (Tally all = total(Tally::of(gradient)); gradient.defined()) {
+        if (HostSums all = total(HostSums::of(gradient)); gradient.defined()) {
             gradient.copy_(all.view());
         }
     }

@@ -23,7 +23,7 @@ public:
     /// A heartbeat. It throws once a rank has died or stalled.
     void heartbeat() { processGroup_.watch().heartbeat(); }
     /// An all-reduce: every rank must call it.
-    Tally total(const Tally& own);
+    HostSums total(const HostSums& own);
 
     /// Makes a replica's gradients zeros in its buckets.
     void holdGradients();

@@ -5,23 +5,23 @@
 
 namespace headroom {
 
-Message commandTo(std::string_view command, const Json& details) {
-    Message order{details};
-    order.head["do"] = command;
-    return order;
+Message commandTo(std::string_view name, const Json& details) {
+    Message command{details};
+    command.head["do"] = name;
+    return command;
 }
 
-bool isCommand(const Message& order, std::string_view command) {
-    return order.head.at("do") == command;
+bool isCommand(const Message& command, std::string_view name) {
+    return command.head.at("do") == name;
 }
 
 Message failureReply(const Failure& failure) {
     return {{{"failure", toJson(failure)}}};
 }
 
-void broadcastCommand(ProcessGroup& processGroup, const Message& order) {
+void broadcastCommand(ProcessGroup& processGroup, const Message& command) {
     for (int rank = 1; rank < processGroup.place().ranks; ++rank) {
-        processGroup.send(rank, Channel::Orders, order);
+        processGroup.send(rank, Channel::Commands, command);
     }
 }
 
@@ -29,7 +29,7 @@ std::vector<Message> gatherReplies(ProcessGroup& processGroup, Message own) {
     std::vector<Message> replies;
     replies.push_back(std::move(own));
     for (int rank = 1; rank < processGroup.place().ranks; ++rank) {
-        replies.push_back(processGroup.receive(rank, Channel::Orders));
+        replies.push_back(processGroup.receive(rank, Channel::Commands));
     }
     processGroup.flush();
     return replies;
@@ -55,17 +55,17 @@ void requireSuccess(const std::vector<Message>& replies) {
 
 Message serveCommands(ProcessGroup& processGroup, const std::function<std::optional<Message>(const Message&)>& answer) {
     while (true) {
-        Message order = processGroup.receive(0, Channel::Orders);
+        Message command = processGroup.receive(0, Channel::Commands);
         std::optional<Message> reply;
         try {
-            reply = answer(order);
+            reply = answer(command);
         } catch (...) {
             reply = failureReply(currentFailure());
         }
         if (!reply) {
-            return order;
+            return command;
         }
-        processGroup.send(0, Channel::Orders, std::move(*reply));
+        processGroup.send(0, Channel::Commands, std::move(*reply));
         processGroup.flush();
     }
 }

@@ -11,7 +11,7 @@ struct Message {
 };
 
 /// Messages between two ranks keep their order within one channel.
-enum class Channel { Orders, Sums, Forward, Backward };
+enum class Channel { Commands, Sums, Forward, Backward };
 
 /// One rank's view of the ranks of a run. Rank 0 coordinates: it broadcasts a command, and each rank replies. Every
 /// wait ends with ErrorKind::DeviceFailure once a rank has died or stalled.
@@ -34,11 +34,11 @@ public:
     virtual void leaveDevice(const std::optional<Failure>& failure) = 0;
 };
 
-Message commandTo(std::string_view command, const Json& details = Json::object());
-bool isCommand(const Message& order, std::string_view command);
+Message commandTo(std::string_view name, const Json& details = Json::object());
+bool isCommand(const Message& command, std::string_view name);
 Message failureReply(const Failure& failure);
 
-void broadcastCommand(ProcessGroup& processGroup, const Message& order);
+void broadcastCommand(ProcessGroup& processGroup, const Message& command);
 /// By rank, with `own` first.
 std::vector<Message> gatherReplies(ProcessGroup& processGroup, Message own);
 /// Throws the failure that a reply holds, with its rank.

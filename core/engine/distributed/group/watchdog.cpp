@@ -62,7 +62,7 @@ struct Watchdog::Shared {
     bool parting = false;
     bool closed = false;
     bool stop = false;
-    bool courierGone = false;
+    bool pollerGone = false;
     std::optional<std::string> fault;
     std::optional<std::string> brokenLink;
     std::function<void()> wait;
@@ -133,7 +133,7 @@ struct Watchdog::Shared {
         changed.notify_all();
     }
 
-    void runCourier() {
+    void runPoller() {
         try {
             store->open();
             std::unique_lock lock(mutex);
@@ -156,7 +156,7 @@ struct Watchdog::Shared {
             }
         }
         const std::scoped_lock lock(mutex);
-        courierGone = true;
+        pollerGone = true;
         changed.notify_all();
     }
 
@@ -214,7 +214,7 @@ struct Watchdog::Shared {
         const auto hasJoined = [](const Beat& beat) { return !beat.who.empty(); };
         idleSeconds += place.rank == 0 && std::ranges::all_of(beats, hasJoined) ? seconds : 0;
         // With the store lost, every rank seems quiet.
-        const double silence = courierGone && place.rank == 0 ? 0 : beats[quietest].silentSeconds;
+        const double silence = pollerGone && place.rank == 0 ? 0 : beats[quietest].silentSeconds;
         if (brokenLink && silence > secondsToBlame) {
             raise(nameOf(quietest) + " is gone: its process has ended, or its machine cannot be reached.");
         } else if (silence > timeoutSeconds) {
@@ -237,7 +237,7 @@ Watchdog::Watchdog(const RankPlace& place, std::shared_ptr<KeyStore> store, Sett
     shared_->timeoutSeconds = settings.timeoutSeconds;
     shared_->beats.resize(place.ranks);
     setDevice({});
-    std::thread([shared = shared_] { shared->runCourier(); }).detach();
+    std::thread([shared = shared_] { shared->runPoller(); }).detach();
     std::thread([shared = shared_] { shared->runWaiter(); }).detach();
     judge_ = std::jthread([&shared = *shared_, settings = std::move(settings), &control] {
         std::unique_lock lock(shared.mutex);
@@ -280,7 +280,7 @@ Watchdog::~Watchdog() {
     std::unique_lock lock(shared_->mutex);
     shared_->closed = true;
     shared_->changed.notify_all();
-    shared_->changed.wait_for(lock, std::chrono::seconds(1), [this] { return shared_->courierGone; });
+    shared_->changed.wait_for(lock, std::chrono::seconds(1), [this] { return shared_->pollerGone; });
 }
 
 void Watchdog::await(std::function<void()> wait, bool stoppable) {

@@ -20,7 +20,7 @@ public:
 
     /// Returns the last command.
     Message follow() {
-        Message order = serveCommands(processGroup_, [this](const Message& told) -> std::optional<Message> {
+        Message command = serveCommands(processGroup_, [this](const Message& told) -> std::optional<Message> {
             if (isCommand(told, "describe")) {
                 return describe(told.head["resumed"].get<std::string>(), told.head["step"], told.head["clips"]);
             }
@@ -29,8 +29,8 @@ public:
             }
             return isCommand(told, "plan") ? std::optional(plan(told.head)) : std::nullopt;
         });
-        if (!isCommand(order, "begin")) {
-            return order;
+        if (!isCommand(command, "begin")) {
+            return command;
         }
 
         return engine::serve(job_, plan_, processGroup_, checkpoint_, control_);
@@ -53,8 +53,8 @@ private:
         return introduce(job_, processGroup_);
     }
 
-    Message plan(const Json& order) {
-        plan_ = takeRole(job_, order);
+    Message plan(const Json& command) {
+        plan_ = takeRole(job_, command);
         attachWeights(job_,
                       trained_ ? *trained_ : locateSource(experiment_.model.source, ModelPart::Everything, monitor_),
                       trained_.has_value());
@@ -84,10 +84,10 @@ std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& 
     auto failure = last.head.contains("failure") ? std::optional(failureFromJson(last.head["failure"])) : std::nullopt;
     processGroup->watch().expectPartings();
     try {
-        processGroup->send(0, Channel::Orders, {{{"ended", true}}});
+        processGroup->send(0, Channel::Commands, {{{"ended", true}}});
         processGroup->leaveDevice(failure);
-        processGroup->send(0, Channel::Orders, {{{"left", true}}});
-        processGroup->receive(0, Channel::Orders); // Rank 0 disconnects once all ranks have replied.
+        processGroup->send(0, Channel::Commands, {{{"left", true}}});
+        processGroup->receive(0, Channel::Commands); // Rank 0 disconnects once all ranks have replied.
     } catch (const std::exception&) {
     }
     return failure;

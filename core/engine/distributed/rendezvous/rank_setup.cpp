@@ -47,8 +47,8 @@ Message introduce(const Job& job, ProcessGroup& processGroup) {
              {"cores", cores}}};
 }
 
-Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& order) {
-    processGroup.useDevice(order["devices"][processGroup.place().rank], order["cards_differ"]);
+Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& command) {
+    processGroup.useDevice(command["devices"][processGroup.place().rank], command["cards_differ"]);
     return introduce(job, processGroup);
 }
 
@@ -60,9 +60,9 @@ Json roleToJson(const Role& role) {
     return {role.rank, role.ranks, role.stageEnds, replicaShares, role.sharded};
 }
 
-RunPlan takeRole(Job& job, const Json& order) {
-    job.model.role = roleFromJson(order["role"]);
-    return planRank(workloadOf(job), deviceFromJson(order["device"]));
+RunPlan takeRole(Job& job, const Json& command) {
+    job.model.role = roleFromJson(command["role"]);
+    return planRank(workloadOf(job), deviceFromJson(command["device"]));
 }
 
 } // namespace headroom

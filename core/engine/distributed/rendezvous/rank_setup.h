@@ -9,8 +9,8 @@ namespace headroom {
 /// Opens this rank's device, and reports its memory.
 Message introduce(const Job& job, ProcessGroup& processGroup);
 /// NCCL takes memory as it connects, so the device is measured again.
-Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& order);
+Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& command);
 Json roleToJson(const Role& role);
-RunPlan takeRole(Job& job, const Json& order);
+RunPlan takeRole(Job& job, const Json& command);
 
 } // namespace headroom

@@ -73,32 +73,32 @@ RunPlan Rendezvous::plan(Job& job) {
     }
     std::vector<Message> replies = gatherReplies(*processGroup_, introduce(job, *processGroup_));
     requireSuccess(replies);
-    Message order = commandTo("connect");
+    Message command = commandTo("connect");
     std::vector<std::string> gpus;
     std::vector<std::int64_t> cores;
     for (const Message& reply : replies) {
         requireSameJob(replies.front().head, reply.head, gpus.size());
-        order.head["devices"].push_back(deviceFromJson(reply.head["device"]).device);
+        command.head["devices"].push_back(deviceFromJson(reply.head["device"]).device);
         gpus.push_back(reply.head["card"]);
         cores.push_back(reply.head["cores"]);
     }
-    order.head["cards_differ"] = std::set(gpus.begin(), gpus.end()).size() == gpus.size();
-    broadcastCommand(*processGroup_, order);
-    replies = gatherReplies(*processGroup_, connectDevice(job, *processGroup_, order.head));
+    command.head["cards_differ"] = std::set(gpus.begin(), gpus.end()).size() == gpus.size();
+    broadcastCommand(*processGroup_, command);
+    replies = gatherReplies(*processGroup_, connectDevice(job, *processGroup_, command.head));
     requireSuccess(replies);
     std::vector<DeviceChoice> devices;
     std::ranges::transform(replies, std::back_inserter(devices),
                            [](const Message& reply) { return deviceFromJson(reply.head["device"]); });
     shareMachines(devices, gpus, cores, job.experiment);
     const ParallelPlan parallelPlan = planRanks(workloadOf(job), devices, job.notices);
-    const auto orderOf = [&](int rank) {
+    const auto commandFor = [&](int rank) {
         return commandTo("plan", {{"role", roleToJson(parallelPlan.ranks[rank].role)},
                                   {"device", toJson(parallelPlan.ranks[rank].device)}});
     };
     for (int rank = 1; rank < std::ssize(devices); ++rank) {
-        processGroup_->send(rank, Channel::Orders, orderOf(rank));
+        processGroup_->send(rank, Channel::Commands, commandFor(rank));
     }
-    RunPlan plan = takeRole(job, orderOf(0).head);
+    RunPlan plan = takeRole(job, commandFor(0).head);
     plan.parallelPlan = parallelPlan;
     requireSuccess(gatherReplies(*processGroup_, {}));
     broadcastCommand(*processGroup_, commandTo("begin"));
@@ -112,7 +112,7 @@ void Rendezvous::dismiss(const std::optional<Failure>& failure) {
             broadcastCommand(*processGroup_, commandTo("end", failure ? failureReply(*failure).head : Json::object()));
             // Closing a link drops messages in transit, so each rank acknowledges first.
             for (int rank = 1; rank < processGroup_->place().ranks; ++rank) {
-                while (!processGroup_->receive(rank, Channel::Orders).head.contains("ended")) {
+                while (!processGroup_->receive(rank, Channel::Commands).head.contains("ended")) {
                 }
             }
             processGroup_->leaveDevice(failure);

@@ -84,8 +84,8 @@ private:
     std::int64_t run_;
 };
 
-template <typename Products>
-struct PositionalFunction : torch::autograd::Function<PositionalFunction<Products>> {
+template <typename Matmuls>
+struct PositionalFunction : torch::autograd::Function<PositionalFunction<Matmuls>> {
     /// `order` takes [groups, outputs, inputs, taps] to [groups, taps, read, written].
     static at::Tensor arranged(const at::Tensor& kernel, at::IntArrayRef order, at::ScalarType type) {
         return kernel.unflatten(0, {-1, kernel.size(1)})
@@ -101,7 +101,7 @@ struct PositionalFunction : torch::autograd::Function<PositionalFunction<Product
             {kernel.requires_grad() ? pack : at::Tensor(), pack.requires_grad() ? kernel : at::Tensor()});
         context->saved_data["shape"] = keepForBackward(shape);
         context->saved_data["kernel"] = kernel.sizes().vec();
-        return Products(shape, kernel.size(0), kernel.size(1), kernel.size(2))
+        return Matmuls(shape, kernel.size(0), kernel.size(1), kernel.size(2))
             .convolve(pack, arranged(kernel, {0, 3, 2, 1}, pack.scalar_type()), kernel.size(2) / 2);
     }
 
@@ -110,14 +110,14 @@ struct PositionalFunction : torch::autograd::Function<PositionalFunction<Product
         const auto saved = context->get_saved_variables();
         const auto sizes = context->saved_data["kernel"].toIntVector();
         const std::int64_t taps = sizes[2];
-        const Products products(keptValue<PositionalShape>(context->saved_data["shape"]), sizes[0], sizes[1], taps);
+        const Matmuls matmuls(keptValue<PositionalShape>(context->saved_data["shape"]), sizes[0], sizes[1], taps);
         torch::autograd::variable_list gradients(3);
         if (saved[1].defined()) {
             const at::Tensor reversed = arranged(saved[1].flip(2), {0, 3, 1, 2}, incoming[0].scalar_type());
-            gradients[0] = products.convolve(incoming[0], reversed, taps - 1 - taps / 2);
+            gradients[0] = matmuls.convolve(incoming[0], reversed, taps - 1 - taps / 2);
         }
         if (saved[0].defined()) {
-            const at::Tensor gradient = products.kernelGradient(saved[0], incoming[0]);
+            const at::Tensor gradient = matmuls.kernelGradient(saved[0], incoming[0]);
             gradients[1] = gradient.unflatten(1, {taps, -1}).permute({0, 3, 2, 1}).contiguous().flatten(0, 1);
         }
         return gradients;
