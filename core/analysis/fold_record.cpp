@@ -53,9 +53,8 @@ std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
     std::vector<ClipScores> tables;
     for (Json& fold : record["folds"]) {
         if (record["status"] != statusName(RunStatus::Finished) || fold["runs"].empty()) {
-            refuse(
-                "{}: the cross-validation has not finished. If it has stopped, continue with `headroom-cli resume {}`.",
-                folder, shellQuoted(folder.string()));
+            refuse("{}: the cross-validation has not finished. If it has stopped, run `headroom-cli resume {}`.",
+                   folder, shellQuoted(folder.string()));
         }
         for (const Json& run : fold["runs"]) {
             tables.push_back(readClipScores(RunFolder(folder / run["run"].get<std::string>()).scoresFile("test")));

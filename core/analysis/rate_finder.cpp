@@ -71,8 +71,7 @@ std::string describeRates(const RateCurve& curve) {
     const double lowest = 10 * *curve.suggested;
     return fmt::format("The loss was lowest at {:.1e}{}. Try a tenth of that, {:.1e}.{}", lowest,
                        lowest > 0.9 * curve.points.back().rate ? ", the last rate, and may fall further" : "",
-                       *curve.suggested,
-                       curve.scalesOtherRates ? " The other learning rates keep their ratios to it." : "");
+                       *curve.suggested, curve.scalesOtherRates ? " The other rates keep their ratios to it." : "");
 }
 
 } // namespace headroom

@@ -207,8 +207,7 @@ private:
         }
     }
 
-    /// A drawn clip is dropped if it leaks into training clips, and to those of the `other` part that were not drawn,
-    /// or to all of them.
+    /// Drops drawn clips that leak into training, or into the `other` part (its undrawn clips, or all of them).
     void withholdLeaks(Part part, Part other, bool yieldsToDrawn) {
         ClipIds drawn = usableIn(part);
         std::erase_if(drawn, [this](std::size_t id) { return !isDrawn_[id]; });

@@ -35,8 +35,7 @@ constexpr auto effectRows = std::to_array<EffectRow>(
      {"data.max_clip_seconds", "A lower limit lowers a step's minimum memory, about in proportion.",
       "Changes them: the model sees only a part of a longer clip."},
      {"model.source",
-      "Each parameter takes 4 bytes, or 16 if it is trainable. A large model has three times the parameters of a base "
-      "one.",
+      "Each parameter takes 4 bytes, or 16 if trainable. A large model has three times as many as a base one.",
       "It is the starting point, and often matters most."},
      {"model.freeze",
       "A frozen block has no gradients or optimizer state. Frozen blocks at the bottom keep no activations either.",
@@ -67,8 +66,7 @@ constexpr auto effectRows = std::to_array<EffectRow>(
      {"task.gumbel_start task.gumbel_end task.gumbel_decay", noEffect,
       "A temperature that falls too soon leaves most codes unused."},
      {"train.batch",
-      "None on the peak: gradient accumulation splits a step into micro-batches that fit. Only the plain strategy "
-      "grows with it.",
+      "None on the peak: gradient accumulation makes any batch size fit. Only the plain strategy grows with it.",
       "A larger batch gives fewer and smoother steps. Do not lower it to save memory."},
      {"train.epochs train.max_steps", noEffect,
       "A longer run learns more, and can overfit. The schedule stretches with it."},
@@ -91,12 +89,10 @@ constexpr auto effectRows = std::to_array<EffectRow>(
      {"device.use", "Each device has its own budget.",
       "The same update, up to rounding, at the same precision. Automatic precision depends on the device."},
      {"device.parallel",
-      "Pipeline parallel divides the weights and optimizer state among the devices. Data parallel (DDP) copies the "
-      "weights to each.",
+      "A pipeline divides weights and optimizer state among devices. Data parallel (DDP) copies the weights to each.",
       sameUpdate},
      {"device.budgets memory.budget memory.keep_free",
-      "The run stays within it by gradient accumulation, gradient checkpointing and CPU offload. Less memory costs "
-      "time.",
+      "Gradient accumulation, gradient checkpointing and CPU offload keep the run within it, at a cost in time.",
       sameUpdate},
      {"memory.strategy", "Plain takes the most, and smallest the least.", sameUpdate},
      {"memory.micro_batch_frames", "Activations grow in proportion.", sameUpdate},

@@ -97,8 +97,7 @@ void addDataKeys(std::vector<Key>& keys) {
               R"(The column whose values never span two splits. Default: a speaker column, if any; "" for none.)"},
              FIELD(data.group), optional(text())),
          bindField({"data.group_within", "Speaker ID scope",
-                    "Tells apart different speakers with the same id: a column that names the corpus, or data.source "
-                    "for each source."},
+                    "Tells apart speakers with the same id: a column that names the corpus, or data.source."},
                    FIELD(data.groupWithin), column()),
          bindField(
              {"data.start_column", "Start column",
@@ -116,19 +115,16 @@ void addDataKeys(std::vector<Key>& keys) {
                     "Conditions that a clip must meet, as in: gender = female; seconds <= 10; emotion in ang, hap"},
                    FIELD(data.filters), conditions()),
          bindField({"data.folds", "Folds",
-                    "A number of cross-validation folds, or a column whose values are the folds. One fold is the test "
-                    "split."},
+                    "A number of folds, or a column whose values are the folds. One fold is the test split."},
                    FIELD(data.folds), numberOrText()),
          bindField({"data.fold", "Test fold", "The fold that is the test split. Default: the first."}, FIELD(data.fold),
                    numberOrText()),
-         holdOutGroups(
-             {"data.validation_groups", "Validation speakers", "The speakers (groups) held out for validation."},
-             &DataSettings::validation),
+         holdOutGroups({"data.validation_groups", "Validation speakers", "The speakers held out for validation."},
+                       &DataSettings::validation),
          holdOutSource({"data.validation", "or fraction / table",
                         "A fraction of the data, or a separate table or folder. Default: 0.2; 0 for none."},
                        &DataSettings::validation),
-         holdOutGroups({"data.test_groups", "Test speakers",
-                        "The speakers (groups) held out for the test, which is run once on the best checkpoint."},
+         holdOutGroups({"data.test_groups", "Test speakers", "The speakers scored once, with the best checkpoint."},
                        &DataSettings::test),
          holdOutSource({"data.test", "or fraction / table",
                         "A fraction of the data, or a separate table or folder. Default: no test split."},
@@ -147,8 +143,7 @@ void addDataKeys(std::vector<Key>& keys) {
                    FIELD(data.maxClipSeconds), optional(number(0.01, 1e6))),
          bindField({"data.merge_labels", "Merged labels", R"(Labels that count as others, as in { exc = "hap" }.)"},
                    FIELD(data.fixes.mergeLabels), renames()),
-         bindField({"data.merge_groups", "Merged speakers",
-                    "Speakers (groups) that count as others, written like the merged labels."},
+         bindField({"data.merge_groups", "Merged speakers", "Speakers that count as others."},
                    FIELD(data.fixes.mergeGroups), renames()),
          bindField(
              {"data.relabel", "Relabelled clips", R"(Clips with another label, as in { "audio/7.wav" = "joy" }.)"},
@@ -176,19 +171,17 @@ void addModelKeys(std::vector<Key>& keys) {
                    FIELD(model.taps), blocks({"all"})),
          bindField({"model.dropout", "Dropout", "Overrides every dropout rate of the model. Default: the model's own."},
                    FIELD(model.dropout), optional(number(0, 0.95))),
-         bindField(
-             {"model.layerdrop", "LayerDrop", "The probability that a step skips a layer. Default: the model's own."},
-             FIELD(model.layerdrop), optional(number(0, 1))),
+         bindField({"model.layerdrop", "LayerDrop", "The chance that a step skips a layer. Default: the model's own."},
+                   FIELD(model.layerdrop), optional(number(0, 1))),
          bindField({"model.time_mask", "Time mask prob.",
                     "SpecAugment's mask_time_prob; 0 turns it off. Default: the model's own."},
                    FIELD(model.timeMask), optional(number(0, 1))),
          bindField({"model.frozen_dropout", "Dropout if frozen",
-                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the feature encoder "
-                    "can then be cached."},
+                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the CNN can then be "
+                    "cached."},
                    FIELD(model.frozenDropout), flag()),
          bindField({"model.lora", "LoRA layers",
-                    "Layers whose weights stay fixed while low-rank adapters (LoRA) train, whatever model.freeze says. "
-                    "Default: none."},
+                    "Layers that train low-rank adapters instead of their own weights, frozen or not. Default: none."},
                    FIELD(model.lora), blocks({"all"})),
          onlyWithLora(bindField({"model.lora_rank", "LoRA rank", "The rank r of each adapter."}, FIELD(model.loraRank),
                                 integer(1, 4096))),
@@ -196,8 +189,7 @@ void addModelKeys(std::vector<Key>& keys) {
              bindField({"model.lora_alpha", "LoRA alpha", "An adapter's output is scaled by alpha over the rank."},
                        FIELD(model.loraAlpha), number(1e-6, 1e6))),
          onlyWithLora(bindField({"model.lora_targets", "LoRA targets",
-                                 "The target modules: the query and value projections, all four attention projections, "
-                                 "or the feed-forward layers too."},
+                                 "Query and value, all four attention projections, or the feed-forward layers too."},
                                 FIELD(model.loraTargets), choice<LoraTargets>({"query_value", "attention", "all"})))});
 }
 
@@ -231,11 +223,10 @@ void addTaskKeys(std::vector<Key>& keys) {
                                 "Mean squared error, or 1 - CCC (concordance) of the batch. CCC costs a second forward "
                                 "pass with gradient accumulation."},
                                FIELD(task.loss), choice<RegressionLoss>({"mse", "concordance"}))),
-         ofSomeTasks(bindField(
-             {"task.margin", "Margin", "The additive margin of AM-Softmax, subtracted from the true speaker's cosine."},
-             FIELD(task.margin), number(0, 2))),
-         ofSomeTasks(bindField({"task.scale", "Scale", "The factor by which AM-Softmax scales the cosines."},
-                               FIELD(task.scale), number(1e-3, 1e3))),
+         ofSomeTasks(bindField({"task.margin", "Margin", "AM-Softmax's additive margin on the true speaker's cosine."},
+                               FIELD(task.margin), number(0, 2))),
+         ofSomeTasks(bindField({"task.scale", "Scale", "AM-Softmax's factor on the cosines."}, FIELD(task.scale),
+                               number(1e-3, 1e3))),
          ofSomeTasks(bindField({"task.vocabulary", "Vocabulary",
                                 "Auto takes the checkpoint's if it has one, and otherwise the data's characters."},
                                FIELD(task.vocabulary), choice<VocabularySource>({"auto", "checkpoint", "data"}))),
@@ -243,15 +234,12 @@ void addTaskKeys(std::vector<Key>& keys) {
              bindField({"task.strip", "Chars to ignore",
                         "Characters that are removed from transcripts, unless the checkpoint's vocabulary has them."},
                        FIELD(task.strip), text())),
-         ofSomeTasks(bindField(
-             {"task.gumbel_start", "Max Gumbel temp.", "The starting temperature of the quantiser's Gumbel softmax."},
-             FIELD(task.gumbelStart), number(1e-3, 1e3))),
-         ofSomeTasks(
-             bindField({"task.gumbel_end", "Min Gumbel temp.", "The lowest temperature that the decay reaches."},
-                       FIELD(task.gumbelEnd), number(1e-3, 1e3))),
-         ofSomeTasks(bindField(
-             {"task.gumbel_decay", "Gumbel decay", "The factor by which each step multiplies the temperature."},
-             FIELD(task.gumbelDecay), number(0, 1)))});
+         ofSomeTasks(bindField({"task.gumbel_start", "Max Gumbel temp.", "The quantiser's starting temperature."},
+                               FIELD(task.gumbelStart), number(1e-3, 1e3))),
+         ofSomeTasks(bindField({"task.gumbel_end", "Min Gumbel temp.", "The lowest that it decays to."},
+                               FIELD(task.gumbelEnd), number(1e-3, 1e3))),
+         ofSomeTasks(bindField({"task.gumbel_decay", "Gumbel decay", "The temperature's factor per step."},
+                               FIELD(task.gumbelDecay), number(0, 1)))});
 }
 
 void addAugmentKeys(std::vector<Key>& keys) {
@@ -268,9 +256,8 @@ void addAugmentKeys(std::vector<Key>& keys) {
          bindField({"augment.speed", "Speed factor",
                     "Speed perturbation, with pitch, from this range, as in 0.9, 1.1. Slower clips take more memory."},
                    FIELD(augment.speed), optional(range(0.5, 2))),
-         bindField(
-             {"augment.share", "Probability", "The probability that each augmentation is applied to a training clip."},
-             FIELD(augment.share), number(0, 1))});
+         bindField({"augment.share", "Probability", "How often each augmentation is applied to a training clip."},
+                   FIELD(augment.share), number(0, 1))});
 }
 
 void addTrainKeys(std::vector<Key>& keys) {
@@ -278,8 +265,7 @@ void addTrainKeys(std::vector<Key>& keys) {
     keys.insert(
         keys.end(),
         {bindField({"train.batch", "Batch size",
-                    "Clips per optimizer step, over all devices. Gradient accumulation splits it into micro-batches "
-                    "that fit."},
+                    "Clips per optimizer step, over all devices. Gradient accumulation makes it fit."},
                    FIELD(train.batch), integer(1, 1'000'000)),
          bindField(
              {"train.epochs", "Epochs", "Passes over the training clips. Default: 10, or as many as max_steps takes."},
@@ -305,9 +291,8 @@ void addTrainKeys(std::vector<Key>& keys) {
                    FIELD(train.warmup), number(0, 1e9)),
          bindField({"train.weight_decay", "Weight decay", "AdamW's decay. Biases and norms are exempt."},
                    FIELD(train.weightDecay), number(0, 10)),
-         bindField(
-             {"train.clip_norm", "Max grad norm", "Gradient clipping: the largest gradient norm. 0 turns it off."},
-             FIELD(train.clipNorm), number(0, 1e9)),
+         bindField({"train.clip_norm", "Max grad norm", "The limit for gradient clipping; 0 turns it off."},
+                   FIELD(train.clipNorm), number(0, 1e9)),
          ofSomeTasks(bindField({"train.class_weights", "Class weights",
                                 R"("none", "balanced" (inverse frequency), or a table such as { anger = 0.5 }.)"},
                                FIELD(train.classWeights), classWeights())),

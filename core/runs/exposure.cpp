@@ -111,9 +111,8 @@ Caveats Exposure::caveatsFor(const Dataset& dataset, const ClipIds& ids) const {
     if (const std::size_t count = heardAmong(validated_, dataset, ids).size(); count > 0) {
         caveats.push_back(
             {choseCheckpointCaveat().kind,
-             fmt::format(
-                 "The checkpoint was chosen by {} of the scored clips ({} in all), so their score is optimistic.",
-                 count, ids.size())});
+             fmt::format("The checkpoint was chosen by {} of the scored clips ({} in all), so it scores too well.",
+                         count, ids.size())});
     }
     if (speakers_.empty() && !labelsNameSpeakers(dataset, ids)) {
         caveats.push_back(noSpeakersCaveat());

@@ -35,9 +35,7 @@ std::string describeStart(const StartEvent& start) {
 }
 
 std::string describeMove(const PlanEvent& move) {
-    const char* opening = move.cause == "start"
-                              ? "Plan"
-                              : (move.cause == "climb" ? "Memory is available again, returning to" : "Retrying with");
+    const char* opening = move.cause == "start" ? "Plan" : (move.cause == "climb" ? "Returning to" : "Retrying with");
     return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
 }
 

@@ -20,8 +20,7 @@ std::vector<CacheUse> knownCaches() {
     const fs::path own = ownCacheFolder();
     return {
         {"frozen", cacheFolderOf({}), "Outputs of frozen layers", "A run's first epoch computes them again."},
-        {"soundings", own / "soundings", "Audio metadata (lengths and levels)",
-         "A dataset takes longer to open, once."},
+        {"soundings", own / "soundings", "Audio lengths and levels", "A dataset takes longer to open, once."},
         {"demo", own / "demo", "The demo, with its runs", "It goes to the trash, and the demo is made anew."},
         {"libtorch", own / "libtorch", "The downloaded LibTorch", "It may have to be downloaded again for training."},
         {"build", own / ("torch-" + neededTorchVersion()), "The torch that packaging/build compiles against", ""},

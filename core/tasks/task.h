@@ -46,8 +46,7 @@ public:
     [[nodiscard]] virtual FakeTensor fakeLoss(const FakeOps& /*ops*/, const FakeTensor& outputs) const {
         return outputs;
     }
-    /// Whether the loss is no sum over clips, so that a step with gradient accumulation needs a first pass for its
-    /// totals.
+    /// Whether the loss is no sum over clips, so that gradient accumulation needs a first pass for the totals.
     [[nodiscard]] virtual bool spansBatch(const TaskSettings& /*settings*/) const { return false; }
 
     // Metrics and predictions

@@ -65,7 +65,7 @@ if(HEADROOM_NCCL AND cuda_headers_compile)
             "${HEADROOM_TORCH}/lib/libtorch_cuda.so")
         target_compile_definitions(dependency::nccl INTERFACE USE_C10D_NCCL)
     else()
-        message(WARNING "The headers of NCCL or of CCCL are not beside this LibTorch, so several GPUs will talk through "
+        message(WARNING "The headers of NCCL or CCCL are not beside this LibTorch, so several GPUs will talk through "
                         "Gloo, slowly. Beside a torch wheel, pip install 'cuda-toolkit[cccl]' adds CCCL's.")
     endif()
 endif()

@@ -11,8 +11,7 @@ public:
     /// Allocates all of its state at once, so that a lack of memory never shows inside an update.
     AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded = false);
 
-    /// Offloads the moments to the CPU, or moves them back. If it fails midway, nothing is lost and it can be called
-    /// again.
+    /// Offloads the moments to the CPU, or moves them back. After a failure nothing is lost, and it can be retried.
     void place(bool onHost);
 
     /// Drops, for good, the moments of the tensors that another replica keeps, and so no longer updates those.

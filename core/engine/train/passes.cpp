@@ -83,8 +83,7 @@ public:
     }
 
 private:
-    /// Catches a failure of the computation. Communication stays outside, so a rank that fails still takes part in it
-    /// and the others do not hang.
+    /// Catches a failure, so that this rank still takes part in the step's collectives and the others do not hang.
     void guarded(const std::function<void()>& work) {
         try {
             if (!spoiled_) {

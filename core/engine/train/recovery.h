@@ -6,8 +6,7 @@
 
 namespace headroom {
 
-/// Retries work that ran out of memory with the next smaller plan, and returns to a faster one when memory is free
-/// again.
+/// Retries work that ran out of memory with a smaller plan, and returns to a faster one when memory is free.
 class OomRecovery {
 public:
     /// Each may be empty.

@@ -26,8 +26,7 @@ Cause causeNamed(std::string_view name);
 
 // Headlines that logs, snapshots and runs share.
 constexpr const char* leakHeadline = "A leak: tensors are kept from step to step. A smaller batch will not help.";
-constexpr const char* fragmentationHeadline =
-    "There is enough free memory, but it is fragmented into blocks that are each too small.";
+constexpr const char* fragmentationHeadline = "There is enough free memory, but it is too fragmented.";
 
 /// Only what was stated. Reserved memory includes the allocated.
 struct Figures {

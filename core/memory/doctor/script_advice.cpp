@@ -164,11 +164,9 @@ private:
             remedy("With one process for each GPU, call torch.cuda.set_device(local_rank) first, and load checkpoints "
                    "with map_location=\"cpu\". Otherwise every rank takes a part of GPU 0.");
         }
-        diagnosis_.wontHelp = {"torch.cuda.empty_cache(): it cannot free another process's memory.",
-                               noAllocatorSetting};
+        diagnosis_.wontHelp = {"torch.cuda.empty_cache(): it frees only this process's cache.", noAllocatorSetting};
         if (log_.isShare(log_.message.figures.allocatedBytes.value_or(0), 0.25)) {
-            remedy(
-                "If the GPU must be shared, fit in what is left with a smaller batch and more gradient accumulation.");
+            remedy("If the GPU must be shared, fit in what is left with a smaller batch and gradient accumulation.");
         } else {
             diagnosis_.wontHelp.insert(diagnosis_.wontHelp.begin(),
                                        "A smaller batch, except briefly: your tensors do not hold the memory.");
@@ -179,8 +177,7 @@ private:
         remedy("Raise or remove torch.cuda.set_per_process_memory_fraction(). Search your libraries and "
                "PYTORCH_CUDA_ALLOC_CONF for it too.",
                log_.message.figures.freeBytes);
-        remedy(
-            "If the cap is there to share the GPU, fit under it with a smaller batch and more gradient accumulation.");
+        remedy("If the cap is there to share the GPU, fit under it with a smaller batch and gradient accumulation.");
         diagnosis_.wontHelp = {"Closing other programs: the GPU has room.", noEmptyCache};
         if (!log_.message.allowedBytes) {
             diagnosis_.captureNext = {
@@ -211,8 +208,7 @@ private:
     }
 
     void imbalance() {
-        remedy(
-            "Use DistributedDataParallel (DDP), with one process for each GPU: torchrun --nproc_per_node=N script.py.");
+        remedy("Use DistributedDataParallel (DDP), one process per GPU: torchrun --nproc_per_node=N script.py.");
         if (log_.sign(Sign::WeakGpu) != nullptr) {
             remedy("Leave the weak GPU out with CUDA_VISIBLE_DEVICES.");
         }
@@ -228,8 +224,7 @@ private:
             remedy("Split long audio, and decode it in parts. One tensor of " + formatBytes(log_.requestedBytes) +
                    " was asked for.");
         }
-        remedy("Use fewer DataLoader workers and a lower prefetch_factor. num_workers=0 shows whether they are the "
-               "cause.");
+        remedy("Use fewer DataLoader workers and a lower prefetch_factor. num_workers=0 shows if they are the cause.");
         remedy("Read clips as they are needed, not all ahead, or ask the scheduler for more RAM.");
         diagnosis_.wontHelp = {"A larger GPU, or any CUDA setting: the GPU's memory is not what ran out."};
         if (log_.sign(Sign::Killed) != nullptr) {

@@ -8,8 +8,7 @@ namespace headroom {
 /// What the length of clips costs in memory, by the forecast's arithmetic.
 struct LengthCost {
     std::int64_t frames = 0;
-    std::int64_t activationBytes =
-        0; ///< What one such clip keeps for the backward pass, without gradient checkpointing.
+    std::int64_t activationBytes = 0; ///< Of one such clip, without gradient checkpointing.
     std::int64_t smallestBudget = 0;  ///< Of a run whose longest clip it is.
     std::int64_t plainBatchBytes = 0; ///< A plain script's peak on a batch that is padded to it.
 };

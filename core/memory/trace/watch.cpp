@@ -107,9 +107,7 @@ std::optional<Alarm> Watch::findOtherProgram(const StepMemory& now) {
 }
 
 std::optional<Alarm> Watch::findHostGrowth(const StepMemory& now) {
-    const auto unplanned = [](const StepMemory& stepMemory) {
-        return stepMemory.around.residentBytes - stepMemory.plannedHostBytes;
-    };
+    const auto unplanned = [](const StepMemory& at) { return at.around.residentBytes - at.plannedHostBytes; };
     const auto slope = host_.add(unplanned(now));
     // The system's allocator keeps what the costliest step needed, which on the CPU is the plan's peak.
     const std::int64_t grown = unplanned(now) - unplanned(*settled_);

@@ -31,8 +31,7 @@ struct StepMemory {
     [[nodiscard]] std::int64_t limitBytes() const;
 };
 
-/// Checks a run's memory after each step. It raises each kind of alarm once, and that of another program once each time
-/// it appears.
+/// Checks a run's memory after each step. It raises each kind of alarm once, and again for each new program.
 class Watch {
 public:
     struct Expectations {

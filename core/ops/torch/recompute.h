@@ -1,7 +1,6 @@
 #pragma once
 
-// Gradient checkpointing: work that saves no activations, and runs again in the backward pass. Weights get their
-// gradients as usual.
+// Gradient checkpointing: work that saves no activations, and runs again in the backward pass.
 
 #include <ATen/core/Tensor.h>
 

@@ -37,8 +37,7 @@ struct PassSettings {
     std::optional<Draws> draws; ///< Without them there is no dropout, LayerDrop or SpecAugment.
     BlockHooks hooks;
     bool holdsEncoder = false; ///< It runs without autograd.
-    bool isFirstPass =
-        false; ///< The first pass, for a step's totals. Pretraining then needs no block above the front end.
+    bool isFirstPass = false;  ///< For a step's totals. Pretraining then needs no block above the front end.
 };
 
 /// The shared operations on the tensors of one micro-batch. ops/fake_ops.h has the memory of each, and must change with

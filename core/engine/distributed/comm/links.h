@@ -27,8 +27,7 @@ public:
 
     /// Makes a replica's gradients zeros in its buckets.
     void holdGradients();
-    /// In the step's last backward pass: starts to all-reduce the buckets above this block. Autograd's thread may call
-    /// it.
+    /// In a step's last backward pass: starts to all-reduce buckets above this block. Autograd's thread may call it.
     void sumAbove(Block block) noexcept;
     /// All-reduces the rest, or in a pipeline the gradient that stages share, and waits. Each rank must call it.
     void completeGradients();

@@ -5,8 +5,7 @@
 
 namespace headroom {
 
-/// The rendezvous of every other rank. It returns the failure that rank 0 ended the run with, and throws a fault of the
-/// process group.
+/// The other ranks' side. Returns the failure that rank 0 ended the run with, and throws a process group's fault.
 std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control);
 
 } // namespace headroom
