@@ -2,7 +2,7 @@
 
 // The pieces of what `inspect`, `fix` and `split` print. Each adds its fields and its lines to a report.
 
-#include "commands.h"
+#include "context.h"
 #include "data/query.h"
 #include "data/survey.h"
 #include "models/model_spec.h"

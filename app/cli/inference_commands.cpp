@@ -17,152 +17,239 @@
 namespace headroom {
 namespace {
 
-Experiment inferenceSettings(const Invocation& invocation) {
+Experiment inferenceSettings(const Context& context, const std::string& model, const std::string& taps = "") {
     Experiment settings;
-    setKey(settings, "model.source", invocation.subject);
-    if (!invocation.taps.empty()) {
-        setKey(settings, "model.taps", parseTypedValue(invocation.taps));
+    setKey(settings, "model.source", model);
+    if (!taps.empty()) {
+        setKey(settings, "model.taps", parseTypedValue(taps));
     }
-    return invocation.withAssignments(settings);
+    return context.withAssignments(settings);
 }
+
+void addPrediction(Report& report, const Predictions& predictions, const Prediction& prediction) {
+    Json& rows = report.json["predictions"];
+    Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
+    std::string line = predictions.multiLabel ? "" : prediction.label;
+    for (const auto& [label, value] : prediction.scores) {
+        scores.emplace_back(label, value);
+        if (taskInfo(predictions.task).answer != Answer::Class) {
+            line += fmt::format("{}{} {:.4g}", line.empty() ? "" : "\t", label, value);
+        } else if (std::ranges::count(prediction.labels, label) > 0) {
+            line += fmt::format("{}{} {}", line.empty() ? "" : "\t", label, formatPercent(value));
+        } else if (label == prediction.label && !predictions.multiLabel) {
+            line += "\t" + formatPercent(value);
+        }
+    }
+    report.text += fmt::format("{}\t{}\n", prediction.source.name(), line);
+    rows.push_back({{"path", prediction.source.file},
+                    {"segment", segmentToJson(prediction.source.segment)},
+                    {"label", prediction.label},
+                    {"scores", scores}});
+    if (predictions.multiLabel) {
+        rows.back()["labels"] = prediction.labels;
+    }
+    if (!prediction.embedding.empty()) {
+        rows.back()["embedding"] = prediction.embedding;
+    }
+}
+
+struct PredictCommand {
+    static inline const CommandInfo info{"predict",
+                                         "Classify, rate, embed or transcribe clips with a run's best checkpoint",
+                                         {"runs/first a.wav b.flac", "runs/first folder-of-clips --json"}};
+    std::string model;
+    std::vector<std::string> audio;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("RUN_OR_MODEL", model, "A run, or a model with a trained head")->required();
+        parser.add_option("AUDIO", audio, "Audio files, folders or tables")->required();
+    }
+
+    Report run(const Context& context) const {
+        Report report;
+        report.json["predictions"] = Json::array();
+        const Predictions predictions =
+            runJob(PredictRequest{inferenceSettings(context, model), audio}, context.monitor());
+        std::ranges::for_each(predictions.notices, context.sink);
+        for (const Prediction& prediction : predictions.clips) {
+            addPrediction(report, predictions, prediction);
+        }
+        Json skipped = Json::array();
+        for (const SkippedInput& input : predictions.skipped) {
+            skipped.push_back({{"path", input.source.file},
+                               {"segment", segmentToJson(input.source.segment)},
+                               {"kind", problemName(input.problem)},
+                               {"message", input.message}});
+            if (input.wasNamed && report.exitStatus == 0) {
+                report.json["error"] = toJson(Failure{ErrorKind::BadInput, input.message});
+                report.exitStatus = exitStatus(ErrorKind::BadInput);
+            }
+        }
+        report.json["skipped"] = skipped;
+        report.json["task"] = predictions.task;
+        report.text += taskInfo(predictions.task).answer == Answer::Embedding
+                           ? "The embeddings themselves come with --json.\n"
+                           : "";
+        return report;
+    }
+};
+
+struct FeaturesCommand {
+    static inline const CommandInfo info{
+        "features",
+        "Write the outputs of chosen layers to a safetensors file",
+        {"facebook/wav2vec2-base-960h a.wav b.flac --taps 4,10 --out features.safetensors",
+         "runs/first clips.tsv --taps all --out features.safetensors"}};
+    std::string model;
+    std::vector<std::string> audio;
+    std::string taps;
+    std::string out;
+    bool force = false;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("MODEL", model, "A name on huggingface.co, a folder, a checkpoint or a run")->required();
+        parser.add_option("AUDIO", audio, "Audio files, folders or tables")->required();
+        parser.add_option("--taps", taps, "Layers, as in 4,10 or all; 0 is the input of layer 1. Default: the last");
+        parser.add_option("--out", out, "The file to write")->required();
+    }
+
+    Report run(const Context& context) const {
+        const Output output(out, OutputKind::Features, force, audio);
+        const FeatureFile file = output.write([&](const fs::path& path) {
+            return runJob(FeaturesRequest{inferenceSettings(context, model, taps), audio, path}, context.monitor());
+        });
+        std::ranges::for_each(file.notices, context.sink);
+        Json paths = Json::array();
+        Json segments = Json::array();
+        for (const AudioSource& clip : file.clips) {
+            paths.push_back(clip.file);
+            segments.push_back(segmentToJson(clip.segment));
+        }
+        return {{{"clips", file.clips.size()},
+                 {"path", out},
+                 {"taps", file.taps},
+                 {"hidden", file.hidden},
+                 {"paths", paths},
+                 {"segments", segments},
+                 {"frames", file.frames},
+                 {"left_out_tensors", file.leftOut}},
+                fmt::format("Wrote {}: {}, at {} {}, as [frames, {}] tensors named <clip index>/<tap>.\n", out,
+                            counted(file.clips.size(), "clip"), file.taps.size() == 1 ? "tap" : "taps",
+                            fmt::join(file.taps, ", "), file.hidden)};
+    }
+};
+
+struct EvaluateCommand {
+    static inline const CommandInfo info{"evaluate",
+                                         "Score a run, or a model with a trained head, on every clip of a dataset",
+                                         {"runs/first other.tsv --out scores.csv",
+                                          "runs/first RAVDESS --map angry=anger,calm=",
+                                          "facebook/wav2vec2-base-960h clips.tsv --set task.targets=sentence"}};
+    std::string model;
+    std::string data;
+    std::vector<std::string> labelMap;
+    bool withTrained = false;
+    std::string out;
+    bool force = false;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("RUN_OR_MODEL", model, "A run, or a model with a trained head")->required();
+        parser.add_option("DATA", data, "A table, a manifest, a folder, a glob or an experiment")->required();
+        addRepeated(parser, "--map", labelMap,
+                    "Give the model's name for a class or a column of the data. An empty name leaves the class out")
+            ->type_name("DATA=MODEL");
+        parser.add_flag("--include-trained", withTrained, "Also score the clips that the run trained on");
+        parser.add_option("--out", out, "Write each clip's ground truth and scores to this .csv or .tsv file");
+    }
+
+    Report run(const Context& context) const {
+        Experiment settings = context.experimentOfData(data);
+        setKey(settings, "model.source", model);
+        const Output output(out, OutputKind::Evaluation, force, {data});
+        const Evaluation evaluation = output.write([&](const fs::path& file) {
+            return runJob(EvaluateRequest{settings, parseLabelMap(labelMap), file, withTrained}, context.monitor());
+        });
+        std::ranges::for_each(evaluation.notices, context.sink);
+        const Scores& scores = evaluation.scores;
+        Report report{toJson(scores), fmt::format("{}: {}\n", counted(static_cast<std::size_t>(scores.clips), "clip"),
+                                                  describeScores(scores))};
+        report.json.update({{"task", evaluation.task},
+                            {"labels", evaluation.labels},
+                            {"trained_clips_left_out", evaluation.trainedClips},
+                            {"caveats", toJson(evaluation.caveats)},
+                            {"path", out.empty() ? Json() : Json(out)}});
+        const ClipScores clips = parseClipScores(evaluation.table, "the scores");
+        const ScoreSheet sheet = scoreSheetOf({&clips, 1});
+        report.json.update(breakdownToJson(sheet));
+        report.json["intervals"] = toJson(sheet.estimates);
+        report.text += describeCaveats(evaluation.caveats) + "\n" + describeSheet(sheet);
+        report.text += scores.columns.size() > 1 ? formatTable(columnTable(scores)) : "";
+        report.text += out.empty() ? "" : fmt::format("Wrote {}.\n", out);
+        return report;
+    }
+};
+
+struct ExportCommand {
+    static inline const CommandInfo info{
+        "export",
+        "Write a run's best checkpoint as a folder that Transformers loads",
+        {"runs/first my-model", "runs/first/checkpoints/last my-model", "WAV2VEC2_BASE converted"}};
+    std::string model;
+    std::string out;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("RUN", model, "A run, one of its checkpoints, or any model that Headroom reads")->required();
+        parser.add_option("DIR", out, "A new or empty folder")->required();
+    }
+
+    Report run(const Context& context) const {
+        const ModelExport exported =
+            runJob(ExportRequest{inferenceSettings(context, model).model.source, out}, context.monitor());
+        std::ranges::for_each(exported.notices, context.sink);
+        return {{{"path", exported.folder.string()},
+                 {"class", exported.className},
+                 {"head_apart", !exported.whyApart.empty()},
+                 {"files", exported.files}},
+                describeExport(exported) + "\n"};
+    }
+};
+
+struct ModelsCommand {
+    static inline const CommandInfo info{"models",
+                                         "List well-known models with their sizes, and torchaudio's pipelines",
+                                         {"", "--json"},
+                                         SetOption::Ignored};
+
+    static Report run(const Context& /*context*/) {
+        std::vector<std::string> pipelines;
+        std::vector<std::string_view> families;
+        for (const Architecture* architecture : architectures()) {
+            std::ranges::copy(architecture->modelNames(), std::back_inserter(pipelines));
+            std::ranges::transform(architecture->families(), std::back_inserter(families), &EncoderFamily::title);
+        }
+        Report report{{{"pipelines", pipelines}}};
+        TextTable table{{"Model", "Weights"}};
+        for (const KnownModel& model : knownModels) {
+            report.json["models"].push_back(
+                {{"name", model.name}, {"million_weights", model.millionWeights}, {"purpose", model.purpose}});
+            table.rows.push_back(
+                {{std::string(model.name), fmt::format("{} M", model.millionWeights)}, std::string(model.purpose)});
+        }
+        report.text = formatTable(table) +
+                      fmt::format("\nAny other model of these families works too: {}. Of torchaudio:\n  {}\n",
+                                  fmt::join(families, ", "), fmt::join(pipelines, "\n  "));
+        return report;
+    }
+};
 
 } // namespace
 
-Report featuresCommand(const Invocation& invocation) {
-    const Output output(invocation.out, OutputKind::Features, invocation.force, invocation.audio);
-    const FeatureFile file = output.write([&](const fs::path& out) {
-        return runJob(FeaturesRequest{inferenceSettings(invocation), invocation.audio, out}, invocation.monitor());
-    });
-    for (const Notice& notice : file.notices) {
-        invocation.sink(notice);
-    }
-    Json paths = Json::array();
-    Json segments = Json::array();
-    for (const AudioSource& clip : file.clips) {
-        paths.push_back(clip.file);
-        segments.push_back(segmentToJson(clip.segment));
-    }
-    return {{{"clips", file.clips.size()},
-             {"path", invocation.out},
-             {"taps", file.taps},
-             {"hidden", file.hidden},
-             {"paths", paths},
-             {"segments", segments},
-             {"frames", file.frames},
-             {"left_out_tensors", file.leftOut}},
-            fmt::format("Wrote {}: {}, at {} {}, as [frames, {}] tensors named <clip index>/<tap>.\n", invocation.out,
-                        counted(file.clips.size(), "clip"), file.taps.size() == 1 ? "tap" : "taps",
-                        fmt::join(file.taps, ", "), file.hidden)};
-}
-
-Report predictCommand(const Invocation& invocation) {
-    Report report;
-    Json& rows = report.json["predictions"] = Json::array();
-    const Predictions predictions =
-        runJob(PredictRequest{inferenceSettings(invocation), invocation.audio}, invocation.monitor());
-    std::ranges::for_each(predictions.notices, invocation.sink);
-    for (const Prediction& prediction : predictions.clips) {
-        Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
-        std::string line = predictions.multiLabel ? "" : prediction.label;
-        for (const auto& [label, value] : prediction.scores) {
-            scores.emplace_back(label, value);
-            if (taskInfo(predictions.task).answer != Answer::Class) {
-                line += fmt::format("{}{} {:.4g}", line.empty() ? "" : "\t", label, value);
-            } else if (std::ranges::count(prediction.labels, label) > 0) {
-                line += fmt::format("{}{} {}", line.empty() ? "" : "\t", label, formatPercent(value));
-            } else if (label == prediction.label && !predictions.multiLabel) {
-                line += "\t" + formatPercent(value);
-            }
-        }
-        report.text += fmt::format("{}\t{}\n", prediction.source.name(), line);
-        rows.push_back({{"path", prediction.source.file},
-                        {"segment", segmentToJson(prediction.source.segment)},
-                        {"label", prediction.label},
-                        {"scores", scores}});
-        if (predictions.multiLabel) {
-            rows.back()["labels"] = prediction.labels;
-        }
-        if (!prediction.embedding.empty()) {
-            rows.back()["embedding"] = prediction.embedding;
-        }
-    }
-    Json skipped = Json::array();
-    for (const SkippedInput& input : predictions.skipped) {
-        skipped.push_back({{"path", input.source.file},
-                           {"segment", segmentToJson(input.source.segment)},
-                           {"kind", problemName(input.problem)},
-                           {"message", input.message}});
-        if (input.wasNamed && report.exitStatus == 0) {
-            report.json["error"] = toJson(Failure{ErrorKind::BadInput, input.message});
-            report.exitStatus = exitStatus(ErrorKind::BadInput);
-        }
-    }
-    report.json["skipped"] = skipped;
-    report.json["task"] = predictions.task;
-    report.text +=
-        taskInfo(predictions.task).answer == Answer::Embedding ? "The embeddings themselves come with --json.\n" : "";
-    return report;
-}
-
-Report evaluateCommand(const Invocation& invocation) {
-    Invocation ofData = invocation;
-    ofData.subject = invocation.evaluated;
-    Experiment settings = ofData.experimentOfData();
-    setKey(settings, "model.source", invocation.subject);
-    const Output output(invocation.out, OutputKind::Evaluation, invocation.force, {invocation.evaluated});
-    const Evaluation evaluation = output.write([&](const fs::path& file) {
-        return runJob(EvaluateRequest{settings, parseLabelMap(invocation.labelMap), file, invocation.withTrained},
-                      invocation.monitor());
-    });
-    std::ranges::for_each(evaluation.notices, invocation.sink);
-    const Scores& scores = evaluation.scores;
-    Report report{toJson(scores), fmt::format("{}: {}\n", counted(static_cast<std::size_t>(scores.clips), "clip"),
-                                              describeScores(scores))};
-    report.json.update({{"task", evaluation.task},
-                        {"labels", evaluation.labels},
-                        {"trained_clips_left_out", evaluation.trainedClips},
-                        {"caveats", toJson(evaluation.caveats)},
-                        {"path", invocation.out.empty() ? Json() : Json(invocation.out)}});
-    const ClipScores clips = parseClipScores(evaluation.table, "the scores");
-    const ScoreSheet sheet = scoreSheetOf({&clips, 1});
-    report.json.update(breakdownToJson(sheet));
-    report.json["intervals"] = toJson(sheet.estimates);
-    report.text += describeCaveats(evaluation.caveats) + "\n" + describeSheet(sheet);
-    report.text += scores.columns.size() > 1 ? formatTable(columnTable(scores)) : "";
-    report.text += invocation.out.empty() ? "" : fmt::format("Wrote {}.\n", invocation.out);
-    return report;
-}
-
-Report exportCommand(const Invocation& invocation) {
-    const ModelExport exported =
-        runJob(ExportRequest{inferenceSettings(invocation).model.source, invocation.out}, invocation.monitor());
-    std::ranges::for_each(exported.notices, invocation.sink);
-    return {{{"path", exported.folder.string()},
-             {"class", exported.className},
-             {"head_apart", !exported.whyApart.empty()},
-             {"files", exported.files}},
-            describeExport(exported) + "\n"};
-}
-
-Report modelsCommand(const Invocation& /*invocation*/) {
-    std::vector<std::string> pipelines;
-    std::vector<std::string_view> families;
-    for (const Architecture* architecture : architectures()) {
-        std::ranges::copy(architecture->modelNames(), std::back_inserter(pipelines));
-        std::ranges::transform(architecture->families(), std::back_inserter(families), &EncoderFamily::title);
-    }
-    Report report{{{"pipelines", pipelines}}};
-    TextTable table{{"Model", "Weights"}};
-    for (const KnownModel& model : knownModels) {
-        report.json["models"].push_back(
-            {{"name", model.name}, {"million_weights", model.millionWeights}, {"purpose", model.purpose}});
-        table.rows.push_back(
-            {{std::string(model.name), fmt::format("{} M", model.millionWeights)}, std::string(model.purpose)});
-    }
-    report.text =
-        formatTable(table) + fmt::format("\nAny other model of these families works too: {}. Of torchaudio:\n  {}\n",
-                                         fmt::join(families, ", "), fmt::join(pipelines, "\n  "));
-    return report;
+void addInferenceCommands(CommandLine& commands) {
+    commands.add<PredictCommand>();
+    commands.add<FeaturesCommand>();
+    commands.add<EvaluateCommand>();
+    commands.add<ExportCommand>();
+    commands.add<ModelsCommand>();
 }
 
 } // namespace headroom

@@ -1,22 +1,23 @@
-#include "base/format.h"
-#include "base/paths.h"
-#include "base/system.h"
-#include "command_line.h"
-#include "commands.h"
-#include "data/import/sources.h"
-#include "experiment/experiment_file.h"
-
 #include "base/signals.h"
+#include "commands.h"
 #include "jobs/worker_process.h"
 #include "runs/event_json.h"
 #include "terminal.h"
 
+#include <algorithm>
+#include <array>
 #include <iostream>
 
 namespace headroom {
 namespace {
 
 RunControl signalControl;
+
+/// In the order of --help.
+constexpr std::array commandGroups{addInspectCommand,    addCurationCommands, addPlanningCommands,  addMemoryCommands,
+                                   addTrainingCommands,  addTuningCommands,   addStudyCommands,     addScoreCommands,
+                                   addWorkspaceCommands, addRecordCommands,   addInferenceCommands, addDemoCommand,
+                                   addSetupCommands};
 
 Report runCommandLine(int argc, char** argv) {
     try {
@@ -25,8 +26,11 @@ Report runCommandLine(int argc, char** argv) {
             return terminal.confirm("This needs LibTorch, which is not installed. " + download + " Download it now?",
                                     signalControl.stop);
         });
-        Invocation invocation{.sink = [&](const Event& event) { terminal.show(event); }, .control = signalControl};
-        return parseAndRun(invocation, argc, argv);
+        CommandLine commands([&](const Event& event) { terminal.show(event); }, signalControl);
+        for (const auto addGroup : commandGroups) {
+            addGroup(commands);
+        }
+        return commands.run(argc, argv);
     } catch (...) {
         const Failure failure = currentFailure();
         return {{{"error", toJson(failure)}}, "", exitStatus(failure.kind), failure.message};
@@ -34,30 +38,6 @@ Report runCommandLine(int argc, char** argv) {
 }
 
 } // namespace
-
-Experiment Invocation::withAssignments(Experiment experiment, const std::filesystem::path& folder) const {
-    for (const std::string& assignment : assignments) {
-        applyAssignment(experiment, assignment, folder);
-    }
-    return experiment;
-}
-
-Experiment Invocation::experimentIn(const std::filesystem::path& file) const {
-    if (hasManifestExtension(file.native()) || std::filesystem::is_directory(file)) {
-        refuse("{0}: is not an experiment. Write a .toml file with data.source and model.source, as the README shows; "
-               "for a run's folder, use `headroom-cli resume {1}`.",
-               file, shellQuoted(file.string()));
-    }
-    return withAssignments(loadExperiment(file), resolvePath(file).parent_path());
-}
-
-Experiment Invocation::experimentOfData() const {
-    const auto path = resolvePath(subject);
-    Experiment bare;
-    bare.data.sources = {path};
-    return isExperimentFile(path) ? experimentIn(path) : withAssignments(bare);
-}
-
 } // namespace headroom
 
 int main(int argc, char** argv) {

@@ -18,15 +18,6 @@ std::size_t pointAtTime(const Timeline& timeline, double seconds, const char* op
     return timeline.pointAt(seconds);
 }
 
-Timeline::Range chosenRange(const Timeline& timeline, const Invocation& invocation) {
-    const auto step = invocation.timeline.step;
-    const auto range = step ? timeline.rangeOfStep(*step) : timeline.whole();
-    if (!range) {
-        refuse("{}: has no step {}. Its last is {}.", invocation.subject, *step, timeline.points().back().step);
-    }
-    return *range;
-}
-
 void addSample(Report& report, const Timeline& timeline, std::size_t point) {
     const auto [sample, pass, programs] = timeline.detailOf(point);
     report.json["moment"] = sampleToJson(timeline, point);
@@ -36,61 +27,125 @@ void addSample(Report& report, const Timeline& timeline, std::size_t point) {
     report.text += programs.empty() ? "" : fmt::format("  Other programs: {}\n", listed(programs));
 }
 
-} // namespace
+void addDeviceOption(CLI::App& parser, std::optional<int>& device) {
+    parser.add_option("--device", device,
+                      "The GPU to show from a snapshot. Default: the one that failed, or the fullest");
+}
 
-Report memoryCommand(const Invocation& invocation) {
-    const auto& chosen = invocation.timeline;
-    const Output csv(chosen.csv, OutputKind::Figures, invocation.force, {invocation.subject, chosen.compare});
-    const Output perfetto(chosen.perfetto, OutputKind::Perfetto, invocation.force,
-                          {invocation.subject, chosen.compare});
-    const Timeline timeline = openTimeline(invocation.subject, invocation.device, invocation.monitor());
-    const Timeline::Range range = chosenRange(timeline, invocation);
-    const std::size_t point = chosen.at ? pointAtTime(timeline, *chosen.at, "--at") : timeline.highestIn(range);
-    if (chosen.since > timeline.points()[point].seconds) {
-        refuse("--since is {}, which is after the moment shown, at {:.3f}. Give an earlier time, or a later --at.",
-               *chosen.since, timeline.points()[point].seconds);
+struct MemoryCommand {
+    static inline const CommandInfo info{"memory",
+                                         "Show where the memory of a run, a profile or a PyTorch snapshot went",
+                                         {"runs/first", "runs/first --step 12 --perfetto step.json",
+                                          "runs/first --at 300 --since 20", "plain.jsonl --compare auto.jsonl",
+                                          "oom.pickle --csv oom.csv"},
+                                         SetOption::Ignored};
+    std::string source;
+    std::optional<std::int64_t> step;
+    std::optional<double> at;
+    std::optional<double> since;
+    std::string other;
+    std::string csvFile;
+    std::string perfettoFile;
+    std::optional<int> device;
+    bool force = false;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("SOURCE", source, "A run, a saved profile or a snapshot")->required();
+        parser.add_option("--step", step, "Show this step block by block, and export only this step");
+        parser.add_option("--at", at, "Show the sample at this time, in seconds. Default: the peak")
+            ->excludes("--step");
+        parser.add_option("--since", since, "Show what changed in the allocator since this time, in seconds");
+        parser.add_option("--compare", other, "Compare with another run, profile or snapshot");
+        parser.add_option("--csv", csvFile, "Write every sample of the trace to this file");
+        parser.add_option("--perfetto", perfettoFile, "Write the step of the sample shown as a trace for Perfetto");
+        addDeviceOption(parser, device);
     }
-    const AllocatorSummary before =
-        chosen.since ? timeline.detailOf(pointAtTime(timeline, *chosen.since, "--since")).sample.summary
-                     : AllocatorSummary();
-    Report report{overviewToJson(timeline), describeOverview(timeline)};
-    if (!chosen.compare.empty()) {
-        const auto contrasts =
-            compareTraces(timeline, openTimeline(chosen.compare, std::nullopt, invocation.monitor()));
-        report.json["comparison"] = toJson(contrasts);
-        report.text = formatTable(contrastTable(contrasts, invocation.subject, chosen.compare));
-    } else {
-        if (chosen.step) {
+
+    Report run(const Context& context) const {
+        const Output csv(csvFile, OutputKind::Figures, force, {source, other});
+        const Output perfetto(perfettoFile, OutputKind::Perfetto, force, {source, other});
+        const Timeline timeline = openTimeline(source, device, context.monitor());
+        const Timeline::Range range = chosenRange(timeline);
+        const std::size_t point = at ? pointAtTime(timeline, *at, "--at") : timeline.highestIn(range);
+        Report report = describe(timeline, range, point, context);
+        if (!csvFile.empty()) {
+            csv.write([&](const fs::path& file) { exportCsv(file, timeline, range, context.monitor()); });
+            report.text += fmt::format("Wrote {}\n", csvFile);
+        }
+        if (!perfettoFile.empty()) {
+            perfetto.write([&](const fs::path& file) {
+                exportPerfetto(file, timeline, timeline.stepAround(point), context.monitor());
+            });
+            report.text += fmt::format("Wrote {}\n", perfettoFile);
+        }
+        return report;
+    }
+
+    Timeline::Range chosenRange(const Timeline& timeline) const {
+        const auto range = step ? timeline.rangeOfStep(*step) : timeline.whole();
+        if (!range) {
+            refuse("{}: has no step {}. Its last is {}.", source, *step, timeline.points().back().step);
+        }
+        return *range;
+    }
+
+    Report describe(const Timeline& timeline, const Timeline::Range& range, std::size_t point,
+                    const Context& context) const {
+        if (since > timeline.points()[point].seconds) {
+            refuse("--since is {}, which is after the sample shown, at {:.3f}. Give an earlier time, or a later --at.",
+                   *since, timeline.points()[point].seconds);
+        }
+        const AllocatorSummary before =
+            since ? timeline.detailOf(pointAtTime(timeline, *since, "--since")).sample.summary : AllocatorSummary();
+        Report report{overviewToJson(timeline), describeOverview(timeline)};
+        if (!other.empty()) {
+            const auto contrasts = compareTraces(timeline, openTimeline(other, std::nullopt, context.monitor()));
+            report.json["comparison"] = toJson(contrasts);
+            report.text = formatTable(contrastTable(contrasts, source, other));
+            return report;
+        }
+        if (step) {
             report.json["course"] = courseToJson(timeline, range);
             report.text = formatTable(courseTable(timeline, range));
         }
         addSample(report, timeline, point);
         const AllocatorSummary now = timeline.detailOf(point).sample.summary;
-        report.json["difference"] = chosen.since ? toJson(now, before) : Json();
-        report.text += "\n" + formatTable(chosen.since ? summaryDifferenceTable(before, now) : summaryTable(now));
+        report.json["difference"] = since ? toJson(now, before) : Json();
+        report.text += "\n" + formatTable(since ? summaryDifferenceTable(before, now) : summaryTable(now));
+        return report;
     }
-    if (!chosen.csv.empty()) {
-        csv.write([&](const fs::path& file) { exportCsv(file, timeline, range, invocation.monitor()); });
-        report.text += fmt::format("Wrote {}\n", chosen.csv);
-    }
-    if (!chosen.perfetto.empty()) {
-        perfetto.write([&](const fs::path& file) {
-            exportPerfetto(file, timeline, timeline.stepAround(point), invocation.monitor());
-        });
-        report.text += fmt::format("Wrote {}\n", chosen.perfetto);
-    }
-    return report;
-}
+};
 
-Report doctorCommand(const Invocation& invocation) {
-    const Examination examination = examine(invocation.subject, invocation.device, invocation.monitor());
-    Report report{toJson(examination.diagnosis), describeDiagnosis(examination.diagnosis)};
-    report.json["reports"] = toJson(examination.incidents);
-    report.json["warnings"] = Json::array();
-    for (const Alarm& alarm : examination.alarms) {
-        report.json["warnings"].push_back(toJson(Event(alarm)));
+struct DoctorCommand {
+    static inline const CommandInfo info{"doctor",
+                                         "Name the cause of an out-of-memory error, in any PyTorch script or in a run",
+                                         {"slurm-1234.out", "- < notebook.ipynb", "oom.pickle", "runs/first --json"},
+                                         SetOption::Ignored};
+    std::string input;
+    std::optional<int> device;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("INPUT", input, "A log, a memory snapshot, a run, or - for standard input")->required();
+        addDeviceOption(parser, device);
     }
-    return report;
+
+    Report run(const Context& context) const {
+        const Examination examination = examine(input, device, context.monitor());
+        Report report{toJson(examination.diagnosis), describeDiagnosis(examination.diagnosis)};
+        report.json["reports"] = toJson(examination.incidents);
+        report.json["warnings"] = Json::array();
+        for (const Alarm& alarm : examination.alarms) {
+            report.json["warnings"].push_back(toJson(Event(alarm)));
+        }
+        return report;
+    }
+};
+
+} // namespace
+
+void addMemoryCommands(CommandLine& commands) {
+    commands.add<MemoryCommand>();
+    commands.add<DoctorCommand>();
 }
 
 } // namespace headroom

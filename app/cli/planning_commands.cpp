@@ -3,6 +3,7 @@
 #include "data/export.h"
 #include "experiment/keys.h"
 #include "jobs/forecast_json.h"
+#include "jobs/profile.h"
 #include "jobs/worker_process.h"
 #include "memory/forecast/stated_clips.h"
 #include "memory/planner/forecast_wording.h"
@@ -15,85 +16,126 @@
 namespace headroom {
 namespace {
 
-Report reportOnPlan(const Workload& workload, const Invocation& invocation) {
-    const auto gpu = invocation.gpu.empty() ? std::nullopt : std::optional(gpuNamed(invocation.gpu));
-    const auto devices = expectedDevices(workload.experiment, gpu);
-    const Stopwatch watch;
-    const Forecast forecast = forecastOn(workload, devices);
-    const double seconds = watch.seconds();
-    if (const std::string unused = describeUnusedHead(workload.model.spec, workload.experiment.task); !unused.empty()) {
-        invocation.sink(Notice{unused});
-    }
-    Report report{toJson(forecast), describeForecast(forecast)};
-    report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});
-    if (invocation.trial && forecast.fits) {
-        const ExpectedTime time = runJob(TrialRequest::of(workload), invocation.monitor());
-        report.json["time"] = {{"seconds", time.seconds}, {"seconds_per_step", time.secondsPerStep}};
-        report.text += describeExpectedTime(time) + "\n";
-    }
-    return report;
-}
+struct PlanCommand {
+    static inline const CommandInfo info{
+        "plan",
+        "Forecast a job's memory and disk use, and choose a memory plan that fits",
+        {"experiment.toml", "experiment.toml --set memory.budget=2GiB --trial",
+         R"(--model facebook/wav2vec2-base-960h --clips "32 clips of 25 s" --card 3060)"}};
+    std::string file;
+    std::string modelSource;
+    std::string lengths;
+    std::string gpuName;
+    bool trial = false;
 
-Report planStatedClips(Experiment experiment, const Invocation& invocation) {
-    const ModelSpec spec = withOverrides(
-        readModelSpec(locateSource(experiment.model.source, ModelPart::Description, invocation.monitor())),
-        experiment.model, experiment.task);
-    const StatedClips stated = parseStatedClips(invocation.clips, spec);
-    constexpr std::size_t largestLikelyBatch = 512;
-    if (invocation.subject.empty() &&
-        stated.clips.size() <= largestLikelyBatch) { // One batch, unless --set says otherwise.
-        experiment.train.batch = std::ssize(stated.clips);
-        experiment.train.batch = invocation.withAssignments(experiment).train.batch;
+    void addOptions(CLI::App& parser) {
+        parser.add_option("EXPERIMENT", file, "An experiment's TOML file. Without one, give --model and --clips");
+        parser.add_option("--model", modelSource, "Use this model instead of model.source. Only its config is read");
+        parser.add_option("--clips", lengths, R"(Use clip lengths instead of the data, as in "30 x 5 s, 2 x 1 min")");
+        parser.add_option("--card", gpuName,
+                          "Plan for another GPU: a name such as 4090 or T4, or a size such as 16GiB");
+        parser.add_flag("--trial", trial, "Time a few micro-batches on this machine, to estimate the run's time")
+            ->excludes("--card");
     }
-    const ModelPlan model = planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0));
-    return reportOnPlan(
-        {experiment, model, stated.clips, stated.split, runLengthOf(experiment.train, stated.clips.size())},
-        invocation);
-}
+
+    Report run(const Context& context) const {
+        Experiment experiment = file.empty() ? context.withAssignments({}) : context.experimentIn(file);
+        if (!modelSource.empty()) {
+            setKey(experiment, "model.source", modelSource);
+        }
+        if (experiment.model.source.empty() || (experiment.data.sources.empty() && lengths.empty())) {
+            refuse(
+                R"(There is no {} to plan for. Give an experiment that has one, or --model NAME --clips "32 clips of 25 s".)",
+                experiment.model.source.empty() ? "model" : "dataset");
+        }
+        if (!lengths.empty()) {
+            return planStatedClips(experiment, context);
+        }
+        const Job job = describeJob(experiment, context.monitor());
+        std::ranges::for_each(job.notices, context.sink);
+        return reportOnPlan(workloadOf(job), context);
+    }
+
+    Report planStatedClips(Experiment experiment, const Context& context) const {
+        const ModelSpec spec = withOverrides(
+            readModelSpec(locateSource(experiment.model.source, ModelPart::Description, context.monitor())),
+            experiment.model, experiment.task);
+        const StatedClips stated = parseStatedClips(lengths, spec);
+        constexpr std::size_t largestLikelyBatch = 512;
+        if (file.empty() && stated.clips.size() <= largestLikelyBatch) { // One batch, unless --set says otherwise.
+            experiment.train.batch = std::ssize(stated.clips);
+            experiment.train.batch = context.withAssignments(experiment).train.batch;
+        }
+        const ModelPlan model = planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0));
+        return reportOnPlan(
+            {experiment, model, stated.clips, stated.split, runLengthOf(experiment.train, stated.clips.size())},
+            context);
+    }
+
+    Report reportOnPlan(const Workload& workload, const Context& context) const {
+        const auto gpu = gpuName.empty() ? std::nullopt : std::optional(gpuNamed(gpuName));
+        const auto devices = expectedDevices(workload.experiment, gpu);
+        const Stopwatch watch;
+        const Forecast forecast = forecastOn(workload, devices);
+        const double seconds = watch.seconds();
+        if (const std::string unused = describeUnusedHead(workload.model.spec, workload.experiment.task);
+            !unused.empty()) {
+            context.sink(Notice{unused});
+        }
+        Report report{toJson(forecast), describeForecast(forecast)};
+        report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});
+        if (trial && forecast.fits) {
+            const ExpectedTime time = runJob(TrialRequest::of(workload), context.monitor());
+            report.json["time"] = {{"seconds", time.seconds}, {"seconds_per_step", time.secondsPerStep}};
+            report.text += describeExpectedTime(time) + "\n";
+        }
+        return report;
+    }
+};
+
+struct ProfileCommand {
+    static inline const CommandInfo info{
+        "profile",
+        "Measure the memory and time of a few steps on a job's worst batch",
+        {"experiment.toml", "experiment.toml --steps 5 --set memory.strategy=plain --out plain.jsonl"}};
+    std::string file;
+    std::int64_t steps = defaultProfileSteps;
+    std::string out;
+    bool force = false;
+
+    void addOptions(CLI::App& parser) {
+        addExperimentArgument(parser, file);
+        parser.add_option("--steps", steps, "Measure this many steps. Default: 2")->check(CLI::Range(1, 1'000'000'000));
+        parser.add_option("--out", out, "Save the memory trace to this file, for `memory` and the window");
+    }
+
+    Report run(const Context& context) const {
+        const Output output(out, OutputKind::Trace, force, {file});
+        const Experiment experiment = context.experimentIn(file);
+        if (fs::exists(out)) {
+            const Job job = describeJob(experiment, context.monitor());
+            requireNoSource(job.dataset.clips, out);
+            requireNoSource(job.model, out);
+        }
+        const Profile profile = runJob(ProfileRequest{experiment, steps}, context.monitor());
+        if (!out.empty()) {
+            output.write([&](const fs::path& path) { writeTrace(path, profile.timeline); });
+        }
+        Report report{toJson(profile), describeProfile(profile)};
+        if (profile.error) {
+            report.json["error"] = toJson(*profile.error);
+            report.exitStatus = exitStatus(profile.error->kind);
+            report.error = profile.error->message;
+        }
+        return report;
+    }
+};
 
 } // namespace
 
-Report planCommand(const Invocation& invocation) {
-    Experiment experiment =
-        invocation.subject.empty() ? invocation.withAssignments({}) : invocation.experimentIn(invocation.subject);
-    if (!invocation.model.empty()) {
-        setKey(experiment, "model.source", invocation.model);
-    }
-    if (experiment.model.source.empty() || (experiment.data.sources.empty() && invocation.clips.empty())) {
-        refuse(
-            R"(There is no {} to plan for. Give an experiment that has one, or --model NAME --clips "32 clips of 25 s".)",
-            experiment.model.source.empty() ? "model" : "dataset");
-    }
-    if (!invocation.clips.empty()) {
-        return planStatedClips(experiment, invocation);
-    }
-    const Job job = describeJob(experiment, invocation.monitor());
-    for (const Notice& notice : job.notices) {
-        invocation.sink(notice);
-    }
-    return reportOnPlan(workloadOf(job), invocation);
-}
-
-Report profileCommand(const Invocation& invocation) {
-    const Output output(invocation.out, OutputKind::Trace, invocation.force, {invocation.subject});
-    const Experiment experiment = invocation.experimentIn(invocation.subject);
-    if (fs::exists(invocation.out)) {
-        const Job job = describeJob(experiment, invocation.monitor());
-        requireNoSource(job.dataset.clips, invocation.out);
-        requireNoSource(job.model, invocation.out);
-    }
-    const Profile profile =
-        runJob(ProfileRequest{experiment, invocation.steps.value_or(defaultProfileSteps)}, invocation.monitor());
-    if (!invocation.out.empty()) {
-        output.write([&](const fs::path& file) { writeTrace(file, profile.timeline); });
-    }
-    Report report{toJson(profile), describeProfile(profile)};
-    if (profile.error) {
-        report.json["error"] = toJson(*profile.error);
-        report.exitStatus = exitStatus(profile.error->kind);
-        report.error = profile.error->message;
-    }
-    return report;
+void addPlanningCommands(CommandLine& commands) {
+    commands.add<PlanCommand>();
+    commands.add<ProfileCommand>();
 }
 
 } // namespace headroom

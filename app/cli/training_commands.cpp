@@ -1,21 +1,188 @@
+#include "analysis/run_tables.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "commands.h"
-#include "runs/stored_caveats.h"
-
-#include "analysis/run_tables.h"
-#include "base/paths.h"
+#include "engine/distributed/group/rank_place.h"
 #include "experiment/experiment_file.h"
 #include "jobs/detached.h"
+#include "jobs/sbatch.h"
 #include "jobs/worker_process.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
 #include "runs/run_folder.h"
+#include "runs/stored_caveats.h"
 #include "runs/wording.h"
 #include "setup/demo.h"
 
 namespace headroom {
 namespace {
+
+constexpr const char* detachHelp = "Train in the background, so that the run continues after this terminal closes";
+
+Report reportOnDetached(const fs::path& folder) {
+    return {{{"run", folder.string()},
+             {"status", stateName(readRunEntry(folder, {}).state)},
+             {"log", (folder / processLogName).string()}},
+            fmt::format("{0} is running in the background.\nTo watch it: headroom-cli follow {1}\nTo stop it: "
+                        "headroom-cli stop {1}\n",
+                        folder, shellQuoted(folder.string()))};
+}
+
+/// Under torchrun or srun, returns the place of rank 0. Every other rank does its work here, and exits.
+std::optional<RankPlace> joinLaunchedRanks(const Experiment& experiment, bool detach, const Context& context) {
+    std::optional<RankPlace> place = placeFromLauncher();
+    if (place && detach) {
+        refuse("--detach cannot be used under torchrun or srun, which watch the ranks themselves. Leave it out.");
+    }
+    if (place) {
+        context.sink(Notice{fmt::format("Rank {} of {} joins the process group at {}:{}.", place->rank, place->ranks,
+                                        place->address, place->port)});
+    }
+    if (place && place->rank > 0) { // Only rank 0 reports on the run.
+        std::_Exit(runJob(RankRequest{experiment, *place}, context.sink, context.control));
+    }
+    return place;
+}
+
+Report startTraining(const TrainRequest& request, bool detach, const Context& context) {
+    if (detach) {
+        startDetached(request, context.monitor());
+        return reportOnDetached(request.folder);
+    }
+    return reportOnRun(runJob(request, context.sink, context.control), request.folder,
+                       request.experiment.memory.strategy);
+}
+
+struct TrainCommand {
+    static inline const CommandInfo info{
+        "train",
+        "Train an experiment. Ctrl+C saves a checkpoint and stops",
+        {"experiment.toml --out runs/first",
+         R"(experiment.toml --out runs/top --set 'model.freeze=["cnn","1-6"]' --set model.taps=10)"}};
+    std::string file;
+    std::string out;
+    bool detach = false;
+    bool resumeIfExists = false;
+    fs::path workspace = "runs"; ///< Not an option: `demo` keeps its runs elsewhere.
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("EXPERIMENT", file, "An experiment's TOML file. Without one, --set gives every key");
+        parser.add_option("--out", out, "A new folder for the run. Default: runs/<experiment>-<n>");
+        parser.add_flag("--detach", detach, detachHelp);
+        parser
+            .add_flag("--resume-if-exists", resumeIfExists,
+                      "Resume if that folder holds a run of this experiment, as a requeued Slurm job needs")
+            ->needs("--out")
+            ->excludes("--detach");
+    }
+
+    Report run(const Context& context) const {
+        if (file.empty() && context.assignments.empty()) {
+            refuse(
+                "Name an experiment, or give its keys with --set. `headroom-cli examples` lists some to start from.");
+        }
+        static const Experiment blank; // GCC 12 warns wrongly of a temporary one.
+        const Experiment experiment = file.empty() ? context.withAssignments(blank) : context.experimentIn(file);
+        const auto place = joinLaunchedRanks(experiment, detach, context);
+        const fs::path folder =
+            out.empty() ? nextNumbered(workspace, file.empty() ? "run" : fs::path(file).stem()) : fs::path(out);
+        const auto mode = resumeIfExists ? TrainRequest::Mode::NewOrResume : TrainRequest::Mode::New;
+        return startTraining({experiment, folder, mode, place}, detach, context);
+    }
+};
+
+struct ResumeCommand {
+    static inline const CommandInfo info{
+        "resume", "Resume a run from its last checkpoint", {"runs/first", "runs/first --set memory.budget=4GiB"}};
+    std::string folder;
+    bool detach = false;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("RUN", folder, "A run's folder")->required();
+        parser.add_flag("--detach", detach, detachHelp);
+    }
+
+    Report run(const Context& context) const {
+        if (isCrossValidation(folder)) {
+            if (detach) {
+                refuse("{}: is a cross-validation, which `resume` cannot detach. Leave out --detach.", folder);
+            }
+            return runCrossValidation(RunFolder(folder).experimentFile(), foldDesignOf(folder), folder, context);
+        }
+        const RunFolder stored = RunFolder::open(folder);
+        const Experiment experiment = context.withAssignments(loadExperiment(stored.experimentFile()));
+        const auto place = joinLaunchedRanks(experiment, detach, context);
+        return startTraining({experiment, stored.root(), TrainRequest::Mode::Resume, place}, detach, context);
+    }
+};
+
+struct SbatchCommand {
+    static inline const CommandInfo info{"sbatch",
+                                         "Write a run, or a sweep, as a script for Slurm",
+                                         {"experiment.toml --out job.sbatch --nodes 2 --gpus 4",
+                                          "experiment.toml --out taps.sbatch --vary model.taps=4,8,12"}};
+    std::string file;
+    std::string out;
+    SlurmRequest slurm;
+    std::vector<std::string> varied;
+    std::string workspace = "runs";
+    bool force = false;
+
+    void addOptions(CLI::App& parser) {
+        addExperimentArgument(parser, file);
+        parser.add_option("--out", out, "The script to write. Its experiments go into a folder beside it")->required();
+        parser.add_option("--nodes", slurm.nodes, "The number of nodes. Default: 1")->check(CLI::Range(1, 512));
+        parser.add_option("--gpus", slurm.gpusPerNode, "GPUs per node, or 0 to use the CPU. Default: as in device.use")
+            ->check(CLI::Range(0, 64));
+        parser.add_option("--cpus", slurm.coresPerRank, "CPU cores per rank. Default: 4")->check(CLI::Range(1, 1024));
+        parser.add_option("--hours", slurm.hours, "The job's time limit. Default: 24")->check(CLI::Range(1, 10'000));
+        addVaryOption(parser, varied, "A key and its values, for a job array");
+        parser.add_option("--workspace", workspace, "The folder of runs. Default: runs");
+    }
+
+    Report run(const Context& context) const {
+        const auto variants =
+            variantsOf(context.experimentIn(file), parseVariations(varied), resolvePath(file).parent_path());
+        SlurmRequest request = slurm;
+        request.runs = workspace;
+        std::vector<std::string> inputs = variants.front().experiment.data.sources;
+        inputs.push_back(file);
+        Output(resolvePath(out), OutputKind::Sbatch, force, inputs).write([&](const fs::path& script) {
+            writeSbatch(script, variants, request);
+        });
+        return {{{"script", out}, {"runs", variants.size()}}, describeSbatch(out, variants.size()) + "\n"};
+    }
+};
+
+struct DemoCommand {
+    static inline const CommandInfo info{"demo",
+                                         "Make a small set of synthetic speech, and train a small model on it",
+                                         {"", "my-demo --set train.epochs=3"}};
+    std::string place;
+    std::string out;
+    bool prepare = false;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("FOLDER", place, "Where to make the demo. Default: Headroom's cache");
+        parser.add_option("--out", out, "A new folder for the run. Default: FOLDER/runs/demo-<n>");
+        parser.add_flag("--prepare", prepare, "Make the clips and the experiment, but do not train");
+    }
+
+    Report run(const Context& context) const {
+        const fs::path folder = place.empty() ? demoFolder() : resolvePath(place);
+        const fs::path file = makeDemo(folder, context.monitor());
+        if (prepare) {
+            return {{{"experiment", file}}, file.string() + "\n"};
+        }
+        Report report = TrainCommand{.file = file.string(), .out = out, .workspace = folder / "runs"}.run(context);
+        report.json["experiment"] = file.string();
+        report.text += fmt::format("The speech was synthetic. The experiment is {}\n", file);
+        return report;
+    }
+};
+
+} // namespace
 
 Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy) {
     Report report{{{"run", folder.string()}, {"validation", nullptr}, {"test", nullptr}}};
@@ -33,130 +200,21 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy s
         }
         if (kind != ErrorKind::Internal) {
             report.text += fmt::format(
-                "To go on: headroom-cli resume {}{}\n", shellQuoted(folder.string()),
+                "To resume: headroom-cli resume {}{}\n", shellQuoted(folder.string()),
                 kind == ErrorKind::OutOfMemory && strategy == Strategy::Plain ? " --set memory.strategy=auto" : "");
         }
     }
     return report;
 }
 
-Report reportOnDetached(const fs::path& folder) {
-    return {{{"run", folder.string()},
-             {"status", stateName(readRunEntry(folder, {}).state)},
-             {"log", (folder / processLogName).string()}},
-            fmt::format("{0} is in a process of its own.\nTo watch it: headroom-cli follow {1}\nTo stop it: "
-                        "headroom-cli stop {1}\n",
-                        folder, shellQuoted(folder.string()))};
+void addTrainingCommands(CommandLine& commands) {
+    commands.add<TrainCommand>();
+    commands.add<ResumeCommand>();
+    commands.add<SbatchCommand>();
 }
 
-/// Of rank 0, if a launcher started this process. No other rank returns.
-std::optional<RankPlace> takePlace(const Experiment& experiment, const Invocation& invocation) {
-    std::optional<RankPlace> place = placeFromLauncher();
-    if (place && invocation.detach) {
-        refuse("--detach cannot be used under torchrun or srun, which watch the ranks themselves. Leave it out.");
-    }
-    if (place) {
-        invocation.sink(Notice{fmt::format("Rank {} of {} meets the others at {}:{}.", place->rank, place->ranks,
-                                           place->address, place->port)});
-    }
-    if (place && place->rank > 0) {
-        std::_Exit(
-            runJob(RankRequest{experiment, *place}, invocation.sink, invocation.control)); // Rank 0 speaks for the run.
-    }
-    return place;
-}
-
-Report train(const TrainRequest& request, const Invocation& invocation) {
-    if (invocation.detach) {
-        startDetached(request, invocation.monitor());
-        return reportOnDetached(request.folder);
-    }
-    return reportOnRun(runJob(request, invocation.sink, invocation.control), request.folder,
-                       request.experiment.memory.strategy);
-}
-
-Report trainFromFile(const fs::path& file, const Invocation& invocation, const fs::path& runs) {
-    if (file.empty() && invocation.assignments.empty()) {
-        refuse("Name an experiment, or give its keys with --set. `headroom-cli examples` lists some to start from.");
-    }
-    static const Experiment blank; // GCC 12 warns wrongly of a temporary one.
-    const Experiment experiment = file.empty() ? invocation.withAssignments(blank) : invocation.experimentIn(file);
-    const auto place = takePlace(experiment, invocation);
-    const fs::path folder =
-        invocation.out.empty() ? nextNumbered(runs, file.empty() ? "run" : file.stem()) : fs::path(invocation.out);
-    return train({experiment, folder,
-                  invocation.resumeIfExists ? TrainRequest::Mode::NewOrResume : TrainRequest::Mode::New, place},
-                 invocation);
-}
-
-} // namespace
-
-Report trainCommand(const Invocation& invocation) {
-    return trainFromFile(invocation.subject, invocation, "runs");
-}
-
-Report resumeCommand(const Invocation& invocation) {
-    if (isCrossValidation(invocation.subject)) {
-        if (invocation.detach) {
-            refuse("{}: is a cross-validation, which `resume` cannot detach. Leave out --detach.", invocation.subject);
-        }
-        Invocation own = invocation;
-        own.out = invocation.subject;
-        own.subject = RunFolder(invocation.subject).experimentFile();
-        own.study.design = foldDesignOf(invocation.subject);
-        return crossValidateCommand(own);
-    }
-    const RunFolder run = RunFolder::open(invocation.subject);
-    const Experiment settings = invocation.withAssignments(loadExperiment(run.experimentFile()));
-    return train({settings, run.root(), TrainRequest::Mode::Resume, takePlace(settings, invocation)}, invocation);
-}
-
-Report sbatchCommand(const Invocation& invocation) {
-    const auto variants =
-        variantsOf(invocation.experimentIn(invocation.subject), parseVariations(invocation.study.design.varied),
-                   resolvePath(invocation.subject).parent_path());
-    SlurmRequest request = invocation.slurm;
-    request.runs = invocation.study.workspace;
-    std::vector<std::string> inputs = variants.front().experiment.data.sources;
-    inputs.push_back(invocation.subject);
-    Output(resolvePath(invocation.out), OutputKind::Sbatch, invocation.force, inputs).write([&](const fs::path& file) {
-        writeSbatch(file, variants, request);
-    });
-    return {{{"script", invocation.out}, {"runs", variants.size()}},
-            describeSbatch(invocation.out, variants.size()) + "\n"};
-}
-
-Report followCommand(const Invocation& invocation) {
-    std::optional<RunSummary> summary;
-    followRun(
-        invocation.subject, false,
-        [&](const Event& event) {
-            if (const auto* end = std::get_if<EndEvent>(&event)) {
-                summary = end->summary;
-            } else if (std::holds_alternative<StartEvent>(event)) {
-                summary.reset();
-            }
-            invocation.sink(event);
-        },
-        invocation.monitor());
-    if (!summary) {
-        throw Error(ErrorKind::Internal,
-                    fmt::format("{0}: is dead: its process ended without a word. To go on: headroom-cli resume {1}",
-                                invocation.subject, shellQuoted(invocation.subject)));
-    }
-    return reportOnRun(*summary, invocation.subject, Strategy::Auto);
-}
-
-Report demoCommand(const Invocation& invocation) {
-    const fs::path folder = invocation.subject.empty() ? demoFolder() : resolvePath(invocation.subject);
-    const fs::path file = makeDemo(folder, invocation.monitor());
-    if (invocation.setup.prepare) {
-        return {{{"experiment", file}}, file.string() + "\n"};
-    }
-    Report report = trainFromFile(file, invocation, folder / "runs");
-    report.json["experiment"] = file.string();
-    report.text += fmt::format("The speech was synthetic. The experiment is {}\n", file);
-    return report;
+void addDemoCommand(CommandLine& commands) {
+    commands.add<DemoCommand>();
 }
 
 } // namespace headroom

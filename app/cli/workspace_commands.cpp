@@ -1,5 +1,3 @@
-#include "analysis/run_actions.h"
-#include "analysis/run_report.h"
 #include "analysis/run_tables.h"
 #include "base/format.h"
 #include "base/paths.h"
@@ -7,30 +5,13 @@
 #include "base/text.h"
 #include "commands.h"
 #include "engine/distributed/group/rank_place.h"
-#include "experiment/experiment_file.h"
+#include "jobs/detached.h"
 #include "jobs/run_queue.h"
-#include "jobs/run_trash.h"
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
-#include "runs/output.h"
 
 namespace headroom {
 namespace {
-
-void requireWorkspace(const fs::path& folder) {
-    if (!fs::is_directory(folder)) {
-        refuse("{}: there is no such folder. Give the one that holds your runs.", folder);
-    }
-}
-
-std::string describeOptions(const FoldDesign& design) {
-    std::string text = design.probes ? " --probe" : "";
-    text += design.seeds > 1 ? fmt::format(" --seeds {}", design.seeds) : "";
-    for (const std::string& varied : design.varied) {
-        text += " --vary " + shellQuoted(varied);
-    }
-    return text;
-}
 
 Report reportOnRuns(const std::vector<RunEntry>& runs) {
     Report report{{{"runs", Json::array()}, {"differing_keys", differingKeys(runs)}}};
@@ -48,6 +29,119 @@ Report reportOnRuns(const std::vector<RunEntry>& runs) {
     return report;
 }
 
+struct RunsCommand {
+    static inline const CommandInfo info{"runs",
+                                         "List the runs in a folder, with state, score, memory, time and disk use",
+                                         {"", "runs/sweep-1 --json"},
+                                         SetOption::Ignored};
+    std::string workspace = "runs";
+
+    void addOptions(CLI::App& parser) { parser.add_option("FOLDER", workspace, "The folder of runs. Default: runs"); }
+
+    Report run(const Context& context) const {
+        requireWorkspace(workspace);
+        Report report = reportOnRuns(listRuns(workspace, {}, context.monitor()));
+        report.text += report.text.empty() ? fmt::format("{} holds no runs.\n", workspace) : "";
+        return report;
+    }
+};
+
+struct QueueCommand {
+    static inline const CommandInfo info{"queue",
+                                         "Show, run or stop the queue of a folder of runs",
+                                         {"", "runs --run", "--retry --run --detach", "--remove 3"},
+                                         SetOption::Ignored};
+    std::string workspace = "runs";
+    bool start = false;
+    bool detach = false;
+    bool stop = false;
+    bool retry = false;
+    std::vector<std::int64_t> remove;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("FOLDER", workspace, "The folder of runs. Default: runs");
+        parser.add_flag("--run", start, "Run the items in order, and resume a run that had begun");
+        parser.add_flag("--detach", detach, "Run the queue in the background")->needs("--run");
+        parser.add_flag("--stop", stop, "Save and stop the run in progress, and start no other")->excludes("--run");
+        parser.add_flag("--retry", retry, "Put the failed items back in the queue");
+        addRepeated(parser, "--remove", remove, "Remove the item with this number from the queue");
+    }
+
+    Report run(const Context& context) const {
+        requireNoLauncher("queue");
+        requireWorkspace(workspace);
+        const RunQueue queue(workspace);
+        if (stop && queue.stop()) {
+            awaitRelease(queue.folder(), context.monitor());
+        }
+        for (const std::int64_t number : remove) {
+            queue.remove(number);
+        }
+        if (retry) {
+            queue.retry();
+        }
+        return start ? runQueue(queue, detach, context) : reportOnQueue(queue);
+    }
+};
+
+struct FollowCommand {
+    static inline const CommandInfo info{
+        "follow", "Show a run's progress until it ends. Ctrl+C leaves it running", {"runs/first"}, SetOption::Ignored};
+    std::string folder;
+
+    void addOptions(CLI::App& parser) { parser.add_option("RUN", folder, "A run's folder")->required(); }
+
+    Report run(const Context& context) const {
+        std::optional<RunSummary> summary;
+        followRun(
+            folder, false,
+            [&](const Event& event) {
+                if (const auto* end = std::get_if<EndEvent>(&event)) {
+                    summary = end->summary;
+                } else if (std::holds_alternative<StartEvent>(event)) {
+                    summary.reset();
+                }
+                context.sink(event);
+            },
+            context.monitor());
+        if (!summary) {
+            throw Error(ErrorKind::Internal,
+                        fmt::format("{0}: is dead: its process ended unexpectedly. To resume: headroom-cli resume {1}",
+                                    folder, shellQuoted(folder)));
+        }
+        return reportOnRun(*summary, folder, Strategy::Auto);
+    }
+};
+
+struct StopCommand {
+    static inline const CommandInfo info{
+        "stop", "Ask a run, on any machine, to save a checkpoint and stop", {"runs/first"}, SetOption::Ignored};
+    std::string folder;
+
+    void addOptions(CLI::App& parser) { parser.add_option("RUN", folder, "A run or a cross-validation")->required(); }
+
+    Report run(const Context& context) const {
+        const bool asked = requestStop(folder);
+        if (!asked) {
+            requireRunOrCrossValidation(folder);
+        }
+        awaitRelease(folder, context.monitor());
+        const RunEntry entry = readRunEntry(folder, {});
+        const std::string state =
+            entry.state == RunState::Unreadable && asked ? "stopped" : std::string(stateName(entry.state));
+        return {{{"path", folder}, {"was_running", asked}, {"state", state}},
+                fmt::format("{} {}: {}.\n", folder, asked ? "is now" : "was not running", state)};
+    }
+};
+
+} // namespace
+
+void requireWorkspace(const fs::path& folder) {
+    if (!fs::is_directory(folder)) {
+        refuse("{}: there is no such folder. Give the one that holds your runs.", folder);
+    }
+}
+
 Report reportOnQueue(const RunQueue& queue) {
     Report report{{{"working", queue.isWorking()}, {"items", Json::array()}}};
     TextTable table{{"Run", "Item", "State"}};
@@ -61,19 +155,18 @@ Report reportOnQueue(const RunQueue& queue) {
     }
     report.text = table.rows.empty() ? "The queue is empty.\n" : formatTable(table);
     report.text += waits && !queue.isWorking()
-                       ? fmt::format("Nothing works on it. To go on: headroom-cli queue {} --run\n",
+                       ? fmt::format("The queue is not running. To start it: headroom-cli queue {} --run\n",
                                      shellQuoted(queue.folder().parent_path().string()))
                        : "";
     return report;
 }
 
-/// An item that fails does not end the queue, but shows in the exit status.
-Report workThrough(const RunQueue& queue, const Invocation& invocation) {
-    if (invocation.detach) {
-        queue.workDetached(invocation.monitor());
+Report runQueue(const RunQueue& queue, bool detach, const Context& context) {
+    if (detach) {
+        queue.workDetached(context.monitor());
         return reportOnQueue(queue);
     }
-    const RunQueue::Outcome outcome = queue.work(invocation.sink, invocation.control);
+    const RunQueue::Outcome outcome = queue.work(context.sink, context.control);
     std::vector<RunEntry> finished;
     for (const RunQueue::Item& item : outcome.finished) {
         finished.push_back(readRunWithFolds(queue.folderOf(item), item.run));
@@ -94,125 +187,11 @@ Report workThrough(const RunQueue& queue, const Invocation& invocation) {
     return report;
 }
 
-} // namespace
-
-Report runsCommand(const Invocation& invocation) {
-    requireWorkspace(invocation.study.workspace);
-    Report report = reportOnRuns(listRuns(invocation.study.workspace, {}, invocation.monitor()));
-    report.text += report.text.empty() ? fmt::format("{} holds no runs.\n", invocation.study.workspace) : "";
-    return report;
-}
-
-Report sweepCommand(const Invocation& invocation) {
-    requireNoLauncher("sweep");
-    const fs::path file = invocation.subject;
-    const std::vector<Variant> variants =
-        variantsOf(invocation.experimentIn(file), parseVariations(invocation.study.design.varied),
-                   resolvePath(file).parent_path());
-    const RunQueue queue(invocation.study.workspace);
-    const auto added = queue.addSweep(variants, file.stem().string() + (variants.size() > 1 ? "-sweep" : ""));
-    const bool isTaken = queue.isWorking();
-    invocation.sink(Notice{fmt::format("Queued {}.{}", counted(added.size(), "run"),
-                                       isTaken ? " Another process is working through the queue." : "")});
-    return invocation.study.later || isTaken ? reportOnQueue(queue) : workThrough(queue, invocation);
-}
-
-Report queueCommand(const Invocation& invocation) {
-    requireNoLauncher("queue");
-    const auto& chosen = invocation.study;
-    requireWorkspace(chosen.workspace);
-    const RunQueue queue(chosen.workspace);
-    if (chosen.stop && queue.stop()) {
-        awaitRelease(queue.folder(), invocation.monitor());
-    }
-    for (const std::int64_t number : chosen.remove) {
-        queue.remove(number);
-    }
-    if (chosen.retry) {
-        queue.retry();
-    }
-    return chosen.run ? workThrough(queue, invocation) : reportOnQueue(queue);
-}
-
-Report stopCommand(const Invocation& invocation) {
-    const fs::path folder = invocation.subject;
-    const bool asked = requestStop(folder);
-    if (!asked) {
-        requireRunOrCrossValidation(folder);
-    }
-    awaitRelease(folder, invocation.monitor());
-    const RunEntry entry = readRunEntry(folder, {});
-    const std::string state =
-        entry.state == RunState::Unreadable && asked ? "stopped" : std::string(stateName(entry.state));
-    return {{{"path", folder.string()}, {"was_running", asked}, {"state", state}},
-            fmt::format("{} {}: {}.\n", folder, asked ? "is now" : "was not running", state)};
-}
-
-Report reportCommand(const Invocation& invocation) {
-    const auto& chosen = invocation.study;
-    std::vector<Output> outputs;
-    for (const std::string& file : chosen.files) {
-        requireReportFile(file);
-        outputs.emplace_back(file, OutputKind::Report, invocation.force);
-    }
-    std::vector<RunEntry> runs;
-    for (const std::string& source : chosen.sources) {
-        requireWorkspace(source);
-        std::vector<RunEntry> own = listRuns(source, {}, invocation.monitor());
-        if (own.empty()) {
-            refuse("{}: holds no runs. Give runs, or a folder that holds some.", source);
-        }
-        std::ranges::reverse(own);
-        for (RunEntry& run : own) {
-            // Among several sources a cross-validation stands for its runs, and each has the name that it was given by.
-            if (chosen.sources.size() > 1) {
-                run.name = printable((fs::path(source) / run.folder.lexically_relative(resolvePath(source)))
-                                         .lexically_normal()
-                                         .string());
-                run.name.erase(run.name.find_last_not_of('/') + 1);
-            }
-            if (chosen.sources.size() == 1 || !isCrossValidation(source) || run.isCrossValidation) {
-                runs.push_back(std::move(run));
-            }
-        }
-    }
-    for (const Output& output : outputs) {
-        output.write([&](const fs::path& file) { writeRunReport(runs, file, invocation.monitor()); });
-    }
-    return {{{"paths", chosen.files}, {"runs", runs.size()}},
-            fmt::format("Wrote {}, on {}.\n", listed(chosen.files), counted(runs.size(), "run"))};
-}
-
-Report duplicateCommand(const Invocation& invocation) {
-    const Experiment experiment = invocation.withAssignments(duplicateRun(invocation.subject));
-    if (!isExperimentFile(invocation.out)) {
-        refuse("{}: does not end in .toml. Name a .toml file.", invocation.out);
-    }
-    Output(invocation.out, OutputKind::Experiment, invocation.force).write([&](const fs::path& file) {
-        writeAtomically(file, experimentText(experiment, resolvePath(file).parent_path()));
-    });
-    const bool isWhole = isCrossValidation(invocation.subject);
-    return {{{"path", invocation.out}},
-            fmt::format("Wrote {}. To run it: headroom-cli {} {}{}\n", invocation.out,
-                        isWhole ? "cross-validate" : "train", shellQuoted(invocation.out),
-                        isWhole ? describeOptions(foldDesignOf(invocation.subject)) : "")};
-}
-
-Report noteCommand(const Invocation& invocation) {
-    setRunNotes(invocation.subject, invocation.study.note);
-    return {{{"path", invocation.subject}, {"notes", invocation.study.note}}, "Noted.\n"};
-}
-
-Report trashCommand(const Invocation& invocation) {
-    std::ranges::for_each(invocation.study.sources, requireTrashable);
-    Report report;
-    for (const std::string& source : invocation.study.sources) {
-        const fs::path place = trashRun(source);
-        invocation.sink(Notice{fmt::format("{} is now {}", source, place)});
-        report.json["trashed"].push_back({{"path", source}, {"to", place.string()}});
-    }
-    report.text = "Their disk space is free once the trash is emptied.\n";
-    return report;
+void addWorkspaceCommands(CommandLine& commands) {
+    commands.add<RunsCommand>();
+    commands.add<QueueCommand>();
+    commands.add<FollowCommand>();
+    commands.add<StopCommand>();
 }
 
 } // namespace headroom
