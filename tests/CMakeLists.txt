@@ -52,7 +52,7 @@ function(headroom_tests program)
 endfunction()
 
 headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub tasks forecast setup runs analysis jobs cli
-    LIBRARIES headroom_engine Qt6::Network)
+    LIBRARIES $<LINK_ONLY:headroom_engine> Qt6::Network) # Without LibTorch's headers, which have another fmt.
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 add_test(NAME runs/largest_runs COMMAND core_tests runs/run_size_test.cpp)

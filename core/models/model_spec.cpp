@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "models/architecture.h"
+#include "models/config_reader.h"
 
 #include <algorithm>
 #include <array>

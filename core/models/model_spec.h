@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "data/clip.h"
 #include "models/blocks.h"
-#include "models/config_reader.h"
 #include "models/model_files.h"
 #include "models/tokenizer.h"
 
@@ -82,6 +81,7 @@ struct EncoderFamily {
 };
 
 class Architecture;
+class ConfigReader;
 
 /// A model's shape, as its config states it.
 struct ModelSpec {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "models/config_reader.h"
+#include "base/format.h"
 
 #include <algorithm>
 #include <set>

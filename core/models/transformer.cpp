@@ -1,6 +1,7 @@
 #include "models/transformer.h"
 
 #include "base/format.h"
+#include "models/config_reader.h"
 
 #include <cmath>
 

@@ -2,6 +2,7 @@
 
 #include "experiment/keys.h"
 #include "tasks/task.h"
+#include "models/config_reader.h"
 
 namespace headroom {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "models/wav2vec2/torchaudio.h"
+#include "models/config_reader.h"
 
 #include <cmath>
 

@@ -4,6 +4,7 @@
 #include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
 #include "tasks/task_fit.h"
+#include "base/format.h"
 
 #include <numeric>
 

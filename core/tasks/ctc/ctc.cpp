@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tasks/ctc/vocabulary.h"
 #include "tasks/measures.h"
+#include "base/format.h"
 
 namespace headroom {
 namespace {

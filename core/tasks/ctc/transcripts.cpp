@@ -2,6 +2,7 @@
 #include "batches/crops.h"
 #include "tasks/ctc/ctc.h"
 #include "tasks/ctc/vocabulary.h"
+#include "base/format.h"
 
 namespace headroom {
 namespace {

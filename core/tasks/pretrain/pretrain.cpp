@@ -2,6 +2,8 @@
 
 #include "models/span_mask.h"
 #include "tasks/classify/classify.h"
+#include "models/config_reader.h"
+#include "base/format.h"
 
 namespace headroom {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
+#include "base/format.h"
 
 namespace headroom {
 namespace {

@@ -5,6 +5,8 @@
 #include "tasks/classify/classify.h"
 #include "tasks/measures.h"
 #include "tasks/task_fit.h"
+#include "models/config_reader.h"
+#include "base/format.h"
 
 namespace headroom {
 namespace {

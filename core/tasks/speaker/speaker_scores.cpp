@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "tasks/measures.h"
 #include "tasks/speaker/speaker.h"
+#include "base/format.h"
 
 namespace headroom {
 namespace {
