@@ -6,6 +6,8 @@
 #include "runs/wording.h"
 #include "tasks/task.h"
 
+#include <boost/math/distributions/students_t.hpp>
+
 #include <set>
 
 namespace headroom {
@@ -165,13 +167,7 @@ Estimates estimateScores(std::span<const ClipScores> tables, std::span<const Cli
 }
 
 double studentFactor(std::size_t degreesOfFreedom) {
-    constexpr std::array fewest{12.7062, 4.3027, 3.1824, 2.7764, 2.5706};
-    if (degreesOfFreedom <= fewest.size()) {
-        return fewest.at(degreesOfFreedom - 1);
-    }
-    // Fisher's expansion around the normal distribution's 1.96.
-    const double inverse = 1 / static_cast<double>(degreesOfFreedom);
-    return 1.959964 + inverse * (2.372271 + inverse * (2.822499 + inverse * (2.555850 + inverse * 1.589534)));
+    return quantile(boost::math::students_t(static_cast<double>(degreesOfFreedom)), 0.975);
 }
 
 Json toJson(const Estimate& estimate) {

@@ -2,12 +2,16 @@
 
 #include "base/format.h"
 
+#include <protozero/pbf_writer.hpp>
+
 #include <bit>
 
 namespace headroom {
 namespace {
 
-// The few fields that are needed of TensorFlow's event.proto and summary.proto, in the wire format of Protocol Buffers.
+using protozero::pbf_writer;
+
+// The numbers of the few fields that are needed of TensorFlow's event.proto and summary.proto.
 namespace proto {
 
 constexpr unsigned wallTime = 1, step = 2, fileVersion = 3, summary = 5, sessionLog = 7; // Event
@@ -15,37 +19,13 @@ constexpr unsigned value = 1;                                                   
 constexpr unsigned tag = 1, simpleValue = 2;                                             // Summary.Value
 constexpr unsigned status = 1, statusStart = 1;                                          // SessionLog
 
-std::string varint(std::uint64_t number) {
-    std::string bytes;
-    for (; number >= 128; number >>= 7U) {
-        bytes += static_cast<char>(number | 128U);
-    }
-    return bytes + static_cast<char>(number);
-}
+} // namespace proto
 
 template <typename Bits>
 std::string littleEndian(Bits bits) {
-    std::string bytes;
-    for (std::size_t i = 0; i < sizeof(bits); ++i) {
-        bytes += static_cast<char>(bits >> (8 * i));
-    }
-    return bytes;
+    static_assert(std::endian::native == std::endian::little);
+    return {reinterpret_cast<const char*>(&bits), sizeof(bits)};
 }
-
-std::string whole(unsigned field, std::uint64_t number) {
-    return varint(field << 3U) + varint(number);
-}
-
-std::string nested(unsigned field, const std::string& bytes) {
-    return varint(field << 3U | 2U) + varint(bytes.size()) + bytes;
-}
-
-template <typename Bits, typename Number>
-std::string real(unsigned field, Number number) {
-    return varint(field << 3U | (sizeof(Number) == 8 ? 1U : 5U)) + littleEndian(std::bit_cast<Bits>(number));
-}
-
-} // namespace proto
 
 /// CRC-32C, masked as the record format asks.
 std::string recordChecksum(std::string_view bytes) {
@@ -56,20 +36,29 @@ std::string recordChecksum(std::string_view bytes) {
             sum = (sum >> 1U) ^ ((sum & 1U) * 0x82F63B78U);
         }
     }
-    return proto::littleEndian(std::rotr(~sum, 15) + 0xA282EAD8U);
+    return littleEndian(std::rotr(~sum, 15) + 0xA282EAD8U);
 }
 
-std::string boardRecord(std::int64_t step, const std::string& content) {
+/// An event with `content` in one more field.
+std::string boardRecord(std::int64_t step, unsigned field, const std::string& content) {
     const double now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-    const std::string event = proto::real<std::uint64_t>(proto::wallTime, now) +
-                              proto::whole(proto::step, static_cast<std::uint64_t>(step)) + content;
-    const std::string length = proto::littleEndian<std::uint64_t>(event.size());
+    std::string event;
+    pbf_writer writer(event);
+    writer.add_double(proto::wallTime, now);
+    writer.add_int64(proto::step, step);
+    writer.add_bytes(field, content);
+    const std::string length = littleEndian<std::uint64_t>(event.size());
     return length + recordChecksum(length) + event + recordChecksum(event);
 }
 
 std::string boardScalar(std::string_view group, std::string_view name, double value) {
-    return proto::nested(proto::value, proto::nested(proto::tag, fmt::format("{}/{}", group, name)) +
-                                           proto::real<std::uint32_t>(proto::simpleValue, static_cast<float>(value)));
+    std::string scalar;
+    pbf_writer writer(scalar);
+    writer.add_string(proto::tag, fmt::format("{}/{}", group, name));
+    writer.add_float(proto::simpleValue, static_cast<float>(value));
+    std::string summary;
+    pbf_writer(summary).add_message(proto::value, scalar);
+    return summary;
 }
 
 std::string boardScalars(std::string_view group, const Metrics& metrics) {
@@ -98,11 +87,10 @@ void TensorBoardWriter::write(const Event& event) {
         values += stepPeakBytes_ > 0
                       ? boardScalar("memory", "peak_mib", static_cast<double>(stepPeakBytes_) / mebibytes)
                       : "";
-        append(boardRecord(step->step, proto::nested(proto::summary, values)));
+        append(boardRecord(step->step, proto::summary, values));
         stepPeakBytes_ = 0;
     } else if (const auto* scored = std::get_if<EvaluationEvent>(&event)) {
-        append(boardRecord(scored->step,
-                           proto::nested(proto::summary, boardScalars(scored->split, scored->scores.metrics))));
+        append(boardRecord(scored->step, proto::summary, boardScalars(scored->split, scored->scores.metrics)));
     }
 }
 
@@ -113,8 +101,9 @@ void TensorBoardWriter::begin(std::int64_t step) {
     file_ = std::make_unique<OutputFile>(path_, OutputFile::Mode::Append);
     size_ = fs::file_size(path_);
     // The mark of a start makes a reader forget the steps that are about to be repeated.
-    append(boardRecord(0, proto::nested(proto::fileVersion, "brain.Event:2")) +
-           boardRecord(step + 1, proto::nested(proto::sessionLog, proto::whole(proto::status, proto::statusStart))));
+    std::string mark;
+    pbf_writer(mark).add_enum(proto::status, proto::statusStart);
+    append(boardRecord(0, proto::fileVersion, "brain.Event:2") + boardRecord(step + 1, proto::sessionLog, mark));
 }
 
 void TensorBoardWriter::append(const std::string& records) {
