@@ -26,7 +26,7 @@ bool isUsualName(const std::string& cell) {
 }
 
 /// How the top of the text reads with one separator.
-struct EvaluationLoop {
+struct Reading {
     char separator = '\t';
     std::vector<std::string> header;
     std::size_t headerLine = 0;
@@ -46,22 +46,22 @@ bool lacksIndexName(const std::vector<std::string>& header, const Cells& first) 
     });
 }
 
-EvaluationLoop readTop(std::string_view text, char separator) {
+Reading readTop(std::string_view text, char separator) {
     constexpr int mostRowsAboveData = 50;
-    std::vector<EvaluationLoop> rows;
+    std::vector<Reading> rows;
     RowReader reader(text, separator);
     while (std::ssize(rows) < mostRowsAboveData && reader.next()) {
         if (namesAudio(reader.cells())) {
             // The header is above the first clip. Titles and comments are narrower, and a row with numbers in place
             // of usual names is a clip that lacks its path.
-            const auto likeness = [](const EvaluationLoop& row) {
+            const auto likeness = [](const Reading& row) {
                 const bool hasNumber = std::ranges::any_of(
                     row.header, [](const std::string& cell) { return parseNumber(cell).has_value(); });
                 return std::tuple(std::ranges::any_of(row.header, isUsualName),
                                   std::ssize(row.header) - std::ranges::count(row.header, ""), !hasNumber,
                                   row.headerLine);
             };
-            EvaluationLoop best = rows.empty() ? EvaluationLoop{separator} : std::ranges::max(rows, {}, likeness);
+            Reading best = rows.empty() ? Reading{separator} : std::ranges::max(rows, {}, likeness);
             best.findsAudio = true;
             if (lacksIndexName(best.header, reader.cells())) {
                 best.header.insert(best.header.begin(), "");
@@ -70,8 +70,8 @@ EvaluationLoop readTop(std::string_view text, char separator) {
             return best;
         }
         if (reader.cells().size() > limits::columns) {
-            return rows.empty() ? EvaluationLoop{separator, std::vector<std::string>(limits::columns + 1),
-                                                 reader.line(), false, limits::columns}
+            return rows.empty() ? Reading{separator, std::vector<std::string>(limits::columns + 1), reader.line(),
+                                          false, limits::columns}
                                 : rows.front();
         }
         rows.push_back(
@@ -79,14 +79,14 @@ EvaluationLoop readTop(std::string_view text, char separator) {
     }
     // With no audio in sight, the header is the first row that is as wide as most.
     std::vector<std::size_t> widths(rows.size());
-    std::ranges::transform(rows, widths.begin(), &EvaluationLoop::sharedWidth);
+    std::ranges::transform(rows, widths.begin(), &Reading::sharedWidth);
     std::ranges::sort(widths);
-    const auto first = std::ranges::find_if(
-        rows, [&](const EvaluationLoop& row) { return row.sharedWidth >= widths[widths.size() / 2]; });
-    return first == rows.end() ? EvaluationLoop{separator} : *first;
+    const auto first =
+        std::ranges::find_if(rows, [&](const Reading& row) { return row.sharedWidth >= widths[widths.size() / 2]; });
+    return first == rows.end() ? Reading{separator} : *first;
 }
 
-void nameColumns(Table& table, const EvaluationLoop& reading) {
+void nameColumns(Table& table, const Reading& reading) {
     if (reading.header.empty()) {
         refuse("{}: {}. The first line must name the columns, as in: path,label,speaker", table.file,
                reading.findsAudio ? "the header line is missing" : "the table is empty");
@@ -160,14 +160,14 @@ void refuseSwallowedRows(const RowReader& reader, const Table& table, char separ
 
 Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
     checkLineLimits(text, file);
-    std::vector<EvaluationLoop> readings;
+    std::vector<Reading> readings;
     for (const char separator : {'\t', ',', ';', '|'}) {
         readings.push_back(readTop(text, separator));
     }
     if (text.substr(0, text.find('\n')).find(R"(" ")") != std::string_view::npos) { // As R writes by default.
         readings.push_back(readTop(text, ' '));
     }
-    const EvaluationLoop& best = *std::ranges::max_element(readings, {}, [](const EvaluationLoop& reading) {
+    const Reading& best = *std::ranges::max_element(readings, {}, [](const Reading& reading) {
         // Of two likely headers the earlier wins, as the later may lie inside a quoted cell.
         const bool isLikely = reading.sharedWidth > 1 && std::ranges::any_of(reading.header, isUsualName);
         return std::tuple(reading.findsAudio, isLikely ? SIZE_MAX - reading.headerLine : 0, reading.sharedWidth,
