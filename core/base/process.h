@@ -8,6 +8,8 @@
 namespace headroom {
 
 /// Another program, started without a shell. It outlives this object, and this process too.
+/// It is posix_spawn. For a new session GLib forks, which takes 53 ms with 2 GiB resident where this takes 0.2 ms.
+/// Boost.Process 1.81 forks too (its use_vfork does not link with glibc), and writes over the start of an existing log.
 class ChildProcess {
 public:
     struct Settings {

@@ -8,6 +8,8 @@
 namespace headroom {
 
 /// Splits delimited text into rows, and passes over blank ones.
+/// libcsv 3.0 tells no line numbers, and after a cell such as `"Yes," he said` it takes the rows below into that cell,
+/// with no error. Transcripts have such cells.
 class RowReader {
 public:
     /// Without `quoting` a quote is plain text, as corpora that leave them unbalanced need.
