@@ -3,7 +3,7 @@
 
 version_of() { sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$root/build/$1/CMakeCache.txt"; }
 
-elf_files() { find "$1/bin" "$1/lib" -type f \( -name 'headroom*' -o -name '*.so*' \); }
+elf_files() { find "$1"/{bin,lib,libexec} -type f \( -name 'headroom*' -o -name '*.so*' \); }
 
 # begin_archive PRESET STAGE: installs that build there, with the demo's clips, since espeak-ng may be out of reach.
 begin_archive() {
@@ -17,10 +17,10 @@ begin_archive() {
 }
 
 # bring_libraries FOLDER COPY_LICENCE LICENCES LEFT_OUT FILE...: copies there what the files need, from the system or
-# from library_path, and points all at it. It leaves out glibc's, LibTorch's and those that match LEFT_OUT.
+# from library_path, and points all at it. It leaves out glibc's, LibTorch's, our own and those that match LEFT_OUT.
 bring_libraries() {
     local file library libraries files=("${@:5}")
-    local left_out="^lib(c|m|mvec|dl|rt|pthread|resolv|util|torch.*|c10.*|$4)\\.so"
+    local left_out="^lib(c|m|mvec|dl|rt|pthread|resolv|util|torch.*|c10.*|headroom-.*|$4)\\.so"
     libraries=$(env "LD_LIBRARY_PATH=${library_path:-}" ldd "${files[@]}" |
         LEFT_OUT=$left_out awk '$2 == "=>" && $1 !~ ENVIRON["LEFT_OUT"] { sub(/.* => /, ""); sub(/ \(0x.*/, ""); print }' | sort -u)
     while read -r library; do

@@ -36,6 +36,13 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# copy_header_libraries FOLDER: those that are headers alone, for a build that does not see this machine's packages.
+copy_header_libraries() {
+    mkdir -p "$1/boost"
+    cp -a /usr/include/{CLI,cereal,gloo,kissfft,nlohmann,protozero,toml++} "$1"
+    cp -a /usr/include/boost/{math,pfr} "$1/boost"
+}
+
 # Prints the folder of the torch that python3 has, if it is 2.10 or later.
 users_torch() {
     python3 - <<'PYTHON' 2>/dev/null
