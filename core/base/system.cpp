@@ -40,14 +40,19 @@ constexpr std::array groupLayouts{
     GroupLayout{"0::/", "sys/fs/cgroup", "memory.high", "anon", "shmem"},
     GroupLayout{":memory:/", "sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss", "total_shmem"}};
 
-std::filesystem::path ownControlGroup(const std::filesystem::path& root, std::string_view mark) {
+/// From the top group down to this process's own.
+std::vector<std::filesystem::path> ownControlGroups(const std::filesystem::path& root, std::string_view mark) {
+    std::vector<std::filesystem::path> groups(1);
     std::ifstream stream(root / "proc/self/cgroup");
     for (std::string line; std::getline(stream, line);) {
         if (const std::size_t place = line.find(mark); place != std::string::npos) {
-            return line.substr(place + mark.size());
+            for (const auto& name : std::filesystem::path(line.substr(place + mark.size()))) {
+                groups.push_back(groups.back() / name);
+            }
+            break;
         }
     }
-    return {};
+    return groups;
 }
 
 struct HostMemory {
@@ -61,15 +66,12 @@ HostMemory hostMemory(const std::filesystem::path& root = "/") {
     HostMemory memory{installed,
                       kernelFigure(root / "proc/meminfo", "MemAvailable:").value_or(installed / kibibyte) * kibibyte};
     for (const GroupLayout& layout : groupLayouts) {
-        for (auto group = ownControlGroup(root, layout.mark);; group = group.parent_path()) {
+        for (const auto& group : ownControlGroups(root, layout.mark)) {
             const auto folder = root / layout.folder / group;
             if (const auto limit = kernelFigure(folder / layout.limit)) {
                 const std::int64_t left = *limit - kernelFigure(folder / "memory.stat", layout.used).value_or(0) -
                                           kernelFigure(folder / "memory.stat", layout.shared).value_or(0);
                 memory = {std::min(memory.total, *limit), std::min(memory.available, left)};
-            }
-            if (group.empty()) {
-                break;
             }
         }
     }
@@ -115,16 +117,14 @@ std::filesystem::path userCacheFolder() {
 
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root) {
     std::optional<std::int64_t> cores;
-    for (auto group = ownControlGroup(root, "0::/");; group = group.parent_path()) {
+    for (const auto& group : ownControlGroups(root, "0::/")) {
         std::int64_t quota = 0;
         std::int64_t period = 0;
         if (std::ifstream(root / "sys/fs/cgroup" / group / "cpu.max") >> quota >> period && period > 0) {
             cores = std::min(cores.value_or(divideUp(quota, period)), divideUp(quota, period));
         }
-        if (group.empty()) {
-            return cores;
-        }
     }
+    return cores;
 }
 
 std::int64_t availableHostBytes(const std::filesystem::path& root) {
