@@ -158,7 +158,8 @@ private:
 
     void claimFolder() { claim_.emplace(folder_, control_, "this cross-validation"); }
 
-    /// Every fold's faults show before anything is written.
+    /// Every fold's faults show before anything is written. Each is described again for its list, since the lists
+    /// of all folds together would take the table's memory many times over.
     void beginFolds() {
         if (!parseInteger(experiment_.data.folds)) {
             requireFoldsOfWholeSpeakers();
