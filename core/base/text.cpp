@@ -41,6 +41,14 @@ bool leadsToCasedLetter(auto first, auto last) {
     return false;
 }
 
+/// A surrogate becomes the replacement character.
+void appendUtf8(std::string& text, char32_t point) {
+    const auto code = static_cast<utf8proc_int32_t>(point);
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    const auto length = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes.data());
+    text.append(bytes.begin(), bytes.begin() + length);
+}
+
 /// The letters that a small one folds to, which are several where it has no capital of its own.
 std::string foldedLetters(const std::string& character) {
     std::array<utf8proc_int32_t, 4> points{};
@@ -253,13 +261,6 @@ std::string printable(std::string_view text) {
         text.remove_prefix(static_cast<std::size_t>(std::max<utf8proc_ssize_t>(length, 1)));
     }
     return shown;
-}
-
-void appendUtf8(std::string& text, char32_t point) {
-    const auto code = static_cast<utf8proc_int32_t>(point);
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    const auto length = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes.data());
-    text.append(bytes.begin(), bytes.begin() + length);
 }
 
 } // namespace headroom

@@ -46,7 +46,5 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 
 /// Text from a file that is safe to show: valid UTF-8, with no control characters and none that turn its direction.
 std::string printable(std::string_view text);
-/// A surrogate becomes the replacement character.
-void appendUtf8(std::string& text, char32_t point);
 
 } // namespace headroom

@@ -52,6 +52,11 @@ std::vector<fs::path> pythonPrefixes() {
     return prefixes;
 }
 
+std::vector<fs::path> fetchedTorchFolders() {
+    const fs::path any = fetchedTorchFolder("");
+    return entriesStarting(any.parent_path(), any.filename().native());
+}
+
 std::vector<fs::path> placesOfTorch() {
     std::vector<fs::path> places;
     for (const fs::path& fetched : fetchedTorchFolders()) {
@@ -98,11 +103,6 @@ std::optional<LibTorch> libTorchIn(const fs::path& folder) {
 
 fs::path fetchedTorchFolder(const std::string& build) {
     return ownCacheFolder() / "libtorch" / fmt::format("{}-{}", neededTorchVersion(), build);
-}
-
-std::vector<fs::path> fetchedTorchFolders() {
-    const fs::path any = fetchedTorchFolder("");
-    return entriesStarting(any.parent_path(), any.filename().native());
 }
 
 std::optional<LibTorch> findLibTorch(const GpuFacts& facts) {

@@ -26,7 +26,6 @@ std::optional<LibTorch> libTorchIn(const std::filesystem::path& folder);
 
 /// Where a fetched build is kept. It holds torch/, and nvidia/ beside that.
 std::filesystem::path fetchedTorchFolder(const std::string& build);
-std::vector<std::filesystem::path> fetchedTorchFolders();
 
 /// The one in HEADROOM_TORCH. Without that: of the fetched ones, the one that Headroom was built with and those of
 /// Python environments, the first of the needed version, but sooner one that can use the GPUs.

@@ -40,6 +40,15 @@ std::string knownOrBlank(std::int64_t bytes) {
     return bytes < 0 ? "" : std::to_string(bytes);
 }
 
+/// Bytes by the name of each kind.
+Json kindsToJson(const Breakdown& breakdown) {
+    Json kinds;
+    for (const TensorKind kind : allTensorKinds) {
+        kinds[std::string(textOf(kind).name)] = breakdown.of(kind);
+    }
+    return kinds;
+}
+
 Json ownersToJson(const Timeline& timeline, const Breakdown& breakdown) {
     Json owners = Json::array();
     for (std::size_t place = 0; place < breakdown.owners.size(); ++place) {
@@ -122,14 +131,6 @@ void exportPerfetto(const fs::path& file, const Timeline& timeline, Timeline::Ra
         }
     });
     output.commit("\n],\"displayTimeUnit\":\"ms\"}\n");
-}
-
-Json kindsToJson(const Breakdown& breakdown) {
-    Json kinds;
-    for (const TensorKind kind : allTensorKinds) {
-        kinds[std::string(textOf(kind).name)] = breakdown.of(kind);
-    }
-    return kinds;
 }
 
 Json overviewToJson(const Timeline& timeline) {
