@@ -4,10 +4,8 @@
 #include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/paths.h"
-#include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "runs/folder_claim.h"
 #include "runs/run_folder.h"
 
 namespace headroom {

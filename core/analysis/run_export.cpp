@@ -1,6 +1,5 @@
 #include "analysis/run_export.h"
 
-#include "analysis/comparison.h"
 #include "analysis/run_tables.h"
 #include "base/cell_text.h"
 #include "base/format.h"

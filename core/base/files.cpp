@@ -4,7 +4,6 @@
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "base/units.h"
 
 #include <fcntl.h>

@@ -1,7 +1,5 @@
 #include "base/text_table.h"
 
-#include "base/format.h"
-
 #include <algorithm>
 
 namespace headroom {

@@ -1,5 +1,4 @@
 #include "base/format.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "data/audit.h"
 #include "data/relocation.h"

@@ -4,7 +4,6 @@
 #include "base/files.h"
 #include "base/format.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "data/conditions.h"
 

@@ -1,6 +1,5 @@
 #include "hub/hub.h"
 
-#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/system.h"

@@ -2,7 +2,6 @@
 
 #include "analysis/workspace.h"
 #include "base/format.h"
-#include "base/system.h"
 #include "jobs/worker_process.h"
 #include "memory/trace/trace_file.h"
 #include "runs/event_json.h"

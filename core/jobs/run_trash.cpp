@@ -1,6 +1,5 @@
 #include "jobs/run_trash.h"
 
-#include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"

@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "models/architecture.h"
 #include "models/config_reader.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/digest.h"
 #include "base/format.h"
-#include "base/units.h"
 #include "runs/event_json.h"
 
 namespace headroom {

@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "runs/checkpoint_store.h"
 #include "tasks/task.h"

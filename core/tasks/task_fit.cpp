@@ -1,7 +1,6 @@
 #include "tasks/task_fit.h"
 
 #include "base/format.h"
-#include "base/text.h"
 #include "batches/crops.h"
 #include "data/summary.h"
 #include "tasks/task.h"

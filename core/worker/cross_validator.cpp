@@ -1,7 +1,6 @@
 #include "worker/cross_validator.h"
 
 #include "analysis/fold_lists.h"
-#include "analysis/score_sheet.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"
@@ -16,7 +15,6 @@
 #include "runs/resume.h"
 #include "runs/run_folder.h"
 #include "runs/stored_model.h"
-#include "runs/wording.h"
 #include "tasks/kept_clips.h"
 #include "tasks/task_fit.h"
 #include "worker/probing.h"

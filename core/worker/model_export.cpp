@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "engine/engine.h"
 #include "hub/safetensors.h"
 #include "runs/stored_model.h"

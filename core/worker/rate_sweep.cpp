@@ -1,7 +1,6 @@
 #include "worker/rate_sweep.h"
 
 #include "base/format.h"
-#include "data/folds.h"
 #include "engine/engine.h"
 #include "runs/stored_model.h"
 #include "worker/planning.h"

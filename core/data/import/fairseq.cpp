@@ -1,6 +1,5 @@
 #include "audio/file_kinds.h"
 #include "base/format.h"
-#include "base/system.h"
 #include "base/text.h"
 #include "data/import/importers.h"
 #include "data/import/rows.h"

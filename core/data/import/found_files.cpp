@@ -1,6 +1,5 @@
 #include "base/format.h"
 #include "base/paths.h"
-#include "base/text.h"
 #include "data/import/importers.h"
 
 #include <algorithm>

@@ -1,4 +1,3 @@
-#include "audio/file_kinds.h"
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/paths.h"

@@ -1,6 +1,5 @@
 // What to tell someone whose own PyTorch script ran out of memory.
 
-#include "base/format.h"
 #include "base/units.h"
 #include "memory/doctor/log_case.h"
 

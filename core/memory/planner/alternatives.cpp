@@ -1,7 +1,6 @@
 #include "memory/planner/alternatives.h"
 
 #include "base/format.h"
-#include "base/units.h"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,5 @@
 #include "tasks/pooled/pooled.h"
 
-#include "base/text.h"
 #include "models/config_reader.h"
 
 namespace headroom {

@@ -1,6 +1,5 @@
 #include "engine/distributed/rendezvous/rank_processes.h"
 
-#include "base/files.h"
 #include "base/format.h"
 
 #include <unistd.h>

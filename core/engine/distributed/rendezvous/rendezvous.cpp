@@ -5,7 +5,6 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "memory/planner/admission.h"
-#include "memory/planner/parallel_wording.h"
 #include "runs/event_json.h"
 
 namespace headroom {
