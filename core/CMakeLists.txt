@@ -26,7 +26,7 @@ endfunction()
 
 # The slowest to compile come first.
 headroom_part(engine ops FOLDERS ops/torch models/*/torch USES dependency::torch)
-headroom_part(engine train FOLDERS engine engine/distributed engine/optim engine/train tasks/torch tasks/*/torch
+headroom_part(engine train FOLDERS engine engine/distributed engine/model engine/optim engine/train tasks/torch tasks/*/torch
     USES dependency::torch dependency::c10d)
 headroom_part(engine comm FOLDERS engine/distributed/comm USES dependency::torch dependency::c10d)
 headroom_part(engine device FOLDERS engine/device USES dependency::torch)
@@ -37,7 +37,7 @@ if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0.*-fsanitize")
     target_compile_options(headroom_ops PRIVATE -O2 -Wno-maybe-uninitialized)
 endif()
 
-headroom_part(core data FOLDERS data data/import data/table)
+headroom_part(core data FOLDERS data data/clips data/import data/table)
 headroom_part(core jobs FOLDERS jobs engine/distributed/group USES dependency::cereal dependency::pfr)
 headroom_part(core analysis FOLDERS analysis USES dependency::math)
 headroom_part(core runs FOLDERS runs memory/cache memory/oom USES dependency::protozero)

@@ -4,7 +4,7 @@
 #include "analysis/score_sheet.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "data/sheet.h"
+#include "data/clips/sheet.h"
 #include "experiment/experiment_file.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "audio/audio_stats.h"
-#include "data/clip.h"
+#include "data/clips/clip.h"
 
 #include <mutex>
 

@@ -6,15 +6,12 @@
 #include "base/system.h"
 #include "base/units.h"
 #include "data/conditions.h"
+#include "data/import/own_export.h"
 
 #include <algorithm>
 
 namespace headroom {
 namespace {
-
-constexpr std::array<std::string_view, 11> exportColumns{"path", "label",   "speaker", "split", "left_out", "problem",
-                                                         "fold", "seconds", "start",   "end",   "channel"};
-constexpr std::size_t tellingColumns = 5;
 
 /// Those that the fixed columns do not already stand for, by the names that they get.
 std::vector<std::pair<std::string, ClipField>> otherColumns(const Dataset& dataset) {
@@ -117,11 +114,6 @@ void exportSplit(const Dataset& dataset, const Split& split, const fs::path& fil
     }
     output.write(text);
     output.commit();
-}
-
-bool hasExportColumns(const Table& table) {
-    return table.columns.size() >= tellingColumns &&
-           std::equal(exportColumns.begin(), exportColumns.begin() + tellingColumns, table.columns.begin());
 }
 
 } // namespace headroom

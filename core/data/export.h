@@ -15,6 +15,4 @@ void requireNoSource(const std::filesystem::path& input, const std::filesystem::
 /// The same for the audio of these clips, and the tables that list them.
 void requireNoSource(const std::vector<Clip>& clips, const std::filesystem::path& output);
 
-bool hasExportColumns(const Table& table);
-
 } // namespace headroom

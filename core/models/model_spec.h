@@ -3,7 +3,7 @@
 #include "audio/audio_loader.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "data/clip.h"
+#include "data/clips/clip.h"
 #include "models/blocks.h"
 #include "models/model_files.h"
 #include "models/tokenizer.h"

@@ -1,8 +1,8 @@
 #include "models/tokenizer.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "models/config_reader.h"
-#include "base/format.h"
 
 #include <algorithm>
 #include <set>

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "data/clip.h"
+#include "data/clips/clip.h"
 #include "memory/planner/forecast_wording.h"
 #include "runs/explanations.h"
 

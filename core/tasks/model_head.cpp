@@ -1,8 +1,8 @@
 #include "tasks/model_head.h"
 
 #include "experiment/keys.h"
-#include "tasks/task.h"
 #include "models/config_reader.h"
+#include "tasks/task.h"
 
 namespace headroom {
 namespace {

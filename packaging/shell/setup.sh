@@ -78,6 +78,8 @@ find_torch() {
     export HEADROOM_TORCH
 }
 
+is_pinned_torch() { [[ $HEADROOM_TORCH == "$cache/torch-$pinned_torch/torch" && $(uname -m) == x86_64 ]]; }
+
 # Sets `tools` to a Python environment with the linters and Transformers, beside the torch that the build uses.
 find_tools() {
     local requirements=$root/tests/requirements.txt torch=$HEADROOM_TORCH stamp

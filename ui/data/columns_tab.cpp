@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "experiment/keys.h"
-#include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
+#include "ui/forms/key_form.h"
 
 #include <QGridLayout>
 #include <QHeaderView>

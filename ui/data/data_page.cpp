@@ -1,7 +1,6 @@
 #include "ui/data/data_page.h"
 
 #include "base/text.h"
-#include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
 #include "ui/data/audit_tab.h"
 #include "ui/data/clip_list.h"
@@ -11,6 +10,7 @@
 #include "ui/data/length_tab.h"
 #include "ui/data/overview_tab.h"
 #include "ui/data/splits_tab.h"
+#include "ui/forms/key_form.h"
 
 #include <QBoxLayout>
 #include <QFileDialog>

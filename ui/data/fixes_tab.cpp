@@ -1,8 +1,8 @@
 #include "ui/data/fixes_tab.h"
 
 #include "base/text.h"
-#include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
+#include "ui/forms/key_form.h"
 
 #include <QBoxLayout>
 #include <QLabel>

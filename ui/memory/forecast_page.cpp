@@ -1,8 +1,8 @@
 #include "ui/memory/forecast_page.h"
 
 #include "base/units.h"
-#include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
+#include "ui/forms/key_form.h"
 #include "ui/memory/forecast_view.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"

@@ -105,7 +105,8 @@ bool ResultsPage::canPredict() const {
 Experiment ResultsPage::settings() const {
     Experiment settings = workbench_.experiment();
     settings.model = {.source = run_.folder()};
-    settings.train = {};
+    static const TrainSettings defaults; // g++ 12 warns wrongly of a temporary.
+    settings.train = defaults;
     return settings;
 }
 

@@ -1,8 +1,8 @@
 #include "ui/training/training_page.h"
 
 #include "runs/wording.h"
-#include "ui/common/key_form.h"
 #include "ui/common/widgets.h"
+#include "ui/forms/key_form.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"

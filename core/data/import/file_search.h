@@ -2,7 +2,7 @@
 
 // Finds the files of a table that gives their names and not their folders.
 
-#include "data/sheet.h"
+#include "data/clips/sheet.h"
 
 #include <unordered_map>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.h"
-#include "data/sheet.h"
+#include "data/clips/sheet.h"
 
 #include <functional>
 

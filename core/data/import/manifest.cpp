@@ -2,8 +2,8 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "data/export.h"
 #include "data/import/importers.h"
+#include "data/import/own_export.h"
 #include "data/table/parsers.h"
 
 #include <algorithm>

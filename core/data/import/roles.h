@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/sheet.h"
+#include "data/clips/sheet.h"
 
 namespace headroom {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/clip.h"
+#include "data/clips/clip.h"
 
 namespace headroom {
 

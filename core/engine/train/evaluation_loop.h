@@ -2,7 +2,7 @@
 
 // Clips through a model with no autograd and no randomness. Only one micro-batch is ever held.
 
-#include "engine/train/forward.h"
+#include "engine/model/forward.h"
 #include "engine/train/recovery.h"
 
 namespace headroom {

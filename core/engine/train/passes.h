@@ -3,7 +3,7 @@
 // The forward and backward passes of a step, as one rank has them.
 
 #include "engine/distributed/comm/links.h"
-#include "engine/train/forward.h"
+#include "engine/model/forward.h"
 #include "tasks/scorer.h"
 
 namespace headroom {

@@ -8,7 +8,7 @@
 namespace headroom {
 namespace {
 
-/// As engine/train/forward.cpp has it. Where clips pass one at a time, only the longest counts.
+/// As engine/model/forward.cpp has it. Where clips pass one at a time, only the longest counts.
 Flow<FakeTensor> countPrefix(const FakePass& pass, Block last) {
     std::vector<FakeTensor> packs;
     for (const std::int64_t width : pass.model.prefixWidths(last)) {

@@ -1,8 +1,8 @@
 #include "models/wav2vec2/wav2vec2.h"
 
 #include "base/format.h"
-#include "models/wav2vec2/torchaudio.h"
 #include "models/config_reader.h"
+#include "models/wav2vec2/torchaudio.h"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
 #include "tasks/classify/classify.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
 #include "tasks/task_fit.h"
-#include "base/format.h"
 
 #include <numeric>
 

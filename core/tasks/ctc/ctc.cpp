@@ -1,9 +1,9 @@
 #include "tasks/ctc/ctc.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "tasks/ctc/vocabulary.h"
 #include "tasks/measures.h"
-#include "base/format.h"
 
 namespace headroom {
 namespace {

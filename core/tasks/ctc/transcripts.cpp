@@ -1,8 +1,8 @@
+#include "base/format.h"
 #include "base/text.h"
 #include "batches/crops.h"
 #include "tasks/ctc/ctc.h"
 #include "tasks/ctc/vocabulary.h"
-#include "base/format.h"
 
 namespace headroom {
 namespace {

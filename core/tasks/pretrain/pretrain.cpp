@@ -1,9 +1,9 @@
 #include "tasks/pretrain/pretrain.h"
 
+#include "base/format.h"
+#include "models/config_reader.h"
 #include "models/span_mask.h"
 #include "tasks/classify/classify.h"
-#include "models/config_reader.h"
-#include "base/format.h"
 
 namespace headroom {
 namespace {

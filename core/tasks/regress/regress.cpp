@@ -1,8 +1,8 @@
 #include "tasks/regress/regress.h"
 
+#include "base/format.h"
 #include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
-#include "base/format.h"
 
 namespace headroom {
 namespace {

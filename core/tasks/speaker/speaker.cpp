@@ -1,12 +1,12 @@
 #include "tasks/speaker/speaker.h"
 
+#include "base/format.h"
 #include "base/text.h"
+#include "models/config_reader.h"
 #include "ops/library_scratch.h"
 #include "tasks/classify/classify.h"
 #include "tasks/measures.h"
 #include "tasks/task_fit.h"
-#include "models/config_reader.h"
-#include "base/format.h"
 
 namespace headroom {
 namespace {

@@ -1,8 +1,8 @@
+#include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "tasks/measures.h"
 #include "tasks/speaker/speaker.h"
-#include "base/format.h"
 
 namespace headroom {
 namespace {

@@ -3,7 +3,7 @@
 // Tensors in messages. Packing takes nothing from the allocator on the CPU.
 
 #include "engine/distributed/group/process_group.h"
-#include "engine/train/forward.h"
+#include "engine/model/forward.h"
 
 namespace headroom {
 

@@ -1,4 +1,4 @@
-#include "data/clip.h"
+#include "data/clips/clip.h"
 
 #include "base/format.h"
 #include "base/paths.h"

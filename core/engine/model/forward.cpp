@@ -1,4 +1,4 @@
-#include "engine/train/forward.h"
+#include "engine/model/forward.h"
 
 #include <ATen/ops/empty.h>
 

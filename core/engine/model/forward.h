@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/train/frozen_cache.h"
+#include "engine/model/frozen_cache.h"
 #include "tasks/torch/task_kernels.h"
 
 namespace headroom {

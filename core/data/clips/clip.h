@@ -1,7 +1,7 @@
 #pragma once
 
 #include "audio/audio.h"
-#include "data/sheet.h"
+#include "data/clips/sheet.h"
 
 namespace headroom {
 

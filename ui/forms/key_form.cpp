@@ -1,4 +1,4 @@
-#include "ui/common/key_form.h"
+#include "ui/forms/key_form.h"
 
 #include "base/text.h"
 #include "experiment/experiment_file.h"

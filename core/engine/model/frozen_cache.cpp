@@ -1,4 +1,4 @@
-#include "engine/train/frozen_cache.h"
+#include "engine/model/frozen_cache.h"
 
 #include <ATen/ops/from_blob.h>
 

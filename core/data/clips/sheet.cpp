@@ -1,4 +1,4 @@
-#include "data/sheet.h"
+#include "data/clips/sheet.h"
 
 #include "base/format.h"
 #include "base/text.h"
