@@ -5,7 +5,6 @@
 #include "ui/workspace/run_list.h"
 #include "ui/workspace/runs_page.h"
 #include "window_driver.h"
-#include "worker/probing.h"
 
 #include <csignal>
 
@@ -55,7 +54,7 @@ private Q_SLOTS:
         QVERIFY(picker->isColumnHidden(LayerPicker::Score));
         click("probe");
         QTRY_VERIFY_WITH_TIMEOUT(!picker->item(1, LayerPicker::Time)->text().isEmpty(), patience);
-        const int best = probeLayers(tones_).bestTap;
+        const int best = runJob(ProbeRequest{tones_}, Monitor()).bestTap;
         QVERIFY(picker->item(picker->rowOf(positionalBlock + best), LayerPicker::Score)->text().endsWith("best"));
         click("take best tap");
         QCOMPARE(window_->workbench().experiment().model.taps.at(0), std::to_string(best));
