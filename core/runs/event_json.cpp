@@ -364,10 +364,6 @@ Json toJson(const MemoryPlan& plan) {
     return encodeCopy(plan);
 }
 
-Json toJson(const MemoryStats& stats) {
-    return encodeCopy(stats);
-}
-
 Json toJson(const Failure& failure) {
     return encodeCopy(failure);
 }

@@ -11,7 +11,6 @@ Json toJson(const Scores& scores);
 Json toJson(const TrainerState& state);
 Json toJson(const DeviceChoice& device);
 Json toJson(const MemoryPlan& plan);
-Json toJson(const MemoryStats& stats);
 Json toJson(const Failure& failure);
 /// Each as its event.
 Json toJson(const std::vector<Incident>& incidents);
