@@ -8,6 +8,7 @@
 #include <cmath>
 #include <fstream>
 #include <numbers>
+#include <sstream>
 
 namespace headroom::test {
 
@@ -34,9 +35,9 @@ fs::path Scratch::writeAudio(const fs::path& name, const std::vector<float>& sam
 }
 
 std::string bytesOf(const fs::path& file) {
-    std::string bytes(fs::file_size(file), '\0');
-    std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes));
-    return bytes;
+    std::ostringstream bytes;
+    bytes << std::ifstream(fs::canonical(file), std::ios::binary).rdbuf(); // A file in /proc states no size.
+    return std::move(bytes).str();
 }
 
 std::vector<float> tone(double hertz, std::size_t samples, int rate, std::uint64_t noiseSeed) {

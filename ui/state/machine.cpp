@@ -14,11 +14,7 @@ void Machine::examine() {
 }
 
 void Machine::fetchTorch(const TorchBuild& build) {
-    const bool replaces = report_ && report_->torch;
-    start(tr("Downloading LibTorch…"), [build, replaces](const Monitor& monitor) {
-        return "Downloaded LibTorch " + fetchLibTorch(build, monitor).title() + "." +
-               (replaces ? " Close Headroom and open it again to use it." : "");
-    });
+    start(tr("Downloading LibTorch…"), [build](const Monitor& monitor) { return "Downloaded LibTorch " + fetchLibTorch(build, monitor).title() + "."; });
 }
 
 void Machine::fetchModel(const std::string& source) {
