@@ -14,7 +14,7 @@ namespace {
 struct TappedJob {
     TappedJob(const Job& whole, int tap) : job(whole), experiment(whole.experiment) {
         experiment.model.taps = {std::to_string(tap)};
-        model = planModel(experiment, job.model.spec, job.targets.labels);
+        model = planModel(experiment, job.model.spec, job.targets().labels);
     }
 
     [[nodiscard]] Workload workload() const { return {experiment, model, job.dataset.clips, job.split, job.length}; }

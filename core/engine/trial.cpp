@@ -81,11 +81,11 @@ private:
                                     {[this](Block) { monitor_.check(); }}};
         const Stopwatch watch;
         FrozenCache* cache = cache_ ? &*cache_ : nullptr;
-        if (shape.training && spansBatch(job_.experiment.task) && std::ssize(audio) < job_.experiment.train.batch) {
+        if (shape.training && spansBatch(model_.plan) && std::ssize(audio) < job_.experiment.train.batch) {
             const at::NoGradGuard noGradients;
             PassSettings firstPass = settings;
             firstPass.isFirstPass = true;
-            firstPassHead(encode(model_, audio, firstPass, cache));
+            firstPassHeads(encode(model_, audio, firstPass, cache));
         }
         const at::Tensor outputs = runHead(encode(model_, audio, settings, cache)).values;
         if (outputs.requires_grad()) {

@@ -216,6 +216,8 @@ struct Experiment {
     MemorySettings memory;
     AugmentSettings augment;
     CheckpointSettings checkpoint;
+    /// Not a key: further heads on the same clips, whose losses are added to that of `task`.
+    std::vector<TaskSettings> auxiliaryTasks;
     bool operator==(const Experiment&) const = default;
 };
 

@@ -9,7 +9,7 @@ TrialRequest TrialRequest::of(const Workload& workload) {
     std::vector<AudioInfo> clips(workload.clips.size());
     std::ranges::transform(workload.clips, clips.begin(), &Clip::audio);
     const Split& split = workload.split;
-    return {workload.experiment, workload.model.head.value().labels, clips, split.train, split.validation, split.test,
+    return {workload.experiment, workload.model.head().labels, clips, split.train, split.validation, split.test,
             workload.length};
 }
 

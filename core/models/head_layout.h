@@ -23,6 +23,11 @@ struct HeadLayout {
     /// Its targets are the front end's own output at the masked frames, so held-out clips are masked too.
     bool isSelfSupervised = false;
     std::any parts; ///< What only its task reads.
+
+    template <typename Parts>
+    [[nodiscard]] const Parts& partsAs() const {
+        return std::any_cast<const Parts&>(parts);
+    }
 };
 
 } // namespace headroom

@@ -41,7 +41,7 @@ bool ModelPlan::hasStoredHead() const {
             return false;
         }
     }
-    return head.has_value();
+    return hasHead();
 }
 
 bool ModelPlan::hasStoredTaps() const {
@@ -85,16 +85,17 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
     const StoredHead& stored = plan.spec.stored;
     Reuse reuse{.adapters = resumes, .mergesAdapters = !resumes && stored.loraScale > 0};
     // A pretraining head is known by its tensors, whatever class the config names.
-    if (plan.head && (plan.head->task.kind == stored.task.kind || plan.pretrains())) {
-        const bool sameLabels = resumes || plan.head->labels == plan.spec.labels;
-        reuse.headBelow = sameLabels ? static_cast<TensorId>(plan.tensors.all().size()) : plan.head->firstBoundToLabels;
-        reuse.tapWeights = plan.head->tapWeights;
+    if (plan.hasHead() && (plan.head().task.kind == stored.task.kind || plan.pretrains())) {
+        const bool sameLabels = resumes || plan.head().labels == plan.spec.labels;
+        reuse.headBelow =
+            sameLabels ? static_cast<TensorId>(plan.tensors.all().size()) : plan.head().firstBoundToLabels;
+        reuse.tapWeights = plan.head().tapWeights;
         reuse.sameTaps = plan.hasStoredTaps();
     }
     plan.files = files;
     plan.weights = matchWeights(*plan.spec.architecture, plan.tensors, files.weights, reuse);
     plan.weights.notices.insert(plan.weights.notices.begin(), files.notices.begin(), files.notices.end());
-    if (plan.head && plan.head->task.kind == stored.task.kind && !stored.whyNoTokens.empty()) {
+    if (plan.hasHead() && plan.head().task.kind == stored.task.kind && !stored.whyNoTokens.empty()) {
         plan.weights.notices.push_back({"The model's own output layer cannot be used. " + stored.whyNoTokens, true});
     }
     if (!files.weights.empty() && files.preprocessor.is_null()) {

@@ -14,7 +14,7 @@ struct ModelPlan {
     Selection selection;
     TensorList tensors;
     EncoderLayout encoder;
-    std::optional<HeadLayout> head;
+    std::vector<HeadLayout> heads; ///< One for each task. They all read the same mix of the taps.
     ModelFiles files;
     WeightSources weights;
     Role role;
@@ -22,12 +22,11 @@ struct ModelPlan {
     [[nodiscard]] bool trains(const TensorSpec& tensor) const {
         return tensor.isAdapter || selection.trainsOwnWeights(tensor.block);
     }
-    template <typename Parts>
-    [[nodiscard]] const Parts& headParts() const {
-        return std::any_cast<const Parts&>(head.value().parts);
-    }
 
-    [[nodiscard]] bool pretrains() const { return head && head->isSelfSupervised; }
+    /// The first, which is the one that is scored, predicts and is exported.
+    [[nodiscard]] const HeadLayout& head() const { return heads.at(0); }
+    [[nodiscard]] bool hasHead() const { return !heads.empty(); }
+    [[nodiscard]] bool pretrains() const { return std::ranges::any_of(heads, &HeadLayout::isSelfSupervised); }
     [[nodiscard]] std::int64_t weightCount(bool trained) const;
     /// Whether this rank has the tensor.
     [[nodiscard]] bool holds(TensorId id) const;

@@ -112,7 +112,7 @@ public:
     void mixTaps(Flow<Tensor>& flow) const {
         flow.state = Tensor();
         flow.taps.back() = finalNorm(flow.taps.back());
-        flow.state = flow.taps.size() == 1 ? flow.taps.front() : ops_.mix(flow.taps, plan_.head.value().tapWeights);
+        flow.state = flow.taps.size() == 1 ? flow.taps.front() : ops_.mix(flow.taps, plan_.head().tapWeights);
     }
 
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer) const {

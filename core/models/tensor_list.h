@@ -57,6 +57,11 @@ public:
     Affine addUniformLinear(const std::string& name, Block block, std::int64_t inputs, std::int64_t outputs);
     /// It adds nothing until it has learned.
     void addAdapter(Affine& linear, std::int64_t rank);
+    /// Of the tensors from `first` on.
+    void prefixNames(TensorId first, const std::string& prefix) {
+        std::for_each(tensors_.begin() + first, tensors_.end(),
+                      [&](TensorSpec& tensor) { tensor.name.insert(0, prefix); });
+    }
     void setInitializer(TensorId id, Initializer initializer) {
         tensors_[static_cast<std::size_t>(id)].initializer = std::move(initializer);
     }

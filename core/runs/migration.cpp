@@ -40,7 +40,7 @@ void FirstReading::readAsThen(const Monitor& monitor) {
         }
     }
     curateAsFormat1(dataset, settings, window);
-    then_.targets = readTargets(dataset, then_.experiment, spec_);
+    then_.tasks = {{then_.experiment.task, readTargets(dataset, then_.experiment, spec_)}};
     if (std::ranges::none_of(dataset.clips, &Clip::usable)) {
         refuse("{}: none of the run's clips can be read. Restore them, or say where they are now in data.root.",
                listed(settings.sources));

@@ -11,7 +11,7 @@ namespace headroom {
 namespace {
 
 Json describeHead(const ModelPlan& model, Experiment trainedWith) {
-    trainedWith.task = model.head.value().task;
+    trainedWith.task = model.head().task;
     trainedWith.model.taps = tapWords(model.selection, model.spec);
     Json keys{{"format_version", storedHeadVersion}};
     for (const Key& key : experimentKeys()) {
@@ -35,7 +35,7 @@ ModelPlan planWithHead(const ModelSpec& spec, const TaskSettings& task, const Mo
 
 /// Refuses a head that would not give what its authors' does.
 void requireWholeHead(const ModelPlan& model) {
-    const HeadLayout& head = model.head.value();
+    const HeadLayout& head = model.head();
     if (!head.task.pools() && head.task.answer() != Answer::Embedding) {
         return;
     }
@@ -131,7 +131,7 @@ ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) 
                          {"apply_spec_augment", true},
                          {"mask_time_prob", spec.timeMask.probability},
                          {"mask_feature_prob", spec.featureMask.probability}});
-    if (model.head) {
+    if (model.hasHead()) {
         for (const char* stale : {"id2label", "label2id", "num_labels"}) {
             files.config.erase(stale);
         }

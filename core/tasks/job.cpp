@@ -70,14 +70,18 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
         }
     }
     readAudioWith(used, dataset, settings, spec.audioFormat().window, monitor);
-    job.targets = readTargets(dataset, job.experiment, spec);
+    job.tasks = {{job.experiment.task, readTargets(dataset, job.experiment, spec)}};
+    for (Experiment auxiliary = job.experiment; const TaskSettings& task : job.experiment.auxiliaryTasks) {
+        auxiliary.task = task;
+        job.tasks.push_back({task, readTargets(dataset, auxiliary, spec)});
+    }
     if (kept.empty() || std::ranges::none_of(dataset.clips, &Clip::usable)) {
         requireUsableClips(dataset, settings);
         job.split = splitDataset(dataset, settings);
         leaveOutLeaks(dataset, job.split);
     } else {
-        requireKeptClips(dataset, settings, job.targets, kept);
-        job.split = restoreSplit(dataset, job.targets, kept);
+        requireKeptClips(dataset, settings, job.targets(), kept);
+        job.split = restoreSplit(dataset, job.tasks.front().targets, kept);
     }
     noteData(job);
 }
@@ -188,8 +192,8 @@ std::string Job::dataFingerprint() const {
         hash = hash.with(partName(part));
         for (const std::size_t id : split.of(part)) {
             const Clip& clip = dataset.clips[id];
-            hash = hash.with(id).with(clip.fileName()).with(targets.byClip[id].text).with(clip.audio.frames);
-            for (const float value : targets.byClip[id].values) {
+            hash = hash.with(id).with(clip.fileName()).with(targets().byClip[id].text).with(clip.audio.frames);
+            for (const float value : targets().byClip[id].values) {
                 hash = hash.with(std::bit_cast<std::uint32_t>(value));
             }
         }

@@ -7,17 +7,25 @@
 
 namespace headroom {
 
+/// What one head learns from.
+struct JobTask {
+    TaskSettings settings;
+    Targets targets;
+    std::vector<double> classWeights; ///< In the order of the head's labels.
+};
+
 /// An experiment checked against its data and its model: all that training needs, with no tensors.
 struct Job {
     Experiment experiment; ///< With every default filled in.
     Dataset dataset;
     Split split;
-    Targets targets;
+    std::vector<JobTask> tasks; ///< In the order of the model's heads.
     ModelPlan model;
-    std::vector<double> classWeights; ///< In the order of the head's labels.
     RunLength length;
     std::vector<Notice> notices;
 
+    /// Of the first task, which is the one that is scored.
+    [[nodiscard]] const Targets& targets() const { return tasks.at(0).targets; }
     [[nodiscard]] StepOrder stepOrder() const;
     /// Changes when a clip's name, length, target or split does, but not when the data moves to another folder. Runs
     /// of the first release are known by it, so it stays as it is.

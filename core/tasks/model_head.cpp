@@ -60,16 +60,20 @@ ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const Tas
 }
 
 void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels) {
-    if (labels != plan.spec.labels) {
+    if (!plan.hasHead() && labels != plan.spec.labels) {
         plan.spec.tokenizer = {};
     }
-    HeadLayout head{.task = task, .labels = std::move(labels), .firstBoundToLabels = plan.tensors.nextId()};
-    if (const std::int64_t taps = std::ssize(plan.selection.taps); taps > 1) {
+    const TensorId first = plan.tensors.nextId();
+    HeadLayout head{.task = task, .labels = std::move(labels), .firstBoundToLabels = first};
+    if (const std::int64_t taps = std::ssize(plan.selection.taps); taps > 1 && !plan.hasHead()) {
         head.tapWeights = plan.tensors.add(
             {"layer_weights", {taps}, headBlock, {Initializer::Kind::Constant, 1.0 / static_cast<double>(taps)}});
     }
     taskOf(task).layOutHead(head, plan.tensors, plan.spec);
-    plan.head = std::move(head);
+    if (plan.hasHead()) {
+        plan.tensors.prefixNames(first, fmt::format("heads.{}.", plan.heads.size()));
+    }
+    plan.heads.push_back(std::move(head));
     useCheckpoint(plan, plan.files);
 }
 

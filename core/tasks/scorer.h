@@ -15,7 +15,7 @@ struct ScoredClips {
 };
 
 inline ScoredClips scoredClipsOf(const Job& job) {
-    return {job.model, job.dataset.clips, job.targets};
+    return {job.model, job.dataset.clips, job.targets()};
 }
 
 enum class Scoring {
@@ -42,7 +42,7 @@ protected:
     static std::string numberCell(double value);
     [[nodiscard]] bool isHeldOut() const { return isHeldOut_; }
     [[nodiscard]] const ModelPlan& model() const { return scored_.model; }
-    [[nodiscard]] const std::vector<std::string>& labels() const { return scored_.model.head.value().labels; }
+    [[nodiscard]] const std::vector<std::string>& labels() const { return scored_.model.head().labels; }
     [[nodiscard]] double clips() const { return static_cast<double>(clips_); }
 
 private:

@@ -10,7 +10,7 @@ std::size_t Task::likelyLabels(const TaskSettings& settings, LabelCounts counts)
 void Task::interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                      const Prediction& /*first*/) const {
     for (std::size_t id = 0; const double output : outputs) {
-        prediction.scores.emplace_back(model.head.value().labels.at(id++), output);
+        prediction.scores.emplace_back(model.head().labels.at(id++), output);
     }
 }
 
@@ -19,7 +19,7 @@ void Task::describeLabels(ModelFiles& files, const ModelPlan& model) const {
     // Built as lists of pairs, since an ordered object looks through all its keys for each new one.
     Json::object_t names;
     Json::object_t ids;
-    for (const std::string& label : model.head.value().labels) {
+    for (const std::string& label : model.head().labels) {
         names.emplace_back(std::to_string(ids.size()), label);
         ids.emplace_back(label, ids.size());
     }

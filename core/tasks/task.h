@@ -27,8 +27,8 @@ public:
     virtual void readTargets(TargetReader& /*reader*/) const {}
     [[nodiscard]] virtual std::size_t likelyLabels(const TaskSettings& settings, LabelCounts counts) const;
     /// Once the data is split, and before there is a model.
-    virtual void fitLabels(Job& /*job*/, const ModelSpec& /*spec*/) const {}
-    virtual void fitModel(Job& /*job*/) const {}
+    virtual void fitLabels(const Job& /*job*/, JobTask& /*own*/, const ModelSpec& /*spec*/) const {}
+    virtual void fitModel(Job& /*job*/, const JobTask& /*own*/, HeadLayout& /*head*/) const {}
     /// Refuses held-out clips that its metrics cannot score. `what` names them.
     virtual void requireScorable(const Targets& /*targets*/, const ClipIds& /*ids*/, std::string_view /*what*/) const {}
 
@@ -40,10 +40,11 @@ public:
     /// `head` has its settings, its labels and the weights of its taps.
     virtual void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const = 0;
     /// The head's forward pass over sizes. The flow's state is its input.
-    [[nodiscard]] virtual FakeTensor fakeOutputs(const Network<FakeOps>& network,
+    [[nodiscard]] virtual FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
                                                  const Flow<FakeTensor>& flow) const = 0;
     /// For a loss whose memory counts.
-    [[nodiscard]] virtual FakeTensor fakeLoss(const FakeOps& /*ops*/, const FakeTensor& outputs) const {
+    [[nodiscard]] virtual FakeTensor fakeLoss(const FakeOps& /*ops*/, const HeadLayout& /*head*/,
+                                              const FakeTensor& outputs) const {
         return outputs;
     }
     /// Whether the loss is no sum over clips, so that gradient accumulation needs a first pass for the totals.
@@ -107,11 +108,13 @@ inline const Task& taskOf(const TaskSettings& settings) {
 
 /// The model has a head.
 inline const Task& taskOf(const ModelPlan& model) {
-    return taskOf(model.head.value().task);
+    return taskOf(model.head().task);
 }
 
-inline bool spansBatch(const TaskSettings& settings) {
-    return taskOf(settings).spansBatch(settings);
+/// Whether the loss of any of its heads does.
+inline bool spansBatch(const ModelPlan& model) {
+    return std::ranges::any_of(model.heads,
+                               [](const HeadLayout& head) { return taskOf(head.task).spansBatch(head.task); });
 }
 
 } // namespace headroom

@@ -49,15 +49,15 @@ Counts countTexts(const Targets& targets, const ClipIds& ids) {
     return counts;
 }
 
-void numberLabels(Job& job, const Counts& counts, const ModelSpec& spec) {
-    const std::vector<std::string> labels = job.targets.labels.empty() ? keysOf(counts) : job.targets.labels;
+void numberLabels(Targets& targets, const Counts& counts, const ModelSpec& spec) {
+    const std::vector<std::string> labels = targets.labels.empty() ? keysOf(counts) : targets.labels;
     if (labels.size() < 2) {
         refuse(R"(Every training clip has the label "{}", and the head needs two classes. Check data.label.)",
                labels.front());
     }
     const bool same = labels.size() == spec.labels.size() &&
                       std::set(labels.begin(), labels.end()) == std::set(spec.labels.begin(), spec.labels.end());
-    job.targets.number(same ? spec.labels : labels);
+    targets.number(same ? spec.labels : labels);
 }
 
 std::string bestMetricOf(const Experiment& experiment) {
@@ -91,13 +91,19 @@ Survey surveyForTask(Dataset dataset, const Experiment& experiment, const ModelS
 }
 
 void fitTaskToData(Job& job, const ModelSpec& spec) {
-    const Task& task = taskOf(job.experiment.task);
-    task.fitLabels(job, spec);
-    requireScorableSplits(job.experiment.task, job.targets, job.split);
     // A resumed run reads its own checkpoint, whose weights are no longer random.
     job.experiment.model.freeze = resolvedFreeze(job.experiment.model, spec);
-    job.model = planModel(job.experiment, spec, job.targets.labels);
-    task.fitModel(job);
+    for (JobTask& own : job.tasks) {
+        const Task& task = taskOf(own.settings);
+        task.fitLabels(job, own, spec);
+        if (job.model.hasHead()) {
+            addHead(job.model, own.settings, own.targets.labels);
+        } else {
+            requireScorableSplits(own.settings, own.targets, job.split);
+            job.model = planModel(job.experiment, spec, own.targets.labels);
+        }
+        task.fitModel(job, own, job.model.heads.back());
+    }
     noteMask(job, spec);
 }
 

@@ -20,6 +20,6 @@ Survey surveyForTask(Dataset dataset, const Experiment& experiment, const ModelS
 void fitTaskToData(Job& job, const ModelSpec& spec);
 Counts countTexts(const Targets& targets, const ClipIds& ids);
 /// Makes those texts the labels. A checkpoint that already has them keeps its order of them, and so its head.
-void numberLabels(Job& job, const Counts& counts, const ModelSpec& spec);
+void numberLabels(Targets& targets, const Counts& counts, const ModelSpec& spec);
 
 } // namespace headroom

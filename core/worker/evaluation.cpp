@@ -17,7 +17,7 @@ namespace {
 
 /// The data's settings, with the task that the model was trained for.
 Experiment readingFor(const ModelPlan& model, Experiment settings, const Renames& labelMap) {
-    const HeadLayout& head = model.head.value();
+    const HeadLayout& head = model.head();
     const std::vector<std::string> given = settings.task.targets;
     const std::string strip = settings.task.strip == TaskSettings().strip ? head.task.strip : settings.task.strip;
     settings.task = {.kind = head.task.kind, .targets = given, .strip = strip};
@@ -72,7 +72,7 @@ std::vector<std::size_t> mapColumns(TaskSettings& task, const Dataset& dataset, 
 
 /// The model as it is scored: a regression keeps only the outputs at these places, if any are given.
 ModelPlan scoredPart(ModelPlan model, const std::vector<std::size_t>& places) {
-    std::vector<std::string>& labels = model.head.value().labels;
+    std::vector<std::string>& labels = model.heads.front().labels;
     if (!places.empty()) {
         const std::vector<std::string> all = std::exchange(labels, {});
         std::ranges::transform(places, std::back_inserter(labels), [&](std::size_t place) { return all[place]; });
@@ -142,7 +142,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
         refuse("{}", dataset.whyUnlabelled);
     }
     readAudio(dataset, reading.data, job.model.spec.audioFormat().window, monitor);
-    const std::vector<std::string>& known = job.model.head.value().labels;
+    const std::vector<std::string>& known = job.model.head().labels;
     if (reading.task.readsClasses()) {
         mapClasses(dataset, labelMap, known);
     }
@@ -150,7 +150,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
                             ? mapColumns(reading.task, dataset, labelMap, known)
                             : std::vector<std::size_t>();
     const ModelPlan scored = scoredPart(job.model, places);
-    const HeadLayout& head = scored.head.value();
+    const HeadLayout& head = scored.head();
     Targets targets = readTargets(dataset, reading, scored.spec);
     if (head.task.pools() && !reading.task.readsClasses() && targets.labels.size() != head.labels.size()) {
         refuse("The model gives {}, and task.targets names {}. Name a column for each, in that order.",

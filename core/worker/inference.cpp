@@ -81,7 +81,7 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
                "take its `features`.",
                settings.model.source);
     }
-    Predictions predictions{.notices = job.model.warnings(), .task = job.model.head.value().task.kind};
+    Predictions predictions{.notices = job.model.warnings(), .task = job.model.head().task.kind};
     predictions.multiLabel = job.model.spec.multiLabel;
     job.clips = checkedClips(audio, settings.data, job.model.spec, predictions.notices, monitor);
     skipBadClips(job.clips, predictions);

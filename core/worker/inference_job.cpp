@@ -11,15 +11,15 @@ namespace headroom {
 
 ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor) {
     ModelPlan model = planTrainedModel(locateSource(source, ModelPart::Everything, monitor));
-    if (!model.head && !model.spec.stored.whyNoTokens.empty()) {
+    if (!model.hasHead() && !model.spec.stored.whyNoTokens.empty()) {
         refuse("{}", model.spec.stored.whyNoTokens);
     }
-    if (!model.head && !model.weights.unusedHead.empty()) {
+    if (!model.hasHead() && !model.weights.unusedHead.empty()) {
         refuse("{}: its head ({}) is of no form that Headroom knows, or does not fit the {} of its config. Correct "
                "id2label, or train a new head on this model.",
                source, printable(listed(model.weights.unusedHead)), counted(model.spec.labels.size(), "label"));
     }
-    if (!model.head) {
+    if (!model.hasHead()) {
         refuse("{}: the model has no trained head. Train one with `headroom-cli train`, and give that run's folder.",
                source);
     }

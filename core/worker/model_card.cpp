@@ -34,8 +34,8 @@ std::string describeInputs(const ModelPlan& model) {
         text += fmt::format("It was trained on at most {} s at a time, and scored in such windows.\n",
                             *spec.stored.maxClipSeconds);
     }
-    if (model.head && model.head->task.pools()) {
-        text += fmt::format("Its outputs are: {}.\n", markdownEscaped(listed(model.head->labels, 40)));
+    if (model.hasHead() && model.head().task.pools()) {
+        text += fmt::format("Its outputs are: {}.\n", markdownEscaped(listed(model.head().labels, 40)));
     }
     return text;
 }
@@ -78,7 +78,7 @@ std::string describeTraining(const Experiment& experiment, const RunSummary& sum
 }
 
 std::string resultOf(const ModelPlan& model) {
-    return model.head ? taskOf(model).resultInPython(model) : "";
+    return model.hasHead() ? taskOf(model).resultInPython(model) : "";
 }
 
 std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
@@ -111,8 +111,8 @@ std::string modelCard(const ModelPlan& model, const std::string& source, const M
     return fmt::format(
         "---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
         isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
-        model.spec.family.modelType, model.spec.family.title, model.head ? taskOf(model).info().purpose : "encoder",
-        describeInputs(model), describeUse(model, exported),
+        model.spec.family.modelType, model.spec.family.title,
+        model.hasHead() ? taskOf(model).info().purpose : "encoder", describeInputs(model), describeUse(model, exported),
         experiment
             ? describeTraining(*experiment, RunFolder::readState(model.files.weights.front().parent_path()).summary,
                                storedCaveats(*run, partName(Part::Validation)))

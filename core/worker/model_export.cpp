@@ -37,8 +37,8 @@ ModelPlan planExport(const ModelFiles& files) {
     spec.layers = trained.selection.topTap();
     spec.keepsMaskVector = spec.augments() || spec.family.alwaysHasMaskVector;
     ModelPlan model = planEncoder(spec, trained.selection);
-    if (trained.head) {
-        addHead(model, trained.head->task, trained.head->labels);
+    if (trained.hasHead()) {
+        addHead(model, trained.head().task, trained.head().labels);
     }
     useCheckpoint(model, files);
     return model;
@@ -48,7 +48,7 @@ class Exporter {
 public:
     Exporter(const std::string& source, const Monitor& monitor)
         : source_(source), monitor_(monitor), model_(planExport(locateSource(source, ModelPart::Everything, monitor))),
-          whyApart_(model_.head ? whyNoClass(model_) : ""), isWhole_(model_.head && whyApart_.empty()) {
+          whyApart_(model_.hasHead() ? whyNoClass(model_) : ""), isWhole_(model_.hasHead() && whyApart_.empty()) {
         if (model_.files.weights.empty()) {
             refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
         }
@@ -83,7 +83,7 @@ private:
         config.update({{"architectures", {className_}},
                        {"num_hidden_layers", model_.spec.layers},
                        {"use_weighted_layer_sum", sumsLayers()}});
-        if (model_.head) {
+        if (model_.hasHead()) {
             Json& own = config["headroom"];
             own.update({{"class", className_}, {"model.taps", model_.selection.taps}});
             if (isWhole_) { // The config says these in Transformers' terms, which may be edited there.
@@ -107,7 +107,7 @@ private:
     }
 
     void writeWeights(const fs::path& file, bool ofHead) const {
-        const TensorId spread = sumsLayers() ? model_.head.value().tapWeights : noTensor;
+        const TensorId spread = sumsLayers() ? model_.head().tapWeights : noTensor;
         std::vector<TensorId> ids;
         std::vector<std::pair<std::string, Shape>> shapes;
         for (TensorId id = 0; id < std::ssize(model_.tensors.all()); ++id) {

@@ -156,7 +156,7 @@ private:
     }
 
     void addFold(Scorer& scorer, std::size_t tap, int fold) const {
-        const std::size_t outputs = job_.targets.labels.size();
+        const std::size_t outputs = job_.targets().labels.size();
         // Standardised inputs give each clip a squared length of their width, so this weighs signal and noise alike.
         RidgeProblem problem{.width = static_cast<std::int64_t>(width_), .penalty = static_cast<double>(width_)};
         ClipIds held;
@@ -168,7 +168,7 @@ private:
                 held.push_back(id);
                 continue;
             }
-            const Target& target = job_.targets.byClip[id];
+            const Target& target = job_.targets().byClip[id];
             labels.push_back(answer_ == Answer::Class ? target.label : 0);
             for (std::size_t output = 0; output < outputs; ++output) {
                 problem.targets.push_back(target.values.empty() ? static_cast<float>(output == target.label)

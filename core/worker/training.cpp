@@ -122,7 +122,7 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
     const RunOrigin origin{requestOf(experiment),
                            experiment.data.keptClips.empty()
-                               ? keepClips(job.dataset, job.experiment.data, job.targets, job.split)
+                               ? keepClips(job.dataset, job.experiment.data, job.targets(), job.split)
                                : readKeptClips(experiment.data.keptClips),
                            caveatsOf(job, monitor),
                            fs::exists(experiment.model.source) ? Json(modelFingerprint(job.model.files)) : Json()};

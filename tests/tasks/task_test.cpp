@@ -60,7 +60,7 @@ private Q_SLOTS:
             scratch, "ctc", {{"architectures", {"Wav2Vec2ForCTC"}}, {"vocab_size", 7}, {"pad_token_id", 6}});
         scratch.write("model/vocab.json", R"({"H": 0, "I": 1, "L": 2, "O": 3, "|": 4, "_": 6})");
         const Job job = describeJob(experiment);
-        QCOMPARE(job.targets.byClip[0].tokens, (std::vector<std::int64_t>{2, 3, 4, 3, 3}));
+        QCOMPARE(job.targets().byClip[0].tokens, (std::vector<std::int64_t>{2, 3, 4, 3, 3}));
         QCOMPARE(job.model.spec.blank, 6);
         addRow(scratch, "audio/1.wav,high,s1,1,1,h_i"); // The blank is in no target.
         VERIFY_CONTAINS(refusalWith(experiment, {}), "its transcript has \"_\"");

@@ -7,9 +7,10 @@
 namespace headroom::test {
 
 template <typename Ops>
-typename Ops::Tensor toyOutputs(const Network<Ops>& network, const typename Ops::Tensor& input) {
+typename Ops::Tensor toyOutputs(const Network<Ops>& network, const HeadLayout& layout,
+                                const typename Ops::Tensor& input) {
     const Ops& ops = network.ops();
-    return ops.linearFp32(ops.pool(input, Pooling::Mean), network.plan().template headParts<Affine>());
+    return ops.linearFp32(ops.pool(input, Pooling::Mean), layout.partsAs<Affine>());
 }
 
 class ToyScorer final : public Scorer {
@@ -51,8 +52,9 @@ struct ToyTask final : Task {
         head.parts = tensors.addUniformLinear("toy_head", headBlock, spec.hidden, 1);
     }
 
-    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
-        return toyOutputs(network, flow.state);
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
+                                         const Flow<FakeTensor>& flow) const override {
+        return toyOutputs(network, head, flow.state);
     }
 
     [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
@@ -74,12 +76,13 @@ struct ToyTask final : Task {
 };
 
 struct ToyKernels final : TaskKernels {
-    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {
-        return toyOutputs(network, flow.state);
+    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const HeadLayout& head,
+                                     const Flow<at::Tensor>& flow) const override {
+        return toyOutputs(network, head, flow.state);
     }
 
-    [[nodiscard]] at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const override {
-        return outputs.values.sub(truthOf(job, clips, outputs)).abs().sum(at::kDouble);
+    [[nodiscard]] at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const override {
+        return outputs.values.sub(truthOf(task, clips, outputs)).abs().sum(at::kDouble);
     }
 };
 

@@ -1,6 +1,7 @@
 #include "analysis/estimate.h"
 #include "experiment/keys.h"
 #include "runs/run_folder.h"
+#include "support/ranks.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "toys/toy_architecture.h"
@@ -66,6 +67,36 @@ private Q_SLOTS:
 
         experiment.model.source = folder.root();
         QCOMPARE(predictClips(experiment, {scratch / "audio/0.wav"}).clips.at(0).scores.at(0).first, "arousal");
+    }
+
+    /// The concordance needs a first pass over the step, and the others do not.
+    void aJobTrainsEachOfItsTasksHoweverItsStepsAreCut() {
+        const Scratch scratch;
+        Experiment experiment = taskExperiment(scratch, "classify");
+        experiment.train.epochs = 2;
+        Watched alone;
+        alone.train(experiment, scratch / "alone");
+        experiment.auxiliaryTasks = {{"toy"}, {.kind = "regress", .loss = RegressionLoss::Concordance}, {"ctc"}};
+        Watched whole;
+        const RunSummary summary = whole.train(experiment, scratch / "whole");
+        QCOMPARE(summary.status, RunStatus::Finished);
+        QVERIFY(whole.history.steps.at(0).loss > alone.history.steps.at(0).loss + 1);
+        VERIFY_AT_MOST(33 * std::abs(summary.plannedPeakBytes - summary.peakBytes), summary.peakBytes);
+        std::set<std::string> learning;
+        for (const StoredTensor& tensor :
+             readCheckpointIndex(scratch / "whole/checkpoints/last/optimizer.safetensors")) {
+            std::vector<float> values(elementCount(tensor.shape));
+            readTensorBytes(tensor, values.data());
+            if (tensor.name.starts_with("heads.") && tensor.name.ends_with(".weight/exp_avg_sq") &&
+                std::ranges::max(values) > 0) {
+                learning.insert(tensor.name.substr(0, 7));
+            }
+        }
+        QCOMPARE(learning, (std::set<std::string>{"heads.1", "heads.2", "heads.3"}));
+
+        experiment.memory.microBatchFrames = 1;
+        Watched().train(experiment, scratch / "cut");
+        VERIFY_AT_MOST(gapBetween(scratch / "cut", scratch / "whole"), 1e-4);
     }
 
     void itsBlocksHaveItsOwnNames() {

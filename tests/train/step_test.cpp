@@ -121,7 +121,7 @@ private Q_SLOTS:
         for (const Kernels& kernels : {Kernels(), plainKernels}) {
             VERIFY_AT_MOST(relativeGap(runHead(encode(model, audio, {{kernels}})).values[1], alone), 1e-5);
         }
-        const Affine last = job.model.headParts<XVectorHead>().delays.back();
+        const Affine last = job.model.head().partsAs<XVectorHead>().delays.back();
         model.parameters[last.weight].detach().zero_();
         model.parameters[last.bias].detach().fill_(1);
         runHead(encode(model, audio, {})).values.sum().backward();
@@ -173,7 +173,7 @@ private Q_SLOTS:
         const Scratch scratch;
         const Job job = prepareJob(taskExperiment(scratch, "pretrain", {{"mask_time_prob", 0.6}}));
         Learner learner(job, {});
-        learner.parameters()[job.model.headParts<ContrastiveHead>().codeScores.bias]
+        learner.parameters()[job.model.head().partsAs<ContrastiveHead>().codeScores.bias]
             .detach()
             .view({2, 5})
             .select(1, 0)

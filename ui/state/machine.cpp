@@ -14,7 +14,9 @@ void Machine::examine() {
 }
 
 void Machine::fetchTorch(const TorchBuild& build) {
-    start(tr("Downloading LibTorch…"), [build](const Monitor& monitor) { return "Downloaded LibTorch " + fetchLibTorch(build, monitor).title() + "."; });
+    start(tr("Downloading LibTorch…"), [build](const Monitor& monitor) {
+        return "Downloaded LibTorch " + fetchLibTorch(build, monitor).title() + ".";
+    });
 }
 
 void Machine::fetchModel(const std::string& source) {

@@ -98,7 +98,7 @@ std::optional<Learner::Outcome> Coordinator::judge(std::int64_t number, double s
     StepShare whole;
     double norm = 0;
     for (const Message& vote : votes) {
-        whole.sums.add(HostSums::fromJson(vote.head["sums"]));
+        whole.sums.add(TaskSums::fromJson(vote.head["sums"]));
         addOutputs(whole.outputs, vote.head["outputs"]);
         whole.notFinite = whole.notFinite.empty() ? vote.head["not_finite"].get<ClipIds>() : whole.notFinite;
         norm = std::hypot(norm, vote.head["norm"].get<double>());

@@ -28,7 +28,7 @@ class LaterStage {
 public:
     LaterStage(const EvaluationLoop& loop, Links& links,
                const std::function<void(std::size_t, std::span<const float>)>& consume)
-        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume), join_(plan_.head.value().joining) {}
+        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume), join_(plan_.head().joining) {}
 
     bool pass(Message& activations) {
         const at::NoGradGuard noGradients;

@@ -62,13 +62,29 @@ Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> cli
     return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
 }
 
+bool readsOnlyFeaturesFirst(const ModelPlan& plan) {
+    return plan.heads.size() == 1 && plan.pretrains();
+}
+
+std::vector<Outputs> runSomeHeads(Encoded encoded, std::span<const HeadLayout> heads) {
+    const Network<TensorOps>& network = encoded.network;
+    Flow<at::Tensor> flow = std::move(encoded.flow);
+    network.mixTaps(flow);
+    std::vector<Outputs> outputs;
+    for (const HeadLayout& head : heads) {
+        outputs.push_back({kernelsOf(taskOf(head.task)).outputs(network, head, flow), network.ops(),
+                           head.joining == Joining::Frames});
+    }
+    return outputs;
+}
+
 Encoded encodeFrom(const Model& model, const TensorOps& ops, const PassSettings& settings, Flow<at::Tensor> flow,
                    Block first) {
     const ModelPlan& plan = model.plan;
     const at::AutoGradMode learning(at::GradMode::is_enabled() && !settings.holdsEncoder);
     const Network network(plan, ops, settings.method.recomputedLayers,
                           settings.draws ? std::optional(settings.draws->step) : std::nullopt);
-    const bool skipsLayers = settings.isFirstPass && plan.pretrains();
+    const bool skipsLayers = settings.isFirstPass && readsOnlyFeaturesFirst(plan);
     network.encode(flow, first, skipsLayers ? frontEndBlock : plan.topBlock());
     if (skipsLayers && first <= frontEndBlock + 1 && plan.topBlock() > frontEndBlock) {
         flow.features = network.normFeatures(std::exchange(flow.state, {}));
@@ -94,19 +110,22 @@ Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, 
 }
 
 Outputs runHead(Encoded encoded) {
-    const Network<TensorOps>& network = encoded.network;
-    Flow<at::Tensor> flow = std::move(encoded.flow);
-    network.mixTaps(flow);
-    return {kernelsOf(taskOf(network.plan())).outputs(network, flow), network.ops(),
-            network.plan().head.value().joining == Joining::Frames};
+    const HeadLayout& first = encoded.network.plan().head();
+    return runSomeHeads(std::move(encoded), {&first, 1}).front();
 }
 
-Outputs firstPassHead(Encoded encoded) {
+std::vector<Outputs> runHeads(Encoded encoded) {
+    const ModelPlan& plan = encoded.network.plan();
+    return runSomeHeads(std::move(encoded), plan.heads);
+}
+
+std::vector<Outputs> firstPassHeads(Encoded encoded) {
     const Network<TensorOps>& network = encoded.network;
-    if (!network.plan().pretrains()) {
-        return runHead(std::move(encoded));
+    const ModelPlan& plan = network.plan();
+    if (!readsOnlyFeaturesFirst(plan)) {
+        return runHeads(std::move(encoded));
     }
-    return {kernelsOf(taskOf(network.plan())).outputsOfFeatures(network, encoded.flow.features), network.ops()};
+    return {{kernelsOf(taskOf(plan)).outputsOfFeatures(network, plan.head(), encoded.flow.features), network.ops()}};
 }
 
 } // namespace headroom

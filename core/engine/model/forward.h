@@ -19,9 +19,11 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
 /// The same from what the stage below has made.
 Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings);
 
+/// The first head alone.
 Outputs runHead(Encoded encoded);
+std::vector<Outputs> runHeads(Encoded encoded);
 
 /// After a step's first pass: outputs whose sums are exact in what the loss needs from the whole step.
-Outputs firstPassHead(Encoded encoded);
+std::vector<Outputs> firstPassHeads(Encoded encoded);
 
 } // namespace headroom

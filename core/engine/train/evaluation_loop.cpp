@@ -111,7 +111,7 @@ void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at:
 void readOutputs(const EvaluationLoop& loop, const std::function<void(std::size_t, std::span<const float>)>& consume) {
     const ModelPlan& plan = loop.model.plan;
     readJoined(
-        loop, plan.head.value().joining, [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); },
+        loop, plan.head().joining, [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); },
         consume);
 }
 

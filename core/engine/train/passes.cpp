@@ -17,8 +17,9 @@ struct MicroBatch {
 
     // From the forward to the backward pass:
     std::vector<at::Tensor> inputs;
-    std::vector<at::Tensor> results; ///< A stage's values, or the head's outputs and their sums.
+    std::vector<at::Tensor> results; ///< A stage's values, or the heads' outputs.
     bool isAbove = false;            ///< The next stage has yet to send its gradients.
+    std::vector<at::Tensor> sums;    ///< By task.
 };
 
 /// What the head gave for a micro-batch, on its way to the host.
@@ -26,7 +27,7 @@ struct PendingOutputs {
     ClipIds clips;
     Outputs outputs; ///< Without its values.
     Download values;
-    Download sums;
+    std::vector<Download> sums;
 };
 
 template <typename Hook, typename... Arguments>
@@ -36,6 +37,15 @@ void tell(const Hook& hook, const Arguments&... arguments) {
     }
 }
 
+at::Tensor totalLoss(const Job& job, const ClipIds& step, const std::vector<at::Tensor>& sums) {
+    at::Tensor total;
+    for (std::size_t place = 0; const JobTask& task : job.tasks) {
+        const at::Tensor own = kernelsOf(taskOf(task.settings)).loss(task, job.model.heads[place], step, sums[place]);
+        total = place++ == 0 ? own : total.add(own);
+    }
+    return total;
+}
+
 /// One forward pass, then one backward, with as many micro-batches in between as there are stages above. A rank that is
 /// alone, or a replica, is a pipeline of one stage.
 class PipelineSchedule {
@@ -43,7 +53,7 @@ public:
     PipelineSchedule(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
                      const StepHooks& hooks)
         : model_(model), role_(model.plan.role), job_(job), input_(input), links_(input.links), loader_(loader),
-          hooks_(hooks), task_(kernelsOf(taskOf(job.model))) {
+          hooks_(hooks) {
         for (const ClipIds& clips : input.microBatches) {
             all_.insert(all_.end(), clips.begin(), clips.end());
         }
@@ -53,7 +63,7 @@ public:
 
     StepShare run() {
         guarded([this] { tell(hooks_.beforeStep); });
-        if (spansBatch(job_.experiment.task) && (links_ != nullptr || input_.microBatches.size() > 1)) {
+        if (spansBatch(job_.model) && (links_ != nullptr || input_.microBatches.size() > 1)) {
             firstPass();
         }
         std::deque<MicroBatch> inFlight;
@@ -163,14 +173,16 @@ private:
     /// A first pass, for a loss that needs the sums of the whole step.
     void firstPass() {
         const at::NoGradGuard noGradients;
-        HostSums sums;
+        TaskSums sums{std::vector<HostSums>(job_.tasks.size())};
         for (std::size_t index = 0; auto batch = take(index); ++index) {
             guarded([&] {
                 PassSettings settings = settingsOf(*batch);
                 settings.isFirstPass = true;
                 if (role_.hasHead()) {
-                    sums.add(
-                        HostSums::of(task_.sums(job_, batch->clips, firstPassHead(encodeBatch(*batch, settings)))));
+                    for (std::size_t task = 0;
+                         const at::Tensor& own : sumsOf(batch->clips, firstPassHeads(encodeBatch(*batch, settings)))) {
+                        sums.add(task++, HostSums::of(own));
+                    }
                 } else {
                     repack(*batch, encodeBatch(*batch, settings));
                 }
@@ -182,7 +194,9 @@ private:
         }
         endStream();
         streamEnded_ = false;
-        firstPassSums_ = role_.isReplica() ? links_->total(sums) : sums;
+        for (const HostSums& own : sums.byTask) {
+            firstPassSums_.push_back(role_.isReplica() ? links_->total(own) : own);
+        }
     }
 
     void forward(MicroBatch& batch) {
@@ -200,7 +214,7 @@ private:
                 };
             }
             if (role_.hasHead()) {
-                score(batch, runHead(encodeBatch(batch, settings)));
+                score(batch, runHeads(encodeBatch(batch, settings)));
             } else {
                 repack(batch, encodeBatch(batch, settings));
             }
@@ -209,26 +223,41 @@ private:
         passUp(batch);
     }
 
-    void score(MicroBatch& batch, const Outputs& outputs) {
-        const at::Tensor sums = task_.sums(job_, batch.clips, outputs);
-        pending_.push_back({batch.clips, {{}, outputs.ops, outputs.byFrame}, Download(outputs.values), Download(sums)});
+    [[nodiscard]] std::vector<at::Tensor> sumsOf(const ClipIds& clips, const std::vector<Outputs>& outputs) const {
+        std::vector<at::Tensor> sums;
+        for (const JobTask& task : job_.tasks) {
+            sums.push_back(kernelsOf(taskOf(task.settings)).sums(task, clips, outputs[sums.size()]));
+        }
+        return sums;
+    }
+
+    void score(MicroBatch& batch, const std::vector<Outputs>& outputs) {
+        const Outputs& first = outputs.front();
+        batch.sums = sumsOf(batch.clips, outputs);
+        PendingOutputs pending{batch.clips, {{}, first.ops, first.byFrame}, Download(first.values)};
+        for (std::size_t task = 0; task < outputs.size(); ++task) {
+            pending.sums.emplace_back(batch.sums[task]);
+            batch.results.push_back(outputs[task].values);
+        }
+        pending_.push_back(std::move(pending));
         takeOutputs(false);
-        batch.results = {outputs.values, sums};
     }
 
     /// The GPU is synchronised only after all of the step's passes are queued.
     void takeOutputs(bool waits) {
-        for (; !pending_.empty() && (waits || pending_.front().sums.hasArrived()); pending_.pop_front()) {
+        for (; !pending_.empty() && (waits || pending_.front().sums.back().hasArrived()); pending_.pop_front()) {
             PendingOutputs& pending = pending_.front();
             pending.outputs.values = pending.values.values();
             for (std::size_t i = 0; const at::Tensor& own : pending.outputs.byClip()) {
                 share_.outputs[pending.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
             }
-            const HostSums own = HostSums::of(pending.sums.values());
-            share_.sums.add(own);
-            if (share_.notFinite.empty() &&
-                !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
-                share_.notFinite = pending.clips;
+            for (std::size_t task = 0; task < pending.sums.size(); ++task) {
+                const HostSums own = HostSums::of(pending.sums[task].values());
+                share_.sums.add(task, own);
+                if (share_.notFinite.empty() &&
+                    !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
+                    share_.notFinite = pending.clips;
+                }
             }
         }
     }
@@ -243,7 +272,7 @@ private:
         guarded([&] {
             tell(hooks_.beforeBackward, batch.clips, batch.lengths);
             if (role_.hasHead()) {
-                backwardFromLoss(batch.results.back());
+                backwardFromLoss(batch.sums);
             } else {
                 backwardFrom(batch.results, unpack(answer, model_.compute.device));
             }
@@ -257,16 +286,19 @@ private:
         }
     }
 
-    void backwardFromLoss(const at::Tensor& sums) {
+    void backwardFromLoss(std::vector<at::Tensor> sums) {
         // LayerDrop may have skipped the only blocks that train.
-        if (!share_.notFinite.empty() || !sums.requires_grad()) {
+        if (!share_.notFinite.empty() ||
+            std::ranges::none_of(sums, [](const at::Tensor& own) { return own.requires_grad(); })) {
             return;
         }
-        // The gradient of the loss is taken at the whole step's sums, and passed to this micro-batch's.
-        const at::Tensor whole = firstPassSums_.values.empty()
-                                     ? sums
-                                     : upload(firstPassSums_.view(), sums.device()).add(sums.sub(sums.detach()));
-        task_.loss(job_, all_, whole).mul(input_.lossScale).backward();
+        // The slope of the loss is taken at the whole step's sums, and passed to this micro-batch's.
+        for (std::size_t task = 0; task < firstPassSums_.size(); ++task) {
+            if (at::Tensor& own = sums[task]; !firstPassSums_[task].values.empty()) {
+                own = upload(firstPassSums_[task].view(), own.device()).add(own.sub(own.detach()));
+            }
+        }
+        totalLoss(job_, all_, sums).mul(input_.lossScale).backward();
     }
 
     static void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients) {
@@ -299,11 +331,10 @@ private:
     Links* links_;
     AudioLoader& loader_;
     const StepHooks& hooks_;
-    const TaskKernels& task_;
     ClipIds all_;
     std::size_t ownClips_ = 0;
     std::vector<MicroBatch> firstPassBatches_;
-    HostSums firstPassSums_;
+    std::vector<HostSums> firstPassSums_;
     std::deque<PendingOutputs> pending_;
     StepShare share_;
     std::size_t thirdsDone_ = 0;
@@ -313,6 +344,29 @@ private:
 };
 
 } // namespace
+
+TaskSums TaskSums::fromJson(const Json& json) {
+    TaskSums sums;
+    std::transform(json.begin(), json.end(), std::back_inserter(sums.byTask), HostSums::fromJson);
+    return sums;
+}
+
+Json TaskSums::toJson() const {
+    Json json = Json::array();
+    std::ranges::for_each(byTask, [&](const HostSums& own) { json.push_back(own.toJson()); });
+    return json;
+}
+
+void TaskSums::add(std::size_t task, const HostSums& more) {
+    byTask.resize(std::max(byTask.size(), task + 1));
+    byTask[task].add(more);
+}
+
+void TaskSums::add(const TaskSums& more) {
+    for (std::size_t task = 0; task < more.byTask.size(); ++task) {
+        add(task, more.byTask[task]);
+    }
+}
 
 PassMethod methodFor(const MemoryPlan& plan, const BatchLengths& clips, const ModelPlan& model, bool training) {
     std::int64_t frames = 0;
@@ -332,8 +386,9 @@ StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole) {
     for (const std::size_t clip : clips) {
         scorer->add(clip, whole.outputs.at(clip));
     }
-    return {kernelsOf(taskOf(job.model)).loss(job, clips, whole.sums.view()).item<double>(), scorer->totals(),
-            whole.notFinite};
+    std::vector<at::Tensor> sums;
+    std::ranges::transform(whole.sums.byTask, std::back_inserter(sums), &HostSums::view);
+    return {totalLoss(job, clips, sums).item<double>(), scorer->totals(), whole.notFinite};
 }
 
 } // namespace headroom

@@ -33,11 +33,21 @@ struct StepInput {
     ClipIds clipsOfAll;
 };
 
+/// The sums of each task's loss.
+struct TaskSums {
+    std::vector<HostSums> byTask;
+
+    static TaskSums fromJson(const Json& json);
+    [[nodiscard]] Json toJson() const;
+    void add(std::size_t task, const HostSums& more);
+    void add(const TaskSums& more);
+};
+
 using OutputsByClip = std::map<std::size_t, std::vector<float>>;
 
 /// What the head gave for some of a step's clips.
 struct StepShare {
-    HostSums sums;
+    TaskSums sums;
     OutputsByClip outputs;
     ClipIds notFinite; ///< The clips of the micro-batch whose loss was not finite. Empty if all went well.
 };

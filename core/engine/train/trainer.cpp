@@ -90,7 +90,7 @@ void Trainer::warnOfCollapse(bool collapsed) {
 }
 
 std::vector<double> Trainer::tapWeights() {
-    const TensorId id = job_.model.head.value().tapWeights;
+    const TensorId id = job_.model.head().tapWeights;
     if (id == noTensor) {
         return {};
     }

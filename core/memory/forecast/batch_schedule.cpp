@@ -36,7 +36,7 @@ BatchSchedule::BatchSchedule(const Workload& workload)
     : model_(workload.model), framing_(model_.spec.framing()),
       mostSamples_(mostSamples(workload.experiment.data, model_.spec)), seed_(workload.experiment.train.seed) {
     followTraining(workload);
-    if (spansBatch(workload.experiment.task)) { // Such a step holds all its audio, for its second pass.
+    if (spansBatch(workload.model)) { // Such a step holds all its audio, for its second pass.
         audioBytes_ += 4 * model_.spec.samplesFor(training_.extent.mostFrames + 2 * training_.extent.mostClips);
     }
     followEvaluation(workload);

@@ -52,9 +52,15 @@ public:
             return;
         }
         network.mixTaps(flow);
-        results_ = {taskOf(model_).fakeOutputs(network, flow)};
+        const auto heads = std::span(model_.heads).first(pass_.training ? model_.heads.size() : 1);
+        for (const HeadLayout& head : heads) {
+            results_.push_back(taskOf(head.task).fakeOutputs(network, head, flow));
+        }
         flow = {};
-        results_.push_back(taskOf(model_).fakeLoss(network.ops(), results_.front()));
+        for (std::size_t place = 0; const HeadLayout& head : heads) {
+            const FakeTensor loss = taskOf(head.task).fakeLoss(network.ops(), head, results_[place]);
+            results_.push_back(place++ == 0 ? loss : network.ops().add(results_.back(), loss));
+        }
         pass_.afterBlock(headBlock);
     }
 

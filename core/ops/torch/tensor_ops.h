@@ -53,6 +53,7 @@ public:
 
     static const EncoderForward<TensorOps>& forwardOf(const ModelPlan& plan);
 
+    [[nodiscard]] const ModelPlan& plan() const { return model_.plan; }
     [[nodiscard]] const BatchLengths& lengths() const { return batch_->lengths; }
 
     /// Of each clip, without padding.

@@ -11,15 +11,15 @@
 namespace headroom {
 namespace {
 
-void fitClasses(Job& job, const ModelSpec& spec) {
-    Counts counts = countTexts(job.targets, job.split.train);
-    for (const std::string& column : job.targets.labels) {
+void fitClasses(const Job& job, JobTask& own, const ModelSpec& spec) {
+    Counts counts = countTexts(own.targets, job.split.train);
+    for (const std::string& column : own.targets.labels) {
         counts.emplace(column, 1);
     }
     const std::vector<std::string> known = keysOf(counts);
     for (const Part part : {Part::Validation, Part::Test}) {
         for (const std::size_t id : job.split.of(part)) {
-            if (const std::string& label = job.targets.byClip[id].text; !counts.contains(label)) {
+            if (const std::string& label = own.targets.byClip[id].text; !counts.contains(label)) {
                 refuse(
                     "{}",
                     job.dataset.clips[id].located(fmt::format(
@@ -30,7 +30,7 @@ void fitClasses(Job& job, const ModelSpec& spec) {
             }
         }
     }
-    numberLabels(job, counts, spec);
+    numberLabels(own.targets, counts, spec);
     const ClassWeights& settings = job.experiment.train.classWeights;
     for (const auto& entry : settings.byLabel) {
         if (!counts.contains(entry.first)) {
@@ -38,11 +38,11 @@ void fitClasses(Job& job, const ModelSpec& spec) {
                    entry.first, suggestion(entry.first, known), listed(known));
         }
     }
-    for (const std::string& label : job.targets.labels) {
+    for (const std::string& label : own.targets.labels) {
         const double balanced =
             static_cast<double>(job.split.train.size()) / static_cast<double>(std::ssize(known) * counts.at(label));
         const auto given = settings.byLabel.find(label);
-        job.classWeights.push_back(given != settings.byLabel.end() ? given->second
+        own.classWeights.push_back(given != settings.byLabel.end() ? given->second
                                                                    : (settings.balanced ? balanced : 1));
     }
 }
@@ -84,7 +84,7 @@ public:
         readNumbers(reader, "vote", 2, [&](Target& target) { shareVotes(target, reader); });
     }
 
-    void fitLabels(Job& job, const ModelSpec& spec) const override { fitClasses(job, spec); }
+    void fitLabels(const Job& job, JobTask& own, const ModelSpec& spec) const override { fitClasses(job, own, spec); }
 
     [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
         return makeClassScorer(scored, scoring);
@@ -125,7 +125,7 @@ public:
 
     void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                    const Prediction& /*first*/) const override {
-        const std::vector<std::string>& labels = model.head.value().labels;
+        const std::vector<std::string>& labels = model.head().labels;
         prediction.label = labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
         for (std::size_t id = 0; const double output : outputs) {
             const std::string& label = labels[id++];

@@ -56,8 +56,7 @@ class FakeCtcOps : public FakeOps {
 public:
     explicit FakeCtcOps(const FakeOps& ops) : FakeOps(ops) {}
 
-    [[nodiscard]] Tensor loss(const Tensor& outputs) const {
-        const auto& head = pass_.model.headParts<CtcHead>();
+    [[nodiscard]] Tensor loss(const CtcHead& head, const Tensor& outputs) const {
         if (!pass_.training) {
             return outputs;
         }
@@ -96,8 +95,8 @@ public:
         return counts.stored > 1 && settings.vocabulary != VocabularySource::Data ? counts.stored : usualCharacters;
     }
 
-    void fitModel(Job& job) const override {
-        std::any_cast<CtcHead&>(job.model.head.value().parts).tokensPerFrame = fitTranscripts(job, job.model.spec);
+    void fitModel(Job& job, const JobTask& own, HeadLayout& head) const override {
+        std::any_cast<CtcHead&>(head.parts).tokensPerFrame = fitTranscripts(job, own.targets, job.model.spec);
     }
 
     void adaptSpec(ModelSpec& spec) const override { spec.weightedLayerSum = false; }
@@ -109,12 +108,14 @@ public:
             tensors.addLinear("lm_head", headBlock, spec.hidden, std::ssize(head.labels), spec.initializerRange)};
     }
 
-    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
-        return ctcOutputs(network, flow.state);
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
+                                         const Flow<FakeTensor>& flow) const override {
+        return ctcOutputs(network, head, flow.state);
     }
 
-    [[nodiscard]] FakeTensor fakeLoss(const FakeOps& ops, const FakeTensor& outputs) const override {
-        return FakeCtcOps(ops).loss(outputs);
+    [[nodiscard]] FakeTensor fakeLoss(const FakeOps& ops, const HeadLayout& head,
+                                      const FakeTensor& outputs) const override {
+        return FakeCtcOps(ops).loss(head.partsAs<CtcHead>(), outputs);
     }
 
     [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
@@ -143,8 +144,7 @@ public:
 
     void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                    const Prediction& /*first*/) const override {
-        prediction.label =
-            Vocabulary(model.head.value().labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
+        prediction.label = Vocabulary(model.head().labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
     }
 
     /// A tokenizer that cannot be followed matters only to what uses the model's own output layer.
@@ -162,7 +162,7 @@ public:
     }
 
     void describeLabels(ModelFiles& files, const ModelPlan& model) const override {
-        describeTokenizer(files, {model.spec.tokenizer, model.head.value().labels, model.spec.blank});
+        describeTokenizer(files, {model.spec.tokenizer, model.head().labels, model.spec.blank});
     }
 
     [[nodiscard]] std::string whyNoClass(const ModelPlan& model) const override {

@@ -13,18 +13,17 @@ struct CtcHead {
 
 /// Log-probabilities for each frame.
 template <typename Ops>
-typename Ops::Tensor ctcOutputs(const Network<Ops>& network, const typename Ops::Tensor& input) {
+typename Ops::Tensor ctcOutputs(const Network<Ops>& network, const HeadLayout& layout,
+                                const typename Ops::Tensor& input) {
     const Ops& ops = network.ops();
-    const ModelPlan& model = network.plan();
-    return ops.logSoftmax(
-        ops.linearFp32(ops.dropout(input, network.site(headBlock, "frames", model.head.value().dropout)),
-                       model.headParts<CtcHead>().output));
+    return ops.logSoftmax(ops.linearFp32(ops.dropout(input, network.site(headBlock, "frames", layout.dropout)),
+                                         layout.partsAs<CtcHead>().output));
 }
 
 // In transcripts.cpp:
 void readTranscripts(TargetReader& reader);
 /// Takes out the training clips that have no alignment, and gives the others' tokens per frame. A held-out one stays,
 /// as leaving it out would flatter the error rates.
-double fitTranscripts(Job& job, const ModelSpec& spec);
+double fitTranscripts(Job& job, const Targets& targets, const ModelSpec& spec);
 
 } // namespace headroom

@@ -54,7 +54,7 @@ void readTranscripts(TargetReader& reader) {
     });
 }
 
-double fitTranscripts(Job& job, const ModelSpec& spec) {
+double fitTranscripts(Job& job, const Targets& targets, const ModelSpec& spec) {
     const Augmenter augmenter(job.experiment.augment, spec);
     const std::int64_t most = mostSamples(job.experiment.data, spec);
     std::vector<std::string> skipped;
@@ -69,7 +69,7 @@ double fitTranscripts(Job& job, const ModelSpec& spec) {
                 clip.located(
                     R"(it is over data.max_clip_seconds, and a crop would not match its transcript. Unset that, and leave long clips out with data.filter = "seconds <= 20" or the like.)"));
         }
-        const auto& tokens = job.targets.byClip[id].tokens;
+        const auto& tokens = targets.byClip[id].tokens;
         const std::int64_t frames = spec.framesFor(augmenter.shortestOf(samples));
         if (frames >= framesNeeded(tokens)) {
             cells += static_cast<double>(frames * std::ssize(tokens));

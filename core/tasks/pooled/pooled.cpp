@@ -64,12 +64,12 @@ std::optional<TaskSettings> PooledTask::otherStoredSettings(const ModelPlan& mod
         return model.spec.architecture->canonicalName(name) == "classifier.dense.weight";
     });
     return hasDense && !model.files.config.contains("headroom")
-               ? std::optional(withDenseHead(model.head.value().task, model.spec))
+               ? std::optional(withDenseHead(model.head().task, model.spec))
                : std::nullopt;
 }
 
 std::string PooledTask::whyNoClass(const ModelPlan& model) const {
-    const TaskSettings& task = model.head.value().task;
+    const TaskSettings& task = model.head().task;
     return task.head != HeadForm::Projector || task.pooling != Pooling::Mean
                ? "Transformers has only the projector head with mean pooling"
                : "";

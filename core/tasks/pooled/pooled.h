@@ -16,12 +16,11 @@ struct PooledHead {
 
 /// A row for each clip, in fp32: log-probabilities, a multi-label model's logits, or numbers.
 template <typename Ops>
-typename Ops::Tensor pooledOutputs(const Network<Ops>& network, const typename Ops::Tensor& input) {
+typename Ops::Tensor pooledOutputs(const Network<Ops>& network, const HeadLayout& layout,
+                                   const typename Ops::Tensor& input) {
     using Tensor = typename Ops::Tensor;
     const Ops& ops = network.ops();
-    const ModelPlan& model = network.plan();
-    const HeadLayout& layout = model.head.value();
-    const auto& head = model.headParts<PooledHead>();
+    const auto& head = layout.partsAs<PooledHead>();
     const auto pool = [&] {
         const Tensor frames = head.projector.weight == noTensor ? input : ops.linearFp32(input, head.projector);
         return head.attention.weight == noTensor ? ops.pool(frames, layout.task.pooling)
@@ -45,8 +44,9 @@ public:
     using Task::Task;
 
     void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const override;
-    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
-        return pooledOutputs(network, flow.state);
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
+                                         const Flow<FakeTensor>& flow) const override {
+        return pooledOutputs(network, head, flow.state);
     }
     void readStoredSettings(TaskSettings& settings, const ModelSpec& spec) const override;
     [[nodiscard]] std::optional<TaskSettings> otherStoredSettings(const ModelPlan& model) const override;

@@ -11,7 +11,8 @@ namespace {
 /// The memory of torch/pretrain_kernels.cpp.
 class FakeContrastiveOps : public FakeOps {
 public:
-    explicit FakeContrastiveOps(const FakeOps& ops) : FakeOps(ops), own_(pretrainSpecOf(pass_.model)) {}
+    FakeContrastiveOps(const FakeOps& ops, const HeadLayout& head)
+        : FakeOps(ops), own_(head.partsAs<ContrastiveHead>().spec) {}
 
     /// The masks are random, so their expected size stands in.
     [[nodiscard]] Tensor maskedRows(const Tensor& input) const {
@@ -185,8 +186,9 @@ public:
         head.isSelfSupervised = true;
     }
 
-    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
-        return contrastiveOutputs<FakeContrastiveOps>(network, flow);
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
+                                         const Flow<FakeTensor>& flow) const override {
+        return contrastiveOutputs<FakeContrastiveOps>(network, head, flow);
     }
 
     [[nodiscard]] bool spansBatch(const TaskSettings& /*settings*/) const override { return true; }

@@ -34,7 +34,7 @@ struct ContrastiveRow {
 };
 
 inline const PretrainSpec& pretrainSpecOf(const ModelPlan& model) {
-    return model.headParts<ContrastiveHead>().spec;
+    return model.head().partsAs<ContrastiveHead>().spec;
 }
 
 inline double gumbelTemperature(const TaskSettings& task, std::int64_t step) {
@@ -43,20 +43,22 @@ inline double gumbelTemperature(const TaskSettings& task, std::int64_t step) {
 
 /// `HeadOps` adds this head's own operations to `Ops`.
 template <typename HeadOps, typename Ops>
-typename Ops::Tensor codeScoresOf(const Network<Ops>& network, const typename Ops::Tensor& features) {
-    const HeadOps ops(network.ops());
+typename Ops::Tensor codeScoresOf(const Network<Ops>& network, const HeadLayout& layout,
+                                  const typename Ops::Tensor& features) {
+    const HeadOps ops(network.ops(), layout);
     const ModelPlan& model = network.plan();
     const DropoutSite site = network.site(headBlock, "quantiser", model.spec.dropout.quantiser);
-    return ops.linearFp32(ops.maskedRows(ops.dropout(features, site)), model.headParts<ContrastiveHead>().codeScores);
+    return ops.linearFp32(ops.maskedRows(ops.dropout(features, site)), layout.partsAs<ContrastiveHead>().codeScores);
 }
 
 /// A ContrastiveRow for each clip. Only masked frames are quantised and projected.
 template <typename HeadOps, typename Ops>
-typename Ops::Tensor contrastiveOutputs(const Network<Ops>& network, const Flow<typename Ops::Tensor>& flow) {
+typename Ops::Tensor contrastiveOutputs(const Network<Ops>& network, const HeadLayout& layout,
+                                        const Flow<typename Ops::Tensor>& flow) {
     using Tensor = typename Ops::Tensor;
-    const HeadOps ops(network.ops());
-    const auto& head = network.plan().template headParts<ContrastiveHead>();
-    const Tensor scores = codeScoresOf<HeadOps>(network, flow.features);
+    const HeadOps ops(network.ops(), layout);
+    const auto& head = layout.partsAs<ContrastiveHead>();
+    const Tensor scores = codeScoresOf<HeadOps>(network, layout, flow.features);
     const Tensor usage = ops.codeUsage(scores);
     const auto [vectors, codes] = ops.quantise(scores, head.codebook);
     const Tensor targets = ops.linearFp32(vectors, head.projectCodes);

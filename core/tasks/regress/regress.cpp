@@ -40,8 +40,9 @@ private:
             scores.metrics["concordance"] += concordance / static_cast<double>(sums_.size());
             scores.metrics["mean_squared_error"] += error / static_cast<double>(sums_.size());
         }
-        scores.metrics["loss"] =
-            spansBatch(model().head.value().task) ? 1 - scores.of("concordance") : scores.of("mean_squared_error");
+        scores.metrics["loss"] = model().head().task.loss == RegressionLoss::Concordance
+                                     ? 1 - scores.of("concordance")
+                                     : scores.of("mean_squared_error");
         return scores;
     }
 
@@ -67,16 +68,16 @@ public:
     void readTargets(TargetReader& reader) const override { readNumbers(reader, "number", 1); }
 
     /// The output starts at the mean, as a small rate would take many steps to reach an age or a rating.
-    void fitModel(Job& job) const override {
-        std::vector<double> sums(job.targets.labels.size());
+    void fitModel(Job& job, const JobTask& own, HeadLayout& head) const override {
+        std::vector<double> sums(own.targets.labels.size());
         for (const std::size_t id : job.split.train) {
-            std::ranges::transform(sums, job.targets.byClip[id].values, sums.begin(), std::plus());
+            std::ranges::transform(sums, own.targets.byClip[id].values, sums.begin(), std::plus());
         }
         Initializer means;
         for (const double sum : sums) {
             means.each.push_back(static_cast<float>(sum / static_cast<double>(job.split.train.size())));
         }
-        job.model.tensors.setInitializer(job.model.headParts<PooledHead>().output.bias, means);
+        job.model.tensors.setInitializer(head.partsAs<PooledHead>().output.bias, means);
     }
 
     void requireFit(const Experiment& experiment, const ModelPlan& /*encoder*/) const override {

@@ -78,8 +78,8 @@ public:
         return std::max<std::size_t>(counts.speakers > 0 ? counts.speakers : counts.stored, 2);
     }
 
-    void fitLabels(Job& job, const ModelSpec& spec) const override {
-        numberLabels(job, countTexts(job.targets, job.split.train), spec);
+    void fitLabels(const Job& job, JobTask& own, const ModelSpec& spec) const override {
+        numberLabels(own.targets, countTexts(own.targets, job.split.train), spec);
     }
 
     void requireScorable(const Targets& targets, const ClipIds& ids, std::string_view what) const override {
@@ -116,8 +116,9 @@ public:
         layout.parts = head;
     }
 
-    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const Flow<FakeTensor>& flow) const override {
-        return xVectorOutputs<FakeXVectorOps>(network, flow.state);
+    [[nodiscard]] FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
+                                         const Flow<FakeTensor>& flow) const override {
+        return xVectorOutputs<FakeXVectorOps>(network, head, flow.state);
     }
 
     /// A training step's outputs are cosines with its own speakers.

@@ -28,9 +28,10 @@ struct XVectorHead {
 /// Embeddings or, in training, cosines with each speaker. The convs run along the whole pack, and the rows where they
 /// span two clips are not pooled. `HeadOps` adds this head's own operations to `Ops`.
 template <typename HeadOps, typename Ops>
-typename Ops::Tensor xVectorOutputs(const Network<Ops>& network, const typename Ops::Tensor& input) {
+typename Ops::Tensor xVectorOutputs(const Network<Ops>& network, const HeadLayout& layout,
+                                    const typename Ops::Tensor& input) {
     const HeadOps ops(network.ops());
-    const auto& head = network.plan().template headParts<XVectorHead>();
+    const auto& head = layout.partsAs<XVectorHead>();
     typename Ops::Tensor state = ops.linearFp32(input, head.projector);
     for (std::size_t i = 0; i < head.delays.size(); ++i) {
         state = ops.linearFp32(ops.withNeighbours(state, head.shapes[i]), head.delays[i]);

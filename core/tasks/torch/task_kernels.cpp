@@ -12,13 +12,13 @@ std::map<const Task*, std::unique_ptr<TaskKernels>>& kernelsByTask() {
 
 } // namespace
 
-at::Tensor TaskKernels::truthOf(const Job& job, const ClipIds& clips, const Outputs& outputs) {
+at::Tensor TaskKernels::truthOf(const JobTask& task, const ClipIds& clips, const Outputs& outputs) {
     std::vector<float> all;
     for (const std::size_t clip : clips) {
-        const Target& target = job.targets.byClip[clip];
+        const Target& target = task.targets.byClip[clip];
         std::vector<float> values = target.values;
         if (values.empty()) {
-            values.resize(job.targets.labels.size());
+            values.resize(task.targets.labels.size());
             values.at(target.label) = 1;
         }
         all.insert(all.end(), values.begin(), values.end());

@@ -23,23 +23,26 @@ public:
     virtual ~TaskKernels() = default;
 
     /// The head's forward pass. The flow's state is its input.
-    [[nodiscard]] virtual at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const = 0;
+    [[nodiscard]] virtual at::Tensor outputs(const Network<TensorOps>& network, const HeadLayout& head,
+                                             const Flow<at::Tensor>& flow) const = 0;
     /// Of a self-supervised head: outputs from the features alone, whose sums are right in all that the loss needs of
     /// the whole step.
     [[nodiscard]] virtual at::Tensor outputsOfFeatures(const Network<TensorOps>& /*network*/,
+                                                       const HeadLayout& /*head*/,
                                                        const at::Tensor& /*features*/) const {
         return {};
     }
     /// Of a micro-batch, in fp64.
-    [[nodiscard]] virtual at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const = 0;
+    [[nodiscard]] virtual at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const = 0;
     /// Unless the task spansBatch(), it is linear in the sums. As it is, it is their mean over the clips.
-    [[nodiscard]] virtual at::Tensor loss(const Job& /*job*/, const ClipIds& step, const at::Tensor& sums) const {
+    [[nodiscard]] virtual at::Tensor loss(const JobTask& /*task*/, const HeadLayout& /*head*/, const ClipIds& step,
+                                          const at::Tensor& sums) const {
         return sums.div(std::ssize(step));
     }
 
 protected:
     /// Each clip's numbers or soft label, or else a one at its label, shaped and placed as the outputs.
-    static at::Tensor truthOf(const Job& job, const ClipIds& clips, const Outputs& outputs);
+    static at::Tensor truthOf(const JobTask& task, const ClipIds& clips, const Outputs& outputs);
 };
 
 /// Returns true, so that a constant's initialiser can call it as the engine loads.

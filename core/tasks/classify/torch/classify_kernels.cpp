@@ -11,27 +11,29 @@ namespace {
 
 class ClassifyKernels final : public TaskKernels {
 public:
-    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {
-        return pooledOutputs(network, flow.state);
+    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const HeadLayout& head,
+                                     const Flow<at::Tensor>& flow) const override {
+        return pooledOutputs(network, head, flow.state);
     }
 
-    [[nodiscard]] at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const override {
-        const double smoothing = job.experiment.task.labelSmoothing;
-        const at::Tensor shares = truthOf(job, clips, outputs)
+    [[nodiscard]] at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const override {
+        const double smoothing = task.settings.labelSmoothing;
+        const at::Tensor shares = truthOf(task, clips, outputs)
                                       .mul_(1 - smoothing)
-                                      .add_(smoothing / static_cast<double>(job.classWeights.size()));
-        return outputs.values.mul(shares.mul_(upload(at::tensor(job.classWeights).to(at::kFloat), shares.device())))
+                                      .add_(smoothing / static_cast<double>(task.classWeights.size()));
+        return outputs.values.mul(shares.mul_(upload(at::tensor(task.classWeights).to(at::kFloat), shares.device())))
             .sum(at::kDouble)
             .neg();
     }
 
-    [[nodiscard]] at::Tensor loss(const Job& job, const ClipIds& step, const at::Tensor& sums) const override {
+    [[nodiscard]] at::Tensor loss(const JobTask& task, const HeadLayout& /*head*/, const ClipIds& step,
+                                  const at::Tensor& sums) const override {
         double weight = 0;
         for (const std::size_t clip : step) {
-            const Target& target = job.targets.byClip[clip];
-            weight += target.values.empty() ? job.classWeights[target.label]
+            const Target& target = task.targets.byClip[clip];
+            weight += target.values.empty() ? task.classWeights[target.label]
                                             : std::inner_product(target.values.begin(), target.values.end(),
-                                                                 job.classWeights.begin(), 0.0);
+                                                                 task.classWeights.begin(), 0.0);
         }
         return sums.div(weight);
     }

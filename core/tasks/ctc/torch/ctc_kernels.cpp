@@ -13,25 +13,27 @@ namespace {
 /// digits.
 class CtcKernels final : public TaskKernels {
 public:
-    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {
-        return ctcOutputs(network, flow.state);
+    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const HeadLayout& head,
+                                     const Flow<at::Tensor>& flow) const override {
+        return ctcOutputs(network, head, flow.state);
     }
 
-    [[nodiscard]] at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const override {
+    [[nodiscard]] at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const override {
         std::vector<at::Tensor> losses = outputs.byClip();
         for (std::size_t i = 0; at::Tensor & frames : losses) {
-            const auto& tokens = job.targets.byClip[clips[i++]].tokens;
+            const auto& tokens = task.targets.byClip[clips[i++]].tokens;
             frames = at::ctc_loss(frames.unsqueeze(1).to(at::kDouble), upload(at::tensor(tokens), frames.device()),
                                   at::IntArrayRef{frames.size(0)}, at::IntArrayRef{std::ssize(tokens)},
-                                  job.model.spec.blank, at::Reduction::Sum);
+                                  outputs.ops.plan().spec.blank, at::Reduction::Sum);
         }
         return at::stack(losses).sum(at::kDouble);
     }
 
-    [[nodiscard]] at::Tensor loss(const Job& job, const ClipIds& step, const at::Tensor& sums) const override {
+    [[nodiscard]] at::Tensor loss(const JobTask& task, const HeadLayout& /*head*/, const ClipIds& step,
+                                  const at::Tensor& sums) const override {
         std::int64_t tokens = 0;
         for (const std::size_t clip : step) {
-            tokens += std::ssize(job.targets.byClip[clip].tokens);
+            tokens += std::ssize(task.targets.byClip[clip].tokens);
         }
         return sums.div(tokens);
     }

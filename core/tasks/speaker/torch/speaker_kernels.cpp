@@ -38,14 +38,15 @@ public:
 /// The loss is the additive-margin softmax.
 class SpeakerKernels final : public TaskKernels {
 public:
-    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const Flow<at::Tensor>& flow) const override {
-        return xVectorOutputs<XVectorOps>(network, flow.state);
+    [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const HeadLayout& head,
+                                     const Flow<at::Tensor>& flow) const override {
+        return xVectorOutputs<XVectorOps>(network, head, flow.state);
     }
 
-    [[nodiscard]] at::Tensor sums(const Job& job, const ClipIds& clips, const Outputs& outputs) const override {
-        const at::Tensor own = truthOf(job, clips, outputs);
-        return outputs.values.sub(own, job.experiment.task.margin)
-            .mul(job.experiment.task.scale)
+    [[nodiscard]] at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const override {
+        const at::Tensor own = truthOf(task, clips, outputs);
+        return outputs.values.sub(own, task.settings.margin)
+            .mul(task.settings.scale)
             .log_softmax(1)
             .mul(own)
             .sum(at::kDouble)
