@@ -46,7 +46,11 @@ class ManualTest : public QObject, CliDriver {
             scratch_.writeAudio("home/" + name, clip == 60 ? std::vector<float>(5000)
                                                            : tone(300.0 + 900.0 * static_cast<double>(sound % 3),
                                                                   5000 + 20 * sound, 16000, sound + 1));
-            table += name + '\t' + emotions.at(clip % 3) + '\t' + std::to_string(7 + clip / 6 % 10) + "\thi\n";
+            const std::string speaker = std::to_string(7 + clip / 6 % 10);
+            table += name + '\t' + emotions.at(clip % 3) + '\t' + speaker + "\thi\n";
+            const fs::path classFolder = scratch_ / "home/my-audio" / emotions.at(clip % 3); // As in the tutorial.
+            fs::create_directories(classFolder);
+            fs::copy_file(scratch_ / "home" / name, classFolder / (speaker + '_' + std::to_string(clip) + ".wav"));
         }
         for (const std::string folder : {"home/emodb", "home/moved"}) {
             scratch_.write(folder + "/clips.tsv", table);
@@ -92,10 +96,11 @@ private Q_SLOTS:
         standIn("models--facebook--wav2vec2-base-960h", "ctc", Json::object());
         standIn("models--microsoft--unispeech-sat-base-plus-sv", "classify",
                 {{"model_type", "unispeech-sat"}, {"use_weighted_layer_sum", true}});
+        const std::string shortRun = "[train]\nepochs = 1\nbatch = 4\n[device]\nthreads = 1\n";
         for (const std::string name : {"mine.toml", "experiment.toml"}) {
-            scratch_.write("home/" + name, blocksOf("README.md", "toml").first().toStdString() +
-                                               "[train]\nepochs = 1\nbatch = 4\n[device]\nthreads = 1\n");
+            scratch_.write("home/" + name, blocksOf("README.md", "toml").first().toStdString() + shortRun);
         }
+        scratch_.write("home/tutorial.toml", blocksOf("docs/tutorial.md", "toml").first().toStdString() + shortRun);
         for (const std::string name : {"slurm-1234.out", "train.log"}) {
             scratch_.write("home/" + name, oldMessage({0.25, 24, 3, 3.25, 0}));
         }

@@ -281,7 +281,7 @@ private Q_SLOTS:
         trigger("show cases");
         VERIFY_CONTAINS(find<QTextBrowser>("manual")->toPlainText().toStdString(), "Long clips");
         auto* manual = find<QTextBrowser>("manual");
-        manual->setSource(manual->source().resolved(QUrl("runs.md#a-full-disk")));
+        manual->setSource(manual->source().resolved(QUrl("resume.md#a-full-disk")));
         const int heading = manual->verticalScrollBar()->value();
         manual->moveCursor(QTextCursor::Start);
         QVERIFY(heading > 0 && manual->find("A full disk"));
