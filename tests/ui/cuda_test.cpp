@@ -117,7 +117,7 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
         VERIFY_CONTAINS(text("run problem"), "Other programs hold 78.5 GiB of the GPU");
         picture("refusal");
-        SIMULATOR(simulatedThief)(200 * mebibyte);
+        SIMULATOR(simulatedThief)(gibibyte); // A new worker needs room for its context too.
         press("resume");
         QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() >= reached + 4, patience);
     }

@@ -1,6 +1,7 @@
 #include "ui/model/layer_picker.h"
 #include "ui/results/results_page.h"
 #include "window_driver.h"
+#include "runs/folder_claim.h"
 
 #include <sys/resource.h>
 
@@ -100,6 +101,8 @@ private Q_SLOTS:
             QTest::qWaitFor([&] { return text("run state").starts_with("Paused until the disk has room"); }, patience);
         setrlimit(RLIMIT_FSIZE, &limit);
         QVERIFY(paused);
+        const auto worker = static_cast<pid_t>(claimantOf(window_->run().folder()).value().process);
+        QCOMPARE(prlimit(worker, RLIMIT_FSIZE, &limit, nullptr), 0);
         QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Finished"), patience);
     }
 
