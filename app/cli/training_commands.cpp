@@ -50,8 +50,28 @@ Report startTraining(const TrainRequest& request, bool detach, const Context& co
         startDetached(request, context.monitor());
         return reportOnDetached(request.folder);
     }
-    return reportOnRun(runJob(request, context.sink, context.control), request.folder,
-                       request.experiment.memory.strategy);
+    std::optional<RunSummary> summary; // As far as its events tell, in case the worker dies.
+    const EventSink sink = [&](const Event& event) {
+        if (const auto* start = std::get_if<StartEvent>(&event)) {
+            summary = {.status = RunStatus::Failed, .steps = start->step, .task = start->task};
+        } else if (const auto* step = std::get_if<StepEvent>(&event); step != nullptr && summary) {
+            summary->steps = step->step;
+        } else if (const auto* memory = std::get_if<MemoryEvent>(&event); memory != nullptr && summary) {
+            summary->peakBytes = memory->stats.peakBytes;
+        } else if (const auto* plan = std::get_if<PlanEvent>(&event); plan != nullptr && summary) {
+            summary->plannedPeakBytes = plan->peakBytes;
+        }
+        context.sink(event);
+    };
+    try {
+        summary = runJob(request, sink, context.control);
+    } catch (const Error& error) {
+        if (!summary) {
+            throw;
+        }
+        summary->error = Failure{error.kind(), error.what()};
+    }
+    return reportOnRun(summary.value(), request.folder, request.experiment.memory.strategy);
 }
 
 struct TrainCommand {

@@ -25,6 +25,10 @@ struct Failure {
     bool operator==(const Failure&) const = default;
 };
 
+inline Failure stoppedOnRequest() {
+    return {ErrorKind::Interrupted, "Stopped on request."};
+}
+
 /// Describes the exception being handled. Call it only inside a catch block.
 Failure currentFailure();
 

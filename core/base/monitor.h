@@ -24,7 +24,7 @@ struct Monitor {
     /// Throws ErrorKind::Interrupted once a stop is requested.
     void check() const {
         if (stopRequested && stopRequested()) {
-            throw Error(ErrorKind::Interrupted, "Stopped on request.");
+            throw Error(ErrorKind::Interrupted, stoppedOnRequest().message);
         }
     }
 

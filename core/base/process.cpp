@@ -110,6 +110,10 @@ std::filesystem::path programFolder() {
     return std::filesystem::read_symlink("/proc/self/exe").parent_path();
 }
 
+bool isProgramOutdated() {
+    return std::filesystem::read_symlink("/proc/self/exe").native().ends_with(" (deleted)");
+}
+
 std::filesystem::path ownLibraryFolder() {
     return programFolder().parent_path() / "lib" / "headroom";
 }

@@ -45,6 +45,8 @@ std::string describeExit(int status);
 bool runProgram(std::vector<std::string> arguments);
 /// Where this program's own file is.
 std::filesystem::path programFolder();
+/// Whether an update has replaced that file since this process started.
+bool isProgramOutdated();
 /// The examples and the manual that are installed with it.
 std::filesystem::path sharedFolder();
 /// The libraries that it loads on demand.

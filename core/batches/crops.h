@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-/// The most samples that the model sees at once. Refuses a length too short for the CNN.
+/// The most samples that the model sees at once. Refuses a length too short for one frame.
 std::int64_t mostSamples(const DataSettings& settings, const ModelSpec& spec);
 
 Waveform cropped(Waveform clip, std::int64_t most, RandomKey key);

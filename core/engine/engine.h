@@ -84,6 +84,7 @@ using OutputSink = std::function<void(std::size_t clip, std::span<const float> o
 void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);
 /// Gives for each clip the mean frame of each tap, one after another.
 void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);
+/// On the CPU, in fp64.
 std::vector<float> solveRidge(const RidgeProblem& problem);
 /// In fp32, with any adapter merged.
 std::vector<float> readWeight(const ModelPlan& model, TensorId id);

@@ -1,5 +1,5 @@
 #include "engine/device/meter.h"
-#include "engine/measuring.h"
+#include "engine/guarded.h"
 #include "engine/optim/adamw.h"
 #include "engine/train/passes.h"
 
@@ -120,8 +120,8 @@ private:
 
 } // namespace
 
-TrialTimes timePasses(const TrialJob& job, const Monitor& monitor) {
-    return Trial(job, monitor).run();
+TrialTimes engine::timeTrial(const TrialJob& job, const Monitor& monitor) {
+    return guarded([&] { return Trial(job, monitor).run(); });
 }
 
 } // namespace headroom

@@ -177,7 +177,8 @@ void addModelKeys(std::vector<Key>& keys) {
                     "SpecAugment's mask_time_prob; 0 turns it off. Default: the model's own."},
                    FIELD(model.timeMask), optional(number(0, 1))),
          bindField({"model.frozen_dropout", "Dropout if frozen",
-                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the CNN can then be "
+                    "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the feature encoder "
+                    "can then be "
                     "cached."},
                    FIELD(model.frozenDropout), flag()),
          bindField({"model.lora", "LoRA layers",

@@ -16,7 +16,7 @@ struct FastPaths {
     bool fusedDropout = false;    ///< One kernel hashes and applies a mask.
     bool packedAttention = false; ///< In 16 bits, one call of flash attention serves all clips.
     bool joinedPositions = false; ///< The positional conv takes all clips as one, with zeros between them.
-    bool joinedFrontEnd = false;  ///< So does a CNN that does not learn, and a frozen prefix takes them as a pack.
+    bool joinedFrontEnd = false; ///< So does a front end that does not learn, and a frozen prefix takes them as a pack.
     bool operator==(const FastPaths&) const = default;
 };
 

@@ -14,6 +14,7 @@ struct JobStart {
 struct JobControl {
     bool stop = false;
     bool pause = false;
+    bool kill = false; ///< The starting program does that itself.
     bool operator==(const JobControl&) const = default;
 };
 

@@ -14,11 +14,9 @@ TrialRequest TrialRequest::of(const Workload& workload) {
 }
 
 std::string nameOf(const JobRequest& request) {
-    constexpr std::array<const char*, std::variant_size_v<JobRequest>> names{
-        "train",  "rank",    "cross-validate", "queue", "predict",   "evaluate", "features",
-        "export", "profile", "trial",          "probe", "time-taps", "find-rate"};
+    const char* name = std::visit([](const auto& own) { return own.name; }, request);
     const auto* rank = std::get_if<RankRequest>(&request);
-    return rank != nullptr ? fmt::format("rank-{}", rank->place.rank) : names[request.index()];
+    return rank != nullptr ? fmt::format("{}-{}", name, rank->place.rank) : name;
 }
 
 Renames parseLabelMap(const std::vector<std::string>& texts) {

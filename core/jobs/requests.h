@@ -12,6 +12,7 @@
 namespace headroom {
 
 struct TrainRequest {
+    static constexpr const char* name = "train";
     enum class Mode { New, Resume, NewOrResume };
     using Result = RunSummary;
     Experiment experiment;
@@ -22,12 +23,14 @@ struct TrainRequest {
 
 /// To be a rank other than 0.
 struct RankRequest {
+    static constexpr const char* name = "rank";
     using Result = int; ///< An exit status.
     Experiment experiment;
     RankPlace place;
 };
 
 struct CrossValidationRequest {
+    static constexpr const char* name = "cross-validate";
     using Result = Json;
     Experiment experiment;
     FoldDesign design;
@@ -36,17 +39,20 @@ struct CrossValidationRequest {
 
 /// To work through a queue, with a further worker for each item.
 struct QueueRequest {
+    static constexpr const char* name = "queue";
     using Result = int; ///< The number that failed.
     fs::path workspace;
 };
 
 struct PredictRequest {
+    static constexpr const char* name = "predict";
     using Result = Predictions;
     Experiment settings;
     std::vector<std::string> audio;
 };
 
 struct EvaluateRequest {
+    static constexpr const char* name = "evaluate";
     using Result = Evaluation;
     Experiment settings;
     Renames labelMap;
@@ -55,6 +61,7 @@ struct EvaluateRequest {
 };
 
 struct FeaturesRequest {
+    static constexpr const char* name = "features";
     using Result = FeatureFile;
     Experiment settings;
     std::vector<std::string> audio;
@@ -62,12 +69,14 @@ struct FeaturesRequest {
 };
 
 struct ExportRequest {
+    static constexpr const char* name = "export";
     using Result = ModelExport;
     std::string source;
     fs::path folder;
 };
 
 struct ProfileRequest {
+    static constexpr const char* name = "profile";
     using Result = Profile;
     Experiment experiment;
     std::int64_t steps = defaultProfileSteps;
@@ -75,6 +84,7 @@ struct ProfileRequest {
 
 /// A workload as plain values.
 struct TrialRequest {
+    static constexpr const char* name = "trial";
     using Result = ExpectedTime;
     Experiment experiment;
     std::vector<std::string> labels;
@@ -88,17 +98,20 @@ struct TrialRequest {
 };
 
 struct ProbeRequest {
+    static constexpr const char* name = "probe";
     using Result = LayerProbe;
     Experiment experiment;
     std::size_t mostClips = defaultProbeClips;
 };
 
 struct TapTimesRequest {
+    static constexpr const char* name = "time-taps";
     using Result = std::vector<TapCost>;
     Experiment experiment;
 };
 
 struct RateRequest {
+    static constexpr const char* name = "find-rate";
     using Result = RateCurve;
     Experiment experiment;
     RateRange range;

@@ -208,8 +208,7 @@ std::optional<Failure> RunQueue::carryOut(const Item& item, const EventSink& sin
         }
         const RunSummary summary =
             runJob(TrainRequest{experiment, folderOf(item), TrainRequest::Mode::NewOrResume}, sink, control);
-        return summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted, "Stopped on request."}
-                                                    : summary.error;
+        return summary.status == RunStatus::Stopped ? stoppedOnRequest() : summary.error;
     } catch (...) {
         return currentFailure();
     }
@@ -224,10 +223,10 @@ RunQueue::Outcome RunQueue::work(const EventSink& sink, const RunControl& contro
         std::erase_if(waiting, [](const Item& item) { return !item.error.empty(); });
         if (waiting.empty() || control.stop) {
             claim.reset();
-            outcome.haltedBy =
-                waiting.empty() ? std::nullopt : std::optional(Failure{ErrorKind::Interrupted, "Stopped on request."});
+            outcome.haltedBy = waiting.empty() ? std::nullopt : std::optional(stoppedOnRequest());
             break;
         }
+        requireCurrentProgram(); // Or every item would fail.
         Item& item = waiting.front();
         const FileLock taken(fileOf(item.number, ".toml"));
         while (!taken.tryLock()) { // Another process holds the lock only to test it.

@@ -4,7 +4,7 @@
 
 namespace headroom {
 
-/// Refuses a folder that is neither of those, nor holds runs alone.
+/// Refuses a folder that is not a run, a cross-validation or a folder of runs.
 void requireTrashable(const fs::path& folder);
 
 fs::path trashRun(const fs::path& folder);

@@ -8,10 +8,15 @@
 #include <csignal>
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <thread>
 #include <unistd.h>
 
 namespace headroom {
 namespace {
+
+constexpr std::chrono::milliseconds tick{20};
+/// For a worker that has nothing to save, to end by itself.
+constexpr double graceSeconds = 10;
 
 TorchConsent& torchConsent() {
     static TorchConsent consent;
@@ -41,6 +46,28 @@ std::vector<std::string> workerVariables(const fs::path& torch) {
     return variables;
 }
 
+/// Neither end takes the number of a standard stream that was closed, or what is printed would go into the socket.
+std::array<int, 2> makeSocketPair() {
+    std::array<int, 2> low{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, low.data()) != 0) {
+        throw std::system_error(errno, std::generic_category(), "A worker cannot be started");
+    }
+    const std::array ends{::fcntl(low[0], F_DUPFD_CLOEXEC, 3), ::fcntl(low[1], F_DUPFD_CLOEXEC, 3)};
+    std::ranges::for_each(low, ::close);
+    return ends;
+}
+
+/// One program's jobs take turns, or each would plan around the memory of the other and spoil its timings.
+std::unique_lock<std::mutex> awaitTurn(const Monitor& monitor) {
+    static std::mutex device;
+    std::unique_lock turn(device, std::defer_lock);
+    while (!turn.try_lock()) {
+        monitor.report({"Waiting for another job"});
+        std::this_thread::sleep_for(tick);
+    }
+    return turn;
+}
+
 EventSink progressSinkOf(const Monitor& monitor) {
     return [&monitor](const Event& event) {
         if (const auto* progress = std::get_if<Progress>(&event); progress != nullptr && monitor.onProgress) {
@@ -49,33 +76,40 @@ EventSink progressSinkOf(const Monitor& monitor) {
     };
 }
 
+/// A job that makes no run has nothing to save.
 std::function<JobControl()> stopOf(const Monitor& monitor) {
-    return [&monitor] { return JobControl{monitor.stopRequested && monitor.stopRequested()}; };
+    return [&monitor, sinceWanted = Stopwatch()]() mutable {
+        const bool stop = monitor.stopRequested && monitor.stopRequested();
+        if (!stop) {
+            sinceWanted.restart();
+        }
+        return JobControl{.stop = stop, .kill = sinceWanted.seconds() > graceSeconds};
+    };
 }
 
 } // namespace
 
 WorkerProcess::WorkerProcess(const JobStart& start, const Monitor& monitor, const fs::path& log)
     : isDetached_(!log.empty()), torch_(obtainLibTorch(monitor).folder) {
+    requireCurrentProgram();
     monitor.report({"Loading LibTorch"});
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-        throw std::system_error(errno, std::generic_category(), "A worker cannot be started");
-    }
-    socket_.emplace(ends[0]);
+    const auto* rank = std::get_if<RankRequest>(&start.request);
+    const bool isQuiet = isDetached_ || (rank != nullptr && rank->place.isSelfLaunched());
+    const auto [ours, theirs] = makeSocketPair();
+    socket_.emplace(ours);
     {
         // The worker keeps this process's own descriptors, since a user may name them as /dev/stdin or /dev/fd/63. Its
         // end of the socket takes the number of ours, which it does not inherit.
-        const WorkerSocket theirs(ends[1]);
+        const WorkerSocket closedHere(theirs);
         const std::vector<std::string> arguments{programFolder().parent_path() / "libexec/headroom-worker",
-                                                 nameOf(start.request), HEADROOM_VERSION, std::to_string(ends[0]),
+                                                 nameOf(start.request), std::to_string(ours),
                                                  std::to_string(isDetached_ ? 0 : ::getpid())};
-        process_.emplace(arguments, ChildProcess::Settings{.output = isDetached_ ? "/dev/null" : "",
+        process_.emplace(arguments, ChildProcess::Settings{.output = isQuiet ? "/dev/null" : "",
                                                            .errors = log,
                                                            .detached = isDetached_,
-                                                           .sharesInput = !isDetached_,
+                                                           .sharesInput = !isQuiet,
                                                            .variables = workerVariables(torch_),
-                                                           .descriptor = {{ends[1], ends[0]}}});
+                                                           .descriptor = {{theirs, ours}}});
     }
     socket_->send(ToWorker(start));
 }
@@ -94,8 +128,11 @@ std::optional<JobResult> WorkerProcess::listen(const EventSink& sink, const std:
         if (const JobControl wanted = control(); wanted != sent) {
             socket.send(ToWorker(sent = wanted));
         }
+        if (sent.kill) {
+            process().signal(SIGKILL);
+        }
         // A program that the worker started may hold the socket open after it.
-        if (!socket.isReady(std::chrono::milliseconds(20)) && !process().status()) {
+        if (!socket.isReady(tick) && !process().status()) {
             continue;
         }
         auto message = socket.isReady({}) ? socket.receive<FromWorker>() : std::nullopt;
@@ -107,12 +144,20 @@ std::optional<JobResult> WorkerProcess::listen(const EventSink& sink, const std:
             }
             continue;
         }
-        process().wait();
+        awaitExit();
         if (JobResult* result = message ? std::get_if<JobResult>(&*message) : nullptr) {
             return std::move(*result);
         }
         const Failure failure = message ? std::get<Failure>(*message) : causeOfDeath(control().stop);
         throw Error(failure.kind, failure.message);
+    }
+}
+
+void WorkerProcess::awaitExit() {
+    for (const Stopwatch watch; !process().status(); std::this_thread::sleep_for(tick / 10)) {
+        if (watch.seconds() > graceSeconds) {
+            process().signal(SIGKILL);
+        }
     }
 }
 
@@ -123,8 +168,8 @@ Failure WorkerProcess::causeOfDeath(bool wasStopped) {
         return {ErrorKind::Internal,
                 describeUnusableTorch(fmt::format("The LibTorch in {} cannot be loaded.", torch_))};
     }
-    if (wasStopped && !hasStartedRun_) { // The signal reached it too, before it could handle one.
-        return {ErrorKind::Interrupted, "Stopped on request."};
+    if (status == exitStatus(ErrorKind::Interrupted) || (wasStopped && status < 0)) {
+        return stoppedOnRequest();
     }
     return {ErrorKind::DeviceFailure,
             fmt::format("The worker process {}. {}", describeExit(status),
@@ -132,11 +177,14 @@ Failure WorkerProcess::causeOfDeath(bool wasStopped) {
 }
 
 JobResult runInWorker(JobRequest request, const EventSink& sink, const RunControl& control) {
-    WorkerProcess worker({std::move(request), control.waitsForDisk}, monitorOf(sink, control));
-    return worker.listen(sink, [&] { return JobControl{control.stop, control.pause}; }).value();
+    const Monitor monitor = monitorOf(sink, control);
+    const auto turn = awaitTurn(monitor);
+    WorkerProcess worker({std::move(request), control.waitsForDisk}, monitor);
+    return worker.listen(sink, [&] { return JobControl{control.stop, control.pause, control.kill}; }).value();
 }
 
 JobResult runInWorker(JobRequest request, const Monitor& monitor) {
+    const auto turn = awaitTurn(monitor);
     WorkerProcess worker({std::move(request)}, monitor);
     return worker.listen(progressSinkOf(monitor), stopOf(monitor)).value();
 }
@@ -151,6 +199,12 @@ void runDetached(JobRequest request, const fs::path& log, const std::function<bo
     }
     if (result) {
         monitor.check();
+    }
+}
+
+void requireCurrentProgram() {
+    if (isProgramOutdated()) {
+        refuse("Headroom was updated while it ran, and cannot talk to the new worker. Start it again.");
     }
 }
 

@@ -23,6 +23,7 @@ public:
     [[nodiscard]] ChildProcess& process() { return process_.value(); }
 
 private:
+    void awaitExit();
     [[nodiscard]] Failure causeOfDeath(bool wasStopped);
 
     bool isDetached_;
@@ -46,6 +47,9 @@ typename Request::Result runJob(const Request& request, const Listeners&... list
 /// that is thrown here.
 void runDetached(JobRequest request, const fs::path& log, const std::function<bool(const Event&)>& isUnderWay,
                  const Monitor& monitor);
+
+/// Refuses to go on after an update, since a worker must be of the same build.
+void requireCurrentProgram();
 
 /// Gets a description of the download, and returns whether to make it.
 using TorchConsent = std::function<bool(const std::string& download)>;

@@ -18,6 +18,13 @@ public:
     [[nodiscard]] virtual std::span<const StemBlock> stem() const = 0;
     /// Fills in the front end, the stem and the sizes of the layers. The spec has its family already.
     virtual void readConfig(ModelSpec& spec, const ConfigReader& config) const = 0;
+    /// All but the sampling rate and the normalisation, which every architecture has.
+    virtual void readPreprocessor(ModelSpec& /*spec*/, const ConfigReader& /*preprocessor*/) const {}
+    [[nodiscard]] virtual Json describePreprocessor(const ModelSpec& /*spec*/) const { return Json::object(); }
+    /// As it is, by the front end's window and hop, with no padding.
+    [[nodiscard]] virtual std::int64_t framesFor(const ModelSpec& spec, std::int64_t samples) const {
+        return spec.framing().framesFor(samples);
+    }
     /// Adds the encoder's tensors, up to and including the top tap.
     virtual EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const = 0;
     /// The forward pass over sizes.

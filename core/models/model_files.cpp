@@ -80,8 +80,11 @@ ModelFiles readDescription(const fs::path& config, const Fetch& fetch) {
     if (files.preprocessor.is_null()) { // Either will do, but to have neither must be certain.
         fetchPreprocessor(files, fetch, true);
     }
-    if (dumpJson(files.config.value("architectures", Json())).find("ForCTC") != std::string::npos ||
-        ownTaskOf(files.config) == "ctc") {
+    const std::string classes = dumpJson(files.config.value("architectures", Json()));
+    if (std::ranges::any_of(taskInfos(), [&](const TaskInfo* task) {
+            return task->answer == Answer::Text &&
+                   (ownTaskOf(files.config) == task->name || classes.find(task->classEnding) != std::string::npos);
+        })) {
         files.vocabulary = fetchObject(fetch, ModelFiles::vocabularyName, true);
     }
     if (!files.vocabulary.is_null()) {

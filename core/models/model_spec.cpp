@@ -54,9 +54,7 @@ std::vector<std::string> readLabels(const ConfigReader& config) {
 
 void readPreprocessor(ModelSpec& spec, const ModelFiles& files) {
     const ConfigReader preprocessor(files.origin.parent_path() / files.preprocessorOrigin, files.preprocessor);
-    preprocessor.choice("feature_extractor_type", {"Wav2Vec2FeatureExtractor"});
-    preprocessor.require(preprocessor.size("feature_size", 1) == 1,
-                         "feature_size must be 1, as the model reads samples. Use the model's own file.");
+    spec.architecture->readPreprocessor(spec, preprocessor);
     spec.normalizeEpsilon = preprocessor.share("normalize_epsilon", spec.normalizeEpsilon);
     spec.sampleRate = static_cast<int>(preprocessor.size("sampling_rate", spec.sampleRate, 1000, 384000));
     spec.normalize = preprocessor.flag("do_normalize", !files.preprocessor.contains("do_normalize")); // Null is false.
@@ -98,6 +96,10 @@ ModelSpec readEncoderSpec(const ModelFiles& files) {
         readPreprocessor(spec, files);
     }
     return spec;
+}
+
+std::int64_t ModelSpec::framesFor(std::int64_t samples) const {
+    return architecture->framesFor(*this, samples);
 }
 
 ModelSpec baseModelSpec() {

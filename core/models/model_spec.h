@@ -127,7 +127,7 @@ struct ModelSpec {
     double normalizeEpsilon = usualNormalizeEpsilon;
 
     [[nodiscard]] const Framing& framing() const { return frontEnd.framing; }
-    [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const { return framing().framesFor(samples); }
+    [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const;
     [[nodiscard]] std::int64_t framesFor(const Clip& clip) const { return framesFor(clip.audio.samplesAt(sampleRate)); }
     [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return framing().samplesFor(frames); }
     [[nodiscard]] AudioFormat audioFormat() const {

@@ -10,7 +10,8 @@ namespace headroom {
 struct RunControl {
     mutable std::atomic<bool> stop = false; ///< The job sets it too, when another process asks through its folder.
     std::atomic<bool> pause = false;
-    bool waitsForDisk = false; ///< On a full disk the run pauses. Otherwise it ends, resumably.
+    std::atomic<bool> kill = false; ///< For a worker that does not stop.
+    bool waitsForDisk = false;      ///< On a full disk the run pauses. Otherwise it ends, resumably.
     /// Called on another thread when the other ranks have stopped and this one is stuck. It may end the process.
     std::function<void(const std::string& why)> abandon;
 };

@@ -138,13 +138,8 @@ ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) 
         taskOf(model).describeLabels(files, model);
         files.config["headroom"] = describeHead(model, trainedWith);
     }
-    files.preprocessor = {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
-                          {"feature_size", 1},
-                          {"padding_side", "right"},
-                          {"padding_value", 0.0},
-                          {"return_attention_mask", spec.frontEnd.ignoresPadding},
-                          {"sampling_rate", spec.sampleRate},
-                          {"do_normalize", spec.normalize}};
+    files.preprocessor = spec.architecture->describePreprocessor(spec);
+    files.preprocessor.update({{"sampling_rate", spec.sampleRate}, {"do_normalize", spec.normalize}});
     if (model.files.preprocessor.is_object() && model.files.preprocessor.contains("return_attention_mask")) {
         files.preprocessor["return_attention_mask"] = model.files.preprocessor["return_attention_mask"];
     }

@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "base/signals.h"
 #include "engine/distributed/rendezvous/follower.h"
-#include "engine/engine.h"
 #include "jobs/protocol.h"
 #include "jobs/run_queue.h"
 #include "runs/wording.h"
@@ -97,13 +96,12 @@ void printForLog(const FromWorker& message) {
 } // namespace
 
 int serveOneJob(std::span<char*> arguments) {
-    if (arguments.size() != 5 || std::string_view(arguments[2]) != HEADROOM_VERSION) {
-        std::cerr << "error: this is the worker of Headroom " HEADROOM_VERSION
-                     ", which starts it by itself. If Headroom was updated, start it again.\n";
+    if (arguments.size() != 4) {
+        std::cerr << "error: Headroom starts this worker by itself. Use headroom or headroom-cli.\n";
         return exitStatus(ErrorKind::BadInput);
     }
-    const int descriptor = std::stoi(arguments[3]);
-    const int parent = std::stoi(arguments[4]); // 0 if it is detached.
+    const int descriptor = std::stoi(arguments[2]);
+    const int parent = std::stoi(arguments[3]); // 0 if it is detached.
     ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     if (parent != 0 && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent)) {
         return exitStatus(ErrorKind::Interrupted);
@@ -117,8 +115,10 @@ int serveOneJob(std::span<char*> arguments) {
     }
     const auto& [request, waitsForDisk] = std::get<JobStart>(*first);
     control.waitsForDisk = waitsForDisk;
-    const auto reply = [&socket, parent](const FromWorker& message) {
-        if (parent == 0) {
+    const auto* rank = std::get_if<RankRequest>(&request);
+    const bool isUnheard = parent == 0 || (rank != nullptr && rank->place.isSelfLaunched());
+    const auto reply = [&socket, isUnheard](const FromWorker& message) {
+        if (isUnheard) {
             printForLog(message);
         }
         socket.send(message);
@@ -129,20 +129,19 @@ int serveOneJob(std::span<char*> arguments) {
     };
     const std::jthread listener([&socket] {
         while (const auto message = socket.receive<ToWorker>()) {
-            const auto& [stop, pause] = std::get<JobControl>(*message);
-            control.pause = pause;
-            if (stop) {
+            const auto& wanted = std::get<JobControl>(*message);
+            control.pause = wanted.pause;
+            if (wanted.stop) {
                 control.stop = true;
             }
         }
     });
     int status = 0;
     try {
-        engine::load();
         const JobResult result = perform(
             request, [&](const Event& event) { reply(event); }, control);
         reply(result);
-        if (std::holds_alternative<RankRequest>(request)) { // A thread may still be waiting for a rank that is gone.
+        if (rank != nullptr) { // A thread may still be waiting for a rank that is gone.
             std::_Exit(std::get<int>(result));
         }
     } catch (...) {

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <future>
 #include <random>
 
 using namespace headroom;
@@ -98,6 +99,45 @@ private Q_SLOTS:
             VERIFY_CONTAINS(error.what(), "was ended by signal 9, as when RAM runs out. Resume the run");
         }
         QVERIFY(!claimantOf(scratch / "run"));
+    }
+
+    void aFrozenWorkerCanBeKilledAndOtherJobsWaitTheirTurn() {
+        const Scratch scratch;
+        const Experiment experiment = endless(scratch);
+        Watched run;
+        auto training = std::async(
+            [&] { return refusalOf([&] { run.trainInWorker(experiment, scratch / "run"); }, ErrorKind::Interrupted); });
+        const auto end = qScopeGuard([&] { run.control.kill = true; });
+        QTRY_VERIFY_WITH_TIMEOUT(fs::exists(scratch / "run/checkpoints/last"), 120000);
+        ::kill(static_cast<pid_t>(claimantOf(scratch / "run").value().process), SIGSTOP);
+        run.control.stop = true;
+        const Monitor waiting{[&](const Progress& progress) {
+            run.control.kill = run.control.kill || progress.activity == "Waiting for another job";
+        }};
+        QCOMPARE(runJob(ProfileRequest{experiment}, waiting).steps, defaultProfileSteps);
+        QVERIFY(run.control.kill);
+        QCOMPARE(training.get(), stoppedOnRequest().message);
+    }
+
+    void theTerminalReportsOnARunWhoseWorkerDied() {
+        const Scratch scratch;
+        saveExperiment(scratch / "e.toml", endless(scratch));
+        QProcess process;
+        launch(process, {"train", scratch / "e.toml", "--out", scratch / "run"});
+        QTRY_VERIFY_WITH_TIMEOUT(fs::exists(scratch / "run/checkpoints/last"), 120000);
+        ::kill(static_cast<pid_t>(claimantOf(scratch / "run").value().process), SIGKILL);
+        const Result result = finish(process);
+        QVERIFY(result.status == 1 && result.json["run"] == scratch / "run" && result.json["steps"] > 0);
+        VERIFY_CONTAINS(result.json["error"]["message"], "signal 9");
+    }
+
+    void closedStandardStreamsDoNotEndARun() {
+        const Scratch scratch;
+        saveExperiment(scratch / "e.toml", toneExperiment(scratch));
+        QCOMPARE(QProcess::execute("sh", {"-c", R"("$0" train "$1" --out "$2" <&- 2>&- >/dev/null)",
+                                          QCoreApplication::applicationDirPath() + "/headroom-cli",
+                                          (scratch / "e.toml").c_str(), (scratch / "run").c_str()}),
+                 0);
     }
 
     void onlyTheWorkerHasLibTorchAndItEndsWithItsParent() {

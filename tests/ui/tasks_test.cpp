@@ -1,7 +1,7 @@
+#include "runs/folder_claim.h"
 #include "ui/model/layer_picker.h"
 #include "ui/results/results_page.h"
 #include "window_driver.h"
-#include "runs/folder_claim.h"
 
 #include <sys/resource.h>
 

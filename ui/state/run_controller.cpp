@@ -21,8 +21,8 @@ RunController::RunController() {
 
 RunController::~RunController() {
     control_.stop = true;
-    if (worker_.joinable()) {
-        worker_.join();
+    if (thread_.joinable()) {
+        thread_.join();
     }
 }
 
@@ -129,7 +129,7 @@ std::optional<Failure> RunController::failure() const {
 bool RunController::makeWay() {
     if (isFollowing()) {
         control_.stop = true;
-        worker_.join();
+        thread_.join();
         timer_.stop();
         queue_.clear();
         unfolded_.clear();
@@ -151,13 +151,14 @@ void RunController::showFolder(const fs::path& folder) {
 void RunController::launch(const std::function<void(const EventSink&)>& work) {
     control_.stop = false;
     control_.pause = false;
+    control_.kill = false;
     following_ = false;
     askedToStop_ = false;
     replays_ = false;
     refusal_.reset();
     wasRefused_ = false;
     workDone_ = false;
-    worker_ = std::thread([this, work] {
+    thread_ = std::thread([this, work] {
         yieldToWindow();
         std::optional<Failure> thrown;
         try {
@@ -200,7 +201,7 @@ void RunController::drain() {
     }
     done = done && unfolded_.empty();
     if (done) {
-        worker_.join();
+        thread_.join();
         timer_.stop();
         if (storedTimeline_) {
             history_.timeline = *std::exchange(storedTimeline_, std::nullopt);

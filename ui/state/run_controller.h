@@ -36,8 +36,10 @@ public:
 
     void setPaused(bool paused);
     void stop();
+    /// Ends the worker at once, with nothing saved.
+    void kill() { control_.kill = true; }
 
-    [[nodiscard]] bool isActive() const { return worker_.joinable(); }
+    [[nodiscard]] bool isActive() const { return thread_.joinable(); }
     /// The run is another process's, so the window may turn away from it at any time.
     [[nodiscard]] bool isFollowing() const { return isActive() && following_; }
     [[nodiscard]] bool isOccupied() const { return isActive() && !following_; }
@@ -84,9 +86,9 @@ private:
     std::mutex mutex_;
     std::vector<Event> queue_;
     std::optional<Failure> thrown_;
-    std::optional<Timeline> storedTimeline_; ///< The worker's own until it is done.
+    std::optional<Timeline> storedTimeline_; ///< The thread's own until it is done.
     bool workDone_ = false;
-    std::thread worker_;
+    std::thread thread_;
 };
 
 } // namespace headroom

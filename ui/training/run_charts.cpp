@@ -43,7 +43,7 @@ void RunCharts::SmoothedCurve::clear() {
 RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     : lossPlot_(new LivePlot("loss", tr("Loss"))), memoryPlot_(new LivePlot("memory", tr("Tensor memory, MiB"))),
       scorePlot_(new LivePlot("accuracy", tr("Accuracy, %"))), ratePlot_(new LivePlot("rate", tr("Learning rate"))),
-      perplexityPlot_(new LivePlot("perplexity", tr("Perplexity"))),
+      healthPlot_(new LivePlot("perplexity", tr("Perplexity"))),
       normPlot_(new LivePlot("gradient norm", tr("Gradient norm"))), table_(new AllocatorTable) {
     using Style = LivePlot::Style;
     loss_ = {lossPlot_->addSeries({}, Ink::Blue, Style::Faint),
@@ -54,9 +54,8 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
               scorePlot_->addSeries(tr("training"), Ink::Blue, Style::Line)};
     validationScores_ = {scorePlot_->addSeries(tr("validation"), Ink::Orange, Style::Points),
                          scorePlot_->addSeries(tr("unweighted"), Ink::Green, Style::Points)};
-    perplexity_ = {perplexityPlot_->addSeries({}, Ink::Blue, Style::Faint),
-                   perplexityPlot_->addSeries({}, Ink::Blue, Style::Line)};
-    validationPerplexity_ = perplexityPlot_->addSeries({}, Ink::Orange, Style::Points);
+    health_ = {healthPlot_->addSeries({}, Ink::Blue, Style::Faint), healthPlot_->addSeries({}, Ink::Blue, Style::Line)};
+    validationHealth_ = healthPlot_->addSeries({}, Ink::Orange, Style::Points);
     norm_ = {normPlot_->addSeries({}, Ink::Blue, Style::Faint), normPlot_->addSeries({}, Ink::Blue, Style::Line)};
     rate_ = ratePlot_->addSeries({}, Ink::Blue, Style::Line);
     allocated_ = memoryPlot_->addSeries(tr("allocated"), Ink::Blue, Style::Faint);
@@ -79,7 +78,7 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     }
     auto* top = new QHBoxLayout;
     top->addWidget(lossPlot_, 3);
-    top->addWidget(perplexityPlot_, 2);
+    top->addWidget(healthPlot_, 2);
     top->addWidget(memoryPlot_, 3);
     auto* bottom = new QHBoxLayout;
     bottom->addWidget(scorePlot_, 13);
@@ -103,7 +102,8 @@ void RunCharts::showTask(const std::string& task) {
     for (std::size_t i = 0; i < validationScores_.size(); ++i) {
         validationScores_[i]->setName(qt(charts.validation[i].title));
     }
-    perplexityPlot_->setVisible(!charts.health.empty());
+    healthPlot_->setTitle(qt(metricHeading(charts.health)));
+    healthPlot_->setVisible(!charts.health.empty());
     normPlot_->setVisible(!charts.health.empty());
 }
 
@@ -113,7 +113,7 @@ void RunCharts::extendValidations(const RunHistory& history) {
     for (const auto& [graph, metric] : {std::pair{validationLoss_, chart.loss},
                                         {validationScores_[0], chart.validation[0].metric},
                                         {validationScores_[1], chart.validation[1].metric},
-                                        {validationPerplexity_, chart.health}}) {
+                                        {validationHealth_, chart.health}}) {
         graph->data()->clear();
         for (const EvaluationEvent& evaluation : history.validations) {
             if (const double value = plotted(evaluation.scores.metrics, metric); !std::isnan(value)) {
@@ -162,7 +162,7 @@ void RunCharts::setSmoothing(double smoothing, const RunHistory& history) {
 }
 
 void RunCharts::clearSteps() {
-    for (SmoothedCurve* curve : {&loss_, &score_, &perplexity_, &norm_}) {
+    for (SmoothedCurve* curve : {&loss_, &score_, &health_, &norm_}) {
         curve->clear();
     }
     skipped_->data()->clear();
@@ -179,7 +179,7 @@ void RunCharts::extendSteps(const RunHistory& history) {
         score_.add(step, std::isfinite(event.loss) ? plotted(event.metrics, chart.training.metric) : notANumber,
                    smoothing_);
         if (!chart.health.empty()) {
-            perplexity_.add(step, plotted(event.metrics, chart.health), smoothing_);
+            health_.add(step, plotted(event.metrics, chart.health), smoothing_);
             norm_.add(step, event.gradientNorm, smoothing_);
         }
         rate_->addData(step, event.learningRate);

@@ -46,23 +46,23 @@ private:
     void extendMemory(const RunHistory& history);
     void clearSteps();
     [[nodiscard]] std::array<LivePlot*, 6> plots() const {
-        return {lossPlot_, memoryPlot_, scorePlot_, ratePlot_, perplexityPlot_, normPlot_};
+        return {lossPlot_, memoryPlot_, scorePlot_, ratePlot_, healthPlot_, normPlot_};
     }
 
     LivePlot* lossPlot_;
     LivePlot* memoryPlot_;
     LivePlot* scorePlot_;
     LivePlot* ratePlot_;
-    LivePlot* perplexityPlot_;
+    LivePlot* healthPlot_;
     LivePlot* normPlot_;
     AllocatorTable* table_;
     SmoothedCurve loss_;
     SmoothedCurve score_;
-    SmoothedCurve perplexity_;
+    SmoothedCurve health_;
     SmoothedCurve norm_;
     QCPGraph* validationLoss_;
     std::array<QCPGraph*, 2> validationScores_{};
-    QCPGraph* validationPerplexity_;
+    QCPGraph* validationHealth_;
     QCPGraph* skipped_;
     QCPGraph* rate_;
     QCPGraph* allocated_;

@@ -295,6 +295,10 @@ bool MainWindow::mayClose() {
         return documents_.mayDiscard();
     }
     if (closeWhenStopped_) {
+        if (userAgrees(this, tr("The run is still stopping"),
+                       tr("End it now? The steps since its last checkpoint are lost."), tr("End it now"))) {
+            run_.kill();
+        }
         return false;
     }
     if (!userAgrees(this, tr("A run is in progress"),

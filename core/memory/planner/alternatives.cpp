@@ -31,7 +31,7 @@ constexpr std::array remedyKinds{
                    plan.recomputedLayers = from.recomputedLayers;
                    plan.recomputeAboveFrames = from.recomputeAboveFrames;
                }},
-    RemedyKind{"cnn_slices", "Chunked CNN",
+    RemedyKind{"cnn_slices", "Chunked feature encoder",
                [](MemoryPlan& plan, const MemoryPlan& from) {
                    plan.sliceFrames = from.sliceFrames;
                    plan.recomputeAboveFrames = std::min(plan.recomputeAboveFrames, from.recomputeAboveFrames);

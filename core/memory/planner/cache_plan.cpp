@@ -22,7 +22,6 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
     }
     const ModelSpec& spec = workload.model.spec;
     const std::int64_t most = mostSamples(experiment.data, spec);
-    const Framing framing = spec.framing();
     std::int64_t frames = 0;
     std::int64_t entries = 0;
     for (const Part part : {Part::Train, Part::Validation, Part::Test}) {
@@ -30,7 +29,7 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
             const std::int64_t samples = workload.clips[clip].audio.samplesAt(spec.sampleRate);
             if (part != Part::Train || samples < most) { // A random crop does not come again, and is not kept.
                 const Windows windows(samples, most);
-                frames += windows.count * framing.framesFor(windows.lengthOf(0));
+                frames += windows.count * spec.framesFor(windows.lengthOf(0));
                 entries += windows.count;
             }
         }

@@ -106,17 +106,16 @@ std::string describePlan(const MemoryPlan& plan) {
     if (plan.kernels.padded) {
         return "one padded batch, as a plain script";
     }
-    std::string text =
-        plan.microBatchFrames == 1
-            ? "gradient accumulation, one clip at a time"
-            : fmt::format("gradient accumulation in micro-batches of up to {} frames", plan.microBatchFrames);
+    std::string text = plan.microBatchFrames == 1
+                           ? "gradient accumulation, one clip at a time"
+                           : fmt::format("gradient accumulation above {} frames", plan.microBatchFrames);
     if (plan.recomputedLayers > 0) {
         text += fmt::format(", gradient checkpointing on {}",
                             counted(static_cast<std::size_t>(plan.recomputedLayers), "layer"));
         text +=
             plan.recomputeAboveFrames > 0 ? fmt::format(" for clips over {} frames", plan.recomputeAboveFrames) : "";
     }
-    text += plan.sliceFrames > 0 ? fmt::format(", the CNN in chunks of {} frames", plan.sliceFrames) : "";
+    text += plan.sliceFrames > 0 ? fmt::format(", the feature encoder in chunks of {} frames", plan.sliceFrames) : "";
     if (plan.optimizerSharded || plan.optimizerOnHost) {
         text += fmt::format(", optimizer state{}{}", plan.optimizerSharded ? " sharded" : "",
                             plan.optimizerOnHost ? " offloaded to CPU" : "");

@@ -8,7 +8,7 @@ namespace headroom {
 
 /// "Fits: 1.74 GiB of 2 GiB on the CPU"
 std::string describeVerdict(const Forecast& forecast);
-/// "gradient accumulation in micro-batches of up to 1000 frames, gradient checkpointing on 4 layers"
+/// "gradient accumulation above 1000 frames, gradient checkpointing on 4 layers"
 std::string describePlan(const MemoryPlan& plan);
 std::string describeDevice(const DeviceChoice& device);
 /// Why a job does not fit: the smallest budget and the clip that sets it, or the plain script's need.

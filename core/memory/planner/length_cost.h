@@ -23,7 +23,8 @@ inline Experiment withoutData(const Experiment& experiment) {
             .augment = experiment.augment};
 }
 
-/// `spec` is baseModelSpec() while the experiment names no model. A length below the CNN's window counts as one frame.
+/// `spec` is baseModelSpec() while the experiment names no model. A length below the front end's window counts as one
+/// frame.
 LengthCost costOfLength(double seconds, const Experiment& experiment, const ModelSpec& spec);
 
 /// "Its 312 frames add 410 MiB to a pass, ..."

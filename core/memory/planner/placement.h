@@ -4,8 +4,7 @@
 
 namespace headroom {
 
-/// The blocks after which a pipeline may be cut. The projection stays with the positional conv, which masks its output,
-/// and the top layer with the head, which applies its last norm.
+/// The blocks after which a pipeline may be cut: the front end, the last of the stem, and each layer below the top tap.
 std::vector<Block> cutsOf(const Selection& selection);
 
 /// How fast a device is, beside others of its kind.

@@ -118,7 +118,7 @@ Peak Planner::boundOf(const MemoryPlan& plan, std::int64_t frames, bool training
     }
     Peak peak = peaks_.ofPass(packOf(frames, extent.longest, training, model_.spec), plan);
     if (training && model_.selection.trains(frontEndBlock)) {
-        // A clip has up to two frames' worth of samples beyond its frames, and a CNN that learns keeps them.
+        // A clip has up to two frames' worth of samples beyond its frames, and a front end that learns keeps them.
         const std::int64_t each = std::max<std::int64_t>(extent.shortest.frames, frames / extent.mostClips);
         const auto samples = std::min<std::int64_t>(model_.spec.samplesFor(each + 1) - 1, extent.longest.samples);
         const BatchSchedule::Length length{static_cast<std::int32_t>(samples), static_cast<std::int32_t>(each)};
@@ -211,7 +211,7 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
     // In the time of one frame's forward and backward pass through the layers.
     const double fixed = fixedFramesOf(peaks_.device());
     const double layers = std::max(model_.learningLayers(), 1);
-    constexpr double cnnInLayers = 3;
+    constexpr double frontEndInLayers = 3;
     const bool frontEndLearns = model_.selection.trains(frontEndBlock);
     // Carrying a layer's moments to a GPU and back takes about one pass's fixed time for each million weights.
     const double carrying = plan.optimizerOnHost ? fixed * static_cast<double>(peaks_.momentBytes()) / 8e6 / layers : 0;
@@ -226,7 +226,8 @@ double Planner::relativeTime(const MemoryPlan& plan) const {
             slices += plan.sliceFrames > 0 ? (own - 1) / plan.sliceFrames : 0;
         }
         const PassMethod method = plan.methodFor(frames, frontEndLearns);
-        const double again = method.recomputedLayers + (frontEndLearns && method.sliceFrames > 0 ? cnnInLayers : 0);
+        const double again =
+            method.recomputedLayers + (frontEndLearns && method.sliceFrames > 0 ? frontEndInLayers : 0);
         time += (static_cast<double>(frames) + fixed) * (1 + again / (3 * layers));
         time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (frontEndLearns ? 1 : 4) / layers : 0;
         clips += static_cast<double>(shape.samples.size());

@@ -117,6 +117,20 @@ void Wav2Vec2::readConfig(ModelSpec& spec, const ConfigReader& config) const {
     spec.stem = own;
 }
 
+void Wav2Vec2::readPreprocessor(ModelSpec& /*spec*/, const ConfigReader& preprocessor) const {
+    preprocessor.choice("feature_extractor_type", {"Wav2Vec2FeatureExtractor"});
+    preprocessor.require(preprocessor.size("feature_size", 1) == 1,
+                         "feature_size must be 1, as the model reads samples. Use the model's own file.");
+}
+
+Json Wav2Vec2::describePreprocessor(const ModelSpec& spec) const {
+    return {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
+            {"feature_size", 1},
+            {"padding_side", "right"},
+            {"padding_value", 0.0},
+            {"return_attention_mask", spec.frontEnd.ignoresPadding}};
+}
+
 EncoderLayout Wav2Vec2::layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const {
     const Wav2Vec2Config& own = configOf(spec);
     const auto named = [&](const char* ending) { return std::string(spec.family.prefix) + ending; };

@@ -14,6 +14,8 @@ public:
     [[nodiscard]] std::vector<EncoderFamily> families() const override;
     [[nodiscard]] std::span<const StemBlock> stem() const override;
     void readConfig(ModelSpec& spec, const ConfigReader& config) const override;
+    void readPreprocessor(ModelSpec& spec, const ConfigReader& preprocessor) const override;
+    [[nodiscard]] Json describePreprocessor(const ModelSpec& spec) const override;
     EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const override;
     [[nodiscard]] const EncoderForward<FakeOps>& fakeForward() const override;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The matmuls of linear layers and of the CNN.
+// The matmuls of linear layers and of convolutions.
 
 #include <ATen/core/Tensor.h>
 

@@ -1,0 +1,130 @@
+// Clips through a model that does not train.
+
+#include "engine/guarded.h"
+#include "engine/train/evaluation_loop.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+/// Loads the model and lets `read` pass every clip through it. Where the first plan does not fit, clips go one at a
+/// time with the front end in slices.
+void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& monitor, Progress& progress,
+           const std::function<void(const EvaluationLoop&)>& read) {
+    guarded([&] {
+        const auto meter = makeMeter(job.device);
+        const Model model(job.model, activate(job.device), 0, monitor);
+        const PlanOption lowest{{.microBatchFrames = 1, .sliceFrames = 32}};
+        OomRecovery recovery(
+            job.strategy == Strategy::Smallest
+                ? std::vector<PlanOption>{lowest}
+                : std::vector<PlanOption>{{first}, {{.microBatchFrames = 1, .sliceFrames = 512}}, lowest},
+            job.device, *meter, job.clips, [&](const Event&) { meter->sample(); });
+        ClipIds all(job.clips.size());
+        std::iota(all.begin(), all.end(), 0);
+        monitor.report(progress);
+        const auto afterWork = [&] {
+            meter->enforceBudget(meter->sample().peakBytes);
+            monitor.report(progress);
+        };
+        read({.model = model,
+              .clips = job.clips,
+              .ids = all,
+              .recovery = recovery,
+              .mostSamples = job.mostSamples,
+              .afterWork = afterWork,
+              .hooks = {[&](Block) { monitor.check(); }},
+              .wholeSamples = job.wholeSamples,
+              .monitor = monitor});
+    });
+}
+
+/// As Transformers gives them: the top layer's has the encoder's last norm.
+std::vector<at::Tensor> tapsOf(Encoded encoded) {
+    const ModelPlan& model = encoded.network.plan();
+    encoded.flow.state = at::Tensor();
+    if (model.selection.topTap() == model.spec.layers) {
+        encoded.flow.taps.back() = encoded.network.finalNorm(encoded.flow.taps.back());
+    }
+    return std::move(encoded.flow.taps);
+}
+
+} // namespace
+
+namespace engine {
+
+void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) {
+    Progress progress{"Predicting", 0, std::ssize(job.clips)};
+    infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = 2048}, monitor, progress,
+          [&](const EvaluationLoop& loop) {
+              readOutputs(loop, [&](std::size_t clip, std::span<const float> outputs) {
+                  sink(clip, outputs);
+                  ++progress.done;
+              });
+          });
+}
+
+void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) {
+    const auto meansOf = [](Encoded encoded) {
+        const TensorOps ops = encoded.network.ops();
+        std::vector<at::Tensor> means;
+        for (const at::Tensor& tap : tapsOf(std::move(encoded))) {
+            std::vector<at::Tensor> own = ops.clipsOf(tap);
+            std::ranges::for_each(own, [](at::Tensor& frames) { frames = frames.mean(0); });
+            means.push_back(at::stack(own));
+        }
+        return at::cat(means, 1).cpu().unbind();
+    };
+    Progress progress{"Reading every layer", 0, std::ssize(job.clips)};
+    infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = 2048}, monitor, progress,
+          [&](const EvaluationLoop& loop) {
+              readJoined(loop, Joining::Mean, meansOf, [&](std::size_t clip, std::span<const float> means) {
+                  sink(clip, means);
+                  ++progress.done;
+              });
+          });
+}
+
+std::vector<float> readWeight(const ModelPlan& model, TensorId id) {
+    return guarded([&] {
+        const at::Tensor weight = loadWeight(model, id, at::kCPU, 0);
+        return std::vector(valuesOf(weight).begin(), valuesOf(weight).end());
+    });
+}
+
+void writeFeatures(const InferenceJob& job, const fs::path& file, const Monitor& monitor) {
+    const ModelSpec& spec = job.model.spec;
+    std::vector<std::pair<std::string, Shape>> shapes;
+    std::vector<std::string> names;
+    for (std::size_t clip = 0; clip < job.clips.size(); ++clip) {
+        names.push_back(job.clips[clip].name());
+        for (const int tap : job.model.selection.taps) {
+            shapes.emplace_back(c10::str(clip, "/", tap), Shape{spec.framesFor(job.clips[clip]), spec.hidden});
+        }
+    }
+    AtomicFile output(file);
+    output.write(safetensorsHeader(shapes, names));
+    Progress progress{"Extracting features", 0, std::ssize(job.clips)};
+    const auto write = [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& taps) {
+        const Clip& clip = job.clips[windows.front().clip];
+        if (windows.front().frames != spec.framesFor(clip)) {
+            throw Error(ErrorKind::BadInput, clip.name() + ": changed while it was read. Try again.");
+        }
+        for (const at::Tensor& tap : taps) {
+            appendTensorBytes(output, tap);
+        }
+        ++progress.done;
+    };
+    // A top layer can magnify rounding a thousand times. One clip at a time through LibTorch's own convolutions
+    // rounds as Transformers does.
+    infer(job, {.microBatchFrames = 1, .kernels = {.stockConvs = true}}, monitor, progress,
+          [&](const EvaluationLoop& loop) { readWindows(loop, tapsOf, write); });
+    output.commit();
+}
+
+} // namespace engine
+
+} // namespace headroom
