@@ -127,7 +127,7 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(fs::exists(scratch / "run/checkpoints/last"), 120000);
         ::kill(static_cast<pid_t>(claimantOf(scratch / "run").value().process), SIGKILL);
         const Result result = finish(process);
-        QVERIFY(result.status == 1 && result.json["run"] == scratch / "run" && result.json["steps"] > 0);
+        QVERIFY(result.status == 1 && result.json["run"] == (scratch / "run").string() && result.json["steps"] > 0);
         VERIFY_CONTAINS(result.json["error"]["message"], "signal 9");
     }
 

@@ -35,7 +35,7 @@ private Q_SLOTS:
             const Scratch scratch;
             Experiment experiment = taskExperiment(scratch, kind);
             experiment.data.label = "pitch";
-            QCOMPARE(prepareJob(experiment).targets.byClip.at(0).text, text);
+            QCOMPARE(prepareJob(experiment).targets().byClip.at(0).text, text);
             VERIFY_CONTAINS(noticesOf(experiment), "data.label is not read");
         }
     }

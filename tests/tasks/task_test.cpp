@@ -46,7 +46,7 @@ private Q_SLOTS:
     void aBadTargetIsReportedByItsRow() {
         const Scratch scratch;
         const Experiment experiment = taskExperiment(scratch, "regress");
-        QCOMPARE(describeJob(experiment).targets.labels, (std::vector<std::string>{"arousal", "valence"}));
+        QCOMPARE(describeJob(experiment).targets().labels, (std::vector<std::string>{"arousal", "valence"}));
         VERIFY_CONTAINS(refusalWith(experiment, {"task.targets=arousel"}), "Did you mean \"arousal\"");
         addRow(scratch, "audio/1.wav,high,s1,NaN,-1,...");
         VERIFY_CONTAINS(refusalWith(experiment, {}), "clips.csv:26");
@@ -66,7 +66,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalWith(experiment, {}), "its transcript has \"_\"");
         experiment.task.vocabulary = VocabularySource::Data;
         const Job own = describeJob(experiment);
-        QCOMPARE(own.targets.labels, (std::vector<std::string>{"<pad>", "<unk>", "|", "_", "h", "i", "l", "o"}));
+        QCOMPARE(own.targets().labels, (std::vector<std::string>{"<pad>", "<unk>", "|", "_", "h", "i", "l", "o"}));
         QCOMPARE(own.model.spec.blank, 0);
     }
 

@@ -131,7 +131,7 @@ private Q_SLOTS:
             VERIFY_CONTAINS(refusalOf([&] { describeJob(experiment); }), name);
         }
         experiment.task.vocabulary = VocabularySource::Data;
-        QCOMPARE(describeJob(experiment).targets.labels.size(), 7U);
+        QCOMPARE(describeJob(experiment).targets().labels.size(), 7U);
     }
 };
 
