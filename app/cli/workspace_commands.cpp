@@ -93,17 +93,26 @@ struct FollowCommand {
 
     Report run(const Context& context) const {
         std::optional<RunSummary> summary;
-        followRun(
-            folder, false,
-            [&](const Event& event) {
-                if (const auto* end = std::get_if<EndEvent>(&event)) {
-                    summary = end->summary;
-                } else if (std::holds_alternative<StartEvent>(event)) {
-                    summary.reset();
-                }
-                context.sink(event);
-            },
-            context.monitor());
+        try {
+            followRun(
+                folder, false,
+                [&](const Event& event) {
+                    if (const auto* end = std::get_if<EndEvent>(&event)) {
+                        summary = end->summary;
+                    } else if (std::holds_alternative<StartEvent>(event)) {
+                        summary.reset();
+                    }
+                    context.sink(event);
+                },
+                context.monitor());
+        } catch (const Error& error) {
+            if (error.kind() != ErrorKind::Interrupted) {
+                throw;
+            }
+            throw Error(error.kind(),
+                        fmt::format("No longer following. The run was not stopped. To stop it: headroom-cli stop {}",
+                                    shellQuoted(folder)));
+        }
         if (!summary) {
             throw Error(ErrorKind::Internal,
                         fmt::format("{0}: is dead: its process ended unexpectedly. To resume: headroom-cli resume {1}",

@@ -26,7 +26,9 @@ AudioFile::AudioFile(const AudioSource& source)
     }
     struct stat status {};
     if (descriptor_.number < 0 || ::fstat(descriptor_.number, &status) != 0 || !S_ISREG(status.st_mode)) {
-        fail(Problem::Missing, noSuchFile);
+        fail(Problem::Missing, S_ISFIFO(status.st_mode)
+                                   ? "it is a pipe, and a clip is read more than once. Save it to a file first."
+                                   : noSuchFile);
     }
     if (status.st_size == 0) {
         fail(Problem::Empty, "the file is empty. Copy it again, or leave it out.");

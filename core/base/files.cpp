@@ -43,6 +43,17 @@ fs::path asideOf(const fs::path& target) {
     return fmt::format("{}.partial-{}", target, threadId());
 }
 
+/// A pipe, a device, or a link to an open descriptor, as /dev/stdout is. A rename would put a file in its place.
+bool isStream(const fs::path& target) {
+    std::error_code ignored;
+    const auto isDescriptor = [&](const fs::path& link) {
+        return fs::canonical(link.parent_path(), ignored) == fs::canonical("/proc/self/fd", ignored) && !ignored;
+    };
+    return fs::is_other(fs::status(target, ignored)) ||
+           (fs::is_symlink(target, ignored) &&
+            (isDescriptor(target) || isDescriptor(fs::read_symlink(target, ignored))));
+}
+
 } // namespace
 
 std::string readText(const fs::path& file, std::int64_t limit) {
@@ -106,13 +117,14 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::finish() {
-    if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0) {
+    if ((::fsync(descriptor_) != 0 && errno != EINVAL) || // A pipe has nothing to sync.
+        ::close(std::exchange(descriptor_, -1)) != 0) {
         failWriting(path_);
     }
 }
 
 AtomicFile::AtomicFile(const fs::path& target)
-    : target_(target), aside_(asideOf(target)), file_(aside_, OutputFile::Mode::Replace) {
+    : target_(target), aside_(isStream(target) ? target : asideOf(target)), file_(aside_, OutputFile::Mode::Replace) {
     std::error_code ignored; // Some disks have no permissions.
     if (const fs::file_status former = fs::status(target, ignored); fs::is_regular_file(former)) {
         fs::permissions(aside_, former.permissions(), ignored);
@@ -121,12 +133,16 @@ AtomicFile::AtomicFile(const fs::path& target)
 
 AtomicFile::~AtomicFile() {
     std::error_code ignored;
-    fs::remove(aside_, ignored);
+    if (aside_ != target_) {
+        fs::remove(aside_, ignored);
+    }
 }
 
 void AtomicFile::commit() {
     file_.finish();
-    renameDurably(aside_, target_);
+    if (aside_ != target_) {
+        renameDurably(aside_, target_);
+    }
 }
 
 std::string checksumOf(const fs::path& file) {

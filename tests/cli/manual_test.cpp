@@ -47,7 +47,8 @@ class ManualTest : public QObject, CliDriver {
                                                            : tone(300.0 + 900.0 * static_cast<double>(sound % 3),
                                                                   5000 + 20 * sound, 16000, sound + 1));
             const std::string speaker = std::to_string(7 + clip / 6 % 10);
-            table += name + '\t' + emotions.at(clip % 3) + '\t' + speaker + "\thi\n";
+            table += name + '\t';
+            table.append(emotions.at(clip % 3)).append("\t").append(speaker).append("\thi\n");
             const fs::path classFolder = scratch_ / "home/my-audio" / emotions.at(clip % 3); // As in the tutorial.
             fs::create_directories(classFolder);
             fs::copy_file(scratch_ / "home" / name, classFolder / (speaker + '_' + std::to_string(clip) + ".wav"));

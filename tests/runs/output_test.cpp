@@ -4,7 +4,9 @@
 #include "support/fixtures.h"
 #include "support/test_main.h"
 
+#include <future>
 #include <random>
+#include <sys/stat.h>
 
 using namespace headroom;
 using namespace headroom::test;
@@ -69,6 +71,22 @@ private Q_SLOTS:
                             "the files of the run");
         }
         QVERIFY(writes(scratch / "run/scores/other.tsv", OutputKind::Evaluation, false, "path"));
+    }
+
+    void aPipeOrADescriptorIsWrittenAndNotReplaced() {
+        const Scratch scratch;
+        QCOMPARE(::mkfifo((scratch / "pipe").c_str(), 0600), 0);
+        auto heard = std::async([&] { return bytesOf(scratch / "pipe"); });
+        QVERIFY(writes(scratch / "pipe", OutputKind::Split, false, "rows"));
+        QVERIFY(fs::is_fifo(scratch / "pipe"));
+        QCOMPARE(heard.get(), "rows");
+
+        QFile opened(scratch.write("redirected", "").c_str());
+        QVERIFY(opened.open(QIODevice::WriteOnly));
+        fs::create_symlink("/proc/self/fd/" + std::to_string(opened.handle()), scratch / "stdout");
+        QVERIFY(writes(scratch / "stdout", OutputKind::Split, false, "rows"));
+        QVERIFY(fs::is_symlink(scratch / "stdout"));
+        QCOMPARE(bytesOf(scratch / "redirected"), "rows");
     }
 
     void aReplacedFileKeepsItsPermissions() {
