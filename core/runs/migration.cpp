@@ -103,7 +103,7 @@ FirstReading FirstReading::ofRun(const RunFolder& run, const Experiment& setting
     const Json fingerprint = readJsonObject(run.recordFile())["data"]["fingerprint"];
     const auto read = [&](const Experiment& experiment) {
         FirstReading reading(experiment, run.modelFiles({}), monitor);
-        if (reading.divided({}).dataFingerprint() != fingerprint) {
+        if (fingerprint != Json(reading.divided({}).dataFingerprint())) {
             refuse("{}: the data has changed since the run began: clips, labels, lengths or splits differ. Restore it, "
                    "or start a new run. With this run as its model.source, that starts from the best weights.",
                    run.root());
