@@ -1,6 +1,7 @@
 #include "analysis/workspace.h"
 
 #include "analysis/run_actions.h"
+#include "analysis/sweep.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"

@@ -9,6 +9,8 @@
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "memory/planner/cache_plan.h"
+#include "memory/planner/forecast.h"
+#include "runs/event_json.h"
 #include "runs/exposure.h"
 #include "runs/migration.h"
 #include "runs/resume.h"
