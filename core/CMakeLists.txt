@@ -30,7 +30,7 @@ headroom_part(engine train FOLDERS engine engine/distributed engine/model engine
     USES dependency::torch dependency::c10d)
 headroom_part(engine comm FOLDERS engine/distributed/comm USES dependency::torch dependency::c10d)
 headroom_part(engine device FOLDERS engine/device USES dependency::torch)
-headroom_part(engine worker FOLDERS worker engine/distributed/rendezvous)
+headroom_part(engine worker FOLDERS worker engine/distributed/group engine/distributed/rendezvous)
 target_compile_options(headroom_ops PRIVATE -fopenmp-simd)
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0.*-fsanitize")
     # Unoptimised kernels make the tests take hours. Optimised and sanitized, they draw false warnings from GCC.
@@ -38,7 +38,7 @@ if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0.*-fsanitize")
 endif()
 
 headroom_part(core data FOLDERS data data/clips data/import data/table)
-headroom_part(core jobs FOLDERS jobs engine/distributed/group USES dependency::cereal dependency::pfr)
+headroom_part(core jobs FOLDERS jobs USES dependency::cereal dependency::pfr)
 headroom_part(core analysis FOLDERS analysis USES dependency::math)
 headroom_part(core runs FOLDERS runs memory/cache memory/oom USES dependency::protozero)
 headroom_part(core planner FOLDERS memory/forecast memory/planner hardware)

@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "commands.h"
-#include "engine/distributed/group/rank_place.h"
+#include "jobs/rank_place.h"
 #include "jobs/run_queue.h"
 #include "jobs/worker_process.h"
 #include "runs/run_folder.h"

@@ -5,8 +5,8 @@
 #include "analysis/cross_validation.h"
 #include "analysis/probe.h"
 #include "analysis/rate_finder.h"
-#include "engine/distributed/group/rank_place.h"
 #include "jobs/profile.h"
+#include "jobs/rank_place.h"
 #include "jobs/results.h"
 
 namespace headroom {

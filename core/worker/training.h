@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "engine/distributed/group/rank_place.h"
 #include "experiment/experiment.h"
+#include "jobs/rank_place.h"
 #include "runs/run_control.h"
 
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "batches/sampler.h"
-#include "engine/distributed/group/rank_place.h"
+#include "jobs/rank_place.h"
 #include "memory/forecast/stated_clips.h"
 #include "memory/planner/forecast.h"
 #include "memory/planner/parallel_wording.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/distributed/group/rank_place.h"
+#include "jobs/rank_place.h"
 #include "jobs/worker_process.h"
 
 #include <deque>

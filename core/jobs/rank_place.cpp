@@ -1,4 +1,4 @@
-#include "engine/distributed/group/rank_place.h"
+#include "jobs/rank_place.h"
 
 #include "base/format.h"
 #include "base/text.h"
