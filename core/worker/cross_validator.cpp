@@ -1,4 +1,4 @@
-#include "worker/cross_validator.h"
+#include "worker/jobs.h"
 
 #include "analysis/fold_lists.h"
 #include "base/format.h"
@@ -17,8 +17,6 @@
 #include "runs/stored_model.h"
 #include "tasks/kept_clips.h"
 #include "tasks/task_fit.h"
-#include "worker/probing.h"
-#include "worker/training.h"
 
 namespace headroom {
 namespace {

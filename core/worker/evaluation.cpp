@@ -1,4 +1,4 @@
-#include "worker/inference.h"
+#include "worker/jobs.h"
 
 #include "base/format.h"
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include "runs/output.h"
 #include "tasks/scorer.h"
 #include "tasks/task.h"
-#include "worker/inference_job.h"
+#include "worker/inference.h"
 
 #include <numeric>
 

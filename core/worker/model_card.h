@@ -1,7 +1,7 @@
 #pragma once
 
+#include "jobs/requests.h"
 #include "models/model_plan.h"
-#include "worker/model_export.h"
 
 namespace headroom {
 

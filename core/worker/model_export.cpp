@@ -1,4 +1,4 @@
-#include "worker/model_export.h"
+#include "worker/jobs.h"
 
 #include "base/format.h"
 #include "base/system.h"

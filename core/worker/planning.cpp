@@ -1,4 +1,4 @@
-#include "worker/planning.h"
+#include "worker/jobs.h"
 
 #include "batches/crops.h"
 #include "engine/engine.h"

@@ -1,4 +1,4 @@
-#include "worker/probing.h"
+#include "worker/jobs.h"
 
 #include "base/format.h"
 #include "base/text.h"

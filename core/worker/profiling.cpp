@@ -1,10 +1,9 @@
-#include "worker/profiling.h"
+#include "worker/jobs.h"
 
 #include "engine/engine.h"
 #include "models/owners.h"
 #include "runs/history.h"
 #include "runs/stored_model.h"
-#include "worker/planning.h"
 
 #include <algorithm>
 

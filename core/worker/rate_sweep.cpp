@@ -1,9 +1,8 @@
-#include "worker/rate_sweep.h"
+#include "worker/jobs.h"
 
 #include "base/format.h"
 #include "engine/engine.h"
 #include "runs/stored_model.h"
-#include "worker/planning.h"
 
 namespace headroom {
 namespace {

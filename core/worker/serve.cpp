@@ -2,18 +2,11 @@
 
 #include "base/format.h"
 #include "base/signals.h"
-#include "engine/distributed/rendezvous/follower.h"
+#include "engine/distributed/rendezvous/rendezvous.h"
 #include "jobs/protocol.h"
 #include "jobs/run_queue.h"
 #include "runs/wording.h"
-#include "worker/cross_validator.h"
-#include "worker/inference.h"
-#include "worker/model_export.h"
-#include "worker/planning.h"
-#include "worker/probing.h"
-#include "worker/profiling.h"
-#include "worker/rate_sweep.h"
-#include "worker/training.h"
+#include "worker/jobs.h"
 
 #include <csignal>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "worker/training.h"
+#include "worker/jobs.h"
 
 #include "base/digest.h"
 #include "base/format.h"

@@ -8,8 +8,7 @@
 #include "runs/run_folder.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/cross_validator.h"
-#include "worker/training.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -5,10 +5,7 @@
 #include "runs/stored_caveats.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/cross_validator.h"
-#include "worker/inference.h"
-#include "worker/model_export.h"
-#include "worker/probing.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -5,8 +5,7 @@
 #include "jobs/worker_process.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/probing.h"
-#include "worker/rate_sweep.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

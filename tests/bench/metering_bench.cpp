@@ -2,7 +2,7 @@
 #include "runs/run_writer.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
-#include "worker/planning.h"
+#include "worker/jobs.h"
 
 #include <c10/core/CPUAllocator.h>
 

@@ -4,8 +4,7 @@
 #include "support/forecasts.h"
 #include "support/setups.h"
 #include "support/test_main.h"
-#include "worker/planning.h"
-#include "worker/profiling.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -5,7 +5,7 @@
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "support/workers.h"
-#include "worker/inference.h"
+#include "worker/jobs.h"
 
 #include <sys/socket.h>
 

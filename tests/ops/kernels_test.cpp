@@ -13,7 +13,7 @@
 #include "support/setups.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
-#include "worker/planning.h"
+#include "worker/jobs.h"
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>

@@ -1,6 +1,6 @@
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/inference.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,7 +1,7 @@
 #include "runs/run_folder.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/inference.h"
+#include "worker/jobs.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>

@@ -3,7 +3,7 @@
 #include "memory/trace/overview.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/planning.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

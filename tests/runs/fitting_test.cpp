@@ -2,8 +2,7 @@
 #include "batches/crops.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/inference.h"
-#include "worker/planning.h"
+#include "worker/jobs.h"
 
 #include <numeric>
 

@@ -2,8 +2,7 @@
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "tasks/measures.h"
-#include "worker/inference.h"
-#include "worker/model_export.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -5,8 +5,7 @@
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "tasks/task_fit.h"
-#include "worker/inference.h"
-#include "worker/model_export.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -3,7 +3,7 @@
 #include "support/no_symlinks.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/inference.h"
+#include "worker/jobs.h"
 
 #include <csignal>
 #include <sys/resource.h>

@@ -4,8 +4,7 @@
 #include "jobs/worker_process.h"
 #include "runs/history.h"
 #include "support/fixtures.h"
-#include "worker/planning.h"
-#include "worker/training.h"
+#include "worker/jobs.h"
 
 namespace headroom::test {
 

@@ -6,7 +6,7 @@
 #include "support/watched_run.h"
 #include "toys/toy_architecture.h"
 #include "toys/toy_task.h"
-#include "worker/inference.h"
+#include "worker/jobs.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -5,8 +5,7 @@
 #include "support/tensors.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
-#include "worker/inference.h"
-#include "worker/planning.h"
+#include "worker/jobs.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>

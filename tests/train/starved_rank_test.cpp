@@ -1,7 +1,6 @@
 #include "base/random.h"
 #include "cli/cli_driver.h"
 #include "engine/device/cpu.h"
-#include "engine/distributed/rendezvous/follower.h"
 #include "engine/distributed/rendezvous/rendezvous.h"
 #include "support/ranks.h"
 #include "support/test_main.h"

@@ -1,4 +1,4 @@
-#include "engine/distributed/rendezvous/follower.h"
+#include "engine/distributed/rendezvous/rendezvous.h"
 
 #include "base/format.h"
 #include "engine/distributed/rendezvous/rank_setup.h"

@@ -4,6 +4,7 @@
 
 #include "engine/distributed/group/process_group.h"
 #include "engine/distributed/rendezvous/rank_processes.h"
+#include "experiment/experiment.h"
 #include "memory/planner/run_plan.h"
 #include "tasks/job.h"
 
@@ -32,5 +33,8 @@ private:
     std::optional<RankProcesses> processes_;
     std::unique_ptr<ProcessGroup> processGroup_;
 };
+
+/// The other ranks' side. Returns the failure that rank 0 ended the run with, and throws a process group's fault.
+std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& experiment, const RunControl& control);
 
 } // namespace headroom
