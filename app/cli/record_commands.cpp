@@ -1,6 +1,6 @@
-#include "analysis/run_actions.h"
 #include "analysis/run_report.h"
 #include "analysis/run_tables.h"
+#include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "analysis/run_actions.h"
 #include "analysis/sweep.h"
 #include "base/files.h"
 #include "base/text_table.h"
+#include "experiment/experiment.h"
 #include "runs/run_control.h"
 #include "runs/run_folder.h"
 #include "tasks/clip_scores.h"
@@ -39,5 +39,15 @@ FoldDesign foldDesignOf(const fs::path& folder);
 std::vector<ClipScores> foldScoresOf(const fs::path& folder);
 /// A row for each fold and seed, with what it chose.
 TextTable foldTable(const fs::path& folder);
+
+/// It keeps a list of clips for each fold, so that its later runs get the folds that it began with.
+fs::path foldListOf(const fs::path& folder, std::size_t place);
+/// The runs that a cross-validation has begun.
+std::vector<RunFolder> foldRunsOf(const fs::path& folder);
+
+/// Writes the lists of a cross-validation of the first release, whose folds have these names. Its runs say what the
+/// folds were, so it must have one. `settings` may have the data's new place.
+void recoverFoldLists(const fs::path& folder, const std::vector<std::string>& names, const Experiment& settings,
+                      const Monitor& monitor);
 
 } // namespace headroom

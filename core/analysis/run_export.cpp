@@ -1,6 +1,5 @@
-#include "analysis/run_export.h"
-
 #include "analysis/run_tables.h"
+
 #include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
@@ -91,9 +90,10 @@ std::string latexOf(const std::vector<RunEntry>& runs) {
         std::ranges::transform(cells, cells.begin(), latexEscaped);
         return fmt::format("{} \\\\\n", fmt::join(cells, " & "));
     };
-    std::string text = fmt::format(
-        "{} It needs \\usepackage{{booktabs}}. Scores are {}.\n\\begin{{tabular}}{{l{}}}\n\\toprule\n{}\\midrule\n",
-        latexOpening, describeMetrics(runs), std::string(table.columns.size() - 1, 'r'), lineOf(table.columns));
+    std::string text =
+        fmt::format("% A table by Headroom. It needs \\usepackage{{booktabs}}. Scores are "
+                    "{}.\n\\begin{{tabular}}{{l{}}}\n\\toprule\n{}\\midrule\n",
+                    describeMetrics(runs), std::string(table.columns.size() - 1, 'r'), lineOf(table.columns));
     for (const TextTable::Row& row : table.rows) {
         text += lineOf(row.cells);
     }

@@ -2,7 +2,6 @@
 
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
-#include "analysis/run_export.h"
 #include "analysis/run_tables.h"
 #include "analysis/score_sheet.h"
 #include "analysis/svg_chart.h"

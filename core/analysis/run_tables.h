@@ -40,4 +40,9 @@ struct RunCurves {
 /// Empty for a cross-validation.
 RunCurves curvesOf(const RunEntry& entry);
 
+// In run_export.cpp, for a spreadsheet or a paper:
+/// With plain numbers, which a program can read too.
+std::string delimitedOf(const std::vector<RunEntry>& runs, char separator);
+std::string latexOf(const std::vector<RunEntry>& runs);
+
 } // namespace headroom

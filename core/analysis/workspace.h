@@ -5,6 +5,7 @@
 #include "analysis/estimate.h"
 #include "base/files.h"
 #include "data/caveats.h"
+#include "experiment/experiment.h"
 
 namespace headroom {
 
@@ -50,5 +51,15 @@ RunEntry readRunWithFolds(const fs::path& folder, const std::string& name);
 
 /// Whether it is alive, and how long it has been quiet. Empty if no process has it.
 std::string describeLife(const fs::path& folder);
+
+/// Refuses a folder that is neither a run nor a cross-validation.
+void requireRunOrCrossValidation(const fs::path& folder);
+/// Its settings, for a new experiment.
+Experiment duplicateRun(const fs::path& folder);
+/// Refuses one that is being written.
+void setRunNotes(const fs::path& folder, const std::string& notes);
+
+/// Refuses a folder in which a process writes a run.
+void requireAtRest(const fs::path& folder);
 
 } // namespace headroom

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -294,6 +295,18 @@ void applyAssignment(Experiment& experiment, const std::string& assignment, cons
     } catch (const Error& error) {
         refuse("--set: {}", error.what());
     }
+}
+
+std::string trainingCommand(const Experiment& experiment, const std::filesystem::path& file, const Experiment& stored,
+                            const std::filesystem::path& out) {
+    std::string command = "headroom-cli train" + (file.empty() ? "" : " " + shellQuoted(file.native()));
+    for (const Key& key : experimentKeys()) {
+        const Json value = key.read(experiment, {});
+        if (value != (file.empty() ? key.defaultValue() : key.read(stored, {}))) {
+            command += " --set " + shellQuoted(key.name + "=" + (value.is_null() ? "" : values::literal(value)));
+        }
+    }
+    return command + " --out " + shellQuoted(out.native());
 }
 
 } // namespace headroom

@@ -27,4 +27,9 @@ Json parseTypedValue(const std::string& text);
 /// Applies "section.key=value". A relative path starts at `folder`, or failing that at the working folder.
 void applyAssignment(Experiment& experiment, const std::string& assignment, const std::filesystem::path& folder);
 
+/// The shell command that trains `experiment` into `out`, from any folder. It names `file`, which holds `stored`, and
+/// sets what differs. With no file it sets all that is not the default.
+std::string trainingCommand(const Experiment& experiment, const std::filesystem::path& file, const Experiment& stored,
+                            const std::filesystem::path& out);
+
 } // namespace headroom

@@ -1,4 +1,4 @@
-#include "experiment/key_effects.h"
+#include "experiment/keys.h"
 
 #include "base/text.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "experiment/experiment.h"
-#include "experiment/key_effects.h"
 
 #include <filesystem>
 #include <functional>
@@ -14,6 +13,15 @@ struct PathBase {
     std::filesystem::path folder; ///< When reading a value back, empty keeps paths absolute.
     bool orWorkingFolder = false;
 };
+
+/// What a setting does, in a sentence each.
+struct KeyEffects {
+    std::string memory;
+    std::string results;
+};
+
+/// Empty for a key that has no row.
+KeyEffects effectsOfKey(const std::string& name);
 
 /// One setting. The file, --set and the window's forms all go through this table.
 struct Key {

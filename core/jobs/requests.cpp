@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace headroom {
 
@@ -33,6 +34,19 @@ Renames parseLabelMap(const std::vector<std::string>& texts) {
         }
     }
     return map;
+}
+
+std::string describeExport(const ModelExport& exported) {
+    return fmt::format(
+        "Wrote {}, which {}.from_pretrained() loads.{}", exported.folder, exported.className,
+        exported.whyApart.empty()
+            ? ""
+            : fmt::format(" {}, so the head is in head.safetensors, and head.py joins the two.", exported.whyApart));
+}
+
+std::string describeExpectedTime(const ExpectedTime& time) {
+    return fmt::format("About {} on {}, {} per step, estimated from a short trial.", formatDuration(time.seconds),
+                       time.device, formatDuration(time.secondsPerStep));
 }
 
 } // namespace headroom

@@ -1,6 +1,5 @@
 #include "jobs/run_queue.h"
 
-#include "analysis/run_actions.h"
 #include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/system.h"

@@ -1,6 +1,6 @@
 #include "worker/jobs.h"
 
-#include "analysis/fold_lists.h"
+#include "analysis/cross_validation.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"

@@ -1,6 +1,5 @@
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
-#include "analysis/run_actions.h"
 #include "analysis/score_sheet.h"
 #include "analysis/workspace.h"
 #include "jobs/run_trash.h"

@@ -1,7 +1,7 @@
-#include "analysis/run_actions.h"
 #include "analysis/run_report.h"
 #include "analysis/run_tables.h"
 #include "analysis/sweep.h"
+#include "analysis/workspace.h"
 #include "base/system.h"
 #include "data/table/parsers.h"
 #include "jobs/run_trash.h"

@@ -2,7 +2,6 @@
 #include "base/system.h"
 #include "base/units.h"
 #include "cli_driver.h"
-#include "experiment/command_text.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "hub/mock_hub.h"

@@ -1,6 +1,5 @@
 #include "analysis/comparison.h"
 #include "analysis/examination.h"
-#include "analysis/run_actions.h"
 #include "analysis/workspace.h"
 #include "runs/run_folder.h"
 #include "support/test_main.h"

@@ -1,6 +1,6 @@
 #include "analysis/comparison.h"
 #include "analysis/cross_validation.h"
-#include "analysis/run_actions.h"
+#include "analysis/workspace.h"
 #include "base/text.h"
 #include "runs/stored_caveats.h"
 #include "support/test_main.h"

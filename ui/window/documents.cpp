@@ -1,6 +1,5 @@
 #include "ui/window/documents.h"
 
-#include "analysis/run_actions.h"
 #include "analysis/workspace.h"
 #include "base/system.h"
 #include "experiment/experiment_file.h"

@@ -1,7 +1,7 @@
 // The main window's menus.
 
 #include "analysis/workspace.h"
-#include "experiment/command_text.h"
+#include "experiment/experiment_file.h"
 #include "setup/examples.h"
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"

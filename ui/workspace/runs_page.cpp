@@ -1,8 +1,8 @@
 #include "ui/workspace/runs_page.h"
 
-#include "analysis/run_actions.h"
 #include "analysis/run_report.h"
 #include "analysis/run_tables.h"
+#include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
