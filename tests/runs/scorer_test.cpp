@@ -1,8 +1,9 @@
 #include "runs/trainer_state.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
-#include "tasks/measures.h"
+#include "tasks/ctc/ctc.h"
 #include "tasks/scorer.h"
+#include "tasks/speaker/speaker.h"
 
 using namespace headroom;
 using namespace headroom::test;

@@ -1,9 +1,9 @@
 #include "tasks/ctc/ctc.h"
 
+#include "base/edit_distance.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "tasks/ctc/vocabulary.h"
-#include "tasks/measures.h"
 
 namespace headroom {
 namespace {
@@ -174,7 +174,30 @@ public:
     }
 };
 
+double logOfSum(double left, double right) {
+    const double top = std::max(left, right);
+    return top == -HUGE_VAL ? top : top + std::log1p(std::exp(std::min(left, right) - top));
+}
+
 } // namespace
+
+double ctcLoss(std::span<const float> logProbabilities, std::size_t width, const std::vector<std::int64_t>& tokens,
+               std::int64_t blank) {
+    // A state for each token, with one for the blank before, between and after them.
+    std::vector<double> paths(2 * tokens.size() + 1, -HUGE_VAL);
+    paths[0] = 0;
+    for (std::size_t row = 0; row < logProbabilities.size(); row += width) {
+        for (std::size_t state = paths.size(); state-- > 0;) {
+            const bool isToken = state % 2 == 1;
+            double sum = state > 0 ? logOfSum(paths[state], paths[state - 1]) : paths[state];
+            if (isToken && state > 1 && tokens[state / 2] != tokens[state / 2 - 1]) {
+                sum = logOfSum(sum, paths[state - 2]);
+            }
+            paths[state] = sum + logProbabilities[row + static_cast<std::size_t>(isToken ? tokens[state / 2] : blank)];
+        }
+    }
+    return -logOfSum(paths.back(), tokens.empty() ? -HUGE_VAL : paths[paths.size() - 2]);
+}
 
 const Task& ctcTask() {
     static const Recognition task;

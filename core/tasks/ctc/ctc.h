@@ -20,6 +20,11 @@ typename Ops::Tensor ctcOutputs(const Network<Ops>& network, const HeadLayout& l
                                          layout.partsAs<CtcHead>().output));
 }
 
+/// The negative log-likelihood of the tokens, from a row of `width` log-probabilities for each frame. Infinite if the
+/// frames are too few.
+double ctcLoss(std::span<const float> logProbabilities, std::size_t width, const std::vector<std::int64_t>& tokens,
+               std::int64_t blank);
+
 // In transcripts.cpp:
 void readTranscripts(TargetReader& reader);
 /// Takes out the training clips that have no alignment, and gives the others' tokens per frame. A held-out one stays,

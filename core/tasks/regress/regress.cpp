@@ -1,11 +1,30 @@
 #include "tasks/regress/regress.h"
 
 #include "base/format.h"
-#include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
 
 namespace headroom {
 namespace {
+
+/// Sums over the clips of one column of a regression.
+struct PairSums {
+    double guess = 0;
+    double truth = 0;
+    double product = 0;
+    double squaredError = 0;
+
+    void add(double ownTruth, double ownGuess) {
+        guess += ownGuess;
+        truth += ownTruth;
+        product += ownGuess * ownTruth;
+        squaredError += std::pow(ownGuess - ownTruth, 2);
+    }
+
+    [[nodiscard]] double concordance(double clips) const {
+        const double twiceCovariance = 2 * (product - guess * truth / clips) / clips;
+        return twiceCovariance / std::max(twiceCovariance + squaredError / clips, 1e-12);
+    }
+};
 
 class RegressionScorer final : public Scorer {
 public:

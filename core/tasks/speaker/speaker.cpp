@@ -5,7 +5,6 @@
 #include "models/config_reader.h"
 #include "ops/library_scratch.h"
 #include "tasks/classify/classify.h"
-#include "tasks/measures.h"
 #include "tasks/task_fit.h"
 
 namespace headroom {

@@ -42,6 +42,10 @@ typename Ops::Tensor xVectorOutputs(const Network<Ops>& network, const HeadLayou
 }
 
 // In speaker_scores.cpp:
+/// 0 if either is all zeros.
+double cosineOf(std::span<const float> left, std::span<const float> right);
+/// Where as many pairs of one speaker fall below the threshold as pairs of two reach it. Both lists have scores.
+double equalErrorRate(std::vector<float> same, std::vector<float> different);
 std::unique_ptr<Scorer> makeSpeakerScorer(const ScoredClips& scored);
 void readSpeakerScores(const ScoreRows& rows, std::vector<ScoredClip>& clips);
 

@@ -1,8 +1,9 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "tasks/measures.h"
 #include "tasks/speaker/speaker.h"
+
+#include <numeric>
 
 namespace headroom {
 namespace {
@@ -108,7 +109,38 @@ void countTrials(std::vector<ScoredClip>& clips, const std::vector<std::vector<f
     }
 }
 
+double dotOf(std::span<const float> left, std::span<const float> right) {
+    return std::transform_reduce(left.begin(), left.end(), right.begin(), 0.0);
+}
+
 } // namespace
+
+double cosineOf(std::span<const float> left, std::span<const float> right) {
+    return dotOf(left, right) / std::max(std::sqrt(dotOf(left, left) * dotOf(right, right)), 1e-30);
+}
+
+double equalErrorRate(std::vector<float> same, std::vector<float> different) {
+    std::ranges::sort(same);
+    std::ranges::sort(different);
+    auto missed = same.begin();
+    auto rejected = different.begin();
+    double misses = 0;
+    double alarms = 1;
+    // The threshold passes one score at a time. The rates cross on the line between two such points.
+    while (true) {
+        const float score = std::min(*missed, *rejected);
+        missed = std::upper_bound(missed, same.end(), score);
+        rejected = std::upper_bound(rejected, different.end(), score);
+        const double nextMisses = static_cast<double>(missed - same.begin()) / static_cast<double>(same.size());
+        const double nextAlarms =
+            static_cast<double>(different.end() - rejected) / static_cast<double>(different.size());
+        if (nextMisses >= nextAlarms) {
+            return std::lerp(misses, nextMisses, (alarms - misses) / (alarms - misses + nextMisses - nextAlarms));
+        }
+        misses = nextMisses;
+        alarms = nextAlarms;
+    }
+}
 
 std::unique_ptr<Scorer> makeSpeakerScorer(const ScoredClips& scored) {
     return std::make_unique<SpeakerScorer>(scored);
