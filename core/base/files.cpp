@@ -15,6 +15,7 @@
 #include <cerrno>
 #include <cmath>
 #include <fstream>
+#include <thread>
 #include <utility>
 
 namespace headroom {
@@ -230,6 +231,14 @@ FileLock::~FileLock() {
 bool FileLock::tryLock() const {
     // Some cluster file systems have no locks. Work goes on there without one.
     return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void FileLock::lock(const Monitor& monitor, const std::string& activity) const {
+    constexpr std::chrono::milliseconds longestPause{200};
+    for (std::chrono::milliseconds pause{1}; !tryLock(); pause = std::min(2 * pause, longestPause)) {
+        monitor.report({activity});
+        std::this_thread::sleep_for(pause);
+    }
 }
 
 } // namespace headroom

@@ -109,6 +109,8 @@ public:
 
     /// False when another holder has it.
     [[nodiscard]] bool tryLock() const;
+    /// Waits until it is free, and reports that as `activity`.
+    void lock(const Monitor& monitor = {}, const std::string& activity = {}) const;
     enum class State { Free, Held, Unsupported };
     /// Asking takes the lock for an instant.
     static State stateOf(const fs::path& file);

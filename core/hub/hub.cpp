@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cctype>
 #include <fstream>
-#include <thread>
 
 namespace headroom {
 namespace {
@@ -196,10 +195,7 @@ std::optional<HubModel::Remote> HubModel::describe(const std::string& file, cons
 
 fs::path HubModel::download(const Remote& remote, const std::string& file, const Monitor& monitor) const {
     const FileLock lock(withFolder(folder_.parent_path() / ".locks" / folder_.filename() / (remote.etag + ".lock")));
-    while (!lock.tryLock()) {
-        monitor.report({fmt::format("Waiting for another program that downloads {}", file)});
-        std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    }
+    lock.lock(monitor, fmt::format("Waiting for another program that downloads {}", file));
     const fs::path blob = withFolder(folder_ / "blobs" / remote.etag);
     fs::path link = withFolder(folder_ / "snapshots" / remote.commit / file);
     if (fs::exists(link)) {

@@ -17,9 +17,7 @@ namespace {
 class QueueEdit {
 public:
     explicit QueueEdit(const fs::path& folder) : lock_((fs::create_directories(folder), folder / "edit.lock")) {
-        while (!lock_.tryLock()) {
-            std::this_thread::sleep_for(std::chrono::milliseconds(5));
-        }
+        lock_.lock();
     }
 
 private:
@@ -228,9 +226,7 @@ RunQueue::Outcome RunQueue::work(const EventSink& sink, const RunControl& contro
         requireCurrentProgram(); // Or every item would fail.
         Item& item = waiting.front();
         const FileLock taken(fileOf(item.number, ".toml"));
-        while (!taken.tryLock()) { // Another process holds the lock only to test it.
-            std::this_thread::yield();
-        }
+        taken.lock(); // Another process holds the lock only to test it.
         edit.reset();
         sink(Notice{fmt::format("{}, with {} more waiting:", item.run, waiting.size() - 1)});
         const auto failure = carryOut(item, sink, control);
