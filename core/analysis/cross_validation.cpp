@@ -14,6 +14,17 @@
 
 namespace headroom {
 
+Json toJson(const FoldDesign& design) {
+    return {{"probe", design.probes},
+            {"vary", design.varied},
+            {"vary_from", design.base.string()},
+            {"seeds", design.seeds}};
+}
+
+FoldDesign foldDesignFromJson(const Json& json, std::string folds) {
+    return {std::move(folds), json.at("seeds"), json.at("probe"), json.at("vary"), json.value("vary_from", ".")};
+}
+
 Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std::vector<Notice>& notices) {
     DataSettings& data = experiment.data;
     setKey(experiment, "data.folds", design.folds.empty() ? (data.folds.empty() ? "5" : data.folds) : design.folds);
@@ -80,8 +91,7 @@ Json readCrossValidation(const fs::path& folder) {
 
 FoldDesign foldDesignOf(const fs::path& folder) {
     const Json record = readCrossValidation(folder);
-    return {loadExperiment(RunFolder(folder).experimentFile()).data.folds, record.at("seeds"), record.at("probe"),
-            record.at("vary"), record.value("vary_from", ".")};
+    return foldDesignFromJson(record, loadExperiment(RunFolder(folder).experimentFile()).data.folds);
 }
 
 std::vector<ClipScores> foldScoresOf(const fs::path& folder) {

@@ -22,6 +22,10 @@ struct FoldDesign {
     fs::path base = "."; ///< Where relative paths among those values start.
 };
 
+/// All but `folds`, which a queue's item and a cross-validation keep in different ways.
+Json toJson(const FoldDesign& design);
+FoldDesign foldDesignFromJson(const Json& json, std::string folds);
+
 /// The experiment as every fold has it, and what had to change for that.
 Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std::vector<Notice>& notices);
 /// Refuses what would otherwise fail only once the folds are under way.

@@ -39,8 +39,7 @@ RunQueue::Item RunQueue::read(std::int64_t number) const {
         checkFormatVersion(json["format_version"], queueFormatVersion, file);
         Item item{number, json.at("run"), std::nullopt, json.value("error", "")};
         if (const Json& design = json["cross_validation"]; design.is_object()) {
-            item.design = {design.at("folds"), design.at("seeds"), design.at("probe"), design.at("vary"),
-                           design.value("vary_from", ".")};
+            item.design = foldDesignFromJson(design, design.at("folds"));
         }
         return item;
     } catch (const Json::exception& error) {
@@ -54,11 +53,8 @@ RunQueue::Item RunQueue::read(std::int64_t number) const {
 void RunQueue::store(const Item& item) const {
     Json json{{"format_version", queueFormatVersion}, {"run", item.run}, {"error", item.error}};
     if (const auto& design = item.design) {
-        json["cross_validation"] = {{"folds", design->folds},
-                                    {"seeds", design->seeds},
-                                    {"probe", design->probes},
-                                    {"vary", design->varied},
-                                    {"vary_from", design->base.string()}};
+        json["cross_validation"] = toJson(*design);
+        json["cross_validation"]["folds"] = design->folds;
     }
     writeJson(fileOf(item.number, ".json"), json);
 }

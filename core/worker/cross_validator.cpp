@@ -54,12 +54,9 @@ public:
         record_ = {{"format_version", crossValidationVersion},
                    {"status", statusName(RunStatus::Running)},
                    {"created", utcTimestamp()},
-                   {"requested", requestOf(experiment_)},
-                   {"probe", design.probes},
-                   {"vary", design.varied},
-                   {"vary_from", design.base.string()},
-                   {"seeds", design.seeds},
-                   {"folds", Json::array()}};
+                   {"requested", requestOf(experiment_)}};
+        record_.update(toJson(design));
+        record_["folds"] = Json::array();
     }
 
     Json run() {
@@ -152,7 +149,10 @@ private:
         }
     }
 
-    void claimFolder() { claim_.emplace(folder_, control_, "this cross-validation"); }
+    void claimFolder() {
+        claim_.emplace(folder_, control_, "this cross-validation");
+        earlier_ = isCrossValidation(folder_) ? readCrossValidation(folder_) : Json();
+    }
 
     /// Every fold's faults show before anything is written. Each is described again for its list, since the lists
     /// of all folds together would take the table's memory many times over.
@@ -176,9 +176,8 @@ private:
 
     void takeUpFolds() {
         claimFolder();
-        const Json before = readCrossValidation(folder_);
         std::vector<std::string> names;
-        for (const Json& fold : before["folds"]) {
+        for (const Json& fold : earlier_["folds"]) {
             names.push_back(fold["name"]);
         }
         if (!fs::exists(foldListOf(folder_, names.size() - 1))) {
@@ -218,20 +217,19 @@ private:
 
     /// A probe on another device could choose another tap than the runs that are there have.
     void adoptEarlierChoices() {
-        if (!isCrossValidation(folder_)) {
+        if (earlier_.is_null()) {
             return;
         }
-        Json before = readCrossValidation(folder_);
-        record_["created"] = before["created"];
-        record_["requested"] = before["requested"];
-        keepsFinished_ = before["status"] == statusName(RunStatus::Finished);
+        record_["created"] = earlier_["created"];
+        record_["requested"] = earlier_["requested"];
+        keepsFinished_ = earlier_["status"] == statusName(RunStatus::Finished);
         if (const fs::path file = RunFolder(folder_).experimentFile(); fs::exists(file)) {
             const Experiment stored = loadExperiment(file);
             experiment_.notes = stored.notes.empty() ? experiment_.notes : stored.notes;
             experiment_.model.freeze = stored.model.freeze; // Its default is not what it was.
         }
-        for (std::size_t fold = 0; fold < std::min(before["folds"].size(), record_["folds"].size()); ++fold) {
-            if (const Json& own = before["folds"].at(fold); own.contains("tap")) {
+        for (std::size_t fold = 0; fold < std::min(earlier_["folds"].size(), record_["folds"].size()); ++fold) {
+            if (const Json& own = earlier_["folds"].at(fold); own.contains("tap")) {
                 record_["folds"][fold]["tap"] = own["tap"];
             }
         }
@@ -342,12 +340,12 @@ private:
 
     const FoldDesign& design_;
     fs::path folder_;
-
     const EventSink& sink_;
     const RunControl& control_;
     Monitor monitor_;
     Experiment experiment_;
     Json record_;
+    Json earlier_; ///< The record that the folder had when it was claimed, or null.
     Caveats caveats_;
     std::optional<FolderClaim> claim_;
     bool keepsFinished_ = false; ///< The folder has a finished record, which only another may replace.
