@@ -2,6 +2,7 @@
 
 #include "audio/file_kinds.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/pickle.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -97,7 +98,7 @@ Timeline openTimeline(const fs::path& path, std::optional<int> device, const Mon
 
 MemoryFile kindOfMemoryFile(const fs::path& file) {
     std::error_code ignored;
-    const std::string extension = lowerCase(file.extension().string());
+    const std::string extension = extensionOf(file.native());
     if (!fs::is_regular_file(file, ignored) || extension == ".csv" || extension == ".tsv" ||
         hasMediaExtension(file.native()) || extension == ".safetensors") {
         return MemoryFile::Other;

@@ -1,6 +1,7 @@
 #include "worker/jobs.h"
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "data/export.h"
 #include "data/summary.h"
@@ -132,7 +133,7 @@ void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std
 
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
                          const Monitor& monitor, bool withTrained) {
-    const char separator = table.extension() == ".tsv" ? '\t' : ',';
+    const char separator = extensionOf(table.native()) == ".tsv" ? '\t' : ',';
     InferenceJob job{planModelWithHead(settings.model.source, monitor)};
     Experiment reading = readingFor(job.model, settings, labelMap);
     Dataset dataset = listClips(reading.data, monitor);

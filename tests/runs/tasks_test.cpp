@@ -118,6 +118,15 @@ private Q_SLOTS:
                         "read from this file");
     }
 
+    void aTablesExtensionCountsInAnyCase() {
+        const Scratch scratch;
+        Experiment experiment = taskExperiment(scratch, "classify");
+        experiment.train.maxSteps = 1;
+        Watched().train(experiment, scratch / "run");
+        evaluated(experiment, scratch / "run", {}, scratch / "X.TSV");
+        QVERIFY(bytesOf(scratch / "X.TSV").starts_with("path\tsegment\t"));
+    }
+
     void resumesAndExportsWithTheSameResults() {
         for (const std::string kind : allTasks) {
             const Scratch scratch;

@@ -3,6 +3,7 @@
 #include "analysis/cross_validation.h"
 #include "analysis/workspace.h"
 #include "audio/file_kinds.h"
+#include "base/paths.h"
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "runs/run_folder.h"
@@ -232,11 +233,11 @@ void MainWindow::open(const QStringList& paths) {
     }
     const fs::path first = resolvePath(paths.first().toStdString());
     const MemoryFile memoryFile = kindOfMemoryFile(first);
+    const std::string extension = extensionOf(first.native());
     // The Doctor page takes a run, and any file that is not plainly data.
     const bool atDoctor =
         doctorPage_->isVisible() &&
-        (QFileInfo(paths.first()).isDir() ? RunFolder(first).exists()
-                                          : first.extension() != ".csv" && first.extension() != ".tsv");
+        (QFileInfo(paths.first()).isDir() ? RunFolder(first).exists() : extension != ".csv" && extension != ".tsv");
     if (isExperimentFile(first)) {
         documents_.openExperiment(first);
     } else if (memoryFile == MemoryFile::Log || atDoctor) {
