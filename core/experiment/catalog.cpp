@@ -1,13 +1,20 @@
 #include "experiment/catalog.h"
 
+#include "base/format.h"
+#include "base/text.h"
+
 #include <algorithm>
 
 namespace headroom {
 
 const TaskInfo& taskInfo(const std::string& name) {
     static const std::vector<const TaskInfo*> all = taskInfos();
-    const auto found = std::ranges::find(all, name, &TaskInfo::name);
-    return found == all.end() ? *all.front() : **found;
+    const auto found = name.empty() ? all.begin() : std::ranges::find(all, name, &TaskInfo::name);
+    if (found == all.end()) {
+        refuse(R"(This Headroom has no task "{}". Correct task.kind, or use the Headroom that made the run.)",
+               printable(name));
+    }
+    return **found;
 }
 
 MetricInfo lossMetric() {

@@ -54,7 +54,7 @@ std::vector<const TaskInfo*> taskInfos();
 /// Of every architecture's blocks below layer 1.
 std::vector<std::string> stemBlockNames();
 
-/// The first task stands in for an unknown name.
+/// Refuses an unknown name. No name stands for the first task.
 const TaskInfo& taskInfo(const std::string& name);
 MetricInfo lossMetric();
 /// Each once, in the order in which the tasks list them.

@@ -30,8 +30,7 @@ void Task::describeLabels(ModelFiles& files, const ModelPlan& model) const {
 }
 
 const Task& taskNamed(const std::string& name) {
-    const auto found = std::ranges::find_if(tasks(), [&](const Task* task) { return task->info().name == name; });
-    return found == tasks().end() ? *tasks().front() : **found;
+    return **std::ranges::find(tasks(), &taskInfo(name), [](const Task* task) { return &task->info(); });
 }
 
 } // namespace headroom

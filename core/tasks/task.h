@@ -100,6 +100,7 @@ const std::vector<const Task*>& tasks();
 /// For one from outside the core. Call it before any experiment is read, with an object that outlives them all.
 void registerTask(const Task& task);
 
+/// As taskInfo().
 const Task& taskNamed(const std::string& name);
 
 inline const Task& taskOf(const TaskSettings& settings) {

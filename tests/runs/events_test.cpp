@@ -42,6 +42,10 @@ private Q_SLOTS:
         }
     }
 
+    void aRunThatNamesNoTaskClassifies() {
+        QCOMPARE(std::get<StartEvent>(parseEventLine(R"({"event": "start"})").value()).task, "classify");
+    }
+
     void aLaterAccountOfAStepWins() {
         const Scratch scratch;
         std::string lines;

@@ -33,6 +33,11 @@ private Q_SLOTS:
         QVERIFY(!scored("classify", {{"a", "b"}, {{}}}, {{0, NAN}}).isFinite());
     }
 
+    void anUnknownTaskIsRefused() {
+        VERIFY_CONTAINS(refusalOf([] { taskNamed("translate"); }), R"(no task "translate")");
+        QCOMPARE(taskNamed("").info().name, "classify");
+    }
+
     void concordancePaysForAnOffset() {
         const Targets targets{{"x", "y"}, {{.values = {1, 1}}, {.values = {2, 2}}, {.values = {3, 3}}}};
         const Scores scores = scored("regress", targets, {{1, 2}, {2, 3}, {3, 4}});

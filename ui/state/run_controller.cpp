@@ -163,6 +163,9 @@ void RunController::launch(const std::function<void(const EventSink&)>& work) {
         std::optional<Failure> thrown;
         try {
             work([this](const Event& event) {
+                if (const auto* started = std::get_if<StartEvent>(&event)) {
+                    taskInfo(started->task); // A run of an unknown task is refused here, before a page looks it up.
+                }
                 const std::scoped_lock lock(mutex_);
                 if (!queue_.empty() && std::holds_alternative<Progress>(queue_.back())) {
                     queue_.pop_back(); // Whatever follows it supersedes it.
