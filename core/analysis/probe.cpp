@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "memory/planner/forecast.h"
 #include "runs/stored_model.h"
+#include "runs/wording.h"
 
 namespace headroom {
 namespace {

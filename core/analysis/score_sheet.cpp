@@ -19,15 +19,10 @@ void tallyClasses(ScoreSheet& sheet) {
     for (std::size_t place = 0; const std::string& label : sheet.labels) {
         places[label] = place++;
     }
-    sheet.classes.resize(places.size());
     for (const ScoredClip& clip : sheet.clips) {
-        const std::size_t truth = places[clip.truth];
-        const std::size_t prediction = places[clip.prediction];
-        ++sheet.confusion[{truth, prediction}];
-        ++sheet.classes[truth].clips;
-        ++sheet.classes[prediction].predicted;
-        sheet.classes[truth].correct += truth == prediction ? 1 : 0;
+        ++sheet.confusion[{places[clip.truth], places[clip.prediction]}];
     }
+    sheet.classes = talliesOf(sheet.confusion, places.size());
 }
 
 void scoreGroups(ScoreSheet& sheet) {
@@ -98,11 +93,6 @@ ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
     }
     scoreGroups(sheet);
     return sheet;
-}
-
-std::string metricHeading(const std::string& metric) {
-    const std::string title = metricInfo(metric).title;
-    return inCase(title.substr(0, 1), true) + title.substr(1);
 }
 
 TextTable estimateTable(const ScoreSheet& sheet) {

@@ -20,7 +20,7 @@ struct ScoreSheet {
     // The rest is of all tables together, so a clip counts once for each seed.
     std::vector<std::string> labels; ///< Those that are true or predicted of a clip.
     std::vector<ClassTally> classes;
-    std::map<std::pair<std::size_t, std::size_t>, std::size_t> confusion; ///< By truth, then prediction.
+    Confusion confusion;
     std::vector<Group> groups;
     std::vector<ScoredClip> clips; ///< From the highest loss down.
 
@@ -33,8 +33,6 @@ struct ScoreSheet {
 
 ScoreSheet scoreSheetOf(std::span<const ClipScores> tables);
 
-/// "Unweighted accuracy"
-std::string metricHeading(const std::string& metric);
 TextTable estimateTable(const ScoreSheet& sheet);
 /// Each of these three is empty where the task or the data has no such thing.
 TextTable classTable(const ScoreSheet& sheet);

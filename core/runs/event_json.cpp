@@ -59,13 +59,13 @@ void describe(auto& field, MemoryStats& value) {
 }
 
 void describe(auto& field, ColumnScores& value) {
-    field("name", value.name)("concordance", value.concordance)("mean_squared_error", value.meanSquaredError);
+    field("name", value.name).each(value.metrics, {});
 }
 
 void describe(auto& field, Scores& value) {
     field("clips", value.clips).each(value.metrics, {"loss", "accuracy", "unweighted_accuracy"});
-    field("confusion", value.confusion)("columns", value.columns)("collapsed", value.collapsed);
-    field.ifAny("confusion_cells", value.confusionCells);
+    field.each(value.tables, {"confusion"});
+    field("columns", value.columns)("collapsed", value.collapsed);
 }
 
 void describe(auto& field, EpochTime& value) {
@@ -239,6 +239,14 @@ struct FieldWriter {
         object.update(Json(metrics));
     }
 
+    /// The same for tables, which are then empty.
+    void each(const std::map<std::string, CountTable>& tables, std::initializer_list<const char*> always) {
+        for (const char* name : always) {
+            object[name] = Json::array();
+        }
+        object.update(Json(tables));
+    }
+
     FieldWriter& ifAny(const char* name, auto& items) { return items.empty() ? *this : (*this)(name, items); }
 
     template <typename Value>
@@ -285,6 +293,14 @@ struct FieldReader {
             if (item.value().is_number() && findMetric(item.key()) != nullptr &&
                 !std::isnan(item.value().get<double>())) {
                 metrics[item.key()] = item.value();
+            }
+        }
+    }
+
+    void each(std::map<std::string, CountTable>& tables, std::initializer_list<const char*> /*always*/) const {
+        for (const auto& item : object.items()) {
+            if (item.value().is_array() && !item.value().empty() && item.value().front().is_array()) {
+                decode(item.value(), tables[item.key()]);
             }
         }
     }

@@ -50,6 +50,10 @@ std::string describeEvaluation(const EvaluationEvent& evaluation) {
 
 } // namespace
 
+std::string metricHeading(const std::string& metric) {
+    return capitalised(metricInfo(metric).title);
+}
+
 std::string formatMetric(const std::string& metric, double value) {
     return metricInfo(metric).isShare ? formatPercent(value)
                                       : fmt::format("{:.{}f}", value, metricInfo(metric).decimals);
@@ -71,10 +75,13 @@ std::string describeScores(const Scores& scores) {
 }
 
 TextTable columnTable(const Scores& scores) {
-    TextTable table{{"Column", "Concordance", "Mean squared error"}};
+    TextTable table{{"Column"}};
     for (const ColumnScores& column : scores.columns) {
-        table.rows.push_back({{printable(column.name), formatMetric("concordance", column.concordance),
-                               formatMetric("mean_squared_error", column.meanSquaredError)}});
+        auto& cells = table.rows.emplace_back(TextTable::Row{{printable(column.name)}}).cells;
+        for (const auto& [metric, value] : column.metrics) {
+            cells.push_back(formatMetric(metric, value));
+            table.columns.resize(std::max(table.columns.size(), cells.size()), metricHeading(metric));
+        }
     }
     return table;
 }

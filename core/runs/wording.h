@@ -9,10 +9,12 @@
 
 namespace headroom {
 
+/// "Unweighted accuracy"
+std::string metricHeading(const std::string& metric);
 std::string formatMetric(const std::string& metric, double value);
 /// "loss 0.4312, accuracy 81.0%, ..."
 std::string describeScores(const Scores& scores);
-/// A regression's scores by column.
+/// It has no rows unless each output was scored by itself.
 TextTable columnTable(const Scores& scores);
 
 double waitingShareOf(const RankEffort& effort);

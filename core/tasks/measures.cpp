@@ -16,6 +16,17 @@ double sumOf(std::span<const ClassTally> classes, Part part) {
 
 } // namespace
 
+std::vector<ClassTally> talliesOf(const Confusion& confusion, std::size_t classes) {
+    std::vector<ClassTally> tallies(classes);
+    for (const auto& [cell, count] : confusion) {
+        const auto clips = static_cast<double>(count);
+        tallies[cell.first].clips += clips;
+        tallies[cell.second].predicted += clips;
+        tallies[cell.first].correct += cell.first == cell.second ? clips : 0;
+    }
+    return tallies;
+}
+
 double accuracyOf(std::span<const ClassTally> classes) {
     return sumOf(classes, &ClassTally::correct) / sumOf(classes, &ClassTally::clips);
 }

@@ -2,6 +2,7 @@
 
 // The arithmetic of classes, which the tasks and the analysis share.
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,10 @@ struct ClassTally {
     [[nodiscard]] double precision() const { return predicted > 0 ? correct / predicted : 0; }
     [[nodiscard]] double f1() const { return correct > 0 ? 2 * correct / (clips + predicted) : 0; }
 };
+
+/// The clips of each cell that has any, by their true class and then their predicted one.
+using Confusion = std::map<std::pair<std::size_t, std::size_t>, std::size_t>;
+std::vector<ClassTally> talliesOf(const Confusion& confusion, std::size_t classes);
 
 double accuracyOf(std::span<const ClassTally> classes);
 /// Over the classes that have clips.

@@ -9,9 +9,11 @@ namespace headroom {
 
 struct ColumnScores {
     std::string name;
-    double concordance = notANumber;
-    double meanSquaredError = notANumber;
+    Metrics metrics;
 };
+
+/// Rows of counts, such as a confusion matrix.
+using CountTable = std::vector<std::vector<std::size_t>>;
 
 /// With more classes, whatever grows with their square or has a column for each gives way to a list.
 constexpr std::size_t mostConfusedClasses = 200;
@@ -22,12 +24,10 @@ inline double valueOf(const Metrics& metrics, const std::string& name) {
 
 struct Scores {
     std::int64_t clips = 0;
-    Metrics metrics;                                  ///< Empty if the model gave a value that is not finite.
-    std::vector<std::vector<std::int64_t>> confusion; ///< [truth][prediction]. Empty with too many classes.
-    /// In place of the matrix, with too many classes: the truth, prediction and count of each cell that has clips.
-    std::vector<std::vector<std::int64_t>> confusionCells;
-    std::vector<ColumnScores> columns; ///< Of a regression.
-    bool collapsed = false;            ///< The model scores well by a trivial answer.
+    Metrics metrics;                          ///< Empty if the model gave a value that is not finite.
+    std::map<std::string, CountTable> tables; ///< By their names in JSON.
+    std::vector<ColumnScores> columns;        ///< Where each output is scored by itself too.
+    bool collapsed = false;                   ///< The model scores well by a trivial answer.
 
     /// NaN if it lacks the metric.
     [[nodiscard]] double of(const std::string& metric) const { return valueOf(metrics, metric); }

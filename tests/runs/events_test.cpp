@@ -15,7 +15,10 @@ class EventsTest : public QObject {
 
 private Q_SLOTS:
     void everyEventReadsBack() {
-        const Scores scores{3, {{"loss", 0.5}, {"accuracy", 0.25}, {"unweighted_accuracy", 0.75}}, {{1, 2}, {0, 0}}};
+        const Scores scores{3,
+                            {{"loss", 0.5}, {"accuracy", 0.25}, {"unweighted_accuracy", 0.75}},
+                            {{"confusion", CountTable{{1, 2}, {0, 0}}}},
+                            {{"valence", {{"concordance", 0.5}}}}};
         for (const Event& event :
              std::vector<Event>{StartEvent{1, 2, 3, {"cuda:0", "card", "bf16", 4, 5, 6}, {"a"}},
                                 StepEvent{1, 2, notANumber, 0.5, 1e-4}, EvaluationEvent{"test", 1, 2, scores, true},

@@ -40,19 +40,19 @@ private Q_SLOTS:
         const RunFolder run(scratch / "run");
         const Experiment experiment = largeExperiment(scratch, classes, missing);
         const Scores test = Watched().train(experiment, run.root()).test.value();
-        QVERIFY(test.confusion.empty());
-        std::int64_t counted = 0;
-        for (const auto& cell : test.confusionCells) {
+        QVERIFY(!test.tables.contains("confusion"));
+        std::size_t counted = 0;
+        for (const auto& cell : test.tables.at("confusion_cells")) {
             counted += cell.at(2);
         }
-        QCOMPARE(counted, 6);
+        QCOMPARE(counted, 6U);
         VERIFY_AT_MOST(fs::file_size(run.recordFile()), 400'000 + 30 * classes);
         VERIFY_AT_MOST(fs::file_size(run.eventsFile()), 50'000 + 30 * classes);
         VERIFY_AT_MOST(fs::file_size(run.scoresFile("test")), 2000U);
         QVERIFY(readJsonObject(run.recordFile())["data"]["skipped_count"] == missing);
         QCOMPARE(static_cast<std::size_t>(std::ranges::count(bytesOf(run.skippedFile()), '\n')), missing);
         QCOMPARE(readClipScores(run.scoresFile("test")).clips.size(), 6U);
-        QCOMPARE(resume(run.root()).test.value().confusionCells, test.confusionCells);
+        QCOMPARE(resume(run.root()).test.value().tables, test.tables);
     }
 
     void aStoredRecordOfWholeMatricesAndListsOpens() {
@@ -62,7 +62,7 @@ private Q_SLOTS:
         const Scratch scratch;
         const RunFolder run(scratch / "run");
         RunSummary summary = Watched().train(toneExperiment(scratch), run.root());
-        summary.test.value().confusion.assign(1700, std::vector<std::int64_t>(1700));
+        summary.test.value().tables["confusion"].assign(1700, std::vector<std::size_t>(1700));
         summary.validation = summary.test;
         Json record = readJsonObject(run.recordFile());
         record["summary"] = toJson(summary);

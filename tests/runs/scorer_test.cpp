@@ -41,8 +41,8 @@ private Q_SLOTS:
     void concordancePaysForAnOffset() {
         const Targets targets{{"x", "y"}, {{.values = {1, 1}}, {.values = {2, 2}}, {.values = {3, 3}}}};
         const Scores scores = scored("regress", targets, {{1, 2}, {2, 3}, {3, 4}});
-        QCOMPARE(scores.columns.at(0).concordance, 1.0);
-        QCOMPARE(scores.columns.at(1).concordance, 4.0 / 7);
+        QCOMPARE(scores.columns.at(0).metrics.at("concordance"), 1.0);
+        QCOMPARE(scores.columns.at(1).metrics.at("concordance"), 4.0 / 7);
         QCOMPARE(scores.of("loss"), 0.5);
     }
 

@@ -2,6 +2,7 @@
 
 #include "analysis/score_sheet.h"
 #include "base/units.h"
+#include "runs/wording.h"
 #include "ui/charts/live_plot.h"
 #include "ui/training/allocator_table.h"
 

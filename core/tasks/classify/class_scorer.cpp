@@ -43,7 +43,7 @@ private:
 
     Cells take(const Target& target, std::span<const float> outputs) override {
         const auto predicted = static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin());
-        ++confusion_[target.label][predicted];
+        ++confusion_[{target.label, predicted}];
         const bool multiLabel = model().spec.multiLabel;
         const double loss = multiLabel ? binaryCrossEntropy(outputs, target.label) : crossEntropy(outputs, target);
         summedLoss_ += loss;
@@ -57,31 +57,29 @@ private:
     }
 
     [[nodiscard]] Scores sumUp() const override {
-        const std::size_t size = isHeldOut() && hasFewClasses() ? labels().size() : 0;
-        Scores scores{.confusion = {size, std::vector<std::int64_t>(size)}};
-        std::vector<ClassTally> classes(labels().size());
-        for (const auto& [truth, row] : confusion_) {
-            for (const auto& [predicted, times] : row) {
-                const auto count = static_cast<double>(times);
-                classes[truth].clips += count;
-                classes[predicted].predicted += count;
-                classes[truth].correct += predicted == truth ? count : 0;
-                if (size > 0) {
-                    scores.confusion[truth][predicted] = times;
-                } else if (isHeldOut()) {
-                    scores.confusionCells.push_back(
-                        {static_cast<std::int64_t>(truth), static_cast<std::int64_t>(predicted), times});
-                }
-            }
-        }
-        scores.metrics = {{"loss", summedLoss_ / clips()}, {"accuracy", accuracyOf(classes)}};
+        const std::vector<ClassTally> classes = talliesOf(confusion_, labels().size());
+        Scores scores{.metrics = {{"loss", summedLoss_ / clips()}, {"accuracy", accuracyOf(classes)}}};
         if (isHeldOut()) {
             scores.metrics.insert({{"unweighted_accuracy", meanRecallOf(classes)}, {"macro_f1", macroF1Of(classes)}});
+            scores.tables[hasFewClasses() ? "confusion" : "confusion_cells"] = confusionCounts();
         }
         return scores;
     }
 
-    std::map<std::size_t, std::map<std::size_t, std::int64_t>> confusion_;
+    /// As [truth][prediction]. With too many classes, the truth, prediction and count of each cell that has clips.
+    [[nodiscard]] CountTable confusionCounts() const {
+        CountTable table(hasFewClasses() ? labels().size() : 0, std::vector<std::size_t>(labels().size()));
+        for (const auto& [cell, count] : confusion_) {
+            if (hasFewClasses()) {
+                table[cell.first][cell.second] = count;
+            } else {
+                table.push_back({cell.first, cell.second, count});
+            }
+        }
+        return table;
+    }
+
+    Confusion confusion_;
     double summedLoss_ = 0;
 };
 

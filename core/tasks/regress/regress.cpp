@@ -53,11 +53,12 @@ private:
     [[nodiscard]] Scores sumUp() const override {
         Scores scores;
         for (const PairSums& sums : sums_) {
-            const double error = sums.squaredError / clips();
-            const double concordance = sums.concordance(clips());
-            scores.columns.push_back({labels()[scores.columns.size()], concordance, error});
-            scores.metrics["concordance"] += concordance / static_cast<double>(sums_.size());
-            scores.metrics["mean_squared_error"] += error / static_cast<double>(sums_.size());
+            const Metrics own{{"concordance", sums.concordance(clips())},
+                              {"mean_squared_error", sums.squaredError / clips()}};
+            scores.columns.push_back({labels()[scores.columns.size()], own});
+            for (const auto& [metric, value] : own) {
+                scores.metrics[metric] += value / static_cast<double>(sums_.size());
+            }
         }
         scores.metrics["loss"] = model().head().task.loss == RegressionLoss::Concordance
                                      ? 1 - scores.of("concordance")
