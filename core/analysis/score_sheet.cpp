@@ -113,7 +113,6 @@ TextTable classTable(const ScoreSheet& sheet) {
 }
 
 TextTable confusionTable(const ScoreSheet& sheet) {
-
     TextTable table{{"Label \\ prediction"}};
     for (std::size_t truth = 0; truth < sheet.labels.size() && sheet.labels.size() <= mostConfusedClasses; ++truth) {
         table.columns.push_back(sheet.labels[truth]);
@@ -138,19 +137,16 @@ TextTable groupTable(const ScoreSheet& sheet) {
 }
 
 TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t>& clips) {
-    const TaskInfo& task = taskInfo(sheet.task);
-    const bool transcribes = task.answer == Answer::Text;
-    const bool predicts = task.answer != Answer::Embedding && task.answer != Answer::None;
+    const ClipColumns& own = taskInfo(sheet.task).clipColumns;
     const auto cellsOf = [&](std::vector<std::string> cells) {
-        cells.erase(cells.begin() + 2, cells.begin() + (predicts ? 2 : 4));
+        cells.erase(cells.begin() + 2, cells.begin() + (own.truth.empty() ? 4 : 2));
         return cells;
     };
-    TextTable table{
-        cellsOf({"File", "Speaker", transcribes ? "Transcript" : "Label", "Prediction", task.clipLossTitle})};
+    TextTable table{cellsOf({"File", "Speaker", own.truth, "Prediction", own.loss})};
     for (const std::size_t place : clips) {
         const ScoredClip& clip = sheet.clips[place];
         table.rows.push_back({cellsOf({clip.title(), clip.group, clip.truth, clip.prediction,
-                                       fmt::format("{:.{}f}", clip.loss, transcribes ? 0 : 3)})});
+                                       fmt::format("{:.{}f}", clip.loss, own.lossDecimals)})});
     }
     return table;
 }

@@ -2,6 +2,7 @@
 
 // What the settings, the reports and the window know of the tasks and the architectures, as plain values.
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <string>
@@ -35,6 +36,13 @@ struct TaskCharts {
     std::string health; ///< If there is one, it and the gradient's norm get a chart each.
 };
 
+/// How a list of scored clips shows them.
+struct ClipColumns {
+    std::string truth = "Label"; ///< Empty where a clip has no prediction to set beside it.
+    std::string loss = "Loss";   ///< What ranks the clips.
+    int lossDecimals = 3;
+};
+
 struct TaskInfo {
     std::string name;
     Answer answer = Answer::None;
@@ -46,7 +54,9 @@ struct TaskInfo {
     /// Those that its table of scores gives again. The first is its headline.
     std::vector<std::string> tableMetrics;
     TaskCharts charts;
-    std::string clipLossTitle = "Loss"; ///< Of what ranks the clips in that table.
+    ClipColumns clipColumns;
+
+    [[nodiscard]] bool reads(const std::string& key) const { return std::ranges::count(keys, key) > 0; }
 };
 
 // registry/registry.cpp defines these two.

@@ -126,7 +126,7 @@ struct TaskSettings {
     double gumbelDecay = 0.999995;
 
     [[nodiscard]] Answer answer() const { return taskInfo(kind).answer; }
-    [[nodiscard]] bool pools() const { return answer() == Answer::Class || answer() == Answer::Numbers; }
+    [[nodiscard]] bool pools() const { return taskInfo(kind).reads("task.pooling"); }
     [[nodiscard]] bool readsClasses() const { return answer() == Answer::Class && targets.empty(); }
     [[nodiscard]] bool readsColumns() const { return !readsClasses() && answer() != Answer::None; }
     bool operator==(const TaskSettings&) const = default;

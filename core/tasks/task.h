@@ -29,6 +29,13 @@ public:
     /// Once the data is split, and before there is a model.
     virtual void fitLabels(const Job& /*job*/, JobTask& /*own*/, const ModelSpec& /*spec*/) const {}
     virtual void fitModel(Job& /*job*/, const JobTask& /*own*/, HeadLayout& /*head*/) const {}
+    /// Before a trained head with these `known` labels reads the targets of other data. `labelMap` gives the head's
+    /// name for one of the data's. Returns the places of the outputs to score, or none for all.
+    virtual std::vector<std::size_t> matchLabels(Dataset& /*dataset*/, TaskSettings& /*settings*/,
+                                                 const Renames& /*labelMap*/,
+                                                 const std::vector<std::string>& /*known*/) const {
+        return {};
+    }
     /// Refuses held-out clips that its metrics cannot score. `what` names them.
     virtual void requireScorable(const Targets& /*targets*/, const ClipIds& /*ids*/, std::string_view /*what*/) const {}
 

@@ -34,44 +34,7 @@ Experiment readingFor(const ModelPlan& model, Experiment settings, const Renames
     return settings;
 }
 
-/// `own` are the data's names, and `known` the model's.
-void requireKnownNames(const Renames& labelMap, const std::vector<std::string>& own,
-                       const std::vector<std::string>& known) {
-    for (const auto& [from, to] : labelMap) {
-        if (std::ranges::count(own, from) == 0) {
-            refuse(R"(The label map has "{}", which the data lacks.{} It has: {}.)", from,
-                   std::ranges::count(own, to) > 0 ? fmt::format(R"( The data's name comes first: "{}={}".)", to, from)
-                                                   : suggestion(from, own),
-                   listed(own, 40));
-        }
-        if (!to.empty() && std::ranges::count(known, to) == 0) {
-            refuse(R"(The label map has "{}={}", and the model has no "{}".{} It has: {}.)", from, to, to,
-                   suggestion(to, known), listed(known, 40));
-        }
-    }
-}
-
-/// Names the columns of a regression in `task`, and gives the places of the outputs that have one.
-std::vector<std::size_t> mapColumns(TaskSettings& task, const Dataset& dataset, const Renames& labelMap,
-                                    const std::vector<std::string>& known) {
-    requireKnownNames(labelMap, dataset.columns, known);
-    std::vector<std::size_t> places;
-    for (std::size_t place = 0; place < known.size(); ++place) {
-        const auto mapped = std::ranges::find(labelMap, known[place], &Renames::value_type::second);
-        const auto own = std::ranges::find(dataset.columns, columnKey(known[place]), columnKey);
-        if (mapped != labelMap.end() || (own != dataset.columns.end() && !labelMap.contains(*own))) {
-            task.targets.push_back(mapped == labelMap.end() ? *own : mapped->first);
-            places.push_back(place);
-        }
-    }
-    if (places.empty()) {
-        refuse(R"(The model gives {}, and the data has no such column. It has: {}. Map one, as in "COLUMN={}".)",
-               listed(known), listed(dataset.columns, 40), known.front());
-    }
-    return places;
-}
-
-/// The model as it is scored: a regression keeps only the outputs at these places, if any are given.
+/// The model as it is scored: it keeps only the outputs at these places, if any are given.
 ModelPlan scoredPart(ModelPlan model, const std::vector<std::size_t>& places) {
     std::vector<std::string>& labels = model.heads.front().labels;
     if (!places.empty()) {
@@ -107,28 +70,6 @@ std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
     return trained.size();
 }
 
-void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
-    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
-    requireKnownNames(labelMap, keysOf(classes), known);
-    std::vector<std::string> unknown;
-    for (const auto& [label, ids] : classes) {
-        const SharedText mapped = labelMap.contains(label) ? labelMap.at(label) : label;
-        if (!mapped.empty() && std::ranges::count(known, mapped.str()) == 0) {
-            unknown.push_back(printable(mapped));
-        }
-        for (const std::size_t id : ids) {
-            dataset.clips[id].label = mapped;
-            dataset.clips[id].problem = mapped.empty() ? Problem::Filtered : Problem::None;
-        }
-    }
-    if (!unknown.empty()) {
-        refuse(
-            R"(The model has no class {}. It has: {}. Map each to one of those, as in "{}={}", or leave it out with "{}=".)",
-            listed(unknown), listed(known, 40), unknown.front(),
-            suggestion(unknown.front(), known).empty() ? "CLASS" : nearest(unknown.front(), known), unknown.front());
-    }
-}
-
 } // namespace
 
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
@@ -144,16 +85,11 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
     }
     readAudio(dataset, reading.data, job.model.spec.audioFormat().window, monitor);
     const std::vector<std::string>& known = job.model.head().labels;
-    if (reading.task.readsClasses()) {
-        mapClasses(dataset, labelMap, known);
-    }
-    const auto places = reading.task.answer() == Answer::Numbers && reading.task.targets.empty()
-                            ? mapColumns(reading.task, dataset, labelMap, known)
-                            : std::vector<std::size_t>();
+    const auto places = taskOf(job.model).matchLabels(dataset, reading.task, labelMap, known);
     const ModelPlan scored = scoredPart(job.model, places);
     const HeadLayout& head = scored.head();
     Targets targets = readTargets(dataset, reading, scored.spec);
-    if (head.task.pools() && !reading.task.readsClasses() && targets.labels.size() != head.labels.size()) {
+    if (head.task.pools() && !targets.labels.empty() && targets.labels.size() != head.labels.size()) {
         refuse("The model gives {}, and task.targets names {}. Name a column for each, in that order.",
                listed(head.labels), listed(targets.labels));
     }
@@ -166,8 +102,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
     if (ids.empty()) {
         refuse("{}: every clip is left out. Check the label map and data.filter.", listed(reading.data.sources));
     }
-    targets.number(head.task.answer() == Answer::Class && !reading.task.readsClasses() ? std::vector(targets.labels)
-                                                                                       : head.labels);
+    targets.number(targets.labels.empty() ? head.labels : std::vector(targets.labels));
     taskOf(scored).requireScorable(targets, ids, "The data");
     std::ranges::transform(ids, std::back_inserter(job.clips), [&](std::size_t id) { return dataset.clips[id]; });
     const auto scorer = makeScorer({scored, dataset.clips, targets}, Scoring::HeldOut, separator);

@@ -15,7 +15,8 @@ namespace {
 class Prober {
 public:
     Prober(const Job& job, std::size_t mostClips)
-        : job_(job), answer_(job.experiment.task.answer()), width_(static_cast<std::size_t>(job.model.spec.hidden)) {
+        : job_(job), needsFit_(job.experiment.task.answer() != Answer::Embedding),
+          width_(static_cast<std::size_t>(job.model.spec.hidden)) {
         const RandomKey key = RandomKey(static_cast<std::uint64_t>(job.experiment.data.splitSeed)).with("probe");
         ids_ = job.split.train;
         ids_.insert(ids_.end(), job.split.validation.begin(), job.split.validation.end());
@@ -37,7 +38,7 @@ public:
                          {},
                          0,
                          ids_.size(),
-                         answer_ == Answer::Embedding ? 0 : folds_.foldNames.size(),
+                         needsFit_ ? folds_.foldNames.size() : 0,
                          groups_};
         probe.holdsOutSpeakers = !speakersToHoldOut(job_.dataset, ids_).empty();
         probe.caveats = withholdLeaks(monitor);
@@ -81,7 +82,7 @@ private:
             Split own;
             std::ranges::partition_copy(ids_, std::back_inserter(own.test), std::back_inserter(own.train),
                                         [&](std::size_t id) { return folds_.folds[id] == fold; });
-            std::ranges::copy(answer_ == Answer::Embedding ? ClipIds() : leaksAmong(job_.dataset, own.test, own.train),
+            std::ranges::copy(needsFit_ ? leaksAmong(job_.dataset, own.test, own.train) : ClipIds(),
                               std::inserter(leaks_, leaks_.end()));
             std::erase_if(own.test, [this](std::size_t id) { return leaks_.contains(id); });
             addNewKinds(caveats, caveatsOf(job_.dataset, own));
@@ -132,10 +133,10 @@ private:
 
     [[nodiscard]] ClipScores scoreTap(std::size_t tap) const {
         const auto scorer = makeScorer(scoredClipsOf(job_), Scoring::HeldOut);
-        if (answer_ == Answer::Embedding) {
+        if (!needsFit_) {
             addEmbeddings(*scorer, tap);
         }
-        for (int fold = 0; answer_ != Answer::Embedding && fold < std::ssize(folds_.foldNames); ++fold) {
+        for (int fold = 0; needsFit_ && fold < std::ssize(folds_.foldNames); ++fold) {
             addFold(*scorer, tap, fold);
         }
         return parseClipScores(scorer->table(), "the probe's scores");
@@ -169,7 +170,7 @@ private:
                 continue;
             }
             const Target& target = job_.targets().byClip[id];
-            labels.push_back(answer_ == Answer::Class ? target.label : 0);
+            labels.push_back(target.label);
             for (std::size_t output = 0; output < outputs; ++output) {
                 problem.targets.push_back(target.values.empty() ? static_cast<float>(output == target.label)
                                                                 : target.values[output]);
@@ -193,7 +194,7 @@ private:
     }
 
     const Job& job_;
-    Answer answer_;
+    bool needsFit_; ///< Otherwise the frames are scored as they are.
     std::size_t width_;
     ClipIds ids_;
     std::size_t offered_ = 0;

@@ -5,11 +5,6 @@
 #include "runs/stored_model.h"
 
 namespace headroom {
-namespace {
-
-constexpr std::size_t judgedClips = 16;
-
-} // namespace
 
 RateCurve findLearningRate(const Experiment& experiment, const RateRange& range, const Monitor& monitor) {
     if (!(range.lowest > 0 && range.lowest < range.highest && std::isfinite(range.highest))) {
@@ -29,8 +24,9 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     // Batches differ by more than a few steps gain, so each step is judged on the same training clips. A speaker's
     // embedding has no loss outside a step.
     job.split.validation = inSeededOrder(job.split.train, job.dataset, RandomKey(0).with("rates"));
-    job.split.validation.resize(
-        trial.task.answer() == Answer::Embedding ? 0 : std::min(job.split.train.size(), judgedClips));
+    constexpr std::size_t judgedClips = 16;
+    const bool hasLoss = std::ranges::count(taskInfo(trial.task.kind).metrics, "loss", &MetricInfo::name) > 0;
+    job.split.validation.resize(hasLoss ? std::min(job.split.train.size(), judgedClips) : 0);
     std::ranges::sort(job.split.validation);
     job.split.test.clear();
     const RunPlan plan = planRun(workloadOf(job), job.notices);

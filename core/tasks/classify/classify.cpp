@@ -47,6 +47,28 @@ void fitClasses(const Job& job, JobTask& own, const ModelSpec& spec) {
     }
 }
 
+void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
+    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
+    requireKnownNames(labelMap, keysOf(classes), known);
+    std::vector<std::string> unknown;
+    for (const auto& [label, ids] : classes) {
+        const SharedText mapped = labelMap.contains(label) ? labelMap.at(label) : label;
+        if (!mapped.empty() && std::ranges::count(known, mapped.str()) == 0) {
+            unknown.push_back(printable(mapped));
+        }
+        for (const std::size_t id : ids) {
+            dataset.clips[id].label = mapped;
+            dataset.clips[id].problem = mapped.empty() ? Problem::Filtered : Problem::None;
+        }
+    }
+    if (!unknown.empty()) {
+        refuse(
+            R"(The model has no class {}. It has: {}. Map each to one of those, as in "{}={}", or leave it out with "{}=".)",
+            listed(unknown), listed(known, 40), unknown.front(),
+            suggestion(unknown.front(), known).empty() ? "CLASS" : nearest(unknown.front(), known), unknown.front());
+    }
+}
+
 TaskInfo classifyInfo() {
     const auto likeAccuracy = [](const char* name, const char* title) {
         MetricInfo metric = accuracyMetric();
@@ -85,6 +107,14 @@ public:
     }
 
     void fitLabels(const Job& job, JobTask& own, const ModelSpec& spec) const override { fitClasses(job, own, spec); }
+
+    std::vector<std::size_t> matchLabels(Dataset& dataset, TaskSettings& settings, const Renames& labelMap,
+                                         const std::vector<std::string>& known) const override {
+        if (settings.readsClasses()) {
+            mapClasses(dataset, labelMap, known);
+        }
+        return {};
+    }
 
     [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
         return makeClassScorer(scored, scoring);

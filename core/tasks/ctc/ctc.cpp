@@ -86,7 +86,7 @@ public:
                 .tableMetrics = {"word_error_rate", "character_error_rate"},
                 .charts = {{"word_error_rate", "Word errors, %"},
                            {{"word_error_rate", "validation"}, {"character_error_rate", "validation, characters"}}},
-                .clipLossTitle = "Word errors"}) {}
+                .clipColumns = {.truth = "Transcript", .loss = "Word errors", .lossDecimals = 0}}) {}
 
     void readTargets(TargetReader& reader) const override { readTranscripts(reader); }
 

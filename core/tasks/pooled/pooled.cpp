@@ -1,5 +1,6 @@
 #include "tasks/pooled/pooled.h"
 
+#include "base/text.h"
 #include "models/config_reader.h"
 
 namespace headroom {
@@ -40,6 +41,22 @@ TaskSettings withDenseHead(TaskSettings task, const ModelSpec& spec) {
 ProblemType problemTypeOf(const ModelSpec& spec) {
     return static_cast<ProblemType>(spec.config->choice(
         "problem_type", {"single_label_classification", "multi_label_classification", "regression"}));
+}
+
+void requireKnownNames(const Renames& labelMap, const std::vector<std::string>& own,
+                       const std::vector<std::string>& known) {
+    for (const auto& [from, to] : labelMap) {
+        if (std::ranges::count(own, from) == 0) {
+            refuse(R"(The label map has "{}", which the data lacks.{} It has: {}.)", from,
+                   std::ranges::count(own, to) > 0 ? fmt::format(R"( The data's name comes first: "{}={}".)", to, from)
+                                                   : suggestion(from, own),
+                   listed(own, 40));
+        }
+        if (!to.empty() && std::ranges::count(known, to) == 0) {
+            refuse(R"(The label map has "{}={}", and the model has no "{}".{} It has: {}.)", from, to, to,
+                   suggestion(to, known), listed(known, 40));
+        }
+    }
 }
 
 void PooledTask::layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const {

@@ -39,6 +39,10 @@ typename Ops::Tensor pooledOutputs(const Network<Ops>& network, const HeadLayout
 enum class ProblemType { SingleLabel, MultiLabel, Regression };
 ProblemType problemTypeOf(const ModelSpec& spec);
 
+/// Refuses a label map with other names than the data's `own` and the model's `known`.
+void requireKnownNames(const Renames& labelMap, const std::vector<std::string>& own,
+                       const std::vector<std::string>& known);
+
 class PooledTask : public Task {
 public:
     using Task::Task;

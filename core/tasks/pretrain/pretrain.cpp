@@ -149,7 +149,8 @@ public:
                 .charts = {.training = {"cosine_similarity", "Cosine"},
                            .validation = {{"cosine_similarity", "validation"}},
                            .loss = "contrastive_loss",
-                           .health = "perplexity"}}) {}
+                           .health = "perplexity"},
+                .clipColumns = {.truth = ""}}) {}
 
     void adaptSpec(ModelSpec& spec) const override { spec.weightedLayerSum = false; }
 

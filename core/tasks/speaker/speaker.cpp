@@ -62,7 +62,7 @@ public:
                 .metrics = {{.name = "equal_error_rate", .title = "equal error rate", .isShare = true, .highest = 1}},
                 .tableMetrics = {"equal_error_rate"},
                 .charts = {{"accuracy", "Accuracy, %"}, {{"equal_error_rate", "validation's equal error rate"}}},
-                .clipLossTitle = "Error rate"}) {}
+                .clipColumns = {.truth = "", .loss = "Error rate"}}) {}
 
     void readTargets(TargetReader& reader) const override {
         reader.chooseColumns("speaker", {reader.dataset.groupColumn, "speaker", "folder"}, 1, 1);
