@@ -71,7 +71,12 @@ std::string describeExpectedTime(const ExpectedTime& time);
 
 struct TrainRequest {
     static constexpr const char* name = "train";
-    enum class Mode { New, Resume, NewOrResume };
+    enum class Mode {
+        New,
+        Resume,      ///< From the last checkpoint. The experiment is the run's own, apart from keys that
+                     ///< mayChangeOnResume().
+        NewOrResume, ///< Resumes if the folder holds a run of the same experiment.
+    };
     using Result = RunSummary;
     Experiment experiment;
     fs::path folder;

@@ -269,7 +269,8 @@ private:
             const std::string name = variant.name.empty() ? stem : stem + "," + variant.name;
             sink_(Notice{fmt::format("{}, of {}:", name, counted(record_["folds"].size(), "fold"))});
             claim_.value().requireHeld();
-            const RunSummary summary = trainOrResumeRun(variant.experiment, folder_ / name, sink_, control_);
+            const RunSummary summary =
+                trainRun({variant.experiment, folder_ / name, TrainRequest::Mode::NewOrResume}, sink_, control_);
             claim_.value().requireHeld();
             if (summary.status == RunStatus::Stopped) {
                 throw Error(

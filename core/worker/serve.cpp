@@ -18,12 +18,6 @@
 namespace headroom {
 namespace {
 
-RunSummary train(const TrainRequest& request, const EventSink& sink, const RunControl& control) {
-    constexpr std::array byMode{trainRun, resumeRun, trainOrResumeRun};
-    return byMode.at(static_cast<std::size_t>(request.mode))(request.experiment, request.folder, sink, control,
-                                                             request.place);
-}
-
 /// Rank 0 reports for the run, so the others print only a fault of the process group.
 int follow(const RankRequest& request, const RunControl& control) {
     std::optional<Failure> failure;
@@ -47,7 +41,7 @@ int workThrough(const QueueRequest& request, const EventSink& sink, const RunCon
 JobResult perform(const JobRequest& request, const EventSink& sink, const RunControl& control) {
     const Monitor monitor = monitorOf(sink, control);
     const Overloaded handlers{
-        [&](const TrainRequest& job) { return train(job, sink, control); },
+        [&](const TrainRequest& job) { return trainRun(job, sink, control); },
         [&](const RankRequest& job) { return follow(job, control); },
         [&](const CrossValidationRequest& job) {
             return crossValidate(job.experiment, job.design, job.folder, sink, control);

@@ -186,20 +186,6 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
     return trainOn(resumedSettings(run, experiment), folder, sink, control, rendezvous);
 }
 
-/// However it ends, the other ranks are told.
-RunSummary lead(decltype(&trainAnew) train, const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                const RunControl& control, const std::optional<RankPlace>& place) {
-    Rendezvous rendezvous(place, experiment.device, control, monitorOf(sink, control));
-    try {
-        RunSummary summary = train(experiment, folder, sink, control, rendezvous);
-        rendezvous.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
-        return summary;
-    } catch (...) {
-        rendezvous.dismiss(currentFailure());
-        throw;
-    }
-}
-
 } // namespace
 
 void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor) {
@@ -219,19 +205,18 @@ void requireSameModel(const RunFolder& run, const std::string& source, const Mon
     }
 }
 
-RunSummary trainRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                    const RunControl& control, const std::optional<RankPlace>& place) {
-    return lead(trainAnew, experiment, folder, sink, control, place);
-}
-
-RunSummary resumeRun(const Experiment& settings, const fs::path& folder, const EventSink& sink,
-                     const RunControl& control, const std::optional<RankPlace>& place) {
-    return lead(trainOn, settings, folder, sink, control, place);
-}
-
-RunSummary trainOrResumeRun(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                            const RunControl& control, const std::optional<RankPlace>& place) {
-    return lead(trainAnewOrOn, experiment, folder, sink, control, place);
+RunSummary trainRun(const TrainRequest& request, const EventSink& sink, const RunControl& control) {
+    constexpr std::array byMode{trainAnew, trainOn, trainAnewOrOn};
+    const auto train = byMode.at(static_cast<std::size_t>(request.mode));
+    Rendezvous rendezvous(request.place, request.experiment.device, control, monitorOf(sink, control));
+    try { // However it ends, the other ranks are told.
+        RunSummary summary = train(request.experiment, request.folder, sink, control, rendezvous);
+        rendezvous.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
+        return summary;
+    } catch (...) {
+        rendezvous.dismiss(currentFailure());
+        throw;
+    }
 }
 
 } // namespace headroom

@@ -116,7 +116,7 @@ private Q_SLOTS:
         };
         experiment.data = {.sources = experiment.data.sources, .label = "pitch"};
         const Watched run;
-        const auto again = [&] { trainOrResumeRun(experiment, scratch / "run", run.sink, run.control); };
+        const auto again = [&] { run.trainOrResume(experiment, scratch / "run"); };
         list("a,train");
         again();
         list("b,train");
@@ -140,9 +140,7 @@ private Q_SLOTS:
             other.model.source = scratch / "other/config.json";
             const Watched run;
             const fs::path folder = scratch / (verify == Verification::Decode ? "decoded" : "headers");
-            const auto again = [&](const Experiment& own) {
-                return trainOrResumeRun(own, folder, run.sink, run.control);
-            };
+            const auto again = [&](const Experiment& own) { return run.trainOrResume(own, folder); };
             again(clean);
             VERIFY_CONTAINS(refusalOf([&] { again(noisy); }), "0.wav: its audio is not the same");
             VERIFY_CONTAINS(refusalOf([&] { again(other); }), "other weights or another config");

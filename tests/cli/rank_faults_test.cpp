@@ -55,10 +55,8 @@ class RankFaultsTest : public QObject, CliDriver {
         stopAt(unbroken);
         stopAt(resumed);
         unbroken.train(experiment_, *scratch_ / "unbroken");
-        QCOMPARE(
-            resumeRun(onRanks(loadExperiment(run() / "experiment.toml"), ranks), run(), resumed.sink, resumed.control)
-                .status,
-            RunStatus::Stopped);
+        QCOMPARE(resumed.resume(onRanks(loadExperiment(run() / "experiment.toml"), ranks), run()).status,
+                 RunStatus::Stopped);
         QVERIFY(resumed.history.start.value().step > 0);
         QVERIFY(gapBetween(run(), *scratch_ / "unbroken") <= 1e-4);
     }

@@ -42,7 +42,7 @@ private Q_SLOTS:
             Experiment settings = duplicateRun(folder);
             settings.data.sources = tones.data.sources;
             const Watched run;
-            const RunSummary summary = resumeRun(settings, folder, run.sink, run.control);
+            const RunSummary summary = run.resume(settings, folder);
             QVERIFY(summary.status == RunStatus::Finished && summary.steps == 9 && run.history.start.value().step == 4);
             ++formats;
         }

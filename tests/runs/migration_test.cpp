@@ -45,12 +45,12 @@ private Q_SLOTS:
         Experiment settings = unpack(scratch, "run");
         QCOMPARE(storedCaveats(RunFolder(scratch / "run"), "test").back().kind, "split_unchecked");
         const Watched run;
-        QVERIFY(resumeRun(settings, scratch / "run", run.sink, run.control).status == RunStatus::Finished);
+        QVERIFY(run.resume(settings, scratch / "run").status == RunStatus::Finished);
         for (const char* split : {"validation", "test"}) {
             VERIFY_CONTAINS(bytesOf(scratch / "scored.txt"), scoredLine(scratch, "run", split));
         }
         const auto written = fs::last_write_time(scratch / "run/splits.jsonl");
-        resumeRun(settings, scratch / "run", run.sink, run.control);
+        run.resume(settings, scratch / "run");
         QVERIFY(fs::last_write_time(scratch / "run/splits.jsonl") == written);
         QCOMPARE(heldOutScoresOf(scratch / "run").caveats.back().kind, "no_speakers");
 
@@ -67,7 +67,7 @@ private Q_SLOTS:
         const Experiment settings = unpack(scratch, "run");
         scratch.write("clips.csv", bytesOf(scratch / "clips.csv") + "audio/0.mp3,low,a1\n");
         const Watched run;
-        VERIFY_CONTAINS(refusalOf([&] { resumeRun(settings, scratch / "run", run.sink, run.control); }), "has changed");
+        VERIFY_CONTAINS(refusalOf([&] { run.resume(settings, scratch / "run"); }), "has changed");
         QVERIFY(!fs::exists(scratch / "run/splits.jsonl"));
     }
 

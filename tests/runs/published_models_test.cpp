@@ -140,8 +140,7 @@ private Q_SLOTS:
         run.react = [&](const Event&) { run.control.stop = !run.history.steps.empty(); };
         QVERIFY(run.train(tones_, *scratch_ / "run").status == RunStatus::Stopped);
         const Watched resumed;
-        QVERIFY(trainOrResumeRun(tones_, *scratch_ / "run", resumed.sink, resumed.control).status ==
-                RunStatus::Finished);
+        QVERIFY(resumed.trainOrResume(tones_, *scratch_ / "run").status == RunStatus::Finished);
         QVERIFY(resumed.history.start.value().step > 0 && resumed.history.start.value().frozenWeights == 0);
 
         tones_.model.freeze = {"cnn"};

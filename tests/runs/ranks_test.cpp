@@ -116,7 +116,7 @@ private Q_SLOTS:
         Experiment settings = onRanks(loadExperiment(scratch / "run/experiment.toml"), 3, Parallelism::Pipeline);
         settings.device.budgets.clear();
         Watched again;
-        QCOMPARE(resumeRun(settings, scratch / "run", again.sink, again.control).status, RunStatus::Finished);
+        QCOMPARE(again.resume(settings, scratch / "run").status, RunStatus::Finished);
         QCOMPARE(again.history.start.value().step, 4);
         QVERIFY(gapBetween(scratch / "run", scratch / "alone") <= 1e-5);
     }

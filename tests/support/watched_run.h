@@ -19,7 +19,15 @@ struct Watched {
     };
 
     RunSummary train(const Experiment& experiment, const fs::path& folder) {
-        return trainRun(experiment, folder, sink, control);
+        return trainRun({experiment, folder}, sink, control);
+    }
+
+    RunSummary resume(const Experiment& settings, const fs::path& folder) const {
+        return trainRun({settings, folder, TrainRequest::Mode::Resume}, sink, control);
+    }
+
+    RunSummary trainOrResume(const Experiment& experiment, const fs::path& folder) const {
+        return trainRun({experiment, folder, TrainRequest::Mode::NewOrResume}, sink, control);
     }
 
     /// For a program that does not link the engine.
@@ -36,8 +44,7 @@ inline std::int64_t plannedPeakOf(const Experiment& experiment) {
 inline RunSummary resume(const fs::path& folder, const std::string& assignment = "device.threads=1") {
     Experiment settings = loadExperiment(folder / "experiment.toml");
     applyAssignment(settings, assignment, ".");
-    const Watched run;
-    return resumeRun(settings, folder, run.sink, run.control);
+    return Watched().resume(settings, folder);
 }
 
 inline std::string lastWeights(const fs::path& run) {

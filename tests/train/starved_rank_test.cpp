@@ -28,7 +28,7 @@ class StarvedRankTest : public QObject, CliDriver {
         const Watched run;
         setAllocationVeto(veto);
         if (rank == 0) {
-            trainRun(experiment, scratch / "run", run.sink, run.control, launcher.place(0));
+            trainRun({experiment, scratch / "run", TrainRequest::Mode::New, launcher.place(0)}, run.sink, run.control);
         } else {
             followRankZero(launcher.place(1), experiment, run.control);
         }
