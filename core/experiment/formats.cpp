@@ -1,6 +1,7 @@
 #include "experiment/formats.h"
 
 #include "experiment/corpora.h"
+
 #include <algorithm>
 #include <array>
 
@@ -8,22 +9,18 @@ namespace headroom {
 
 const std::vector<FormatText>& formatTexts() {
     static const std::vector<FormatText> all = [] {
-        constexpr auto rows = std::to_array<std::array<const char*, 2>>({{"auto", ""},
-                                                                         {"table", "Table"},
-                                                                         {"folder", "Folder"},
-                                                                         {"audiofolder", "Hugging Face audiofolder"},
-                                                                         {"common_voice", "Common Voice"},
-                                                                         {"voxpopuli", "VoxPopuli"},
-                                                                         {"fairseq", "fairseq manifest"},
-                                                                         {"nemo", "NeMo manifest"},
-                                                                         {"speechbrain", "SpeechBrain manifest"},
-                                                                         {"kaldi", "Kaldi folder"}});
-        static_assert(rows.size() == static_cast<std::size_t>(DataFormat::FirstCorpus));
-        std::vector<FormatText> texts;
-        texts.reserve(rows.size() + knownCorpora().size());
-        for (const auto& [name, title] : rows) {
-            texts.push_back({name, title});
-        }
+        const auto rows = std::to_array<FormatText>({{"auto", ""},
+                                                     {"table", "Table"},
+                                                     {"folder", "Folder"},
+                                                     {"audiofolder", "Hugging Face audiofolder"},
+                                                     {"common_voice", "Common Voice"},
+                                                     {"voxpopuli", "VoxPopuli"},
+                                                     {"fairseq", "fairseq manifest"},
+                                                     {"nemo", "NeMo manifest"},
+                                                     {"speechbrain", "SpeechBrain manifest"},
+                                                     {"kaldi", "Kaldi folder"}});
+        static_assert(std::tuple_size_v<decltype(rows)> == static_cast<std::size_t>(DataFormat::FirstCorpus));
+        std::vector<FormatText> texts(rows.begin(), rows.end());
         std::ranges::transform(knownCorpora(), std::back_inserter(texts), &Corpus::text);
         return texts;
     }();

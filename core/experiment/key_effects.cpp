@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <array>
-#include <map>
 
 namespace headroom {
 namespace {
@@ -108,18 +107,12 @@ constexpr auto effectRows = std::to_array<EffectRow>(
 
 } // namespace
 
-KeyEffects effectsOfKey(const std::string& name) {
-    static const auto byKey = [] {
-        std::map<std::string, KeyEffects> effects;
-        for (const EffectRow& row : effectRows) {
-            for (const std::string& key : splitList(row.keys, ' ')) {
-                effects.emplace(key, KeyEffects{row.memory, row.results});
-            }
+void addEffects(std::vector<Key>& keys) {
+    for (const EffectRow& row : effectRows) {
+        for (const std::string& name : splitList(row.keys, ' ')) {
+            keys.at(std::ranges::find(keys, name, &Key::name) - keys.begin()).effects = {row.memory, row.results};
         }
-        return effects;
-    }();
-    const auto found = byKey.find(name);
-    return found == byKey.end() ? KeyEffects{} : found->second;
+    }
 }
 
 } // namespace headroom

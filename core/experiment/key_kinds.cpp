@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "experiment/values.h"
@@ -41,6 +42,32 @@ Json objectOf(const Map& map) {
 
 HoldOut holdOutShare(const Json& value) {
     return {.share = values::number(value, 0, 0.9)};
+}
+
+/// Relative when it is near, as it is best stored in a file in `base`.
+std::string storedPath(const std::string& path, const fs::path& base) {
+    if (base.empty() || !path.starts_with('/')) {
+        return path;
+    }
+    const fs::path relative = fs::path(path).lexically_relative(base);
+    const auto levelsUp = std::count(relative.begin(), relative.end(), "..");
+    const bool sharesOnlyRoot = levelsUp + 1 >= std::distance(base.begin(), base.end());
+    const bool near = levelsUp <= 2 && !sharesOnlyRoot && resolvePath(relative, base) == path;
+    return near ? relative.string() : path;
+}
+
+/// With `orWorkingFolder`, a path that exists only there is taken from there.
+std::string absolutePath(const Json& value, const PathBase& base) {
+    const std::string written = values::text(value);
+    if (written.empty()) {
+        return {};
+    }
+    std::error_code ignored;
+    const fs::path fromBase = resolvePath(written, base.folder);
+    if (base.orWorkingFolder && !fs::exists(fromBase, ignored) && fs::exists(resolvePath(written), ignored)) {
+        return resolvePath(written);
+    }
+    return fromBase;
 }
 
 } // namespace
@@ -88,18 +115,15 @@ Kind<std::int64_t> bytes() {
 }
 
 Kind<std::string> path() {
-    return {
-        [](const Json& value, const PathBase& base) { return values::path(value, base.folder, base.orWorkingFolder); },
-        [](const std::string& value, const PathBase& base) {
-            return nullIfEmpty(values::storedPath(value, base.folder));
-        }};
+    return {absolutePath,
+            [](const std::string& value, const PathBase& base) { return nullIfEmpty(storedPath(value, base.folder)); }};
 }
 
 Kind<std::vector<std::string>> paths() {
     return {[](const Json& value, const PathBase& base) {
                 std::vector<std::string> all;
                 for (const Json& item : value.is_array() ? value : Json::array({value})) {
-                    all.push_back(path().parse(item, base));
+                    all.push_back(absolutePath(item, base));
                 }
                 std::erase(all, "");
                 return all;
@@ -116,7 +140,7 @@ Kind<std::vector<std::string>> paths() {
 Kind<std::string> modelSource() {
     return {[](const Json& value, const PathBase& base) {
                 const std::string written = values::text(value);
-                const std::string local = path().parse(value, base);
+                const std::string local = absolutePath(value, base);
                 std::error_code ignored;
                 const bool isPath = written.find_first_of("./~") == 0 || written.ends_with(".json") ||
                                     written.ends_with(".safetensors") || written.ends_with(".bin") ||
@@ -126,7 +150,7 @@ Kind<std::string> modelSource() {
             },
             [](const std::string& value, const PathBase& base) {
                 // "./" keeps a folder from being taken for a hub name if it later goes missing.
-                const std::string stored = values::storedPath(value, base.folder);
+                const std::string stored = storedPath(value, base.folder);
                 return nullIfEmpty(stored != value && !stored.starts_with('.') ? "./" + stored : stored);
             }};
 }
@@ -330,7 +354,7 @@ Key holdOutSource(Key key, HoldOut DataSettings::*member) {
         if (value.is_null()) {
             holdOut = {.groups = holdOut.groups};
         } else {
-            holdOut = values::isNumber(value) ? holdOutShare(value) : HoldOut{.source = path().parse(value, base)};
+            holdOut = values::isNumber(value) ? holdOutShare(value) : HoldOut{.source = absolutePath(value, base)};
         }
     };
     key.read = [member](const Experiment& experiment, const PathBase& base) {
@@ -338,10 +362,6 @@ Key holdOutSource(Key key, HoldOut DataSettings::*member) {
         return holdOut.share ? Json(*holdOut.share) : path().spell(holdOut.source, base);
     };
     return key;
-}
-
-Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices) {
-    return plainKind<std::size_t>([=](const Json& value) { return values::choice(value, choices); });
 }
 
 } // namespace headroom::kinds

@@ -3,6 +3,7 @@
 // The kinds of value that keys have: how each is checked on the way in and spelled on the way out.
 
 #include "experiment/keys.h"
+#include "experiment/values.h"
 
 namespace headroom::kinds {
 
@@ -44,21 +45,16 @@ Kind<decltype(DataFixes::exclude)> exclusions();
 Key holdOutGroups(Key key, HoldOut DataSettings::*member);
 Key holdOutSource(Key key, HoldOut DataSettings::*member);
 
-Kind<std::size_t> choiceIndex(const std::vector<std::string>& choices);
-
 /// `choices` are in the order of the enumerators.
 template <typename Enum>
 Kind<Enum> choice(const std::vector<std::string>& choices) {
-    const auto index = choiceIndex(choices);
-    return {[index](const Json& value, const PathBase& base) { return static_cast<Enum>(index.parse(value, base)); },
+    return {[choices](const Json& value, const PathBase&) { return static_cast<Enum>(values::choice(value, choices)); },
             [choices](const Enum& value, const PathBase&) { return Json(choices[static_cast<std::size_t>(value)]); },
             choices};
 }
 
 inline Kind<std::string> word(const std::vector<std::string>& choices) {
-    return {[choices, index = choiceIndex(choices)](const Json& value, const PathBase& base) {
-                return choices[index.parse(value, base)];
-            },
+    return {[choices](const Json& value, const PathBase&) { return choices[values::choice(value, choices)]; },
             [](const std::string& value, const PathBase&) { return Json(value); }, choices};
 }
 

@@ -38,6 +38,14 @@ Json Key::defaultValue() const {
     return read(defaults, {});
 }
 
+bool Key::applies(const Experiment& experiment) const {
+    if (name.starts_with("model.lora_")) {
+        return !experiment.model.lora.empty();
+    }
+    return taskInfo(experiment.task.kind).reads(name) ||
+           std::ranges::none_of(taskInfos(), [this](const TaskInfo* task) { return task->reads(name); });
+}
+
 std::string Key::wholeHelp() const {
     return fmt::format("{}\nMemory: {}\nResults: {}", help, effects.memory, effects.results);
 }

@@ -20,9 +20,6 @@ struct KeyEffects {
     std::string results;
 };
 
-/// Empty for a key that has no row.
-KeyEffects effectsOfKey(const std::string& name);
-
 /// One setting. The file, --set and the window's forms all go through this table.
 struct Key {
     std::string name;  ///< "train.batch"
@@ -33,14 +30,17 @@ struct Key {
     std::function<void(Experiment&, const Json&, const PathBase&)> write;
     /// Null when the key is unset.
     std::function<Json(const Experiment&, const PathBase&)> read;
-    /// Whether it has any effect on this experiment.
-    std::function<bool(const Experiment&)> applies = [](const Experiment&) { return true; };
     KeyEffects effects;
 
     [[nodiscard]] Json defaultValue() const;
+    /// Whether it has any effect on this experiment. A key that a task lists applies only to the tasks that do.
+    [[nodiscard]] bool applies(const Experiment& experiment) const;
     /// With a line for each of its effects.
     [[nodiscard]] std::string wholeHelp() const;
 };
+
+/// From the rows of key_effects.cpp.
+void addEffects(std::vector<Key>& keys);
 
 const std::vector<Key>& experimentKeys();
 /// Refuses an unknown name, and suggests the nearest.

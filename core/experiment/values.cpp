@@ -1,13 +1,10 @@
 #include "experiment/values.h"
 
-#include "base/files.h"
 #include "base/format.h"
-#include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <algorithm>
-
 #include <cmath>
 
 namespace headroom::values {
@@ -89,30 +86,6 @@ std::size_t choice(const Json& value, const std::vector<std::string>& choices) {
         return static_cast<std::size_t>(found - choices.begin());
     }
     refuse("cannot be {}. Choose from: {}.", literal(value), listed(choices));
-}
-
-std::string path(const Json& value, const fs::path& base, bool orWorkingFolder) {
-    const std::string written = text(value);
-    if (written.empty()) {
-        return {};
-    }
-    std::error_code ignored;
-    const fs::path fromBase = resolvePath(written, base);
-    if (orWorkingFolder && !fs::exists(fromBase, ignored) && fs::exists(resolvePath(written), ignored)) {
-        return resolvePath(written);
-    }
-    return fromBase;
-}
-
-std::string storedPath(const std::string& path, const fs::path& base) {
-    if (base.empty() || !path.starts_with('/')) {
-        return path;
-    }
-    const fs::path relative = fs::path(path).lexically_relative(base);
-    const auto levelsUp = std::count(relative.begin(), relative.end(), "..");
-    const bool sharesOnlyRoot = levelsUp + 1 >= std::distance(base.begin(), base.end());
-    const bool near = levelsUp <= 2 && !sharesOnlyRoot && resolvePath(relative, base) == path;
-    return near ? relative.string() : path;
 }
 
 std::string literal(const Json& value) {

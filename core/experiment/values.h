@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,11 +20,6 @@ std::int64_t bytes(const Json& value);
 std::vector<std::string> words(const Json& value);
 /// The place of the value in `choices`.
 std::size_t choice(const Json& value, const std::vector<std::string>& choices);
-
-/// A path made absolute from `base`. With `orWorkingFolder`, one that exists only there is taken from there.
-std::string path(const Json& value, const std::filesystem::path& base, bool orWorkingFolder);
-/// An absolute path as it is best stored in a file in `base`: relative when it is near.
-std::string storedPath(const std::string& path, const std::filesystem::path& base);
 
 /// The value as TOML spells it.
 std::string literal(const Json& value);
