@@ -183,14 +183,6 @@ Json toJson(const Estimates& estimates) {
     return json;
 }
 
-Json toJson(const Metrics& metrics) {
-    Json json = Json::object();
-    for (const auto& [metric, value] : metrics) {
-        json[metric] = value;
-    }
-    return json;
-}
-
 std::string describeEstimate(const std::string& metric, const Estimate& estimate, bool difference) {
     const auto spell = [&](double value) {
         return (difference && value >= 0 ? "+" : "") + formatMetric(metric, value);

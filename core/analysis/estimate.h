@@ -40,7 +40,6 @@ double studentFactor(std::size_t degreesOfFreedom);
 Json toJson(const Estimate& estimate);
 /// A field for each metric, with `resampled` and `resampled_count`.
 Json toJson(const Estimates& estimates);
-Json toJson(const Metrics& metrics);
 
 /// "81.2% (74.0% to 88.4%)". A `difference` has signs.
 std::string describeEstimate(const std::string& metric, const Estimate& estimate, bool difference = false);

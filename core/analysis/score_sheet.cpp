@@ -162,7 +162,7 @@ Json breakdownToJson(const ScoreSheet& sheet) {
     }
     for (const ScoreSheet::Group& group : sheet.groups) {
         json["groups"].push_back({{"name", group.name}, {"clips", group.clips}});
-        json["groups"].back().update(toJson(group.metrics));
+        json["groups"].back().update(Json(group.metrics));
     }
     return json;
 }

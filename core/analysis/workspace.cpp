@@ -88,7 +88,7 @@ RunSummary progressOf(const RunFolder& run) {
 
 void readRunFigures(RunEntry& entry, Json& record) {
     const RunSummary summary =
-        record["summary"].is_object() ? summaryFromJson(record["summary"]) : progressOf(RunFolder(entry.folder));
+        record["summary"].is_object() ? fromJson<RunSummary>(record["summary"]) : progressOf(RunFolder(entry.folder));
     entry.validation = summary.validation ? summary.validation->of(entry.metric) : notANumber;
     entry.test.mean = summary.test ? summary.test->of(entry.metric) : notANumber;
     entry.steps = summary.steps;

@@ -41,8 +41,8 @@ void describe(auto& field, MemoryPlan& value) {
 }
 
 void describe(auto& field, MemoryPool& value) {
-    field("allocated_bytes", value.allocatedBytes)("reserved_bytes", value.reservedBytes)("peak_bytes",
-                                                                                          value.peakBytes);
+    field("allocated_bytes", value.allocatedBytes)("reserved_bytes", value.reservedBytes);
+    field("peak_bytes", value.peakBytes);
 }
 
 void describe(auto& field, KindBytes& value) {
@@ -102,25 +102,24 @@ void describe(auto& field, RunSummary& value) {
     field("validation", value.validation)("test", value.test)("peak_bytes", value.peakBytes);
     field("planned_peak_bytes", value.plannedPeakBytes)("host_peak_bytes", value.hostPeakBytes);
     field("resident_peak_bytes", value.residentPeakBytes)("oom_recoveries", value.oomRecoveries);
-    field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps)("tap_weights",
-                                                                                                value.tapWeights);
+    field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps);
+    field("tap_weights", value.tapWeights);
     field.ifAny("ranks", value.ranks);
 }
 
 void describe(auto& field, TrainerState& value) {
     field("summary", value.summary)("evaluated_step", value.evaluatedStep);
     field("evaluations_since_best", value.evaluationsSinceBest)("failed_steps_in_a_row", value.failedStepsInARow);
-    field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps)("step_collapsed",
-                                                                                        value.stepCollapsed);
+    field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps);
+    field("step_collapsed", value.stepCollapsed);
 }
 
 void describe(auto& field, StartEvent& value) {
     field("step", value.step)("total_steps", value.totalSteps)("steps_per_epoch", value.stepsPerEpoch);
     describe(field, value.device);
-    field("task", value.task)("labels", value.labels)("train_clips", value.trainClips)("validation_clips",
-                                                                                       value.validationClips);
-    field("test_clips", value.testClips)("trained_weights", value.trainedWeights)("frozen_weights",
-                                                                                  value.frozenWeights);
+    field("task", value.task)("labels", value.labels)("train_clips", value.trainClips);
+    field("validation_clips", value.validationClips)("test_clips", value.testClips);
+    field("trained_weights", value.trainedWeights)("frozen_weights", value.frozenWeights);
     field.ifAny("ranks", value.ranks)("division", value.parallelPlan);
 }
 
@@ -148,9 +147,9 @@ void describe(auto& field, PlanEvent& value) {
 }
 
 void describe(auto& field, Figures& value) {
-    field("requested_bytes", value.requestedBytes)("total_bytes", value.totalBytes)("allocated_bytes",
-                                                                                    value.allocatedBytes);
-    field("reserved_bytes", value.reservedBytes)("free_bytes", value.freeBytes)("device", value.device);
+    field("requested_bytes", value.requestedBytes)("total_bytes", value.totalBytes);
+    field("allocated_bytes", value.allocatedBytes)("reserved_bytes", value.reservedBytes);
+    field("free_bytes", value.freeBytes)("device", value.device);
 }
 
 void describe(auto& field, Evidence& value) {
@@ -169,13 +168,12 @@ void describe(auto& field, LiveTensor& value) {
 void describe(auto& field, Incident& value) {
     field("step", value.step)("phase", value.phase)("block", value.block)("request", value.request)("rank", value.rank);
     field("recovered", value.recovered)("clips", value.clips)("longest_clip", value.longestClip);
-    field("longest_seconds",
-          value.longestSeconds)("clip_names", value.clipsInFlight.clips)("clip_seconds", value.clipsInFlight.seconds);
+    field("longest_seconds", value.longestSeconds)("clip_names", value.clipsInFlight.clips);
+    field("clip_seconds", value.clipsInFlight.seconds);
     Diagnosis& report = value.report;
-    field("cause", report.cause)("headline", report.headline)("figures", report.figures)("allowed_bytes",
-                                                                                         report.limitBytes);
-    field("evidence", report.evidence)("remedies", report.remedies)("will_not_help", report.wontHelp);
-    field("capture_next", report.captureNext)("largest_tensors", report.largest);
+    field("cause", report.cause)("headline", report.headline)("figures", report.figures);
+    field("allowed_bytes", report.limitBytes)("evidence", report.evidence)("remedies", report.remedies);
+    field("will_not_help", report.wontHelp)("capture_next", report.captureNext)("largest_tensors", report.largest);
 }
 
 void describe(auto& field, RecoveryEvent& value) {
@@ -333,11 +331,6 @@ struct FieldReader {
     }
 };
 
-template <typename Value>
-Json encodeCopy(Value value) {
-    return FieldWriter::encode(value);
-}
-
 template <std::size_t Index = 0>
 std::optional<Event> decodeEvent(std::string_view name, const Json& json) {
     if constexpr (Index == eventNames.size()) {
@@ -354,34 +347,21 @@ std::optional<Event> decodeEvent(std::string_view name, const Json& json) {
 
 } // namespace
 
+template <RunValue Value>
+Json toJson(Value value) {
+    return FieldWriter::encode(value);
+}
+template Json toJson(RunSummary);
+template Json toJson(Scores);
+template Json toJson(TrainerState);
+template Json toJson(DeviceChoice);
+template Json toJson(MemoryPlan);
+template Json toJson(Failure);
+
 Json toJson(const Event& event) {
     Json json{{"event", eventNames[event.index()]}};
-    json.update(std::visit([](const auto& value) { return encodeCopy(value); }, event));
+    json.update(std::visit([](auto value) { return FieldWriter::encode(value); }, event));
     return json;
-}
-
-Json toJson(const RunSummary& summary) {
-    return encodeCopy(summary);
-}
-
-Json toJson(const Scores& scores) {
-    return encodeCopy(scores);
-}
-
-Json toJson(const TrainerState& state) {
-    return encodeCopy(state);
-}
-
-Json toJson(const DeviceChoice& device) {
-    return encodeCopy(device);
-}
-
-Json toJson(const MemoryPlan& plan) {
-    return encodeCopy(plan);
-}
-
-Json toJson(const Failure& failure) {
-    return encodeCopy(failure);
 }
 
 Json toJson(const std::vector<Incident>& incidents) {
@@ -392,32 +372,19 @@ Json toJson(const std::vector<Incident>& incidents) {
     return events;
 }
 
+template <RunValue Value>
+Value fromJson(const Json& json) {
+    Value value;
+    FieldReader::decode(json, value);
+    return value;
+}
+template RunSummary fromJson(const Json&);
+template TrainerState fromJson(const Json&);
+template DeviceChoice fromJson(const Json&);
+template Failure fromJson(const Json&);
+
 std::optional<Event> eventFromJson(const Json& json) {
     return decodeEvent(json.at("event").get<std::string>(), json);
-}
-
-TrainerState trainerStateFromJson(const Json& json) {
-    TrainerState state;
-    FieldReader::decode(json, state);
-    return state;
-}
-
-RunSummary summaryFromJson(const Json& json) {
-    RunSummary summary;
-    FieldReader::decode(json, summary);
-    return summary;
-}
-
-DeviceChoice deviceFromJson(const Json& json) {
-    DeviceChoice device;
-    FieldReader::decode(json, device);
-    return device;
-}
-
-Failure failureFromJson(const Json& json) {
-    Failure failure;
-    FieldReader::decode(json, failure);
-    return failure;
 }
 
 std::optional<Event> parseEventLine(const std::string& line) {

@@ -122,7 +122,7 @@ TrainerState RunFolder::readState(const fs::path& checkpoint) {
     Json json = readJsonObject(file);
     checkFormatVersion(json["format_version"], runFormatVersion, file);
     try {
-        return trainerStateFromJson(json);
+        return fromJson<TrainerState>(json);
     } catch (const Json::exception& error) {
         refuse("{}: is damaged ({}). Restore it from a copy, or start a new run.", file, error.what());
     }

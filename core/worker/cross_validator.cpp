@@ -79,7 +79,7 @@ public:
                 all.insert(all.end(), own.begin(), own.end());
             }
             record_.update(toJson(estimateScores(all)));
-            record_["pooled"] = toJson(pooledMetrics(all));
+            record_["pooled"] = pooledMetrics(all);
             record_["status"] = statusName(RunStatus::Finished);
         } catch (...) {
             recordFailure(currentFailure());
@@ -254,9 +254,9 @@ private:
                 trainAndChoose(own, fmt::format("fold-{}-seed-{}", foldFolderWord(name, place), own.train.seed)));
             Json& run = fold["runs"].back();
             tables.push_back(readClipScores(RunFolder(folder_ / run["run"].get<std::string>()).scoresFile("test")));
-            run.update(toJson(pooledMetrics({&tables.back(), 1})));
+            run.update(Json(pooledMetrics({&tables.back(), 1})));
         }
-        fold.update(toJson(meanOverTables(tables)));
+        fold.update(Json(meanOverTables(tables)));
         store();
         return tables;
     }

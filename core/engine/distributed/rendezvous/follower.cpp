@@ -81,7 +81,8 @@ std::optional<Failure> followRankZero(const RankPlace& place, const Experiment& 
     } catch (...) {
         processGroup->watch().fail("has failed. " + currentFailure().message);
     }
-    auto failure = last.head.contains("failure") ? std::optional(failureFromJson(last.head["failure"])) : std::nullopt;
+    auto failure =
+        last.head.contains("failure") ? std::optional(fromJson<Failure>(last.head["failure"])) : std::nullopt;
     processGroup->watch().expectPartings();
     try {
         processGroup->send(0, Channel::Commands, {{{"ended", true}}});

@@ -61,7 +61,7 @@ Json roleToJson(const Role& role) {
 
 RunPlan takeRole(Job& job, const Json& command) {
     job.model.role = roleFromJson(command["role"]);
-    return planRank(workloadOf(job), deviceFromJson(command["device"]));
+    return planRank(workloadOf(job), fromJson<DeviceChoice>(command["device"]));
 }
 
 } // namespace headroom

@@ -31,9 +31,9 @@ void requireSameJob(Json own, Json other, std::size_t rank) {
     if (own["model"] != other["model"]) {
         refuse("Rank {} has a model of other shapes than rank 0. Give every machine the same copy.", rank);
     }
-    if (deviceFromJson(own["device"]).isCpu() != deviceFromJson(other["device"]).isCpu()) {
+    if (fromJson<DeviceChoice>(own["device"]).isCpu() != fromJson<DeviceChoice>(other["device"]).isCpu()) {
         refuse("Rank {} has {}, and rank 0 has {}. Check that every machine sees its GPUs, or set device.use.", rank,
-               deviceFromJson(other["device"]).device, deviceFromJson(own["device"]).device);
+               fromJson<DeviceChoice>(other["device"]).device, fromJson<DeviceChoice>(own["device"]).device);
     }
 }
 
@@ -77,7 +77,7 @@ RunPlan Rendezvous::plan(Job& job) {
     std::vector<std::int64_t> cores;
     for (const Message& reply : replies) {
         requireSameJob(replies.front().head, reply.head, gpus.size());
-        command.head["devices"].push_back(deviceFromJson(reply.head["device"]).device);
+        command.head["devices"].push_back(fromJson<DeviceChoice>(reply.head["device"]).device);
         gpus.push_back(reply.head["card"]);
         cores.push_back(reply.head["cores"]);
     }
@@ -87,7 +87,7 @@ RunPlan Rendezvous::plan(Job& job) {
     requireSuccess(replies);
     std::vector<DeviceChoice> devices;
     std::ranges::transform(replies, std::back_inserter(devices),
-                           [](const Message& reply) { return deviceFromJson(reply.head["device"]); });
+                           [](const Message& reply) { return fromJson<DeviceChoice>(reply.head["device"]); });
     shareMachines(devices, gpus, cores, job.experiment);
     const ParallelPlan parallelPlan = planRanks(workloadOf(job), devices, job.notices);
     const auto commandFor = [&](int rank) {
