@@ -44,14 +44,6 @@ std::set<std::set<std::string>> partitionOf(const HeldOutScores& scores) {
     return partition;
 }
 
-void poolTables(HeldOutScores& scores) {
-    std::vector<ScoredClip>& all = scores.tables.front().clips;
-    for (const ClipScores& table : std::span(scores.tables).subspan(1)) {
-        all.insert(all.end(), table.clips.begin(), table.clips.end());
-    }
-    scores.tables.resize(1);
-}
-
 /// All that a table tells by itself.
 Caveats caveatsOfRows(const ClipScores& table) {
     const bool hasSpeakers =
@@ -70,12 +62,8 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
         }
         const Json record = readCrossValidation(source);
         std::vector<ClipScores> tables = foldScoresOf(source);
-        Caveats caveats = storedCaveats(
-            record,
-            loadExperiment(
-                RunFolder(source / record["folds"][0]["runs"][0]["run"].get<std::string>()).experimentFile()),
-            "test");
-        return {"test", std::move(tables), std::move(caveats)};
+        const RunFolder first(source / record["folds"][0]["runs"][0]["run"].get<std::string>());
+        return {"test", std::move(tables), storedCaveats(record, first.experiment(), "test")};
     }
     if (fs::is_regular_file(source)) {
         const ClipScores table = readClipScores(source);
@@ -118,8 +106,8 @@ PairedComparison compareScores(const fs::path& first, const fs::path& second, co
     // Means over different folds would weigh the clips differently, so that the same predictions could differ.
     const bool foldsDiffer = partitionOf(one) != partitionOf(other);
     if (foldsDiffer) {
-        poolTables(one);
-        poolTables(other);
+        one.tables = {pooledTable(one.tables)};
+        other.tables = {pooledTable(other.tables)};
     }
     PairedComparison comparison{one.split == other.split ? one.split : "",
                                 shared.size(),

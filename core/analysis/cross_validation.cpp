@@ -61,8 +61,7 @@ void checkFoldDesign(const Experiment& experiment, const FoldDesign& design) {
 }
 
 std::string headlineOf(const std::string& task, const fs::path& source) {
-    return headlineMetric(task, fs::is_directory(source) ? loadExperiment(RunFolder(source).experimentFile()).train.best
-                                                         : "auto");
+    return headlineMetric(task, fs::is_directory(source) ? RunFolder(source).experiment().train.best : "auto");
 }
 
 bool isCrossValidation(const fs::path& folder) {
@@ -91,7 +90,7 @@ Json readCrossValidation(const fs::path& folder) {
 
 FoldDesign foldDesignOf(const fs::path& folder) {
     const Json record = readCrossValidation(folder);
-    return foldDesignFromJson(record, loadExperiment(RunFolder(folder).experimentFile()).data.folds);
+    return foldDesignFromJson(record, RunFolder(folder).experiment().data.folds);
 }
 
 std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
@@ -151,7 +150,7 @@ std::vector<RunFolder> foldRunsOf(const fs::path& folder) {
 void recoverFoldLists(const fs::path& folder, const std::vector<std::string>& names, const Experiment& settings,
                       const Monitor& monitor) {
     const RunFolder run = foldRunsOf(folder).at(0);
-    Experiment moved = loadExperiment(run.experimentFile());
+    Experiment moved = run.experiment();
     moved.data.sources = settings.data.sources;
     moved.data.root = settings.data.root;
     moved.data.oldRoot = settings.data.oldRoot;

@@ -98,6 +98,14 @@ Range possibleRangeOf(const std::string& metric, bool difference) {
 
 } // namespace
 
+ClipScores pooledTable(std::span<const ClipScores> tables) {
+    ClipScores all{tables.front().task};
+    for (const ClipScores& table : tables) {
+        all.clips.insert(all.clips.end(), table.clips.begin(), table.clips.end());
+    }
+    return all;
+}
+
 Metrics pooledMetrics(std::span<const ClipScores> tables) {
     UnitSums sums(tables.front().task);
     for (const ClipScores& table : tables) {

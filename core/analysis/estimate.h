@@ -25,6 +25,7 @@ struct Estimates {
 
 // The tables of a call are of one task, and each has clips.
 
+ClipScores pooledTable(std::span<const ClipScores> tables);
 /// Of all the tables' clips together.
 Metrics pooledMetrics(std::span<const ClipScores> tables);
 

@@ -14,8 +14,9 @@
 namespace headroom {
 namespace {
 
-constexpr std::string_view pageOpening = "<!DOCTYPE html>\n<!-- A report by Headroom -->\n";
-constexpr std::string_view pageHead = R"(<html lang="en"><head><meta charset="utf-8">
+constexpr std::string_view pageHead = R"(<!DOCTYPE html>
+<!-- A report by Headroom -->
+<html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>Headroom report</title>
 <style>
@@ -156,7 +157,7 @@ std::string pageOf(std::vector<RunEntry> runs, const fs::path& file, const Monit
     for (RunEntry& run : runs) {
         run = withRelativePaths(run, near);
     }
-    std::string html = fmt::format("{}{}<h1>{}</h1>\n", pageOpening, pageHead,
+    std::string html = fmt::format("{}<h1>{}</h1>\n", pageHead,
                                    runs.size() == 1 ? htmlEscaped(runs.front().name) : counted(runs.size(), "run"));
     html += paragraph(fmt::format(
         "Made by Headroom {} on {:.10}. Scores are {}. Peaks are of tensor memory, and times are of training steps.",

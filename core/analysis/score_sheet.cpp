@@ -83,10 +83,8 @@ std::vector<std::size_t> ScoreSheet::worstClips(std::size_t most) const {
 }
 
 ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
-    ScoreSheet sheet{tables.front().task, estimateScores(tables)};
-    for (const ClipScores& table : tables) {
-        sheet.clips.insert(sheet.clips.end(), table.clips.begin(), table.clips.end());
-    }
+    ScoreSheet sheet{
+        .task = tables.front().task, .estimates = estimateScores(tables), .clips = pooledTable(tables).clips};
     std::ranges::stable_sort(sheet.clips, std::greater(), &ScoredClip::loss);
     if (taskInfo(sheet.task).answer == Answer::Class) {
         tallyClasses(sheet);

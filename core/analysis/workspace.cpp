@@ -26,10 +26,10 @@ std::array<fs::file_time_type, 2> writeTimesOf(const fs::path& folder) {
 
 /// A fold's experiment has the defaults filled in, as that of any run which it is compared with.
 Experiment settingsOfFolds(const fs::path& folder, Json& record) {
-    Experiment whole = loadExperiment(RunFolder(folder).experimentFile());
+    Experiment whole = RunFolder(folder).experiment();
     if (Json& runs = record["folds"][0]["runs"]; !runs.empty()) {
         if (const RunFolder first(folder / runs[0]["run"].get<std::string>()); first.exists()) {
-            Experiment own = loadExperiment(first.experimentFile());
+            Experiment own = first.experiment();
             own.data.fold.clear();
             own.notes = whole.notes;
             return own;
@@ -123,6 +123,20 @@ RunState stateOfStatus(const Json& status) {
     return RunState::Failed;
 }
 
+/// Those that are not hidden, among the first `most` entries.
+std::vector<fs::path> foldersIn(const fs::path& parent, std::size_t most) {
+    std::vector<fs::path> folders;
+    std::error_code unreadable;
+    for (fs::directory_iterator inner(parent, unreadable), end; !unreadable && inner != end && most-- > 0;
+         inner.increment(unreadable)) {
+        if (std::error_code ignored;
+            !inner->path().filename().native().starts_with('.') && inner->is_directory(ignored)) {
+            folders.push_back(inner->path());
+        }
+    }
+    return folders;
+}
+
 class RunLister {
 public:
     RunLister(const std::vector<RunEntry>& known, const Monitor& monitor) : monitor_(monitor) {
@@ -143,13 +157,8 @@ public:
             return;
         }
         const std::size_t first = entries.size();
-        std::error_code unreadable;
-        for (fs::directory_iterator inner(folder, unreadable), end; levelsLeft > 0 && !unreadable && inner != end;
-             inner.increment(unreadable)) {
-            const std::string own = inner->path().filename();
-            if (std::error_code ignored; !own.starts_with('.') && inner->is_directory(ignored)) {
-                visit(inner->path(), name.empty() ? own : fmt::format("{}/{}", name, own), levelsLeft - 1);
-            }
+        for (const fs::path& inner : foldersIn(folder, levelsLeft > 0 ? SIZE_MAX : 0)) {
+            visit(inner, fs::path(name) / inner.filename(), levelsLeft - 1);
         }
         if (isCrossValidation(folder)) {
             RunEntry whole = readRunEntry(folder, title);
@@ -184,8 +193,8 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
             checkFormatVersion(record["format_version"], runFormatVersion, file);
         }
         entry.created = printable(record.value("created", ""));
-        const Experiment experiment = entry.isCrossValidation ? settingsOfFolds(folder, record)
-                                                              : loadExperiment(RunFolder(folder).experimentFile());
+        const Experiment experiment =
+            entry.isCrossValidation ? settingsOfFolds(folder, record) : RunFolder(folder).experiment();
         readSettings(entry, experiment);
         (entry.isCrossValidation ? readFoldFigures : readRunFigures)(entry, record);
         if (const bool isTested = std::isfinite(entry.test.mean); isTested || std::isfinite(entry.validation)) {
@@ -219,23 +228,11 @@ std::vector<RunEntry> listRuns(const fs::path& folder, const std::vector<RunEntr
 
 bool looksLikeWorkspace(const fs::path& folder) {
     constexpr std::size_t mostEntries = 50;
-    const auto foldersIn = [](const fs::path& parent) {
-        std::vector<fs::path> folders;
-        std::error_code unreadable;
-        std::size_t seen = 0;
-        for (fs::directory_iterator inner(parent, unreadable), end; !unreadable && inner != end && seen++ < mostEntries;
-             inner.increment(unreadable)) {
-            if (std::error_code ignored;
-                inner->is_directory(ignored) && !inner->path().filename().native().starts_with('.')) {
-                folders.push_back(inner->path());
-            }
-        }
-        return folders;
-    };
     const auto isRun = [](const fs::path& own) { return RunFolder(own).exists(); };
-    const std::vector<fs::path> folders = foldersIn(folder);
-    const auto withRuns = std::ranges::count_if(
-        folders, [&](const fs::path& own) { return isRun(own) || std::ranges::any_of(foldersIn(own), isRun); });
+    const std::vector<fs::path> folders = foldersIn(folder, mostEntries);
+    const auto withRuns = std::ranges::count_if(folders, [&](const fs::path& own) {
+        return isRun(own) || std::ranges::any_of(foldersIn(own, mostEntries), isRun);
+    });
     std::error_code ignored;
     return isCrossValidation(folder) || fs::exists(folder / queueFolderName, ignored) ||
            (2 * withRuns > std::ssize(folders) && (withRuns > 1 || isRun(folders.front())));
@@ -280,7 +277,7 @@ void requireRunOrCrossValidation(const fs::path& folder) {
 
 Experiment duplicateRun(const fs::path& folder) {
     requireRunOrCrossValidation(folder);
-    return loadExperiment(RunFolder(folder).experimentFile());
+    return RunFolder(folder).experiment();
 }
 
 void setRunNotes(const fs::path& folder, const std::string& notes) {

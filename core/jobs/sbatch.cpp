@@ -14,8 +14,6 @@
 namespace headroom {
 namespace {
 
-constexpr std::string_view sbatchOpening = "#!/bin/bash\n# Made by Headroom.";
-
 /// Slurm reads its own lines, without a shell's quoting.
 std::string jobNameOf(const fs::path& script) {
     std::string name = script.stem();
@@ -61,9 +59,10 @@ void writeSbatch(const fs::path& script, const std::vector<Variant>& variants, c
     for (std::size_t i = 0; i < texts.size(); ++i) {
         writeAtomically(folder / fmt::format("{}.toml", i), texts[i]);
     }
-    writeAtomically(
-        file, fmt::format(
-                  R"({} Add the partition and the account that your cluster wants, and submit it with sbatch.
+    writeAtomically(file,
+                    fmt::format(
+                        R"(#!/bin/bash
+# Made by Headroom. Add the partition and the account that your cluster wants, and submit it with sbatch.
 # Two minutes before its time is up, a job saves and stops. Submitted again, it resumes from there.
 #SBATCH --job-name={}
 #SBATCH --nodes={}
@@ -83,11 +82,11 @@ runs=(
 task=${{SLURM_ARRAY_TASK_ID:-0}}
 srun --cpus-per-task={} "$headroom" train "$experiments/$task.toml" --out "${{runs[task]}}" --resume-if-exists
 )",
-                  sbatchOpening, name, request.nodes, perNode,
-                  gpus > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", gpus) : "", request.coresPerRank, request.hours,
-                  variants.size() > 1 ? fmt::format("#SBATCH --array=0-{}\n", variants.size() - 1) : "",
-                  shellQuoted((programFolder() / "headroom-cli").string()), shellQuoted(folder.string()), runs,
-                  request.coresPerRank));
+                        name, request.nodes, perNode, gpus > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", gpus) : "",
+                        request.coresPerRank, request.hours,
+                        variants.size() > 1 ? fmt::format("#SBATCH --array=0-{}\n", variants.size() - 1) : "",
+                        shellQuoted((programFolder() / "headroom-cli").string()), shellQuoted(folder.string()), runs,
+                        request.coresPerRank));
 }
 
 std::string describeSbatch(const fs::path& script, std::size_t runs) {

@@ -66,7 +66,7 @@ Exposure::Exposure(const std::string& source, const Monitor& monitor) {
     Json earliest;
     std::string origin = source;
     for (auto run = RunFolder::around(source); run && met.insert(run->root()).second;) {
-        const Experiment experiment = loadExperiment(run->experimentFile());
+        const Experiment experiment = run->experiment();
         const KeptClips clips = clipsOfRun(*run, experiment, monitor);
         isWhole_ = isWhole_ && !clips.empty();
         for (const KeptClip& clip : clips) {
@@ -77,7 +77,7 @@ Exposure::Exposure(const std::string& source, const Monitor& monitor) {
                 addFootprints(validated, clip);
             }
         }
-        earliest = readJsonObject(run->recordFile());
+        earliest = run->record();
         origin = experiment.model.source;
         run = RunFolder::around(origin);
     }

@@ -56,7 +56,7 @@ Json requestOf(const Experiment& experiment) {
 
 std::string changedKey(Json requested, const Experiment& given, const RunFolder& folder) {
     Json now = requestOf(given);
-    Json stored = fs::exists(folder.experimentFile()) ? requestOf(loadExperiment(folder.experimentFile())) : Json();
+    Json stored = fs::exists(folder.experimentFile()) ? requestOf(folder.experiment()) : Json();
     for (const Key& key : experimentKeys()) {
         const std::string& name = key.name;
         if (!requested.is_object() ||
@@ -68,7 +68,7 @@ std::string changedKey(Json requested, const Experiment& given, const RunFolder&
 }
 
 Experiment resumedSettings(const RunFolder& run, const Experiment& given) {
-    Experiment settings = loadExperiment(run.experimentFile());
+    Experiment settings = run.experiment();
     const std::string notes = settings.notes; // They may have been written since.
     for (const Key& key : experimentKeys()) {
         if (const Json value = key.read(given, {});

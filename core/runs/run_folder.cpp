@@ -15,7 +15,7 @@ RunFolder RunFolder::open(const fs::path& root) {
     if (!folder.exists()) {
         refuse("{}: is not a run, as it has no run.json. Give the folder that training wrote.", root);
     }
-    checkFormatVersion(readJsonObject(folder.recordFile())["format_version"], runFormatVersion, folder.recordFile());
+    checkFormatVersion(folder.record()["format_version"], runFormatVersion, folder.recordFile());
     return folder;
 }
 

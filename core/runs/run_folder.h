@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "experiment/experiment_file.h"
 #include "models/model_files.h"
 #include "runs/trainer_state.h"
 
@@ -54,6 +55,8 @@ public:
     /// By the latest state that can be read. The last one stands in while there is no best.
     [[nodiscard]] std::optional<fs::path> bestCheckpoint() const;
 
+    [[nodiscard]] Experiment experiment() const { return loadExperiment(experimentFile()); }
+    [[nodiscard]] Json record() const { return readJsonObject(recordFile()); }
     /// What all checkpoints have in common. Not every run has each.
     [[nodiscard]] std::vector<fs::path> sharedFiles() const;
     /// The run's own copy of the model, with a checkpoint's weights.

@@ -48,7 +48,7 @@ Json recordSkippedClips(const std::vector<Clip>& clips, const RunFolder& folder)
 }
 
 void updateRecord(const RunFolder& folder, const Json& changes) {
-    Json record = readJsonObject(folder.recordFile());
+    Json record = folder.record();
     record.update(changes);
     writeJson(folder.recordFile(), record);
 }

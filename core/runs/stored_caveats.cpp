@@ -20,7 +20,7 @@ Caveats storedCaveats(const Json& record, const Experiment& experiment, std::str
 }
 
 Caveats storedCaveats(const RunFolder& run, std::string_view split) {
-    return storedCaveats(readJsonObject(run.recordFile()), loadExperiment(run.experimentFile()), split);
+    return storedCaveats(run.record(), run.experiment(), split);
 }
 
 Caveats headlineCaveats(const RunFolder& run, const RunSummary& summary) {

@@ -201,18 +201,14 @@ std::string Job::dataFingerprint() const {
     return fmt::format("{:016x}", hash.bits());
 }
 
-void requireTrainedBlock(const Selection& selection) {
-    if (selection.inFrozenPrefix(headBlock)) {
-        refuse(
-            R"(model.freeze freezes everything, the head too, so nothing would train. Take "head" or a layer out of it.)");
-    }
-}
-
 ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels) {
     ModelSpec spec = withOverrides(ownSpec, experiment.model, experiment.task);
     spec.blank = labels == spec.labels ? spec.blank : 0;
     ModelPlan model = planEncoder(spec, selectBlocks(experiment.model, spec));
-    requireTrainedBlock(model.selection);
+    if (model.selection.inFrozenPrefix(headBlock)) {
+        refuse(
+            R"(model.freeze freezes everything, the head too, so nothing would train. Take "head" or a layer out of it.)");
+    }
     requireFitSettings(experiment, model);
     addHead(model, experiment.task, std::move(labels));
     return model;

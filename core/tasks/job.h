@@ -44,7 +44,4 @@ ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std:
 /// one that augments its audio never has.
 std::optional<Block> cachedPrefixOf(const Experiment& experiment, const ModelPlan& model, RunLength length);
 
-/// Refuses a selection in which nothing trains.
-void requireTrainedBlock(const Selection& selection);
-
 } // namespace headroom

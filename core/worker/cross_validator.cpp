@@ -286,8 +286,7 @@ private:
             }
             // Whether its test went well has no say.
             const bool trainedToEnd =
-                summary.stoppedEarly ||
-                summary.steps == readJsonObject(RunFolder(folder_ / name).recordFile())["total_steps"];
+                summary.stoppedEarly || summary.steps == RunFolder(folder_ / name).record()["total_steps"];
             if (!trainedToEnd || summary.bestStep == 0) {
                 sink_(Notice{fmt::format("{} diverged or collapsed, and is ruled out.", name), true});
                 ruledOut.push_back(name);

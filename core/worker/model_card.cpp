@@ -106,7 +106,7 @@ std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
 
 std::string modelCard(const ModelPlan& model, const std::string& source, const ModelExport& exported) {
     const auto run = RunFolder::around(source);
-    const auto experiment = run ? std::optional(loadExperiment(run->experimentFile())) : std::nullopt;
+    const auto experiment = run ? std::optional(run->experiment()) : std::nullopt;
     const std::string& base = experiment ? experiment->model.source : source;
     return fmt::format(
         "---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",

@@ -64,7 +64,7 @@ void warnOfFullDisk(Job& job, const fs::path& folder) {
 
 /// Nothing if there is work left, as there is when the last checkpoint is damaged. Its optimizer may have been deleted.
 std::optional<RunSummary> finishedSummaryOf(const RunFolder& run) {
-    if (readJsonObject(run.recordFile())["status"] != statusName(RunStatus::Finished)) {
+    if (run.record()["status"] != statusName(RunStatus::Finished)) {
         return std::nullopt;
     }
     std::optional<RunSummary> summary;
@@ -84,7 +84,7 @@ std::optional<RunSummary> finishedSummaryOf(const RunFolder& run) {
 }
 
 void requireSameUpdates(const Experiment& settings, const RunFolder& run) {
-    const Experiment stored = loadExperiment(run.experimentFile());
+    const Experiment stored = run.experiment();
     for (const Key& key : experimentKeys()) {
         const Json given = key.read(settings, {});
         const Json own = key.read(stored, {});
@@ -156,7 +156,7 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
         rendezvous.call(settings, folder, last ? last->summary.steps : 0);
     }
     Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
-    if (!readJsonObject(run.recordFile()).contains("caveats")) {
+    if (!run.record().contains("caveats")) {
         writer.recordCaveats(caveatsOf(job, monitor));
     }
     if (finished) {
@@ -176,8 +176,7 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
         return trainAnew(experiment, folder, sink, control, rendezvous);
     }
     const RunFolder run = RunFolder::open(folder);
-    if (const std::string key = changedKey(readJsonObject(run.recordFile())["requested"], experiment, run);
-        !key.empty()) {
+    if (const std::string key = changedKey(run.record()["requested"], experiment, run); !key.empty()) {
         refuse("{}: holds a run that was started with another {}. Choose another folder, or continue that run with "
                "`headroom-cli resume`.",
                folder, key);
@@ -192,8 +191,8 @@ void requireSameModel(const RunFolder& run, const std::string& source, const Mon
     const auto fingerprintOf = [&](const std::string& path) {
         return Json(modelFingerprint(locateSource(path, ModelPart::Everything, monitor)));
     };
-    const std::string first = loadExperiment(run.experimentFile()).model.source;
-    Json known = readJsonObject(run.recordFile())["model"]["fingerprint"];
+    const std::string first = run.experiment().model.source;
+    Json known = run.record()["model"]["fingerprint"];
     if (known.is_null() && first != source && fs::exists(first)) {
         known = fingerprintOf(first);
     }
