@@ -7,7 +7,7 @@
 #include "analysis/rate_finder.h"
 #include "jobs/profile.h"
 #include "jobs/rank_place.h"
-#include "tasks/prediction.h"
+#include "tasks/scores.h"
 
 namespace headroom {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "audio/audio.h"
 #include "base/units.h"
 #include "experiment/catalog.h"
 
@@ -32,6 +33,15 @@ struct Scores {
     /// NaN if it lacks the metric.
     [[nodiscard]] double of(const std::string& metric) const { return valueOf(metrics, metric); }
     [[nodiscard]] bool isFinite() const { return !metrics.empty(); }
+};
+
+struct Prediction {
+    AudioSource source;
+    std::string label; ///< The class or the transcript.
+    /// The classes' probabilities, a regression's numbers, or a speaker's similarity to the first clip's.
+    std::vector<std::pair<std::string, double>> scores;
+    std::vector<float> embedding;
+    std::vector<std::string> labels; ///< Of a multi-label model: the classes whose probability is over a half.
 };
 
 } // namespace headroom

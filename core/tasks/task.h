@@ -2,8 +2,8 @@
 
 #include "ops/fake_ops.h"
 #include "tasks/clip_scores.h"
-#include "tasks/prediction.h"
 #include "tasks/scorer.h"
+#include "tasks/scores.h"
 
 namespace headroom {
 

@@ -40,6 +40,9 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
 /// top tap, and adapters are merged. The folder appears whole, and one that holds anything is refused.
 ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor = {});
 
+/// An export's README: what the model is, how it was trained if `source` is a run, and Python that uses it.
+std::string modelCard(const ModelPlan& model, const std::string& source, const ModelExport& exported);
+
 /// As planOnDevice(), on the device that the experiment asks for.
 RunPlan planRun(const Workload& workload, std::vector<Notice>& notices);
 

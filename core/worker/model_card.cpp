@@ -1,4 +1,4 @@
-#include "worker/model_card.h"
+#include "worker/jobs.h"
 
 #include "base/format.h"
 #include "base/text.h"

@@ -7,7 +7,6 @@
 #include "runs/stored_model.h"
 #include "setup/built_in.h"
 #include "tasks/task.h"
-#include "worker/model_card.h"
 
 #include <unistd.h>
 
