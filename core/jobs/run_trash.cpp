@@ -1,5 +1,6 @@
 #include "jobs/run_trash.h"
 
+#include "analysis/workspace.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"
