@@ -1,11 +1,9 @@
 #include "analysis/comparison.h"
 
 #include "analysis/cross_validation.h"
-#include "analysis/score_sheet.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/clips/sheet.h"
-#include "experiment/experiment_file.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"
 

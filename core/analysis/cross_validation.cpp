@@ -4,12 +4,10 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "runs/event_json.h"
 #include "runs/migration.h"
-#include "runs/run_folder.h"
 #include "runs/wording.h"
 
 namespace headroom {

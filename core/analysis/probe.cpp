@@ -1,6 +1,5 @@
 #include "analysis/probe.h"
 
-#include "analysis/score_sheet.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"

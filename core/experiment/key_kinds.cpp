@@ -5,7 +5,6 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "experiment/values.h"
 
 #include <algorithm>
 

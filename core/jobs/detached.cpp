@@ -5,7 +5,6 @@
 #include "jobs/worker_process.h"
 #include "memory/trace/trace_file.h"
 #include "runs/event_json.h"
-#include "runs/folder_claim.h"
 #include "runs/resume.h"
 #include "runs/run_folder.h"
 

@@ -2,7 +2,6 @@
 
 #include "analysis/workspace.h"
 #include "base/format.h"
-#include "base/paths.h"
 #include "base/system.h"
 #include "base/trash.h"
 #include "jobs/run_queue.h"

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#include <algorithm>
-
 namespace headroom {
 
 Incident describeFailure(std::int64_t step, const InFlight& inFlight, const std::string& request,

@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "base/text.h"
-#include "experiment/experiment_file.h"
 #include "runs/migration.h"
 
 #include <algorithm>

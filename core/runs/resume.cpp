@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "base/paths.h"
-#include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "runs/folder_claim.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 #include "batches/crops.h"
-#include "data/summary.h"
 #include "tasks/task.h"
 
 #include <algorithm>

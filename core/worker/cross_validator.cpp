@@ -8,7 +8,6 @@
 #include "data/folds.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "experiment/values.h"
 #include "runs/event_json.h"
 #include "runs/exposure.h"
 #include "runs/folder_claim.h"

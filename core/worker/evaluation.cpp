@@ -11,8 +11,6 @@
 #include "tasks/task.h"
 #include "worker/inference.h"
 
-#include <numeric>
-
 namespace headroom {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include "base/digest.h"
 #include "base/format.h"
-#include "experiment/values.h"
 #include "memory/planner/admission.h"
 #include "memory/planner/parallel_wording.h"
 #include "runs/event_json.h"

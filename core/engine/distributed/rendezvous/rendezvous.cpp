@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "engine/distributed/rendezvous/rank_setup.h"
 #include "experiment/keys.h"
-#include "experiment/values.h"
 #include "memory/planner/admission.h"
 #include "runs/event_json.h"
 
