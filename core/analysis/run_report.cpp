@@ -98,22 +98,20 @@ std::string paragraph(std::string_view text) {
 }
 
 std::string chartsOf(const std::vector<RunEntry>& runs, const Monitor& monitor) {
-    std::vector<std::string> names;
     std::vector<SvgSeries> losses;
     std::vector<SvgSeries> scores;
     std::vector<SvgSeries> dots;
     const bool byTest = std::ranges::all_of(
         runs, [](const RunEntry& run) { return std::isfinite(run.test.mean) || std::isnan(run.validation); });
     for (const RunEntry& run : runs) {
-        monitor.report({"Reading curves", std::ssize(names), std::ssize(runs)});
+        monitor.report({"Reading curves", std::ssize(losses), std::ssize(runs)});
         RunCurves curves = curvesOf(run);
-        names.push_back(run.name);
         losses.push_back({run.name, std::move(curves.loss)});
         scores.push_back({run.name, std::move(curves.score)});
         dots.push_back(
             {run.name, {{static_cast<double>(run.peakBytes) / mebibyte, byTest ? run.test.mean : run.validation}}});
     }
-    return "<h2>Curves</h2>\n" + svgLegend(names) + svgChart("Training loss", "step", losses) +
+    return "<h2>Curves</h2>\n" + svgLegend(losses) + svgChart("Training loss", "step", losses) +
            svgChart("Validation score", "step", scores) +
            svgChart(byTest ? "Test score vs memory" : "Validation score vs memory", "peak, MiB", dots);
 }

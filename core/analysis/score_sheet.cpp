@@ -69,16 +69,11 @@ std::vector<std::size_t> ScoreSheet::worstClips(std::size_t most) const {
     for (std::size_t place = 0; place < clips.size(); ++place) {
         repeats[clips[place].identity()].push_back(place);
     }
-    std::vector<std::pair<double, std::size_t>> ranked;
-    for (const auto& entry : repeats) {
-        const std::vector<std::size_t>& own = entry.second;
-        const std::size_t middle = own[own.size() / 2];
-        ranked.emplace_back(-clips[middle].loss, middle);
-    }
-    std::ranges::sort(ranked);
-    std::vector<std::size_t> places(std::min(most, ranked.size()));
-    std::ranges::transform(std::span(ranked).first(places.size()), places.begin(),
-                           [](const auto& entry) { return entry.second; });
+    std::vector<std::size_t> places;
+    std::ranges::transform(repeats, std::back_inserter(places),
+                           [](const auto& entry) { return entry.second[entry.second.size() / 2]; });
+    std::ranges::sort(places);
+    places.resize(std::min(most, places.size()));
     return places;
 }
 

@@ -108,11 +108,11 @@ std::string svgChart(const std::string& title, const std::string& keyTitle, cons
     return svg + "</svg></figure>\n";
 }
 
-std::string svgLegend(const std::vector<std::string>& names) {
+std::string svgLegend(const std::vector<SvgSeries>& series) {
     std::string html = R"(<p class="legend">)";
-    for (std::size_t place = 0; const std::string& name : names) {
+    for (std::size_t place = 0; const SvgSeries& own : series) {
         html += fmt::format(R"(<span><svg viewBox="0 0 24 8"><path class="line" {} d="M0 4H24"/></svg>{}</span> )",
-                            strokeOf(place++), htmlEscaped(name));
+                            strokeOf(place++), htmlEscaped(own.name));
     }
     return html + "</p>\n";
 }

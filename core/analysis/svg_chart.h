@@ -16,6 +16,6 @@ struct SvgSeries {
 /// A figure for an HTML page. A series of one point is a dot. Each series has the colour of its place.
 std::string svgChart(const std::string& title, const std::string& keyTitle, const std::vector<SvgSeries>& series);
 /// The names, in those colours.
-std::string svgLegend(const std::vector<std::string>& names);
+std::string svgLegend(const std::vector<SvgSeries>& series);
 
 } // namespace headroom

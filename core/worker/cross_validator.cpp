@@ -20,16 +20,6 @@
 namespace headroom {
 namespace {
 
-Metrics meanOverTables(std::span<const ClipScores> tables) {
-    Metrics means;
-    for (const ClipScores& table : tables) {
-        for (const auto& [metric, value] : pooledMetrics({&table, 1})) {
-            means[metric] += value / static_cast<double>(tables.size());
-        }
-    }
-    return means;
-}
-
 /// A fold's name may be any cell of a table.
 std::string foldFolderWord(const std::string& name, std::size_t place) {
     const bool isPlain =
@@ -248,14 +238,19 @@ private:
             setKey(own, "model.taps", fold["tap"]);
         }
         std::vector<ClipScores> tables;
+        Metrics means;
         for (std::int64_t repeat = 0; repeat < design_.seeds; ++repeat, ++own.train.seed) {
             fold["runs"].push_back(
                 trainAndChoose(own, fmt::format("fold-{}-seed-{}", foldFolderWord(name, place), own.train.seed)));
             Json& run = fold["runs"].back();
             tables.push_back(readClipScores(RunFolder(folder_ / run["run"].get<std::string>()).scoresFile("test")));
-            run.update(Json(pooledMetrics({&tables.back(), 1})));
+            const Metrics metrics = pooledMetrics({&tables.back(), 1});
+            run.update(Json(metrics));
+            for (const auto& [metric, value] : metrics) {
+                means[metric] += value / static_cast<double>(design_.seeds);
+            }
         }
-        fold.update(Json(meanOverTables(tables)));
+        fold.update(Json(means));
         store();
         return tables;
     }
