@@ -30,7 +30,8 @@ void Task::describeLabels(ModelFiles& files, const ModelPlan& model) const {
 }
 
 const Task& taskNamed(const std::string& name) {
-    return **std::ranges::find(tasks(), &taskInfo(name), [](const Task* task) { return &task->info(); });
+    return **std::ranges::find(tasks(), taskInfo(name).name,
+                               [](const Task* task) -> const std::string& { return task->info().name; });
 }
 
 } // namespace headroom

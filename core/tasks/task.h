@@ -3,7 +3,6 @@
 #include "ops/fake_ops.h"
 #include "tasks/clip_scores.h"
 #include "tasks/scorer.h"
-#include "tasks/scores.h"
 
 namespace headroom {
 
