@@ -41,7 +41,7 @@ void requireSuccess(const std::vector<Message>& replies) {
         if (!replies[rank].head.contains("failure")) {
             continue;
         }
-        const Failure failure = fromJson<Failure>(replies[rank].head["failure"]);
+        const auto failure = fromJson<Failure>(replies[rank].head["failure"]);
         if (failure.kind != ErrorKind::Interrupted) {
             const bool named = rank == 0 || failure.message.starts_with("Rank ");
             throw Error(failure.kind, named ? failure.message : fmt::format("Rank {}: {}", rank, failure.message));
