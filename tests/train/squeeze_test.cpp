@@ -12,18 +12,17 @@ using namespace headroom::test;
 class SqueezeTest : public QObject {
     Q_OBJECT
 
-    /// Another process, which holds RAM until it goes.
-    static std::unique_ptr<QProcess> startHog(std::int64_t bytes) {
-        auto hog = std::make_unique<QProcess>();
-        hog->start("python3", {"-c", QString("held = b'x' * %1; print(flush=True); input()").arg(bytes)});
-        hog->waitForReadyRead(-1);
-        return hog;
+    /// The kernel's figure of free memory may miss some of what a process takes, or move by itself. So the other
+    /// process takes a piece at a time, until the run reacts.
+    static void takeMore(QProcess& hog) {
+        hog.write("\n");
+        hog.waitForReadyRead(-1);
     }
 
 private Q_SLOTS:
     void aSqueezeFromOutsideIsWarnedOfAndNamed() {
-        if (availableHostBytes() < 4 * gibibyte) {
-            QSKIP("It needs 4 GiB of free RAM for another process to take.");
+        if (availableHostBytes() < 5 * gibibyte) {
+            QSKIP("It needs 5 GiB of free RAM for another process to take.");
         }
         const Scratch scratch;
         Experiment experiment = toneExperiment(scratch);
@@ -31,25 +30,31 @@ private Q_SLOTS:
         plannedPeakOf(experiment); // LibTorch is in memory from here on.
         experiment.memory.keepFree = availableHostBytes() - 3 * gibibyte / 2;
         Watched run;
-        std::vector<std::unique_ptr<QProcess>> hogs;
-        qint64 hogId = 0;
+        QProcess hog;
+        hog.start("python3", {"-c", "import sys; held = [(b'x' * 2**27, print(flush=True)) for _ in sys.stdin]"});
+        QVERIFY(hog.waitForStarted());
+        const qint64 hogId = hog.processId();
+        constexpr int mostPieces = 28;
+        int pieces = 0;
+        Stopwatch sincePiece;
         const Stopwatch watch;
         run.react = [&](const Event& event) {
-            const auto* plan = std::get_if<PlanEvent>(&event);
-            if ((std::holds_alternative<StepEvent>(event) && run.history.stepsDone() == 2) ||
-                (std::holds_alternative<Alarm>(event) && hogs.size() == 1)) {
-                hogId = hogs.emplace_back(startHog(gibibyte + std::ssize(hogs) * 100 * mebibyte))->processId();
-            } else if (std::holds_alternative<RecoveryEvent>(event)) {
-                for (const auto& hog : hogs) {
-                    hog->write("\n");
-                    hog->waitForFinished();
-                }
+            if (std::holds_alternative<RecoveryEvent>(event)) {
+                hog.closeWriteChannel();
+                hog.waitForFinished();
+            } else if (std::holds_alternative<StepEvent>(event) && run.history.stepsDone() >= 2 &&
+                       run.history.incidents.empty() && pieces < mostPieces && sincePiece.seconds() > 0.5) {
+                takeMore(hog);
+                ++pieces;
+                sincePiece.restart();
             }
+            const auto* plan = std::get_if<PlanEvent>(&event);
             run.control.stop = run.control.stop || (plan != nullptr && plan->cause == "climb") || watch.seconds() > 120;
         };
         QCOMPARE(run.train(experiment, scratch / "run").status, RunStatus::Stopped);
-        QCOMPARE(run.history.alarms.at(0).kind, "other-process");
-        const Incident& incident = run.history.incidents.at(0);
+        QVERIFY(!run.history.alarms.empty() && !run.history.incidents.empty());
+        QCOMPARE(run.history.alarms.front().kind, "other-process");
+        const Incident& incident = run.history.incidents.front();
         QVERIFY(incident.recovered && incident.step > run.history.alarms[0].step);
         QCOMPARE(causeName(incident.report.cause), "other-process");
         VERIFY_CONTAINS(incident.report.evidence.at(0).text, "(" + std::to_string(hogId) + ")");
