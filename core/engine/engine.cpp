@@ -1,11 +1,12 @@
 #include "engine/engine.h"
 
 #include "engine/device/cuda.h"
+#include "engine/device/device.h"
+#include "engine/device/fast_path_checks.h"
 #include "engine/device/libraries.h"
 #include "engine/distributed/coordinator.h"
 #include "engine/guarded.h"
 #include "engine/train/trainer.h"
-#include "ops/torch/fast_path_checks.h"
 #include "setup/torch_search.h"
 
 #include <torch/headeronly/version.h>

@@ -4,7 +4,6 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "models/model_spec.h"
 
 #include <algorithm>
 
@@ -156,18 +155,6 @@ void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::st
             device.precision = device.isCpu() ? "fp32" : "fp16";
         }
     }
-}
-
-void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec) {
-    if (!device.isCpu() || experiment.device.threads) {
-        return;
-    }
-    constexpr double leastPerThread = 1e8; // Multiplications for a second of audio. A base model takes 7e9.
-    const double frames = spec.sampleRate / static_cast<double>(spec.framing().hop);
-    const auto ofLayer = static_cast<double>(spec.hidden * (4 * spec.hidden + 2 * spec.intermediate));
-    const double multiplications = frames * (spec.frontEnd.multiplyAdds + spec.layers * ofLayer);
-    device.threads = static_cast<std::int64_t>(
-        std::clamp(multiplications / leastPerThread, 1.0, static_cast<double>(device.threads)));
 }
 
 std::size_t gpuIndexOf(const std::string& device) {

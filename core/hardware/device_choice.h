@@ -68,11 +68,6 @@ Experiment onOneDevice(Experiment experiment, const std::string& device, int ran
 void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& gpus,
                    const std::vector<std::int64_t>& cores, const Experiment& experiment);
 
-struct ModelSpec;
-/// Unless device.threads is set, gives a small model fewer threads of a CPU: they would mostly wait for each other, and
-/// longer on a busy machine. It goes by the model alone, so that results do not depend on the load.
-void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec);
-
 /// The number in "cuda:1".
 std::size_t gpuIndexOf(const std::string& device);
 

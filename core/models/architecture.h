@@ -7,7 +7,7 @@ namespace headroom {
 
 class FakeOps;
 
-/// A kind of encoder. Each has a folder beside this file, a line in registry/registry.cpp, and in its torch/ folder
+/// A kind of encoder. Each has a folder in architectures/, a line in registry/registry.cpp, and in its torch/ folder
 /// a call of registerKernels().
 class Architecture {
 public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hardware/device_choice.h"
 #include "models/head_layout.h"
 #include "models/optimizer_state.h"
 #include "models/role.h"
@@ -56,5 +57,9 @@ ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection);
 /// Takes the weights from these files, with as much of their head as suits the plan's. Their adapters are merged,
 /// unless the plan `resumes` the run that made them.
 void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes = false);
+
+/// Unless device.threads is set, gives a small model fewer threads of a CPU: they would mostly wait for each other, and
+/// longer on a busy machine. It goes by the model alone, so that results do not depend on the load.
+void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec);
 
 } // namespace headroom

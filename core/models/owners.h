@@ -2,7 +2,7 @@
 
 // The blocks of a model as a trace numbers them: from input to output, after noOwner.
 
-#include "memory/trace/sample.h"
+#include "hardware/memory_sample.h"
 #include "models/selection.h"
 
 namespace headroom {

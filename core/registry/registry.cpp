@@ -1,6 +1,6 @@
 // The one place that names every architecture and every task.
 
-#include "models/wav2vec2/wav2vec2.h"
+#include "architectures/wav2vec2/wav2vec2.h"
 #include "tasks/classify/classify.h"
 #include "tasks/ctc/ctc.h"
 #include "tasks/pretrain/pretrain.h"

@@ -1,4 +1,4 @@
-#include "engine/device/kernel_compiler.h"
+#include "hardware/torch/kernel_compiler.h"
 #include "ops/torch/mask_kernels.h"
 #include "support/test_main.h"
 

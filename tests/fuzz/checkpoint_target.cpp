@@ -1,7 +1,7 @@
 #include "fuzz/targets.h"
 
+#include "architectures/wav2vec2/wav2vec2.h"
 #include "base/error.h"
-#include "models/wav2vec2/wav2vec2.h"
 
 #include <sstream>
 

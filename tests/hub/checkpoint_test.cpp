@@ -1,7 +1,7 @@
+#include "architectures/wav2vec2/wav2vec2.h"
 #include "base/random.h"
 #include "fuzz/targets.h"
 #include "hub/safetensors.h"
-#include "models/wav2vec2/wav2vec2.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 #include "support/torch_files.h"

@@ -1,7 +1,7 @@
+#include "engine/device/fast_path_checks.h"
 #include "engine/engine.h"
 #include "engine/train/passes.h"
 #include "memory/planner/admission.h"
-#include "ops/torch/fast_path_checks.h"
 #include "support/forecasts.h"
 #include "support/setups.h"
 #include "support/tensors.h"

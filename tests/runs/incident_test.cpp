@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "memory/oom/oom_diagnosis.h"
+#include "runs/oom/oom_diagnosis.h"
 #include "support/fixtures.h"
 #include "support/logs.h"
 #include "support/test_main.h"

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "architectures/wav2vec2/wav2vec2.h"
 #include "base/files.h"
 #include "base/json.h"
-#include "models/wav2vec2/wav2vec2.h"
 #include "runs/stored_model.h"
 
 #include <QTemporaryDir>

@@ -2,7 +2,7 @@
 
 // The least that an architecture is: a linear layer over windows of samples, and then the shared layers.
 
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 #include "models/architecture.h"
 #include "ops/fake_ops.h"
 #include "ops/torch/encoder_kernels.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/trace/sample.h"
+#include "hardware/memory_sample.h"
 #include "ui/common/widgets.h"
 
 #include <qcustomplot.h>

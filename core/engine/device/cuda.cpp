@@ -164,10 +164,6 @@ std::int64_t openCudaDevice(int index, const Gpu& gpu) {
            allocator.getDeviceStats(device.index()).reserved_bytes[bothPools].current;
 }
 
-void waitForCudaDevice(int index) {
-    at::detail::getCUDAHooks().deviceSynchronize(static_cast<c10::DeviceIndex>(index));
-}
-
 std::optional<std::string> describeLostCuda() {
     if (!gpuInUse) {
         return std::nullopt;
@@ -197,12 +193,6 @@ bool meansNoCudaMemory(std::string_view message) {
     // allocator's attempt to list the GPU's other programs in its message.
     return has("out of memory") || has("ALLOC_FAILED") || has("ALLOCATION_FAILED") ||
            (has("NVML_SUCCESS") && has("CUDACachingAllocator"));
-}
-
-void seedCudaDevice(int index, std::uint64_t seed) {
-    at::Generator generator = at::globalContext().defaultGenerator({c10::kCUDA, static_cast<c10::DeviceIndex>(index)});
-    const std::scoped_lock lock(generator.mutex());
-    generator.set_current_seed(seed);
 }
 
 std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device) {

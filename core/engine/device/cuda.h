@@ -12,7 +12,6 @@ int cudaDeviceCount();
 /// Creates the GPU's context and runs a kernel on it, then gives the memory that tensors can have. Refuses a GPU that
 /// this LibTorch has no kernels for.
 std::int64_t openCudaDevice(int index, const Gpu& gpu);
-void waitForCudaDevice(int index);
 /// For the user, if a sticky error has ended CUDA on the GPU last opened or metered. It does not wait for the GPU.
 /// After such an error nothing may allocate there or empty the cache: it can leave LibTorch's allocator to crash.
 std::optional<std::string> describeLostCuda();
@@ -21,9 +20,6 @@ void forgetCudaDevice();
 
 /// Whether an error that is not typed as one says that memory ran out.
 bool meansNoCudaMemory(std::string_view message);
-
-/// Seeds the generator that fused attention draws its dropout from.
-void seedCudaDevice(int index, std::uint64_t seed);
 
 std::unique_ptr<Meter> makeCudaMeter(int index, const DeviceChoice& device);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device/inventory.h"
+#include "hardware/torch/inventory.h"
 
 namespace headroom {
 

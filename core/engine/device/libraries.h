@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device/device.h"
+#include "hardware/torch/compute.h"
 #include "models/model_spec.h"
 
 namespace headroom {

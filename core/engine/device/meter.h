@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/system.h"
-#include "engine/device/inventory.h"
+#include "hardware/torch/inventory.h"
 #include "runs/events.h"
 
 #include <memory>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 #include "memory/cache/blob_cache.h"
 #include "ops/torch/model.h"
 

@@ -1,9 +1,9 @@
 #include "engine/train/memory_monitor.h"
 
 #include "base/text.h"
-#include "memory/oom/oom_diagnosis.h"
 #include "memory/planner/forecast.h"
 #include "models/owners.h"
+#include "runs/oom/oom_diagnosis.h"
 
 namespace headroom {
 

@@ -2,7 +2,7 @@
 
 // The answer to "why did memory run out?", for a log, a snapshot or a run.
 
-#include "memory/trace/sample.h"
+#include "hardware/memory_sample.h"
 
 #include <optional>
 

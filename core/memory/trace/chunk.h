@@ -3,7 +3,7 @@
 // A trace is a series of chunks. A sample has hundreds of figures, of which few change from one to the next, so a chunk
 // keeps only the changes. docs/runs.md gives the format.
 
-#include "memory/trace/sample.h"
+#include "hardware/memory_sample.h"
 
 #include <functional>
 #include <optional>

@@ -3,7 +3,7 @@
 // What a PyTorch memory snapshot says, as plain values.
 
 #include "base/pickle.h"
-#include "memory/trace/sample.h"
+#include "hardware/memory_sample.h"
 
 #include <map>
 #include <optional>

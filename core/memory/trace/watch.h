@@ -1,7 +1,7 @@
 #pragma once
 
+#include "hardware/memory_sample.h"
 #include "memory/trace/growth.h"
-#include "memory/trace/sample.h"
 
 #include <set>
 

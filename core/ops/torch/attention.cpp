@@ -1,7 +1,7 @@
 #include "ops/torch/attention.h"
 
-#include "engine/device/cuda.h"
-#include "engine/device/transfer.h"
+#include "hardware/torch/compute.h"
+#include "hardware/torch/transfer.h"
 #include "models/memory_plan.h"
 #include "ops/torch/cpu_attention.h"
 #include "ops/torch/kept_value.h"

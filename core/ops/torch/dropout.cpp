@@ -1,6 +1,6 @@
 #include "ops/torch/dropout.h"
 
-#include "engine/device/device.h"
+#include "hardware/torch/compute.h"
 #include "ops/torch/kept_value.h"
 #include "ops/torch/mask_kernels.h"
 

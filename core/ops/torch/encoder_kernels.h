@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/torch/fast_path_checks.h"
+#include "ops/torch/fast_path_trial.h"
 #include "ops/torch/tensor_ops.h"
 
 namespace headroom {

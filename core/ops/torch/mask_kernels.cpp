@@ -1,6 +1,6 @@
 #include "ops/torch/mask_kernels.h"
 
-#include "engine/device/runtime_kernel.h"
+#include "hardware/torch/runtime_kernel.h"
 #include "ops/torch/vector_code.h"
 
 #include <map>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device/device.h"
+#include "hardware/torch/compute.h"
 #include "ops/torch/parameters.h"
 
 namespace headroom {

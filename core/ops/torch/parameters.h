@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/monitor.h"
-#include "engine/device/inventory.h"
+#include "hardware/torch/inventory.h"
 #include "models/model_plan.h"
 #include "ops/torch/tensor_file.h"
 

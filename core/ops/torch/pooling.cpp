@@ -1,7 +1,7 @@
 // The operations of TensorOps that only heads use.
 
 #include "ops/torch/pooling.h"
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 #include "ops/torch/tensor_ops.h"
 
 #include <ATen/ops/cat.h>

@@ -1,6 +1,6 @@
 #include "ops/torch/recompute.h"
 
-#include "engine/device/inventory.h"
+#include "hardware/torch/inventory.h"
 #include "ops/torch/kept_value.h"
 
 #include <ATen/ops/empty.h>

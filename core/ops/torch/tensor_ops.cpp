@@ -1,8 +1,8 @@
 #include "ops/torch/tensor_ops.h"
 
 #include "base/digest.h"
-#include "engine/device/cuda.h"
-#include "engine/device/transfer.h"
+#include "hardware/torch/compute.h"
+#include "hardware/torch/transfer.h"
 #include "models/span_mask.h"
 #include "ops/torch/activation.h"
 #include "ops/torch/attention.h"

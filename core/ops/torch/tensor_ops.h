@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device/inventory.h"
+#include "hardware/torch/inventory.h"
 #include "models/architecture.h"
 #include "ops/torch/dropout.h"
 #include "ops/torch/model.h"

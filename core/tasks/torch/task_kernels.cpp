@@ -1,6 +1,6 @@
 #include "tasks/torch/task_kernels.h"
 
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 
 namespace headroom {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 #include "tasks/classify/classify.h"
 #include "tasks/pooled/pooled.h"
 #include "tasks/torch/task_kernels.h"

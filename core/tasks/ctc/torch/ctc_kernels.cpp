@@ -1,4 +1,4 @@
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 #include "tasks/ctc/ctc.h"
 #include "tasks/torch/task_kernels.h"
 

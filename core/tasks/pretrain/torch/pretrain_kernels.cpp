@@ -1,4 +1,4 @@
-#include "engine/device/transfer.h"
+#include "hardware/torch/transfer.h"
 #include "ops/torch/pooling.h"
 #include "tasks/pretrain/pretrain.h"
 #include "tasks/torch/task_kernels.h"

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "architectures/wav2vec2/wav2vec2.h"
+
+namespace headroom {
+
+/// `StemOps` adds cnn() and positional() to `Ops`: fake_stem.cpp over sizes, and torch/stem.cpp over tensors.
+template <typename Ops, typename StemOps>
+class Wav2Vec2Forward : public EncoderForward<Ops> {
+public:
+    using Tensor = typename Ops::Tensor;
+
+    [[nodiscard]] Tensor stemBlock(const Network<Ops>& network, const Tensor& input, Block block) const override {
+        if (block == frontEndBlock) {
+            return StemOps(network.ops()).cnn();
+        }
+        return block == Wav2Vec2::projectionBlock ? project(network, input)
+                                                  : addPositions(network, network.ops().augment(input));
+    }
+
+    [[nodiscard]] Tensor normFeatures(const Network<Ops>& network, const Tensor& input) const override {
+        return configOf(network.plan().spec).normsFeatures ? network.norm(input, stemOf(network.plan()).projectionNorm)
+                                                           : network.ops().toFp32(input);
+    }
+
+private:
+    static Tensor project(const Network<Ops>& network, const Tensor& features) {
+        const Ops& ops = network.ops();
+        const Tensor projected = ops.toFp32(ops.linear(features, stemOf(network.plan()).projection));
+        return ops.dropout(projected,
+                           network.site(Wav2Vec2::projectionBlock, "output", network.plan().spec.dropout.projection));
+    }
+
+    static Tensor addPositions(const Network<Ops>& network, const Tensor& input) {
+        const Ops& ops = network.ops();
+        const ModelSpec& spec = network.plan().spec;
+        const Tensor sum = ops.add(input, StemOps(ops).positional(input));
+        return ops.dropout(spec.preNorm ? sum : network.norm(sum, stemOf(network.plan()).norm),
+                           network.site(Wav2Vec2::positionalBlock, "output", spec.dropout.hidden));
+    }
+};
+
+} // namespace headroom
