@@ -1,4 +1,4 @@
-#include "base/signals.h"
+#include "base/process.h"
 #include "commands.h"
 #include "jobs/worker_process.h"
 #include "runs/event_json.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -51,5 +52,8 @@ bool isProgramOutdated();
 std::filesystem::path sharedFolder();
 /// The libraries that it loads on demand.
 std::filesystem::path ownLibraryFolder();
+
+/// From here on, Ctrl+C and a scheduler's signals set the flag, which must last as long as the program.
+void stopOnSignals(std::atomic<bool>& stop);
 
 } // namespace headroom

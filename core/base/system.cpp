@@ -115,6 +115,11 @@ std::filesystem::path userCacheFolder() {
     return resolvePath(environment("XDG_CACHE_HOME").value_or("~/.cache"));
 }
 
+std::filesystem::path ownCacheFolder() {
+    const auto chosen = environment("HEADROOM_CACHE");
+    return chosen ? resolvePath(*chosen) : userCacheFolder() / "headroom";
+}
+
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root) {
     std::optional<std::int64_t> cores;
     for (const auto& group : ownControlGroups(root, "0::/")) {

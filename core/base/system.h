@@ -15,6 +15,8 @@ std::optional<std::string> environment(const char* name);
 std::filesystem::path resolvePath(const std::string& path, const std::filesystem::path& base = ".");
 /// $XDG_CACHE_HOME, or ~/.cache.
 std::filesystem::path userCacheFolder();
+/// Where Headroom keeps what it can make or fetch again.
+std::filesystem::path ownCacheFolder();
 
 /// The cores' worth of time that the tightest control group allows, if any sets a limit.
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root = "/");

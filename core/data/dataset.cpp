@@ -1,6 +1,5 @@
 #include "data/dataset.h"
 
-#include "base/cache_folder.h"
 #include "base/digest.h"
 #include "base/format.h"
 #include "base/system.h"

@@ -1,8 +1,8 @@
 #include "runs/output.h"
 
-#include "base/cache_folder.h"
 #include "base/digest.h"
 #include "base/format.h"
+#include "base/system.h"
 #include "data/export.h"
 #include "models/model_plan.h"
 #include "runs/run_folder.h"

@@ -1,8 +1,8 @@
 #include "setup/caches.h"
 
-#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/format.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/text_table.h"
 #include "base/trash.h"

@@ -1,6 +1,5 @@
 #include "setup/demo.h"
 
-#include "base/cache_folder.h"
 #include "base/cell_text.h"
 #include "base/files.h"
 #include "base/format.h"

@@ -1,9 +1,9 @@
 #include "setup/torch_search.h"
 
-#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/process.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -1,7 +1,7 @@
 #include "worker/serve.h"
 
 #include "base/format.h"
-#include "base/signals.h"
+#include "base/process.h"
 #include "engine/distributed/rendezvous/follower.h"
 #include "jobs/protocol.h"
 #include "jobs/run_queue.h"

@@ -1,4 +1,4 @@
-#include "base/cache_folder.h"
+#include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "setup/demo.h"

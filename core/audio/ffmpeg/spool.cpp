@@ -1,6 +1,6 @@
 #include "audio/ffmpeg/spool.h"
 
-#include "base/cache_folder.h"
+#include "base/system.h"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>

@@ -1,6 +1,5 @@
 #include "memory/planner/cache_plan.h"
 
-#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/system.h"
 #include "base/units.h"
