@@ -3,8 +3,8 @@
 // One sample of a device's memory.
 
 #include "base/units.h"
-#include "memory/trace/allocator_summary.h"
 
+#include <array>
 #include <limits>
 #include <string>
 #include <vector>
@@ -47,6 +47,67 @@ struct Breakdown {
     [[nodiscard]] std::int64_t of(Owner owner) const;
     [[nodiscard]] std::int64_t of(TensorKind kind) const;
     [[nodiscard]] std::int64_t total() const;
+};
+
+struct Counter {
+    std::int64_t current = 0;
+    std::int64_t peak = 0;
+    std::int64_t added = 0; ///< A lifetime sum, as `removed` is.
+    std::int64_t removed = 0;
+
+    void change(std::int64_t amount);
+    bool operator==(const Counter&) const = default;
+};
+
+/// In the table's order.
+enum class SummaryRow {
+    Allocated,
+    Active,
+    Requested,
+    Reserved,
+    NonReleasable,
+    Allocations,
+    ActiveAllocations,
+    Segments,
+    NonReleasableAllocations,
+    OversizeAllocations,
+    OversizeSegments,
+};
+enum class Pool { All, Large, Small };
+inline constexpr std::array allPools{Pool::All, Pool::Large, Pool::Small};
+
+/// Blocks over 1 MiB are large.
+Pool poolOf(std::int64_t bytes);
+
+struct SummaryRowText {
+    SummaryRow row;
+    std::string_view name;  ///< As in torch.cuda.memory_stats().
+    std::string_view title; ///< As in the table.
+    std::string_view meaning;
+
+    [[nodiscard]] bool countsBytes() const { return row < SummaryRow::Allocations; }
+    [[nodiscard]] bool hasPools() const { return row < SummaryRow::OversizeAllocations; }
+};
+
+constexpr std::size_t summaryRowCount = 11;
+const std::array<SummaryRowText, summaryRowCount>& summaryRows();
+
+/// The table of torch.cuda.memory_summary(), as values.
+struct AllocatorSummary {
+    std::array<std::array<Counter, allPools.size()>, summaryRowCount> counters{};
+    std::int64_t outOfMemoryErrors = 0;
+    std::int64_t retries = 0;
+
+    Counter& at(SummaryRow row, Pool pool = Pool::All) {
+        return counters[static_cast<std::size_t>(row)][static_cast<std::size_t>(pool)];
+    }
+    [[nodiscard]] const Counter& at(SummaryRow row, Pool pool = Pool::All) const {
+        return counters[static_cast<std::size_t>(row)][static_cast<std::size_t>(pool)];
+    }
+    /// In the pool, and in the total.
+    void change(SummaryRow row, Pool pool, std::int64_t amount);
+    void copyRow(SummaryRow from, SummaryRow to);
+    bool operator==(const AllocatorSummary&) const = default;
 };
 
 /// What lies outside the allocator. A figure is -1 where it is not known.
