@@ -13,7 +13,7 @@
 #include "runs/run_folder.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"
-#include "setup/demo.h"
+#include "setup/examples.h"
 
 namespace headroom {
 namespace {

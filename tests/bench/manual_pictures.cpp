@@ -1,6 +1,5 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
-#include "setup/demo.h"
 #include "setup/examples.h"
 #include "ui/window_driver.h"
 #include "ui/workspace/runs_page.h"

@@ -1,7 +1,7 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "setup/demo.h"
+#include "setup/examples.h"
 #include "window_driver.h"
 
 #include <QClipboard>

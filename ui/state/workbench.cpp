@@ -6,7 +6,7 @@
 #include "experiment/keys.h"
 #include "memory/planner/cache_plan.h"
 #include "runs/stored_model.h"
-#include "setup/demo.h"
+#include "setup/examples.h"
 #include "ui/common/widgets.h"
 
 namespace headroom {

@@ -5,7 +5,6 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "runs/run_folder.h"
-#include "setup/demo.h"
 #include "setup/examples.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
