@@ -2,9 +2,36 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/text.h"
 #include "base/units.h"
 
+#include <algorithm>
+#include <array>
+#include <thread>
+
 namespace headroom {
+
+std::string withoutCredentials(std::string url) {
+    const std::size_t scheme = url.find("://");
+    const std::size_t start = scheme == std::string::npos ? 0 : scheme + 3;
+    if (const std::size_t at = url.rfind('@'); at != std::string::npos && at >= start) {
+        url.erase(start, at + 1 - start);
+    }
+    return url;
+}
+
+bool backOff(const HttpReply& reply, int tries, const Monitor& monitor) {
+    constexpr int mostTries = 4;
+    if (tries >= mostTries || std::ranges::count(std::array{408, 429, 500, 502, 503, 504}, reply.status) == 0) {
+        return false;
+    }
+    const auto seconds = std::clamp<std::int64_t>(parseInteger(reply.header("retry-after")).value_or(tries), 0, 60);
+    for (std::int64_t tenths = 0; tenths < 10 * seconds; ++tenths) {
+        monitor.report({"Waiting for a busy server"});
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+    return true;
+}
 
 void downloadWhole(const RemoteFile& download, const fs::path& partial, const Monitor& monitor) {
     const auto bytesHere = [&] { return fs::exists(partial) ? static_cast<std::int64_t>(fs::file_size(partial)) : 0; };
