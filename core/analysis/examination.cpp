@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "data/import/sources.h"
 #include "memory/doctor/doctor.h"
-#include "memory/doctor/log_reader.h"
 #include "memory/trace/trace_file.h"
 #include "memory/trace/trace_wording.h"
 #include "runs/explanations.h"

@@ -4,7 +4,6 @@
 #include "fuzz/targets.h"
 #include "memory/doctor/diagnosis_wording.h"
 #include "memory/doctor/doctor.h"
-#include "memory/doctor/log_reader.h"
 #include "support/fixtures.h"
 #include "support/logs.h"
 #include "support/test_main.h"

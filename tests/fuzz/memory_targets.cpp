@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "memory/doctor/diagnosis_wording.h"
 #include "memory/doctor/doctor.h"
-#include "memory/doctor/log_reader.h"
 #include "memory/trace/trace_export.h"
 #include "memory/trace/trace_wording.h"
 

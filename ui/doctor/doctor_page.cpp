@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "memory/doctor/diagnosis_wording.h"
 #include "memory/doctor/doctor.h"
-#include "memory/doctor/log_reader.h"
 #include "ui/common/widgets.h"
 #include "ui/doctor/diagnosis_view.h"
 

@@ -1,4 +1,4 @@
-#include "memory/doctor/log_reader.h"
+#include "memory/doctor/doctor.h"
 
 namespace headroom {
 

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "memory/doctor/log_reader.h"
+#include "memory/doctor/doctor.h"
 
 #include <algorithm>
 
