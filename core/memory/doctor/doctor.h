@@ -16,13 +16,18 @@ public:
     LogFacts finish();
 
 private:
+    void readLine(const LogLine& line);
+    void readRank(const LogLine& line);
+    void readProgress(const LogLine& line);
+    void readSmiRow(const LogLine& line);
+
     LogFacts facts_;
     PhraseScanner scanner_;
     MessageReader messages_;
     TableReader tables_;
-    LineReader rows_;
     LogLines lines_;
     std::string head_;
+    std::optional<std::int64_t> gpu_; ///< The one whose memory nvidia-smi's next row gives.
 };
 
 LogFacts readLog(std::string_view bytes);

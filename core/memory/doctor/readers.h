@@ -66,19 +66,4 @@ private:
 /// Signs, and settings of the batch and the devices.
 void listenForClues(PhraseScanner& scanner, LogFacts& facts);
 
-/// What depends on the layout of a line: nvidia-smi's rows, progress bars, and ranks.
-class LineReader {
-public:
-    explicit LineReader(LogFacts& facts) : facts_(facts) {}
-    void read(const LogLine& line);
-
-private:
-    void readRank(const LogLine& line);
-    void readProgress(const LogLine& line);
-    void readSmiRow(const LogLine& line);
-
-    LogFacts& facts_;
-    std::optional<std::int64_t> gpu_; ///< The one whose memory the next row gives.
-};
-
 } // namespace headroom
