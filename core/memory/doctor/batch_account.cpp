@@ -29,9 +29,9 @@ std::string describeBatch(const LogCase& log) {
     const std::int64_t batch = log.stated(Setting::Batch);
     std::int64_t perDevice = log.stated(Setting::BatchPerDevice);
     const auto [gpus, inOneProcess] = busyGpus(log.facts.processes);
-    const bool split = inOneProcess || log.sign(Sign::Replica) != nullptr || log.sign(Sign::DataParallel) != nullptr ||
-                       log.sign(Sign::Gather) != nullptr || log.sign(Sign::WeakGpu) != nullptr;
-    const bool ranked = log.stated(Setting::HighestRank) > 0 || log.sign(Sign::Distributed) != nullptr;
+    const bool split = inOneProcess || log.shows(Sign::Replica) || log.shows(Sign::DataParallel) ||
+                       log.shows(Sign::Gather) || log.shows(Sign::WeakGpu);
+    const bool ranked = log.stated(Setting::HighestRank) > 0 || log.shows(Sign::Distributed);
 
     std::int64_t devices = perDevice > 0 ? log.stated(Setting::TotalBatch) / (perDevice * accumulation) : 0;
     const std::int64_t launched = log.stated(Setting::DevicesPerNode) * log.stated(Setting::Nodes, 1);
@@ -49,7 +49,7 @@ std::string describeBatch(const LogCase& log) {
                                  "first multiplies its per-device batch by their number. "
                                : "";
     if (const std::int64_t evaluated = log.stated(Setting::EvaluationBatch);
-        evaluated > 0 && devices >= 2 && log.frame(Sign::EvaluationLoop) != nullptr) {
+        evaluated > 0 && devices >= 2 && log.failedIn(Sign::EvaluationLoop)) {
         return fmt::format("It failed in evaluation, where the batch is {} per device x {} devices = {} in total.",
                            evaluated, count, evaluated * devices);
     }

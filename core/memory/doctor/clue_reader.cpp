@@ -142,8 +142,8 @@ void noteSetting(LogFacts& facts, Setting setting, std::optional<std::int64_t> v
 /// The squeezed text runs on into the next line, which may start with a digit, so the number is read from its own line.
 std::optional<std::int64_t> numberAfter(std::string_view phrase, const PhraseScanner::Hit& hit) {
     constexpr std::string_view joints = "=:'\". ";
-    if (const std::size_t digit = hit.after.find_first_not_of(joints);
-        digit == std::string_view::npos || std::isdigit(static_cast<unsigned char>(hit.after[digit])) == 0) {
+    const std::string_view stated = hit.after.substr(std::min(hit.after.find_first_not_of(joints), hit.after.size()));
+    if (stated.empty() || std::isdigit(static_cast<unsigned char>(stated[0])) == 0) {
         return std::nullopt;
     }
     const std::string line = lowerCase(hit.quote().text);
@@ -152,7 +152,7 @@ std::optional<std::int64_t> numberAfter(std::string_view phrase, const PhraseSca
         std::string_view rest = std::string_view(line).substr(found + phrase.size());
         rest.remove_prefix(std::min(rest.find_first_not_of(joints), rest.size()));
         const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
-        if (!digits.empty() && hit.after.substr(hit.after.find_first_not_of(joints)).starts_with(digits)) {
+        if (!digits.empty() && stated.starts_with(digits)) {
             const auto number = takeLeadingCount(rest);
             const bool grouped =
                 rest.starts_with(',') && std::min(rest.find_first_not_of("0123456789", 1), rest.size()) == 4;

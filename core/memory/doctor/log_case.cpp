@@ -22,16 +22,12 @@ std::optional<std::int64_t> capacityOf(const FailureMessage& message, const std:
                                                       : std::nullopt;
 }
 
-const Quote* quoteOfSign(const Sightings& sightings, Sign sign) {
-    const auto found = sightings.find(sign);
-    return found == sightings.end() ? nullptr : &found->second.quote;
-}
-
 } // namespace
 
 LogCase::LogCase(const LogFacts& all)
     : facts(all), message(all.message.value_or(FailureMessage())),
-      requestedBytes(message.figures.requestedBytes.value_or(0)), capacityBytes(capacityOf(message, all.gpus)) {
+      frames(all.message ? all.message->frames : all.signs), requestedBytes(message.figures.requestedBytes.value_or(0)),
+      capacityBytes(capacityOf(message, all.gpus)) {
     const Figures& figures = message.figures;
     if (figures.reservedBytes && figures.allocatedBytes) {
         unusedBytes = *figures.reservedBytes - *figures.allocatedBytes;
@@ -69,30 +65,25 @@ LogCase::LogCase(const LogFacts& all)
     }
 }
 
-bool LogCase::hasFailure() const {
-    return facts.message || sign(Sign::BareFailure) != nullptr;
-}
-
 bool LogCase::hasGpuFigures() const {
     return message.allocator != FailureMessage::Allocator::Cpu && message.figures != Figures();
 }
 
 const Quote* LogCase::sign(Sign wanted) const {
-    return quoteOfSign(facts.signs, wanted);
+    return shows(wanted) ? &facts.signs.at(wanted).quote : nullptr;
 }
 
 const Quote* LogCase::frame(Sign wanted) const {
-    return quoteOfSign(facts.message ? message.frames : facts.signs, wanted);
+    return failedIn(wanted) ? &frames.at(wanted).quote : nullptr;
 }
 
 bool LogCase::isBelow(Sign inner, Sign outer) const {
-    const Sightings& frames = facts.message ? message.frames : facts.signs;
-    return frames.contains(inner) && frames.contains(outer) && frames.at(inner).offset > frames.at(outer).offset;
+    return failedIn(inner) && failedIn(outer) && frames.at(inner).offset > frames.at(outer).offset;
 }
 
 bool LogCase::isHeldInProcess() const {
     const bool listed = message.ownProcessBytes || !message.processes.empty();
-    return listed ? inProcessBytes > foreignBytes / 2 : sign(Sign::OtherFramework) != nullptr;
+    return listed ? inProcessBytes > foreignBytes / 2 : shows(Sign::OtherFramework);
 }
 
 std::int64_t LogCase::stated(Setting setting, std::int64_t otherwise) const {

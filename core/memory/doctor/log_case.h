@@ -9,7 +9,8 @@ struct LogCase {
     explicit LogCase(const LogFacts& all);
 
     const LogFacts& facts;
-    FailureMessage message; ///< Empty if the log has none.
+    FailureMessage message;  ///< Empty if the log has none.
+    const Sightings& frames; ///< Of the failure's own traceback. With no message, all signs.
     std::int64_t requestedBytes = 0;
     /// The GPU's total, or failing that Apple's ceiling, nvidia-smi's total, or what is reserved and free.
     std::optional<std::int64_t> capacityBytes;
@@ -20,11 +21,12 @@ struct LogCase {
     std::int64_t inProcessBytes = 0;
     std::optional<std::int64_t> caller; ///< The listed process that is the one which failed.
 
-    [[nodiscard]] bool hasFailure() const;
+    [[nodiscard]] bool shows(Sign wanted) const { return facts.signs.contains(wanted); }
+    [[nodiscard]] bool failedIn(Sign wanted) const { return frames.contains(wanted); }
+    [[nodiscard]] bool hasFailure() const { return facts.message || shows(Sign::BareFailure); }
     /// Whether the allocator of a GPU stated any figure.
     [[nodiscard]] bool hasGpuFigures() const;
     [[nodiscard]] const Quote* sign(Sign wanted) const;
-    /// In the failure's own traceback. With no message, anywhere.
     [[nodiscard]] const Quote* frame(Sign wanted) const;
     /// Whether both frames are there, and the first is the deeper.
     [[nodiscard]] bool isBelow(Sign inner, Sign outer) const;

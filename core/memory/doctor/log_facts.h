@@ -67,7 +67,6 @@ struct SummaryTable {
     std::optional<std::int64_t> device;
     std::optional<Counter> allocated;
     std::optional<Counter> reserved;
-
     std::optional<Counter> allocations;
     std::optional<Counter> smallPool; ///< Of the allocated memory.
     std::int64_t outOfMemoryErrors = 0;

@@ -38,8 +38,8 @@ private:
 
     std::function<void(const LogLine&)> take_;
     bool hasBegun_ = false;
-    std::optional<Utf8Converter>
-        converter_; ///< Other logs are scanned as bytes, which may be of any encoding or several.
+    /// For UTF-16 and UTF-32. Other logs are scanned as bytes, which may be of any encoding or several.
+    std::optional<Utf8Converter> converter_;
     std::string undecoded_;
     std::string unscanned_;
     std::string line_;

@@ -53,12 +53,11 @@ std::optional<std::int64_t> sizeOf(std::string_view written, int power) {
             written[i] == ',' && std::min(written.find_first_not_of(decimalDigits, i + 1), written.size()) == i + 4;
         number.append(groups ? 0 : 1, written[i] == ',' ? '.' : written[i]);
     }
-    double value = 0;
-    const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
-    if (error != std::errc{} || end != number.data() + number.size()) {
+    const auto value = parseNumber(number);
+    if (!value) {
         return std::nullopt;
     }
-    return std::llround(std::min(std::ldexp(value, 10 * power), static_cast<double>(absurdBytes)));
+    return std::llround(std::min(std::ldexp(*value, 10 * power), static_cast<double>(absurdBytes)));
 }
 
 } // namespace

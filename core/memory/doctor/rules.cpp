@@ -12,9 +12,7 @@
 namespace headroom {
 namespace {
 
-using PendingOutputs = std::optional<Suspicion>;
-
-PendingOutputs notOutOfMemory(const LogCase& log) {
+std::optional<Suspicion> notOutOfMemory(const LogCase& log) {
     const FailureMessage& message = log.message;
     const Quote* exchange = log.frame(Sign::ObjectExchange);
     constexpr std::int64_t tebibyte = 1024 * gibibyte;
@@ -49,7 +47,7 @@ PendingOutputs notOutOfMemory(const LogCase& log) {
     return suspicion;
 }
 
-PendingOutputs hostMemory(const LogCase& log) {
+std::optional<Suspicion> hostMemory(const LogCase& log) {
     if (log.message.allocator == FailureMessage::Allocator::Cpu) {
         return Suspicion{Cause::HostMemory,
                          "The computer ran out of RAM, not of GPU memory.",
@@ -82,7 +80,7 @@ PendingOutputs hostMemory(const LogCase& log) {
 }
 
 /// Others hold at least `share` of the GPU, and the request would have fitted without them.
-PendingOutputs heldByOthers(const LogCase& log, double share) {
+std::optional<Suspicion> heldByOthers(const LogCase& log, double share) {
     const FailureMessage& message = log.message;
     const std::int64_t free = message.figures.freeBytes.value_or(0);
     // A desktop takes a gibibyte or so.
@@ -112,7 +110,7 @@ PendingOutputs heldByOthers(const LogCase& log, double share) {
     return suspicion;
 }
 
-PendingOutputs evaluationAccumulates(const LogCase& log) {
+std::optional<Suspicion> evaluationAccumulates(const LogCase& log) {
     const Quote* joining = log.frame(Sign::JoinsPredictions);
     const Quote* loop = log.frame(Sign::EvaluationLoop);
     // Below the loop, a failure in the model's own forward pass may as well be one large batch.
@@ -133,7 +131,7 @@ PendingOutputs evaluationAccumulates(const LogCase& log) {
     return suspicion;
 }
 
-PendingOutputs hugeAllocation(const LogCase& log) {
+std::optional<Suspicion> hugeAllocation(const LogCase& log) {
     constexpr std::int64_t largeGpu = 20 * gibibyte;
     if (!log.hasGpuFigures() ||
         !(log.capacityBytes ? log.isShare(log.requestedBytes, 0.75) : log.requestedBytes >= largeGpu)) {
@@ -150,7 +148,7 @@ PendingOutputs hugeAllocation(const LogCase& log) {
     return suspicion;
 }
 
-PendingOutputs memoryCap(const LogCase& log) {
+std::optional<Suspicion> memoryCap(const LogCase& log) {
     const FailureMessage& message = log.message;
     const Figures& figures = message.figures;
     if (message.allocator != FailureMessage::Allocator::Gpu || !figures.freeBytes || log.requestedBytes == 0 ||
@@ -182,29 +180,28 @@ PendingOutputs memoryCap(const LogCase& log) {
     return std::nullopt;
 }
 
-PendingOutputs leak(const LogCase& log) {
-    PendingOutputs verdict = judgeTables(log);
+std::optional<Suspicion> leak(const LogCase& log) {
+    const auto verdict = judgeTables(log);
     return verdict && verdict->cause == Cause::Leak ? verdict : std::nullopt;
 }
 
-PendingOutputs imbalance(const LogCase& log) {
+std::optional<Suspicion> imbalance(const LogCase& log) {
     Suspicion suspicion = findUnevenGpus(log).value_or(Suspicion{Cause::DataParallelImbalance});
     if (const Quote* gather = log.frame(Sign::Gather);
-        gather != nullptr && (log.hasFailure() || log.frame(Sign::Traceback) != nullptr)) {
+        gather != nullptr && (log.hasFailure() || log.failedIn(Sign::Traceback))) {
         suspicion.evidence.push_back(
             {"It failed while DataParallel gathered every GPU's results on the first.", {*gather}});
     }
-    suspicion.headline = "DataParallel loads the first GPU far more than the others.";
+    suspicion.headline = suspicion.evidence.empty()
+                             ? "DataParallel gives each GPU the same share, and one GPU is weaker."
+                             : "DataParallel loads the first GPU far more than the others.";
     if (const Quote* warning = log.sign(Sign::WeakGpu)) {
-        suspicion.headline = suspicion.evidence.empty()
-                                 ? "DataParallel gives each GPU the same share, and one GPU is weaker."
-                                 : suspicion.headline;
         suspicion.evidence.push_back({"PyTorch warned that the GPUs are unequal.", {*warning}});
     }
-    return suspicion.evidence.empty() ? std::nullopt : PendingOutputs(suspicion);
+    return suspicion.evidence.empty() ? std::nullopt : std::optional(suspicion);
 }
 
-PendingOutputs fragmentation(const LogCase& log) {
+std::optional<Suspicion> fragmentation(const LogCase& log) {
     const std::int64_t unused = log.unusedBytes.value_or(0);
     if (!log.isShare(unused, unused >= 4 * gibibyte ? 0.1 : 0.15) ||
         unused + log.message.figures.freeBytes.value_or(0) < log.requestedBytes) {
@@ -218,7 +215,7 @@ PendingOutputs fragmentation(const LogCase& log) {
           log.message.quotes}}};
 }
 
-PendingOutputs tooLarge(const LogCase& log) {
+std::optional<Suspicion> tooLarge(const LogCase& log) {
     const Figures& figures = log.message.figures;
     const std::int64_t allocated = figures.allocatedBytes.value_or(0);
     const std::int64_t context = std::min(gibibyte, log.capacityBytes.value_or(0) / 4);
@@ -248,7 +245,7 @@ PendingOutputs tooLarge(const LogCase& log) {
 std::vector<Suspicion> suspicionsOf(const LogCase& log) {
     // Live tensors fill the GPU in a leak, too, so that comes last.
     std::vector<Suspicion> suspicions;
-    for (const PendingOutputs& verdict :
+    for (const auto& verdict :
          std::array{notOutOfMemory(log), hostMemory(log), heldByOthers(log, 0.5), evaluationAccumulates(log),
                     hugeAllocation(log), memoryCap(log), leak(log), imbalance(log), heldByOthers(log, 0.25),
                     fragmentation(log), heldByOthers(log, 0.12), findSharedGpu(log), tooLarge(log)}) {

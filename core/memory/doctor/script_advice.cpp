@@ -55,22 +55,21 @@ private:
         diagnosis_.remedies.push_back({std::move(text), bytes});
     }
     [[nodiscard]] bool isApple() const { return log_.message.allocator == FailureMessage::Allocator::Apple; }
-    [[nodiscard]] bool within(Sign frame) const { return log_.frame(frame) != nullptr; }
 
     void tooLarge() {
         const bool piecesWouldDo =
             log_.unusedBytes >= std::max<std::int64_t>(log_.requestedBytes, 1) && log_.isShare(*log_.unusedBytes, 0.04);
         diagnosis_.wontHelp = {noEmptyCache};
-        if (within(Sign::LoadsCheckpoint)) {
+        if (log_.failedIn(Sign::LoadsCheckpoint)) {
             remedy(
                 "It failed in torch.load(), which puts tensors on the GPU that saved them. Pass map_location=\"cpu\".");
-        } else if (within(Sign::MovesWeights)) {
+        } else if (log_.failedIn(Sign::MovesWeights)) {
             remedy("It failed while the weights went to the GPU. Load them in 16 bits (torch_dtype=torch.bfloat16), "
                    "drop the layers that you do not read, and check that no earlier model is still there.");
         } else {
             shrinkPass();
         }
-        if (within(Sign::LoadsCheckpoint) || within(Sign::MovesWeights)) {
+        if (log_.failedIn(Sign::LoadsCheckpoint) || log_.failedIn(Sign::MovesWeights)) {
             diagnosis_.wontHelp.insert(diagnosis_.wontHelp.begin(), "A smaller batch: none was being run.");
         }
         if (piecesWouldDo && !isApple()) {
@@ -89,22 +88,22 @@ private:
     }
 
     void shrinkPass() {
-        if (within(Sign::OptimizerStep)) {
+        if (log_.failedIn(Sign::OptimizerStep)) {
             remedy("It failed in the optimizer, which takes 8 bytes for each trainable parameter. Freeze the lower "
                    "layers, and pass fused=True or foreach=False to AdamW, which avoids a copy of its state.");
         }
-        if (within(Sign::EvaluationLoop)) {
+        if (log_.failedIn(Sign::EvaluationLoop)) {
             remedy(
                 "It failed in evaluation's forward pass. Run it under torch.no_grad(), lower its batch "
                 "(per_device_eval_batch_size), and set eval_accumulation_steps=1 in case kept outputs fill the GPU.");
         }
-        if (within(Sign::Inference) || log_.isShare(log_.requestedBytes, 0.25)) {
+        if (log_.failedIn(Sign::Inference) || log_.isShare(log_.requestedBytes, 0.25)) {
             remedy(splitAudio);
         }
-        if (within(Sign::Attention)) {
+        if (log_.failedIn(Sign::Attention)) {
             remedy("Use attention that keeps no frames x frames matrix: attn_implementation=\"sdpa\".");
         }
-        if (within(Sign::Inference)) {
+        if (log_.failedIn(Sign::Inference)) {
             remedy("Lower the batch if it is over 1, and load the model in 16 bits.");
             return;
         }
@@ -114,19 +113,18 @@ private:
         remedy(
             "Find the longest clips. A batch is padded to its longest, so sort by length (group_by_length=True), batch "
             "by seconds, or crop those few rather than drop them.");
-        if (log_.sign(Sign::Checkpointing) == nullptr) {
+        if (!log_.shows(Sign::Checkpointing)) {
             remedy("Use gradient checkpointing (model.gradient_checkpointing_enable()), and train in bf16 or fp16.");
         }
         remedy("Freeze the CNN (model.freeze_feature_encoder()), and run inference under torch.no_grad().");
     }
 
     void joinPieces() {
-        remedy(log_.sign(Sign::NoExpandableSegments) != nullptr
+        remedy(log_.shows(Sign::NoExpandableSegments)
                    ? "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128 before the script starts. The log says that "
                      "expandable_segments does not work on this system."
                    : "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True before the script starts. On Windows, or "
-                     "before "
-                     "PyTorch 2.1, use max_split_size_mb:128.",
+                     "before PyTorch 2.1, use max_split_size_mb:128.",
                log_.unusedBytes);
     }
 
@@ -187,8 +185,7 @@ private:
 
     void leak() {
         remedy("Keep numbers, not tensors: total += loss.item(), and outputs.append(x.detach().cpu()). A tensor that "
-               "needs "
-               "a gradient keeps its whole graph.");
+               "needs a gradient keeps its whole graph.");
         remedy("Run validation and prediction under torch.no_grad(). model.eval() does not do that.");
         remedy("Detach any state that goes from one step to the next, and reset metrics that store their inputs.");
         diagnosis_.wontHelp = {"A smaller batch: it only puts the failure off, and batch 1 fails too.", noEmptyCache,
@@ -208,7 +205,7 @@ private:
 
     void imbalance() {
         remedy("Use DistributedDataParallel (DDP), one process per GPU: torchrun --nproc_per_node=N script.py.");
-        if (log_.sign(Sign::WeakGpu) != nullptr) {
+        if (log_.shows(Sign::WeakGpu)) {
             remedy("Leave the weak GPU out with CUDA_VISIBLE_DEVICES.");
         }
         remedy("Or compute the loss inside forward() and return only that, so that large outputs are never gathered.");
@@ -216,7 +213,7 @@ private:
     }
 
     void hostMemory() {
-        if (log_.sign(Sign::SharedMemory) != nullptr) {
+        if (log_.shows(Sign::SharedMemory)) {
             remedy("Give the container more shared memory: docker run --shm-size=8g, or --ipc=host.");
         }
         if (log_.requestedBytes > gibibyte) {
@@ -226,7 +223,7 @@ private:
         remedy("Use fewer DataLoader workers and a lower prefetch_factor. num_workers=0 shows if they are the cause.");
         remedy("Read clips as they are needed, not all ahead, or ask the scheduler for more RAM.");
         diagnosis_.wontHelp = {"A larger GPU, or any CUDA setting: the GPU's memory is not what ran out."};
-        if (log_.sign(Sign::Killed) != nullptr) {
+        if (log_.shows(Sign::Killed)) {
             diagnosis_.captureNext = {"Look for \"Out of memory\" in dmesg, or for OUT_OF_MEMORY in sacct."};
         }
     }
@@ -234,8 +231,7 @@ private:
     void notOom() {
         if (log_.message.impossibleSize || log_.requestedBytes > 1024 * gibibyte) {
             remedy("Between ranks: call torch.cuda.set_device(local_rank) before any collective, and make every rank "
-                   "run the "
-                   "same collectives in the same order. TORCH_DISTRIBUTED_DEBUG=DETAIL checks that.");
+                   "run the same collectives in the same order. TORCH_DISTRIBUTED_DEBUG=DETAIL checks that.");
             remedy("In one process: print the shape that the failing line asks for.");
         } else {
             remedy("Check that every label is below the number of classes, and every token or position within its "

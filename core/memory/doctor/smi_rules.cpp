@@ -65,8 +65,8 @@ std::optional<Suspicion> findSharedGpu(const LogCase& log) {
     // With no figures at all the process could not even start, so whatever fills the GPU is another's.
     const auto full = [](const GpuUse& gpu) { return gpu.bytes > gpu.totalBytes - gpu.totalBytes / 10; };
     const auto first = log.facts.gpus.begin();
-    if (log.sign(Sign::BareFailure) != nullptr && !log.hasGpuFigures() && !log.facts.gpus.empty() &&
-        (log.sign(Sign::ChosenGpus) != nullptr ? std::ranges::all_of(log.facts.gpus, full) : full(*first))) {
+    if (log.shows(Sign::BareFailure) && !log.hasGpuFigures() && !log.facts.gpus.empty() &&
+        (log.shows(Sign::ChosenGpus) ? std::ranges::all_of(log.facts.gpus, full) : full(*first))) {
         return Suspicion{Cause::OtherProcess,
                          "The GPU is most likely filled by another program, or by an earlier run that is still alive.",
                          {{"CUDA itself found no room, before PyTorch's allocator had any figures to give.",

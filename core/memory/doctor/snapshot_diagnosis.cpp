@@ -4,48 +4,39 @@
 #include "memory/doctor/log_case.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace headroom {
 namespace {
 
-/// The lowest points of the history's last four fifths. The first is left out, as a job sets itself up there.
-std::optional<std::array<MemorySample, 4>> floorsOf(const Timeline& timeline, std::size_t end) {
-    std::array<MemorySample, 4> floors;
-    if (end < 100) {
-        return std::nullopt;
-    }
-    for (std::size_t fifth = 1; fifth <= floors.size(); ++fifth) {
-        const auto points = timeline.points().begin();
-        const auto lowest = std::ranges::min_element(points + static_cast<std::ptrdiff_t>(fifth * end / 5),
-                                                     points + static_cast<std::ptrdiff_t>((fifth + 1) * end / 5), {},
-                                                     &Timeline::Point::allocatedBytes);
-        floors[fifth - 1] = timeline.detailOf(static_cast<std::size_t>(lowest - points)).sample;
-    }
-    return floors;
+/// The lowest point of one fifth of the history.
+MemorySample floorOf(const Timeline& timeline, std::size_t end, std::size_t fifth) {
+    const auto points = timeline.points().begin();
+    const auto lowest = std::ranges::min_element(points + static_cast<std::ptrdiff_t>(fifth * end / 5),
+                                                 points + static_cast<std::ptrdiff_t>((fifth + 1) * end / 5), {},
+                                                 &Timeline::Point::allocatedBytes);
+    return timeline.detailOf(static_cast<std::size_t>(lowest - points)).sample;
 }
 
 /// One forward pass rises steadily too, so the history must show several that ended.
 std::optional<Suspicion> findLeakIn(const Timeline& timeline, std::size_t end) {
-    const auto floors = floorsOf(timeline, end);
-    if (!floors) {
+    if (end < 100) {
         return std::nullopt;
     }
     const auto countOf = [](const MemorySample& sample) { return sample.summary.at(SummaryRow::Allocations).current; };
-    for (std::size_t i = 1; i < floors->size(); ++i) {
-        if ((*floors)[i].allocatedBytes() <= (*floors)[i - 1].allocatedBytes() ||
-            countOf((*floors)[i]) <= countOf((*floors)[i - 1])) {
+    const MemorySample first = floorOf(timeline, end, 1); // A job sets itself up in the fifth before.
+    MemorySample last = first;
+    for (std::size_t fifth = 2; fifth < 5; ++fifth) {
+        const MemorySample before = std::exchange(last, floorOf(timeline, end, fifth));
+        if (last.allocatedBytes() <= before.allocatedBytes() || countOf(last) <= countOf(before)) {
             return std::nullopt;
         }
     }
+    const auto& points = timeline.points();
     std::int64_t passes = 0;
     for (std::size_t point = 1; point < end; ++point) {
-        passes +=
-            timeline.points()[point].phase == Phase::Forward && timeline.points()[point - 1].phase != Phase::Forward
-                ? 1
-                : 0;
+        passes += points[point].phase == Phase::Forward && points[point - 1].phase != Phase::Forward ? 1 : 0;
     }
-    const MemorySample& first = floors->front();
-    const MemorySample& last = floors->back();
     const std::int64_t grown = last.allocatedBytes() - first.allocatedBytes();
     if (passes < 5 || grown < first.allocatedBytes() / 50) {
         return std::nullopt;

@@ -50,7 +50,6 @@ TableReader::TableReader(PhraseScanner& scanner, LogFacts& facts) : facts_(facts
     scanner.on("cudaMalloc retries:", [this](const Hit& hit) { open_.retries = countAfter(hit); });
     for (const auto& [phrase, row] : {std::pair{"Allocated memory |", &SummaryTable::allocated},
                                       {"GPU reserved memory |", &SummaryTable::reserved},
-
                                       {"Allocations |", &SummaryTable::allocations}}) {
         scanner.on(phrase, [this, row = row](const Hit& hit) { readRow(hit, row); });
     }

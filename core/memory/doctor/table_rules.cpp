@@ -63,14 +63,6 @@ bool showsLeak(TableSpan tables) {
            !mayBeOnePass(tables[0], tables[1]);
 }
 
-std::vector<Quote> rowsOf(const SummaryTable& first, const SummaryTable& last) {
-    std::vector<Quote> quotes;
-    for (const SummaryTable* table : {&first, &last}) {
-        quotes.insert(quotes.end(), {table->quotes.front(), table->quotes.back()});
-    }
-    return quotes;
-}
-
 Suspicion judgeSeries(TableSpan tables) {
     const SummaryTable& first = tables.front();
     const SummaryTable& last = tables.back();
@@ -78,16 +70,16 @@ Suspicion judgeSeries(TableSpan tables) {
         fmt::format("From the first table to the last, live allocations go from {} to {}, and "
                     "allocated memory from {} to {}.",
                     liveCount(first), liveCount(last), formatBytes(liveBytes(first)), formatBytes(liveBytes(last)));
+    const std::vector rows{first.quotes.front(), first.quotes.back(), last.quotes.front(), last.quotes.back()};
     if (!showsLeak(tables)) {
         return {Cause::Unknown,
                 {},
                 {{change + " That does not show a leak: a first step adds gradients and optimizer "
                            "state, and a pass in flight its activations.",
-                  rowsOf(first, last)}}};
+                  rows}}};
     }
-    Suspicion suspicion{Cause::Leak,
-                        leakHeadline,
-                        {{change + " Gradients and optimizer state do not explain that.", rowsOf(first, last)}}};
+    Suspicion suspicion{
+        Cause::Leak, leakHeadline, {{change + " Gradients and optimizer state do not explain that.", rows}}};
     if (first.smallPool && last.smallPool &&
         2 * (last.smallPool->current - first.smallPool->current) > liveBytes(last) - liveBytes(first)) {
         suspicion.evidence.push_back(

@@ -34,7 +34,9 @@ public:
             advice_.push_back({"Resume in a new process, which starts without the kept tensors. A leak is a fault of "
                                "Headroom's: please report it with the run's memory.jsonl.",
                                oom_.leakedBytes()});
-        } else if (cause == Cause::OtherProcess) {
+            return advice_;
+        }
+        if (cause == Cause::OtherProcess) {
             advice_.push_back({"Stop the other program. A running job returns to its faster plan by itself.",
                                oom_.isCrowdedOut() ? oom_.now.around.otherProgramsBytes : oom_.takenBytes()});
         } else if (cause == Cause::Fragmentation) {
@@ -42,9 +44,6 @@ public:
                 {"Add expandable_segments:True to PYTORCH_ALLOC_CONF, or unset it, and resume in a new process."});
         } else if (cause == Cause::HostMemory && oom_.now.plannedHostBytes > 0) {
             advice_.push_back({"Keep the frozen cache on disk.", oom_.now.plannedHostBytes, "memory.cache", "disk"});
-        }
-        if (cause == Cause::Leak) {
-            return advice_;
         }
         offerPlans(cause);
         if (oom_.demandBytes() > device.budgetBytes && device.roomBytes > device.budgetBytes) {
