@@ -3,44 +3,50 @@
 #include "base/format.h"
 
 #include <algorithm>
+#include <map>
 
 namespace headroom {
 namespace {
 
-enum FigureGroup { wholePeak, kindsAtPeak, phasePeaks, stepTime, phaseTimes, ownersAtPeak };
+/// In the order in which they are shown.
+struct ContrastGroups {
+    std::vector<Contrast> peak{{.name = "Peak", .strong = true}};
+    std::vector<Contrast> phasePeaks;
+    std::vector<Contrast> times{{.name = "Step time", .inBytes = false, .strong = true}};
+    std::vector<Contrast> owners;
 
-/// Each figure has its value in `first`.
-std::vector<std::pair<FigureGroup, Contrast>> figuresOf(const Timeline& timeline) {
-    const TraceOverview overview = overviewOf(timeline);
-    const auto real = [](std::int64_t bytes) { return static_cast<double>(bytes); };
-    std::vector<std::pair<FigureGroup, Contrast>> figures{
-        {wholePeak, {"Peak", real(overview.peakBytes), 0, true, true}}};
-    for (const TensorKind kind : allTensorKinds) {
-        figures.push_back({kindsAtPeak, {fmt::format("  {}", textOf(kind).title), real(overview.atPeak.of(kind))}});
-    }
-    double stepSeconds = 0;
-    const double steps = std::max(real(overview.steps), 1.0);
-    for (const auto& [phase, peakBytes, seconds] : overview.phases) {
-        figures.push_back({phasePeaks, {fmt::format("Peak in {}", phaseName(phase)), real(peakBytes)}});
-        if (overview.steps > 0 && phase >= Phase::Forward && phase <= Phase::Optimizer) {
-            figures.push_back({phaseTimes, {fmt::format("  {}", phaseName(phase)), seconds / steps, 0, false}});
-            stepSeconds += seconds / steps;
+    /// Fills in one side with a trace's figures.
+    void add(const Timeline& timeline, double Contrast::*side) {
+        const auto figure = [&](std::vector<Contrast>& group, const std::string& name, bool inBytes = true) -> double& {
+            const auto known = std::ranges::find(group, name, &Contrast::name);
+            return (known != group.end() ? *known : group.emplace_back(Contrast{name, 0, 0, inBytes})).*side;
+        };
+        const TraceOverview overview = overviewOf(timeline);
+        peak.front().*side = static_cast<double>(overview.peakBytes);
+        for (const TensorKind kind : allTensorKinds) {
+            figure(peak, fmt::format("  {}", textOf(kind).title)) = static_cast<double>(overview.atPeak.of(kind));
+        }
+        for (const auto& [phase, peakBytes, seconds] : overview.phases) {
+            figure(phasePeaks, fmt::format("Peak in {}", phaseName(phase))) = static_cast<double>(peakBytes);
+            if (overview.steps > 0 && phase >= Phase::Forward && phase <= Phase::Optimizer) {
+                const double perStep = seconds / static_cast<double>(overview.steps);
+                figure(times, fmt::format("  {}", phaseName(phase)), false) = perStep;
+                times.front().*side += perStep;
+            }
+        }
+        for (std::size_t place = 0; place < overview.atPeak.owners.size(); ++place) {
+            const auto owner = static_cast<Owner>(place);
+            figure(owners, timeline.ownerName(owner) + ", at the peak") +=
+                static_cast<double>(overview.atPeak.of(owner));
         }
     }
-    figures.push_back({stepTime, {"Step time", stepSeconds, 0, false, true}});
-    for (std::size_t place = 0; place < overview.atPeak.owners.size(); ++place) {
-        const auto owner = static_cast<Owner>(place);
-        figures.push_back(
-            {ownersAtPeak, {timeline.ownerName(owner) + ", at the peak", real(overview.atPeak.of(owner))}});
-    }
-    return figures;
-}
+};
 
 } // namespace
 
 TraceOverview overviewOf(const Timeline& timeline) {
     const MemorySample peak = timeline.detailOf(timeline.highest()).sample;
-    TraceOverview overview{peak.peakBytes, peak.atPeak};
+    TraceOverview overview{peak.peakBytes, peak.atPeak, {}, std::ssize(timeline.losses())};
     std::map<Phase, PhaseTotals> phases;
     for (std::size_t place = 0; place < timeline.points().size(); ++place) {
         const Timeline::Point& point = timeline.points()[place];
@@ -51,7 +57,6 @@ TraceOverview overviewOf(const Timeline& timeline) {
     for (const auto& entry : phases) {
         overview.phases.push_back(entry.second);
     }
-    overview.steps = std::ssize(timeline.losses());
     return overview;
 }
 
@@ -63,23 +68,15 @@ std::vector<Timeline::PassPeak> highestPasses(const Timeline& timeline, std::siz
 }
 
 std::vector<Contrast> compareTraces(const Timeline& first, const Timeline& second) {
-    auto figures = figuresOf(first);
-    for (auto [group, figure] : figuresOf(second)) {
-        std::swap(figure.first, figure.second);
-        const auto known = std::ranges::find(figures, figure.name, [](const auto& each) { return each.second.name; });
-        if (known == figures.end()) {
-            figures.emplace_back(group, figure);
-        } else {
-            known->second.second = figure.second;
-        }
-    }
-    std::ranges::stable_sort(figures, {}, &std::pair<FigureGroup, Contrast>::first);
+    ContrastGroups groups;
+    groups.add(first, &Contrast::first);
+    groups.add(second, &Contrast::second);
+    // A phase that one of them never had is no difference in memory.
+    std::erase_if(groups.phasePeaks, [](const Contrast& each) { return each.first == 0 || each.second == 0; });
     std::vector<Contrast> contrasts;
-    for (const auto& [group, figure] : figures) {
-        // A phase that one of them never had is no difference in memory.
-        if (group == phasePeaks ? figure.first != 0 && figure.second != 0 : figure.first != 0 || figure.second != 0) {
-            contrasts.push_back(figure);
-        }
+    for (const auto& group : {groups.peak, groups.phasePeaks, groups.times, groups.owners}) {
+        std::ranges::copy_if(group, std::back_inserter(contrasts),
+                             [](const Contrast& each) { return each.first != 0 || each.second != 0; });
     }
     return contrasts;
 }

@@ -2,8 +2,6 @@
 
 #include "memory/trace/timeline.h"
 
-#include <map>
-
 namespace headroom {
 
 struct PhaseTotals {

@@ -12,14 +12,6 @@ namespace {
 
 using SnapshotAction = SnapshotRecord::Action;
 
-std::int64_t bytesIn(const std::vector<SnapshotRecord>& records) {
-    std::int64_t sum = 0;
-    for (const SnapshotRecord& record : records) {
-        sum += record.bytes;
-    }
-    return sum;
-}
-
 /// The history is a ring of the latest events, and only the end is known in full. This gives the blocks that were live
 /// before the first event, and corrects the events so that they lead from there to that end.
 std::vector<SnapshotRecord> reconcile(SnapshotDevice& device) {
@@ -55,12 +47,11 @@ public:
     SnapshotPlayer(const std::vector<SnapshotSite>& sites, SnapshotDevice& device, Snapshot& snapshot)
         : sites_(sites), device_(device), snapshot_(snapshot), earlier_(reconcile(device)) {}
 
-    void play(TraceHeader header, const Monitor& monitor) {
+    void play(const Monitor& monitor) {
         const auto& events = device_.events;
-        header.owners = chooseOwners();
-        header.timed = !events.empty() && events.front().microseconds >= 0;
-        const bool timed = header.timed;
-        chunk_.header = std::move(header);
+        const bool timed = !events.empty() && events.front().microseconds >= 0;
+        chunk_.header = {fmt::format("cuda:{}", snapshot_.device),
+                         "A PyTorch snapshot. Kinds and phases are guessed from stacks.", chooseOwners(), timed};
         begin();
         for (std::int64_t done = 0; const SnapshotRecord& event : events) {
             if (done++ % 4096 == 0) {
@@ -73,9 +64,9 @@ public:
             apply(event);
         }
         // Only at the end are the free pieces of segments known.
-        for (const auto& [pool, bytes] : device_.splitBytes) {
-            sample_.summary.change(SummaryRow::NonReleasable, pool, bytes.current);
-            sample_.summary.change(SummaryRow::NonReleasableAllocations, pool, device_.splitBlocks[pool].current);
+        for (const auto& [pool, bytes] : device_.pieces) {
+            sample_.summary.change(SummaryRow::NonReleasable, pool, bytes);
+            sample_.summary.change(SummaryRow::NonReleasableAllocations, pool, 1);
         }
         record();
         flush();
@@ -188,14 +179,15 @@ private:
 };
 
 int likeliestDevice(const std::map<int, SnapshotDevice>& devices) {
-    return std::ranges::max_element(
-               devices, {},
-               [](const auto& entry) {
-                   const auto& events = entry.second.events;
-                   return std::pair(std::ranges::count(events, SnapshotAction::Fail, &SnapshotRecord::action) > 0,
-                                    bytesIn(entry.second.segments));
-               })
-        ->first;
+    const auto likelihood = [](const auto& entry) {
+        std::int64_t reserved = 0;
+        for (const SnapshotRecord& segment : entry.second.segments) {
+            reserved += segment.bytes;
+        }
+        return std::pair(std::ranges::count(entry.second.events, SnapshotAction::Fail, &SnapshotRecord::action) > 0,
+                         reserved);
+    };
+    return std::ranges::max_element(devices, {}, likelihood)->first;
 }
 
 } // namespace
@@ -217,10 +209,7 @@ Snapshot readSnapshot(std::string bytes, const std::string& name, std::optional<
                fmt::join(snapshot.devices, ", "));
     }
     SnapshotDevice& chosen = records.devices[snapshot.device];
-    SnapshotPlayer(records.sites, chosen, snapshot)
-        .play(
-            {fmt::format("cuda:{}", snapshot.device), "A PyTorch snapshot. Kinds and phases are guessed from stacks."},
-            monitor);
+    SnapshotPlayer(records.sites, chosen, snapshot).play(monitor);
     std::vector<SnapshotRecord> largest(std::min<std::size_t>(chosen.blocks.size(), 8));
     std::ranges::partial_sort_copy(chosen.blocks, largest, std::greater(), &SnapshotRecord::bytes,
                                    &SnapshotRecord::bytes);

@@ -92,8 +92,7 @@ private:
                                          numberIn(block, "address", address), bytes,
                                          requested > 0 ? requested : bytes});
             } else if (state == "inactive" && blocks.size() > 1 && !expandable) {
-                device.splitBytes[pool].change(bytes);
-                device.splitBlocks[pool].change(1);
+                device.pieces.emplace_back(pool, bytes);
             }
             address += bytes;
         }

@@ -31,8 +31,7 @@ struct SnapshotDevice {
     std::vector<SnapshotRecord> blocks; ///< Those that are live at the end.
     std::vector<SnapshotRecord> segments;
     std::vector<SnapshotRecord> events;
-    std::map<Pool, Counter> splitBytes; ///< Free blocks in segments that are partly in use, at the end.
-    std::map<Pool, Counter> splitBlocks;
+    std::vector<std::pair<Pool, std::int64_t>> pieces; ///< Free blocks in segments that are partly in use, at the end.
 };
 
 struct SnapshotRecords {

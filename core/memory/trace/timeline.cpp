@@ -111,8 +111,7 @@ std::optional<Timeline::Range> Timeline::rangeOfStep(std::int64_t step) const {
     return std::nullopt;
 }
 
-void Timeline::forEachSample(
-    Range range, const std::function<void(std::size_t, const MemorySample&, const TraceChunk&)>& visit) const {
+void Timeline::forEachSample(Range range, const Visitor& visit) const {
     const auto after = std::ranges::upper_bound(firstPoints_, range.first) - firstPoints_.begin();
     for (auto chunk = static_cast<std::size_t>(std::max<std::ptrdiff_t>(after - 1, 0));
          chunk < chunks_.size() && firstPoints_[chunk] < range.end; ++chunk) {

@@ -81,9 +81,8 @@ public:
 
     /// The last time that a step ran. Nothing if it never did.
     [[nodiscard]] std::optional<Range> rangeOfStep(std::int64_t step) const;
-    void
-    forEachSample(Range range,
-                  const std::function<void(std::size_t point, const MemorySample&, const TraceChunk&)>& visit) const;
+    using Visitor = std::function<void(std::size_t point, const MemorySample&, const TraceChunk&)>;
+    void forEachSample(Range range, const Visitor& visit) const;
 
 private:
     void addSample(const MemorySample& sample, const TraceChunk& chunk, std::int64_t& lastPass);

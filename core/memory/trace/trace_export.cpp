@@ -36,10 +36,6 @@ private:
     std::string pending_;
 };
 
-std::string knownOrBlank(std::int64_t bytes) {
-    return bytes < 0 ? "" : std::to_string(bytes);
-}
-
 /// Bytes by the name of each kind.
 Json kindsToJson(const Breakdown& breakdown) {
     Json kinds;
@@ -85,7 +81,7 @@ void exportCsv(const fs::path& file, const Timeline& timeline, Timeline::Range r
                           sample.summary.at(SummaryRow::Allocations).current, sample.budgetBytes, sample.forecastBytes);
         for (const std::int64_t bytes : {sample.freeBytes(), around.otherProgramsBytes, around.residentBytes,
                                          around.hostFreeBytes, around.diskFreeBytes}) {
-            row += "," + knownOrBlank(bytes);
+            row += bytes < 0 ? "," : fmt::format(",{}", bytes);
         }
         for (const TensorKind kind : allTensorKinds) {
             row += fmt::format(",{}", sample.live.of(kind));

@@ -8,6 +8,8 @@
 namespace headroom {
 namespace {
 
+constexpr int traceFormatVersion = 1;
+
 std::vector<std::string> printableTexts(const Json& object, const char* key) {
     auto texts = object.value(key, std::vector<std::string>());
     for (std::string& text : texts) {
@@ -56,7 +58,7 @@ std::string traceLine(const TraceChunk& chunk) {
 }
 
 bool isTraceStart(std::string_view head) {
-    return head.substr(0, 32).find(traceOpening) != std::string_view::npos;
+    return head.substr(0, 32).find(R"({"trace_version":)") != std::string_view::npos;
 }
 
 std::optional<TraceChunk> parseTraceLine(const std::string& line, const fs::path& file) {

@@ -5,9 +5,6 @@
 
 namespace headroom {
 
-constexpr int traceFormatVersion = 1;
-constexpr std::string_view traceOpening = R"({"trace_version":)";
-
 /// One line of JSON, with its line end.
 std::string traceLine(const TraceChunk& chunk);
 /// Whether a file that starts so is a trace.
