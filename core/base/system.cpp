@@ -116,8 +116,7 @@ std::filesystem::path userCacheFolder() {
 }
 
 std::filesystem::path ownCacheFolder() {
-    const auto chosen = environment("HEADROOM_CACHE");
-    return chosen ? resolvePath(*chosen) : userCacheFolder() / "headroom";
+    return resolvePath(environment("HEADROOM_CACHE").value_or(userCacheFolder() / "headroom"));
 }
 
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root) {

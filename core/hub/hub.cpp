@@ -22,8 +22,7 @@ constexpr bool canDownload = false;
 #endif
 
 fs::path hubHome() {
-    const auto home = environment("HF_HOME");
-    return home ? resolvePath(*home) : userCacheFolder() / "huggingface";
+    return resolvePath(environment("HF_HOME").value_or(userCacheFolder() / "huggingface"));
 }
 
 bool isSwitchedOn(const char* variable) {
@@ -222,8 +221,7 @@ fs::path HubModel::download(const Remote& remote, const std::string& file, const
 }
 
 fs::path torchHubCacheFolder() {
-    const auto home = environment("TORCH_HOME");
-    return (home ? resolvePath(*home) : userCacheFolder() / "torch") / "hub" / "checkpoints";
+    return resolvePath(environment("TORCH_HOME").value_or(userCacheFolder() / "torch")) / "hub" / "checkpoints";
 }
 
 } // namespace headroom

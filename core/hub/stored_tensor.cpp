@@ -74,7 +74,8 @@ std::vector<StoredTensor> readCheckpointIndex(const CheckpointBytes& bytes) {
     if (head.starts_with("version ")) {
         refuse("{}: is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.", bytes.file());
     }
-    std::vector<StoredTensor> tensors = isTorchFile(bytes) ? readTorchIndex(bytes) : readSafetensorsIndex(bytes);
+    auto torchFile = readTorchFile(bytes);
+    std::vector<StoredTensor> tensors = torchFile ? std::move(torchFile->tensors) : readSafetensorsIndex(bytes);
     for (const StoredTensor& tensor : tensors) {
         bytes.require(tensor.offset + tensor.bytes <= bytes.size(),
                       fmt::format("{} ends at byte {}, and the file has {}", tensor.name, tensor.offset + tensor.bytes,

@@ -149,11 +149,6 @@ private:
     Pickle pickle_;
 };
 
-struct TorchFile {
-    std::vector<StoredTensor> tensors;
-    Json settings;
-};
-
 TorchFile readZipped(const CheckpointBytes& bytes) {
     std::map<std::string, ByteRange> storages;
     ByteRange pickle;
@@ -197,23 +192,14 @@ TorchFile readLegacy(const CheckpointBytes& bytes) {
     return {dict.tensors(storages), dict.settings()};
 }
 
-TorchFile readTorchFile(const CheckpointBytes& bytes) {
-    return bytes.read(0, 2) == "PK" ? readZipped(bytes) : readLegacy(bytes);
-}
-
 } // namespace
 
-bool isTorchFile(const CheckpointBytes& bytes) {
+std::optional<TorchFile> readTorchFile(const CheckpointBytes& bytes) {
     const std::string head = bytes.read(0, std::min<std::int64_t>(bytes.size(), 9));
-    return !head.ends_with('{') && (head.starts_with("PK\3\4") || Pickle::beginsWith(head));
-}
-
-std::vector<StoredTensor> readTorchIndex(const CheckpointBytes& bytes) {
-    return readTorchFile(bytes).tensors;
-}
-
-Json readTorchSettings(const CheckpointBytes& bytes) {
-    return isTorchFile(bytes) ? readTorchFile(bytes).settings : Json::object();
+    if (head.ends_with('{') || !(head.starts_with("PK\3\4") || Pickle::beginsWith(head))) {
+        return std::nullopt;
+    }
+    return head.starts_with("PK") ? readZipped(bytes) : readLegacy(bytes);
 }
 
 } // namespace headroom

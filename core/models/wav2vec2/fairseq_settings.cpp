@@ -11,7 +11,7 @@ namespace headroom {
 
 FairseqSettings::FairseqSettings(std::filesystem::path checkpoint) : file_(std::move(checkpoint)) {
     std::ifstream stream(file_, std::ios::binary);
-    settings_ = readTorchSettings(CheckpointBytes(stream, file_));
+    settings_ = readTorchFile(CheckpointBytes(stream, file_)).value_or(TorchFile()).settings;
 }
 
 void FairseqSettings::applyTo(ModelFiles& files) const {
