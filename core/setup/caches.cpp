@@ -47,8 +47,7 @@ void removeFetchedBuilds(const fs::path& folder) {
 std::vector<CacheUse> listCaches() {
     std::vector<CacheUse> caches = knownCaches();
     for (CacheUse& cache : caches) {
-        std::error_code ignored;
-        cache.bytes = fs::is_directory(cache.folder, ignored) ? folderBytes(cache.folder) : 0;
+        cache.bytes = folderBytes(cache.folder);
     }
     std::erase_if(caches, [](const CacheUse& cache) { return cache.name == "build" && cache.bytes == 0; });
     return caches;
@@ -103,7 +102,7 @@ std::int64_t clearCache(const std::string& name) {
         } else {
             fs::remove_all(cache.folder);
         }
-        return bytes - (fs::exists(cache.folder) ? folderBytes(cache.folder) : 0);
+        return bytes - folderBytes(cache.folder);
     }
     refuse(R"("{}" is not a cache.{} Those that can be cleared are: {}.)", name, suggestion(name, names),
            listed(names));

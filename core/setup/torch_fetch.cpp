@@ -50,7 +50,46 @@ public:
         }
     }
 
-    std::optional<Wheel> find(const Requirement& wanted) {
+    /// The first of the choices that an index has.
+    Wheel find(const std::vector<Requirement>& choices) {
+        for (const Requirement& choice : choices) {
+            if (const auto wheel = lookUp(choice)) {
+                return *wheel;
+            }
+        }
+        std::vector<std::string> answers;
+        for (const std::string& index : indexes_) {
+            const std::string shown = std::regex_replace(index, std::regex("//[^/@]*@"), "//"); // No password.
+            answers.push_back(silent_.contains(index) ? fmt::format("{} does not answer ({})", shown, silent_.at(index))
+                                                      : shown + " does not list it");
+        }
+        throw Error(ErrorKind::Internal,
+                    fmt::format("{} {} cannot be downloaded: {}. Check the connection, set HEADROOM_INDEX_URL to a "
+                                "package index that has it, or install torch {} with pip.",
+                                choices.front().name, choices.front().version, fmt::join(answers, "; "),
+                                neededTorchVersion()));
+    }
+
+    /// Returns its METADATA.
+    std::string install(const Wheel& wheel) {
+        const fs::path done = folder_ / "wheels" / (wheel.file + ".metadata");
+        if (!fs::exists(done)) {
+            const fs::path file = folder_ / "wheels" / wheel.file;
+            const HttpReply head = httpHead({wheel.url}, monitor_);
+            const auto bytes = parseInteger(head.status == 200 ? head.header("content-length") : "");
+            downloadWhole({{wheel.url, {}, 60}, splitList(wheel.file, '-').front(), bytes.value_or(0), wheel.sha256},
+                          file, monitor_);
+            if (wheel.file.starts_with("torch-")) {
+                forgetTorch();
+            }
+            writeAtomically(done, unpackWheel(file, folder_, monitor_));
+            fs::remove(file);
+        }
+        return readText(done, 16 * mebibyte);
+    }
+
+private:
+    std::optional<Wheel> lookUp(const Requirement& wanted) {
         monitor_.report({"Looking up " + wanted.name});
         for (const std::string& index : indexes_) {
             if (silent_.contains(index)) {
@@ -72,38 +111,6 @@ public:
         return std::nullopt;
     }
 
-    /// Returns its METADATA.
-    std::string install(const Wheel& wheel) {
-        const fs::path done = folder_ / "wheels" / (wheel.file + ".metadata");
-        if (!fs::exists(done)) {
-            const fs::path file = folder_ / "wheels" / wheel.file;
-            const HttpReply head = httpHead({wheel.url}, monitor_);
-            const auto bytes = parseInteger(head.status == 200 ? head.header("content-length") : "");
-            downloadWhole({{wheel.url, {}, 60}, splitList(wheel.file, '-').front(), bytes.value_or(0), wheel.sha256},
-                          file, monitor_);
-            if (wheel.file.starts_with("torch-")) {
-                forgetTorch();
-            }
-            writeAtomically(done, unpackWheel(file, folder_, monitor_));
-            fs::remove(file);
-        }
-        return readText(done, 16 * mebibyte);
-    }
-
-    [[noreturn]] void failFinding(const Requirement& wanted) const {
-        std::vector<std::string> answers;
-        for (const std::string& index : indexes_) {
-            const std::string shown = std::regex_replace(index, std::regex("//[^/@]*@"), "//"); // No password.
-            answers.push_back(silent_.contains(index) ? fmt::format("{} does not answer ({})", shown, silent_.at(index))
-                                                      : shown + " does not list it");
-        }
-        throw Error(ErrorKind::Internal,
-                    fmt::format("{} {} cannot be downloaded: {}. Check the connection, set HEADROOM_INDEX_URL to a "
-                                "package index that has it, or install torch {} with pip.",
-                                wanted.name, wanted.version, fmt::join(answers, "; "), neededTorchVersion()));
-    }
-
-private:
     /// An earlier try may have had another index's build, whose libraries must not mix with this one's.
     void forgetTorch() const {
         fs::remove_all(folder_ / "torch");
@@ -120,18 +127,6 @@ private:
     std::vector<std::string> indexes_;
     std::map<std::string, std::string> silent_; ///< With why.
 };
-
-Wheel findTorch(WheelFetcher& fetcher, const TorchBuild& build) {
-    const Requirement labelled{"torch", fmt::format("{}+{}", neededTorchVersion(), build.name)};
-    auto wheel = fetcher.find(labelled);
-    if (!wheel && (build.cuda == 0 || build.cuda == unlabelledBuild().cuda)) {
-        wheel = fetcher.find({"torch", neededTorchVersion()});
-    }
-    if (!wheel) {
-        fetcher.failFinding(labelled);
-    }
-    return *wheel;
-}
 
 } // namespace
 
@@ -160,7 +155,11 @@ LibTorch fetchLibTorch(const TorchBuild& build, const Monitor& monitor) {
         refuse("{}: another program is downloading LibTorch. Try again when that has ended.", partial);
     }
     WheelFetcher fetcher(build, partial, monitor);
-    const Wheel torch = findTorch(fetcher, build);
+    std::vector<Requirement> choices{{"torch", fmt::format("{}+{}", neededTorchVersion(), build.name)}};
+    if (build.cuda == 0 || build.cuda == unlabelledBuild().cuda) {
+        choices.push_back({"torch", neededTorchVersion()});
+    }
+    const Wheel torch = fetcher.find(choices);
     const std::int64_t download = (torch.file.find('+') == std::string::npos ? unlabelledBuild() : build).downloadBytes;
     if (const std::int64_t needed = 2 * download - folderBytes(partial); freeDiskBytes(partial) < needed) {
         throw Error(ErrorKind::DiskFull,
@@ -172,14 +171,10 @@ LibTorch fetchLibTorch(const TorchBuild& build, const Monitor& monitor) {
     std::set<std::string> seen;
     for (std::deque waiting(ofTorch.begin(), ofTorch.end()); !waiting.empty(); waiting.pop_front()) {
         const Requirement wanted = waiting.front();
-        if (!seen.insert(wanted.name).second) {
-            continue;
+        if (seen.insert(wanted.name).second) {
+            const std::string metadata = fetcher.install(fetcher.find({wanted}));
+            std::ranges::copy(cudaRequirementsIn(metadata, wanted.extras), std::back_inserter(waiting));
         }
-        const auto wheel = fetcher.find(wanted);
-        if (!wheel) {
-            fetcher.failFinding(wanted);
-        }
-        std::ranges::copy(cudaRequirementsIn(fetcher.install(*wheel), wanted.extras), std::back_inserter(waiting));
     }
     if (!libTorchIn(partial / "torch")) {
         throw Error(ErrorKind::Internal,

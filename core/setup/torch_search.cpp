@@ -52,14 +52,10 @@ std::vector<fs::path> pythonPrefixes() {
     return prefixes;
 }
 
-std::vector<fs::path> fetchedTorchFolders() {
-    const fs::path any = fetchedTorchFolder("");
-    return entriesStarting(any.parent_path(), any.filename().native());
-}
-
 std::vector<fs::path> placesOfTorch() {
     std::vector<fs::path> places;
-    for (const fs::path& fetched : fetchedTorchFolders()) {
+    const fs::path anyBuild = fetchedTorchFolder("");
+    for (const fs::path& fetched : entriesStarting(anyBuild.parent_path(), anyBuild.filename().native())) {
         places.push_back(fetched / "torch");
     }
     places.push_back(ownLibraryFolder() / "torch");
