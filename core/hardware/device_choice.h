@@ -54,7 +54,7 @@ DeviceChoice choiceOfCpu(const Experiment& experiment);
 DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device, const Gpu& gpu,
                          std::optional<std::int64_t> freeBytes = std::nullopt);
 
-/// The device that a run would get, found without LibTorch. `GPU` stands in for this machine's. Where device.use names
+/// The device that a run would get, found without LibTorch. `gpu` stands in for this machine's. Where device.use names
 /// a GPU that is not there, one that holds the budget, or else one of 16 GiB, is assumed.
 DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Gpu>& gpu = std::nullopt);
 
@@ -64,7 +64,7 @@ std::vector<DeviceChoice> expectedDevices(const Experiment& experiment, const st
 /// The experiment as one of `ranks` has it: with that device, and its own budget. Refuses too few or too many budgets.
 Experiment onOneDevice(Experiment experiment, const std::string& device, int rank, int ranks);
 /// Each was chosen as if it were alone. This shares out the memory and the `cores` of those with one host, and the
-/// memory of those with one of `GPUs`, and gives all one precision.
+/// memory of those with one of `gpus`, and gives all one precision.
 void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& gpus,
                    const std::vector<std::int64_t>& cores, const Experiment& experiment);
 

@@ -38,26 +38,26 @@ class LogReadingTest : public QObject {
 
     static std::vector<std::string> distortionsOf(const std::string& log) {
         const QString text = QString::fromStdString(log);
-        std::vector<std::string> fastPaths{replaced(log, "\n", "\r\n"),
-                                           replaced(log, "\n", "\r"),
-                                           replaced(log, "\n", "\\n"),
-                                           replaced(log, "\n", R"(\\r\\n)"),
-                                           replaced(log, " ", "\xC2\xA0"),
-                                           replaced(log, " GiB", "\x1b[0m \x1b[1;31mGiB"),
-                                           replaced(log, " GiB", " \\u001b[0;31mGiB\\x1b[0m"),
-                                           replaced(log, " ", "   "),
-                                           replaced(log, "\n", "\n\n"),
-                                           " 43%|████      | 120/280 [00:31<00:41]\r" + log,
-                                           Json{{"cells", {{{"traceback", splitList(log, '\n')}}}}}.dump(1),
-                                           std::string(3000, '\0') + log,
-                                           "\xFF\xFE" + std::string(reinterpret_cast<const char*>(text.utf16()),
-                                                                    2 * static_cast<std::size_t>(text.size()))};
+        std::vector<std::string> forms{replaced(log, "\n", "\r\n"),
+                                       replaced(log, "\n", "\r"),
+                                       replaced(log, "\n", "\\n"),
+                                       replaced(log, "\n", R"(\\r\\n)"),
+                                       replaced(log, " ", "\xC2\xA0"),
+                                       replaced(log, " GiB", "\x1b[0m \x1b[1;31mGiB"),
+                                       replaced(log, " GiB", " \\u001b[0;31mGiB\\x1b[0m"),
+                                       replaced(log, " ", "   "),
+                                       replaced(log, "\n", "\n\n"),
+                                       " 43%|████      | 120/280 [00:31<00:41]\r" + log,
+                                       Json{{"cells", {{{"traceback", splitList(log, '\n')}}}}}.dump(1),
+                                       std::string(3000, '\0') + log,
+                                       "\xFF\xFE" + std::string(reinterpret_cast<const char*>(text.utf16()),
+                                                                2 * static_cast<std::size_t>(text.size()))};
         for (const char* prefix : {"", "[rank0]: ", "> ", "2026-03-01 12:00:01,123 - ERROR - ", "(Worker pid=71) ",
                                    " 3: ", "trainer_1  | ", "│ ", "E   "}) {
-            fastPaths.push_back(wrapped(log, 70, true, prefix));
+            forms.push_back(wrapped(log, 70, true, prefix));
         }
-        fastPaths.push_back(wrapped(log, 80, false, ""));
-        return fastPaths;
+        forms.push_back(wrapped(log, 80, false, ""));
+        return forms;
     }
 
 private Q_SLOTS:
