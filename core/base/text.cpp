@@ -1,11 +1,9 @@
 #include "base/text.h"
 
-#include "base/edit_distance.h"
 #include "base/format.h"
 
 #include <utf8proc.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>

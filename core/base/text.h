@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,6 +40,23 @@ bool naturalLess(std::string_view left, std::string_view right);
 std::string listed(const std::vector<std::string>& items, std::size_t limit = 12);
 /// "1 clip", "2 clips". `plural` defaults to the noun with an s.
 std::string counted(std::size_t count, std::string_view noun, std::string_view plural = {});
+
+/// The fewest insertions, deletions and substitutions.
+template <typename Items>
+std::size_t editDistance(const Items& from, const Items& to) {
+    std::vector<std::size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const auto& item : from) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 0; i < to.size(); ++i) {
+            const std::size_t least = std::min({row[i] + 1, row[i + 1] + 1, diagonal + (item == to[i] ? 0 : 1)});
+            diagonal = row[i + 1];
+            row[i + 1] = least;
+        }
+    }
+    return row.back();
+}
+
 /// The candidate that the fewest edits turn `word` into; empty when there is no candidate.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -2,7 +2,7 @@
 
 // The arithmetic of the scores.
 
-#include "base/edit_distance.h"
+#include "base/text.h"
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
