@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <locale>
 
 namespace headroom {
 
@@ -34,11 +33,7 @@ std::string_view commonFolder(std::string_view one, std::string_view other) {
 }
 
 std::string shellQuoted(std::string_view word) {
-    const auto isPlain = [](char letter) {
-        return std::isalnum(letter, std::locale::classic()) ||
-               std::string_view("_-./=:,+").find(letter) != std::string_view::npos;
-    };
-    if (!word.empty() && std::ranges::all_of(word, isPlain)) {
+    if (!word.empty() && std::ranges::all_of(word, [](char letter) { return isAlphanumeric(letter, "_-./=:,+"); })) {
         return std::string(word);
     }
     std::string quoted = "'";

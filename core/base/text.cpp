@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
+#include <locale>
 #include <memory>
 
 namespace headroom {
@@ -105,6 +105,10 @@ std::string capitalised(std::string text) {
 
 bool isAscii(std::string_view text) {
     return std::ranges::none_of(text, [](char letter) { return (letter & 0x80) != 0; });
+}
+
+bool isAlphanumeric(char letter, std::string_view marks) {
+    return std::isalnum(letter, std::locale::classic()) || marks.find(letter) != std::string_view::npos;
 }
 
 std::string foldedCase(std::string_view text) {

@@ -15,6 +15,8 @@ std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text); ///< ASCII letters only.
 std::string capitalised(std::string text);    ///< Likewise.
 bool isAscii(std::string_view text);
+/// Whether it is an ASCII letter, a digit, or one of the marks.
+bool isAlphanumeric(char letter, std::string_view marks = {});
 /// The same for texts that differ only in case or in Unicode form.
 std::string foldedCase(std::string_view text);
 /// The Unicode characters of a text, one by one.

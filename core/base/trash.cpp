@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/format.h"
 #include "base/system.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
@@ -38,10 +39,7 @@ fs::path trashFor(const fs::path& path) {
 std::string percentEncoded(std::string_view path) {
     std::string text;
     for (const char letter : path) {
-        const auto byte = static_cast<unsigned char>(letter);
-        const bool isPlain =
-            byte < 128 && (std::isalnum(byte) != 0 || std::string_view("/-_.~").find(letter) != std::string_view::npos);
-        text += isPlain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+        text += isAlphanumeric(letter, "/-_.~") ? std::string(1, letter) : fmt::format("%{:02X}", letter & 0xFF);
     }
     return text;
 }

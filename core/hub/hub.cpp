@@ -8,7 +8,6 @@
 #include "hub/download.h"
 
 #include <algorithm>
-#include <cctype>
 #include <fstream>
 #include <thread>
 
@@ -55,7 +54,7 @@ std::string identifierIn(std::string header) {
     if (header.starts_with("W/")) {
         header.erase(0, 2);
     }
-    std::erase_if(header, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    std::erase_if(header, [](char letter) { return !isAlphanumeric(letter); });
     return header;
 }
 
@@ -85,11 +84,8 @@ struct HubModel::Remote {
 };
 
 bool isHubName(std::string_view name) {
-    const auto allowed = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 ||
-               std::string_view("-_./").find(static_cast<char>(letter)) != std::string::npos;
-    };
-    return !name.empty() && std::isalnum(static_cast<unsigned char>(name.front())) != 0 && !name.ends_with('/') &&
+    const auto allowed = [](char letter) { return isAlphanumeric(letter, "-_./"); };
+    return !name.empty() && isAlphanumeric(name.front()) && !name.ends_with('/') &&
            std::ranges::all_of(name, allowed) && std::ranges::count(name, '/') <= 1 &&
            name.find("..") == std::string_view::npos;
 }
