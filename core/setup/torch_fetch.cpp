@@ -59,7 +59,7 @@ public:
         }
         std::vector<std::string> answers;
         for (const std::string& index : indexes_) {
-            const std::string shown = std::regex_replace(index, std::regex("//[^/@]*@"), "//"); // No password.
+            const std::string shown = withoutCredentials(index);
             answers.push_back(silent_.contains(index) ? fmt::format("{} does not answer ({})", shown, silent_.at(index))
                                                       : shown + " does not list it");
         }

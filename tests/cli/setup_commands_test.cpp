@@ -131,6 +131,15 @@ private Q_SLOTS:
         QCOMPARE(bytesOf(fetched() / "nvidia/lib/libblas.so.1"), "blas");
     }
 
+    void showsNoPartOfThePasswordOfAnIndex() {
+        QProcess process;
+        runInstalled(process, R"(export HEADROOM_INDEX_URL=file://me:top@secret@localhost; exec "$0" "$@" --json)",
+                     {"fetch", "--torch", "cu126"});
+        const std::string answer = finish(process).json.dump();
+        VERIFY_CONTAINS(answer, "file://localhost does not answer");
+        QVERIFY(answer.find("secret") == std::string::npos);
+    }
+
     void downloadsNothingUnasked() {
         publishTorch();
         saveExperiment(*scratch_ / "e.toml", toneExperiment(*scratch_));
