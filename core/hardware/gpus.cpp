@@ -22,7 +22,7 @@ const VendorLibrary& managementLibrary() {
 
 std::string lettersAndDigits(const std::string& text) {
     std::string kept = lowerCase(text);
-    std::erase_if(kept, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    std::erase_if(kept, [](char letter) { return !isAlphanumeric(letter); });
     return kept;
 }
 
