@@ -115,6 +115,10 @@ std::filesystem::path userCacheFolder() {
     return resolvePath(environment("XDG_CACHE_HOME").value_or("~/.cache"));
 }
 
+std::filesystem::path ownCacheFolder() {
+    return resolvePath(environment("HEADROOM_CACHE").value_or(userCacheFolder() / "headroom"));
+}
+
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root) {
     std::optional<std::int64_t> cores;
     for (const auto& group : ownControlGroups(root, "0::/")) {

@@ -1,9 +1,9 @@
 #include "setup/torch_search.h"
 
-#include "base/cache_folder.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/process.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -52,14 +52,10 @@ std::vector<fs::path> pythonPrefixes() {
     return prefixes;
 }
 
-std::vector<fs::path> fetchedTorchFolders() {
-    const fs::path any = fetchedTorchFolder("");
-    return entriesStarting(any.parent_path(), any.filename().native());
-}
-
 std::vector<fs::path> placesOfTorch() {
     std::vector<fs::path> places;
-    for (const fs::path& fetched : fetchedTorchFolders()) {
+    const fs::path anyBuild = fetchedTorchFolder("");
+    for (const fs::path& fetched : entriesStarting(anyBuild.parent_path(), anyBuild.filename().native())) {
         places.push_back(fetched / "torch");
     }
     places.push_back(ownLibraryFolder() / "torch");

@@ -1,6 +1,5 @@
 #include "tasks/ctc/ctc.h"
 
-#include "base/edit_distance.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "tasks/ctc/vocabulary.h"
