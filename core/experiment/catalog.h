@@ -43,11 +43,19 @@ struct ClipColumns {
     int lossDecimals = 3;
 };
 
+/// How a checkpoint's head for a task is known.
+struct StoredHeadNames {
+    std::vector<std::string> starts; ///< Of its tensors' names.
+    /// Of a head that fine-tuning usually drops. Any other is missed by a job that needs a head and cannot use it.
+    std::string title;
+};
+
 struct TaskInfo {
     std::string name;
     Answer answer = Answer::None;
-    std::string purpose;           ///< Of a model, as in "speech recogniser".
-    std::string classEnding;       ///< Of its class in Transformers, as in "ForCTC".
+    std::string purpose;     ///< Of a model, as in "speech recogniser".
+    std::string classEnding; ///< Of its class in Transformers, as in "ForCTC".
+    StoredHeadNames storedHead;
     std::vector<std::string> keys; ///< That it reads, of those that not every task does.
     /// What its held-out clips are scored by. The first picks the best checkpoint by default.
     std::vector<MetricInfo> metrics;

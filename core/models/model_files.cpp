@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "hub/hub.h"
 #include "hub/stored_tensor.h"
@@ -170,7 +171,7 @@ ModelFiles locateOnHub(const std::string& name, ModelPart part, const Monitor& m
 /// Of another framework, or half downloaded, as "model.safetensors.part" is.
 bool isUnusableWeights(const fs::path& file) {
     constexpr std::array endings{".msgpack", ".h5", ".onnx", ".gguf", ".npz", ".incomplete", ".crdownload", ".part"};
-    return std::ranges::count(endings, file.extension()) > 0 || hasCheckpointEnding(file.stem());
+    return std::ranges::count(endings, extensionOf(file.native())) > 0 || hasCheckpointEnding(file.stem());
 }
 
 ModelFiles locateInFolder(const fs::path& folder, ModelPart part) {
@@ -221,7 +222,8 @@ ModelFiles describeBareWeights(const std::vector<fs::path>& weights) {
 } // namespace
 
 bool hasCheckpointEnding(const fs::path& file) {
-    return std::ranges::count(std::array{".safetensors", ".bin", ".pt", ".pth", ".ckpt"}, file.extension()) > 0;
+    return std::ranges::count(std::array{".safetensors", ".bin", ".pt", ".pth", ".ckpt"}, extensionOf(file.native())) >
+           0;
 }
 
 bool looksLikeModel(const fs::path& path) {

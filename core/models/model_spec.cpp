@@ -12,11 +12,9 @@ namespace headroom {
 namespace {
 
 void readRegularisation(ModelSpec& spec, const ConfigReader& config) {
-    constexpr double mostDropout = 0.95;
     spec.dropout = {
-        config.share("feat_proj_dropout", 0, mostDropout),   config.share("hidden_dropout", 0.1, mostDropout),
-        config.share("attention_dropout", 0.1, mostDropout), config.share("activation_dropout", 0.1, mostDropout),
-        config.share("final_dropout", 0.1, mostDropout),     config.share("feat_quantizer_dropout", 0, mostDropout)};
+        config.share("hidden_dropout", 0.1, mostDropout), config.share("attention_dropout", 0.1, mostDropout),
+        config.share("activation_dropout", 0.1, mostDropout), config.share("final_dropout", 0.1, mostDropout)};
     spec.layerdrop = config.share("layerdrop", 0.1);
     const double masking = config.flag("apply_spec_augment", true) ? 1 : 0;
     spec.timeMask = {masking * config.share("mask_time_prob", 0.05), config.size("mask_time_length", 10),

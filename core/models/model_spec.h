@@ -21,13 +21,14 @@ struct MaskSpec {
     std::int64_t leastSpans = 0;
 };
 
+constexpr double mostDropout = 0.95;
+
 struct DropoutRates {
-    double projection = 0;
     double hidden = 0;
     double attention = 0;
     double activation = 0;
     double head = 0;
-    double quantiser = 0;
+    std::optional<double> everywhere; ///< model.dropout. It also overrides the rates of an architecture and of a task.
 };
 
 struct LoraSpec {

@@ -75,20 +75,16 @@ constexpr std::string_view asUnusedHead = "its own head, as far as this job cann
 constexpr std::string_view asUnknown = "tensors with no place in this model";
 
 std::string_view whyLeftOut(const std::string& name) {
-    const auto among = [&](std::initializer_list<std::string_view> starts) {
-        return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
-    };
-    if (among({"encoder.layers."})) {
+    if (name.starts_with("encoder.layers.")) {
         return "layers above the top tap";
     }
-    if (among({"lm_head."})) {
-        return "the speech-recognition output layer";
+    for (const TaskInfo* task : taskInfos()) {
+        const auto& [starts, title] = task->storedHead;
+        if (std::ranges::any_of(starts, [&](const std::string& start) { return name.starts_with(start); })) {
+            return title.empty() ? asUnusedHead : std::string_view(title);
+        }
     }
-    if (among({"quantizer.", "project_", "speaker_proj.", "label_emb", "layer_norm_for_extract."})) {
-        return "the pretraining head";
-    }
-    if (among({"projector.", "classifier.", "layer_weights", "pooling.", "tdnn.", "objective.",
-               "feature_extractor.weight", "feature_extractor.bias"})) {
+    if (name.starts_with("layer_weights")) {
         return asUnusedHead;
     }
     return name == "masked_spec_embed" ? "the mask vector, as nothing is masked" : asUnknown;

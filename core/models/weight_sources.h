@@ -10,7 +10,7 @@ struct WeightSources {
     std::vector<std::optional<StoredTensor>> stored;
     std::vector<std::string> missing;    ///< Of the model, and not supplied by the checkpoint.
     std::vector<std::string> leftOut;    ///< Of the checkpoint, and not used.
-    std::vector<std::string> unusedHead; ///< Those of them that belong to a pooled or x-vector head.
+    std::vector<std::string> unusedHead; ///< Those of them that belong to a head which would be missed.
     std::vector<std::string> unknown;    ///< Those that belong to no known part.
     std::vector<Notice> notices;         ///< The same, in a few sentences.
     /// A checkpoint's LoRA matrices, A and B, by the weight that they are added to as it is read.

@@ -45,7 +45,7 @@ ModelSpec readModelSpec(const ModelFiles& files) {
 
 ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task) {
     if (const auto rate = settings.dropout) {
-        spec.dropout = {*rate, *rate, *rate, *rate, *rate, *rate};
+        spec.dropout = {*rate, *rate, *rate, *rate, rate};
     }
     spec.layerdrop = settings.layerdrop.value_or(spec.layerdrop);
     spec.timeMask.probability = settings.timeMask.value_or(spec.timeMask.probability);

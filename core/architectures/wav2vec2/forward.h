@@ -27,8 +27,9 @@ private:
     static Tensor project(const Network<Ops>& network, const Tensor& features) {
         const Ops& ops = network.ops();
         const Tensor projected = ops.toFp32(ops.linear(features, stemOf(network.plan()).projection));
-        return ops.dropout(projected,
-                           network.site(Wav2Vec2::projectionBlock, "output", network.plan().spec.dropout.projection));
+        const ModelSpec& spec = network.plan().spec;
+        const double rate = spec.dropout.everywhere.value_or(configOf(spec).projectionDropout);
+        return ops.dropout(projected, network.site(Wav2Vec2::projectionBlock, "output", rate));
     }
 
     static Tensor addPositions(const Network<Ops>& network, const Tensor& input) {

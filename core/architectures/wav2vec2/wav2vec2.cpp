@@ -104,6 +104,7 @@ void Wav2Vec2::readConfig(ModelSpec& spec, const ConfigReader& config) const {
         !config.flag("conv_pos_batch_norm", false),
         "the positional conv has a batch norm, which would mix clips. Choose a model without conv_pos_batch_norm.");
     own.normsFeatures = spec.family.modelType != "hubert" || config.flag("feat_proj_layer_norm", true);
+    own.projectionDropout = config.share("feat_proj_dropout", 0, mostDropout);
     if (spec.family.modelType == "wavlm") {
         spec.positionBuckets = config.size("num_buckets", 320, 4);
         spec.farthestBucket = config.size("max_bucket_distance", 800, spec.positionBuckets / 4 + 1);

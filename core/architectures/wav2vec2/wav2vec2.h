@@ -46,6 +46,7 @@ struct Wav2Vec2Config {
     CnnNorm cnnNorm = CnnNorm::Group;
     Activation cnnActivation = Activation::Gelu; ///< Also that of the positional conv.
     bool normsFeatures = true;
+    double projectionDropout = 0;
     std::int64_t positionalKernel = 0;
     std::int64_t positionalGroups = 0;
 };

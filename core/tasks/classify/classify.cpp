@@ -81,6 +81,7 @@ TaskInfo classifyInfo() {
         .answer = Answer::Class,
         .purpose = "classifier",
         .classEnding = "ForSequenceClassification",
+        .storedHead = pooledHeadNames(),
         .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.label_smoothing",
                  "train.class_weights"},
         .metrics = {likeAccuracy("unweighted_accuracy", "unweighted accuracy"), accuracyMetric(), lossMetric(),

@@ -78,6 +78,7 @@ public:
                 .answer = Answer::Text,
                 .purpose = "speech recogniser",
                 .classEnding = "ForCTC",
+                .storedHead = {{"lm_head."}, "the speech-recognition output layer"},
                 .keys = {"task.targets", "task.head_dropout", "task.vocabulary", "task.strip"},
                 .metrics = {{.name = "word_error_rate", .title = "word error rate", .isShare = true},
                             {.name = "character_error_rate", .title = "character error rate", .isShare = true},

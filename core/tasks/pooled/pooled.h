@@ -14,6 +14,10 @@ struct PooledHead {
     Affine output;
 };
 
+inline StoredHeadNames pooledHeadNames() {
+    return {{"projector.", "pooling.", "classifier."}};
+}
+
 /// A row for each clip, in fp32: log-probabilities, a multi-label model's logits, or numbers.
 template <typename Ops>
 typename Ops::Tensor pooledOutputs(const Network<Ops>& network, const HeadLayout& layout,

@@ -120,7 +120,8 @@ PretrainSpec readPretrainSpec(const ConfigReader& config) {
             .projectedWidth = config.size("proj_codevector_dim", 256),
             .negatives = config.size("num_negatives", 100, 0),
             .temperature = config.share("contrastive_logits_temperature", 0.1, 1e3),
-            .diversityWeight = config.share("diversity_loss_weight", 0.1, 1e3)};
+            .diversityWeight = config.share("diversity_loss_weight", 0.1, 1e3),
+            .featureDropout = config.share("feat_quantizer_dropout", 0, mostDropout)};
 }
 
 class Pretraining final : public Task {
@@ -130,6 +131,8 @@ public:
                 .answer = Answer::None,
                 .purpose = "pretrained encoder",
                 .classEnding = "ForPreTraining",
+                .storedHead = {{"quantizer.", "project_", "speaker_proj.", "label_emb", "layer_norm_for_extract."},
+                               "the pretraining head"},
                 .keys = {"task.gumbel_start", "task.gumbel_end", "task.gumbel_decay"},
                 .metrics = {lossMetric(),
                             {.name = "cosine_similarity",

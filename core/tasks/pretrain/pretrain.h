@@ -14,6 +14,7 @@ struct PretrainSpec {
     std::int64_t negatives = 0;
     double temperature = 0;
     double diversityWeight = 0;
+    double featureDropout = 0;
 };
 
 struct ContrastiveHead {
@@ -46,9 +47,10 @@ template <typename HeadOps, typename Ops>
 typename Ops::Tensor codeScoresOf(const Network<Ops>& network, const HeadLayout& layout,
                                   const typename Ops::Tensor& features) {
     const HeadOps ops(network.ops(), layout);
-    const ModelPlan& model = network.plan();
-    const DropoutSite site = network.site(headBlock, "quantiser", model.spec.dropout.quantiser);
-    return ops.linearFp32(ops.maskedRows(ops.dropout(features, site)), layout.partsAs<ContrastiveHead>().codeScores);
+    const auto& head = layout.partsAs<ContrastiveHead>();
+    const double rate = network.plan().spec.dropout.everywhere.value_or(head.spec.featureDropout);
+    return ops.linearFp32(ops.maskedRows(ops.dropout(features, network.site(headBlock, "quantiser", rate))),
+                          head.codeScores);
 }
 
 /// A ContrastiveRow for each clip. Only masked frames are quantised and projected.

@@ -78,6 +78,7 @@ public:
                .answer = Answer::Numbers,
                .purpose = "regression model",
                .classEnding = "ForSequenceClassification",
+               .storedHead = pooledHeadNames(),
                .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.loss"},
                .metrics =
                    {lossMetric(),

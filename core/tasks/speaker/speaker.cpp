@@ -58,6 +58,8 @@ public:
                 .answer = Answer::Embedding,
                 .purpose = "speaker embeddings",
                 .classEnding = "ForXVector",
+                .storedHead = {{"projector.", "tdnn.", "feature_extractor.weight", "feature_extractor.bias",
+                                "classifier.", "objective."}},
                 .keys = {"task.targets", "task.margin", "task.scale"},
                 .metrics = {{.name = "equal_error_rate", .title = "equal error rate", .isShare = true, .highest = 1}},
                 .tableMetrics = {"equal_error_rate"},
