@@ -32,6 +32,8 @@ enum class Length : std::uint8_t { Exact, Estimated };
 /// libsndfile reads uncompressed audio and FLAC whose header is right, and FFmpeg all else. `file` must outlive the
 /// stream.
 std::unique_ptr<SampleStream> openStream(const AudioFile& file, Length length, const Monitor& monitor);
+/// Whatever the format. Null if libsndfile cannot read it. Only an MP3 counts as lossy, and its length is an estimate.
+std::unique_ptr<SampleStream> openWithLibsndfile(const AudioFile& file);
 
 } // namespace headroom
 

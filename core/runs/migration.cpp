@@ -1,8 +1,8 @@
 #include "runs/migration.h"
 
-#include "audio/first_format.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "data/import/first_format.h"
 #include "experiment/experiment_file.h"
 #include "tasks/task_fit.h"
 

@@ -1,9 +1,9 @@
 #include "audio/audio_loader.h"
 #include "audio/excerpt.h"
-#include "audio/first_format.h"
 #include "audio/picture.h"
 #include "base/random.h"
 #include "data/dataset.h"
+#include "data/import/first_format.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
 
