@@ -49,14 +49,15 @@ struct AudioChecksums {
 struct AudioSource {
     AudioSource() = default;
     AudioSource(const std::filesystem::path& whole) : file(whole) {}
-    AudioSource(std::string path, const Segment& part, const AudioChecksums& checked = {})
-        : file(std::move(path)), segment(part), checksums(checked) {}
+    AudioSource(std::string path, const Segment& part, const AudioChecksums& checked = {}, bool cut = false)
+        : file(std::move(path)), segment(part), checksums(checked), mayBeCut(cut) {}
 
     [[nodiscard]] std::string name() const { return file + segment.suffix(); }
 
     std::string file;
     Segment segment;
     AudioChecksums checksums;
+    bool mayBeCut = false; ///< Then what is left of a truncated file serves, as it did in the first release.
 };
 
 inline constexpr const char* noSuchFile =

@@ -16,7 +16,8 @@ bool spansAllTime(const Segment& segment) {
 
 } // namespace
 
-FrameRange chooseFrames(const AudioFile& file, const Segment& segment, const SampleStream::Facts& recording) {
+FrameRange chooseFrames(const AudioFile& file, const AudioSource& source, const SampleStream::Facts& recording) {
+    const Segment& segment = source.segment;
     const AudioInfo& info = recording.info;
     if (segment.channel >= info.channels) {
         file.fail(Problem::BadSegment,
@@ -29,7 +30,7 @@ FrameRange chooseFrames(const AudioFile& file, const Segment& segment, const Sam
     const auto whole = static_cast<double>(info.frames);
     const double first = std::max(std::round(segment.start * perUnit), 0.0);
     const double end = segment.end < 0 ? whole : std::round(segment.end * perUnit);
-    if (recording.isCut && end >= whole) {
+    if (recording.isCut && !source.mayBeCut && end >= whole) {
         file.fail(Problem::Truncated, fileIsCut);
     }
     constexpr double mostOvershootSeconds = 0.5; // Kaldi's rule.
@@ -52,7 +53,7 @@ FrameRange chooseFrames(const AudioFile& file, const Segment& segment, const Sam
 AudioReader::AudioReader(const AudioSource& source, Monitor monitor, Length length)
     : monitor_(std::move(monitor)), file_(source),
       stream_(openStream(file_, spansAllTime(source.segment) ? length : Length::Exact, monitor_)),
-      channel_(source.segment.channel), range_(chooseFrames(file_, source.segment, stream_->facts())) {
+      channel_(source.segment.channel), range_(chooseFrames(file_, source, stream_->facts())) {
     const SampleStream::Facts& recording = stream_->facts();
     info_ = {recording.info.sampleRate, channel_ < 0 ? recording.info.channels : 1, range_.frames};
     statedFrames_ = spansAllTime(source.segment) ? recording.statedFrames : range_.frames;

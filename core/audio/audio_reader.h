@@ -11,7 +11,7 @@ struct FrameRange {
 };
 
 /// Refuses a segment that lies outside the recording, reaches where it was cut, or is too long.
-FrameRange chooseFrames(const AudioFile& file, const Segment& segment, const SampleStream::Facts& recording);
+FrameRange chooseFrames(const AudioFile& file, const AudioSource& source, const SampleStream::Facts& recording);
 
 /// Decodes a clip a block at a time, so that no clip has to be held whole. Every failure is an AudioError.
 class AudioReader {

@@ -1,14 +1,13 @@
-#include "audio/file_kinds.h"
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/conditions.h"
 #include "data/dataset.h"
+#include "data/import/first_format.h"
 #include "data/shared_groups.h"
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace headroom {
 namespace {
@@ -25,7 +24,8 @@ std::string inUtf8(const std::string& name, const std::string& encoding) {
 /// Gives each distinct cell one shared text, in composed form and after merging.
 class NamePool {
 public:
-    NamePool(const Renames& merges, const std::string& encoding) : merges_(merges), encoding_(encoding) {}
+    NamePool(const Renames& merges, const DataSettings& settings)
+        : merges_(merges), encoding_(settings.firstFormat ? firstFormatEncoding : settings.encoding) {}
 
     /// The cell must outlive the pool.
     const SharedText& operator()(std::string_view cell) {
@@ -40,7 +40,7 @@ public:
 
 private:
     const Renames& merges_;
-    const std::string& encoding_;
+    std::string encoding_;
     std::unordered_map<std::string_view, SharedText> names_;
 };
 
@@ -116,11 +116,10 @@ void applyAudioFaults(Clip& clip, const AudioMetadata::Entry& entry, const ClipW
 
 class Curator {
 public:
-    Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window, bool asFormat1)
+    Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window)
         : dataset_(dataset), settings_(settings), window_(window), named_(dataset, settings.fixes),
-          labels_(settings.fixes.mergeLabels, settings.encoding),
-          groups_(settings.fixes.mergeGroups, settings.encoding),
-          keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()), asFormat1_(asFormat1) {
+          labels_(settings.fixes.mergeLabels, settings), groups_(settings.fixes.mergeGroups, settings),
+          keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()) {
         for (const std::string& text : settings.filters) {
             try {
                 filters_.emplace_back(parseCondition(text, dataset), fmt::format(R"(it fails the filter "{}".)", text));
@@ -133,8 +132,8 @@ public:
     void name(Clip& clip) {
         const NamedFixes::Entry* fix = named_.find(clip);
         const bool relabelled = fix != nullptr && !fix->label.empty();
-        clip.label = labels_(relabelled ? fix->label : nameIn(clip, clip.sheet->roles.label));
-        clip.group = groups_(nameIn(clip, clip.sheet->roles.group));
+        clip.label = labels_(relabelled ? fix->label : clip.sheet->cell(clip.row, clip.sheet->roles.label));
+        clip.group = groups_(clip.sheet->cell(clip.row, clip.sheet->roles.group));
     }
 
     void redo(Clip& clip) {
@@ -143,9 +142,8 @@ public:
         const NamedFixes::Entry* fix = named_.find(clip);
         const bool relabelled = fix != nullptr && !fix->label.empty();
         clip.audio = entry.audioStats.info;
-        const bool keepsOwnSplit = keepsOwnSplit_ && !(asFormat1_ && sheet.splitIsNewlyRecognised);
-        const std::string_view split = keepsOwnSplit ? sheet.cell(clip.row, sheet.roles.split) : "";
-        clip.part = sheet.heldOutAs || !keepsOwnSplit ? sheet.heldOutAs : sheet.partOf(clip.row);
+        const std::string_view split = keepsOwnSplit_ ? sheet.cell(clip.row, sheet.roles.split) : "";
+        clip.part = sheet.heldOutAs || !keepsOwnSplit_ ? sheet.heldOutAs : sheet.partOf(clip.row);
         clip.problem = Problem::None;
         clip.cause = {};
 
@@ -163,17 +161,13 @@ public:
         }
         applyFilters(clip);
         const bool hasPart = clip.part.has_value();
-        if (!asFormat1_ && !sheet.heldOutAs) {
+        if (!sheet.firstFormat && !sheet.heldOutAs) {
             yieldToSettings(clip);
-        }
-        if (asFormat1_ && sheet.listsFoundFiles() && hasVideoExtension(clip.path) &&
-            hasAudioExtension(sheet.table.cell(0, 0))) {
-            setProblem(clip, {Problem::Filtered, "the run began without the videos beside its audio."});
         }
         setProblem(clip, own);
         requireCell(clip, clip.label.empty(), sheet.roles.label, Problem::NoLabel);
         requireCell(clip, clip.group.empty() && !sheet.groupsAreFromNames, sheet.roles.group, Problem::NoGroup);
-        requireCell(clip, keepsOwnSplit && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
+        requireCell(clip, keepsOwnSplit_ && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
         if (!split.empty() && !hasPart) {
             setProblem(clip, {Problem::NoSplit,
                               fmt::format(R"(its split is "{}", and not train, dev or test. Correct that, filter it )"
@@ -210,7 +204,7 @@ private:
             return;
         }
         const HoldOut& set = clip.part == Part::Test ? settings_.test : settings_.validation;
-        if (!set.isSet() || (set.share && !sheet.splitIsNewlyRecognised)) {
+        if (!set.isSet() || (set.share && !sheet.splitIsInferred)) {
             return;
         }
         const auto isNamed = [&](const HoldOut& holdOut) {
@@ -220,14 +214,6 @@ private:
             setProblem(clip, {Problem::Filtered, replacedTest_});
         }
         clip.part.reset();
-    }
-
-    std::string_view nameIn(const Clip& clip, Roles::Column column) {
-        const Table& table = clip.sheet->table;
-        if (asFormat1_ && column && std::ranges::count(table.decimalCommaColumns, *column) > 0) {
-            return *respelled_.insert(table.numberText(clip.row, *column)).first;
-        }
-        return clip.sheet->cell(clip.row, column);
     }
 
     void applyFilters(Clip& clip) {
@@ -257,15 +243,16 @@ private:
     NamePool labels_;
     NamePool groups_;
     bool keepsOwnSplit_;
-    bool asFormat1_;
     SharedText givenAgain_ = "data.validation or data.test lists it too, and holds it out.";
     SharedText replacedTest_ = R"(it is in the dataset's own test split, which the experiment's replaces. To use it, )"
                                R"(set data.split_column = "".)";
-    std::unordered_set<std::string> respelled_;
     std::vector<std::pair<Condition, SharedText>> filters_;
 };
 
-void curateWith(Curator curator, Dataset& dataset, const DataSettings& settings) {
+} // namespace
+
+void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
+    Curator curator(dataset, settings, window);
     for (Clip& clip : dataset.clips) {
         curator.name(clip);
     }
@@ -277,16 +264,6 @@ void curateWith(Curator curator, Dataset& dataset, const DataSettings& settings)
     }
     dataset.notices = curator.notices();
     dataset.unmetNames = curator.unmetNames();
-}
-
-} // namespace
-
-void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    curateWith({dataset, settings, window, false}, dataset, settings);
-}
-
-void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    curateWith({dataset, settings, window, true}, dataset, settings);
 }
 
 void checkLooseClips(std::vector<Clip>& clips, const ClipWindow& window, const Monitor& monitor) {

@@ -21,7 +21,8 @@ std::filesystem::path cacheFileOf(const DataSettings& settings) {
     for (const std::string& source : settings.sources) {
         key = key.with(source);
     }
-    return ownCacheFolder() / "soundings" / key.text();
+    // What the first format takes of a cut file must not pass for a good clip elsewhere.
+    return ownCacheFolder() / "soundings" / (settings.firstFormat ? key.with("first format") : key).text();
 }
 
 } // namespace

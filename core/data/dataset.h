@@ -17,6 +17,8 @@ struct Dataset {
     std::shared_ptr<AudioMetadata> metadata;
     std::vector<Notice> notices;         ///< Of the filters and the targets. Each sheet has its own.
     std::vector<std::string> unmetNames; ///< Those in data.exclude and data.relabel that no clip has.
+    /// Only to find the splits of the first release again: ids count as they are spelt, and each clip by itself.
+    bool splitsAsFirstFormat = false;
 
     /// "EmoDB", "3 tables"
     [[nodiscard]] std::string title() const;
@@ -54,9 +56,6 @@ Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, cons
 /// Sets each clip's label, group, part, length and problem afresh, from its row, the settings and what has been read
 /// of its audio.
 void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {});
-/// The same as format 1 did it, for the migration of its runs: without the splits that it did not see, and with a
-/// point for each decimal comma in labels and groups.
-void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {});
 
 /// Scans as deep as data.verify says, and curates.
 void readAudio(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {},

@@ -108,9 +108,8 @@ void nameFolds(Split& split, std::int64_t count, std::size_t units, std::string_
     }
 }
 
-void foldsByNumber(Split& split, const Dataset& dataset, const ClipIds& ids, std::int64_t count, RandomKey key,
-                   SplitRule rule) {
-    if (Buckets speakers = speakersToHoldOut(dataset, ids, rule); !speakers.empty()) {
+void foldsByNumber(Split& split, const Dataset& dataset, const ClipIds& ids, std::int64_t count, RandomKey key) {
+    if (Buckets speakers = speakersToHoldOut(dataset, ids); !speakers.empty()) {
         nameFolds(split, count, speakers.size(), "group");
         std::vector<ClipIds> groups;
         for (auto& speaker : speakers) {
@@ -119,7 +118,7 @@ void foldsByNumber(Split& split, const Dataset& dataset, const ClipIds& ids, std
         dealGroups(split, dataset, bucketsBy(&Clip::label, dataset.clips, ids), std::move(groups), key);
         return;
     }
-    Strata strata = stratify(dataset, ids, rule);
+    Strata strata = stratify(dataset, ids);
     const std::size_t recordings = recordingCount(strata);
     const auto canBeCut = [&](const std::vector<Recording>& stratum) { return hasStretches(dataset, stratum); };
     const bool cuts = std::ranges::any_of(strata.each, canBeCut);
@@ -149,12 +148,11 @@ std::size_t usualFoldCount(const Dataset& dataset, const ClipIds& ids) {
     return std::min(usual, allAreCut ? ids.size() : recordingCount(strata));
 }
 
-void assignFolds(Split& split, const Dataset& dataset, const ClipIds& ids, const std::string& how, RandomKey key,
-                 SplitRule rule) {
+void assignFolds(Split& split, const Dataset& dataset, const ClipIds& ids, const std::string& how, RandomKey key) {
     split.folds.assign(dataset.clips.size(), -1);
     try {
         if (const auto count = parseInteger(how)) {
-            foldsByNumber(split, dataset, ids, *count, key, rule);
+            foldsByNumber(split, dataset, ids, *count, key);
         } else {
             foldsByColumn(split, dataset, ids, how);
         }

@@ -28,9 +28,9 @@ ClipIds placedClips(const std::vector<Clip>& clips, const ClipIds& usable) {
 
 class Splitter {
 public:
-    Splitter(const Dataset& dataset, std::int64_t seed, SplitRule rule)
-        : dataset_(dataset), rule_(rule), key_(static_cast<std::uint64_t>(seed)), usable_(usableClips(dataset.clips)),
-          placed_(placedClips(dataset.clips, usable_)), speakers_(speakersToHoldOut(dataset, placed_, rule)),
+    Splitter(const Dataset& dataset, std::int64_t seed)
+        : dataset_(dataset), key_(static_cast<std::uint64_t>(seed)), usable_(usableClips(dataset.clips)),
+          placed_(placedClips(dataset.clips, usable_)), speakers_(speakersToHoldOut(dataset, placed_)),
           isDrawn_(dataset.clips.size()) {
         split_.parts.resize(dataset.clips.size());
         for (const std::size_t id : placed_) {
@@ -43,7 +43,7 @@ public:
             refuse("data.folds makes one fold the test split, and data.test{} is set too. Remove one of them.",
                    settings.test.groups.empty() ? "" : "_groups");
         }
-        assignFolds(split_, dataset_, inTraining(placed_), settings.folds, key_.with("folds"), rule_);
+        assignFolds(split_, dataset_, inTraining(placed_), settings.folds, key_.with("folds"));
         const auto chosen =
             std::ranges::find(split_.foldNames, settings.fold.empty() ? split_.foldNames.front() : settings.fold);
         if (chosen == split_.foldNames.end()) {
@@ -98,13 +98,13 @@ public:
         for (const std::size_t id : inTraining(usable_)) {
             ++training[dataset_.clips[id].label];
         }
-        for (std::vector<Recording>& stratum : stratify(dataset_, placed_, rule_).each) {
+        for (std::vector<Recording>& stratum : stratify(dataset_, placed_).each) {
             holdOutShareOfStratum(std::move(stratum), share, part, training);
         }
     }
 
     Split finish() {
-        if (rule_ == SplitRule::Current) {
+        if (!dataset_.splitsAsFirstFormat) {
             withholdLeaks(Part::Test, Part::Validation, false);
             withholdLeaks(Part::Validation, Part::Test, true);
         }
@@ -243,7 +243,6 @@ private:
     }
 
     const Dataset& dataset_;
-    SplitRule rule_;
     RandomKey key_;
     ClipIds usable_;
     ClipIds placed_;
@@ -310,8 +309,8 @@ bool usesDefaultValidation(const Dataset& dataset, const DataSettings& settings)
     return !settings.validation.isSet() && std::ranges::none_of(dataset.clips, settlesIt);
 }
 
-Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRule rule) {
-    Splitter splitter(dataset, settings.splitSeed, rule);
+Split divideClips(const Dataset& dataset, const DataSettings& settings) {
+    Splitter splitter(dataset, settings.splitSeed);
     if (!settings.folds.empty()) {
         splitter.holdOutFold(settings);
     } else if (!settings.fold.empty()) {

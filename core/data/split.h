@@ -25,7 +25,7 @@ struct Split {
 
 /// Divides the usable clips. The data's own parts and the named groups stand. Shares and numbered folds are drawn from
 /// the rest, by the units of split_units.h.
-Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRule rule = SplitRule::Current);
+Split divideClips(const Dataset& dataset, const DataSettings& settings);
 /// Gives the split's leaks their problem, so that they count and show as left out.
 void leaveOutLeaks(Dataset& dataset, const Split& split);
 /// Refuses a split that leaves nothing to train on, or that the data holds out and trains on as well.

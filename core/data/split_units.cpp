@@ -21,9 +21,9 @@ void sortByTime(ClipIds& ids, const Dataset& dataset) {
     std::ranges::sort(ids, {}, [&](std::size_t id) { return std::pair(timeOf(dataset.clips[id]), id); });
 }
 
-std::vector<Recording> recordingsOf(const Dataset& dataset, const ClipIds& ids, SplitRule rule) {
+std::vector<Recording> recordingsOf(const Dataset& dataset, const ClipIds& ids) {
     std::vector<std::pair<std::uint64_t, std::size_t>> marks; // Places in `ids` that share a mark belong together.
-    for (std::size_t place = 0; rule == SplitRule::Current && place < ids.size(); ++place) {
+    for (std::size_t place = 0; !dataset.splitsAsFirstFormat && place < ids.size(); ++place) {
         const Clip& clip = dataset.clips[ids[place]];
         marks.emplace_back(recordingKeyOf(clip.source()), place);
         if (const std::uint64_t content = contentOf(dataset, clip); content != 0) {
@@ -101,13 +101,13 @@ bool speakersAreLabels(const Dataset& dataset, const ClipIds& ids) {
     return std::ranges::all_of(ids, pairsUp) && labelOf.size() > 1;
 }
 
-Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids, SplitRule rule) {
-    if (dataset.groupColumn.empty() || (rule == SplitRule::Current && speakersAreLabels(dataset, ids))) {
+Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids) {
+    if (dataset.groupColumn.empty() || (!dataset.splitsAsFirstFormat && speakersAreLabels(dataset, ids))) {
         return {};
     }
     Buckets speakers = bucketsBy(&Clip::group, dataset.clips, ids);
     std::unordered_map<std::string, ClipIds*> byKey;
-    for (auto speaker = speakers.begin(); rule == SplitRule::Current && speaker != speakers.end();) {
+    for (auto speaker = speakers.begin(); !dataset.splitsAsFirstFormat && speaker != speakers.end();) {
         const auto [first, isNew] = byKey.emplace(lookAlikeKey(speaker->first), &speaker->second);
         if (!isNew) {
             first->second->insert(first->second->end(), speaker->second.begin(), speaker->second.end());
@@ -120,8 +120,8 @@ Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids, SplitRule 
     return speakers;
 }
 
-Strata stratify(const Dataset& dataset, const ClipIds& ids, SplitRule rule) {
-    std::vector<Recording> recordings = recordingsOf(dataset, ids, rule);
+Strata stratify(const Dataset& dataset, const ClipIds& ids) {
+    std::vector<Recording> recordings = recordingsOf(dataset, ids);
     const auto labelOf = [&](std::size_t id) -> std::string_view { return dataset.clips[id].label; };
     std::size_t mixed = 0;
     for (const Recording& recording : recordings) {

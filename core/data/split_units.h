@@ -7,12 +7,6 @@
 
 namespace headroom {
 
-enum class SplitRule {
-    Current,
-    /// For runs that stored no list of their clips: ids as they are spelt, and each clip by itself.
-    FirstFormat,
-};
-
 /// The same for names that differ only in case, spacing or zeros.
 std::string lookAlikeKey(const std::string& name);
 
@@ -21,7 +15,7 @@ bool labelsNameSpeakers(const Dataset& dataset, const ClipIds& ids);
 /// Whether each class is one speaker, so that each must be trained on.
 bool speakersAreLabels(const Dataset& dataset, const ClipIds& ids);
 /// Each speaker's clips. Ids that look alike are one speaker's. Empty without two, or if they are the labels.
-Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids, SplitRule rule = SplitRule::Current);
+Buckets speakersToHoldOut(const Dataset& dataset, const ClipIds& ids);
 
 /// The segments of one file, and their copies. The first stands for all.
 using Recording = ClipIds;
@@ -31,7 +25,7 @@ struct Strata {
     std::vector<std::vector<Recording>> each;
     bool byClass = true;
 };
-Strata stratify(const Dataset& dataset, const ClipIds& ids, SplitRule rule = SplitRule::Current);
+Strata stratify(const Dataset& dataset, const ClipIds& ids);
 
 /// By a hash of each clip's name, so that neither the order of the rows nor another row changes it.
 ClipIds inSeededOrder(ClipIds ids, const Dataset& dataset, RandomKey key);

@@ -85,7 +85,8 @@ struct DataSettings {
     std::string groupWithin; ///< A column, or "data.source". Equal groups with different values of it are different.
     std::string
         keptClips; ///< Not a key: the list of a run or a fold, whose splits replace those that the settings would make.
-    bool hasClasses = true; ///< Not a key: setKey() derives it from the task. Without it, no column is the label.
+    bool firstFormat = false; ///< Not a key: that list is of the first release, so the data is read as it was then.
+    bool hasClasses = true;   ///< Not a key: setKey() derives it from the task. Without it, no column is the label.
     bool operator==(const DataSettings&) const = default;
 };
 

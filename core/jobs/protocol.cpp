@@ -25,7 +25,7 @@ requires(std::is_aggregate_v<Value>&& std::is_class_v<Value> &&
 
 template <typename Archive>
 void serialize(Archive& archive, headroom::AudioSource& source) {
-    archive(source.file, source.segment, source.checksums);
+    archive(source.file, source.segment, source.checksums, source.mayBeCut);
 }
 
 template <typename Archive>

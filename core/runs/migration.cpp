@@ -11,25 +11,17 @@ namespace headroom {
 FirstReading::FirstReading(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor)
     : spec_(withOverrides(readModelSpec(description), experiment.model, experiment.task)), then_{experiment} {
     then_.experiment.data.hasClasses = experiment.task.readsClasses();
+    then_.experiment.data.firstFormat = true;
+    dataset_ = listClips(then_.experiment.data, monitor);
     readAsThen(monitor);
     readAsNow(monitor);
 }
 
 void FirstReading::readAsThen(const Monitor& monitor) {
-    DataSettings settings = then_.experiment.data;
-    settings.encoding = "cp1252"; // For every table that was not Unicode.
-    Dataset& dataset = then_.dataset = listClips(settings, monitor);
-    const auto wasListed = [](const Clip& clip) {
-        return !clip.sheet->listsFoundFiles() || hadAudioExtension(clip.path);
-    };
-    for (std::size_t id = 0; id < dataset.clips.size(); ++id) {
-        if (wasListed(dataset.clips[id])) {
-            rows_.push_back(id);
-        }
-    }
-    std::erase_if(dataset.clips, std::not_fn(wasListed));
-    const ClipWindow window = spec_.audioFormat().window;
-    curateAsFormat1(dataset, settings, window);
+    const DataSettings& settings = then_.experiment.data;
+    Dataset& dataset = then_.dataset = dataset_;
+    dataset.metadata = std::make_shared<AudioMetadata>(dataset.clips, fs::path());
+    dataset.splitsAsFirstFormat = true;
     const Depth depth = depthFor(settings.verify);
     for (std::int64_t done = 0; const Clip& clip : dataset.clips) {
         monitor.report({"Finding the run's splits", done++, std::ssize(dataset.clips)});
@@ -39,7 +31,7 @@ void FirstReading::readAsThen(const Monitor& monitor) {
                                              {info ? Problem::None : Problem::Unreadable}});
         }
     }
-    curateAsFormat1(dataset, settings, window);
+    curate(dataset, settings, spec_.audioFormat().window);
     then_.tasks = {{then_.experiment.task, readTargets(dataset, then_.experiment, spec_)}};
     if (std::ranges::none_of(dataset.clips, &Clip::usable)) {
         refuse("{}: none of the run's clips can be read. Restore them, or say where they are now in data.root.",
@@ -48,14 +40,8 @@ void FirstReading::readAsThen(const Monitor& monitor) {
 }
 
 void FirstReading::readAsNow(const Monitor& monitor) {
-    const DataSettings& settings = then_.experiment.data;
-    ClipIds used = usableClips(then_.dataset.clips);
-    std::ranges::transform(used, used.begin(), [this](std::size_t id) { return rows_[id]; });
-    dataset_ = listClips(settings, monitor);
-    if (used.back() >= dataset_.clips.size()) {
-        refuse("{}: changed while it was read. Try again.", listed(settings.sources));
-    }
-    readAudioWith(used, dataset_, settings, spec_.audioFormat().window, monitor);
+    const ClipIds used = usableClips(then_.dataset.clips);
+    readAudioWith(used, dataset_, then_.experiment.data, spec_.audioFormat().window, monitor);
     targets_ = readTargets(dataset_, then_.experiment, spec_);
     std::vector<std::string> lost;
     for (const std::size_t id : used) {
@@ -73,7 +59,7 @@ void FirstReading::readAsNow(const Monitor& monitor) {
 Job FirstReading::divided(const std::optional<std::string>& fold) const {
     Job job = then_;
     job.experiment.data.fold = fold.value_or(job.experiment.data.fold);
-    job.split = divideClips(job.dataset, job.experiment.data, SplitRule::FirstFormat);
+    job.split = divideClips(job.dataset, job.experiment.data);
     if (job.split.train.empty()) {
         requireTrainableSplit(job.dataset, job.split);
     }
@@ -83,20 +69,7 @@ Job FirstReading::divided(const std::optional<std::string>& fold) const {
 
 KeptClips FirstReading::clips(const std::optional<std::string>& fold) const {
     const Job job = divided(fold);
-    Split split;
-    split.parts.resize(dataset_.clips.size());
-    std::vector<SharedText> labels(dataset_.clips.size());
-    for (const std::size_t id : usableClips(job.dataset.clips)) {
-        split.parts[rows_[id]] = job.split.parts[id];
-        labels[rows_[id]] = job.dataset.clips[id].label;
-    }
-    KeptClips kept = keepClips(dataset_, job.experiment.data, targets_, split);
-    for (KeptClip& clip : kept) {
-        if (clip.part && labels[clip.row] != dataset_.clips[clip.row].label) {
-            clip.trainedAs = labels[clip.row];
-        }
-    }
-    return kept;
+    return keepClips(dataset_, job.experiment.data, targets_, job.split);
 }
 
 FirstReading FirstReading::ofRun(const RunFolder& run, const Experiment& settings, const Monitor& monitor) {

@@ -8,7 +8,7 @@
 
 namespace headroom {
 
-/// An experiment's data, both as the first release read it and as it is read now.
+/// The clips that the first release listed, with their audio both as it was read then and as it is read now.
 class FirstReading {
 public:
     /// Takes a run's data from where it lay, or else from where `settings` have it. Refuses it unless it gives the
@@ -28,7 +28,6 @@ private:
 
     ModelSpec spec_;
     Job then_;
-    ClipIds rows_; ///< Where each of its clips is listed now.
     Dataset dataset_;
     Targets targets_;
     std::vector<Notice> notices_;

@@ -57,12 +57,13 @@ void requireUsableClips(const Dataset& dataset, const DataSettings& settings) {
 }
 
 void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
-    const DataSettings& settings = job.experiment.data;
+    DataSettings& settings = job.experiment.data;
+    const KeptClips kept = settings.keptClips.empty() ? KeptClips() : readKeptClips(settings.keptClips);
+    settings.firstFormat = !kept.empty() && kept.front().firstFormat;
     Dataset& dataset = job.dataset = listClips(settings, monitor);
     if (!dataset.whyUnlabelled.empty()) {
         refuse("{}", dataset.whyUnlabelled);
     }
-    const KeptClips kept = settings.keptClips.empty() ? KeptClips() : readKeptClips(settings.keptClips);
     ClipIds used;
     for (const KeptClip& own : kept) {
         if (own.part && own.row < dataset.clips.size()) {
@@ -81,7 +82,7 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
         leaveOutLeaks(dataset, job.split);
     } else {
         requireKeptClips(dataset, settings, job.targets(), kept);
-        job.split = restoreSplit(dataset, job.tasks.front().targets, kept);
+        job.split = restoreSplit(dataset, kept);
     }
     noteData(job);
 }

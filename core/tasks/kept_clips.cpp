@@ -41,8 +41,8 @@ Json lineOf(const KeptClip& clip) {
               {"samples", clip.audio.frames},
               {"content", clip.source.checksums.content},
               {"spots", clip.source.checksums.spots}};
-    if (!clip.trainedAs.empty()) {
-        line["trained_as"] = clip.trainedAs;
+    if (clip.firstFormat) {
+        line["first_format"] = true;
     }
     return line;
 }
@@ -57,7 +57,7 @@ KeptClip keptClipOf(const Json& line) {
                   line.at("target"),
                   {line.at("rate"), 1, line.at("samples")},
                   partNamed(line.at("split").get<std::string>())};
-    clip.trainedAs = line.value("trained_as", "");
+    clip.firstFormat = line.value("first_format", false);
     if (!clip.part) {
         constexpr std::array reasons{Problem::Leak, Problem::TooShort};
         const auto* reason = std::ranges::find(reasons, line.at("left_out").get<std::string>(), problemName);
@@ -100,7 +100,7 @@ KeptClips keepClips(const Dataset& dataset, const DataSettings& settings, const 
         source.checksums = {contentOf(dataset, clip), dataset.metadata->of(clip).audioStats.spots};
         kept.push_back({id, source, printable(clip.group), statedPlaceOf(clip, settings),
                         spellTarget(targets.byClip[id]), clip.audio, part,
-                        !part && clip.usable() ? Problem::Excluded : clip.problem});
+                        !part && clip.usable() ? Problem::Excluded : clip.problem, settings.firstFormat});
     }
     return kept;
 }
@@ -175,15 +175,12 @@ void requireKeptClips(const Dataset& dataset, const DataSettings& settings, cons
     }
 }
 
-Split restoreSplit(Dataset& dataset, Targets& targets, const KeptClips& kept) {
+Split restoreSplit(Dataset& dataset, const KeptClips& kept) {
     Split split;
     split.parts.resize(dataset.clips.size());
     const SharedText cause = "the run's list of clips leaves it out.";
     for (const KeptClip& own : kept) {
         split.parts[own.row] = own.part;
-        if (!own.trainedAs.empty()) {
-            targets.byClip[own.row].text = own.trainedAs;
-        }
         if (Clip& clip = dataset.clips[own.row]; own.part) {
             (own.part == Part::Train ? split.train : (own.part == Part::Test ? split.test : split.validation))
                 .push_back(own.row);

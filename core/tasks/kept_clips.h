@@ -17,7 +17,7 @@ struct KeptClip {
     AudioInfo audio;
     std::optional<Part> part;
     Problem leftOut = Problem::None; ///< Why it has no part.
-    std::string trainedAs;           ///< The class, where the run began with another spelling of it.
+    bool firstFormat = false;        ///< As in DataSettings.
 };
 using KeptClips = std::vector<KeptClip>;
 
@@ -34,6 +34,6 @@ void readAudioWith(const ClipIds& used, Dataset& dataset, const DataSettings& se
 void requireKeptClips(const Dataset& dataset, const DataSettings& settings, const Targets& targets,
                       const KeptClips& kept);
 /// Leaves out the clips that have no part in the list.
-Split restoreSplit(Dataset& dataset, Targets& targets, const KeptClips& kept);
+Split restoreSplit(Dataset& dataset, const KeptClips& kept);
 
 } // namespace headroom

@@ -85,10 +85,8 @@ private Q_SLOTS:
         QCOMPARE(partsIn(listClips({.sources = files, .test = {.source = other}})), "train validation filtered test");
         QCOMPARE(partsIn(listClips({.sources = files, .validation = {.source = files[2]}})), "train - copy validation");
         QCOMPARE(partsIn(listClips({.sources = files, .splitColumn = ""})), "- - -");
-        const DataSettings settings{.sources = files, .test = {.source = files[2]}};
-        Dataset dataset = listClips(settings);
-        curateAsFormat1(dataset, settings);
-        QCOMPARE(partsIn(dataset), "- - - test");
+        QCOMPARE(partsIn(listClips({.sources = files, .test = {.source = files[2]}, .firstFormat = true})),
+                 "- - - test");
     }
 
     void readsTheListsAndSpeakersOfSpeechCommands() {

@@ -2,7 +2,9 @@
 #include "analysis/cross_validation.h"
 #include "analysis/run_actions.h"
 #include "base/text.h"
+#include "experiment/experiment_file.h"
 #include "runs/stored_caveats.h"
+#include "support/datasets.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "worker/cross_validator.h"
@@ -10,6 +12,171 @@
 
 using namespace headroom;
 using namespace headroom::test;
+
+namespace {
+
+/// Data that is read differently today. A name or a line with a # stands for six, with the digits 0 to 5.
+struct FirstData {
+    const char* title;
+    const char* fingerprint; ///< As the first release gave it.
+    std::vector<std::string> settings;
+    std::vector<std::string> audio;
+    std::map<std::string, std::vector<std::string>> texts;
+    std::string truncated;
+};
+
+std::vector<FirstData> firstData() {
+    const std::vector<std::string> two{"d/a/a#.wav", "d/b/b#.wav"};
+    const std::vector<std::string> four{"d/a/a#.wav", "d/b/b#.wav", "d/a/c#.wav", "d/b/d#.wav"};
+    return {
+        {"LJSpeech",
+         "7878b556adf9826a",
+         {"label=folder"},
+         {"d/wavs/LJ001-000#.wav", "d/more/m#.wav"},
+         {{"d/metadata.csv", {"LJ001-000#|Text|Text"}}}},
+        {"MELD",
+         "268b99784e9f25a6",
+         {"label=folder"},
+         {"d/joy/dia0_utt#.wav", "d/anger/dia1_utt#.wav"},
+         {{"d/train_sent_emo.csv", {"Emotion,Dialogue_ID,Utterance_ID", "joy,0,#"}}}},
+        {"classes named like splits",
+         "591f97a600bd5013",
+         {"label=folder"},
+         {"d/blood_test/a#.wav", "d/steam_train/b#.wav"}},
+        {"split folders below the classes",
+         "84c36afd60b43819",
+         {"label=folder", "source=d/*/*/*.wav"},
+         {"d/a/my_train/a#.wav", "d/b/my_test/b#.wav"}},
+        {"lists beside the classes",
+         "0e208661730f9918",
+         {"label=folder"},
+         two,
+         {{"d/testing_list.txt", {"a/a0.wav", "b/b0.wav"}}}},
+        {"videos and newer kinds of audio",
+         "0e208661730f9918",
+         {"label=folder"},
+         two,
+         {{"d/a/0.mp4", {"x"}}, {"d/a/1.m4b", {"x"}}, {"d/0.3gp", {"x"}}, {"d/notes.json", {R"({"from": "0.wmv"})"}}}},
+        {"a video in a glob",
+         "24852506808d5ccd",
+         {"label=folder", "source=d/*/*", "skip_bad_clips=true"},
+         two,
+         {{"d/a/0.mp4", {"x"}}}},
+        {"IEMOCAP with four digits",
+         "d1578740db9d17c5",
+         {"label=folder"},
+         {"d/a/Ses01F_impro01_F000#.wav", "d/b/Ses01F_impro01_M000#.wav"}},
+        {"speakers in the names of a second source",
+         "c482c0e7ed569093",
+         {"label=emotion", "group=speaker", R"(source=["t.csv", "e"])"},
+         {"d/a#.wav", "d/b#.wav", "e/x/p225_00#.wav", "e/y/p226_00#.wav"},
+         {{"t.csv", {"path,emotion,speaker", "d/a#.wav,x,s#", "d/b#.wav,y,s#"}}}},
+        {"a truncated file", "6f0a77008c750c47", {"label=folder"}, two, {}, "d/a/a1.wav"},
+        {"a duration and no offset",
+         "b04c7591e906f39a",
+         {"label=label"},
+         two,
+         {{"d/t.jsonl",
+           {R"({"audio_filepath": "a/a#.wav", "duration": 0.05, "label": "x"})",
+            R"({"audio_filepath": "a/a#.wav", "offset": 0.05, "duration": 0.04, "label": "y"})"}}}},
+        {"a bad byte",
+         "4fdc9f923866b113",
+         {"label=label"},
+         two,
+         {{"d/t.csv", {"path,label,note", "a/a#.wav,colère,", "b/b#.wav,été,", "a/a0.wav,colère,\xE9"}}}},
+        {"a bad byte after a byte-order mark",
+         "38b3e81979dc0b4b",
+         {"label=ï»¿label"},
+         two,
+         {{"d/t.csv", {"\xEF\xBB\xBFlabel,path", "col\xE8re,a/a#.wav", "joie,b/b#.wav"}}}},
+        {"another encoding",
+         "5f0b7af7433987e1",
+         {"label=label"},
+         two,
+         {{"d/t.csv", {"path,label", "a/a#.wav,\xD6\xD0\xC1\xA2", "b/b#.wav,\xC9\xFA\xC6\xF8"}}}},
+        {"decimal commas",
+         "768a0a068aee7d70",
+         {"label=label", "filter=level != 0.5"},
+         two,
+         {{"d/t.csv", {"path;label;level", "a/a#.wav;1,2;#,5", "b/b#.wav;2,10;1"}}}},
+        {"guarded and stray commas",
+         "7ae8517922e26f36",
+         {"label=label", "filter=level > 1"},
+         four,
+         {{"d/t.csv", {"path;label;level", "a/a#.wav;'1,2;1.5", "b/b#.wav;'2,10;2", "a/c#.wav;'1,2;1,5"}}}},
+        {"bare names",
+         "a86888205258f865",
+         {"label=label", "source=t.csv", "root=d", "skip_bad_clips=true"},
+         {"d/more/a#.wav", "d/b#.wav", "d/c#.wav"},
+         {{"t.csv", {"path,label", "a#.wav,x", "b#.wav,x", "c#.wav,y"}}}},
+        {"a table that was passed over",
+         "41973995988ad57e",
+         {"label=label"},
+         four,
+         {{"d/train.csv", {"path,label", "a/a#.wav,x", "b/b#.wav,y"}},
+          {"d/test.csv", {"path,label", "a/c0.wav,x", "b/d0.wav,y"}},
+          {"d/DevSet.csv", {"path,label", "a/c1.wav,x", "b/d1.wav,y"}}}},
+        {"tables without one for training",
+         "068831335ab9f3fb",
+         {"label=label"},
+         four,
+         {{"d/metadata.csv", {"path,label", "a/a#.wav,x", "b/b#.wav,y"}},
+          {"d/dev.csv", {"path,label", "a/c#.wav,x"}},
+          {"d/test.csv", {"path,label", "b/d#.wav,y"}}}},
+        {"a column of other words for splits",
+         "8758350294409339",
+         {"label=label"},
+         four,
+         {{"d/t.csv", {"path,label,Usage", "a/a#.wav,x,Training", "b/b#.wav,y,Training", "a/c#.wav,x,PublicTest"}}}},
+        {"such a column, named",
+         "068831335ab9f3fb",
+         {"label=label", "split_column=Usage", "skip_bad_clips=true"},
+         four,
+         {{"d/t.csv", {"path,label,Usage", "a/a#.wav,x,Training", "b/b#.wav,y,Training", "a/c#.wav,x,PublicTest"}}}},
+        {"only dev and test",
+         "068831335ab9f3fb",
+         {"label=label"},
+         two,
+         {{"d/t.csv", {"path,label,set", "a/a#.wav,x,dev", "b/b#.wav,y,test"}}}},
+        {"a test source beside the data's own",
+         "62fbc3972f7aecc2",
+         {"label=label", "test=t.csv"},
+         four,
+         {{"d/t.csv", {"path,label,split", "a/a#.wav,x,train", "b/b#.wav,y,train", "a/c#.wav,x,test"}},
+          {"t.csv", {"path,label", "d/b/d#.wav,y"}}}}};
+}
+
+std::vector<std::string> withEachDigit(const std::vector<std::string>& forms) {
+    std::vector<std::string> all;
+    for (const std::string& form : forms) {
+        for (char digit = '0'; digit <= (form.find('#') == std::string::npos ? '0' : '5'); ++digit) {
+            std::ranges::replace(all.emplace_back(form), '#', digit);
+        }
+    }
+    return all;
+}
+
+void writeFirstData(const Scratch& scratch, const FirstData& data, Experiment& settings) {
+    for (std::size_t samples = 1600; const std::string& name : withEachDigit(data.audio)) {
+        scratch.writeAudio(name, tone(300, samples += 160));
+    }
+    for (const auto& [name, lines] : data.texts) {
+        std::string text;
+        for (const std::string& line : withEachDigit(lines)) {
+            text += line + "\n";
+        }
+        scratch.write(name, text);
+    }
+    if (!data.truncated.empty()) {
+        fs::resize_file(scratch / data.truncated, 4000);
+    }
+    settings.data = {.sources = {scratch / "d"}, .group = "", .validation = {.share = 0.2}};
+    for (const std::string& setting : data.settings) {
+        applyAssignment(settings, "data." + setting, scratch / "");
+    }
+}
+
+} // namespace
 
 /// tests/runs/first_format has the records of a run and a cross-validation of the first release, without their
 /// checkpoints and without the second fold's run. scored.txt has the clips that it scored in each. That release cut
@@ -63,6 +230,42 @@ private Q_SLOTS:
         QCOMPARE(evaluateModel(today, {}, {}).trainedClips, 8U);
     }
 
+    void dataThatIsNowReadDifferentlyResumes_data() {
+        QTest::addColumn<int>("place");
+        for (int place = 0; const FirstData& data : firstData()) {
+            QTest::newRow(data.title) << place++;
+        }
+    }
+
+    void dataThatIsNowReadDifferentlyResumes() {
+        QFETCH(int, place);
+        const FirstData data = firstData().at(static_cast<std::size_t>(place));
+        const Scratch scratch;
+        Experiment settings = unpack(scratch, "run");
+        writeFirstData(scratch, data, settings);
+        const RunFolder folder(scratch / "run");
+        writeAtomically(folder.experimentFile(), experimentText(settings));
+        Json record = readJsonObject(folder.recordFile());
+        record["data"]["fingerprint"] = data.fingerprint;
+        writeJson(folder.recordFile(), record);
+
+        const Watched run;
+        QVERIFY(resumeRun(settings, folder.root(), run.sink, run.control).status == RunStatus::Finished);
+        settings.data.keptClips = folder.clipsFile();
+        QCOMPARE(describeJob(settings).dataFingerprint(), data.fingerprint);
+    }
+
+    void aTruncatedFileIsStillBadForANewRun() {
+        const Scratch scratch;
+        Experiment settings = unpack(scratch, "run");
+        writeFirstData(scratch, {.audio = {"d/a/a#.wav"}, .truncated = "d/a/a1.wav"}, settings);
+        letFilesSettle();
+        settings.data.firstFormat = true;
+        QCOMPARE(surveyOf(settings).summary.faulty, 0);
+        settings.data.firstFormat = false;
+        QCOMPARE(surveyOf(settings).summary.faulty, 1);
+    }
+
     void changedDataIsNotTakenForTheRuns() {
         const Scratch scratch;
         const Experiment settings = unpack(scratch, "run");
@@ -75,6 +278,9 @@ private Q_SLOTS:
     void aCrossValidationsLaterRunsGetItsFolds() {
         const Scratch scratch;
         const Experiment settings = unpack(scratch, "folds");
+        // A bad byte, in a column that changes no fingerprint.
+        scratch.write("clips.csv",
+                      bytesOf(scratch / "clips.csv").insert(std::strlen("path,pitch,actor_id"), ",été,\xE9"));
         const Watched run;
         const Json record =
             crossValidate(settings, foldDesignOf(scratch / "folds"), scratch / "folds", run.sink, run.control);
@@ -89,3 +295,5 @@ private Q_SLOTS:
 
 HEADROOM_TEST(MigrationTest)
 #include "migration_test.moc"
+
+#include <cstring>

@@ -130,10 +130,9 @@ private Q_SLOTS:
 
     void cellsStayTextUntilANumberIsNeeded() {
         const fs::path file = scratch_.write("t.csv", "path;label;x\n1.wav;1,2;0,5\n2.wav;2,10;1,250\n");
-        Dataset dataset = listedFrom(file, {.filters = {"x > 1"}});
+        const Dataset dataset = listedFrom(file, {.filters = {"x > 1"}});
         QCOMPARE(linesOf(dataset, scratch_ / ""), "1.wav 1,2 filtered\n2.wav 2,10\n");
-        curateAsFormat1(dataset, {});
-        QCOMPARE(dataset.clips[1].label.str(), "2.10");
+        QCOMPARE(listedFrom(file, {.firstFormat = true}).clips[1].label.str(), "2.10");
         QCOMPARE(parseDelimited("path\tx\n1.wav\t1,250\n", "t.tsv").numberText(0, 1), "1,250");
     }
 

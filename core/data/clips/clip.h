@@ -21,7 +21,9 @@ struct Clip {
     std::shared_ptr<const Sheet> sheet;
 
     [[nodiscard]] bool usable() const { return problem == Problem::None; }
-    [[nodiscard]] AudioSource source() const { return {path, segment ? *segment : Segment(), checksums}; }
+    [[nodiscard]] AudioSource source() const {
+        return {path, segment ? *segment : Segment(), checksums, sheet && sheet->firstFormat};
+    }
     /// The path, with the segment if there is one.
     [[nodiscard]] std::string name() const { return segment ? path.str() + segment->suffix() : path.str(); }
     /// The same without the folders. For a row with no audio, its id or its origin.

@@ -77,7 +77,7 @@ std::vector<std::string> wordsOfName(std::string_view name) {
 std::optional<Part> Sheet::partOf(std::size_t row) const {
     const std::string_view word = cell(row, roles.split);
     std::optional<Part> part = word.empty() ? ownPart : partNamed(word);
-    part = part ? part : partInName(word);
+    part = part || firstFormat ? part : partInName(word);
     return trainsOnDev && part == Part::Validation ? Part::Train : part;
 }
 

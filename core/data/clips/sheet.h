@@ -51,13 +51,14 @@ struct Sheet {
     Roles roles;
     bool guessesLabel = true;
     bool isOwnExport = false;
-    bool needsSplit = false; ///< Otherwise the column marks only what is held out, and an empty cell means training.
-    std::optional<Part> ownPart;         ///< By the name of its file or folder.
-    std::optional<Part> heldOutAs;       ///< By data.validation or data.test.
-    bool splitIsNewlyRecognised = false; ///< For the migration of runs of format 1, which did not see its own split.
-    bool trainsOnDev = false;            ///< The dataset has only dev and test, as VoxCeleb has.
-    std::optional<Part> givenAgainAs;    ///< By data.validation or data.test, which reads the same file.
-    bool groupsAreFromNames = false;     ///< Then a clip whose name tells no speaker has no group, and no fault.
+    bool firstFormat = false; ///< As in DataSettings.
+    bool needsSplit = false;  ///< Otherwise the column marks only what is held out, and an empty cell means training.
+    std::optional<Part> ownPart;   ///< By the name of its file or folder.
+    std::optional<Part> heldOutAs; ///< By data.validation or data.test.
+    bool splitIsInferred = false;  ///< From more than the plain words for splits. A share in the settings replaces it.
+    bool trainsOnDev = false;      ///< The dataset has only dev and test, as VoxCeleb has.
+    std::optional<Part> givenAgainAs; ///< By data.validation or data.test, which reads the same file.
+    bool groupsAreFromNames = false;  ///< Then a clip whose name tells no speaker has no group, and no fault.
     std::string corpus;   ///< What tells its file from those of the other sheets, without the words for splits.
     std::string encoding; ///< Of its text, if that is not Unicode.
     std::map<std::size_t, RowFault> faults;

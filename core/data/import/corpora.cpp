@@ -13,6 +13,11 @@
 namespace headroom {
 namespace {
 
+/// The first release knew IEMOCAP's utterances only by numbers of three digits.
+bool fitFirstFormat(const Corpus& corpus, std::string_view name) {
+    return std::string_view(corpus.text.name) != "iemocap" || name.size() - name.find_last_of("FM") == 4;
+}
+
 /// Nothing if the file's name is not one of the corpus's.
 std::optional<std::vector<std::string>> fieldsOf(const Corpus& corpus, const Sheet& sheet, std::size_t row) {
     const std::string path = writtenPath(sheet.cell(row, sheet.roles.path));
@@ -20,7 +25,7 @@ std::optional<std::vector<std::string>> fieldsOf(const Corpus& corpus, const She
         fileNameOf(folderOf(path).empty() ? std::string_view(sheet.roots.front()) : folderOf(path));
     const std::string name = (corpus.takesFolder ? std::string(folder) + '/' : "").append(stemOf(path)).substr(0, 512);
     std::smatch match;
-    if (!std::regex_match(name, match, corpus.name)) {
+    if (!std::regex_match(name, match, corpus.name) || (sheet.firstFormat && !fitFirstFormat(corpus, name))) {
         return std::nullopt;
     }
     std::vector<std::string> cells;

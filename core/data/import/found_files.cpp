@@ -94,7 +94,7 @@ FoundFiles findFiles(const fs::path& folder, const std::function<bool(std::strin
     return {folder.has_filename() ? folder : folder.parent_path(), std::move(walk.paths)};
 }
 
-Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
+Sheet listFoundFiles(const FoundFiles& files, bool areGathered, bool firstFormat) {
     // Folders that hold nothing but one more folder say nothing.
     std::size_t top = 0;
     while (foldersAtLevel(files, top).size() == 1 && !foldersAtLevel(files, top + 1).contains("")) {
@@ -105,7 +105,7 @@ Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
         splitLevel = areSplits(foldersAtLevel(files, level)) ? level : splitLevel;
     }
     const bool isPlain = splitLevel.has_value();
-    for (std::size_t level = top; level <= top + 2 && !splitLevel; ++level) {
+    for (std::size_t level = top; level <= top + 2 && !splitLevel && !firstFormat; ++level) {
         splitLevel = areNamedForSplits(foldersAtLevel(files, level)) ? level : splitLevel;
     }
     const std::size_t classLevel = splitLevel == top ? top + 1 : top;
@@ -113,7 +113,8 @@ Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
     Sheet sheet{.format = DataFormat::Folder,
                 .roots = {files.folder.empty() ? "/" : files.folder},
                 .roles = {.path = 0},
-                .guessesLabel = false};
+                .guessesLabel = false,
+                .firstFormat = firstFormat};
     sheet.table.file = files.folder;
     sheet.table.columns = {"path", "", splitLevel ? "split" : ""};
     for (const std::string& path : files.paths) {
@@ -126,7 +127,7 @@ Sheet listFoundFiles(const FoundFiles& files, bool areGathered) {
             sheet.roles.label = 1;
         }
     }
-    sheet.splitIsNewlyRecognised = splitLevel && !isPlain;
+    sheet.splitIsInferred = splitLevel && !isPlain;
     sheet.roles.split = splitLevel ? Roles::Column(2) : std::nullopt;
     sheet.whyUnlabelled =
         fmt::format("{}: the clips have no labels. To train on them, put them in one folder per class, "

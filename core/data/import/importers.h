@@ -39,7 +39,7 @@ FoundFiles findFiles(const fs::path& folder, const std::function<bool(std::strin
 
 /// Columns path, folder and split. `areGathered` says that the files were named one by one, or by a glob: their class
 /// is then the folder that they are in, and not the first one down.
-Sheet listFoundFiles(const FoundFiles& files, bool areGathered);
+Sheet listFoundFiles(const FoundFiles& files, bool areGathered, bool firstFormat);
 /// Adds the columns of a known corpus, if the names are those of one or `format` says so.
 void recogniseCorpus(Sheet& sheet, DataFormat format, const Monitor& monitor);
 /// Adds the column "speaker", if most of the files have the names of known corpora, and "corpus" if of several.

@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "data/import/first_format.h"
 #include "data/import/importers.h"
 #include "data/import/own_export.h"
 #include "data/table/parsers.h"
@@ -29,8 +30,8 @@ void describeOwnExport(Sheet& sheet) {
     const auto leftOut = table.find("left_out");
     const auto problem = table.find("problem");
     for (std::size_t row = 0; row < table.rows(); ++row) {
-        if (problem && sheet.cell(row, sheet.roles.group).empty() && sheet.cell(row, problem).empty() &&
-            sheet.cell(row, leftOut).empty()) {
+        if (problem && !sheet.firstFormat && sheet.cell(row, sheet.roles.group).empty() &&
+            sheet.cell(row, problem).empty() && sheet.cell(row, leftOut).empty()) {
             sheet.groupsAreFromNames = true; // Or the export would have given the row a problem.
         }
         if (const std::string_view reason = sheet.cell(row, leftOut); !reason.empty()) {
@@ -121,6 +122,9 @@ std::string sampleOf(std::string_view text) {
 } // namespace
 
 std::string readTableText(const fs::path& file, const DataSettings& settings, Sheet& sheet) {
+    if (settings.firstFormat) {
+        return readFirstFormatText(file);
+    }
     DecodedText decoded = readEncodedText(file, limits::tableBytes, settings.encoding);
     if (!decoded.encoding.empty() && !isAscii(decoded.text)) {
         sheet.encoding = decoded.encoding;
@@ -138,15 +142,19 @@ Sheet importManifest(std::string_view text, const fs::path& file, const DataSett
     if (format == DataFormat::Fairseq || (format == DataFormat::Auto && isFairseqManifest(text))) {
         return importFairseq(text, file, settings);
     }
-    if (format == DataFormat::Auto &&
+    if (format == DataFormat::Auto && !settings.firstFormat &&
         isLjSpeechManifest(text, settings.root.empty() ? file.parent_path() : fs::path(settings.root))) {
         return importLjSpeech(text, file);
     }
     // JSON under a comment or a Markdown fence is for its own parser to refuse.
     const bool isJson = looksLikeJson(text) || (extensionOf(file.native()).find("json") != std::string::npos &&
                                                 looksLikeJson(text.substr(std::min(text.find('\n'), text.size()))));
-    Sheet sheet{isJson ? parseJsonTable(text, file) : parseDelimited(text, file)};
+    Sheet sheet{.table = isJson ? parseJsonTable(text, file) : parseDelimited(text, file),
+                .firstFormat = settings.firstFormat};
     sheet.roots = {file.has_parent_path() ? file.parent_path() : "."};
+    if (settings.firstFormat) {
+        respellDecimalCommas(sheet.table);
+    }
     const auto* manifest = std::ranges::find_if(knownManifests, [&](const Manifest& known) {
         return format == DataFormat::Auto ? known.recognises(sheet.table) : known.format == format;
     });
@@ -165,6 +173,7 @@ void addColumns(Table& table, const std::vector<std::string>& names,
     wider.file = table.file;
     wider.columns = table.columns;
     wider.decimalCommaColumns = table.decimalCommaColumns;
+    wider.commasAreText = table.commasAreText;
     std::vector<std::size_t> places;
     for (const std::string& name : names) {
         places.push_back(wider.find(name).value_or(wider.columns.size()));

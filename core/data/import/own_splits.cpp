@@ -78,9 +78,10 @@ void guessSplitColumn(Sheet& sheet, const DataSettings& settings) {
         const auto words = wordsIn(table, *usual, 50);
         const bool isPlain =
             std::ranges::all_of(words, [](std::string_view word) { return partNamed(word).has_value(); });
-        if (const Parts parts = partsOf(words); isPlain || !parts.contains(std::nullopt) || holdsSomeOut(parts)) {
+        if (const Parts parts = partsOf(words);
+            isPlain || (!sheet.firstFormat && (!parts.contains(std::nullopt) || holdsSomeOut(parts)))) {
             sheet.roles.split = usual;
-            sheet.splitIsNewlyRecognised = !isPlain;
+            sheet.splitIsInferred = !isPlain;
             return;
         }
         sheet.notices.push_back(
@@ -88,7 +89,8 @@ void guessSplitColumn(Sheet& sheet, const DataSettings& settings) {
                          "To take it, set data.split_column and filter the other rows out.",
                          table.file, table.columns[*usual])});
     }
-    for (std::size_t column = 0; column < table.columns.size() && !sheet.listsFoundFiles(); ++column) {
+    for (std::size_t column = 0; column < table.columns.size() && !sheet.listsFoundFiles() && !sheet.firstFormat;
+         ++column) {
         const std::string_view first = table.cell(0, column);
         if (first.size() > 32 || !partOfCell(first) || table.columns[column].empty() || column == sheet.roles.path ||
             column == table.find(settings.label) || column == table.find(settings.group.value_or("")) ||
@@ -102,7 +104,7 @@ void guessSplitColumn(Sheet& sheet, const DataSettings& settings) {
                              });
         if (const Parts parts = partsOf(words); repeats && !parts.contains(std::nullopt) && holdsSomeOut(parts)) {
             sheet.roles.split = column;
-            sheet.splitIsNewlyRecognised = true;
+            sheet.splitIsInferred = true;
             return;
         }
     }
@@ -122,7 +124,7 @@ void takePartsFromNames(const Sheets& sheets) {
     for (std::size_t i = 0; i < sheets.size(); ++i) {
         if (Sheet& sheet = *sheets[i]; !sheet.ownPart && !sheet.roles.split && !sheet.isOwnExport) {
             sheet.ownPart = partInName(names[i], shared);
-            sheet.splitIsNewlyRecognised = sheet.ownPart.has_value();
+            sheet.splitIsInferred = sheet.ownPart.has_value();
         }
     }
 }
@@ -131,7 +133,7 @@ void addSplitColumn(Sheet& sheet, const std::function<std::string_view(std::size
     const std::string name = sheet.table.find("split") ? "own_split" : "split";
     addColumns(sheet.table, {name}, [&](std::size_t row, std::vector<std::string>& cells) { cells[0] = splitOf(row); });
     sheet.roles.split = sheet.table.find(name);
-    sheet.splitIsNewlyRecognised = true;
+    sheet.splitIsInferred = true;
 }
 
 /// As Speech Commands has validation_list.txt and testing_list.txt beside its classes.
@@ -209,8 +211,8 @@ void requireTraining(const Sheets& sheets, const DataSettings& settings) {
         if (parts.contains(Part::Train) || settings.splitColumn || sheet->isOwnExport) {
             continue;
         }
-        if (holdsSomeOut(parts)) {
-            sheet->trainsOnDev = sheet->splitIsNewlyRecognised = true;
+        if (holdsSomeOut(parts) && !settings.firstFormat) {
+            sheet->trainsOnDev = sheet->splitIsInferred = true;
         } else {
             sheet->roles.split.reset();
             sheet->ownPart.reset();
@@ -257,7 +259,7 @@ void chooseOwnSplits(std::vector<Sheet>& sheets, const DataSettings& settings) {
         takeSetting(sheet.roles.split, sheet, settings.splitColumn, "data.split_column");
     }
     nameCorpora(all);
-    if (!settings.splitColumn && !sources.empty()) {
+    if (!settings.splitColumn && !settings.firstFormat && !sources.empty()) {
         takePartsFromNames(sources);
         for (Sheet* sheet : sources) {
             if (sheet->roles.split || sheet->ownPart || sheet->isOwnExport) {

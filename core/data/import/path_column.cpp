@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/import/file_search.h"
+#include "data/import/first_format.h"
 #include "data/import/importers.h"
 #include "data/import/roles.h"
 #include "data/import/rows.h"
@@ -41,7 +42,7 @@ void makePaths(Sheet& sheet, const std::string& form) {
     sheet.roles.path = sheet.table.find("path");
 }
 
-Roles::Column columnOfFileNames(const Table& table) {
+Roles::Column columnOfFileNames(const Table& table, bool (*isMedia)(std::string_view)) {
     constexpr std::size_t mostCells = 20'000;
     // A "name" column may hold bare file names beside the real paths, so the usual names go first.
     std::vector<std::size_t> candidates =
@@ -53,7 +54,7 @@ Roles::Column columnOfFileNames(const Table& table) {
     }
     for (const std::size_t column : candidates) {
         for (std::size_t row = 0; row < std::min(table.rows(), mostCells / table.columns.size() + 10); ++row) {
-            if (hasMediaExtension(table.cell(row, column))) {
+            if (isMedia(table.cell(row, column))) {
                 return column;
             }
         }
@@ -103,12 +104,12 @@ void choosePaths(Sheet& sheet, const DataSettings& settings, const Monitor& moni
     } else if (!settings.pathColumn.empty()) {
         path = requireColumn(sheet, settings.pathColumn, "data.path_column");
     }
-    path = path ? path : columnOfFileNames(table);
+    path = path ? path : columnOfFileNames(table, sheet.firstFormat ? hadMediaExtension : hasMediaExtension);
     if (!path && table.find("Dialogue_ID") && table.find("Utterance_ID")) {
         makePaths(sheet, "dia{Dialogue_ID}_utt{Utterance_ID}"); // MELD
     }
     path = path ? path : columnOfIds(table, search);
-    if (!findsFirstFiles(sheet, settings)) {
+    if (!sheet.firstFormat && !findsFirstFiles(sheet, settings)) {
         locateBareNames(sheet, search);
     }
 }

@@ -20,7 +20,7 @@ constexpr std::size_t rowsForGuesses = 20'000;
 Columns usualSpeakerColumns(const Table& table) {
     return columnsNamed(table,
                         {"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
-                         "actor", "talker", "subject", "subject_id", "participant", "participant_id"});
+                         "actor", "talker", "subject", "subject_id", "participant", "participant_id", "group"});
 }
 
 bool isFilled(const Table& table, std::size_t column) {
@@ -41,7 +41,9 @@ Columns speakerColumns(const Sheet& sheet) {
             found.push_back(column);
         }
     }
-    std::ranges::copy(columnsNamed(table, {"group"}), std::back_inserter(found));
+    if (!sheet.firstFormat) { // A "group" may be of any kind.
+        std::ranges::stable_partition(found, [&](std::size_t column) { return column != table.find("group"); });
+    }
     return found;
 }
 
@@ -87,7 +89,6 @@ Columns labelCandidates(const Sheet& sheet, const Columns& among) {
                 "num_frames", "offset",    "start",      "end",       "stop", "recording",   "split",   "set",
                 "subset",     "partition", "data_split", "split_set", "fold", "sample_rate", "ltr",     "Unnamed: 0"});
     std::ranges::copy(usualSpeakerColumns(table), std::back_inserter(excluded));
-    std::ranges::copy(columnsNamed(table, {"group"}), std::back_inserter(excluded));
     const Columns transcripts =
         columnsNamed(table, {"text", "sentence", "transcript", "transcription", "wrd", "words", "phn"});
     Columns others = among;
@@ -151,9 +152,10 @@ void followFirst(Sheet& sheet, const Sheet& first) {
     for (const auto& [role, key] : {std::pair{&Roles::label, "data.label"}, {&Roles::group, "data.group"}}) {
         const std::string name = first.nameOf(first.roles.*role);
         // Corpora that are opened together each have their own word for the speaker, or none.
-        if (role == &Roles::group && namesSpeakers(name) && !sheet.table.find(name)) {
-            const Columns own = speakerColumns(sheet);
-            if (!own.empty() || first.groupsAreFromNames) {
+        if (role == &Roles::group && (sheet.firstFormat ? !name.empty() : namesSpeakers(name)) &&
+            !sheet.table.find(name)) {
+            const Columns own = sheet.firstFormat ? usualSpeakerColumns(sheet.table) : speakerColumns(sheet);
+            if (!own.empty() || first.groupsAreFromNames || sheet.firstFormat) {
                 sheet.roles.group = own.empty() ? Column() : own.front();
                 continue;
             }
@@ -267,7 +269,8 @@ void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const
         for (guessable.emplace_back(); column < sheet.table.columns.size(); ++column) {
             guessable.back().push_back(column);
         }
-        if (speakerColumns(sheet).empty() && (settings.format != DataFormat::Folder || !settings.pattern.empty())) {
+        if (!sheet.firstFormat && speakerColumns(sheet).empty() &&
+            (settings.format != DataFormat::Folder || !settings.pattern.empty())) {
             addSpeakersFromNames(sheet, monitor);
         }
         chooseTimes(sheet, settings);

@@ -169,7 +169,8 @@ double readTime(std::string_view cell, const std::string& column, bool& inSample
 std::unordered_set<std::string_view> filesInPieces(const Sheet& sheet) {
     const auto hasStart = [&](std::size_t row) { return !sheet.cell(row, sheet.roles.start).empty(); };
     bool isAsked = false;
-    for (std::size_t row = 0; sheet.roles.endIsLength && !isAsked && row < sheet.table.rows(); ++row) {
+    for (std::size_t row = 0; sheet.roles.endIsLength && !sheet.firstFormat && !isAsked && row < sheet.table.rows();
+         ++row) {
         isAsked = !hasStart(row);
     }
     std::unordered_set<std::string_view> files;

@@ -6,6 +6,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "data/import/first_format.h"
 #include "data/import/importers.h"
 #include "data/import/roles.h"
 
@@ -75,10 +76,10 @@ std::string headOf(const fs::path& file) {
     return head;
 }
 
-bool hasAudioName(std::string_view head) {
+bool hasAudioName(std::string_view head, bool (*isMedia)(std::string_view) = hasMediaExtension) {
     for (std::size_t dot = head.find('.'); dot != std::string::npos; dot = head.find('.', dot + 1)) {
         const std::string_view ending = head.substr(dot, head.find_first_of(".,;:|\t\r\n\"' ", dot + 1) - dot);
-        if (hasMediaExtension(ending) || ending == ".zip") {
+        if (isMedia(ending) || ending == ".zip") {
             return true;
         }
     }
@@ -147,6 +148,7 @@ private:
             refuse("{}: with it the data has more than {} rows, which is the limit. Open a part of it.",
                    sheet.table.file, limits::rows);
         }
+        sheet.firstFormat = settings_.firstFormat;
         sheets_.push_back(std::move(sheet));
     }
 
@@ -174,6 +176,9 @@ private:
                    folder, nameOf(settings_.format));
         }
         FoundFiles files = findFiles(folder, hasMediaExtension, monitor_);
+        if (settings_.firstFormat && keepFirstFormatFiles(files.paths)) {
+            sideBySide = false;
+        }
         if (files.paths.empty()) {
             refuse("{}: the folder holds no audio files. Give a table, or a folder with one folder per class.", folder);
         }
@@ -212,7 +217,7 @@ private:
     }
 
     [[nodiscard]] Sheet sheetOf(const FoundFiles& files, bool areGathered) const {
-        Sheet sheet = listFoundFiles(files, areGathered);
+        Sheet sheet = listFoundFiles(files, areGathered, settings_.firstFormat);
         if (settings_.pattern.empty() && settings_.format != DataFormat::Folder) {
             recogniseCorpus(sheet, settings_.format, monitor_);
         }
@@ -241,17 +246,19 @@ private:
             addList(folder / "wav.scp");
             return true;
         }
-        const auto lists = entriesOf(folder, [](const auto& entry) { return listsAudio(entry.path()); });
+        const auto lists =
+            entriesOf(folder, [&](const auto& entry) { return listsAudio(entry.path(), settings_.firstFormat); });
         std::vector<std::string> names(lists.size());
         std::ranges::transform(lists, names.begin(), [](const fs::path& list) { return list.stem().string(); });
-        const auto partOfList = [shared = sharedWords(names)](const fs::path& list) {
-            return partInName(stemOf(list.native()), shared);
+        const auto partOfList = [this, shared = sharedWords(names)](const fs::path& list) {
+            return settings_.firstFormat ? firstFormatPartOf(list) : partInName(stemOf(list.native()), shared);
         };
         std::vector<fs::path> chosen = lists;
         std::erase_if(chosen, [&](const fs::path& list) { return !partOfList(list); });
         std::ranges::stable_sort(chosen, {}, partOfList);
-        const bool areSplits = chosen.size() > 1 && (partOfList(chosen.front()) == Part::Train ||
-                                                     partOfList(chosen.front()) != partOfList(chosen.back()));
+        const bool areSplits =
+            chosen.size() > 1 && (partOfList(chosen.front()) == Part::Train ||
+                                  (!settings_.firstFormat && partOfList(chosen.front()) != partOfList(chosen.back())));
         if (!areSplits) {
             const auto usual = std::ranges::find_if(lists, [](const fs::path& list) {
                 return list.stem() == "metadata" || list.filename() == "validated.tsv";
@@ -333,11 +340,15 @@ bool hasManifestExtension(std::string_view path) {
     return std::ranges::find(extensions, extensionOf(path)) != extensions.end();
 }
 
-bool listsAudio(const fs::path& file) {
+bool listsAudio(const fs::path& file, bool firstFormat) {
     // The text is looked at and not the cells, so that a table with a bad row is still chosen, and its fault reported.
     const std::string head = hasManifestExtension(file.native()) ? headOf(file) : "";
-    return hasAudioName(head) || head.find("id\traw_text\t") != std::string::npos ||
-           head.find("Dialogue_ID,Utterance_ID") != std::string::npos || isLjSpeechManifest(head, file.parent_path());
+    const bool isVoxPopuli = head.find("id\traw_text\t") != std::string::npos;
+    if (firstFormat) {
+        return hasAudioName(head, hadMediaExtension) || isVoxPopuli;
+    }
+    const bool isMeld = head.find("Dialogue_ID,Utterance_ID") != std::string::npos;
+    return hasAudioName(head) || isVoxPopuli || isMeld || isLjSpeechManifest(head, file.parent_path());
 }
 
 bool startNamesAudio(const fs::path& file) {

@@ -10,7 +10,7 @@ std::vector<Sheet> readSheets(const DataSettings& settings, const Monitor& monit
 /// Whether a file's name is that of a table or a manifest.
 bool hasManifestExtension(std::string_view path);
 /// Whether a file is one of those, and its start names audio.
-bool listsAudio(const std::filesystem::path& file);
+bool listsAudio(const std::filesystem::path& file, bool firstFormat = false);
 /// The second of those, for a file of any name.
 bool startNamesAudio(const std::filesystem::path& file);
 

@@ -202,7 +202,10 @@ Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
                    best.separator == ',' ? " (as a number with a decimal comma does)" : "");
         }
         for (std::size_t column = 0; column < cells.size(); ++column) {
-            cells[column].remove_prefix(isGuarded(cells[column]) ? 1 : 0);
+            if (isGuarded(cells[column])) {
+                cells[column].remove_prefix(1);
+                table.guardedColumns.insert(column);
+            }
             commas.see(column, cells[column]);
         }
         table.addRow(cells, reader.line());

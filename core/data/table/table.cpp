@@ -20,7 +20,8 @@ std::string Table::numberText(std::size_t row, std::size_t column) const {
     if (constexpr std::string_view typesetMinus = "\u2212"; text.starts_with(typesetMinus)) {
         text.replace(0, typesetMinus.size(), "-");
     }
-    if (hasDecimalComma(text) && (!mayMarkThousands(text) || std::ranges::count(decimalCommaColumns, column) > 0)) {
+    if (!commasAreText && hasDecimalComma(text) &&
+        (!mayMarkThousands(text) || std::ranges::count(decimalCommaColumns, column) > 0)) {
         std::ranges::replace(text, ',', '.');
     }
     return text;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ public:
     std::filesystem::path file;
     std::vector<std::string> columns;             ///< Empty where the header has no name.
     std::vector<std::size_t> decimalCommaColumns; ///< Those whose numbers have a comma for the point.
+    std::set<std::size_t> guardedColumns;         ///< Those in which a cell had an apostrophe to keep it text.
+    bool commasAreText = false;                   ///< Then no cell with a comma is a number.
 
     [[nodiscard]] std::size_t rows() const { return rows_.size(); }
     /// Empty beyond the row's last cell.
