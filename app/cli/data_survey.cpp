@@ -1,7 +1,7 @@
 #include "data_survey.h"
 
 #include "base/format.h"
-#include "data/relocation.h"
+#include "data/fixes.h"
 #include "experiment/values.h"
 #include "runs/stored_model.h"
 #include "tasks/task_fit.h"

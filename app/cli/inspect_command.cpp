@@ -1,4 +1,4 @@
-#include "audio/excerpt.h"
+#include "audio/audio.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "base/text.h"

@@ -87,6 +87,8 @@ struct ClipWindow {
 AudioInfo readAudioHeader(const AudioSource& source);
 /// The channels mixed, and resampled to `rate`. Refuses audio that does not match the source's checksums.
 std::vector<float> readMono(const AudioSource& source, int rate, const Monitor& monitor = {});
+/// Writes a clip for any player: its own segment, mixed to one channel, as 16-bit WAV. Replaces no file.
+void saveExcerpt(const AudioSource& source, const std::filesystem::path& file, const Monitor& monitor = {});
 
 /// The same sound, faster or slower, in `length` samples.
 std::vector<float> stretchedTo(const std::vector<float>& samples, std::int64_t length);

@@ -1,16 +1,45 @@
 #include "audio/audio_file.h"
 
-#include "audio/file_kinds.h"
 #include "base/digest.h"
 #include "base/format.h"
+#include "base/paths.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 namespace headroom {
+namespace {
+
+bool namesOtherSources(std::string_view head) {
+    constexpr std::array<std::string_view, 7> marks{"#EXTM3U", "ffconcat version", "[playlist]", "<MPD", "<ASX",
+                                                    "<asx",    "<playlist"};
+    return std::ranges::any_of(marks,
+                               [&](std::string_view mark) { return head.find(mark) != std::string_view::npos; }) ||
+           head.starts_with("file ") || head.starts_with("http") || head.starts_with("v=0");
+}
+
+/// The cause and the fix for a file that a decoder refused with `reason`. `head` is its first kibibyte.
+std::string explainUnreadable(std::string_view path, std::string_view head, std::string reason) {
+    if (head.starts_with("version https://git-lfs")) {
+        return "it is a Git LFS pointer, and not the audio. Fetch the audio with: git lfs pull";
+    }
+    if (namesOtherSources(head)) {
+        return "it is a playlist, and Headroom opens nothing that a file points to. List the recordings themselves.";
+    }
+    const std::string stem(path.substr(0, path.size() - extensionOf(path).size()));
+    std::error_code ignored;
+    const std::string converted =
+        stem + (std::filesystem::exists(stem + ".flac", ignored) ? "-converted.flac" : ".flac");
+    const std::string command = fmt::format("ffmpeg -i {} -vn {}", shellQuoted(path), shellQuoted(converted));
+    reason.erase(reason.find_last_not_of(". ") + 1);
+    return fmt::format("it cannot be read as audio ({}). If it plays elsewhere, convert it: {}", reason, command);
+}
+
+} // namespace
 
 AudioFile::Descriptor::~Descriptor() {
     if (number >= 0) {

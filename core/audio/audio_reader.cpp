@@ -1,6 +1,5 @@
 #include "audio/audio_reader.h"
 
-#include "audio/polarity.h"
 #include "base/format.h"
 
 #include <algorithm>
@@ -9,6 +8,63 @@
 
 namespace headroom {
 namespace {
+
+/// Finds the channels that were wired or saved upside down, and would cancel the others in a mean.
+class Polarity {
+public:
+    explicit Polarity(std::size_t channels) : channels_(channels), products_(channels * channels) {}
+
+    void add(std::span<const float> interleaved) {
+        // With many channels it skips frames, so that the work stays in step with the samples.
+        const std::size_t stride = channels_ * (1 + channels_ / 8);
+        for (std::size_t one = 0; one < channels_; ++one) {
+            for (std::size_t other = 0; other <= one; ++other) {
+                double sum = 0;
+                for (std::size_t frame = 0; frame < interleaved.size(); frame += stride) {
+                    sum += static_cast<double>(interleaved[frame + one]) * interleaved[frame + other];
+                }
+                products_[one * channels_ + other] += sum;
+            }
+        }
+        frames_ += static_cast<double>(interleaved.size()) / static_cast<double>(stride);
+    }
+
+    /// Whether the channels so far are loud enough, and clearly alike or clearly opposed.
+    [[nodiscard]] bool isClear() const {
+        constexpr double leastPower = 1e-4; // -40 dB.
+        return powerApart() > leastPower * frames_ && std::abs(powerOfSum() - powerApart()) > powerApart() / 2;
+    }
+
+    /// 1 or -1 for each channel. All are 1 unless their sum has under half of their power.
+    [[nodiscard]] std::vector<float> signs() const {
+        std::vector<float> signs(channels_, 1);
+        for (std::size_t one = 1; one < channels_ && powerOfSum() < powerApart() / 2; ++one) {
+            double withEarlier = 0;
+            for (std::size_t other = 0; other < one; ++other) {
+                withEarlier += signs[other] * products_[one * channels_ + other];
+            }
+            signs[one] = withEarlier < 0 ? -1 : 1;
+        }
+        return signs;
+    }
+
+private:
+    [[nodiscard]] double powerApart() const {
+        double power = 0;
+        for (std::size_t channel = 0; channel < channels_; ++channel) {
+            power += products_[channel * (channels_ + 1)];
+        }
+        return power;
+    }
+
+    [[nodiscard]] double powerOfSum() const {
+        return 2 * std::accumulate(products_.begin(), products_.end(), 0.0) - powerApart();
+    }
+
+    std::size_t channels_;
+    std::vector<double> products_; ///< Summed over time: [channel, the same or an earlier one].
+    double frames_ = 0;
+};
 
 bool spansAllTime(const Segment& segment) {
     return segment.start <= 0 && segment.end < 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -30,7 +31,13 @@ enum class Problem : std::uint8_t {
 };
 
 /// The word that stands for it in files: "too_short".
-std::string_view problemName(Problem problem);
+constexpr std::string_view problemName(Problem problem) {
+    constexpr std::array names{"",          "missing",  "unreadable",  "truncated", "empty",    "non_finite",
+                               "too_short", "too_long", "bad_segment", "command",   "no_label", "no_group",
+                               "no_split",  "excluded", "filtered",    "copy",      "unrated",  "leak"};
+    static_assert(names.size() == static_cast<std::size_t>(Problem::Leak) + 1);
+    return names[static_cast<std::size_t>(problem)];
+}
 
 constexpr bool isLeftOut(Problem problem) {
     return problem >= Problem::Excluded;

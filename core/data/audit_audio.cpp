@@ -1,7 +1,6 @@
 #include "base/format.h"
 #include "base/units.h"
 #include "data/audit.h"
-#include "data/relocation.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,6 @@
 #include "data/conditions.h"
 #include "data/dataset.h"
 #include "data/import/first_format.h"
-#include "data/shared_groups.h"
 
 #include <algorithm>
 #include <unordered_map>

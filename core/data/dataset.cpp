@@ -6,8 +6,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "data/conditions.h"
-#include "data/import/roles.h"
-#include "data/import/rows.h"
+#include "data/import/importers.h"
 #include "data/import/sources.h"
 
 #include <algorithm>

@@ -56,6 +56,8 @@ Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, cons
 /// Sets each clip's label, group, part, length and problem afresh, from its row, the settings and what has been read
 /// of its audio.
 void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {});
+/// A step of that: puts its corpus before each group whose id is in several, as in "emodb/03".
+void partSharedGroups(Dataset& dataset, const std::string& scope);
 
 /// Scans as deep as data.verify says, and curates.
 void readAudio(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {},

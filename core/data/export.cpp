@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "base/units.h"
 #include "data/conditions.h"
-#include "data/import/own_export.h"
+#include "data/import/importers.h"
 
 #include <algorithm>
 

@@ -1,8 +1,7 @@
-#include "data/folds.h"
-
 #include "base/format.h"
 #include "base/text.h"
 #include "data/conditions.h"
+#include "data/split.h"
 
 #include <algorithm>
 #include <bit>

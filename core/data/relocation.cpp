@@ -1,9 +1,7 @@
-#include "data/relocation.h"
-
 #include "base/format.h"
 #include "base/system.h"
+#include "data/fixes.h"
 #include "data/import/importers.h"
-#include "data/import/rows.h"
 
 #include <algorithm>
 #include <set>

@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/folds.h"
 #include "data/leaks.h"
 
 #include <algorithm>

@@ -41,4 +41,11 @@ bool isPartedBySettings(const Dataset& dataset, const Split& split, const ClipId
 /// Whether the validation split is left to the default share.
 bool usesDefaultValidation(const Dataset& dataset, const DataSettings& settings);
 
+/// Fills in the split's folds. `how` is a column, each of whose values is a fold, or a number. Numbered folds keep
+/// each unit of split_units.h whole, and share each class out as evenly as that allows.
+void assignFolds(Split& split, const Dataset& dataset, const ClipIds& ids, const std::string& how, RandomKey key);
+
+/// Five, or as many as there are speakers or recordings to hold out.
+std::size_t usualFoldCount(const Dataset& dataset, const ClipIds& ids);
+
 } // namespace headroom

@@ -3,7 +3,6 @@
 #include "base/digest.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "data/import/roles.h"
 #include "data/leaks.h"
 
 #include <algorithm>

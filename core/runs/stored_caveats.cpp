@@ -1,6 +1,6 @@
 #include "runs/stored_caveats.h"
 
-#include "data/import/roles.h"
+#include "data/clips/sheet.h"
 #include "experiment/experiment_file.h"
 
 namespace headroom {

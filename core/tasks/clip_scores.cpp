@@ -5,8 +5,8 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "data/table/parsers.h"
 #include "data/table/row_reader.h"
+#include "data/table/table.h"
 #include "tasks/task.h"
 
 #include <set>

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/relocation.h"
+#include "data/fixes.h"
 #include "experiment/keys.h"
 #include "tasks/kept_clips.h"
 #include "tasks/task.h"

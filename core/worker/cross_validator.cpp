@@ -5,7 +5,7 @@
 #include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "data/folds.h"
+#include "data/split.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "batches/crops.h"
-#include "data/folds.h"
+#include "data/split.h"
 #include "engine/engine.h"
 #include "runs/exposure.h"
 #include "runs/stored_model.h"

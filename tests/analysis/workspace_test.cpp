@@ -3,7 +3,7 @@
 #include "analysis/run_tables.h"
 #include "analysis/sweep.h"
 #include "base/system.h"
-#include "data/table/parsers.h"
+#include "data/table/table.h"
 #include "jobs/run_trash.h"
 #include "runs/folder_claim.h"
 #include "support/test_main.h"

@@ -1,5 +1,5 @@
+#include "audio/audio.h"
 #include "audio/audio_loader.h"
-#include "audio/excerpt.h"
 #include "audio/picture.h"
 #include "base/random.h"
 #include "data/dataset.h"

@@ -1,6 +1,6 @@
 #include "audio/audio.h"
 #include "base/format.h"
-#include "data/relocation.h"
+#include "data/fixes.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
 

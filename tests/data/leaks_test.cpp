@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include "data/caveats.h"
-#include "data/folds.h"
 #include "data/leaks.h"
+#include "data/split.h"
 #include "support/datasets.h"
 #include "support/test_main.h"
 

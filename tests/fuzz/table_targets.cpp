@@ -4,7 +4,7 @@
 #include "data/import/importers.h"
 #include "data/query.h"
 #include "data/survey.h"
-#include "data/table/parsers.h"
+#include "data/table/table.h"
 #include "fuzz/targets.h"
 
 #include <algorithm>

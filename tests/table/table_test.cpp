@@ -1,7 +1,7 @@
 #include "base/cell_text.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "data/table/parsers.h"
+#include "data/table/table.h"
 #include "fuzz/targets.h"
 #include "support/datasets.h"
 #include "support/test_main.h"

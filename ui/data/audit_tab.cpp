@@ -1,7 +1,7 @@
 #include "ui/data/audit_tab.h"
 
 #include "base/text.h"
-#include "data/relocation.h"
+#include "data/fixes.h"
 #include "ui/common/widgets.h"
 
 #include <QBoxLayout>

@@ -1,6 +1,9 @@
-#include "audio/ffmpeg/replay.h"
-#include "audio/ffmpeg/spool.h"
-#include "audio/sample_stream.h"
+#include "audio/ffmpeg/seek_table.h"
+#include "base/cache_folder.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <mutex>
@@ -10,6 +13,68 @@
 
 namespace headroom {
 namespace {
+
+constexpr std::int64_t sampleBytes = sizeof(float);
+std::atomic<std::int64_t> spooledBytes = 0;
+
+int openNamelessFile() {
+    std::error_code ignored;
+    std::filesystem::create_directories(ownCacheFolder(), ignored);
+    std::string name = ownCacheFolder() / "spool-XXXXXX";
+    const int descriptor = ::mkostemp(name.data(), O_CLOEXEC);
+    if (descriptor >= 0) {
+        ::unlink(name.c_str());
+    }
+    return descriptor;
+}
+
+/// Room for decoded samples in a nameless file in the cache folder, which goes away with the process.
+class Spool {
+public:
+    /// Null if all spools together would take over half of the disk's free space.
+    static std::unique_ptr<Spool> reserve(std::int64_t samples) {
+        static const int descriptor = openNamelessFile();
+        static std::atomic<std::int64_t> end = 0;
+        const std::int64_t bytes = samples * sampleBytes;
+        struct statvfs disk {};
+        if (::fstatvfs(descriptor, &disk) != 0 ||
+            spooledBytes + 2 * bytes > static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize)) {
+            return nullptr;
+        }
+        spooledBytes += bytes;
+        return std::make_unique<Spool>(descriptor, end.fetch_add(bytes), bytes);
+    }
+
+    Spool(int descriptor, std::int64_t offset, std::int64_t bytes)
+        : descriptor_(descriptor), offset_(offset), bytes_(bytes) {}
+
+    ~Spool() {
+        if (::fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_, bytes_) == 0) {
+            spooledBytes -= bytes_;
+        }
+    }
+
+    Spool(const Spool&) = delete;
+    Spool& operator=(const Spool&) = delete;
+
+    /// Both are false where the disk fails.
+    [[nodiscard]] bool write(std::int64_t first, std::span<const float> samples) const {
+        return ::pwrite(descriptor_, samples.data(), samples.size_bytes(), offsetOf(first)) ==
+               std::ssize(samples) * sampleBytes;
+    }
+
+    [[nodiscard]] bool read(std::int64_t first, std::span<float> samples) const {
+        return ::pread(descriptor_, samples.data(), samples.size_bytes(), offsetOf(first)) ==
+               std::ssize(samples) * sampleBytes;
+    }
+
+private:
+    [[nodiscard]] std::int64_t offsetOf(std::int64_t sample) const { return offset_ + sample * sampleBytes; }
+
+    int descriptor_;
+    std::int64_t offset_;
+    std::int64_t bytes_;
+};
 
 /// What the readers of one file share, so that its segments cost one pass in all.
 struct Recording {

@@ -20,6 +20,8 @@ std::optional<Part> partNamed(std::string_view name);
 std::optional<Part> partInName(std::string_view name, const std::vector<std::string>& ignored = {});
 /// In lower case. "Speaker_ID" and "speakerId" both have two.
 std::vector<std::string> wordsOfName(std::string_view name);
+/// Whether a column's name is one that corpora give to their speakers.
+bool namesSpeakers(std::string_view column);
 
 /// The columns that make a row a clip.
 struct Roles {

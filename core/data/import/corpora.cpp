@@ -3,7 +3,6 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "data/import/importers.h"
-#include "data/import/rows.h"
 
 #include <algorithm>
 #include <regex>

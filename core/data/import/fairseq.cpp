@@ -2,7 +2,6 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/import/importers.h"
-#include "data/import/rows.h"
 
 #include <algorithm>
 

@@ -1,7 +1,9 @@
 #pragma once
 
+// The steps from a source to its clips: reading a sheet, giving its columns their roles, and making a clip of each row.
+
 #include "base/files.h"
-#include "data/clips/sheet.h"
+#include "data/clips/clip.h"
 
 #include <functional>
 
@@ -9,6 +11,10 @@ namespace headroom {
 
 /// Reads a list by data.encoding. The sheet is told of an encoding that is not Unicode.
 std::string readTableText(const fs::path& file, const DataSettings& settings, Sheet& sheet);
+
+/// The first columns of the table that `split` writes.
+inline constexpr std::array<std::string_view, 11> exportColumns{
+    "path", "label", "speaker", "split", "left_out", "problem", "fold", "seconds", "start", "end", "channel"};
 
 /// Any table or manifest that is one file. `text` is its content.
 Sheet importManifest(std::string_view text, const fs::path& file, const DataSettings& settings,
@@ -51,5 +57,39 @@ void applyPattern(Sheet& sheet, const std::string& pattern);
 /// Adds columns, or fills those that have these names. `fill` gets a row and its new cells, which start empty.
 void addColumns(Table& table, const std::vector<std::string>& names,
                 const std::function<void(std::size_t, std::vector<std::string>&)>& fill);
+
+/// Gives each sheet's columns their roles: by the settings, else by its format, else by a guess. The first sheet
+/// settles the label and the group, and later tables must have those columns.
+void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const Monitor& monitor = {});
+
+// Its parts:
+/// Sets the column of paths. It may make one of other columns, or complete one of bare names.
+void choosePaths(Sheet& sheet, const DataSettings& settings, const Monitor& monitor);
+/// Finds the dataset's own split: in a column, in the names of its tables or folders, or in lists beside its audio.
+void chooseOwnSplits(std::vector<Sheet>& sheets, const DataSettings& settings);
+
+/// The words that every name has.
+std::vector<std::string> sharedWords(const std::vector<std::string>& names);
+/// Those of these that there are, in this order.
+std::vector<std::size_t> columnsNamed(const Table& table, std::initializer_list<std::string_view> names);
+/// `key` is the setting that names it.
+std::size_t requireColumn(const Sheet& sheet, const std::string& name, std::string_view key);
+/// An unset setting leaves the column as it is, and an empty one clears it.
+void takeSetting(Roles::Column& column, const Sheet& sheet, const std::optional<std::string>& name,
+                 std::string_view key);
+
+/// A path cell as this machine spells paths: with forward slashes, and without SpeechBrain's placeholder for the root,
+/// a file:// or a range of bytes.
+std::string writtenPath(std::string_view cell);
+/// Tidy, and from `root` unless it starts with a slash, a tilde or a Windows drive.
+std::string rootedPath(const std::string& written, const std::string& root);
+
+/// Whether any of the sheet's first rows names a file that is there.
+bool findsFirstFiles(const Sheet& sheet, const DataSettings& settings);
+
+/// Makes a clip of each row: its path and its segment. A row that gives neither gets a fault in the sheet. Returns the
+/// folder where the sheet's relative paths start.
+std::string addClips(std::vector<Clip>& clips, const std::shared_ptr<Sheet>& sheet, const DataSettings& settings,
+                     const Monitor& monitor);
 
 } // namespace headroom

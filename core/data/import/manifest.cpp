@@ -4,13 +4,17 @@
 #include "base/text.h"
 #include "data/import/first_format.h"
 #include "data/import/importers.h"
-#include "data/import/own_export.h"
-#include "data/table/parsers.h"
 
 #include <algorithm>
 
 namespace headroom {
 namespace {
+
+bool hasExportColumns(const Table& table) {
+    constexpr std::size_t tellingColumns = 5;
+    return table.columns.size() >= tellingColumns &&
+           std::equal(exportColumns.begin(), exportColumns.begin() + tellingColumns, table.columns.begin());
+}
 
 void describeOwnExport(Sheet& sheet) {
     const Table& table = sheet.table;

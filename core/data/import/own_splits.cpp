@@ -2,8 +2,6 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "data/import/importers.h"
-#include "data/import/roles.h"
-#include "data/import/rows.h"
 #include "data/import/sources.h"
 
 #include <algorithm>

@@ -1,5 +1,3 @@
-#include "data/import/roles.h"
-
 #include "base/format.h"
 #include "base/text.h"
 #include "data/import/importers.h"

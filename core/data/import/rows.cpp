@@ -1,5 +1,3 @@
-#include "data/import/rows.h"
-
 #include "audio/file_kinds.h"
 #include "base/cell_text.h"
 #include "base/files.h"
@@ -7,6 +5,7 @@
 #include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "data/import/importers.h"
 
 #include <unistd.h>
 

@@ -8,7 +8,6 @@
 #include "base/units.h"
 #include "data/import/first_format.h"
 #include "data/import/importers.h"
-#include "data/import/roles.h"
 
 #include <glob.h>
 

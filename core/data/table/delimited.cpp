@@ -2,8 +2,8 @@
 #include "base/cell_text.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "data/table/parsers.h"
 #include "data/table/row_reader.h"
+#include "data/table/table.h"
 
 #include <algorithm>
 #include <array>

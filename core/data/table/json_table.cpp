@@ -1,7 +1,7 @@
 #include "base/format.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "data/table/parsers.h"
+#include "data/table/table.h"
 
 #include <algorithm>
 #include <unordered_map>
