@@ -28,10 +28,6 @@ std::vector<float> resample(const std::vector<float>& samples, double from, doub
     return result;
 }
 
-std::vector<float> resample(const std::vector<float>& samples, int from, int to) {
-    return resample(samples, from, to, AudioInfo{from, 1, std::ssize(samples)}.samplesAt(to));
-}
-
 /// Adds in fp32 and in NumPy's order, so that normalised audio equals that of Transformers to the bit. The top layer
 /// of wav2vec2-base-960h turns a difference in the last bit into 1e-4 of its output.
 template <typename Term>
@@ -111,7 +107,7 @@ std::vector<float> readMono(const AudioSource& source, int rate, const Monitor& 
     if (reader.info().sampleRate == rate) {
         return samples;
     }
-    return resample(samples, reader.info().sampleRate, rate);
+    return resample(samples, reader.info().sampleRate, rate, reader.info().samplesAt(rate));
 }
 
 std::vector<float> stretchedTo(const std::vector<float>& samples, std::int64_t length) {

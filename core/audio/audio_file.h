@@ -9,8 +9,6 @@ class AudioFile {
 public:
     /// Refuses a file that is missing or empty.
     explicit AudioFile(const AudioSource& source);
-    AudioFile(const AudioFile&) = delete;
-    AudioFile& operator=(const AudioFile&) = delete;
 
     [[nodiscard]] const std::string& path() const { return source_.file; }
     [[nodiscard]] std::int64_t size() const { return size_; }

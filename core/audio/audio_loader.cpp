@@ -17,16 +17,7 @@ Waveform loadWaveform(const AudioSource& source, const AudioFormat& format, cons
 }
 
 AudioLoader::AudioLoader(Playlist playlist, const AudioFormat& format, std::size_t samplesAhead)
-    : thread_(&AudioLoader::decodeAll, this, std::move(playlist), format, samplesAhead) {}
-
-AudioLoader::~AudioLoader() {
-    {
-        const std::scoped_lock lock(mutex_);
-        closing_ = true;
-    }
-    changed_.notify_all();
-    thread_.join();
-}
+    : thread_(std::bind_front(&AudioLoader::decodeAll, this), std::move(playlist), format, samplesAhead) {}
 
 Waveform AudioLoader::next(const Monitor& monitor) {
     std::unique_lock lock(mutex_);
@@ -43,16 +34,17 @@ Waveform AudioLoader::next(const Monitor& monitor) {
     return samples;
 }
 
-void AudioLoader::decodeAll(const Playlist& playlist, const AudioFormat& format, std::size_t samplesAhead) {
+void AudioLoader::decodeAll(const std::stop_token& stop, const Playlist& playlist, const AudioFormat& format,
+                            std::size_t samplesAhead) {
     try {
         while (const auto source = playlist()) {
-            Waveform samples = loadWaveform(*source, format, {{}, [this] { return closing_.load(); }});
+            Waveform samples = loadWaveform(*source, format, {{}, [&] { return stop.stop_requested(); }});
             std::unique_lock lock(mutex_);
             samplesReady_ += samples.size();
             ready_.push_back(std::move(samples));
             changed_.notify_all();
-            changed_.wait(lock, [&] { return closing_ || samplesReady_ < samplesAhead; });
-            if (closing_) {
+            changed_.wait(lock, stop, [&] { return samplesReady_ < samplesAhead; });
+            if (stop.stop_requested()) {
                 return;
             }
         }

@@ -2,7 +2,6 @@
 
 #include "audio/audio.h"
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -35,23 +34,20 @@ public:
 
     /// Decoding pauses once `samplesAhead` samples are queued.
     AudioLoader(Playlist playlist, const AudioFormat& format, std::size_t samplesAhead = usualSamplesAhead);
-    ~AudioLoader();
-    AudioLoader(const AudioLoader&) = delete;
-    AudioLoader& operator=(const AudioLoader&) = delete;
 
     /// The next clip of the playlist. Rethrows what reading it threw. The monitor can end the wait.
     Waveform next(const Monitor& monitor = {});
 
 private:
-    void decodeAll(const Playlist& playlist, const AudioFormat& format, std::size_t samplesAhead);
+    void decodeAll(const std::stop_token& stop, const Playlist& playlist, const AudioFormat& format,
+                   std::size_t samplesAhead);
 
     std::mutex mutex_;
-    std::condition_variable changed_;
+    std::condition_variable_any changed_;
     std::deque<Waveform> ready_;
     std::size_t samplesReady_ = 0;
     std::exception_ptr end_;
-    std::atomic<bool> closing_ = false;
-    std::thread thread_;
+    std::jthread thread_; ///< Last, so that it stops before the rest goes.
 };
 
 } // namespace headroom

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "audio/audio.h"
-#include "base/monitor.h"
 
 namespace headroom {
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 namespace headroom {
 namespace {
 
-template <typename Extensions>
-bool endsInOneOf(std::string_view path, const Extensions& extensions) {
+bool endsInOneOf(std::string_view path, std::span<const std::string_view> extensions) {
     const std::size_t dot = path.substr(path.size() - std::min<std::size_t>(path.size(), 5)).rfind('.');
     return dot != std::string_view::npos && std::ranges::find(extensions, extensionOf(path)) != extensions.end();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "audio/audio_file.h"
-#include "base/monitor.h"
 
 #include <memory>
 #include <span>

@@ -23,9 +23,6 @@ double oneCycleFactor(double done, double warmup, double total) {
 
 } // namespace
 
-StepOrder::StepOrder(ClipIds clips, std::int64_t batch, std::int64_t seed)
-    : clips_(std::move(clips)), batch_(batch), seed_(seed) {}
-
 ClipIds StepOrder::clipsOf(std::int64_t step) {
     if (epochOf(step) != shuffledEpoch_) {
         shuffledEpoch_ = epochOf(step);

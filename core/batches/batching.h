@@ -11,7 +11,8 @@ namespace headroom {
 /// Which clips each optimizer step takes: a function of the seed and the step alone.
 class StepOrder {
 public:
-    StepOrder(ClipIds clips, std::int64_t batch, std::int64_t seed);
+    StepOrder(ClipIds clips, std::int64_t batch, std::int64_t seed)
+        : clips_(std::move(clips)), batch_(batch), seed_(seed) {}
 
     [[nodiscard]] std::int64_t stepsPerEpoch() const { return divideUp(std::ssize(clips_), batch_); }
     /// Steps and epochs count from 1.

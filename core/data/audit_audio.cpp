@@ -96,26 +96,16 @@ constexpr std::array knownFlaws{
          }}};
 
 void addFlaws(std::vector<Finding>& findings, const Dataset& dataset, const ClipIds& usable) {
-    std::array<ClipIds, knownFlaws.size()> found;
-    for (const std::size_t id : dataset.metadata ? usable : ClipIds()) {
-        const AudioStats sound = dataset.metadata->of(dataset.clips[id]).audioStats;
-        for (std::size_t i = 0; i < knownFlaws.size(); ++i) {
-            if (knownFlaws[i].isIn(sound)) {
-                found[i].push_back(id);
-            }
-        }
-    }
-    for (std::size_t i = 0; i < knownFlaws.size(); ++i) {
-        if (const Flaw& flaw = knownFlaws[i]; !found[i].empty()) {
-            findings.push_back({flaw.kind,
-                                Severity::Warning,
-                                clipsThat(found[i].size(), flaw.verbs, flaw.state),
-                                flaw.why,
-                                found[i],
-                                {excluding(found[i])},
-                                [explain = flaw.explain](const Dataset& data, std::size_t id) {
-                                    return explain(data.metadata->of(data.clips[id]).audioStats);
-                                }});
+    for (const Flaw& flaw : knownFlaws) {
+        ClipIds ids = dataset.metadata ? usable : ClipIds();
+        std::erase_if(ids,
+                      [&](std::size_t id) { return !flaw.isIn(dataset.metadata->of(dataset.clips[id]).audioStats); });
+        if (!ids.empty()) {
+            const auto explain = [explainStats = flaw.explain](const Dataset& data, std::size_t id) {
+                return explainStats(data.metadata->of(data.clips[id]).audioStats);
+            };
+            const std::string title = clipsThat(ids.size(), flaw.verbs, flaw.state);
+            findings.push_back({flaw.kind, Severity::Warning, title, flaw.why, ids, {excluding(ids)}, explain});
         }
     }
 }
@@ -184,8 +174,8 @@ void addLengthOutliers(std::vector<Finding>& findings, const Dataset& dataset, C
 } // namespace
 
 void auditAudio(std::vector<Finding>& findings, const Dataset& dataset, const DataSettings& settings) {
-    ClipIds read = usableClips(dataset.clips);
-    std::erase_if(read, [&](std::size_t id) { return dataset.clips[id].audio.frames == 0; });
+    const ClipIds read =
+        clipsWhere(dataset.clips, [](const Clip& clip) { return clip.usable() && clip.audio.frames > 0; });
     addFaults(findings, dataset, settings);
     addFlaws(findings, dataset, read);
     addMixedRates(findings, dataset, read);

@@ -64,17 +64,18 @@ public:
         }
     }
 
-    const Entry* find(const Clip& clip) {
-        auto found = entries_.empty() ? entries_.end() : entries_.find(nameOf_(clip));
-        if (found == entries_.end() && !entries_.empty()) {
-            found = entries_.find(nameOf_.otherName(clip));
+    /// Empty for a clip that has none.
+    Entry find(const Clip& clip) {
+        if (entries_.empty()) {
+            return {};
         }
-
+        auto found = entries_.find(nameOf_(clip));
+        found = found == entries_.end() ? entries_.find(nameOf_.otherName(clip)) : found;
         if (found == entries_.end()) {
-            return nullptr;
+            return {};
         }
         found->second.met = true;
-        return &found->second;
+        return found->second;
     }
 
     [[nodiscard]] std::vector<std::string> unmet() const {
@@ -129,17 +130,15 @@ public:
     }
 
     void name(Clip& clip) {
-        const NamedFixes::Entry* fix = named_.find(clip);
-        const bool relabelled = fix != nullptr && !fix->label.empty();
-        clip.label = labels_(relabelled ? fix->label : clip.sheet->cell(clip.row, clip.sheet->roles.label));
+        const std::string_view given = named_.find(clip).label;
+        clip.label = labels_(given.empty() ? clip.sheet->cell(clip.row, clip.sheet->roles.label) : given);
         clip.group = groups_(clip.sheet->cell(clip.row, clip.sheet->roles.group));
     }
 
     void redo(Clip& clip) {
         const Sheet& sheet = *clip.sheet;
         const AudioMetadata::Entry entry = dataset_.metadata->of(clip);
-        const NamedFixes::Entry* fix = named_.find(clip);
-        const bool relabelled = fix != nullptr && !fix->label.empty();
+        const NamedFixes::Entry fix = named_.find(clip);
         clip.audio = entry.audioStats.info;
         const std::string_view split = keepsOwnSplit_ ? sheet.cell(clip.row, sheet.roles.split) : "";
         clip.part = sheet.heldOutAs || !keepsOwnSplit_ ? sheet.heldOutAs : sheet.partOf(clip.row);
@@ -149,11 +148,11 @@ public:
         // A clip that is left out on purpose has no faults, so those reasons come first.
         const auto found = sheet.faults.find(clip.row);
         RowFault own = found == sheet.faults.end() ? RowFault() : found->second;
-        if (relabelled && own.problem == Problem::NoLabel) {
+        if (!fix.label.empty() && own.problem == Problem::NoLabel) {
             own = {};
         }
-        if (fix != nullptr && !fix->whyExcluded.empty()) {
-            setProblem(clip, {Problem::Excluded, fix->whyExcluded});
+        if (!fix.whyExcluded.empty()) {
+            setProblem(clip, {Problem::Excluded, fix.whyExcluded});
         }
         if (isLeftOut(own.problem)) {
             setProblem(clip, own);
@@ -180,7 +179,6 @@ public:
 
     [[nodiscard]] std::vector<Notice> notices() const {
         std::vector<Notice> all;
-
         for (const auto& filter : filters_) {
             if (const auto unseen = filter.first.unseenValues(); !unseen.empty()) {
                 all.push_back({fmt::format(R"(data.filter: no clip has {} "{}". Check its spelling and letter case.)",
@@ -195,7 +193,7 @@ private:
     /// What the user holds out takes the place of the dataset's own split of that name. Its test clips never train.
     void yieldToSettings(Clip& clip) const {
         const Sheet& sheet = *clip.sheet;
-        if (sheet.givenAgainAs) {
+        if (sheet.isHeldOutAgain) {
             setProblem(clip, {Problem::Copy, givenAgain_});
             return;
         }

@@ -24,17 +24,10 @@ struct PathSample {
 
 PathSample samplePaths(const Dataset& dataset) {
     constexpr std::size_t size = 40;
-    ClipIds missing;
-    ClipIds all;
-    for (std::size_t id = 0; id < dataset.clips.size(); ++id) {
-        const Clip& clip = dataset.clips[id];
-        if (clip.sheet && !clip.sheet->listsFoundFiles() && !clip.path.empty() && !isLeftOut(clip.problem)) {
-            all.push_back(id);
-            if (clip.problem == Problem::Missing) {
-                missing.push_back(id);
-            }
-        }
-    }
+    const auto isListed = [](const Clip& clip) {
+        return clip.sheet && !clip.sheet->listsFoundFiles() && !clip.path.empty() && !isLeftOut(clip.problem);
+    };
+    const auto isMissing = [&](const Clip& clip) { return clip.problem == Problem::Missing && isListed(clip); };
     const auto sampleOf = [&](const ClipIds& ids) {
         std::vector<std::string> paths;
         for (std::size_t i = 0; i < ids.size(); i += ids.size() / size + 1) {
@@ -43,7 +36,7 @@ PathSample samplePaths(const Dataset& dataset) {
         }
         return paths;
     };
-    return {sampleOf(missing), sampleOf(all)};
+    return {sampleOf(clipsWhere(dataset.clips, isMissing)), sampleOf(clipsWhere(dataset.clips, isListed))};
 }
 
 std::size_t countFound(const Move& move, const std::vector<std::string>& paths) {

@@ -14,14 +14,10 @@ namespace {
 /// deeper audit moves no other clip. With over a fifth of them gone, the shares would drift too far.
 ClipIds placedClips(const std::vector<Clip>& clips, const ClipIds& usable) {
     const Buckets groups = bucketsBy(&Clip::group, clips, usable);
-    ClipIds ids;
-    for (std::size_t id = 0; id < clips.size(); ++id) {
-        const Clip& clip = clips[id];
-        if (clip.usable() ||
-            ((isFault(clip.problem) || clip.problem == Problem::Excluded) && groups.contains(clip.group))) {
-            ids.push_back(id);
-        }
-    }
+    const ClipIds ids = clipsWhere(clips, [&](const Clip& clip) {
+        return clip.usable() ||
+               ((isFault(clip.problem) || clip.problem == Problem::Excluded) && groups.contains(clip.group));
+    });
     return 5 * usable.size() < 4 * ids.size() ? usable : ids;
 }
 
@@ -115,7 +111,6 @@ public:
                 }
             }
         }
-
         split_.train = usableIn(Part::Train);
         split_.validation = usableIn(Part::Validation);
         split_.test = usableIn(Part::Test);
@@ -271,15 +266,15 @@ void requireWholeGroups(const Dataset& dataset, const Split& split) {
 
 /// A few copies are a caveat. With nine in ten, the split is the training data again.
 void requireUnseenClips(const Dataset& dataset, Part part) {
-    ClipIds own;
-    ClipIds others;
-    std::ranges::partition_copy(usableClips(dataset.clips), std::back_inserter(own), std::back_inserter(others),
-                                [&](std::size_t id) { return dataset.clips[id].part == part; });
+    const auto statedIn = [&](Part stated) {
+        return clipsWhere(dataset.clips,
+                          [&](const Clip& clip) { return clip.usable() && clip.part.value_or(Part::Train) == stated; });
+    };
+    const ClipIds own = statedIn(part);
     if (own.empty()) {
         return;
     }
-    std::erase_if(others, [&](std::size_t id) { return dataset.clips[id].part.value_or(Part::Train) != Part::Train; });
-    const Coverage training(dataset, others);
+    const Coverage training(dataset, statedIn(Part::Train));
     const auto isCopy = [&](std::size_t id) { return training.hasCopyOf(footprintOf(dataset, dataset.clips[id])); };
     if (const auto copies = std::ranges::count_if(own, isCopy); 10 * copies >= 9 * std::ssize(own)) {
         refuse(

@@ -85,12 +85,7 @@ DatasetSummary summarize(const std::vector<Clip>& clips, bool countsShortClips) 
         return clip.usable() || (countsShortClips && clip.problem == Problem::TooShort);
     };
     const auto secondsOf = [&](std::size_t id) { return clips[id].audio.frames > 0 ? clips[id].audio.seconds() : 0; };
-    ClipIds usable;
-    for (std::size_t id = 0; id < clips.size(); ++id) {
-        if (counts(clips[id])) {
-            usable.push_back(id);
-        }
-    }
+    const ClipIds usable = clipsWhere(clips, counts);
     DatasetSummary summary{.usable = std::ranges::count_if(clips, &Clip::usable),
                            .labels = countsOf(bucketsBy(&Clip::label, clips, usable)),
                            .groups = countsOf(bucketsBy(&Clip::group, clips, usable))};

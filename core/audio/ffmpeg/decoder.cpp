@@ -2,7 +2,6 @@
 
 #include "base/format.h"
 
-#include <algorithm>
 #include <numeric>
 #include <utility>
 

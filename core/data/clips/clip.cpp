@@ -39,13 +39,7 @@ bool isPlaceholder(std::string_view cell) {
 }
 
 ClipIds usableClips(const std::vector<Clip>& clips) {
-    ClipIds ids;
-    for (std::size_t id = 0; id < clips.size(); ++id) {
-        if (clips[id].usable()) {
-            ids.push_back(id);
-        }
-    }
-    return ids;
+    return clipsWhere(clips, [](const Clip& clip) { return clip.usable(); });
 }
 
 Buckets bucketsBy(SharedText Clip::*field, const std::vector<Clip>& clips, const ClipIds& ids) {

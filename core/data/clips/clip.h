@@ -42,6 +42,17 @@ using Buckets = std::map<std::string, ClipIds>;
 /// Whether R, pandas or a spreadsheet writes this for a missing value.
 bool isPlaceholder(std::string_view cell);
 
+template <typename Test>
+ClipIds clipsWhere(const std::vector<Clip>& clips, const Test& test) {
+    ClipIds ids;
+    for (std::size_t id = 0; id < clips.size(); ++id) {
+        if (test(clips[id])) {
+            ids.push_back(id);
+        }
+    }
+    return ids;
+}
+
 ClipIds usableClips(const std::vector<Clip>& clips);
 Buckets bucketsBy(SharedText Clip::*field, const std::vector<Clip>& clips, const ClipIds& ids);
 

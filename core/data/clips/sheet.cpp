@@ -69,6 +69,11 @@ std::optional<Part> partInName(std::string_view name, const std::vector<std::str
     return best == words.end() ? std::nullopt : partOfWord(*best);
 }
 
+std::optional<Part> partOfCell(std::string_view cell) {
+    const auto part = partNamed(cell);
+    return part ? part : partInName(cell);
+}
+
 std::vector<std::string> wordsOfName(std::string_view name) {
     enum class Letter { Mark, Digit, Lower, Upper };
     const auto kindOf = [](char letter) {
@@ -122,8 +127,7 @@ bool namesSpeakers(std::string_view column) {
 
 std::optional<Part> Sheet::partOf(std::size_t row) const {
     const std::string_view word = cell(row, roles.split);
-    std::optional<Part> part = word.empty() ? ownPart : partNamed(word);
-    part = part || firstFormat ? part : partInName(word);
+    const auto part = word.empty() ? ownPart : (firstFormat ? partNamed(word) : partOfCell(word));
     return trainsOnDev && part == Part::Validation ? Part::Train : part;
 }
 

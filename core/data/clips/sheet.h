@@ -18,6 +18,8 @@ std::string_view partName(Part part);
 std::optional<Part> partNamed(std::string_view name);
 /// By any word of a name, as in "cv-valid-dev" or "TestSet". The words in `ignored` count only if no other does.
 std::optional<Part> partInName(std::string_view name, const std::vector<std::string>& ignored = {});
+/// The first of those two that finds one.
+std::optional<Part> partOfCell(std::string_view cell);
 /// In lower case. "Speaker_ID" and "speakerId" both have two.
 std::vector<std::string> wordsOfName(std::string_view name);
 /// Whether a column's name is one that corpora give to their speakers.
@@ -59,8 +61,8 @@ struct Sheet {
     std::optional<Part> heldOutAs; ///< By data.validation or data.test.
     bool splitIsInferred = false;  ///< From more than the plain words for splits. A share in the settings replaces it.
     bool trainsOnDev = false;      ///< The dataset has only dev and test, as VoxCeleb has.
-    std::optional<Part> givenAgainAs; ///< By data.validation or data.test, which reads the same file.
-    bool groupsAreFromNames = false;  ///< Then a clip whose name tells no speaker has no group, and no fault.
+    bool isHeldOutAgain = false;   ///< By data.validation or data.test, which reads the same file.
+    bool groupsAreFromNames = false; ///< Then a clip whose name tells no speaker has no group, and no fault.
     std::string corpus;   ///< What tells its file from those of the other sheets, without the words for splits.
     std::string encoding; ///< Of its text, if that is not Unicode.
     std::map<std::size_t, RowFault> faults;

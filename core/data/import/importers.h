@@ -70,8 +70,6 @@ void chooseOwnSplits(std::vector<Sheet>& sheets, const DataSettings& settings);
 
 /// The words that every name has.
 std::vector<std::string> sharedWords(const std::vector<std::string>& names);
-/// Those of these that there are, in this order.
-std::vector<std::size_t> columnsNamed(const Table& table, std::initializer_list<std::string_view> names);
 /// `key` is the setting that names it.
 std::size_t requireColumn(const Sheet& sheet, const std::string& name, std::string_view key);
 /// An unset setting leaves the column as it is, and an empty one clears it.

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "data/import/importers.h"
 
-#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 

@@ -20,12 +20,7 @@ void describeOwnExport(Sheet& sheet) {
     const Table& table = sheet.table;
     const auto filled = [&](std::string_view name) {
         const auto column = table.find(name);
-        for (std::size_t row = 0; column && row < table.rows(); ++row) {
-            if (!table.cell(row, *column).empty()) {
-                return column;
-            }
-        }
-        return Roles::Column();
+        return column && table.isFilled(*column) ? column : Roles::Column();
     };
     sheet.isOwnExport = true;
     sheet.guessesLabel = false;

@@ -11,30 +11,27 @@
 namespace headroom {
 namespace {
 
-using Sheets = std::vector<Sheet*>;
+using Sheets = std::span<Sheet>;
 using Parts = std::set<std::optional<Part>>;
 
 bool holdsSomeOut(const Parts& parts) {
-    return static_cast<int>(parts.contains(Part::Train)) + static_cast<int>(parts.contains(Part::Validation)) +
-               static_cast<int>(parts.contains(Part::Test)) >
-           1;
+    return parts.size() - parts.count(std::nullopt) > 1;
 }
 
-std::optional<Part> partOfCell(std::string_view cell) {
-    const auto part = partNamed(cell);
-    return part ? part : partInName(cell);
+bool lacksSplit(const Sheet& sheet) {
+    return !sheet.roles.split && !sheet.ownPart && !sheet.isOwnExport;
 }
 
 /// Each sheet's file or folder, then the folders above it as far as they differ among the sheets.
-std::vector<std::string> tellingNames(const Sheets& sheets) {
-    std::string_view common = folderOf(sheets.front()->table.file.native());
-    for (const Sheet* sheet : sheets) {
-        common = commonFolder(common, folderOf(sheet->table.file.native()));
+std::vector<std::string> tellingNames(Sheets sheets) {
+    std::string_view common = folderOf(sheets.front().table.file.native());
+    for (const Sheet& sheet : sheets) {
+        common = commonFolder(common, folderOf(sheet.table.file.native()));
     }
     std::vector<std::string> names;
-    for (const Sheet* sheet : sheets) {
-        const std::string_view path = std::string_view(sheet->table.file.native()).substr(common.size());
-        std::string& name = names.emplace_back(sheet->listsFoundFiles() ? fileNameOf(path) : stemOf(path));
+    for (const Sheet& sheet : sheets) {
+        const std::string_view path = std::string_view(sheet.table.file.native()).substr(common.size());
+        std::string& name = names.emplace_back(sheet.listsFoundFiles() ? fileNameOf(path) : stemOf(path));
         for (std::string_view above = folderOf(path); !above.empty(); above = folderOf(above)) {
             name.append("/").append(fileNameOf(above));
         }
@@ -42,7 +39,7 @@ std::vector<std::string> tellingNames(const Sheets& sheets) {
     return names;
 }
 
-void nameCorpora(const Sheets& sheets) {
+void nameCorpora(Sheets sheets) {
     const std::vector<std::string> names = tellingNames(sheets);
     const std::vector<std::string> shared = sharedWords(names);
     for (std::size_t i = 0; i < sheets.size(); ++i) {
@@ -50,7 +47,7 @@ void nameCorpora(const Sheets& sheets) {
         std::erase_if(words, [&](const std::string& word) {
             return std::ranges::count(shared, word) > 0 || partInName(word).has_value();
         });
-        sheets[i]->corpus = printable(fmt::format("{}", fmt::join(words, "_")));
+        sheets[i].corpus = printable(fmt::format("{}", fmt::join(words, "_")));
     }
 }
 
@@ -109,7 +106,7 @@ void guessSplitColumn(Sheet& sheet, const DataSettings& settings) {
 }
 
 /// As in ["train.csv", "dev.csv"], "lists/*.tsv" or ["data/train", "data/test"].
-void takePartsFromNames(const Sheets& sheets) {
+void takePartsFromNames(Sheets sheets) {
     const std::vector<std::string> names = tellingNames(sheets);
     const std::vector<std::string> shared = sharedWords(names);
     Parts parts;
@@ -120,7 +117,7 @@ void takePartsFromNames(const Sheets& sheets) {
         return;
     }
     for (std::size_t i = 0; i < sheets.size(); ++i) {
-        if (Sheet& sheet = *sheets[i]; !sheet.ownPart && !sheet.roles.split && !sheet.isOwnExport) {
+        if (Sheet& sheet = sheets[i]; lacksSplit(sheet)) {
             sheet.ownPart = partInName(names[i], shared);
             sheet.splitIsInferred = sheet.ownPart.has_value();
         }
@@ -192,40 +189,38 @@ void takePartsFromPaths(Sheet& sheet) {
 }
 
 /// A split counts only if it leaves something to train on.
-void requireTraining(const Sheets& sheets, const DataSettings& settings) {
+void requireTraining(Sheets sheets, const DataSettings& settings) {
     Parts parts;
     bool namesTraining = false;
-    for (const Sheet* sheet : sheets) {
+    for (const Sheet& sheet : sheets) {
         std::set<std::string_view> words;
-        for (std::size_t row = 0; row < (sheet->roles.split ? sheet->table.rows() : 1); ++row) {
-            if (const auto [word, isNew] = words.insert(sheet->cell(row, sheet->roles.split)); isNew) {
-                parts.insert(word->empty() ? sheet->partOf(row).value_or(Part::Train) : sheet->partOf(row));
-                namesTraining = namesTraining || (!word->empty() && sheet->partOf(row) == Part::Train);
+        for (std::size_t row = 0; row < (sheet.roles.split ? sheet.table.rows() : 1); ++row) {
+            if (const auto [word, isNew] = words.insert(sheet.cell(row, sheet.roles.split)); isNew) {
+                parts.insert(word->empty() ? sheet.partOf(row).value_or(Part::Train) : sheet.partOf(row));
+                namesTraining = namesTraining || (!word->empty() && sheet.partOf(row) == Part::Train);
             }
         }
     }
-    for (Sheet* sheet : sheets) {
-        sheet->needsSplit = namesTraining && !sheet->isOwnExport && !sheet->ownPart;
-        if (parts.contains(Part::Train) || settings.splitColumn || sheet->isOwnExport) {
+    for (Sheet& sheet : sheets) {
+        sheet.needsSplit = namesTraining && !sheet.isOwnExport && !sheet.ownPart;
+        if (parts.contains(Part::Train) || settings.splitColumn || sheet.isOwnExport) {
             continue;
         }
         if (holdsSomeOut(parts) && !settings.firstFormat) {
-            sheet->trainsOnDev = sheet->splitIsInferred = true;
+            sheet.trainsOnDev = sheet.splitIsInferred = true;
         } else {
-            sheet->roles.split.reset();
-            sheet->ownPart.reset();
+            sheet.roles.split.reset();
+            sheet.ownPart.reset();
         }
     }
 }
 
 /// A glob or a folder may take in the very table that is named as a held-out one.
-void markRepeatedSources(const Sheets& sources, const std::vector<Sheet>& all) {
-    for (const Sheet& held : all) {
-        for (Sheet* source : held.heldOutAs&& sources.size() > 1 ? sources : Sheets()) {
-            if (std::error_code ignored; source->table.rows() == held.table.rows() &&
-                                         fs::equivalent(source->table.file, held.table.file, ignored)) {
-                source->givenAgainAs = held.heldOutAs;
-            }
+void markRepeatedSources(Sheets sources, const Sheet& held) {
+    for (Sheet& source : sources.size() > 1 ? sources : Sheets()) {
+        if (std::error_code ignored;
+            source.table.rows() == held.table.rows() && fs::equivalent(source.table.file, held.table.file, ignored)) {
+            source.isHeldOutAgain = true;
         }
     }
 }
@@ -242,32 +237,29 @@ std::vector<std::string> sharedWords(const std::vector<std::string>& names) {
 }
 
 void chooseOwnSplits(std::vector<Sheet>& sheets, const DataSettings& settings) {
-    Sheets all;
-    Sheets sources;
-    for (Sheet& sheet : sheets) {
-        all.push_back(&sheet);
-        if (sheet.heldOutAs) {
-            sheet.roles.split.reset();
-            continue;
-        }
-        sources.push_back(&sheet);
+    const auto firstHeldOut =
+        std::ranges::find_if(sheets, [](const Sheet& sheet) { return sheet.heldOutAs.has_value(); });
+    const Sheets sources(sheets.begin(), firstHeldOut);
+    for (Sheet& held : Sheets(firstHeldOut, sheets.end())) {
+        held.roles.split.reset();
+        markRepeatedSources(sources, held);
+    }
+    for (Sheet& sheet : sources) {
         if (!sheet.roles.split && !settings.splitColumn && !sheet.ownPart) {
             guessSplitColumn(sheet, settings);
         }
         takeSetting(sheet.roles.split, sheet, settings.splitColumn, "data.split_column");
     }
-    nameCorpora(all);
+    nameCorpora(sheets);
     if (!settings.splitColumn && !settings.firstFormat && !sources.empty()) {
         takePartsFromNames(sources);
-        for (Sheet* sheet : sources) {
-            if (sheet->roles.split || sheet->ownPart || sheet->isOwnExport) {
-                continue;
+        for (Sheet& sheet : sources) {
+            if (lacksSplit(sheet)) {
+                sheet.listsFoundFiles() ? takePartsFromLists(sheet, settings) : takePartsFromPaths(sheet);
             }
-            sheet->listsFoundFiles() ? takePartsFromLists(*sheet, settings) : takePartsFromPaths(*sheet);
         }
     }
     requireTraining(sources, settings);
-    markRepeatedSources(sources, sheets);
 }
 
 } // namespace headroom

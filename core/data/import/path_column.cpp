@@ -214,8 +214,8 @@ Roles::Column columnOfFileNames(const Table& table, bool (*isMedia)(std::string_
     constexpr std::size_t mostCells = 20'000;
     // A "name" column may hold bare file names beside the real paths, so the usual names go first.
     std::vector<std::size_t> candidates =
-        columnsNamed(table, {"path", "audio_path", "file_path", "audio_filepath", "wav_path", "wav", "audio",
-                             "audio.path", "audio_file", "file", "file_name"});
+        table.findAll({"path", "audio_path", "file_path", "audio_filepath", "wav_path", "wav", "audio", "audio.path",
+                       "audio_file", "file", "file_name"});
     const Roles::Column usual = candidates.empty() ? Roles::Column() : candidates.front();
     for (std::size_t column = 0; column < table.columns.size(); ++column) {
         candidates.push_back(column);

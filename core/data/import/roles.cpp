@@ -16,18 +16,8 @@ using Columns = std::vector<std::size_t>;
 constexpr std::size_t rowsForGuesses = 20'000;
 
 Columns usualSpeakerColumns(const Table& table) {
-    return columnsNamed(table,
-                        {"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
-                         "actor", "talker", "subject", "subject_id", "participant", "participant_id", "group"});
-}
-
-bool isFilled(const Table& table, std::size_t column) {
-    for (std::size_t row = 0; row < table.rows(); ++row) {
-        if (!table.cell(row, column).empty()) {
-            return true;
-        }
-    }
-    return false;
+    return table.findAll({"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
+                          "actor", "talker", "subject", "subject_id", "participant", "participant_id", "group"});
 }
 
 /// The likeliest first.
@@ -35,7 +25,7 @@ Columns speakerColumns(const Sheet& sheet) {
     const Table& table = sheet.table;
     Columns found = usualSpeakerColumns(table);
     for (std::size_t column = 0; column < table.columns.size(); ++column) {
-        if (column != sheet.roles.path && namesSpeakers(table.columns[column]) && isFilled(table, column)) {
+        if (column != sheet.roles.path && namesSpeakers(table.columns[column]) && table.isFilled(column)) {
             found.push_back(column);
         }
     }
@@ -76,19 +66,19 @@ Variety varietyOf(const Table& table, std::size_t column) {
 Columns labelCandidates(const Sheet& sheet, const Columns& among) {
     const Table& table = sheet.table;
     const Roles& roles = sheet.roles;
-    Columns usual = columnsNamed(
-        table, {"label", "labels", "class", "emotion", "emo", "emo_class", "event_label", "category", "target", "lbl"});
+    Columns usual = table.findAll(
+        {"label", "labels", "class", "emotion", "emo", "emo_class", "event_label", "category", "target", "lbl"});
     std::erase_if(usual, [&](std::size_t column) { return std::ranges::count(among, column) == 0; });
     if (!usual.empty() || roles.label) {
         return usual;
     }
-    Columns excluded = columnsNamed(
-        table, {"id",         "index",     "name",       "duration",  "dur",  "length",      "seconds", "samples",
-                "num_frames", "offset",    "start",      "end",       "stop", "recording",   "split",   "set",
-                "subset",     "partition", "data_split", "split_set", "fold", "sample_rate", "ltr",     "Unnamed: 0"});
+    Columns excluded = table.findAll({"id",         "index",     "name",       "duration",    "dur",    "length",
+                                      "seconds",    "samples",   "num_frames", "offset",      "start",  "end",
+                                      "stop",       "recording", "split",      "set",         "subset", "partition",
+                                      "data_split", "split_set", "fold",       "sample_rate", "ltr",    "Unnamed: 0"});
     std::ranges::copy(usualSpeakerColumns(table), std::back_inserter(excluded));
     const Columns transcripts =
-        columnsNamed(table, {"text", "sentence", "transcript", "transcription", "wrd", "words", "phn"});
+        table.findAll({"text", "sentence", "transcript", "transcription", "wrd", "words", "phn"});
     Columns others = among;
     std::erase_if(others, [&](std::size_t column) {
         if (table.columns[column].empty() || std::ranges::count(excluded, column) > 0 ||
@@ -228,16 +218,6 @@ void chooseTimes(Sheet& sheet, const DataSettings& settings) {
 }
 
 } // namespace
-
-Columns columnsNamed(const Table& table, std::initializer_list<std::string_view> names) {
-    Columns found;
-    for (const std::string_view name : names) {
-        if (const auto column = table.find(name)) {
-            found.push_back(*column);
-        }
-    }
-    return found;
-}
 
 std::size_t requireColumn(const Sheet& sheet, const std::string& name, std::string_view key) {
     const Table& table = sheet.table;

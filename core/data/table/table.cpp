@@ -38,13 +38,28 @@ std::optional<std::size_t> Table::find(std::string_view name) const {
     return found == columns.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - columns.begin()));
 }
 
-std::optional<std::size_t> Table::findAny(std::initializer_list<std::string_view> names) const {
+std::vector<std::size_t> Table::findAll(std::initializer_list<std::string_view> names) const {
+    std::vector<std::size_t> found;
     for (const std::string_view name : names) {
         if (const auto column = find(name)) {
-            return column;
+            found.push_back(*column);
         }
     }
-    return std::nullopt;
+    return found;
+}
+
+std::optional<std::size_t> Table::findAny(std::initializer_list<std::string_view> names) const {
+    const std::vector<std::size_t> found = findAll(names);
+    return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+bool Table::isFilled(std::size_t column) const {
+    for (std::size_t row = 0; row < rows(); ++row) {
+        if (!cell(row, column).empty()) {
+            return true;
+        }
+    }
+    return false;
 }
 
 std::vector<std::string> Table::namedColumns() const {

@@ -39,8 +39,12 @@ public:
 
     /// Finds a column whatever its letter case, and whether it is spelled with spaces or underscores.
     [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
-    /// The first of these that there is.
+    /// Those of these that there are, in this order.
+    [[nodiscard]] std::vector<std::size_t> findAll(std::initializer_list<std::string_view> names) const;
+    /// The first of those.
     [[nodiscard]] std::optional<std::size_t> findAny(std::initializer_list<std::string_view> names) const;
+    /// Whether any row has a cell there.
+    [[nodiscard]] bool isFilled(std::size_t column) const;
     [[nodiscard]] std::vector<std::string> namedColumns() const;
 
     void reserve(std::size_t bytes) { text_.reserve(bytes); }
