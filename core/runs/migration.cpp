@@ -69,7 +69,11 @@ Job FirstReading::divided(const std::optional<std::string>& fold) const {
 
 KeptClips FirstReading::clips(const std::optional<std::string>& fold) const {
     const Job job = divided(fold);
-    return keepClips(dataset_, job.experiment.data, targets_, job.split);
+    Split split{.parts = job.split.parts};
+    for (const std::size_t id : clipsWhere(job.dataset.clips, [](const Clip& clip) { return !clip.usable(); })) {
+        split.parts[id].reset(); // The task may have taken it out of training.
+    }
+    return keepClips(dataset_, job.experiment.data, targets_, split);
 }
 
 FirstReading FirstReading::ofRun(const RunFolder& run, const Experiment& settings, const Monitor& monitor) {

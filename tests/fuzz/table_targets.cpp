@@ -84,7 +84,7 @@ void fuzzEither(std::string_view bytes, Table (*parse)(std::string_view, const f
 } // namespace
 
 void fuzzTable(std::string_view bytes) {
-    fuzzEither(bytes, parseDelimited);
+    fuzzEither(bytes, [](std::string_view text, const fs::path& file) { return parseDelimited(text, file); });
 }
 
 void fuzzJson(std::string_view bytes) {

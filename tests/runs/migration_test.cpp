@@ -23,6 +23,7 @@ struct FirstData {
     std::vector<std::string> audio;
     std::map<std::string, std::vector<std::string>> texts;
     std::string truncated;
+    std::string task = "classify";
 };
 
 std::vector<FirstData> firstData() {
@@ -104,6 +105,18 @@ std::vector<FirstData> firstData() {
          {"label=label", "filter=level > 1"},
          four,
          {{"d/t.csv", {"path;label;level", "a/a#.wav;'1,2;1.5", "b/b#.wav;'2,10;2", "a/c#.wav;'1,2;1,5"}}}},
+        {"a negative label",
+         "8c1b02f2f637ef90",
+         {"label=label"},
+         two,
+         {{"d/t.tsv", {"path\tlabel", "a/a#.wav\t-0,125", "b/b#.wav\t1"}}}},
+        {"transcripts in capitals",
+         "b4d303395a683866",
+         {},
+         two,
+         {{"d/t.csv", {"path,text", "a/a#.wav,ΟΣ", "b/b#.wav,ΟΔΟΣ ΟΔΟΣ"}}},
+         "",
+         "ctc"},
         {"bare names",
          "a86888205258f865",
          {"label=label", "source=t.csv", "root=d", "skip_bad_clips=true"},
@@ -171,6 +184,8 @@ void writeFirstData(const Scratch& scratch, const FirstData& data, Experiment& s
         fs::resize_file(scratch / data.truncated, 4000);
     }
     settings.data = {.sources = {scratch / "d"}, .group = "", .validation = {.share = 0.2}};
+    applyAssignment(settings, "task.kind=" + data.task, {});
+    applyAssignment(settings, "train.best=auto", {});
     for (const std::string& setting : data.settings) {
         applyAssignment(settings, "data." + setting, scratch / "");
     }

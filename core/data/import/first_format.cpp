@@ -79,9 +79,7 @@ std::string readFirstFormatText(const fs::path& file) {
 }
 
 void respellDecimalCommas(Table& table) {
-    std::vector<std::size_t> columns;
-    std::ranges::set_difference(table.decimalCommaColumns, table.guardedColumns, std::back_inserter(columns));
-    for (const std::size_t column : columns) {
+    for (const std::size_t column : std::vector(table.decimalCommaColumns)) {
         addColumns(table, {table.columns[column]},
                    [&](std::size_t row, std::vector<std::string>& cells) { cells[0] = table.numberText(row, column); });
     }

@@ -148,7 +148,7 @@ Sheet importManifest(std::string_view text, const fs::path& file, const DataSett
     // JSON under a comment or a Markdown fence is for its own parser to refuse.
     const bool isJson = looksLikeJson(text) || (extensionOf(file.native()).find("json") != std::string::npos &&
                                                 looksLikeJson(text.substr(std::min(text.find('\n'), text.size()))));
-    Sheet sheet{.table = isJson ? parseJsonTable(text, file) : parseDelimited(text, file),
+    Sheet sheet{.table = isJson ? parseJsonTable(text, file) : parseDelimited(text, file, settings.firstFormat),
                 .firstFormat = settings.firstFormat};
     sheet.roots = {file.has_parent_path() ? file.parent_path() : "."};
     if (settings.firstFormat) {

@@ -113,7 +113,8 @@ bool isUnquotedCorpus(const Table& table) {
 /// Finds the columns whose numbers have decimal commas.
 class DecimalCommas {
 public:
-    DecimalCommas(std::size_t columns, char separator) : kinds_(columns), separator_(separator) {}
+    DecimalCommas(std::size_t columns, char separator, bool firstFormat)
+        : kinds_(columns), separator_(separator), firstFormat_(firstFormat) {}
 
     void see(std::size_t column, std::string_view cell) {
         Kind& kind = kinds_[column];
@@ -122,7 +123,7 @@ public:
         }
         if (!hasDecimalComma(cell)) {
             kind = parseInteger(cell) ? kind : Kind::Text;
-        } else if (separator_ == ';' || !mayMarkThousands(cell)) {
+        } else if (separator_ == ';' || !(firstFormat_ ? lookedLikeThousands(cell) : mayMarkThousands(cell))) {
             kind = Kind::Decimal;
         }
     }
@@ -136,9 +137,16 @@ public:
     }
 
 private:
+    /// The first release counted a minus among the digits.
+    static bool lookedLikeThousands(std::string_view cell) {
+        const std::size_t comma = cell.find(',');
+        return comma <= 3 && cell.size() - comma == 4 && !cell.starts_with('0');
+    }
+
     enum class Kind { Undecided, Decimal, Text };
     std::vector<Kind> kinds_;
     char separator_;
+    bool firstFormat_;
 };
 
 /// A quote that is left open, and meets another further down, would turn the rows between them into one cell.
@@ -158,7 +166,7 @@ void refuseSwallowedRows(const RowReader& reader, const Table& table, char separ
 
 } // namespace
 
-Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
+Table parseDelimited(std::string_view text, const std::filesystem::path& file, bool firstFormat) {
     checkLineLimits(text, file);
     std::vector<Reading> readings;
     for (const char separator : {'\t', ',', ';', '|'}) {
@@ -183,7 +191,7 @@ Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
     nameColumns(table, best);
     table.reserve(text.size());
 
-    DecimalCommas commas(table.columns.size(), best.separator);
+    DecimalCommas commas(table.columns.size(), best.separator, firstFormat);
     Cells cells;
     for (RowReader reader(text, best.separator, best.separator != '\t' || !isUnquotedCorpus(table)); reader.next();) {
         cells = reader.cells();
@@ -202,11 +210,9 @@ Table parseDelimited(std::string_view text, const std::filesystem::path& file) {
                    best.separator == ',' ? " (as a number with a decimal comma does)" : "");
         }
         for (std::size_t column = 0; column < cells.size(); ++column) {
-            if (isGuarded(cells[column])) {
-                cells[column].remove_prefix(1);
-                table.guardedColumns.insert(column);
-            }
-            commas.see(column, cells[column]);
+            const std::string_view written = cells[column];
+            cells[column].remove_prefix(isGuarded(written) ? 1 : 0);
+            commas.see(column, firstFormat ? written : cells[column]);
         }
         table.addRow(cells, reader.line());
     }

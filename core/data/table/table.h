@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,7 +24,6 @@ public:
     std::filesystem::path file;
     std::vector<std::string> columns;             ///< Empty where the header has no name.
     std::vector<std::size_t> decimalCommaColumns; ///< Those whose numbers have a comma for the point.
-    std::set<std::size_t> guardedColumns;         ///< Those in which a cell had an apostrophe to keep it text.
     bool commasAreText = false;                   ///< Then no cell with a comma is a number.
 
     [[nodiscard]] std::size_t rows() const { return rows_.size(); }
@@ -84,7 +82,8 @@ void forEachLine(std::string_view text, Visit visit) {
 // The parsers take UTF-8 with \n line ends, as readText() gives it. `file` stands for the text in messages.
 
 /// CSV, TSV and their kin. The separator and the header row are found from where the audio paths are.
-Table parseDelimited(std::string_view text, const std::filesystem::path& file);
+/// `firstFormat` finds the columns with decimal commas as the first release did.
+Table parseDelimited(std::string_view text, const std::filesystem::path& file, bool firstFormat = false);
 
 bool looksLikeJson(std::string_view text);
 /// JSON Lines, a list of objects, or one object keyed by id (which gives a column "ID"). A nested object gives columns

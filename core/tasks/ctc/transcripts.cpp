@@ -35,8 +35,9 @@ void readTranscripts(TargetReader& reader) {
     reader.chooseColumns("transcript",
                          {"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"}, 1, 1);
     const bool takesOwn = takesOwnVocabulary(reader.task, spec);
-    const TokenizerSpec tokenizer =
-        takesOwn ? spec.tokenizer : TokenizerSpec{.firstFormat = spec.tokenizer.firstFormat};
+    const bool firstFormat =
+        spec.tokenizer.firstFormat || std::ranges::any_of(reader.dataset.sheets, &Sheet::firstFormat);
+    const TokenizerSpec tokenizer = takesOwn ? spec.tokenizer : TokenizerSpec{.firstFormat = firstFormat};
     const Vocabulary known(takesOwn ? spec.labels : std::vector<std::string>(), spec.blank, tokenizer);
     std::set<std::string> characters;
     reader.forEachClip([&](const Clip& clip, Target& target) {
