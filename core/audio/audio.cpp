@@ -3,6 +3,7 @@
 #include "audio/audio_reader.h"
 #include "base/format.h"
 
+#include <sndfile.h>
 #include <soxr.h>
 
 #include <array>
@@ -25,10 +26,6 @@ std::vector<float> resample(const std::vector<float>& samples, double from, doub
         throw Error(ErrorKind::Internal, fmt::format("Resampling from {} Hz to {} Hz failed: {}", from, to, error));
     }
     return result;
-}
-
-std::vector<float> resample(const std::vector<float>& samples, int from, int to) {
-    return resample(samples, from, to, AudioInfo{from, 1, std::ssize(samples)}.samplesAt(to));
 }
 
 /// Adds in fp32 and in NumPy's order, so that normalised audio equals that of Transformers to the bit. The top layer
@@ -110,7 +107,7 @@ std::vector<float> readMono(const AudioSource& source, int rate, const Monitor& 
     if (reader.info().sampleRate == rate) {
         return samples;
     }
-    return resample(samples, reader.info().sampleRate, rate);
+    return resample(samples, reader.info().sampleRate, rate, reader.info().samplesAt(rate));
 }
 
 std::vector<float> stretchedTo(const std::vector<float>& samples, std::int64_t length) {
@@ -125,6 +122,32 @@ void normalizeWaveform(std::vector<float>& samples, double epsilon) {
     const float deviation = std::sqrt(variance + static_cast<float>(epsilon));
     for (float& sample : samples) {
         sample = (sample - mean) / deviation;
+    }
+}
+
+void saveExcerpt(const AudioSource& source, const std::filesystem::path& file, const Monitor& monitor) {
+    AudioReader reader(source);
+    std::error_code ignored;
+    if (std::filesystem::exists(std::filesystem::symlink_status(file, ignored))) {
+        refuse("{}: exists, and no audio is ever replaced. Choose another name.", file);
+    }
+    SF_INFO header{.samplerate = reader.info().sampleRate, .channels = 1, .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
+    const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> output(sf_open(file.c_str(), SFM_WRITE, &header), sf_close);
+    const auto require = [&](bool worked) {
+        if (!worked) {
+            refuse("{}: cannot be written. {} Check the folder and its free space.", file, sf_strerror(output.get()));
+        }
+    };
+    try {
+        require(output != nullptr);
+        sf_command(output.get(), SFC_SET_CLIPPING, nullptr, SF_TRUE);
+        for (auto block = reader.read(); !block.empty(); block = reader.read()) {
+            monitor.report({"Writing the clip", reader.position(), reader.info().frames});
+            require(sf_write_float(output.get(), block.data(), std::ssize(block)) == std::ssize(block));
+        }
+    } catch (const Error&) {
+        std::filesystem::remove(file, ignored);
+        throw;
     }
 }
 

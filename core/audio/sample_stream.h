@@ -1,7 +1,6 @@
 #pragma once
 
 #include "audio/audio_file.h"
-#include "base/monitor.h"
 
 #include <memory>
 #include <span>
@@ -32,6 +31,8 @@ enum class Length : std::uint8_t { Exact, Estimated };
 /// libsndfile reads uncompressed audio and FLAC whose header is right, and FFmpeg all else. `file` must outlive the
 /// stream.
 std::unique_ptr<SampleStream> openStream(const AudioFile& file, Length length, const Monitor& monitor);
+/// Whatever the format. Null if libsndfile cannot read it. Only an MP3 counts as lossy, and its length is an estimate.
+std::unique_ptr<SampleStream> openWithLibsndfile(const AudioFile& file);
 
 } // namespace headroom
 

@@ -1,14 +1,12 @@
-#include "audio/file_kinds.h"
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/conditions.h"
 #include "data/dataset.h"
-#include "data/shared_groups.h"
+#include "data/import/first_format.h"
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace headroom {
 namespace {
@@ -25,7 +23,8 @@ std::string inUtf8(const std::string& name, const std::string& encoding) {
 /// Gives each distinct cell one shared text, in composed form and after merging.
 class NamePool {
 public:
-    NamePool(const Renames& merges, const std::string& encoding) : merges_(merges), encoding_(encoding) {}
+    NamePool(const Renames& merges, const DataSettings& settings)
+        : merges_(merges), encoding_(settings.firstFormat ? firstFormatEncoding : settings.encoding) {}
 
     /// The cell must outlive the pool.
     const SharedText& operator()(std::string_view cell) {
@@ -40,7 +39,7 @@ public:
 
 private:
     const Renames& merges_;
-    const std::string& encoding_;
+    std::string encoding_;
     std::unordered_map<std::string_view, SharedText> names_;
 };
 
@@ -65,17 +64,18 @@ public:
         }
     }
 
-    const Entry* find(const Clip& clip) {
-        auto found = entries_.empty() ? entries_.end() : entries_.find(nameOf_(clip));
-        if (found == entries_.end() && !entries_.empty()) {
-            found = entries_.find(nameOf_.otherName(clip));
+    /// Empty for a clip that has none.
+    Entry find(const Clip& clip) {
+        if (entries_.empty()) {
+            return {};
         }
-
+        auto found = entries_.find(nameOf_(clip));
+        found = found == entries_.end() ? entries_.find(nameOf_.otherName(clip)) : found;
         if (found == entries_.end()) {
-            return nullptr;
+            return {};
         }
         found->second.met = true;
-        return &found->second;
+        return found->second;
     }
 
     [[nodiscard]] std::vector<std::string> unmet() const {
@@ -116,11 +116,10 @@ void applyAudioFaults(Clip& clip, const AudioMetadata::Entry& entry, const ClipW
 
 class Curator {
 public:
-    Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window, bool asFormat1)
+    Curator(const Dataset& dataset, const DataSettings& settings, const ClipWindow& window)
         : dataset_(dataset), settings_(settings), window_(window), named_(dataset, settings.fixes),
-          labels_(settings.fixes.mergeLabels, settings.encoding),
-          groups_(settings.fixes.mergeGroups, settings.encoding),
-          keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()), asFormat1_(asFormat1) {
+          labels_(settings.fixes.mergeLabels, settings), groups_(settings.fixes.mergeGroups, settings),
+          keepsOwnSplit_(settings.splitColumn != "" && settings.folds.empty()) {
         for (const std::string& text : settings.filters) {
             try {
                 filters_.emplace_back(parseCondition(text, dataset), fmt::format(R"(it fails the filter "{}".)", text));
@@ -131,49 +130,42 @@ public:
     }
 
     void name(Clip& clip) {
-        const NamedFixes::Entry* fix = named_.find(clip);
-        const bool relabelled = fix != nullptr && !fix->label.empty();
-        clip.label = labels_(relabelled ? fix->label : nameIn(clip, clip.sheet->roles.label));
-        clip.group = groups_(nameIn(clip, clip.sheet->roles.group));
+        const std::string_view given = named_.find(clip).label;
+        clip.label = labels_(given.empty() ? clip.sheet->cell(clip.row, clip.sheet->roles.label) : given);
+        clip.group = groups_(clip.sheet->cell(clip.row, clip.sheet->roles.group));
     }
 
     void redo(Clip& clip) {
         const Sheet& sheet = *clip.sheet;
         const AudioMetadata::Entry entry = dataset_.metadata->of(clip);
-        const NamedFixes::Entry* fix = named_.find(clip);
-        const bool relabelled = fix != nullptr && !fix->label.empty();
+        const NamedFixes::Entry fix = named_.find(clip);
         clip.audio = entry.audioStats.info;
-        const bool keepsOwnSplit = keepsOwnSplit_ && !(asFormat1_ && sheet.splitIsNewlyRecognised);
-        const std::string_view split = keepsOwnSplit ? sheet.cell(clip.row, sheet.roles.split) : "";
-        clip.part = sheet.heldOutAs || !keepsOwnSplit ? sheet.heldOutAs : sheet.partOf(clip.row);
+        const std::string_view split = keepsOwnSplit_ ? sheet.cell(clip.row, sheet.roles.split) : "";
+        clip.part = sheet.heldOutAs || !keepsOwnSplit_ ? sheet.heldOutAs : sheet.partOf(clip.row);
         clip.problem = Problem::None;
         clip.cause = {};
 
         // A clip that is left out on purpose has no faults, so those reasons come first.
         const auto found = sheet.faults.find(clip.row);
         RowFault own = found == sheet.faults.end() ? RowFault() : found->second;
-        if (relabelled && own.problem == Problem::NoLabel) {
+        if (!fix.label.empty() && own.problem == Problem::NoLabel) {
             own = {};
         }
-        if (fix != nullptr && !fix->whyExcluded.empty()) {
-            setProblem(clip, {Problem::Excluded, fix->whyExcluded});
+        if (!fix.whyExcluded.empty()) {
+            setProblem(clip, {Problem::Excluded, fix.whyExcluded});
         }
         if (isLeftOut(own.problem)) {
             setProblem(clip, own);
         }
         applyFilters(clip);
         const bool hasPart = clip.part.has_value();
-        if (!asFormat1_ && !sheet.heldOutAs) {
+        if (!sheet.firstFormat && !sheet.heldOutAs) {
             yieldToSettings(clip);
-        }
-        if (asFormat1_ && sheet.listsFoundFiles() && hasVideoExtension(clip.path) &&
-            hasAudioExtension(sheet.table.cell(0, 0))) {
-            setProblem(clip, {Problem::Filtered, "the run began without the videos beside its audio."});
         }
         setProblem(clip, own);
         requireCell(clip, clip.label.empty(), sheet.roles.label, Problem::NoLabel);
         requireCell(clip, clip.group.empty() && !sheet.groupsAreFromNames, sheet.roles.group, Problem::NoGroup);
-        requireCell(clip, keepsOwnSplit && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
+        requireCell(clip, keepsOwnSplit_ && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
         if (!split.empty() && !hasPart) {
             setProblem(clip, {Problem::NoSplit,
                               fmt::format(R"(its split is "{}", and not train, dev or test. Correct that, filter it )"
@@ -187,7 +179,6 @@ public:
 
     [[nodiscard]] std::vector<Notice> notices() const {
         std::vector<Notice> all;
-
         for (const auto& filter : filters_) {
             if (const auto unseen = filter.first.unseenValues(); !unseen.empty()) {
                 all.push_back({fmt::format(R"(data.filter: no clip has {} "{}". Check its spelling and letter case.)",
@@ -202,7 +193,7 @@ private:
     /// What the user holds out takes the place of the dataset's own split of that name. Its test clips never train.
     void yieldToSettings(Clip& clip) const {
         const Sheet& sheet = *clip.sheet;
-        if (sheet.givenAgainAs) {
+        if (sheet.isHeldOutAgain) {
             setProblem(clip, {Problem::Copy, givenAgain_});
             return;
         }
@@ -210,7 +201,7 @@ private:
             return;
         }
         const HoldOut& set = clip.part == Part::Test ? settings_.test : settings_.validation;
-        if (!set.isSet() || (set.share && !sheet.splitIsNewlyRecognised)) {
+        if (!set.isSet() || (set.share && !sheet.splitIsInferred)) {
             return;
         }
         const auto isNamed = [&](const HoldOut& holdOut) {
@@ -220,14 +211,6 @@ private:
             setProblem(clip, {Problem::Filtered, replacedTest_});
         }
         clip.part.reset();
-    }
-
-    std::string_view nameIn(const Clip& clip, Roles::Column column) {
-        const Table& table = clip.sheet->table;
-        if (asFormat1_ && column && std::ranges::count(table.decimalCommaColumns, *column) > 0) {
-            return *respelled_.insert(table.numberText(clip.row, *column)).first;
-        }
-        return clip.sheet->cell(clip.row, column);
     }
 
     void applyFilters(Clip& clip) {
@@ -257,15 +240,16 @@ private:
     NamePool labels_;
     NamePool groups_;
     bool keepsOwnSplit_;
-    bool asFormat1_;
     SharedText givenAgain_ = "data.validation or data.test lists it too, and holds it out.";
     SharedText replacedTest_ = R"(it is in the dataset's own test split, which the experiment's replaces. To use it, )"
                                R"(set data.split_column = "".)";
-    std::unordered_set<std::string> respelled_;
     std::vector<std::pair<Condition, SharedText>> filters_;
 };
 
-void curateWith(Curator curator, Dataset& dataset, const DataSettings& settings) {
+} // namespace
+
+void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
+    Curator curator(dataset, settings, window);
     for (Clip& clip : dataset.clips) {
         curator.name(clip);
     }
@@ -277,16 +261,6 @@ void curateWith(Curator curator, Dataset& dataset, const DataSettings& settings)
     }
     dataset.notices = curator.notices();
     dataset.unmetNames = curator.unmetNames();
-}
-
-} // namespace
-
-void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    curateWith({dataset, settings, window, false}, dataset, settings);
-}
-
-void curateAsFormat1(Dataset& dataset, const DataSettings& settings, const ClipWindow& window) {
-    curateWith({dataset, settings, window, true}, dataset, settings);
 }
 
 void checkLooseClips(std::vector<Clip>& clips, const ClipWindow& window, const Monitor& monitor) {

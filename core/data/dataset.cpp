@@ -5,8 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "data/conditions.h"
-#include "data/import/roles.h"
-#include "data/import/rows.h"
+#include "data/import/importers.h"
 #include "data/import/sources.h"
 
 #include <algorithm>
@@ -20,7 +19,8 @@ std::filesystem::path cacheFileOf(const DataSettings& settings) {
     for (const std::string& source : settings.sources) {
         key = key.with(source);
     }
-    return ownCacheFolder() / "soundings" / key.text();
+    // What the first format takes of a cut file must not pass for a good clip elsewhere.
+    return ownCacheFolder() / "soundings" / (settings.firstFormat ? key.with("first format") : key).text();
 }
 
 } // namespace

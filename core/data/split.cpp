@@ -3,7 +3,6 @@
 #include "base/format.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/folds.h"
 #include "data/leaks.h"
 
 #include <algorithm>
@@ -15,22 +14,18 @@ namespace {
 /// deeper audit moves no other clip. With over a fifth of them gone, the shares would drift too far.
 ClipIds placedClips(const std::vector<Clip>& clips, const ClipIds& usable) {
     const Buckets groups = bucketsBy(&Clip::group, clips, usable);
-    ClipIds ids;
-    for (std::size_t id = 0; id < clips.size(); ++id) {
-        const Clip& clip = clips[id];
-        if (clip.usable() ||
-            ((isFault(clip.problem) || clip.problem == Problem::Excluded) && groups.contains(clip.group))) {
-            ids.push_back(id);
-        }
-    }
+    const ClipIds ids = clipsWhere(clips, [&](const Clip& clip) {
+        return clip.usable() ||
+               ((isFault(clip.problem) || clip.problem == Problem::Excluded) && groups.contains(clip.group));
+    });
     return 5 * usable.size() < 4 * ids.size() ? usable : ids;
 }
 
 class Splitter {
 public:
-    Splitter(const Dataset& dataset, std::int64_t seed, SplitRule rule)
-        : dataset_(dataset), rule_(rule), key_(static_cast<std::uint64_t>(seed)), usable_(usableClips(dataset.clips)),
-          placed_(placedClips(dataset.clips, usable_)), speakers_(speakersToHoldOut(dataset, placed_, rule)),
+    Splitter(const Dataset& dataset, std::int64_t seed)
+        : dataset_(dataset), key_(static_cast<std::uint64_t>(seed)), usable_(usableClips(dataset.clips)),
+          placed_(placedClips(dataset.clips, usable_)), speakers_(speakersToHoldOut(dataset, placed_)),
           isDrawn_(dataset.clips.size()) {
         split_.parts.resize(dataset.clips.size());
         for (const std::size_t id : placed_) {
@@ -43,7 +38,7 @@ public:
             refuse("data.folds makes one fold the test split, and data.test{} is set too. Remove one of them.",
                    settings.test.groups.empty() ? "" : "_groups");
         }
-        assignFolds(split_, dataset_, inTraining(placed_), settings.folds, key_.with("folds"), rule_);
+        assignFolds(split_, dataset_, inTraining(placed_), settings.folds, key_.with("folds"));
         const auto chosen =
             std::ranges::find(split_.foldNames, settings.fold.empty() ? split_.foldNames.front() : settings.fold);
         if (chosen == split_.foldNames.end()) {
@@ -98,13 +93,13 @@ public:
         for (const std::size_t id : inTraining(usable_)) {
             ++training[dataset_.clips[id].label];
         }
-        for (std::vector<Recording>& stratum : stratify(dataset_, placed_, rule_).each) {
+        for (std::vector<Recording>& stratum : stratify(dataset_, placed_).each) {
             holdOutShareOfStratum(std::move(stratum), share, part, training);
         }
     }
 
     Split finish() {
-        if (rule_ == SplitRule::Current) {
+        if (!dataset_.splitsAsFirstFormat) {
             withholdLeaks(Part::Test, Part::Validation, false);
             withholdLeaks(Part::Validation, Part::Test, true);
         }
@@ -116,7 +111,6 @@ public:
                 }
             }
         }
-
         split_.train = usableIn(Part::Train);
         split_.validation = usableIn(Part::Validation);
         split_.test = usableIn(Part::Test);
@@ -243,7 +237,6 @@ private:
     }
 
     const Dataset& dataset_;
-    SplitRule rule_;
     RandomKey key_;
     ClipIds usable_;
     ClipIds placed_;
@@ -273,15 +266,15 @@ void requireWholeGroups(const Dataset& dataset, const Split& split) {
 
 /// A few copies are a caveat. With nine in ten, the split is the training data again.
 void requireUnseenClips(const Dataset& dataset, Part part) {
-    ClipIds own;
-    ClipIds others;
-    std::ranges::partition_copy(usableClips(dataset.clips), std::back_inserter(own), std::back_inserter(others),
-                                [&](std::size_t id) { return dataset.clips[id].part == part; });
+    const auto statedIn = [&](Part stated) {
+        return clipsWhere(dataset.clips,
+                          [&](const Clip& clip) { return clip.usable() && clip.part.value_or(Part::Train) == stated; });
+    };
+    const ClipIds own = statedIn(part);
     if (own.empty()) {
         return;
     }
-    std::erase_if(others, [&](std::size_t id) { return dataset.clips[id].part.value_or(Part::Train) != Part::Train; });
-    const Coverage training(dataset, others);
+    const Coverage training(dataset, statedIn(Part::Train));
     const auto isCopy = [&](std::size_t id) { return training.hasCopyOf(footprintOf(dataset, dataset.clips[id])); };
     if (const auto copies = std::ranges::count_if(own, isCopy); 10 * copies >= 9 * std::ssize(own)) {
         refuse(
@@ -310,8 +303,8 @@ bool usesDefaultValidation(const Dataset& dataset, const DataSettings& settings)
     return !settings.validation.isSet() && std::ranges::none_of(dataset.clips, settlesIt);
 }
 
-Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRule rule) {
-    Splitter splitter(dataset, settings.splitSeed, rule);
+Split divideClips(const Dataset& dataset, const DataSettings& settings) {
+    Splitter splitter(dataset, settings.splitSeed);
     if (!settings.folds.empty()) {
         splitter.holdOutFold(settings);
     } else if (!settings.fold.empty()) {

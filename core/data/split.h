@@ -25,7 +25,7 @@ struct Split {
 
 /// Divides the usable clips. The data's own parts and the named groups stand. Shares and numbered folds are drawn from
 /// the rest, by the units of split_units.h.
-Split divideClips(const Dataset& dataset, const DataSettings& settings, SplitRule rule = SplitRule::Current);
+Split divideClips(const Dataset& dataset, const DataSettings& settings);
 /// Gives the split's leaks their problem, so that they count and show as left out.
 void leaveOutLeaks(Dataset& dataset, const Split& split);
 /// Refuses a split that leaves nothing to train on, or that the data holds out and trains on as well.
@@ -40,5 +40,12 @@ bool isPartedBySettings(const Dataset& dataset, const Split& split, const ClipId
 
 /// Whether the validation split is left to the default share.
 bool usesDefaultValidation(const Dataset& dataset, const DataSettings& settings);
+
+/// Fills in the split's folds. `how` is a column, each of whose values is a fold, or a number. Numbered folds keep
+/// each unit of split_units.h whole, and share each class out as evenly as that allows.
+void assignFolds(Split& split, const Dataset& dataset, const ClipIds& ids, const std::string& how, RandomKey key);
+
+/// Five, or as many as there are speakers or recordings to hold out.
+std::size_t usualFoldCount(const Dataset& dataset, const ClipIds& ids);
 
 } // namespace headroom

@@ -21,7 +21,9 @@ struct Clip {
     std::shared_ptr<const Sheet> sheet;
 
     [[nodiscard]] bool usable() const { return problem == Problem::None; }
-    [[nodiscard]] AudioSource source() const { return {path, segment ? *segment : Segment(), checksums}; }
+    [[nodiscard]] AudioSource source() const {
+        return {path, segment ? *segment : Segment(), checksums, sheet && sheet->firstFormat};
+    }
     /// The path, with the segment if there is one.
     [[nodiscard]] std::string name() const { return segment ? path.str() + segment->suffix() : path.str(); }
     /// The same without the folders. For a row with no audio, its id or its origin.
@@ -39,6 +41,17 @@ using Buckets = std::map<std::string, ClipIds>;
 
 /// Whether R, pandas or a spreadsheet writes this for a missing value.
 bool isPlaceholder(std::string_view cell);
+
+template <typename Test>
+ClipIds clipsWhere(const std::vector<Clip>& clips, const Test& test) {
+    ClipIds ids;
+    for (std::size_t id = 0; id < clips.size(); ++id) {
+        if (test(clips[id])) {
+            ids.push_back(id);
+        }
+    }
+    return ids;
+}
 
 ClipIds usableClips(const std::vector<Clip>& clips);
 Buckets bucketsBy(SharedText Clip::*field, const std::vector<Clip>& clips, const ClipIds& ids);

@@ -1,5 +1,3 @@
-#include "data/import/roles.h"
-
 #include "base/format.h"
 #include "base/text.h"
 #include "data/import/importers.h"
@@ -18,18 +16,8 @@ using Columns = std::vector<std::size_t>;
 constexpr std::size_t rowsForGuesses = 20'000;
 
 Columns usualSpeakerColumns(const Table& table) {
-    return columnsNamed(table,
-                        {"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
-                         "actor", "talker", "subject", "subject_id", "participant", "participant_id"});
-}
-
-bool isFilled(const Table& table, std::size_t column) {
-    for (std::size_t row = 0; row < table.rows(); ++row) {
-        if (!table.cell(row, column).empty()) {
-            return true;
-        }
-    }
-    return false;
+    return table.findAll({"speaker", "speaker_id", "speaker_name", "spk", "spk_id", "spkr", "spkr_id", "client_id",
+                          "actor", "talker", "subject", "subject_id", "participant", "participant_id", "group"});
 }
 
 /// The likeliest first.
@@ -37,11 +25,13 @@ Columns speakerColumns(const Sheet& sheet) {
     const Table& table = sheet.table;
     Columns found = usualSpeakerColumns(table);
     for (std::size_t column = 0; column < table.columns.size(); ++column) {
-        if (column != sheet.roles.path && namesSpeakers(table.columns[column]) && isFilled(table, column)) {
+        if (column != sheet.roles.path && namesSpeakers(table.columns[column]) && table.isFilled(column)) {
             found.push_back(column);
         }
     }
-    std::ranges::copy(columnsNamed(table, {"group"}), std::back_inserter(found));
+    if (!sheet.firstFormat) { // A "group" may be of any kind.
+        std::ranges::stable_partition(found, [&](std::size_t column) { return column != table.find("group"); });
+    }
     return found;
 }
 
@@ -76,20 +66,19 @@ Variety varietyOf(const Table& table, std::size_t column) {
 Columns labelCandidates(const Sheet& sheet, const Columns& among) {
     const Table& table = sheet.table;
     const Roles& roles = sheet.roles;
-    Columns usual = columnsNamed(
-        table, {"label", "labels", "class", "emotion", "emo", "emo_class", "event_label", "category", "target", "lbl"});
+    Columns usual = table.findAll(
+        {"label", "labels", "class", "emotion", "emo", "emo_class", "event_label", "category", "target", "lbl"});
     std::erase_if(usual, [&](std::size_t column) { return std::ranges::count(among, column) == 0; });
     if (!usual.empty() || roles.label) {
         return usual;
     }
-    Columns excluded = columnsNamed(
-        table, {"id",         "index",     "name",       "duration",  "dur",  "length",      "seconds", "samples",
-                "num_frames", "offset",    "start",      "end",       "stop", "recording",   "split",   "set",
-                "subset",     "partition", "data_split", "split_set", "fold", "sample_rate", "ltr",     "Unnamed: 0"});
+    Columns excluded = table.findAll({"id",         "index",     "name",       "duration",    "dur",    "length",
+                                      "seconds",    "samples",   "num_frames", "offset",      "start",  "end",
+                                      "stop",       "recording", "split",      "set",         "subset", "partition",
+                                      "data_split", "split_set", "fold",       "sample_rate", "ltr",    "Unnamed: 0"});
     std::ranges::copy(usualSpeakerColumns(table), std::back_inserter(excluded));
-    std::ranges::copy(columnsNamed(table, {"group"}), std::back_inserter(excluded));
     const Columns transcripts =
-        columnsNamed(table, {"text", "sentence", "transcript", "transcription", "wrd", "words", "phn"});
+        table.findAll({"text", "sentence", "transcript", "transcription", "wrd", "words", "phn"});
     Columns others = among;
     std::erase_if(others, [&](std::size_t column) {
         if (table.columns[column].empty() || std::ranges::count(excluded, column) > 0 ||
@@ -151,9 +140,10 @@ void followFirst(Sheet& sheet, const Sheet& first) {
     for (const auto& [role, key] : {std::pair{&Roles::label, "data.label"}, {&Roles::group, "data.group"}}) {
         const std::string name = first.nameOf(first.roles.*role);
         // Corpora that are opened together each have their own word for the speaker, or none.
-        if (role == &Roles::group && namesSpeakers(name) && !sheet.table.find(name)) {
-            const Columns own = speakerColumns(sheet);
-            if (!own.empty() || first.groupsAreFromNames) {
+        if (role == &Roles::group && (sheet.firstFormat ? !name.empty() : namesSpeakers(name)) &&
+            !sheet.table.find(name)) {
+            const Columns own = sheet.firstFormat ? usualSpeakerColumns(sheet.table) : speakerColumns(sheet);
+            if (!own.empty() || first.groupsAreFromNames || sheet.firstFormat) {
                 sheet.roles.group = own.empty() ? Column() : own.front();
                 continue;
             }
@@ -229,16 +219,6 @@ void chooseTimes(Sheet& sheet, const DataSettings& settings) {
 
 } // namespace
 
-Columns columnsNamed(const Table& table, std::initializer_list<std::string_view> names) {
-    Columns found;
-    for (const std::string_view name : names) {
-        if (const auto column = table.find(name)) {
-            found.push_back(*column);
-        }
-    }
-    return found;
-}
-
 std::size_t requireColumn(const Sheet& sheet, const std::string& name, std::string_view key) {
     const Table& table = sheet.table;
     const auto column = table.find(name);
@@ -267,7 +247,8 @@ void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const
         for (guessable.emplace_back(); column < sheet.table.columns.size(); ++column) {
             guessable.back().push_back(column);
         }
-        if (speakerColumns(sheet).empty() && (settings.format != DataFormat::Folder || !settings.pattern.empty())) {
+        if (!sheet.firstFormat && speakerColumns(sheet).empty() &&
+            (settings.format != DataFormat::Folder || !settings.pattern.empty())) {
             addSpeakersFromNames(sheet, monitor);
         }
         chooseTimes(sheet, settings);

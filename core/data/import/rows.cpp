@@ -1,5 +1,3 @@
-#include "data/import/rows.h"
-
 #include "audio/file_kinds.h"
 #include "base/cell_text.h"
 #include "base/files.h"
@@ -7,6 +5,7 @@
 #include "base/paths.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "data/import/importers.h"
 
 #include <unistd.h>
 
@@ -169,7 +168,8 @@ double readTime(std::string_view cell, const std::string& column, bool& inSample
 std::unordered_set<std::string_view> filesInPieces(const Sheet& sheet) {
     const auto hasStart = [&](std::size_t row) { return !sheet.cell(row, sheet.roles.start).empty(); };
     bool isAsked = false;
-    for (std::size_t row = 0; sheet.roles.endIsLength && !isAsked && row < sheet.table.rows(); ++row) {
+    for (std::size_t row = 0; sheet.roles.endIsLength && !sheet.firstFormat && !isAsked && row < sheet.table.rows();
+         ++row) {
         isAsked = !hasStart(row);
     }
     std::unordered_set<std::string_view> files;

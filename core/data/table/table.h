@@ -24,6 +24,7 @@ public:
     std::filesystem::path file;
     std::vector<std::string> columns;             ///< Empty where the header has no name.
     std::vector<std::size_t> decimalCommaColumns; ///< Those whose numbers have a comma for the point.
+    bool commasAreText = false;                   ///< Then no cell with a comma is a number.
 
     [[nodiscard]] std::size_t rows() const { return rows_.size(); }
     /// Empty beyond the row's last cell.
@@ -36,8 +37,12 @@ public:
 
     /// Finds a column whatever its letter case, and whether it is spelled with spaces or underscores.
     [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
-    /// The first of these that there is.
+    /// Those of these that there are, in this order.
+    [[nodiscard]] std::vector<std::size_t> findAll(std::initializer_list<std::string_view> names) const;
+    /// The first of those.
     [[nodiscard]] std::optional<std::size_t> findAny(std::initializer_list<std::string_view> names) const;
+    /// Whether any row has a cell there.
+    [[nodiscard]] bool isFilled(std::size_t column) const;
     [[nodiscard]] std::vector<std::string> namedColumns() const;
 
     void reserve(std::size_t bytes) { text_.reserve(bytes); }
@@ -73,5 +78,16 @@ void forEachLine(std::string_view text, Visit visit) {
         at = end + 1;
     }
 }
+
+// The parsers take UTF-8 with \n line ends, as readText() gives it. `file` stands for the text in messages.
+
+/// CSV, TSV and their kin. The separator and the header row are found from where the audio paths are.
+/// `firstFormat` finds the columns with decimal commas as the first release did.
+Table parseDelimited(std::string_view text, const std::filesystem::path& file, bool firstFormat = false);
+
+bool looksLikeJson(std::string_view text);
+/// JSON Lines, a list of objects, or one object keyed by id (which gives a column "ID"). A nested object gives columns
+/// such as "wav.file", and a list gives its items with commas between them.
+Table parseJsonTable(std::string_view text, const std::filesystem::path& file);
 
 } // namespace headroom
