@@ -10,6 +10,8 @@
 #include "runs/migration.h"
 #include "runs/wording.h"
 
+#include <utility>
+
 namespace headroom {
 
 Json toJson(const FoldDesign& design) {

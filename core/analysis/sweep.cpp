@@ -10,6 +10,7 @@
 #include "runs/stored_model.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace headroom {
 namespace {

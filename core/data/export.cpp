@@ -9,6 +9,7 @@
 #include "data/import/importers.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace headroom {
 namespace {

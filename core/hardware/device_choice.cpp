@@ -6,6 +6,7 @@
 #include "base/units.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace headroom {
 namespace {

@@ -7,6 +7,7 @@
 #include "data/leaks.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace headroom {
 namespace {

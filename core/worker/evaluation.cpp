@@ -11,6 +11,8 @@
 #include "tasks/task.h"
 #include "worker/inference.h"
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include "ui/charts/plot_style.h"
 
+#include <utility>
+
 namespace headroom {
 
 LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTextElement(this, title)) {

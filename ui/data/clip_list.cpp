@@ -14,6 +14,8 @@
 #include <QShortcut>
 #include <QTableView>
 
+#include <utility>
+
 namespace headroom {
 
 ClipList::ClipList(Workbench& workbench)

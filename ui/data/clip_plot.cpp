@@ -3,6 +3,8 @@
 #include "ui/charts/plot_style.h"
 #include "ui/common/widgets.h"
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

@@ -9,6 +9,8 @@
 #include <QLabel>
 #include <QPushButton>
 
+#include <utility>
+
 namespace headroom {
 
 ProbePanel::ProbePanel(Workbench& workbench, const RunController& run)

@@ -5,6 +5,8 @@
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 
+#include <utility>
+
 namespace headroom {
 
 Forecaster::Forecaster(const Workbench& workbench, const RunController& run) : workbench_(workbench), run_(run) {

@@ -11,6 +11,8 @@
 #include "runs/run_folder.h"
 #include "ui/state/priority.h"
 
+#include <utility>
+
 namespace headroom {
 
 RunController::RunController() {

@@ -4,6 +4,8 @@
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
 
+#include <utility>
+
 namespace headroom {
 
 TraceShelf::TraceShelf(const RunController& run) : run_(run) {

@@ -9,6 +9,8 @@
 #include "setup/examples.h"
 #include "ui/common/widgets.h"
 
+#include <utility>
+
 namespace headroom {
 
 class Workbench::Edit : public QUndoCommand {

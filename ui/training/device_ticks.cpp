@@ -9,6 +9,8 @@
 #include <QCheckBox>
 #include <QSpinBox>
 
+#include <utility>
+
 namespace headroom {
 
 DeviceTicks::DeviceTicks(Workbench& workbench)

@@ -5,6 +5,8 @@
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 
+#include <utility>
+
 namespace headroom {
 
 RatePanel::RatePanel(Workbench& workbench, const RunController& run)

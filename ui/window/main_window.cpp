@@ -36,6 +36,8 @@
 #include <QStackedWidget>
 #include <QTabWidget>
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

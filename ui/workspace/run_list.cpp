@@ -9,6 +9,8 @@
 #include <QSortFilterProxyModel>
 #include <QStyledItemDelegate>
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

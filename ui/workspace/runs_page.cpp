@@ -25,6 +25,8 @@
 #include <QSplitter>
 #include <QTabWidget>
 
+#include <utility>
+
 namespace headroom {
 
 RunsPage::RunsPage(Workbench& workbench, const RunController& run)

@@ -5,6 +5,7 @@
 #include "data/import/importers.h"
 
 #include <unordered_map>
+#include <utility>
 
 namespace headroom {
 namespace {

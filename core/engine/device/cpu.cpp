@@ -10,6 +10,7 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 namespace headroom {
 namespace {

@@ -8,6 +8,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include <cstring>
+#include <utility>
 
 namespace headroom {
 namespace {

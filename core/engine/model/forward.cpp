@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 
 #include <numeric>
+#include <utility>
 
 namespace headroom {
 namespace {

@@ -6,6 +6,8 @@
 #include "models/owners.h"
 #include "runs/run_folder.h"
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

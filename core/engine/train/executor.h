@@ -5,6 +5,8 @@
 #include "engine/train/evaluation_loop.h"
 #include "engine/train/memory_monitor.h"
 
+#include <utility>
+
 namespace headroom {
 
 /// As an evaluation starts.

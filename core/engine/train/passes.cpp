@@ -4,6 +4,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <deque>
+#include <utility>
 
 namespace headroom {
 namespace {

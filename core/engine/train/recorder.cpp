@@ -2,6 +2,8 @@
 
 #include "base/system.h"
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

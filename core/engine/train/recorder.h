@@ -3,6 +3,8 @@
 #include "engine/device/meter.h"
 #include "memory/planner/forecast.h"
 
+#include <utility>
+
 namespace headroom {
 
 /// Samples a meter at the end of each span of work. Every sample goes into the trace; a few a second also go out as

@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <thread>
+#include <utility>
 
 namespace headroom {
 

@@ -5,6 +5,8 @@
 #include "memory/planner/forecast_wording.h"
 #include "memory/planner/parallel_wording.h"
 
+#include <utility>
+
 namespace headroom {
 namespace {
 

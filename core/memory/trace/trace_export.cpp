@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #include <cmath>
+#include <utility>
 
 namespace headroom {
 namespace {

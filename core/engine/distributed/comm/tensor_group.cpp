@@ -7,6 +7,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <deque>
+#include <utility>
 
 namespace headroom {
 namespace {
