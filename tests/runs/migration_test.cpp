@@ -264,7 +264,8 @@ private Q_SLOTS:
         writeJson(folder.recordFile(), record);
 
         const Watched run;
-        QVERIFY(resumeRun(settings, folder.root(), run.sink, run.control).status == RunStatus::Finished);
+        QVERIFY(trainRun({settings, folder.root(), TrainRequest::Mode::Resume}, run.sink, run.control).status ==
+                RunStatus::Finished);
         settings.data.keptClips = folder.clipsFile();
         QCOMPARE(describeJob(settings).dataFingerprint(), data.fingerprint);
     }
