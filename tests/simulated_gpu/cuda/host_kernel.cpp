@@ -3,6 +3,7 @@
 #include "cuda/settings.h"
 
 #include <dlfcn.h>
+#include <set>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,8 +40,18 @@ std::string textOf(const fs::path& file) {
 }
 
 bool compile(const fs::path& source, const fs::path& library) {
-    std::vector<const char*> words{SIMULATOR_COMPILER,     "-std=c++20",   "-O2", "-shared",       "-fPIC",
-                                   "-fno-strict-aliasing", source.c_str(), "-o",  library.c_str(), nullptr};
+    std::vector<const char*> words{SIMULATOR_COMPILER,
+                                   "-std=c++20",
+                                   "-O2",
+                                   "-shared",
+                                   "-fPIC",
+                                   "-fno-strict-aliasing",
+                                   "-fno-semantic-interposition",
+                                   "-Wl,-Bsymbolic",
+                                   source.c_str(),
+                                   "-o",
+                                   library.c_str(),
+                                   nullptr};
     pid_t compiler = 0;
     int status = 0;
     return ::posix_spawn(&compiler, words[0], nullptr, nullptr, const_cast<char**>(words.data()), environ) == 0 &&
@@ -75,14 +86,18 @@ void* loadCompiled(const std::string& text) {
 void HostKernel::run(Index grid, Index block, void** arguments) {
     std::call_once(loaded_, [this] {
         std::ostringstream text;
-        text << "#include \"" << preludeFile << "\"\n"
-             << withPtxAsCalls(source_) << "\n"
-             << "extern \"C\" bool simulatedCheck(void** a) { return simulated_gpu::checkArguments(" << name_
-             << ", a); }\n"
-             << "extern \"C\" void simulatedThread(void** a) { simulated_gpu::callKernel(" << name_ << ", a); }\n";
+        text << "#include \"" << preludeFile << "\"\n" << withPtxAsCalls(source_) << "\n";
+        // One library serves all the kernels of a source.
+        std::set<std::string> names{name_};
+        const std::regex kernel(R"re(extern "C" __global__ void (?:__launch_bounds__\(\w+\) )?(\w+)\()re");
+        std::for_each(std::sregex_iterator(source_.begin(), source_.end(), kernel), {},
+                      [&](const std::smatch& match) { names.insert(match[1]); });
+        for (const std::string& name : names) {
+            text << "SIMULATED_ENTRIES(" << name << ")\n";
+        }
         void* library = loadCompiled(text.str());
-        check_ = reinterpret_cast<decltype(check_)>(::dlsym(library, "simulatedCheck"));
-        thread_ = reinterpret_cast<decltype(thread_)>(::dlsym(library, "simulatedThread"));
+        check_ = reinterpret_cast<decltype(check_)>(::dlsym(library, ("simulatedCheck_" + name_).c_str()));
+        thread_ = reinterpret_cast<decltype(thread_)>(::dlsym(library, ("simulatedThread_" + name_).c_str()));
     });
     const bool hasBarriers = source_.find("__sync") != std::string::npos || source_.find("__shfl") != std::string::npos;
     if (check_(arguments)) {

@@ -101,3 +101,11 @@ void callKernel(void (*kernel)(Parameters...), void** arguments) {
 }
 
 } // namespace simulated_gpu
+
+#define SIMULATED_ENTRIES(kernel)                                                                                      \
+    extern "C" bool simulatedCheck_##kernel(void** arguments) {                                                        \
+        return simulated_gpu::checkArguments(kernel, arguments);                                                       \
+    }                                                                                                                  \
+    extern "C" void simulatedThread_##kernel(void** arguments) {                                                       \
+        simulated_gpu::callKernel(kernel, arguments);                                                                  \
+    }

@@ -5,10 +5,25 @@
 #include "cuda/memory.h"
 #include "cuda/settings.h"
 
-#include <ucontext.h>
-
 #include <algorithm>
 #include <mutex>
+
+/// Leaves this stack, whose top it writes to `from`, for the one at `to`. swapcontext() would make a system call each
+/// time, and a layer norm switches a thousand times for each row.
+extern "C" void simulatedSwitch(void** from, void* to);
+asm(R"(
+    .pushsection .text
+    .hidden simulatedSwitch
+    .globl simulatedSwitch
+simulatedSwitch:
+    push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15
+    mov %rsp, (%rdi)
+    mov %rsi, %rsp
+    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx
+    pop %rax
+    jmp *%rax
+    .popsection
+)");
 
 namespace simulated_gpu {
 
@@ -17,12 +32,12 @@ ThreadPlace threadPlace;
 namespace {
 
 constexpr unsigned lanes = 32;
-constexpr std::size_t stackBytes = 64 << 10;
+constexpr std::size_t stackBytes = (32 << 10) + 320; // Not a power of two, or the stacks would share cache sets.
 
 enum class Turn { Ready, AtWarpBarrier, AtBlockBarrier, Ended };
 
 struct Fiber {
-    ucontext_t context;
+    void* stackTop;
     Turn turn;
     unsigned long long offered;
 };
@@ -32,7 +47,7 @@ struct Block {
     const std::function<void()>* body = nullptr;
     std::vector<Fiber> fibers;
     std::vector<char> stacks;
-    ucontext_t scheduler;
+    void* scheduler = nullptr;
     unsigned current = 0;
 };
 
@@ -67,7 +82,7 @@ void becomeThread(unsigned thread) {
 void yield(Turn turn) {
     Block& block = runningBlock();
     block.fibers[block.current].turn = turn;
-    ::swapcontext(&block.fibers[block.current].context, &block.scheduler);
+    simulatedSwitch(&block.fibers[block.current].stackTop, block.scheduler);
 }
 
 void startFiber() {
@@ -75,10 +90,12 @@ void startFiber() {
     yield(Turn::Ended);
 }
 
-[[gnu::noinline]] void prepare(Fiber& fiber, char* stack) {
-    ::getcontext(&fiber.context);
-    fiber.context.uc_stack = {stack, 0, stackBytes};
-    ::makecontext(&fiber.context, startFiber, 0);
+/// As if it had switched away at the start of startFiber(): six registers, that address, and a caller's.
+void prepare(Fiber& fiber, char* stack) {
+    void** top = reinterpret_cast<void**>(stack + stackBytes) - 8;
+    top[6] = reinterpret_cast<void*>(&startFiber);
+    top[7] = nullptr;
+    fiber.stackTop = top;
     fiber.turn = Turn::Ready;
 }
 
@@ -104,7 +121,7 @@ void runAsFibers(unsigned threads, const std::function<void()>& body) {
         inChosenOrder(threads, [&](std::uint64_t thread) {
             if (block.fibers[thread].turn == Turn::Ready) {
                 becomeThread(block.current = static_cast<unsigned>(thread));
-                ::swapcontext(&block.scheduler, &block.fibers[thread].context);
+                simulatedSwitch(&block.scheduler, block.fibers[thread].stackTop);
             }
         });
     } while (open(Turn::AtWarpBarrier) || open(Turn::AtBlockBarrier));

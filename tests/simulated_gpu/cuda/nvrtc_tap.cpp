@@ -4,13 +4,17 @@
 
 #include <dlfcn.h>
 #include <nvrtc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <span>
+#include <sstream>
 
 namespace simulated_gpu {
 namespace {
@@ -50,29 +54,58 @@ nvrtcResult createProgram(nvrtcProgram* program, const char* source, const char*
     return result;
 }
 
+/// Each of the tests' many processes would take seconds to compile the same kernels, so the machine code is kept in the
+/// build's folder by all that went into it.
 nvrtcResult compileProgram(nvrtcProgram program, int count, const char* const* options) {
+    int major = 0;
+    int minor = 0;
+    REAL_NVRTC(nvrtcVersion)(&major, &minor);
+    std::unique_lock lock(tap().mutex);
+    Compiled& compiled = tap().open[program];
+    lock.unlock();
+    std::string key = std::to_string(major) + "." + std::to_string(minor) + compiled.source;
     for (const std::string_view option : std::span(options, count)) {
+        key += option;
         if (const std::size_t at = option.find("=sm_"); at != std::string_view::npos) {
-            const std::scoped_lock lock(tap().mutex);
-            tap().open[program].capability = std::stoi(std::string(option.substr(at + 4)));
+            compiled.capability = std::stoi(std::string(option.substr(at + 4)));
         }
     }
-    return REAL_NVRTC(nvrtcCompileProgram)(program, count, options);
+    const std::filesystem::path kept =
+        SIMULATOR_FOLDER "/kernels/" + std::to_string(std::hash<std::string>()(key)) + ".cubin";
+    if (std::ifstream stream(kept, std::ios::binary); stream) {
+        compiled.code = (std::ostringstream() << stream.rdbuf()).str();
+        return NVRTC_SUCCESS;
+    }
+    const nvrtcResult result = REAL_NVRTC(nvrtcCompileProgram)(program, count, options);
+    if (std::size_t size = 0;
+        result == NVRTC_SUCCESS && REAL_NVRTC(nvrtcGetCUBINSize)(program, &size) == NVRTC_SUCCESS && size > 0) {
+        compiled.code.resize(size);
+        REAL_NVRTC(nvrtcGetCUBIN)(program, compiled.code.data());
+        const std::string own = kept.string() + std::to_string(::getpid());
+        std::filesystem::create_directories(kept.parent_path());
+        std::ofstream(own, std::ios::binary) << compiled.code;
+        std::filesystem::rename(own, kept);
+    }
+    return result;
+}
+
+nvrtcResult getCubinSize(nvrtcProgram program, std::size_t* size) {
+    const std::scoped_lock lock(tap().mutex);
+    *size = tap().open[program].code.size();
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult getCubin(nvrtcProgram program, char* code) {
-    std::size_t size = 0;
-    REAL_NVRTC(nvrtcGetCUBINSize)(program, &size);
-    const nvrtcResult result = REAL_NVRTC(nvrtcGetCUBIN)(program, code);
     const std::scoped_lock lock(tap().mutex);
-    tap().finished.emplace_back(tap().open[program]).code.assign(code, size);
-    return result;
+    std::ranges::copy(tap().finished.emplace_back(tap().open[program]).code, code);
+    return NVRTC_SUCCESS;
 }
 
 /// Null for a function that is left alone.
 [[gnu::noinline]] void* listenerFor(void* library, std::string_view name) {
     void* listener = name == "nvrtcCreateProgram"    ? reinterpret_cast<void*>(&createProgram)
                      : name == "nvrtcCompileProgram" ? reinterpret_cast<void*>(&compileProgram)
+                     : name == "nvrtcGetCUBINSize"   ? reinterpret_cast<void*>(&getCubinSize)
                      : name == "nvrtcGetCUBIN"       ? reinterpret_cast<void*>(&getCubin)
                                                      : nullptr;
     if (listener == nullptr || library == RTLD_DEFAULT || realDlsym()(library, name.data()) == nullptr) {

@@ -25,6 +25,15 @@ void computeCopy(const OperatorCall& call) {
     call.input("self").copy_(call.input("src"));
 }
 
+/// A matmul of 16-bit operands into fp32, which the CPU lacks.
+void computeWideMatmul(const OperatorCall& call) {
+    const bool adds = !call.argument("mat1").isNone();
+    const at::Tensor product = widened(call.input(adds ? "mat1" : "self")).matmul(widened(call.input("mat2")));
+    call.output(0).copy_(
+        adds ? product.mul(call.argument("alpha").toScalar()).add(call.input("self"), call.argument("beta").toScalar())
+             : product);
+}
+
 /// How an operator is imitated.
 struct Imitation {
     void (*compute)(const OperatorCall&) = computeOnCpu;
@@ -36,6 +45,9 @@ struct Imitation {
 /// alone.
 const std::map<std::string, Imitation> specialOperators{
     {"aten::copy_", {computeCopy}},
+    {"aten::mm.dtype", {computeWideMatmul}},
+    {"aten::bmm.dtype", {computeWideMatmul}},
+    {"aten::addmm.dtype_out", {computeWideMatmul}},
     {"aten::native_dropout", {computeDropout}},
     {"aten::_flash_attention_forward", {computeAttention}},
     {"aten::_flash_attention_backward", {computeAttentionGradients}},
