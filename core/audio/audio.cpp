@@ -40,8 +40,11 @@ float pairwiseSum(std::span<const float> values, const Term& term) {
     }
     const std::size_t inLanes = values.size() / laneCount * laneCount;
     std::array<float, laneCount> lanes{};
-    for (std::size_t i = 0; i < inLanes; ++i) {
-        lanes[i % laneCount] += term(values[i]);
+    for (std::size_t first = 0; first < inLanes; first += laneCount) {
+#pragma omp simd
+        for (std::size_t lane = 0; lane < laneCount; ++lane) {
+            lanes[lane] += term(values[first + lane]);
+        }
     }
     float sum = ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]));
     for (const float value : values.subspan(inLanes)) {
@@ -120,8 +123,10 @@ void normalizeWaveform(std::vector<float>& samples, double epsilon) {
     const float variance =
         pairwiseSum(samples, [mean](float sample) { return (sample - mean) * (sample - mean); }) / count;
     const float deviation = std::sqrt(variance + static_cast<float>(epsilon));
-    for (float& sample : samples) {
-        sample = (sample - mean) / deviation;
+    float* const values = samples.data();
+#pragma omp simd
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+        values[i] = (values[i] - mean) / deviation;
     }
 }
 

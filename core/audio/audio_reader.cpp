@@ -1,5 +1,6 @@
 #include "audio/audio_reader.h"
 
+#include "base/finite.h"
 #include "base/format.h"
 
 #include <algorithm>
@@ -8,6 +9,24 @@
 
 namespace headroom {
 namespace {
+
+/// One `channel`, or if that is negative the mean of all, each with its sign.
+void mixDown(std::span<const float> frames, std::size_t channels, int channel, std::span<const float> signs,
+             std::span<float> mono) {
+    if (channels == 1 && channel < 0) { // One thread decodes for a whole GPU, so the usual case is vector code.
+#pragma omp simd
+        for (std::size_t i = 0; i < mono.size(); ++i) {
+            mono[i] = 0.0F + frames[i]; // As the sum below, it makes -0 into 0, which a clip's checksum sees.
+        }
+        return;
+    }
+    for (std::size_t i = 0; i < mono.size(); ++i) {
+        const float* frame = &frames[i * channels];
+        mono[i] = channel >= 0
+                      ? frame[channel]
+                      : std::inner_product(frame, frame + channels, signs.data(), 0.0F) / static_cast<float>(channels);
+    }
+}
 
 /// Finds the channels that were wired or saved upside down, and would cancel the others in a mean.
 class Polarity {
@@ -160,15 +179,11 @@ std::span<const float> AudioReader::read() {
     fillBlock(position_);
     const auto channels = static_cast<std::size_t>(stream_->facts().info.channels);
     mono_.resize(block_.size() / channels);
-    for (std::size_t i = 0; i < mono_.size(); ++i) {
-        const float* frame = &block_[i * channels];
-        mono_[i] = channel_ >= 0 ? frame[channel_]
-                                 : std::inner_product(frame, frame + channels, signs_.data(), 0.0F) /
-                                       static_cast<float>(channels);
-        if (!std::isfinite(mono_[i])) {
-            file_.fail(Problem::NonFinite, fmt::format("sample {} is NaN or infinite. Export the clip again.",
-                                                       position_ + static_cast<std::int64_t>(i)));
-        }
+    mixDown(block_, channels, channel_, signs_, mono_);
+    if (!isAllFinite(mono_)) {
+        const auto bad = std::ranges::find_if_not(mono_, [](float sample) { return std::isfinite(sample); });
+        file_.fail(Problem::NonFinite, fmt::format("sample {} is NaN or infinite. Export the clip again.",
+                                                   position_ + (bad - mono_.begin())));
     }
     position_ += std::ssize(mono_);
     if (!mono_.empty()) {
