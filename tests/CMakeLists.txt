@@ -62,7 +62,7 @@ set_tests_properties(forecast/many_setups PROPERTIES LABELS full ENVIRONMENT HEA
 add_test(NAME runs/many_ranks COMMAND core_tests runs/ranks_test.cpp)
 set_tests_properties(runs/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 headroom_tests(engine_tests FOLDERS cuda device ops train toys BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
-    APART cuda/launches device/kernel_compiler)
+    APART cuda/launches cuda/gpu_kernels device/kernel_compiler)
 # Without its cache, the loader finds no CUDA toolkit that the system may have.
 add_test(NAME device/kernel_compiler COMMAND "${CMAKE_COMMAND}" -E env --unset=LD_LIBRARY_PATH
     /lib64/ld-linux-x86-64.so.2 --inhibit-cache $<TARGET_FILE:engine_tests> device/kernel_compiler_test.cpp)

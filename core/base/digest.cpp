@@ -1,6 +1,7 @@
 #include "base/digest.h"
 
 #include "base/format.h"
+#include "base/units.h"
 
 #include <xxhash.h>
 
@@ -17,6 +18,18 @@ Digest Digest::with(std::string_view bytes) const {
 
 std::string Digest::text() const {
     return fmt::format("{:016x}{:016x}", high, low);
+}
+
+void Checksum::add(std::string_view bytes) {
+    constexpr std::size_t piece = mebibyte;
+    while (!bytes.empty()) {
+        const std::string_view part = bytes.substr(0, piece - rest_.size());
+        bytes.remove_prefix(part.size());
+        if (part.size() == piece || rest_.append(part).size() == piece) {
+            digest_ = digest_.with(rest_.empty() ? part : rest_);
+            rest_.clear();
+        }
+    }
 }
 
 } // namespace headroom

@@ -18,4 +18,15 @@ struct Digest {
     [[nodiscard]] std::string text() const;
 };
 
+/// A file's checksum, from its bytes in pieces of any size.
+class Checksum {
+public:
+    void add(std::string_view bytes);
+    [[nodiscard]] std::string text() const { return (rest_.empty() ? digest_ : digest_.with(rest_)).text(); }
+
+private:
+    Digest digest_; ///< Of each whole MiB in turn.
+    std::string rest_;
+};
+
 } // namespace headroom

@@ -148,11 +148,11 @@ void AtomicFile::commit() {
 
 std::string checksumOf(const fs::path& file) {
     InputFile input(file, {});
-    Digest digest;
+    Checksum checksum;
     for (std::string piece; !(piece = input.read(mebibyte)).empty();) {
-        digest = digest.with(piece);
+        checksum.add(piece);
     }
-    return digest.text();
+    return checksum.text();
 }
 
 void writeAtomically(const fs::path& file, std::string_view bytes) {

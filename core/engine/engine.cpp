@@ -56,7 +56,7 @@ DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) {
     return guarded([&] {
         DeviceChoice device = chooseDeviceFor(experiment);
         limitThreads(device, experiment, spec);
-        checkFastPaths(device, spec);
+        checkFastPaths(device, spec, experiment.task);
         device.libraryBytes = measureLibraryBytes(device, spec);
         return device;
     });

@@ -4,6 +4,7 @@
 #include "engine/train/evaluation_loop.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/stack.h>
 #include <numeric>
 
@@ -90,7 +91,8 @@ void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& mo
 
 std::vector<float> readWeight(const ModelPlan& model, TensorId id) {
     return guarded([&] {
-        const at::Tensor weight = loadWeight(model, id, at::kCPU, 0);
+        const at::Tensor weight = at::empty(model.tensors[id].shape);
+        loadWeight(weight, model, id, 0);
         return std::vector(valuesOf(weight).begin(), valuesOf(weight).end());
     });
 }

@@ -35,6 +35,7 @@ public:
         const std::int64_t second =
             std::max<std::int64_t>(plan_.spec.sampleRate, plan_.spec.samplesFor(plan_.spec.leastFrames));
         const PassShape& first = job_.training.front();
+        optimizer_.holdGradients();
         runPass(job_.device.isCpu() ? PassShape{{std::min(second, first.samples.front())}} : first, RandomKey(0));
         timeUpdate();
 

@@ -98,7 +98,7 @@ constexpr auto effectRows = std::to_array<EffectRow>(
      {"device.threads", "Each thread has a little scratch memory.", sameUpdate},
      {"device.tf32", noEffect, "Matmuls round more, which changes results a little."},
      {"device.quick_forms", "Little.",
-      "The same update, up to rounding, except for which attention weights are dropped in bf16."},
+      "The same update, up to rounding, except for which attention weights are dropped in 16 bits."},
      {"memory.cache memory.cache_limit memory.cache_folder",
       "It takes RAM or disk, and no GPU memory. It saves time from the second epoch on.", sameUpdate},
      {"checkpoint.minutes checkpoint.steps", "No effect. Each save costs time.",

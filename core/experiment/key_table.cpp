@@ -304,7 +304,7 @@ void addMachineKeys(KeyTable& keys) {
              FIELD(device.tf32), flag());
     keys.add({"device.quick_forms", "Fast paths",
               "Uses fused kernels, packed flash attention and asynchronous copies on a GPU. Turn it off if a run "
-              "fails with a CUDA error, or if every plan must drop the same attention weights in bf16."},
+              "fails with a CUDA error, or if every plan must drop the same attention weights in 16 bits."},
              FIELD(device.fastPaths), flag());
     keys.add({"memory.budget", "Memory budget",
               R"(The memory limit for tensors, such as "2GiB". Auto is what is free, less a margin.)"},
@@ -331,7 +331,7 @@ void addMachineKeys(KeyTable& keys) {
         {"memory.cache_folder", "Cache folder", "Where the disk cache is stored. Default: ~/.cache/headroom/frozen."},
         FIELD(memory.cacheFolder), path());
     keys.add({"checkpoint.minutes", "Save every (min)",
-              "Saves this often within an epoch; 0 for never. Each epoch ends with a save."},
+              "Saves this often within an epoch; 0 for never. Epochs end with a save too."},
              FIELD(checkpoint.minutes), number(0, 1e6));
     keys.add(
         {"checkpoint.steps", "Save every (steps)", "Also saves at each multiple of this many steps. Default: never."},

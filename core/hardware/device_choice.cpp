@@ -70,7 +70,6 @@ DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device
     // cuBLAS and cuBLASLt each keep a workspace for the thread that runs forward, and for the one that runs backward.
     const std::int64_t workspace = gpu.major == hopper ? 32 * mebibyte : 8320 * kibibyte;
     const char* half = gpu.major >= ampere ? "bf16" : "fp16";
-    const bool fast = experiment.device.fastPaths;
     return withSettings({.device = device,
                          .name = gpu.name,
                          .precision = half,
@@ -84,7 +83,7 @@ DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device
                          .otherProgramsBytes = gpu.otherProgramsBytes,
                          .processors = gpu.processors,
                          .tf32 = experiment.device.tf32 && gpu.major >= ampere,
-                         .fastPaths = {fast, fast, fast && gpu.major >= ampere, fast, fast}},
+                         .fastPaths = experiment.device.fastPaths ? FastPaths::all(gpu.major >= ampere) : FastPaths()},
                         experiment);
 }
 

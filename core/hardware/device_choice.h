@@ -12,12 +12,21 @@ constexpr std::int64_t cudaBlockGranule = 512;
 /// Optimisations that save a GPU kernel launches and synchronisations. Each is checked against its reference
 /// implementation when the GPU is opened.
 struct FastPaths {
-    bool pinnedCopies = false;    ///< Copies go through pinned memory, and nothing waits for them.
-    bool fusedDropout = false;    ///< One kernel hashes and applies a mask.
-    bool packedAttention = false; ///< In 16 bits, one call of flash attention serves all clips.
-    bool joinedPositions = false; ///< The positional conv takes all clips as one, with zeros between them.
-    bool joinedFrontEnd = false; ///< So does a front end that does not learn, and a frozen prefix takes them as a pack.
+    bool pinnedCopies = false;       ///< Copies go through pinned memory, and nothing waits for them.
+    bool fusedDropout = false;       ///< One kernel hashes and applies a mask.
+    bool packedAttention = false;    ///< In 16 bits, one call of flash attention serves all clips.
+    bool efficientAttention = false; ///< Without dropout, so does one call of the memory-efficient kernel.
+    bool batchedAttention = false;   ///< What both lack is done by batched matmuls over padded clips.
+    bool joinedFrontEnd = false; ///< The front end takes all clips as one, and a frozen prefix takes them as a pack.
+    bool fusedStem = false;      ///< So do the architecture's own kernels for the other blocks below layer 1.
+    bool fusedLayers = false;    ///< Layers, linear layers and norms have hand-written backward passes.
+    bool fusedHeads = false;     ///< Pooling and a task's loss take all clips in one launch.
+    bool fusedOptimizer = false; ///< One kernel clips and updates, and the counts of updates stay on the host.
     bool operator==(const FastPaths&) const = default;
+
+    static constexpr FastPaths all(bool hasFlashAttention = true) {
+        return {true, true, hasFlashAttention, true, true, true, true, true, true, true};
+    }
 };
 
 /// The device of a run, with what "auto" came to.

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a job is laid out in memory. No choice here changes the update, but for the masks of FastPaths::packedAttention.
+// How a job is laid out in memory. No choice here changes the update, but for the dropout masks of flash attention.
 
 #include <cstdint>
 #include <limits>
@@ -24,6 +24,12 @@ struct PassMethod {
     int recomputedLayers = 0; ///< Layers with gradient checkpointing: the lowest that have a backward pass.
     std::int64_t sliceFrames =
         0; ///< The front end works on this many frames at a time, and keeps nothing. 0: whole clips.
+
+    /// Whether fast paths may spend scratch memory to take all clips at once. The smallest plan has one clip in slices,
+    /// so they never raise a job's smallest budget.
+    [[nodiscard]] bool joins(std::size_t clips) const {
+        return kernels == Kernels() && (clips > 1 || sliceFrames == 0);
+    }
 };
 
 constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max() / 4;
@@ -58,48 +64,5 @@ struct MemoryPlan {
 constexpr MemoryPlan plainPlan(std::int64_t batch) {
     return {.kernels = plainKernels, .microBatchClips = batch};
 }
-
-struct AttentionCase {
-    bool cuda = false;
-    bool sixteenBits = false;
-    bool bf16 = false;
-    std::int64_t heads = 1;
-    std::int64_t headWidth = 0;
-    std::int64_t longestFrames = 0;
-    double dropoutRate = 0;
-
-    /// Whether flash attention can take all the clips in one call.
-    [[nodiscard]] bool isPackable(std::size_t clips) const {
-        return clips > 1 && sixteenBits && headWidth % 8 == 0 && headWidth <= 128;
-    }
-
-    /// Whether a fused kernel serves. The CPU's has no dropout, and CUDA's need aligned heads. Outside bf16, CUDA may
-    /// take its memory-efficient kernel, whose backward pass counts the mask in 31 bits and would draw another.
-    [[nodiscard]] bool isFused() const {
-        const bool maskOverflows =
-            dropoutRate > 0 && !bf16 && heads * longestFrames * longestFrames >= std::int64_t{1} << 31;
-        return cuda ? headWidth % 8 == 0 && !maskOverflows : dropoutRate == 0;
-    }
-};
-
-// The sizes that kernels work in. The forecast counts their scratch memory from the same numbers.
-constexpr std::int64_t queriesPerBlock = 128;
-constexpr std::int64_t joinedSliceFrames(const PassMethod& method) {
-    return method.sliceFrames > 0 && method.sliceFrames < 1024 ? method.sliceFrames : 1024;
-}
-
-/// What a thread holds for one head of one clip, in the CPU's attention with dropout.
-struct AttentionTiles {
-    std::int64_t frames;
-    std::int64_t width;
-
-    /// Of a row of scores: an odd number of cache lines, so that rows do not evict each other.
-    [[nodiscard]] std::int64_t step() const { return 16 * (((frames + 15) / 16) | 1); }
-    [[nodiscard]] std::int64_t queries() const { return frames < 48 ? frames : 48; }
-    [[nodiscard]] std::int64_t values(bool backward) const {
-        const std::int64_t each = width * step() + queries() * (step() + width);
-        return backward ? 2 * each + 3 * frames * width : each + frames * width;
-    }
-};
 
 } // namespace headroom

@@ -7,6 +7,8 @@
 #include "models/memory_plan.h"
 #include "models/model_plan.h"
 
+#include <utility>
+
 namespace headroom {
 
 /// One place where dropout acts.
@@ -16,6 +18,13 @@ struct DropoutSite {
     std::string_view name;
 
     [[nodiscard]] RandomKey key() const { return RandomKey(block).with(name); }
+};
+
+/// Those of a layer that follow attention.
+struct LayerSites {
+    DropoutSite afterOutput;
+    DropoutSite afterActivation;
+    DropoutSite afterContract;
 };
 
 /// A micro-batch between two blocks.
@@ -121,12 +130,21 @@ public:
 
     [[nodiscard]] Tensor transformerLayer(const Tensor& input, Block block) const {
         const LayerLayout& layer = plan_.encoder.layers[static_cast<std::size_t>(spec_.blocks.layerOf(block) - 1)];
-        if (spec_.preNorm) {
-            const Tensor middle = ops_.add(input, attend(norm(input, layer.attentionNorm), layer, block));
-            return ops_.add(middle, feedForward(norm(middle, layer.feedForwardNorm), layer, block));
+        const LayerSites sites{site(block, "attention output", spec_.dropout.hidden),
+                               site(block, "activation", spec_.dropout.activation),
+                               site(block, "feed-forward output", spec_.dropout.hidden)};
+        Tensor residual = input;
+        Tensor mixed = attend(spec_.preNorm ? norm(input, layer.attentionNorm) : input, layer, block, residual);
+        if (ops_.fusion().takesLayerEnd(layer)) {
+            return ops_.layerEnd(residual, mixed, layer, sites);
         }
-        const Tensor middle = norm(ops_.add(input, attend(input, layer, block)), layer.attentionNorm);
-        return norm(ops_.add(middle, feedForward(middle, layer, block)), layer.feedForwardNorm);
+        Tensor middle =
+            ops_.add(residual, ops_.dropout(linear(std::exchange(mixed, {}), layer.output), sites.afterOutput));
+        if (spec_.preNorm) {
+            return ops_.add(middle, feedForward(norm(middle, layer.feedForwardNorm), layer, sites));
+        }
+        middle = norm(middle, layer.attentionNorm);
+        return norm(ops_.add(middle, feedForward(middle, layer, sites)), layer.feedForwardNorm);
     }
 
     [[nodiscard]] const ModelPlan& plan() const { return plan_; }
@@ -167,21 +185,27 @@ private:
         return ops_.add(own, ops_.linear(narrow, {layer.up}));
     }
 
-    [[nodiscard]] Tensor attend(const Tensor& input, const LayerLayout& layer, Block block) const {
+    /// Up to the output layer. A fused matmul may take the residual path through itself, to add to its gradient.
+    [[nodiscard]] Tensor attend(const Tensor& input, const LayerLayout& layer, Block block, Tensor& residual) const {
         const PositionBias<Tensor> bias{spec_.positionBuckets > 0 ? ops_.positionGates(input, layer) : Tensor(),
                                         plan_.encoder.positionBias};
+        const DropoutSite weights = site(block, "attention weights", spec_.dropout.attention);
+        if (ops_.fusion().takesProjections(layer)) {
+            const bool passesInput = !spec_.preNorm && ops_.fusion().takesLayerEnd(layer);
+            const std::vector<Tensor> parts = ops_.projections(input, layer, passesInput);
+            residual = passesInput ? parts[3] : residual;
+            return ops_.attention(parts[0], parts[1], parts[2], bias, weights);
+        }
         const Tensor cast = ops_.toComputeType(input);
         const Tensor query = linear(cast, layer.query);
         const Tensor key = linear(cast, layer.key);
-        const Tensor mixed = ops_.attention(query, key, linear(cast, layer.value), bias,
-                                            site(block, "attention weights", spec_.dropout.attention));
-        return ops_.dropout(linear(mixed, layer.output), site(block, "attention output", spec_.dropout.hidden));
+        return ops_.attention(query, key, linear(cast, layer.value), bias, weights);
     }
 
-    [[nodiscard]] Tensor feedForward(const Tensor& input, const LayerLayout& layer, Block block) const {
+    [[nodiscard]] Tensor feedForward(const Tensor& input, const LayerLayout& layer, const LayerSites& sites) const {
         Tensor wide = ops_.activate(linear(input, layer.expand), spec_.activation);
-        wide = ops_.dropout(wide, site(block, "activation", spec_.dropout.activation));
-        return ops_.dropout(linear(wide, layer.contract), site(block, "feed-forward output", spec_.dropout.hidden));
+        wide = ops_.dropout(wide, sites.afterActivation);
+        return ops_.dropout(linear(wide, layer.contract), sites.afterContract);
     }
 
     const ModelPlan& plan_;

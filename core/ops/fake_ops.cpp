@@ -62,6 +62,9 @@ FakeTensor FakeOps::weight(TensorId id) const {
 }
 
 FakeTensor FakeOps::matmul(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const {
+    if (fusion().takesLinear(layer)) {
+        return fusedLinears(input, layer, itemBytes);
+    }
     const Tensor rows = cast(input, itemBytes);
     const Tensor matrix = cast(weight(layer.weight), itemBytes);
     const bool sumsRows = matrix.learns() && pass_.method.kernels.padded;
@@ -79,6 +82,10 @@ FakeTensor FakeOps::matmul(const Tensor& input, const Affine& layer, std::int64_
 }
 
 FakeTensor FakeOps::norm(const Tensor& input, const Affine& layer, double /*epsilon*/) const {
+    return fusion().takesNorm(input.width) ? fusedNorm(input, layer) : layerNorm(input, layer);
+}
+
+FakeTensor FakeOps::layerNorm(const Tensor& input, const Affine& layer) const {
     const Tensor rows = toFp32(input);
     const Tensor scale = weight(layer.weight);
     return made(like(rows), {rows, scale, weight(layer.bias)}, {rows.memory, pass_.allocator.hold(8 * rows.rows)},
@@ -164,17 +171,30 @@ FakeTensor FakeOps::attention(const Tensor& query, const Tensor& key, const Tens
     if (pass_.method.kernels.squareAttention) {
         return squareAttention(query, key, value, bias, site.rate);
     }
-    const AttentionCase own{pass_.onCuda, query.itemBytes == 2,       pass_.device.precision == "bf16",
-                            spec_.heads,  spec_.hidden / spec_.heads, pass_.longest,
-                            site.rate};
-    if (fastPaths().packedAttention && own.isPackable(pass_.frames.size()) && bias.table == noTensor) {
+    const AttentionCase own{.cuda = pass_.onCuda,
+                            .sixteenBits = query.itemBytes == 2,
+                            .bf16 = pass_.device.precision == "bf16",
+                            .heads = spec_.heads,
+                            .headWidth = spec_.hidden / spec_.heads,
+                            .dropoutRate = site.rate,
+                            .biased = bias.table != noTensor,
+                            .joins = joins(),
+                            .frames = pass_.frames};
+    switch (own.kernel(fastPaths())) {
+    case AttentionKernel::Flash:
         return flashAttention(query, key, value);
-    }
-    if (!own.isFused() && !pass_.onCuda && bias.table == noTensor) {
+    case AttentionKernel::Efficient:
+        return efficientAttention(query, key, value);
+    case AttentionKernel::Batched:
+        return batchedAttention(query, key, value, bias);
+    case AttentionKernel::FusedByClip:
+        return fusedAttention(query, key, value, site.rate);
+    case AttentionKernel::CpuTiles:
         return cpuAttention(query, key, value);
+    case AttentionKernel::Blockwise:
+        break;
     }
-    return own.isFused() && bias.table == noTensor ? fusedAttention(query, key, value, site.rate)
-                                                   : blockwiseAttention(query, key, value, bias, site.rate);
+    return blockwiseAttention(query, key, value, bias, site.rate);
 }
 
 FakeTensor FakeOps::blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -219,13 +239,6 @@ FakeTensor FakeOps::cpuAttention(const Tensor& query, const Tensor& key, const T
     pass_.allocator.touch(4 * workers * tiles.values(false));
     return made(output, {query, key, value}, {query.memory, key.memory, value.memory},
                 {4 * workers * tiles.values(true)});
-}
-
-FakeTensor FakeOps::flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) const {
-    const Tensor output = like(query);
-    const FakeAllocator::Held sums = pass_.allocator.hold(4 * spec_.heads * query.rows + 2 * cudaBlockGranule);
-    return made(output, {query, key, value}, {query.memory, key.memory, value.memory, output.memory, sums},
-                {packedAttentionScratch(spec_, std::ssize(pass_.frames), query.rows)});
 }
 
 } // namespace headroom

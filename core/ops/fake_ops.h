@@ -3,6 +3,7 @@
 #include "hardware/device_choice.h"
 #include "models/architecture.h"
 #include "ops/fake_tensor.h"
+#include "ops/kernel_choice.h"
 
 namespace headroom {
 
@@ -29,8 +30,8 @@ struct FakePass {
 };
 
 /// What each operation of torch/tensor_ops.h allocates, saves and needs as scratch, forward and backward.
-/// fake_ops.cpp has Headroom's own kernels, fake_stock.cpp those of an ordinary script, and fake_pooling.cpp the
-/// heads'.
+/// fake_ops.cpp has Headroom's own kernels, fake_fused.cpp those for a GPU, fake_stock.cpp those of an ordinary script,
+/// and fake_pooling.cpp the heads'.
 class FakeOps {
 public:
     using Tensor = FakeTensor;
@@ -49,6 +50,11 @@ public:
     [[nodiscard]] Tensor positionGates(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                    const PositionBias<Tensor>& bias, const DropoutSite& site) const;
+    [[nodiscard]] Fusion fusion() const { return {pass_.model, fastPaths(), joins()}; }
+    [[nodiscard]] std::vector<Tensor> projections(const Tensor& input, const LayerLayout& layer,
+                                                  bool passesInput) const;
+    [[nodiscard]] Tensor layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
+                                  const LayerSites& sites) const;
     [[nodiscard]] Tensor dropout(const Tensor& input, const DropoutSite& site) const;
     [[nodiscard]] Tensor activate(const Tensor& input, Activation kind) const;
     [[nodiscard]] Tensor mix(const std::vector<Tensor>& taps, TensorId weights) const;
@@ -78,6 +84,8 @@ protected:
     /// [first dimension, the others]
     [[nodiscard]] Tensor weight(TensorId id) const;
     [[nodiscard]] Tensor matmul(const Tensor& input, const Affine& layer, std::int64_t itemBytes) const;
+    /// LibTorch's, as Parameters::layerNorm() has it.
+    [[nodiscard]] Tensor layerNorm(const Tensor& input, const Affine& layer) const;
     [[nodiscard]] Tensor joined(const std::vector<Tensor>& parts) const;
     /// [heads, distances], of the longest clip.
     [[nodiscard]] Tensor biasByDistance(TensorId table) const;
@@ -85,6 +93,21 @@ protected:
 
     [[nodiscard]] const FastPaths& fastPaths() const { return pass_.device.fastPaths; }
 
+    [[nodiscard]] bool joins() const { return pass_.method.joins(pass_.frames.size()); }
+    [[nodiscard]] bool poolsAtOnce() const { return joins() && fastPaths().fusedHeads; }
+
+    /// A weight whose gradient is added where the step holds it, and so takes no memory.
+    [[nodiscard]] Tensor heldWeight(TensorId id) const;
+    /// `parts` layers of this one's shape in one matmul. `inPlace` adds the input's gradient to one that is there.
+    [[nodiscard]] Tensor fusedLinears(const Tensor& input, const Affine& layer, std::int64_t itemBytes,
+                                      std::int64_t parts = 1, bool inPlace = false) const;
+    [[nodiscard]] Tensor fusedNorm(const Tensor& input, const Affine& layer) const;
+    /// `parts` values for each column.
+    [[nodiscard]] Tensor pooledAtOnce(const Tensor& input, std::int64_t parts, bool keepsInput,
+                                      const Tensor& scores = {}) const;
+    [[nodiscard]] Tensor batchedAttention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                          const PositionBias<Tensor>& bias) const;
+    [[nodiscard]] Tensor efficientAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor cpuAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) const;
     [[nodiscard]] Tensor blockwiseAttention(const Tensor& query, const Tensor& key, const Tensor& value,

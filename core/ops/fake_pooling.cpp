@@ -24,6 +24,9 @@ FakeTensor FakeOps::mix(const std::vector<Tensor>& taps, TensorId weights) const
 
 FakeTensor FakeOps::pool(const Tensor& input, Pooling pooling) const {
     const bool spread = pooling == Pooling::Statistics;
+    if (poolsAtOnce()) {
+        return pooledAtOnce(input, spread ? 2 : 1, pooling != Pooling::Mean);
+    }
     const FakeAllocator::Held centred = spread && input.learns() ? like(input).memory : nullptr;
     pass_.allocator.touch((spread ? (input.learns() ? 4 : 8) * pass_.longest * input.width : 0) +
                           rowSumScratch(pass_.device, pass_.longest, input.width));
@@ -34,6 +37,9 @@ FakeTensor FakeOps::pool(const Tensor& input, Pooling pooling) const {
 }
 
 FakeTensor FakeOps::weightedPool(const Tensor& input, const Tensor& scores) const {
+    if (poolsAtOnce()) {
+        return pooledAtOnce(input, 1, true, scores);
+    }
     return made(make(std::ssize(pass_.frames), input.width), {input, scores}, {input.memory, like(scores).memory},
                 {input.learns() ? input.bytes() : 0});
 }

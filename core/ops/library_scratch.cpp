@@ -66,13 +66,17 @@ Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec,
     const std::int64_t heads = clips * spec.heads;
     const std::int64_t width = spec.hidden / spec.heads;
     if (!half || device.halfPrecision != "bf16") {
-        return {0, heads * (4 * frames + 16400 * divideUp(frames, 64) * divideUp(width, 64))};
+        return {0, efficientAttentionScratch(spec, clips, frames)};
     }
     // Without dropout, flash attention shares the keys among processors that would be idle.
     const std::int64_t rowBytes = 4 * heads * (32 * divideUp(width, 32) + 1);
     const bool idle = dropoutRate == 0 && 10 * heads * divideUp(frames, 64) < 16 * device.processors;
     const std::int64_t splits = idle ? divideUp(frames, width <= 64 ? 256 : 128) : 1;
     return {splits > 1 ? splits * frames * rowBytes : 0, 128 * divideUp(frames, 128) * rowBytes};
+}
+
+std::int64_t efficientAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t frames) {
+    return clips * spec.heads * (4 * frames + 16400 * divideUp(frames, 64) * divideUp(spec.hidden / spec.heads, 64));
 }
 
 std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t rows) {

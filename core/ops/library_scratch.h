@@ -24,6 +24,8 @@ std::int64_t normScratch(const DeviceChoice& device, std::int64_t rows, std::int
 /// Of one call, on `clips` of `frames` each.
 Scratch fusedAttentionScratch(const DeviceChoice& device, const ModelSpec& spec, std::int64_t clips,
                               std::int64_t frames, double dropoutRate);
+/// Of the memory-efficient kernel's backward pass. For a pack, `frames` are the longest clip's.
+std::int64_t efficientAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t frames);
 /// Of flash attention's backward pass over a pack.
 std::int64_t packedAttentionScratch(const ModelSpec& spec, std::int64_t clips, std::int64_t rows);
 /// Only a plain script has these. The CPU's rules are those of oneDNN with AVX2, and cuDNN's is a guess.

@@ -149,8 +149,7 @@ std::string CheckpointStore::whyUnfit(std::int64_t step) const {
     return whyDamaged(checkpoint, {checkpoint / RunFolder::weightsName, checkpoint / RunFolder::optimizerName});
 }
 
-void CheckpointStore::save(const TrainerState& state, const std::string& scores,
-                           const std::function<void(const fs::path&)>& writeTensors) {
+void CheckpointStore::save(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors) {
     const std::int64_t step = state.summary.steps;
     const auto writeScores = [&](const fs::path& checkpoint) {
         if (!scores.empty()) {
@@ -168,10 +167,7 @@ void CheckpointStore::save(const TrainerState& state, const std::string& scores,
     try {
         fs::remove_all(aside);
         fs::create_directory(aside);
-        writeTensors(aside);
-        for (const char* name : {RunFolder::weightsName, RunFolder::optimizerName}) {
-            checksums[name] = checksumOf(aside / name);
-        }
+        checksums.update(writeTensors(aside));
         for (const fs::path& file : folder_.sharedFiles()) {
             if (const std::string name = file.filename(); !checksums.contains(name) && fs::exists(file)) {
                 checksums[name] = checksumOf(file);

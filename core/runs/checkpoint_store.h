@@ -13,6 +13,9 @@ std::string whyDamaged(const fs::path& checkpoint, const std::vector<fs::path>& 
 /// The same as a refusal.
 void requireSound(const fs::path& checkpoint, const std::vector<fs::path>& files);
 
+/// Puts a checkpoint's tensor files into a folder, and gives their checksums by their names.
+using WriteTensors = std::function<Json(const fs::path& folder)>;
+
 /// Saves, checks and prunes the checkpoints of a run whose lock is held.
 class CheckpointStore {
 public:
@@ -25,11 +28,10 @@ public:
     void adoptChoice();
 
     [[nodiscard]] std::int64_t savedStep() const { return savedStep_; }
-    /// Makes `state` the last checkpoint, and the best if it says so. `writeTensors` fills a folder, and is not
+    /// Makes `state` the last checkpoint, and the best if it says so. `writeTensors` is not
     /// called if this step's tensors are already saved. After a failure the earlier checkpoints are as they were, and
     /// the call may be repeated. `scores`, unless empty, is the table of this step's validation.
-    void save(const TrainerState& state, const std::string& scores,
-              const std::function<void(const fs::path&)>& writeTensors);
+    void save(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors);
     /// Deletes all but the last and its best, if the last is sound. False if nothing went.
     [[nodiscard]] bool dropSpares() const;
 

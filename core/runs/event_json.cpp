@@ -16,8 +16,10 @@ constexpr std::array<std::string_view, std::variant_size_v<Event>> eventNames{
 
 void describe(auto& field, FastPaths& value) {
     field("pinned_copies", value.pinnedCopies)("fused_dropout", value.fusedDropout);
-    field("packed_attention", value.packedAttention)("joined_positional", value.joinedPositions);
-    field("joined_cnn", value.joinedFrontEnd);
+    field("packed_attention", value.packedAttention)("joined_positional", value.fusedStem);
+    field("joined_cnn", value.joinedFrontEnd)("efficient_attention", value.efficientAttention);
+    field("batched_attention", value.batchedAttention)("fused_layers", value.fusedLayers);
+    field("fused_heads", value.fusedHeads)("fused_optimizer", value.fusedOptimizer);
 }
 
 void describe(auto& field, DeviceChoice& value) {

@@ -178,8 +178,7 @@ void RunWriter::end(const RunSummary& summary) {
     }
 }
 
-void RunWriter::saveCheckpoint(const TrainerState& state, const std::string& scores,
-                               const std::function<void(const fs::path&)>& writeTensors) {
+void RunWriter::saveCheckpoint(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors) {
     const std::int64_t step = state.summary.steps;
     const bool isNew = step != checkpoints_.savedStep();
     if (isNew) {
@@ -188,18 +187,19 @@ void RunWriter::saveCheckpoint(const TrainerState& state, const std::string& sco
     Stopwatch watch;
     persist([&] {
         watch.restart();
-        checkpoints_.save(state, scores, [&](const fs::path& aside) {
-            // Some file systems report no free space at all. There the write itself tells.
-            if (const std::int64_t free = freeDiskBytes(aside); free > 0 && free < checkpointBytes_) {
-                throw Error(ErrorKind::DiskFull,
-                            fmt::format("{}: a checkpoint needs {}, and {} is free. Free some space on that disk.",
-                                        folder_.checkpoints(), formatBytes(checkpointBytes_), formatBytes(free)));
-            }
-            writeTensors(aside);
-        });
+        checkpoints_.save(state, scores, writeTensors);
     });
     if (isNew) {
         publish(CheckpointEvent{step, watch.seconds()});
+    }
+}
+
+void RunWriter::requireRoom() const {
+    // Some file systems report no free space at all. There the write itself tells.
+    if (const std::int64_t free = freeDiskBytes(folder_.checkpoints()); free > 0 && free < checkpointBytes_) {
+        throw Error(ErrorKind::DiskFull,
+                    fmt::format("{}: a checkpoint needs {}, and {} is free. Free some space on that disk.",
+                                folder_.checkpoints(), formatBytes(checkpointBytes_), formatBytes(free)));
     }
 }
 

@@ -40,8 +40,9 @@ public:
     void end(const RunSummary& summary);
 
     /// As CheckpointStore::save().
-    void saveCheckpoint(const TrainerState& state, const std::string& scores,
-                        const std::function<void(const fs::path&)>& writeTensors);
+    void saveCheckpoint(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors);
+    /// Refuses to start on a checkpoint that the disk has no room for.
+    void requireRoom() const;
     void writeTestScores(const std::string& table);
     /// After a failed save, makes the summary name the best checkpoint that is on the disk.
     void forgetUnsavedBest(RunSummary& summary) const;

@@ -1,4 +1,4 @@
-# The tests that run on the simulated GPU. Without it, the first two are skipped, and say why.
+# The tests that run on the simulated GPU. Without it, the first three are skipped, and say why.
 
 # cuda_test(<name> [FULL] [ENVIRONMENT ...] COMMAND ...) adds the test cuda/<name>. The sanitizers leave these out, since
 # their runtime must be the first library loaded.
@@ -16,6 +16,8 @@ endfunction()
 
 set(launches $<TARGET_FILE:engine_tests> cuda/launches_test.cpp)
 cuda_test(launches ENVIRONMENT "HEADROOM_NVRTCS=${HEADROOM_NVRTCS}" COMMAND ${simulator} ${launches})
+set(kernels $<TARGET_FILE:engine_tests> cuda/gpu_kernels_test.cpp)
+cuda_test(kernels COMMAND ${simulator} ${kernels})
 if(HEADROOM_WINDOW)
     cuda_test(window COMMAND ${display} ${simulator} $<TARGET_FILE:window_tests> ui/cuda_test.cpp)
     set_tests_properties(cuda/window PROPERTIES RESOURCE_LOCK display)
@@ -26,11 +28,11 @@ endif()
 
 # The checks of the fast paths at start-up fit in this, and a model of full size does not.
 set(sizes_only --values-up-to 256)
+cuda_test(kernels_reversed COMMAND ${simulator} --reverse-threads ${kernels})
 cuda_test(launches_t4 COMMAND ${simulator} --gpu t4 ${launches} aStepAsksNoMoreThanOnRecord)
-foreach(gpu h100 t4)
-    cuda_test(launches_full_size_${gpu} FULL
-        COMMAND ${simulator} --gpu ${gpu} ${sizes_only} ${launches} aStepAsksNoMoreThanOnRecord)
-endforeach()
+cuda_test(launches_full_size_h100 FULL ENVIRONMENT "HEADROOM_NVRTCS=${HEADROOM_NVRTCS}"
+    COMMAND ${simulator} ${sizes_only} ${launches})
+cuda_test(launches_full_size_t4 FULL COMMAND ${simulator} --gpu t4 ${sizes_only} ${launches} aStepAsksNoMoreThanOnRecord)
 if(HEADROOM_WINDOW)
     cuda_test(main_job FULL COMMAND ${display} ${simulator} $<TARGET_FILE:window_tests> ui/main_job_test.cpp)
 endif()
@@ -46,6 +48,8 @@ cuda_test(many_faults FULL COMMAND ${capped} ${python_tests} "${here}/cuda/test_
 set(narrow [[{"conv_dim": [32, 32, 32, 32, 32, 32, 32], "hidden_size": 64, "num_attention_heads": 4, "intermediate_size": 128}]])
 cuda_test(benchmark_runs COMMAND ${capped} ${simulator} "${HEADROOM_PYTHON}" "${here}/bench/speed_bench.py"
     --device cuda:0 --config "${narrow}" --only fine_tune --without default --batches 1 --rounds 1)
+cuda_test(host_time FULL COMMAND ${capped} ${simulator} ${sizes_only} "${HEADROOM_PYTHON}" "${here}/bench/speed_bench.py"
+    --device cuda:0 --only fine_tune --without default --batches 64)
 
 # gpu_check_test(<name> [FULL] ON <the simulator's options> WITH <the check's options>)
 function(gpu_check_test name)

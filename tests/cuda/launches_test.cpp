@@ -153,6 +153,23 @@ private Q_SLOTS:
                  c10::str(record.at(2), " launches, ", record.at(3), " copies, ", record.at(4), " waits"));
     }
 
+    /// The test above holds the code to the record, at full size under `packaging/test --full`.
+    void theRecordIsWithinTheTargets() {
+        const std::vector<std::tuple<const char*, std::string, int>> targets{
+            {"h100", "wav2vec2 classify", 350},
+            {"t4", "wav2vec2 classify", 450},
+            {"h100", "wav2vec2 classify, model.freeze=[]", 800},
+            {"h100", "wav2vec2 ctc", 450},
+            {"h100", "wavlm classify", 1000}};
+        for (const auto& [gpu, job, most] : targets) {
+            for (const char* size : {"", "base "}) {
+                const std::vector<std::string> record = recordOf(gpu, size + job);
+                VERIFY_AT_MOST(std::stoi(record.at(2)) + std::stoi(record.at(3)), most);
+                QCOMPARE(record.at(4), "1");
+            }
+        }
+    }
+
     /// It comes after the jobs above, so it has every kernel that any of them compiled.
     void eachKernelCompilesForEveryGpuOfEveryLibTorch() {
         std::set<std::string> sources;
@@ -173,7 +190,12 @@ private Q_SLOTS:
                                        ? fs::path(HEADROOM_TORCH_DIR) / "../nvidia/cu13/lib/libnvrtc.so.13"
                                        : fs::path(*others) / build.name / "nvidia/cuda_nvrtc/lib/libnvrtc.so.12";
             const KernelCompiler compiler(nvrtc);
-            for (const int capability : capabilitiesOf(build, nvrtc)) {
+            const std::vector<int> capabilities = capabilitiesOf(build, nvrtc);
+            for (const int capability : capabilities) {
+                // Each takes seconds. So but for the full checks, a compiler skips most GPUs that another has served.
+                if (!fullSize_ && served.contains(capability) && capability != capabilities.front()) {
+                    continue;
+                }
                 for (const std::string& source : sources) {
                     QVERIFY(compiler.compile(source, capability).starts_with("\177ELF"));
                 }

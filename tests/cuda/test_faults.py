@@ -134,6 +134,13 @@ def test_a_gpu_without_kernels_is_refused_by_name_and_passed_over_by_default(tmp
     assert on_cpu.returncode == 0 and "This runs on the CPU" in on_cpu.stderr, on_cpu.stderr
 
 
+def test_training_goes_on_while_a_checkpoint_is_written(tmp_path):
+    run, _ = Job(tmp_path, {"train.epochs": 5}).undisturbed()
+    events = [(each["event"], each["step"]) for each in events_of(run) if each["event"] in ("step", "checkpoint")]
+    assert [step for kind, step in events if kind == "checkpoint"] == list(range(1, 11))
+    assert any(events.index(("step", step + 1)) < events.index(("checkpoint", step)) for step in range(1, 10))
+
+
 def test_every_rank_finalises_nccl(tmp_path):
     _, ranks = Job(tmp_path, TWO_GPUS, gpus=2).undisturbed()
     lives = [[what for *_, what in calls if what.startswith("ncclComm")] for calls in ranks]

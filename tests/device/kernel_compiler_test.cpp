@@ -1,5 +1,5 @@
 #include "hardware/torch/kernel_compiler.h"
-#include "ops/torch/mask_kernels.h"
+#include "ops/torch/cuda/row_kernels.h"
 #include "support/test_main.h"
 
 #include <fstream>
@@ -20,7 +20,7 @@ private Q_SLOTS:
     }
 
     void itNeedsOnlyWhatCameWithLibTorch() {
-        QVERIFY(KernelCompiler::ofLibTorch().compile(maskKernelSource(), 86).starts_with("\177ELF"));
+        QVERIFY(KernelCompiler::ofLibTorch().compile(rowKernelSource(), 86).starts_with("\177ELF"));
         std::set<fs::path> folders;
         std::ifstream mappings("/proc/self/maps");
         for (std::string line; std::getline(mappings, line);) {

@@ -2,6 +2,7 @@
 #include "experiment/keys.h"
 #include "memory/forecast/stated_clips.h"
 #include "memory/planner/forecast_wording.h"
+#include "ops/kernel_choice.h"
 #include "support/setups.h"
 #include "support/test_main.h"
 
@@ -160,8 +161,14 @@ private Q_SLOTS:
 
     void kernelsThatAGpuLacksOrGetsWrongAreNotUsed() {
         VERIFY_CONTAINS(refusalOf([] { stated("1 x 1 s", {{"train.precision", "bf16"}}, gpuNamed("V100")); }), "lacks");
-        QVERIFY((AttentionCase{true, true, false, 12, 64, 13000, 0.1}.isFused()));
-        QVERIFY((!AttentionCase{true, true, false, 12, 64, 14000, 0.1}.isFused()));
+        const auto kernelOnT4 = [](const std::vector<std::int64_t>& frames, double dropoutRate) {
+            return AttentionCase{true, true, false, 12, 64, dropoutRate, false, true, frames}.kernel(
+                FastPaths::all(false));
+        };
+        QCOMPARE(kernelOnT4({13000}, 0.1), AttentionKernel::FusedByClip);
+        QCOMPARE(kernelOnT4({14000}, 0.1), AttentionKernel::Blockwise);
+        QCOMPARE(kernelOnT4({100, 200}, 0), AttentionKernel::Efficient);
+        QCOMPARE(kernelOnT4({100, 200}, 0.1), AttentionKernel::Batched);
     }
 
     void aGpuThatOthersHaveFilledIsNamedAsTheCause() {

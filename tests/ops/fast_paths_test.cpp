@@ -21,25 +21,25 @@ class FastPathsTest : public QObject {
         return {.device = "cpu", .name = "this CPU", .precision = "fp32", .threads = 1, .fastPaths = fastPaths};
     }
 
-    static constexpr FastPaths joinedPaths{.joinedPositions = true, .joinedFrontEnd = true};
+    static constexpr FastPaths joinedPaths{.joinedFrontEnd = true};
 
 private Q_SLOTS:
     void cleanup() { activate(cpuWith({})); }
 
     void aFastPathThatFailsItsCheckIsTurnedOffWithAWarning() {
-        DeviceChoice device = cpuWith({true, true, true, true, true});
-        checkFastPaths(device, baseModelSpec());
+        DeviceChoice device = cpuWith({.fusedDropout = true, .joinedFrontEnd = true, .fusedLayers = true});
+        checkFastPaths(device, baseModelSpec(), {});
         std::vector<Notice> notices;
         device.warnOfFallbacks(notices);
-        QCOMPARE(notices.size(), 1U); // The CPU has no flash attention for a pack.
-        VERIFY_CONTAINS(notices[0].message, "Attention over the packed batch failed its check on this CPU: ");
-        QVERIFY((device.fastPaths == FastPaths{true, true, false, true, true}));
+        QCOMPARE(notices.size(), 1U); // Its kernels need a GPU.
+        VERIFY_CONTAINS(notices[0].message, "The fused layer failed its check on this CPU: ");
+        QVERIFY((device.fastPaths == FastPaths{.fusedDropout = true, .joinedFrontEnd = true}));
     }
 
     void aGpuHasThemUnlessTheyAreTurnedOff() {
         Experiment experiment;
         const Gpu gpu = gpuNamed("3060");
-        QVERIFY((expectedDevice(experiment, gpu).fastPaths == FastPaths{true, true, true, true, true}));
+        QVERIFY(expectedDevice(experiment, gpu).fastPaths == FastPaths::all());
         experiment.device.fastPaths = false;
         QVERIFY(expectedDevice(experiment, gpu).fastPaths == FastPaths());
     }
@@ -71,6 +71,33 @@ private Q_SLOTS:
                 return encode(model, audio, {{.sliceFrames = seed < 6 ? 0 : 7}}).flow.state;
             };
             VERIFY_AT_MOST(relativeGap(topWith(joinedPaths), topWith({})), 1e-5);
+        }
+    }
+
+    void noJobsSmallestBudgetRisesByTheFusedKernels() {
+        for (std::uint64_t seed = 0; seed < 300; ++seed) {
+            const RandomKey key(seed);
+            const auto pick = [&]<typename Item>(const char* what, std::initializer_list<Item> items) {
+                return items.begin()[key.with(what).bits() % items.size()];
+            };
+            const int heads = pick("heads", {1, 4, 12, 16, 20});
+            const Json config{{"model_type", pick("family", {"wav2vec2", "wavlm"})},
+                              {"hidden_size", 64 * heads},
+                              {"num_attention_heads", heads},
+                              {"intermediate_size", 256 * heads},
+                              {"do_stable_layer_norm", pick("norm", {false, true})}};
+            Experiment experiment{
+                .model = {.freeze = {pick("freeze", {"cnn", "1", "all"})}, .taps = {pick("tap", {"1", "3", "12"})}},
+                .task = {.kind = pick("task", {"classify", "classify", "ctc", "speaker"})}};
+            experiment.model.lora.resize(pick("adapters", {0U, 0U, 1U}), "all");
+            experiment.train.precision = pick("precision", {Precision::Auto, Precision::Auto, Precision::Fp32});
+            const ModelPlan model = planModel(experiment, readModelSpec({.config = config}), {"a", "b", "c"});
+            const std::int64_t samples = pick("samples", {8000, 48000, 160000, 400000, 9600000});
+            DeviceChoice device = expectedDevice(experiment, gpuNamed(pick("gpu", {"T4", "3060"})));
+            const std::int64_t fused = lowestPeak(PeakModel(model, device, {}), samples, samples);
+            device.fastPaths = {.pinnedCopies = true, .fusedDropout = true, .joinedFrontEnd = true};
+            const std::int64_t unfused = lowestPeak(PeakModel(model, device, {}), samples, samples);
+            QVERIFY2(fused <= unfused, c10::str("set-up ", seed, ": ", fused, " against ", unfused).c_str());
         }
     }
 

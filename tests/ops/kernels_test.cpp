@@ -207,7 +207,7 @@ private Q_SLOTS:
                 clips.push_back(at::conv1d(clip.t(), kernel, {}, 1, taps / 2, 1, 3).narrow(1, 0, clip.size(0)).t());
             }
             const auto expected = withGradients(at::cat(clips));
-            for (const auto convolve : {positionalConv, portablePositionalConv, joinedPositionalConv}) {
+            for (const auto convolve : {positionalConv, portablePositionalConv}) {
                 const auto actual = withGradients(convolve(input, kernel, {frames, 32}));
                 for (std::size_t i = 0; i < expected.size(); ++i) {
                     VERIFY_AT_MOST(relativeGap(actual[i], expected[i]), 1e-5);

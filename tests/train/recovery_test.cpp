@@ -143,7 +143,7 @@ private Q_SLOTS:
             }
         };
         // From step 2 on nothing fits until the optimizer is offloaded. The move back then fails halfway, once.
-        int untilMoveFails = 20;
+        int untilMoveFails = 3;
         setAllocationVeto([&] {
             const bool pressed = run.history.stepsDone() == 1 && !plans.back().plan.optimizerOnHost;
             return pressed || (!plans.empty() && plans.back().cause == "climb" && --untilMoveFails == 0);

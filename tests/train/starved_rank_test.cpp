@@ -67,7 +67,8 @@ private Q_SLOTS:
         std::uint64_t next = 1500;
         const RunHistory history = trainAs(rank, experiment, scratch, [&] {
             const bool inBackward = torch::autograd::get_current_graph_task_id() >= 0;
-            const bool inForward = !inBackward && c10::GradMode::is_enabled();
+            const bool inForward =
+                !inBackward && c10::GradMode::is_enabled() && AllocationTag::current().kind == TensorKind::Activations;
             const bool inTurn = std::array{inBackward, inForward, true}[failures % 3];
             count += inTurn || count + 100 < next ? 1 : 0;
             const bool fails = count == next;

@@ -23,7 +23,7 @@ class MainJobTest : public QObject, WindowDriver {
         const DeviceChoice& device = history().start->device;
         QCOMPARE(device.device, "cuda:0");
         QCOMPARE(listed(device.fallbacks), "");
-        QVERIFY((device.fastPaths == FastPaths{true, true, device.halfPrecision == "bf16", true, true}));
+        QVERIFY(device.fastPaths == FastPaths::all(device.halfPrecision == "bf16"));
         QVERIFY(device.precision != "fp32");
     }
 

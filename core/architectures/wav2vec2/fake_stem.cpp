@@ -17,12 +17,12 @@ public:
     [[nodiscard]] Tensor positional(const Tensor& input) const;
 
 private:
-    [[nodiscard]] Tensor joinedCnn() const;
+    [[nodiscard]] Tensor joinedCnn(bool learns) const;
     [[nodiscard]] Tensor inSlices(std::int64_t frames, std::int64_t slice) const;
     [[nodiscard]] Tensor clipCnn(std::int64_t samples, std::int64_t frames) const;
     [[nodiscard]] Tensor cnnSpan(std::int64_t frames, const FakeAllocator::Held& moments = nullptr) const;
-    [[nodiscard]] Tensor positionalMatmuls(const Tensor& input, const Tensor& kernel, std::int64_t longest) const;
-    [[nodiscard]] Tensor joinedPositional(const Tensor& input, const Tensor& kernel) const;
+    [[nodiscard]] Tensor positionalMatmuls(const Tensor& input, const Tensor& kernel) const;
+    [[nodiscard]] Tensor fusedPositional(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor stockCnn() const;
     [[nodiscard]] Tensor stockPositional(const Tensor& input, const Tensor& kernel) const;
 
@@ -36,8 +36,8 @@ FakeTensor FakeStemOps::cnn() const {
     }
     // Where nothing is kept, a clip cannot set the peak if a later one is as long.
     const bool keeps = pass_.tape.isRecording() && pass_.model.selection.trains(frontEndBlock);
-    if (fastPaths().joinedFrontEnd && !keeps) {
-        return joinedCnn();
+    if (fastPaths().joinedFrontEnd && (!keeps || pass_.method.sliceFrames == 0)) {
+        return joinedCnn(keeps);
     }
     std::vector<std::int64_t> longestLater(pass_.samples.size());
     std::exclusive_scan(pass_.samples.rbegin(), pass_.samples.rend(), longestLater.rbegin(), std::int64_t{0},
@@ -53,7 +53,7 @@ FakeTensor FakeStemOps::cnn() const {
     return joined(features);
 }
 
-FakeTensor FakeStemOps::joinedCnn() const {
+FakeTensor FakeStemOps::joinedCnn(bool learns) const {
     const Framing framing = spec_.framing();
     const ConvSpec& first = own_.convs.front();
     std::int64_t hops = 0;
@@ -61,13 +61,20 @@ FakeTensor FakeStemOps::joinedCnn() const {
         hops += framing.hopsFor(samples);
     }
     const std::int64_t frames = hops - framing.hopsFor(pass_.samples.back()) + pass_.frames.back();
-    const std::int64_t slice = std::min(frames, joinedSliceFrames(pass_.method));
+    const std::int64_t slice = learns ? frames : std::min(frames, joinedSliceFrames(pass_.method));
     const bool grouped = own_.cnnNorm == CnnNorm::Group;
     const Tensor audio = make(hops, framing.hop + (grouped ? 2 : 0));
     const Tensor norms = make(grouped ? std::ssize(pass_.samples) : 0, 2 * first.channels);
     if (const std::int64_t side = first.kernel + 1; grouped) { // Each hop's moments, then four copies of each clip's.
         const std::int64_t moments = side * std::ssize(pass_.samples);
         pass_.allocator.touch(8 * side * std::max(moments + slice * (framing.hop / first.stride + side), 4 * moments));
+    }
+    if (learns) {
+        // Each window has a one at its end, and each clip's norm keeps a few copies of the kernel in fp64.
+        const std::int64_t folding = 4 * hops * (framing.hop / first.stride) +
+                                     std::ssize(pass_.samples) * first.channels * (8 * first.kernel + 32);
+        const Tensor joined = cnnSpan(frames, pass_.allocator.hold(grouped ? folding : 0));
+        return made(make(pass_.rows, joined.width, joined.itemBytes), {joined}, {pass_.allocator.hold(8 * pass_.rows)});
     }
     const Tensor all = pass_.tape.withoutGradients([&] { return inSlices(frames, slice); });
     return make(pass_.rows, all.width, all.itemBytes);
@@ -132,7 +139,7 @@ FakeTensor FakeStemOps::cnnSpan(std::int64_t frames, const FakeAllocator::Held& 
                           {kernel.items() * input.itemBytes + scratch.backward});
         }
         if (own_.cnnNorm == CnnNorm::Layer) {
-            signal = norm(signal, layout.norm);
+            signal = layerNorm(signal, layout.norm);
         }
         signal = activate(signal, own_.cnnActivation);
     }
@@ -144,23 +151,41 @@ FakeTensor FakeStemOps::positional(const Tensor& input) const {
     if (pass_.method.kernels.stockConvs) {
         return stockPositional(input, kernel);
     }
+    if (fastPaths().fusedStem && joins() && fusesPositionalConv(spec_)) {
+        return fusedPositional(input, kernel);
+    }
     const Tensor pack = pass_.onCuda ? toComputeType(input) : input;
-    const bool joins = fastPaths().joinedPositions && pass_.frames.size() > 1;
-    return activate(joins ? joinedPositional(pack, kernel) : positionalMatmuls(pack, kernel, pass_.longest),
-                    own_.cnnActivation);
+    return activate(positionalMatmuls(pack, kernel), own_.cnnActivation);
 }
 
-FakeTensor FakeStemOps::joinedPositional(const Tensor& input, const Tensor& kernel) const {
-    const std::int64_t length = input.rows + (std::ssize(pass_.frames) - 1) * (own_.positionalKernel / 2);
-    const FakeAllocator::Held places = pass_.allocator.hold(8 * input.rows);
-    const Tensor line = made(make(length, input.width, input.itemBytes), {input}, {places});
-    const Tensor convolved = positionalMatmuls(line, kernel, length);
-    return made(like(input), {convolved}, {places});
+FakeTensor FakeStemOps::fusedPositional(const Tensor& input, const Tensor& kernel) const {
+    const PositionalCut cut(own_.positionalKernel, pass_.method);
+    const std::int64_t lines = cut.linesOf(input.rows, std::ssize(pass_.frames));
+    const std::int64_t places = std::min(lines, cut.chunkLines) + cut.taps - cut.run();
+    const std::int64_t chunk = pass_.computeBytes * places * input.width * (cut.run() + cut.runs());
+    const std::int64_t arranged = kernel.items() * pass_.computeBytes;
+    const FakeAllocator::Held rowAt = pass_.allocator.hold(4 * lines);
+    Tensor convolved = make(input.rows, input.width, pass_.computeBytes);
+    pass_.allocator.touch(arranged + chunk);
+    if (!pass_.tape.isRecording() || !(input.learns() || kernel.learns())) {
+        return convolved;
+    }
+    // Backward makes the input's gradient from a reversed kernel, which it then frees, and then the kernel's.
+    const std::int64_t ownInput = input.learns() ? input.bytes() : 0;
+    const std::int64_t ownKernel = kernel.learns() ? kernel.bytes() : 0;
+    const std::int64_t forInput = input.learns() ? arranged + std::max(kernel.bytes(), ownInput + chunk) : 0;
+    const std::int64_t sums = (lines > cut.chunkLines ? 2 : 1) * ownKernel;
+    const std::int64_t forKernel =
+        kernel.learns() ? ownInput + std::max(sums + chunk, 2 * ownKernel) - (input.learns() ? kernel.bytes() : 0) : 0;
+    return made(
+        like(convolved), {input, kernel},
+        {rowAt, convolved.memory, kernel.learns() ? input.memory : nullptr, input.learns() ? kernel.memory : nullptr},
+        {std::max<std::int64_t>(std::max(forInput, forKernel) - ownInput - ownKernel, 0)});
 }
 
-FakeTensor FakeStemOps::positionalMatmuls(const Tensor& input, const Tensor& kernel, std::int64_t longest) const {
+FakeTensor FakeStemOps::positionalMatmuls(const Tensor& input, const Tensor& kernel) const {
     const std::int64_t run = std::min(own_.positionalKernel, positionalTapsPerMatmul);
-    const std::int64_t count = std::min(longest, positionalChunkFrames(pass_.method));
+    const std::int64_t count = std::min(pass_.longest, positionalChunkFrames(pass_.method));
     const std::int64_t unfoldedRows = count + (own_.positionalKernel - 1) / run * run;
     const std::int64_t groups = own_.positionalGroups;
     const std::int64_t chunk =

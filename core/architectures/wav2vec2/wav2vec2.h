@@ -82,4 +82,27 @@ constexpr std::int64_t positionalChunkFrames(const PassMethod& method) {
     return method.sliceFrames > 0 ? 256 : 1024;
 }
 
+/// How the fused positional conv cuts its work. Unfolding all 128 taps would copy the input 128 times. So a run of 16
+/// is unfolded, one matmul gives what each run adds to an output, and those are summed from later and later rows.
+struct PositionalCut {
+    std::int64_t taps;
+    std::int64_t chunkLines;
+
+    PositionalCut(std::int64_t kernel, const PassMethod& method)
+        : taps(kernel), chunkLines(method.sliceFrames > 0 ? 256 : 4096) {}
+
+    [[nodiscard]] std::int64_t run() const {
+        return taps % positionalTapsPerMatmul == 0 ? positionalTapsPerMatmul : taps;
+    }
+    [[nodiscard]] std::int64_t runs() const { return taps / run(); }
+    /// The rows of all clips, with zeros between them.
+    [[nodiscard]] std::int64_t linesOf(std::int64_t rows, std::int64_t clips) const {
+        return rows + (clips - 1) * (taps / 2);
+    }
+};
+
+inline bool fusesPositionalConv(const ModelSpec& spec) {
+    return configOf(spec).cnnActivation == Activation::Gelu && spec.hidden % 8 == 0;
+}
+
 } // namespace headroom

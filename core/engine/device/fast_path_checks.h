@@ -5,8 +5,8 @@
 
 namespace headroom {
 
-/// Runs each of the device's fast paths beside its reference implementation, on a few small tensors. One that fails or
-/// disagrees is turned off, and named among the fallbacks.
-void checkFastPaths(DeviceChoice& device, const ModelSpec& spec);
+/// Runs each of the device's fast paths beside its reference implementation, at the widths and the precision of the
+/// job. One that fails or disagrees is turned off, and named among the fallbacks.
+void checkFastPaths(DeviceChoice& device, const ModelSpec& spec, const TaskSettings& task);
 
 } // namespace headroom

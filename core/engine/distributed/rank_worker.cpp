@@ -151,7 +151,7 @@ void RankWorker::step(const Json& command, Message& reply) {
             throw;
         }
         // Everything that may run out of memory happens before the reply.
-        reply.head["norm"] = learner.optimizer().gradientNorm();
+        reply.head["norm"] = share.gradientNorm;
         learner.optimizer().reserve();
         executor_.endPhase(static_cast<double>(number));
         reply.head.update({{"sums", share.sums.toJson()},

@@ -8,60 +8,92 @@
 namespace headroom {
 namespace {
 
-/// Clips that the cache lacks.
-struct Misses {
-    std::vector<Waveform> audio;
-    std::vector<Digest> keys;
-    std::vector<std::vector<at::Tensor>> rows; ///< Where each one's values go.
+/// Takes a micro-batch through the frozen prefix, or fetches what that made of its clips before.
+class CachedPrefix {
+public:
+    CachedPrefix(const Model& model, std::span<const Waveform> clips, const PassSettings& settings, FrozenCache& cache)
+        : model_(model), clips_(clips), settings_(settings), cache_(cache) {}
+
+    Flow<at::Tensor> run(const std::vector<std::int64_t>& frames) {
+        const Block last = cache_.lastBlock();
+        const c10::Device device = model_.compute.device;
+        for (const std::int64_t width : model_.plan.prefixWidths(last)) {
+            packs_.push_back(stagingFor({std::reduce(frames.begin(), frames.end()), width}, device));
+        }
+        const std::vector<Miss> misses = fetch(frames);
+        for (at::Tensor& pack : packs_) {
+            pack = misses.size() < clips_.size() || device.is_cpu() ? upload(pack, device)
+                                                                    : at::empty(pack.sizes(), device);
+        }
+        const std::size_t atOnce = fastPaths().joinedFrontEnd ? misses.size() : 1;
+        for (std::size_t first = 0; first < misses.size(); first += atOnce) {
+            makeUp(std::span(misses).subspan(first, atOnce));
+        }
+        return Flow<at::Tensor>::afterPrefix(packs_, model_.plan.selection.isTapped(last));
+    }
+
+private:
+    struct Miss {
+        std::size_t clip;
+        FrozenCache::Entry entry; ///< With its rows in the packs.
+        bool isKept;
+    };
+
+    std::vector<Miss> fetch(const std::vector<std::int64_t>& frames) {
+        std::vector<Miss> misses;
+        std::int64_t first = 0;
+        for (std::size_t clip = 0; clip < clips_.size(); first += frames[clip++]) {
+            std::vector<at::Tensor> rows;
+            std::ranges::transform(packs_, std::back_inserter(rows),
+                                   [&](const at::Tensor& pack) { return pack.narrow(0, first, frames[clip]); });
+            if (const Digest key = cache_.keyOf(clips_[clip]); !cache_.fetch(key, rows)) {
+                const bool isRepeat =
+                    std::ranges::any_of(misses, [&](const Miss& miss) { return miss.entry.key == key; });
+                misses.push_back({clip,
+                                  {key, first, frames[clip]},
+                                  !isRepeat && cache_.isWorthKeeping(clips_[clip], settings_.draws.has_value())});
+            }
+        }
+        return misses;
+    }
+
+    void makeUp(std::span<const Miss> misses) {
+        std::vector<Waveform> audio;
+        std::ranges::transform(misses, std::back_inserter(audio), [&](const Miss& miss) { return clips_[miss.clip]; });
+        Flow<at::Tensor> flow;
+        Network(model_.plan, TensorOps(model_, audio, {settings_.method}), 0, std::nullopt)
+            .encode(flow, frontEndBlock, cache_.lastBlock());
+        std::vector<at::Tensor> made = flow.taps;
+        made.resize(packs_.size());
+        made.back() = flow.state;
+
+        std::vector<FrozenCache::Entry> entries;
+        std::int64_t done = 0;
+        std::int64_t copied = 0;
+        for (const Miss& miss : misses) {
+            if (miss.isKept) {
+                entries.push_back({miss.entry.key, done, miss.entry.frames});
+            }
+            done += miss.entry.frames;
+            if (&miss == &misses.back() || (&miss + 1)->clip != miss.clip + 1) { // Neighbours share a copy.
+                const std::int64_t rows = done - copied;
+                for (std::size_t i = 0; i < packs_.size(); ++i) {
+                    packs_[i]
+                        .narrow(0, miss.entry.first + miss.entry.frames - rows, rows)
+                        .copy_(made[i].narrow(0, copied, rows));
+                }
+                copied = done;
+            }
+        }
+        cache_.keep(std::move(entries), made);
+    }
+
+    const Model& model_;
+    std::span<const Waveform> clips_;
+    const PassSettings& settings_;
+    FrozenCache& cache_;
+    std::vector<at::Tensor> packs_;
 };
-
-void makeUp(const Misses& misses, const Model& model, const PassSettings& settings, FrozenCache& cache) {
-    if (misses.audio.empty()) {
-        return;
-    }
-    Flow<at::Tensor> flow;
-    Network(model.plan, TensorOps(model, misses.audio, {settings.method}), 0, std::nullopt)
-        .encode(flow, frontEndBlock, cache.lastBlock());
-    std::int64_t first = 0;
-    for (std::size_t clip = 0; const std::vector<at::Tensor>& rows : misses.rows) {
-        const std::int64_t frames = rows.front().size(0);
-        for (std::size_t i = 0; i < rows.size(); ++i) {
-            rows[i].copy_((i + 1 < rows.size() ? flow.taps[i] : flow.state).narrow(0, first, frames));
-        }
-        if (&*std::ranges::find(misses.keys, misses.keys[clip]) == &misses.keys[clip]) { // It may be there twice.
-            cache.keep(misses.keys[clip], std::ssize(misses.audio[clip]), settings.draws.has_value(), rows);
-        }
-        first += frames;
-        ++clip;
-    }
-}
-
-Flow<at::Tensor> throughPrefix(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
-                               const std::vector<std::int64_t>& frames, FrozenCache& cache) {
-    const Block last = cache.lastBlock();
-    std::vector<at::Tensor> packs;
-    for (const std::int64_t width : model.plan.prefixWidths(last)) {
-        packs.push_back(at::empty({std::reduce(frames.begin(), frames.end()), width}, model.compute.device));
-    }
-    Misses misses;
-    std::int64_t first = 0;
-    for (std::size_t clip = 0; clip < clips.size(); first += frames[clip++]) {
-        std::vector<at::Tensor> rows;
-        rows.reserve(packs.size());
-        for (const at::Tensor& pack : packs) {
-            rows.push_back(pack.narrow(0, first, frames[clip]));
-        }
-        if (const Digest key = cache.keyOf(clips[clip]); !cache.fetch(key, rows)) {
-            misses.audio.push_back(clips[clip]);
-            misses.keys.push_back(key);
-            misses.rows.push_back(rows);
-        }
-        if (!fastPaths().joinedFrontEnd || clip + 1 == clips.size()) {
-            makeUp(std::exchange(misses, {}), model, settings, cache);
-        }
-    }
-    return Flow<at::Tensor>::afterPrefix(packs, model.plan.selection.isTapped(last));
-}
 
 bool readsOnlyFeaturesFirst(const ModelPlan& plan) {
     return plan.heads.size() == 1 && plan.pretrains();
@@ -100,7 +132,7 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
     if (cache == nullptr) {
         return encodeFrom(model, ops, settings, {}, frontEndBlock);
     }
-    Flow<at::Tensor> flow = throughPrefix(model, clips, settings, ops.frames(), *cache);
+    Flow<at::Tensor> flow = CachedPrefix(model, clips, settings, *cache).run(ops.frames());
     ops.leave(cache->lastBlock(), flow.state);
     return encodeFrom(model, ops, settings, std::move(flow), cache->lastBlock() + 1);
 }

@@ -39,17 +39,7 @@ Digest digestOfPrefix(const Model& model, Block last) {
 
 std::size_t sizeOf(const std::vector<at::Tensor>& rows) {
     return std::accumulate(rows.begin(), rows.end(), std::size_t{0},
-                           [](std::size_t sum, const at::Tensor& part) { return sum + part.nbytes(); });
-}
-
-/// Calls `use` with each tensor and its place in a blob that holds them end to end.
-template <typename Use>
-void forEachPart(const std::vector<at::Tensor>& rows, const std::string& blob, Use use) {
-    auto* next = const_cast<char*>(blob.data()); // from_blob() takes no const pointer.
-    for (const at::Tensor& part : rows) {
-        use(part, at::from_blob(next, part.sizes(), at::kFloat));
-        next += part.nbytes();
-    }
+                           [](std::size_t sum, const at::Tensor& part) { return sum + sizeof(float) * part.numel(); });
 }
 
 } // namespace
@@ -62,32 +52,41 @@ Digest FrozenCache::keyOf(const Waveform& clip) const {
 }
 
 bool FrozenCache::fetch(const Digest& key, const std::vector<at::Tensor>& rows) {
-    store(std::ranges::any_of(arriving_, [&](const auto& entry) { return entry.first == key; }));
+    store(std::ranges::any_of(arriving_,
+                              [&](const auto& pack) { return std::ranges::count(pack.first, key, &Entry::key) > 0; }));
     const auto blob = blobs_.find(key);
     if (!blob || blob->size() != sizeOf(rows)) {
         return false;
     }
-    forEachPart(rows, *blob,
-                [](const at::Tensor& part, const at::Tensor& kept) { part.copy_(upload(kept, part.device())); });
+    // Not copy_(), which would wake all the CPU's threads for each clip.
+    for (std::size_t done = 0; const at::Tensor& part : rows) {
+        done += blob->copy(static_cast<char*>(part.data_ptr()), part.nbytes(), done);
+    }
     return true;
 }
 
-void FrozenCache::keep(const Digest& key, std::int64_t samples, bool training, const std::vector<at::Tensor>& rows) {
-    if (!training || samples != cropSamples_) {
-        arriving_.emplace_back(key, std::vector<Download>(rows.begin(), rows.end()));
+void FrozenCache::keep(std::vector<Entry> entries, const std::vector<at::Tensor>& packs) {
+    if (!entries.empty()) {
+        arriving_.emplace_back(std::move(entries), std::vector<Download>(packs.begin(), packs.end()));
     }
     store(false);
 }
 
 void FrozenCache::store(bool waits) {
     while (!arriving_.empty() && (waits || arriving_.front().second.back().hasArrived())) {
-        const Digest key = arriving_.front().first;
-        std::vector<at::Tensor> rows;
-        std::ranges::transform(arriving_.front().second, std::back_inserter(rows), &Download::values);
+        const auto arrived = std::move(arriving_.front());
         arriving_.pop_front();
-        blobs_.store(key, sizeOf(rows), [&](std::string& blob) {
-            forEachPart(rows, blob, [](const at::Tensor& part, const at::Tensor& kept) { kept.copy_(part); });
-        });
+        for (const Entry& entry : arrived.first) {
+            std::vector<at::Tensor> rows;
+            std::ranges::transform(arrived.second, std::back_inserter(rows), [&](const Download& pack) {
+                return pack.values().narrow(0, entry.first, entry.frames);
+            });
+            blobs_.store(entry.key, sizeOf(rows), [&](std::string& blob) {
+                for (char* next = blob.data(); const at::Tensor& part : rows) {
+                    next += at::from_blob(next, part.sizes(), at::kFloat).copy_(part).nbytes();
+                }
+            });
+        }
     }
 }
 

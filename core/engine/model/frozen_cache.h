@@ -17,10 +17,21 @@ public:
     [[nodiscard]] Block lastBlock() const { return lastBlock_; }
 
     [[nodiscard]] Digest keyOf(const Waveform& clip) const;
-    /// Fills contiguous fp32 tensors, if it has the key.
+    /// Fills contiguous fp32 tensors on the host, if it has the key.
     bool fetch(const Digest& key, const std::vector<at::Tensor>& rows);
+
+    /// One clip's rows of a pack.
+    struct Entry {
+        Digest key;
+        std::int64_t first = 0;
+        std::int64_t frames = 0;
+    };
+
+    [[nodiscard]] bool isWorthKeeping(const Waveform& clip, bool training) const {
+        return !training || std::ssize(clip) != cropSamples_;
+    }
     /// A GPU's output is stored once it has been copied to the host, at the latest by settle().
-    void keep(const Digest& key, std::int64_t samples, bool training, const std::vector<at::Tensor>& rows);
+    void keep(std::vector<Entry> entries, const std::vector<at::Tensor>& packs);
     void settle() { store(true); }
 
 private:
@@ -30,7 +41,7 @@ private:
     BlobCache& blobs_;
     std::int64_t cropSamples_;
     Digest prefix_;
-    std::deque<std::pair<Digest, std::vector<Download>>> arriving_;
+    std::deque<std::pair<std::vector<Entry>, std::vector<Download>>> arriving_;
 };
 
 } // namespace headroom

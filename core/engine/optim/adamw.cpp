@@ -2,189 +2,147 @@
 
 #include "batches/batching.h"
 
-#include <ATen/core/grad_mode.h>
-#include <ATen/ops/_foreach_add.h>
-#include <ATen/ops/_foreach_norm.h>
-#include <ATen/ops/_foreach_zero.h>
-#include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/ops/stack.h>
-
-#include <cmath>
 
 namespace headroom {
 namespace {
 
 /// Offloaded state bypasses the allocator, so that on the CPU too it is outside the budget.
-at::Tensor emptyMoments(const at::Tensor& weight, bool onHost) {
-    Shape shape = weight.sizes().vec();
-    shape.insert(shape.begin(), momentsPerWeight);
+at::Tensor emptyMoments(std::int64_t size, c10::Device device, bool onHost) {
     if (!onHost) {
-        return at::empty(shape, at::TensorOptions(weight.device()));
+        return at::empty({size}, at::TensorOptions(device));
     }
-    const auto values = std::make_shared<std::vector<float>>(momentsPerWeight * weight.numel());
+    const auto values = std::make_shared<std::vector<float>>(size);
     return at::from_blob(
-        values->data(), shape, [values](void*) {}, at::kFloat);
+        values->data(), {size}, [values](void*) {}, at::kFloat);
 }
 
 } // namespace
 
 AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded)
-    : parameters_(parameters), sharded_(sharded) {
-    const std::vector<int> owningRanks = parameters.plan().owningRanks();
-    const auto rates = learningRates(settings, parameters.plan().spec, parameters.plan().selection);
+    : parameters_(parameters), device_(parameters.device()), kernel_([&] {
+          const Tagged tagged(TensorKind::Optimizer);
+          return AdamWKernel(device_);
+      }()),
+      sharded_(sharded) {
+    const ModelPlan& plan = parameters.plan();
+    const std::vector<int> owningRanks = plan.owningRanks();
+    const auto rates = learningRates(settings, plan.spec, plan.selection);
     for (const TensorId id : parameters.trainedIds()) {
-        const TensorSpec& spec = parameters.specOf(id);
-        const at::Tensor weight = parameters[id];
+        const TensorSpec& spec = plan.tensors[id];
+        const Tagged tagged(parameters.tagOf(spec.block, TensorKind::Optimizer));
+        slots_.push_back(
+            {{parameters[id], {}, kernel_.makeCounter(), rates.at(spec.block), spec.decays ? settings.weightDecay : 0},
+             id,
+             owningRanks[id] == plan.role.rank});
+    }
+    std::ranges::stable_sort(slots_, {}, [](const Slot& slot) { return std::pair(slot.rate, slot.decay); });
 
-        const bool kept = owningRanks[id] == parameters.plan().role.rank;
-        const AllocationTag tag = parameters.tagOf(id, TensorKind::Optimizer);
-        const Tagged tagged(tag);
-        groups_[{rates.at(spec.block), spec.decays ? settings.weightDecay : 0}].push_back(
-            {id, kept, weight, kept || !sharded ? emptyMoments(weight, onHost).zero_() : at::Tensor(),
-             weight.new_zeros({}), onHost, tag});
-        if (!one_.defined()) {
-            one_ = weight.new_ones({});
-            divisor_ = weight.new_ones({});
+    std::map<std::pair<Block, bool>, std::vector<Slot*>> byBlock;
+    for (Slot& slot : slots_) {
+        if (slot.kept || !sharded) {
+            byBlock[{plan.tensors[slot.id].block, slot.kept}].push_back(&slot);
         }
+    }
+    for (const auto& [key, slots] : byBlock) {
+        std::int64_t size = 0;
+        for (const Slot* slot : slots) {
+            size += momentsPerWeight * slot->weight.numel();
+        }
+        const Tagged tagged(parameters.tagOf(key.first, TensorKind::Optimizer));
+        buffers_.emplace_back(MomentBuffer{key.first, slots}).use(emptyMoments(size, device_, onHost).zero_(), onHost);
+    }
+}
+
+void AdamW::MomentBuffer::use(const at::Tensor& memory, bool onHost) {
+    values = memory;
+    for (std::int64_t first = 0; Slot * slot : slots) {
+        Shape shape = slot->weight.sizes().vec();
+        shape.insert(shape.begin(), momentsPerWeight);
+        slot->moments = memory.defined() ? tensorWithin(memory, first, shape) : at::Tensor();
+        slot->onHost = onHost;
+        first += elementCount(shape);
     }
 }
 
 void AdamW::place(bool onHost) {
-    for (auto& group : groups_) {
-        for (Slot& slot : group.second) {
-            if (slot.moments.defined() && slot.onHost != onHost) {
-                const Tagged tagged(slot.tag);
-                slot.moments = emptyMoments(slot.weight, onHost).copy_(slot.moments);
-                slot.onHost = onHost;
-            }
+    for (MomentBuffer& buffer : buffers_) {
+        if (buffer.values.defined() && buffer.slots.front()->onHost != onHost) {
+            const Tagged tagged(parameters_.tagOf(buffer.block, TensorKind::Optimizer));
+            buffer.use(emptyMoments(buffer.values.numel(), device_, onHost).copy_(buffer.values), onHost);
         }
     }
 }
 
 void AdamW::shard() {
     sharded_ = true;
-    for (auto& group : groups_) {
-        for (Slot& slot : group.second) {
-            slot.moments = slot.kept ? slot.moments : at::Tensor();
+    for (MomentBuffer& buffer : buffers_) {
+        if (!buffer.slots.front()->kept) {
+            buffer.use({}, false);
         }
-    }
-}
-
-void AdamW::holdGradients() {
-    std::vector<at::Tensor> gradients;
-    for (auto& group : groups_) {
-        for (Slot& slot : group.second) {
-            const Tagged tagged(slot.gradientTag());
-            slot.weight.mutable_grad() = gradients.emplace_back(slot.weight.new_empty(slot.weight.sizes()));
-        }
-    }
-    if (!gradients.empty()) {
-        at::_foreach_zero_(gradients);
     }
 }
 
 void AdamW::releaseGradients() {
     stage_.reset();
-    for (auto& group : groups_) {
-        for (Slot& slot : group.second) {
-            slot.weight.mutable_grad().reset();
-        }
+    for (Slot& slot : slots_) {
+        slot.weight.mutable_grad().reset();
     }
 }
 
 void AdamW::tagGradients(Inventory& inventory) const {
-    for (const auto& group : groups_) {
-        for (const Slot& slot : group.second) {
-            if (slot.weight.grad().defined()) {
-                inventory.retag(slot.weight.grad().storage().data(), slot.gradientTag());
-            }
+    for (const Slot& slot : slots_) {
+        if (const TensorSpec& spec = parameters_.specOf(slot.id); slot.weight.grad().defined()) {
+            AllocationTag tag = parameters_.tagOf(spec.block, TensorKind::Gradients);
+            tag.origin = spec.name.c_str();
+            inventory.retag(slot.weight.grad().storage().data(), tag);
         }
     }
 }
 
 double AdamW::gradientNorm() const {
     std::vector<at::Tensor> gradients;
-    for (const auto& group : groups_) {
-        for (const Slot& slot : group.second) {
-            if (slot.kept && slot.weight.grad().defined()) {
-                gradients.push_back(slot.weight.grad());
-            }
+    for (const Slot& slot : slots_) {
+        if (slot.kept && slot.weight.grad().defined()) {
+            gradients.push_back(slot.weight.grad());
         }
     }
-    if (!gradients.empty() && gradients.front().is_cuda()) {
-        return at::stack(at::_foreach_norm(gradients)).to(at::kDouble).norm().item<double>();
-    }
-    double squares = 0; // The CPU's norm() has one thread.
-    for (const at::Tensor& gradient : gradients) {
-        squares += gradient.flatten().dot(gradient.flatten()).item<double>();
-    }
-    return std::sqrt(squares);
+    return normOf(gradients);
 }
 
 void AdamW::reserve() {
     std::int64_t largestOnHost = 0;
-    for (const auto& group : groups_) {
-        for (const Slot& slot : group.second) {
-            largestOnHost = std::max(largestOnHost, slot.onHost && slot.moments.defined() ? slot.moments.numel() : 0);
-        }
+    for (const Slot& slot : slots_) {
+        largestOnHost = std::max(largestOnHost, slot.onHost ? slot.moments.numel() : 0);
     }
     if (!stage_.defined() && largestOnHost > 0) {
-        stage_ = one_.new_empty({largestOnHost});
+        stage_ = emptyMoments(largestOnHost, device_, false);
     }
 }
 
 void AdamW::step(double rateFactor, double gradientDivisor) {
-    if (groups_.empty()) { // A stage may be all frozen.
-        return;
-    }
-    const at::NoGradGuard noGradients;
-    divisor_.fill_(gradientDivisor);
+    kernel_.setDivisor(gradientDivisor);
     reserve();
 
     intact_ = false;
-    for (const auto& [settings, slots] : groups_) {
-        const Group group{settings.first * rateFactor, settings.second};
-        std::vector<const Slot*> resident;
-        std::vector<at::Tensor> moments;
-        for (const Slot& slot : slots) {
-            if (!slot.weight.grad().defined() || !slot.moments.defined()) {
-                continue;
-            }
-            if (slot.onHost) {
-                const at::Tensor staged = stage_.narrow(0, 0, slot.moments.numel()).view(slot.moments.sizes());
-                update({&slot}, {staged.copy_(slot.moments)}, group);
-                slot.moments.copy_(staged);
-            } else {
-                resident.push_back(&slot);
-                moments.push_back(slot.moments);
-            }
+    std::vector<TensorUpdate> resident;
+    for (const Slot& slot : slots_) {
+        if (!slot.weight.grad().defined() || !slot.moments.defined()) {
+            continue;
         }
-        if (!resident.empty()) {
-            update(resident, moments, group);
+        TensorUpdate own{slot.weight, slot.moments, slot.steps, slot.rate * rateFactor, slot.decay};
+        if (slot.onHost) {
+            own.moments = tensorWithin(stage_, 0, slot.moments.sizes()).copy_(slot.moments);
+            kernel_.update({&own, 1});
+            slot.moments.copy_(own.moments);
+        } else {
+            resident.push_back(std::move(own));
         }
     }
+    kernel_.update(resident);
     intact_ = true;
     stage_.reset();
-}
-
-void AdamW::update(const std::vector<const Slot*>& slots, const std::vector<at::Tensor>& moments, Group group) const {
-    std::vector<at::Tensor> weights;
-    std::vector<at::Tensor> gradients;
-    std::vector<at::Tensor> firstMoments;
-    std::vector<at::Tensor> secondMoments;
-    std::vector<at::Tensor> steps;
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-        weights.push_back(slots[i]->weight);
-        gradients.push_back(slots[i]->weight.grad());
-        firstMoments.push_back(moments[i][0]);
-        secondMoments.push_back(moments[i][1]);
-        steps.push_back(slots[i]->steps);
-    }
-    at::_foreach_add_(steps, one_); // A plain 1 would be made into a tensor, which allocates.
-    at::_fused_adamw_(weights, gradients, firstMoments, secondMoments, {}, steps, group.first, 0.9, 0.999, group.second,
-                      1e-8, false, false, divisor_);
 }
 
 NamedTensors AdamW::state() const {
@@ -196,27 +154,21 @@ NamedTensors AdamW::state() const {
 }
 
 NamedTensors AdamW::stateOf(TensorId id) const {
-    for (const auto& group : groups_) {
-        if (const auto slot = std::ranges::find(group.second, id, &Slot::id);
-            slot != group.second.end() && slot->moments.defined()) {
-            NamedTensors state;
-            for (const auto& entry : optimizerStateOf(parameters_.specOf(id))) {
-                const std::int64_t place = std::ssize(state);
-                state.emplace_back(entry.first, place < momentsPerWeight ? slot->moments[place] : slot->steps);
-            }
-            return state;
+    NamedTensors state;
+    if (const auto slot = std::ranges::find(slots_, id, &Slot::id); slot != slots_.end() && slot->moments.defined()) {
+        for (const auto& entry : optimizerStateOf(parameters_.specOf(id))) {
+            const std::int64_t place = std::ssize(state);
+            state.emplace_back(entry.first, place < momentsPerWeight ? slot->moments[place] : slot->steps);
         }
     }
-    return {};
+    return state;
 }
 
 std::int64_t AdamW::bytes(bool onHost) const {
     std::size_t total = 0;
-    for (const auto& group : groups_) {
-        for (const Slot& slot : group.second) {
-            total += (slot.onHost == onHost && slot.moments.defined() ? slot.moments.nbytes() : 0) +
-                     (onHost ? 0 : slot.steps.nbytes());
-        }
+    for (const Slot& slot : slots_) {
+        total += (slot.onHost == onHost && slot.moments.defined() ? slot.moments.nbytes() : 0) +
+                 (!onHost && slot.steps.device() == device_ ? slot.steps.nbytes() : 0);
     }
     return static_cast<std::int64_t>(total);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/optim/fused_adamw.h"
 #include "ops/torch/parameters.h"
 
 namespace headroom {
@@ -10,6 +11,8 @@ class AdamW {
 public:
     /// Allocates all of its state at once, so that a lack of memory never shows inside an update.
     AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded = false);
+    AdamW(const AdamW&) = delete;
+    AdamW& operator=(const AdamW&) = delete;
 
     /// Offloads the moments to the CPU, or moves them back. After a failure nothing is lost, and it can be retried.
     void place(bool onHost);
@@ -19,11 +22,11 @@ public:
     [[nodiscard]] bool isSharded() const { return sharded_; }
 
     /// Zeroes every tensor's gradient, for micro-batches to accumulate into.
-    void holdGradients();
+    void holdGradients() { FlatGradients(parameters_).hold(); }
     void releaseGradients();
     /// Tells an inventory which of its tensors a backward pass has made into gradients.
     void tagGradients(Inventory& inventory) const;
-    /// Of the tensors that this rank keeps. Not finite if any gradient is not.
+    /// Of the tensors that this rank keeps. Not finite if any gradient is not. It waits for the device.
     [[nodiscard]] double gradientNorm() const;
     /// Allocates what step() needs, so that it then cannot run out of memory.
     void reserve();
@@ -40,28 +43,27 @@ public:
     [[nodiscard]] std::int64_t bytes(bool onHost) const;
 
 private:
-    struct Slot {
+    struct Slot : TensorUpdate {
         TensorId id = noTensor;
-        bool kept = true;
-        at::Tensor weight;
-        at::Tensor moments; ///< The first and the second, [2, ...the weight's shape]. Undefined in another's shard.
-        at::Tensor steps;
+        bool kept = true; ///< Otherwise it is in another's shard, and loses its moments once they are sharded.
         bool onHost = false;
-        AllocationTag tag; ///< Of the moments.
-
-        [[nodiscard]] AllocationTag gradientTag() const { return {TensorKind::Gradients, tag.owner, tag.origin}; }
     };
 
-    /// A learning rate and a weight decay.
-    using Group = std::pair<double, double>;
+    /// The moments of one block's tensors that this rank keeps, or of its others, in one allocation.
+    struct MomentBuffer {
+        Block block = frontEndBlock;
+        std::vector<Slot*> slots;
+        at::Tensor values;
 
-    void update(const std::vector<const Slot*>& slots, const std::vector<at::Tensor>& moments, Group group) const;
+        void use(const at::Tensor& memory, bool onHost);
+    };
 
     const Parameters& parameters_;
-    std::map<Group, std::vector<Slot>> groups_;
-    at::Tensor stage_; ///< For offloaded moments on their way to the device and back.
-    at::Tensor divisor_;
-    at::Tensor one_;
+    c10::Device device_;
+    AdamWKernel kernel_;
+    std::vector<Slot> slots_; ///< By their rate and decay.
+    std::vector<MomentBuffer> buffers_;
+    at::Tensor stage_; ///< For one tensor's offloaded moments on their way to the device and back.
     bool sharded_;
     bool intact_ = true;
 };

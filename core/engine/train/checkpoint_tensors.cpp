@@ -20,8 +20,8 @@ std::vector<std::pair<std::string, Shape>> checkpointShapesOf(const ModelPlan& m
                                                   : std::vector{std::pair(tensor.name, tensor.shape)};
 }
 
-void writeCheckpointPart(const fs::path& file, const ModelPlan& model, CheckpointPart what,
-                         const std::function<NamedTensors(TensorId)>& fetch) {
+std::string writeCheckpointPart(const fs::path& file, const ModelPlan& model, CheckpointPart what,
+                                const std::function<NamedTensors(TensorId)>& fetch) {
     std::vector<std::pair<std::string, Shape>> shapes;
     std::vector<TensorId> ids;
     for (TensorId id = 0; id < model.tensors.nextId(); ++id) {
@@ -34,7 +34,7 @@ void writeCheckpointPart(const fs::path& file, const ModelPlan& model, Checkpoin
     for (const TensorId id : ids) {
         writer.add(fetch(id));
     }
-    writer.commit();
+    return writer.commit();
 }
 
 } // namespace headroom

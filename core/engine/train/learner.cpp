@@ -33,8 +33,9 @@ Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& 
     for (const ClipIds& own : microBatches) {
         clips.insert(clips.end(), own.begin(), own.end());
     }
+    const double norm = share.gradientNorm;
     const StepOutput output = sumUpStep(job_, clips, std::move(share));
-    Outcome outcome = judge(number, output, optimizer_.gradientNorm(), scale);
+    Outcome outcome = judge(number, output, norm, scale);
     outcome.event.microBatches = std::ssize(microBatches);
     if (!outcome.event.skipped) {
         update(outcome.rateFactor, outcome.gradientDivisor);
@@ -56,8 +57,17 @@ StepShare Learner::accumulate(StepInput input, AudioLoader& loader, StepHooks ho
             optimizer_.holdGradients();
         }
     };
+    // The norm is the last thing that the device works out, so waiting for it is the step's only wait.
+    double norm = 0;
+    hooks.afterPasses = [&, after = hooks.afterPasses] {
+        if (after) {
+            after();
+        }
+        forgetIdleGradients(input.number);
+        norm = optimizer_.gradientNorm();
+    };
     StepShare share = accumulateGradients(model_, job_, input, loader, hooks);
-    forgetIdleGradients(input.number);
+    share.gradientNorm = norm;
     return share;
 }
 

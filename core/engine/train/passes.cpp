@@ -85,11 +85,11 @@ public:
         if (failure_) {
             std::rethrow_exception(failure_);
         }
+        tell(hooks_.afterPasses);
         takeOutputs(true);
         if (input_.cache != nullptr) {
             input_.cache->settle();
         }
-        tell(hooks_.afterPasses);
         return std::move(share_);
     }
 
@@ -299,7 +299,8 @@ private:
                 own = upload(firstPassSums_[task].view(), own.device()).add(own.sub(own.detach()));
             }
         }
-        totalLoss(job_, all_, sums).mul(input_.lossScale).backward();
+        const at::Tensor loss = totalLoss(job_, all_, sums);
+        (input_.lossScale == 1 ? loss : loss.mul(input_.lossScale)).backward();
     }
 
     static void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients) {

@@ -16,6 +16,7 @@ struct StepHooks {
     std::function<void(const ClipIds&, const BatchLengths&)> beforeBackward;
     /// Told of each forward and backward pass as it ends, with the share of the clips that is done.
     std::function<void(double shareDone)> afterPhase;
+    /// All passes are queued, and nothing has waited for the device yet.
     std::function<void()> afterPasses;
     BlockHooks blocks;
 };
@@ -49,7 +50,8 @@ using OutputsByClip = std::map<std::size_t, std::vector<float>>;
 struct StepShare {
     TaskSums sums;
     OutputsByClip outputs;
-    ClipIds notFinite; ///< The clips of the micro-batch whose loss was not finite. Empty if all went well.
+    ClipIds notFinite;       ///< The clips of the micro-batch whose loss was not finite. Empty if all went well.
+    double gradientNorm = 0; ///< From the Learner: of the scaled gradients of the tensors that this rank keeps.
 };
 
 struct StepOutput {

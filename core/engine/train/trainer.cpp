@@ -16,7 +16,8 @@ Trainer::Trainer(const Job& job, TrainerState& state, RunWriter& writer, const R
                  ProcessGroup* processGroup, const MakeExecutor& makeExecutor)
     : job_(job), state_(state), summary_(state.summary), writer_(writer), control_(control),
       processGroup_(processGroup), sink_([this](const Event& event) { excused([&] { writer_.publish(event); }); }),
-      order_(job.stepOrder()), executor_(makeExecutor(sink_, {[this] { obeyControl(); }, writer.folder().root()})) {}
+      order_(job.stepOrder()), executor_(makeExecutor(sink_, {[this] { obeyControl(); }, writer.folder().root()})),
+      saver_(job, writer, [this](TensorId id, CheckpointPart what) { return executor_->fetch(id, what); }) {}
 
 void Trainer::run() {
     try {
@@ -25,9 +26,7 @@ void Trainer::run() {
         scoreTest();
     } catch (...) {
         const Failure failure = currentEngineFailure();
-        if (!describeLostCuda()) {
-            saveAfterFailure(failure);
-        }
+        saveAfterFailure(failure);
         throw Error(failure.kind, failure.message);
     }
 }
@@ -36,23 +35,30 @@ void Trainer::load() {
     const RunFolder& folder = writer_.folder();
     executor_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
     if (summary_.steps == 0) {
-        writer_.persist([&] { write(folder.frozenFile(), CheckpointPart::Frozen); });
+        writer_.persist([&] {
+            writeCheckpointPart(folder.frozenFile(), job_.model, CheckpointPart::Frozen,
+                                [&](TensorId id) { return executor_->fetch(id, CheckpointPart::Frozen); });
+        });
     }
 }
 
 void Trainer::trainToEnd() {
     sinceSave_.restart();
+    sinceStep_.restart();
     while (true) {
         const bool atEnd = summary_.steps == job_.length.steps;
         if ((atEnd || summary_.steps % order_.stepsPerEpoch() == 0) && state_.evaluatedStep < summary_.steps) {
             closeEpoch();
         } else if (isSaveDue()) {
-            save();
+            saveAndGoOn();
+            sinceStep_.restart();
         }
         if (atEnd || summary_.stoppedEarly) {
+            saver_.finish(summary_.bestStep);
             summary_.stoppedEarly = !atEnd;
             return;
         }
+        saver_.poll();
         trainStep(summary_.steps + 1);
     }
 }
@@ -63,14 +69,14 @@ bool Trainer::isSaveDue() const {
 }
 
 void Trainer::trainStep(std::int64_t number) {
-    const Stopwatch watch;
     pausedSeconds_ = 0;
     if (writer_.isShortOfDisk()) {
         executor_->spareDisk();
     }
     Learner::Outcome outcome = executor_->step(number, state_.lossScale);
     StepEvent& event = outcome.event;
-    event.seconds = watch.seconds() - pausedSeconds_;
+    event.seconds = sinceStep_.seconds() - pausedSeconds_;
+    sinceStep_.restart();
     state_.recordStep(event);
     state_.stepCollapsed =
         outcome.collapsed || (state_.stepCollapsed && !taskOf(job_.model).rulesOutCollapse(event.metrics, job_.model));
@@ -144,7 +150,8 @@ void Trainer::closeEpoch() {
         sink_(EvaluationEvent{"validation", summary_.steps, order_.epochOf(summary_.steps), *scores, best,
                               watch.seconds() - pausedSeconds_});
     }
-    save();
+    saveAndGoOn();
+    sinceStep_.restart();
 }
 
 void Trainer::scoreTest() {
@@ -178,19 +185,28 @@ void Trainer::scoreTest() {
     writer_.writeTestScores(scorer->table());
 }
 
-void Trainer::write(const fs::path& file, CheckpointPart what) {
-    writeCheckpointPart(file, job_.model, what, [&](TensorId id) { return executor_->fetch(id, what); });
+void Trainer::saveAndGoOn() {
+    const bool goesOn = summary_.steps > 0 && summary_.steps < job_.length.steps && !summary_.stoppedEarly;
+    if (!goesOn || !executor_->canSave() || executor_->learner()->model().compute.device.is_cpu() ||
+        !saver_.hasRoom()) {
+        save();
+        return;
+    }
+    saver_.poll();
+    executor_->flushMemory();
+    executor_->save([this] {
+        if (saver_.saveInBackground(state_, bestScores_, isSaveDue())) {
+            bestScores_.clear();
+            sinceSave_.restart();
+        }
+    });
 }
 
 void Trainer::save() {
+    saver_.finish(summary_.bestStep);
     executor_->flushMemory();
     if (summary_.steps > 0 && executor_->canSave()) {
-        executor_->save([&] {
-            writer_.saveCheckpoint(state_, bestScores_, [this](const fs::path& folder) {
-                write(folder / RunFolder::weightsName, CheckpointPart::Trained);
-                write(folder / RunFolder::optimizerName, CheckpointPart::OptimizerState);
-            });
-        });
+        executor_->save([this] { saver_.saveNow(state_, bestScores_); });
         executor_->flushMemory();
         bestScores_.clear();
     }
@@ -199,7 +215,10 @@ void Trainer::save() {
 
 void Trainer::saveAfterFailure(const Failure& failure) {
     try {
-        save();
+        saver_.finish(summary_.bestStep); // Its copies are on the host, and outlive the GPU.
+        if (!describeLostCuda()) {
+            save();
+        }
     } catch (...) {
         if (failure.kind == ErrorKind::Interrupted) {
             throw; // A stop that could not save is a failure.
@@ -214,6 +233,7 @@ void Trainer::saveAfterFailure(const Failure& failure) {
 void Trainer::obeyControl() {
     if (control_.pause && !control_.stop) {
         const Stopwatch watch;
+        excused([this] { saver_.finish(summary_.bestStep); });
         sink_(PauseEvent{true});
         excused([this] {
             while (control_.pause && !control_.stop &&

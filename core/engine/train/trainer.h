@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/distributed/group/process_group.h"
+#include "engine/train/checkpoint_saver.h"
 #include "engine/train/executor.h"
 #include "runs/run_control.h"
 #include "runs/run_writer.h"
@@ -30,7 +31,8 @@ private:
     [[nodiscard]] std::vector<double> tapWeights();
 
     [[nodiscard]] bool isSaveDue() const;
-    void write(const fs::path& file, CheckpointPart what);
+    /// On a GPU, training goes on meanwhile.
+    void saveAndGoOn();
     void save();
     void saveAfterFailure(const Failure& failure);
     /// Waits while the run is paused, and throws if it is to stop.
@@ -48,7 +50,9 @@ private:
     const EventSink sink_;
     StepOrder order_;
     std::unique_ptr<Executor> executor_;
+    CheckpointSaver saver_;
     Stopwatch sinceSave_;
+    Stopwatch sinceStep_; ///< So that the time between two steps counts too.
     double pausedSeconds_ = 0;
     bool warnedOfCollapse_ = false;
     std::string bestScores_; ///< The table of the best validation, until a checkpoint has it.

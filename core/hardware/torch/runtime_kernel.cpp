@@ -3,22 +3,52 @@
 #include "hardware/torch/kernel_compiler.h"
 
 #include <c10/util/ScopeExit.h>
+#include <mutex>
 
 namespace headroom {
 namespace {
 
+/// A function of one of NVIDIA's libraries that is called too often to be looked up each time.
+class FrequentCall {
+public:
+    FrequentCall(const VendorLibrary& library, const char* name) : name_(name), address_(library.addressOf(name)) {
+        TORCH_CHECK(address_ != nullptr, "no library has ", name);
+    }
+
+    template <typename... Arguments>
+    int statusOf(Arguments... arguments) const {
+        return reinterpret_cast<int (*)(Arguments...)>(address_)(arguments...);
+    }
+
+    template <typename... Arguments>
+    void operator()(Arguments... arguments) const {
+        const int status = statusOf(arguments...);
+        TORCH_CHECK(status == 0, name_, " gave CUDA error ", status);
+    }
+
+private:
+    const char* name_;
+    void* address_;
+};
+
 /// Autograd's thread may have no context yet.
 [[nodiscard]] auto enterContext(void* context) {
-    mustCall(cudaDriver(), "cuCtxPushCurrent_v2", context);
+    static const FrequentCall push(cudaDriver(), "cuCtxPushCurrent_v2");
+    static const FrequentCall pop(cudaDriver(), "cuCtxPopCurrent_v2");
+    push(context);
     return c10::make_scope_exit([] {
         void* left = nullptr;
-        cudaDriver().call("cuCtxPopCurrent_v2", &left);
+        pop.statusOf(&left);
     });
 }
 
 } // namespace
 
-RuntimeKernel::RuntimeKernel(int gpu, const std::string& source, const char* name) : gpu_(gpu) {
+RuntimeKernel::Loaded RuntimeKernel::moduleOn(int gpu, const std::string& source) {
+    static std::map<std::pair<int, std::string>, Loaded> modules;
+    if (const auto known = modules.find({gpu, source}); known != modules.end()) {
+        return known->second;
+    }
     constexpr int majorAttribute = 75;
     constexpr int minorAttribute = 76;
     int handle = 0;
@@ -28,20 +58,38 @@ RuntimeKernel::RuntimeKernel(int gpu, const std::string& source, const char* nam
     mustCall(cudaDriver(), "cuDeviceGetAttribute", &major, majorAttribute, handle);
     mustCall(cudaDriver(), "cuDeviceGetAttribute", &minor, minorAttribute, handle);
     const std::string code = KernelCompiler::ofLibTorch().compile(source, 10 * major + minor);
-    mustCall(cudaDriver(), "cuDevicePrimaryCtxRetain", &context_, handle);
-    const auto entered = enterContext(context_);
-    void* module = nullptr;
-    mustCall(cudaDriver(), "cuModuleLoadData", &module, code.data());
-    mustCall(cudaDriver(), "cuModuleGetFunction", &function_, module, name);
+    Loaded module;
+    mustCall(cudaDriver(), "cuDevicePrimaryCtxRetain", &module.context, handle);
+    const auto entered = enterContext(module.context);
+    mustCall(cudaDriver(), "cuModuleLoadData", &module.handle, code.data());
+    return modules[{gpu, source}] = module;
 }
 
-void RuntimeKernel::launchWith(std::int64_t blocks, unsigned threads, std::span<void*> arguments) const {
-    static const VendorLibrary process(nullptr);
+RuntimeKernel::Loaded RuntimeKernel::functionOn(int gpu) const {
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    if (const auto known = functions_.find(gpu); known != functions_.end()) {
+        return known->second;
+    }
+    const Loaded module = moduleOn(gpu, source_);
+    Loaded function{module.context};
+    const auto entered = enterContext(module.context);
+    mustCall(cudaDriver(), "cuModuleGetFunction", &function.handle, module.handle, name_);
+    return functions_[gpu] = function;
+}
+
+void RuntimeKernel::launchWith(int gpu, std::int64_t blocks, unsigned threads, std::span<void*> arguments) const {
+    static const FrequentCall findStream(VendorLibrary(nullptr), "aoti_torch_get_current_cuda_stream");
+    static const FrequentCall launchKernel(cudaDriver(), "cuLaunchKernel");
+    if (blocks == 0) {
+        return;
+    }
+    const Loaded function = functionOn(gpu);
     void* stream = nullptr;
-    mustCall(process, "aoti_torch_get_current_cuda_stream", gpu_, &stream);
-    const auto entered = enterContext(context_);
-    mustCall(cudaDriver(), "cuLaunchKernel", function_, static_cast<unsigned>(blocks), 1U, 1U, threads, 1U, 1U, 0U,
-             stream, arguments.data(), nullptr);
+    findStream(gpu, &stream);
+    const auto entered = enterContext(function.context);
+    launchKernel(function.handle, static_cast<unsigned>(blocks), 1U, 1U, threads, 1U, 1U, 0U, stream, arguments.data(),
+                 nullptr);
 }
 
 } // namespace headroom

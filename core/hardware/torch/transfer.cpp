@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "hardware/torch/compute.h"
 
+#include <ATen/ops/empty.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
@@ -68,6 +69,10 @@ at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
     return onDevice;
 }
 
+at::Tensor stagingFor(at::IntArrayRef shape, c10::Device device) {
+    return at::empty(shape, at::TensorOptions().pinned_memory(!device.is_cpu() && fastPaths().pinnedCopies));
+}
+
 Download::Download(const at::Tensor& source) {
     const bool later = !source.is_cpu() && fastPaths().pinnedCopies;
     onHost_ = source.detach().to(c10::Device(c10::kCPU), source.scalar_type(), later);
@@ -78,7 +83,7 @@ Download::Download(const at::Tensor& source) {
 }
 
 const at::Tensor& Download::values() const {
-    if (arrival_) {
+    if (!hasArrived()) {
         arrival_->synchronize();
     }
     return onHost_;

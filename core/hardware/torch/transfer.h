@@ -8,8 +8,11 @@
 
 namespace headroom {
 
-/// On the CPU it is `onHost` itself. For a GPU, that may be changed or freed at once.
+/// On the CPU it is `onHost` itself. For a GPU, that may be freed at once, and changed unless it is from stagingFor().
 at::Tensor upload(const at::Tensor& onHost, c10::Device device);
+
+/// fp32 memory on the host, which upload() takes to this device with no copy in between.
+at::Tensor stagingFor(at::IntArrayRef shape, c10::Device device);
 
 /// A copy on any device.
 template <typename Element>

@@ -1,5 +1,6 @@
 #include "memory/forecast/peak_model.h"
 
+#include "models/flat_buffers.h"
 #include "tasks/task.h"
 
 #include <algorithm>
@@ -120,16 +121,21 @@ PeakModel::PeakModel(const ModelPlan& model, DeviceChoice device, std::optional<
     undropped_.spec.layerdrop = 0;
     const FakeAllocator allocator(granule_);
     const std::vector<int> owningRanks = model.owningRanks();
-    for (TensorId id = 0; id < std::ssize(owningRanks); ++id) {
-        const std::int64_t bytes = model.holds(id) ? allocator.rounded(4 * elementCount(model.tensors[id].shape)) : 0;
-        weightBytes_ += bytes;
-        if (model.holds(id) && model.trains(model.tensors[id])) {
-            const std::int64_t kept = !model.role.isReplica() || owningRanks[id] == model.role.rank ? bytes : 0;
-            trainedBytes_ += bytes;
-            keptBytes_ += kept;
-            largestKeptBytes_ = std::max(largestKeptBytes_, kept);
-            counterBytes_ += allocator.rounded(stepCounterBytes);
+    for (const FlatBuffer& buffer : flatBuffersOf(model, !device_.isCpu())) {
+        weightBytes_ += allocator.rounded(4 * buffer.size);
+        if (!buffer.trains) {
+            continue;
         }
+        trainedBytes_ += allocator.rounded(4 * buffer.size);
+        std::int64_t keptOfBlock = 0;
+        for (const auto& [id, first] : buffer.places) {
+            const bool isKept = !model.role.isReplica() || owningRanks[id] == model.role.rank;
+            const std::int64_t kept = isKept ? 4 * elementCount(model.tensors[id].shape) : 0;
+            keptOfBlock += kept;
+            largestKeptBytes_ = std::max(largestKeptBytes_, allocator.rounded(kept));
+            counterBytes_ += device_.fastPaths.fusedOptimizer ? 0 : allocator.rounded(stepCounterBytes);
+        }
+        keptBytes_ += allocator.rounded(keptOfBlock);
     }
 }
 

@@ -2,10 +2,12 @@
 
 #include "hardware/torch/compute.h"
 #include "hardware/torch/transfer.h"
-#include "models/memory_plan.h"
+#include "ops/kernel_choice.h"
 #include "ops/torch/cpu_attention.h"
+#include "ops/torch/cuda/batched_attention.h"
 #include "ops/torch/kept_value.h"
 
+#include <ATen/ops/_efficient_attention_forward.h>
 #include <ATen/ops/_flash_attention_forward.h>
 #include <ATen/ops/_softmax_backward_data.h>
 #include <ATen/ops/cat.h>
@@ -200,6 +202,16 @@ at::Tensor flashAttention(const at::Tensor& query, const at::Tensor& key, const 
         .flatten(1);
 }
 
+at::Tensor efficientAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                              const AttentionShape& shape) {
+    const auto inHeads = [&](const at::Tensor& rows) { return rows.unflatten(1, {shape.heads, -1}).unsqueeze(0); };
+    const std::int64_t longest = std::ranges::max(shape.frames);
+    const bool learns = at::GradMode::is_enabled() && (trains(query) || trains(key) || trains(value));
+    return std::get<0>(at::_efficient_attention_forward(inHeads(query), inHeads(key), inHeads(value), {}, shape.starts,
+                                                        shape.starts, longest, longest, 0, 0, learns))
+        .view(query.sizes());
+}
+
 } // namespace
 
 at::Tensor clipStarts(const std::vector<std::int64_t>& frames, c10::Device device) {
@@ -240,23 +252,33 @@ at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, 
 
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                            const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias) {
-    const AttentionCase own{query.is_cuda(), query.element_size() == 2,   query.scalar_type() == at::kBFloat16,
-                            shape.heads,     query.size(1) / shape.heads, std::ranges::max(shape.frames),
-                            dropout.rate};
-    if (shape.starts.defined() && own.isPackable(shape.frames.size()) && !bias.gates.defined()) {
+    const AttentionCase own{.cuda = query.is_cuda(),
+                            .sixteenBits = query.element_size() == 2,
+                            .bf16 = query.scalar_type() == at::kBFloat16,
+                            .heads = shape.heads,
+                            .headWidth = query.size(1) / shape.heads,
+                            .dropoutRate = dropout.rate,
+                            .biased = bias.gates.defined(),
+                            .joins = shape.starts.defined(),
+                            .frames = shape.frames};
+    switch (own.kernel(fastPaths())) {
+    case AttentionKernel::Flash:
         return flashAttention(query, key, value, shape, dropout);
-    }
-    if (!own.isFused() && query.is_cpu() && !bias.gates.defined()) {
+    case AttentionKernel::Efficient:
+        return efficientAttention(query, key, value, shape);
+    case AttentionKernel::Batched:
+        return batchedAttention(query, key, value,
+                                {shape.frames, shape.starts, shape.heads, dropout.mask(), bias.gates, bias.byDistance});
+    case AttentionKernel::FusedByClip:
+        return fusedAttention(query, key, value, shape, dropout);
+    case AttentionKernel::CpuTiles:
         return cpuAttention(query, key, value, shape, dropout);
+    case AttentionKernel::Blockwise:
+        break;
     }
-    if (!own.isFused() || bias.gates.defined()) {
-        const auto ifAny = [](const at::Tensor& input) {
-            return input.defined() ? std::optional(input) : std::nullopt;
-        };
-        return BlockwiseFunction::apply(query, key, value, ifAny(bias.gates), ifAny(bias.byDistance),
-                                        BlockwiseAttention(shape, dropout));
-    }
-    return fusedAttention(query, key, value, shape, dropout);
+    const auto ifAny = [](const at::Tensor& input) { return input.defined() ? std::optional(input) : std::nullopt; };
+    return BlockwiseFunction::apply(query, key, value, ifAny(bias.gates), ifAny(bias.byDistance),
+                                    BlockwiseAttention(shape, dropout));
 }
 
 } // namespace headroom

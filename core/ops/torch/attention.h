@@ -8,7 +8,7 @@ struct AttentionShape {
     std::vector<std::int64_t> frames; ///< Of each clip in the pack.
     std::int64_t heads = 1;
     std::vector<RandomKey> clips; ///< With dropout: the key of each.
-    at::Tensor starts;            ///< For FastPaths::packedAttention: from clipStarts().
+    at::Tensor starts;            ///< From clipStarts(). Without them, clips go one at a time.
 };
 
 /// int32: each clip's first row, and the end of the last.

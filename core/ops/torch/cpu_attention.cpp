@@ -1,6 +1,6 @@
 #include "ops/torch/cpu_attention.h"
 
-#include "models/memory_plan.h"
+#include "ops/kernel_choice.h"
 #include "ops/torch/kept_value.h"
 #include "ops/torch/small_matmul.h"
 #include "ops/torch/vector_code.h"
@@ -146,8 +146,8 @@ private:
     }
 
     [[nodiscard]] MaskKey keyOf(std::int64_t frame) const {
-        const std::int64_t rows = dropout_.rowKeys.size(0);
-        return keyOfLine(site_, dropout_.rowKeys.const_data_ptr<int>(), rows, head_ * rows + firstRow_ + frame);
+        return keyOfLine(site_, dropout_.rowKeys.const_data_ptr<int>(), firstRow_ + frame,
+                         static_cast<unsigned>(head_));
     }
 
     float* load(const at::Tensor& pack, std::int64_t first, std::int64_t count, float* rows, float factor = 1) const {

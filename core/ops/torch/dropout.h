@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "ops/torch/mask_hash.h"
+#include "ops/torch/cuda/row_kernels.h"
 
 #include <ATen/core/Tensor.h>
 
@@ -23,6 +23,8 @@ struct Dropout {
     [[nodiscard]] at::Tensor maskedPortably(const at::Tensor& input) const;
 
     [[nodiscard]] MaskKey key() const;
+    /// For a fused kernel.
+    [[nodiscard]] Mask mask() const { return rate > 0 ? Mask{rowKeys, key()} : Mask(); }
     /// The same site, for `count` rows from `first`.
     [[nodiscard]] Dropout rows(std::int64_t first, std::int64_t count) const;
 };

@@ -1,25 +1,45 @@
 #pragma once
 
-#include "hardware/device_choice.h"
+#include "ops/torch/dropout.h"
+#include "ops/torch/model.h"
 
 #include <ATen/CPUGeneratorImpl.h>
-#include <ATen/core/Tensor.h>
 
 namespace headroom {
 
-/// The numbers that a check works on. They are the same each time.
-struct FastPathTrial {
+/// The numbers that a check works on. They have the job's widths and precision, and are the same each time.
+class FastPathTrial {
+public:
     using Results = std::vector<at::Tensor>;
 
-    c10::Device device;
-    at::Generator generator = at::detail::createCPUGenerator(0);
-    std::vector<std::int64_t> frames{70, 1, 150};
-    std::int64_t rows = 221;
+    FastPathTrial(const ModelSpec& jobSpec, Compute where) : spec(jobSpec), compute(where) {}
+
+    void restart() { generator_.set_current_seed(0); }
 
     at::Tensor noise(at::IntArrayRef shape, at::ScalarType type);
+    [[nodiscard]] Dropout dropout(double rate) const;
     /// The inputs' gradients, and then the output.
     Results withGradients(const at::Tensor& output, Results inputs);
+    /// One of the job's blocks up to layer 1, with random weights that all train. It gives their gradients, the input's
+    /// and then the output; without autograd, only the output.
+    Results throughBlock(Block block, const PassMethod& method = {});
+    /// That model.
+    [[nodiscard]] const Model& model();
+
+    const ModelSpec& spec;
+    const Compute compute;
+    const std::vector<std::int64_t> frames{70, 1, 261}; ///< More than one batch of queries.
+    const std::int64_t rows = 332;
+    const std::vector<RandomKey> keys{RandomKey(1), RandomKey(2), RandomKey(3)};
+
+private:
+    at::Generator generator_ = at::detail::createCPUGenerator(0);
+    std::optional<ModelPlan> plan_;
+    std::optional<Model> model_;
 };
+
+/// A tolerance that follows the job's precision.
+constexpr double byPrecision = -1;
 
 struct FastPathCheck {
     bool FastPaths::*flag;

@@ -4,65 +4,83 @@
 #include "models/owners.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/layer_norm.h>
-
 #include <ATen/ops/norm_except_dim.h>
-#include <ATen/ops/tensor.h>
 
 namespace headroom {
 namespace {
 
-/// Drawn on the CPU, so that every device starts from the same weights.
-at::Tensor initialValue(const TensorSpec& spec, std::int64_t seed, const at::Tensor& prior) {
+/// `target` is on the CPU.
+void initialise(const at::Tensor& target, const TensorSpec& spec, std::int64_t seed, const at::Tensor& prior) {
     const auto generator = at::detail::createCPUGenerator(RandomKey(seed).with("weights").with(spec.name).bits());
     const double value = spec.initializer.value;
     switch (spec.initializer.kind) {
     case Initializer::Kind::Normal:
-        return at::empty(spec.shape).normal_(0, value, generator);
-    case Initializer::Kind::Symmetric:
-        return at::empty(spec.shape).uniform_(-value, value, generator);
-    case Initializer::Kind::Unit:
-        return at::empty(spec.shape).uniform_(0, 1, generator);
-    case Initializer::Kind::NormOfPrior:
-        return at::norm_except_dim(prior.detach().cpu(), 2, 2);
-    case Initializer::Kind::Constant:
+        target.normal_(0, value, generator);
         break;
+    case Initializer::Kind::Symmetric:
+        target.uniform_(-value, value, generator);
+        break;
+    case Initializer::Kind::Unit:
+        target.uniform_(0, 1, generator);
+        break;
+    case Initializer::Kind::NormOfPrior:
+        target.copy_(at::norm_except_dim(prior.detach().cpu(), 2, 2));
+        break;
+    case Initializer::Kind::Constant:
+        std::ranges::copy(spec.initializer.each, target.fill_(value).data_ptr<float>());
     }
-    return spec.initializer.each.empty() ? at::empty(spec.shape).fill_(value) : at::tensor(spec.initializer.each);
 }
 
 at::Tensor readTensor(const StoredTensor& stored, c10::Device device) {
     at::Tensor tensor = at::empty(stored.shape, at::TensorOptions(device));
-    if (device.is_cpu()) {
-        tensor.zero_(); // All threads fault its pages in, which takes longer than the read.
-    }
     readTensorInto(tensor, stored);
     return tensor;
 }
 
 } // namespace
 
-at::Tensor loadWeight(const ModelPlan& plan, TensorId id, c10::Device device, std::int64_t seed,
-                      const at::Tensor& prior) {
-    const auto& stored = plan.weights.stored[static_cast<std::size_t>(id)];
-    at::Tensor tensor = stored ? readTensor(*stored, device) : initialValue(plan.tensors[id], seed, prior).to(device);
-    if (const auto adapter = plan.weights.merged.find(id); adapter != plan.weights.merged.end()) {
-        tensor.addmm_(readTensor(adapter->second[1], device), readTensor(adapter->second[0], device), 1,
-                      plan.spec.stored.loraScale);
+void loadWeight(const at::Tensor& target, const ModelPlan& plan, TensorId id, std::int64_t seed,
+                const at::Tensor& prior) {
+    if (const auto& stored = plan.weights.stored[static_cast<std::size_t>(id)]) {
+        readTensorInto(target, *stored);
+    } else { // Drawn on the CPU, so that every device starts from the same weights.
+        const at::Tensor onHost = target.is_cpu() ? target : at::empty(target.sizes());
+        initialise(onHost, plan.tensors[id], seed, prior);
+        target.copy_(onHost);
     }
-    return tensor;
+    if (const auto adapter = plan.weights.merged.find(id); adapter != plan.weights.merged.end()) {
+        target.addmm_(readTensor(adapter->second[1], target.device()), readTensor(adapter->second[0], target.device()),
+                      1, plan.spec.stored.loraScale);
+    }
+}
+
+at::Tensor tensorWithin(const at::Tensor& buffer, std::int64_t first, at::IntArrayRef shape) {
+    auto part = c10::make_intrusive<c10::TensorImpl>(c10::TensorImpl::VIEW, c10::Storage(buffer.storage()),
+                                                     buffer.key_set(), buffer.dtype());
+    part->set_storage_offset(first);
+    part->set_sizes_contiguous(shape);
+    return at::Tensor(std::move(part));
 }
 
 Parameters::Parameters(const ModelPlan& plan, c10::Device device, std::int64_t seed, const Monitor& monitor)
-    : plan_(plan) {
-    for (const TensorSpec& spec : plan.tensors.all()) {
-        monitor.report({"Loading weights", std::ssize(tensors_), std::ssize(plan.tensors.all())});
-        const auto id = static_cast<TensorId>(tensors_.size());
-        const Tagged tagged(tagOf(id, TensorKind::Weights));
-        tensors_.push_back(plan.holds(id)
-                               ? loadWeight(plan, id, device, seed, (*this)[id - 1]).requires_grad_(plan.trains(spec))
-                               : at::Tensor());
+    : plan_(plan), device_(device), buffers_(flatBuffersOf(plan, device.is_cuda())),
+      tensors_(plan.tensors.all().size()) {
+    std::int64_t loaded = 0;
+    for (const FlatBuffer& buffer : buffers_) {
+        const Tagged tagged(tagOf(buffer.block, TensorKind::Weights));
+        const at::Tensor values = at::empty({buffer.size}, at::TensorOptions(device));
+        if (device.is_cpu()) {
+            values.zero_(); // All threads fault its pages in, which takes longer than the read.
+        }
+        for (const auto& [id, first] : buffer.places) {
+            monitor.report({"Loading weights", loaded++, std::ssize(tensors_)});
+            const at::Tensor& tensor = tensors_[id] = tensorWithin(values, first, plan.tensors[id].shape);
+            loadWeight(tensor, plan, id, seed, (*this)[id - 1]);
+            tensor.requires_grad_(buffer.trains);
+        }
     }
 }
 
@@ -74,8 +92,8 @@ const TensorSpec& Parameters::specOf(TensorId id) const {
     return plan_.tensors[id];
 }
 
-AllocationTag Parameters::tagOf(TensorId id, TensorKind kind) const {
-    return {kind, ownerOf(specOf(id).block, plan_.selection), specOf(id).name.c_str()};
+AllocationTag Parameters::tagOf(Block block, TensorKind kind) const {
+    return {kind, ownerOf(block, plan_.selection), "flat buffer"};
 }
 
 std::vector<TensorId> Parameters::trainedIds() const {
@@ -104,6 +122,29 @@ at::Tensor Parameters::layerNorm(const at::Tensor& input, const Affine& layer, d
 
 at::Tensor Parameters::as(TensorId id, at::ScalarType type) const {
     return id == noTensor ? at::Tensor() : (*this)[id].to(type);
+}
+
+FlatGradients::FlatGradients(const Parameters& parameters) : parameters_(parameters) {
+    for (const FlatBuffer& layout : parameters.buffers()) {
+        if (layout.trains) {
+            const Tagged tagged(parameters.tagOf(layout.block, TensorKind::Gradients));
+            buffers_.push_back({&layout, at::empty({layout.size}, parameters.device())});
+        }
+    }
+}
+
+void FlatGradients::hold() const {
+    std::vector<at::Tensor> all;
+    for (const auto& [layout, values] : buffers_) {
+        all.push_back(values);
+        for (const auto& [id, first] : layout->places) {
+            const at::Tensor weight = parameters_[id];
+            weight.mutable_grad() = tensorWithin(values, first, weight.sizes());
+        }
+    }
+    if (!all.empty()) {
+        at::_foreach_zero_(all);
+    }
 }
 
 } // namespace headroom

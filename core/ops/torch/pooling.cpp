@@ -2,12 +2,16 @@
 
 #include "ops/torch/pooling.h"
 #include "hardware/torch/transfer.h"
+#include "ops/torch/cuda/clip_pooling.h"
 #include "ops/torch/tensor_ops.h"
 
 #include <ATen/ops/cat.h>
 
 namespace headroom {
 namespace {
+
+// Dividing by n keeps a one-frame clip finite, and this does so for the gradient of a constant feature.
+constexpr float varianceEpsilon = 1e-7F;
 
 /// [frames, width] to [width], or to [2 x width] with the deviation.
 at::Tensor poolFrames(const at::Tensor& frames, Pooling pooling) {
@@ -18,9 +22,7 @@ at::Tensor poolFrames(const at::Tensor& frames, Pooling pooling) {
     if (pooling == Pooling::Mean) {
         return mean;
     }
-    // Dividing by n keeps a one-frame clip finite, and the epsilon does so for the gradient of a constant feature.
-    constexpr double epsilon = 1e-7;
-    return at::cat({mean, frames.sub(mean).square().mean(0).add(epsilon).sqrt()});
+    return at::cat({mean, frames.sub(mean).square().mean(0).add(varianceEpsilon).sqrt()});
 }
 
 } // namespace
@@ -35,10 +37,19 @@ at::Tensor TensorOps::mix(const std::vector<Tensor>& taps, TensorId weights) con
 }
 
 at::Tensor TensorOps::pool(const Tensor& input, Pooling pooling) const {
+    if (poolsAtOnce()) {
+        const PoolingMode spread = pooling == Pooling::Max ? PoolingMode::Max : PoolingMode::Statistics;
+        return poolClips(input, {.mode = pooling == Pooling::Mean ? PoolingMode::Mean : spread,
+                                 .starts = batch_->starts,
+                                 .epsilon = varianceEpsilon});
+    }
     return stackEach(clipsOf(input), [&](const Tensor& frames, std::size_t) { return poolFrames(frames, pooling); });
 }
 
 at::Tensor TensorOps::weightedPool(const Tensor& input, const Tensor& scores) const {
+    if (poolsAtOnce()) {
+        return poolClips(input, {PoolingMode::Weighted, batch_->starts, scores});
+    }
     return stackEach(clipsOf(input), [own = clipsOf(scores)](const Tensor& frames, std::size_t clip) {
         return own[clip].t().softmax(1).mm(frames).squeeze(0);
     });

@@ -1,6 +1,7 @@
 #include "ops/torch/tensor_file.h"
 
 #include "base/error.h"
+#include "base/finite.h"
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
@@ -19,35 +20,33 @@ at::ScalarType scalarTypeOf(const StoredTensor& stored) {
     return stored.type == "F32" ? at::kFloat : at::kDouble;
 }
 
-/// Allocates nothing, so that a run which is out of memory can still save.
-bool isAllFinite(const at::Tensor& onHost) {
-    const float* values = valuesOf(onHost).data();
-    const std::int64_t count = onHost.numel();
-    float zero = 0; // Anything but a finite number spoils it.
-#pragma omp simd reduction(+ : zero)
-    for (std::int64_t i = 0; i < count; ++i) {
-        zero += values[i] * 0.0F;
-    }
-    return zero == 0;
-}
-
 } // namespace
 
 TensorWriter::TensorWriter(const fs::path& file, const std::vector<std::pair<std::string, Shape>>& shapes)
     : output_(file) {
-    output_.write(safetensorsHeader(shapes));
+    write(safetensorsHeader(shapes));
+}
+
+void TensorWriter::write(std::string_view bytes) {
+    checksum_.add(bytes);
+    output_.write(bytes);
+}
+
+std::string TensorWriter::commit() {
+    output_.commit();
+    return checksum_.text();
 }
 
 void TensorWriter::add(const NamedTensors& tensors) {
     for (const auto& [name, tensor] : tensors) {
         const at::Tensor onHost = tensor.detach().cpu().contiguous();
-        if (!isAllFinite(onHost)) {
+        if (!isAllFinite(valuesOf(onHost))) {
             throw Error(
                 ErrorKind::Internal,
                 "Training has diverged: " + name +
                     " is not finite, so no checkpoint was saved. Start a new run with a lower train.learning_rate.");
         }
-        appendTensorBytes(output_, onHost);
+        write({reinterpret_cast<const char*>(valuesOf(onHost).data()), onHost.nbytes()});
     }
 }
 
@@ -64,7 +63,7 @@ void readTensorInto(const at::Tensor& target, const StoredTensor& stored) {
                                                          : at::empty_strided(stored.shape, stored.strides, type));
     readTensorBytes(stored, onHost.data_ptr());
     onHost = onHost.to(at::kFloat).contiguous();
-    if (!isAllFinite(onHost)) {
+    if (!isAllFinite(valuesOf(onHost))) {
         throw Error(ErrorKind::BadInput, c10::str(stored.file.string(), ": ", stored.name,
                                                   " holds NaN or infinite values. Use an undamaged checkpoint."));
     }

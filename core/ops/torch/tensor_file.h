@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/digest.h"
 #include "base/files.h"
 #include "hub/safetensors.h"
 
@@ -22,10 +23,14 @@ public:
     TensorWriter(const fs::path& file, const std::vector<std::pair<std::string, Shape>>& shapes);
     /// In the order of the shapes.
     void add(const NamedTensors& tensors);
-    void commit() { output_.commit(); }
+    /// Returns the file's checksum.
+    std::string commit();
 
 private:
+    void write(std::string_view bytes);
+
     AtomicFile output_;
+    Checksum checksum_;
 };
 
 void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor);

@@ -6,14 +6,11 @@
 #include "models/span_mask.h"
 #include "ops/torch/activation.h"
 #include "ops/torch/attention.h"
+#include "ops/torch/cuda/fused_layer.h"
 #include "ops/torch/linear.h"
 #include "ops/torch/stock_kernels.h"
 
-#include <ATen/ops/cat.h>
-#include <ATen/ops/empty.h>
-
 #include <ATen/ops/linear.h>
-
 #include <ATen/ops/where.h>
 
 namespace headroom {
@@ -59,7 +56,7 @@ TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, BatchL
             seedCudaDevice(device.index(), settings.draws->step.bits());
         }
     }
-    if (fastPaths().packedAttention) {
+    if (device.is_cuda() && settings.method.joins(batch.frames.size())) {
         batch.starts = clipStarts(batch.frames, device);
     }
     drawTimeMasks(batch);
@@ -115,12 +112,18 @@ at::Tensor TensorOps::augment(const Tensor& input) const {
                           model_.parameters[model_.plan.encoder.maskVector], state);
     }
     if (draws && spec.featureMask.probability > 0) {
-        std::vector<Tensor> masked;
-        for (std::size_t clip = 0; clip < frames().size(); ++clip) {
-            const auto own = drawSpanMask(spec.featureMask, spec.hidden, draws->clips[clip].with("feature mask"));
-            masked.push_back(upload(own, at::kBool, state.device()).expand({batch_->rows[clip], spec.hidden}));
+        std::vector<std::uint8_t> masks;
+        std::vector<std::int32_t> clipOfRow;
+        for (std::int32_t clip = 0; const RandomKey key : draws->clips) {
+            std::ranges::copy(drawSpanMask(spec.featureMask, spec.hidden, key.with("feature mask")),
+                              std::back_inserter(masks));
+            clipOfRow.insert(clipOfRow.end(), batch_->rows[clip], clip);
+            ++clip;
         }
-        state = state.masked_fill(at::cat(masked), 0);
+        const Tensor byRow = upload(masks, at::kBool, state.device())
+                                 .view({-1, spec.hidden})
+                                 .index_select(0, upload(clipOfRow, at::kInt, state.device()));
+        state = state.masked_fill(byRow, 0);
     }
     return state;
 }
@@ -153,6 +156,34 @@ at::Tensor TensorOps::attention(const Tensor& query, const Tensor& key, const Te
     return packedAttention(query, key, value, {frames(), heads, batch_->keys, batch_->starts}, dropoutAt(site), gated);
 }
 
+std::vector<at::Tensor> TensorOps::projections(const Tensor& input, const LayerLayout& layer, bool passesInput) const {
+    const Tagged tagged("linear layer");
+    return fusedLinears(input, {tensorsOf(layer.query), tensorsOf(layer.key), tensorsOf(layer.value)},
+                        model_.compute.type, passesInput);
+}
+
+at::Tensor TensorOps::layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
+                               const LayerSites& sites) const {
+    const Tagged tagged("fused layer");
+    const ModelSpec& spec = model_.plan.spec;
+    return fusedLayerEnd(residual, mixed,
+                         {.output = tensorsOf(layer.output),
+                          .expand = tensorsOf(layer.expand),
+                          .contract = tensorsOf(layer.contract),
+                          .middleNorm = tensorsOf(spec.preNorm ? layer.feedForwardNorm : layer.attentionNorm),
+                          .lastNorm = tensorsOf(spec.preNorm ? Affine() : layer.feedForwardNorm),
+                          .epsilon = spec.normEpsilon,
+                          .afterOutput = dropoutAt(sites.afterOutput).mask(),
+                          .afterGelu = dropoutAt(sites.afterActivation).mask(),
+                          .afterContract = dropoutAt(sites.afterContract).mask()});
+}
+
+at::Tensor TensorOps::norm(const Tensor& input, const Affine& layer, double epsilon) const {
+    const Tagged tagged("norm");
+    return fusion().takesNorm(input.size(-1)) ? fusedNorm(input, tensorsOf(layer), epsilon)
+                                              : model_.parameters.layerNorm(input, layer, epsilon);
+}
+
 at::Tensor TensorOps::dropout(const Tensor& input, const DropoutSite& site) const {
     const Tagged tagged("dropout");
     return kernels().storedMasks ? storedDropout(input, dropoutAt(site)) : dropoutAt(site)(input);
@@ -160,6 +191,9 @@ at::Tensor TensorOps::dropout(const Tensor& input, const DropoutSite& site) cons
 
 at::Tensor TensorOps::matmul(const Tensor& input, const Affine& layer, at::ScalarType type) const {
     const Tagged tagged("linear layer");
+    if (fusion().takesLinear(layer)) {
+        return fusedLinears(input, {tensorsOf(layer)}, type).front();
+    }
     const Tensor weight = model_.parameters.as(layer.weight, type);
     const Tensor bias = model_.parameters.as(layer.bias, type);
     return kernels().stockConvs ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);

@@ -2,6 +2,7 @@
 
 #include "hardware/torch/inventory.h"
 #include "models/architecture.h"
+#include "ops/kernel_choice.h"
 #include "ops/torch/dropout.h"
 #include "ops/torch/model.h"
 #include "ops/torch/recompute.h"
@@ -56,6 +57,7 @@ public:
     [[nodiscard]] const ModelPlan& plan() const { return model_.plan; }
     [[nodiscard]] const BatchLengths& lengths() const { return batch_->lengths; }
 
+    [[nodiscard]] bool isPadded() const { return kernels().padded; }
     /// Of each clip, without padding.
     [[nodiscard]] const std::vector<std::int64_t>& frames() const { return batch_->frames; }
     /// Each clip's rows, without padding or its last `lost` frames, which the last clip already lacks.
@@ -67,6 +69,12 @@ public:
     [[nodiscard]] Tensor positionGates(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                    const PositionBias<Tensor>& bias, const DropoutSite& site) const;
+    [[nodiscard]] Fusion fusion() const { return {model_.plan, fastPaths(), joins()}; }
+    /// The queries, the keys and the values, and then the input if it `passesInput`.
+    [[nodiscard]] std::vector<Tensor> projections(const Tensor& input, const LayerLayout& layer,
+                                                  bool passesInput) const;
+    [[nodiscard]] Tensor layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
+                                  const LayerSites& sites) const;
     [[nodiscard]] Tensor dropout(const Tensor& input, const DropoutSite& site) const;
     [[nodiscard]] static Tensor activate(const Tensor& input, Activation kind);
     [[nodiscard]] Tensor mix(const std::vector<Tensor>& taps, TensorId weights) const;
@@ -88,10 +96,7 @@ public:
     [[nodiscard]] Tensor linearFp32(const Tensor& input, const Affine& layer) const {
         return matmul(input, layer, at::kFloat);
     }
-    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const {
-        const Tagged tagged("norm");
-        return model_.parameters.layerNorm(input, layer, epsilon);
-    }
+    [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer, double epsilon) const;
     [[nodiscard]] static Tensor recomputed(const Tensor& input, const TensorFunction& work) {
         return headroom::recomputed(input, work);
     }
@@ -104,7 +109,7 @@ protected:
         std::vector<std::int64_t> frames;
         std::vector<std::int64_t> rows; ///< Of each clip: its frames, and any padding.
         Tensor rowKeys;
-        Tensor starts;                          ///< For attention over the pack.
+        Tensor starts;                          ///< From clipStarts(), where a GPU joins() the clips.
         Tensor padding;                         ///< bool [clips, rows]. Undefined when there is none.
         std::vector<RandomKey> keys;            ///< The draws' own, or from the seeds in BatchLengths.
         std::vector<std::uint8_t> timeMask;     ///< For every row. Empty without one.
@@ -115,6 +120,11 @@ protected:
 
     [[nodiscard]] Tensor matmul(const Tensor& input, const Affine& layer, at::ScalarType type) const;
     [[nodiscard]] const Kernels& kernels() const { return batch_->settings.method.kernels; }
+    [[nodiscard]] bool joins() const { return batch_->settings.method.joins(frames().size()); }
+    [[nodiscard]] bool poolsAtOnce() const { return joins() && fastPaths().fusedHeads; }
+    [[nodiscard]] AffineTensors tensorsOf(const Affine& layer) const {
+        return {model_.parameters[layer.weight], model_.parameters[layer.bias]};
+    }
     [[nodiscard]] Dropout dropoutAt(const DropoutSite& site) const { return {site.rate, site.key(), batch_->rowKeys}; }
 
     const Model& model_;

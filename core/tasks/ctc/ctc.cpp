@@ -59,13 +59,18 @@ public:
         if (!pass_.training) {
             return outputs;
         }
+        const bool isFused = fastPaths().fusedHeads && !pass_.method.kernels.padded;
         const auto latticeOf = [&](std::int64_t frames) {
             const std::int64_t states = 2 * std::llround(head.tokensPerFrame * static_cast<double>(frames)) + 1;
-            return 8 * frames * (states + outputs.width); // With the outputs in fp64.
+            return 8 * (isFused ? (frames + 2) * states : frames * (states + outputs.width)); // With outputs in fp64.
         };
         std::int64_t lattices = 0;
         for (const std::int64_t frames : pass_.ownFrames) {
             lattices += latticeOf(frames);
+        }
+        if (isFused) { // Its forward pass makes the gradient.
+            pass_.allocator.touch(lattices + outputs.bytes());
+            return made(make(1, 1), {outputs});
         }
         return made(make(1, 1), {outputs}, {pass_.allocator.hold(lattices)}, {latticeOf(pass_.longest)});
     }

@@ -23,6 +23,9 @@ public:
     }
 
     [[nodiscard]] Tensor poolShortened(const Tensor& input, std::int64_t lost) const {
+        if (poolsAtOnce()) {
+            return pooledAtOnce(input, 2, true);
+        }
         const std::int64_t clip = 4 * (pass_.longest - lost) * input.width;
         pass_.allocator.touch(rowSumScratch(pass_.device, pass_.longest, input.width));
         return made(make(std::ssize(pass_.frames), 2 * input.width), {input}, {input.memory},

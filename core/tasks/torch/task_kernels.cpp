@@ -13,6 +13,10 @@ std::map<const Task*, std::unique_ptr<TaskKernels>>& kernelsByTask() {
 } // namespace
 
 at::Tensor TaskKernels::truthOf(const JobTask& task, const ClipIds& clips, const Outputs& outputs) {
+    return upload(truthOnHost(task, clips), outputs.values.device()).view(outputs.values.sizes());
+}
+
+at::Tensor TaskKernels::truthOnHost(const JobTask& task, const ClipIds& clips) {
     std::vector<float> all;
     for (const std::size_t clip : clips) {
         const Target& target = task.targets.byClip[clip];
@@ -23,7 +27,7 @@ at::Tensor TaskKernels::truthOf(const JobTask& task, const ClipIds& clips, const
         }
         all.insert(all.end(), values.begin(), values.end());
     }
-    return upload(all, at::kFloat, outputs.values.device()).view(outputs.values.sizes());
+    return upload(all, at::kFloat, at::kCPU).view({std::ssize(clips), -1});
 }
 
 bool registerKernels(const Task& task, std::unique_ptr<TaskKernels> kernels) {

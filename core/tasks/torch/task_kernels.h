@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/torch/fast_path_trial.h"
 #include "ops/torch/tensor_ops.h"
 #include "tasks/task.h"
 
@@ -39,10 +40,14 @@ public:
                                           const at::Tensor& sums) const {
         return sums.div(std::ssize(step));
     }
+    /// Of a loss that has a kernel of its own.
+    [[nodiscard]] virtual std::vector<FastPathCheck> fastPathChecks() const { return {}; }
 
 protected:
     /// Each clip's numbers or soft label, or else a one at its label, shaped and placed as the outputs.
     static at::Tensor truthOf(const JobTask& task, const ClipIds& clips, const Outputs& outputs);
+    /// The same on the host, as [clips, labels].
+    static at::Tensor truthOnHost(const JobTask& task, const ClipIds& clips);
 };
 
 /// Returns true, so that a constant's initialiser can call it as the engine loads.

@@ -3,10 +3,13 @@
 #include "architectures/wav2vec2/torch/cnn.h"
 #include "base/units.h"
 #include "hardware/torch/transfer.h"
+#include "ops/torch/linear.h"
 #include "ops/torch/recompute.h"
 
 #include <ATen/ops/addcmul.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/linear.h>
 
 namespace headroom {
@@ -51,7 +54,7 @@ public:
         const auto slice = [this](std::int64_t first, std::int64_t frames) {
             return finishCnn(firstConv(first, frames), plan_, weights_, compute_.type);
         };
-        return inSlices(kept_.back() + 1, sliceFrames_, false, slice)
+        return (sliceFrames_ == 0 ? slice(0, kept_.back() + 1) : inSlices(kept_.back() + 1, sliceFrames_, false, slice))
             .index_select(0, upload(kept_, at::kLong, compute_.device));
     }
 
@@ -59,8 +62,9 @@ private:
     [[nodiscard]] at::Tensor productsOf(std::int64_t clips, const at::Tensor& windowsLeft) const {
         at::Tensor sums = windows_.new_zeros({clips, first_.kernel + 1, first_.kernel + 1}, at::kDouble);
         const at::Tensor places = at::arange(perHop_, windowsLeft.options());
-        for (std::int64_t first = 0; first < windows_.size(0); first += sliceFrames_) {
-            const auto part = [&](const at::Tensor& all) { return all.slice(0, first, first + sliceFrames_); };
+        const std::int64_t hops = sliceFrames_ == 0 ? windows_.size(0) : sliceFrames_;
+        for (std::int64_t first = 0; first < windows_.size(0); first += hops) {
+            const auto part = [&](const at::Tensor& all) { return all.slice(0, first, first + hops); };
             const at::Tensor exact = sums.new_ones({part(windows_).size(0), perHop_, first_.kernel + 1});
             exact.narrow(2, 0, first_.kernel).copy_(part(windows_));
             exact.masked_fill_(places.ge(part(windowsLeft).unsqueeze(1)).unsqueeze(2), 0);
@@ -73,6 +77,9 @@ private:
         const Affine& conv = stemOf(plan_).convs.front().conv;
         const std::int64_t steps = (framing_.samplesFor(frames) - first_.kernel) / first_.stride + 1;
         const std::int64_t hops = divideUp(steps, perHop_);
+        if (sliceFrames_ == 0) {
+            return learningConv(hops).narrow(0, 0, steps);
+        }
         at::Tensor output = at::linear(windows_.narrow(0, first, hops).contiguous(), weights_[conv.weight].squeeze(1),
                                        owners_.defined() ? at::Tensor() : weights_[conv.bias]);
         if (owners_.defined()) {
@@ -82,6 +89,20 @@ private:
             at::addcmul_out(output, byHop(shift_), output, byHop(scale_));
         }
         return output.flatten(0, 1).narrow(0, 0, steps);
+    }
+
+    /// A group norm is folded into a kernel for each hop, so that autograd keeps only the windows.
+    [[nodiscard]] at::Tensor learningConv(std::int64_t hops) const {
+        const Affine& conv = stemOf(plan_).convs.front().conv;
+        const at::Tensor kernel = weights_[conv.weight].squeeze(1);
+        const at::Tensor windows = windows_.narrow(0, 0, hops);
+        if (!owners_.defined()) {
+            return leanLinear(windows.contiguous().flatten(0, 1), kernel, weights_[conv.bias]);
+        }
+        const at::Tensor byClip = at::cat({kernel.t().mul(scale_.unsqueeze(1)), shift_.unsqueeze(1)}, 1);
+        return at::constant_pad_nd(windows, {0, 1}, 1)
+            .bmm(byClip.index_select(0, owners_.narrow(0, 0, hops)))
+            .flatten(0, 1);
     }
 
     const ModelPlan& plan_;
@@ -102,7 +123,7 @@ private:
 
 at::Tensor runJoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights,
                         Compute compute, std::int64_t sliceFrames) {
-    const at::NoGradGuard noGradients;
+    const at::AutoGradMode withGradients(sliceFrames == 0);
     return JoinedCnn(clips, plan, weights, compute, sliceFrames).run();
 }
 

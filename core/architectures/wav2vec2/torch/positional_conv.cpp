@@ -2,7 +2,6 @@
 
 #include "architectures/wav2vec2/torch/cpu_positional.h"
 #include "architectures/wav2vec2/wav2vec2.h"
-#include "hardware/torch/transfer.h"
 #include "models/memory_plan.h"
 #include "ops/torch/kept_value.h"
 
@@ -133,19 +132,6 @@ at::Tensor positionalConv(const at::Tensor& pack, const at::Tensor& kernel, cons
 
 at::Tensor portablePositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
     return PositionalFunction<GroupedMatmuls>::apply(pack, kernel, shape);
-}
-
-at::Tensor joinedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape) {
-    std::vector<std::int64_t> rows;
-    for (std::int64_t next = 0; const std::int64_t frames : shape.frames) {
-        std::generate_n(std::back_inserter(rows), frames, [&] { return next++; });
-        next += kernel.size(2) / 2;
-    }
-    const std::int64_t length = rows.back() + 1;
-    const at::Tensor places = upload(rows, at::kLong, pack.device());
-    // index_copy_() would keep the pack for its backward pass.
-    const at::Tensor line = pack.new_zeros({length, pack.size(1)}).index_put_({places}, pack);
-    return positionalConv(line, kernel, {{length}, shape.chunkFrames}).index_select(0, places);
 }
 
 } // namespace headroom

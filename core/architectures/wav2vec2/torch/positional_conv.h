@@ -13,9 +13,6 @@ struct PositionalShape {
 /// is fp32 [hidden, hidden / groups, taps], and frame t reads from t - taps / 2 on.
 at::Tensor positionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape);
 
-/// The same for all clips at once, with taps / 2 rows of zeros between them: more arithmetic, in fewer matmuls.
-at::Tensor joinedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape);
-
 /// What positionalConv() does on a GPU, on any device.
 at::Tensor portablePositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const PositionalShape& shape);
 

@@ -2,6 +2,7 @@
 
 #include "architectures/wav2vec2/forward.h"
 #include "architectures/wav2vec2/torch/cnn.h"
+#include "architectures/wav2vec2/torch/fused_positional.h"
 #include "architectures/wav2vec2/torch/joined_cnn.h"
 #include "architectures/wav2vec2/torch/positional_conv.h"
 #include "architectures/wav2vec2/torch/stock_stem.h"
@@ -12,7 +13,6 @@
 
 #include <ATen/ops/_weight_norm.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/randn.h>
 #include <ATen/ops/zeros.h>
 
 namespace headroom {
@@ -42,14 +42,15 @@ at::Tensor StemOps::cnn() const {
         return stockCnn(audio, samples, model_.plan, model_.parameters, type);
     }
     const bool learns = at::GradMode::is_enabled() && model_.plan.selection.trains(frontEndBlock);
-    if (fastPaths().joinedFrontEnd && !learns) {
+    const PassMethod& method = batch_->settings.method;
+    if (fastPaths().joinedFrontEnd && (!learns || method.sliceFrames == 0)) {
         return runJoinedCnn(batch_->clips, model_.plan, model_.parameters, model_.compute,
-                            joinedSliceFrames(batch_->settings.method));
+                            learns ? 0 : joinedSliceFrames(method));
     }
     std::vector<Tensor> features;
     for (const Waveform& clip : batch_->clips) {
-        features.push_back(runCnn(upload(clip, at::kFloat, device), model_.plan, model_.parameters, type,
-                                  batch_->settings.method.sliceFrames));
+        features.push_back(
+            runCnn(upload(clip, at::kFloat, device), model_.plan, model_.parameters, type, method.sliceFrames));
     }
     return joinedRows(features);
 }
@@ -68,46 +69,33 @@ at::Tensor StemOps::positional(const Tensor& input) const {
         return stockPositional(toComputeType(batch), toComputeType(kernel),
                                toComputeType(weights[layout.positionalBias]), spec);
     }
+    if (fastPaths().fusedStem && joins() && fusesPositionalConv(spec)) {
+        return fusedPositionalConv(input, kernel, weights[layout.positionalBias], frames(),
+                                   {kernel.size(2), batch_->settings.method}, model_.compute.type);
+    }
     // The CPU's batched matmuls in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
     const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
-    const auto convolve = fastPaths().joinedPositions && frames().size() > 1 ? joinedPositionalConv : positionalConv;
-    return activate(withBias(convolve(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
+    return activate(withBias(positionalConv(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
                     configOf(spec).cnnActivation);
 }
 
 FastPathTrial::Results tryPositional(FastPathTrial& trial) {
-    const at::Tensor input = trial.noise({trial.rows, 32}, at::kFloat);
-    const at::Tensor kernel = trial.noise({32, 8, 32}, at::kFloat);
-    const auto convolve = fastPaths().joinedPositions ? joinedPositionalConv : positionalConv;
-    return trial.withGradients(convolve(input, kernel, {trial.frames, 100}), {input, kernel});
+    return trial.throughBlock(Wav2Vec2::positionalBlock);
 }
 
+/// As it learns, and as it runs in slices when it does not.
 FastPathTrial::Results tryCnn(FastPathTrial& trial) {
-    std::vector<Waveform> clips;
-    for (const std::int64_t frames : trial.frames) {
-        const at::Tensor clip = at::randn({321 * frames + 100}, trial.generator).mul(frames).add(1);
-        clips.emplace_back(valuesOf(clip).begin(), valuesOf(clip).end());
-    }
-    FastPathTrial::Results results;
-    for (const char* norm : {"group", "layer"}) {
-        const ModelSpec spec = readEncoderSpec({.config = {{"model_type", "wav2vec2"},
-                                                           {"conv_dim", std::vector(7, 16)},
-                                                           {"feat_extract_norm", norm},
-                                                           {"hidden_size", 16},
-                                                           {"num_attention_heads", 1}}});
-        const ModelPlan plan = planEncoder(spec, selectBlocks({.taps = {"0"}}, spec));
-        const Model model(plan, {trial.device}, 0);
-        const at::NoGradGuard noGradients;
-        results.push_back(StemOps(TensorOps(model, clips, {{.sliceFrames = 100}})).cnn());
-    }
+    FastPathTrial::Results results = trial.throughBlock(frontEndBlock);
+    const at::NoGradGuard noGradients;
+    results.push_back(trial.throughBlock(frontEndBlock, {.sliceFrames = 7}).back());
     return results;
 }
 
-[[maybe_unused]] const bool hasWav2Vec2Kernels = registerKernels(
-    wav2vec2(), {std::make_shared<Wav2Vec2Forward<TensorOps, StemOps>>(),
-                 {{&FastPaths::joinedPositions, tryPositional, 1e-4, "The positional conv over joined clips"},
-                  {&FastPaths::joinedFrontEnd, tryCnn, 1e-4, "The CNN over joined clips"}}});
+[[maybe_unused]] const bool hasWav2Vec2Kernels =
+    registerKernels(wav2vec2(), {std::make_shared<Wav2Vec2Forward<TensorOps, StemOps>>(),
+                                 {{&FastPaths::fusedStem, tryPositional, byPrecision, "The fused positional conv"},
+                                  {&FastPaths::joinedFrontEnd, tryCnn, byPrecision, "The CNN over joined clips"}}});
 
 } // namespace
 } // namespace headroom

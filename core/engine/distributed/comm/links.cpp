@@ -1,31 +1,11 @@
 #include "engine/distributed/comm/links.h"
-#include "base/units.h"
-
-#include <ATen/ops/empty.h>
 
 namespace headroom {
 
 Links::Links(TensorGroup& processGroup, const Model& model)
     : processGroup_(processGroup), model_(model), role_(model.plan.role) {
-    if (!role_.isReplica()) {
-        return;
-    }
-    std::map<Block, std::vector<TensorId>, std::greater<>> byBlock;
-    for (const TensorId id : model.parameters.trainedIds()) {
-        byBlock[model.parameters.specOf(id).block].push_back(id);
-    }
-    // Fused kernels are slower on a gradient that is not aligned as a block of its own would be.
-    const std::int64_t granule = model.compute.device.is_cuda() ? cudaBlockGranule / 4 : 1;
-    for (const auto& [block, ids] : byBlock) {
-        Bucket& bucket = buckets_.emplace_back(Bucket{block});
-        std::int64_t size = 0;
-        for (const TensorId id : ids) {
-            bucket.places.emplace_back(id, size);
-            size += roundUp(model.parameters[id].numel(), granule);
-        }
-        const Tagged tagged(AllocationTag{TensorKind::Gradients,
-                                          model.parameters.tagOf(ids.front(), TensorKind::Gradients).owner, "bucket"});
-        bucket.values = at::empty({size}, model.compute.device);
+    if (role_.isReplica()) {
+        buckets_.emplace(model.parameters);
     }
 }
 
@@ -65,19 +45,13 @@ HostSums Links::total(const HostSums& own) {
     return total;
 }
 
-void Links::holdGradients() {
-    for (const Bucket& bucket : buckets_) {
-        bucket.values.zero_();
-        for (const auto& [id, first] : bucket.places) {
-            const at::Tensor weight = model_.parameters[id];
-            weight.mutable_grad() = bucket.values.narrow(0, first, weight.numel()).view(weight.sizes());
-        }
-    }
-}
-
 void Links::startSums(Block above) {
-    for (; summed_ < buckets_.size() && buckets_[summed_].block > above; ++summed_) {
-        processGroup_.startSum(buckets_[summed_].values);
+    for (; buckets_ && summed_ < buckets_->buffers().size(); ++summed_) {
+        const FlatGradients::Buffer& bucket = buckets_->buffers()[buckets_->buffers().size() - 1 - summed_];
+        if (bucket.layout->block <= above) {
+            break;
+        }
+        processGroup_.startSum(bucket.values);
     }
 }
 

@@ -26,7 +26,7 @@ public:
     HostSums total(const HostSums& own);
 
     /// Makes a replica's gradients zeros in its buckets.
-    void holdGradients();
+    void holdGradients() { buckets_.value().hold(); }
     /// In a step's last backward pass: starts to all-reduce buckets above this block. Autograd's thread may call it.
     void sumAbove(Block block) noexcept;
     /// All-reduces the rest, or in a pipeline the gradient that stages share, and waits. Each rank must call it.
@@ -38,19 +38,13 @@ public:
     [[nodiscard]] std::int64_t completedSteps() const { return completedSteps_; }
 
 private:
-    struct Bucket {
-        Block block = frontEndBlock;
-        at::Tensor values;
-        std::vector<std::pair<TensorId, std::int64_t>> places;
-    };
-
     void startSums(Block above);
 
     TensorGroup& processGroup_;
     const Model& model_;
     const Role& role_;
-    std::vector<Bucket> buckets_; ///< From the head down.
-    std::size_t summed_ = 0;
+    std::optional<FlatGradients> buckets_;
+    std::size_t summed_ = 0; ///< From the head down.
     std::int64_t completedSteps_ = 0;
 };
 

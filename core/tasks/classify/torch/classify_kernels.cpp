@@ -18,12 +18,12 @@ public:
 
     [[nodiscard]] at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const override {
         const double smoothing = task.settings.labelSmoothing;
-        const at::Tensor shares = truthOf(task, clips, outputs)
+        const at::Tensor shares = truthOnHost(task, clips)
                                       .mul_(1 - smoothing)
-                                      .add_(smoothing / static_cast<double>(task.classWeights.size()));
-        return outputs.values.mul(shares.mul_(upload(at::tensor(task.classWeights).to(at::kFloat), shares.device())))
-            .sum(at::kDouble)
-            .neg();
+                                      .add_(smoothing / static_cast<double>(task.classWeights.size()))
+                                      .mul_(at::tensor(task.classWeights).to(at::kFloat))
+                                      .neg_();
+        return outputs.values.mul(upload(shares, outputs.values.device())).sum(at::kDouble);
     }
 
     [[nodiscard]] at::Tensor loss(const JobTask& task, const HeadLayout& /*head*/, const ClipIds& step,

@@ -1,16 +1,20 @@
-#include "hardware/torch/transfer.h"
 #include "tasks/ctc/ctc.h"
+#include "tasks/ctc/torch/ctc_loss.h"
 #include "tasks/torch/task_kernels.h"
-
-#include <ATen/ops/ctc_loss.h>
-#include <ATen/ops/stack.h>
-#include <ATen/ops/tensor.h>
 
 namespace headroom {
 namespace {
 
-/// The loss is in fp64: the log-probability of a path runs to hundreds, where fp32 would leave the gradient five
-/// digits.
+FastPathTrial::Results tryCtc(FastPathTrial& trial) {
+    const Transcripts transcripts{{1, 1, 2, 4, 2, 2, 3}, {}, {4, 3, 3, 1}};
+    const at::Tensor logits = trial.noise({trial.rows, 5}, at::kFloat);
+    const at::Tensor pack = logits.log_softmax(1);
+    return trial.withGradients(fastPaths().fusedHeads
+                                   ? fusedCtcLoss(pack, trial.frames, transcripts, 0)
+                                   : ctcLossByClip(pack.split_with_sizes(trial.frames), transcripts, 0),
+                               {logits});
+}
+
 class CtcKernels final : public TaskKernels {
 public:
     [[nodiscard]] at::Tensor outputs(const Network<TensorOps>& network, const HeadLayout& head,
@@ -19,14 +23,17 @@ public:
     }
 
     [[nodiscard]] at::Tensor sums(const JobTask& task, const ClipIds& clips, const Outputs& outputs) const override {
-        std::vector<at::Tensor> losses = outputs.byClip();
-        for (std::size_t i = 0; at::Tensor & frames : losses) {
-            const auto& tokens = task.targets.byClip[clips[i++]].tokens;
-            frames = at::ctc_loss(frames.unsqueeze(1).to(at::kDouble), upload(at::tensor(tokens), frames.device()),
-                                  at::IntArrayRef{frames.size(0)}, at::IntArrayRef{std::ssize(tokens)},
-                                  outputs.ops.plan().spec.blank, at::Reduction::Sum);
-        }
-        return at::stack(losses).sum(at::kDouble);
+        Transcripts transcripts;
+        std::ranges::transform(clips, std::back_inserter(transcripts),
+                               [&](std::size_t clip) { return task.targets.byClip[clip].tokens; });
+        const TensorOps& ops = outputs.ops;
+        return fastPaths().fusedHeads && !ops.isPadded()
+                   ? fusedCtcLoss(outputs.values, ops.frames(), transcripts, ops.plan().spec.blank)
+                   : ctcLossByClip(outputs.byClip(), transcripts, ops.plan().spec.blank);
+    }
+
+    [[nodiscard]] std::vector<FastPathCheck> fastPathChecks() const override {
+        return {{&FastPaths::fusedHeads, tryCtc, 1e-4, "The CTC loss over the packed batch"}};
     }
 
     [[nodiscard]] at::Tensor loss(const JobTask& task, const HeadLayout& /*head*/, const ClipIds& step,

@@ -1,3 +1,4 @@
+#include "ops/torch/cuda/clip_pooling.h"
 #include "ops/torch/pooling.h"
 #include "tasks/speaker/speaker.h"
 #include "tasks/torch/task_kernels.h"
@@ -25,6 +26,12 @@ public:
 
     /// The mean and the unbiased deviation of the frames that all those convs leave of each clip.
     [[nodiscard]] Tensor poolShortened(const Tensor& input, std::int64_t lost) const {
+        if (poolsAtOnce()) {
+            return poolClips(input, {.mode = PoolingMode::Statistics,
+                                     .starts = batch_->starts,
+                                     .lost = static_cast<int>(lost),
+                                     .correction = 1});
+        }
         return stackEach(clipsOf(input, lost), [](const Tensor& frames, std::size_t) {
             return at::cat({frames.mean(0), frames.std(0, true, false)});
         });

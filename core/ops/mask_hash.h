@@ -1,16 +1,8 @@
 #pragma once
 
-// Dropout's masks, written once for the CPU's vector code and for the kernel that is compiled on a GPU.
-
-// The code, and its text as `name`.
-#define HEADROOM_ALSO_AS_TEXT(name, ...)                                                                               \
-    __VA_ARGS__                                                                                                        \
-    constexpr const char* name = #__VA_ARGS__;
+// Dropout's masks. The CPU's vector code includes this file, and the GPU's kernels are compiled with its text.
 
 namespace headroom {
-
-// clang-format off
-HEADROOM_ALSO_AS_TEXT(maskHashSource,
 
 // A 32-bit mixer of the multiply-xorshift family, which both a vector unit and tensor operations can run.
 constexpr unsigned columnStep = 0x9E3779B9U;
@@ -27,12 +19,10 @@ struct MaskKey {
     float scale;
 };
 
-// Each group of lines has `rows`.
-inline MaskKey keyOfLine(MaskKey site, const int* rowKeys, long long rows, long long line) {
-    const int* own = rowKeys + 2 * (line % rows);
-    site.offset = (site.offset ^ static_cast<unsigned>(own[0])) +
-                  static_cast<unsigned>(line / rows) * columnsPerGroup * columnStep;
-    site.twist ^= static_cast<unsigned>(own[1]);
+// A row has a line in each group, as it has scores in each head.
+inline MaskKey keyOfLine(MaskKey site, const int* rowKeys, long long row, unsigned group) {
+    site.offset = (site.offset ^ static_cast<unsigned>(rowKeys[2 * row])) + group * columnsPerGroup * columnStep;
+    site.twist ^= static_cast<unsigned>(rowKeys[2 * row + 1]);
     return site;
 }
 
@@ -42,8 +32,5 @@ inline float maskFactor(MaskKey line, unsigned column) {
     hash = (hash ^ (hash >> 15U)) * secondMultiplier;
     return static_cast<int>(hash) >= line.threshold ? line.scale : 0.0F;
 }
-
-)
-// clang-format on
 
 } // namespace headroom

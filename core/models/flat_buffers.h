@@ -1,0 +1,19 @@
+#pragma once
+
+#include "models/model_plan.h"
+
+namespace headroom {
+
+/// The tensors of one block that train, or those that do not, in one allocation. The gradients have the same layout.
+/// Matrices come before vectors, so a layer's queries, keys and values lie end to end, and so do their biases.
+struct FlatBuffer {
+    Block block = frontEndBlock;
+    bool trains = false;
+    std::vector<std::pair<TensorId, std::int64_t>> places; ///< Each tensor's first value.
+    std::int64_t size = 0;
+};
+
+/// Of the tensors that this rank holds, from the input up. On a GPU each starts where vector loads can read it.
+std::vector<FlatBuffer> flatBuffersOf(const ModelPlan& plan, bool onGpu);
+
+} // namespace headroom
