@@ -24,12 +24,13 @@ PEER_VARIABLES = {"USE_HUB_KERNELS": "NO"}
 
 @dataclass
 class Timing:
-    """In seconds, but for the memory. `launch` ends where the first step begins."""
+    """In seconds, but for the memory. `launch` ends where the first step begins, and `whole` is all the rest."""
 
     first: float
     later: float
     launch: float
     resident_bytes: int
+    whole: float = 0
 
 
 def resident_peak(process: int) -> int:
@@ -84,6 +85,7 @@ class Contest:
     work: Work
     folder: Path
     files: list[Path] = field(default_factory=list)
+    held_out: list[Path] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
     config: Settings = field(default_factory=dict)
 
@@ -92,8 +94,12 @@ class Contest:
             self.files.append(self.folder / f"{len(self.files)}.wav")
             self.lengths.append(len(clip))
             write_clip(self.files[-1], clip)
-        rows = "".join(f"{file}\t{i % 2}\n" for i, file in enumerate(self.files))
-        (self.folder / "clips.tsv").write_text("path\tlabel\n" + rows)
+            if self.work.whole and len(self.files) % 4 == 0:
+                self.held_out.append(self.folder / f"held-out-{len(self.files)}.wav")
+                write_clip(self.held_out[-1], clip.flip(0))
+        for name, files in (("clips.tsv", self.files), ("more.tsv", self.held_out)):
+            rows = "".join(f"{file}\t{i % 2}\n" for i, file in enumerate(files))
+            (self.folder / name).write_text("path\tlabel\n" + rows)
         cut = {"num_hidden_layers": TAP} if self.work.task == "predict" else {}
         config = transformers.Wav2Vec2Config.from_dict({**self.options.config, **self.work.config, **cut})
         self.config = config.to_dict()
@@ -128,7 +134,7 @@ class Contest:
         lower = ["projection", "positional", f"1-{work.frozen_layers}"] if work.frozen_layers else []
         settings = {
             "data.source": str(self.folder / "clips.tsv"),
-            "data.validation": 0,
+            "data.validation": str(self.folder / "more.tsv") if work.whole else 0,
             "model.source": str(self.folder / "model"),
             **(
                 {"model.freeze": []}
@@ -154,12 +160,13 @@ class Contest:
                 launches.extend(now - start - event["seconds"] for event in events if event["event"] == "step")
 
         report, resident = run_process(self.command(["train", self.folder / "e.toml", "--out", run], settings), watch)
+        seconds = time.perf_counter() - start
         watch()
         shutil.rmtree(run)
         if report["skipped_steps"] and self.precision() != "fp16":
             raise RuntimeError("Headroom skipped steps, which would flatter its time.")
         epochs = [epoch["seconds"] for epoch in report["epochs"]]
-        return Timing(epochs[0], statistics.mean(epochs[1:]), launches[0], resident)
+        return Timing(epochs[0], statistics.mean(epochs[1:]), launches[0], resident, seconds - launches[0])
 
     def peer(self, name: str, seed: int) -> Timing:
         job = {
@@ -171,24 +178,32 @@ class Contest:
             "precision": self.precision(),
             "model": str(self.folder / "model"),
             "clips": list(map(str, self.files)),
+            "held_out": list(map(str, self.held_out)),
         }
         start = time.time()
         report, resident = run_process([sys.executable, Path(__file__).with_name("speed_peer.py"), json.dumps(job)])
         epochs = report["epochs"]
-        return Timing(epochs[0], statistics.mean(epochs[1:] or epochs), report["ready"] - start, resident)
+        later = statistics.mean(epochs[1:] or epochs)
+        return Timing(epochs[0], later, report["ready"] - start, resident, report["ended"] - report["ready"])
 
     def run(self) -> Settings:
-        peers = list(dict.fromkeys(peer for peer, _ in self.work.targets if peer not in self.options.without))
+        peers = list(
+            dict.fromkeys(
+                peer for peer, _ in self.work.targets_on(self.options.gpu) if peer not in self.options.without
+            )
+        )
         peers += ["compiled"] if self.options.compile and "tuned" in peers else []
         timings: dict[str, list[Timing]] = {name: [] for name in ["headroom", *peers]}
         for seed in range(self.options.rounds):
             for name, own in timings.items():
                 own.append(self.headroom(seed) if name == "headroom" else self.peer(name, seed))
-                print(
-                    f"  round {seed + 1}, {name}: epochs of {own[-1].first:.1f} and {own[-1].later:.1f} s", flush=True
-                )
+                epochs = f"{own[-1].first:.3g} and {own[-1].later:.3g} s"
+                print(f"  round {seed + 1}, {name}: epochs of {epochs}", flush=True)
         rounds = {name: list(map(asdict, own)) for name, own in timings.items()}
-        return {"simulated": True, **rounds} if self.options.simulated else {**self.summary(timings), **rounds}
+        summary = {"simulated": True} if self.options.simulated else self.summary(timings)
+        # On the simulator the host's time is all there is, unless the CPU also computes the tensors' values.
+        is_timed = not self.options.simulated or "SIMULATED_VALUES_UP_TO" in os.environ
+        return {**summary, "ratios": self.ratios(timings) if is_timed else {}, **rounds}
 
     def summary(self, timings: dict[str, list[Timing]]) -> Settings:
         audio = sum(self.lengths) / RATE
@@ -205,17 +220,21 @@ class Contest:
             flops = sum(product_flops(self.config, self.work, TAP, n, figure == "first") for n in self.lengths)
             shares[figure] = flops / rate / statistics.median(getattr(t, figure) for t in timings["headroom"])
         print(f"  share of the matmul rate: first epoch {shares['first']:.0%}, later {shares['later']:.0%}")
+        return {"audio_seconds": audio, "product_rate": rate, "shares": shares}
+
+    def ratios(self, timings: dict[str, list[Timing]]) -> Settings:
         ratios = {}
-        for (peer, figure), target in self.work.targets.items():
+        for (peer, figure), target in self.work.targets_on(self.options.gpu).items():
             # A peer that compiles stands in for the tuned one in each round where it is faster.
             rivals = [timings[name] for name in (peer, "compiled" if peer == "tuned" else "") if name in timings]
             if rivals:
                 rounds = zip(timings["headroom"], *rivals, strict=True)
                 each = [min(getattr(t, figure) for t in others) / getattr(own, figure) for own, *others in rounds]
                 ratios[f"{figure} over {peer}"] = {"ratio": statistics.median(each), "target": target}
-                verdict = "met" if statistics.median(each) >= target else "MISSED"
-                print(f"  {figure} over {peer}: {spread(each)} times; the target of {target} is {verdict}", flush=True)
-        return {"audio_seconds": audio, "product_rate": rate, "shares": shares, "ratios": ratios}
+                verdict = "met" if statistics.median(each) >= (target or 0) else "MISSED"
+                judged = f"; the target of {target} is {verdict}" if target else ""
+                print(f"  {figure} over {peer}: {spread(each)} times{judged}", flush=True)
+        return ratios
 
 
 def spread(values: list[float]) -> str:
@@ -242,6 +261,9 @@ def run_works(options: argparse.Namespace, corpus: list[torch.Tensor]) -> None:
         twin = "predict" if WORKS[name].task == "predict" else "fine_tune"
         if WORKS[name].always_fp32 and options.precision == "fp32" and twin in options.only:
             print(f"  This processor has no fast bf16, so {twin} is this work too.")
+            continue
+        if not WORKS[name].targets_on(options.gpu):
+            print("  This work is for a GPU.")
             continue
         with tempfile.TemporaryDirectory() as folder:
             contest = Contest(options, WORKS[name], Path(folder))
@@ -276,7 +298,8 @@ def main() -> None:
     if not options.cli.is_file():
         parser.error(f"{options.cli} is missing. Run packaging/build, or give --cli.")
     os.environ.update(PEER_VARIABLES)
-    options.simulated = options.device != "cpu" and torch.cuda.get_device_name(options.device).startswith("Simulated")
+    options.gpu = None if options.device == "cpu" else torch.cuda.get_device_name(options.device)
+    options.simulated = (options.gpu or "").startswith("Simulated")
     if options.simulated:
         print("This GPU is simulated. Every time below is the host's, and says nothing of a GPU's speed.")
     options.precision = fastest_precision(options.device)

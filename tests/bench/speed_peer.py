@@ -6,6 +6,7 @@ single: as tuned, one clip at a time; in training, with accumulation and checkpo
 """
 
 import json
+import math
 import random
 import sys
 import time
@@ -88,6 +89,18 @@ def main(job: Job) -> None:
         optimizer.zero_grad()
         return loss
 
+    def validate_and_save() -> None:
+        model.eval()
+        with torch.inference_mode(), autocast:
+            for first in range(0, len(job["held_out"]), job["batch"]):
+                audio = padded(job["held_out"][first : first + job["batch"]])
+                forward(audio, **targets_of(model, audio, job["task"])).logits.cpu()
+        model.train()
+        model.save_pretrained(job["model"] + "-checkpoint")
+        torch.save(optimizer.state_dict(), job["model"] + "-checkpoint/optimizer.pt")
+
+    if job["held_out"]:  # Headroom's start-up checks have warmed the device up before its clock starts.
+        step(files[: job["batch"]]).item()
     ready = time.time()
     epochs = []
     for _ in range(job["epochs"]):
@@ -99,9 +112,11 @@ def main(job: Job) -> None:
                 last = [forward(padded([file])).logits.softmax(-1) for file in files][-1]
         else:
             last = [step(files[i : i + job["batch"]]).detach() for i in range(0, len(files), job["batch"])][-1]
-        assert last.isfinite().all()  # It waits for the device too.
+        assert math.isfinite(last.sum().item())  # It waits for the device too.
         epochs.append(time.perf_counter() - start)
-    print(json.dumps({"ready": ready, "epochs": epochs}))
+        if job["held_out"]:
+            validate_and_save()
+    print(json.dumps({"ready": ready, "ended": time.time(), "epochs": epochs}))
 
 
 if __name__ == "__main__":

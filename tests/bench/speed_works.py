@@ -9,6 +9,8 @@ from typing import Any
 import torch
 
 Settings = dict[str, Any]
+# Ratios to a peer, by the peer and the figure. None is a measurement with no target.
+Targets = dict[tuple[str, str], float | None]
 
 RATE = 16000
 PRETRAINING: Settings = {
@@ -21,9 +23,12 @@ PRETRAINING: Settings = {
 
 @dataclass(frozen=True)
 class Work:
-    """`targets` are ratios to a peer, by the peer and the figure. Both sides read `config` over wav2vec2 base's."""
+    """Both sides read `config` over wav2vec2 base's. In a `whole` run, each epoch ends with validation and a save."""
 
-    targets: dict[tuple[str, str], float]
+    targets: Targets
+    on_hopper: Targets = field(default_factory=dict)
+    on_simulator: Targets = field(default_factory=dict)
+    whole: bool = False
     task: str = "classify"
     batch: int = 8
     epochs: int = 2
@@ -33,11 +38,24 @@ class Work:
     config: Settings = field(default_factory=dict)
     settings: Settings = field(default_factory=dict)
 
+    def targets_on(self, gpu: str | None) -> Targets:
+        """`gpu` is None for the CPU. Any GPU but an H100 or H200 is bound by the arithmetic that both sides must do."""
+        if gpu is None:
+            return self.targets
+        measured: Targets = dict.fromkeys([*self.targets, *self.on_hopper])
+        if gpu.startswith("Simulated"):
+            return {**measured, **self.on_simulator}
+        return {**measured, **self.on_hopper} if "H100" in gpu or "H200" in gpu else measured
+
 
 WORKS = {
     "fine_tune": Work(
-        {("tuned", "later"): 2, ("default", "later"): 6, ("tuned", "first"): 1.5, ("tuned", "launch"): 5}
+        {("tuned", "later"): 2, ("default", "later"): 6, ("tuned", "first"): 1.5, ("tuned", "launch"): 5},
+        on_hopper={("tuned", "later"): 3},
+        on_simulator={("tuned", "later"): 4},
     ),
+    "whole_run": Work({("tuned", "whole"): None}, on_hopper={("tuned", "whole"): 3}, whole=True, epochs=3),
+    "long_batches": Work({}, on_hopper={("tuned", "later"): 1.3}, clip_seconds=25),
     "fp32": Work({("tuned", "later"): 1.5}, always_fp32=True),
     "top_layers": Work({("tuned", "later"): 4}, frozen_layers=8, config={"mask_time_prob": 0.0, "layerdrop": 0.0}),
     "long_clips": Work({("single", "later"): 2}, batch=2, clip_seconds=25, settings={"memory.budget": "2GiB"}),

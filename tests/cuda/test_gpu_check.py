@@ -1,6 +1,7 @@
 """That the GPU check can fail, and counts as passed only what has."""
 
 from speed import judge_speed
+from speed_works import WORKS
 from verdict import EXIT_STATUS, status_of, verdict_of
 
 
@@ -18,7 +19,11 @@ def test_a_skipped_or_unreached_check_leaves_the_whole_incomplete():
 
 
 def test_speed_fails_below_its_target_and_is_otherwise_called_a_measurement():
-    assert status_of(judge_speed(0.67, "NVIDIA H100 80GB HBM3", small=False)) == "failed"
-    assert status_of(judge_speed(1.6, "NVIDIA H200", small=False)) == "passed"
-    assert status_of(judge_speed(9, "NVIDIA H200", small=True)) == "measured"
-    assert status_of(judge_speed(9, "Tesla T4", small=False)) == "measured"
+    def status_at(ratio, gpu, small=False):
+        targets = WORKS["fine_tune"].targets_on(gpu)
+        return status_of(judge_speed({key: {"ratio": ratio, "target": own} for key, own in targets.items()}, small))
+
+    assert status_at(2.9, "NVIDIA H100 80GB HBM3") == "failed"
+    assert status_at(3.1, "NVIDIA H200") == "passed"
+    assert status_at(9, "NVIDIA H200", small=True) == "measured"
+    assert status_at(9, "Tesla T4") == "measured"

@@ -1,4 +1,4 @@
-"""The speed benchmark's first work, beside tuned Transformers."""
+"""The speed benchmark's works that have a target on a GPU, beside tuned Transformers."""
 
 import importlib.util
 import json
@@ -6,17 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import torch
 from harness import Harness, Settings, is_simulated
 
-TARGET = 1.5
 
-
-def judge_speed(ratio: float, name: str, small: bool) -> Settings:
-    """A slower GPU is bound by the arithmetic, which both sides must do."""
-    if small or not any(model in name for model in ("H100", "H200")):
-        return {"measured": "The target is for the full size on an H100 or H200.", "ratio": ratio}
-    return {"passed": ratio >= TARGET, "ratio": ratio, "target": TARGET}
+def judge_speed(ratios: Settings, small: bool) -> Settings:
+    """Each ratio has its target, or None where the device has none."""
+    judged = [own for own in ratios.values() if own["target"] is not None]
+    if small or not judged:
+        return {"measured": "The targets are for the full size on an H100 or H200.", "ratios": ratios}
+    return {"passed": all(own["ratio"] >= own["target"] for own in judged), "ratios": ratios}
 
 
 def speed(harness: Harness) -> Settings:
@@ -24,20 +22,21 @@ def speed(harness: Harness) -> Settings:
         return {"skipped": "A simulated GPU has no speed."}
     if importlib.util.find_spec("transformers") is None:
         return {"skipped": "Transformers is not installed."}
+    on_cpu = harness.device == "cpu"
     report = harness.new_path(".json")
     options = {
         "cli": harness.build / "bin/headroom-cli",
         "device": harness.device,
         "config": json.dumps(harness.model),
-        "only": "fine_tune",
         "without": "default",
-        "batches": 1 if harness.device == "cpu" else 32,
-        "rounds": 1 if harness.small else 3,
+        "batches": 1 if on_cpu else 32,
+        "rounds": 1 if harness.small or on_cpu else 2,
         "report": report,
     }
     script = Path(__file__).parents[1] / "bench/speed_bench.py"
     words = [f"--{name}={value}" for name, value in options.items()]
-    subprocess.run([sys.executable, script, *words], stdout=sys.stderr, check=True)
-    figures = json.loads(report.read_text())["works"]["fine_tune"]
-    name = "CPU" if harness.device == "cpu" else torch.cuda.get_device_name(harness.device)
-    return {**judge_speed(figures["ratios"]["later over tuned"]["ratio"], name, harness.small), "details": figures}
+    works = ["whole_run"] if on_cpu else ["fine_tune", "whole_run", "long_batches"]
+    subprocess.run([sys.executable, script, *words, "--only", *works], stdout=sys.stderr, check=True)
+    figures = json.loads(report.read_text())["works"]
+    ratios = {f"{work}, {name}": own for work in works for name, own in figures[work]["ratios"].items()}
+    return {**judge_speed(ratios, harness.small), "details": figures}
