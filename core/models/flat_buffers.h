@@ -13,7 +13,8 @@ struct FlatBuffer {
     std::int64_t size = 0;
 };
 
-/// Of the tensors that this rank holds, from the input up. On a GPU each starts where vector loads can read it.
+/// Of the tensors that this rank holds, from the input up. On a GPU each starts where vector loads can read it. On the
+/// CPU a large block has several buffers.
 std::vector<FlatBuffer> flatBuffersOf(const ModelPlan& plan, bool onGpu);
 
 } // namespace headroom

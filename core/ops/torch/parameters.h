@@ -44,7 +44,7 @@ private:
     std::vector<at::Tensor> tensors_;
 };
 
-/// Memory for the gradients of all weights that train, in one buffer for each block.
+/// Memory for the gradients of all weights that train, laid out as the weights' flat buffers.
 class FlatGradients {
 public:
     struct Buffer {
