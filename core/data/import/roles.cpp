@@ -30,7 +30,8 @@ Columns speakerColumns(const Sheet& sheet) {
         }
     }
     if (!sheet.firstFormat) { // A "group" may be of any kind.
-        std::ranges::stable_partition(found, [&](std::size_t column) { return column != table.find("group"); });
+        std::stable_partition(found.begin(), found.end(),
+                              [&](std::size_t column) { return column != table.find("group"); });
     }
     return found;
 }

@@ -58,8 +58,8 @@ std::unique_ptr<CheckpointSaver::Snapshot> CheckpointSaver::copyToHost(const Tra
             }
         }
     }
-    for (auto last = arriving.rbegin(); last != arriving.rend(); ++last) { // The last copy's wait covers all.
-        *last->first = last->second.values();
+    for (; !arriving.empty(); arriving.pop_back()) { // The wait for the last copy covers all.
+        *arriving.back().first = arriving.back().second.values();
     }
     return snapshot;
 }
