@@ -104,9 +104,11 @@ if(HEADROOM_PYTHON)
         "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" --unset=PYTHONDONTWRITEBYTECODE
         "PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode")
     set(pytest ${capped} "${HEADROOM_PYTHON}" -m pytest -q -rsP -p no:cacheprovider)
-    foreach(name transformers scores tasks checkpoints doctor launchers emodb learning cases scaling)
+    foreach(name transformers scores checkpoints doctor launchers emodb learning cases scaling)
         add_test(NAME peer/${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")
     endforeach()
+    add_test(NAME peer/tasks COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_tasks.py"
+        "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_tags_and_phones.py") # In one process, as Transformers is slow to import.
     add_test(NAME bench/speed COMMAND ${capped} "${HEADROOM_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/bench/speed_bench.py")
     add_test(NAME peer/all_digits COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_transformers.py" -k digits)
     set_tests_properties(peer/all_digits PROPERTIES ENVIRONMENT HEADROOM_FULL=1)

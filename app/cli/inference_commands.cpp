@@ -29,14 +29,15 @@ Experiment inferenceSettings(const Context& context, const std::string& model, c
 void addPrediction(Report& report, const Predictions& predictions, const Prediction& prediction) {
     Json& rows = report.json["predictions"];
     Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
-    std::string line = predictions.multiLabel ? "" : prediction.label;
+    const Answer answer = taskInfo(predictions.task).answer;
+    std::string line = answer == Answer::Tags ? "" : prediction.label;
     for (const auto& [label, value] : prediction.scores) {
         scores.emplace_back(label, value);
-        if (taskInfo(predictions.task).answer != Answer::Class) {
+        if (answer != Answer::Class && answer != Answer::Tags) {
             line += fmt::format("{}{} {:.4g}", line.empty() ? "" : "\t", label, value);
         } else if (std::ranges::count(prediction.labels, label) > 0) {
             line += fmt::format("{}{} {}", line.empty() ? "" : "\t", label, formatPercent(value));
-        } else if (label == prediction.label && !predictions.multiLabel) {
+        } else if (label == prediction.label && answer == Answer::Class) {
             line += "\t" + formatPercent(value);
         }
     }
@@ -45,7 +46,7 @@ void addPrediction(Report& report, const Predictions& predictions, const Predict
                     {"segment", segmentToJson(prediction.source.segment)},
                     {"label", prediction.label},
                     {"scores", scores}});
-    if (predictions.multiLabel) {
+    if (answer == Answer::Tags) {
         rows.back()["labels"] = prediction.labels;
     }
     if (!prediction.embedding.empty()) {
@@ -55,7 +56,7 @@ void addPrediction(Report& report, const Predictions& predictions, const Predict
 
 struct PredictCommand {
     static inline const CommandInfo info{"predict",
-                                         "Classify, rate, embed or transcribe clips with a run's best checkpoint",
+                                         "Classify, tag, rate, embed or transcribe clips with a run's best checkpoint",
                                          {"runs/first a.wav b.flac", "runs/first folder-of-clips --json"}};
     std::string model;
     std::vector<std::string> audio;
@@ -183,7 +184,8 @@ struct EvaluateCommand {
         report.json.update(breakdownToJson(sheet));
         report.json["intervals"] = toJson(sheet.estimates);
         report.text += describeCaveats(evaluation.caveats) + "\n" + describeSheet(sheet);
-        report.text += scores.columns.size() > 1 ? formatTable(columnTable(scores)) : "";
+        report.text +=
+            scores.columns.size() > 1 || !scores.thresholds.empty() ? "\n" + formatTable(columnTable(scores)) : "";
         report.text += out.empty() ? "" : fmt::format("Wrote {}.\n", out);
         return report;
     }

@@ -60,7 +60,9 @@ struct ScoresCommand {
         addSplitOption(parser, split);
         parser.add_option("--worst", worst, "List this many clips with the highest loss. Default: 10")
             ->check(CLI::Range(0, 1'000'000'000));
-        parser.add_option("--cell", cell, "List the clips of a cell of the confusion matrix")
+        parser
+            .add_option("--cell", cell,
+                        "List the clips of a cell of the confusion matrix, or with one word for another")
             ->type_name("LABEL=PREDICTION");
     }
 
@@ -70,7 +72,7 @@ struct ScoresCommand {
         const std::vector<std::size_t> clips = cell.empty() ? sheet.worstClips(worst) : clipsOfNamedCell(sheet, cell);
         Report report{scoresToJson(scores, sheet)};
         report.json["rows"] = clipsToJson(sheet, clips);
-        TextTable rows = scoredClipTable(sheet, clips);
+        TextTable rows = printedClipTable(sheet, clips);
         if (cell.empty()) {
             report.text =
                 fmt::format("{} {}{}clips\n", sheet.clips.size(), scores.split, scores.split.empty() ? "" : " ") +
@@ -152,9 +154,11 @@ struct CompareCommand {
 
 std::string describeSheet(const ScoreSheet& sheet) {
     constexpr std::size_t mostColumns = 20;
+    const std::optional<WordErrors>& errors = sheet.wordErrors;
     return formatTable(estimateTable(sheet)) + describeResampling(sheet.estimates) + "\n" +
            shownTable(classTable(sheet)) +
            (sheet.labels.size() <= mostColumns ? shownTable(confusionTable(sheet)) : "") +
+           (errors ? shownTable(editTable(*errors)) + shownTable(commonErrorTable(*errors, 10)) : "") +
            shownTable(groupTable(sheet));
 }
 

@@ -24,25 +24,17 @@ private:
 };
 
 /// A table's scores as a function of sums over its clips, so that any weighting of its speakers is quick to score. The
-/// sums are the clips, their loss, and then the task's terms or three for each class.
+/// sums are the clips, their loss, and then the task's terms or three for each class. Tags are scored by their
+/// ranks, which no sum gives.
 class UnitSums {
 public:
-    explicit UnitSums(const std::string& task) : task_(taskNamed(task)) {}
-
-    void add(std::size_t unit, const ScoredClip& clip) {
-        std::map<std::size_t, double>& own = byUnit_[unit];
-        ++own[0];
-        own[1] += clip.loss;
-        for (std::size_t place = firstTerm; const double term : clip.terms) {
-            own[place++] += term;
+    /// `units` has each clip's.
+    UnitSums(const ClipScores& table, std::span<const std::size_t> units)
+        : task_(taskNamed(table.task)), rankings_(rankTags(table.clips, units)) {
+        for (std::size_t place = 0; const ScoredClip& clip : table.clips) {
+            add(units[place++], clip);
+            outcomes_ += clip.tags.size();
         }
-        if (task_.info().answer == Answer::Class) {
-            const std::size_t truth = firstTerm + 3 * classes_(clip.truth);
-            ++own[truth];
-            ++own[firstTerm + 3 * classes_(clip.prediction) + 1];
-            own[truth + 2] += clip.truth == clip.prediction ? 1 : 0;
-        }
-        width_ = std::max(width_, firstTerm + clip.terms.size() + 3 * classes_.size());
     }
 
     [[nodiscard]] double shareDrawn(const std::vector<double>& weights) const {
@@ -60,15 +52,39 @@ public:
                 sums[term->first] += weights[unit] * term->second;
             }
         }
-        return task_.metricsOfSums(sums[0], sums[1] / sums[0], std::span(sums).subspan(firstTerm));
+        Metrics metrics = task_.metricsOfSums(sums[0], sums[1] / sums[0], std::span(sums).subspan(firstTerm));
+        std::vector<TagScores> tags;
+        std::ranges::transform(rankings_, std::back_inserter(tags),
+                               [&](const auto& entry) { return entry.second.scores(weights); });
+        metrics.merge(tags.empty() ? Metrics() : tagMetricsOf(tags));
+        return metrics;
     }
 
-    [[nodiscard]] std::size_t units() const { return byUnit_.size(); }
+    /// Of a call of metrics(), in units.
+    [[nodiscard]] std::size_t cost() const { return byUnit_.size() + outcomes_ / 16; }
 
 private:
     static constexpr std::size_t firstTerm = 2;
 
+    void add(std::size_t unit, const ScoredClip& clip) {
+        std::map<std::size_t, double>& own = byUnit_[unit];
+        ++own[0];
+        own[1] += clip.loss;
+        for (std::size_t place = firstTerm; const double term : clip.terms) {
+            own[place++] += term;
+        }
+        if (task_.info().answer == Answer::Class) {
+            const std::size_t truth = firstTerm + 3 * classes_(clip.truth);
+            ++own[truth];
+            ++own[firstTerm + 3 * classes_(clip.prediction) + 1];
+            own[truth + 2] += clip.truth == clip.prediction ? 1 : 0;
+        }
+        width_ = std::max(width_, firstTerm + clip.terms.size() + 3 * classes_.size());
+    }
+
     const Task& task_;
+    std::map<std::string, TagRanking> rankings_;
+    std::size_t outcomes_ = 0;
     Numbering classes_;
     std::map<std::size_t, std::map<std::size_t, double>> byUnit_;
     std::size_t width_ = firstTerm;
@@ -107,13 +123,8 @@ ClipScores pooledTable(std::span<const ClipScores> tables) {
 }
 
 Metrics pooledMetrics(std::span<const ClipScores> tables) {
-    UnitSums sums(tables.front().task);
-    for (const ClipScores& table : tables) {
-        for (const ScoredClip& clip : table.clips) {
-            sums.add(0, clip);
-        }
-    }
-    return sums.metrics({1});
+    const ClipScores all = pooledTable(tables);
+    return UnitSums(all, std::vector<std::size_t>(all.clips.size())).metrics({1});
 }
 
 Estimates estimateScores(std::span<const ClipScores> tables, std::span<const ClipScores> baseline) {
@@ -127,11 +138,11 @@ Estimates estimateScores(std::span<const ClipScores> tables, std::span<const Cli
     const auto sumsOf = [&](std::span<const ClipScores> side) {
         std::vector<UnitSums> all;
         for (const ClipScores& table : side) {
-            UnitSums& sums = all.emplace_back(table.task);
-            for (const ScoredClip& clip : table.clips) {
-                sums.add(units(estimates.bySpeaker ? clip.group : clip.identity()), clip);
-            }
-            cost += sums.units();
+            std::vector<std::size_t> own(table.clips.size());
+            std::ranges::transform(table.clips, own.begin(), [&](const ScoredClip& clip) {
+                return units(estimates.bySpeaker ? clip.group : clip.identity());
+            });
+            cost += all.emplace_back(table, own).cost();
         }
         return all;
     };

@@ -141,8 +141,11 @@ std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
         }
         html += htmlTable("Folds", folds);
         html += htmlTable("Scores", estimateTable(sheet)) + htmlTable("By class", classTable(sheet)) +
-                htmlTable("Confusion", confusionTable(sheet)) + htmlTable("By speaker", groupTable(sheet)) +
-                htmlTable("Highest loss: likely labelling errors", scoredClipTable(sheet, sheet.worstClips(10)));
+                htmlTable("Confusion", confusionTable(sheet)) + htmlTable("By speaker", groupTable(sheet));
+        if (const auto& errors = sheet.wordErrors) {
+            html += htmlTable("Errors", editTable(*errors)) + htmlTable("", commonErrorTable(*errors, 20));
+        }
+        html += htmlTable("Highest loss: likely labelling errors", printedClipTable(sheet, sheet.worstClips(10)));
     } catch (const Error& error) {
         html += paragraph(withRelativePaths(error.what(), near));
     }

@@ -25,6 +25,32 @@ void tallyClasses(ScoreSheet& sheet) {
     sheet.classes = talliesOf(sheet.confusion, places.size());
 }
 
+void scoreTags(ScoreSheet& sheet) {
+    for (const auto& [tag, ranking] : rankTags(sheet.clips)) {
+        sheet.tags.emplace_back(tag, ranking.scores(std::array{1.0}));
+    }
+    std::ranges::stable_sort(sheet.tags, naturalLess, &std::pair<std::string, TagScores>::first);
+}
+
+std::vector<std::string> tallyCells(const std::string& label, const ClassTally& own) {
+    return {label, fmt::format("{}", own.clips), formatPercent(own.precision()), formatPercent(own.recall()),
+            formatPercent(own.f1())};
+}
+
+Json tallyToJson(const std::string& label, const ClassTally& own) {
+    return {{"label", label},
+            {"clips", static_cast<std::int64_t>(own.clips)},
+            {"precision", own.precision()},
+            {"recall", own.recall()},
+            {"f1", own.f1()}};
+}
+
+EditCounts editCountsOf(const Alignment& words) {
+    EditCounts counts;
+    counts.add(words);
+    return counts;
+}
+
 void scoreGroups(ScoreSheet& sheet) {
     std::map<std::string, ClipScores> groups;
     for (const ScoredClip& clip : sheet.clips) {
@@ -45,6 +71,15 @@ std::size_t ScoreSheet::countOf(std::size_t truth, std::size_t prediction) const
 }
 
 std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const std::string& prediction) const {
+    std::vector<std::size_t> places(clips.size());
+    std::iota(places.begin(), places.end(), 0);
+    if (wordErrors) {
+        std::erase_if(places, [&](std::size_t place) {
+            return std::ranges::count(alignWords(clips[place].truth, clips[place].prediction),
+                                      AlignedWord{truth, prediction}) == 0;
+        });
+        return places;
+    }
     if (labels.empty()) {
         refuse(
             R"(The task "{}" has no classes, and so no confusion matrix. List the clips with the highest loss instead.)",
@@ -56,8 +91,6 @@ std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const
                    listed(labels, 40));
         }
     }
-    std::vector<std::size_t> places(clips.size());
-    std::iota(places.begin(), places.end(), 0);
     std::erase_if(places, [&](std::size_t place) {
         return clips[place].truth != truth || clips[place].prediction != prediction;
     });
@@ -84,6 +117,10 @@ ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
     if (taskInfo(sheet.task).answer == Answer::Class) {
         tallyClasses(sheet);
     }
+    if (taskInfo(sheet.task).answer == Answer::Text) {
+        sheet.wordErrors = wordErrorsOf(sheet.clips);
+    }
+    scoreTags(sheet);
     scoreGroups(sheet);
     return sheet;
 }
@@ -99,8 +136,15 @@ TextTable estimateTable(const ScoreSheet& sheet) {
 TextTable classTable(const ScoreSheet& sheet) {
     TextTable table{{"Class", "Clips", "Precision", "Recall", "F1"}};
     for (const ClassTally& own : sheet.classes) {
-        table.rows.push_back({{sheet.labels[table.rows.size()], fmt::format("{}", own.clips),
-                               formatPercent(own.precision()), formatPercent(own.recall()), formatPercent(own.f1())}});
+        table.rows.push_back({tallyCells(sheet.labels[table.rows.size()], own)});
+    }
+    if (!sheet.tags.empty()) {
+        table.columns.front() = "Tag";
+        table.columns.emplace_back("Average precision");
+    }
+    for (const auto& [tag, own] : sheet.tags) {
+        table.rows.push_back({tallyCells(tag, own.tally)});
+        table.rows.back().cells.push_back(own.tally.clips > 0 ? formatPercent(own.averagePrecision) : "");
     }
     return table;
 }
@@ -144,14 +188,33 @@ TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t
     return table;
 }
 
+TextTable printedClipTable(const ScoreSheet& sheet, const std::vector<std::size_t>& clips) {
+    if (!sheet.wordErrors) {
+        return scoredClipTable(sheet, clips);
+    }
+    TextTable table{{"File", "Speaker", "Substituted", "Deleted", "Inserted"}};
+    for (const std::size_t place : clips) {
+        const ScoredClip& clip = sheet.clips[place];
+        const Alignment words = alignWords(clip.truth, clip.prediction);
+        const auto count = [counts = editCountsOf(words)](Edit edit) { return std::to_string(counts.of(edit)); };
+        table.rows.push_back(
+            {{clip.title(), clip.group, count(Edit::Substitution), count(Edit::Deletion), count(Edit::Insertion)},
+             describeDifferences(words)});
+    }
+    return table;
+}
+
 Json breakdownToJson(const ScoreSheet& sheet) {
     Json json{{"classes", Json::array()}, {"groups", Json::array()}};
     for (std::size_t place = 0; const ClassTally& own : sheet.classes) {
-        json["classes"].push_back({{"label", sheet.labels[place++]},
-                                   {"clips", static_cast<std::int64_t>(own.clips)},
-                                   {"precision", own.precision()},
-                                   {"recall", own.recall()},
-                                   {"f1", own.f1()}});
+        json["classes"].push_back(tallyToJson(sheet.labels[place++], own));
+    }
+    for (const auto& [tag, own] : sheet.tags) {
+        json["classes"].push_back(tallyToJson(tag, own.tally));
+        json["classes"].back()["average_precision"] = own.averagePrecision;
+    }
+    if (sheet.wordErrors) {
+        json["errors"] = toJson(*sheet.wordErrors);
     }
     for (const ScoreSheet::Group& group : sheet.groups) {
         json["groups"].push_back({{"name", group.name}, {"clips", group.clips}});
@@ -170,6 +233,11 @@ Json clipsToJson(const ScoreSheet& sheet, const std::vector<std::size_t>& clips)
                         {"label", clip.truth},
                         {"prediction", clip.prediction},
                         {"loss", clip.loss}});
+        if (sheet.wordErrors) {
+            const Alignment words = alignWords(clip.truth, clip.prediction);
+            rows.back().update(toJson(editCountsOf(words)));
+            rows.back()["alignment"] = alignmentToJson(words);
+        }
     }
     return rows;
 }

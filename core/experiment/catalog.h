@@ -22,7 +22,7 @@ struct MetricInfo {
 };
 
 /// What a task's head gives for a clip.
-enum class Answer { Class, Numbers, Embedding, Text, None };
+enum class Answer { Class, Tags, Numbers, Embedding, Text, None };
 
 /// What the charts of a run show, by the metrics' names.
 struct TaskCharts {

@@ -116,6 +116,7 @@ struct TaskSettings {
     HeadForm head = HeadForm::Projector;
     std::optional<double> headDropout;
     std::vector<std::string> targets; ///< Columns.
+    std::string separator = "auto";   ///< Of the tags in a cell, or "space" or "none".
     double labelSmoothing = 0;
     RegressionLoss loss = RegressionLoss::SquaredError;
     double margin = 0.4;
@@ -125,6 +126,8 @@ struct TaskSettings {
     double gumbelStart = 2;
     double gumbelEnd = 0.5;
     double gumbelDecay = 0.999995;
+    /// Not a key: set while a trained head is scored on lists of tags. It has the head's name for some of the data's.
+    std::optional<Renames> tagMap;
 
     [[nodiscard]] Answer answer() const { return taskInfo(kind).answer; }
     [[nodiscard]] bool pools() const { return taskInfo(kind).reads("task.pooling"); }

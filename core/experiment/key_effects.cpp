@@ -55,7 +55,7 @@ constexpr auto effectRows = std::to_array<EffectRow>(
      {"model.lora_alpha", noEffect, "It acts much as the adapters' learning rate."},
      {"task.kind", "Pooled heads are small. The speaker head, CTC and pretraining keep values for every frame.",
       "Decides the loss and the scores."},
-     {"task.targets task.vocabulary task.strip", "Little: the head has a row for each output.",
+     {"task.targets task.separator task.vocabulary task.strip", "Little: the head has a row for each output.",
       "Decides what is learned, and what counts as right."},
      {"task.pooling task.head", "Little.", "Changes the head, and so the scores."},
      {"task.loss", "Little. Concordance costs time with gradient accumulation.",

@@ -181,13 +181,18 @@ void addModelKeys(KeyTable& keys) {
 void addTaskKeys(KeyTable& keys) {
     using namespace kinds;
     keys.add({"task.kind", "Task",
-              "What the head learns: classes, numbers, speaker embeddings, transcripts, or masked audio with no "
-              "labels."},
+              "What the head learns: classes, several tags a clip, numbers, speaker embeddings, transcripts, phones, "
+              "or masked audio with no labels."},
              FIELD(task.kind), word(taskChoices()));
     keys.add({"task.targets", "Target columns",
               "The numbers to regress, the speaker or the transcript. "
-              "For a classifier, a column of votes for each class."},
+              "For a classifier, a column of votes for each class. For tags, one column of lists, or a column of yes "
+              "or no for each tag."},
              FIELD(task.targets), columns());
+    keys.add({"task.separator", "Tag separator",
+              "What stands between the tags of a cell, such as ; or the word space. Auto finds it. With none, no label "
+              "is taken for a list."},
+             FIELD(task.separator), text());
     keys.add({"task.pooling", "Pooling",
               "How frames become one vector: their mean, mean and standard deviation, maximum, or attention pooling."},
              FIELD(task.pooling), choice<Pooling>({"mean", "statistics", "max", "attention"}));

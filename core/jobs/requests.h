@@ -25,7 +25,6 @@ struct Predictions {
     std::vector<Notice> notices;
     std::vector<SkippedInput> skipped; ///< Bad clips. Each is among the notices too.
     std::string task;
-    bool multiLabel = false; ///< Each class has a probability of its own.
 };
 
 struct Evaluation {

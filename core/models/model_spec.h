@@ -42,8 +42,8 @@ struct StoredHead {
     TaskSettings task;
     std::vector<std::string> taps; ///< Empty: as Transformers has them.
     std::optional<double> maxClipSeconds;
-    double loraScale = 0; ///< Of adapters that are not yet merged.
-    bool multiLabel = false;
+    double loraScale = 0;                     ///< Of adapters that are not yet merged.
+    std::map<std::string, double> thresholds; ///< Of a multi-label head's tags.
     bool hasVocabulary = false;
     std::string whyNoTokens; ///< Of a recogniser whose tokenizer is missing, or cannot be followed.
 };
@@ -120,7 +120,6 @@ struct ModelSpec {
     std::vector<std::string> labels; ///< Of the checkpoint's own head: its classes, columns or tokens.
     std::int64_t blank = 0;          ///< CTC's token.
     TokenizerSpec tokenizer;
-    bool multiLabel = false; ///< The head gives a logit for each class, whose sigmoid stands alone. Never in training.
     std::int64_t leastFrames = 1; ///< That the task's head needs.
 
     int sampleRate = 16000;

@@ -211,10 +211,13 @@ void describeTokenizer(ModelFiles& files, const Tokenizer& tokenizer) {
                   {"clean_up_tokenization_spaces", spec.cleansSpaces},
                   {"split_special_tokens", spec.spellsByCharacter},
                   {"added_tokens_decoder", added}};
-    for (const char* key : {"do_phonemize", "phonemizer_lang", "phonemizer_backend", "phone_delimiter_token"}) {
+    for (const char* key : {"phonemizer_lang", "phonemizer_backend", "phone_delimiter_token"}) {
         if (spec.phonemes && files.tokenizer.contains(key)) {
             settings[key] = files.tokenizer[key];
         }
+    }
+    if (spec.phonemes) {
+        settings["do_phonemize"] = spec.phonemizes;
     }
     files.vocabulary = ids;
     files.tokenizer = settings;

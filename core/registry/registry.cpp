@@ -3,6 +3,7 @@
 #include "architectures/wav2vec2/wav2vec2.h"
 #include "tasks/classify/classify.h"
 #include "tasks/ctc/ctc.h"
+#include "tasks/multilabel/multilabel.h"
 #include "tasks/pretrain/pretrain.h"
 #include "tasks/regress/regress.h"
 #include "tasks/speaker/speaker.h"
@@ -19,7 +20,7 @@ std::vector<const Architecture*>& registeredArchitectures() {
 
 std::vector<const Task*>& registeredTasks() {
     static std::vector<const Task*> all{
-        &classifyTask(), &regressTask(), &speakerTask(), &ctcTask(), &pretrainTask(),
+        &classifyTask(), &multilabelTask(), &regressTask(), &speakerTask(), &ctcTask(), &phonesTask(), &pretrainTask(),
     };
     return all;
 }

@@ -67,7 +67,7 @@ void describe(auto& field, ColumnScores& value) {
 void describe(auto& field, Scores& value) {
     field("clips", value.clips).each(value.metrics, {"loss", "accuracy", "unweighted_accuracy"});
     field.each(value.tables, {"confusion"});
-    field("columns", value.columns)("collapsed", value.collapsed);
+    field("columns", value.columns)("collapsed", value.collapsed).ifAny("thresholds", value.thresholds);
 }
 
 void describe(auto& field, EpochTime& value) {
@@ -105,7 +105,7 @@ void describe(auto& field, RunSummary& value) {
     field("planned_peak_bytes", value.plannedPeakBytes)("host_peak_bytes", value.hostPeakBytes);
     field("resident_peak_bytes", value.residentPeakBytes)("oom_recoveries", value.oomRecoveries);
     field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps);
-    field("tap_weights", value.tapWeights);
+    field("tap_weights", value.tapWeights)("before_training", value.beforeTraining);
     field.ifAny("ranks", value.ranks);
 }
 
@@ -113,7 +113,7 @@ void describe(auto& field, TrainerState& value) {
     field("summary", value.summary)("evaluated_step", value.evaluatedStep);
     field("evaluations_since_best", value.evaluationsSinceBest)("failed_steps_in_a_row", value.failedStepsInARow);
     field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps);
-    field("step_collapsed", value.stepCollapsed);
+    field("step_collapsed", value.stepCollapsed).ifAny("thresholds", value.thresholds);
 }
 
 void describe(auto& field, StartEvent& value) {
@@ -219,7 +219,8 @@ template <template <typename...> typename Template, typename... Arguments>
 constexpr bool isA<Template<Arguments...>, Template> = true;
 
 template <typename Value>
-constexpr bool isLeaf = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>;
+constexpr bool isLeaf =
+    std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> || std::is_same_v<Value, Thresholds>;
 
 struct FieldWriter {
     Json object = Json::object();

@@ -97,8 +97,9 @@ struct RunSummary {
     std::optional<Failure> error;
     std::string task = TaskSettings().kind;
     std::vector<int> taps;
-    std::vector<double> tapWeights; ///< Their shares in the best checkpoint. Empty with one tap.
-    std::vector<RankTotals> ranks;  ///< The peaks above are the highest of theirs.
+    std::vector<double> tapWeights;       ///< Their shares in the best checkpoint. Empty with one tap.
+    std::vector<RankTotals> ranks;        ///< The peaks above are the highest of theirs.
+    std::optional<Scores> beforeTraining; ///< On the validation clips, of a recogniser that came with its own head.
 };
 
 /// A run starts, or resumes after `step`.

@@ -81,8 +81,11 @@ ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor
     if (spec.tokenizer.firstFormat) { // Only that run's own resumption keeps to its old ways.
         describeTokenizer(files, {spec.tokenizer, spec.labels, spec.blank});
     }
-    if (const TrainerState state = RunFolder::readState(*checkpoint);
-        state.evaluatedStep > 0 && state.summary.bestStep == 0) {
+    const TrainerState state = RunFolder::readState(*checkpoint);
+    if (!state.thresholds.empty()) {
+        files.config["thresholds"] = state.thresholds;
+    }
+    if (state.evaluatedStep > 0 && state.summary.bestStep == 0) {
         files.notices.push_back({fmt::format("{} has no best checkpoint, as each had collapsed or diverged. Step {} is "
                                              "used, and is probably of no use.",
                                              source, state.summary.steps),
@@ -103,9 +106,8 @@ void attachWeights(Job& job, const Monitor& monitor) {
 ModelPlan planTrainedModel(const ModelFiles& files) {
     const ModelSpec own = readModelSpec(files);
     const TaskSettings& task = own.stored.task;
-    ModelSpec spec =
+    const ModelSpec spec =
         withOverrides(own, {.timeMask = task.answer() == Answer::None ? std::nullopt : std::optional(0.0)}, task);
-    spec.multiLabel = own.stored.multiLabel;
     ModelPlan model = planWithHead(spec, task, files);
     if (const auto other = model.hasStoredHead() ? std::nullopt : taskOf(task).otherStoredSettings(model)) {
         model = planWithHead(spec, *other, files);
@@ -123,7 +125,7 @@ ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) 
     const ModelSpec& spec = model.spec;
     ModelFiles files = model.files;
     for (const char* stale :
-         {"architectures", "problem_type", "headroom", "auto_map", "_name_or_path", "torch_dtype"}) {
+         {"architectures", "problem_type", "thresholds", "headroom", "auto_map", "_name_or_path", "torch_dtype"}) {
         files.config.erase(stale);
     }
     files.config.update({{"model_type", spec.family.modelType},

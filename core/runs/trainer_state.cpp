@@ -36,6 +36,7 @@ void TrainerState::recordStep(const StepEvent& step) {
 
 bool TrainerState::recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings) {
     evaluatedStep = summary.steps;
+    thresholds = scores ? scores->thresholds : Thresholds();
     const bool best = !scores ? !stepCollapsed
                               : (scores->isFinite() && !scores->collapsed &&
                                  (!summary.validation || isBetter(*scores, *summary.validation, settings.best)));

@@ -24,6 +24,7 @@ struct TrainerState {
     std::int64_t failedStepsInARow = 0;
     LossScale lossScale;
     bool stepCollapsed = false; ///< Pretraining's codebook, in the last step.
+    Thresholds thresholds;      ///< Of tags, as the last validation chose them.
 
     void recordStep(const StepEvent& step);
     /// Returns whether the current weights are the best so far. Without scores the latest are, unless their step had

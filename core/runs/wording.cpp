@@ -44,8 +44,19 @@ std::string describeEvaluation(const EvaluationEvent& evaluation) {
         return fmt::format("Test, with the checkpoint of step {}: {}", evaluation.step,
                            describeScores(evaluation.scores));
     }
+    if (evaluation.step == 0) {
+        return "Validation before training: " + describeScores(evaluation.scores);
+    }
     return fmt::format("Epoch {} validation: {}{}", evaluation.epoch, describeScores(evaluation.scores),
                        evaluation.best ? " (best so far)" : "");
+}
+
+TextTable thresholdTable(const Thresholds& thresholds) {
+    TextTable table{{"Tag", "Threshold"}};
+    for (const auto& [tag, threshold] : thresholds) {
+        table.rows.push_back({{printable(tag), formatPercent(threshold)}});
+    }
+    return table;
 }
 
 } // namespace
@@ -75,6 +86,9 @@ std::string describeScores(const Scores& scores) {
 }
 
 TextTable columnTable(const Scores& scores) {
+    if (!scores.thresholds.empty()) {
+        return thresholdTable(scores.thresholds);
+    }
     TextTable table{{"Column"}};
     for (const ColumnScores& column : scores.columns) {
         auto& cells = table.rows.emplace_back(TextTable::Row{{printable(column.name)}}).cells;
@@ -123,6 +137,9 @@ std::optional<std::string> describeMessage(const Event& event) {
 
 std::string describeResults(const RunSummary& summary, const std::filesystem::path& folder) {
     std::string text = describeOutcome(summary) + ".\n";
+    if (summary.beforeTraining) {
+        text += fmt::format("Validation before training: {}\n", describeScores(*summary.beforeTraining));
+    }
     if (summary.validation) {
         text += fmt::format("Validation, best at step {}: {}\n", summary.bestStep, describeScores(*summary.validation));
     }

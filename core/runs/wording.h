@@ -14,7 +14,7 @@ std::string metricHeading(const std::string& metric);
 std::string formatMetric(const std::string& metric, double value);
 /// "loss 0.4312, accuracy 81.0%, ..."
 std::string describeScores(const Scores& scores);
-/// It has no rows unless each output was scored by itself.
+/// Of a regression's columns, or the thresholds of tags. Otherwise it has no rows.
 TextTable columnTable(const Scores& scores);
 
 double waitingShareOf(const RankEffort& effort);

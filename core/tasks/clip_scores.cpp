@@ -39,6 +39,7 @@ std::optional<std::string> withoutProbabilities(std::string_view text) {
     const char separator = text.starts_with("path,") ? ',' : '\t';
     RowReader reader(text, separator);
     if (!reader.next() || reader.cells().size() <= firstClass || !reader.cells()[firstClass].starts_with("p(") ||
+        reader.cells()[firstOwnColumn] != "label" ||
         (reader.cells().size() <= limits::columns && text.size() <= limits::cells)) {
         return std::nullopt;
     }
@@ -70,6 +71,21 @@ std::string ScoredClip::identity() const {
         name = fmt::format("{}/{}", fileNameOf(folder), name);
     }
     return fmt::format("{}/{}", group, name);
+}
+
+std::map<std::string, TagRanking> rankTags(const std::vector<ScoredClip>& clips, std::span<const std::size_t> units) {
+    std::map<std::string, std::vector<TagOutcome>> outcomes;
+    for (std::size_t place = 0; place < clips.size(); ++place) {
+        for (std::size_t tag = 0; TagOutcome outcome : clips[place].tags) {
+            outcome.unit = units.empty() ? 0 : static_cast<std::uint32_t>(units[place]);
+            outcomes[clips[place].tagNames->at(tag++)].push_back(outcome);
+        }
+    }
+    std::map<std::string, TagRanking> rankings;
+    for (auto& [tag, own] : outcomes) {
+        rankings.emplace(tag, std::move(own));
+    }
+    return rankings;
 }
 
 std::string ScoreRows::column(std::size_t own) const {

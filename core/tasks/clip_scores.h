@@ -4,6 +4,7 @@
 
 #include "audio/audio.h"
 #include "data/table/table.h"
+#include "tasks/tag_scores.h"
 
 namespace headroom {
 
@@ -16,6 +17,8 @@ struct ScoredClip {
     /// What it adds to the sums behind its task's scores. Classes need none.
     std::vector<double> terms;
     int folders = 1; ///< How many of those above the file it takes to tell it from its table's other clips.
+    std::shared_ptr<const std::vector<std::string>> tagNames; ///< All of the model's, if it has tags.
+    std::vector<TagOutcome> tags;                             ///< One for each of those.
 
     /// The file's name, with the segment.
     [[nodiscard]] std::string title() const;
@@ -28,6 +31,10 @@ struct ClipScores {
     std::string task;
     std::vector<ScoredClip> clips;
 };
+
+/// By the tags' names. `units` has each clip's, or is empty if all are of unit 0.
+std::map<std::string, TagRanking> rankTags(const std::vector<ScoredClip>& clips,
+                                           std::span<const std::size_t> units = {});
 
 /// The cells of such a table that its task wrote. `own` counts their columns from 0.
 class ScoreRows {

@@ -17,6 +17,7 @@ StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& orig
     });
     trained.task.kind = task == tasks().end() ? trained.task.kind : (*task)->info().name;
     taskOf(trained.task).readStoredSettings(trained.task, spec);
+    const std::string stated = trained.task.kind;
     // Transformers keeps the object when an export is saved again as another class, of which it says nothing.
     const Json own = config.get("headroom", Json::object(), [&](const Json& value) {
         const bool applies = value.is_object() &&
@@ -28,6 +29,10 @@ StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& orig
         if (item.key() != "format_version" && item.key() != "class") {
             config.get("headroom", {}, [&](const Json&) { setKey(trained, item.key(), item.value()); });
         }
+    }
+    // Exports of multi-label models once named the task of the head's form, and only problem_type told them apart.
+    if (trained.task.kind == TaskSettings().kind && stated == "multilabel") {
+        trained.task.kind = stated;
     }
     const ModelSettings& model = trained.model;
     return {trained.task, model.taps, trained.data.maxClipSeconds,

@@ -11,9 +11,20 @@ std::string Scorer::numberCell(double value) {
 }
 
 void Scorer::add(std::size_t clip, std::span<const float> outputs) {
-    ++clips_;
+    clips_.push_back(clip);
     isFinite_ = isFinite_ && std::ranges::all_of(outputs, [](float value) { return std::isfinite(value); });
-    const Cells cells = take(scored_.targets.byClip[clip], outputs);
+    addClipRow(clip, take(scored_.targets.byClip[clip], outputs));
+}
+
+void Scorer::rewriteTable(const std::function<Cells(std::size_t)>& cellsOf) {
+    table_.clear();
+    addRow({"path", "segment", "group"}, header());
+    for (std::size_t row = 0; row < clips_.size(); ++row) {
+        addClipRow(clips_[row], cellsOf(row));
+    }
+}
+
+void Scorer::addClipRow(std::size_t clip, const Cells& cells) {
     const Clip& own = scored_.clips[clip];
     addRow({own.path, own.source().segment.suffix(), own.group}, cells);
 }
@@ -26,15 +37,15 @@ void Scorer::addRow(Cells first, const Cells& rest) {
 }
 
 Scores Scorer::totals() const {
-    Scores scores = isFinite_ && clips_ > 0 ? sumUp() : Scores();
-    scores.clips = clips_;
+    Scores scores = isFinite_ && !clips_.empty() ? sumUp() : Scores();
+    scores.clips = std::ssize(clips_);
     return scores;
 }
 
 std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator) {
     auto scorer = taskOf(scored.model).makeScorer(scored, scoring);
     scorer->separator_ = separator;
-    scorer->addRow({"path", "segment", "group"}, scorer->header());
+    scorer->rewriteTable({});
     return scorer;
 }
 

@@ -29,6 +29,10 @@ public:
     virtual ~Scorer() = default;
 
     void add(std::size_t clip, std::span<const float> outputs);
+    /// For tags, once every clip is in: takes the thresholds that suit these clips best.
+    virtual void chooseThresholds() {}
+    /// The same with those that other clips chose, at any time.
+    virtual void useThresholds(const Thresholds& /*thresholds*/) {}
     /// The loss has no class weights or smoothing. After an output that was not finite there is only the count.
     [[nodiscard]] Scores totals() const;
     /// Each clip's path, segment and group, then its truth and what the model gave.
@@ -43,7 +47,9 @@ protected:
     [[nodiscard]] bool isHeldOut() const { return isHeldOut_; }
     [[nodiscard]] const ModelPlan& model() const { return scored_.model; }
     [[nodiscard]] const std::vector<std::string>& labels() const { return scored_.model.head().labels; }
-    [[nodiscard]] double clips() const { return static_cast<double>(clips_); }
+    [[nodiscard]] double clips() const { return static_cast<double>(clips_.size()); }
+    /// Replaces the cells of each row so far.
+    void rewriteTable(const std::function<Cells(std::size_t row)>& cellsOf);
 
 private:
     friend std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator);
@@ -52,12 +58,13 @@ private:
     /// Returns the clip's cells. For a step they are not read.
     virtual Cells take(const Target& target, std::span<const float> outputs) = 0;
     [[nodiscard]] virtual Scores sumUp() const = 0;
+    void addClipRow(std::size_t clip, const Cells& cells);
     void addRow(Cells first, const Cells& rest);
 
     ScoredClips scored_;
     bool isHeldOut_;
     char separator_ = '\t';
-    std::int64_t clips_ = 0;
+    ClipIds clips_;
     bool isFinite_ = true;
     std::string table_;
 };

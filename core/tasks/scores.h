@@ -2,7 +2,7 @@
 
 #include "audio/audio.h"
 #include "base/units.h"
-#include "experiment/catalog.h"
+#include "tasks/tag_scores.h"
 
 #include <cstdint>
 
@@ -29,6 +29,7 @@ struct Scores {
     std::map<std::string, CountTable> tables; ///< By their names in JSON.
     std::vector<ColumnScores> columns;        ///< Where each output is scored by itself too.
     bool collapsed = false;                   ///< The model scores well by a trivial answer.
+    Thresholds thresholds;                    ///< That tags were predicted with.
 
     /// NaN if it lacks the metric.
     [[nodiscard]] double of(const std::string& metric) const { return valueOf(metrics, metric); }
@@ -37,11 +38,11 @@ struct Scores {
 
 struct Prediction {
     AudioSource source;
-    std::string label; ///< The class or the transcript.
+    std::string label; ///< The class, the likeliest tag or the transcript.
     /// The classes' probabilities, a regression's numbers, or a speaker's similarity to the first clip's.
     std::vector<std::pair<std::string, double>> scores;
     std::vector<float> embedding;
-    std::vector<std::string> labels; ///< Of a multi-label model: the classes whose probability is over a half.
+    std::vector<std::string> labels; ///< The tags whose probability is over their threshold.
 };
 
 } // namespace headroom

@@ -109,7 +109,8 @@ Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelS
                         experiment.data.label,
                         {{},
                          std::vector<Target>(dataset.clips.size()),
-                         task.readsColumns() ? task.targets : std::vector<std::string>()}};
+                         task.readsColumns() ? task.targets : std::vector<std::string>()},
+                        !experiment.data.keptClips.empty() || experiment.data.firstFormat};
     taskOf(task).readTargets(reader);
     return std::move(reader.targets);
 }

@@ -7,10 +7,10 @@ namespace headroom {
 
 /// What the head should give for a clip.
 struct Target {
-    std::string text;          ///< The class, the speaker or the transcript.
-    std::size_t label = 0;     ///< That class's or training speaker's place among the head's labels.
-    std::vector<float> values; ///< The numbers of a regression, or a soft label.
-    std::vector<std::int64_t> tokens;
+    std::string text;                 ///< The class, the speaker or the transcript.
+    std::size_t label = 0;            ///< That class's or training speaker's place among the head's labels.
+    std::vector<float> values;        ///< The numbers of a regression, or a soft label.
+    std::vector<std::int64_t> tokens; ///< The places of a transcript's tokens, or of the tags.
 };
 
 struct Targets {
@@ -30,6 +30,7 @@ struct TargetReader {
     const ModelSpec& spec;
     std::string labelColumn;
     Targets targets;
+    bool resumes = false; ///< A stored run goes on with its targets, whatever a new run would refuse.
 
     /// Visits each usable clip. What `visit` refuses becomes a fault of the clip.
     void forEachClip(const std::function<void(const Clip&, Target&)>& visit);

@@ -74,7 +74,7 @@ Survey surveyForTask(Dataset dataset, const Experiment& experiment, const ModelS
     std::string refusal;
     const auto attempt = [&](const std::function<void()>& work) {
         try {
-            if (refusal.empty() && experiment.task.readsColumns()) {
+            if (refusal.empty()) {
                 work();
             }
         } catch (const Error& error) {

@@ -21,13 +21,15 @@ Experiment readingFor(const ModelPlan& model, Experiment settings, const Renames
     const HeadLayout& head = model.head();
     const std::vector<std::string> given = settings.task.targets;
     const std::string strip = settings.task.strip == TaskSettings().strip ? head.task.strip : settings.task.strip;
-    settings.task = {.kind = head.task.kind, .targets = given, .strip = strip};
+    const std::string separator =
+        settings.task.separator == TaskSettings().separator ? head.task.separator : settings.task.separator;
+    settings.task = {.kind = head.task.kind, .targets = given, .separator = separator, .strip = strip};
     if (!labelMap.empty() && !given.empty()) {
         refuse("task.targets and a label map both say what the columns are. Give only one.");
     }
     if (!labelMap.empty() && !head.task.pools()) {
-        refuse(
-            "A label map renames classes, or a regression's columns. Remove it, and name the column in task.targets.");
+        refuse("A label map renames classes, tags, or a regression's columns. Remove it, and name the column in "
+               "task.targets.");
     }
     settings.data.hasClasses = settings.task.readsClasses();
     settings.data.splitColumn = settings.data.splitColumn.value_or("");
@@ -106,6 +108,7 @@ Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, co
     taskOf(scored).requireScorable(targets, ids, "The data");
     std::ranges::transform(ids, std::back_inserter(job.clips), [&](std::size_t id) { return dataset.clips[id]; });
     const auto scorer = makeScorer({scored, dataset.clips, targets}, Scoring::HeldOut, separator);
+    scorer->useThresholds(scored.spec.stored.thresholds);
     auto output = table.empty() ? nullptr : std::make_unique<AtomicFile>(table); // A bad place shows before the work.
     readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
         std::vector<float> chosen(places.size());

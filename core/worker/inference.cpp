@@ -83,7 +83,6 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
                settings.model.source);
     }
     Predictions predictions{.notices = job.model.warnings(), .task = job.model.head().task.kind};
-    predictions.multiLabel = job.model.spec.multiLabel;
     job.clips = checkedClips(audio, settings.data, job.model.spec, predictions.notices, monitor);
     skipBadClips(job.clips, predictions);
     readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {

@@ -156,6 +156,13 @@ private:
         }
     }
 
+    [[nodiscard]] float wantedOf(const Target& target, std::size_t output) const {
+        if (job_.experiment.task.answer() == Answer::Tags) { // As a logit, it changes sign between no and yes.
+            return std::ranges::count(target.tokens, static_cast<std::int64_t>(output)) > 0 ? 1 : -1;
+        }
+        return target.values.empty() ? static_cast<float>(output == target.label) : target.values[output];
+    }
+
     void addFold(Scorer& scorer, std::size_t tap, int fold) const {
         const std::size_t outputs = job_.targets().labels.size();
         // Standardised inputs give each clip a squared length of their width, so this weighs signal and noise alike.
@@ -172,8 +179,7 @@ private:
             const Target& target = job_.targets().byClip[id];
             labels.push_back(target.label);
             for (std::size_t output = 0; output < outputs; ++output) {
-                problem.targets.push_back(target.values.empty() ? static_cast<float>(output == target.label)
-                                                                : target.values[output]);
+                problem.targets.push_back(wantedOf(target, output));
             }
         }
         if (held.empty()) {
@@ -210,7 +216,7 @@ private:
 LayerProbe probeLayers(const Experiment& experiment, const Monitor& monitor, std::size_t mostClips) {
     if (const Answer answer = experiment.task.answer(); answer == Answer::Text || answer == Answer::None) {
         refuse(
-            R"(A probe needs a class, numbers or a speaker for each clip, and task.kind is "{}". To probe these clips by a )"
+            R"(A probe needs a class, tags, numbers or a speaker for each clip, and task.kind is "{}". To probe these clips by a )"
             R"(column, set task.kind = "classify" and data.label.)",
             experiment.task.kind);
     }

@@ -23,8 +23,8 @@ class JoinedModel:
         shares = self.weights.get("layer_weights", torch.ones(1)).softmax(0)
         frames = torch.einsum("t,tfh->fh", shares, torch.stack([*lower, output.last_hidden_state[0]]))
         kind = self.settings["task.kind"]
-        if kind in ("ctc", "pretrain"):
-            return self.linear("lm_head" if kind == "ctc" else "project_hid", frames)
+        if kind in ("ctc", "phones", "pretrain"):
+            return self.linear("project_hid" if kind == "pretrain" else "lm_head", frames)
         if "projector.weight" in self.weights:
             frames = self.linear("projector", frames)
         if kind == "speaker":

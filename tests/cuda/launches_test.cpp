@@ -131,6 +131,7 @@ private Q_SLOTS:
                 }
             }
         }
+        addRow(size + "wav2vec2 multilabel", "wav2vec2", {"task.kind=multilabel"});
         for (const char* setting : {"model.freeze=[]", "model.lora=all", "memory.strategy=smallest",
                                     "train.precision=fp16", "train.precision=fp32"}) {
             addRow(size + "wav2vec2 classify, " + setting, "wav2vec2", {setting});

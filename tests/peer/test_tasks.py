@@ -28,6 +28,7 @@ ENCODERS = {
 }
 TASKS = {
     "classify": ("ForSequenceClassification", {}),
+    "multilabel": ("ForSequenceClassification", dict(problem_type="multi_label_classification")),
     "regress": ("ForSequenceClassification", dict(problem_type="regression")),
     "speaker": ("ForXVector", {}),
     "ctc": ("ForCTC", dict(vocab_size=6, pad_token_id=5, ctc_loss_reduction="sum")),
@@ -38,6 +39,7 @@ WITH_A_CLASS = [
     for encoder, (stem, _) in ENCODERS.items()
     for task in TASKS
     if (stem, task) != ("Hubert", "speaker") and (task != "pretrain" or stem == "Wav2Vec2")
+    if task != "multilabel"  # It has the classifier's head, and tests of its own.
 ]
 
 
@@ -108,7 +110,8 @@ class Study:
                 assert prediction["label"] == tokenizer.decode(theirs.argmax(1))
                 continue
             ours = torch.tensor(prediction.get("embedding") or list(prediction["scores"].values()))
-            assert gap(ours, theirs.softmax(0) if self.task == "classify" else theirs) <= 1e-4
+            expected = {"classify": theirs.softmax(0), "multilabel": theirs.sigmoid()}.get(self.task, theirs)
+            assert gap(ours, expected) <= 1e-4
 
     def check_export(self):
         model = self.export()

@@ -85,6 +85,12 @@ private Q_SLOTS:
         tones_.model.source = exportModel(tones_.model.source, *scratch_ / "export").folder;
         tones_.data.maxClipSeconds = 0.1; // In two windows.
         check();
+        writeModel({{"problem_type", "multi_label_classification"},
+                    {"headroom", {{"task.kind", "classify"}}}, // As earlier exports have it.
+                    {"thresholds", {{"high", 0.9}}}},
+                   projectorHead());
+        QCOMPARE(predicted().labels, std::vector<std::string>{"low"});
+        QCOMPARE(predicted().label, "low");
     }
 
     void aDenseHeadIsKnownByItsTensors() {

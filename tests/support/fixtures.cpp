@@ -95,10 +95,15 @@ Experiment toneExperiment(const Scratch& scratch, const Json& configChanges) {
 
 Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const Json& configChanges) {
     Experiment experiment = toneExperiment(scratch, configChanges);
-    std::string table = "path,pitch,speaker,arousal,valence,text\n";
+    std::string table = kind == "multilabel" ? "path,pitch,speaker,arousal,valence,text,tags\n"
+                                             : "path,pitch,speaker,arousal,valence,text\n";
     for (int clip = 0; clip < 24; ++clip) {
         table += "audio/" + std::to_string(clip) + (clip % 2 == 1 ? ".wav,high,s" : ".wav,low,s") +
-                 std::to_string(clip / 6 + 1) + (clip % 2 == 1 ? ",4.5,1,Hi!\n" : ",2,3,lo oo\n");
+                 std::to_string(clip / 6 + 1) + (clip % 2 == 1 ? ",4.5,1,Hi!" : ",2,3,lo oo");
+        if (kind == "multilabel") {
+            table.append(clip % 2 == 1 ? ",high" : ",low").append(clip % 3 == 0 ? ";third" : "");
+        }
+        table += "\n";
     }
     scratch.write("clips.csv", table);
     experiment.data.label = kind == "classify" ? "pitch" : "";

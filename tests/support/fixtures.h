@@ -45,6 +45,7 @@ constexpr Block layerBlock(int layer) {
 
 inline constexpr std::array allTasks{"classify", "regress", "speaker", "ctc", "pretrain"};
 /// The same, with the columns arousal, valence and text too. The speaker task has s3 and s4 for validation.
+/// The multi-label task also has tags: the pitch, and "third" on every third clip.
 Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const Json& configChanges = Json::object());
 
 /// A table that lists one more such clip many times, under a speaker of its own.

@@ -63,6 +63,9 @@ void drawTaskAndOptions(Experiment& experiment, Dice& dice) {
     if (dice.between(0, 4) == 0) {
         experiment.augment = {Range{10, 30}, Range{-6, 6}, Range{0.8, 1.2}};
     }
+    if (dice.between(0, 1) == 0) { // These two have the heads of the others.
+        task.kind = task.kind == "classify" ? "multilabel" : (task.kind == "ctc" ? "phones" : task.kind);
+    }
 }
 
 } // namespace

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include <QCheckBox>
+#include <QTextEdit>
 
 using namespace headroom;
 using namespace headroom::test;
@@ -72,12 +73,29 @@ private Q_SLOTS:
         QVERIFY(fs::exists(*scratch_ / "out/model.safetensors"));
     }
 
+    void tagsAreScoredAndPredictedOneByOne() {
+        train(taskExperiment(*scratch_, "multilabel"));
+        QTRY_COMPARE(find<QTableWidget>("class scores")->rowCount(), 3);
+        QCOMPARE(find<QTableWidget>("class scores")->horizontalHeaderItem(5)->text(), "Average precision");
+        QCOMPARE(find<QTableWidget>("column scores")->horizontalHeaderItem(1)->text(), "Threshold");
+        drop(*scratch_ / "audio/0.wav");
+        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->columnCount(), 5, patience);
+        VERIFY_CONTAINS(find<QTableWidget>("predictions")->item(0, 1)->text().toStdString(), "low");
+    }
+
     void transcriptsAreShownAndARefusedStartKeepsThem() {
         train(taskExperiment(*scratch_, "ctc"));
         QTRY_COMPARE(find<QLineEdit>("task.targets")->placeholderText(), "text");
         auto* transcripts = find<QTableWidget>("scored clips");
         QTRY_COMPARE(transcripts->rowCount(), 6);
         QVERIFY(transcripts->item(0, 4)->text().toInt() >= transcripts->item(5, 4)->text().toInt());
+        QCOMPARE(find<QTableWidget>("error counts")->rowCount(), 3);
+        auto* errors = find<QTableWidget>("commonest errors");
+        errors->selectRow(0);
+        VERIFY_CONTAINS(text("scored clips title"), " with [");
+        VERIFY_CONTAINS(find<QTextEdit>("differences")->toPlainText().toStdString(),
+                        errors->item(0, 1)->text().toStdString());
+        find<QPushButton>("highest loss")->click();
 
         window_->workbench().set("task.kind", "speaker");
         QTRY_VERIFY(text("model problem").find("An equal error rate needs two speakers") != std::string::npos);

@@ -213,8 +213,9 @@ void ResultsPage::refreshTools() {
 }
 
 void ResultsPage::showPredictions(const Predictions& predictions) {
-    const bool classifies = taskInfo(predictions.task).answer == Answer::Class;
-    const bool hasLabel = classifies || taskInfo(predictions.task).answer == Answer::Text;
+    const Answer answer = taskInfo(predictions.task).answer;
+    const bool classifies = answer == Answer::Class || answer == Answer::Tags;
+    const bool hasLabel = classifies || answer == Answer::Text;
     predictions_->setRowCount(static_cast<int>(predictions.clips.size()));
     predictions_->setColumnCount(
         predictions.clips.empty() ? 0 : (hasLabel ? 2 : 1) + static_cast<int>(predictions.clips.front().scores.size()));
@@ -229,8 +230,9 @@ void ResultsPage::showPredictions(const Predictions& predictions) {
         addCell(tr("File"), new QTableWidgetItem(qt(fs::path(name).filename().string())))
             ->setToolTip(plainToolTip(qt(name)));
         if (hasLabel) {
-            addCell(tr("Prediction"), new QTableWidgetItem(qt(prediction.label)))
-                ->setToolTip(plainToolTip(qt(prediction.label)));
+            const QString text =
+                qt(answer == Answer::Tags ? listed(prediction.labels, prediction.labels.size()) : prediction.label);
+            addCell(tr("Prediction"), new QTableWidgetItem(text))->setToolTip(plainToolTip(text));
         }
         for (const auto& [label, value] : prediction.scores) {
             addCell(prediction.embedding.empty() ? qt(label)

@@ -4,6 +4,7 @@
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 #include "ui/data/player.h"
+#include "ui/results/differences_view.h"
 
 #include <QBoxLayout>
 #include <QLabel>
@@ -23,6 +24,7 @@ ScoredClipsView::ScoredClipsView(const QString& prefix)
       play_(makeButton(tr("Play"), prefix + "play scored clip",
                        [this] { player_->isPlaying() ? player_->stop() : play(); })),
       table_(new TextTableView(prefix + "scored clips", tr("Scored clips"))),
+      differences_(new DifferencesView(prefix + "differences")),
       problem_(makeProblemLabel(prefix + "playing problem")) {
     player_->setParent(this);
     player_->setObjectName(prefix + "scored clip player");
@@ -36,12 +38,14 @@ ScoredClipsView::ScoredClipsView(const QString& prefix)
     layout->setContentsMargins({});
     layout->addLayout(top);
     layout->addWidget(table_, 1);
+    layout->addWidget(differences_);
     layout->addWidget(problem_);
 
     auto* space = new QShortcut(Qt::Key_Space, table_);
     space->setContext(Qt::WidgetShortcut);
     connect(space, &QShortcut::activated, play_, &QPushButton::click);
     connect(table_, &QTableWidget::cellActivated, this, &ScoredClipsView::play);
+    connect(table_, &QTableWidget::currentCellChanged, this, &ScoredClipsView::showDifferences);
     connect(player_, &Player::stopped, this, [this](const QString& problem) {
         play_->setText(tr("Play"));
         setTextOrHide(problem_, problem);
@@ -56,7 +60,9 @@ void ScoredClipsView::setSheet(std::shared_ptr<const ScoreSheet> sheet) {
 void ScoredClipsView::showCell(const std::string& truth, const std::string& prediction) {
     std::vector<std::size_t> places = sheet_->clipsOfCell(truth, prediction);
     const QString count = qt(counted(places.size(), "clip"));
-    showClips(tr("%1 of %2, predicted as %3").arg(count, qt(truth), qt(prediction)), std::move(places));
+    showClips(sheet_->wordErrors ? tr("%1 with %2").arg(count, qt(describeDifferences({{truth, prediction}})))
+                                 : tr("%1 of %2, predicted as %3").arg(count, qt(truth), qt(prediction)),
+              std::move(places));
     worst_->show();
 }
 
@@ -80,8 +86,19 @@ void ScoredClipsView::showClips(const QString& title, std::vector<std::size_t> p
     }
     table_->setTable(std::move(table));
     table_->selectRow(0);
+    showDifferences();
     play_->setEnabled(!places_.empty());
     setTextOrHide(problem_, {});
+}
+
+void ScoredClipsView::showDifferences() {
+    const auto row = static_cast<std::size_t>(table_->currentRow());
+    const bool shows = sheet_->wordErrors && row < places_.size();
+    differences_->setVisible(shows);
+    if (shows) {
+        const ScoredClip& clip = sheet_->clips[places_[row]];
+        differences_->setAlignment(alignWords(clip.truth, clip.prediction));
+    }
 }
 
 void ScoredClipsView::play() {

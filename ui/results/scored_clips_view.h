@@ -9,10 +9,12 @@ class QPushButton;
 
 namespace headroom {
 
+class DifferencesView;
 class Player;
 class TextTableView;
 
 /// Some of a sheet's clips, to be heard: those with the highest loss, or those of one cell of the confusion matrix.
+/// For a recogniser, a cell is one word for another.
 class ScoredClipsView : public QWidget {
 public:
     /// `prefix` starts the names of its widgets.
@@ -24,6 +26,7 @@ public:
 private:
     void showWorst();
     void showClips(const QString& title, std::vector<std::size_t> places);
+    void showDifferences();
     void play();
 
     std::shared_ptr<const ScoreSheet> sheet_;
@@ -33,6 +36,7 @@ private:
     QPushButton* worst_;
     QPushButton* play_;
     TextTableView* table_;
+    DifferencesView* differences_;
     QLabel* problem_;
 };
 

@@ -39,6 +39,8 @@ ScoresView::ScoresView(const QString& prefix)
     : title_(makeLabel({}, prefix + "scores title")), body_(new QWidget), tabs_(new QTabWidget),
       confusion_(makeReadOnlyTable(prefix + "confusion")), estimates_(addTable(prefix + "intervals", tr("Intervals"))),
       classes_(addTable(prefix + "class scores", tr("By class"))),
+      edits_(addTable(prefix + "error counts", tr("Errors"))),
+      commonErrors_(addTable(prefix + "commonest errors", tr("Commonest errors"))),
       groups_(addTable(prefix + "speaker scores", tr("By speaker"))),
       folds_(addTable(prefix + "fold scores", tr("By fold"))),
       columns_(addTable(prefix + "column scores", tr("By column"))),
@@ -69,6 +71,12 @@ ScoresView::ScoresView(const QString& prefix)
     });
     connect(confusion_, &QTableWidget::cellClicked, this,
             [this](int row, int column) { emit confusion_->currentCellChanged(row, column, row, column); });
+    connect(commonErrors_, &QTableWidget::itemSelectionChanged, this, [this] {
+        if (const int row = commonErrors_->currentRow(); row >= 0 && !commonErrors_->selectedItems().empty()) {
+            const std::vector<std::string>& cells = commonErrors_->table().rows[static_cast<std::size_t>(row)].cells;
+            clips_->showCell(cells[1], cells[2]);
+        }
+    });
     connect(&reading_, &BackgroundTask::changed, this, [this] {
         if (!reading_.problem().isEmpty()) {
             showNothing(QString(reading_.problem()));
@@ -124,6 +132,11 @@ void ScoresView::setSheet(const std::shared_ptr<const ScoreSheet>& sheet) {
     setTabShown(confusion_, confusion_->rowCount() > 0);
     fill(estimates_, estimateTable(*sheet));
     fill(classes_, classTable(*sheet));
+    tabs_->setTabText(tabs_->indexOf(classes_), sheet->tags.empty() ? tr("By class") : tr("By tag"));
+    const WordErrors errors = sheet->wordErrors.value_or(WordErrors());
+    commonErrors_->clearSelection();
+    fill(edits_, editTable(errors));
+    fill(commonErrors_, commonErrorTable(errors, 200));
     fill(groups_, groupTable(*sheet));
     clips_->setSheet(sheet);
     body_->show();
@@ -145,6 +158,7 @@ void ScoresView::fill(TextTableView* view, TextTable table) {
 }
 
 void ScoresView::setColumns(const Scores& scores) {
+    tabs_->setTabText(tabs_->indexOf(columns_), scores.thresholds.empty() ? tr("By column") : tr("Thresholds"));
     fill(columns_, columnTable(scores));
 }
 

@@ -46,6 +46,8 @@ private:
     QTableWidget* confusion_;
     TextTableView* estimates_;
     TextTableView* classes_;
+    TextTableView* edits_;
+    TextTableView* commonErrors_;
     TextTableView* groups_;
     TextTableView* folds_;
     TextTableView* columns_;

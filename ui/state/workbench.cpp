@@ -154,6 +154,9 @@ QString Workbench::defaultHint(const std::string& key) const {
                                                               ? tr("none, or soft-label columns")
                                                               : tr("a column of the data")},
                                          {"train.patience", tr("no early stopping")}};
+    if (experiment_.task.answer() == Answer::Tags) {
+        hints["task.targets"] = tr("a column of lists, or one for each tag");
+    }
     if (const auto view = data()) {
         hints["data.label"] = qt(view->dataset.labelColumn);
         hints["data.group"] = qt(view->dataset.groupColumn);

@@ -22,6 +22,7 @@ Trainer::Trainer(const Job& job, TrainerState& state, RunWriter& writer, const R
 void Trainer::run() {
     try {
         load();
+        scoreBeforeTraining();
         trainToEnd();
         scoreTest();
     } catch (...) {
@@ -39,6 +40,18 @@ void Trainer::load() {
             writeCheckpointPart(folder.frozenFile(), job_.model, CheckpointPart::Frozen,
                                 [&](TensorId id) { return executor_->fetch(id, CheckpointPart::Frozen); });
         });
+    }
+}
+
+/// A recogniser that already transcribes can get worse by training. A new output layer has nothing to lose.
+void Trainer::scoreBeforeTraining() {
+    if (summary_.steps > 0 || job_.model.head().task.answer() != Answer::Text || !job_.model.hasStoredHead()) {
+        return;
+    }
+    const Stopwatch watch;
+    if (const auto scorer = executor_->evaluate(Part::Validation)) {
+        summary_.beforeTraining = scorer->totals();
+        sink_(EvaluationEvent{"validation", 0, 0, *summary_.beforeTraining, false, watch.seconds() - pausedSeconds_});
     }
 }
 
@@ -136,6 +149,9 @@ void Trainer::closeEpoch() {
     const Stopwatch watch;
     pausedSeconds_ = 0;
     const auto scorer = executor_->evaluate(Part::Validation);
+    if (scorer) {
+        scorer->chooseThresholds();
+    }
     auto scores = scorer ? std::optional(scorer->totals()) : std::nullopt;
     if (scores && state_.stepCollapsed) { // A few held-out frames may not show it.
         scores->collapsed = !taskOf(job_.model).rulesOutCollapse(scores->metrics, job_.model);
@@ -173,6 +189,7 @@ void Trainer::scoreTest() {
         executor_->readWeights(best / RunFolder::weightsName);
     }
     const auto scorer = executor_->evaluate(Part::Test);
+    scorer->useThresholds(summary_.validation.value_or(Scores()).thresholds);
     const Scores scores = scorer->totals();
     if (!scores.isFinite()) {
         throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "

@@ -21,6 +21,7 @@ public:
 
 private:
     void load();
+    void scoreBeforeTraining();
     void trainToEnd();
     void trainStep(std::int64_t number);
     void judgeSkippedStep(const Learner::Outcome& outcome);

@@ -12,15 +12,6 @@ double crossEntropy(std::span<const float> logProbabilities, const Target& targe
                  : std::inner_product(logProbabilities.begin(), logProbabilities.end(), target.values.begin(), 0.0));
 }
 
-/// The mean over the classes, as BCEWithLogitsLoss has it.
-double binaryCrossEntropy(std::span<const float> logits, std::size_t label) {
-    double sum = -logits[label];
-    for (const double logit : logits) {
-        sum += std::max(logit, 0.0) + std::log1p(std::exp(-std::abs(logit)));
-    }
-    return sum / static_cast<double>(logits.size());
-}
-
 class ClassScorer final : public Scorer {
 public:
     ClassScorer(const ScoredClips& scored, Scoring scoring) : Scorer(scored, scoring) {}
@@ -44,13 +35,12 @@ private:
     Cells take(const Target& target, std::span<const float> outputs) override {
         const auto predicted = static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin());
         ++confusion_[{target.label, predicted}];
-        const bool multiLabel = model().spec.multiLabel;
-        const double loss = multiLabel ? binaryCrossEntropy(outputs, target.label) : crossEntropy(outputs, target);
+        const double loss = crossEntropy(outputs, target);
         summedLoss_ += loss;
         Cells cells{target.text, labels()[predicted]};
         const auto shown = hasFewClasses() ? outputs : outputs.subspan(predicted, 1);
         for (const float output : shown.first(isHeldOut() ? shown.size() : 0)) {
-            cells.push_back(numberCell(multiLabel ? sigmoidOf(output) : std::exp(output)));
+            cells.push_back(numberCell(std::exp(output)));
         }
         cells.push_back(numberCell(loss));
         return cells;

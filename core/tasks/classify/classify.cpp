@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "tasks/measures.h"
+#include "tasks/multilabel/tag_lists.h"
 #include "tasks/pooled/pooled.h"
 #include "tasks/task_fit.h"
 
@@ -47,6 +48,25 @@ void fitClasses(const Job& job, JobTask& own, const ModelSpec& spec) {
     }
 }
 
+/// Otherwise each combination of tags would be a class of its own. Those that the model already has may stay so.
+void requireSingleLabels(TargetReader& reader) {
+    Dataset& dataset = reader.dataset;
+    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
+    const std::vector<std::string> labels = keysOf(classes);
+    const auto list = findTagList({labels.begin(), labels.end()}, reader.task.separator);
+    if (!list || reader.resumes ||
+        (reader.spec.stored.task.kind == reader.task.kind && std::ranges::count(reader.spec.labels, list->label) > 0)) {
+        return;
+    }
+    const std::string message = dataset.clips[classes.at(list->label).front()].located(fmt::format(
+        R"(its label "{}" {} a list of tags, and a classifier takes it for one class. To learn each tag, set task.kind = "multilabel" and task.targets = ["{}"]. To keep such classes, set task.separator = "none".)",
+        printable(list->label), list->isPlain ? "is" : "may be", printable(dataset.labelColumn)));
+    if (list->isPlain) {
+        refuse("{}", message);
+    }
+    dataset.notices.push_back({message, true});
+}
+
 void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
     const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
     requireKnownNames(labelMap, keysOf(classes), known);
@@ -82,8 +102,8 @@ TaskInfo classifyInfo() {
         .purpose = "classifier",
         .classEnding = "ForSequenceClassification",
         .storedHead = pooledHeadNames(),
-        .keys = {"task.targets", "task.pooling", "task.head", "task.head_dropout", "task.label_smoothing",
-                 "train.class_weights"},
+        .keys = {"task.targets", "task.separator", "task.pooling", "task.head", "task.head_dropout",
+                 "task.label_smoothing", "train.class_weights"},
         .metrics = {likeAccuracy("unweighted_accuracy", "unweighted accuracy"), accuracyMetric(), lossMetric(),
                     likeAccuracy("macro_f1", "macro F1")},
         .tableMetrics = {"unweighted_accuracy", "accuracy", "macro_f1", "loss"},
@@ -97,6 +117,7 @@ public:
     void readTargets(TargetReader& reader) const override {
         if (reader.task.readsClasses()) {
             reader.forEachClip([](const Clip& clip, Target& target) { target.text = clip.label; });
+            requireSingleLabels(reader);
             return;
         }
         if (reader.task.targets.size() == 1) {
@@ -159,25 +180,16 @@ public:
         const std::vector<std::string>& labels = model.head().labels;
         prediction.label = labels[static_cast<std::size_t>(std::ranges::max_element(outputs) - outputs.begin())];
         for (std::size_t id = 0; const double output : outputs) {
-            const std::string& label = labels[id++];
-            prediction.scores.emplace_back(label, model.spec.multiLabel ? sigmoidOf(output) : std::exp(output));
-            if (model.spec.multiLabel && output > 0) {
-                prediction.labels.push_back(label);
-            }
+            prediction.scores.emplace_back(labels[id++], std::exp(output));
         }
     }
 
-    void readStoredHead(ModelSpec& spec, const ModelFiles& /*files*/) const override {
-        spec.stored.multiLabel = problemTypeOf(spec) == ProblemType::MultiLabel;
+    void describeExport(Json& config, const ModelPlan& /*model*/) const override {
+        config["problem_type"] = "single_label_classification";
     }
 
-    void describeExport(Json& config, const ModelPlan& model) const override {
-        config["problem_type"] = model.spec.multiLabel ? "multi_label_classification" : "single_label_classification";
-    }
-
-    [[nodiscard]] std::string resultInPython(const ModelPlan& model) const override {
-        return fmt::format("dict(zip(model.config.id2label.values(), outputs.logits[0].{}.tolist()))",
-                           model.spec.multiLabel ? "sigmoid()" : "softmax(0)");
+    [[nodiscard]] std::string resultInPython(const ModelPlan& /*model*/) const override {
+        return "dict(zip(model.config.id2label.values(), outputs.logits[0].softmax(0).tolist()))";
     }
 
 private:
@@ -186,9 +198,6 @@ private:
         const float total = std::reduce(values.begin(), values.end());
         if (std::ranges::min(values) < 0 || total <= 0) {
             refuse("its votes are all zero, or one is negative. Correct them, or exclude the clip.");
-        }
-        if (reader.spec.multiLabel && std::ranges::count(values, 0.0F) + 1 < std::ssize(values)) {
-            refuse("it has several labels, and the scores take one for each clip. Exclude the clip.");
         }
         std::ranges::for_each(values, [&](float& value) { value /= total; });
         target.text =

@@ -9,8 +9,10 @@ namespace {
 
 class TranscriptScorer final : public Scorer {
 public:
-    TranscriptScorer(const ScoredClips& scored, Scoring scoring)
-        : Scorer(scored, scoring), vocabulary_(labels(), model().spec.blank, model().spec.tokenizer) {}
+    /// Phones are scored as words are, and their characters mean nothing.
+    TranscriptScorer(const ScoredClips& scored, Scoring scoring, bool ofPhones)
+        : Scorer(scored, scoring), vocabulary_(labels(), model().spec.blank, model().spec.tokenizer),
+          ofPhones_(ofPhones) {}
 
 private:
     struct Rate {
@@ -25,7 +27,10 @@ private:
         }
     };
 
-    [[nodiscard]] Cells header() const override { return {"text", "prediction", "word_errors", "character_errors"}; }
+    [[nodiscard]] Cells header() const override {
+        return ofPhones_ ? Cells{"phones", "prediction", "phone_errors"}
+                         : Cells{"text", "prediction", "word_errors", "character_errors"};
+    }
 
     Cells take(const Target& target, std::span<const float> outputs) override {
         const std::vector<std::string> words = splitList(vocabulary_.decode(outputs), ' ');
@@ -34,21 +39,38 @@ private:
             loss_.errors += ctcLoss(outputs, labels().size(), target.tokens, model().spec.blank);
             loss_.items += static_cast<double>(target.tokens.size());
         }
-        return {target.text, text, words_.add(splitList(target.text, ' '), words),
-                characters_.add(charactersOf(target.text), charactersOf(text))};
+        Cells cells{target.text, text, words_.add(splitList(target.text, ' '), words)};
+        if (!ofPhones_) {
+            cells.push_back(characters_.add(charactersOf(target.text), charactersOf(text)));
+        }
+        return cells;
     }
 
     [[nodiscard]] Scores sumUp() const override {
-        return {.metrics = {{"loss", loss_.items > 0 ? loss_.errors / loss_.items : notANumber},
-                            {"word_error_rate", words_.errors / words_.items},
-                            {"character_error_rate", characters_.errors / characters_.items}}};
+        Metrics metrics{{"loss", loss_.items > 0 ? loss_.errors / loss_.items : notANumber},
+                        {ofPhones_ ? "phone_error_rate" : "word_error_rate", words_.errors / words_.items}};
+        if (!ofPhones_) {
+            metrics["character_error_rate"] = characters_.errors / characters_.items;
+        }
+        return {.metrics = metrics};
     }
 
     Vocabulary vocabulary_;
+    bool ofPhones_;
     Rate loss_;
     Rate words_;
     Rate characters_;
 };
+
+void readWordErrors(const ScoreRows& rows, std::vector<ScoredClip>& clips) {
+    for (std::size_t row = 0; row < clips.size(); ++row) {
+        ScoredClip& clip = clips[row];
+        clip.truth = rows.text(row, 0);
+        clip.prediction = rows.text(row, 1);
+        clip.loss = rows.number(row, 2);
+        clip.terms = {clip.loss, static_cast<double>(splitList(clip.truth, ' ').size())};
+    }
+}
 
 /// The memory of the loss in torch/ctc_kernels.cpp.
 class FakeCtcOps : public FakeOps {
@@ -76,22 +98,37 @@ public:
     }
 };
 
-class Recognition final : public Task {
+TaskInfo recognitionInfo() {
+    return {.name = "ctc",
+            .answer = Answer::Text,
+            .purpose = "speech recogniser",
+            .classEnding = "ForCTC",
+            .storedHead = {{"lm_head."}, "the speech-recognition output layer"},
+            .keys = {"task.targets", "task.head_dropout", "task.vocabulary", "task.strip"},
+            .metrics = {{.name = "word_error_rate", .title = "word error rate", .isShare = true},
+                        {.name = "character_error_rate", .title = "character error rate", .isShare = true},
+                        lossMetric()},
+            .tableMetrics = {"word_error_rate", "character_error_rate"},
+            .charts = {{"word_error_rate", "Word errors, %"},
+                       {{"word_error_rate", "validation"}, {"character_error_rate", "validation, characters"}}},
+            .clipColumns = {.truth = "Transcript", .loss = "Word errors", .lossDecimals = 0}};
+}
+
+TaskInfo phonesInfo() {
+    TaskInfo info = recognitionInfo();
+    info.name = "phones";
+    info.purpose = "phone recogniser";
+    std::erase(info.keys, "task.strip");
+    info.metrics = {{.name = "phone_error_rate", .title = "phone error rate", .isShare = true}, lossMetric()};
+    info.tableMetrics = {"phone_error_rate"};
+    info.charts = {{"phone_error_rate", "Phone errors, %"}, {{"phone_error_rate", "validation"}}};
+    info.clipColumns = {.truth = "Phones", .loss = "Phone errors", .lossDecimals = 0};
+    return info;
+}
+
+class Recognition : public Task {
 public:
-    Recognition()
-        : Task({.name = "ctc",
-                .answer = Answer::Text,
-                .purpose = "speech recogniser",
-                .classEnding = "ForCTC",
-                .storedHead = {{"lm_head."}, "the speech-recognition output layer"},
-                .keys = {"task.targets", "task.head_dropout", "task.vocabulary", "task.strip"},
-                .metrics = {{.name = "word_error_rate", .title = "word error rate", .isShare = true},
-                            {.name = "character_error_rate", .title = "character error rate", .isShare = true},
-                            lossMetric()},
-                .tableMetrics = {"word_error_rate", "character_error_rate"},
-                .charts = {{"word_error_rate", "Word errors, %"},
-                           {{"word_error_rate", "validation"}, {"character_error_rate", "validation, characters"}}},
-                .clipColumns = {.truth = "Transcript", .loss = "Word errors", .lossDecimals = 0}}) {}
+    using Task::Task;
 
     void readTargets(TargetReader& reader) const override { readTranscripts(reader); }
 
@@ -104,7 +141,13 @@ public:
         std::any_cast<CtcHead&>(head.parts).tokensPerFrame = fitTranscripts(job, own.targets, job.model.spec);
     }
 
-    void adaptSpec(ModelSpec& spec) const override { spec.weightedLayerSum = false; }
+    /// An output layer of phonemes serves both tasks.
+    void adaptSpec(ModelSpec& spec) const override {
+        spec.weightedLayerSum = false;
+        if (spec.stored.task.answer() == Answer::Text && spec.tokenizer.phonemes) {
+            spec.stored.task.kind = info().name;
+        }
+    }
 
     void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const override {
         head.dropout = head.task.headDropout.value_or(spec.dropout.head);
@@ -124,7 +167,7 @@ public:
     }
 
     [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
-        return std::make_unique<TranscriptScorer>(scored, scoring);
+        return std::make_unique<TranscriptScorer>(scored, scoring, false);
     }
 
     [[nodiscard]] bool wrote(const ScoreRows& rows) const override {
@@ -132,13 +175,11 @@ public:
     }
 
     void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
+        readWordErrors(rows, clips);
         for (std::size_t row = 0; row < clips.size(); ++row) {
             ScoredClip& clip = clips[row];
-            clip.truth = rows.text(row, 0);
-            clip.prediction = rows.text(row, 1);
-            clip.loss = rows.number(row, 2);
-            clip.terms = {clip.loss, static_cast<double>(splitList(clip.truth, ' ').size()), rows.number(row, 3),
-                          static_cast<double>(charactersOf(clip.truth).size())};
+            clip.terms.insert(clip.terms.end(),
+                              {rows.number(row, 3), static_cast<double>(charactersOf(clip.truth).size())});
         }
     }
 
@@ -179,6 +220,45 @@ public:
     }
 };
 
+class PhoneRecognition final : public Recognition {
+public:
+    PhoneRecognition() : Recognition(phonesInfo()) {}
+
+    void readTargets(TargetReader& reader) const override { readPhones(reader); }
+
+    [[nodiscard]] std::size_t likelyLabels(const TaskSettings& settings, LabelCounts counts) const override {
+        constexpr std::size_t usualPhones = 64;
+        return counts.stored > 1 && settings.vocabulary != VocabularySource::Data ? counts.stored : usualPhones;
+    }
+
+    void fitModel(Job& job, const JobTask& own, HeadLayout& head) const override {
+        job.model.spec.tokenizer = phoneTokenizerOf(own.settings, job.model.spec);
+        Recognition::fitModel(job, own, head);
+    }
+
+    [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
+        return std::make_unique<TranscriptScorer>(scored, scoring, true);
+    }
+
+    [[nodiscard]] bool wrote(const ScoreRows& rows) const override {
+        return rows.column(0) == "phones" && rows.column(1) == "prediction";
+    }
+
+    void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
+        readWordErrors(rows, clips);
+    }
+
+    [[nodiscard]] Metrics metricsOfSums(double /*clips*/, double /*loss*/,
+                                        std::span<const double> terms) const override {
+        return {{"phone_error_rate", terms[0] / terms[1]}};
+    }
+
+    /// Its class in Transformers is that of any recogniser.
+    void describeExport(Json& config, const ModelPlan& /*model*/) const override {
+        config["headroom"]["task.kind"] = info().name;
+    }
+};
+
 double logOfSum(double left, double right) {
     const double top = std::max(left, right);
     return top == -HUGE_VAL ? top : top + std::log1p(std::exp(std::min(left, right) - top));
@@ -205,7 +285,12 @@ double ctcLoss(std::span<const float> logProbabilities, std::size_t width, const
 }
 
 const Task& ctcTask() {
-    static const Recognition task;
+    static const Recognition task(recognitionInfo());
+    return task;
+}
+
+const Task& phonesTask() {
+    static const PhoneRecognition task;
     return task;
 }
 

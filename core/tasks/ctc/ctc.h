@@ -5,6 +5,8 @@
 namespace headroom {
 
 const Task& ctcTask();
+/// The same head and loss, over tokens that stand between spaces.
+const Task& phonesTask();
 
 struct CtcHead {
     Affine output;
@@ -27,6 +29,9 @@ double ctcLoss(std::span<const float> logProbabilities, std::size_t width, const
 
 // In transcripts.cpp:
 void readTranscripts(TargetReader& reader);
+void readPhones(TargetReader& reader);
+/// The model's own, or else that of a new vocabulary.
+TokenizerSpec phoneTokenizerOf(const TaskSettings& task, const ModelSpec& spec);
 /// Takes out the training clips that have no alignment, and gives the others' tokens per frame. A held-out one stays,
 /// as leaving it out would flatter the error rates.
 double fitTranscripts(Job& job, const Targets& targets, const ModelSpec& spec);

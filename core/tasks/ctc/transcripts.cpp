@@ -27,14 +27,87 @@ bool takesOwnVocabulary(const TaskSettings& task, const ModelSpec& spec) {
     return hasOwn;
 }
 
+constexpr std::array phoneColumns{"phones", "phonemes", "phn", "ipa", "phonetic", "tokens"};
+constexpr std::array textColumns{"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"};
+
+/// A tokenizer that makes phonemes of words serves too, since the transcripts are phonemes already.
+bool takesOwnPhones(const TaskSettings& task, const ModelSpec& spec) {
+    const bool hasOwn = spec.stored.task.kind == task.kind && spec.tokenizer.phonemes;
+    if (!hasOwn && task.vocabulary == VocabularySource::Checkpoint) {
+        refuse(R"(task.vocabulary is "checkpoint", and the model has no phoneme tokenizer. Set it to "data".)");
+    }
+    return hasOwn && task.vocabulary != VocabularySource::Data;
+}
+
+/// Letter case and marks tell phones apart, so only the spaces are tidied.
+std::string withSingleSpaces(const std::string& text) {
+    std::string spaced;
+    for (const std::string& character : charactersOf(composedForm(text))) {
+        spaced += trim(character).empty() ? " " : character;
+    }
+    return fmt::to_string(fmt::join(splitList(spaced, ' '), " "));
+}
+
+void encodeTranscripts(TargetReader& reader, const Vocabulary& vocabulary) {
+    reader.forEachClip([&](const Clip&, Target& target) {
+        target.tokens = vocabulary.encode(target.text);
+        target.text = vocabulary.spell(target.tokens); // As a faultless prediction would read.
+    });
+}
+
 } // namespace
+
+TokenizerSpec phoneTokenizerOf(const TaskSettings& task, const ModelSpec& spec) {
+    return takesOwnPhones(task, spec) ? spec.tokenizer : TokenizerSpec{.wordDelimiter = "", .phonemes = true};
+}
+
+void readPhones(TargetReader& reader) {
+    const ModelSpec& spec = reader.spec;
+    Targets& targets = reader.targets;
+    std::vector<std::string> usual(phoneColumns.begin(), phoneColumns.end());
+    usual.insert(usual.end(), textColumns.begin(), textColumns.end());
+    reader.chooseColumns("phone", usual, 1, 1);
+    const bool takesOwn = takesOwnPhones(reader.task, spec);
+    const TokenizerSpec tokenizer = phoneTokenizerOf(reader.task, spec);
+    const Vocabulary known(takesOwn ? spec.labels : std::vector<std::string>(), spec.blank, tokenizer);
+    const std::string blank = "<pad>";
+    std::set<std::string> phones;
+    bool hasSpaces = false;
+    reader.forEachClip([&](const Clip& clip, Target& target) {
+        const std::string cell = TargetReader::cellOf(clip, targets.columns.front());
+        target.text = takesOwn ? known.tidy(cell, "") : withSingleSpaces(cell);
+        const std::vector<std::string> own = splitList(target.text, ' ');
+        if (own.empty() || std::ranges::count(own, blank) > 0) {
+            refuse(R"(it has no phones, or has "{}", which is CTC's blank. Correct it, or exclude the clip.)", blank);
+        }
+        phones.insert(own.begin(), own.end());
+        hasSpaces = hasSpaces || own.size() > 1;
+    });
+    if (!hasSpaces && !phones.empty()) {
+        reader.dataset.notices.push_back(
+            {fmt::format(
+                 R"(No cell of "{}" has a space, so each is one phone. Put spaces between the phones, or learn characters with task.kind = "ctc".)",
+                 targets.columns.front()),
+             true});
+    }
+    phones.erase(tokenizer.unknown);
+    targets.labels = takesOwn ? spec.labels : std::vector{blank, tokenizer.unknown};
+    targets.labels.insert(targets.labels.end(), takesOwn ? phones.end() : phones.begin(), phones.end());
+    encodeTranscripts(reader, Vocabulary(targets.labels, takesOwn ? spec.blank : 0, tokenizer));
+}
 
 void readTranscripts(TargetReader& reader) {
     const ModelSpec& spec = reader.spec;
     Targets& targets = reader.targets;
-    reader.chooseColumns("transcript",
-                         {"text", "sentence", "transcript", "transcription", "normalized_text", "wrd", "words"}, 1, 1);
+    reader.chooseColumns("transcript", {textColumns.begin(), textColumns.end()}, 1, 1);
     const bool takesOwn = takesOwnVocabulary(reader.task, spec);
+    if (!takesOwn && std::ranges::count(phoneColumns, columnKey(targets.columns.front())) > 0) {
+        reader.dataset.notices.push_back(
+            {fmt::format(
+                 R"(The column "{}" is learned character by character. To learn what stands between its spaces, set task.kind = "phones".)",
+                 targets.columns.front()),
+             true});
+    }
     const bool firstFormat =
         spec.tokenizer.firstFormat || std::ranges::any_of(reader.dataset.sheets, &Sheet::firstFormat);
     const TokenizerSpec tokenizer = takesOwn ? spec.tokenizer : TokenizerSpec{.firstFormat = firstFormat};
@@ -48,11 +121,7 @@ void readTranscripts(TargetReader& reader) {
         std::ranges::copy(charactersOf(target.text), std::inserter(characters, characters.end()));
     });
     targets.labels = takesOwn ? spec.labels : Vocabulary::tokensFor(characters);
-    const Vocabulary vocabulary(targets.labels, takesOwn ? spec.blank : 0, tokenizer);
-    reader.forEachClip([&](const Clip&, Target& target) {
-        target.tokens = vocabulary.encode(target.text);
-        target.text = vocabulary.spell(target.tokens); // As a faultless prediction would read.
-    });
+    encodeTranscripts(reader, Vocabulary(targets.labels, takesOwn ? spec.blank : 0, tokenizer));
 }
 
 double fitTranscripts(Job& job, const Targets& targets, const ModelSpec& spec) {

@@ -146,8 +146,8 @@ std::vector<std::int64_t> Vocabulary::encode(const std::string& text) const {
         const auto found = ids_.find(token);
         if (found == ids_.end()) {
             refuse(
-                R"(its transcript has "{}", which the model's vocabulary lacks. Correct it, add it to task.strip, or train with task.vocabulary = "data".)",
-                token);
+                R"(its transcript has "{}", which the model's vocabulary lacks. Correct it, {}or train with task.vocabulary = "data".)",
+                token, spec_.phonemes ? "" : "add it to task.strip, ");
         }
         ids.push_back(found->second);
     }

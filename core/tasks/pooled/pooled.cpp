@@ -61,7 +61,7 @@ void requireKnownNames(const Renames& labelMap, const std::vector<std::string>& 
 
 void PooledTask::layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const {
     head.dropout = head.task.headDropout.value_or(head.task.head == HeadForm::Projector ? 0 : spec.dropout.head);
-    head.joining = info().answer == Answer::Class && !spec.multiLabel ? Joining::LogProbabilities : Joining::Mean;
+    head.joining = info().answer == Answer::Class ? Joining::LogProbabilities : Joining::Mean;
     head.parts = layOutPooled(tensors, spec, head.task, std::ssize(head.labels));
 }
 
@@ -69,6 +69,8 @@ void PooledTask::readStoredSettings(TaskSettings& settings, const ModelSpec& spe
     if (const ProblemType problem = problemTypeOf(spec);
         problem == ProblemType::Regression || (problem == ProblemType::SingleLabel && spec.labels.size() == 1)) {
         settings.kind = "regress";
+    } else if (problem == ProblemType::MultiLabel) {
+        settings.kind = "multilabel";
     }
     if (spec.config->classNames().find("ForSpeechClassification") != std::string::npos) {
         settings = withDenseHead(settings, spec);
@@ -90,6 +92,28 @@ std::string PooledTask::whyNoClass(const ModelPlan& model) const {
     return task.head != HeadForm::Projector || task.pooling != Pooling::Mean
                ? "Transformers has only the projector head with mean pooling"
                : "";
+}
+
+std::vector<std::size_t> PooledTask::matchColumns(const Dataset& dataset, TaskSettings& task, const Renames& labelMap,
+                                                  const std::vector<std::string>& known) {
+    if (!task.targets.empty()) {
+        return {};
+    }
+    requireKnownNames(labelMap, dataset.columns, known);
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; place < known.size(); ++place) {
+        const auto mapped = std::ranges::find(labelMap, known[place], &Renames::value_type::second);
+        const auto own = std::ranges::find(dataset.columns, columnKey(known[place]), columnKey);
+        if (mapped != labelMap.end() || (own != dataset.columns.end() && !labelMap.contains(*own))) {
+            task.targets.push_back(mapped == labelMap.end() ? *own : mapped->first);
+            places.push_back(place);
+        }
+    }
+    if (places.empty()) {
+        refuse(R"(The model gives {}, and the data has no such column. It has: {}. Map one, as in "COLUMN={}".)",
+               listed(known), listed(dataset.columns, 40), known.front());
+    }
+    return places;
 }
 
 void PooledTask::readNumbers(TargetReader& reader, std::string_view what, std::size_t leastColumns,

@@ -1,12 +1,12 @@
 #pragma once
 
-// The head that classes and numbers share, with the tensor names of Transformers where it has them.
+// The head that classes, tags and numbers share, with the tensor names of Transformers where it has them.
 
 #include "tasks/task.h"
 
 namespace headroom {
 
-/// For classes and numbers. The projector comes before the pooling, and the dense layer after it.
+/// The projector comes before the pooling, and the dense layer after it.
 struct PooledHead {
     Affine projector;
     Affine attention;
@@ -18,7 +18,7 @@ inline StoredHeadNames pooledHeadNames() {
     return {{"projector.", "pooling.", "classifier."}};
 }
 
-/// A row for each clip, in fp32: log-probabilities, a multi-label model's logits, or numbers.
+/// A row for each clip, in fp32: log-probabilities, the logits of tags, or numbers.
 template <typename Ops>
 typename Ops::Tensor pooledOutputs(const Network<Ops>& network, const HeadLayout& layout,
                                    const typename Ops::Tensor& input) {
@@ -61,6 +61,10 @@ public:
     [[nodiscard]] std::string whyNoClass(const ModelPlan& model) const override;
 
 protected:
+    /// As matchLabels(). Unless task.targets names the columns, those outputs are scored that the data has a column
+    /// for.
+    static std::vector<std::size_t> matchColumns(const Dataset& dataset, TaskSettings& task, const Renames& labelMap,
+                                                 const std::vector<std::string>& known);
     /// Makes the columns the labels, and gives each clip their values. `then` may refuse a clip.
     static void readNumbers(TargetReader& reader, std::string_view what, std::size_t leastColumns,
                             const std::function<void(Target&)>& then = {});

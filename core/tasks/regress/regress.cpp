@@ -89,27 +89,9 @@ public:
 
     void readTargets(TargetReader& reader) const override { readNumbers(reader, "number", 1); }
 
-    /// Unless task.targets names the columns, those outputs are scored that the data has a column for.
     std::vector<std::size_t> matchLabels(Dataset& dataset, TaskSettings& task, const Renames& labelMap,
                                          const std::vector<std::string>& known) const override {
-        if (!task.targets.empty()) {
-            return {};
-        }
-        requireKnownNames(labelMap, dataset.columns, known);
-        std::vector<std::size_t> places;
-        for (std::size_t place = 0; place < known.size(); ++place) {
-            const auto mapped = std::ranges::find(labelMap, known[place], &Renames::value_type::second);
-            const auto own = std::ranges::find(dataset.columns, columnKey(known[place]), columnKey);
-            if (mapped != labelMap.end() || (own != dataset.columns.end() && !labelMap.contains(*own))) {
-                task.targets.push_back(mapped == labelMap.end() ? *own : mapped->first);
-                places.push_back(place);
-            }
-        }
-        if (places.empty()) {
-            refuse(R"(The model gives {}, and the data has no such column. It has: {}. Map one, as in "COLUMN={}".)",
-                   listed(known), listed(dataset.columns, 40), known.front());
-        }
-        return places;
+        return matchColumns(dataset, task, labelMap, known);
     }
 
     /// The output starts at the mean, as a small rate would take many steps to reach an age or a rating.

@@ -47,6 +47,7 @@ public:
 };
 
 [[maybe_unused]] const bool hasCtcKernels = registerKernels(ctcTask(), std::make_unique<CtcKernels>());
+[[maybe_unused]] const bool hasPhoneKernels = registerKernels(phonesTask(), std::make_unique<CtcKernels>());
 
 } // namespace
 } // namespace headroom
