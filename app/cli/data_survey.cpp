@@ -2,8 +2,10 @@
 
 #include "base/format.h"
 #include "data/fixes.h"
+#include "experiment/heads.h"
 #include "experiment/values.h"
 #include "runs/stored_model.h"
+#include "tasks/several_heads.h"
 #include "tasks/task_fit.h"
 
 namespace headroom {
@@ -27,8 +29,9 @@ ModelSpec specFor(const Experiment& experiment, const Context& context) {
 
 Survey readAndSurvey(Dataset dataset, const Experiment& experiment, const Context& context) {
     // Only a vocabulary and a speaker head ask more of a clip, so the others need not find the model.
-    const bool needsModel = experiment.task.answer() == Answer::Text || experiment.task.answer() == Answer::Embedding;
-    const ModelSpec spec = needsModel ? specFor(experiment, context) : baseModelSpec();
+    const bool needsModel =
+        hasHeadThatGives(experiment, Answer::Text) || hasHeadThatGives(experiment, Answer::Embedding);
+    const ModelSpec spec = needsModel ? withRoomFor(specFor(experiment, context), experiment.heads) : baseModelSpec();
     readAudio(dataset, experiment.data, spec.audioFormat().window, context.monitor());
     return surveyForTask(std::move(dataset), experiment, spec, context.monitor());
 }

@@ -26,8 +26,8 @@ Experiment inferenceSettings(const Context& context, const std::string& model, c
     return context.withAssignments(settings);
 }
 
-void addPrediction(Report& report, const Predictions& predictions, const Prediction& prediction) {
-    Json& rows = report.json["predictions"];
+/// What one head made of a clip.
+Report reportOn(const Predictions& predictions, const Prediction& prediction) {
     Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
     const Answer answer = taskInfo(predictions.task).answer;
     std::string line = answer == Answer::Tags ? "" : prediction.label;
@@ -41,17 +41,32 @@ void addPrediction(Report& report, const Predictions& predictions, const Predict
             line += "\t" + formatPercent(value);
         }
     }
-    report.text += fmt::format("{}\t{}\n", prediction.source.name(), line);
-    rows.push_back({{"path", prediction.source.file},
-                    {"segment", segmentToJson(prediction.source.segment)},
-                    {"label", prediction.label},
-                    {"scores", scores}});
+    Report report{{{"label", prediction.label}, {"scores", scores}}, line};
     if (answer == Answer::Tags) {
-        rows.back()["labels"] = prediction.labels;
+        report.json["labels"] = prediction.labels;
     }
     if (!prediction.embedding.empty()) {
-        rows.back()["embedding"] = prediction.embedding;
+        report.json["embedding"] = prediction.embedding;
     }
+    return report;
+}
+
+void addPrediction(Report& report, const Predictions& predictions, std::size_t clip) {
+    const AudioSource& source = predictions.clips[clip].source;
+    const Report first = reportOn(predictions, predictions.clips[clip]);
+    Json row{{"path", source.file}, {"segment", segmentToJson(source.segment)}};
+    row.update(first.json);
+    report.text += fmt::format("{}\t{}", source.name(), first.text);
+    if (!predictions.further.empty()) {
+        row["heads"][predictions.head] = first.json;
+    }
+    for (const Predictions& further : predictions.further) {
+        const Report own = reportOn(further, further.clips[clip]);
+        row["heads"][further.head] = own.json;
+        report.text += fmt::format("\t{}: {}", further.head, own.text);
+    }
+    report.text += '\n';
+    report.json["predictions"].push_back(std::move(row));
 }
 
 struct PredictCommand {
@@ -72,8 +87,8 @@ struct PredictCommand {
         const Predictions predictions =
             runJob(PredictRequest{inferenceSettings(context, model), audio}, context.monitor());
         std::ranges::for_each(predictions.notices, context.sink);
-        for (const Prediction& prediction : predictions.clips) {
-            addPrediction(report, predictions, prediction);
+        for (std::size_t clip = 0; clip < predictions.clips.size(); ++clip) {
+            addPrediction(report, predictions, clip);
         }
         Json skipped = Json::array();
         for (const SkippedInput& input : predictions.skipped) {
@@ -150,6 +165,7 @@ struct EvaluateCommand {
     std::string data;
     std::vector<std::string> labelMap;
     bool withTrained = false;
+    std::string head;
     std::string out;
     bool force = false;
 
@@ -159,6 +175,8 @@ struct EvaluateCommand {
         addRepeated(parser, "--map", labelMap,
                     "Give the model's name for a class or a column of the data. An empty name leaves the class out")
             ->type_name("DATA=MODEL");
+        parser.add_option("--head", head,
+                          "Score only this head, of several. --map and --out are then for it, and not the first");
         parser.add_flag("--include-trained", withTrained, "Also score the clips that the run trained on");
         parser.add_option("--out", out, "Write each clip's ground truth and scores to this .csv or .tsv file");
     }
@@ -168,7 +186,8 @@ struct EvaluateCommand {
         setKey(settings, "model.source", model);
         const Output output(out, OutputKind::Evaluation, force, {data});
         const Evaluation evaluation = output.write([&](const fs::path& file) {
-            return runJob(EvaluateRequest{settings, parseLabelMap(labelMap), file, withTrained}, context.monitor());
+            return runJob(EvaluateRequest{settings, parseLabelMap(labelMap), file, withTrained, head},
+                          context.monitor());
         });
         std::ranges::for_each(evaluation.notices, context.sink);
         const Scores& scores = evaluation.scores;
@@ -183,7 +202,11 @@ struct EvaluateCommand {
         const ScoreSheet sheet = scoreSheetOf({&clips, 1});
         report.json.update(breakdownToJson(sheet));
         report.json["intervals"] = toJson(sheet.estimates);
-        report.text += describeCaveats(evaluation.caveats) + "\n" + describeSheet(sheet);
+        report.text += describeCaveats(evaluation.caveats) + "\n";
+        report.text += scores.heads.empty()
+                           ? ""
+                           : fmt::format("The rest is of {}, and --head scores another.\n", scores.heads.front().name);
+        report.text += describeSheet(sheet);
         report.text +=
             scores.columns.size() > 1 || !scores.thresholds.empty() ? "\n" + formatTable(columnTable(scores)) : "";
         report.text += out.empty() ? "" : fmt::format("Wrote {}.\n", out);

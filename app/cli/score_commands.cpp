@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "runs/run_folder.h"
+#include "runs/wording.h"
 
 namespace headroom {
 namespace {
@@ -44,6 +45,29 @@ void addSplitOption(CLI::App& parser, std::string& split) {
         ->check(CLI::IsMember({"validation", "test"}));
 }
 
+/// The headline of each head, for a source that has several.
+void addHeads(Report& report, const fs::path& source, const std::string& split) {
+    TextTable table{{"Head", "Clips", "With 95% interval"}};
+    for (const std::string& head : headNamesOf(source)) {
+        try {
+            const HeldOutScores scores = heldOutScoresOf(source, split, head);
+            const ScoreSheet sheet = scoreSheetOf(scores.tables);
+            const std::string metric = headlineMetric(sheet.task);
+            Json own{{"name", head}};
+            own.update(scoresToJson(scores, sheet));
+            report.json["heads"].push_back(own);
+            table.rows.push_back({{head, std::to_string(sheet.clips.size()),
+                                   describeEstimate(metric, sheet.estimates.byMetric.at(metric))},
+                                  metricInfo(metric).title});
+        } catch (const Error& error) {
+            table.rows.push_back({{head, "0", ""}, error.what()});
+        }
+    }
+    report.text = formatTable(table) +
+                  fmt::format("\nThe rest is of {}, and --head shows another.\n", table.rows.front().cells.front()) +
+                  report.text;
+}
+
 struct ScoresCommand {
     static inline const CommandInfo info{
         "scores",
@@ -52,12 +76,14 @@ struct ScoresCommand {
         SetOption::Ignored};
     std::string source;
     std::string split;
+    std::string head;
     std::size_t worst = 10;
     std::string cell;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("SOURCE", source, "A run, a cross-validation, or a table from `evaluate`")->required();
         addSplitOption(parser, split);
+        parser.add_option("--head", head, "The head to show, of several. Default: the first");
         parser.add_option("--worst", worst, "List this many clips with the highest loss. Default: 10")
             ->check(CLI::Range(0, 1'000'000'000));
         parser
@@ -67,7 +93,8 @@ struct ScoresCommand {
     }
 
     Report run(const Context& /*context*/) const {
-        const HeldOutScores scores = heldOutScoresOf(source, split);
+        const std::vector<std::string> heads = headNamesOf(source);
+        const HeldOutScores scores = heldOutScoresOf(source, split, head);
         const ScoreSheet sheet = scoreSheetOf(scores.tables);
         const std::vector<std::size_t> clips = cell.empty() ? sheet.worstClips(worst) : clipsOfNamedCell(sheet, cell);
         Report report{scoresToJson(scores, sheet)};
@@ -76,11 +103,16 @@ struct ScoresCommand {
         if (cell.empty()) {
             report.text =
                 fmt::format("{} {}{}clips\n", sheet.clips.size(), scores.split, scores.split.empty() ? "" : " ") +
-                describeCaveats(scores.caveats) + (isCrossValidation(source) ? shownTable(foldTable(source)) : "") +
+                describeCaveats(scores.caveats) +
+                (isCrossValidation(source) && (head.empty() || head == heads.front()) ? shownTable(foldTable(source))
+                                                                                      : "") +
                 "\n" + describeSheet(sheet) +
                 (clips.empty()
                      ? ""
                      : "\nThe highest losses, which are the likeliest labelling errors:\n" + formatTable(rows));
+            if (head.empty() && heads.size() > 1) {
+                addHeads(report, source, split);
+            }
             return report;
         }
         for (std::size_t row = 0; row < clips.size(); ++row) { // Full paths, to open in a player.
@@ -99,12 +131,14 @@ struct CompareCommand {
         SetOption::Ignored};
     std::vector<std::string> sources;
     std::string split;
+    std::string head;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("RUN", sources, "Runs, cross-validations, or two tables from `evaluate`")
             ->required()
             ->expected(2, -1);
         addSplitOption(parser, split);
+        parser.add_option("--head", head, "The head whose scores are paired, of several. Default: the first");
     }
 
     Report run(const Context& context) const {
@@ -138,7 +172,7 @@ struct CompareCommand {
     }
 
     void addPairedComparison(Report& report) const {
-        const PairedComparison paired = compareScores(sources[0], sources[1], split);
+        const PairedComparison paired = compareScores(sources[0], sources[1], split, head);
         report.json["paired"] = {{"split", paired.split},
                                  {"clips", paired.clips},
                                  {"caveats", toJson(paired.caveats)},

@@ -4,8 +4,10 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/clips/sheet.h"
+#include "experiment/heads.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"
+#include "tasks/several_heads.h"
 
 namespace headroom {
 namespace {
@@ -51,7 +53,18 @@ Caveats caveatsOfRows(const ClipScores& table) {
 
 } // namespace
 
-HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) {
+std::vector<std::string> headNamesOf(const fs::path& source) {
+    std::vector<std::string> names;
+    if (const RunFolder run(source); fs::is_directory(source) && fs::exists(run.experimentFile())) {
+        std::ranges::transform(tasksOf(run.experiment()), std::back_inserter(names), &TaskSettings::name);
+    }
+    names.resize(std::max<std::size_t>(names.size(), 1));
+    return names;
+}
+
+HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split, const std::string& head) {
+    const bool isKnown = fs::is_regular_file(source) || fs::exists(RunFolder(source).experimentFile());
+    const std::string further = head.empty() || !isKnown || placeOfHead(headNamesOf(source), head) == 0 ? "" : head;
     if (isCrossValidation(source)) {
         if (split == "validation") {
             refuse("{}: is a cross-validation, which is scored on its test folds. For validation scores, name one of "
@@ -59,14 +72,14 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
                    source);
         }
         const Json record = readCrossValidation(source);
-        std::vector<ClipScores> tables = foldScoresOf(source);
+        std::vector<ClipScores> tables = foldScoresOf(source, further);
         const RunFolder first(source / record["folds"][0]["runs"][0]["run"].get<std::string>());
         return {"test", std::move(tables), storedCaveats(record, first.experiment(), "test")};
     }
     if (fs::is_regular_file(source)) {
         const ClipScores table = readClipScores(source);
         const auto run = RunFolder::ownerOf(source);
-        const std::string stem = source.stem();
+        const std::string stem = source.stem().stem(); // A further head's name is a second ending.
         return {
             {}, {table}, run && run->exists() && partNamed(stem) ? storedCaveats(*run, stem) : caveatsOfRows(table)};
     }
@@ -77,15 +90,20 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split) 
                "on any data.",
                source, split.empty() ? "test or validation" : own);
     }
-    return {own, {readClipScores(run.scoresFile(own))}, storedCaveats(run, own)};
+    if (!fs::exists(run.scoresFile(own, further))) {
+        refuse(R"({}: no {} clip has a target for the head "{}". `headroom-cli evaluate` scores it on other data.)",
+               source, own, head);
+    }
+    return {own, {readClipScores(run.scoresFile(own, further))}, storedCaveats(run, own)};
 }
 
-PairedComparison compareScores(const fs::path& first, const fs::path& second, const std::string& split) {
+PairedComparison compareScores(const fs::path& first, const fs::path& second, const std::string& split,
+                               const std::string& head) {
     const bool bothAreRuns = RunFolder(first).exists() && RunFolder(second).exists();
     const std::string wanted =
         split.empty() && bothAreRuns && !(hasTestScores(first) && hasTestScores(second)) ? "validation" : split;
-    HeldOutScores one = heldOutScoresOf(first, wanted);
-    HeldOutScores other = heldOutScoresOf(second, wanted);
+    HeldOutScores one = heldOutScoresOf(first, wanted, head);
+    HeldOutScores other = heldOutScoresOf(second, wanted, head);
     const std::string& task = one.tables.front().task;
     if (other.tables.front().task != task) {
         refuse(R"({} is of the task "{}" and {} of "{}", so their scores cannot be paired.)", first, task, second,

@@ -13,8 +13,11 @@ struct HeldOutScores {
     Caveats caveats;
 };
 
-/// Unless `split` says which, a run gives its test scores if it has any.
-HeldOutScores heldOutScoresOf(const std::filesystem::path& source, const std::string& split = {});
+/// Unless `split` says which, a run gives its test scores if it has any. Unless `head` does, they are of the first.
+HeldOutScores heldOutScoresOf(const std::filesystem::path& source, const std::string& split = {},
+                              const std::string& head = {});
+/// Of a run or a cross-validation, from the first on. A table has one with no name.
+std::vector<std::string> headNamesOf(const std::filesystem::path& source);
 
 struct PairedComparison {
     std::string split;
@@ -29,7 +32,7 @@ struct PairedComparison {
 
 /// Refuses two that share no scored clip, or are of different tasks.
 PairedComparison compareScores(const std::filesystem::path& first, const std::filesystem::path& second,
-                               const std::string& split = {});
+                               const std::string& split = {}, const std::string& head = {});
 
 TextTable pairedTable(const PairedComparison& comparison, const std::string& firstName, const std::string& secondName);
 /// Whether the main metric's difference is significant, and on what evidence.

@@ -93,7 +93,7 @@ FoldDesign foldDesignOf(const fs::path& folder) {
     return foldDesignFromJson(record, RunFolder(folder).experiment().data.folds);
 }
 
-std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
+std::vector<ClipScores> foldScoresOf(const fs::path& folder, const std::string& furtherHead) {
     Json record = readCrossValidation(folder);
     std::vector<ClipScores> tables;
     for (Json& fold : record["folds"]) {
@@ -102,8 +102,15 @@ std::vector<ClipScores> foldScoresOf(const fs::path& folder) {
                    folder, shellQuoted(folder.string()));
         }
         for (const Json& run : fold["runs"]) {
-            tables.push_back(readClipScores(RunFolder(folder / run["run"].get<std::string>()).scoresFile("test")));
+            const fs::path file = RunFolder(folder / run["run"].get<std::string>()).scoresFile("test", furtherHead);
+            if (furtherHead.empty() || fs::exists(file)) { // A fold may have no target for it.
+                tables.push_back(readClipScores(file));
+            }
         }
+    }
+    if (tables.empty()) {
+        refuse(R"({}: no fold has scores of the head "{}". Restore its runs, or cross-validate again.)", folder,
+               furtherHead);
     }
     return tables;
 }

@@ -40,7 +40,7 @@ Json readCrossValidation(const fs::path& folder);
 /// What it was started with. Its experiment is that of duplicateRun().
 FoldDesign foldDesignOf(const fs::path& folder);
 /// The test scores of each fold and seed. Refuses one that has not finished.
-std::vector<ClipScores> foldScoresOf(const fs::path& folder);
+std::vector<ClipScores> foldScoresOf(const fs::path& folder, const std::string& furtherHead = {});
 /// A row for each fold and seed, with what it chose.
 TextTable foldTable(const fs::path& folder);
 

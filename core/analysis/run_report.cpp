@@ -126,16 +126,15 @@ std::string pairedSection(const RunEntry& first, const RunEntry& second, const N
     }
 }
 
-std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
-    std::string html = fmt::format("<details{}><summary>{}</summary>\n", opened ? " open" : "", htmlEscaped(run.name)) +
-                       paragraph(run.notes) + paragraph(run.detail);
+std::string scoresOfHead(const RunEntry& run, const std::string& head, bool isFirst, const NearPaths& near) {
+    std::string html;
     try {
-        const HeldOutScores scores = heldOutScoresOf(run.folder);
+        const HeldOutScores scores = heldOutScoresOf(run.folder, {}, head);
         const ScoreSheet sheet = scoreSheetOf(scores.tables);
         html += paragraph(fmt::format("The scores are of the {} {}. {}", scores.split,
                                       run.isCrossValidation ? "folds" : "clips", describeResampling(sheet.estimates)));
         html += paragraph(describeCaveats(scores.caveats));
-        TextTable folds = run.isCrossValidation ? foldTable(run.folder) : TextTable();
+        TextTable folds = run.isCrossValidation && isFirst ? foldTable(run.folder) : TextTable();
         for (TextTable::Row& row : folds.rows) {
             row.meaning = withRelativePaths(row.meaning, near);
         }
@@ -148,6 +147,18 @@ std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
         html += htmlTable("Highest loss: likely labelling errors", printedClipTable(sheet, sheet.worstClips(10)));
     } catch (const Error& error) {
         html += paragraph(withRelativePaths(error.what(), near));
+    }
+    return html;
+}
+
+std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
+    std::string html = fmt::format("<details{}><summary>{}</summary>\n", opened ? " open" : "", htmlEscaped(run.name)) +
+                       paragraph(run.notes) + paragraph(run.detail);
+    const std::vector<std::string> heads =
+        run.settings.contains("task.name") ? headNamesOf(run.folder) : std::vector<std::string>(1);
+    for (const std::string& head : heads) {
+        html += head.empty() ? "" : fmt::format("<h3>Head: {}</h3>\n", htmlEscaped(head));
+        html += scoresOfHead(run, head, head == heads.front(), near);
     }
     return html + "</details>\n";
 }

@@ -31,17 +31,32 @@ std::string describeTest(const RunEntry& entry) {
     return std::isfinite(entry.test.mean) ? describeEstimate(entry.metric, entry.test) : "";
 }
 
+std::vector<std::string> settingNames(const std::vector<RunEntry>& runs) {
+    std::set<std::string> ofHeads;
+    for (const RunEntry& run : runs) {
+        for (const auto& setting : run.settings) {
+            if (setting.first.starts_with("heads.")) {
+                ofHeads.insert(setting.first);
+            }
+        }
+    }
+    std::vector<std::string> names;
+    std::ranges::transform(experimentKeys(), std::back_inserter(names), &Key::name);
+    names.insert(names.erase(std::ranges::find(names, "heads")), ofHeads.begin(), ofHeads.end());
+    return names;
+}
+
 std::vector<std::string> differingKeys(const std::vector<RunEntry>& runs) {
     std::vector<std::string> keys;
-    for (const Key& key : experimentKeys()) {
+    for (const std::string& key : settingNames(runs)) {
         std::set<std::string> values;
         for (const RunEntry& run : runs) {
             if (run.state != RunState::Unreadable) {
-                values.insert(settingOf(run, key.name));
+                values.insert(settingOf(run, key));
             }
         }
         if (values.size() > 1) {
-            keys.push_back(key.name);
+            keys.push_back(key);
         }
     }
     return keys;

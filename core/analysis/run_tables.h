@@ -14,6 +14,8 @@ std::string describeState(const RunEntry& entry);
 std::string describeValidation(const RunEntry& entry);
 std::string describeTest(const RunEntry& entry);
 
+/// Every key in its usual order, with those of the heads that any of the runs has.
+std::vector<std::string> settingNames(const std::vector<RunEntry>& runs);
 /// The keys whose values are not the same in all that can be read, in the order of an experiment.
 std::vector<std::string> differingKeys(const std::vector<RunEntry>& runs);
 /// "default" for a key that is unset.

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "experiment/experiment_file.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "runs/event_json.h"
@@ -53,7 +54,8 @@ void noteFoldChoices(RunEntry& entry, Json& record) {
 void readSettings(RunEntry& entry, const Experiment& experiment) {
     entry.notes = experiment.notes;
     entry.metric = headlineMetric(experiment.task.kind, experiment.train.best);
-    for (const Key& key : experimentKeys()) {
+    for (const Key* own : keysInFile(experiment)) {
+        const Key& key = *own;
         if (const Json value = key.read(experiment, {});
             !value.is_null() && key.name != "about.notes" && key.applies(experiment)) {
             entry.settings[key.name] =

@@ -132,6 +132,9 @@ public:
     void name(Clip& clip) {
         const std::string_view given = named_.find(clip).label;
         clip.label = labels_(given.empty() ? clip.sheet->cell(clip.row, clip.sheet->roles.label) : given);
+        if (settings_.mayLackTargets && meansNoTarget(clip.label)) {
+            clip.label = {};
+        }
         clip.group = groups_(clip.sheet->cell(clip.row, clip.sheet->roles.group));
     }
 
@@ -163,7 +166,7 @@ public:
             yieldToSettings(clip);
         }
         setProblem(clip, own);
-        requireCell(clip, clip.label.empty(), sheet.roles.label, Problem::NoLabel);
+        requireCell(clip, clip.label.empty() && !settings_.mayLackTargets, sheet.roles.label, Problem::NoLabel);
         requireCell(clip, clip.group.empty() && !sheet.groupsAreFromNames, sheet.roles.group, Problem::NoGroup);
         requireCell(clip, keepsOwnSplit_ && sheet.needsSplit && split.empty(), sheet.roles.split, Problem::NoSplit);
         if (!split.empty() && !hasPart) {

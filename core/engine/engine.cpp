@@ -7,6 +7,7 @@
 #include "engine/distributed/coordinator.h"
 #include "engine/guarded.h"
 #include "engine/train/trainer.h"
+#include "experiment/heads.h"
 #include "setup/torch_search.h"
 
 #include <torch/headeronly/version.h>
@@ -56,7 +57,7 @@ DeviceChoice chooseDevice(const Experiment& experiment, const ModelSpec& spec) {
     return guarded([&] {
         DeviceChoice device = chooseDeviceFor(experiment);
         limitThreads(device, experiment, spec);
-        checkFastPaths(device, spec, experiment.task);
+        checkFastPaths(device, spec, tasksOf(experiment));
         device.libraryBytes = measureLibraryBytes(device, spec);
         return device;
     });

@@ -80,8 +80,9 @@ void sweepRates(const Job& job, const RunPlan& plan, const std::function<double(
                 const std::function<bool(double rate, double loss)>& goesOn, const Monitor& monitor);
 TrialTimes timeTrial(const TrialJob& job, const Monitor& monitor);
 using OutputSink = std::function<void(std::size_t clip, std::span<const float> outputs)>;
-/// Returns the head's outputs for each clip in turn.
-void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);
+using HeadsSink = std::function<void(std::size_t clip, const ClipOutputs& outputs)>;
+/// Returns the heads' outputs for each clip in turn.
+void predict(const InferenceJob& job, const HeadsSink& sink, const Monitor& monitor);
 /// Gives for each clip the mean frame of each tap, one after another.
 void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);
 /// On the CPU, in fp64.

@@ -57,11 +57,11 @@ std::vector<at::Tensor> tapsOf(Encoded encoded) {
 
 namespace engine {
 
-void predict(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) {
+void predict(const InferenceJob& job, const HeadsSink& sink, const Monitor& monitor) {
     Progress progress{"Predicting", 0, std::ssize(job.clips)};
     infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = 2048}, monitor, progress,
           [&](const EvaluationLoop& loop) {
-              readOutputs(loop, [&](std::size_t clip, std::span<const float> outputs) {
+              readOutputs(loop, [&](std::size_t clip, const ClipOutputs& outputs) {
                   sink(clip, outputs);
                   ++progress.done;
               });
@@ -82,10 +82,11 @@ void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& mo
     Progress progress{"Reading every layer", 0, std::ssize(job.clips)};
     infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = 2048}, monitor, progress,
           [&](const EvaluationLoop& loop) {
-              readJoined(loop, Joining::Mean, meansOf, [&](std::size_t clip, std::span<const float> means) {
-                  sink(clip, means);
-                  ++progress.done;
-              });
+              readJoined(loop, ClipJoin(std::vector{Joining::Mean}), meansOf,
+                         [&](std::size_t clip, const ClipOutputs& means) {
+                             sink(clip, means.front());
+                             ++progress.done;
+                         });
           });
 }
 

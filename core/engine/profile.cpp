@@ -1,5 +1,6 @@
 #include "engine/guarded.h"
 #include "engine/train/executor.h"
+#include "experiment/heads.h"
 
 namespace headroom {
 
@@ -43,7 +44,8 @@ void engine::sweepRates(const Job& job, const RunPlan& plan, const std::function
             ++summary.steps;
             executor.endStep(step.loss);
             const auto scorer = executor.evaluate(Part::Validation);
-            if (!goesOn(step.learningRate, scorer ? scorer->totals().of("loss") : step.loss)) {
+            if (!goesOn(step.learningRate,
+                        scorer ? scorer->totals().of(job.tasks.size() > 1 ? totalLossName : "loss") : step.loss)) {
                 break;
             }
         }

@@ -88,9 +88,12 @@ private:
             firstPass.isFirstPass = true;
             firstPassHeads(encode(model_, audio, firstPass, cache));
         }
-        const at::Tensor outputs = runHead(encode(model_, audio, settings, cache)).values;
-        if (outputs.requires_grad()) {
-            outputs.mean().backward();
+        at::Tensor loss;
+        for (const Outputs& outputs : runHeads(encode(model_, audio, settings, cache))) {
+            loss = loss.defined() ? loss.add(outputs.values.mean()) : outputs.values.mean();
+        }
+        if (loss.requires_grad()) {
+            loss.backward();
         }
         if (cache != nullptr) {
             cache->settle();

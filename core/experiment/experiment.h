@@ -85,8 +85,9 @@ struct DataSettings {
     std::string groupWithin; ///< A column, or "data.source". Equal groups with different values of it are different.
     std::string
         keptClips; ///< Not a key: the list of a run or a fold, whose splits replace those that the settings would make.
-    bool firstFormat = false; ///< Not a key: that list is of the first release, so the data is read as it was then.
-    bool hasClasses = true;   ///< Not a key: setKey() derives it from the task. Without it, no column is the label.
+    bool firstFormat = false;    ///< Not a key: that list is of the first release, so the data is read as it was then.
+    bool hasClasses = true;      ///< Not a key: setKey() derives it from the task. Without it, no column is the label.
+    bool mayLackTargets = false; ///< Not a key: with several heads, an empty cell is no fault of its clip.
     bool operator==(const DataSettings&) const = default;
 };
 
@@ -128,6 +129,9 @@ struct TaskSettings {
     double gumbelDecay = 0.999995;
     /// Not a key: set while a trained head is scored on lists of tags. It has the head's name for some of the data's.
     std::optional<Renames> tagMap;
+    // With several heads:
+    std::string name = "main";
+    double weight = 1; ///< Of its loss.
 
     [[nodiscard]] Answer answer() const { return taskInfo(kind).answer; }
     [[nodiscard]] bool pools() const { return taskInfo(kind).reads("task.pooling"); }
@@ -157,6 +161,24 @@ struct ClassWeights {
     bool balanced = false;
     std::map<std::string, double> byLabel;
     bool operator==(const ClassWeights&) const = default;
+};
+
+/// A head beside the first, whose settings are the experiment's own task, taps and class weights.
+struct HeadSettings {
+    TaskSettings task;
+    std::vector<std::string> taps; ///< Empty: those of the first head.
+    ClassWeights classWeights;
+
+    [[nodiscard]] const std::string& name() const { return task.name; }
+
+    /// Without targets, it reads the column that it is named after.
+    [[nodiscard]] TaskSettings taskWithTargets() const {
+        TaskSettings own = task;
+        own.targets.resize(std::max<std::size_t>(own.targets.size(), 1), name());
+        return own;
+    }
+
+    bool operator==(const HeadSettings&) const = default;
 };
 
 struct TrainSettings {
@@ -220,8 +242,7 @@ struct Experiment {
     MemorySettings memory;
     AugmentSettings augment;
     CheckpointSettings checkpoint;
-    /// Not a key: further heads on the same clips, whose losses are added to that of `task`.
-    std::vector<TaskSettings> auxiliaryTasks;
+    std::vector<HeadSettings> heads; ///< The further ones, in the order of their names.
     bool operator==(const Experiment&) const = default;
 };
 

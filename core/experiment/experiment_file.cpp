@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
 
@@ -118,12 +119,12 @@ Experiment parseExperiment(const std::string& text, const fs::path& file) {
         checkFormatVersion(jsonOf(*version), experimentFormatVersion, file);
     }
     Experiment experiment;
-    const auto apply = [&](const std::string& name, const toml::node& value) {
+    const auto apply = [&](const std::string& name, const toml::node& value, bool withContent = true) {
         try {
             if (root.at_path(name + "_groups") && (name == "data.validation" || name == "data.test")) {
                 refuse("{0} and {0}_groups are both set. Keep one of them.", name);
             }
-            setKey(experiment, name, jsonOf(value), {resolvePath(file).parent_path()});
+            setKey(experiment, name, withContent ? jsonOf(value) : Json::object(), {resolvePath(file).parent_path()});
         } catch (const Error& error) {
             refuse("{}:{}: {}", file, value.source().begin.line, error.what());
         }
@@ -131,7 +132,14 @@ Experiment parseExperiment(const std::string& text, const fs::path& file) {
     for (const auto& [section, content] : root) {
         if (const auto* table = content.as_table()) {
             for (const auto& [name, value] : *table) {
-                apply(fmt::format("{}.{}", section.str(), name.str()), value);
+                const std::string key = fmt::format("{}.{}", section.str(), name.str());
+                const toml::table* head = section == "heads" ? value.as_table() : nullptr;
+                apply(key, value, head == nullptr);
+                if (head != nullptr) { // Key by key, so that a fault has its own line.
+                    for (const auto& [ownName, own] : *head) {
+                        apply(fmt::format("{}.{}", key, ownName.str()), own);
+                    }
+                }
             }
         } else if (section != "format_version") {
             apply(std::string(section.str()), content);
@@ -141,7 +149,7 @@ Experiment parseExperiment(const std::string& text, const fs::path& file) {
 }
 
 std::pair<std::string, std::string> sectionAndName(const Key& key) {
-    const std::size_t dot = key.name.find('.');
+    const std::size_t dot = key.name.rfind('.');
     return {key.name.substr(0, dot), key.name.substr(dot + 1)};
 }
 
@@ -202,7 +210,7 @@ void patchKey(std::string& text, const Key& key, const Json& value) {
             text.replace(start, length, values::literal(value));
             text.insert(offsetOf(text, {old->source().begin.line, 1}), notes);
         }
-    } else if (const auto* table = root[section].as_table(); table != nullptr && !value.is_null()) {
+    } else if (const auto* table = root.at_path(section).as_table(); table != nullptr && !value.is_null()) {
         toml::source_position last = table->source().begin;
         const bool hasHeader = text[offsetOf(text, last)] == '[';
         for (const auto& entry : *table) {
@@ -214,6 +222,18 @@ void patchKey(std::string& text, const Key& key, const Json& value) {
     }
 }
 
+/// Takes out the tables of heads that are gone, and starts one for each new head.
+void patchHeadTables(std::string& text, const Experiment& old, const Experiment& experiment) {
+    for (const HeadSettings& head : old.heads) {
+        if (findHead(experiment.heads, head.name()) == nullptr) {
+            patchKey(text, keyNamed("heads." + head.name()), nullptr);
+        }
+    }
+    for (const HeadSettings& head : experiment.heads) {
+        text += findHead(old.heads, head.name()) == nullptr ? fmt::format("\n[heads.{}]\n", head.name()) : "";
+    }
+}
+
 /// The file's text with the experiment's values in it. Where it cannot be edited so, its comments go above a new text.
 std::string patchedText(const fs::path& file, const Experiment& experiment) {
     const PathBase base{resolvePath(file).parent_path()};
@@ -222,9 +242,10 @@ std::string patchedText(const fs::path& file, const Experiment& experiment) {
         std::string text = readText(file, largestExperimentFile);
         const Experiment old = parseExperiment(text, file);
         comments = commentedLines(text);
-        for (const Key& key : experimentKeys()) {
-            if (const Json value = key.read(experiment, base); value != key.read(old, base)) {
-                patchKey(text, key, value);
+        patchHeadTables(text, old, experiment);
+        for (const Key* key : keysInFile(experiment)) {
+            if (const Json value = key->read(experiment, base); value != key->read(old, base)) {
+                patchKey(text, *key, value);
             }
         }
         if (parseExperiment(text, file) != experiment) {
@@ -253,12 +274,12 @@ void saveExperiment(const fs::path& file, const Experiment& experiment) {
 std::string experimentText(const Experiment& experiment, const fs::path& folder) {
     std::string text = fmt::format("format_version = {}\n", experimentFormatVersion);
     std::string openSection;
-    for (const Key& key : experimentKeys()) {
-        const Json value = key.read(experiment, {folder});
-        if (value.is_null()) {
+    for (const Key* key : keysInFile(experiment)) {
+        const Json value = key->read(experiment, {folder});
+        if (value.is_null() || (key->condition && !key->applies(experiment) && value == key->defaultValue())) {
             continue;
         }
-        const auto [section, name] = sectionAndName(key);
+        const auto [section, name] = sectionAndName(*key);
         if (section != openSection) {
             text += fmt::format("\n[{}]\n", section);
             openSection = section;

@@ -1,4 +1,5 @@
 #include "experiment/formats.h"
+#include "experiment/heads.h"
 #include "experiment/key_kinds.h"
 #include "experiment/keys.h"
 
@@ -44,12 +45,20 @@ std::vector<std::string> taskChoices() {
     return names;
 }
 
-std::vector<std::string> bestChoices() {
+kinds::Kind<std::string> bestScore() {
     std::vector<std::string> names{"auto"};
     for (const MetricInfo& metric : knownMetrics()) {
         names.insert(names.end(), metric.mayPickBest ? 1 : 0, metric.name);
     }
-    return names;
+    kinds::Kind<std::string> kind = kinds::word(names);
+    kind.parse = [metricOf = kind.parse](const Json& value, const PathBase& base) -> std::string {
+        if (value == totalLossName) {
+            return totalLossName;
+        }
+        const auto [head, metric] = headAndMetric(value.is_string() ? value.get<std::string>() : "");
+        return head.empty() ? metricOf(value, base) : head + "." + metricOf(metric, base);
+    };
+    return kind;
 }
 
 std::vector<std::string> freezeChoices() {
@@ -225,6 +234,23 @@ void addTaskKeys(KeyTable& keys) {
              number(0, 1));
 }
 
+void addSeveralHeadsKeys(KeyTable& keys) {
+    using namespace kinds;
+    const auto hasSeveral = [](const Experiment& experiment) { return !experiment.heads.empty(); };
+    keys.add({.name = "task.name",
+              .title = "Head name",
+              .help = "What scores and predictions call the first of several heads.",
+              .condition = hasSeveral},
+             FIELD(task.name),
+             Kind<std::string>{[](const Json& value, const PathBase&) { return headName(value); }, text().spell});
+    keys.add({.name = "task.weight",
+              .title = "Loss weight",
+              .help = "The factor on this head's loss in the sum over all heads.",
+              .condition = hasSeveral},
+             FIELD(task.weight), number(0, 1e6));
+    keys.all.push_back(headsKey());
+}
+
 void addAugmentKeys(KeyTable& keys) {
     using namespace kinds;
     keys.add({"augment.noise", "Noise SNR, dB",
@@ -273,9 +299,11 @@ void addTrainKeys(KeyTable& keys) {
     keys.add({"train.class_weights", "Class weights",
               R"("none", "balanced" (inverse frequency), or a table such as { anger = 0.5 }.)"},
              FIELD(train.classWeights), classWeights());
-    keys.add({"train.best", "Best-model metric",
-              "The validation metric that picks the best checkpoint. Auto depends on the task."},
-             FIELD(train.best), word(bestChoices()));
+    keys.add(
+        {"train.best", "Best-model metric",
+         "The validation metric that picks the best checkpoint. Auto depends on the task. With several heads it may "
+         "be total_loss, or one head's, as in gender.accuracy."},
+        FIELD(train.best), bestScore());
     keys.add(
         {"train.patience", "Patience", "Early stopping after this many epochs with no better score. Default: never."},
         FIELD(train.patience), optional(integer(1)));
@@ -350,6 +378,7 @@ std::vector<Key> makeKeys() {
     addDataKeys(keys);
     addModelKeys(keys);
     addTaskKeys(keys);
+    addSeveralHeadsKeys(keys);
     addTrainKeys(keys);
     addAugmentKeys(keys);
     addMachineKeys(keys);

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "experiment/heads.h"
 
 #include <algorithm>
 
@@ -39,6 +40,9 @@ Json Key::defaultValue() const {
 }
 
 bool Key::applies(const Experiment& experiment) const {
+    if (condition) {
+        return condition(experiment);
+    }
     if (name.starts_with("model.lora_")) {
         return !experiment.model.lora.empty();
     }
@@ -51,6 +55,9 @@ std::string Key::wholeHelp() const {
 }
 
 const Key& keyNamed(const std::string& name) {
+    if (name.starts_with("heads.")) {
+        return headKeyNamed(name);
+    }
     const auto found = std::ranges::find(experimentKeys(), name, &Key::name);
     if (found == experimentKeys().end()) {
         if (name.find("accumul") != std::string::npos || name.find("checkpointing") != std::string::npos) {
@@ -68,6 +75,7 @@ void setKey(Experiment& experiment, const std::string& name, const Json& value, 
     try {
         key.write(experiment, value, base);
         experiment.data.hasClasses = experiment.task.readsClasses();
+        experiment.data.mayLackTargets = !experiment.heads.empty();
     } catch (const Error& error) {
         refuse("{} {}", name, error.what());
     }

@@ -31,6 +31,7 @@ struct Key {
     /// Null when the key is unset.
     std::function<Json(const Experiment&, const PathBase&)> read;
     KeyEffects effects;
+    std::function<bool(const Experiment&)> condition; ///< If there is one, it decides whether the key applies.
 
     [[nodiscard]] Json defaultValue() const;
     /// Whether it has any effect on this experiment. A key that a task lists applies only to the tasks that do.

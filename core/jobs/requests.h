@@ -25,6 +25,8 @@ struct Predictions {
     std::vector<Notice> notices;
     std::vector<SkippedInput> skipped; ///< Bad clips. Each is among the notices too.
     std::string task;
+    std::string head;                 ///< The name of the one that made these.
+    std::vector<Predictions> further; ///< What the model's other heads make of the same clips.
 };
 
 struct Evaluation {
@@ -120,6 +122,7 @@ struct EvaluateRequest {
     Renames labelMap;
     fs::path table;
     bool withTrained = false;
+    std::string head;
 };
 
 struct FeaturesRequest {

@@ -12,11 +12,17 @@ enum class Joining {
     Frames, ///< The head gives a row for each frame, and they follow each other.
 };
 
+/// The tensors of a further head have this and its name before their own.
+constexpr std::string_view furtherHeadsPrefix = "heads.";
+
 struct HeadLayout {
     TaskSettings task;
     std::vector<std::string> labels; ///< The classes, columns, speakers or tokens, in the order of the output.
+    std::set<int> taps;              ///< Those of the selection that it reads.
     double dropout = 0;
     TensorId tapWeights = noTensor; ///< Absent with one tap.
+    TensorId firstTensor = noTensor;
+    TensorId endTensor = noTensor; ///< The one after its last.
     /// The first tensor that is of no use with other labels. So are all after it.
     TensorId firstBoundToLabels = noTensor;
     Joining joining = Joining::Mean;

@@ -2,6 +2,19 @@
 #include "models/architecture.h"
 
 namespace headroom {
+namespace {
+
+/// Whether the checkpoint has a further head of that name, which makes the same outputs of the same taps.
+bool isStored(const HeadLayout& head, const ModelSpec& spec) {
+    return std::ranges::any_of(spec.stored.further, [&](const HeadSettings& stored) {
+        return stored.name() == head.task.name && stored.task.kind == head.task.kind &&
+               stored.task.head == head.task.head && stored.task.pooling == head.task.pooling &&
+               spec.stored.furtherLabels.at(stored.name()) == head.labels &&
+               selectBlocks({.taps = stored.taps}, spec).taps == head.taps;
+    });
+}
+
+} // namespace
 
 std::int64_t ModelPlan::weightCount(bool trained) const {
     std::int64_t count = 0;
@@ -44,8 +57,13 @@ bool ModelPlan::hasStoredHead() const {
     return hasHead();
 }
 
+bool ModelPlan::hasStoredFirstHead() const {
+    return std::all_of(weights.stored.begin() + head().firstTensor, weights.stored.begin() + head().endTensor,
+                       [](const auto& stored) { return stored.has_value(); });
+}
+
 bool ModelPlan::hasStoredTaps() const {
-    return selection.taps == selectBlocks({}, spec).taps;
+    return head().taps == selectBlocks({}, spec).taps;
 }
 
 std::vector<Notice> ModelPlan::warnings() const {
@@ -87,10 +105,16 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
     // A pretraining head is known by its tensors, whatever class the config names.
     if (plan.hasHead() && (plan.head().task.kind == stored.task.kind || plan.pretrains())) {
         const bool sameLabels = resumes || plan.head().labels == plan.spec.labels;
-        reuse.headBelow =
-            sameLabels ? static_cast<TensorId>(plan.tensors.all().size()) : plan.head().firstBoundToLabels;
+        reuse.headBelow = sameLabels ? plan.head().endTensor : plan.head().firstBoundToLabels;
         reuse.tapWeights = plan.head().tapWeights;
         reuse.sameTaps = plan.hasStoredTaps();
+    }
+    for (std::size_t place = 1; place < plan.heads.size(); ++place) {
+        const HeadLayout& head = plan.heads[place];
+        const bool isKept = resumes || isStored(head, plan.spec);
+        for (TensorId id = head.firstTensor; isKept && id < head.endTensor; ++id) {
+            reuse.furtherHeads.insert(id);
+        }
     }
     plan.files = files;
     plan.weights = matchWeights(*plan.spec.architecture, plan.tensors, files.weights, reuse);

@@ -15,7 +15,7 @@ struct ModelPlan {
     Selection selection;
     TensorList tensors;
     EncoderLayout encoder;
-    std::vector<HeadLayout> heads; ///< One for each task. They all read the same mix of the taps.
+    std::vector<HeadLayout> heads; ///< One for each task. Each reads some of the selection's taps.
     ModelFiles files;
     WeightSources weights;
     Role role;
@@ -24,7 +24,7 @@ struct ModelPlan {
         return tensor.isAdapter || selection.trainsOwnWeights(tensor.block);
     }
 
-    /// The first, which is the one that is scored, predicts and is exported.
+    /// The first, which is the only one that a checkpoint of Transformers can have.
     [[nodiscard]] const HeadLayout& head() const { return heads.at(0); }
     [[nodiscard]] bool hasHead() const { return !heads.empty(); }
     [[nodiscard]] bool pretrains() const { return std::ranges::any_of(heads, &HeadLayout::isSelfSupervised); }
@@ -40,8 +40,9 @@ struct ModelPlan {
     [[nodiscard]] int learningLayers() const { return std::max(topBlock() - firstLearningLayer() + 1, 0); }
     /// This rank's highest block below the head.
     [[nodiscard]] Block topBlock() const { return std::min(selection.topBlock(), role.lastBlock()); }
-    /// Whether all the head's weights come from the checkpoint.
+    /// Whether all the heads' weights come from the checkpoint.
     [[nodiscard]] bool hasStoredHead() const;
+    [[nodiscard]] bool hasStoredFirstHead() const;
     /// Whether the taps are those that the checkpoint's own head read.
     [[nodiscard]] bool hasStoredTaps() const;
     /// Of what was assumed about the checkpoint, or not understood in it.

@@ -45,7 +45,10 @@ struct StoredHead {
     double loraScale = 0;                     ///< Of adapters that are not yet merged.
     std::map<std::string, double> thresholds; ///< Of a multi-label head's tags.
     bool hasVocabulary = false;
-    std::string whyNoTokens; ///< Of a recogniser whose tokenizer is missing, or cannot be followed.
+    std::string whyNoTokens;           ///< Of a recogniser whose tokenizer is missing, or cannot be followed.
+    std::vector<HeadSettings> further; ///< The other heads of a run or an export that has several.
+    std::map<std::string, std::vector<std::string>> furtherLabels; ///< By their names.
+    std::map<std::string, std::map<std::string, double>> furtherThresholds;
 };
 
 /// How the front end steps through a clip.

@@ -117,11 +117,30 @@ public:
 
     [[nodiscard]] Tensor normFeatures(const Tensor& input) const { return forward_.normFeatures(*this, input); }
 
-    /// Makes the flow's state the head's input. The top tap is read as a model cut there would give it.
-    void mixTaps(Flow<Tensor>& flow) const {
+    /// Before any head reads the taps.
+    void endEncoder(Flow<Tensor>& flow) const {
         flow.state = Tensor();
         flow.taps.back() = finalNorm(flow.taps.back());
-        flow.state = flow.taps.size() == 1 ? flow.taps.front() : ops_.mix(flow.taps, plan_.head().tapWeights);
+    }
+
+    /// Makes the flow's state that head's input. Its top tap is read as a model cut there would give it.
+    void mixTaps(Flow<Tensor>& flow, const HeadLayout& head) const {
+        flow.state = Tensor();
+        std::vector<Tensor> own;
+        for (std::size_t place = 0; const int tap : plan_.selection.taps) {
+            own.insert(own.end(), head.taps.count(tap), flow.taps[place++]);
+        }
+        if (!head.taps.contains(plan_.selection.topTap())) {
+            own.back() = finalNorm(own.back());
+        }
+        flow.state = own.size() == 1 ? own.front() : ops_.mix(own, head.tapWeights);
+    }
+
+    /// For the head at that place, so that each draws its own dropout.
+    [[nodiscard]] Network forHead(std::size_t place) const {
+        Network own = *this;
+        own.headPlace_ = static_cast<int>(place);
+        return own;
     }
 
     [[nodiscard]] Tensor norm(const Tensor& input, const Affine& layer) const {
@@ -152,7 +171,7 @@ public:
     [[nodiscard]] bool isTraining() const { return step_.has_value(); }
 
     [[nodiscard]] DropoutSite site(Block block, std::string_view name, double rate) const {
-        return {isRandom(block) ? rate : 0, block, name};
+        return {isRandom(block) ? rate : 0, block + headPlace_, name};
     }
 
 private:
@@ -215,6 +234,7 @@ private:
     std::optional<RandomKey> step_;
     Block firstLearning_;
     Block lastRecomputed_;
+    int headPlace_ = 0;
 };
 
 } // namespace headroom

@@ -126,11 +126,15 @@ std::vector<std::string> freezeWords(const Selection& selection, const ModelSpec
 }
 
 std::vector<std::string> tapWords(const Selection& selection, const ModelSpec& spec) {
-    if (std::ssize(selection.taps) == spec.layers + 1) {
+    return tapWords(selection.taps, spec);
+}
+
+std::vector<std::string> tapWords(const std::set<int>& taps, const ModelSpec& spec) {
+    if (std::ssize(taps) == spec.layers + 1) {
         return {"all"};
     }
     std::vector<std::string> words;
-    for (const int tap : selection.taps) {
+    for (const int tap : taps) {
         words.push_back(std::to_string(tap));
     }
     return words;

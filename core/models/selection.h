@@ -43,5 +43,6 @@ std::vector<Block> blocksIn(const std::string& word, const ModelSpec& spec, std:
 /// The shortest way to write a selection in model.freeze and model.taps.
 std::vector<std::string> freezeWords(const Selection& selection, const ModelSpec& spec);
 std::vector<std::string> tapWords(const Selection& selection, const ModelSpec& spec);
+std::vector<std::string> tapWords(const std::set<int>& taps, const ModelSpec& spec);
 
 } // namespace headroom

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "models/architecture.h"
+#include "models/head_layout.h"
 
 #include <algorithm>
 
@@ -59,7 +60,8 @@ void refuseStrays(const Architecture& architecture, const TensorList& tensors, c
     std::vector<std::string> strays;
     std::filesystem::path file;
     for (const auto& [name, tensor] : unused) {
-        if (const std::string module = architecture.moduleOf(name); !module.empty() && loaded.contains(module)) {
+        if (const std::string module = architecture.moduleOf(name);
+            !module.empty() && module != furtherHeadsPrefix && loaded.contains(module)) {
             strays.push_back(printable(tensor.name));
             file = tensor.file;
         }
@@ -83,6 +85,9 @@ std::string_view whyLeftOut(const std::string& name) {
         if (std::ranges::any_of(starts, [&](const std::string& start) { return name.starts_with(start); })) {
             return title.empty() ? asUnusedHead : std::string_view(title);
         }
+    }
+    if (name.starts_with(furtherHeadsPrefix)) {
+        return "further heads that this job lacks, or has in another form";
     }
     if (name.starts_with("layer_weights")) {
         return asUnusedHead;
@@ -126,9 +131,10 @@ WeightSources matchWeights(const Architecture& architecture, const TensorList& t
     for (TensorId id = 0; id < std::ssize(tensors.all()); ++id) {
         const TensorSpec& tensor = tensors[id];
         const std::string name = architecture.canonicalName(tensor.name);
-        const bool wanted = tensor.block == headBlock ? id < headBelow && hasFitting(unused, tensor) &&
-                                                            (id != reuse.tapWeights || reuse.sameTaps)
-                                                      : reuse.adapters || !tensor.isAdapter;
+        const bool wanted = tensor.block == headBlock
+                                ? (id < headBelow || reuse.furtherHeads.contains(id)) && hasFitting(unused, tensor) &&
+                                      (id != reuse.tapWeights || reuse.sameTaps)
+                                : reuse.adapters || !tensor.isAdapter;
         if (wanted && unused.contains(name)) {
             checkFits(unused.at(name), tensor.shape);
             sources.stored[static_cast<std::size_t>(id)] = unused.extract(name).mapped();

@@ -24,6 +24,7 @@ struct Reuse {
     bool sameTaps = false;          ///< Otherwise their weights start afresh.
     bool adapters = false;          ///< As adapters.
     bool mergesAdapters = false;
+    std::set<TensorId> furtherHeads; ///< The tensors of those that the checkpoint has too.
 };
 
 /// Matches a checkpoint's tensors to the list. An encoder tensor that is missing, misshapen or given twice is

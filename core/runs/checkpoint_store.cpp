@@ -32,13 +32,16 @@ void linkCheckpoint(const fs::path& link, const fs::path& checkpoint) {
     replaceLink(link, checkpoint.filename());
 }
 
-/// The run's table of validation scores follows its best checkpoint, through crashes and fallbacks too.
+/// The run's tables of validation scores follow its best checkpoint, through crashes and fallbacks too.
 void showScoresOf(const fs::path& best, const RunFolder& run) {
-    const fs::path own = best / RunFolder::validationName;
-    const fs::path shown = run.scoresFile("validation");
-    if (fs::exists(own) && (!fs::exists(shown) || checksumOf(own) != checksumOf(shown))) {
-        fs::create_directories(run.scores());
-        writeAtomically(shown, InputFile(own, {}).read(static_cast<std::int64_t>(fs::file_size(own))));
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::directory_iterator(best, absent)) {
+        const fs::path& own = entry.path();
+        const fs::path shown = run.scores() / own.filename();
+        if (RunFolder::isScoresName(own.filename()) && (!fs::exists(shown) || checksumOf(own) != checksumOf(shown))) {
+            fs::create_directories(run.scores());
+            writeAtomically(shown, InputFile(own, {}).read(static_cast<std::int64_t>(fs::file_size(own))));
+        }
     }
 }
 
@@ -149,11 +152,11 @@ std::string CheckpointStore::whyUnfit(std::int64_t step) const {
     return whyDamaged(checkpoint, {checkpoint / RunFolder::weightsName, checkpoint / RunFolder::optimizerName});
 }
 
-void CheckpointStore::save(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors) {
+void CheckpointStore::save(const TrainerState& state, const ScoreTables& scores, const WriteTensors& writeTensors) {
     const std::int64_t step = state.summary.steps;
     const auto writeScores = [&](const fs::path& checkpoint) {
-        if (!scores.empty()) {
-            writeAtomically(checkpoint / RunFolder::validationName, scores);
+        for (const auto& [head, table] : scores) {
+            writeAtomically(checkpoint / RunFolder::scoresName("validation", head), table);
         }
     };
     if (step == savedStep_) {

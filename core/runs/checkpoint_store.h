@@ -30,8 +30,8 @@ public:
     [[nodiscard]] std::int64_t savedStep() const { return savedStep_; }
     /// Makes `state` the last checkpoint, and the best if it says so. `writeTensors` is not
     /// called if this step's tensors are already saved. After a failure the earlier checkpoints are as they were, and
-    /// the call may be repeated. `scores`, unless empty, is the table of this step's validation.
-    void save(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors);
+    /// the call may be repeated. `scores`, unless empty, are the tables of this step's validation.
+    void save(const TrainerState& state, const ScoreTables& scores, const WriteTensors& writeTensors);
     /// Deletes all but the last and its best, if the last is sound. False if nothing went.
     [[nodiscard]] bool dropSpares() const;
 

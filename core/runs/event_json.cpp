@@ -68,6 +68,17 @@ void describe(auto& field, Scores& value) {
     field("clips", value.clips).each(value.metrics, {"loss", "accuracy", "unweighted_accuracy"});
     field.each(value.tables, {"confusion"});
     field("columns", value.columns)("collapsed", value.collapsed).ifAny("thresholds", value.thresholds);
+    field("total_loss", value.totalLoss).ifAny("heads", value.heads);
+}
+
+void describe(auto& field, HeadScores& value) {
+    field("name", value.name)("task", value.task)("weight", value.weight);
+    describe(field, value.scores);
+}
+
+void describe(auto& field, RunHead& value) {
+    field("name", value.name)("task", value.task)("weight", value.weight)("taps", value.taps);
+    field.ifAny("tap_weights", value.tapWeights).ifAny("labels", value.labels);
 }
 
 void describe(auto& field, EpochTime& value) {
@@ -106,7 +117,7 @@ void describe(auto& field, RunSummary& value) {
     field("resident_peak_bytes", value.residentPeakBytes)("oom_recoveries", value.oomRecoveries);
     field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps);
     field("tap_weights", value.tapWeights)("before_training", value.beforeTraining);
-    field.ifAny("ranks", value.ranks);
+    field.ifAny("ranks", value.ranks).ifAny("heads", value.heads);
 }
 
 void describe(auto& field, TrainerState& value) {
@@ -114,6 +125,7 @@ void describe(auto& field, TrainerState& value) {
     field("evaluations_since_best", value.evaluationsSinceBest)("failed_steps_in_a_row", value.failedStepsInARow);
     field("loss_scale", value.lossScale.scale)("calm_steps", value.lossScale.calmSteps);
     field("step_collapsed", value.stepCollapsed).ifAny("thresholds", value.thresholds);
+    field.ifAny("head_thresholds", value.furtherThresholds);
 }
 
 void describe(auto& field, StartEvent& value) {
@@ -122,7 +134,7 @@ void describe(auto& field, StartEvent& value) {
     field("task", value.task)("labels", value.labels)("train_clips", value.trainClips);
     field("validation_clips", value.validationClips)("test_clips", value.testClips);
     field("trained_weights", value.trainedWeights)("frozen_weights", value.frozenWeights);
-    field.ifAny("ranks", value.ranks)("division", value.parallelPlan);
+    field.ifAny("ranks", value.ranks)("division", value.parallelPlan).ifAny("heads", value.heads);
 }
 
 void describe(auto& field, StepEvent& value) {
@@ -130,7 +142,7 @@ void describe(auto& field, StepEvent& value) {
     field("learning_rate", value.learningRate)("gradient_norm", value.gradientNorm)("loss_scale", value.lossScale);
     field("skipped", value.skipped)("clips", value.clips)("micro_batches", value.microBatches);
     field("audio_seconds", value.audioSeconds)("seconds", value.seconds);
-    field.ifAny("ranks", value.ranks);
+    field.ifAny("ranks", value.ranks).ifAny("heads", value.heads);
 }
 
 void describe(auto& field, EvaluationEvent& value) {
@@ -219,8 +231,8 @@ template <template <typename...> typename Template, typename... Arguments>
 constexpr bool isA<Template<Arguments...>, Template> = true;
 
 template <typename Value>
-constexpr bool isLeaf =
-    std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> || std::is_same_v<Value, Thresholds>;
+constexpr bool isLeaf = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> ||
+                        std::is_same_v<Value, Thresholds> || std::is_same_v<Value, std::map<std::string, Thresholds>>;
 
 struct FieldWriter {
     Json object = Json::object();

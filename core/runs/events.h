@@ -79,6 +79,16 @@ struct RankStart {
     std::int64_t plannedPeakBytes = 0;
 };
 
+/// One of several heads.
+struct RunHead {
+    std::string name;
+    std::string task;
+    double weight = 1;
+    std::vector<int> taps;
+    std::vector<double> tapWeights;  ///< Only in a summary.
+    std::vector<std::string> labels; ///< Only in a start.
+};
+
 struct RunSummary {
     RunStatus status = RunStatus::Running;
     std::int64_t steps = 0;
@@ -100,6 +110,7 @@ struct RunSummary {
     std::vector<double> tapWeights;       ///< Their shares in the best checkpoint. Empty with one tap.
     std::vector<RankTotals> ranks;        ///< The peaks above are the highest of theirs.
     std::optional<Scores> beforeTraining; ///< On the validation clips, of a recogniser that came with its own head.
+    std::vector<RunHead> heads;           ///< If there are several. The task and the taps above are those of the first.
 };
 
 /// A run starts, or resumes after `step`.
@@ -118,6 +129,7 @@ struct StartEvent {
     // With several ranks:
     std::vector<RankStart> ranks;
     std::optional<std::string> parallelPlan; ///< As describeBatch() has it.
+    std::vector<RunHead> heads;              ///< If there are several.
 };
 
 struct StepEvent {
@@ -134,6 +146,7 @@ struct StepEvent {
     double seconds = 0;
     Metrics metrics;
     std::vector<RankStep> ranks;
+    std::vector<ColumnScores> heads; ///< If there are several. One that had no target has no metrics.
 };
 
 struct EvaluationEvent {

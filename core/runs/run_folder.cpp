@@ -47,7 +47,8 @@ std::optional<RunFolder> RunFolder::ownerOf(const fs::path& file) {
         for (const char* name : {processLogName, claimLockName, heartbeatName, stopName}) {
             own.push_back(folder / name);
         }
-        if (real.filename().string().starts_with("evaluation-") && fs::exists(real, ignored)) {
+        if ((real.filename().string().starts_with("evaluation-") || isScoresName(real.filename())) &&
+            fs::exists(real, ignored)) {
             own.push_back(run.scores());
         }
         const auto holds = [&](const fs::path& path) { return std::ranges::mismatch(path, real).in1 == path.end(); };

@@ -22,7 +22,14 @@ public:
     static constexpr const char* weightsName = "model.safetensors";
     static constexpr const char* optimizerName = "optimizer.safetensors";
     static constexpr const char* stateName = "state.json";
-    static constexpr const char* validationName = "validation.tsv";
+
+    /// "test.tsv" for the first head, which has no name here, and "test.gender.tsv" for a further one.
+    static std::string scoresName(std::string_view split, const std::string& head) {
+        return std::string(split) + (head.empty() ? "" : "." + head) + ".tsv";
+    }
+    static bool isScoresName(const std::string& name) {
+        return (name.starts_with("validation.") || name.starts_with("test.")) && name.ends_with(".tsv");
+    }
 
     explicit RunFolder(fs::path root) : root_(std::move(root)) {}
     /// Refuses a folder that is no run, or is of a newer format.
@@ -46,7 +53,9 @@ public:
     [[nodiscard]] fs::path checkpoints() const { return root_ / "checkpoints"; }
     [[nodiscard]] fs::path frozenFile() const { return checkpoints() / "frozen.safetensors"; }
     [[nodiscard]] fs::path scores() const { return root_ / "scores"; }
-    [[nodiscard]] fs::path scoresFile(std::string_view split) const { return scores() / (std::string(split) + ".tsv"); }
+    [[nodiscard]] fs::path scoresFile(std::string_view split, const std::string& head = {}) const {
+        return scores() / scoresName(split, head);
+    }
     /// For the scores on another dataset. It does not exist yet.
     [[nodiscard]] fs::path nextEvaluationFile() const;
     [[nodiscard]] fs::path checkpointOf(std::int64_t step) const;

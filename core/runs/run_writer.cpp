@@ -55,6 +55,18 @@ void updateRecord(const RunFolder& folder, const Json& changes) {
 
 } // namespace
 
+std::vector<RunHead> runHeadsOf(const ModelPlan& model, bool withLabels) {
+    std::vector<RunHead> heads;
+    for (const HeadLayout& head : std::span(model.heads).first(model.heads.size() > 1 ? model.heads.size() : 0)) {
+        heads.push_back({.name = head.task.name,
+                         .task = head.task.kind,
+                         .weight = head.task.weight,
+                         .taps = {head.taps.begin(), head.taps.end()},
+                         .labels = withLabels ? head.labels : std::vector<std::string>()});
+    }
+    return heads;
+}
+
 RunWriter::RunWriter(RunFolder folder, EventSink sink, const RunControl& control, const fs::path& cacheFolder)
     : folder_(std::move(folder)), sink_(std::move(sink)), claim_(folder_.root(), control, "this run"),
       events_(folder_.eventsFile(), OutputFile::Mode::Append), trace_(folder_.traceFile(), OutputFile::Mode::Append),
@@ -118,6 +130,7 @@ void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& to
                      job.model.weightCount(true),
                      job.model.weightCount(false),
                      job.experiment.task.kind};
+    start.heads = runHeadsOf(job.model, true);
     Json devices = Json::array({toJson(plan.device)});
     if (plan.parallelPlan) {
         start.parallelPlan = describeBatch(*plan.parallelPlan);
@@ -178,7 +191,7 @@ void RunWriter::end(const RunSummary& summary) {
     }
 }
 
-void RunWriter::saveCheckpoint(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors) {
+void RunWriter::saveCheckpoint(const TrainerState& state, const ScoreTables& scores, const WriteTensors& writeTensors) {
     const std::int64_t step = state.summary.steps;
     const bool isNew = step != checkpoints_.savedStep();
     if (isNew) {
@@ -213,12 +226,18 @@ void RunWriter::forgetUnsavedBest(RunSummary& summary) const {
     summary.bestStep = stored.bestStep;
     summary.validation = stored.validation;
     summary.tapWeights = stored.tapWeights;
+    for (std::size_t place = 0; place < summary.heads.size(); ++place) {
+        summary.heads[place].tapWeights =
+            place < stored.heads.size() ? stored.heads[place].tapWeights : std::vector<double>();
+    }
 }
 
-void RunWriter::writeTestScores(const std::string& table) {
+void RunWriter::writeTestScores(const ScoreTables& tables) {
     persist([&] {
         fs::create_directories(folder_.scores());
-        writeAtomically(folder_.scoresFile(partName(Part::Test)), table);
+        for (const auto& [head, table] : tables) {
+            writeAtomically(folder_.scoresFile(partName(Part::Test), head), table);
+        }
     });
 }
 

@@ -19,6 +19,9 @@ struct RunOrigin {
     Json modelFingerprint; ///< Null for a model that is known by its name.
 };
 
+/// For events and summaries. Empty for a model with one head.
+std::vector<RunHead> runHeadsOf(const ModelPlan& model, bool withLabels);
+
 /// The one writer of a run's folder. It holds the folder's lock, and passes each event on to `sink`.
 class RunWriter {
 public:
@@ -40,10 +43,10 @@ public:
     void end(const RunSummary& summary);
 
     /// As CheckpointStore::save().
-    void saveCheckpoint(const TrainerState& state, const std::string& scores, const WriteTensors& writeTensors);
+    void saveCheckpoint(const TrainerState& state, const ScoreTables& scores, const WriteTensors& writeTensors);
     /// Refuses to start on a checkpoint that the disk has no room for.
     void requireRoom() const;
-    void writeTestScores(const std::string& table);
+    void writeTestScores(const ScoreTables& tables);
     /// After a failed save, makes the summary name the best checkpoint that is on the disk.
     void forgetUnsavedBest(RunSummary& summary) const;
     /// Does another write to the folder under the same guards as its own: against a full disk, and a folder that is no

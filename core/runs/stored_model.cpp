@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "experiment/keys.h"
 #include "runs/checkpoint_store.h"
+#include "tasks/several_heads.h"
 #include "tasks/task.h"
 
 namespace headroom {
@@ -12,10 +13,16 @@ namespace {
 
 Json describeHead(const ModelPlan& model, Experiment trainedWith) {
     trainedWith.task = model.head().task;
-    trainedWith.model.taps = tapWords(model.selection, model.spec);
+    trainedWith.model.taps = tapWords(model.head().taps, model.spec);
+    trainedWith.heads.clear();
+    LabelsByHead labels;
+    for (const HeadLayout& head : std::span(model.heads).subspan(1)) {
+        trainedWith.heads.push_back({head.task, tapWords(head.taps, model.spec)});
+        labels[head.task.name] = head.labels;
+    }
     Json keys{{"format_version", storedHeadVersion}};
     for (const Key& key : experimentKeys()) {
-        const bool decidesOutputs = key.name.starts_with("task.") || key.name == "model.taps" ||
+        const bool decidesOutputs = key.name.starts_with("task.") || key.name == "model.taps" || key.name == "heads" ||
                                     key.name == "data.max_clip_seconds" ||
                                     (key.name.starts_with("model.lora") && !model.selection.adapted.empty());
         if (const Json value = decidesOutputs && key.applies(trainedWith) ? key.read(trainedWith, {}) : Json();
@@ -23,12 +30,17 @@ Json describeHead(const ModelPlan& model, Experiment trainedWith) {
             keys[key.name] = value;
         }
     }
+    if (!labels.empty()) {
+        keys[furtherLabelsEntry] = labels;
+    }
     return keys;
 }
 
 ModelPlan planWithHead(const ModelSpec& spec, const TaskSettings& task, const ModelFiles& files) {
-    ModelPlan model = planEncoder(spec, selectBlocks({}, spec));
-    addHead(model, task, spec.labels);
+    const Selection ofFirst = selectBlocks({}, spec);
+    ModelPlan model = planSharedEncoder(spec, ofFirst, spec.stored.further);
+    addHead(model, task, spec.labels, ofFirst.taps);
+    addFurtherHeads(model, spec.stored.further, spec.stored.furtherLabels);
     useCheckpoint(model, files);
     return model;
 }
@@ -77,13 +89,20 @@ ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor
     }
     ModelFiles files = run->modelFiles(*checkpoint);
     const ModelSpec spec = readModelSpec(files);
-    files.config["num_hidden_layers"] = selectBlocks({}, spec).topTap();
+    int topTap = selectBlocks({}, spec).topTap();
+    for (const HeadSettings& head : spec.stored.further) {
+        topTap = std::max(topTap, selectBlocks({.taps = head.taps}, spec).topTap());
+    }
+    files.config["num_hidden_layers"] = topTap;
     if (spec.tokenizer.firstFormat) { // Only that run's own resumption keeps to its old ways.
         describeTokenizer(files, {spec.tokenizer, spec.labels, spec.blank});
     }
     const TrainerState state = RunFolder::readState(*checkpoint);
     if (!state.thresholds.empty()) {
         files.config["thresholds"] = state.thresholds;
+    }
+    if (!state.furtherThresholds.empty()) {
+        files.config["headroom"][furtherThresholdsEntry] = state.furtherThresholds;
     }
     if (state.evaluatedStep > 0 && state.summary.bestStep == 0) {
         files.notices.push_back({fmt::format("{} has no best checkpoint, as each had collapsed or diverged. Step {} is "

@@ -87,10 +87,19 @@ void TensorBoardWriter::write(const Event& event) {
         values += stepPeakBytes_ > 0
                       ? boardScalar("memory", "peak_mib", static_cast<double>(stepPeakBytes_) / mebibytes)
                       : "";
+        for (const ColumnScores& head : step->heads) {
+            values += boardScalars("train/" + head.name, head.metrics);
+        }
         append(boardRecord(step->step, proto::summary, values));
         stepPeakBytes_ = 0;
     } else if (const auto* scored = std::get_if<EvaluationEvent>(&event)) {
-        append(boardRecord(scored->step, proto::summary, boardScalars(scored->split, scored->scores.metrics)));
+        const Scores& scores = scored->scores;
+        std::string values = boardScalars(scored->split, scores.metrics);
+        values += scores.totalLoss ? boardScalar(scored->split, "total_loss", *scores.totalLoss) : "";
+        for (const HeadScores& head : scores.heads) {
+            values += boardScalars(scored->split + "/" + head.name, head.scores.metrics);
+        }
+        append(boardRecord(scored->step, proto::summary, values));
     }
 }
 

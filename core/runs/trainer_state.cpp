@@ -1,4 +1,5 @@
 #include "runs/trainer_state.h"
+#include "experiment/heads.h"
 
 #include <cmath>
 
@@ -7,8 +8,9 @@ namespace {
 
 /// Higher is better.
 std::pair<double, double> meritOf(const Scores& scores, const std::string& metric) {
-    return {metricInfo(metric).higherIsBetter ? scores.of(metric) : -scores.of(metric),
-            std::isfinite(scores.of("loss")) ? -scores.of("loss") : 0};
+    const double loss = scores.totalLoss.value_or(scores.of("loss"));
+    return {metricInfo(headAndMetric(metric).second).higherIsBetter ? scores.of(metric) : -scores.of(metric),
+            std::isfinite(loss) ? -loss : 0};
 }
 
 } // namespace
@@ -37,6 +39,11 @@ void TrainerState::recordStep(const StepEvent& step) {
 bool TrainerState::recordValidation(const std::optional<Scores>& scores, const TrainSettings& settings) {
     evaluatedStep = summary.steps;
     thresholds = scores ? scores->thresholds : Thresholds();
+    for (std::size_t place = 1; scores && place < scores->heads.size(); ++place) {
+        if (const HeadScores& head = scores->heads[place]; !head.scores.thresholds.empty()) {
+            furtherThresholds[head.name] = head.scores.thresholds;
+        }
+    }
     const bool best = !scores ? !stepCollapsed
                               : (scores->isFinite() && !scores->collapsed &&
                                  (!summary.validation || isBetter(*scores, *summary.validation, settings.best)));

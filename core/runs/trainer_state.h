@@ -23,8 +23,9 @@ struct TrainerState {
     std::int64_t evaluationsSinceBest = 0;
     std::int64_t failedStepsInARow = 0;
     LossScale lossScale;
-    bool stepCollapsed = false; ///< Pretraining's codebook, in the last step.
-    Thresholds thresholds;      ///< Of tags, as the last validation chose them.
+    bool stepCollapsed = false;                          ///< Pretraining's codebook, in the last step.
+    Thresholds thresholds;                               ///< Of tags, as the last validation chose them.
+    std::map<std::string, Thresholds> furtherThresholds; ///< The same of further heads, by their names.
 
     void recordStep(const StepEvent& step);
     /// Returns whether the current weights are the best so far. Without scores the latest are, unless their step had

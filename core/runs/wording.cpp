@@ -39,6 +39,29 @@ std::string describeMove(const PlanEvent& move) {
     return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
 }
 
+std::string describeHeadScores(const Scores& scores) {
+    std::vector<std::string> parts;
+    if (scores.totalLoss) {
+        parts.push_back("total loss " + formatMetric("loss", *scores.totalLoss));
+    }
+    for (const HeadScores& head : scores.heads) {
+        parts.push_back(fmt::format("{}: {}", head.name,
+                                    head.scores.clips > 0 ? describeScores(head.scores) : "no clip has a target"));
+    }
+    return fmt::to_string(fmt::join(parts, "; "));
+}
+
+/// A line, or nothing for one tap.
+std::string describeTapWeights(const RunHead& head) {
+    std::vector<std::string> shares;
+    for (std::size_t i = 0; i < std::min(head.taps.size(), head.tapWeights.size()); ++i) {
+        shares.push_back(fmt::format("{}: {}", head.taps[i], formatPercent(head.tapWeights[i])));
+    }
+    return shares.empty() ? ""
+                          : fmt::format("Learned layer weights{}: {}\n", head.name.empty() ? "" : " of " + head.name,
+                                        listed(shares, shares.size()));
+}
+
 std::string describeEvaluation(const EvaluationEvent& evaluation) {
     if (evaluation.split == "test") {
         return fmt::format("Test, with the checkpoint of step {}: {}", evaluation.step,
@@ -73,6 +96,9 @@ std::string formatMetric(const std::string& metric, double value) {
 std::string describeScores(const Scores& scores) {
     if (!scores.isFinite()) {
         return "no scores, as the loss is not finite";
+    }
+    if (!scores.heads.empty()) {
+        return describeHeadScores(scores);
     }
     std::vector<std::string> metrics = keysOf(scores.metrics);
     std::stable_partition(metrics.begin(), metrics.end(), [](const std::string& metric) { return metric == "loss"; });
@@ -146,11 +172,10 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
     if (summary.test) {
         text += fmt::format("Test: {}\n", describeScores(*summary.test));
     }
-    std::vector<std::string> shares;
-    for (std::size_t i = 0; i < std::min(summary.taps.size(), summary.tapWeights.size()); ++i) {
-        shares.push_back(fmt::format("{}: {}", summary.taps[i], formatPercent(summary.tapWeights[i])));
+    text += summary.heads.empty() ? describeTapWeights({.taps = summary.taps, .tapWeights = summary.tapWeights}) : "";
+    for (const RunHead& head : summary.heads) {
+        text += describeTapWeights(head);
     }
-    text += shares.empty() ? "" : fmt::format("Learned layer weights: {}\n", listed(shares, shares.size()));
     text += fmt::format("Peak of tensor memory: {} (forecast {})\n", formatBytes(summary.peakBytes),
                         formatBytes(summary.plannedPeakBytes));
     if (summary.hostPeakBytes > 0) {

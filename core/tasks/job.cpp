@@ -4,8 +4,10 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "data/fixes.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "tasks/kept_clips.h"
+#include "tasks/several_heads.h"
 #include "tasks/task.h"
 #include "tasks/task_fit.h"
 
@@ -71,17 +73,14 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
         }
     }
     readAudioWith(used, dataset, settings, spec.audioFormat().window, monitor);
-    job.tasks = {{job.experiment.task, readTargets(dataset, job.experiment, spec)}};
-    for (Experiment auxiliary = job.experiment; const TaskSettings& task : job.experiment.auxiliaryTasks) {
-        auxiliary.task = task;
-        job.tasks.push_back({task, readTargets(dataset, auxiliary, spec)});
-    }
+    job.tasks = readJobTasks(dataset, job.experiment, spec);
+    job.joinedTargets = job.tasks.size() > 1 ? joinTargets(job.tasks) : Targets();
     if (kept.empty() || std::ranges::none_of(dataset.clips, &Clip::usable)) {
         requireUsableClips(dataset, settings);
         job.split = splitDataset(dataset, settings);
         leaveOutLeaks(dataset, job.split);
     } else {
-        requireKeptClips(dataset, settings, job.targets(), kept);
+        requireKeptClips(dataset, settings, job.everyTarget(), kept);
         job.split = restoreSplit(dataset, kept);
     }
     noteData(job);
@@ -141,9 +140,9 @@ void noteIdleSettings(Job& job) {
     }
     note("train.block_rates names blocks that do not train", still);
     std::vector<std::string> idle;
-    for (const Key& key : experimentKeys()) {
-        if (!key.applies(experiment) && key.read(experiment, {}) != key.defaultValue()) {
-            idle.push_back(key.name);
+    for (const Key* key : keysInFile(experiment)) {
+        if (!key->applies(experiment) && key->read(experiment, {}) != key->defaultValue()) {
+            idle.push_back(key->name);
         }
     }
     note("These settings have no effect on this job", idle);
@@ -152,7 +151,7 @@ void noteIdleSettings(Job& job) {
 void noteKeptHead(Job& job) {
     const ModelPlan& model = job.model;
     const TaskSettings& task = job.experiment.task;
-    if (model.files.weights.empty() || !model.weights.stored.back()) { // The last tensor is the head's.
+    if (model.files.weights.empty() || !model.weights.stored[static_cast<std::size_t>(model.head().endTensor) - 1]) {
         return;
     }
     const bool readsTheSame =
@@ -171,7 +170,11 @@ void fillDefaults(Job& job) {
     }
     experiment.data.label = experiment.data.hasClasses ? job.dataset.labelColumn : experiment.data.label;
     experiment.data.group = job.dataset.groupColumn;
-    experiment.model.taps = tapWords(job.model.selection, job.model.spec);
+    experiment.model.taps = tapWords(job.model.head().taps, job.model.spec);
+    for (std::size_t place = 1; HeadSettings & head : experiment.heads) {
+        head.task = head.taskWithTargets();
+        head.taps = tapWords(job.model.heads[place++].taps, job.model.spec);
+    }
     experiment.model.layerdrop = job.model.spec.layerdrop;
     experiment.model.timeMask = job.model.spec.timeMask.probability;
 
@@ -193,8 +196,8 @@ std::string Job::dataFingerprint() const {
         hash = hash.with(partName(part));
         for (const std::size_t id : split.of(part)) {
             const Clip& clip = dataset.clips[id];
-            hash = hash.with(id).with(clip.fileName()).with(targets().byClip[id].text).with(clip.audio.frames);
-            for (const float value : targets().byClip[id].values) {
+            hash = hash.with(id).with(clip.fileName()).with(everyTarget().byClip[id].text).with(clip.audio.frames);
+            for (const float value : everyTarget().byClip[id].values) {
                 hash = hash.with(std::bit_cast<std::uint32_t>(value));
             }
         }
@@ -202,26 +205,32 @@ std::string Job::dataFingerprint() const {
     return fmt::format("{:016x}", hash.bits());
 }
 
-ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels) {
+ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels,
+                    const LabelsByHead& furtherLabels) {
+    requireCompatibleHeads(experiment);
     ModelSpec spec = withOverrides(ownSpec, experiment.model, experiment.task);
     spec.blank = labels == spec.labels ? spec.blank : 0;
-    ModelPlan model = planEncoder(spec, selectBlocks(experiment.model, spec));
+    const Selection ofFirst = selectBlocks(experiment.model, spec);
+    ModelPlan model = planSharedEncoder(spec, ofFirst, experiment.heads);
     if (model.selection.inFrozenPrefix(headBlock)) {
         refuse(
             R"(model.freeze freezes everything, the head too, so nothing would train. Take "head" or a layer out of it.)");
     }
     requireFitSettings(experiment, model);
-    addHead(model, experiment.task, std::move(labels));
+    addHead(model, experiment.task, std::move(labels), ofFirst.taps);
+    addFurtherHeads(model, experiment.heads, furtherLabels);
     return model;
 }
 
 Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor) {
     requireComplete(experiment);
-    const ModelSpec spec = withOverrides(readModelSpec(description), experiment.model, experiment.task);
+    const ModelSpec spec =
+        withRoomFor(withOverrides(readModelSpec(description), experiment.model, experiment.task), experiment.heads);
     planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0)); // Its faults show before the data is read.
 
     Job job{experiment};
     job.experiment.data.hasClasses = experiment.task.readsClasses();
+    job.experiment.data.mayLackTargets = !experiment.heads.empty();
     loadData(job, spec, monitor);
     fitTaskToData(job, spec);
     noteIdleSettings(job);

@@ -23,9 +23,12 @@ struct Job {
     ModelPlan model;
     RunLength length;
     std::vector<Notice> notices;
+    Targets joinedTargets; ///< With several heads: a text for each clip that spells all its targets.
 
-    /// Of the first task, which is the one that is scored.
+    /// Of the first head.
     [[nodiscard]] const Targets& targets() const { return tasks.at(0).targets; }
+    /// What tells whether any head's target has changed.
+    [[nodiscard]] const Targets& everyTarget() const { return tasks.size() > 1 ? joinedTargets : targets(); }
     [[nodiscard]] StepOrder stepOrder() const;
     /// Changes when a clip's name, length, target or split does, but not when the data moves to another folder. Runs
     /// of the first release are known by it, so it stays as it is.
@@ -38,7 +41,9 @@ Job describeJob(const Experiment& experiment, const ModelFiles& description, con
 void attachWeights(Job& job, const ModelFiles& files, bool resumes = false);
 
 /// The shapes of an experiment's model, with a head for these labels. Refuses one in which nothing trains.
-ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels);
+/// Without `furtherLabels`, the other heads get as many as they are likely to have.
+ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels,
+                    const LabelsByHead& furtherLabels = {});
 
 /// The last block whose output goes through the frozen cache. By default a run of one epoch has none, and
 /// one that augments its audio never has.

@@ -1,6 +1,7 @@
 #include "tasks/model_head.h"
 
 #include "experiment/keys.h"
+#include "experiment/values.h"
 #include "models/config_reader.h"
 #include "tasks/task.h"
 
@@ -26,7 +27,9 @@ StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& orig
     });
     checkFormatVersion(own.value("format_version", Json(storedHeadVersion)), storedHeadVersion, origin);
     for (const auto& item : own.items()) {
-        if (item.key() != "format_version" && item.key() != "class") {
+        if (std::ranges::count(
+                std::array{"format_version", "class", furtherLabelsEntry, furtherThresholdsEntry, finalNormEntry},
+                item.key()) == 0) {
             config.get("headroom", {}, [&](const Json&) { setKey(trained, item.key(), item.value()); });
         }
     }
@@ -35,8 +38,27 @@ StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& orig
         trained.task.kind = stated;
     }
     const ModelSettings& model = trained.model;
-    return {trained.task, model.taps, trained.data.maxClipSeconds,
-            model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank)};
+    StoredHead stored{trained.task, model.taps, trained.data.maxClipSeconds,
+                      model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank)};
+    stored.further = trained.heads;
+    for (const HeadSettings& head : stored.further) {
+        const Json all = own.value(furtherLabelsEntry, Json());
+        const Json labels = all.is_object() ? all.value(head.name(), Json()) : Json();
+        if (!labels.is_array() || labels.empty() || !std::ranges::all_of(labels, &Json::is_string)) {
+            refuse(R"({}: headroom.{} has no list for the head "{}". Restore the file from a copy.)", origin,
+                   furtherLabelsEntry, head.name());
+        }
+        labels.get_to(stored.furtherLabels[head.name()]);
+    }
+    const Json thresholds = own.value(furtherThresholdsEntry, Json::object());
+    for (const auto& head : thresholds.items()) {
+        for (const auto& tag : head.value().items()) {
+            config.get("headroom", {}, [&](const Json&) {
+                stored.furtherThresholds[head.key()][tag.key()] = values::number(tag.value(), 0, 1);
+            });
+        }
+    }
+    return stored;
 }
 
 } // namespace
@@ -64,20 +86,25 @@ ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const Tas
     return spec;
 }
 
-void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels) {
+void addHead(ModelPlan& plan, const TaskSettings& task, std::vector<std::string> labels, const std::set<int>& taps) {
     if (!plan.hasHead() && labels != plan.spec.labels) {
         plan.spec.tokenizer = {};
     }
     const TensorId first = plan.tensors.nextId();
-    HeadLayout head{.task = task, .labels = std::move(labels), .firstBoundToLabels = first};
-    if (const std::int64_t taps = std::ssize(plan.selection.taps); taps > 1 && !plan.hasHead()) {
+    HeadLayout head{.task = task,
+                    .labels = std::move(labels),
+                    .taps = taps.empty() ? plan.selection.taps : taps,
+                    .firstTensor = first,
+                    .firstBoundToLabels = first};
+    if (const std::int64_t count = std::ssize(head.taps); count > 1) {
         head.tapWeights = plan.tensors.add(
-            {"layer_weights", {taps}, headBlock, {Initializer::Kind::Constant, 1.0 / static_cast<double>(taps)}});
+            {"layer_weights", {count}, headBlock, {Initializer::Kind::Constant, 1.0 / static_cast<double>(count)}});
     }
     taskOf(task).layOutHead(head, plan.tensors, plan.spec);
     if (plan.hasHead()) {
-        plan.tensors.prefixNames(first, fmt::format("heads.{}.", plan.heads.size()));
+        plan.tensors.prefixNames(first, fmt::format("{}{}.", furtherHeadsPrefix, task.name));
     }
+    head.endTensor = plan.tensors.nextId();
     plan.heads.push_back(std::move(head));
     useCheckpoint(plan, plan.files);
 }

@@ -8,6 +8,23 @@
 #include <cmath>
 
 namespace headroom {
+namespace {
+
+bool lacksTarget(const Clip& clip, const std::vector<std::string>& columns, bool emptyIsTarget) {
+    const auto isBlank = [&](const std::string& column) {
+        const auto place = clip.sheet->table.find(column);
+        const std::string_view cell = clip.sheet->cell(clip.row, place);
+        return meansNoTarget(cell) && !(emptyIsTarget && place && cell.empty());
+    };
+    return columns.empty() ? clip.label.empty() : std::ranges::all_of(columns, isBlank);
+}
+
+} // namespace
+
+ClipIds Targets::among(ClipIds ids) const {
+    std::erase_if(ids, [this](std::size_t id) { return byClip[id].isMissing; });
+    return ids;
+}
 
 void Targets::number(const std::vector<std::string>& names) {
     labels = names;
@@ -26,7 +43,11 @@ void TargetReader::forEachClip(const std::function<void(const Clip&, Target&)>& 
     for (const std::size_t id : ids) {
         Clip& clip = dataset.clips[id];
         try {
-            visit(clip, targets.byClip[id]);
+            Target& target = targets.byClip[id];
+            target.isMissing = mayLack && lacksTarget(clip, targets.columns, emptyIsTarget);
+            if (!target.isMissing) {
+                visit(clip, target);
+            }
         } catch (const Error& error) {
             clip.problem = Problem::NoLabel;
             clip.cause = error.what();
@@ -101,7 +122,7 @@ float TargetReader::numberOf(const Clip& clip, const std::string& column) {
     return static_cast<float>(*number);
 }
 
-Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelSpec& spec) {
+Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelSpec& spec, bool isFurther) {
     const TaskSettings& task = experiment.task;
     TargetReader reader{dataset,
                         task,
@@ -110,7 +131,9 @@ Targets readTargets(Dataset& dataset, const Experiment& experiment, const ModelS
                         {{},
                          std::vector<Target>(dataset.clips.size()),
                          task.readsColumns() ? task.targets : std::vector<std::string>()},
-                        !experiment.data.keptClips.empty() || experiment.data.firstFormat};
+                        !experiment.data.keptClips.empty() || experiment.data.firstFormat,
+                        experiment.data.mayLackTargets,
+                        isFurther};
     taskOf(task).readTargets(reader);
     return std::move(reader.targets);
 }

@@ -41,6 +41,8 @@ public:
     // The head and the loss
 
     virtual void adaptSpec(ModelSpec& /*spec*/) const {}
+    /// Of a vocabulary that it makes from the data.
+    [[nodiscard]] virtual TokenizerSpec newTokenizer() const { return {}; }
     /// Refuses settings that it cannot follow with this encoder.
     virtual void requireFit(const Experiment& /*experiment*/, const ModelPlan& /*encoder*/) const {}
     /// `head` has its settings, its labels and the weights of its taps.

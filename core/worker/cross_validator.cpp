@@ -158,7 +158,7 @@ private:
         for (std::size_t place = 0; place < names.size(); ++place) {
             const Job job = describeJob(experimentOfFold(names[place]), monitor_);
             claim_.value().requireHeld();
-            writeKeptClips(keepClips(job.dataset, job.experiment.data, job.targets(), job.split),
+            writeKeptClips(keepClips(job.dataset, job.experiment.data, job.everyTarget(), job.split),
                            foldListOf(folder_, place));
         }
     }

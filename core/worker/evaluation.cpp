@@ -5,12 +5,15 @@
 #include "base/text.h"
 #include "data/export.h"
 #include "data/summary.h"
+#include "experiment/heads.h"
 #include "runs/exposure.h"
 #include "runs/output.h"
 #include "tasks/scorer.h"
+#include "tasks/several_heads.h"
 #include "tasks/task.h"
 #include "worker/inference.h"
 
+#include <list>
 #include <utility>
 
 namespace headroom {
@@ -32,6 +35,7 @@ Experiment readingFor(const ModelPlan& model, Experiment settings, const Renames
                "task.targets.");
     }
     settings.data.hasClasses = settings.task.readsClasses();
+    settings.heads.clear();
     settings.data.splitColumn = settings.data.splitColumn.value_or("");
     return settings;
 }
@@ -47,14 +51,101 @@ ModelPlan scoredPart(ModelPlan model, const std::vector<std::size_t>& places) {
     return model;
 }
 
-std::vector<Notice> noticesOf(const InferenceJob& job, const Dataset& dataset) {
+/// The settings with a further head's columns as the task's: those that they name for it, or else those it trained on.
+Experiment withColumnsOf(const TaskSettings& trained, Experiment settings) {
+    const HeadSettings* given = findHead(settings.heads, trained.name);
+    settings.task = given != nullptr ? given->task : TaskSettings();
+    if (settings.task.targets.empty() && trained.answer() != Answer::Numbers) { // Numbers are matched by their names.
+        settings.task.targets = trained.targets;
+    }
+    return settings;
+}
+
+/// Makes a further classifier's column the clips' labels, which a label map can rename.
+void takeLabels(Dataset& dataset, TaskSettings& task, const ModelSpec& spec) {
+    TargetReader reader{dataset, task, spec, "", {.columns = task.targets}};
+    reader.chooseColumns("class", {}, 1, 1);
+    for (Clip& clip : dataset.clips) {
+        const std::string cell(clip.sheet->cell(clip.row, clip.sheet->table.find(task.targets.front())));
+        clip.label = meansNoTarget(cell) ? std::string() : composedForm(cell);
+    }
+    task.targets.clear();
+}
+
+/// One head on the clips that have a target for it. Each has its own copy of the dataset, in which it marks those that
+/// it leaves out.
+struct ScoredHead {
+    std::size_t place = 0;
+    Dataset dataset;
+    std::vector<std::size_t> outputs; ///< The places of those that are scored. Empty for all.
+    ModelPlan model;
+    Targets targets;
+    ClipIds ids;
+    ClipIds lacking; ///< The clips that have no target for it.
+    std::unique_ptr<Scorer> scorer;
+
+    void readTargets(const ModelPlan& whole, Experiment reading, const Renames& labelMap) {
+        model = modelOfHead(whole, place);
+        if (place > 0 && reading.task.answer() == Answer::Class && reading.task.targets.size() == 1) {
+            takeLabels(dataset, reading.task, model.spec);
+        }
+        const bool readsClasses = reading.task.readsClasses();
+        lacking = clipsWhere(dataset.clips,
+                             [&](const Clip& clip) { return readsClasses && clip.usable() && clip.label.empty(); });
+        outputs = taskOf(model).matchLabels(dataset, reading.task, labelMap, model.head().labels);
+        model = scoredPart(model, outputs);
+        const HeadLayout& head = model.head();
+        targets = headroom::readTargets(dataset, reading, model.spec);
+        if (head.task.pools() && !targets.labels.empty() && targets.labels.size() != head.labels.size()) {
+            refuse("The model gives {}, and task.targets names {}. Name a column for each, in that order.",
+                   listed(head.labels), listed(targets.labels));
+        }
+        for (const std::size_t id : usableClips(dataset.clips)) {
+            if (targets.byClip[id].isMissing) {
+                dataset.clips[id].problem = Problem::Filtered;
+                lacking.push_back(id);
+            }
+        }
+    }
+
+    void start(const DataSettings& settings, char separator) {
+        ids = usableClips(dataset.clips);
+        if (!settings.skipBadClips || ids.empty()) {
+            refuseBadClips(dataset.clips, "Fix them, or score without them by setting data.skip_bad_clips = true.");
+        }
+        if (ids.empty()) {
+            refuse("{}: every clip is left out{}. Check the label map and data.filter.", listed(settings.sources),
+                   settings.mayLackTargets ? ", or has no target for this head" : "");
+        }
+        targets.number(targets.labels.empty() ? model.head().labels : std::vector(targets.labels));
+        taskOf(model).requireScorable(targets, ids, "The data");
+        scorer = makeScorer({model, dataset.clips, targets}, Scoring::HeldOut, separator);
+        scorer->useThresholds(model.spec.stored.thresholds);
+    }
+
+    void add(std::size_t clip, const ClipOutputs& all) {
+        if (dataset.clips[clip].usable()) {
+            std::vector<float> chosen(outputs.size());
+            std::ranges::transform(outputs, chosen.begin(), [&](std::size_t output) { return all[place][output]; });
+            scorer->add(clip, outputs.empty() ? all[place] : chosen);
+        }
+    }
+};
+
+std::vector<Notice> noticesOf(const InferenceJob& job, const ScoredHead& head) {
     const ModelPlan& model = job.model;
     std::vector<Notice> notices = model.warnings();
     job.device.warnOfFallbacks(notices);
-    std::ranges::copy(dataset.allNotices(), std::back_inserter(notices));
-    if (std::ranges::any_of(dataset.clips,
-                            [](const Clip& clip) { return !clip.usable() && clip.problem != Problem::Leak; })) {
-        notices.push_back({describeSummary(summarize(dataset.clips))});
+    std::ranges::copy(head.dataset.allNotices(), std::back_inserter(notices));
+    const auto leftOut = std::ranges::count_if(
+        head.dataset.clips, [](const Clip& clip) { return !clip.usable() && clip.problem != Problem::Leak; });
+    if (leftOut > std::ssize(head.lacking)) {
+        notices.push_back({describeSummary(summarize(head.dataset.clips))});
+    }
+    if (!head.lacking.empty()) {
+        notices.push_back(
+            {fmt::format(R"({} no target for the head "{}".)", counted(head.lacking.size(), "clip has", "clips have"),
+                         head.model.head().task.name)});
     }
     return notices;
 }
@@ -72,73 +163,149 @@ std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
     return trained.size();
 }
 
+/// The heads that an evaluation scores, of which the first is the one that it is about.
+class Evaluator {
+public:
+    Evaluator(const Experiment& settings, const fs::path& table, const Monitor& monitor, bool withTrained)
+        : settings_(settings), table_(table), monitor_(monitor),
+          withTrained_(withTrained), job_{planModelWithHead(settings.model.source, monitor)} {}
+
+    Evaluation run(const std::string& name, const Renames& labelMap) {
+        std::vector<std::string> names;
+        std::ranges::transform(job_.model.heads, std::back_inserter(names),
+                               [](const HeadLayout& head) { return head.task.name; });
+        const std::size_t place = placeOfHead(names, name);
+        Experiment reading;
+        onHead(place, [&] { reading = readingOf(place, labelMap); });
+        const Dataset dataset = readData(reading.data);
+        const Exposure exposure(settings_.model.source, monitor_);
+        const std::size_t trained = addHead(place, dataset, exposure, labelMap);
+        for (std::size_t other = 1; name.empty() && other < names.size(); ++other) {
+            try {
+                addHead(other, dataset, exposure, {});
+            } catch (const Error& error) {
+                notices_.push_back(
+                    {fmt::format(R"(The head "{}" is not scored. {})", names[other], error.what()), true});
+            }
+        }
+        scoreClips(dataset);
+        return sumUp(exposure, trained);
+    }
+
+private:
+    void onHead(std::size_t place, const std::function<void()>& work) const {
+        place == 0 ? work() : asHead(job_.model.heads[place].task.name, work);
+    }
+
+    [[nodiscard]] Experiment readingOf(std::size_t place, const Renames& labelMap) const {
+        const ModelPlan model = modelOfHead(job_.model, place);
+        const TaskSettings& task = model.head().task;
+        const Experiment given = place == 0 ? settings_ : withColumnsOf(task, settings_);
+        // A further head's one column may hold its classes or tags, which a map can rename.
+        const bool namesClasses = place > 0 && (task.answer() == Answer::Class || task.answer() == Answer::Tags) &&
+                                  given.task.targets.size() == 1;
+        Experiment reading = readingFor(model, given, namesClasses ? Renames() : labelMap);
+        reading.data.mayLackTargets = job_.model.heads.size() > 1;
+        return reading;
+    }
+
+    [[nodiscard]] Dataset readData(const DataSettings& data) const {
+        Dataset dataset = listClips(data, monitor_);
+        requireNoSource(dataset.clips, table_);
+        requireNoSource(job_.model, table_);
+        if (!dataset.whyUnlabelled.empty()) {
+            refuse("{}{}", dataset.whyUnlabelled,
+                   data.mayLackTargets ? " Or score another head alone, with --head." : "");
+        }
+        readAudio(dataset, data, job_.model.spec.audioFormat().window, monitor_);
+        return dataset;
+    }
+
+    /// Returns how many clips it leaves out as the model has trained on them.
+    std::size_t addHead(std::size_t place, const Dataset& dataset, const Exposure& exposure, const Renames& labelMap) {
+        std::list<ScoredHead> added; // Its scorer refers to it, so it must not move.
+        ScoredHead& head = added.emplace_back(ScoredHead{place, dataset});
+        std::size_t trained = 0;
+        onHead(place, [&] {
+            const Experiment reading = readingOf(place, labelMap);
+            head.readTargets(job_.model, reading, labelMap);
+            trained = withTrained_ ? 0 : leaveOutTrained(head.dataset, exposure);
+            head.start(reading.data, extensionOf(table_.native()) == ".tsv" ? '\t' : ',');
+        });
+        heads_.splice(heads_.end(), added);
+        return trained;
+    }
+
+    void scoreClips(const Dataset& dataset) {
+        std::set<std::size_t> wanted;
+        for (const ScoredHead& head : heads_) {
+            wanted.insert(head.ids.begin(), head.ids.end());
+        }
+        ids_.assign(wanted.begin(), wanted.end());
+        std::ranges::transform(ids_, std::back_inserter(job_.clips), [&](std::size_t id) { return dataset.clips[id]; });
+        auto output =
+            table_.empty() ? nullptr : std::make_unique<AtomicFile>(table_); // A bad place shows before the work.
+        readOutputs(job_, settings_, monitor_, [&](std::size_t clip, const ClipOutputs& outputs) {
+            for (ScoredHead& head : heads_) {
+                head.add(ids_[clip], outputs);
+            }
+        });
+        if (output) {
+            output->write(heads_.front().scorer->table());
+            output->commit();
+        }
+    }
+
+    [[nodiscard]] Evaluation sumUp(const Exposure& exposure, std::size_t trained) const {
+        std::vector<HeadScores> scores;
+        for (const ScoredHead& head : heads_) {
+            const TaskSettings& task = head.model.head().task;
+            scores.push_back({task.name, task.kind, task.weight, head.scorer->totals()});
+        }
+        const ScoredHead& first = heads_.front();
+        const Dataset& dataset = first.dataset;
+        Evaluation evaluation{first.model.head().task.kind,
+                              scoresOfHeads(scores),
+                              first.model.head().labels,
+                              noticesOf(job_, first),
+                              first.scorer->table(),
+                              trained,
+                              exposure.caveatsFor(dataset, ids_)};
+        if (dataset.groupColumn.empty() && !labelsNameSpeakers(dataset, first.ids)) {
+            addNewKinds(evaluation.caveats, {noSpeakersCaveat()});
+        }
+        if (trained > 0) {
+            evaluation.notices.push_back(
+                {fmt::format("Left out, as the model has trained on their audio: {}.", counted(trained, "clip")),
+                 true});
+        }
+        for (const ScoredHead& head : heads_) {
+            if (const auto& labels = head.model.head().labels;
+                labels.size() < job_.model.heads[head.place].labels.size()) {
+                evaluation.notices.push_back(
+                    {fmt::format("The data has a column for only {}. A label map can name others.", listed(labels)),
+                     true});
+            }
+        }
+        std::ranges::copy(notices_, std::back_inserter(evaluation.notices));
+        return evaluation;
+    }
+
+    const Experiment& settings_;
+    const fs::path& table_;
+    const Monitor& monitor_;
+    bool withTrained_;
+    InferenceJob job_;
+    std::list<ScoredHead> heads_;
+    ClipIds ids_; ///< That any head scores.
+    std::vector<Notice> notices_;
+};
+
 } // namespace
 
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
-                         const Monitor& monitor, bool withTrained) {
-    const char separator = extensionOf(table.native()) == ".tsv" ? '\t' : ',';
-    InferenceJob job{planModelWithHead(settings.model.source, monitor)};
-    Experiment reading = readingFor(job.model, settings, labelMap);
-    Dataset dataset = listClips(reading.data, monitor);
-    requireNoSource(dataset.clips, table);
-    requireNoSource(job.model, table);
-    if (!dataset.whyUnlabelled.empty()) {
-        refuse("{}", dataset.whyUnlabelled);
-    }
-    readAudio(dataset, reading.data, job.model.spec.audioFormat().window, monitor);
-    const std::vector<std::string>& known = job.model.head().labels;
-    const auto places = taskOf(job.model).matchLabels(dataset, reading.task, labelMap, known);
-    const ModelPlan scored = scoredPart(job.model, places);
-    const HeadLayout& head = scored.head();
-    Targets targets = readTargets(dataset, reading, scored.spec);
-    if (head.task.pools() && !targets.labels.empty() && targets.labels.size() != head.labels.size()) {
-        refuse("The model gives {}, and task.targets names {}. Name a column for each, in that order.",
-               listed(head.labels), listed(targets.labels));
-    }
-    const Exposure exposure(settings.model.source, monitor);
-    const std::size_t trained = withTrained ? 0 : leaveOutTrained(dataset, exposure);
-    const ClipIds ids = usableClips(dataset.clips);
-    if (!reading.data.skipBadClips || ids.empty()) {
-        refuseBadClips(dataset.clips, "Fix them, or score without them by setting data.skip_bad_clips = true.");
-    }
-    if (ids.empty()) {
-        refuse("{}: every clip is left out. Check the label map and data.filter.", listed(reading.data.sources));
-    }
-    targets.number(targets.labels.empty() ? head.labels : std::vector(targets.labels));
-    taskOf(scored).requireScorable(targets, ids, "The data");
-    std::ranges::transform(ids, std::back_inserter(job.clips), [&](std::size_t id) { return dataset.clips[id]; });
-    const auto scorer = makeScorer({scored, dataset.clips, targets}, Scoring::HeldOut, separator);
-    scorer->useThresholds(scored.spec.stored.thresholds);
-    auto output = table.empty() ? nullptr : std::make_unique<AtomicFile>(table); // A bad place shows before the work.
-    readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
-        std::vector<float> chosen(places.size());
-        std::ranges::transform(places, chosen.begin(), [&](std::size_t place) { return outputs[place]; });
-        scorer->add(ids[clip], places.empty() ? outputs : chosen);
-    });
-    if (output) {
-        output->write(scorer->table());
-        output->commit();
-    }
-    Evaluation evaluation{head.task.kind,
-                          scorer->totals(),
-                          head.labels,
-                          noticesOf(job, dataset),
-                          scorer->table(),
-                          trained,
-                          exposure.caveatsFor(dataset, ids)};
-    if (dataset.groupColumn.empty() && !labelsNameSpeakers(dataset, ids)) {
-        addNewKinds(evaluation.caveats, {noSpeakersCaveat()});
-    }
-    if (trained > 0) {
-        evaluation.notices.push_back(
-            {fmt::format("Left out, as the model has trained on their audio: {}.", counted(trained, "clip")), true});
-    }
-    if (head.labels.size() < known.size()) {
-        evaluation.notices.push_back(
-            {fmt::format("The data has a column for only {}. A label map can name others.", listed(head.labels)),
-             true});
-    }
-    return evaluation;
+                         const Monitor& monitor, bool withTrained, const std::string& head) {
+    return Evaluator(settings, table, monitor, withTrained).run(head, labelMap);
 }
 
 } // namespace headroom

@@ -9,6 +9,7 @@
 #include "data/summary.h"
 #include "runs/output.h"
 #include "runs/stored_model.h"
+#include "tasks/several_heads.h"
 #include "tasks/task.h"
 #include "worker/inference.h"
 
@@ -59,6 +60,10 @@ std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettin
     return clips;
 }
 
+bool areFinite(const std::vector<float>& values) {
+    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 /// Takes the bad clips out and names them, unless they are all that there is.
 void skipBadClips(std::vector<Clip>& clips, Predictions& predictions) {
     if (usableClips(clips).empty()) {
@@ -85,9 +90,19 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
     Predictions predictions{.notices = job.model.warnings(), .task = job.model.head().task.kind};
     job.clips = checkedClips(audio, settings.data, job.model.spec, predictions.notices, monitor);
     skipBadClips(job.clips, predictions);
-    readOutputs(job, settings, monitor, [&](std::size_t clip, std::span<const float> outputs) {
-        Prediction& prediction = predictions.clips.emplace_back(Prediction{job.clips[clip].source()});
-        taskOf(job.model).interpret(prediction, outputs, job.model, predictions.clips.front());
+    predictions.head = job.model.head().task.name;
+    std::vector<ModelPlan> further;
+    for (std::size_t place = 1; place < job.model.heads.size(); ++place) {
+        const TaskSettings& task = further.emplace_back(modelOfHead(job.model, place)).head().task;
+        predictions.further.push_back({.task = task.kind, .head = task.name});
+    }
+    readOutputs(job, settings, monitor, [&](std::size_t clip, const ClipOutputs& outputs) {
+        for (std::size_t place = 0; place < outputs.size(); ++place) {
+            const ModelPlan& model = place == 0 ? job.model : further[place - 1];
+            std::vector<Prediction>& own = (place == 0 ? predictions : predictions.further[place - 1]).clips;
+            Prediction& prediction = own.emplace_back(Prediction{job.clips[clip].source()});
+            taskOf(model).interpret(prediction, outputs[place], model, own.front());
+        }
     });
     job.device.warnOfFallbacks(predictions.notices);
     return predictions;
@@ -149,8 +164,7 @@ void placeJob(InferenceJob& job, Experiment settings) {
     job.strategy = settings.memory.strategy;
 }
 
-void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor,
-                 const engine::OutputSink& sink) {
+void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const engine::HeadsSink& sink) {
     placeJob(job, settings);
     const auto& given = settings.data.maxClipSeconds;
     const auto limit = given ? given : job.model.spec.stored.maxClipSeconds;
@@ -159,8 +173,8 @@ void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& m
     constexpr double usualWindowSeconds = 30;
     job.mostSamples = mostSamples({.maxClipSeconds = limit.value_or(usualWindowSeconds)}, job.model.spec);
     job.wholeSamples = limit ? 0 : longestWholeSeconds * job.model.spec.sampleRate;
-    const auto check = [&](std::size_t clip, std::span<const float> outputs) {
-        if (!std::ranges::all_of(outputs, [](float value) { return std::isfinite(value); })) {
+    const auto check = [&](std::size_t clip, const ClipOutputs& outputs) {
+        if (!std::ranges::all_of(outputs, areFinite)) {
             refuse(
                 "{}: the scores of {} are not finite. The model has probably diverged: train it again at a lower rate.",
                 settings.model.source, job.clips[clip].name());

@@ -11,6 +11,6 @@ ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor);
 /// Gives the job its device and strategy. "auto" precision is fp32.
 void placeJob(InferenceJob& job, Experiment settings);
 /// Places the job and runs it. Refuses outputs that are not finite.
-void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const engine::OutputSink& sink);
+void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const engine::HeadsSink& sink);
 
 } // namespace headroom

@@ -28,8 +28,10 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
 /// Scores that model on the usable clips of `settings.data`, whatever their split, but not on those that a run trained
 /// on, unless `withTrained`. `labelMap` gives the model's name for
 /// a class or a column of the data; an empty one leaves the class out. `table`, unless empty, gets a row for each clip.
+/// Those two are for `head`, which is then scored alone. Without one they are for the first head, and the others are
+/// scored too where the data has their columns.
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
-                         const Monitor& monitor = {}, bool withTrained = false);
+                         const Monitor& monitor = {}, bool withTrained = false, const std::string& head = {});
 
 /// Writes the output of each of `settings.model.taps` for each clip, as tensors named "<clip index>/<tap>".
 /// With no `audio`, the clips are those of the settings' own data.

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "hub/hub.h"
@@ -33,8 +34,14 @@ std::string describeInputs(const ModelPlan& model) {
         text += fmt::format("It was trained on at most {} s at a time, and scored in such windows.\n",
                             *spec.stored.maxClipSeconds);
     }
-    if (model.hasHead() && model.head().task.pools()) {
-        text += fmt::format("Its outputs are: {}.\n", markdownEscaped(listed(model.head().labels, 40)));
+    for (const HeadLayout& head : model.heads) {
+        const std::string outputs = markdownEscaped(listed(head.labels, 40));
+        if (model.heads.size() > 1) {
+            text += fmt::format("Its head `{}` has the task `{}`{}.\n", head.task.name, head.task.kind,
+                                head.task.pools() ? ", and gives: " + outputs : "");
+        } else if (head.task.pools()) {
+            text += fmt::format("Its outputs are: {}.\n", outputs);
+        }
     }
     return text;
 }
@@ -63,10 +70,11 @@ std::string describeTraining(const Experiment& experiment, const RunSummary& sum
                               describeScores(*summary.validation), listCaveats(caveats))
                 : "These weights have no validation score.\n";
     text += "\n```toml\n";
-    for (const Key& key : experimentKeys()) {
+    for (const Key* own : keysInFile(experiment)) {
+        const Key& key = *own;
         const bool shapesTheRun =
             key.name != "model.source" &&
-            std::ranges::any_of(std::array{"model.", "task.", "train.", "augment."},
+            std::ranges::any_of(std::array{"model.", "task.", "heads.", "train.", "augment."},
                                 [&](const char* section) { return key.name.starts_with(section); });
         if (const Json value = key.read(experiment, {});
             shapesTheRun && key.applies(experiment) && value != key.defaultValue()) {
@@ -85,11 +93,13 @@ std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
         fmt::format("\n## Use\n\n`folder` is this folder, and `samples` a float32 array of a clip at {} Hz.\n",
                     model.spec.sampleRate);
     if (!exported.whyApart.empty()) {
-        return opening + fmt::format("{}, so the head is in `head.safetensors`, and `head.py` joins it to the encoder. "
-                                     "Do not use `pipeline()` or a task's class: they would put a random head on "
-                                     "it.\n\n```python\nimport sys\n\nsys.path.insert(0, str(folder))\n"
-                                     "from head import JoinedModel\n\nresult = JoinedModel(folder)(samples)\n```\n",
-                                     exported.whyApart);
+        return opening +
+               fmt::format("{}, so the head is in `head.safetensors`, and `head.py` joins it to the encoder. "
+                           "Do not use `pipeline()` or a task's class: they would put a random head on "
+                           "it.\n\n```python\nimport sys\n\nsys.path.insert(0, str(folder))\n"
+                           "from head import JoinedModel\n\nresult = JoinedModel(folder){}\n```\n",
+                           exported.whyApart,
+                           model.heads.size() > 1 ? ".every_head(samples)  # by the heads' names" : "(samples)");
     }
     return opening +
            fmt::format(

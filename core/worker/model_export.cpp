@@ -15,6 +15,9 @@ namespace {
 
 /// Empty where one of Transformers' classes gives the same outputs.
 std::string whyNoClass(const ModelPlan& model) {
+    if (model.heads.size() > 1) {
+        return "Transformers has no class with several heads";
+    }
     const Task& task = taskOf(model);
     const EncoderFamily& family = model.spec.family;
     if (task.info().classEnding.empty() || std::ranges::count(family.lacksClasses, task.info().classEnding) > 0) {
@@ -36,8 +39,8 @@ ModelPlan planExport(const ModelFiles& files) {
     spec.layers = trained.selection.topTap();
     spec.keepsMaskVector = spec.augments() || spec.family.alwaysHasMaskVector;
     ModelPlan model = planEncoder(spec, trained.selection);
-    if (trained.hasHead()) {
-        addHead(model, trained.head().task, trained.head().labels);
+    for (const HeadLayout& head : trained.heads) {
+        addHead(model, head.task, head.labels, head.taps);
     }
     useCheckpoint(model, files);
     return model;
@@ -74,6 +77,22 @@ public:
 private:
     [[nodiscard]] bool sumsLayers() const { return isWhole_ && model_.selection.taps.size() > 1; }
 
+    /// What head.py needs: their taps as numbers, and the norm that a head reads its top tap through. Tags have their
+    /// thresholds.
+    void describeFurtherHeads(Json& own) const {
+        for (const HeadLayout& head : std::span(model_.heads).subspan(1)) {
+            own["heads"][head.task.name]["taps"] = head.taps;
+        }
+        if (!model_.spec.stored.furtherThresholds.empty()) {
+            own[furtherThresholdsEntry] = model_.spec.stored.furtherThresholds;
+        }
+        if (model_.heads.size() > 1 && model_.spec.preNorm) {
+            const std::string name =
+                model_.tensors[model_.encoder.finalNorm.weight].name.substr(model_.spec.family.prefix.size());
+            own[finalNormEntry] = name.substr(0, name.rfind('.'));
+        }
+    }
+
     void writeSmallFiles(const fs::path& folder) const {
         Experiment trainedWith;
         trainedWith.data.maxClipSeconds = model_.spec.stored.maxClipSeconds;
@@ -84,7 +103,8 @@ private:
                        {"use_weighted_layer_sum", sumsLayers()}});
         if (model_.hasHead()) {
             Json& own = config["headroom"];
-            own.update({{"class", className_}, {"model.taps", model_.selection.taps}});
+            own.update({{"class", className_}, {"model.taps", model_.head().taps}});
+            describeFurtherHeads(own);
             if (isWhole_) { // The config says these in Transformers' terms, which may be edited there.
                 own.erase("model.taps");
                 own.erase("task.kind");

@@ -20,6 +20,7 @@ public:
         const RandomKey key = RandomKey(static_cast<std::uint64_t>(job.experiment.data.splitSeed)).with("probe");
         ids_ = job.split.train;
         ids_.insert(ids_.end(), job.split.validation.begin(), job.split.validation.end());
+        ids_ = job.targets().among(ids_);
         dropCopies();
         offered_ = ids_.size();
         ids_ = inSeededOrder(ids_, job.dataset, key);

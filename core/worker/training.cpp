@@ -28,7 +28,10 @@ RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, Run
     RunSummary& summary = state.summary;
     summary.ranks.clear();
     summary.task = job.experiment.task.kind;
-    summary.taps.assign(job.model.selection.taps.begin(), job.model.selection.taps.end());
+    summary.taps.assign(job.model.head().taps.begin(), job.model.head().taps.end());
+    if (summary.heads.size() != job.model.heads.size()) { // A resumed run has them, with the weights of their taps.
+        summary.heads = runHeadsOf(job.model, false);
+    }
     try {
         writer.begin(job, plan, engine::torchVersion());
         for (const Notice& notice : job.notices) {
@@ -122,7 +125,7 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
     const RunOrigin origin{requestOf(experiment),
                            experiment.data.keptClips.empty()
-                               ? keepClips(job.dataset, job.experiment.data, job.targets(), job.split)
+                               ? keepClips(job.dataset, job.experiment.data, job.everyTarget(), job.split)
                                : readKeptClips(experiment.data.keptClips),
                            caveatsOf(job, monitor),
                            fs::exists(experiment.model.source) ? Json(modelFingerprint(job.model.files)) : Json()};

@@ -9,7 +9,7 @@ import torch
 import transformers
 from draws import pretraining_draws
 from safetensors.torch import load_file
-from small_models import LABELS, LAYER_CNN, PRE_NORM, gap, make_model, perturbed, read_input, write_clips
+from small_models import LABELS, LAYER_CNN, PRE_NORM, gap, make_model, perturbed, read_input, states_of, write_clips
 from torch.nn import functional
 
 LENGTHS = [5200, 45000, 9000, 6100]  # The longest has more frames than a block of queries, and every kind of bucket.
@@ -233,6 +233,69 @@ def test_a_head_with_no_class_is_joined_by_its_script(headroom, tmp_path, encode
     assert type(study.export()).__name__ == study.name
     joined = runpy.run_path(tmp_path / "export/head.py")["JoinedModel"](tmp_path / "export")
     study.check_outputs(lambda clip: joined(soundfile.read(clip, dtype="float32")[0]))
+
+
+@pytest.mark.parametrize("encoder", ["wav2vec2", "xls-r"])
+def test_several_heads_with_missing_targets_match_and_are_exported(headroom, tmp_path, encoder):
+    """With no learning rate, the checkpoint has the weights that the gradient was taken at."""
+    study = Study(headroom, tmp_path, encoder, "classify", "Model")
+    cells = ["c,0.1,,ab", ",0.7,f,", "a,NA,m,b a", "b,0.9,m,"]
+    lines = [f"{clip},{own}" for clip, own in zip(study.clips, cells, strict=True)]
+    (tmp_path / "clips.csv").write_text("\n".join(["path,label,arousal,gender,text", *lines]))
+    heads = {
+        "arousal": {"kind": "regress", "loss": "concordance", "taps": [0, 3], "weight": 0.5},
+        "gender": {"head": "linear", "taps": [1], "weight": 2},
+        "text": {"kind": "ctc", "taps": [3], "weight": 0.1},
+    }
+    settings = {f"heads.{name}.{key}": value for name, own in heads.items() for key, value in own.items()}
+    study.train({**settings, "model.taps": [1, 2], "task.weight": 0.7, "train.learning_rate": 0})
+    own = {name: weight.requires_grad_() for name, weight in study.stored("model").items() if "wav2vec2." not in name}
+    norm = study.model.encoder.layer_norm if study.model.config.do_stable_layer_norm else torch.nn.Identity()
+
+    def linear(name, inputs):
+        return functional.linear(inputs, own[f"{name}.weight"], own[f"{name}.bias"])
+
+    def pooled(prefix, low, high):
+        shares = own[f"{prefix}layer_weights"].softmax(0)
+        return linear(f"{prefix}classifier", linear(f"{prefix}projector", shares[0] * low + shares[1] * high).mean(0))
+
+    outputs = [
+        {
+            "main": pooled("", states[1], norm(states[2])),
+            "arousal": pooled("heads.arousal.", states[0], states[3]),
+            "gender": linear("heads.gender.classifier", norm(states[1]).mean(0)),
+            "text": linear("heads.text.lm_head", states[3]),
+        }
+        for states in (states_of(study.model, audio) for audio in study.inputs)
+    ]
+
+    def stacked(name, clips):
+        return torch.stack([outputs[clip][name] for clip in clips])
+
+    def ctc(clip, text):
+        scores = outputs[clip]["text"].log_softmax(1)
+        target = torch.tensor([tokens.index(letter) for letter in text])
+        return functional.ctc_loss(scores, target, (len(scores),), (len(text),), reduction="sum")
+
+    tokens = json.loads((tmp_path / "run/checkpoints/config.json").read_text())["headroom"]["head_labels"]["text"]
+    guess, truth = stacked("arousal", [0, 1, 3])[:, 0].double(), torch.tensor([0.1, 0.7, 0.9]).double()
+    spread = guess.var(correction=0) + truth.var(correction=0) + (guess.mean() - truth.mean()) ** 2
+    loss = (
+        0.7 * functional.cross_entropy(stacked("main", [0, 2, 3]), torch.tensor([0, 1, 2]))
+        + 0.5 * (1 - 2 * ((guess - guess.mean()) * (truth - truth.mean())).mean() / spread)
+        + 2 * functional.cross_entropy(stacked("gender", [1, 2, 3]), torch.tensor([0, 1, 1]))
+        + 0.1 * (ctc(0, "ab") + ctc(2, "b|a")) / 5
+    )
+    study.check_step(loss, {**own, **dict(study.model.named_parameters(prefix="wav2vec2"))})
+
+    study.export()
+    assert study.card_result.keys() == outputs[1].keys()
+    assert all(gap(study.card_result[name], theirs.detach()) <= 1e-4 for name, theirs in outputs[1].items())
+    for source in ("run", "export"):
+        predicted = headroom("predict", tmp_path / source, study.clips[1])["predictions"][0]["heads"]
+        for name in ("main", "arousal", "gender"):
+            theirs = study.card_result[name] if name == "arousal" else study.card_result[name].softmax(0)
+            assert gap(torch.tensor(list(predicted[name]["scores"].values())), theirs) <= 1e-4
 
 
 def test_an_export_that_is_saved_as_another_class_is_that_class(headroom, tmp_path):

@@ -115,6 +115,27 @@ Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const
     return experiment;
 }
 
+Experiment headsExperiment(const Scratch& scratch, const Json& configChanges) {
+    Experiment experiment = toneExperiment(scratch, configChanges);
+    std::string table = "path,pitch,speaker,arousal,voice,text\n";
+    for (int clip = 0; clip < 24; ++clip) {
+        const bool high = clip % 2 == 1;
+        const auto cell = [&](bool isMissing, const char* ofHigh, const char* ofLow) {
+            return std::string(",") + (isMissing ? (clip < 12 ? "" : "NA") : (high ? ofHigh : ofLow));
+        };
+        table += "audio/" + std::to_string(clip) + ".wav" + cell(clip % 6 == 1, "high", "low") + ",s" +
+                 std::to_string(clip / 6 + 1) + cell(clip % 3 == 0, "4.5", "2") + cell(clip % 6 > 3, "thin", "deep") +
+                 cell(clip % 4 > 1, "hi", "lo o") + "\n";
+    }
+    scratch.write("clips.csv", table);
+    experiment.data.label = "pitch";
+    experiment.task.name = "pitch";
+    experiment.model.taps = {"2"};
+    setKey(experiment, "heads", Json::parse(R"({"arousal": {"kind": "regress", "taps": [0, 3], "weight": 0.5},
+                                                "voice": {"taps": 1, "head": "linear"}})"));
+    return experiment;
+}
+
 fs::path repeatedClipTable(const Scratch& scratch, int clips) {
     scratch.writeAudio("audio/other.wav", tone(300, 3000, 16000, 99));
     std::string table = "path,pitch,speaker\n";

@@ -48,6 +48,8 @@ inline constexpr std::array allTasks{"classify", "regress", "speaker", "ctc", "p
 /// The multi-label task also has tags: the pitch, and "third" on every third clip.
 Experiment taskExperiment(const Scratch& scratch, const std::string& kind, const Json& configChanges = Json::object());
 
+/// The same clips with the heads pitch, arousal and voice, on taps of their own. Each lacks the targets of some clips.
+Experiment headsExperiment(const Scratch& scratch, const Json& configChanges = Json::object());
 /// A table that lists one more such clip many times, under a speaker of its own.
 fs::path repeatedClipTable(const Scratch& scratch, int clips);
 

@@ -68,6 +68,27 @@ void drawTaskAndOptions(Experiment& experiment, Dice& dice) {
     }
 }
 
+/// In a quarter of the set-ups that can have them. Every third clip lacks a rating.
+void drawFurtherHeads(Experiment& experiment, std::int64_t layers, Dice& dice) {
+    if (experiment.task.kind == "pretrain" || dice.between(0, 3) > 0) {
+        return;
+    }
+    const bool mayTranscribe = experiment.task.answer() != Answer::Text && !experiment.data.maxClipSeconds;
+    for (std::int64_t count = dice.between(1, 3); std::ssize(experiment.heads) < count;) {
+        const std::size_t place = experiment.heads.size();
+        TaskSettings task{
+            dice.among<std::string>({"classify", "regress", place == 0 && mayTranscribe ? "ctc" : "speaker"})};
+        task.name = "head" + std::to_string(place);
+        task.targets = {task.kind == "regress" ? "rating" : (task.kind == "ctc" ? "text" : "label")};
+        task.pooling = dice.among<Pooling>({Pooling::Mean, Pooling::Statistics, Pooling::Max, Pooling::Attention});
+        task.head = dice.among<HeadForm>({HeadForm::Projector, HeadForm::Linear, HeadForm::DenseTanh});
+        task.loss = experiment.task.loss;
+        task.weight = dice.among<double>({0.3, 1});
+        const std::string tap = std::to_string(dice.between(1, layers));
+        experiment.heads.push_back({task, dice.among<std::vector<std::string>>({{}, {tap}, {tap}, {"0", tap}})});
+    }
+}
+
 } // namespace
 
 Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
@@ -98,12 +119,13 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     const std::int64_t batch = dice.between(1, 5);
     const auto longest = dice.among<std::int64_t>({24000, 48000, 96000});
     const std::int64_t shortest = longest / dice.among<std::int64_t>({1, 2, 8});
-    std::string table = "path,label,speaker,arousal,text\n";
+    std::string table = "path,label,speaker,arousal,rating,text\n";
     for (std::int64_t clip = 0; clip < batch + 4; ++clip) {
         const std::string name = std::to_string(clip) + ".wav";
         const auto samples = static_cast<std::size_t>(std::max<std::int64_t>(dice.between(shortest, longest), 5200));
         scratch.writeAudio(name, tone(440, samples, 16000, clip + 1));
         table += name + (clip % 2 == 0 ? ",a" : ",b") + (clip < 3 ? ",held," : ",own,") + std::to_string(clip) + ",";
+        table += clip % 3 == 2 ? "," : std::to_string(clip % 4) + ",";
         table += QString("about as fast as speech ").repeated(9).toStdString().substr(0, samples / 1200) + "\n";
     }
 
@@ -136,6 +158,7 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
         experiment.data.maxClipSeconds = 1.25;
     }
     drawTaskAndOptions(experiment, dice);
+    drawFurtherHeads(experiment, layers, dice);
     experiment.data.label = experiment.task.kind == "classify" ? "label" : "";
     return experiment;
 }

@@ -76,7 +76,9 @@ private Q_SLOTS:
         experiment.train.epochs = 2;
         Watched alone;
         alone.train(experiment, scratch / "alone");
-        experiment.auxiliaryTasks = {{"toy"}, {.kind = "regress", .loss = RegressionLoss::Concordance}, {"ctc"}};
+        setKey(experiment, "heads", Json::parse(R"({"1": {"kind": "toy", "targets": "arousal"},
+            "2": {"kind": "regress", "targets": "arousal, valence", "loss": "concordance"},
+            "3": {"kind": "ctc", "targets": "text"}})"));
         Watched whole;
         const RunSummary summary = whole.train(experiment, scratch / "whole");
         QCOMPARE(summary.status, RunStatus::Finished);

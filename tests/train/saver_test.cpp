@@ -25,7 +25,7 @@ class SaverTest : public QObject {
             TrainerState state;
             state.summary.steps = state.summary.bestStep = step;
             weight().front().second.detach().fill_(step);
-            saver.saveInBackground(state, "");
+            saver.saveInBackground(state, {});
             weight().front().second.detach().fill_(-1);
         }
 
@@ -47,7 +47,7 @@ private Q_SLOTS:
         for (const std::int64_t step : {1, 2, 3}) {
             run.saveAsBest(step);
         }
-        QVERIFY(!run.saver.saveInBackground({.summary = {.steps = 4, .bestStep = 3}}, ""));
+        QVERIFY(!run.saver.saveInBackground({.summary = {.steps = 4, .bestStep = 3}}, {}));
         QVERIFY(run.saver.isBusy() && run.writer.folder().checkpointSteps().empty());
         run.saver.finish(3);
         run.verifySaved({1, 3});

@@ -83,6 +83,49 @@ private Q_SLOTS:
         VERIFY_CONTAINS(find<QTableWidget>("predictions")->item(0, 1)->text().toStdString(), "low");
     }
 
+    void headsAreAddedPlottedScoredAndPredicted() {
+        Experiment experiment = headsExperiment(*scratch_);
+        experiment.heads.erase(experiment.heads.begin());
+        window_->workbench().replace(experiment);
+        showPage(1);
+        QTRY_VERIFY(find<QComboBox>("add head")->isEnabled());
+        for (const char* column : {"arousal", "speaker"}) {
+            Q_EMIT find<QComboBox>("add head")->textActivated(column);
+        }
+        QCOMPARE(find<QComboBox>("heads.arousal.kind")->currentText(), "regress");
+        type("heads.arousal.taps", "1, 3");
+        type("heads.speaker.weight", "much");
+        VERIFY_CONTAINS(text("heads.speaker.weight problem"), "must be a number");
+        QVERIFY(find<QComboBox>("train.best")->findText("speaker.accuracy") > 0);
+        Q_EMIT find<QComboBox>("train.best")->textActivated("speaker.accuracy");
+        find<QPushButton>("remove heads.speaker")->click();
+        QVERIFY(window_->workbench().firstRefusal().isEmpty() &&
+                window_->workbench().experiment().train.best == "auto");
+
+        QTRY_VERIFY(window_->workbench().modelSpec());
+        auto* picker = find<LayerPicker>("layer picker");
+        const int top = picker->rowOf(layerBlock(3));
+        QCOMPARE(picker->item(top, LayerPicker::Role)->text(), "trains, feeds arousal");
+        QCOMPARE(picker->item(top, LayerPicker::Tap)->checkState(), Qt::Unchecked);
+
+        train(window_->workbench().experiment());
+        QCOMPARE(find<LivePlot>("loss")->title(), "Total loss");
+        for (const char* name : {"pitch.loss", "voice.accuracy", "arousal.concordance"}) {
+            QVERIFY2(find<LivePlot>(name)->graph(0)->dataCount() > 0 &&
+                         find<LivePlot>(name)->graph(2)->dataCount() == 1,
+                     name);
+        }
+        QTRY_COMPARE(find<QTableWidget>("scored clips")->rowCount(), 5);
+        find<QComboBox>("scored head")->setCurrentIndex(1);
+        Q_EMIT find<QComboBox>("scored head")->activated(1);
+        QTRY_VERIFY(text("scores title").find("concordance") != std::string::npos);
+        QVERIFY(find<QTableWidget>("scored clips")->rowCount() == 4 &&
+                find<LivePlot>("tap weights")->graph(0)->dataCount() == 2);
+        drop(*scratch_ / "audio/0.wav");
+        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->columnCount(), 8, patience);
+        QCOMPARE(find<QTableWidget>("predictions")->horizontalHeaderItem(5)->text(), "voice: Prediction");
+    }
+
     void transcriptsAreShownAndARefusedStartKeepsThem() {
         train(taskExperiment(*scratch_, "ctc"));
         QTRY_COMPARE(find<QLineEdit>("task.targets")->placeholderText(), "text");

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "experiment/experiment_file.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "ui/common/widgets.h"
@@ -43,6 +44,17 @@ protected:
 };
 
 } // namespace
+
+void setChoices(QComboBox* box, const QStringList& choices) {
+    QStringList shown;
+    for (int place = 0; place < box->count(); ++place) {
+        shown << box->itemText(place);
+    }
+    if (shown != choices) {
+        box->clear();
+        box->addItems(choices);
+    }
+}
 
 KeyForm::KeyForm(Workbench& workbench) : workbench_(workbench), layout_(new QGridLayout) {
     auto* column = new QVBoxLayout(this);
@@ -108,11 +120,16 @@ void KeyForm::addKey(const std::string& name) {
         editor = box;
     } else if (!key.choices.empty()) {
         auto* box = new ChoiceBox;
-        for (const std::string& choice : key.choices) {
-            box->addItem(qt(choice));
-        }
         connect(box, &QComboBox::textActivated, this, apply);
-        display = [box](const QString& text) { box->setCurrentText(text); };
+        display = [box, &key, this](const QString& text) {
+            QStringList choices;
+            std::ranges::transform(choicesOf(key, workbench_.experiment()), std::back_inserter(choices), qt);
+            if (!choices.contains(text)) {
+                choices << text;
+            }
+            setChoices(box, choices);
+            box->setCurrentText(text);
+        };
         editor = box;
     } else {
         auto* line = new SettingLine;

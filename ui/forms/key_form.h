@@ -19,6 +19,9 @@ protected:
     void wheelEvent(QWheelEvent* event) override { event->ignore(); }
 };
 
+/// Leaves a box that has them as it is, with its choice.
+void setChoices(QComboBox* box, const QStringList& choices);
+
 /// Editors for some of the experiment's keys, each named after its key. A value that is refused is explained under
 /// its editor, and the experiment keeps the last good one.
 class KeyForm : public QWidget {

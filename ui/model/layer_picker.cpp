@@ -49,6 +49,16 @@ QString roleOf(Block block, const Selection& selection) {
     return selection.inFrozenPrefix(block) ? QObject::tr("frozen") : QObject::tr("frozen; gradients pass through");
 }
 
+QString readersOf(int tap, const std::vector<HeadLayout>& heads) {
+    QStringList names;
+    for (const HeadLayout& head : heads) {
+        if (head.taps.contains(tap)) {
+            names << (heads.size() > 1 ? qt(head.task.name) : QObject::tr("the head"));
+        }
+    }
+    return names.isEmpty() ? QString() : QObject::tr(", feeds %1").arg(names.join(", "));
+}
+
 } // namespace
 
 LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
@@ -93,6 +103,7 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
 void LayerPicker::setModelShape(const ModelPlan& plan) {
     const ModelSpec& spec = plan.spec;
     selection_ = plan.selection;
+    heads_ = plan.heads;
     blocks_ = {headBlock};
     for (Block block = selection_.blocks.ofLayer(spec.layers); block >= frontEndBlock; --block) {
         blocks_.push_back(block);
@@ -257,10 +268,10 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
     const bool tappable = tap >= 0 && block != headBlock;
     item(row, Tap)->setText(tappable ? QString::number(tap) : QString());
     item(row, Tap)->setData(Qt::CheckStateRole,
-                            tappable ? QVariant(selection_.taps.contains(tap) ? Qt::Checked : Qt::Unchecked)
+                            tappable ? QVariant(heads_.front().taps.contains(tap) ? Qt::Checked : Qt::Unchecked)
                                      : QVariant());
     item(row, Weights)->setText(qt(formatCount(weights)));
-    item(row, Role)->setText(roleOf(block, selection_) + (selection_.taps.contains(tap) ? tr(", feeds the head") : ""));
+    item(row, Role)->setText(roleOf(block, selection_) + readersOf(tap, heads_));
 }
 
 void LayerPicker::toggle(int row, int column) {
@@ -268,6 +279,7 @@ void LayerPicker::toggle(int row, int column) {
         return;
     }
     Selection wanted = selection_;
+    wanted.taps = heads_.front().taps;
     const Block block = blocks_[static_cast<std::size_t>(row)];
     std::set<int>& members = column == Freeze ? wanted.frozen : wanted.taps;
     const int member = column == Freeze ? block : selection_.blocks.layerOf(block);

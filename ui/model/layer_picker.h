@@ -39,7 +39,8 @@ private:
     void toggle(int row, int column);
 
     Selection selection_;
-    std::vector<Block> blocks_; ///< Of each row.
+    std::vector<HeadLayout> heads_; ///< The ticks are the taps of the first.
+    std::vector<Block> blocks_;     ///< Of each row.
 };
 
 } // namespace headroom

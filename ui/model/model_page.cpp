@@ -6,6 +6,7 @@
 #include "runs/output.h"
 #include "tasks/job.h"
 #include "ui/common/widgets.h"
+#include "ui/forms/heads_form.h"
 #include "ui/forms/key_form.h"
 #include "ui/model/layer_picker.h"
 #include "ui/model/probe_panel.h"
@@ -124,6 +125,7 @@ QWidget* ModelPage::makeForm() {
     form->addKeys(blocks);
     form->addHeading(tr("Task and head"));
     form->addSection("task");
+    form->addWidget(new HeadsForm(workbench_));
     form->addHeading(tr("Regularisation"));
     form->addSection("model", blocks);
     form->addHeading(tr("Features"));
@@ -171,14 +173,16 @@ void ModelPage::refresh() {
     if (const auto view = workbench_.data(); view && problem.isEmpty()) {
         problem = qt(view->taskRefusal);
     }
+    std::optional<ModelPlan> withEveryHead;
     try {
         selection = selectBlocks(experiment.model, own);
-        planModel(experiment, own, workbench_.likelyLabels());
+        withEveryHead = planModel(experiment, own, workbench_.likelyLabels());
     } catch (const Error& error) {
         problem = qt(error.what());
     }
     ModelPlan plan = planEncoder(own, selection);
     addHead(plan, experiment.task, workbench_.likelyLabels());
+    plan = withEveryHead.value_or(plan);
     picker_->setModelShape(plan);
     picker_->setForecast(forecaster_.forecast());
     picker_->setProbe(probe_->probe(), probe_->costs());

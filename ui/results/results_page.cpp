@@ -31,6 +31,34 @@ QString sentencesOf(const std::vector<Notice>& notices) {
     return text;
 }
 
+std::string taskOfHead(const StartEvent& start, const std::string& name) {
+    const auto head = std::ranges::find(start.heads, name, &RunHead::name);
+    return head == start.heads.end() ? start.task : head->task;
+}
+
+using TitledCells = std::vector<std::pair<QString, QTableWidgetItem*>>;
+
+/// What one head made of a clip. `prefix` starts the titles.
+void addCells(TitledCells& cells, const Predictions& predictions, std::size_t clip, const QString& prefix,
+              const QWidget* table) {
+    const Answer answer = taskInfo(predictions.task).answer;
+    const Prediction& prediction = predictions.clips[clip];
+    const bool classifies = answer == Answer::Class || answer == Answer::Tags;
+    if (classifies || answer == Answer::Text) {
+        const QString text =
+            qt(answer == Answer::Tags ? listed(prediction.labels, prediction.labels.size()) : prediction.label);
+        cells.emplace_back(prefix + QObject::tr("Prediction"), new QTableWidgetItem(text))
+            .second->setToolTip(plainToolTip(text));
+    }
+    for (const auto& [label, value] : prediction.scores) {
+        cells.emplace_back(prefix + (prediction.embedding.empty()
+                                         ? qt(label)
+                                         : QObject::tr("Cosine similarity to the first clip's speaker embedding")),
+                           classifies ? makeShadedCell(qt(formatPercent(value)), value, table)
+                                      : makeNumberCell(QString::number(value, 'g', 4)));
+    }
+}
+
 } // namespace
 
 ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
@@ -86,6 +114,10 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
         task_.cancel();
         showPredictions({});
         refresh();
+    });
+    scores_->onHeadChosen([this] {
+        refreshHead();
+        refreshTools();
     });
     connect(&workbench, &Workbench::dataChanged, this, &ResultsPage::refreshTools);
     connect(&task_, &BackgroundTask::changed, this, &ResultsPage::refreshTools);
@@ -144,12 +176,13 @@ void ResultsPage::exportTo(const QString& folder) {
 void ResultsPage::evaluate() {
     outcome_.clear();
     task_.start(tr("Starting…"), [this, own = settings(), map = labelMap_->text().toStdString(),
-                                  withTrained = withTrained_->isChecked()](const Monitor& monitor) {
+                                  withTrained = withTrained_->isChecked(),
+                                  head = scores_->head()](const Monitor& monitor) {
         const RunFolder run(own.model.source);
         fs::create_directories(run.scores());
         const fs::path table = run.nextEvaluationFile();
         return [this, table, name = fs::path(own.data.sources.front()).filename(),
-                evaluation = runJob(EvaluateRequest{own, parseLabelMap({map}), table, withTrained}, monitor)] {
+                evaluation = runJob(EvaluateRequest{own, parseLabelMap({map}), table, withTrained, head}, monitor)] {
             outcome_ = tr("On %1 clips: %2. Each clip's row is in %3.")
                            .arg(evaluation.scores.clips)
                            .arg(qt(describeScores(evaluation.scores)), qt(table.string()));
@@ -180,12 +213,20 @@ void ResultsPage::refresh() {
     } else {
         scores_->showNothing();
     }
-    scores_->setColumns(end.test.value_or(end.validation.value_or(Scores())));
-    scores_->setTapWeights(end);
+    refreshHead();
     RunSummary brief = end;
     brief.ranks.clear(); // Their table needs a terminal's font, and the Training page has their lanes.
     summary_->setText(history.end ? qt(describeResults(brief, run_.folder())).trimmed()
                                   : tr("Scores appear here when a run ends. Earlier runs are on the Runs page."));
+}
+
+void ResultsPage::refreshHead() {
+    const RunSummary end = run_.history().end.value_or(RunSummary());
+    const Scores scores = end.test.value_or(end.validation.value_or(Scores()));
+    const auto scored = std::ranges::find(scores.heads, scores_->head(), &HeadScores::name);
+    scores_->setColumns(scored == scores.heads.end() ? scores : scored->scores);
+    const auto head = std::ranges::find(end.heads, scores_->head(), &RunHead::name);
+    scores_->setTapWeights(head == end.heads.end() ? RunHead{.taps = end.taps, .tapWeights = end.tapWeights} : *head);
 }
 
 void ResultsPage::refreshTools() {
@@ -193,7 +234,7 @@ void ResultsPage::refreshTools() {
     exportButton_->setEnabled(isIdle());
     evaluateButton_->setEnabled(isIdle() && workbench_.data());
     withTrained_->setEnabled(evaluateButton_->isEnabled());
-    const TaskSettings task = start ? TaskSettings{start->task} : TaskSettings();
+    const TaskSettings task = start ? TaskSettings{taskOfHead(*start, scores_->head())} : TaskSettings();
     for (QWidget* part : std::array<QWidget*, 2>{mapTitle_, labelMap_}) {
         part->setVisible(start && task.pools());
     }
@@ -213,34 +254,23 @@ void ResultsPage::refreshTools() {
 }
 
 void ResultsPage::showPredictions(const Predictions& predictions) {
-    const Answer answer = taskInfo(predictions.task).answer;
-    const bool classifies = answer == Answer::Class || answer == Answer::Tags;
-    const bool hasLabel = classifies || answer == Answer::Text;
     predictions_->setRowCount(static_cast<int>(predictions.clips.size()));
-    predictions_->setColumnCount(
-        predictions.clips.empty() ? 0 : (hasLabel ? 2 : 1) + static_cast<int>(predictions.clips.front().scores.size()));
-    for (int row = 0; const Prediction& prediction : predictions.clips) {
+    predictions_->setColumnCount(0);
+    for (std::size_t clip = 0; clip < predictions.clips.size(); ++clip) {
+        const std::string name = predictions.clips[clip].source.name();
+        TitledCells cells{{tr("File"), new QTableWidgetItem(qt(fs::path(name).filename().string()))}};
+        cells.front().second->setToolTip(plainToolTip(qt(name)));
+        addCells(cells, predictions, clip, {}, predictions_);
+        for (const Predictions& further : predictions.further) {
+            addCells(cells, further, clip, qt(further.head + ": "), predictions_);
+        }
+        predictions_->setColumnCount(static_cast<int>(cells.size()));
         QStringList titles;
-        const auto addCell = [&](const QString& title, QTableWidgetItem* cell) {
-            predictions_->setItem(row, static_cast<int>(titles.size()), cell);
+        for (const auto& [title, cell] : cells) {
+            predictions_->setItem(static_cast<int>(clip), static_cast<int>(titles.size()), cell);
             titles << title;
-            return cell;
-        };
-        const std::string name = prediction.source.name();
-        addCell(tr("File"), new QTableWidgetItem(qt(fs::path(name).filename().string())))
-            ->setToolTip(plainToolTip(qt(name)));
-        if (hasLabel) {
-            const QString text =
-                qt(answer == Answer::Tags ? listed(prediction.labels, prediction.labels.size()) : prediction.label);
-            addCell(tr("Prediction"), new QTableWidgetItem(text))->setToolTip(plainToolTip(text));
         }
-        for (const auto& [label, value] : prediction.scores) {
-            addCell(prediction.embedding.empty() ? qt(label)
-                                                 : tr("Cosine similarity to the first clip's speaker embedding"),
-                    classifies ? makeShadedCell(qt(formatPercent(value)), value, predictions_)
-                               : makeNumberCell(QString::number(value, 'g', 4)));
-        }
-        if (row++ == 0) {
+        if (clip == 0) {
             predictions_->setHorizontalHeaderLabels(titles);
         }
     }

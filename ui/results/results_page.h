@@ -36,6 +36,8 @@ private:
     void fineTune();
     void refresh();
     void refreshTools();
+    /// What the table of scores does not hold of the chosen head.
+    void refreshHead();
     void showPredictions(const Predictions& predictions);
 
     Workbench& workbench_;

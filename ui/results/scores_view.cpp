@@ -6,6 +6,7 @@
 #include "runs/wording.h"
 #include "ui/charts/live_plot.h"
 #include "ui/common/text_table_view.h"
+#include "ui/forms/key_form.h"
 #include "ui/results/scored_clips_view.h"
 
 namespace headroom {
@@ -36,7 +37,7 @@ void fillConfusion(QTableWidget* table, const ScoreSheet& sheet) {
 } // namespace
 
 ScoresView::ScoresView(const QString& prefix)
-    : title_(makeLabel({}, prefix + "scores title")), body_(new QWidget), tabs_(new QTabWidget),
+    : heads_(new ChoiceBox), title_(makeLabel({}, prefix + "scores title")), body_(new QWidget), tabs_(new QTabWidget),
       confusion_(makeReadOnlyTable(prefix + "confusion")), estimates_(addTable(prefix + "intervals", tr("Intervals"))),
       classes_(addTable(prefix + "class scores", tr("By class"))),
       edits_(addTable(prefix + "error counts", tr("Errors"))),
@@ -46,6 +47,11 @@ ScoresView::ScoresView(const QString& prefix)
       columns_(addTable(prefix + "column scores", tr("By column"))),
       tapPlot_(new LivePlot(prefix + "tap weights", tr("Learned weight of each tap, %"))),
       taps_(tapPlot_->addSeries({}, Ink::Blue, LivePlot::Style::Stems)), clips_(new ScoredClipsView(prefix)) {
+    heads_->setObjectName(prefix + "scored head");
+    heads_->setAccessibleName(tr("Head"));
+    heads_->setToolTip(tr("The head whose scores are shown"));
+    heads_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    heads_->hide();
     confusion_->setAccessibleName(tr("Confusion matrix"));
     confusion_->horizontalHeader()->setMinimumSectionSize(textLines(this, 3));
     confusion_->horizontalHeader()->setTextElideMode(Qt::ElideRight);
@@ -61,7 +67,10 @@ ScoresView::ScoresView(const QString& prefix)
     sides->addWidget(clips_, 5);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
-    layout->addWidget(title_, 0, Qt::AlignTop);
+    auto* top = new QHBoxLayout;
+    top->addWidget(heads_, 0, Qt::AlignTop);
+    top->addWidget(title_, 1, Qt::AlignTop);
+    layout->addLayout(top);
     layout->addWidget(body_, 1);
 
     connect(confusion_, &QTableWidget::currentCellChanged, this, [this](int row, int column) {
@@ -77,9 +86,14 @@ ScoresView::ScoresView(const QString& prefix)
             clips_->showCell(cells[1], cells[2]);
         }
     });
+    connect(heads_, &QComboBox::activated, this, [this](int place) {
+        head_ = place == 0 ? "" : heads_->itemText(place).toStdString();
+        showScoresOf(run_);
+    });
     connect(&reading_, &BackgroundTask::changed, this, [this] {
         if (!reading_.problem().isEmpty()) {
-            showNothing(QString(reading_.problem()));
+            setTextOrHide(title_, reading_.problem()); // The list of heads stays, as another may have scores.
+            body_->hide();
         }
     });
     setColumns({});
@@ -94,12 +108,18 @@ TextTableView* ScoresView::addTable(const QString& name, const QString& title) {
 }
 
 void ScoresView::showScoresOf(const fs::path& source, const QString& whose, const std::optional<Caveats>& known) {
-    reading_.start({}, [this, source, whose, known](const Monitor& monitor) {
+    const bool isTable = !fs::is_directory(source);
+    if (!isTable && source != run_) {
+        run_ = source;
+        head_.clear();
+        setHeads({});
+    }
+    reading_.start({}, [this, source, whose, known, isTable, head = isTable ? "" : head_](const Monitor& monitor) {
         monitor.check();
-        const HeldOutScores scores = heldOutScoresOf(source);
+        const HeldOutScores scores = heldOutScoresOf(source, {}, head);
         const bool hasFolds = isCrossValidation(source);
         const auto sheet = std::make_shared<const ScoreSheet>(scoreSheetOf(scores.tables));
-        const std::string metric = headlineOf(sheet->task, source);
+        const std::string metric = head.empty() ? headlineOf(sheet->task, source) : headlineMetric(sheet->task);
         QString title =
             tr("%1: %2 %3. %4")
                 .arg(hasFolds ? tr("Mean over the test folds")
@@ -112,7 +132,11 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
         for (const Caveat& caveat : known.value_or(scores.caveats)) {
             title += qt("\n" + describeCaveats({caveat}, ""));
         }
-        return [this, sheet, title, folds = hasFolds ? foldTable(source) : TextTable()] {
+        return [this, sheet, title, isTable, names = headNamesOf(source),
+                folds = hasFolds && head.empty() ? foldTable(source) : TextTable()] {
+            if (!isTable) {
+                setHeads(names);
+            }
             setTextOrHide(title_, title);
             fill(folds_, withRemarks(folds, "Selected"));
             setSheet(sheet);
@@ -123,7 +147,21 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
 void ScoresView::showNothing(const QString& why) {
     reading_.cancel();
     setTextOrHide(title_, why);
+    run_.clear();
+    head_.clear();
+    setHeads({});
     body_->hide();
+}
+
+void ScoresView::onHeadChosen(const std::function<void()>& then) {
+    connect(heads_, &QComboBox::activated, this, then);
+}
+
+void ScoresView::setHeads(const std::vector<std::string>& names) {
+    QStringList choices;
+    std::ranges::transform(names, std::back_inserter(choices), qt);
+    setChoices(heads_, choices);
+    heads_->setVisible(names.size() > 1);
 }
 
 void ScoresView::setSheet(const std::shared_ptr<const ScoreSheet>& sheet) {
@@ -162,11 +200,11 @@ void ScoresView::setColumns(const Scores& scores) {
     fill(columns_, columnTable(scores));
 }
 
-void ScoresView::setTapWeights(const RunSummary& summary) {
+void ScoresView::setTapWeights(const RunHead& head) {
     tapPlot_->clearSeries();
-    for (std::size_t i = 0; i < std::min(summary.taps.size(), summary.tapWeights.size()); ++i) {
-        taps_->addData(summary.taps[i], 100 * summary.tapWeights[i]);
-        tapPlot_->setWholeRange(summary.taps[i] + 0.5, -0.5);
+    for (std::size_t i = 0; i < std::min(head.taps.size(), head.tapWeights.size()); ++i) {
+        taps_->addData(head.taps[i], 100 * head.tapWeights[i]);
+        tapPlot_->setWholeRange(head.taps[i] + 0.5, -0.5);
     }
     setTabShown(tapPlot_, taps_->dataCount() > 0);
     tapPlot_->redraw();

@@ -8,6 +8,7 @@
 #include <QWidget>
 
 class QCPGraph;
+class QComboBox;
 class QLabel;
 class QTableWidget;
 class QTabWidget;
@@ -30,16 +31,22 @@ public:
     void showScoresOf(const std::filesystem::path& source, const QString& whose = {},
                       const std::optional<Caveats>& known = {});
     void showNothing(const QString& why = {});
+    /// The further head whose scores are shown. Empty for the first, or the only one.
+    [[nodiscard]] const std::string& head() const { return head_; }
+    /// `then` is called once the user has chosen another.
+    void onHeadChosen(const std::function<void()>& then);
     // What a table of scores does not hold.
     void setColumns(const Scores& scores);
-    void setTapWeights(const RunSummary& summary);
+    void setTapWeights(const RunHead& head);
 
 private:
     TextTableView* addTable(const QString& name, const QString& title);
     void setTabShown(QWidget* tab, bool shown);
     void fill(TextTableView* view, TextTable table);
     void setSheet(const std::shared_ptr<const ScoreSheet>& sheet);
+    void setHeads(const std::vector<std::string>& names);
 
+    QComboBox* heads_;
     QLabel* title_;
     QWidget* body_;
     QTabWidget* tabs_;
@@ -55,6 +62,8 @@ private:
     QCPGraph* taps_;
     ScoredClipsView* clips_;
     std::vector<std::string> labels_;
+    std::filesystem::path run_; ///< The last run or cross-validation that was shown.
+    std::string head_;
     BackgroundTask reading_;
 };
 

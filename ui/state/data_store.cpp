@@ -65,7 +65,7 @@ void DataStore::follow(const Experiment& experiment, const ModelSpec& spec) {
     const bool sameList = listingOf(experiment.data) == listingOf(experiment_.data);
     const bool sameTargets = (!experiment.task.readsColumns() && !experiment_.task.readsColumns()) ||
                              (experiment.task == experiment_.task && spec.labels == spec_.labels);
-    const bool same = experiment.data == experiment_.data && sameTargets &&
+    const bool same = experiment.data == experiment_.data && sameTargets && experiment.heads == experiment_.heads &&
                       spec.audioFormat().window == spec_.audioFormat().window &&
                       experiment.train.classWeights == experiment_.train.classWeights;
     if (experiment.data.sources != experiment_.data.sources) {

@@ -3,15 +3,28 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "experiment/experiment_file.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "memory/planner/cache_plan.h"
 #include "runs/stored_model.h"
 #include "setup/examples.h"
+#include "tasks/several_heads.h"
 #include "ui/common/widgets.h"
 
 #include <utility>
 
 namespace headroom {
+namespace {
+
+void dropHead(Experiment& experiment, const std::string& name) {
+    setKey(experiment, "heads." + name, nullptr);
+    const std::string& best = experiment.train.best;
+    if (headAndMetric(best).first == name || (best == totalLossName && experiment.heads.empty())) {
+        setKey(experiment, "train.best", nullptr);
+    }
+}
+
+} // namespace
 
 class Workbench::Edit : public QUndoCommand {
 public:
@@ -79,6 +92,11 @@ void Workbench::apply(const Advice& advice) {
     set(advice.key, parseTypedValue(advice.value));
 }
 
+void Workbench::removeHead(const std::string& name) {
+    std::erase_if(refusals_, [&](const auto& refusal) { return refusal.first.starts_with("heads." + name + "."); });
+    edit([&](Experiment& changed) { dropHead(changed, name); });
+}
+
 void Workbench::edit(const std::function<void(Experiment&)>& change) {
     Experiment changed = experiment_;
     change(changed);
@@ -109,9 +127,14 @@ void Workbench::setDataSource(const std::vector<std::string>& sources) {
         changed.notes.clear();
         changed.train.classWeights.byLabel.clear();
         setKey(changed, "task.targets", nullptr);
+        for (const HeadSettings& head : experiment_.heads) {
+            dropHead(changed, head.name());
+        }
     }
     changed.data.sources = sources;
-    std::erase_if(refusals_, [](const auto& refusal) { return refusal.first.starts_with("data."); });
+    std::erase_if(refusals_, [](const auto& refusal) {
+        return refusal.first.starts_with("data.") || refusal.first.starts_with("heads.");
+    });
     const bool same = changed.data == experiment_.data;
     record(changed);
     if (same) {
@@ -175,6 +198,10 @@ QString Workbench::defaultHint(const std::string& key) const {
         hints["model.layerdrop"] = own(spec_->layerdrop);
         hints["model.time_mask"] = own(spec_->timeMask.probability);
     }
+    for (const HeadSettings& head : experiment_.heads) {
+        hints["heads." + head.name() + ".targets"] = qt(head.name());
+        hints["heads." + head.name() + ".taps"] = tr("as the first head");
+    }
     return hints[key];
 }
 
@@ -218,7 +245,8 @@ void Workbench::adopt(const Experiment& experiment) {
 
 void Workbench::followData() {
     lastSpec_ = spec_.value_or(lastSpec_);
-    store_.follow(experiment_, withOverrides(lastSpec_, experiment_.model, experiment_.task));
+    store_.follow(experiment_,
+                  withRoomFor(withOverrides(lastSpec_, experiment_.model, experiment_.task), experiment_.heads));
 }
 
 std::vector<std::string> Workbench::likelyLabels() const {

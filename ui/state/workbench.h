@@ -35,6 +35,8 @@ public:
     /// A refused value is remembered, in refusalOf(), until the key is set again.
     void set(const std::string& key, const Json& value);
     void apply(const Advice& advice);
+    /// With what was refused of its settings, and train.best if that names it.
+    void removeHead(const std::string& name);
     /// Throws what `change` throws, and then leaves the experiment as it was.
     void edit(const std::function<void(Experiment&)>& change);
     /// A fix of the data that is shown.

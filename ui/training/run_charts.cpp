@@ -17,29 +17,7 @@ double inMebibytes(std::int64_t bytes) {
     return static_cast<double>(bytes) / mebibyte;
 }
 
-double plotted(const Metrics& metrics, const std::string& metric) {
-    const double value = valueOf(metrics, metric);
-    return std::isfinite(value) ? value * (metricInfo(metric).isShare ? 100 : 1) : notANumber;
-}
-
 } // namespace
-
-void RunCharts::SmoothedCurve::add(double step, double value, double smoothing) {
-    if (!std::isfinite(value)) {
-        raw->addData(step, notANumber); // Leaves a gap.
-        return;
-    }
-    sum = sum * smoothing + value;
-    weight = weight * smoothing + 1;
-    raw->addData(step, value);
-    smooth->addData(step, sum / weight);
-}
-
-void RunCharts::SmoothedCurve::clear() {
-    raw->data()->clear();
-    smooth->data()->clear();
-    sum = weight = 0;
-}
 
 RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     : lossPlot_(new LivePlot("loss", tr("Loss"))), memoryPlot_(new LivePlot("memory", tr("Tensor memory, MiB"))),
@@ -94,10 +72,10 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     showTask(TaskSettings().kind);
 }
 
-void RunCharts::showTask(const std::string& task) {
+void RunCharts::showTask(const std::string& task, const std::vector<RunHead>& heads) {
     TaskCharts charts = taskInfo(task).charts;
-    lossPlot_->setTitle(qt(metricHeading(charts.loss)));
-    scorePlot_->setTitle(qt(charts.training.title));
+    lossPlot_->setTitle(heads.empty() ? qt(metricHeading(charts.loss)) : tr("Total loss"));
+    scorePlot_->setTitle(qt((heads.empty() ? "" : heads.front().name + ": ") + charts.training.title));
     scorePlot_->setLeastTop(metricInfo(charts.training.metric).isShare ? 100 : 1);
     charts.validation.resize(validationScores_.size());
     for (std::size_t i = 0; i < validationScores_.size(); ++i) {
@@ -117,7 +95,10 @@ void RunCharts::extendValidations(const RunHistory& history) {
                                         {validationHealth_, chart.health}}) {
         graph->data()->clear();
         for (const EvaluationEvent& evaluation : history.validations) {
-            if (const double value = plotted(evaluation.scores.metrics, metric); !std::isnan(value)) {
+            const Scores& scores = evaluation.scores;
+            const bool isTotal = graph == validationLoss_ && !scores.heads.empty();
+            if (const double value = isTotal ? scores.totalLoss.value_or(notANumber) : plotted(scores.metrics, metric);
+                !std::isnan(value)) {
                 graph->addData(static_cast<double>(evaluation.step), value);
             }
         }
@@ -128,7 +109,7 @@ void RunCharts::extend(const RunHistory& history) {
     if (!history.start) {
         return;
     }
-    showTask(history.start->task);
+    showTask(history.start->task, history.start->heads);
     extendSteps(history);
     extendMemory(history);
     extendValidations(history);
@@ -177,8 +158,10 @@ void RunCharts::extendSteps(const RunHistory& history) {
         const auto step = static_cast<double>(event.step);
         const TaskCharts& chart = taskInfo(history.start.value().task).charts;
         loss_.add(step, plotted(event.metrics, chart.loss), smoothing_);
-        score_.add(step, std::isfinite(event.loss) ? plotted(event.metrics, chart.training.metric) : notANumber,
-                   smoothing_);
+        if (event.heads.empty() || !event.heads.front().metrics.empty()) { // The first head may have had no target.
+            score_.add(step, std::isfinite(event.loss) ? plotted(event.metrics, chart.training.metric) : notANumber,
+                       smoothing_);
+        }
         if (!chart.health.empty()) {
             health_.add(step, plotted(event.metrics, chart.health), smoothing_);
             norm_.add(step, event.gradientNorm, smoothing_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runs/history.h"
+#include "ui/training/smoothed_curve.h"
 
 #include <QWidget>
 
@@ -29,18 +30,7 @@ public:
     void setSmoothing(double smoothing, const RunHistory& history);
 
 private:
-    /// A training curve: faint as measured, and bold as an exponential moving average.
-    struct SmoothedCurve {
-        QCPGraph* raw = nullptr;
-        QCPGraph* smooth = nullptr;
-        double sum = 0;
-        double weight = 0;
-
-        void add(double step, double value, double smoothing);
-        void clear();
-    };
-
-    void showTask(const std::string& task);
+    void showTask(const std::string& task, const std::vector<RunHead>& heads = {});
     void extendValidations(const RunHistory& history);
     void extendSteps(const RunHistory& history);
     void extendMemory(const RunHistory& history);

@@ -7,6 +7,7 @@
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
 #include "ui/training/device_ticks.h"
+#include "ui/training/head_charts.h"
 #include "ui/training/rank_lanes.h"
 #include "ui/training/rate_panel.h"
 #include "ui/training/run_charts.h"
@@ -25,11 +26,12 @@ namespace headroom {
 
 TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, TraceShelf& shelf)
     : run_(run), charts_(new RunCharts([&shelf](std::int64_t step) { shelf.showStep(0, step); })),
-      lanes_(new RankLanes(run.history())), views_(new QTabWidget), log_(new QPlainTextEdit) {
+      heads_(new HeadCharts), lanes_(new RankLanes(run.history())), views_(new QTabWidget), log_(new QPlainTextEdit) {
     views_->setObjectName("run views");
     views_->setDocumentMode(true);
     views_->addTab(charts_, tr("Curves"));
     views_->addTab(lanes_, tr("Devices"));
+    views_->addTab(heads_, tr("Heads"));
     views_->tabBar()->hide();
     log_->setObjectName("log");
     log_->setAccessibleName(tr("Messages of the run"));
@@ -42,8 +44,10 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
     smoothing->setAccessibleName(tr("Smoothing"));
     smoothing->setRange(0, 99);
     smoothing->setMaximumWidth(textLines(this, 10));
-    connect(smoothing, &QSlider::valueChanged, this,
-            [this](int percent) { charts_->setSmoothing(percent / 100.0, run_.history()); });
+    connect(smoothing, &QSlider::valueChanged, this, [this](int percent) {
+        charts_->setSmoothing(percent / 100.0, run_.history());
+        heads_->setSmoothing(percent / 100.0, run_.history());
+    });
     smoothing->setValue(80);
     QLabel* hint = makeLabel(
         tr("Scroll to zoom, drag to move, double-click to see all. Click to select a step for the Memory page."));
@@ -68,6 +72,7 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
     });
     connect(&run, &RunController::rewound, this, [this] {
         charts_->clear();
+        heads_->clear();
         lanes_->clear();
         log_->clear();
         linesShown_ = 0;
@@ -111,9 +116,16 @@ void TrainingPage::refresh() {
     const RunHistory& history = run_.history();
     charts_->extend(history);
     lanes_->extend();
-    const bool several = history.start && !history.start->ranks.empty();
-    views_->tabBar()->setVisible(several);
-    views_->setCurrentIndex(several ? views_->currentIndex() : 0);
+    heads_->extend(history);
+    const bool hasRanks = history.start && !history.start->ranks.empty();
+    const bool hasHeads = history.start && !history.start->heads.empty();
+    for (const auto& [view, isShown] : {std::pair<QWidget*, bool>{lanes_, hasRanks}, {heads_, hasHeads}}) {
+        if (const int place = views_->indexOf(view); views_->isTabVisible(place) != isShown) {
+            views_->setCurrentIndex(views_->currentIndex() == place ? 0 : views_->currentIndex());
+            views_->setTabVisible(place, isShown);
+        }
+    }
+    views_->tabBar()->setVisible(hasRanks || hasHeads);
     for (; linesShown_ < history.messages.size(); ++linesShown_) {
         log_->appendPlainText(qt(describeMessage(history.messages[linesShown_]).value()));
     }

@@ -7,6 +7,7 @@ class QTabWidget;
 
 namespace headroom {
 
+class HeadCharts;
 class RankLanes;
 class RunCharts;
 class RunController;
@@ -24,6 +25,7 @@ private:
 
     const RunController& run_;
     RunCharts* charts_;
+    HeadCharts* heads_;
     RankLanes* lanes_;
     QTabWidget* views_;
     QPlainTextEdit* log_;

@@ -2,7 +2,7 @@
 
 #include "analysis/comparison.h"
 #include "analysis/run_tables.h"
-#include "experiment/keys.h"
+
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 
@@ -33,9 +33,9 @@ ComparisonView::ComparisonView()
 void ComparisonView::setRuns(const std::vector<RunEntry>& chosen) {
     TextTable table = differenceTable(chosen);
     if (chosen.size() == 1) {
-        for (const Key& key : experimentKeys()) {
-            if (chosen.front().settings.contains(key.name)) {
-                table.rows.push_back({{key.name, settingOf(chosen.front(), key.name)}});
+        for (const std::string& key : settingNames(chosen)) {
+            if (chosen.front().settings.contains(key)) {
+                table.rows.push_back({{key, settingOf(chosen.front(), key)}});
             }
         }
     }

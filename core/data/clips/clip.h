@@ -41,6 +41,10 @@ using Buckets = std::map<std::string, ClipIds>;
 
 /// Whether R, pandas or a spreadsheet writes this for a missing value.
 bool isPlaceholder(std::string_view cell);
+/// Whether, with several heads, a cell says that its clip lacks that target. "None" may well be a class.
+inline bool meansNoTarget(std::string_view cell) {
+    return cell.empty() || (isPlaceholder(cell) && cell != "None");
+}
 
 template <typename Test>
 ClipIds clipsWhere(const std::vector<Clip>& clips, const Test& test) {

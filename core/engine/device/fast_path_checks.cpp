@@ -205,7 +205,7 @@ bool mayTake(AttentionKernel kernel, const FastPathTrial& trial, const FastPaths
 
 } // namespace
 
-void checkFastPaths(DeviceChoice& device, const ModelSpec& spec, const TaskSettings& task) {
+void checkFastPaths(DeviceChoice& device, const ModelSpec& spec, const std::vector<TaskSettings>& heads) {
     if (device.fastPaths == FastPaths()) {
         return;
     }
@@ -237,7 +237,9 @@ void checkFastPaths(DeviceChoice& device, const ModelSpec& spec, const TaskSetti
     // LibTorch's kernel works out the bias corrections in fp32, which alone makes a gap of 1e-5.
     run({&FastPaths::fusedOptimizer, tryOptimizer, 1e-4, "The fused AdamW kernel"});
     std::ranges::for_each(kernelsOf(*spec.architecture).fastPathChecks, run);
-    std::ranges::for_each(kernelsOf(taskOf(task)).fastPathChecks(), run);
+    for (const TaskSettings& task : heads) {
+        std::ranges::for_each(kernelsOf(taskOf(task)).fastPathChecks(), run);
+    }
 }
 
 } // namespace headroom

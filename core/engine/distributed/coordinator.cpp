@@ -123,13 +123,13 @@ void Coordinator::recordEffort(StepEvent& event, const ClipIds& clips, double se
     }
 }
 
-std::unique_ptr<Scorer> Coordinator::evaluate(Part part) {
+std::unique_ptr<JobScorer> Coordinator::evaluate(Part part) {
     const ClipIds& clips = job().split.of(part);
     if (clips.empty()) {
         return nullptr;
     }
     Progress progress = scoringOf(part, clips);
-    auto scorer = makeScorer(scoredClipsOf(job()), Scoring::HeldOut);
+    auto scorer = std::make_unique<JobScorer>(job(), Scoring::HeldOut);
     for (const ClipIds& round : evaluationRounds(clips, job().model.role)) {
         sink_(progress);
         Replies replies;

@@ -14,7 +14,7 @@ public:
 
     void load(const Monitor& monitor, const fs::path& checkpoint) override;
     Learner::Outcome step(std::int64_t number, LossScale& lossScale) override;
-    std::unique_ptr<Scorer> evaluate(Part part) override;
+    std::unique_ptr<JobScorer> evaluate(Part part) override;
     void flushMemory() override;
     [[nodiscard]] bool canSave() override;
     void readWeights(const fs::path& file) override;

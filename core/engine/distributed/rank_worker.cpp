@@ -44,19 +44,26 @@ std::optional<Event> retold(const Event& event, int rank) {
 
 Json toJson(const OutputsByClip& outputs) {
     Json json = Json::array();
-    for (const auto& [clip, values] : outputs) {
-        const auto* bytes = reinterpret_cast<const std::uint8_t*>(values.data());
-        json.push_back({clip, Json::binary({bytes, bytes + values.size() * sizeof(float)})});
+    for (const auto& [clip, byHead] : outputs) {
+        Json entry = Json::array({clip});
+        for (const std::vector<float>& values : byHead) {
+            const auto* bytes = reinterpret_cast<const std::uint8_t*>(values.data());
+            entry.push_back(Json::binary({bytes, bytes + values.size() * sizeof(float)}));
+        }
+        json.push_back(std::move(entry));
     }
     return json;
 }
 
 void addOutputs(OutputsByClip& outputs, const Json& json) {
     for (const Json& entry : json) {
-        const auto& bytes = entry[1].get_binary();
-        std::vector<float>& values = outputs[entry[0]];
-        values.resize(bytes.size() / sizeof(float));
-        std::memcpy(values.data(), bytes.data(), bytes.size());
+        ClipOutputs& byHead = outputs[entry[0]];
+        byHead.resize(entry.size() - 1);
+        for (std::size_t place = 1; std::vector<float> & values : byHead) {
+            const auto& bytes = entry[place++].get_binary();
+            values.resize(bytes.size() / sizeof(float));
+            std::memcpy(values.data(), bytes.data(), bytes.size());
+        }
     }
 }
 
@@ -186,9 +193,7 @@ void RankWorker::evaluate(const Json& command, Message& reply) {
     const ClipIds clips = executor_.sampler().shareOf(command["clips"]);
     const EvaluationLoop loop = executor_.loopOver(clips, nullptr);
     OutputsByClip outputs;
-    const auto keep = [&](std::size_t clip, std::span<const float> own) {
-        outputs[clip].assign(own.begin(), own.end());
-    };
+    const ClipSink keep = [&](std::size_t clip, const ClipOutputs& own) { outputs[clip] = own; };
     reply.head["done"] = true;
     if (const Role& role = job_.model.role; role.isStage() && role.ranks > 1) {
         reply.head["done"] = readAsStage(loop, links_.value(), keep);

@@ -1,7 +1,6 @@
 #include "engine/distributed/stage_evaluation.h"
 
 #include "engine/train/passes.h"
-#include "tasks/window_join.h"
 
 #include <ATen/core/grad_mode.h>
 
@@ -26,9 +25,8 @@ void readAsFirstStage(const EvaluationLoop& loop, Links& links) {
 
 class LaterStage {
 public:
-    LaterStage(const EvaluationLoop& loop, Links& links,
-               const std::function<void(std::size_t, std::span<const float>)>& consume)
-        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume), join_(plan_.head().joining) {}
+    LaterStage(const EvaluationLoop& loop, Links& links, const ClipSink& consume)
+        : reading_(loop), plan_(loop.model.plan), links_(links), consume_(consume), join_(plan_) {}
 
     bool pass(Message& activations) {
         const at::NoGradGuard noGradients;
@@ -42,7 +40,7 @@ public:
             Encoded encoded =
                 encodeActivations(reading_.model, activations,
                                   {methodFor(plan, lengths, plan_, false), std::nullopt, reading_.hooks}, none);
-            auto made = plan_.role.hasHead() ? runHead(std::move(encoded)).onHost().byClip() : leavingValuesOf(encoded);
+            auto made = plan_.role.hasHead() ? runHeadsToHost(std::move(encoded)) : leavingValuesOf(encoded);
             reading_.afterWork();
             results = std::move(made);
         });
@@ -52,12 +50,12 @@ public:
             links_.passUp(std::move(activations));
             return true;
         }
-        for (std::size_t i = 0; i < results.size(); ++i) {
-            join_.add(valuesOf(results[i]), plan_.spec.framesFor(lengths.samples[i]));
-            if (activations.head["ends"][i].get<bool>()) {
-                consume_(activations.head["clips"][i], join_.take());
-            }
+        std::vector<Window> windows;
+        for (std::size_t i = 0; done && i < lengths.samples.size(); ++i) {
+            windows.push_back(
+                {activations.head["clips"][i], activations.head["ends"][i], plan_.spec.framesFor(lengths.samples[i])});
         }
+        join_.add(windows, results, consume_);
         return done;
     }
 
@@ -65,14 +63,13 @@ private:
     const EvaluationLoop& reading_;
     const ModelPlan& plan_;
     Links& links_;
-    const std::function<void(std::size_t, std::span<const float>)>& consume_;
-    WindowJoin join_;
+    const ClipSink& consume_;
+    ClipJoin join_;
 };
 
 } // namespace
 
-bool readAsStage(const EvaluationLoop& loop, Links& links,
-                 const std::function<void(std::size_t, std::span<const float>)>& consume) {
+bool readAsStage(const EvaluationLoop& loop, Links& links, const ClipSink& consume) {
     const Role& role = loop.model.plan.role;
     bool sound = true;
     std::exception_ptr failure;

@@ -7,7 +7,6 @@ namespace headroom {
 
 /// As readOutputs(), for one stage of a pipeline. Only the last has outputs to give. False if the stage ran out of
 /// memory, so that all must read these clips again.
-bool readAsStage(const EvaluationLoop& loop, Links& links,
-                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
+bool readAsStage(const EvaluationLoop& loop, Links& links, const ClipSink& consume);
 
 } // namespace headroom

@@ -102,11 +102,12 @@ bool readsOnlyFeaturesFirst(const ModelPlan& plan) {
 std::vector<Outputs> runSomeHeads(Encoded encoded, std::span<const HeadLayout> heads) {
     const Network<TensorOps>& network = encoded.network;
     Flow<at::Tensor> flow = std::move(encoded.flow);
-    network.mixTaps(flow);
+    network.endEncoder(flow);
     std::vector<Outputs> outputs;
     for (const HeadLayout& head : heads) {
-        outputs.push_back({kernelsOf(taskOf(head.task)).outputs(network, head, flow), network.ops(),
-                           head.joining == Joining::Frames});
+        network.mixTaps(flow, head);
+        outputs.push_back({kernelsOf(taskOf(head.task)).outputs(network.forHead(outputs.size()), head, flow),
+                           network.ops(), head.joining == Joining::Frames});
     }
     return outputs;
 }
@@ -150,6 +151,14 @@ Outputs runHead(Encoded encoded) {
 std::vector<Outputs> runHeads(Encoded encoded) {
     const ModelPlan& plan = encoded.network.plan();
     return runSomeHeads(std::move(encoded), plan.heads);
+}
+
+std::vector<at::Tensor> runHeadsToHost(Encoded encoded) {
+    std::vector<at::Tensor> all;
+    for (const Outputs& outputs : runHeads(std::move(encoded))) {
+        std::ranges::move(outputs.onHost().byClip(), std::back_inserter(all));
+    }
+    return all;
 }
 
 std::vector<Outputs> firstPassHeads(Encoded encoded) {

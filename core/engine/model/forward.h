@@ -22,6 +22,8 @@ Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, 
 /// The first head alone.
 Outputs runHead(Encoded encoded);
 std::vector<Outputs> runHeads(Encoded encoded);
+/// What the first head gives for each clip, then what the next one does, and so on.
+std::vector<at::Tensor> runHeadsToHost(Encoded encoded);
 
 /// After a step's first pass: outputs whose sums are exact in what the loss needs from the whole step.
 std::vector<Outputs> firstPassHeads(Encoded encoded);

@@ -33,7 +33,7 @@ Json CheckpointSaver::writeFiles(const fs::path& folder, const Fetch& fetch) con
     return checksums;
 }
 
-void CheckpointSaver::saveNow(const TrainerState& state, const std::string& scores) {
+void CheckpointSaver::saveNow(const TrainerState& state, const ScoreTables& scores) {
     writer_.saveCheckpoint(state, scores, [this](const fs::path& folder) { return writeFiles(folder, fetch_); });
 }
 
@@ -44,7 +44,7 @@ bool CheckpointSaver::hasRoom() const {
 }
 
 std::unique_ptr<CheckpointSaver::Snapshot> CheckpointSaver::copyToHost(const TrainerState& state,
-                                                                       const std::string& scores) const {
+                                                                       const ScoreTables& scores) const {
     auto snapshot = std::make_unique<Snapshot>(Snapshot{state, scores});
     std::vector<std::pair<at::Tensor*, Download>> arriving;
     for (TensorId id = 0; id < job_.model.tensors.nextId(); ++id) {
@@ -64,7 +64,7 @@ std::unique_ptr<CheckpointSaver::Snapshot> CheckpointSaver::copyToHost(const Tra
     return snapshot;
 }
 
-bool CheckpointSaver::saveInBackground(const TrainerState& state, const std::string& scores, bool isDue) {
+bool CheckpointSaver::saveInBackground(const TrainerState& state, const ScoreTables& scores, bool isDue) {
     if (isDue) {
         finish(state.summary.bestStep);
     } else if (isBusy() && state.summary.bestStep != state.summary.steps) {

@@ -19,11 +19,11 @@ public:
     CheckpointSaver(const CheckpointSaver&) = delete;
     CheckpointSaver& operator=(const CheckpointSaver&) = delete;
 
-    /// After finish(). `scores`, unless empty, is the table of this step's validation.
-    void saveNow(const TrainerState& state, const std::string& scores);
+    /// After finish(). `scores`, unless empty, are the tables of this step's validation.
+    void saveNow(const TrainerState& state, const ScoreTables& scores);
     /// While an earlier one is still being written, a checkpoint that `isDue` waits for it. Otherwise only a new best
     /// is saved, and takes the place of any that has not started. Returns whether this one will be saved.
-    bool saveInBackground(const TrainerState& state, const std::string& scores, bool isDue = false);
+    bool saveInBackground(const TrainerState& state, const ScoreTables& scores, bool isDue = false);
 
     /// Whether the host can spare the memory for a copy.
     [[nodiscard]] bool hasRoom() const;
@@ -37,13 +37,13 @@ public:
 private:
     struct Snapshot {
         TrainerState state;
-        std::string scores;
+        ScoreTables scores;
         std::map<std::pair<TensorId, CheckpointPart>, NamedTensors> tensors;
 
         [[nodiscard]] NamedTensors operator()(TensorId id, CheckpointPart what) const { return tensors.at({id, what}); }
     };
 
-    [[nodiscard]] std::unique_ptr<Snapshot> copyToHost(const TrainerState& state, const std::string& scores) const;
+    [[nodiscard]] std::unique_ptr<Snapshot> copyToHost(const TrainerState& state, const ScoreTables& scores) const;
     [[nodiscard]] Json writeFiles(const fs::path& folder, const Fetch& fetch) const;
     void startNext();
     void complete();

@@ -2,7 +2,6 @@
 
 #include "batches/crops.h"
 #include "engine/train/passes.h"
-#include "tasks/window_join.h"
 
 #include <ATen/core/grad_mode.h>
 
@@ -108,25 +107,34 @@ void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at:
     }
 }
 
-void readOutputs(const EvaluationLoop& loop, const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    const ModelPlan& plan = loop.model.plan;
-    readJoined(
-        loop, plan.head().joining, [](Encoded encoded) { return runHead(std::move(encoded)).onHost().byClip(); },
-        consume);
+ClipJoin::ClipJoin(const ModelPlan& model) {
+    std::ranges::transform(model.heads, std::back_inserter(joins_),
+                           [](const HeadLayout& head) { return WindowJoin(head.joining); });
 }
 
-void readJoined(const EvaluationLoop& loop, Joining joining,
-                const std::function<std::vector<at::Tensor>(Encoded)>& work,
-                const std::function<void(std::size_t, std::span<const float>)>& consume) {
-    WindowJoin join(joining);
-    readWindows(loop, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
-        for (std::size_t i = 0; const Window& window : windows) {
-            join.add(valuesOf(results[i++]), window.frames);
-            if (window.endsClip) {
-                consume(window.clip, join.take());
-            }
+void ClipJoin::add(const std::vector<Window>& windows, const std::vector<at::Tensor>& results,
+                   const ClipSink& consume) {
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+        for (std::size_t head = 0; head < joins_.size(); ++head) {
+            joins_[head].add(valuesOf(results[head * windows.size() + i]), windows[i].frames);
         }
+        if (windows[i].endsClip) {
+            ClipOutputs outputs(joins_.size());
+            std::ranges::transform(joins_, outputs.begin(), &WindowJoin::take);
+            consume(windows[i].clip, outputs);
+        }
+    }
+}
+
+void readJoined(const EvaluationLoop& loop, ClipJoin join, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                const ClipSink& consume) {
+    readWindows(loop, work, [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& results) {
+        join.add(windows, results, consume);
     });
+}
+
+void readOutputs(const EvaluationLoop& loop, const ClipSink& consume) {
+    readJoined(loop, ClipJoin(loop.model.plan), runHeadsToHost, consume);
 }
 
 } // namespace headroom

@@ -4,6 +4,7 @@
 
 #include "engine/model/forward.h"
 #include "engine/train/recovery.h"
+#include "tasks/window_join.h"
 
 namespace headroom {
 
@@ -32,13 +33,25 @@ struct Window {
 void readWindows(const EvaluationLoop& loop, const std::function<std::vector<at::Tensor>(Encoded)>& work,
                  const std::function<void(const std::vector<Window>&, const std::vector<at::Tensor>&)>& consume);
 
-/// `work` gives a tensor on the host for each window.
-void readJoined(const EvaluationLoop& loop, Joining joining,
-                const std::function<std::vector<at::Tensor>(Encoded)>& work,
-                const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
+using ClipSink = std::function<void(std::size_t clip, const ClipOutputs& outputs)>;
 
-/// Returns the head's outputs for each clip, with those of its windows joined.
-void readOutputs(const EvaluationLoop& loop,
-                 const std::function<void(std::size_t clip, std::span<const float> outputs)>& consume);
+/// Joins the outputs for a clip's windows, head by head.
+class ClipJoin {
+public:
+    explicit ClipJoin(const std::vector<Joining>& joinings) : joins_(joinings.begin(), joinings.end()) {}
+    explicit ClipJoin(const ModelPlan& model);
+
+    /// `results` are in the order of runHeadsToHost().
+    void add(const std::vector<Window>& windows, const std::vector<at::Tensor>& results, const ClipSink& consume);
+
+private:
+    std::vector<WindowJoin> joins_;
+};
+
+/// `work` gives the results for `join`.
+void readJoined(const EvaluationLoop& loop, ClipJoin join, const std::function<std::vector<at::Tensor>(Encoded)>& work,
+                const ClipSink& consume);
+/// Returns the heads' outputs for each clip, with those of its windows joined.
+void readOutputs(const EvaluationLoop& loop, const ClipSink& consume);
 
 } // namespace headroom

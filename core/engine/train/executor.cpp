@@ -179,15 +179,15 @@ StepHooks Executor::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
     return hooks;
 }
 
-std::unique_ptr<Scorer> Executor::evaluate(Part part) {
+std::unique_ptr<JobScorer> Executor::evaluate(Part part) {
     const ClipIds& clips = job_.split.of(part);
     if (clips.empty()) {
         return nullptr;
     }
     Progress progress = scoringOf(part, clips);
     sink_(progress);
-    auto scorer = makeScorer(scoredClipsOf(job_), Scoring::HeldOut);
-    readOutputs(loopOver(clips, &progress), [&](std::size_t clip, std::span<const float> outputs) {
+    auto scorer = std::make_unique<JobScorer>(job_, Scoring::HeldOut);
+    readOutputs(loopOver(clips, &progress), [&](std::size_t clip, const ClipOutputs& outputs) {
         scorer->add(clip, outputs);
         ++progress.done;
     });

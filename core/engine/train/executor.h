@@ -35,7 +35,7 @@ public:
     /// Once the summary has the step. It may throw what the sink throws.
     void endStep(double loss);
     /// Null if the part has no clips.
-    virtual std::unique_ptr<Scorer> evaluate(Part part);
+    virtual std::unique_ptr<JobScorer> evaluate(Part part);
     /// Records `write` as the phase of saving.
     void save(const std::function<void()>& write);
 

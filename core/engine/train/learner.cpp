@@ -79,9 +79,12 @@ Learner::Outcome Learner::judge(std::int64_t number, const StepOutput& output, d
                     .learningRate = settings.learningRate * rateFactor,
                     .gradientNorm = output.notFinite.empty() ? norm / scale : notANumber,
                     .lossScale = scale,
-                    .clips = output.scores.clips,
+                    .clips = output.clips,
                     .metrics = output.scores.metrics};
     event.metrics["loss"] = event.loss; // The scorer's has no class weights or smoothing.
+    for (const HeadScores& head : output.scores.heads) {
+        event.heads.push_back({head.name, head.scores.metrics});
+    }
     event.skipped = !std::isfinite(event.gradientNorm);
     // One division inside the fused kernel both unscales and clips.
     const double excess = settings.clipNorm > 0 ? (event.gradientNorm + 1e-6) / settings.clipNorm : 1;

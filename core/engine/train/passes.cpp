@@ -20,15 +20,14 @@ struct MicroBatch {
     std::vector<at::Tensor> inputs;
     std::vector<at::Tensor> results; ///< A stage's values, or the heads' outputs.
     bool isAbove = false;            ///< The next stage has yet to send its gradients.
-    std::vector<at::Tensor> sums;    ///< By task.
+    std::vector<at::Tensor> sums;    ///< By task. Undefined where no clip has a target.
 };
 
-/// What the head gave for a micro-batch, on its way to the host.
+/// What the heads gave for a micro-batch, on its way to the host.
 struct PendingOutputs {
     ClipIds clips;
-    Outputs outputs; ///< Without its values.
-    Download values;
-    std::vector<Download> sums;
+    std::vector<std::pair<Outputs, Download>> outputs;  ///< The first of each pair is without its values.
+    std::vector<std::pair<std::size_t, Download>> sums; ///< With their tasks' places. Every clip has some target.
 };
 
 template <typename Hook, typename... Arguments>
@@ -38,11 +37,35 @@ void tell(const Hook& hook, const Arguments&... arguments) {
     }
 }
 
+/// Over the clips that have a target, and undefined if none has.
+at::Tensor sumsOfTask(const JobTask& task, const ClipIds& clips, const Outputs& outputs) {
+    std::vector<std::int64_t> places;
+    for (std::size_t place = 0; place < clips.size(); ++place) {
+        if (!task.targets.byClip[clips[place]].isMissing) {
+            places.push_back(static_cast<std::int64_t>(place));
+        }
+    }
+    if (places.empty()) {
+        return {};
+    }
+    return kernelsOf(taskOf(task.settings))
+        .sums(task, task.targets.among(clips), places.size() == clips.size() ? outputs : outputs.only(places));
+}
+
+at::Tensor lossOfTask(const Job& job, std::size_t place, const ClipIds& step, const at::Tensor& sums) {
+    const JobTask& task = job.tasks[place];
+    return kernelsOf(taskOf(task.settings)).loss(task, job.model.heads[place], task.targets.among(step), sums);
+}
+
 at::Tensor totalLoss(const Job& job, const ClipIds& step, const std::vector<at::Tensor>& sums) {
     at::Tensor total;
-    for (std::size_t place = 0; const JobTask& task : job.tasks) {
-        const at::Tensor own = kernelsOf(taskOf(task.settings)).loss(task, job.model.heads[place], step, sums[place]);
-        total = place++ == 0 ? own : total.add(own);
+    for (std::size_t place = 0; place < sums.size(); ++place) {
+        if (sums[place].defined()) {
+            const double weight = sums.size() > 1 ? job.tasks[place].settings.weight : 1;
+            const at::Tensor own = lossOfTask(job, place, step, sums[place]);
+            const at::Tensor weighted = weight == 1 ? own : own.mul(weight);
+            total = total.defined() ? total.add(weighted) : weighted;
+        }
     }
     return total;
 }
@@ -182,7 +205,7 @@ private:
                 if (role_.hasHead()) {
                     for (std::size_t task = 0;
                          const at::Tensor& own : sumsOf(batch->clips, firstPassHeads(encodeBatch(*batch, settings)))) {
-                        sums.add(task++, HostSums::of(own));
+                        sums.add(task++, own.defined() ? HostSums::of(own) : HostSums());
                     }
                 } else {
                     repack(*batch, encodeBatch(*batch, settings));
@@ -227,18 +250,22 @@ private:
     [[nodiscard]] std::vector<at::Tensor> sumsOf(const ClipIds& clips, const std::vector<Outputs>& outputs) const {
         std::vector<at::Tensor> sums;
         for (const JobTask& task : job_.tasks) {
-            sums.push_back(kernelsOf(taskOf(task.settings)).sums(task, clips, outputs[sums.size()]));
+            sums.push_back(sumsOfTask(task, clips, outputs[sums.size()]));
         }
         return sums;
     }
 
     void score(MicroBatch& batch, const std::vector<Outputs>& outputs) {
-        const Outputs& first = outputs.front();
         batch.sums = sumsOf(batch.clips, outputs);
-        PendingOutputs pending{batch.clips, {{}, first.ops, first.byFrame}, Download(first.values)};
+        PendingOutputs pending{batch.clips};
+        for (const Outputs& own : outputs) {
+            pending.outputs.emplace_back(Outputs{{}, own.ops, own.byFrame}, Download(own.values));
+            batch.results.push_back(own.values);
+        }
         for (std::size_t task = 0; task < outputs.size(); ++task) {
-            pending.sums.emplace_back(batch.sums[task]);
-            batch.results.push_back(outputs[task].values);
+            if (batch.sums[task].defined()) {
+                pending.sums.emplace_back(task, Download(batch.sums[task]));
+            }
         }
         pending_.push_back(std::move(pending));
         takeOutputs(false);
@@ -246,14 +273,16 @@ private:
 
     /// The GPU is synchronised only after all of the step's passes are queued.
     void takeOutputs(bool waits) {
-        for (; !pending_.empty() && (waits || pending_.front().sums.back().hasArrived()); pending_.pop_front()) {
+        for (; !pending_.empty() && (waits || pending_.front().sums.back().second.hasArrived()); pending_.pop_front()) {
             PendingOutputs& pending = pending_.front();
-            pending.outputs.values = pending.values.values();
-            for (std::size_t i = 0; const at::Tensor& own : pending.outputs.byClip()) {
-                share_.outputs[pending.clips[i++]].assign(valuesOf(own).begin(), valuesOf(own).end());
+            for (auto& [outputs, arriving] : pending.outputs) {
+                outputs.values = arriving.values();
+                for (std::size_t i = 0; const at::Tensor& own : outputs.byClip()) {
+                    share_.outputs[pending.clips[i++]].emplace_back(valuesOf(own).begin(), valuesOf(own).end());
+                }
             }
-            for (std::size_t task = 0; task < pending.sums.size(); ++task) {
-                const HostSums own = HostSums::of(pending.sums[task].values());
+            for (auto& [task, arriving] : pending.sums) {
+                const HostSums own = HostSums::of(arriving.values());
                 share_.sums.add(task, own);
                 if (share_.notFinite.empty() &&
                     !std::ranges::all_of(own.values, [](double sum) { return std::isfinite(sum); })) {
@@ -273,7 +302,7 @@ private:
         guarded([&] {
             tell(hooks_.beforeBackward, batch.clips, batch.lengths);
             if (role_.hasHead()) {
-                backwardFromLoss(batch.sums);
+                backwardFromLoss(batch.sums, batch.results);
             } else {
                 backwardFrom(batch.results, unpack(answer, model_.compute.device));
             }
@@ -287,19 +316,24 @@ private:
         }
     }
 
-    void backwardFromLoss(std::vector<at::Tensor> sums) {
+    void backwardFromLoss(std::vector<at::Tensor> sums, const std::vector<at::Tensor>& outputs) {
         // LayerDrop may have skipped the only blocks that train.
         if (!share_.notFinite.empty() ||
-            std::ranges::none_of(sums, [](const at::Tensor& own) { return own.requires_grad(); })) {
+            std::ranges::none_of(outputs, [](const at::Tensor& own) { return own.requires_grad(); })) {
             return;
         }
         // The slope of the loss is taken at the whole step's sums, and passed to this micro-batch's.
         for (std::size_t task = 0; task < firstPassSums_.size(); ++task) {
-            if (at::Tensor& own = sums[task]; !firstPassSums_[task].values.empty()) {
+            if (at::Tensor& own = sums[task]; own.defined() && !firstPassSums_[task].values.empty()) {
                 own = upload(firstPassSums_[task].view(), own.device()).add(own.sub(own.detach()));
             }
         }
-        const at::Tensor loss = totalLoss(job_, all_, sums);
+        at::Tensor loss = totalLoss(job_, all_, sums);
+        // A head with no target here gets a gradient of zeros. With none at all, AdamW would pass over its weights
+        // under some plans and not under others.
+        for (std::size_t task = 0; task < sums.size(); ++task) {
+            loss = sums[task].defined() ? loss : loss.add(outputs[task].mul(0).sum(at::kDouble));
+        }
         (input_.lossScale == 1 ? loss : loss.mul(input_.lossScale)).backward();
     }
 
@@ -384,13 +418,21 @@ StepShare accumulateGradients(const Model& model, const Job& job, const StepInpu
 }
 
 StepOutput sumUpStep(const Job& job, const ClipIds& clips, StepShare whole) {
-    const auto scorer = makeScorer(scoredClipsOf(job), Scoring::Step);
+    JobScorer scorer(job, Scoring::Step);
     for (const std::size_t clip : clips) {
-        scorer->add(clip, whole.outputs.at(clip));
+        scorer.add(clip, whole.outputs.at(clip));
     }
+    whole.sums.byTask.resize(job.tasks.size());
     std::vector<at::Tensor> sums;
-    std::ranges::transform(whole.sums.byTask, std::back_inserter(sums), &HostSums::view);
-    return {totalLoss(job, clips, sums).item<double>(), scorer->totals(), whole.notFinite};
+    std::ranges::transform(whole.sums.byTask, std::back_inserter(sums),
+                           [](HostSums& own) { return own.values.empty() ? at::Tensor() : own.view(); });
+    Scores scores = scorer.totals();
+    for (std::size_t place = 0; place < scores.heads.size(); ++place) {
+        if (sums[place].defined()) {
+            scores.heads[place].scores.metrics["loss"] = lossOfTask(job, place, clips, sums[place]).item<double>();
+        }
+    }
+    return {totalLoss(job, clips, sums).item<double>(), scores, whole.notFinite, std::ssize(clips)};
 }
 
 } // namespace headroom

@@ -4,7 +4,7 @@
 
 #include "engine/distributed/comm/links.h"
 #include "engine/model/forward.h"
-#include "tasks/scorer.h"
+#include "tasks/job_scorer.h"
 
 namespace headroom {
 
@@ -34,7 +34,7 @@ struct StepInput {
     ClipIds clipsOfAll;
 };
 
-/// The sums of each task's loss.
+/// The sums of each task's loss. They are empty while no clip has had a target for it.
 struct TaskSums {
     std::vector<HostSums> byTask;
 
@@ -44,7 +44,7 @@ struct TaskSums {
     void add(const TaskSums& more);
 };
 
-using OutputsByClip = std::map<std::size_t, std::vector<float>>;
+using OutputsByClip = std::map<std::size_t, ClipOutputs>;
 
 /// What the head gave for some of a step's clips.
 struct StepShare {
@@ -56,8 +56,9 @@ struct StepShare {
 
 struct StepOutput {
     double loss = 0;
-    Scores scores;
+    Scores scores; ///< With several heads, each one's loss is that of training.
     ClipIds notFinite;
+    std::int64_t clips = 0;
 };
 
 /// Adds the gradient of the step's mean loss, times the loss scale, to the model's parameters. The result does not

@@ -45,7 +45,7 @@ void Trainer::load() {
 
 /// A recogniser that already transcribes can get worse by training. A new output layer has nothing to lose.
 void Trainer::scoreBeforeTraining() {
-    if (summary_.steps > 0 || job_.model.head().task.answer() != Answer::Text || !job_.model.hasStoredHead()) {
+    if (summary_.steps > 0 || job_.model.head().task.answer() != Answer::Text || !job_.model.hasStoredFirstHead()) {
         return;
     }
     const Stopwatch watch;
@@ -109,8 +109,8 @@ void Trainer::warnOfCollapse(bool collapsed) {
     }
 }
 
-std::vector<double> Trainer::tapWeights() {
-    const TensorId id = job_.model.head().tapWeights;
+std::vector<double> Trainer::tapWeights(const HeadLayout& head) {
+    const TensorId id = head.tapWeights;
     if (id == noTensor) {
         return {};
     }
@@ -158,8 +158,11 @@ void Trainer::closeEpoch() {
     }
     const bool best = state_.recordValidation(scores, job_.experiment.train);
     if (best) {
-        summary_.tapWeights = tapWeights();
-        bestScores_ = scorer ? scorer->table() : "";
+        summary_.tapWeights = tapWeights(job_.model.head());
+        for (std::size_t place = 0; RunHead & head : summary_.heads) {
+            head.tapWeights = tapWeights(job_.model.heads[place++]);
+        }
+        bestScores_ = scorer ? scorer->tables() : ScoreTables();
     }
     if (scores) {
         warnOfCollapse(scores->collapsed);
@@ -189,7 +192,7 @@ void Trainer::scoreTest() {
         executor_->readWeights(best / RunFolder::weightsName);
     }
     const auto scorer = executor_->evaluate(Part::Test);
-    scorer->useThresholds(summary_.validation.value_or(Scores()).thresholds);
+    scorer->useThresholdsOf(summary_.validation.value_or(Scores()));
     const Scores scores = scorer->totals();
     if (!scores.isFinite()) {
         throw Error(ErrorKind::Internal, "The test loss is not finite, so there are no test scores. Check the test "
@@ -199,7 +202,7 @@ void Trainer::scoreTest() {
     executor_->flushMemory();
     sink_(EvaluationEvent{"test", summary_.bestStep, order_.epochOf(summary_.bestStep), *summary_.test, false,
                           watch.seconds()});
-    writer_.writeTestScores(scorer->table());
+    writer_.writeTestScores(scorer->tables());
 }
 
 void Trainer::saveAndGoOn() {

@@ -29,7 +29,7 @@ private:
     void scoreTest();
     void warnOfCollapse(bool collapsed);
     /// Empty with one tap.
-    [[nodiscard]] std::vector<double> tapWeights();
+    [[nodiscard]] std::vector<double> tapWeights(const HeadLayout& head);
 
     [[nodiscard]] bool isSaveDue() const;
     /// On a GPU, training goes on meanwhile.
@@ -56,7 +56,7 @@ private:
     Stopwatch sinceStep_; ///< So that the time between two steps counts too.
     double pausedSeconds_ = 0;
     bool warnedOfCollapse_ = false;
-    std::string bestScores_; ///< The table of the best validation, until a checkpoint has it.
+    ScoreTables bestScores_; ///< Of the best validation, until a checkpoint has them.
 };
 
 } // namespace headroom

@@ -52,13 +52,13 @@ public:
             std::erase_if(results_, [](const FakeTensor& value) { return !value.learns(); });
             return;
         }
-        network.mixTaps(flow);
-        const auto heads = std::span(model_.heads).first(pass_.training ? model_.heads.size() : 1);
-        for (const HeadLayout& head : heads) {
+        network.endEncoder(flow);
+        for (const HeadLayout& head : model_.heads) {
+            network.mixTaps(flow, head);
             results_.push_back(taskOf(head.task).fakeOutputs(network, head, flow));
         }
         flow = {};
-        for (std::size_t place = 0; const HeadLayout& head : heads) {
+        for (std::size_t place = 0; const HeadLayout& head : model_.heads) {
             const FakeTensor loss = taskOf(head.task).fakeLoss(network.ops(), head, results_[place]);
             results_.push_back(place++ == 0 ? loss : network.ops().add(results_.back(), loss));
         }

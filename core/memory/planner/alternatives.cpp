@@ -1,6 +1,7 @@
 #include "memory/planner/alternatives.h"
 
 #include "base/format.h"
+#include "experiment/heads.h"
 
 #include <algorithm>
 #include <array>
@@ -102,7 +103,7 @@ private:
         for (const std::int64_t seconds : {600, 300, 120, 60, 30, 20, 15, 10, 5, 3, 2, 1}) {
             const std::int64_t most = seconds * spec.sampleRate;
             if (most <= std::max(trained_, evaluated_) * 4 / 5 && most >= 2 * spec.samplesFor(spec.leastFrames) &&
-                workload_.experiment.task.answer() != Answer::Text) {
+                !hasHeadThatGives(workload_.experiment, Answer::Text)) {
                 option = {"max_clip_seconds", fmt::format("Crop and window clips to {} s", seconds),
                           "data.max_clip_seconds", seconds, budgetOf(workload_.model, device_, most)};
                 if (option->smallestBudget <= device_.budgetBytes) {

@@ -13,7 +13,9 @@ void addPlainFigures(Forecast& forecast, const Workload& workload, const Planner
     Selection selection = cut.selection;
     selection.taps = {cut.spec.layers};
     ModelPlan uncut = planEncoder(cut.spec, selection);
-    addHead(uncut, cut.head().task, cut.head().labels);
+    for (const HeadLayout& head : cut.heads) {
+        addHead(uncut, head.task, head.labels);
+    }
     const PeakModel peaks(uncut, forecast.device, std::nullopt);
     forecast.uncutPlainBytes = forecast.plain.bytes();
     for (const PassShape& shape : planner.schedule().costliest(plain, true)) {

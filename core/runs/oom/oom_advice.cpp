@@ -1,5 +1,6 @@
 #include "base/format.h"
 #include "base/units.h"
+#include "experiment/heads.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "memory/planner/alternatives.h"
@@ -82,7 +83,7 @@ private:
     void offerChanges() {
         std::vector<Option> options = optionsOf(workload_, planner_).each;
         if (const auto oversized = findOversizedClip(oom_);
-            oversized && job_.experiment.task.answer() != Answer::Text) {
+            oversized && !hasHeadThatGives(job_.experiment, Answer::Text)) {
             const auto seconds = static_cast<std::int64_t>(std::ceil(oversized->usualLongestSeconds));
             std::erase_if(options, [](const Option& option) { return option.key == "data.max_clip_seconds"; });
             options.push_back({{},

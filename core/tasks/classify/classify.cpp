@@ -49,9 +49,9 @@ void fitClasses(const Job& job, JobTask& own, const ModelSpec& spec) {
 }
 
 /// Otherwise each combination of tags would be a class of its own. Those that the model already has may stay so.
-void requireSingleLabels(TargetReader& reader) {
+void requireSingleLabels(TargetReader& reader, Buckets classes, const std::string& column) {
     Dataset& dataset = reader.dataset;
-    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
+    classes.erase("");
     const std::vector<std::string> labels = keysOf(classes);
     const auto list = findTagList({labels.begin(), labels.end()}, reader.task.separator);
     if (!list || reader.resumes ||
@@ -60,11 +60,24 @@ void requireSingleLabels(TargetReader& reader) {
     }
     const std::string message = dataset.clips[classes.at(list->label).front()].located(fmt::format(
         R"(its label "{}" {} a list of tags, and a classifier takes it for one class. To learn each tag, set task.kind = "multilabel" and task.targets = ["{}"]. To keep such classes, set task.separator = "none".)",
-        printable(list->label), list->isPlain ? "is" : "may be", printable(dataset.labelColumn)));
+        printable(list->label), list->isPlain ? "is" : "may be", printable(column)));
     if (list->isPlain) {
         refuse("{}", message);
     }
     dataset.notices.push_back({message, true});
+}
+
+/// For a further head, since the clips' own labels are the first one's.
+void readClassColumn(TargetReader& reader) {
+    reader.chooseColumns("class", {}, 1, 1);
+    const std::string& column = reader.targets.columns.front();
+    reader.forEachClip(
+        [&](const Clip& clip, Target& target) { target.text = composedForm(TargetReader::cellOf(clip, column)); });
+    Buckets classes;
+    for (const std::size_t id : usableClips(reader.dataset.clips)) {
+        classes[reader.targets.byClip[id].text].push_back(id);
+    }
+    requireSingleLabels(reader, std::move(classes), column);
 }
 
 void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
@@ -117,7 +130,13 @@ public:
     void readTargets(TargetReader& reader) const override {
         if (reader.task.readsClasses()) {
             reader.forEachClip([](const Clip& clip, Target& target) { target.text = clip.label; });
-            requireSingleLabels(reader);
+            const Dataset& dataset = reader.dataset;
+            requireSingleLabels(reader, bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips)),
+                                dataset.labelColumn);
+            return;
+        }
+        if (reader.task.targets.size() == 1 && reader.isFurther) {
+            readClassColumn(reader);
             return;
         }
         if (reader.task.targets.size() == 1) {

@@ -226,6 +226,8 @@ public:
 
     void readTargets(TargetReader& reader) const override { readPhones(reader); }
 
+    [[nodiscard]] TokenizerSpec newTokenizer() const override { return phoneTokenizerOf({}, {}); }
+
     [[nodiscard]] std::size_t likelyLabels(const TaskSettings& settings, LabelCounts counts) const override {
         constexpr std::size_t usualPhones = 64;
         return counts.stored > 1 && settings.vocabulary != VocabularySource::Data ? counts.stored : usualPhones;

@@ -77,6 +77,7 @@ public:
             saysNo_.push_back(
                 std::ranges::any_of(cells, [](const std::string& cell) { return flagOf(cell) == false; }));
         }
+        reader_.emptyIsTarget = std::ranges::count(saysNo_, true) == 0;
         reader_.forEachClip([this](const Clip& clip, Target& target) {
             for (std::size_t place = 0; place < labels_.size(); ++place) {
                 if (hasTag(clip, place)) {
@@ -125,6 +126,7 @@ public:
         } else {
             takeDatasTags();
         }
+        reader_.emptyIsTarget = true;
         reader_.forEachClip([this](const Clip& clip, Target& target) {
             column_.requireOf(clip);
             target.tokens = placesOf(std::string(column_.cellOf(clip)));

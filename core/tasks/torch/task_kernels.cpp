@@ -2,6 +2,8 @@
 
 #include "hardware/torch/transfer.h"
 
+#include <ATen/ops/cat.h>
+
 namespace headroom {
 namespace {
 
@@ -11,6 +13,26 @@ std::map<const Task*, std::unique_ptr<TaskKernels>>& kernelsByTask() {
 }
 
 } // namespace
+
+std::vector<at::Tensor> Outputs::byClip() const {
+    if (!byFrame) {
+        return values.unbind();
+    }
+    return chosenFrames.empty() ? ops.clipsOf(values) : values.split_with_sizes(chosenFrames);
+}
+
+Outputs Outputs::only(const std::vector<std::int64_t>& places) const {
+    if (!byFrame) {
+        return {values.index_select(0, upload(places, at::kLong, values.device())), ops};
+    }
+    const std::vector<at::Tensor> all = byClip();
+    std::vector<at::Tensor> chosen;
+    std::vector<std::int64_t> lengths;
+    for (const std::int64_t place : places) {
+        lengths.push_back(chosen.emplace_back(all[static_cast<std::size_t>(place)]).size(0));
+    }
+    return {at::cat(chosen), ops, true, lengths};
+}
 
 at::Tensor TaskKernels::truthOf(const JobTask& task, const ClipIds& clips, const Outputs& outputs) {
     return upload(truthOnHost(task, clips), outputs.values.device()).view(outputs.values.sizes());

@@ -11,10 +11,16 @@ struct Outputs {
     at::Tensor values;
     TensorOps ops;
     bool byFrame = false;
+    std::vector<std::int64_t> chosenFrames; ///< Of each clip, once only() has left some out.
 
+    [[nodiscard]] const std::vector<std::int64_t>& frames() const {
+        return chosenFrames.empty() ? ops.frames() : chosenFrames;
+    }
     /// A row of each clip, or of each of its frames.
-    [[nodiscard]] std::vector<at::Tensor> byClip() const { return byFrame ? ops.clipsOf(values) : values.unbind(); }
-    [[nodiscard]] Outputs onHost() const { return {values.detach().cpu(), ops, byFrame}; }
+    [[nodiscard]] std::vector<at::Tensor> byClip() const;
+    [[nodiscard]] Outputs onHost() const { return {values.detach().cpu(), ops, byFrame, chosenFrames}; }
+    /// Of the clips at these places of the micro-batch, of which there is at least one.
+    [[nodiscard]] Outputs only(const std::vector<std::int64_t>& places) const;
 };
 
 /// The half of a task that needs LibTorch. Its loss is a function of sums over the step's clips, so no cut into

@@ -28,7 +28,7 @@ public:
                                [&](std::size_t clip) { return task.targets.byClip[clip].tokens; });
         const TensorOps& ops = outputs.ops;
         return fastPaths().fusedHeads && !ops.isPadded()
-                   ? fusedCtcLoss(outputs.values, ops.frames(), transcripts, ops.plan().spec.blank)
+                   ? fusedCtcLoss(outputs.values, outputs.frames(), transcripts, ops.plan().spec.blank)
                    : ctcLossByClip(outputs.byClip(), transcripts, ops.plan().spec.blank);
     }
 
