@@ -57,7 +57,7 @@ int main(int argc, char** argv) {
     QApplication::setApplicationVersion(HEADROOM_VERSION);
 
     QCommandLineParser parser;
-    parser.setApplicationDescription("Fine-tunes wav2vec2 speech models. For the terminal, see headroom-cli.");
+    parser.setApplicationDescription("Fine-tunes speech encoders. For the terminal, see headroom-cli.");
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addOption({"demo", "Open the demo experiment, on synthetic speech."});

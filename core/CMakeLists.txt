@@ -9,6 +9,9 @@ target_compile_definitions(headroom_headers INTERFACE HEADROOM_VERSION="${PROJEC
 target_link_libraries(headroom_headers INTERFACE dependency::fmt dependency::json Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(headroom_core PUBLIC headroom_headers)
 target_link_libraries(headroom_engine PUBLIC headroom_core dependency::torch)
+if(HEADROOM_WERROR) # Else a missing function shows only when a worker starts.
+    target_link_options(headroom_engine PRIVATE LINKER:--no-undefined)
+endif()
 
 # headroom_part(<core|engine> <name> FOLDERS ... [USES ...]) compiles the folders' sources into that library.
 function(headroom_part library name)

@@ -60,7 +60,8 @@ set_tests_properties(runs/largest_runs PROPERTIES LABELS full ENVIRONMENT HEADRO
 add_test(NAME forecast/many_setups COMMAND core_tests forecast/accuracy_test.cpp)
 set_tests_properties(forecast/many_setups PROPERTIES LABELS full ENVIRONMENT HEADROOM_SETUPS=0,100)
 add_test(NAME runs/many_ranks COMMAND core_tests runs/ranks_test.cpp)
-set_tests_properties(runs/many_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+add_test(NAME runs/encoders_on_ranks COMMAND core_tests runs/encoders_test.cpp twoRanksTakeTheStepsOfOne)
+set_tests_properties(runs/many_ranks runs/encoders_on_ranks PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
 headroom_tests(engine_tests FOLDERS cuda device ops train toys BENCHMARKS metering LIBRARIES headroom_engine Qt6::Network
     APART cuda/launches cuda/gpu_kernels device/kernel_compiler)
 # Without its cache, the loader finds no CUDA toolkit that the system may have.
@@ -104,20 +105,23 @@ if(HEADROOM_PYTHON)
         "HEADROOM_PYTHON=${HEADROOM_PYTHON}" "HEADROOM_TORCH=${HEADROOM_TORCH}" --unset=PYTHONDONTWRITEBYTECODE
         "PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode")
     set(pytest ${capped} "${HEADROOM_PYTHON}" -m pytest -q -rsP -p no:cacheprovider)
-    foreach(name transformers scores checkpoints doctor launchers emodb learning cases scaling)
+    foreach(name transformers encoders scores checkpoints doctor launchers emodb learning cases scaling)
         add_test(NAME peer/${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")
     endforeach()
     add_test(NAME peer/tasks COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_tasks.py"
         "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_tags_and_phones.py") # In one process, as Transformers is slow to import.
     add_test(NAME bench/speed COMMAND ${capped} "${HEADROOM_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/bench/speed_bench.py")
     add_test(NAME peer/all_digits COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_transformers.py" -k digits)
-    set_tests_properties(peer/all_digits PROPERTIES ENVIRONMENT HEADROOM_FULL=1)
+    add_test(NAME peer/published COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_encoders.py" -k published)
+    add_test(NAME bench/whisper COMMAND ${capped} "${HEADROOM_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/bench/whisper_bench.py")
+    set_tests_properties(peer/published bench/whisper PROPERTIES LABELS full)
+    set_tests_properties(peer/all_digits peer/published PROPERTIES ENVIRONMENT HEADROOM_FULL=1)
     add_test(NAME gpu_check/cpu_mode COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --small --report "${PROJECT_BINARY_DIR}/gpu-check.json")
     add_test(NAME gpu_check/cpu_full_size COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --report "${PROJECT_BINARY_DIR}/memory-check.json"
         --only tasks forecast forecast_time long_clips rung_times transformers_memory)
-    set_tests_properties(peer/transformers peer/scores peer/tasks peer/checkpoints peer/doctor peer/launchers gpu_check/cpu_mode
+    set_tests_properties(peer/transformers peer/encoders peer/scores peer/tasks peer/checkpoints peer/doctor peer/launchers gpu_check/cpu_mode
         PROPERTIES LABELS python COST 100) # The longest start first.
     set_tests_properties(peer/emodb peer/learning peer/cases peer/scaling peer/all_digits bench/speed gpu_check/cpu_full_size
         PROPERTIES LABELS full)

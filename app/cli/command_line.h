@@ -56,7 +56,7 @@ private:
     Report runParsed() const;
 
     Context context_;
-    CLI::App app_{"Headroom fine-tunes wav2vec2 speech models.", "headroom-cli"};
+    CLI::App app_{"Headroom fine-tunes speech encoders.", "headroom-cli"};
     std::map<std::string, Entry> commands_;
     std::string reference_;
 };

@@ -21,9 +21,9 @@ void addFindUnderOption(CLI::App& parser, std::string& folder) {
 }
 
 ModelSpec specFor(const Experiment& experiment, const Context& context) {
-    const std::string& model = experiment.model.source;
-    return withOverrides(model.empty() ? baseModelSpec()
-                                       : readModelSpec(locateSource(model, ModelPart::Description, context.monitor())),
+    const ModelSettings& model = experiment.model;
+    return withOverrides(model.source.empty() ? baseModelSpec()
+                                              : readModelSpec(locateSource(model, ModelPart::Sizes, context.monitor())),
                          experiment.model, experiment.task);
 }
 

@@ -5,9 +5,7 @@
 #include "data/survey.h"
 #include "experiment/experiment_file.h"
 #include "experiment/keys.h"
-#include "hub/known_models.h"
 #include "jobs/worker_process.h"
-#include "models/architecture.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
 #include "runs/wording.h"
@@ -228,42 +226,14 @@ struct ExportCommand {
     }
 
     Report run(const Context& context) const {
-        const ModelExport exported =
-            runJob(ExportRequest{inferenceSettings(context, model).model.source, out}, context.monitor());
+        const ModelSettings settings = inferenceSettings(context, model).model;
+        const ModelExport exported = runJob(ExportRequest{settings.source, out, settings.language}, context.monitor());
         std::ranges::for_each(exported.notices, context.sink);
         return {{{"path", exported.folder.string()},
                  {"class", exported.className},
                  {"head_apart", !exported.whyApart.empty()},
                  {"files", exported.files}},
                 describeExport(exported) + "\n"};
-    }
-};
-
-struct ModelsCommand {
-    static inline const CommandInfo info{"models",
-                                         "List well-known models with their sizes, and torchaudio's pipelines",
-                                         {"", "--json"},
-                                         SetOption::Ignored};
-
-    static Report run(const Context& /*context*/) {
-        std::vector<std::string> pipelines;
-        std::vector<std::string_view> families;
-        for (const Architecture* architecture : architectures()) {
-            std::ranges::copy(architecture->modelNames(), std::back_inserter(pipelines));
-            std::ranges::transform(architecture->families(), std::back_inserter(families), &EncoderFamily::title);
-        }
-        Report report{{{"pipelines", pipelines}}};
-        TextTable table{{"Model", "Weights"}};
-        for (const KnownModel& model : knownModels) {
-            report.json["models"].push_back(
-                {{"name", model.name}, {"million_weights", model.millionWeights}, {"purpose", model.purpose}});
-            table.rows.push_back(
-                {{std::string(model.name), fmt::format("{} M", model.millionWeights)}, std::string(model.purpose)});
-        }
-        report.text = formatTable(table) +
-                      fmt::format("\nAny other model of these families works too: {}. Of torchaudio:\n  {}\n",
-                                  fmt::join(families, ", "), fmt::join(pipelines, "\n  "));
-        return report;
     }
 };
 
@@ -274,7 +244,6 @@ void addInferenceCommands(CommandLine& commands) {
     commands.add<FeaturesCommand>();
     commands.add<EvaluateCommand>();
     commands.add<ExportCommand>();
-    commands.add<ModelsCommand>();
 }
 
 } // namespace headroom

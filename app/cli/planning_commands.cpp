@@ -7,7 +7,9 @@
 #include "jobs/worker_process.h"
 #include "memory/forecast/stated_clips.h"
 #include "memory/planner/forecast_wording.h"
+#include "memory/planner/model_fit.h"
 #include "memory/trace/trace_file.h"
+#include "models/architecture.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
 #include "runs/run_folder.h"
@@ -48,18 +50,18 @@ struct PlanCommand {
                 R"(There is no {} to plan for. Give an experiment that has one, or --model NAME --clips "32 clips of 25 s".)",
                 experiment.model.source.empty() ? "model" : "dataset");
         }
+        const ModelFiles files = locateSource(experiment.model, ModelPart::Sizes, context.monitor());
+        std::ranges::for_each(files.notices, context.sink);
         if (!lengths.empty()) {
-            return planStatedClips(experiment, context);
+            return planStatedClips(experiment, files, context);
         }
-        const Job job = describeJob(experiment, context.monitor());
+        const Job job = describeJob(experiment, files, context.monitor());
         std::ranges::for_each(job.notices, context.sink);
         return reportOnPlan(workloadOf(job), context);
     }
 
-    Report planStatedClips(Experiment experiment, const Context& context) const {
-        const ModelSpec spec = withOverrides(
-            readModelSpec(locateSource(experiment.model.source, ModelPart::Description, context.monitor())),
-            experiment.model, experiment.task);
+    Report planStatedClips(Experiment experiment, const ModelFiles& files, const Context& context) const {
+        const ModelSpec spec = withOverrides(readModelSpec(files), experiment.model, experiment.task);
         const StatedClips stated = parseStatedClips(lengths, spec);
         constexpr std::size_t largestLikelyBatch = 512;
         if (file.empty() && stated.clips.size() <= largestLikelyBatch) { // One batch, unless --set says otherwise.
@@ -89,6 +91,48 @@ struct PlanCommand {
             report.json["time"] = {{"seconds", time.seconds}, {"seconds_per_step", time.secondsPerStep}};
             report.text += describeExpectedTime(time) + "\n";
         }
+        return report;
+    }
+};
+
+struct ModelsCommand {
+    static inline const CommandInfo info{"models",
+                                         "List well-known models with their sizes and licences, and whether each fits",
+                                         {"", "--card 3060", "--json"}};
+    std::string gpuName;
+
+    void addOptions(CLI::App& parser) {
+        parser.add_option("--card", gpuName,
+                          "Judge for another GPU: a name such as 4090 or T4, or a size such as 16GiB");
+    }
+
+    Report run(const Context& context) const {
+        std::vector<std::string> pipelines;
+        std::vector<std::string_view> families;
+        for (const Architecture* architecture : architectures()) {
+            std::ranges::copy(architecture->modelNames(), std::back_inserter(pipelines));
+            std::ranges::transform(architecture->families(), std::back_inserter(families), &EncoderFamily::title);
+        }
+        const auto gpu = gpuName.empty() ? std::nullopt : std::optional(gpuNamed(gpuName));
+        Experiment settings;
+        settings = context.withAssignments(settings);
+        const DeviceChoice device = expectedDevices(settings, gpu).front();
+        const std::vector<ModelFit> fits = fitKnownModels(device);
+        Report report{{{"pipelines", pipelines}, {"budget_bytes", device.budgetBytes}}};
+        for (const ModelFit& fit : fits) {
+            report.json["models"].push_back({{"name", fit.model->name},
+                                             {"million_weights", (fit.weights + 500'000) / 1'000'000},
+                                             {"purpose", fit.model->purpose},
+                                             {"licence", fit.model->licence},
+                                             {"fine_tune_bytes", fit.fineTuneBytes},
+                                             {"frozen_bytes", fit.frozenBytes},
+                                             {"fits", fit.fitsFineTuning()},
+                                             {"fits_frozen", fit.fitsFrozen()}});
+        }
+        report.text = fmt::format("torchaudio's pipelines:\n  {}\n\n", fmt::join(pipelines, "\n  ")) +
+                      formatTable(tableOf(fits)) +
+                      fmt::format("\n{}\nAny other model of these families works too: {}.\n", describeFitBasis(device),
+                                  fmt::join(families, ", "));
         return report;
     }
 };
@@ -134,6 +178,7 @@ struct ProfileCommand {
 } // namespace
 
 void addPlanningCommands(CommandLine& commands) {
+    commands.add<ModelsCommand>();
     commands.add<PlanCommand>();
     commands.add<ProfileCommand>();
 }

@@ -24,7 +24,7 @@ std::string roffItem(std::string_view name, std::string_view text) {
 std::string manPage(const std::vector<CommandFacts>& commands) {
     std::string page = ".TH HEADROOM\\-CLI 1 \"\" \"Headroom " HEADROOM_VERSION "\"\n"
                        R"(.SH NAME
-headroom\-cli \- fine\-tune wav2vec2 speech models within a memory budget
+headroom\-cli \- fine\-tune speech encoders within a memory budget
 .SH SYNOPSIS
 .B headroom\-cli
 .I COMMAND

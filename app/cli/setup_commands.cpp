@@ -99,18 +99,19 @@ struct FetchCommand {
     }
 
     Report run(const Context& context) const {
-        std::vector<std::string> sources;
+        std::vector<ModelSettings> models;
         for (const std::string& file : files) { // A mistake shows before gigabytes are downloaded.
-            sources.push_back(context.experimentIn(file).model.source);
-            if (sources.back().empty()) {
+            models.push_back(context.experimentIn(file).model);
+            if (models.back().source.empty()) {
                 refuse("{}: model.source is not set, so there is no model to fetch. Set it.", file);
             }
         }
         const SystemReport system = withLibTorch(context);
         Report report{{{"libtorch", system.json()["libtorch"]}, {"models", Json::array()}},
                       fmt::format("LibTorch {}: {}\n", system.torch->title(), system.torch->folder)};
-        for (const std::string& source : sources) {
-            const ModelFiles model = locateSource(source, ModelPart::Everything, context.monitor());
+        for (const ModelSettings& settings : models) {
+            const std::string& source = settings.source;
+            const ModelFiles model = locateSource(settings, ModelPart::Everything, context.monitor());
             const fs::path folder = (model.weights.empty() ? model.origin : model.weights.front()).parent_path();
             report.json["models"].push_back({{"source", source}, {"folder", folder}});
             report.text += fmt::format("{}: {}\n", source, folder);

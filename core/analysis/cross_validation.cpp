@@ -42,6 +42,21 @@ Experiment foldedExperiment(Experiment experiment, const FoldDesign& design, std
     return experiment;
 }
 
+namespace {
+
+bool changesWhatIsScored(const std::string& key, const Experiment& experiment) {
+    if (key.starts_with("heads") || key.starts_with("task.")) {
+        const std::string last = key.substr(key.rfind('.') + 1);
+        const bool isWholeHead = key.starts_with("heads") && std::ranges::count(key, '.') < 2;
+        return isWholeHead || last == "kind" || last == "targets" || last == "separator" || last == "name" ||
+               (last == "weight" && experiment.train.best == "total_loss");
+    }
+    return (key.starts_with("data.") && key != "data.max_clip_seconds") || key == "train.best" || key == "train.seed" ||
+           key == "model.language";
+}
+
+} // namespace
+
 void checkFoldDesign(const Experiment& experiment, const FoldDesign& design) {
     requireComplete(experiment);
     if (design.seeds < 1 || design.seeds > 1000) {
@@ -50,9 +65,7 @@ void checkFoldDesign(const Experiment& experiment, const FoldDesign& design) {
     const std::vector<Variation> variations = parseVariations(design.varied);
     for (const Variation& variation : variations) {
         const std::string& key = variation.key;
-        if ((key.starts_with("data.") && key != "data.max_clip_seconds") || key == "task.kind" ||
-            key == "task.targets" || key == "train.best" || key == "train.seed" ||
-            (key == "model.taps" && design.probes)) {
+        if (changesWhatIsScored(key, experiment) || (key == "model.taps" && design.probes)) {
             refuse("A fold cannot choose {}, as {}. Cross-validate each value by itself, and compare them.", key,
                    key == "model.taps" ? "its probe does" : "its candidates must be scored alike on the same clips");
         }

@@ -14,7 +14,7 @@ namespace {
 struct TappedJob {
     TappedJob(const Job& whole, int tap) : job(whole), experiment(whole.experiment) {
         experiment.model.taps = {std::to_string(tap)};
-        model = planModel(experiment, job.model.spec, job.targets().labels);
+        model = planModel(experiment, job.model.spec, job.targets().labels, labelsByHead(job.model));
     }
 
     [[nodiscard]] Workload workload() const { return {experiment, model, job.dataset.clips, job.split, job.length}; }
@@ -47,7 +47,8 @@ void timeTaps(std::vector<TapCost>& costs, const Job& job, const TimeTrial& seco
 } // namespace
 
 std::vector<TapCost> tapCostsOf(const Experiment& experiment, const Monitor& monitor, const TimeTrial& secondsOf) {
-    const Job job = describeJob(experiment, monitor);
+    Job job = describeJob(experiment, monitor);
+    job.experiment.heads = experiment.heads; // Those with no taps of their own follow the first head's.
     const DeviceChoice device = expectedDevice(job.experiment);
     std::vector<TapCost> costs;
     for (int tap = 0; tap <= job.model.spec.layers; ++tap) {

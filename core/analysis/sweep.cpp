@@ -120,14 +120,15 @@ std::vector<Variant> variantsOf(const Experiment& base, const std::vector<Variat
 }
 
 void checkAgainstModels(const std::vector<Variant>& variants) {
-    std::map<std::string, ModelSpec> specs;
+    std::map<std::pair<std::string, std::string>, ModelSpec> specs;
     for (const Variant& variant : variants) {
         const Experiment& own = variant.experiment;
         requireComplete(own);
-        if (!specs.contains(own.model.source)) {
-            specs.emplace(own.model.source, readModelSpec(locateSource(own.model.source, ModelPart::Description)));
+        const std::pair source(own.model.source, own.model.language);
+        if (!specs.contains(source)) {
+            specs.emplace(source, readModelSpec(locateSource(own.model, ModelPart::Description)));
         }
-        const ModelSpec spec = withOverrides(specs.at(own.model.source), own.model, own.task);
+        const ModelSpec spec = withOverrides(specs.at(source), own.model, own.task);
         const ModelPlan model = planModel(own, spec, likelyLabels(own.task, spec, 0, 0));
         if (own.device.use.size() > 1) {
             requireDivisible(own, model.selection, own.device.use.size());

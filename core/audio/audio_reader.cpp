@@ -1,5 +1,6 @@
 #include "audio/audio_reader.h"
 
+#include "base/bytes.h"
 #include "base/finite.h"
 #include "base/format.h"
 
@@ -187,7 +188,7 @@ std::span<const float> AudioReader::read() {
     }
     position_ += std::ssize(mono_);
     if (!mono_.empty()) {
-        content_ = content_.with({reinterpret_cast<const char*>(mono_.data()), mono_.size() * sizeof(float)});
+        content_ = content_.with(asBytes(mono_));
     }
     return mono_;
 }

@@ -1,15 +1,15 @@
 #include "batches/crops.h"
 
 #include "base/format.h"
-#include "models/memory_plan.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace headroom {
 
 std::int64_t mostSamples(const DataSettings& settings, const ModelSpec& spec) {
     if (!settings.maxClipSeconds) {
-        return noLimit;
+        return spec.mostSamples();
     }
     const std::int64_t most = std::llround(*settings.maxClipSeconds * spec.sampleRate);
     // A clip just over the limit gives two windows of half of it.
@@ -17,7 +17,7 @@ std::int64_t mostSamples(const DataSettings& settings, const ModelSpec& spec) {
         refuse("data.max_clip_seconds is {}, and this model needs at least {}. Raise it.", *settings.maxClipSeconds,
                static_cast<double>(least) / spec.sampleRate);
     }
-    return most;
+    return std::min(most, spec.mostSamples());
 }
 
 Waveform cropped(Waveform clip, std::int64_t most, RandomKey key) {
@@ -27,6 +27,22 @@ Waveform cropped(Waveform clip, std::int64_t most, RandomKey key) {
     const auto places = static_cast<std::uint64_t>(std::ssize(clip) - most + 1);
     const auto first = clip.begin() + static_cast<std::int64_t>(key.bits() % places);
     return {first, first + most};
+}
+
+std::vector<std::int64_t> framesByWindow(const Clip& clip, const ModelSpec& spec) {
+    const Windows windows(clip.audio.samplesAt(spec.sampleRate), spec.mostSamples());
+    Framing framing = spec.framing();
+    framing.paddedFrames = windows.count > 1 ? 0 : framing.paddedFrames;
+    std::vector<std::int64_t> frames;
+    while (std::ssize(frames) < windows.count) {
+        frames.push_back(framing.framesFor(windows.lengthOf(std::ssize(frames))));
+    }
+    return frames;
+}
+
+std::int64_t framesInWindows(const Clip& clip, const ModelSpec& spec) {
+    const std::vector<std::int64_t> frames = framesByWindow(clip, spec);
+    return std::reduce(frames.begin(), frames.end());
 }
 
 } // namespace headroom

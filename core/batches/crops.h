@@ -1,6 +1,7 @@
 #pragma once
 
-// What data.max_clip_seconds makes of a long clip: a random crop for training, and windows for evaluation.
+// What data.max_clip_seconds, or a model's own window, makes of a long clip: a random crop for training, and windows
+// for evaluation.
 
 #include "base/random.h"
 #include "base/units.h"
@@ -24,5 +25,11 @@ struct Windows {
     std::int64_t samples;
     std::int64_t count;
 };
+
+/// Of each window, where the model itself needs a clip in several. Their padding does not count, so that one window's
+/// frames follow the last one's in time.
+std::vector<std::int64_t> framesByWindow(const Clip& clip, const ModelSpec& spec);
+/// Their sum.
+std::int64_t framesInWindows(const Clip& clip, const ModelSpec& spec);
 
 } // namespace headroom

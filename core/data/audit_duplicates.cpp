@@ -106,14 +106,15 @@ void auditDuplicates(std::vector<Finding>& findings, const Dataset& dataset, con
         return split.parts.empty() ? Part::Train : split.parts[id].value_or(Part::Train);
     };
     for (ClipIds& set : findTwins(dataset)) {
-        const Buckets labels = bucketsBy(&Clip::label, dataset.clips, set);
+        Buckets labels = bucketsBy(&Clip::label, dataset.clips, set);
+        labels.erase(""); // A copy may serve other heads alone.
         const bool spansParts =
             std::ranges::any_of(set, [&](std::size_t id) { return partOf(id) != partOf(set.front()); });
         if (labels.size() > 1) {
             const auto weight = [](const auto& entry) { return std::pair(entry.second.size(), ~entry.second.front()); };
             const std::string& usual = std::ranges::max_element(labels, {}, weight)->first;
             for (const std::size_t id : set) {
-                if (dataset.clips[id].label.str() != usual) {
+                if (const std::string& own = dataset.clips[id].label.str(); own != usual && !own.empty()) {
                     agree.relabel.emplace_back(id, usual);
                 }
             }

@@ -126,7 +126,8 @@ Caveat splitUncheckedCaveat() {
 
 Caveat choseCheckpointCaveat() {
     return {"chose_checkpoint",
-            "The validation clips chose the checkpoint, so their score is optimistic. A test split (data.test) gives a "
+            "The validation clips chose the checkpoint and any thresholds, so their score is optimistic. A test split "
+            "(data.test) gives a "
             "fair one.",
             std::string(partName(Part::Validation))};
 }

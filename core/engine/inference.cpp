@@ -1,5 +1,7 @@
 // Clips through a model that does not train.
 
+#include "base/bytes.h"
+#include "batches/crops.h"
 #include "engine/guarded.h"
 #include "engine/train/evaluation_loop.h"
 
@@ -7,6 +9,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/stack.h>
 #include <numeric>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -105,19 +108,32 @@ void writeFeatures(const InferenceJob& job, const fs::path& file, const Monitor&
     for (std::size_t clip = 0; clip < job.clips.size(); ++clip) {
         names.push_back(job.clips[clip].name());
         for (const int tap : job.model.selection.taps) {
-            shapes.emplace_back(c10::str(clip, "/", tap), Shape{spec.framesFor(job.clips[clip]), spec.hidden});
+            shapes.emplace_back(c10::str(clip, "/", tap), Shape{framesInWindows(job.clips[clip], spec), spec.hidden});
         }
     }
     AtomicFile output(file);
     output.write(safetensorsHeader(shapes, names));
     Progress progress{"Extracting features", 0, std::ssize(job.clips)};
+    std::vector<std::vector<at::Tensor>> byTap(job.model.selection.taps.size()); // The windows of a clip so far.
     const auto write = [&](const std::vector<Window>& windows, const std::vector<at::Tensor>& taps) {
-        const Clip& clip = job.clips[windows.front().clip];
-        if (windows.front().frames != spec.framesFor(clip)) {
+        const Window& window = windows.front();
+        const Clip& clip = job.clips[window.clip];
+        const std::vector<std::int64_t> frames = framesByWindow(clip, spec);
+        const std::size_t place = byTap.front().size();
+        if (window.endsClip != (place + 1 == frames.size()) ||
+            window.frames != std::max(frames[place], spec.framing().paddedFrames)) {
             throw Error(ErrorKind::BadInput, clip.name() + ": changed while it was read. Try again.");
         }
-        for (const at::Tensor& tap : taps) {
-            appendTensorBytes(output, tap);
+        for (std::size_t tap = 0; tap < taps.size(); ++tap) {
+            byTap[tap].push_back(taps[tap].narrow(0, 0, frames[place]).cpu());
+        }
+        if (!window.endsClip) {
+            return;
+        }
+        for (std::vector<at::Tensor>& parts : byTap) {
+            for (const at::Tensor& part : std::exchange(parts, {})) {
+                output.write(asBytes(valuesOf(part.contiguous())));
+            }
         }
         ++progress.done;
     };

@@ -108,6 +108,10 @@ struct ModelSettings {
     std::int64_t loraRank = 8;
     double loraAlpha = 16;
     LoraTargets loraTargets = LoraTargets::QueryValue;
+    std::vector<std::string> adapters; ///< Layers.
+    std::string language;
+    std::optional<bool> padToWindow;
+    std::optional<bool> outputAdapter;
     bool operator==(const ModelSettings&) const = default;
 };
 

@@ -69,4 +69,10 @@ Kind<std::optional<Value>> optional(const Kind<Value>& kind, const Json& unsetWo
             }};
 }
 
+inline Kind<std::optional<bool>> flagOrAuto() {
+    Kind<std::optional<bool>> kind = optional(flag(), "auto");
+    kind.choices = {"auto", "true", "false"};
+    return kind;
+}
+
 } // namespace headroom::kinds

@@ -159,7 +159,7 @@ void addModelKeys(KeyTable& keys) {
              FIELD(model.source), modelSource());
     keys.add(
         {"model.freeze", "Freeze",
-         R"(The blocks that do not train. "all" is the whole encoder. "auto" is the feature encoder (cnn), unless its weights are random.)"},
+         R"(The blocks that do not train. "all" is the whole encoder. "auto" is the feature encoder (cnn), if there is one and its weights are not random.)"},
         FIELD(model.freeze), blocks(freezeChoices()));
     keys.add({"model.taps", "Head input (taps)",
               "The layers whose hidden states feed the head; 0 is the input of layer 1. Several are combined in "
@@ -185,6 +185,19 @@ void addModelKeys(KeyTable& keys) {
     keys.add({"model.lora_targets", "LoRA targets",
               "Query and value, all four attention projections, or the feed-forward layers too."},
              FIELD(model.loraTargets), choice<LoraTargets>({"query_value", "attention", "all"}));
+    keys.add({"model.adapters", "MMS adapter layers",
+              "Layers of an MMS model that train only their own adapter, frozen or not. Default: none."},
+             FIELD(model.adapters), blocks({"all"}));
+    keys.add({"model.language", "MMS language",
+              R"(The language whose adapters and output layer an MMS model takes, such as "fra". Default: its own.)"},
+             FIELD(model.language), column());
+    keys.add({"model.pad_to_window", "Pad to 30 s",
+              "Pads each clip to Whisper's window, as Transformers does. With auto, training and the probe take a "
+              "clip at its own length, and a published model's features are padded."},
+             FIELD(model.padToWindow), flagOrAuto());
+    keys.add({"model.output_adapter", "Output adapter",
+              "Puts Transformers' strided adapter (add_adapter) before a CTC head. Auto is as the model has it."},
+             FIELD(model.outputAdapter), flagOrAuto());
 }
 
 void addTaskKeys(KeyTable& keys) {

@@ -46,6 +46,9 @@ bool Key::applies(const Experiment& experiment) const {
     if (name.starts_with("model.lora_")) {
         return !experiment.model.lora.empty();
     }
+    if (name == "model.output_adapter") {
+        return experiment.task.answer() == Answer::Text;
+    }
     return taskInfo(experiment.task.kind).reads(name) ||
            std::ranges::none_of(taskInfos(), [this](const TaskInfo* task) { return task->reads(name); });
 }

@@ -11,7 +11,7 @@ TrialRequest TrialRequest::of(const Workload& workload) {
     std::ranges::transform(workload.clips, clips.begin(), &Clip::audio);
     const Split& split = workload.split;
     return {workload.experiment, workload.model.head().labels, clips, split.train, split.validation, split.test,
-            workload.length};
+            workload.length,     labelsByHead(workload.model)};
 }
 
 std::string nameOf(const JobRequest& request) {

@@ -138,6 +138,7 @@ struct ExportRequest {
     using Result = ModelExport;
     std::string source;
     fs::path folder;
+    std::string language; ///< Of an MMS model.
 };
 
 struct ProfileRequest {
@@ -158,6 +159,7 @@ struct TrialRequest {
     ClipIds validation;
     ClipIds test;
     RunLength length;
+    std::map<std::string, std::vector<std::string>> furtherLabels; ///< Of the heads after the first.
 
     static TrialRequest of(const Workload& workload);
 };

@@ -17,7 +17,13 @@ StoredByName Architecture::indexCheckpoint(const std::vector<std::filesystem::pa
     StoredByName stored;
     for (const auto& file : files) {
         for (const StoredTensor& whole : readCheckpointIndex(file)) {
+            if (whole.name.ends_with(".num_batches_tracked")) { // A batch norm's count changes no output.
+                continue;
+            }
             for (const auto& [name, tensor] : unpack(whole)) {
+                if (isLanguageFile(file)) {
+                    stored.erase(name);
+                }
                 if (const auto [earlier, isNew] = stored.try_emplace(name, tensor); !isNew) {
                     refuse("{}: {} and {} are the same weight, given twice. Remove one.", tensor.file,
                            earlier->second.name, tensor.name);

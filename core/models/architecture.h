@@ -16,15 +16,15 @@ public:
     [[nodiscard]] virtual std::vector<EncoderFamily> families() const = 0;
     /// The blocks below layer 1, from the front end up. They live as long as the program.
     [[nodiscard]] virtual std::span<const StemBlock> stem() const = 0;
-    /// Fills in the front end, the stem and the sizes of the layers. The spec has its family already.
+    /// The config under the keys and with the defaults that shared code goes by, which are wav2vec2's.
+    [[nodiscard]] virtual Json configDefaults(const ConfigReader& /*config*/) const { return Json::object(); }
+    /// Fills in the front end, the stem and the sizes of the layers. The spec has its family and its dropout already.
     virtual void readConfig(ModelSpec& spec, const ConfigReader& config) const = 0;
-    /// All but the sampling rate and the normalisation, which every architecture has.
+    /// Writes what the spec says into keys that only this architecture has.
+    virtual void describeConfig(Json& /*config*/, const ModelSpec& /*spec*/) const {}
+    /// The spec has the file's sampling rate and normalisation already.
     virtual void readPreprocessor(ModelSpec& /*spec*/, const ConfigReader& /*preprocessor*/) const {}
     [[nodiscard]] virtual Json describePreprocessor(const ModelSpec& /*spec*/) const { return Json::object(); }
-    /// As it is, by the front end's window and hop, with no padding.
-    [[nodiscard]] virtual std::int64_t framesFor(const ModelSpec& spec, std::int64_t samples) const {
-        return spec.framing().framesFor(samples);
-    }
     /// Adds the encoder's tensors, up to and including the top tap.
     virtual EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const = 0;
     /// The forward pass over sizes.
@@ -32,7 +32,7 @@ public:
 
     /// One spelling for all the names that a tensor has had: that of today's Transformers, without a family's prefix.
     [[nodiscard]] virtual std::string canonicalName(std::string name) const;
-    /// A checkpoint's tensors by those names. Refuses one that is given twice.
+    /// A checkpoint's tensors by those names. Refuses one that is given twice, unless by a language's adapter file.
     [[nodiscard]] StoredByName indexCheckpoint(const std::vector<std::filesystem::path>& files) const;
     /// The tensors of the model that one of a checkpoint holds, by their canonical names.
     [[nodiscard]] virtual StoredByName unpack(const StoredTensor& tensor) const {
@@ -40,6 +40,8 @@ public:
     }
     /// The start that the canonical names of one module share, as "encoder.layers.3." or "classifier.".
     [[nodiscard]] virtual std::string moduleOf(const std::string& name) const;
+    /// What a tensor with this canonical name belongs to, if that is a part which Headroom never loads.
+    [[nodiscard]] virtual std::string_view unusedPartOf(const std::string& /*name*/) const { return {}; }
 
     /// Of models that it knows outside the hub.
     [[nodiscard]] virtual std::vector<std::string> modelNames() const { return {}; }

@@ -14,8 +14,14 @@ constexpr Block headBlock = 1 << 16;
 
 /// One of the blocks below layer 1.
 struct StemBlock {
+    enum class Kind {
+        Usual,
+        FeatureEncoder, ///< It is frozen by default.
+        Weightless,
+    };
     std::string_view name; ///< As model.freeze spells it.
     std::string_view title;
+    Kind kind = Kind::Usual;
 };
 
 /// How one architecture's blocks are numbered and named.
@@ -27,6 +33,9 @@ struct Blocks {
     /// Below 0 inside the stem.
     [[nodiscard]] int layerOf(Block block) const { return block - ofLayer(0); }
     [[nodiscard]] bool isLayer(Block block) const { return block > ofLayer(0) && block != headBlock; }
+    [[nodiscard]] bool hasWeights(Block block) const {
+        return block > ofLayer(0) || stem[static_cast<std::size_t>(block)].kind != StemBlock::Kind::Weightless;
+    }
 
     /// "Layer 3"
     [[nodiscard]] std::string titleOf(Block block) const {

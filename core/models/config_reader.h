@@ -22,6 +22,14 @@ public:
         }
     }
 
+    /// The same file, with these values for the keys that it omits.
+    [[nodiscard]] ConfigReader withDefaults(Json defaults) const {
+        defaults.update(json_.is_object() ? json_ : Json::object());
+        return {file_, std::move(defaults)};
+    }
+
+    /// Whether the key is there, and null.
+    [[nodiscard]] bool unsets(const char* key) const { return json_.contains(key) && json_[key].is_null(); }
     [[nodiscard]] bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
     [[nodiscard]] bool flag(const char* key, bool otherwise) const { return get(key, otherwise, values::flag); }
 

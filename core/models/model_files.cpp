@@ -7,6 +7,7 @@
 #include "hub/hub.h"
 #include "hub/stored_tensor.h"
 #include "models/architecture.h"
+#include "models/known_models.h"
 
 #include <algorithm>
 #include <map>
@@ -149,9 +150,41 @@ std::vector<fs::path> fetchWeights(const ModelFiles& files, const Fetch& fetch) 
     return {};
 }
 
+void chooseLanguage(ModelFiles& files, const std::string& language, const Fetch& fetch) {
+    std::vector<std::string> languages;
+    for (const auto& item : files.vocabulary.items()) {
+        if (item.value().is_object() && item.key().find_first_of("/\\?#%") == std::string::npos) {
+            languages.push_back(item.key());
+        }
+    }
+    if (languages.empty() || files.config.value("adapter_attn_dim", Json()).is_null()) {
+        refuse("model.language is set, and the model has no adapters for several languages. Unset it.");
+    }
+    if (std::ranges::count(languages, language) == 0) {
+        refuse(R"(model.language is "{}", which the model lacks.{} Its languages are ISO 639-3 codes: {}.)",
+               printable(language), suggestion(language, languages), printable(listed(languages)));
+    }
+    files.tokenizer["target_lang"] = language;
+    files.config["vocab_size"] = files.vocabulary[language].size();
+    if (files.weights.empty()) {
+        return;
+    }
+    const std::string stem = "adapter." + language;
+    auto file = fetch(stem + ".safetensors", false);
+    if (!(file = file ? file : fetch(stem + ".bin", true))) {
+        refuse("{}: there is no {}.safetensors here. Put it beside the weights.", files.origin.parent_path(), stem);
+    }
+    files.weights.push_back(*file);
+}
+
+Fetch fetchFromHub(const std::string& name, const Monitor& monitor) {
+    return [model = HubModel(name), &monitor](const std::string& file, bool required) {
+        return model.fetch(file, required, monitor);
+    };
+}
+
 ModelFiles locateOnHub(const std::string& name, ModelPart part, const Monitor& monitor) {
-    const HubModel model(name);
-    const Fetch fetch = [&](const std::string& file, bool required) { return model.fetch(file, required, monitor); };
+    const Fetch fetch = fetchFromHub(name, monitor);
     const auto config = fetch(ModelFiles::configName, true);
     if (!config) {
         refuse("{}: there is no such folder here, and no model of that name with a {} on the hub. Check the spelling.",
@@ -219,23 +252,7 @@ ModelFiles describeBareWeights(const std::vector<fs::path>& weights) {
     refuse("{}: there is no {} beside it. Put the model's config there.", weights.front(), ModelFiles::configName);
 }
 
-} // namespace
-
-bool hasCheckpointEnding(const fs::path& file) {
-    return std::ranges::count(std::array{".safetensors", ".bin", ".pt", ".pth", ".ckpt"}, extensionOf(file.native())) >
-           0;
-}
-
-bool looksLikeModel(const fs::path& path) {
-    std::error_code ignored;
-    return hasCheckpointEnding(path) || path.filename() == ModelFiles::configName ||
-           path.string().ends_with(".index.json") ||
-           (fs::exists(path / ModelFiles::configName, ignored) &&
-            std::any_of(fs::directory_iterator(path, ignored), {},
-                        [](const fs::directory_entry& entry) { return hasCheckpointEnding(entry.path()); }));
-}
-
-ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor& monitor) {
+ModelFiles locateWhole(const std::string& source, ModelPart part, const Monitor& monitor) {
     for (const Architecture* architecture : architectures()) {
         if (auto known = architecture->locate(source, part, monitor)) {
             return std::move(*known);
@@ -264,6 +281,47 @@ ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor&
     const auto weights = isIndex ? fetchShards(path, beside) : std::vector{path};
     ModelFiles files = config ? readDescription(*config, beside) : describeBareWeights(weights);
     files.weights = weights;
+    return files;
+}
+
+} // namespace
+
+bool isLanguageFile(const fs::path& file) {
+    return file.filename().string().starts_with("adapter.") && file.stem().has_extension();
+}
+
+bool hasCheckpointEnding(const fs::path& file) {
+    return std::ranges::count(std::array{".safetensors", ".bin", ".pt", ".pth", ".ckpt"}, extensionOf(file.native())) >
+           0;
+}
+
+bool looksLikeModel(const fs::path& path) {
+    std::error_code ignored;
+    return hasCheckpointEnding(path) || path.filename() == ModelFiles::configName ||
+           path.string().ends_with(".index.json") ||
+           (fs::exists(path / ModelFiles::configName, ignored) &&
+            std::any_of(fs::directory_iterator(path, ignored), {},
+                        [](const fs::directory_entry& entry) { return hasCheckpointEnding(entry.path()); }));
+}
+
+ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor& monitor, const std::string& language) {
+    ModelFiles files;
+    try {
+        files = locateWhole(source, part == ModelPart::Sizes ? ModelPart::Description : part, monitor);
+    } catch (const Error& error) {
+        const auto known = std::ranges::find(knownModels(), source, &KnownModel::name);
+        if (part != ModelPart::Sizes || known == knownModels().end() || error.kind() == ErrorKind::Interrupted) {
+            throw;
+        }
+        ModelFiles shipped = known->description();
+        shipped.notices.push_back({fmt::format(
+            "The config of {} cannot be fetched, so this goes by the shape that ships with Headroom.", source)});
+        return shipped;
+    }
+    if (!language.empty()) {
+        chooseLanguage(files, language,
+                       isHubName(source) ? fetchFromHub(source, monitor) : fetchFrom(files.origin.parent_path()));
+    }
     return files;
 }
 

@@ -31,13 +31,19 @@ struct ModelFiles {
 enum class ModelPart {
     Description, ///< The small files, which give the model's shape.
     Everything,
+    Sizes, ///< The description, or for a well-known model that cannot be fetched, enough of it for a forecast.
 };
+
+/// Whether it has MMS's adapters and output layer for one language, which replace those of the main weights.
+bool isLanguageFile(const std::filesystem::path& file);
 
 bool hasCheckpointEnding(const std::filesystem::path& file);
 /// By its name, or for a folder by those of its files.
 bool looksLikeModel(const std::filesystem::path& path);
 
 /// Finds a model from a folder, a checkpoint file, a lone config.json, a name on the hub or one of torchaudio's.
-ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor& monitor = {});
+/// With a `language`, it is an MMS model with that language's adapters, output layer and vocabulary.
+ModelFiles locateModel(const std::string& source, ModelPart part, const Monitor& monitor = {},
+                       const std::string& language = {});
 
 } // namespace headroom

@@ -1,5 +1,7 @@
 #include "models/model_plan.h"
 #include "models/architecture.h"
+#include "models/config_reader.h"
+#include "models/output_adapter.h"
 
 namespace headroom {
 namespace {
@@ -50,7 +52,7 @@ std::vector<int> ModelPlan::owningRanks() const {
 
 bool ModelPlan::hasStoredHead() const {
     for (std::size_t id = 0; id < weights.stored.size(); ++id) {
-        if (tensors.all()[id].block == headBlock && !weights.stored[id]) {
+        if (tensors.all()[id].isOfHead() && !weights.stored[id]) {
             return false;
         }
     }
@@ -64,6 +66,12 @@ bool ModelPlan::hasStoredFirstHead() const {
 
 bool ModelPlan::hasStoredTaps() const {
     return head().taps == selectBlocks({}, spec).taps;
+}
+
+bool ModelPlan::hasStoredFrames() const {
+    const bool hadAdapter = spec.outputAdapter && spec.config->flag("add_adapter", false);
+    return spec.hasOutputAdapter() == hadAdapter &&
+           (spec.frontEnd.mostFrames == 0 || spec.padsToWindow() == spec.stored.padsToWindow());
 }
 
 std::vector<Notice> ModelPlan::warnings() const {
@@ -95,6 +103,7 @@ ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection) {
     ModelPlan plan{spec, selection};
     plan.selection.blocks = spec.blocks;
     plan.encoder = spec.architecture->layOut(plan.tensors, spec, plan.selection);
+    plan.encoder.outputAdapter = layOutOutputAdapter(plan.tensors, spec);
     useCheckpoint(plan, {});
     return plan;
 }
@@ -122,7 +131,7 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
     if (plan.hasHead() && plan.head().task.kind == stored.task.kind && !stored.whyNoTokens.empty()) {
         plan.weights.notices.push_back({"The model's own output layer cannot be used. " + stored.whyNoTokens, true});
     }
-    if (!files.weights.empty() && files.preprocessor.is_null()) {
+    if (!files.weights.empty() && files.preprocessor.is_null() && plan.spec.frontEnd.mels == 0) {
         plan.weights.notices.push_back(
             {"The model has no preprocessor_config.json, so audio is taken at 16 kHz and normalised. If the model "
              "expects otherwise, put that file beside its config.",

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "hardware/device_choice.h"
+#include "models/encoder_layout.h"
 #include "models/head_layout.h"
 #include "models/optimizer_state.h"
 #include "models/role.h"
-#include "models/transformer.h"
 #include "models/weight_sources.h"
 
 namespace headroom {
@@ -21,7 +21,9 @@ struct ModelPlan {
     Role role;
 
     [[nodiscard]] bool trains(const TensorSpec& tensor) const {
-        return tensor.isAdapter || selection.trainsOwnWeights(tensor.block);
+        return tensor.use == TensorUse::Lora ||
+               (tensor.use == TensorUse::LayerAdapter && selection.ownAdapters.contains(tensor.block)) ||
+               (tensor.use != TensorUse::Buffer && selection.trainsOwnWeights(tensor.block));
     }
 
     /// The first, which is the only one that a checkpoint of Transformers can have.
@@ -45,6 +47,8 @@ struct ModelPlan {
     [[nodiscard]] bool hasStoredFirstHead() const;
     /// Whether the taps are those that the checkpoint's own head read.
     [[nodiscard]] bool hasStoredTaps() const;
+    /// Whether the padding and the output adapter are those that it was trained behind.
+    [[nodiscard]] bool hasStoredFrames() const;
     /// Of what was assumed about the checkpoint, or not understood in it.
     [[nodiscard]] std::vector<Notice> warnings() const;
     /// The last block whose output depends on the audio alone: frozen, and ahead of all that is random.

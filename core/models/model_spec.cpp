@@ -52,30 +52,45 @@ std::vector<std::string> readLabels(const ConfigReader& config) {
 
 void readPreprocessor(ModelSpec& spec, const ModelFiles& files) {
     const ConfigReader preprocessor(files.origin.parent_path() / files.preprocessorOrigin, files.preprocessor);
-    spec.architecture->readPreprocessor(spec, preprocessor);
     spec.normalizeEpsilon = preprocessor.share("normalize_epsilon", spec.normalizeEpsilon);
     spec.sampleRate = static_cast<int>(preprocessor.size("sampling_rate", spec.sampleRate, 1000, 384000));
     spec.normalize = preprocessor.flag("do_normalize", !files.preprocessor.contains("do_normalize")); // Null is false.
+    spec.architecture->readPreprocessor(spec, preprocessor);
 }
 
-ModelSpec specOf(const std::shared_ptr<const ConfigReader>& config) {
+ModelSpec specOf(const ConfigReader& given) {
     std::vector<std::string> types;
     std::vector<ModelSpec> choices;
     for (const Architecture* architecture : architectures()) {
         for (const EncoderFamily& family : architecture->families()) {
             types.emplace_back(family.modelType);
-            choices.push_back({architecture, family, config, {architecture->stem()}});
+            choices.push_back({architecture, family, nullptr, {architecture->stem()}});
         }
     }
-    ModelSpec spec = choices[config->choice("model_type", types)];
-    spec.architecture->readConfig(spec, *config);
+    ModelSpec spec = choices[given.choice("model_type", types)];
+    const auto config = spec.config =
+        std::make_shared<const ConfigReader>(given.withDefaults(spec.architecture->configDefaults(given)));
     readRegularisation(spec, *config);
+    spec.architecture->readConfig(spec, *config);
     spec.weightedLayerSum = config->flag("use_weighted_layer_sum", false);
     spec.labels = readLabels(*config);
     return spec;
 }
 
 } // namespace
+
+void requireSpectrogram(ModelSpec& spec, const ConfigReader& preprocessor, const Json& usual,
+                        const std::vector<const char*>& keys) {
+    preprocessor.choice("feature_extractor_type", {usual["feature_extractor_type"].get<std::string>()});
+    preprocessor.require(spec.sampleRate == ModelSpec().sampleRate,
+                         "sampling_rate must be 16000, which the spectrogram is made for. Use the model's own file.");
+    for (const char* key : keys) {
+        const auto own = usual[key].get<double>();
+        preprocessor.require(preprocessor.share(key, own, 1e9) == own,
+                             fmt::format("{} must be {} for this model. Use the model's own file.", key, own));
+    }
+    spec.normalize = false;
+}
 
 Activation readActivation(const ConfigReader& config, const char* key) {
     using enum Activation;
@@ -85,9 +100,9 @@ Activation readActivation(const ConfigReader& config, const char* key) {
 }
 
 ModelSpec readEncoderSpec(const ModelFiles& files) {
-    const auto config = std::make_shared<const ConfigReader>(files.origin, files.config);
-    config->require(config->has("model_type") || config->has("hidden_size"),
-                    "this is not a model's config: it has neither model_type nor hidden_size. Give its config.json.");
+    const ConfigReader config(files.origin, files.config);
+    config.require(config.has("model_type") || config.has("hidden_size"),
+                   "this is not a model's config: it has neither model_type nor hidden_size. Give its config.json.");
     ModelSpec spec = specOf(config);
     spec.hasRandomWeights = files.isConfigOnly && files.weights.empty();
     if (files.preprocessor.is_object()) {
@@ -96,12 +111,23 @@ ModelSpec readEncoderSpec(const ModelFiles& files) {
     return spec;
 }
 
-std::int64_t ModelSpec::framesFor(std::int64_t samples) const {
-    return architecture->framesFor(*this, samples);
+std::int64_t ModelSpec::outputFramesFor(std::int64_t samples) const {
+    std::int64_t frames = framesFor(samples);
+    for (int layer = 0; hasOutputAdapter() && layer < outputAdapter->layers; ++layer) {
+        frames = outputAdapter->conv.outputsFor(frames);
+    }
+    return frames;
+}
+
+bool ModelSpec::reads(std::string_view key) const {
+    if (key == "model.adapters" || key == "model.language") {
+        return adapterWidth > 0;
+    }
+    return key == "model.pad_to_window" ? frontEnd.mostFrames > 0 : key != "model.output_adapter" || outputAdapter;
 }
 
 ModelSpec baseModelSpec() {
-    return specOf(std::make_shared<const ConfigReader>());
+    return specOf({});
 }
 
 } // namespace headroom

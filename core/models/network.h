@@ -53,11 +53,20 @@ struct Flow {
     }
 };
 
-/// What WavLM adds to attention's scores: a number for each head and distance, times a gate for each head and frame.
+/// What a conformer adds to attention's scores: in each head, a query of its own times a key for the distance.
+template <typename Tensor>
+struct RelativeKeys {
+    Tensor queries;    ///< [rows, hidden]
+    Tensor byDistance; ///< [2 x longest - 1, hidden], by the key's place minus the query's. The middle is 0.
+};
+
+/// What is added to attention's scores, if anything.
 template <typename Tensor>
 struct PositionBias {
-    Tensor gates;              ///< fp32 [rows, heads]
-    TensorId table = noTensor; ///< Absent in the other encoders.
+    // WavLM's: a number for each head and distance, times a gate for each head and frame.
+    Tensor gates; ///< fp32 [rows, heads]
+    TensorId table = noTensor;
+    std::optional<RelativeKeys<Tensor>> relative;
 };
 
 template <typename Ops>
@@ -94,6 +103,9 @@ public:
         : plan_(plan), spec_(plan.spec), ops_(std::move(ops)), forward_(Ops::forwardOf(plan)), step_(step),
           firstLearning_(plan.selection.firstLearningBlock()),
           lastRecomputed_(plan.firstLearningLayer() + recomputedLayers - 1) {}
+
+    /// The same pass over other frames.
+    [[nodiscard]] Network with(Ops ops) const { return Network(plan_, std::move(ops), 0, step_).forHead(headPlace_); }
 
     /// Takes `flow` through the blocks from `first` to `last`. The taps are the layers' raw outputs.
     void encode(Flow<Tensor>& flow, Block first, Block last) const {
@@ -149,11 +161,62 @@ public:
 
     [[nodiscard]] Tensor transformerLayer(const Tensor& input, Block block) const {
         const LayerLayout& layer = plan_.encoder.layers[static_cast<std::size_t>(spec_.blocks.layerOf(block) - 1)];
+        Tensor output = attendAndFeedForward(input, layer, block);
+        if (spec_.adapterWidth == 0) {
+            return output;
+        }
+        return ops_.add(output, feedForward(ops_.norm(output, layer.adapter.norm, usualNormEpsilon), layer.adapter,
+                                            Activation::Relu, {}, {}));
+    }
+
+    /// With its adapter, if it has one.
+    [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
+        if (layer.down == noTensor) {
+            return ops_.linear(input, layer);
+        }
+        const Tensor cast = ops_.toComputeType(input);
+        const Tensor own = ops_.linear(cast, layer);
+        const Tensor narrow = ops_.scale(ops_.linear(cast, {layer.down}), spec_.lora.scale);
+        return ops_.add(own, ops_.linear(narrow, {layer.up}));
+    }
+
+    [[nodiscard]] Tensor conv(const Tensor& input, const Affine& layer, const ConvShape& shape) const {
+        const Tensor windows = ops_.windows(ops_.toComputeType(input), shape);
+        return ops_.linear(windows, layer);
+    }
+
+    /// The queries, the keys and the values.
+    [[nodiscard]] std::vector<Tensor> projections(const Tensor& input, const LayerLayout& layer) const {
+        if (ops_.fusion().takesProjections(layer)) {
+            return ops_.projections(input, layer, false);
+        }
+        const Tensor cast = ops_.toComputeType(input);
+        return {linear(cast, layer.query), linear(cast, layer.key), linear(cast, layer.value)};
+    }
+
+    /// Without the part's norm.
+    [[nodiscard]] Tensor feedForward(const Tensor& input, const FeedForwardLayout& part, Activation activation,
+                                     const DropoutSite& inner, const DropoutSite& outer) const {
+        Tensor wide = ops_.activate(linear(input, part.expand), activation);
+        wide = ops_.dropout(wide, inner);
+        return ops_.dropout(linear(wide, part.contract), outer);
+    }
+
+    [[nodiscard]] const ModelPlan& plan() const { return plan_; }
+    [[nodiscard]] const Ops& ops() const { return ops_; }
+    [[nodiscard]] bool isTraining() const { return step_.has_value(); }
+
+    [[nodiscard]] DropoutSite site(Block block, std::string_view name, double rate) const {
+        return {isRandom(block) ? rate : 0, block + headPlace_, name};
+    }
+
+private:
+    [[nodiscard]] Tensor attendAndFeedForward(const Tensor& input, const LayerLayout& layer, Block block) const {
         const LayerSites sites{site(block, "attention output", spec_.dropout.hidden),
                                site(block, "activation", spec_.dropout.activation),
                                site(block, "feed-forward output", spec_.dropout.hidden)};
         Tensor residual = input;
-        Tensor mixed = attend(spec_.preNorm ? norm(input, layer.attentionNorm) : input, layer, block, residual);
+        Tensor mixed = attend(input, layer, block, residual);
         if (ops_.fusion().takesLayerEnd(layer)) {
             return ops_.layerEnd(residual, mixed, layer, sites);
         }
@@ -166,15 +229,6 @@ public:
         return norm(ops_.add(middle, feedForward(middle, layer, sites)), layer.feedForwardNorm);
     }
 
-    [[nodiscard]] const ModelPlan& plan() const { return plan_; }
-    [[nodiscard]] const Ops& ops() const { return ops_; }
-    [[nodiscard]] bool isTraining() const { return step_.has_value(); }
-
-    [[nodiscard]] DropoutSite site(Block block, std::string_view name, double rate) const {
-        return {isRandom(block) ? rate : 0, block + headPlace_, name};
-    }
-
-private:
     [[nodiscard]] Tensor runBlock(const Tensor& input, Block block) const {
         if (!spec_.blocks.isLayer(block)) {
             return forward_.stemBlock(*this, input, block);
@@ -193,38 +247,27 @@ private:
         return step_ && (block >= firstLearning_ || spec_.randomWhenFrozen);
     }
 
-    /// With its adapter, if it has one.
-    [[nodiscard]] Tensor linear(const Tensor& input, const Affine& layer) const {
-        if (layer.down == noTensor) {
-            return ops_.linear(input, layer);
-        }
-        const Tensor cast = ops_.toComputeType(input);
-        const Tensor own = ops_.linear(cast, layer);
-        const Tensor narrow = ops_.scale(ops_.linear(cast, {layer.down}), spec_.lora.scale);
-        return ops_.add(own, ops_.linear(narrow, {layer.up}));
-    }
-
     /// Up to the output layer. A fused matmul may take the residual path through itself, to add to its gradient.
-    [[nodiscard]] Tensor attend(const Tensor& input, const LayerLayout& layer, Block block, Tensor& residual) const {
+    [[nodiscard]] Tensor attend(const Tensor& raw, const LayerLayout& layer, Block block, Tensor& residual) const {
+        const DropoutSite weights = site(block, "attention weights", spec_.dropout.attention);
+        if (ops_.fusion().takesFirstNorm(layer)) {
+            const std::vector<Tensor> parts = ops_.normedProjections(raw, layer);
+            residual = parts[3];
+            return ops_.attention(parts[0], parts[1], parts[2], {}, weights);
+        }
+        const Tensor input = spec_.preNorm ? norm(raw, layer.attentionNorm) : raw;
         const PositionBias<Tensor> bias{spec_.positionBuckets > 0 ? ops_.positionGates(input, layer) : Tensor(),
                                         plan_.encoder.positionBias};
-        const DropoutSite weights = site(block, "attention weights", spec_.dropout.attention);
-        if (ops_.fusion().takesProjections(layer)) {
-            const bool passesInput = !spec_.preNorm && ops_.fusion().takesLayerEnd(layer);
-            const std::vector<Tensor> parts = ops_.projections(input, layer, passesInput);
-            residual = passesInput ? parts[3] : residual;
-            return ops_.attention(parts[0], parts[1], parts[2], bias, weights);
-        }
-        const Tensor cast = ops_.toComputeType(input);
-        const Tensor query = linear(cast, layer.query);
-        const Tensor key = linear(cast, layer.key);
-        return ops_.attention(query, key, linear(cast, layer.value), bias, weights);
+        const bool passesInput =
+            !spec_.preNorm && ops_.fusion().takesProjections(layer) && ops_.fusion().takesLayerEnd(layer);
+        const std::vector<Tensor> parts =
+            passesInput ? ops_.projections(input, layer, true) : projections(input, layer);
+        residual = passesInput ? parts[3] : residual;
+        return ops_.attention(parts[0], parts[1], parts[2], bias, weights);
     }
 
     [[nodiscard]] Tensor feedForward(const Tensor& input, const LayerLayout& layer, const LayerSites& sites) const {
-        Tensor wide = ops_.activate(linear(input, layer.expand), spec_.activation);
-        wide = ops_.dropout(wide, sites.afterActivation);
-        return ops_.dropout(linear(wide, layer.contract), sites.afterContract);
+        return feedForward(input, layer.feedForward(), spec_.activation, sites.afterActivation, sites.afterContract);
     }
 
     const ModelPlan& plan_;

@@ -30,6 +30,25 @@ std::vector<int> layersIn(const std::string& word, int lowest, const ModelSpec& 
     return layers;
 }
 
+void selectOwnAdapters(Selection& selection, const ModelSettings& settings, const ModelSpec& spec) {
+    if (settings.outputAdapter.value_or(false) && !spec.outputAdapter) {
+        refuse("model.output_adapter is on, and {} has none. Unset it.", spec.family.title);
+    }
+    if (!settings.adapters.empty() && spec.adapterWidth == 0) {
+        refuse("model.adapters is set, and the model has no adapter layers. Use model.lora, or an MMS model that has "
+               "them, such as facebook/mms-1b-all.");
+    }
+    for (const std::string& word : settings.adapters) {
+        for (const Block block : blocksIn(word, spec, "model.adapters")) {
+            if (selection.hasLora(block)) {
+                refuse("{} is in model.lora and in model.adapters. Take it out of one.", spec.blocks.titleOf(block));
+            }
+            selection.adapted.insert(block);
+            selection.ownAdapters.insert(block);
+        }
+    }
+}
+
 } // namespace
 
 bool Selection::inFrozenPrefix(Block block) const {
@@ -67,10 +86,12 @@ std::vector<Block> blocksIn(const std::string& word, const ModelSpec& spec, std:
 
 std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const ModelSpec& spec) {
     std::vector<std::string> words = settings.freeze;
-    if (spec.hasRandomWeights) {
+    const auto own = std::ranges::find(spec.blocks.stem, StemBlock::Kind::FeatureEncoder, &StemBlock::kind);
+    if (spec.hasRandomWeights || own == spec.blocks.stem.end()) {
         std::erase(words, "auto");
+    } else {
+        std::ranges::replace(words, std::string("auto"), std::string(own->name));
     }
-    std::ranges::replace(words, std::string("auto"), std::string(spec.blocks.stem.front().name));
     return words;
 }
 
@@ -87,6 +108,7 @@ Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {
         std::ranges::copy(blocksIn(word, spec, "model.lora"),
                           std::inserter(selection.adapted, selection.adapted.end()));
     }
+    selectOwnAdapters(selection, settings, spec);
     const std::vector<std::string> ownTaps =
         spec.stored.taps.empty() ? std::vector<std::string>{spec.weightedLayerSum ? "all" : std::to_string(spec.layers)}
                                  : spec.stored.taps;
@@ -99,13 +121,18 @@ Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec) {
 
 std::vector<std::string> freezeWords(const Selection& selection, const ModelSpec& spec) {
     const auto isFrozen = [&](Block block) { return selection.frozen.contains(block); };
+    const auto isStill = [&](Block block) { return isFrozen(block) || !spec.blocks.hasWeights(block); };
     const bool headFrozen = isFrozen(headBlock);
+    Block firstTrained = frontEndBlock;
+    while (isStill(firstTrained)) {
+        ++firstTrained;
+    }
     std::vector<std::string> words;
-    if (std::ssize(selection.frozen) - (headFrozen ? 1 : 0) == spec.blocks.ofLayer(spec.layers) + 1) {
+    if (firstTrained > spec.blocks.ofLayer(spec.layers)) {
         words.emplace_back("all");
     } else {
         for (Block block = frontEndBlock; const StemBlock& named : spec.blocks.stem) {
-            if (isFrozen(block++)) {
+            if (isFrozen(block++) && named.kind != StemBlock::Kind::Weightless) {
                 words.emplace_back(named.name);
             }
         }
@@ -134,6 +161,7 @@ std::vector<std::string> tapWords(const std::set<int>& taps, const ModelSpec& sp
         return {"all"};
     }
     std::vector<std::string> words;
+    words.reserve(taps.size());
     for (const int tap : taps) {
         words.push_back(std::to_string(tap));
     }

@@ -6,12 +6,13 @@
 
 namespace headroom {
 
-/// Which blocks are frozen, and which layers are tapped or have LoRA adapters.
+/// Which blocks are frozen, and which layers are tapped or train only adapters.
 struct Selection {
     std::set<Block> frozen;
     std::set<int> taps; ///< Never empty.
     std::set<Block> adapted;
     Blocks blocks;
+    std::set<Block> ownAdapters; ///< Those of `adapted` whose adapter is the model's own, and no LoRA.
 
     [[nodiscard]] int topTap() const { return *taps.rbegin(); }
     [[nodiscard]] Block topBlock() const { return blocks.ofLayer(topTap()); }
@@ -19,9 +20,10 @@ struct Selection {
     [[nodiscard]] bool isLoaded(Block block) const { return block == headBlock || block <= topBlock(); }
     /// Whether any of its tensors does.
     [[nodiscard]] bool trains(Block block) const {
-        return isLoaded(block) && (!frozen.contains(block) || adapted.contains(block));
+        return isLoaded(block) && blocks.hasWeights(block) && (!frozen.contains(block) || adapted.contains(block));
     }
     [[nodiscard]] bool trainsOwnWeights(Block block) const { return trains(block) && !adapted.contains(block); }
+    [[nodiscard]] bool hasLora(Block block) const { return adapted.contains(block) && !ownAdapters.contains(block); }
     /// Whether no block up to and including this one trains. Such blocks need no autograd and get no dropout.
     [[nodiscard]] bool inFrozenPrefix(Block block) const;
     /// The lowest block of the encoder that trains, or else the head.
@@ -31,10 +33,10 @@ struct Selection {
     [[nodiscard]] int learningLayers() const;
 };
 
-/// model.freeze without "auto", which is the front end unless its weights are random.
+/// model.freeze without "auto", which is the feature encoder unless its weights are random.
 std::vector<std::string> resolvedFreeze(const ModelSettings& settings, const ModelSpec& spec);
 
-/// Refuses a layer that the model lacks.
+/// Refuses a layer or an adapter that the model lacks.
 Selection selectBlocks(const ModelSettings& settings, const ModelSpec& spec);
 
 /// The blocks that a block's name, "3", "1-6" or "all" stands for. `key` is for the refusal.

@@ -27,13 +27,25 @@ std::string adapterName(const std::string& weight, const char* matrix) {
 void TensorList::addAdapter(Affine& linear, std::int64_t rank) {
     const TensorSpec own = (*this)[linear.weight];
     const Initializer fill{Initializer::Kind::Symmetric, 1 / std::sqrt(static_cast<double>(own.shape[1]))};
-    linear.down = add({adapterName(own.name, "A"), {rank, own.shape[1]}, own.block, fill, true, true, true});
-    linear.up = add({adapterName(own.name, "B"), {own.shape[0], rank}, own.block, {}, true, true, true});
+    linear.down = add({adapterName(own.name, "A"), {rank, own.shape[1]}, own.block, fill, true, true, TensorUse::Lora});
+    linear.up = add({adapterName(own.name, "B"), {own.shape[0], rank}, own.block, {}, true, true, TensorUse::Lora});
 }
 
 Affine TensorList::addNorm(const std::string& name, Block block, std::int64_t size) {
     return {add({name + ".weight", {size}, block, {Initializer::Kind::Constant, 1}, false}),
             addBias(name, block, size)};
+}
+
+BatchNorm TensorList::addBatchNorm(const std::string& name, Block block, std::int64_t size) {
+    const BatchNorm norm{addNorm(name, block, size), add({name + ".running_mean", {size}, block}),
+                         add({name + ".running_var", {size}, block, {Initializer::Kind::Constant, 1}})};
+    setUse(norm.mean, TensorUse::Buffer);
+    return norm;
+}
+
+Affine TensorList::addConv(const std::string& name, Block block, const Shape& shape, bool hasBias) {
+    const Initializer fill{Initializer::Kind::Normal, std::sqrt(2 / static_cast<double>(shape[1] * shape[2]))};
+    return {add({name + ".weight", shape, block, fill}), hasBias ? addBias(name, block, shape[0]) : noTensor};
 }
 
 TensorId TensorList::addBias(const std::string& name, Block block, std::int64_t size, const Initializer& initializer) {

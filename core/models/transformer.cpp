@@ -8,35 +8,37 @@
 namespace headroom {
 namespace {
 
-LayerLayout layOutLayer(TensorList& tensors, const ModelSpec& spec, int layer, bool adapted) {
-    const std::string name = fmt::format("{}encoder.layers.{}.", spec.family.prefix, layer - 1);
-    const Block block = spec.blocks.ofLayer(layer);
-    const auto linear = [&](const char* ending, std::int64_t inputs, std::int64_t outputs) {
-        return tensors.addLinear(name + ending, block, inputs, outputs, spec.initializerRange);
-    };
-    LayerLayout layout{linear("attention.q_proj", spec.hidden, spec.hidden),
-                       linear("attention.k_proj", spec.hidden, spec.hidden),
-                       linear("attention.v_proj", spec.hidden, spec.hidden),
-                       linear("attention.out_proj", spec.hidden, spec.hidden),
-                       tensors.addNorm(name + "layer_norm", block, spec.hidden),
-                       linear("feed_forward.intermediate_dense", spec.hidden, spec.intermediate),
-                       linear("feed_forward.output_dense", spec.intermediate, spec.hidden),
-                       tensors.addNorm(name + "final_layer_norm", block, spec.hidden)};
-    if (spec.positionBuckets > 0) {
-        layout.gate = linear("attention.gru_rel_pos_linear", spec.hidden / spec.heads, 8);
-        layout.gateConstant = tensors.add(
-            {name + "attention.gru_rel_pos_const", {1, spec.heads, 1, 1}, block, {Initializer::Kind::Constant, 1}});
-    }
+void layOutGate(LayerLayout& layout, TensorList& tensors, const ModelSpec& spec, const std::string& start,
+                Block block) {
+    layout.gate = tensors.addLinear(start + "attention.gru_rel_pos_linear", block, spec.hidden / spec.heads, 8,
+                                    spec.initializerRange);
+    layout.gateConstant = tensors.add(
+        {start + "attention.gru_rel_pos_const", {1, spec.heads, 1, 1}, block, {Initializer::Kind::Constant, 1}});
+}
+
+FeedForwardLayout layOutAdapter(TensorList& tensors, const ModelSpec& spec, const std::string& start, Block block) {
+    const FeedForwardLayout adapter{
+        tensors.addNorm(start + "norm", block, spec.hidden),
+        tensors.addLinear(start + "linear_1", block, spec.hidden, spec.adapterWidth, spec.initializerRange),
+        tensors.addLinear(start + "linear_2", block, spec.adapterWidth, spec.hidden, spec.initializerRange)};
+    tensors.setUse(adapter.norm.weight, TensorUse::LayerAdapter);
+    return adapter;
+}
+
+void addLora(LayerLayout& layout, TensorList& tensors, const LoraSpec& lora) {
     // Each choice of targets takes two more.
     const std::array targets{&layout.query,  &layout.value,  &layout.key,
                              &layout.output, &layout.expand, &layout.contract};
-    for (std::size_t i = 0; adapted && i < 2 * (static_cast<std::size_t>(spec.lora.targets) + 1); ++i) {
-        tensors.addAdapter(*targets[i], spec.lora.rank);
+    for (std::size_t i = 0; i < 2 * (static_cast<std::size_t>(lora.targets) + 1); ++i) {
+        tensors.addAdapter(*targets[i], lora.rank);
     }
-    return layout;
 }
 
 } // namespace
+
+std::string LayerNames::startOf(const ModelSpec& spec, int layer) const {
+    return fmt::format("{}{}{}.", spec.family.prefix, layers, layer - 1);
+}
 
 void readLayerConfig(ModelSpec& spec, const ConfigReader& config) {
     spec.hidden = config.size("hidden_size", 768);
@@ -45,11 +47,8 @@ void readLayerConfig(ModelSpec& spec, const ConfigReader& config) {
     spec.intermediate = config.size("intermediate_size", 3072);
     spec.activation = readActivation(config, "hidden_act");
     spec.preNorm = config.flag("do_stable_layer_norm", false);
-    spec.normEpsilon = config.share("layer_norm_eps", 1e-5);
+    spec.normEpsilon = config.share("layer_norm_eps", usualNormEpsilon);
     config.require(spec.hidden % spec.heads == 0, "hidden_size must be a multiple of num_attention_heads.");
-    config.require(!config.flag("add_adapter", false) && !config.has("adapter_attn_dim"),
-                   "the model has adapter layers (add_adapter or adapter_attn_dim), which this version lacks. Choose a "
-                   "model without them.");
     config.require(
         !config.flag("is_causal", false),
         "is_causal asks for attention to earlier frames only, which this version lacks. Choose another model.");
@@ -58,10 +57,56 @@ void readLayerConfig(ModelSpec& spec, const ConfigReader& config) {
         "quantization_config says that the weights are quantised. Choose a model with floating-point weights.");
 }
 
-void layOutLayers(EncoderLayout& layout, TensorList& tensors, const ModelSpec& spec, const Selection& selection) {
+LayerLayout layOutLayer(TensorList& tensors, const ModelSpec& spec, const std::string& start, Block block,
+                        const LayerNames& names) {
+    const auto linear = [&](const char* name, std::int64_t inputs, std::int64_t outputs) {
+        return tensors.addLinear(start + name, block, inputs, outputs, spec.initializerRange);
+    };
+    const Initializer fill{Initializer::Kind::Normal, spec.initializerRange};
+    return {linear(names.query, spec.hidden, spec.hidden),
+            names.keyHasBias
+                ? linear(names.key, spec.hidden, spec.hidden)
+                : Affine{tensors.add({start + names.key + ".weight", {spec.hidden, spec.hidden}, block, fill})},
+            linear(names.value, spec.hidden, spec.hidden),
+            linear(names.output, spec.hidden, spec.hidden),
+            tensors.addNorm(start + names.attentionNorm, block, spec.hidden),
+            linear(names.expand, spec.hidden, spec.intermediate),
+            linear(names.contract, spec.intermediate, spec.hidden),
+            tensors.addNorm(start + names.feedForwardNorm, block, spec.hidden)};
+}
+
+FeedForwardLayout layOutFeedForward(TensorList& tensors, const ModelSpec& spec, const std::string& start, Block block) {
+    const double deviation = spec.initializerRange;
+    return {.expand = tensors.addLinear(start + "intermediate_dense", block, spec.hidden, spec.intermediate, deviation),
+            .contract = tensors.addLinear(start + "output_dense", block, spec.intermediate, spec.hidden, deviation)};
+}
+
+void layOutMaskVector(EncoderLayout& layout, TensorList& tensors, const ModelSpec& spec, Block block) {
+    if (spec.timeMask.probability > 0 || spec.keepsMaskVector) {
+        layout.maskVector = tensors.add({std::string(spec.family.prefix) + "masked_spec_embed",
+                                         {spec.hidden},
+                                         block,
+                                         {Initializer::Kind::Unit},
+                                         true,
+                                         true});
+    }
+}
+
+void layOutLayers(EncoderLayout& layout, TensorList& tensors, const ModelSpec& spec, const Selection& selection,
+                  const LayerNames& names) {
     for (int layer = 1; layer <= selection.topTap(); ++layer) {
-        layout.layers.push_back(
-            layOutLayer(tensors, spec, layer, selection.adapted.contains(spec.blocks.ofLayer(layer))));
+        const std::string start = names.startOf(spec, layer);
+        const Block block = spec.blocks.ofLayer(layer);
+        LayerLayout& own = layout.layers.emplace_back(layOutLayer(tensors, spec, start, block, names));
+        if (spec.positionBuckets > 0) {
+            layOutGate(own, tensors, spec, start, block);
+        }
+        if (spec.adapterWidth > 0) {
+            own.adapter = layOutAdapter(tensors, spec, start + "adapter_layer.", block);
+        }
+        if (selection.hasLora(block)) {
+            addLora(own, tensors, spec.lora);
+        }
     }
     if (spec.positionBuckets > 0 && selection.topTap() > 0) {
         layout.positionBias =

@@ -28,7 +28,7 @@ bool hasFitting(const StoredByName& stored, const TensorSpec& tensor) {
 
 bool headFits(const TensorList& tensors, const StoredByName& stored, const Reuse& reuse) {
     for (TensorId id = 0; id < reuse.headBelow; ++id) {
-        if (tensors[id].block == headBlock && id != reuse.tapWeights && !hasFitting(stored, tensors[id])) {
+        if (tensors[id].isOfHead() && id != reuse.tapWeights && !hasFitting(stored, tensors[id])) {
             return false;
         }
     }
@@ -76,7 +76,13 @@ void refuseStrays(const Architecture& architecture, const TensorList& tensors, c
 constexpr std::string_view asUnusedHead = "its own head, as far as this job cannot use it";
 constexpr std::string_view asUnknown = "tensors with no place in this model";
 
-std::string_view whyLeftOut(const std::string& name) {
+std::string_view whyLeftOut(const Architecture& architecture, const std::string& name) {
+    if (const std::string_view part = architecture.unusedPartOf(name); !part.empty()) {
+        return part;
+    }
+    if (name.starts_with("adapter.") || name.starts_with("intermediate_ffn.")) {
+        return "the output adapter, which this job does not use";
+    }
     if (name.starts_with("encoder.layers.")) {
         return "layers above the top tap";
     }
@@ -95,14 +101,15 @@ std::string_view whyLeftOut(const std::string& name) {
     return name == "masked_spec_embed" ? "the mask vector, as nothing is masked" : asUnknown;
 }
 
-void reportLeftOut(WeightSources& sources, const StoredByName& unused) {
+void reportLeftOut(const Architecture& architecture, WeightSources& sources, const StoredByName& unused) {
     std::map<std::string_view, std::vector<std::string>> byReason;
     for (const auto& [name, tensor] : unused) {
         sources.leftOut.push_back(tensor.name);
-        byReason[whyLeftOut(name)].push_back(tensor.name);
-        if (whyLeftOut(name) == asUnknown) {
+        const std::string_view reason = whyLeftOut(architecture, name);
+        byReason[reason].push_back(tensor.name);
+        if (reason == asUnknown) {
             sources.unknown.push_back(tensor.name);
-        } else if (whyLeftOut(name) == asUnusedHead) {
+        } else if (reason == asUnusedHead) {
             sources.unusedHead.push_back(tensor.name);
         }
     }
@@ -131,18 +138,18 @@ WeightSources matchWeights(const Architecture& architecture, const TensorList& t
     for (TensorId id = 0; id < std::ssize(tensors.all()); ++id) {
         const TensorSpec& tensor = tensors[id];
         const std::string name = architecture.canonicalName(tensor.name);
-        const bool wanted = tensor.block == headBlock
+        const bool wanted = tensor.isOfHead()
                                 ? (id < headBelow || reuse.furtherHeads.contains(id)) && hasFitting(unused, tensor) &&
                                       (id != reuse.tapWeights || reuse.sameTaps)
-                                : reuse.adapters || !tensor.isAdapter;
+                                : reuse.adapters || tensor.use != TensorUse::Lora;
         if (wanted && unused.contains(name)) {
             checkFits(unused.at(name), tensor.shape);
             sources.stored[static_cast<std::size_t>(id)] = unused.extract(name).mapped();
             if (reuse.mergesAdapters) {
                 takeAdapter(sources, unused, name, id, tensor.shape);
             }
-        } else if (wanted || !tensor.isAdapter) {
-            (tensor.optional || tensor.block == headBlock ? sources.missing : required).push_back(tensor.name);
+        } else if (wanted || tensor.use != TensorUse::Lora) {
+            (tensor.optional || tensor.isOfHead() ? sources.missing : required).push_back(tensor.name);
         }
     }
     if (!required.empty()) {
@@ -155,7 +162,7 @@ WeightSources matchWeights(const Architecture& architecture, const TensorList& t
         sources.notices.push_back(
             {fmt::format("Not from the checkpoint, so filled from the seed: {}.", listed(sources.missing))});
     }
-    reportLeftOut(sources, unused);
+    reportLeftOut(architecture, sources, unused);
     return sources;
 }
 

@@ -32,13 +32,22 @@ std::vector<FakeTensor> FakeOps::projections(const Tensor& input, const LayerLay
     return {part, part, part, input};
 }
 
+std::vector<FakeTensor> FakeOps::normedProjections(const Tensor& input, const LayerLayout& layer) const {
+    const Tensor normed =
+        made(make(input.rows, input.width, pass_.computeBytes), {input, heldWeight(layer.attentionNorm.weight)},
+             {input.memory, pass_.allocator.hold(8 * input.rows)});
+    std::vector<Tensor> parts = projections(normed, layer, false);
+    parts.back() = input;
+    return parts;
+}
+
 FakeTensor FakeOps::fusedNorm(const Tensor& input, const Affine& layer) const {
     return made(make(input.rows, input.width), {input, heldWeight(layer.weight)},
                 {input.memory, pass_.allocator.hold(8 * input.rows)}, {12 * partialSumsFor(input.rows) * input.width});
 }
 
 FakeTensor FakeOps::layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
-                             const LayerSites& /*sites*/) const {
+                             const LayerSites& sites) const {
     FakeAllocator& allocator = pass_.allocator;
     const Tensor anchor = heldWeight(layer.expand.weight);
     const bool learns = pass_.tape.isRecording() && (residual.learns() || mixed.learns() || anchor.learns());
@@ -51,7 +60,9 @@ FakeTensor FakeOps::layerEnd(const Tensor& residual, const Tensor& mixed, const 
     const FakeAllocator::Held matrices = allocator.hold(learns ? square + 2 * oblong : 0);
     const auto ifAny = [&](bool needed, std::int64_t bytes) { return needed ? allocator.hold(bytes) : nullptr; };
 
-    const FakeAllocator::Held middle = ifAny(spec_.preNorm || learns, residual.bytes() + 8 * rows);
+    const bool endsInMatmul = spec_.preNorm && sites.afterContract.rate == 0;
+    const FakeAllocator::Held middle = ifAny((spec_.preNorm && !endsInMatmul) || learns, residual.bytes() + 8 * rows);
+    Tensor result = endsInMatmul ? like(residual) : Tensor();
     const FakeAllocator::Held normed = ifAny(!spec_.preNorm, residual.bytes());
     FakeAllocator::Held expandInput = spec_.preNorm || narrow < 4 ? allocator.hold(mixed.bytes()) : normed;
     allocator.touch(mixed.bytes() + (learns ? 0 : square));
@@ -59,11 +70,11 @@ FakeTensor FakeOps::layerEnd(const Tensor& residual, const Tensor& mixed, const 
     allocator.touch(learns ? 0 : oblong);
     expandInput = anchor.learns() ? expandInput : nullptr;
     FakeAllocator::Held activated = ifAny(learns, wideBytes);
-    const FakeAllocator::Held branch = allocator.hold(mixed.bytes());
+    const FakeAllocator::Held branch = ifAny(!endsInMatmul, mixed.bytes());
     allocator.touch(learns ? 0 : oblong);
     activated = anchor.learns() ? activated : nullptr;
     expanded = learns ? expanded : nullptr;
-    const Tensor result = like(residual);
+    result = endsInMatmul ? result : like(residual);
     const FakeAllocator::Held last = ifAny(learns && !spec_.preNorm, residual.bytes() + 8 * rows);
 
     // The backward pass peaks at its start, or where the wide gradient has taken the place of what was kept.
@@ -86,19 +97,31 @@ FakeTensor FakeOps::pooledAtOnce(const Tensor& input, std::int64_t parts, bool k
 FakeTensor FakeOps::batchedAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const PositionBias<Tensor>& bias) const {
     const Tensor distances = bias.table != noTensor ? biasByDistance(bias.table) : Tensor();
+    const auto [relativeQueries, keys] = bias.relative.value_or(RelativeKeys<Tensor>());
     Scratch scratch;
     for (const ClipGroup& group : groupsForPadding(pass_.frames)) {
         const std::int64_t padded = group.clips * group.length * spec_.hidden * query.itemBytes;
-        const std::int64_t scores =
-            group.clips * spec_.heads * std::min(group.length, queriesPerBatch) * group.length * (4 + query.itemBytes);
+        const std::int64_t queries = std::min(group.length, queriesPerBatch);
+        const std::int64_t scores = group.clips * spec_.heads * queries * group.length * (4 + query.itemBytes);
         const std::int64_t sums = group.length > queriesPerBatch ? 16 * padded / query.itemBytes : 3 * padded;
-        scratch = {std::max(scratch.forward, 4 * padded + scores),
-                   std::max(scratch.backward, 4 * padded + sums + 2 * scores)};
+        Scratch own{4 * padded + scores, 4 * padded + sums + 2 * scores};
+        if (bias.relative) { // The keys in reach, for each clip, and their products with the queries.
+            const std::int64_t reach = group.clips * (group.length + queries) * spec_.hidden;
+            const std::int64_t products = group.clips * (group.length + queries) * spec_.heads * queries;
+            own.forward +=
+                padded + 4 * products +
+                std::max<std::int64_t>(query.itemBytes * reach - scores / (4 + query.itemBytes) * query.itemBytes, 0);
+            own.backward += padded + (group.length > queriesPerBatch ? 4 * padded / query.itemBytes : padded) +
+                            query.itemBytes * reach + (4 + query.itemBytes) * products +
+                            (keys.learns() ? 4 * (reach + reach / group.clips) : 0);
+        }
+        scratch = {std::max(scratch.forward, own.forward), std::max(scratch.backward, own.backward)};
     }
     const Tensor output = like(query);
     pass_.allocator.touch(scratch.forward);
-    return made(output, {query, key, value, bias.gates, distances},
-                {query.memory, key.memory, value.memory, bias.gates.memory, distances.memory},
+    return made(output, {query, key, value, bias.gates, distances, relativeQueries, keys},
+                {query.memory, key.memory, value.memory, bias.gates.memory, distances.memory, relativeQueries.memory,
+                 keys.memory},
                 {scratch.backward + (distances.learns() ? std::ssize(pass_.frames) * distances.bytes() : 0)});
 }
 

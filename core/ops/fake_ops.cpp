@@ -16,7 +16,7 @@ FakePass::FakePass(const ModelPlan& plan, const DeviceChoice& where, std::vector
     for (std::int64_t& length : samples) {
         ownFrames.push_back(length == most ? longest : model.spec.framesFor(length));
         if (method.kernels.padded) {
-            uneven = uneven || length < most;
+            uneven = uneven || (length < most && !model.spec.padsToWindow());
             length = most;
         }
         frames.push_back(length == most ? longest : ownFrames.back());
@@ -28,6 +28,17 @@ void FakeOps::leave(Block block, const Tensor& /*output*/) const {
     if (pass_.afterBlock) {
         pass_.afterBlock(block);
     }
+}
+
+FakeOps FakeOps::after(const ConvShape& conv) const {
+    const auto pass = std::make_shared<FakePass>(pass_);
+    for (std::vector<std::int64_t>* all : {&pass->frames, &pass->ownFrames}) {
+        std::ranges::transform(*all, all->begin(), [&](std::int64_t frames) { return conv.outputsFor(frames); });
+    }
+    pass->rows = std::reduce(pass->frames.begin(), pass->frames.end());
+    pass->longest = conv.outputsFor(pass_.longest);
+    pass->rowKeys = pass_.allocator.hold(pass_.training ? 8 * pass->rows : 0);
+    return FakeOps(*pass_.strided.emplace_back(pass));
 }
 
 FakeTensor FakeOps::make(std::int64_t rows, std::int64_t width, std::int64_t itemBytes, Use use) const {
@@ -74,7 +85,8 @@ FakeTensor FakeOps::matmul(const Tensor& input, const Affine& layer, std::int64_
     const Tensor output = make(rows.rows, matrix.rows, itemBytes);
     pass_.allocator.touch(scratch.forward);
     // As ops/torch/linear.cpp has it, the weight's gradient may need no tensor.
-    const bool addsInPlace = pass_.tape.holdsGradients() && !sumsRows && itemBytes == 4 && weight(layer.bias).learns();
+    const bool addsInPlace = pass_.tape.holdsGradients() && !sumsRows && itemBytes == 4 &&
+                             weight(layer.bias).learns() && pass_.model.tensors[layer.weight].shape.size() == 2;
     return made(output, {rows, addsInPlace ? Tensor() : matrix, weight(layer.bias)},
                 {matrix.learns() ? rows.memory : nullptr, rows.learns() ? matrix.memory : nullptr},
                 {std::max(matrix.learns() ? scratch.backward : scratch.forward,
@@ -82,7 +94,8 @@ FakeTensor FakeOps::matmul(const Tensor& input, const Affine& layer, std::int64_
 }
 
 FakeTensor FakeOps::norm(const Tensor& input, const Affine& layer, double /*epsilon*/) const {
-    return fusion().takesNorm(input.width) ? fusedNorm(input, layer) : layerNorm(input, layer);
+    return fusion().takesNorm(input.width) && layer.weight != noTensor ? fusedNorm(input, layer)
+                                                                       : layerNorm(input, layer);
 }
 
 FakeTensor FakeOps::layerNorm(const Tensor& input, const Affine& layer) const {
@@ -177,7 +190,7 @@ FakeTensor FakeOps::attention(const Tensor& query, const Tensor& key, const Tens
                             .heads = spec_.heads,
                             .headWidth = spec_.hidden / spec_.heads,
                             .dropoutRate = site.rate,
-                            .biased = bias.table != noTensor,
+                            .biased = bias.table != noTensor || bias.relative.has_value(),
                             .joins = joins(),
                             .frames = pass_.frames};
     switch (own.kernel(fastPaths())) {
@@ -211,12 +224,19 @@ FakeTensor FakeOps::blockwiseAttention(const Tensor& query, const Tensor& key, c
     const std::int64_t skewed = distances.learns() ? 4 * scores.rows * (pass_.longest + queries) : 0;
     // Beside the softmax's gradient: the dropped gradient, and on CUDA its product with the probabilities.
     const std::int64_t temporaries = ((rate > 0 ? 1 : 0) + (pass_.onCuda ? 1 : 0)) * scores.bytes();
+    // Relative keys take a block of their queries, the keys in its reach, and the products of the two.
+    const auto [relativeQueries, keys] = bias.relative.value_or(RelativeKeys<Tensor>());
+    const std::int64_t reach = pass_.longest + queries - 1;
+    const std::int64_t relative = bias.relative ? block + 4 * reach * (spec_.hidden + scores.rows) : 0;
+    const std::int64_t widened = keys.learns() ? (4 - keys.itemBytes) * keys.items() : 0;
     const Tensor output = like(query);
-    pass_.allocator.touch(copies + 2 * (scores.bytes() + block) + masks);
-    return made(output, {query, key, value, bias.gates, distances},
-                {query.memory, key.memory, value.memory, bias.gates.memory, distances.memory},
-                {copies + 2 * clip + 2 * block + 2 * scores.bytes() +
-                 std::max(scores.bytes() + std::max(temporaries, masks), skewed)});
+    pass_.allocator.touch(copies + block + scores.bytes() + std::max(scores.bytes() + block + masks, relative));
+    return made(
+        output, {query, key, value, bias.gates, distances, relativeQueries, keys},
+        {query.memory, key.memory, value.memory, bias.gates.memory, distances.memory, relativeQueries.memory,
+         keys.memory},
+        {copies + 2 * clip + 2 * block + 2 * scores.bytes() + widened +
+         std::max({scores.bytes() + std::max(temporaries, masks), skewed, relative + (bias.relative ? block : 0)})});
 }
 
 FakeTensor FakeOps::fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, double rate) const {

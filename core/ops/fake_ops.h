@@ -27,11 +27,13 @@ struct FakePass {
     std::int64_t rows = 0;
     std::int64_t longest = 0; ///< In frames.
     std::function<void(Block)> afterBlock;
+    FakeAllocator::Held rowKeys;
+    mutable std::vector<std::shared_ptr<const FakePass>> strided; ///< Those that FakeOps::after() has made.
 };
 
 /// What each operation of torch/tensor_ops.h allocates, saves and needs as scratch, forward and backward.
 /// fake_ops.cpp has Headroom's own kernels, fake_fused.cpp those for a GPU, fake_stock.cpp those of an ordinary script,
-/// and fake_pooling.cpp the heads'.
+/// and each other fake_*.cpp those of its namesake in torch/.
 class FakeOps {
 public:
     using Tensor = FakeTensor;
@@ -43,6 +45,7 @@ public:
     }
 
     void leave(Block block, const Tensor& output) const;
+    [[nodiscard]] FakeOps after(const ConvShape& conv) const;
     [[nodiscard]] Tensor make(std::int64_t rows, std::int64_t width, std::int64_t itemBytes = 4,
                               Use use = Use::Activation) const;
 
@@ -53,10 +56,22 @@ public:
     [[nodiscard]] Fusion fusion() const { return {pass_.model, fastPaths(), joins()}; }
     [[nodiscard]] std::vector<Tensor> projections(const Tensor& input, const LayerLayout& layer,
                                                   bool passesInput) const;
+    [[nodiscard]] std::vector<Tensor> normedProjections(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
                                   const LayerSites& sites) const;
     [[nodiscard]] Tensor dropout(const Tensor& input, const DropoutSite& site) const;
     [[nodiscard]] Tensor activate(const Tensor& input, Activation kind) const;
+    [[nodiscard]] Tensor windows(const Tensor& input, const ConvShape& conv) const;
+    [[nodiscard]] Tensor depthwiseConv(const Tensor& input, TensorId kernel, std::int64_t before) const;
+    [[nodiscard]] Tensor batchNorm(const Tensor& input, const BatchNorm& norm) const;
+    [[nodiscard]] Tensor glu(const Tensor& input) const;
+    [[nodiscard]] Tensor addPositions(const Tensor& input, TensorId table) const;
+    [[nodiscard]] Tensor rotate(const Tensor& input) const;
+    [[nodiscard]] Tensor keysByDistance(TensorId table) const;
+    [[nodiscard]] Tensor sinusoidsByDistance() const;
+    [[nodiscard]] Tensor addToRows(const Tensor& input, TensorId vector) const;
+    /// A Spectrogram with so many `bins`, normalised by its statistics or by its peaks, and then in frames.
+    [[nodiscard]] Tensor spectrogram(std::int64_t bins, bool byStatistics) const;
     [[nodiscard]] Tensor mix(const std::vector<Tensor>& taps, TensorId weights) const;
     [[nodiscard]] Tensor pool(const Tensor& input, Pooling pooling) const;
     [[nodiscard]] Tensor weightedPool(const Tensor& input, const Tensor& scores) const;

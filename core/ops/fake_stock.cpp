@@ -26,6 +26,16 @@ FakeTensor FakeOps::squareAttention(const Tensor& query, const Tensor& key, cons
                        {queries.memory, keys.memory});
     }
     weights = cast(weights, 4, Use::Square);
+    if (bias.relative) { // The matmul copies the keys for each clip.
+        const Tensor queries = copy(bias.relative->queries);
+        const Tensor table = cast(bias.relative->byDistance, query.itemBytes);
+        const Tensor keys = made(make(std::ssize(pass_.frames) * table.rows, table.width, table.itemBytes), {table});
+        const Tensor products = made(make(spec_.heads, 2 * cells - pass_.rows, query.itemBytes, Use::Square),
+                                     {queries, keys}, {queries.memory, keys.memory});
+        const Tensor skewed = made({products.memory, weights.rows, weights.width, query.itemBytes}, {products});
+        pass_.allocator.touch(pass_.onCuda || query.itemBytes == 4 ? 0 : weights.bytes());
+        weights = made(weights, {weights, skewed}, {}, {0, Tape::Gradients::PassedOn});
+    }
     if (bias.table != noTensor) {
         const Tensor table =
             made(make(spec_.heads, pass_.longest * pass_.longest, 4, Use::Square), {biasByDistance(bias.table)});

@@ -50,7 +50,7 @@ std::vector<ClipGroup> groupsForPadding(std::span<const std::int64_t> frames, st
 
 bool Fusion::takesLinear(const Affine& layer) const {
     const Shape& shape = plan_.tensors[layer.weight].shape;
-    return isOn_ && shape[0] % 8 == 0 && shape[1] % 8 == 0;
+    return isOn_ && shape[0] % 8 == 0 && elementCount(shape) / shape[0] % 8 == 0;
 }
 
 bool Fusion::takesUnadapted(std::initializer_list<Affine> layers) const {
@@ -65,6 +65,11 @@ bool Fusion::takesProjections(const LayerLayout& layer) const {
 bool Fusion::takesLayerEnd(const LayerLayout& layer) const {
     return takesNorm(plan_.spec.hidden) && plan_.spec.activation == Activation::Gelu &&
            takesUnadapted({layer.output, layer.expand, layer.contract});
+}
+
+bool Fusion::takesFirstNorm(const LayerLayout& layer) const {
+    // WavLM's gates read the norm's output too.
+    return plan_.spec.preNorm && plan_.spec.positionBuckets == 0 && takesProjections(layer) && takesLayerEnd(layer);
 }
 
 } // namespace headroom

@@ -39,12 +39,15 @@ public:
     /// `joins` is PassMethod::joins().
     Fusion(const ModelPlan& plan, const FastPaths& fast, bool joins) : plan_(plan), isOn_(fast.fusedLayers && joins) {}
 
+    [[nodiscard]] bool isOn() const { return isOn_; }
     [[nodiscard]] bool takesNorm(std::int64_t width) const { return isOn_ && width % 8 == 0 && width <= 4096; }
     [[nodiscard]] bool takesLinear(const Affine& layer) const;
     /// The queries, keys and values in one matmul.
     [[nodiscard]] bool takesProjections(const LayerLayout& layer) const;
     /// All that follows attention.
     [[nodiscard]] bool takesLayerEnd(const LayerLayout& layer) const;
+    /// Both, and the norm before them in a pre-norm layer.
+    [[nodiscard]] bool takesFirstNorm(const LayerLayout& layer) const;
 
 private:
     [[nodiscard]] bool takesUnadapted(std::initializer_list<Affine> layers) const;
@@ -58,6 +61,15 @@ constexpr std::int64_t queriesPerBatch = 256;
 
 constexpr std::int64_t joinedSliceFrames(const PassMethod& method) {
     return method.sliceFrames > 0 && method.sliceFrames < 1024 ? method.sliceFrames : 1024;
+}
+
+/// A spectrogram has two steps of 10 ms to a frame.
+constexpr std::int64_t melWindow = 400;
+constexpr std::int64_t melHop = 160;
+constexpr std::int64_t melStepsPerFrame = 2;
+
+constexpr std::int64_t melStepsAtOnce(const PassMethod& method, bool onGpu) {
+    return std::min<std::int64_t>(melStepsPerFrame * joinedSliceFrames(method), onGpu ? 2048 : 256);
 }
 
 /// The shares in which a backward kernel sums a weight's gradient over rows. It does not depend on the GPU, so neither

@@ -1,6 +1,8 @@
 // The one place that names every architecture and every task.
 
-#include "architectures/wav2vec2/wav2vec2.h"
+#include "architectures/w2v_bert/w2v_bert.h"
+#include "architectures/wav2vec2_conformer/wav2vec2_conformer.h"
+#include "architectures/whisper/whisper.h"
 #include "tasks/classify/classify.h"
 #include "tasks/ctc/ctc.h"
 #include "tasks/multilabel/multilabel.h"
@@ -14,6 +16,9 @@ namespace {
 std::vector<const Architecture*>& registeredArchitectures() {
     static std::vector<const Architecture*> all{
         &wav2vec2(),
+        &wav2vec2Conformer(),
+        &w2vBert(),
+        &whisper(),
     };
     return all;
 }

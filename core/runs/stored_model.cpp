@@ -15,15 +15,16 @@ Json describeHead(const ModelPlan& model, Experiment trainedWith) {
     trainedWith.task = model.head().task;
     trainedWith.model.taps = tapWords(model.head().taps, model.spec);
     trainedWith.heads.clear();
-    LabelsByHead labels;
+    const LabelsByHead labels = labelsByHead(model);
     for (const HeadLayout& head : std::span(model.heads).subspan(1)) {
         trainedWith.heads.push_back({head.task, tapWords(head.taps, model.spec)});
-        labels[head.task.name] = head.labels;
     }
+    trainedWith.model.padToWindow = model.spec.padsToWindow();
     Json keys{{"format_version", storedHeadVersion}};
     for (const Key& key : experimentKeys()) {
         const bool decidesOutputs = key.name.starts_with("task.") || key.name == "model.taps" || key.name == "heads" ||
                                     key.name == "data.max_clip_seconds" ||
+                                    (key.name == "model.pad_to_window" && model.spec.reads(key.name)) ||
                                     (key.name.starts_with("model.lora") && !model.selection.adapted.empty());
         if (const Json value = decidesOutputs && key.applies(trainedWith) ? key.read(trainedWith, {}) : Json();
             !value.is_null()) {
@@ -71,10 +72,11 @@ void requireWholeHead(const ModelPlan& model) {
 
 } // namespace
 
-ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor& monitor) {
+ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Monitor& monitor) {
+    const std::string& source = settings.source;
     const auto run = RunFolder::around(source);
     if (!run) {
-        return locateModel(source, part, monitor);
+        return locateModel(source, part, monitor, settings.language);
     }
     const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
     const auto checkpoint = fs::exists(named / RunFolder::stateName) ? named : run->bestCheckpoint();
@@ -115,18 +117,20 @@ ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor
 
 Job describeJob(const Experiment& experiment, const Monitor& monitor) {
     requireComplete(experiment);
-    return describeJob(experiment, locateSource(experiment.model.source, ModelPart::Description, monitor), monitor);
+    return describeJob(experiment, locateSource(experiment.model, ModelPart::Description, monitor), monitor);
 }
 
 void attachWeights(Job& job, const Monitor& monitor) {
-    attachWeights(job, locateSource(job.experiment.model.source, ModelPart::Everything, monitor));
+    attachWeights(job, locateSource(job.experiment.model, ModelPart::Everything, monitor));
 }
 
 ModelPlan planTrainedModel(const ModelFiles& files) {
     const ModelSpec own = readModelSpec(files);
     const TaskSettings& task = own.stored.task;
-    const ModelSpec spec =
-        withOverrides(own, {.timeMask = task.answer() == Answer::None ? std::nullopt : std::optional(0.0)}, task);
+    const ModelSpec spec = withOverrides(own,
+                                         {.timeMask = task.answer() == Answer::None ? std::nullopt : std::optional(0.0),
+                                          .padToWindow = own.stored.padsToWindow()},
+                                         task);
     ModelPlan model = planWithHead(spec, task, files);
     if (const auto other = model.hasStoredHead() ? std::nullopt : taskOf(task).otherStoredSettings(model)) {
         model = planWithHead(spec, *other, files);
@@ -152,6 +156,14 @@ ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) 
                          {"apply_spec_augment", true},
                          {"mask_time_prob", spec.timeMask.probability},
                          {"mask_feature_prob", spec.featureMask.probability}});
+    if (spec.outputAdapter) {
+        files.config["add_adapter"] = spec.hasOutputAdapter();
+    }
+    if (spec.outputAdapter && spec.outputAdapter->attends) {
+        files.config["use_intermediate_ffn_before_adapter"] =
+            spec.hasOutputAdapter() && spec.outputAdapter->hasFeedForward;
+    }
+    spec.architecture->describeConfig(files.config, spec);
     if (model.hasHead()) {
         for (const char* stale : {"id2label", "label2id", "num_labels"}) {
             files.config.erase(stale);

@@ -7,8 +7,8 @@
 namespace headroom {
 
 /// As locateModel(), but a run stands for its best checkpoint, and one of its checkpoints for itself. Either ends at
-/// the run's top tap.
-ModelFiles locateSource(const std::string& source, ModelPart part, const Monitor& monitor = {});
+/// the run's top tap, and keeps the language that it has.
+ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Monitor& monitor = {});
 
 /// With the experiment's own model.
 Job describeJob(const Experiment& experiment, const Monitor& monitor = {});

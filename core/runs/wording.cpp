@@ -45,7 +45,9 @@ std::string describeHeadScores(const Scores& scores) {
         parts.push_back("total loss " + formatMetric("loss", *scores.totalLoss));
     }
     for (const HeadScores& head : scores.heads) {
-        parts.push_back(fmt::format("{}: {}", head.name,
+        const auto clips = static_cast<std::size_t>(head.scores.clips);
+        const bool hasOthers = clips > 0 && head.scores.clips != scores.clips;
+        parts.push_back(fmt::format("{}{}: {}", head.name, hasOthers ? " (" + counted(clips, "clip") + ")" : "",
                                     head.scores.clips > 0 ? describeScores(head.scores) : "no clip has a target"));
     }
     return fmt::to_string(fmt::join(parts, "; "));

@@ -86,13 +86,28 @@ void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
     noteData(job);
 }
 
+void noteLongClips(Job& job) {
+    const ModelSpec& spec = job.model.spec;
+    const auto count = std::ranges::count_if(job.split.train, [&](std::size_t id) {
+        return job.dataset.clips[id].audio.samplesAt(spec.sampleRate) > spec.mostSamples();
+    });
+    if (count > 0 && !job.experiment.data.maxClipSeconds) {
+        job.notices.push_back({fmt::format("{} takes at most {} s at a time, so each epoch sees a random part of {}.",
+                                           spec.family.title, spec.mostSamples() / spec.sampleRate,
+                                           counted(static_cast<std::size_t>(count), "longer training clip"))});
+    }
+}
+
 void noteFrozenBlocks(Job& job) {
     const Selection& selection = job.model.selection;
     if (selection.inFrozenPrefix(selection.topBlock())) {
         job.notices.push_back({"The whole encoder is frozen, so only the head trains. To fine-tune the encoder, take "
                                "blocks out of model.freeze."});
     }
-    const bool randomEncoder = job.model.files.weights.empty() && job.model.weightCount(false) > 0;
+    const bool randomEncoder =
+        job.model.files.weights.empty() && std::ranges::any_of(job.model.tensors.all(), [&](const TensorSpec& tensor) {
+            return tensor.use != TensorUse::Buffer && !job.model.trains(tensor);
+        });
     if (randomEncoder || (!selection.trains(headBlock) && !job.model.hasStoredHead())) {
         job.notices.push_back({"Frozen blocks keep their random weights. To train them, set model.freeze = [].", true});
     }
@@ -125,11 +140,15 @@ void noteIdleSettings(Job& job) {
     };
     std::vector<std::string> above;
     for (const Block block : selection.adapted) {
-        if (block > selection.topBlock() && std::ranges::count(experiment.model.lora, "all") == 0) {
+        if (block > selection.topBlock() &&
+            std::ranges::count(selection.hasLora(block) ? experiment.model.lora : experiment.model.adapters, "all") ==
+                0) {
             above.push_back(selection.blocks.titleOf(block));
         }
     }
-    note("model.lora names layers above the top tap, which are not loaded", above);
+    note(fmt::format("model.{} names layers above the top tap, which are not loaded",
+                     selection.ownAdapters.empty() ? "lora" : "adapters"),
+         above);
     std::vector<std::string> still;
     for (const auto& entry : experiment.train.blockRates) {
         if (std::ranges::none_of(blocksIn(entry.first, job.model.spec, "train.block_rates"), [&](Block block) {
@@ -141,7 +160,8 @@ void noteIdleSettings(Job& job) {
     note("train.block_rates names blocks that do not train", still);
     std::vector<std::string> idle;
     for (const Key* key : keysInFile(experiment)) {
-        if (!key->applies(experiment) && key->read(experiment, {}) != key->defaultValue()) {
+        if (!(key->applies(experiment) && job.model.spec.reads(key->name)) &&
+            key->read(experiment, {}) != key->defaultValue()) {
             idle.push_back(key->name);
         }
     }
@@ -154,13 +174,12 @@ void noteKeptHead(Job& job) {
     if (model.files.weights.empty() || !model.weights.stored[static_cast<std::size_t>(model.head().endTensor) - 1]) {
         return;
     }
-    const bool readsTheSame =
-        model.hasStoredTaps() && (!task.pools() || task.pooling == model.spec.stored.task.pooling);
-    job.notices.push_back(
-        {readsTheSame
-             ? "The checkpoint's own head is kept."
-             : "The checkpoint's own head is kept as a start, though it was trained on other taps or another pooling.",
-         !readsTheSame});
+    const bool readsTheSame = model.hasStoredTaps() && model.hasStoredFrames() &&
+                              (!task.pools() || task.pooling == model.spec.stored.task.pooling);
+    job.notices.push_back({readsTheSame ? "The checkpoint's own head is kept."
+                                        : "The checkpoint's own head is kept as a start, though it was trained on "
+                                          "other taps, or with another pooling, padding or output adapter.",
+                           !readsTheSame});
 }
 
 void fillDefaults(Job& job) {
@@ -177,6 +196,9 @@ void fillDefaults(Job& job) {
     }
     experiment.model.layerdrop = job.model.spec.layerdrop;
     experiment.model.timeMask = job.model.spec.timeMask.probability;
+    if (job.model.spec.frontEnd.mostFrames > 0) {
+        experiment.model.padToWindow = job.model.spec.padsToWindow();
+    }
 
     TrainSettings& train = experiment.train;
     train.best = bestMetricOf(experiment);
@@ -233,6 +255,7 @@ Job describeJob(const Experiment& experiment, const ModelFiles& description, con
     job.experiment.data.mayLackTargets = !experiment.heads.empty();
     loadData(job, spec, monitor);
     fitTaskToData(job, spec);
+    noteLongClips(job);
     noteIdleSettings(job);
     fillDefaults(job);
     return job;

@@ -3,6 +3,7 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "models/config_reader.h"
+#include "models/output_adapter.h"
 #include "tasks/task.h"
 
 namespace headroom {
@@ -40,6 +41,7 @@ StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& orig
     const ModelSettings& model = trained.model;
     StoredHead stored{trained.task, model.taps, trained.data.maxClipSeconds,
                       model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank)};
+    stored.wasPadded = model.padToWindow;
     stored.further = trained.heads;
     for (const HeadSettings& head : stored.further) {
         const Json all = own.value(furtherLabelsEntry, Json());
@@ -70,6 +72,14 @@ ModelSpec readModelSpec(const ModelFiles& files) {
     return spec;
 }
 
+LabelsByHead labelsByHead(const ModelPlan& model) {
+    LabelsByHead labels;
+    for (const HeadLayout& head : std::span(model.heads).subspan(1)) {
+        labels[head.task.name] = head.labels;
+    }
+    return labels;
+}
+
 ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const TaskSettings& task) {
     if (const auto rate = settings.dropout) {
         spec.dropout = {*rate, *rate, *rate, *rate, rate};
@@ -83,6 +93,9 @@ ModelSpec withOverrides(ModelSpec spec, const ModelSettings& settings, const Tas
         spec.stored.taps.clear();
     }
     taskOf(task).adaptSpec(spec);
+    const bool pads = settings.padToWindow.value_or(spec.stored.wasPadded.value_or(false));
+    spec.frontEnd.framing.paddedFrames = pads ? spec.frontEnd.mostFrames : 0;
+    chooseOutputAdapter(spec, task.answer() == Answer::Text ? settings.outputAdapter : false);
     return spec;
 }
 

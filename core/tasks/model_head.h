@@ -15,6 +15,8 @@ constexpr const char* furtherThresholdsEntry = "head_thresholds";
 constexpr const char* finalNormEntry = "final_norm";
 
 using LabelsByHead = std::map<std::string, std::vector<std::string>>;
+/// Of the heads after the first.
+LabelsByHead labelsByHead(const ModelPlan& model);
 
 /// As readEncoderSpec(), with what the files say of the checkpoint's own head.
 ModelSpec readModelSpec(const ModelFiles& files);

@@ -68,6 +68,10 @@ void requireCompatibleHeads(const Experiment& experiment) {
         refuse("Every head has a weight of 0, so nothing would train. Raise task.weight, or another head's weight.");
     }
     for (const HeadSettings& head : experiment.heads) {
+        if (head.task.answer() == Answer::Text && experiment.model.outputAdapter.value_or(false)) {
+            refuse("model.output_adapter is on, and only the first head can have it. Make {} the [task], or unset it.",
+                   head.name());
+        }
         if (head.task.answer() == Answer::Text && head.task.vocabulary == VocabularySource::Checkpoint) {
             refuse(R"(heads.{}.vocabulary is "checkpoint", and only the first head can take over a checkpoint's )"
                    R"(output layer. Make the recogniser the [task], or set it to "data".)",

@@ -150,9 +150,9 @@ std::vector<Notice> noticesOf(const InferenceJob& job, const ScoredHead& head) {
     return notices;
 }
 
-std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
+ClipIds leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
     const ClipIds usable = usableClips(dataset.clips);
-    const ClipIds trained = exposure.trainedAmong(dataset, usable);
+    ClipIds trained = exposure.trainedAmong(dataset, usable);
     if (!usable.empty() && trained.size() == usable.size()) {
         refuse("The model has trained on every clip of this data. Score it on other clips, or ask for these with "
                "--include-trained (in the window, Include training clips).");
@@ -160,7 +160,7 @@ std::size_t leaveOutTrained(Dataset& dataset, const Exposure& exposure) {
     for (const std::size_t id : trained) {
         dataset.clips[id].problem = Problem::Leak;
     }
-    return trained.size();
+    return trained;
 }
 
 /// The heads that an evaluation scores, of which the first is the one that it is about.
@@ -168,7 +168,7 @@ class Evaluator {
 public:
     Evaluator(const Experiment& settings, const fs::path& table, const Monitor& monitor, bool withTrained)
         : settings_(settings), table_(table), monitor_(monitor),
-          withTrained_(withTrained), job_{planModelWithHead(settings.model.source, monitor)} {}
+          withTrained_(withTrained), job_{planModelWithHead(settings.model, monitor)} {}
 
     Evaluation run(const std::string& name, const Renames& labelMap) {
         std::vector<std::string> names;
@@ -177,9 +177,9 @@ public:
         const std::size_t place = placeOfHead(names, name);
         Experiment reading;
         onHead(place, [&] { reading = readingOf(place, labelMap); });
-        const Dataset dataset = readData(reading.data);
+        const Dataset dataset = readData(reading.data, names[place]);
         const Exposure exposure(settings_.model.source, monitor_);
-        const std::size_t trained = addHead(place, dataset, exposure, labelMap);
+        addHead(place, dataset, exposure, labelMap);
         for (std::size_t other = 1; name.empty() && other < names.size(); ++other) {
             try {
                 addHead(other, dataset, exposure, {});
@@ -189,7 +189,7 @@ public:
             }
         }
         scoreClips(dataset);
-        return sumUp(exposure, trained);
+        return sumUp(exposure);
     }
 
 private:
@@ -209,31 +209,34 @@ private:
         return reading;
     }
 
-    [[nodiscard]] Dataset readData(const DataSettings& data) const {
+    [[nodiscard]] Dataset readData(const DataSettings& data, const std::string& head) const {
         Dataset dataset = listClips(data, monitor_);
         requireNoSource(dataset.clips, table_);
         requireNoSource(job_.model, table_);
+        if (!dataset.whyUnlabelled.empty() && data.mayLackTargets) {
+            refuse(
+                R"({}: no column is plainly that of the head "{}". If there is one, name it in data.label. Or score another head alone, with --head.)",
+                listed(data.sources), head);
+        }
         if (!dataset.whyUnlabelled.empty()) {
-            refuse("{}{}", dataset.whyUnlabelled,
-                   data.mayLackTargets ? " Or score another head alone, with --head." : "");
+            refuse("{}", dataset.whyUnlabelled);
         }
         readAudio(dataset, data, job_.model.spec.audioFormat().window, monitor_);
         return dataset;
     }
 
-    /// Returns how many clips it leaves out as the model has trained on them.
-    std::size_t addHead(std::size_t place, const Dataset& dataset, const Exposure& exposure, const Renames& labelMap) {
+    void addHead(std::size_t place, const Dataset& dataset, const Exposure& exposure, const Renames& labelMap) {
         std::list<ScoredHead> added; // Its scorer refers to it, so it must not move.
         ScoredHead& head = added.emplace_back(ScoredHead{place, dataset});
-        std::size_t trained = 0;
+        ClipIds trained;
         onHead(place, [&] {
             const Experiment reading = readingOf(place, labelMap);
             head.readTargets(job_.model, reading, labelMap);
-            trained = withTrained_ ? 0 : leaveOutTrained(head.dataset, exposure);
+            trained = withTrained_ ? ClipIds() : leaveOutTrained(head.dataset, exposure);
             head.start(reading.data, extensionOf(table_.native()) == ".tsv" ? '\t' : ',');
         });
         heads_.splice(heads_.end(), added);
-        return trained;
+        trained_.insert(trained.begin(), trained.end());
     }
 
     void scoreClips(const Dataset& dataset) {
@@ -256,7 +259,8 @@ private:
         }
     }
 
-    [[nodiscard]] Evaluation sumUp(const Exposure& exposure, std::size_t trained) const {
+    [[nodiscard]] Evaluation sumUp(const Exposure& exposure) const {
+        const std::size_t trained = trained_.size();
         std::vector<HeadScores> scores;
         for (const ScoredHead& head : heads_) {
             const TaskSettings& task = head.model.head().task;
@@ -297,7 +301,8 @@ private:
     bool withTrained_;
     InferenceJob job_;
     std::list<ScoredHead> heads_;
-    ClipIds ids_; ///< That any head scores.
+    ClipIds ids_;                   ///< That any head scores.
+    std::set<std::size_t> trained_; ///< Left out by any head, as the model has trained on them.
     std::vector<Notice> notices_;
 };
 

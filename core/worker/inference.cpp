@@ -81,7 +81,7 @@ void skipBadClips(std::vector<Clip>& clips, Predictions& predictions) {
 } // namespace
 
 Predictions predictClips(const Experiment& settings, const std::vector<std::string>& audio, const Monitor& monitor) {
-    InferenceJob job{planModelWithHead(settings.model.source, monitor)};
+    InferenceJob job{planModelWithHead(settings.model, monitor)};
     if (job.model.pretrains()) {
         refuse("{}: is a pretrained encoder, and predicts nothing yet. Make it the model.source of another task, or "
                "take its `features`.",
@@ -110,9 +110,9 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
 
 FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::string>& audio, const fs::path& file,
                             const Monitor& monitor) {
-    const std::string& source = settings.model.source;
-    const ModelSpec spec =
-        withOverrides(readModelSpec(locateSource(source, ModelPart::Description, monitor)), {.timeMask = 0});
+    const ModelSpec own = readModelSpec(locateSource(settings.model, ModelPart::Description, monitor));
+    const ModelSpec spec = withOverrides(
+        own, {.timeMask = 0, .padToWindow = settings.model.padToWindow.value_or(own.stored.padsToWindow())});
     InferenceJob job{
         planEncoder(spec, selectBlocks({.taps = settings.model.taps.empty() ? std::vector{std::to_string(spec.layers)}
                                                                             : settings.model.taps},
@@ -120,10 +120,11 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     std::vector<Notice> notices;
     job.clips = checkedClips(audio, settings.data, spec, notices, monitor);
     refuseBadClips(job.clips, "Fix them, or leave them out.");
-    useCheckpoint(job.model, locateSource(source, ModelPart::Everything, monitor));
+    useCheckpoint(job.model, locateSource(settings.model, ModelPart::Everything, monitor));
     requireNoSource(job.model, file);
     requireNoSource(job.clips, file);
     placeJob(job, settings);
+    job.mostSamples = spec.mostSamples();
     job.device.warnOfFallbacks(notices);
     fs::create_directories(fs::absolute(file).parent_path());
     engine::writeFeatures(job, file, monitor);
@@ -133,13 +134,14 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
     FeatureFile written{{}, {}, {taps.begin(), taps.end()}, spec.hidden, job.model.weights.leftOut, notices};
     for (const Clip& clip : job.clips) {
         written.clips.push_back(clip.source());
-        written.frames.push_back(spec.framesFor(clip));
+        written.frames.push_back(framesInWindows(clip, spec));
     }
     return written;
 }
 
-ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor) {
-    ModelPlan model = planTrainedModel(locateSource(source, ModelPart::Everything, monitor));
+ModelPlan planModelWithHead(const ModelSettings& settings, const Monitor& monitor) {
+    const std::string& source = settings.source;
+    ModelPlan model = planTrainedModel(locateSource(settings, ModelPart::Everything, monitor));
     if (!model.hasHead() && !model.spec.stored.whyNoTokens.empty()) {
         refuse("{}", model.spec.stored.whyNoTokens);
     }
@@ -172,7 +174,8 @@ void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& m
     constexpr std::int64_t longestWholeSeconds = 120;
     constexpr double usualWindowSeconds = 30;
     job.mostSamples = mostSamples({.maxClipSeconds = limit.value_or(usualWindowSeconds)}, job.model.spec);
-    job.wholeSamples = limit ? 0 : longestWholeSeconds * job.model.spec.sampleRate;
+    job.wholeSamples =
+        limit ? 0 : std::min(longestWholeSeconds * job.model.spec.sampleRate, job.model.spec.mostSamples());
     const auto check = [&](std::size_t clip, const ClipOutputs& outputs) {
         if (!std::ranges::all_of(outputs, areFinite)) {
             refuse(

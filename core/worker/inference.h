@@ -7,7 +7,7 @@
 namespace headroom {
 
 /// Refuses a model with no trained head.
-ModelPlan planModelWithHead(const std::string& source, const Monitor& monitor);
+ModelPlan planModelWithHead(const ModelSettings& settings, const Monitor& monitor);
 /// Gives the job its device and strategy. "auto" precision is fp32.
 void placeJob(InferenceJob& job, Experiment settings);
 /// Places the job and runs it. Refuses outputs that are not finite.

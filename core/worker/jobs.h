@@ -40,7 +40,8 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
 
 /// Writes a run's best checkpoint, or any model that Headroom reads, as a folder for from_pretrained(). It ends at the
 /// top tap, and adapters are merged. The folder appears whole, and one that holds anything is refused.
-ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor = {});
+ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor = {},
+                        const std::string& language = {});
 
 /// An export's README: what the model is, how it was trained if `source` is a run, and Python that uses it.
 std::string modelCard(const ModelPlan& model, const std::string& source, const ModelExport& exported);

@@ -30,6 +30,11 @@ std::string describeInputs(const ModelPlan& model) {
     if (!spec.frontEnd.ignoresPadding) {
         text += "Give it one clip at a time: padding changes its outputs.\n";
     }
+    if (spec.frontEnd.mostFrames > 0) {
+        text +=
+            fmt::format("It takes at most {} s at a time, {}.\n", spec.mostSamples() / spec.sampleRate,
+                        spec.padsToWindow() ? "and pads a shorter clip to that" : "and does not pad a shorter clip");
+    }
     if (spec.stored.maxClipSeconds) {
         text += fmt::format("It was trained on at most {} s at a time, and scored in such windows.\n",
                             *spec.stored.maxClipSeconds);
@@ -88,26 +93,39 @@ std::string resultOf(const ModelPlan& model) {
     return model.hasHead() ? taskOf(model).resultInPython(model) : "";
 }
 
+/// The package exports a family's Model and its task classes, and no class by another name for the encoder alone.
+std::string pathInPython(const ModelPlan& model, const std::string& className) {
+    const EncoderFamily& family = model.spec.family;
+    return className == family.classFor("Model") && family.otherEndings.contains("Model")
+               ? fmt::format("transformers.models.{0}.modeling_{0}.{1}", family.modelType, className)
+               : "transformers." + className;
+}
+
 std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
     const std::string opening =
         fmt::format("\n## Use\n\n`folder` is this folder, and `samples` a float32 array of a clip at {} Hz.\n",
                     model.spec.sampleRate);
     if (!exported.whyApart.empty()) {
         return opening +
-               fmt::format("{}, so the head is in `head.safetensors`, and `head.py` joins it to the encoder. "
-                           "Do not use `pipeline()` or a task's class: they would put a random head on "
-                           "it.\n\n```python\nimport sys\n\nsys.path.insert(0, str(folder))\n"
-                           "from head import JoinedModel\n\nresult = JoinedModel(folder){}\n```\n",
-                           exported.whyApart,
-                           model.heads.size() > 1 ? ".every_head(samples)  # by the heads' names" : "(samples)");
+               fmt::format(
+                   "{}, so the head is in `head.safetensors`, and `head.py` joins it to the encoder. "
+                   "Do not use `pipeline()` or a task's class: they would put a random head on "
+                   "it.\n\n```python\nimport sys\n\nsys.path.insert(0, str(folder))\n"
+                   "from head import JoinedModel\n\nresult = JoinedModel(folder){}\n```\n\n"
+                   "A head for classes gives logits, whose softmax is the probabilities. For tags take the sigmoid, "
+                   "and hold it against the thresholds in `config.json`. A recogniser gives a row of logits for each "
+                   "frame: decode their `argmax(1)` with `AutoTokenizer.from_pretrained(folder)`.\n",
+                   exported.whyApart,
+                   model.heads.size() > 1 ? ".every_head(samples)  # by the heads' names" : "(samples)");
     }
     return opening +
            fmt::format(
                "\n```python\nimport transformers\n\nextractor = "
                "transformers.AutoFeatureExtractor.from_pretrained(folder)\n"
-               "model = transformers.{}.from_pretrained(folder)\noutputs = "
-               "model(**extractor(samples, sampling_rate={}, return_tensors=\"pt\"){})\nresult = {}\n```\n",
-               exported.className, model.spec.sampleRate, resultOf(model).empty() ? ", output_hidden_states=True" : "",
+               "model = {}.from_pretrained(folder)\noutputs = "
+               "model(**extractor(samples, sampling_rate={}{}, return_tensors=\"pt\"){})\nresult = {}\n```\n",
+               pathInPython(model, exported.className), model.spec.sampleRate, model.spec.family.extractorArguments,
+               resultOf(model).empty() ? ", output_hidden_states=True" : "",
                resultOf(model).empty() ? "outputs.hidden_states[-1][0]  # a row for each frame" : resultOf(model));
 }
 

@@ -1,5 +1,6 @@
 #include "worker/jobs.h"
 
+#include "base/bytes.h"
 #include "base/format.h"
 #include "base/system.h"
 #include "engine/engine.h"
@@ -22,6 +23,10 @@ std::string whyNoClass(const ModelPlan& model) {
     const EncoderFamily& family = model.spec.family;
     if (task.info().classEnding.empty() || std::ranges::count(family.lacksClasses, task.info().classEnding) > 0) {
         return fmt::format("Transformers has no such head for {}", family.title);
+    }
+    if (model.spec.frontEnd.mostFrames > 0 && !model.spec.padsToWindow()) {
+        return "Transformers pads each clip to the model's window, and this model learned from clips at their own "
+               "length";
     }
     if (std::string why = task.whyNoClass(model); !why.empty()) {
         return why;
@@ -46,16 +51,27 @@ ModelPlan planExport(const ModelFiles& files) {
     return model;
 }
 
+/// Transformers looks for a count beside each batch norm's statistics. Returns how many it has added.
+std::size_t addBatchCounters(std::vector<std::pair<std::string, Shape>>& shapes) {
+    const std::size_t tensors = shapes.size();
+    for (std::size_t place = 0; place < tensors; ++place) {
+        if (const std::string name = shapes[place].first; name.ends_with(".running_var")) {
+            shapes.emplace_back(name.substr(0, name.rfind('.')) + ".num_batches_tracked", Shape());
+        }
+    }
+    return shapes.size() - tensors;
+}
+
 class Exporter {
 public:
-    Exporter(const std::string& source, const Monitor& monitor)
-        : source_(source), monitor_(monitor), model_(planExport(locateSource(source, ModelPart::Everything, monitor))),
+    Exporter(const std::string& source, const std::string& language, const Monitor& monitor)
+        : source_(source), monitor_(monitor),
+          model_(planExport(locateSource({.source = source, .language = language}, ModelPart::Everything, monitor))),
           whyApart_(model_.hasHead() ? whyNoClass(model_) : ""), isWhole_(model_.hasHead() && whyApart_.empty()) {
         if (model_.files.weights.empty()) {
             refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
         }
-        className_ =
-            std::string(model_.spec.family.classStem) + (isWhole_ ? taskOf(model_).info().classEnding : "Model");
+        className_ = model_.spec.family.classFor(isWhole_ ? taskOf(model_).info().classEnding : "Model");
     }
 
     ModelExport writeTo(const fs::path& folder) const {
@@ -130,12 +146,13 @@ private:
         std::vector<TensorId> ids;
         std::vector<std::pair<std::string, Shape>> shapes;
         for (TensorId id = 0; id < std::ssize(model_.tensors.all()); ++id) {
-            if (const TensorSpec& tensor = model_.tensors[id]; isWhole_ || (tensor.block == headBlock) == ofHead) {
+            if (const TensorSpec& tensor = model_.tensors[id]; isWhole_ || tensor.isOfHead() == ofHead) {
                 ids.push_back(id);
                 shapes.emplace_back(tensor.name.substr(isWhole_ || ofHead ? 0 : model_.spec.family.prefix.size()),
                                     id == spread ? Shape{model_.spec.layers + 1} : tensor.shape);
             }
         }
+        const std::vector<float> counters(addBatchCounters(shapes));
         AtomicFile output(file);
         output.write(safetensorsHeader(shapes));
         for (Progress progress{"Exporting", 0, std::ssize(ids)}; const TensorId id : ids) {
@@ -144,9 +161,10 @@ private:
             if (id == spread) {
                 values = spreadOverLayers(values);
             }
-            output.write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+            output.write(asBytes(values));
             ++progress.done;
         }
+        output.write(asBytes(counters));
         output.commit();
     }
 
@@ -160,12 +178,13 @@ private:
 
 } // namespace
 
-ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor) {
+ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor,
+                        const std::string& language) {
     const fs::path target = fs::weakly_canonical(resolvePath(folder) / "x").parent_path();
     if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
         refuse("{}: exists, and an export replaces nothing. Choose a new or empty folder.", folder);
     }
-    const Exporter exporter(source, monitor);
+    const Exporter exporter(source, language, monitor);
     const fs::path aside = target.parent_path() / fmt::format(".{}.partial-{}", target.filename(), ::getpid());
     try {
         fs::create_directories(aside);

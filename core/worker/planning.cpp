@@ -61,8 +61,8 @@ ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor) {
 
 ExpectedTime timeTrial(const TrialRequest& request, const Monitor& monitor) {
     const Experiment& experiment = request.experiment;
-    const ModelSpec spec = readModelSpec(locateSource(experiment.model.source, ModelPart::Description, monitor));
-    const ModelPlan model = planModel(experiment, spec, request.labels);
+    const ModelSpec spec = readModelSpec(locateSource(experiment.model, ModelPart::Sizes, monitor));
+    const ModelPlan model = planModel(experiment, spec, request.labels, request.furtherLabels);
     std::vector<Clip> clips(request.clips.size());
     std::ranges::transform(request.clips, clips.begin(), [](const AudioInfo& audio) { return Clip{.audio = audio}; });
     const Split split{.train = request.train, .validation = request.validation, .test = request.test};

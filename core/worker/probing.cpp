@@ -97,8 +97,9 @@ private:
 
     void readLayers(std::vector<Notice>& notices, const Monitor& monitor) {
         const Experiment& experiment = job_.experiment;
-        const ModelFiles files = locateSource(experiment.model.source, ModelPart::Everything, monitor);
-        const ModelSpec spec = withOverrides(readModelSpec(files), {.timeMask = 0});
+        const ModelFiles files = locateSource(experiment.model, ModelPart::Everything, monitor);
+        const ModelSpec spec =
+            withOverrides(readModelSpec(files), {.timeMask = 0, .padToWindow = experiment.model.padToWindow});
         InferenceJob pass{planEncoder(spec, selectBlocks({.taps = {"all"}}, spec))};
         useCheckpoint(pass.model, files);
         notices = pass.model.warnings();

@@ -52,7 +52,7 @@ JobResult perform(const JobRequest& request, const EventSink& sink, const RunCon
             return evaluateModel(job.settings, job.labelMap, job.table, monitor, job.withTrained, job.head);
         },
         [&](const FeaturesRequest& job) { return extractFeatures(job.settings, job.audio, job.file, monitor); },
-        [&](const ExportRequest& job) { return exportModel(job.source, job.folder, monitor); },
+        [&](const ExportRequest& job) { return exportModel(job.source, job.folder, monitor, job.language); },
         [&](const ProfileRequest& job) { return profileExperiment(job.experiment, job.steps, monitor); },
         [&](const TrialRequest& job) { return timeTrial(job, monitor); },
         [&](const ProbeRequest& job) { return probeLayers(job.experiment, monitor, job.mostClips); },

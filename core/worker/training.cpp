@@ -164,7 +164,7 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
         sink(Notice{"The run had already finished, and is left as it is."});
         return *finished;
     }
-    attachWeights(job, trained ? *trained : locateSource(settings.model.source, ModelPart::Everything, monitor),
+    attachWeights(job, trained ? *trained : locateSource(settings.model, ModelPart::Everything, monitor),
                   last.has_value());
     job.notices = damage; // The run's events already hold the others.
     const RunPlan plan = rendezvous.plan(job);
@@ -190,7 +190,8 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
 
 void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor) {
     const auto fingerprintOf = [&](const std::string& path) {
-        return Json(modelFingerprint(locateSource(path, ModelPart::Everything, monitor)));
+        const ModelSettings settings{.source = path, .language = run.experiment().model.language};
+        return Json(modelFingerprint(locateSource(settings, ModelPart::Everything, monitor)));
     };
     const std::string first = run.experiment().model.source;
     Json known = run.record()["model"]["fingerprint"];

@@ -65,7 +65,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Headroom;programs;/")
 set(CPACK_PACKAGE_NAME headroom)
 set(CPACK_PACKAGE_CONTACT "The Headroom project")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "workbench for fine-tuning wav2vec2 speech models in little memory")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "workbench for fine-tuning speech encoders in little memory")
 set(CPACK_PACKAGE_DESCRIPTION "Headroom shows what a training job needs before it starts, finds a plan that fits
 the GPU with the same update, and names the cause when memory runs out.
 It uses the LibTorch of a Python environment, or fetches one when asked to.")

@@ -2,7 +2,7 @@
 <component type="desktop-application">
   <id>org.headroom.Headroom</id>
   <name>Headroom</name>
-  <summary>Fine-tune wav2vec2 speech models in the memory you have</summary>
+  <summary>Fine-tune speech encoders in the memory you have</summary>
   <metadata_license>CC0-1.0</metadata_license>
   <project_license>GPL-3.0-only</project_license>
   <description>

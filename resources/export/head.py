@@ -5,16 +5,20 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from transformers import AutoFeatureExtractor, AutoModel
+from transformers import AutoConfig, AutoFeatureExtractor, AutoModel
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 
 class Head:
-    def __init__(self, settings: dict[str, Any], weights: dict[str, torch.Tensor], config: Any) -> None:
-        self.settings, self.weights, self.config = settings, weights, config
+    def __init__(
+        self, settings: dict[str, Any], weights: dict[str, torch.Tensor], config: Any, adapter: Any = None
+    ) -> None:
+        self.settings, self.weights, self.config, self.adapter = settings, weights, config, adapter
 
     def __call__(self, taps: list[torch.Tensor]) -> torch.Tensor:
         shares = self.weights.get("layer_weights", torch.ones(1)).softmax(0)
         frames = torch.einsum("t,tfh->fh", shares, torch.stack(taps))
+        frames = self.adapter(frames) if self.adapter else frames
         kind = self.settings["kind"]
         if kind in ("ctc", "phones", "pretrain"):
             return self.linear("project_hid" if kind == "pretrain" else "lm_head", frames)
@@ -47,6 +51,15 @@ class Head:
         return self.linear("feature_extractor", torch.cat([frames.mean(0), frames.std(0)]))
 
 
+def take_output_adapter(encoder: Any) -> Any:
+    """It reads one head's mix of the taps, so it must run apart from the encoder. None if there is none."""
+    adapter, feed_forward = getattr(encoder, "adapter", None), getattr(encoder, "intermediate_ffn", None)
+    if adapter is None:
+        return None
+    encoder.adapter = encoder.intermediate_ffn = None
+    return lambda frames: adapter((frames + 0.5 * feed_forward(frames) if feed_forward else frames)[None])[0]
+
+
 def under(prefix: str, entries: dict[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(prefix): value for name, value in entries.items() if name.startswith(prefix)}
 
@@ -54,12 +67,14 @@ def under(prefix: str, entries: dict[str, Any]) -> dict[str, Any]:
 class JoinedModel:
     def __init__(self, folder: str | Path) -> None:
         self.extractor: Any = AutoFeatureExtractor.from_pretrained(folder)
-        self.encoder: Any = AutoModel.from_pretrained(folder).eval().requires_grad_(False)
+        self.kind = AutoConfig.from_pretrained(folder).model_type
+        loader: Any = WhisperEncoder if self.kind == "whisper" else AutoModel
+        self.encoder: Any = loader.from_pretrained(folder).eval().requires_grad_(False)
         self.weights = load_file(Path(folder) / "head.safetensors")
         config = self.encoder.config
         self.settings = config.headroom
         first = {**under("task.", self.settings), "taps": self.settings["model.taps"]}
-        self.heads = {first.get("name", "main"): Head(first, self.weights, config)}
+        self.heads = {first.get("name", "main"): Head(first, self.weights, config, take_output_adapter(self.encoder))}
         for name, settings in self.settings.get("heads", {}).items():
             self.heads[name] = Head(settings, under(f"heads.{name}.", self.weights), config)
 
@@ -69,9 +84,29 @@ class JoinedModel:
 
     def every_head(self, samples: Any) -> dict[str, torch.Tensor]:
         """The same of each head, by its name. `settings["head_labels"]` names the outputs of those after the first."""
-        inputs = self.extractor(samples, sampling_rate=self.extractor.sampling_rate, return_tensors="pt")
-        output = self.encoder(inputs.input_values, output_hidden_states=True)
+        output = self.encode(samples)
         return {name: head(self.read_taps(output, head.settings["taps"])) for name, head in self.heads.items()}
+
+    def encode(self, samples: Any) -> Any:
+        def extract(**options: Any) -> Any:
+            inputs = self.extractor(samples, sampling_rate=self.extractor.sampling_rate, return_tensors="pt", **options)
+            return inputs[self.extractor.model_input_names[0]]
+
+        if self.kind != "whisper":  # w2v-BERT's extractor would add a frame of padding to some clips.
+            return self.encoder(extract(pad_to_multiple_of=None), output_hidden_states=True)
+        config, table = self.encoder.config, self.encoder.embed_positions
+        hop = 2 * self.extractor.hop_length
+        if len(samples) > hop * table.num_embeddings:
+            raise ValueError(f"Whisper takes at most {hop * table.num_embeddings} samples. Cut the clip into windows.")
+        frames = table.num_embeddings if self.settings["model.pad_to_window"] else -(-len(samples) // hop)
+        # Transformers' encoder wants as many frames as it has positions, so it gets only the first of those.
+        config.max_source_positions = frames
+        self.encoder.embed_positions = torch.nn.Embedding(frames, config.d_model, _weight=table.weight[:frames])
+        try:
+            with torch.no_grad():
+                return self.encoder(extract(max_length=frames * hop), output_hidden_states=True)
+        finally:
+            config.max_source_positions, self.encoder.embed_positions = table.num_embeddings, table
 
     def read_taps(self, output: Any, taps: list[int]) -> list[torch.Tensor]:
         """The highest is read as a model cut there would give it."""

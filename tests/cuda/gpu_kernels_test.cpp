@@ -6,6 +6,7 @@
 #include "ops/torch/attention.h"
 #include "ops/torch/cuda/batched_attention.h"
 #include "ops/torch/cuda/clip_pooling.h"
+#include "ops/torch/cuda/depthwise_conv.h"
 #include "ops/torch/cuda/fused_layer.h"
 #include "ops/torch/parameters.h"
 #include "support/tensors.h"
@@ -13,6 +14,7 @@
 #include "tasks/ctc/torch/ctc_loss.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
 #include <ATen/ops/gelu.h>
@@ -78,6 +80,12 @@ class GpuKernelsTest : public QObject {
         return at::layer_norm(input, {input.size(1)}, gain, shift, 1e-5);
     }
 
+    static at::Tensor partOf(const at::Tensor& whole, std::int64_t part) {
+        at::Tensor own = tensorWithin(whole, part * whole[0].numel(), whole[0].sizes()).requires_grad_();
+        own.mutable_grad() = whole.grad()[part];
+        return own;
+    }
+
     static void addTypes() {
         QTest::addColumn<at::ScalarType>("type");
         for (const at::ScalarType type : {at::kFloat, at::kBFloat16, at::kHalf}) {
@@ -98,7 +106,8 @@ private Q_SLOTS:
     void aLayersEnd() {
         QFETCH(at::ScalarType, type);
         for (const auto& [rows, hidden, wide] : {std::tuple{1, 4, 12}, {37, 20, 1036}, {131, 132, 28}}) {
-            for (const bool preNorm : {false, true}) {
+            for (const int form : {0, 1, 2}) { // Post-norm, pre-norm, and that with no last dropout.
+                const bool preNorm = form > 0;
                 const std::array sites{siteOf(1, {rows}), siteOf(2, {rows}), siteOf(3, {rows})};
                 Tensors values{noise({rows, hidden}).add(3), noise({rows, hidden})};
                 for (const auto& [outputs, inputs] : {std::pair{hidden, hidden}, {wide, hidden}, {hidden, wide}}) {
@@ -116,13 +125,14 @@ private Q_SLOTS:
                                           1e-5,
                                           maskOf(sites[0]),
                                           maskOf(sites[1]),
-                                          maskOf(sites[2])});
+                                          form == 2 ? Mask() : maskOf(sites[2])});
                 };
                 const Work exactly = [&](const Tensors& in) {
                     const at::Tensor sum = in[0].add(dropped(at::linear(in[1], in[2], in[3]), sites[0]));
                     const at::Tensor normed = norm(sum, in[8], in[9]);
                     const at::Tensor inner = dropped(at::gelu(at::linear(normed, in[4], in[5])), sites[1]);
-                    const at::Tensor branch = dropped(at::linear(inner, in[6], in[7]), sites[2]);
+                    const at::Tensor contracted = at::linear(inner, in[6], in[7]);
+                    const at::Tensor branch = form == 2 ? contracted : dropped(contracted, sites[2]);
                     return preNorm ? sum.add(branch) : norm(normed.add(branch), in[10], in[11]);
                 };
                 compare(values, onGpu, exactly, toleranceOf(type));
@@ -135,11 +145,6 @@ private Q_SLOTS:
         QFETCH(at::ScalarType, type);
         for (const int rows : {1, 301}) {
             const Work onGpu = [&](const Tensors& in) {
-                const auto partOf = [](const at::Tensor& whole, std::int64_t part) {
-                    at::Tensor own = tensorWithin(whole, part * whole[0].numel(), whole[0].sizes()).requires_grad_();
-                    own.mutable_grad() = whole.grad()[part];
-                    return own;
-                };
                 const Tensors parts = fusedLinears(
                     fusedNorm(in[0], {in[3], in[4]}, 1e-5),
                     {{partOf(in[1], 0), partOf(in[2], 0)}, {partOf(in[1], 1), partOf(in[2], 1)}}, type, true);
@@ -152,6 +157,25 @@ private Q_SLOTS:
             };
             compare({noise({rows, 36}), noise({2, 20, 36}), noise({2, 20}), noise({36}), noise({36}), noise({4, 36})},
                     onGpu, exactly, toleranceOf(type));
+        }
+    }
+
+    void aFirstNormAndLayersOfWhichOneHasNoBias_data() { addTypes(); }
+    void aFirstNormAndLayersOfWhichOneHasNoBias() {
+        QFETCH(at::ScalarType, type);
+        const Work onGpu = [&](const Tensors& in) {
+            const Tensors parts =
+                fusedNormedLinears(in[0], {in[3], in[4]}, 1e-5, {{partOf(in[1], 0), in[2]}, {partOf(in[1], 1)}}, type,
+                                   std::make_shared<ColumnSums>());
+            return at::cat(parts, 1);
+        };
+        const Work exactly = [](const Tensors& in) {
+            const at::Tensor normed = norm(in[0], in[3], in[4]);
+            return at::cat({at::linear(normed, in[1][0], in[2]), at::linear(normed, in[1][1]), in[0]}, 1);
+        };
+        for (const int rows : {1, 77}) {
+            compare({noise({rows, 36}), noise({2, 20, 36}), noise({20}), noise({36}), noise({36})}, onGpu, exactly,
+                    toleranceOf(type));
         }
     }
 
@@ -186,6 +210,52 @@ private Q_SLOTS:
             Tensors values{noise({304, 108}), noise({304, 3}), noise({3, 521})};
             values.resize(biased ? 3 : 1);
             compare(values, onGpu, exactly, toleranceOf(type));
+        }
+    }
+
+    void attentionWithRelativeKeys_data() { addTypes(); }
+    void attentionWithRelativeKeys() {
+        QFETCH(at::ScalarType, type);
+        const std::vector<std::int64_t> frames{1, 33, 257, 2};
+        const Work onGpu = [&](const Tensors& in) {
+            const Tensors parts = in[0].to(type).split(24, 1);
+            return batchedAttention(parts[0], parts[1], parts[2],
+                                    {.frames = frames,
+                                     .starts = clipStarts(frames, gpu_),
+                                     .heads = 2,
+                                     .relativeQueries = parts[3],
+                                     .relativeKeys = in[1]});
+        };
+        const Work exactly = [&](const Tensors& in) {
+            Tensors clips;
+            for (const at::Tensor& clip : in[0].split_with_sizes(frames)) {
+                const Tensors parts = clip.view({-1, 4, 2, 12}).permute({1, 2, 0, 3}).unbind();
+                const at::Tensor places = at::arange(clip.size(0));
+                const at::Tensor distances = places.sub(places.unsqueeze(1)).add(256).expand({2, -1, -1});
+                const at::Tensor relative =
+                    parts[3].bmm(in[1].view({-1, 2, 12}).permute({1, 2, 0})).gather(2, distances);
+                const at::Tensor scores = parts[0].bmm(parts[1].mT()).add(relative).div(std::sqrt(12));
+                clips.push_back(scores.softmax(2).bmm(parts[2]).transpose(0, 1).flatten(1));
+            }
+            return at::cat(clips);
+        };
+        compare({noise({293, 96}), noise({513, 24})}, onGpu, exactly, toleranceOf(type));
+    }
+
+    void theDepthwiseConv() {
+        const std::vector<std::int64_t> frames{1, 70, 3, 40, 5};
+        for (const std::int64_t before : {3, 6}) {
+            const Work exactly = [&](const Tensors& in) {
+                Tensors clips;
+                for (const at::Tensor& clip : in[0].split_with_sizes(frames)) {
+                    clips.push_back(at::conv1d(clip.t(), in[1], {}, 1, before, 1, 13).narrow(1, 0, clip.size(0)).t());
+                }
+                return at::cat(clips);
+            };
+            compare(
+                {noise({119, 13}), noise({13, 1, 7})},
+                [&](const Tensors& in) { return fusedDepthwiseConv(in[0], in[1], clipStarts(frames, gpu_), before); },
+                exactly, 1e-5);
         }
     }
 

@@ -27,7 +27,7 @@ class LaunchesTest : public QObject {
 
     /// wav2vec2 base's layers at tap 10, on batches of 8 short clips.
     Experiment experimentOf(const std::string& encoder, const std::vector<std::string>& assignments) {
-        Json config{{"model_type", encoder}, {"layerdrop", 0}};
+        Json config{{"model_type", encoder}, {"layerdrop", 0}, {"num_hidden_layers", 12}};
         if (!fullSize_) {
             config.update({{"conv_dim", std::vector(7, 16)},
                            {"hidden_size", 32},
@@ -35,11 +35,15 @@ class LaunchesTest : public QObject {
                            {"intermediate_size", 64},
                            {"tdnn_dim", {16, 16, 16, 16, 32}}});
         }
-        Experiment experiment{
-            .data = {.sources = {(scratch_ / "clips.csv").string()}},
-            .model = {.source = scratch_.write("config.json", config.dump()), .freeze = {"cnn"}, .taps = {"10"}},
-            .train = {.batch = 8, .epochs = 20},
-            .device = {.use = {"cuda:0"}, .threads = 1}};
+        if (encoder == "whisper" && fullSize_) {
+            config.update({{"d_model", 768}, {"encoder_attention_heads", 12}, {"encoder_ffn_dim", 3072}});
+        }
+        Experiment experiment{.data = {.sources = {(scratch_ / "clips.csv").string()}},
+                              .model = {.source = scratch_.write("config.json", config.dump()),
+                                        .freeze = {encoder == "wav2vec2-bert" ? "mel" : "cnn"},
+                                        .taps = {"10"}},
+                              .train = {.batch = 8, .epochs = 20},
+                              .device = {.use = {"cuda:0"}, .threads = 1}};
         applyAssignment(experiment, "data.validation=0", {});
         for (const std::string& assignment : assignments) {
             applyAssignment(experiment, assignment, {});
@@ -126,12 +130,18 @@ private Q_SLOTS:
                 if (task == "pretrain") {
                     settings.insert(settings.end(), {"model.freeze=[]", "model.time_mask=0.65"});
                 }
-                if (!fullSize_ || task == "classify" || encoder == "wav2vec2") {
+                if ((!fullSize_ && encoder != "data2vec-audio") || task == "classify" || encoder == "wav2vec2") {
                     addRow(size + encoder + " " + std::string(task), encoder, settings);
                 }
             }
         }
         addRow(size + "wav2vec2 multilabel", "wav2vec2", {"task.kind=multilabel"});
+        for (const std::string encoder : {"whisper", "wav2vec2-bert", "wav2vec2-conformer"}) {
+            addRow(size + encoder + " classify", encoder, {});
+        }
+        for (const std::string encoder : {"wav2vec2", "whisper"}) {
+            addRow(size + encoder + " classify, model.taps=5", encoder, {"model.taps=5"});
+        }
         for (const char* setting : {"model.freeze=[]", "model.lora=all", "memory.strategy=smallest",
                                     "train.precision=fp16", "train.precision=fp32"}) {
             addRow(size + "wav2vec2 classify, " + setting, "wav2vec2", {setting});
@@ -168,6 +178,17 @@ private Q_SLOTS:
                 VERIFY_AT_MOST(std::stoi(record.at(2)) + std::stoi(record.at(3)), most);
                 QCOMPARE(record.at(4), "1");
             }
+        }
+    }
+
+    void aWhisperLayerTakesNoMoreLaunchesThanOneOfWav2Vec2() {
+        for (const char* gpu : {"h100", "t4"}) {
+            const auto ofFiveLayers = [&](const std::string& encoder) {
+                return std::stoi(recordOf(gpu, encoder + " classify").at(2)) -
+                       std::stoi(recordOf(gpu, encoder + " classify, model.taps=5").at(2));
+            };
+            VERIFY_AT_MOST(ofFiveLayers("whisper"), ofFiveLayers("wav2vec2"));
+            VERIFY_AT_MOST(ofFiveLayers("base whisper"), ofFiveLayers("base wav2vec2"));
         }
     }
 

@@ -46,6 +46,26 @@ def random_settings(draw: random.Random, layers: int, precisions: list[str]) -> 
     }
 
 
+def with_other_encoder(draw: random.Random, config: Settings, settings: Settings) -> tuple[Settings, Settings]:
+    """Whisper's sizes are read from the same keys as wav2vec2's."""
+    others: list[tuple[Settings, Settings]] = [
+        ({"model_type": "whisper", "max_source_positions": 1000}, {"model.pad_to_window": draw.random() < 0.3}),
+        ({"model_type": "wav2vec2-bert"}, {}),
+        ({"model_type": "wav2vec2-conformer", "position_embeddings_type": draw.choice(["relative", "rotary"])}, {}),
+        ({"model_type": "data2vec-audio", "num_conv_pos_embeddings": 5}, {}),
+        ({"model_type": "hubert", "conv_pos_batch_norm": True}, {}),
+        ({"do_stable_layer_norm": True, "adapter_attn_dim": 16}, {"model.adapters": draw.choice([[], ["all"]])}),
+    ]
+    own_config, own_settings = draw.choices(others, [3, 3, 2, 1, 1, 1])[0]
+    lacking = {
+        "whisper": ["projection", "positional"],
+        "wav2vec2-bert": ["cnn", "positional"],
+        "wav2vec2-conformer": ["positional"],
+    }.get(own_config.get("model_type", ""), [])
+    freeze = [block for block in settings["model.freeze"] if block not in lacking]
+    return {**config, **own_config}, {**settings, **own_settings, "model.freeze": freeze}
+
+
 def try_setup(harness: Harness, seed: int, full_size: bool) -> Settings:
     draw = random.Random(seed)
     on_cpu = harness.device == "cpu"
@@ -59,6 +79,8 @@ def try_setup(harness: Harness, seed: int, full_size: bool) -> Settings:
     half = "bf16" if harness.has_bf16() else "fp16"
     precisions = ["fp32"] if on_cpu and full_size else ["fp32", "fp32", half, "fp16"]
     settings = random_settings(draw, config.get("num_hidden_layers", 12), precisions)
+    if seed % 2 == 0 and seed > 0 and not full_size:
+        config, settings = with_other_encoder(random.Random(-seed - 1), config, settings)
     longest = draw.choice([3, 6] if modest else [4, 10, 20]) * 16000
     batch = draw.randint(1, 3 if modest else 8)
     clips = harness.write_clips([draw.randint(longest // 4, longest) for _ in range(max(batch + 1, 2))])

@@ -29,6 +29,18 @@ SMALL = dict(
     mask_time_prob=0.0,
     id2label=dict(enumerate(LABELS)),
 )
+SMALL_WHISPER = dict(  # Its window is 3 s.
+    d_model=24,
+    encoder_layers=3,
+    encoder_attention_heads=3,
+    encoder_ffn_dim=40,
+    max_source_positions=150,
+    decoder_layers=1,
+    decoder_attention_heads=3,
+    decoder_ffn_dim=8,
+    classifier_proj_size=10,
+    id2label=dict(enumerate(LABELS)),
+)
 PRE_NORM = dict(do_stable_layer_norm=True)
 LAYER_CNN = dict(feat_extract_norm="layer", conv_bias=True)
 
@@ -39,8 +51,11 @@ def gap(actual, expected):
 
 
 def read_input(folder, clip):
-    extractor = transformers.Wav2Vec2FeatureExtractor.from_pretrained(folder, local_files_only=True)
-    return extractor(soundfile.read(clip, dtype="float32")[0], sampling_rate=16000, return_tensors="pt").input_values
+    """w2v-BERT's extractor would add a frame of padding to some clips."""
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, local_files_only=True)
+    samples = soundfile.read(clip, dtype="float32")[0]
+    inputs = extractor(samples, sampling_rate=16000, return_tensors="pt", pad_to_multiple_of=None)
+    return inputs[extractor.model_input_names[0]]
 
 
 def states_of(encoder, audio):
@@ -53,15 +68,27 @@ def perturbed(model):
     with torch.no_grad():  # Norms and biases start as ones and zeros, which would hide a mix-up.
         for weight in model.parameters():
             weight.add_(torch.randn_like(weight) * 0.15)
+        for name, statistic in model.named_buffers():
+            if ".running_" in name:
+                statistic.add_(torch.rand_like(statistic))
     return model
+
+
+def extractor_of(config, normalize):
+    if config.model_type == "whisper":
+        return transformers.WhisperFeatureExtractor(config.num_mel_bins, chunk_length=config.max_source_positions // 50)
+    if config.model_type == "wav2vec2-bert":
+        return transformers.SeamlessM4TFeatureExtractor()
+    return transformers.Wav2Vec2FeatureExtractor(do_normalize=normalize)
 
 
 def make_model(folder, changes, normalize=True, name="Wav2Vec2ForSequenceClassification"):
     torch.manual_seed(0)
     kind = getattr(transformers, name)
-    model = perturbed(kind(kind.config_class(**{**SMALL, **changes})))
+    config = kind.config_class(**{**(SMALL_WHISPER if name.startswith("Whisper") else SMALL), **changes})
+    model = perturbed(kind(config))
     model.save_pretrained(folder)
-    transformers.Wav2Vec2FeatureExtractor(do_normalize=normalize).save_pretrained(folder)
+    extractor_of(config, normalize).save_pretrained(folder)
     return model
 
 

@@ -11,6 +11,7 @@ from draws import pretraining_draws
 from safetensors.torch import load_file
 from small_models import LABELS, LAYER_CNN, PRE_NORM, gap, make_model, perturbed, read_input, states_of, write_clips
 from torch.nn import functional
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 LENGTHS = [5200, 45000, 9000, 6100]  # The longest has more frames than a block of queries, and every kind of bucket.
 TEXTS = ["ab", "abba ca cab", "c c", "b"]
@@ -46,13 +47,15 @@ WITH_A_CLASS = [
 class Study:
     """A small model of Transformers, some clips, and an experiment of one step on them."""
 
+    encoders, lengths = ENCODERS, LENGTHS
+
     def __init__(self, headroom, folder, encoder, task, ending=None):
         self.headroom, self.folder, self.task = headroom, folder, task
-        (stem, own), (usual, changes) = ENCODERS[encoder], TASKS[task]
+        (stem, own), (usual, changes) = self.encoders[encoder], TASKS[task]
         self.name = stem + (ending or usual)
         self.model = make_model(folder / "model", {**own, **changes}, name=self.name).train()
         (folder / "model/vocab.json").write_text(json.dumps(VOCABULARY))
-        self.clips = write_clips(folder, LENGTHS)
+        self.clips = write_clips(folder, self.lengths)
         self.inputs = [read_input(folder / "model", clip) for clip in self.clips]
         rows = zip(self.clips, CLASSES, TEXTS, NUMBERS.tolist(), strict=True)
         lines = [",".join(map(str, [clip, LABELS[label], text, *numbers])) for clip, label, text, numbers in rows]
@@ -83,9 +86,8 @@ class Study:
 
     def export(self):
         report = self.headroom("export", self.folder / "run", self.folder / "export")
-        model, loading = getattr(transformers, report["class"]).from_pretrained(
-            report["path"], output_loading_info=True
-        )
+        kind = WhisperEncoder if report["class"] == "WhisperEncoder" else getattr(transformers, report["class"])
+        model, loading = kind.from_pretrained(report["path"], output_loading_info=True)
         assert not any(loading.values())
         self.run_card()
         return model.eval().requires_grad_(False)

@@ -5,6 +5,8 @@
 #include "support/setups.h"
 #include "support/test_main.h"
 
+#include <numeric>
+
 using namespace headroom;
 using namespace headroom::test;
 
@@ -122,10 +124,14 @@ private Q_SLOTS:
     }
 
     void eachRankOfARandomJobIsForecast() {
-        const std::uint64_t jobs = environment("HEADROOM_FULL") ? 60 : 4;
+        std::vector<std::uint64_t> seeds{0, 1, 2, 3, 53}; // In the last, LayerDrop takes LoRA layers and whole ones.
+        if (environment("HEADROOM_FULL")) {
+            seeds.resize(60);
+            std::iota(seeds.begin(), seeds.end(), 0);
+        }
         std::vector<double> errors;
         double widestGap = 0;
-        for (std::uint64_t seed = 0; seed < jobs; ++seed) {
+        for (const std::uint64_t seed : seeds) {
             const Scratch scratch;
             Experiment experiment = randomExperiment(scratch, seed);
             experiment.train.precision = Precision::Fp32;
@@ -147,6 +153,10 @@ private Q_SLOTS:
                         seed % 2 == 1 && experiment.task.kind == "pretrain" && &rank == &summary.ranks.front();
                     verifyForecast(rank.plannedPeakBytes, rank.effort.peakBytes, allowsForCache ? 35 : 3);
                     errors.push_back(forecastErrorOf(rank));
+                    if (std::abs(errors.back()) > 0.03) {
+                        qInfo("Rank %td of job %lu is forecast at %ld bytes, and takes %ld.",
+                              &rank - summary.ranks.data(), seed, rank.plannedPeakBytes, rank.effort.peakBytes);
+                    }
                 }
             }
         }

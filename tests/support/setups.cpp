@@ -89,6 +89,33 @@ void drawFurtherHeads(Experiment& experiment, std::int64_t layers, Dice& dice) {
     }
 }
 
+void drawOtherEncoder(Json& config, ModelSettings& model, Dice& dice) {
+    const auto type = dice.among<std::string>({"whisper", "whisper", "wav2vec2-bert", "wav2vec2-bert",
+                                               "wav2vec2-conformer", "data2vec-audio", "hubert", "wav2vec2"});
+    const bool isBert = type == "wav2vec2-bert";
+    config.update({{"model_type", type}, {"conv_pos_batch_norm", true}, {"num_adapter_layers", 1}});
+    if (type == "whisper") {
+        config.update({{"max_source_positions", 400}, {"apply_spec_augment", true}});
+        config["num_mel_bins"] = dice.among<int>({80, 128});
+        model.padToWindow = dice.between(0, 2) == 0;
+    } else if (isBert || type == "wav2vec2-conformer") {
+        config["position_embeddings_type"] = dice.among<std::string>(
+            {isBert ? "relative_key" : "relative", isBert ? "relative_key" : "relative", "rotary"});
+        config["conv_depthwise_kernel_size"] = dice.among<int>({5, 31});
+    } else if (type == "data2vec-audio") {
+        config["num_conv_pos_embeddings"] = dice.between(2, 5);
+    } else if (type == "wav2vec2") {
+        config.update({{"do_stable_layer_norm", true}, {"adapter_attn_dim", dice.among<int>({4, 16})}});
+        model.adapters.assign(model.lora.empty() && dice.between(0, 1) == 1 ? 1 : 0, "all");
+    }
+    config["add_adapter"] = dice.between(0, 1) == 1;
+    const ModelSpec spec = readEncoderSpec({"config.json", config});
+    std::erase_if(model.freeze, [&](const std::string& word) {
+        return std::ranges::count(stemBlockNames(), word) >
+               std::ranges::count(spec.blocks.stem, word, &StemBlock::name);
+    });
+}
+
 } // namespace
 
 Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
@@ -122,11 +149,15 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     std::string table = "path,label,speaker,arousal,rating,text\n";
     for (std::int64_t clip = 0; clip < batch + 4; ++clip) {
         const std::string name = std::to_string(clip) + ".wav";
-        const auto samples = static_cast<std::size_t>(std::max<std::int64_t>(dice.between(shortest, longest), 5200));
+        const auto samples = static_cast<std::size_t>(std::max<std::int64_t>(dice.between(shortest, longest), 5400));
         scratch.writeAudio(name, tone(440, samples, 16000, clip + 1));
         table += name + (clip % 2 == 0 ? ",a" : ",b") + (clip < 3 ? ",held," : ",own,") + std::to_string(clip) + ",";
         table += clip % 3 == 2 ? "," : std::to_string(clip % 4) + ",";
-        table += QString("about as fast as speech ").repeated(9).toStdString().substr(0, samples / 1200) + "\n";
+        table += QString("about as fast as speech ")
+                     .repeated(9)
+                     .toStdString()
+                     .substr(0, samples / (seed % 2 == 0 ? 1200 : 2400)) +
+                 "\n";
     }
 
     using Words = std::vector<std::string>;
@@ -159,6 +190,10 @@ Experiment randomExperiment(const Scratch& scratch, std::uint64_t seed) {
     }
     drawTaskAndOptions(experiment, dice);
     drawFurtherHeads(experiment, layers, dice);
+    if (Dice own(~seed); seed % 2 == 1) {
+        drawOtherEncoder(config, experiment.model, own);
+        scratch.write("config.json", config.dump());
+    }
     experiment.data.label = experiment.task.kind == "classify" ? "label" : "";
     return experiment;
 }

@@ -1,7 +1,7 @@
 #include "experiment/keys.h"
 #include "support/fixtures.h"
 #include "support/test_main.h"
-#include "tasks/multilabel/tag_lists.h"
+#include "tasks/tag_lists.h"
 #include "tasks/task_fit.h"
 
 using namespace headroom;

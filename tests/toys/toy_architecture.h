@@ -4,6 +4,7 @@
 
 #include "hardware/torch/transfer.h"
 #include "models/architecture.h"
+#include "models/transformer.h"
 #include "ops/fake_ops.h"
 #include "ops/torch/encoder_kernels.h"
 
@@ -45,7 +46,7 @@ struct ToyArchitecture final : Architecture {
     [[nodiscard]] std::vector<EncoderFamily> families() const override { return {{"toy", "Toy", "toy.", "Toy"}}; }
 
     [[nodiscard]] std::span<const StemBlock> stem() const override {
-        static constexpr std::array blocks{StemBlock{"windows", "Windows"}};
+        static constexpr std::array blocks{StemBlock{"windows", "Windows", StemBlock::Kind::FeatureEncoder}};
         return blocks;
     }
 

@@ -117,14 +117,14 @@ private Q_SLOTS:
         const Model model(job.model, {}, 0);
         const std::vector<Waveform> audio{tone(300, 9000, 16000, 1), tone(500, 2000, 16000, 2),
                                           tone(900, 5000, 16000, 3)};
-        const at::Tensor alone = runHead(encode(model, std::span(audio).subspan(1, 1), {})).values[0];
+        const at::Tensor alone = runHeads(encode(model, std::span(audio).subspan(1, 1), {}))[0].values[0];
         for (const Kernels& kernels : {Kernels(), plainKernels}) {
-            VERIFY_AT_MOST(relativeGap(runHead(encode(model, audio, {{kernels}})).values[1], alone), 1e-5);
+            VERIFY_AT_MOST(relativeGap(runHeads(encode(model, audio, {{kernels}}))[0].values[1], alone), 1e-5);
         }
         const Affine last = job.model.head().partsAs<XVectorHead>().delays.back();
         model.parameters[last.weight].detach().zero_();
         model.parameters[last.bias].detach().fill_(1);
-        runHead(encode(model, audio, {})).values.sum().backward();
+        runHeads(encode(model, audio, {}))[0].values.sum().backward();
         QVERIFY(model.parameters[last.weight].grad().isfinite().all().item<bool>());
     }
 
@@ -209,7 +209,7 @@ private Q_SLOTS:
                     for (const std::size_t clip : batch) {
                         audio.push_back(loadWaveform(job.dataset.clips[clip].source(), job.model.spec.audioFormat()));
                     }
-                    const auto scores = runHead(encode(model, audio, {})).values.exp().unbind();
+                    const auto scores = runHeads(encode(model, audio, {}))[0].values.exp().unbind();
                     for (std::size_t row = 0; row < batch.size(); ++row) {
                         const at::Tensor& first = alone.try_emplace(batch[row], scores[row]).first->second;
                         gap += scores[row].sub(first).abs().max().item<double>();

@@ -26,6 +26,14 @@ class TaskPagesTest : public QObject, WindowDriver {
 
     ResultsPage& results() { return dynamic_cast<ResultsPage&>(*find<QPushButton>("predict")->parentWidget()); }
 
+    void chooseKnownModel(const QString& name) {
+        find<QPushButton>("choose model")->click();
+        const QPointer table = find<QTableWidget>("known models");
+        table->setCurrentItem(table->findItems(name, Qt::MatchExactly).at(0));
+        find<QPushButton>("use model")->click();
+        QTRY_VERIFY(table.isNull());
+    }
+
 private Q_SLOTS:
     void init() { openWindow(); }
 
@@ -43,9 +51,17 @@ private Q_SLOTS:
         QVERIFY(find<QLineEdit>("model.lora_rank")->isVisible());
         QVERIFY(find<LayerPicker>("layer picker")->item(1, LayerPicker::Role)->text().startsWith("adapters train"));
 
-        Q_EMIT find<QComboBox>("known models")
-            ->activated(find<QComboBox>("known models")->findText("WAV2VEC2_BASE", Qt::MatchStartsWith));
+        chooseKnownModel("WAV2VEC2_BASE");
         QTRY_COMPARE(find<LayerPicker>("layer picker")->rowCount(), 16);
+        QVERIFY(!find<QComboBox>("model.pad_to_window")->isVisible());
+
+        // With no hub to ask, the shape that ships with Headroom serves.
+        qputenv("HF_HUB_OFFLINE", "1");
+        chooseKnownModel("openai/whisper-large-v3");
+        QTRY_COMPARE(find<LayerPicker>("layer picker")->rowCount(), 35);
+        qunsetenv("HF_HUB_OFFLINE");
+        QVERIFY(find<QComboBox>("model.pad_to_window")->isVisible() && !find<QLineEdit>("model.language")->isVisible());
+        QCOMPARE(find<LayerPicker>("layer picker")->item(34, LayerPicker::Role)->text(), "has no weights");
     }
 
     void aRegressionIsPlottedPredictedScoredAndExported() {

@@ -156,12 +156,16 @@ void KeyForm::addKey(const std::string& name) {
 
     const auto refresh = [this, &key, label, editor, display, problem] {
         const QString refusal = workbench_.refusalOf(key.name);
-        const bool matters = key.applies(workbench_.experiment()) || !refusal.isEmpty();
+        const Json value = key.read(workbench_.experiment(), {});
+        const auto& spec = workbench_.modelSpec();
+        // A key for other models stays in view while it is set, so that it can be unset.
+        const bool suitsModel =
+            value != key.defaultValue() || (spec ? spec->reads(key.name) : ModelSpec().reads(key.name));
+        const bool matters = (key.applies(workbench_.experiment()) && suitsModel) || !refusal.isEmpty();
         label->setVisible(matters);
         editor->setVisible(matters);
         setTextOrHide(problem, refusal);
         if (refusal.isEmpty()) {
-            const Json value = key.read(workbench_.experiment(), {});
             const bool unset = value.is_array() && value.empty() && value == key.defaultValue();
             display(unset ? QString() : editableText(value));
         }

@@ -43,6 +43,9 @@ QString roleOf(Block block, const Selection& selection) {
     if (!selection.isLoaded(block)) {
         return QObject::tr("not loaded");
     }
+    if (!selection.blocks.hasWeights(block)) {
+        return QObject::tr("has no weights");
+    }
     if (selection.trains(block)) {
         return selection.trainsOwnWeights(block) ? QObject::tr("trains") : QObject::tr("adapters train");
     }
@@ -263,7 +266,10 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
         cell->setBackground(loaded ? QBrush() : veil);
     }
     item(row, Name)->setText(qt(selection_.blocks.titleOf(block)));
-    item(row, Freeze)->setCheckState(selection_.frozen.contains(block) ? Qt::Checked : Qt::Unchecked);
+    item(row, Freeze)
+        ->setData(Qt::CheckStateRole, selection_.blocks.hasWeights(block)
+                                          ? QVariant(selection_.frozen.contains(block) ? Qt::Checked : Qt::Unchecked)
+                                          : QVariant());
     const int tap = selection_.blocks.layerOf(block);
     const bool tappable = tap >= 0 && block != headBlock;
     item(row, Tap)->setText(tappable ? QString::number(tap) : QString());

@@ -1,20 +1,19 @@
 #include "ui/model/model_page.h"
 
 #include "base/units.h"
-#include "hub/known_models.h"
 #include "jobs/worker_process.h"
 #include "runs/output.h"
 #include "tasks/job.h"
 #include "ui/common/widgets.h"
 #include "ui/forms/heads_form.h"
 #include "ui/forms/key_form.h"
+#include "ui/model/known_models_dialog.h"
 #include "ui/model/layer_picker.h"
 #include "ui/model/probe_panel.h"
 #include "ui/state/forecaster.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 
-#include <QAbstractItemView>
 #include <QBoxLayout>
 #include <QFileDialog>
 #include <QLabel>
@@ -24,24 +23,6 @@
 namespace headroom {
 namespace {
 
-QComboBox* makeModelChoice(Workbench& workbench) {
-    auto* box = new ChoiceBox;
-    box->setObjectName("known models");
-    box->setPlaceholderText(QObject::tr("Choose one…"));
-    for (const KnownModel& model : knownModels) {
-        box->addItem(
-            QObject::tr("%1   %2 M params; %3").arg(qt(model.name)).arg(model.millionWeights).arg(qt(model.purpose)));
-    }
-    box->view()->setMinimumWidth(box->view()->sizeHintForColumn(0));
-    box->setMaxVisibleItems(box->count());
-    box->setCurrentIndex(-1);
-    QObject::connect(box, &QComboBox::activated, box, [box, &workbench](int place) {
-        box->setCurrentIndex(-1);
-        workbench.set("model.source", knownModels.at(static_cast<std::size_t>(place)).name);
-    });
-    return box;
-}
-
 QString describeModel(const ModelPlan& plan) {
     const ModelSpec& spec = plan.spec;
     const std::int64_t trained = plan.weightCount(true);
@@ -49,7 +30,7 @@ QString describeModel(const ModelPlan& plan) {
     return QObject::tr("%8 with %1 %2 layers of width %3, for %4 Hz audio. %5 parameters are trainable and %6 frozen. "
                        "With gradients and optimizer state they take %7, before activations.")
         .arg(spec.layers)
-        .arg(spec.preNorm ? "pre-norm" : "post-norm")
+        .arg(spec.conformer ? "conformer" : (spec.preNorm ? "pre-norm" : "post-norm"))
         .arg(spec.hidden)
         .arg(spec.sampleRate)
         .arg(qt(formatCount(trained)), qt(formatCount(frozen)),
@@ -113,15 +94,18 @@ ModelPage::ModelPage(Workbench& workbench, const Forecaster& forecaster, const R
 QWidget* ModelPage::makeForm() {
     auto* form = new KeyForm(workbench_);
     form->addHeading(tr("Encoder"));
-    form->addField(tr("Presets"), tr("Any other name can be typed below."), makeModelChoice(workbench_));
+    form->addWidget(makeButton(tr("Choose a well-known model…"), "choose model",
+                               [this] { (new KnownModelsDialog(workbench_, forecaster_.gpu(), this))->open(); }));
     form->addWidget(makeButton(tr("Open a model or run folder…"), "open model", [this] {
         const QString folder = QFileDialog::getExistingDirectory(this, tr("Open a model's folder"));
         if (!folder.isEmpty()) {
             workbench_.set("model.source", folder.toStdString());
         }
     }));
-    const std::vector<std::string> blocks{"model.source",    "model.freeze",     "model.taps",        "model.lora",
-                                          "model.lora_rank", "model.lora_alpha", "model.lora_targets"};
+    const std::vector<std::string> blocks{"model.source",       "model.language",      "model.pad_to_window",
+                                          "model.freeze",       "model.taps",          "model.adapters",
+                                          "model.lora",         "model.lora_rank",     "model.lora_alpha",
+                                          "model.lora_targets", "model.output_adapter"};
     form->addKeys(blocks);
     form->addHeading(tr("Task and head"));
     form->addSection("task");
@@ -169,7 +153,7 @@ void ModelPage::refresh() {
     // When the settings name a layer that this model lacks, the picker starts from the defaults, and a click mends
     // them.
     const ModelSpec own = withOverrides(*spec, experiment.model, experiment.task);
-    Selection selection{.frozen = {frontEndBlock}, .taps = {own.layers}, .blocks = own.blocks};
+    Selection selection = selectBlocks({.taps = {std::to_string(own.layers)}}, own);
     if (const auto view = workbench_.data(); view && problem.isEmpty()) {
         problem = qt(view->taskRefusal);
     }

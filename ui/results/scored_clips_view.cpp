@@ -60,9 +60,11 @@ void ScoredClipsView::setSheet(std::shared_ptr<const ScoreSheet> sheet) {
 void ScoredClipsView::showCell(const std::string& truth, const std::string& prediction) {
     std::vector<std::size_t> places = sheet_->clipsOfCell(truth, prediction);
     const QString count = qt(counted(places.size(), "clip"));
-    showClips(sheet_->wordErrors ? tr("%1 with %2").arg(count, qt(describeDifferences({{truth, prediction}})))
-                                 : tr("%1 of %2, predicted as %3").arg(count, qt(truth), qt(prediction)),
-              std::move(places));
+    QString title = tr("%1 of %2, predicted as %3").arg(count, qt(truth), qt(prediction));
+    if (sheet_->wordErrors) {
+        title = tr("%1 with %2").arg(count, qt(describeDifferences({{truth, prediction}})));
+    }
+    showClips(title, std::move(places));
     worst_->show();
 }
 

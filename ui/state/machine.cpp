@@ -19,10 +19,10 @@ void Machine::fetchTorch(const TorchBuild& build) {
     });
 }
 
-void Machine::fetchModel(const std::string& source) {
-    start(tr("Downloading %1…").arg(qt(source)), [source](const Monitor& monitor) {
-        locateSource(source, ModelPart::Everything, monitor);
-        return source + " is on this machine, and needs no network.";
+void Machine::fetchModel(const ModelSettings& model) {
+    start(tr("Downloading %1…").arg(qt(model.source)), [model](const Monitor& monitor) {
+        locateSource(model, ModelPart::Everything, monitor);
+        return model.source + " is on this machine, and needs no network.";
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "experiment/experiment.h"
 #include "setup/system_report.h"
 #include "ui/state/background_task.h"
 
@@ -19,7 +20,7 @@ public:
     /// Does nothing while other work goes on, for that ends in a new report anyway.
     void examine();
     void fetchTorch(const TorchBuild& build);
-    void fetchModel(const std::string& source);
+    void fetchModel(const ModelSettings& model);
     void clear(const std::string& cache);
 
 signals:

@@ -170,6 +170,8 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"train.head_learning_rate", tr("same as learning rate")},
                                          {"train.block_rates", R"({ "1-6" = 1e-5 })"},
                                          {"model.lora", tr("none; such as all, or 7-12")},
+                                         {"model.adapters", tr("none; such as all")},
+                                         {"model.language", tr("such as fra")},
                                          {"augment.noise", tr("off; such as 10, 30")},
                                          {"augment.gain", tr("off; such as -6, 6")},
                                          {"augment.speed", tr("off; such as 0.9, 1.1")},
@@ -237,7 +239,7 @@ void Workbench::adopt(const Experiment& experiment) {
         emit subjectChanged();
     }
     followData();
-    if (before.model.source != experiment_.model.source) {
+    if (before.model.source != experiment_.model.source || before.model.language != experiment_.model.language) {
         loadModel();
     }
     emit experimentChanged();
@@ -261,8 +263,8 @@ void Workbench::loadModel() {
         modelTask_.cancel();
         return;
     }
-    modelTask_.start(tr("Reading the model…"), [this, source = experiment_.model.source](const Monitor& monitor) {
-        return [this, spec = readModelSpec(locateSource(source, ModelPart::Description, monitor))] {
+    modelTask_.start(tr("Reading the model…"), [this, settings = experiment_.model](const Monitor& monitor) {
+        return [this, spec = readModelSpec(locateSource(settings, ModelPart::Sizes, monitor))] {
             spec_ = spec;
             followData();
         };

@@ -24,7 +24,7 @@ MachineDialog::MachineDialog(Machine& machine, const Workbench& workbench, const
       problem_(makeProblemLabel("machine problem")), progress_(new QProgressBar),
       fetchTorch_(makeButton(tr("Download &LibTorch…"), "fetch torch", [this] { offerTorch(); })),
       fetchModel_(makeButton(tr("Download this experiment's &model"), "fetch model",
-                             [this] { machine_.fetchModel(workbench_.experiment().model.source); })),
+                             [this] { machine_.fetchModel(workbench_.experiment().model); })),
       cancel_(makeButton(tr("&Stop"), "stop fetching", [this] { machine_.task().cancel(); })) {
     setObjectName("machine");
     setWindowTitle(tr("This machine"));

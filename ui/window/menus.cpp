@@ -178,11 +178,10 @@ QList<QAction*> MainWindow::addHelpMenu() {
     auto* dialog = new MachineDialog(machine_, workbench_, run_, this);
     QAction* machine = addCommand(menu, tr("&This Machine…"), "show machine", {}, [dialog] { dialog->show(); });
     addCommand(menu, tr("&About Headroom"), "about", {}, [this] {
-        QMessageBox::about(
-            this, tr("About Headroom"),
-            tr("Headroom %1 fine-tunes wav2vec2 speech models.\nPoint at any setting for help with it.\n\n"
-               "It is free software under the GNU General Public License, version 3.")
-                .arg(HEADROOM_VERSION));
+        QMessageBox::about(this, tr("About Headroom"),
+                           tr("Headroom %1 fine-tunes speech encoders.\nPoint at any setting for help with it.\n\n"
+                              "It is free software under the GNU General Public License, version 3.")
+                               .arg(HEADROOM_VERSION));
     });
     return {withTip(cases, tr("From a job that runs out of GPU memory to one that trains, step by step.")),
             withTip(machine, tr("Which device is used for training and why, and what the caches hold."))};

@@ -14,7 +14,7 @@ public:
     explicit FakeStemOps(const FakeOps& ops) : FakeOps(ops), own_(configOf(spec_)), stem_(stemOf(pass_.model)) {}
 
     [[nodiscard]] Tensor cnn() const;
-    [[nodiscard]] Tensor positional(const Tensor& input) const;
+    [[nodiscard]] Tensor positional(const Tensor& input, const PositionalLayout& conv) const;
 
 private:
     [[nodiscard]] Tensor joinedCnn(bool learns) const;
@@ -24,7 +24,10 @@ private:
     [[nodiscard]] Tensor positionalMatmuls(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor fusedPositional(const Tensor& input, const Tensor& kernel) const;
     [[nodiscard]] Tensor stockCnn() const;
-    [[nodiscard]] Tensor stockPositional(const Tensor& input, const Tensor& kernel) const;
+    [[nodiscard]] Tensor stockPositional(const Tensor& input, const Tensor& kernel, TensorId bias) const;
+    [[nodiscard]] Tensor activatePositional(const Tensor& sums) const {
+        return activatesPositionalConv(spec_) ? activate(sums, own_.cnnActivation) : sums;
+    }
 
     const Wav2Vec2Config& own_;
     const Wav2Vec2Stem& stem_;
@@ -146,16 +149,16 @@ FakeTensor FakeStemOps::cnnSpan(std::int64_t frames, const FakeAllocator::Held& 
     return signal;
 }
 
-FakeTensor FakeStemOps::positional(const Tensor& input) const {
-    const Tensor kernel = copy(weight(stem_.positionalDirection));
+FakeTensor FakeStemOps::positional(const Tensor& input, const PositionalLayout& conv) const {
+    const Tensor kernel = conv.magnitude == noTensor ? weight(conv.kernel) : copy(weight(conv.kernel));
     if (pass_.method.kernels.stockConvs) {
-        return stockPositional(input, kernel);
+        return stockPositional(input, kernel, conv.bias);
     }
     if (fastPaths().fusedStem && joins() && fusesPositionalConv(spec_)) {
         return fusedPositional(input, kernel);
     }
     const Tensor pack = pass_.onCuda ? toComputeType(input) : input;
-    return activate(positionalMatmuls(pack, kernel), own_.cnnActivation);
+    return activatePositional(positionalMatmuls(pack, kernel));
 }
 
 FakeTensor FakeStemOps::fusedPositional(const Tensor& input, const Tensor& kernel) const {
@@ -177,10 +180,11 @@ FakeTensor FakeStemOps::fusedPositional(const Tensor& input, const Tensor& kerne
     const std::int64_t sums = (lines > cut.chunkLines ? 2 : 1) * ownKernel;
     const std::int64_t forKernel =
         kernel.learns() ? ownInput + std::max(sums + chunk, 2 * ownKernel) - (input.learns() ? kernel.bytes() : 0) : 0;
-    return made(
-        like(convolved), {input, kernel},
-        {rowAt, convolved.memory, kernel.learns() ? input.memory : nullptr, input.learns() ? kernel.memory : nullptr},
-        {std::max<std::int64_t>(std::max(forInput, forKernel) - ownInput - ownKernel, 0)});
+    const bool hasGelu = activatesPositionalConv(spec_);
+    return made(hasGelu ? like(convolved) : convolved, {input, kernel},
+                {rowAt, hasGelu ? convolved.memory : nullptr, kernel.learns() ? input.memory : nullptr,
+                 input.learns() ? kernel.memory : nullptr},
+                {std::max<std::int64_t>(std::max(forInput, forKernel) - ownInput - ownKernel, 0)});
 }
 
 FakeTensor FakeStemOps::positionalMatmuls(const Tensor& input, const Tensor& kernel) const {
@@ -237,13 +241,12 @@ FakeTensor FakeStemOps::stockCnn() const {
     return copy(signal);
 }
 
-FakeTensor FakeStemOps::stockPositional(const Tensor& input, const Tensor& kernel) const {
+FakeTensor FakeStemOps::stockPositional(const Tensor& input, const Tensor& kernel, TensorId bias) const {
     const Tensor batch = pass_.uneven ? copy(input) : input;
     const Tensor cast = toComputeType(batch);
-    const Tensor padded =
-        stockConv(copy(cast), toComputeType(kernel), weight(stem_.positionalBias), input.rows, own_.positionalGroups);
+    const Tensor padded = stockConv(copy(cast), toComputeType(kernel), weight(bias), input.rows, own_.positionalGroups);
     const Tensor trimmed = made(padded, {padded});
-    return copy(activate(trimmed, own_.cnnActivation));
+    return copy(activatePositional(trimmed));
 }
 
 } // namespace

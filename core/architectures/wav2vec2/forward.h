@@ -32,10 +32,25 @@ private:
         return ops.dropout(projected, network.site(Wav2Vec2::projectionBlock, "output", rate));
     }
 
+    static Tensor positions(const Ops& ops, const Tensor& input, const ModelPlan& plan) {
+        const Wav2Vec2Config& own = configOf(plan.spec);
+        const Wav2Vec2Stem& stem = stemOf(plan);
+        Tensor state =
+            own.positionalForm == PositionalForm::BatchNorm ? ops.batchNorm(input, stem.positionalNorm) : input;
+        for (const PositionalLayout& conv : stem.positional) {
+            state = StemOps(ops).positional(state, conv);
+            if (own.positionalForm == PositionalForm::Stack) {
+                state = ops.norm(state, {}, usualNormEpsilon);
+                state = ops.activate(state, own.cnnActivation);
+            }
+        }
+        return state;
+    }
+
     static Tensor addPositions(const Network<Ops>& network, const Tensor& input) {
         const Ops& ops = network.ops();
         const ModelSpec& spec = network.plan().spec;
-        const Tensor sum = ops.add(input, StemOps(ops).positional(input));
+        const Tensor sum = ops.add(input, positions(ops, input, network.plan()));
         return ops.dropout(spec.preNorm ? sum : network.norm(sum, stemOf(network.plan()).norm),
                            network.site(Wav2Vec2::positionalBlock, "output", spec.dropout.hidden));
     }

@@ -3,6 +3,8 @@
 #include "architectures/wav2vec2/torchaudio.h"
 #include "base/format.h"
 #include "models/config_reader.h"
+#include "models/output_adapter.h"
+#include "models/transformer.h"
 
 #include <cmath>
 
@@ -83,11 +85,13 @@ std::vector<EncoderFamily> Wav2Vec2::families() const {
              .prefix = "unispeech_sat.",
              .classStem = "UniSpeechSat",
              .lacksClasses = {"ForPreTraining"}, // Its class of that name has another head.
-             .alwaysHasMaskVector = true}};
+             .alwaysHasMaskVector = true},
+            {"data2vec-audio", "data2vec", "data2vec_audio.", "Data2VecAudio", {"ForPreTraining"}}};
 }
 
 std::span<const StemBlock> Wav2Vec2::stem() const {
-    static constexpr std::array blocks{StemBlock{"cnn", "CNN"}, StemBlock{"projection", "Projection"},
+    static constexpr std::array blocks{StemBlock{"cnn", "CNN", StemBlock::Kind::FeatureEncoder},
+                                       StemBlock{"projection", "Projection"},
                                        StemBlock{"positional", "Positional conv"}};
     return blocks;
 }
@@ -96,16 +100,32 @@ void Wav2Vec2::readConfig(ModelSpec& spec, const ConfigReader& config) const {
     Wav2Vec2Config own;
     readCnn(own, config);
     readLayerConfig(spec, config);
-    own.positionalKernel = config.size("num_conv_pos_embeddings", 128, 1, 1 << 12);
+    const std::string_view type = spec.family.modelType;
+    if (type == "data2vec-audio") {
+        own.cnnNorm = CnnNorm::Layer;
+        spec.preNorm = false;
+        own.positionalForm = PositionalForm::Stack;
+        own.positionalConvs = config.size("num_conv_pos_embeddings", 5, 1, 128);
+        own.positionalKernel = config.size("conv_pos_kernel_size", 19, 1, 1 << 12);
+    } else {
+        own.positionalKernel = config.size("num_conv_pos_embeddings", 128, 1, 1 << 12);
+    }
     own.positionalGroups = config.size("num_conv_pos_embedding_groups", 16);
     config.require(spec.hidden % own.positionalGroups == 0,
                    "hidden_size must be a multiple of num_conv_pos_embedding_groups.");
-    config.require(
-        !config.flag("conv_pos_batch_norm", false),
-        "the positional conv has a batch norm, which would mix clips. Choose a model without conv_pos_batch_norm.");
-    own.normsFeatures = spec.family.modelType != "hubert" || config.flag("feat_proj_layer_norm", true);
+    if (type == "hubert" && config.flag("conv_pos_batch_norm", false)) {
+        own.positionalForm = PositionalForm::BatchNorm;
+    }
+    // Transformers passes over these keys in the families and the layers that have no such adapter.
+    if (spec.preNorm && type != "wavlm" && config.has("adapter_attn_dim")) {
+        spec.adapterWidth = config.size("adapter_attn_dim", 0);
+    }
+    if (type != "hubert" && type != "unispeech-sat") {
+        readOutputAdapterConfig(spec, config, false);
+    }
+    own.normsFeatures = type != "hubert" || config.flag("feat_proj_layer_norm", true);
     own.projectionDropout = config.share("feat_proj_dropout", 0, mostDropout);
-    if (spec.family.modelType == "wavlm") {
+    if (type == "wavlm") {
         spec.positionBuckets = config.size("num_buckets", 320, 4);
         spec.farthestBucket = config.size("max_bucket_distance", 800, spec.positionBuckets / 4 + 1);
     }
@@ -132,37 +152,50 @@ Json Wav2Vec2::describePreprocessor(const ModelSpec& spec) const {
             {"return_attention_mask", spec.frontEnd.ignoresPadding}};
 }
 
-EncoderLayout Wav2Vec2::layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const {
-    const Wav2Vec2Config& own = configOf(spec);
-    const auto named = [&](const char* ending) { return std::string(spec.family.prefix) + ending; };
-    EncoderLayout layout;
-    Wav2Vec2Stem stem;
-    stem.convs = layOutCnn(tensors, spec);
-
-    const std::int64_t channels = own.convs.back().channels;
-    if (own.normsFeatures) {
-        stem.projectionNorm = tensors.addNorm(named("feature_projection.layer_norm"), projectionBlock, channels);
+Wav2Vec2Stem layOutFeatureEncoder(TensorList& tensors, const ModelSpec& spec) {
+    const std::string start = fmt::format("{}feature_projection.", spec.family.prefix);
+    Wav2Vec2Stem stem{layOutCnn(tensors, spec)};
+    if (configOf(spec).normsFeatures) {
+        stem.projectionNorm = tensors.addNorm(start + "layer_norm", Wav2Vec2::projectionBlock, spec.frontEnd.width);
     }
     stem.projection =
-        tensors.addUniformLinear(named("feature_projection.projection"), projectionBlock, channels, spec.hidden);
-    if (spec.timeMask.probability > 0 || spec.keepsMaskVector) {
-        layout.maskVector =
-            tensors.add({named("masked_spec_embed"), {spec.hidden}, projectionBlock, {Fill::Unit}, true, true});
+        tensors.addUniformLinear(start + "projection", Wav2Vec2::projectionBlock, spec.frontEnd.width, spec.hidden);
+    return stem;
+}
+
+void layOutPositional(Wav2Vec2Stem& stem, TensorList& tensors, const ModelSpec& spec, Block block) {
+    const Wav2Vec2Config& own = configOf(spec);
+    const std::string start = fmt::format("{}encoder.pos_conv_embed.", spec.family.prefix);
+    const Shape shape{spec.hidden, spec.hidden / own.positionalGroups, own.positionalKernel};
+    const Initializer fill{Fill::Normal, 2 * inverseRoot(own.positionalKernel * spec.hidden)};
+    if (own.positionalForm == PositionalForm::BatchNorm) {
+        stem.positionalNorm = tensors.addBatchNorm(start + "batch_norm", block, spec.hidden);
     }
+    for (std::int64_t place = 0; place < own.positionalConvs; ++place) {
+        const std::string name =
+            start + (own.positionalForm == PositionalForm::Stack ? fmt::format("layers.{}.conv", place) : "conv");
+        PositionalLayout& conv = stem.positional.emplace_back();
+        if (own.positionalForm == PositionalForm::WeightNorm) {
+            conv.kernel = tensors.add({name + ".parametrizations.weight.original1", shape, block, fill});
+            conv.magnitude = tensors.add({name + ".parametrizations.weight.original0",
+                                          {1, 1, own.positionalKernel},
+                                          block,
+                                          {Fill::NormOfPrior}});
+        } else {
+            conv.kernel = tensors.add({name + ".weight", shape, block, fill});
+        }
+        conv.bias = tensors.addBias(name, block, spec.hidden);
+    }
+}
 
-    const std::string positional = named("encoder.pos_conv_embed.conv");
-    stem.positionalDirection = tensors.add({positional + ".parametrizations.weight.original1",
-                                            {spec.hidden, spec.hidden / own.positionalGroups, own.positionalKernel},
-                                            positionalBlock,
-                                            {Fill::Normal, 2 * inverseRoot(own.positionalKernel * spec.hidden)}});
-    stem.positionalMagnitude = tensors.add({positional + ".parametrizations.weight.original0",
-                                            {1, 1, own.positionalKernel},
-                                            positionalBlock,
-                                            {Fill::NormOfPrior}});
-    stem.positionalBias = tensors.addBias(positional, positionalBlock, spec.hidden);
-
-    (spec.preNorm ? layout.finalNorm : stem.norm) = tensors.addNorm(
-        named("encoder.layer_norm"), spec.preNorm ? selection.topBlock() : positionalBlock, spec.hidden);
+EncoderLayout Wav2Vec2::layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const {
+    EncoderLayout layout;
+    Wav2Vec2Stem stem = layOutFeatureEncoder(tensors, spec);
+    layOutMaskVector(layout, tensors, spec, projectionBlock);
+    layOutPositional(stem, tensors, spec, positionalBlock);
+    (spec.preNorm ? layout.finalNorm : stem.norm) =
+        tensors.addNorm(fmt::format("{}encoder.layer_norm", spec.family.prefix),
+                        spec.preNorm ? selection.topBlock() : positionalBlock, spec.hidden);
     layout.stem = stem;
     layOutLayers(layout, tensors, spec, selection);
     return layout;

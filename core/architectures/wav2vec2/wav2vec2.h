@@ -1,6 +1,7 @@
 #pragma once
 
-// wav2vec2 and its relatives HuBERT, WavLM and UniSpeech-SAT: a CNN, a projection, a positional conv and the layers.
+// wav2vec2 and its relatives MMS, HuBERT, WavLM, UniSpeech-SAT and data2vec: a CNN, a projection, a positional conv and
+// the layers.
 
 #include "models/architecture.h"
 
@@ -34,6 +35,12 @@ const Architecture& wav2vec2();
 
 enum class CnnNorm { Group, Layer };
 
+enum class PositionalForm {
+    WeightNorm,
+    BatchNorm, ///< Some HuBERTs normalise the input, and not the kernel.
+    Stack,     ///< data2vec has several small convs, each with a layer norm before its activation.
+};
+
 struct ConvSpec {
     std::int64_t channels = 0;
     std::int64_t kernel = 0;
@@ -47,6 +54,8 @@ struct Wav2Vec2Config {
     Activation cnnActivation = Activation::Gelu; ///< Also that of the positional conv.
     bool normsFeatures = true;
     double projectionDropout = 0;
+    PositionalForm positionalForm = PositionalForm::WeightNorm;
+    std::int64_t positionalConvs = 1;
     std::int64_t positionalKernel = 0;
     std::int64_t positionalGroups = 0;
 };
@@ -56,15 +65,24 @@ struct ConvLayout {
     Affine norm; ///< Absent after the first conv of a group-norm CNN.
 };
 
+struct PositionalLayout {
+    TensorId kernel = noTensor;    ///< With weight norm, only its direction counts.
+    TensorId magnitude = noTensor; ///< Absent without.
+    TensorId bias = noTensor;
+};
+
 struct Wav2Vec2Stem {
     std::vector<ConvLayout> convs;
     Affine projectionNorm; ///< Some HuBERTs have none.
     Affine projection;
-    TensorId positionalDirection = noTensor;
-    TensorId positionalMagnitude = noTensor;
-    TensorId positionalBias = noTensor;
+    BatchNorm positionalNorm;
+    std::vector<PositionalLayout> positional;
     Affine norm; ///< Before layer 1, in a post-norm model.
 };
+
+/// The CNN and the projection.
+Wav2Vec2Stem layOutFeatureEncoder(TensorList& tensors, const ModelSpec& spec);
+void layOutPositional(Wav2Vec2Stem& stem, TensorList& tensors, const ModelSpec& spec, Block block);
 
 inline const Wav2Vec2Config& configOf(const ModelSpec& spec) {
     return std::any_cast<const Wav2Vec2Config&>(spec.stem);
@@ -103,6 +121,11 @@ struct PositionalCut {
 
 inline bool fusesPositionalConv(const ModelSpec& spec) {
     return configOf(spec).cnnActivation == Activation::Gelu && spec.hidden % 8 == 0;
+}
+
+/// Whether the activation follows the conv at once.
+inline bool activatesPositionalConv(const ModelSpec& spec) {
+    return configOf(spec).positionalForm != PositionalForm::Stack;
 }
 
 } // namespace headroom

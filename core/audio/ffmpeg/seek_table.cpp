@@ -1,5 +1,6 @@
 #include "audio/ffmpeg/seek_table.h"
 
+#include "base/bytes.h"
 #include "base/digest.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace {
 constexpr std::size_t mostKeptSamples = std::size_t{1} << 23U;
 
 std::uint64_t digestOfSamples(std::span<const float> samples) {
-    return Digest().with({reinterpret_cast<const char*>(samples.data()), samples.size_bytes()}).low;
+    return Digest().with(asBytes(samples)).low;
 }
 
 /// It ends before a packet that opens a page or a block, since a seek can tell that one by its offset.

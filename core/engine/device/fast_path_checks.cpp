@@ -44,16 +44,23 @@ public:
         : trial_(trial), shape_{trial.frames, trial.spec.heads, trial.keys,
                                 clipStarts(trial.frames, trial.compute.device)} {}
 
-    Results run(double rate) {
+    Results run(double rate, bool biased) {
         const at::Tensor input = noise(3);
         Results inputs{input};
         GatedBias bias;
-        if (trial_.spec.positionBuckets > 0) {
+        if (biased && trial_.spec.positionBuckets > 0) {
             bias = {trial_.noise({trial_.rows, shape_.heads}, at::kFloat),
                     trial_.noise({shape_.heads, 2 * std::ranges::max(shape_.frames) - 1}, at::kFloat)};
             append(inputs, {bias.gates, bias.byDistance});
         }
-        return trial_.withGradients(attend(input, input.select(1, 2), rate, bias), inputs);
+        Relative relative;
+        if (biased && trial_.spec.hasRelativeKeys()) {
+            relative = {
+                trial_.noise({trial_.rows, trial_.spec.hidden}, trial_.compute.type),
+                trial_.noise({2 * std::ranges::max(shape_.frames) - 1, trial_.spec.hidden}, trial_.compute.type)};
+            append(inputs, {relative->queries, relative->byDistance});
+        }
+        return trial_.withGradients(attend(input, input.select(1, 2), rate, bias, relative), inputs);
     }
 
     /// Two kernels may draw other masks. But the output is linear in the values, so their gradient gives its square
@@ -76,8 +83,9 @@ private:
     }
 
     [[nodiscard]] at::Tensor attend(const at::Tensor& input, const at::Tensor& values, double rate,
-                                    const GatedBias& bias = {}) const {
-        return packedAttention(input.select(1, 0), input.select(1, 1), values, shape_, trial_.dropout(rate), bias);
+                                    const GatedBias& bias = {}, const Relative& relative = {}) const {
+        return packedAttention(input.select(1, 0), input.select(1, 1), values, shape_, trial_.dropout(rate), bias,
+                               relative);
     }
 
     FastPathTrial& trial_;
@@ -85,14 +93,22 @@ private:
 };
 
 Results tryAttention(FastPathTrial& trial) {
-    return AttentionTrial(trial).run(0);
+    return AttentionTrial(trial).run(0, false);
 }
 
 Results tryAttentionWithDropout(FastPathTrial& trial) {
     AttentionTrial attention(trial);
-    // The reference for a bias has Headroom's own masks.
-    Results results = attention.run(trial.spec.positionBuckets > 0 ? 0.3 : 0);
+    Results results = attention.run(0, false);
     results.push_back(attention.testMasks());
+    return results;
+}
+
+/// The reference for a bias has Headroom's own masks.
+Results tryBatchedAttention(FastPathTrial& trial) {
+    Results results = tryAttentionWithDropout(trial);
+    if (trial.spec.biasesAttention()) {
+        append(results, AttentionTrial(trial).run(0.3, true));
+    }
     return results;
 }
 
@@ -188,7 +204,7 @@ std::string faultOf(const FastPathCheck& check, DeviceChoice device, FastPathTri
 
 /// Whether the job's training or its evaluation may take this kernel for short clips.
 bool mayTake(AttentionKernel kernel, const FastPathTrial& trial, const FastPaths& fast) {
-    return std::ranges::any_of(std::array{0.0, trial.spec.dropout.attention}, [&](double rate) {
+    const auto takes = [&](double rate, bool biased) {
         const at::ScalarType type = trial.compute.type;
         return AttentionCase{true,
                              type != at::kFloat,
@@ -196,10 +212,14 @@ bool mayTake(AttentionKernel kernel, const FastPathTrial& trial, const FastPaths
                              trial.spec.heads,
                              trial.spec.hidden / trial.spec.heads,
                              rate,
-                             trial.spec.positionBuckets > 0,
+                             biased,
                              true,
                              trial.frames}
                    .kernel(fast) == kernel;
+    };
+    const ModelSpec& spec = trial.spec;
+    return std::ranges::any_of(std::array{0.0, spec.dropout.attention}, [&](double rate) {
+        return takes(rate, spec.biasesAttention()) || (spec.hasOutputAdapter() && takes(rate, false));
     });
 }
 
@@ -230,7 +250,7 @@ void checkFastPaths(DeviceChoice& device, const ModelSpec& spec, const std::vect
              "Memory-efficient attention over the packed batch"});
     }
     if (mayTake(AttentionKernel::Batched, trial, device.fastPaths)) {
-        run({&FastPaths::batchedAttention, tryAttentionWithDropout, byPrecision, "Attention by batched matmuls"});
+        run({&FastPaths::batchedAttention, tryBatchedAttention, byPrecision, "Attention by batched matmuls"});
     }
     run({&FastPaths::fusedLayers, tryLayer, byPrecision, "The fused layer"});
     run({&FastPaths::fusedHeads, tryPooling, 1e-4, "Pooling over the packed batch"});

@@ -1,5 +1,6 @@
 #include "engine/distributed/rank_worker.h"
 
+#include "base/bytes.h"
 #include "engine/distributed/stage_evaluation.h"
 #include "engine/train/torch_errors.h"
 #include "runs/event_json.h"
@@ -17,7 +18,7 @@ std::string digestOfWeights(const Parameters& parameters) {
     Digest digest;
     for (TensorId id = 0; id < std::ssize(parameters.plan().tensors.all()); ++id) {
         const at::Tensor weight = parameters[id].detach().cpu();
-        digest = digest.with({reinterpret_cast<const char*>(valuesOf(weight).data()), weight.nbytes()});
+        digest = digest.with(asBytes(valuesOf(weight)));
     }
     return digest.text();
 }

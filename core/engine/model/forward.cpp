@@ -1,5 +1,7 @@
 #include "engine/model/forward.h"
 
+#include "models/output_adapter.h"
+
 #include <ATen/ops/empty.h>
 
 #include <numeric>
@@ -99,19 +101,6 @@ bool readsOnlyFeaturesFirst(const ModelPlan& plan) {
     return plan.heads.size() == 1 && plan.pretrains();
 }
 
-std::vector<Outputs> runSomeHeads(Encoded encoded, std::span<const HeadLayout> heads) {
-    const Network<TensorOps>& network = encoded.network;
-    Flow<at::Tensor> flow = std::move(encoded.flow);
-    network.endEncoder(flow);
-    std::vector<Outputs> outputs;
-    for (const HeadLayout& head : heads) {
-        network.mixTaps(flow, head);
-        outputs.push_back({kernelsOf(taskOf(head.task)).outputs(network.forHead(outputs.size()), head, flow),
-                           network.ops(), head.joining == Joining::Frames});
-    }
-    return outputs;
-}
-
 Encoded encodeFrom(const Model& model, const TensorOps& ops, const PassSettings& settings, Flow<at::Tensor> flow,
                    Block first) {
     const ModelPlan& plan = model.plan;
@@ -143,14 +132,18 @@ Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, 
                       model.plan.role.firstBlock());
 }
 
-Outputs runHead(Encoded encoded) {
-    const HeadLayout& first = encoded.network.plan().head();
-    return runSomeHeads(std::move(encoded), {&first, 1}).front();
-}
-
 std::vector<Outputs> runHeads(Encoded encoded) {
-    const ModelPlan& plan = encoded.network.plan();
-    return runSomeHeads(std::move(encoded), plan.heads);
+    const Network<TensorOps>& network = encoded.network;
+    Flow<at::Tensor> flow = std::move(encoded.flow);
+    network.endEncoder(flow);
+    std::vector<Outputs> outputs;
+    for (const HeadLayout& head : network.plan().heads) {
+        network.mixTaps(flow, head);
+        const Network<TensorOps> last = throughOutputAdapter(network.forHead(outputs.size()), head, flow.state);
+        outputs.push_back(
+            {kernelsOf(taskOf(head.task)).outputs(last, head, flow), last.ops(), head.joining == Joining::Frames});
+    }
+    return outputs;
 }
 
 std::vector<at::Tensor> runHeadsToHost(Encoded encoded) {

@@ -19,8 +19,6 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
 /// The same from what the stage below has made.
 Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings);
 
-/// The first head alone.
-Outputs runHead(Encoded encoded);
 std::vector<Outputs> runHeads(Encoded encoded);
 /// What the first head gives for each clip, then what the next one does, and so on.
 std::vector<at::Tensor> runHeadsToHost(Encoded encoded);

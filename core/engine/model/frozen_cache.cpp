@@ -1,4 +1,5 @@
 #include "engine/model/frozen_cache.h"
+#include "base/bytes.h"
 
 #include <ATen/ops/from_blob.h>
 
@@ -7,10 +8,6 @@
 namespace headroom {
 namespace {
 
-std::string_view bytesOf(std::span<const float> values) {
-    return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
-}
-
 /// All but the weights that decides what a prefix gives. Frames of another kind of device would differ in rounding.
 std::string describePrefix(const Model& model, Block last) {
     const ModelSpec& spec = model.plan.spec;
@@ -18,6 +15,9 @@ std::string describePrefix(const Model& model, Block last) {
                                 " ", spec.stemSettings, " ", static_cast<int>(spec.activation), " ", spec.heads, " ",
                                 spec.preNorm, " ", spec.normEpsilon, " ", spec.farthestBucket);
     text += model.compute.tf32 ? " tf32" : "";
+    text += spec.frontEnd.mels > 0
+                ? c10::str(" ", spec.family.modelType, " ", spec.frontEnd.mels, " ", spec.framing().paddedFrames)
+                : "";
     for (const int tap : model.plan.selection.taps) {
         text += spec.blocks.ofLayer(tap) < last ? c10::str(" tap ", tap) : "";
     }
@@ -30,7 +30,7 @@ Digest digestOfPrefix(const Model& model, Block last) {
         // The mask vector acts after the prefix.
         if (spec.block <= last && id != model.plan.encoder.maskVector) {
             const at::Tensor weight = model.parameters[id].cpu();
-            digest = digest.with(c10::str(spec.name, weight.sizes())).with(bytesOf(valuesOf(weight)));
+            digest = digest.with(c10::str(spec.name, weight.sizes())).with(asBytes(valuesOf(weight)));
         }
         ++id;
     }
@@ -48,7 +48,7 @@ FrozenCache::FrozenCache(const Model& model, Block lastBlock, BlobCache& blobs, 
     : lastBlock_(lastBlock), blobs_(blobs), cropSamples_(cropSamples), prefix_(digestOfPrefix(model, lastBlock)) {}
 
 Digest FrozenCache::keyOf(const Waveform& clip) const {
-    return prefix_.with(bytesOf(clip));
+    return prefix_.with(asBytes(clip));
 }
 
 bool FrozenCache::fetch(const Digest& key, const std::vector<at::Tensor>& rows) {

@@ -21,9 +21,9 @@ at::Tensor emptyMoments(std::int64_t size, c10::Device device, bool onHost) {
 } // namespace
 
 AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded)
-    : parameters_(parameters), device_(parameters.device()), kernel_([&] {
+    : parameters_(parameters), kernel_([&] {
           const Tagged tagged(TensorKind::Optimizer);
-          return AdamWKernel(device_);
+          return AdamWKernel(parameters_.device());
       }()),
       sharded_(sharded) {
     const ModelPlan& plan = parameters.plan();
@@ -51,7 +51,8 @@ AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool o
             size += momentsPerWeight * slot->weight.numel();
         }
         const Tagged tagged(parameters.tagOf(key.first, TensorKind::Optimizer));
-        buffers_.emplace_back(MomentBuffer{key.first, slots}).use(emptyMoments(size, device_, onHost).zero_(), onHost);
+        buffers_.emplace_back(MomentBuffer{key.first, slots})
+            .use(emptyMoments(size, parameters_.device(), onHost).zero_(), onHost);
     }
 }
 
@@ -70,7 +71,7 @@ void AdamW::place(bool onHost) {
     for (MomentBuffer& buffer : buffers_) {
         if (buffer.values.defined() && buffer.slots.front()->onHost != onHost) {
             const Tagged tagged(parameters_.tagOf(buffer.block, TensorKind::Optimizer));
-            buffer.use(emptyMoments(buffer.values.numel(), device_, onHost).copy_(buffer.values), onHost);
+            buffer.use(emptyMoments(buffer.values.numel(), parameters_.device(), onHost).copy_(buffer.values), onHost);
         }
     }
 }
@@ -117,7 +118,7 @@ void AdamW::reserve() {
         largestOnHost = std::max(largestOnHost, slot.onHost ? slot.moments.numel() : 0);
     }
     if (!stage_.defined() && largestOnHost > 0) {
-        stage_ = emptyMoments(largestOnHost, device_, false);
+        stage_ = emptyMoments(largestOnHost, parameters_.device(), false);
     }
 }
 
@@ -168,7 +169,7 @@ std::int64_t AdamW::bytes(bool onHost) const {
     std::size_t total = 0;
     for (const Slot& slot : slots_) {
         total += (slot.onHost == onHost && slot.moments.defined() ? slot.moments.nbytes() : 0) +
-                 (!onHost && slot.steps.device() == device_ ? slot.steps.nbytes() : 0);
+                 (!onHost && slot.steps.device() == parameters_.device() ? slot.steps.nbytes() : 0);
     }
     return static_cast<std::int64_t>(total);
 }

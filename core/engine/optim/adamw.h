@@ -59,7 +59,6 @@ private:
     };
 
     const Parameters& parameters_;
-    c10::Device device_;
     AdamWKernel kernel_;
     std::vector<Slot> slots_; ///< By their rate and decay.
     std::vector<MomentBuffer> buffers_;

@@ -45,7 +45,8 @@ void Trainer::load() {
 
 /// A recogniser that already transcribes can get worse by training. A new output layer has nothing to lose.
 void Trainer::scoreBeforeTraining() {
-    if (summary_.steps > 0 || job_.model.head().task.answer() != Answer::Text || !job_.model.hasStoredFirstHead()) {
+    if (summary_.steps > 0 || job_.model.head().task.answer() != Answer::Text || !job_.model.hasStoredFirstHead() ||
+        !job_.model.hasStoredFrames()) {
         return;
     }
     const Stopwatch watch;
@@ -181,6 +182,13 @@ void Trainer::scoreTest() {
     if (summary_.bestStep == 0) {
         throw Error(ErrorKind::Internal, "The validation loss was never finite, so there is no best checkpoint. Start "
                                          "a new run with a lower train.learning_rate.");
+    }
+    const auto isAllErrors = [](const auto& metric) { return metric.first == "loss" || metric.second >= 1; };
+    if (job_.model.head().task.answer() == Answer::Text && summary_.validation &&
+        std::ranges::all_of(summary_.validation->metrics, isAllErrors)) {
+        sink_(Notice{"The recogniser gets nothing right yet. A new CTC head gives only blanks at first, often for "
+                     "hundreds of steps. Train longer.",
+                     true});
     }
     if (job_.split.test.empty()) {
         return;

@@ -174,11 +174,13 @@ PassShape BatchSchedule::shapeOf(const Pass& pass, bool training) const {
 }
 
 double BatchSchedule::keptLayers(std::optional<RandomKey> step) const {
-    constexpr double frozenShare = 0.6; // A frozen layer does not keep the inputs of its matmuls.
+    constexpr double frozenShare = 0.6;  // A frozen layer does not keep the inputs of its matmuls.
+    constexpr double adaptedShare = 0.7; // With LoRA or an adapter, it keeps few of them.
     double kept = 0;
     for (Block block = model_.firstLearningLayer(); block <= model_.topBlock(); ++block) {
         if (!step || !dropsLayer(model_.spec, *step, model_.spec.blocks.layerOf(block))) {
-            kept += model_.selection.trains(block) ? 1 : frozenShare;
+            const Selection& selection = model_.selection;
+            kept += selection.trainsOwnWeights(block) ? 1 : (selection.trains(block) ? adaptedShare : frozenShare);
         }
     }
     return kept;

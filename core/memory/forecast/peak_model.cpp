@@ -1,6 +1,7 @@
 #include "memory/forecast/peak_model.h"
 
 #include "models/flat_buffers.h"
+#include "models/output_adapter.h"
 #include "tasks/task.h"
 
 #include <algorithm>
@@ -30,8 +31,9 @@ public:
     RankPass(const ModelPlan& model, const DeviceChoice& device, const std::vector<std::int64_t>& samples,
              const MemoryPlan& plan, bool training, bool gradientsHeld, FakeAllocator& allocator)
         : model_(model), tape_(allocator, training, gradientsHeld),
-          pass_(model, device, samples, {plan.kernels}, training, tape_, allocator),
-          rowKeys_(allocator.hold(training ? 8 * pass_.rows : 0)), before_(allocator.liveBytes()) {
+          pass_(model, device, samples, {plan.kernels}, training, tape_, allocator) {
+        pass_.rowKeys = allocator.hold(training ? 8 * pass_.rows : 0);
+        before_ = allocator.liveBytes();
         pass_.method = plan.methodFor(pass_.rows, training && model.selection.trains(frontEndBlock));
         pass_.afterBlock = [this](Block block) {
             keptBytes_[block] = std::max<std::int64_t>(pass_.allocator.liveBytes() - before_, 0);
@@ -53,13 +55,16 @@ public:
             return;
         }
         network.endEncoder(flow);
+        std::vector<FakeOps> headOps;
         for (const HeadLayout& head : model_.heads) {
             network.mixTaps(flow, head);
-            results_.push_back(taskOf(head.task).fakeOutputs(network, head, flow));
+            const Network<FakeOps> last = throughOutputAdapter(network, head, flow.state);
+            results_.push_back(taskOf(head.task).fakeOutputs(last, head, flow));
+            headOps.push_back(last.ops());
         }
         flow = {};
         for (std::size_t place = 0; const HeadLayout& head : model_.heads) {
-            const FakeTensor loss = taskOf(head.task).fakeLoss(network.ops(), head, results_[place]);
+            const FakeTensor loss = taskOf(head.task).fakeLoss(headOps[place], head, results_[place]);
             results_.push_back(place++ == 0 ? loss : network.ops().add(results_.back(), loss));
         }
         pass_.afterBlock(headBlock);
@@ -102,8 +107,7 @@ private:
     const ModelPlan& model_;
     Tape tape_;
     FakePass pass_;
-    FakeAllocator::Held rowKeys_;
-    std::int64_t before_;
+    std::int64_t before_ = 0;
     std::map<Block, std::int64_t> keptBytes_;
     std::vector<FakeTensor> inputs_;
     std::vector<FakeTensor> results_;

@@ -172,7 +172,9 @@ TransformersFit transformersFitOf(const Workload& workload, const Planner& plann
     const DeviceChoice& own = planner.peaks().device();
     DeviceChoice gpu = own.isCpu() ? choiceOfGpu({}, "cuda:0", {}) : own;
     gpu.precision = gpu.halfPrecision;
-    const PeakModel peaks(workload.model, gpu, std::nullopt);
+    ModelPlan model = workload.model;
+    model.spec.frontEnd.framing.paddedFrames = model.spec.frontEnd.mostFrames; // Its Whisper takes no other length.
+    const PeakModel peaks(model, gpu, std::nullopt);
     const BatchSchedule::Extent& extent = planner.schedule().extent(true);
     const std::int64_t whole = extent.mostClips;
     const auto peakAt = [&](std::int64_t batch, int checkpointed) {

@@ -1,6 +1,7 @@
 #include "memory/planner/forecast.h"
 
 #include "base/format.h"
+#include "batches/crops.h"
 
 namespace headroom {
 namespace {
@@ -35,8 +36,11 @@ void nameLimitingClip(Forecast& forecast, const Workload& workload, const Planne
     const Clip& clip = workload.clips[planner.schedule().extent(inTraining).longestClip];
     forecast.limitingClip = clip.name();
     forecast.limitingSeconds = clip.audio.seconds();
-    forecast.limitingClipIsCut =
-        workload.experiment.data.maxClipSeconds.value_or(forecast.limitingSeconds) < forecast.limitingSeconds;
+    const ModelSpec& spec = workload.model.spec;
+    if (const std::int64_t most = mostSamples(workload.experiment.data, spec);
+        most < clip.audio.samplesAt(spec.sampleRate)) {
+        forecast.limitingClipIsCutBy = most < spec.mostSamples() ? "data.max_clip_seconds" : "the model's window";
+    }
 }
 
 } // namespace

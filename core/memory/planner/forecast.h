@@ -25,7 +25,7 @@ struct Forecast {
     std::int64_t smallestBudget = 0;
     std::string limitingClip; ///< The file that sets it. Empty for stated lengths.
     double limitingSeconds = 0;
-    bool limitingClipIsCut = false;
+    std::string limitingClipIsCutBy; ///< A key or the model's window. Empty if it is whole.
     std::vector<Option> options;
     std::int64_t smallestBudgetWithAllOptions = 0;
 

@@ -166,7 +166,7 @@ std::string describeShortfall(const Forecast& forecast) {
                        "longest clip ({}{}{}) sets the rest.",
                        smallest, formatBytes(parts.weights + parts.gradients), clip,
                        formatDuration(forecast.limitingSeconds),
-                       forecast.limitingClipIsCut ? ", as data.max_clip_seconds cuts it" : "");
+                       forecast.limitingClipIsCutBy.empty() ? "" : ", as " + forecast.limitingClipIsCutBy + " cuts it");
 }
 
 std::string describePlainScript(const Forecast& forecast) {
@@ -190,7 +190,8 @@ std::string describeTransformers(const Forecast& forecast) {
                                           formatBytes(fit.uncheckpointedPeakBytes), formatBytes(fit.peakBytes));
     if (fit.batch == 0) {
         return whole +
-               fmt::format("Even batch 1 does not fit there: it needs {}.", formatBytes(fit.singleClipPeakBytes));
+               fmt::format("Even batch 1 does not fit there: it needs {}, and its allocator about a tenth more.",
+                           formatBytes(fit.singleClipPeakBytes));
     }
     if (fit.accumulation == 1) {
         return whole + "That fits.";

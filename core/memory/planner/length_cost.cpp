@@ -19,9 +19,10 @@ std::string modelNote(const Experiment& experiment) {
 LengthCost costOfLength(double seconds, const Experiment& experiment, const ModelSpec& spec) {
     const ModelPlan model = planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0));
     const PeakModel peaks(model, expectedDevice(experiment), std::nullopt);
-    const std::int64_t samples =
-        std::max<std::int64_t>(std::llround(seconds * spec.sampleRate), spec.samplesFor(model.spec.leastFrames));
-    LengthCost cost{spec.framesFor(samples)};
+    const std::int64_t samples = std::min(
+        std::max<std::int64_t>(std::llround(seconds * spec.sampleRate), spec.samplesFor(model.spec.leastFrames)),
+        spec.mostSamples());
+    LengthCost cost{model.spec.framesFor(samples)};
     // What a second such clip adds, which leaves out the copies of weights that any pass keeps.
     for (const auto& block : peaks.ofPass({{samples, samples}}, MemoryPlan()).keptBytes) {
         cost.activationBytes += block.second;

@@ -25,7 +25,7 @@ MemoryPlan withPasses(MemoryPlan plan, std::int64_t frames, int recomputedLayers
 PassShape packOf(std::int64_t frames, BatchSchedule::Length length, bool training, const ModelSpec& spec) {
     PassShape shape{std::vector<std::int64_t>(static_cast<std::size_t>(frames / length.frames), length.samples),
                     training};
-    if (const std::int64_t rest = frames % length.frames; rest >= spec.leastFrames) {
+    if (const std::int64_t rest = frames % length.frames; rest >= spec.leastFrames && !spec.padsToWindow()) {
         shape.samples.insert(shape.samples.begin(), spec.samplesFor(rest + 1) - 1);
     }
     return shape;

@@ -13,7 +13,6 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
-#include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <cmath>
@@ -32,6 +31,22 @@ struct RowSpan {
     std::int64_t count;
 };
 
+/// All that attention reads. The last four may be undefined.
+struct AttentionInputs {
+    at::Tensor query;
+    at::Tensor key;
+    at::Tensor value;
+    GatedBias bias;
+    RelativeKeys<at::Tensor> relative;
+
+    static AttentionInputs of(const std::vector<at::Tensor>& all) {
+        return {all[0], all[1], all[2], {all[3], all[4]}, {all[5], all[6]}};
+    }
+    [[nodiscard]] std::vector<at::Tensor> all() const {
+        return {query, key, value, bias.gates, bias.byDistance, relative.queries, relative.byDistance};
+    }
+};
+
 /// Attention for what the fused kernels lack. It takes a block of queries at a time, and
 /// recomputes their probabilities and masks in the backward pass. The arithmetic is in fp32.
 class BlockwiseAttention {
@@ -39,48 +54,52 @@ public:
     BlockwiseAttention(AttentionShape shape, Dropout dropout)
         : shape_(std::move(shape)), dropout_(std::move(dropout)) {}
 
-    [[nodiscard]] at::Tensor forward(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                                     const GatedBias& bias) const {
-        at::Tensor output = at::empty_like(query);
+    [[nodiscard]] at::Tensor forward(const AttentionInputs& inputs) const {
+        at::Tensor output = at::empty_like(inputs.query);
         forEachClip([&](RowSpan clip) {
-            const at::Tensor keys = load(key, clip);
-            const at::Tensor values = load(value, clip);
+            const at::Tensor keys = load(inputs.key, clip);
+            const at::Tensor values = load(inputs.value, clip);
             forEachBlock(clip, [&](RowSpan block) {
                 store(output, block,
-                      drop(probabilities(load(query, block), keys, bias, clip, block), block).bmm(values));
+                      drop(probabilities(load(inputs.query, block), keys, inputs, clip, block), block).bmm(values));
             });
         });
         return output;
     }
 
-    [[nodiscard]] std::vector<at::Tensor> backward(const at::Tensor& query, const at::Tensor& key,
-                                                   const at::Tensor& value, const GatedBias& bias,
-                                                   const at::Tensor& outputGradient) const {
-        std::vector gradients{at::empty_like(query), at::empty_like(key), at::empty_like(value)};
+    [[nodiscard]] AttentionInputs backward(const AttentionInputs& inputs, const at::Tensor& outputGradient) const {
         const auto zerosIfLearned = [](const at::Tensor& input) {
-            return input.defined() && input.requires_grad() ? at::zeros_like(input) : at::Tensor();
+            return trains(input) ? input.new_zeros(input.sizes(), at::kFloat) : at::Tensor();
         };
-        const GatedBias biasGradient{zerosIfLearned(bias.gates), zerosIfLearned(bias.byDistance)};
+        const at::Tensor& relativeQueries = inputs.relative.queries;
+        AttentionInputs gradients{at::empty_like(inputs.query),
+                                  at::empty_like(inputs.key),
+                                  at::empty_like(inputs.value),
+                                  {zerosIfLearned(inputs.bias.gates), zerosIfLearned(inputs.bias.byDistance)},
+                                  {relativeQueries.defined() ? at::empty_like(relativeQueries) : at::Tensor(),
+                                   zerosIfLearned(inputs.relative.byDistance)}};
         forEachClip([&](RowSpan clip) {
-            const at::Tensor keys = load(key, clip);
-            const at::Tensor values = load(value, clip);
+            const at::Tensor keys = load(inputs.key, clip);
+            const at::Tensor values = load(inputs.value, clip);
             const at::Tensor keyGradient = keys.new_zeros(keys.sizes());
             const at::Tensor valueGradient = values.new_zeros(values.sizes());
             forEachBlock(clip, [&](RowSpan block) {
-                const at::Tensor queries = load(query, block);
+                const at::Tensor queries = load(inputs.query, block);
                 const at::Tensor incoming = load(outputGradient, block);
-                const at::Tensor weights = probabilities(queries, keys, bias, clip, block);
+                const at::Tensor weights = probabilities(queries, keys, inputs, clip, block);
                 valueGradient.baddbmm_(drop(weights, block).mT(), incoming);
                 const at::Tensor scoreGradient =
                     at::_softmax_backward_data(drop(incoming.bmm(values.mT()), block), weights, -1, at::kFloat);
-                store(gradients[0], block, scoreGradient.bmm(keys).mul_(scaleOf(keys)));
+                store(gradients.query, block, scoreGradient.bmm(keys).mul_(scaleOf(keys)));
                 keyGradient.baddbmm_(scoreGradient.mT(), queries, 1, scaleOf(keys));
-                addBiasGradient(biasGradient, bias, scoreGradient, clip, block);
+                addBiasGradient(gradients.bias, inputs.bias, scoreGradient, clip, block);
+                if (relativeQueries.defined()) {
+                    addRelativeGradient(gradients.relative, inputs.relative, scoreGradient, clip, block);
+                }
             });
-            store(gradients[1], clip, keyGradient);
-            store(gradients[2], clip, valueGradient);
+            store(gradients.key, clip, keyGradient);
+            store(gradients.value, clip, valueGradient);
         });
-        gradients.insert(gradients.end(), {biasGradient.gates, biasGradient.byDistance});
         return gradients;
     }
 
@@ -106,14 +125,41 @@ private:
         return gates.narrow(0, block.first, block.count).t().unsqueeze(2);
     }
 
-    static at::Tensor probabilities(const at::Tensor& queries, const at::Tensor& keys, const GatedBias& bias,
-                                    RowSpan clip, RowSpan block) {
+    /// The rows of a table by distance that a block's queries read.
+    static RowSpan reachOf(const at::Tensor& table, RowSpan clip, RowSpan block) {
+        return {table.size(0) / 2 - (block.first - clip.first + block.count - 1), clip.count + block.count - 1};
+    }
+
+    [[nodiscard]] at::Tensor probabilities(const at::Tensor& queries, const at::Tensor& keys,
+                                           const AttentionInputs& inputs, RowSpan clip, RowSpan block) const {
         const at::Tensor scores = queries.mul(scaleOf(keys)).bmm(keys.mT());
-        if (bias.gates.defined()) {
+        if (const GatedBias& bias = inputs.bias; bias.gates.defined()) {
             scores.addcmul_(bias.ungated(block.first - clip.first, block.count, clip.count),
                             gatesOf(bias.gates, block));
         }
+        if (const at::Tensor& table = inputs.relative.byDistance; table.defined()) {
+            const at::Tensor products =
+                load(inputs.relative.queries, block).bmm(load(table, reachOf(table, clip, block)).mT());
+            scores.add_(distancesAsKeys(products), scaleOf(keys));
+        }
         return scores.softmax(-1);
+    }
+
+    static at::Tensor zerosByDistance(const at::Tensor& scores) {
+        return scores.new_zeros({scores.size(0), scores.size(1), scores.size(1) + scores.size(2) - 1});
+    }
+
+    void addRelativeGradient(const RelativeKeys<at::Tensor>& sums, const RelativeKeys<at::Tensor>& relative,
+                             const at::Tensor& scoreGradient, RowSpan clip, RowSpan block) const {
+        const RowSpan reach = reachOf(relative.byDistance, clip, block);
+        const at::Tensor queries = load(relative.queries, block);
+        const at::Tensor ofProducts = zerosByDistance(scoreGradient);
+        distancesAsKeys(ofProducts).add_(scoreGradient, scaleOf(queries));
+        store(sums.queries, block, ofProducts.bmm(load(relative.byDistance, reach)));
+        if (sums.byDistance.defined()) {
+            byHead(sums.byDistance.narrow(0, reach.first, reach.count), shape_.heads)
+                .add_(ofProducts.mT().bmm(queries));
+        }
     }
 
     static void addBiasGradient(const GatedBias& sums, const GatedBias& bias, const at::Tensor& scoreGradient,
@@ -124,11 +170,8 @@ private:
                 .copy_(bias.ungated(first, block.count, clip.count).mul_(scoreGradient).sum(2, true));
         }
         if (sums.byDistance.defined()) {
-            // Each row is written one place further left than the last, so that a distance is a column.
-            const std::int64_t width = clip.count + block.count - 1;
-            const at::Tensor skewed = scoreGradient.new_zeros({scoreGradient.size(0), block.count, width});
-            skewed.as_strided(scoreGradient.sizes(), {block.count * width, width - 1, 1}, block.count - 1)
-                .addcmul_(scoreGradient, gatesOf(bias.gates, block));
+            const at::Tensor skewed = zerosByDistance(scoreGradient);
+            distancesAsKeys(skewed).addcmul_(scoreGradient, gatesOf(bias.gates, block));
             GatedBias::reach(sums.byDistance, first, block.count, clip.count).add_(skewed.sum(1));
         }
     }
@@ -150,20 +193,28 @@ private:
 };
 
 struct BlockwiseFunction : torch::autograd::Function<BlockwiseFunction> {
+    using IfAny = std::optional<at::Tensor>;
+
     static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& query, const at::Tensor& key,
-                              const at::Tensor& value, const std::optional<at::Tensor>& gates,
-                              const std::optional<at::Tensor>& byDistance, const BlockwiseAttention& attention) {
-        const GatedBias bias{gates.value_or(at::Tensor()), byDistance.value_or(at::Tensor())};
-        context->save_for_backward({query, key, value, bias.gates, bias.byDistance});
+                              const at::Tensor& value, const IfAny& gates, const IfAny& biasByDistance,
+                              const IfAny& relativeQueries, const IfAny& keysByDistance,
+                              const BlockwiseAttention& attention) {
+        const at::Tensor none;
+        const AttentionInputs inputs{query,
+                                     key,
+                                     value,
+                                     {gates.value_or(none), biasByDistance.value_or(none)},
+                                     {relativeQueries.value_or(none), keysByDistance.value_or(none)}};
+        context->save_for_backward(inputs.all());
         context->saved_data["attention"] = keepForBackward(attention);
-        return attention.forward(query, key, value, bias);
+        return attention.forward(inputs);
     }
 
     static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
                                                    const torch::autograd::variable_list& incoming) {
-        const auto saved = context->get_saved_variables();
         auto gradients = keptValue<BlockwiseAttention>(context->saved_data["attention"])
-                             .backward(saved[0], saved[1], saved[2], {saved[3], saved[4]}, incoming[0]);
+                             .backward(AttentionInputs::of(context->get_saved_variables()), incoming[0])
+                             .all();
         gradients.emplace_back();
         return gradients;
     }
@@ -222,6 +273,16 @@ at::Tensor clipStarts(const std::vector<std::int64_t>& frames, c10::Device devic
     return upload(starts, at::kInt, device);
 }
 
+/// Each row starts one place further left than the last.
+at::Tensor distancesAsKeys(const at::Tensor& byDistance) {
+    std::vector<std::int64_t> sizes = byDistance.sizes().vec();
+    std::vector<std::int64_t> strides = byDistance.strides().vec();
+    const std::int64_t queries = byDistance.size(-2);
+    strides[strides.size() - 2] = sizes.back() - 1;
+    sizes.back() -= queries - 1;
+    return byDistance.as_strided(sizes, strides, queries - 1);
+}
+
 at::Tensor GatedBias::reach(const at::Tensor& all, std::int64_t first, std::int64_t count, std::int64_t frames) {
     return all.narrow(1, all.size(1) / 2 - (first + count - 1), frames + count - 1);
 }
@@ -251,14 +312,16 @@ at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, 
 }
 
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                           const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias) {
+                           const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias,
+                           const Relative& relative) {
+    const RelativeKeys<at::Tensor> keys = relative.value_or(RelativeKeys<at::Tensor>());
     const AttentionCase own{.cuda = query.is_cuda(),
                             .sixteenBits = query.element_size() == 2,
                             .bf16 = query.scalar_type() == at::kBFloat16,
                             .heads = shape.heads,
                             .headWidth = query.size(1) / shape.heads,
                             .dropoutRate = dropout.rate,
-                            .biased = bias.gates.defined(),
+                            .biased = bias.gates.defined() || relative.has_value(),
                             .joins = shape.starts.defined(),
                             .frames = shape.frames};
     switch (own.kernel(fastPaths())) {
@@ -268,7 +331,8 @@ at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const
         return efficientAttention(query, key, value, shape);
     case AttentionKernel::Batched:
         return batchedAttention(query, key, value,
-                                {shape.frames, shape.starts, shape.heads, dropout.mask(), bias.gates, bias.byDistance});
+                                {shape.frames, shape.starts, shape.heads, dropout.mask(), bias.gates, bias.byDistance,
+                                 keys.queries, keys.byDistance});
     case AttentionKernel::FusedByClip:
         return fusedAttention(query, key, value, shape, dropout);
     case AttentionKernel::CpuTiles:
@@ -277,8 +341,8 @@ at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const
         break;
     }
     const auto ifAny = [](const at::Tensor& input) { return input.defined() ? std::optional(input) : std::nullopt; };
-    return BlockwiseFunction::apply(query, key, value, ifAny(bias.gates), ifAny(bias.byDistance),
-                                    BlockwiseAttention(shape, dropout));
+    return BlockwiseFunction::apply(query, key, value, ifAny(bias.gates), ifAny(bias.byDistance), ifAny(keys.queries),
+                                    ifAny(keys.byDistance), BlockwiseAttention(shape, dropout));
 }
 
 } // namespace headroom

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/network.h"
 #include "ops/torch/dropout.h"
 
 namespace headroom {
@@ -26,12 +27,18 @@ struct GatedBias {
                                           std::int64_t frames);
 };
 
+using Relative = std::optional<RelativeKeys<at::Tensor>>;
+
+/// A contiguous [..., queries, frames + queries - 1] by distance, seen as [..., queries, frames] by key.
+at::Tensor distancesAsKeys(const at::Tensor& byDistance);
+
 /// From the model's [buckets, heads].
 at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, std::int64_t longest);
 
 /// Self-attention within each clip of a pack. All tensors are [frames of all clips, hidden].
 /// No frames x frames matrix is kept for the backward pass.
 at::Tensor packedAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                           const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias = {});
+                           const AttentionShape& shape, const Dropout& dropout, const GatedBias& bias = {},
+                           const Relative& relative = {});
 
 } // namespace headroom

@@ -15,6 +15,8 @@ namespace {
 ModelPlan trialPlanOf(ModelSpec spec) {
     spec.dropout.hidden = spec.dropout.activation = 0.1;
     spec.dropout.attention = spec.layerdrop = spec.timeMask.probability = spec.featureMask.probability = 0;
+    spec.frontEnd.framing.paddedFrames = 0;
+    spec.outputAdapter.reset();
     spec.initializerRange = 1 / std::sqrt(static_cast<double>(spec.hidden));
     ModelPlan plan = planEncoder(spec, {.taps = {std::min(spec.layers, 1)}});
     for (TensorId id = 0; id < plan.tensors.nextId(); ++id) {
@@ -52,7 +54,8 @@ const Model& FastPathTrial::model() {
 FastPathTrial::Results FastPathTrial::throughBlock(Block block, const PassMethod& method) {
     const Model& own = model();
     std::vector<Waveform> clips;
-    for (const std::int64_t count : {9, 1, 17}) { // Few frames, so that the start stays quick.
+    for (std::int64_t count : {9, 1, 17}) { // Few frames, so that the start stays quick.
+        count = std::min(count, spec.framing().framesFor(spec.mostSamples()));
         const at::Tensor clip = at::randn({spec.samplesFor(count) + count}, generator_).mul(count).add(1);
         clips.emplace_back(valuesOf(clip).begin(), valuesOf(clip).end());
     }

@@ -5,6 +5,8 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/_foreach_zero.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/norm_except_dim.h>
@@ -29,6 +31,13 @@ void initialise(const at::Tensor& target, const TensorSpec& spec, std::int64_t s
     case Initializer::Kind::NormOfPrior:
         target.copy_(at::norm_except_dim(prior.detach().cpu(), 2, 2));
         break;
+    case Initializer::Kind::Sinusoids: {
+        const std::int64_t half = target.size(1) / 2;
+        const at::Tensor rates = at::arange(half).mul(-std::log(1e4) / static_cast<double>(half - 1)).exp();
+        const at::Tensor angles = at::arange(target.size(0)).unsqueeze(1).mul(rates);
+        target.copy_(at::cat({angles.sin(), angles.cos()}, 1));
+        break;
+    }
     case Initializer::Kind::Constant:
         std::ranges::copy(spec.initializer.each, target.fill_(value).data_ptr<float>());
     }

@@ -9,14 +9,20 @@
 namespace headroom {
 
 at::Tensor squareAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value, std::int64_t clips,
-                           std::int64_t heads, const at::Tensor& padding, const Dropout& dropout,
-                           const GatedBias& bias) {
+                           std::int64_t heads, const at::Tensor& padding, const Dropout& dropout, const GatedBias& bias,
+                           const Relative& relative) {
     const std::int64_t width = query.size(1) / heads;
     const auto split = [&](const at::Tensor& rows) {
         return rows.view({clips, -1, heads, width}).transpose(1, 2).clone(at::MemoryFormat::Contiguous);
     };
     at::Tensor weights = split(query).mul_(1 / std::sqrt(static_cast<double>(width))).matmul(split(key).mT());
     weights = weights.to(at::kFloat);
+    if (relative) {
+        const at::Tensor keys =
+            relative->byDistance.to(query.scalar_type()).view({-1, heads, width}).permute({1, 2, 0});
+        weights.add_(
+            distancesAsKeys(split(relative->queries).mul_(1 / std::sqrt(static_cast<double>(width))).matmul(keys)));
+    }
     if (bias.gates.defined()) {
         const std::int64_t frames = weights.size(-1);
         weights.add_(bias.ungated(0, frames, frames).mul(bias.gates.view({clips, frames, heads, 1}).transpose(1, 2)));

@@ -11,8 +11,8 @@ namespace headroom {
 /// Attention by three square matrices. The tensors are [clips x frames, hidden]. `padding` is true at the keys to
 /// ignore, [clips, frames]; it is undefined when there are none.
 at::Tensor squareAttention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value, std::int64_t clips,
-                           std::int64_t heads, const at::Tensor& padding, const Dropout& dropout,
-                           const GatedBias& bias = {});
+                           std::int64_t heads, const at::Tensor& padding, const Dropout& dropout, const GatedBias& bias,
+                           const Relative& relative = {});
 
 /// Dropout that keeps its mask, for [rows, columns] or [clips, heads, rows, columns]. On the CPU the mask is the one
 /// that `dropout` would draw; on CUDA it is LibTorch's own.

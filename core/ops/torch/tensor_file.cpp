@@ -1,5 +1,6 @@
 #include "ops/torch/tensor_file.h"
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/finite.h"
 
@@ -46,13 +47,8 @@ void TensorWriter::add(const NamedTensors& tensors) {
                 "Training has diverged: " + name +
                     " is not finite, so no checkpoint was saved. Start a new run with a lower train.learning_rate.");
         }
-        write({reinterpret_cast<const char*>(valuesOf(onHost).data()), onHost.nbytes()});
+        write(asBytes(valuesOf(onHost)));
     }
-}
-
-void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor) {
-    const at::Tensor onHost = tensor.cpu().contiguous();
-    file.write({reinterpret_cast<const char*>(onHost.const_data_ptr<float>()), onHost.nbytes()});
 }
 
 void readTensorInto(const at::Tensor& target, const StoredTensor& stored) {

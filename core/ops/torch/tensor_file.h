@@ -33,8 +33,6 @@ private:
     Checksum checksum_;
 };
 
-void appendTensorBytes(AtomicFile& file, const at::Tensor& tensor);
-
 /// Fills an fp32 tensor on any device from a stored one of its shape.
 void readTensorInto(const at::Tensor& target, const StoredTensor& stored);
 /// In the index of `file`. Refuses one that is missing or of another shape.

@@ -1,5 +1,6 @@
 #include "ops/torch/tensor_ops.h"
 
+#include "base/bytes.h"
 #include "base/digest.h"
 #include "hardware/torch/compute.h"
 #include "hardware/torch/transfer.h"
@@ -20,8 +21,7 @@ BatchLengths lengthsOf(std::span<const Waveform> clips, bool withSeeds) {
     for (const Waveform& clip : clips) {
         lengths.samples.push_back(std::ssize(clip));
         if (withSeeds) {
-            lengths.seeds.push_back(
-                Digest().with({reinterpret_cast<const char*>(clip.data()), clip.size() * sizeof(float)}).low);
+            lengths.seeds.push_back(Digest().with(asBytes(clip)).low);
         }
     }
     return lengths;
@@ -36,31 +36,47 @@ TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, BatchL
     const Kernels& chosen = settings.method.kernels;
     TORCH_CHECK(clips.size() == 1 || (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
                 "Stock kernels take a padded batch, and no others do.");
-    const c10::Device device = model.compute.device;
     Batch batch{clips, std::move(lengths), settings};
     for (const std::int64_t samples : batch.lengths.samples) {
         batch.frames.push_back(model.plan.spec.framesFor(samples));
     }
-    batch.rows = chosen.padded ? std::vector(clips.size(), std::ranges::max(batch.frames)) : batch.frames;
+    layOutRows(batch);
+    if (settings.draws && model.compute.device.is_cuda() && chosen.storedMasks) {
+        seedCudaDevice(model.compute.device.index(), settings.draws->step.bits());
+    }
+    drawTimeMasks(batch);
+    batch_ = std::make_shared<const Batch>(std::move(batch));
+}
+
+TensorOps TensorOps::after(const ConvShape& conv) const {
+    Batch batch{.lengths = batch_->lengths, .settings = batch_->settings, .keys = batch_->keys};
+    std::ranges::transform(frames(), std::back_inserter(batch.frames),
+                           [&](std::int64_t own) { return conv.outputsFor(own); });
+    layOutRows(batch);
+    TensorOps ops = *this;
+    ops.batch_ = std::make_shared<const Batch>(std::move(batch));
+    return ops;
+}
+
+void TensorOps::layOutRows(Batch& batch) const {
+    const PassSettings& settings = batch.settings;
+    const c10::Device device = model_.compute.device;
+    batch.rows = settings.method.kernels.padded ? std::vector(batch.frames.size(), std::ranges::max(batch.frames))
+                                                : batch.frames;
     if (batch.rows != batch.frames) {
         std::vector<std::uint8_t> padding;
         for (const std::int64_t frames : batch.frames) {
             padding.insert(padding.end(), static_cast<std::size_t>(frames), 0);
             padding.insert(padding.end(), static_cast<std::size_t>(batch.rows.front() - frames), 1);
         }
-        batch.padding = upload(padding, at::kBool, device).view({std::ssize(clips), -1});
+        batch.padding = upload(padding, at::kBool, device).view({std::ssize(batch.frames), -1});
     }
     if (settings.draws) {
         batch.rowKeys = upload(makeRowKeys(settings.draws->clips, batch.rows), device);
-        if (device.is_cuda() && chosen.storedMasks) {
-            seedCudaDevice(device.index(), settings.draws->step.bits());
-        }
     }
     if (device.is_cuda() && settings.method.joins(batch.frames.size())) {
         batch.starts = clipStarts(batch.frames, device);
     }
-    drawTimeMasks(batch);
-    batch_ = std::make_shared<const Batch>(std::move(batch));
 }
 
 void TensorOps::drawTimeMasks(Batch& batch) const {
@@ -108,20 +124,25 @@ at::Tensor TensorOps::augment(const Tensor& input) const {
     const auto& draws = batch_->settings.draws;
     Tensor state = input;
     if (!batch_->timeMask.empty()) {
-        state = at::where(upload(batch_->timeMask, at::kBool, state.device()).unsqueeze(1),
-                          model_.parameters[model_.plan.encoder.maskVector], state);
+        const Tensor masked = upload(batch_->timeMask, at::kBool, state.device()).unsqueeze(1);
+        const Tensor vector = model_.parameters[model_.plan.encoder.maskVector];
+        state = vector.defined() ? at::where(masked, vector, state) : state.masked_fill(masked, 0);
     }
     if (draws && spec.featureMask.probability > 0) {
         std::vector<std::uint8_t> masks;
         std::vector<std::int32_t> clipOfRow;
+        const std::int64_t width = input.size(1);
+        const std::int64_t features = spec.masksMels ? spec.frontEnd.mels : width;
         for (std::int32_t clip = 0; const RandomKey key : draws->clips) {
-            std::ranges::copy(drawSpanMask(spec.featureMask, spec.hidden, key.with("feature mask")),
-                              std::back_inserter(masks));
+            const auto own = drawSpanMask(spec.featureMask, features, key.with("feature mask"));
+            for (std::int64_t done = 0; done < width; done += features) {
+                masks.insert(masks.end(), own.begin(), own.end());
+            }
             clipOfRow.insert(clipOfRow.end(), batch_->rows[clip], clip);
             ++clip;
         }
         const Tensor byRow = upload(masks, at::kBool, state.device())
-                                 .view({-1, spec.hidden})
+                                 .view({-1, width})
                                  .index_select(0, upload(clipOfRow, at::kInt, state.device()));
         state = state.masked_fill(byRow, 0);
     }
@@ -151,15 +172,24 @@ at::Tensor TensorOps::attention(const Tensor& query, const Tensor& key, const Te
                                                                               model_.plan.spec.farthestBucket,
                                                                               std::ranges::max(frames()))};
     if (kernels().squareAttention) {
-        return squareAttention(query, key, value, std::ssize(frames()), heads, batch_->padding, dropoutAt(site), gated);
+        return squareAttention(query, key, value, std::ssize(frames()), heads, batch_->padding, dropoutAt(site), gated,
+                               bias.relative);
     }
-    return packedAttention(query, key, value, {frames(), heads, batch_->keys, batch_->starts}, dropoutAt(site), gated);
+    return packedAttention(query, key, value, {frames(), heads, batch_->keys, batch_->starts}, dropoutAt(site), gated,
+                           bias.relative);
 }
 
 std::vector<at::Tensor> TensorOps::projections(const Tensor& input, const LayerLayout& layer, bool passesInput) const {
     const Tagged tagged("linear layer");
     return fusedLinears(input, {tensorsOf(layer.query), tensorsOf(layer.key), tensorsOf(layer.value)},
                         model_.compute.type, passesInput);
+}
+
+std::vector<at::Tensor> TensorOps::normedProjections(const Tensor& input, const LayerLayout& layer) const {
+    const Tagged tagged("fused layer");
+    return fusedNormedLinears(input, tensorsOf(layer.attentionNorm), model_.plan.spec.normEpsilon,
+                              {tensorsOf(layer.query), tensorsOf(layer.key), tensorsOf(layer.value)},
+                              model_.compute.type, batch_->layerSums);
 }
 
 at::Tensor TensorOps::layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
@@ -175,13 +205,15 @@ at::Tensor TensorOps::layerEnd(const Tensor& residual, const Tensor& mixed, cons
                           .epsilon = spec.normEpsilon,
                           .afterOutput = dropoutAt(sites.afterOutput).mask(),
                           .afterGelu = dropoutAt(sites.afterActivation).mask(),
-                          .afterContract = dropoutAt(sites.afterContract).mask()});
+                          .afterContract = dropoutAt(sites.afterContract).mask(),
+                          .sums = fusion().takesFirstNorm(layer) ? batch_->layerSums : nullptr});
 }
 
 at::Tensor TensorOps::norm(const Tensor& input, const Affine& layer, double epsilon) const {
     const Tagged tagged("norm");
-    return fusion().takesNorm(input.size(-1)) ? fusedNorm(input, tensorsOf(layer), epsilon)
-                                              : model_.parameters.layerNorm(input, layer, epsilon);
+    return fusion().takesNorm(input.size(-1)) && layer.weight != noTensor
+               ? fusedNorm(input, tensorsOf(layer), epsilon)
+               : model_.parameters.layerNorm(input, layer, epsilon);
 }
 
 at::Tensor TensorOps::dropout(const Tensor& input, const DropoutSite& site) const {
@@ -194,7 +226,7 @@ at::Tensor TensorOps::matmul(const Tensor& input, const Affine& layer, at::Scala
     if (fusion().takesLinear(layer)) {
         return fusedLinears(input, {tensorsOf(layer)}, type).front();
     }
-    const Tensor weight = model_.parameters.as(layer.weight, type);
+    const Tensor weight = model_.parameters.as(layer.weight, type).flatten(1);
     const Tensor bias = model_.parameters.as(layer.bias, type);
     return kernels().stockConvs ? at::linear(input.to(type), weight, bias) : leanLinear(input.to(type), weight, bias);
 }

@@ -63,8 +63,11 @@ public:
     /// Each clip's rows, without padding or its last `lost` frames, which the last clip already lacks.
     [[nodiscard]] std::vector<Tensor> clipsOf(const Tensor& input, std::int64_t lost = 0) const;
     void leave(Block block, const Tensor& output) const;
+    /// For the frames that this conv leaves.
+    [[nodiscard]] TensorOps after(const ConvShape& conv) const;
 
-    /// SpecAugment. It is augmentation of the input, so it applies to frozen blocks too.
+    /// SpecAugment. It is augmentation of the input, so it applies to frozen blocks too. A model without a mask vector
+    /// gets zeros, and a spectrogram's feature mask takes the same bins of each step.
     [[nodiscard]] Tensor augment(const Tensor& input) const;
     [[nodiscard]] Tensor positionGates(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -73,10 +76,32 @@ public:
     /// The queries, the keys and the values, and then the input if it `passesInput`.
     [[nodiscard]] std::vector<Tensor> projections(const Tensor& input, const LayerLayout& layer,
                                                   bool passesInput) const;
+    /// The same of the input after the layer's first norm, and then the input itself.
+    [[nodiscard]] std::vector<Tensor> normedProjections(const Tensor& input, const LayerLayout& layer) const;
     [[nodiscard]] Tensor layerEnd(const Tensor& residual, const Tensor& mixed, const LayerLayout& layer,
                                   const LayerSites& sites) const;
     [[nodiscard]] Tensor dropout(const Tensor& input, const DropoutSite& site) const;
     [[nodiscard]] static Tensor activate(const Tensor& input, Activation kind);
+
+    // Of convolutions.cpp:
+    /// What a conv reads for each of its outputs: [outputs of all clips, width x taps], in the order of its kernel.
+    [[nodiscard]] Tensor windows(const Tensor& input, const ConvShape& conv) const;
+    /// In fp32. Frame t reads from t - `before` on.
+    [[nodiscard]] Tensor depthwiseConv(const Tensor& input, TensorId kernel, std::int64_t before) const;
+    [[nodiscard]] Tensor batchNorm(const Tensor& input, const BatchNorm& norm) const;
+    [[nodiscard]] static Tensor glu(const Tensor& input);
+
+    // Of positions.cpp:
+    /// Adds to each frame the table's row for its place in the clip.
+    [[nodiscard]] Tensor addPositions(const Tensor& input, TensorId table) const;
+    /// Turns each head of fp32 frames by their place in the clip.
+    [[nodiscard]] Tensor rotate(const Tensor& input) const;
+    /// Both are fp32, and laid out as RelativeKeys::byDistance. Far distances share the table's end rows.
+    [[nodiscard]] Tensor keysByDistance(TensorId table) const;
+    [[nodiscard]] Tensor sinusoidsByDistance() const;
+    [[nodiscard]] Tensor addToRows(const Tensor& input, TensorId vector) const;
+
+    // Of pooling.cpp:
     [[nodiscard]] Tensor mix(const std::vector<Tensor>& taps, TensorId weights) const;
     /// [clips, width], or twice as wide with the deviation.
     [[nodiscard]] Tensor pool(const Tensor& input, Pooling pooling) const;
@@ -114,9 +139,15 @@ protected:
         std::vector<RandomKey> keys;            ///< The draws' own, or from the seeds in BatchLengths.
         std::vector<std::uint8_t> timeMask;     ///< For every row. Empty without one.
         std::vector<std::int64_t> maskedFrames; ///< Of each clip, by that mask.
+        /// What the end of a fused layer leaves for its start to launch, going backward.
+        std::shared_ptr<ColumnSums> layerSums = std::make_shared<ColumnSums>();
     };
 
+    /// Fills in what follows from the frames.
+    void layOutRows(Batch& batch) const;
     void drawTimeMasks(Batch& batch) const;
+    /// int64: each row's place in its clip.
+    [[nodiscard]] Tensor placesInClips() const;
 
     [[nodiscard]] Tensor matmul(const Tensor& input, const Affine& layer, at::ScalarType type) const;
     [[nodiscard]] const Kernels& kernels() const { return batch_->settings.method.kernels; }

@@ -105,7 +105,8 @@ private:
         setKey(experiment, option.key, option.value);
         DeviceChoice device = oom_.device;
         device.precision = option.key == "train.precision" ? option.value.get<std::string>() : device.precision;
-        const ModelPlan model = planModel(experiment, job_.model.spec, job_.model.head().labels);
+        const ModelPlan model =
+            planModel(experiment, job_.model.spec, job_.model.head().labels, labelsByHead(job_.model));
         return Planner({experiment, model, clips_, job_.split, job_.length}, device).peakBytesOf(oom_.option.plan);
     }
 

@@ -3,8 +3,8 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "tasks/measures.h"
-#include "tasks/multilabel/tag_lists.h"
 #include "tasks/pooled/pooled.h"
+#include "tasks/tag_lists.h"
 #include "tasks/task_fit.h"
 
 #include <numeric>

@@ -133,6 +133,13 @@ double fitTranscripts(Job& job, const Targets& targets, const ModelSpec& spec) {
     std::erase_if(job.split.train, [&](std::size_t id) {
         Clip& clip = job.dataset.clips[id];
         const std::int64_t samples = clip.audio.samplesAt(spec.sampleRate);
+        if (augmenter.longestOf(samples) > spec.mostSamples()) {
+            refuse(
+                "{}",
+                clip.located(fmt::format(
+                    R"(it is over the {0} s that {1} takes, and a crop would not match its transcript. Leave long clips out with data.filter = "seconds <= {0}".)",
+                    spec.mostSamples() / spec.sampleRate, spec.family.title)));
+        }
         if (augmenter.longestOf(samples) > most) {
             refuse(
                 "{}",
@@ -140,15 +147,17 @@ double fitTranscripts(Job& job, const Targets& targets, const ModelSpec& spec) {
                     R"(it is over data.max_clip_seconds, and a crop would not match its transcript. Unset that, and leave long clips out with data.filter = "seconds <= 20" or the like.)"));
         }
         const auto& tokens = targets.byClip[id].tokens;
-        const std::int64_t frames = spec.framesFor(augmenter.shortestOf(samples));
+        const std::int64_t frames = spec.outputFramesFor(augmenter.shortestOf(samples));
         if (frames >= framesNeeded(tokens)) {
             cells += static_cast<double>(frames * std::ssize(tokens));
             squares += static_cast<double>(frames * frames);
             return false;
         }
         clip.problem = Problem::TooShort;
-        clip.cause = fmt::format("its transcript needs {} frames, and it has {}. Check that they belong together.",
-                                 framesNeeded(tokens), frames);
+        clip.cause = fmt::format("its transcript needs {} frames, and it has {}. {}", framesNeeded(tokens), frames,
+                                 spec.framesFor(samples) >= framesNeeded(tokens) && spec.hasOutputAdapter()
+                                     ? "The output adapter leaves too few: set model.output_adapter = false."
+                                     : "Check that they belong together.");
         skipped.push_back(clip.problemMessage());
         return true;
     });

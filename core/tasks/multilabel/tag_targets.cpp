@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "data/summary.h"
 #include "tasks/multilabel/multilabel.h"
-#include "tasks/multilabel/tag_lists.h"
 #include "tasks/pooled/pooled.h"
+#include "tasks/tag_lists.h"
 
 namespace headroom {
 namespace {

@@ -28,6 +28,7 @@ Outputs Outputs::only(const std::vector<std::int64_t>& places) const {
     const std::vector<at::Tensor> all = byClip();
     std::vector<at::Tensor> chosen;
     std::vector<std::int64_t> lengths;
+    lengths.reserve(places.size());
     for (const std::int64_t place : places) {
         lengths.push_back(chosen.emplace_back(all[static_cast<std::size_t>(place)]).size(0));
     }

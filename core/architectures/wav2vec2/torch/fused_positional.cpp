@@ -108,19 +108,24 @@ private:
 } // namespace
 
 at::Tensor fusedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const at::Tensor& bias,
-                               const std::vector<std::int64_t>& frames, const PositionalCut& cut, at::ScalarType type) {
+                               const std::vector<std::int64_t>& frames, const PositionalCut& cut, at::ScalarType type,
+                               bool hasGelu) {
     HandWritten pass({pack, kernel}, {bias});
     const JoinedLine line(kernel, frames, cut, type);
     BiasedGelu gelu{line.convolve(pack.contiguous(), kernel), bias};
-    const at::Tensor output = gelu.forward(pass.learns());
+    const at::Tensor output = hasGelu ? gelu.forward(pass.learns()) : std::exchange(gelu.input, {}).add_(bias);
     // Each of the two is needed only for the other's gradient.
     return pass
         .finish({output},
                 [line, gelu = std::move(gelu), input = trains(kernel) ? pack.contiguous() : at::Tensor(),
                  weights = trains(pack) ? kernel : at::Tensor()](const Tensors& incoming) mutable {
-                    const at::Tensor slope = gelu.input;
+                    const at::Tensor slope = gelu.input.defined() ? gelu.input : incoming.front().contiguous();
                     ColumnSums sums;
-                    gelu.backward(incoming.front().contiguous(), slope, sums);
+                    if (gelu.input.defined()) {
+                        gelu.backward(incoming.front().contiguous(), slope, sums);
+                    } else {
+                        sums.add(slope, heldGradient(gelu.bias));
+                    }
                     sums.launch();
                     const at::Tensor ofInput =
                         weights.defined() ? line.inputGradient(slope, std::exchange(weights, {})) : at::Tensor();

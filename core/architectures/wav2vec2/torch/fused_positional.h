@@ -6,9 +6,10 @@
 
 namespace headroom {
 
-/// positionalConv() with its bias and its GELU, for all clips at once on a GPU. The pack is fp32, and the matmuls and
+/// positionalConv() with its bias and any GELU, for all clips at once on a GPU. The pack is fp32, and the matmuls and
 /// the result have `type`. The bias's gradient is added to the one that the step holds.
 at::Tensor fusedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const at::Tensor& bias,
-                               const std::vector<std::int64_t>& frames, const PositionalCut& cut, at::ScalarType type);
+                               const std::vector<std::int64_t>& frames, const PositionalCut& cut, at::ScalarType type,
+                               bool hasGelu = true);
 
 } // namespace headroom

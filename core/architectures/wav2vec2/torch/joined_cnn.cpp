@@ -119,7 +119,19 @@ private:
     at::Tensor shift_;
 };
 
+/// As it learns, and as it runs in slices when it does not.
+FastPathTrial::Results tryCnn(FastPathTrial& trial) {
+    FastPathTrial::Results results = trial.throughBlock(frontEndBlock);
+    const at::NoGradGuard noGradients;
+    results.push_back(trial.throughBlock(frontEndBlock, {.sliceFrames = 7}).back());
+    return results;
+}
+
 } // namespace
+
+FastPathCheck joinedCnnCheck() {
+    return {&FastPaths::joinedFrontEnd, tryCnn, byPrecision, "The CNN over joined clips"};
+}
 
 at::Tensor runJoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights,
                         Compute compute, std::int64_t sliceFrames) {

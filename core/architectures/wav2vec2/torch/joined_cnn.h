@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hardware/torch/compute.h"
+#include "ops/torch/fast_path_trial.h"
 #include "ops/torch/parameters.h"
 
 namespace headroom {
@@ -9,5 +10,7 @@ namespace headroom {
 /// takes `sliceFrames` at a time, and one that learns takes 0 for all at once.
 at::Tensor runJoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights,
                         Compute compute, std::int64_t sliceFrames);
+
+FastPathCheck joinedCnnCheck();
 
 } // namespace headroom

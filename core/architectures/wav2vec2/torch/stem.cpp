@@ -26,7 +26,7 @@ class StemOps : public TensorOps {
 public:
     explicit StemOps(const TensorOps& ops) : TensorOps(ops) {}
     [[nodiscard]] Tensor cnn() const;
-    [[nodiscard]] Tensor positional(const Tensor& input) const;
+    [[nodiscard]] Tensor positional(const Tensor& input, const PositionalLayout& conv) const;
 };
 
 at::Tensor StemOps::cnn() const {
@@ -55,47 +55,39 @@ at::Tensor StemOps::cnn() const {
     return joinedRows(features);
 }
 
-at::Tensor StemOps::positional(const Tensor& input) const {
+at::Tensor StemOps::positional(const Tensor& input, const PositionalLayout& conv) const {
     const Tagged tagged("positional conv");
     const ModelSpec& spec = model_.plan.spec;
-    const Wav2Vec2Stem& layout = stemOf(model_.plan);
     const Parameters& weights = model_.parameters;
-    const Tensor kernel = at::_weight_norm(weights[layout.positionalDirection], weights[layout.positionalMagnitude], 2);
+    const Tensor kernel = conv.magnitude == noTensor
+                              ? weights[conv.kernel]
+                              : at::_weight_norm(weights[conv.kernel], weights[conv.magnitude], 2);
     if (kernels().stockConvs) {
         Tensor batch = input.unflatten(0, {std::ssize(frames()), -1});
         if (batch_->padding.defined()) {
             batch = batch.masked_fill(batch_->padding.unsqueeze(2), 0);
         }
-        return stockPositional(toComputeType(batch), toComputeType(kernel),
-                               toComputeType(weights[layout.positionalBias]), spec);
+        return stockPositional(toComputeType(batch), toComputeType(kernel), toComputeType(weights[conv.bias]), spec);
     }
     if (fastPaths().fusedStem && joins() && fusesPositionalConv(spec)) {
-        return fusedPositionalConv(input, kernel, weights[layout.positionalBias], frames(),
-                                   {kernel.size(2), batch_->settings.method}, model_.compute.type);
+        return fusedPositionalConv(input, kernel, weights[conv.bias], frames(),
+                                   {kernel.size(2), batch_->settings.method}, model_.compute.type,
+                                   activatesPositionalConv(spec));
     }
     // The CPU's batched matmuls in 16 bits copy operands that are views.
     const at::ScalarType type = input.is_cpu() ? at::kFloat : model_.compute.type;
     const PositionalShape shape{frames(), positionalChunkFrames(batch_->settings.method)};
-    return activate(withBias(positionalConv(input.to(type), kernel, shape), weights.as(layout.positionalBias, type)),
-                    configOf(spec).cnnActivation);
+    const Tensor sums = withBias(positionalConv(input.to(type), kernel, shape), weights.as(conv.bias, type));
+    return activatesPositionalConv(spec) ? activate(sums, configOf(spec).cnnActivation) : sums;
 }
 
 FastPathTrial::Results tryPositional(FastPathTrial& trial) {
     return trial.throughBlock(Wav2Vec2::positionalBlock);
 }
 
-/// As it learns, and as it runs in slices when it does not.
-FastPathTrial::Results tryCnn(FastPathTrial& trial) {
-    FastPathTrial::Results results = trial.throughBlock(frontEndBlock);
-    const at::NoGradGuard noGradients;
-    results.push_back(trial.throughBlock(frontEndBlock, {.sliceFrames = 7}).back());
-    return results;
-}
-
-[[maybe_unused]] const bool hasWav2Vec2Kernels =
-    registerKernels(wav2vec2(), {std::make_shared<Wav2Vec2Forward<TensorOps, StemOps>>(),
-                                 {{&FastPaths::fusedStem, tryPositional, byPrecision, "The fused positional conv"},
-                                  {&FastPaths::joinedFrontEnd, tryCnn, byPrecision, "The CNN over joined clips"}}});
+[[maybe_unused]] const bool hasWav2Vec2Kernels = registerKernels(
+    wav2vec2(), {std::make_shared<Wav2Vec2Forward<TensorOps, StemOps>>(),
+                 {{&FastPaths::fusedStem, tryPositional, byPrecision, "The fused positional conv"}, joinedCnnCheck()}});
 
 } // namespace
 } // namespace headroom

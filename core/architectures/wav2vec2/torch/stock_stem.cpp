@@ -56,7 +56,10 @@ at::Tensor stockPositional(const at::Tensor& batch, const at::Tensor& kernel, co
                                          configOf(spec).positionalGroups);
     // An even kernel gives one frame too many. Activating this strided view takes the kernel that Transformers
     // takes, and so rounds alike.
-    return applyActivation(padded.narrow(2, 0, batch.size(1)), configOf(spec).cnnActivation).mT().flatten(0, 1);
+    const at::Tensor sums = padded.narrow(2, 0, batch.size(1));
+    return (activatesPositionalConv(spec) ? applyActivation(sums, configOf(spec).cnnActivation) : sums)
+        .mT()
+        .flatten(0, 1);
 }
 
 } // namespace headroom

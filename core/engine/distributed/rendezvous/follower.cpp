@@ -55,8 +55,7 @@ private:
 
     Message plan(const Json& command) {
         plan_ = takeRole(job_, command);
-        attachWeights(job_,
-                      trained_ ? *trained_ : locateSource(experiment_.model.source, ModelPart::Everything, monitor_),
+        attachWeights(job_, trained_ ? *trained_ : locateSource(experiment_.model, ModelPart::Everything, monitor_),
                       trained_.has_value());
         return {};
     }

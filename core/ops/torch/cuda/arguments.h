@@ -24,7 +24,7 @@ struct RowMask {
 };
 
 struct CastArguments {
-    static constexpr int most = 3;
+    static constexpr int most = 5;
     Values from[most];
     Values to[most];
     long long ends[most]; ///< Of each part, with all laid end to end.
@@ -48,6 +48,7 @@ struct ColumnSumArguments {
 
 /// sum = residual + dropout(branch + bias), and then its layer norm if there is a gain.
 struct AddNormArguments {
+    long long rows; ///< A block takes each, and the blocks after them do the casts.
     int width;
     Values branch;
     Values bias;
@@ -60,6 +61,9 @@ struct AddNormArguments {
     Values normed;
     Values narrow;  ///< The same in a matmul's type.
     float* moments; ///< The mean and the inverse deviation of each row.
+    Values onwardBias;
+    Values onward; ///< The sum plus that bias.
+    CastArguments casts;
 };
 
 struct AddNormGradientArguments {
@@ -93,7 +97,7 @@ struct PoolingArguments {
 
 /// Between the rows of a pack and [parts, clips, heads, length, head width].
 struct PaddingArguments {
-    static constexpr int most = 4;
+    static constexpr int most = 5;
     Values packs[most];
     Values padded;
     const int* starts;
@@ -117,6 +121,16 @@ struct ScoreArguments {
     const float* byDistance;
     int distances;
     RowMask mask;
+    /// Each query's products with the keys for the distances in its reach: [clips, heads, queries, length + queries].
+    const float* relative;
+};
+
+struct DepthwiseArguments {
+    const int* starts;
+    int clips;
+    int width;
+    int taps;
+    int before; ///< Frame t reads from t - `before` on.
 };
 
 } // namespace headroom

@@ -39,6 +39,11 @@ struct ScoreLine {
             gate = own.gates[gatePlace];
             bias = own.byDistance + static_cast<long long>(head) * own.distances + own.distances / 2 - query;
         }
+        if (own.relative != nullptr) {
+            gate = scale;
+            firstDistance = own.queries - 1 - blockIdx.x % own.queries;
+            bias = own.relative + static_cast<long long>(blockIdx.x) * (own.length + own.queries) + firstDistance;
+        }
         for (int key = threadIdx.x; key < keys; key += 32) {
             most = fmaxf(most, logit(key));
         }
@@ -58,6 +63,7 @@ struct ScoreLine {
     float scale;
     long long gatePlace;
     float gate = 0;
+    int firstDistance = 0; ///< The first key's place among the relative products.
     const float* bias = nullptr;
     MaskKey mask = {};
     float most = minusInfinity();
@@ -72,9 +78,10 @@ extern "C" __global__ void softmax(const ScoreArguments own, Values weights) {
     }
 }
 
-/// The same again, and the gradients of the products and of the gates. With a bias, the scores become its gradient.
+/// The same again, and the gradients of the products and of the gates. With WavLM's bias, the scores become its
+/// gradient. `ofRelative` starts as zeros.
 extern "C" __global__ void softmaxGradient(const ScoreArguments own, const float* ofWeights, Values weights,
-                                           Values ofProducts, float* ofGates) {
+                                           Values ofProducts, float* ofGates, Values ofRelative) {
     const ScoreLine line(own);
     const float* incoming = ofWeights + static_cast<long long>(blockIdx.x) * own.length;
     float along = 0;
@@ -94,6 +101,9 @@ extern "C" __global__ void softmaxGradient(const ScoreArguments own, const float
         }
         store(weights, blockIdx.x, key, weight);
         store(ofProducts, blockIdx.x, key, slope * own.scale);
+        if (own.relative != nullptr) {
+            store(ofRelative, blockIdx.x, line.firstDistance + key, slope * own.scale);
+        }
         if (own.gates != nullptr) {
             line.scores[key] = slope * line.gate;
         }

@@ -12,6 +12,9 @@ struct BatchedAttention {
     // WavLM's bias, as GatedBias has it. Both are undefined without one.
     at::Tensor gates;
     at::Tensor byDistance;
+    // Or a conformer's, as RelativeKeys has it.
+    at::Tensor relativeQueries;
+    at::Tensor relativeKeys;
 };
 
 /// Attention within each clip of a pack, for what the fused kernels lack. Clips are padded, and go through batched

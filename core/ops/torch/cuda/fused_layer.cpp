@@ -23,21 +23,35 @@ at::Tensor endToEnd(const Tensors& parts) {
     return first.as_strided(sizes, first.strides());
 }
 
+/// As one matrix. Undefined unless the weights train.
+at::Tensor heldGradientsOf(const Tensors& weights) {
+    Tensors gradients;
+    std::ranges::transform(weights, std::back_inserter(gradients), heldGradient);
+    return gradients.front().defined() ? endToEnd(gradients).flatten(1) : at::Tensor();
+}
+
 /// A matmul with a weight, between its forward and its backward pass.
 struct KeptMatmul {
     at::Tensor gradient; ///< Of the weight, if that trains.
     at::Tensor matrix;   ///< The weight in the input's type.
     at::Tensor input;
 
-    /// It keeps only what a backward pass needs.
-    at::Tensor forward(const at::Tensor& rows, bool learns, const at::Tensor& bias = {}) {
-        if (matrix.scalar_type() != rows.scalar_type()) {
-            matrix = castTogether({matrix}, rows.scalar_type()).front();
-        }
-        at::Tensor output = bias.defined() ? at::addmm(bias, rows, matrix.t()) : rows.mm(matrix.t());
+    /// In the type of the `rows` that it is about to multiply. It keeps only what a backward pass needs.
+    at::Tensor matrixFor(const at::Tensor& rows, bool learns) {
+        at::Tensor cast = castTogether({matrix}, rows.scalar_type()).front();
         input = gradient.defined() ? rows : at::Tensor();
-        matrix = learns ? matrix : at::Tensor();
-        return output;
+        matrix = learns ? cast : at::Tensor();
+        return cast;
+    }
+
+    at::Tensor forward(const at::Tensor& rows, bool learns, const at::Tensor& bias = {}) {
+        const at::Tensor right = matrixFor(rows, learns).t();
+        return bias.defined() ? at::addmm(bias, rows, right) : rows.mm(right);
+    }
+
+    /// The same, added to fp32 `sums`.
+    void addTo(const at::Tensor& sums, const at::Tensor& rows, bool learns) {
+        addMatmul(sums, rows, matrixFor(rows, learns).t());
     }
 
     /// Adds to the weight's gradient, and gives up the matrix.
@@ -50,7 +64,7 @@ struct KeptMatmul {
 class LayerEndPass {
 public:
     LayerEndPass(const LayerEnd& layer, at::ScalarType type, bool learns)
-        : isPreNorm_(!layer.lastNorm.weight.defined()), learns_(learns),
+        : isPreNorm_(!layer.lastNorm.weight.defined()), learns_(learns), laterSums_(layer.sums),
           type_(type), middle_{layer.output.bias, layer.afterOutput, layer.middleNorm, layer.epsilon},
           gelu_{{}, layer.expand.bias, layer.afterGelu}, last_{layer.contract.bias, layer.afterContract, layer.lastNorm,
                                                                layer.epsilon} {
@@ -67,13 +81,21 @@ public:
         const auto fresh = [&](bool needed, at::ScalarType type = at::kFloat) {
             return needed ? residual.new_empty(residual.sizes(), type) : at::Tensor();
         };
-        middle_.sum = fresh(isPreNorm_ || learns_);
+        // With no dropout and no norm after it, the last matmul can add straight to the residual path.
+        const bool endsInMatmul = isPreNorm_ && !last_.mask.rowKeys.defined();
+        middle_.sum = fresh((isPreNorm_ && !endsInMatmul) || learns_);
+        middle_.onward = fresh(endsInMatmul);
+        middle_.onwardBias = last_.bias;
         const at::Tensor normed = fresh(!isPreNorm_);
         at::Tensor branch = fresh(isPreNorm_ || type_ != at::kFloat, type_);
         middle_.forward(output_.forward(mixed, learns_), residual, normed, branch);
 
         gelu_.input = expand_.forward(branch.defined() ? branch : normed, learns_);
         branch.reset();
+        if (endsInMatmul) {
+            contract_.addTo(middle_.onward, gelu_.forward(learns_), learns_);
+            return std::exchange(middle_.onward, {});
+        }
         branch = contract_.forward(gelu_.forward(learns_), learns_);
         gelu_.input = learns_ ? gelu_.input : at::Tensor();
 
@@ -87,7 +109,8 @@ public:
     /// The gradients of the residual and of what attention gave.
     Tensors backward(const at::Tensor& incoming) {
         const auto fresh = [&](at::ScalarType type) { return incoming.new_empty(incoming.sizes(), type); };
-        ColumnSums sums;
+        ColumnSums own;
+        ColumnSums& sums = laterSums_ ? *laterSums_ : own;
         at::Tensor ofSum = isPreNorm_ ? at::Tensor() : fresh(at::kFloat);
         at::Tensor slope = fresh(type_);
         last_.backward(isPreNorm_ ? at::Tensor() : incoming, isPreNorm_ ? incoming : at::Tensor(), ofSum, slope, sums);
@@ -102,13 +125,14 @@ public:
             slope = fresh(type_);
             middle_.backward(ofSum, {}, ofSum, slope, sums);
         }
-        sums.launch();
+        own.launch();
         return {ofSum, slope.mm(output_.backward(slope))};
     }
 
 private:
     bool isPreNorm_;
     bool learns_;
+    std::shared_ptr<ColumnSums> laterSums_;
     at::ScalarType type_;
     KeptMatmul output_;
     AddNorm middle_;
@@ -133,30 +157,53 @@ at::Tensor joinedGradients(const Tensors& incoming, const Tensors& biases) {
     return joined;
 }
 
+/// Linear layers on one input, as one matmul.
+class JoinedLinears {
+public:
+    /// Its weights are ready once the `casts` are done.
+    JoinedLinears(const std::vector<AffineTensors>& layers, bool learns, Casts& casts) {
+        Tensors weights;
+        for (const AffineTensors& layer : layers) {
+            weights.push_back(layer.weight);
+            biases_.push_back(layer.bias);
+        }
+        matmul_ = {learns ? heldGradientsOf(weights) : at::Tensor(), casts.of(endToEnd(weights).flatten(1))};
+        const bool lacksABias = biases_.front().defined() && !std::ranges::all_of(biases_, &at::Tensor::defined);
+        bias_ = lacksABias ? casts.joined(biases_) : casts.of(endToEnd(biases_));
+    }
+
+    Tensors forward(const at::Tensor& rows, bool passesOn) {
+        const at::Tensor whole = matmul_.forward(rows, passesOn, std::exchange(bias_, {}));
+        return biases_.size() == 1 ? Tensors{whole} : whole.chunk(std::ssize(biases_), 1);
+    }
+
+    /// The two factors of the input's gradient. The second is undefined unless it `passesOn`.
+    std::pair<at::Tensor, at::Tensor> backward(const Tensors& incoming) {
+        const at::Tensor slope = joinedGradients(incoming, biases_);
+        return {slope, matmul_.backward(slope)};
+    }
+
+private:
+    KeptMatmul matmul_;
+    Tensors biases_;
+    at::Tensor bias_;
+};
+
 } // namespace
 
 Tensors fusedLinears(const at::Tensor& input, const std::vector<AffineTensors>& layers, at::ScalarType type,
                      bool passesInput) {
-    Tensors weights;
-    Tensors biases;
-    for (const AffineTensors& layer : layers) {
-        weights.push_back(layer.weight);
-        biases.push_back(layer.bias);
-    }
-    HandWritten pass({input}, {weights.front()});
-    const Tensors cast = castTogether({input.contiguous(), endToEnd(weights), endToEnd(biases)}, type);
-    std::ranges::transform(weights, weights.begin(), [&](const at::Tensor& weight) {
-        return pass.learns() ? heldGradient(weight) : at::Tensor();
-    });
-    KeptMatmul matmul{endToEnd(weights), cast[1]};
-    const at::Tensor whole = matmul.forward(cast[0], pass.learns() && trains(input), cast[2]);
-    Tensors outputs = layers.size() == 1 ? Tensors{whole} : whole.split(layers.front().weight.size(0), 1);
+    HandWritten pass({input}, {layers.front().weight});
+    Casts casts(type);
+    const at::Tensor rows = casts.of(input.contiguous());
+    JoinedLinears linears(layers, pass.learns(), casts);
+    casts.launch();
+    Tensors outputs = linears.forward(rows, pass.learns() && trains(input));
     outputs.insert(outputs.end(), passesInput ? 1 : 0, input);
     return pass.finish(std::move(outputs),
-                       [matmul = std::move(matmul), biases, passesInput,
+                       [linears = std::move(linears), passesInput,
                         widens = input.scalar_type() == at::kFloat](const Tensors& incoming) mutable {
-                           const at::Tensor slope = joinedGradients(incoming, biases);
-                           const at::Tensor matrix = matmul.backward(slope);
+                           const auto [slope, matrix] = linears.backward(incoming);
                            if (!matrix.defined()) {
                                return Tensors();
                            }
@@ -165,6 +212,29 @@ Tensors fusedLinears(const at::Tensor& input, const std::vector<AffineTensors>& 
                                return Tensors{incoming.back()};
                            }
                            return Tensors{widens ? matmulInFp32(slope, matrix) : slope.mm(matrix)};
+                       });
+}
+
+Tensors fusedNormedLinears(const at::Tensor& input, const AffineTensors& norm, double epsilon,
+                           const std::vector<AffineTensors>& layers, at::ScalarType type,
+                           const std::shared_ptr<ColumnSums>& sums) {
+    HandWritten pass({input}, {norm.weight});
+    Casts casts(type);
+    JoinedLinears linears(layers, pass.learns(), casts);
+    const at::Tensor rows = input.contiguous();
+    const at::Tensor normed = rows.new_empty(rows.sizes(), type);
+    AddNorm kept{.norm = norm, .epsilon = epsilon};
+    kept.forward(rows, {}, {}, normed, casts.arguments());
+    kept.sum = rows;
+    Tensors outputs = linears.forward(normed, pass.learns());
+    outputs.push_back(input);
+    return pass.finish(std::move(outputs),
+                       [linears = std::move(linears), kept = std::move(kept), sums](const Tensors& incoming) mutable {
+                           const auto [slope, matrix] = linears.backward(incoming);
+                           const at::Tensor ofInput = incoming.back().contiguous();
+                           kept.backward(slope.mm(matrix), ofInput, ofInput, {}, *sums);
+                           sums->launch();
+                           return Tensors{ofInput};
                        });
 }
 

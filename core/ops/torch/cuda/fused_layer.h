@@ -8,10 +8,17 @@
 
 namespace headroom {
 
-/// Linear layers on one input, in one matmul of `type`. Several must lie end to end in memory. With `passesInput` the
+/// Linear layers on one input, in one matmul of `type`. Several must lie end to end in memory, and one
+/// after the first may lack its bias. With `passesInput` the
 /// fp32 input follows their outputs, so that the gradient of a residual path is added without a launch.
 Tensors fusedLinears(const at::Tensor& input, const std::vector<AffineTensors>& layers, at::ScalarType type,
                      bool passesInput = false);
+
+/// A pre-norm layer's first norm, and then fusedLinears() with `passesInput`. Its backward pass comes last in the
+/// layer, and launches what the layer's end has left in `sums`.
+Tensors fusedNormedLinears(const at::Tensor& input, const AffineTensors& norm, double epsilon,
+                           const std::vector<AffineTensors>& layers, at::ScalarType type,
+                           const std::shared_ptr<ColumnSums>& sums);
 
 /// In fp32, from any type.
 at::Tensor fusedNorm(const at::Tensor& input, const AffineTensors& norm, double epsilon);
@@ -27,6 +34,7 @@ struct LayerEnd {
     Mask afterOutput;
     Mask afterGelu;
     Mask afterContract;
+    std::shared_ptr<ColumnSums> sums; ///< Those of fusedNormedLinears(), if the layer starts with that.
 };
 
 /// `residual` is the layer's fp32 input, and `mixed` what attention gave. The matmuls have the type of `mixed`.

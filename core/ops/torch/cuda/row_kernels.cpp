@@ -24,25 +24,45 @@ const std::string& rowKernelSource() {
     return source;
 }
 
-Tensors castTogether(Tensors tensors, at::ScalarType type) {
+at::Tensor Casts::of(const at::Tensor& source) {
+    if (!source.defined() || source.scalar_type() == type_) {
+        return source;
+    }
+    at::Tensor target = source.new_empty(source.sizes(), type_);
+    add(source, target);
+    return target;
+}
+
+at::Tensor Casts::joined(const Tensors& parts) {
+    const at::Tensor whole = parts.front().new_empty({std::ssize(parts), parts.front().size(0)}, type_);
+    for (std::int64_t place = 0; const at::Tensor& part : parts) {
+        add(part, whole[place++]);
+    }
+    return whole.flatten();
+}
+
+void Casts::add(const at::Tensor& source, const at::Tensor& target) {
+    const std::size_t part = sources_.size();
+    TORCH_CHECK(part < CastArguments::most && widthOf(target) > 0 && (!source.defined() || source.is_contiguous()));
+    arguments_.from[part] = argumentOf(source);
+    arguments_.to[part] = argumentOf(target);
+    std::fill(arguments_.ends + part, std::end(arguments_.ends), arguments_.ends[part] + target.numel());
+    sources_.push_back(source);
+}
+
+void Casts::launch() {
     static const RuntimeKernel kernel(rowKernelSource(), "cast");
-    TORCH_CHECK(tensors.size() <= CastArguments::most);
-    const Tensors sources = tensors;
-    CastArguments arguments{};
-    std::int64_t end = 0;
-    for (std::size_t part = 0; part < sources.size(); ++part) {
-        if (const at::Tensor& source = sources[part]; source.defined() && source.scalar_type() != type) {
-            TORCH_CHECK(source.is_contiguous() && widthOf(source) > 0);
-            tensors[part] = source.new_empty(source.sizes(), type);
-            arguments.from[part] = argumentOf(source);
-            arguments.to[part] = argumentOf(tensors[part]);
-            end += source.numel();
-        }
-        arguments.ends[part] = end;
+    if (!sources_.empty()) {
+        kernel.launch(sources_.front().device(), blocksFor(arguments_.ends[CastArguments::most - 1] / 4), usualThreads,
+                      arguments_);
     }
-    if (end > 0) {
-        kernel.launch(sources.front().device(), blocksFor(end / 4), usualThreads, arguments);
-    }
+    *this = Casts(type_);
+}
+
+Tensors castTogether(Tensors tensors, at::ScalarType type) {
+    Casts casts(type);
+    std::ranges::transform(tensors, tensors.begin(), [&](const at::Tensor& source) { return casts.of(source); });
+    casts.launch();
     return tensors;
 }
 
@@ -66,11 +86,13 @@ void ColumnSums::launch() {
 }
 
 void AddNorm::forward(const at::Tensor& branch, const at::Tensor& residual, const at::Tensor& normed,
-                      const at::Tensor& narrow) {
+                      const at::Tensor& narrow, const CastArguments& casts) {
     static const RuntimeKernel kernel(rowKernelSource(), "addNorm");
     moments = norm.weight.defined() ? branch.new_empty({branch.size(0), 2}, at::kFloat) : at::Tensor();
-    kernel.launch(branch.device(), branch.size(0), threadsAcross(widthOf(branch)),
-                  AddNormArguments{.width = widthOf(branch),
+    const unsigned threads = threadsAcross(widthOf(branch));
+    kernel.launch(branch.device(), branch.size(0) + divideUp(casts.ends[CastArguments::most - 1] / 4, threads), threads,
+                  AddNormArguments{.rows = branch.size(0),
+                                   .width = widthOf(branch),
                                    .branch = argumentOf(branch),
                                    .bias = argumentOf(bias),
                                    .mask = mask.argument(),
@@ -81,7 +103,10 @@ void AddNorm::forward(const at::Tensor& branch, const at::Tensor& residual, cons
                                    .sum = argumentOf(sum),
                                    .normed = argumentOf(normed),
                                    .narrow = argumentOf(narrow),
-                                   .moments = addressOf(moments)});
+                                   .moments = addressOf(moments),
+                                   .onwardBias = argumentOf(onwardBias),
+                                   .onward = argumentOf(onward),
+                                   .casts = casts});
 }
 
 void AddNorm::backward(const at::Tensor& incoming, const at::Tensor& passed, const at::Tensor& ofSum,

@@ -1,13 +1,16 @@
 // The kernels between a layer's matmuls. A thread takes four neighbouring columns, and all arithmetic is in fp32.
 
-extern "C" __global__ void cast(const CastArguments own) {
-    const long long at = 4 * threadNumber();
+inline void castFour(const CastArguments& own, long long at) {
     long long first = 0;
     for (int part = 0; part < CastArguments::most; first = own.ends[part++]) {
         if (at >= first && at < own.ends[part]) {
             storeFour(own.to[part], 0, at - first, loadFour(own.from[part], 0, at - first));
         }
     }
+}
+
+extern "C" __global__ void cast(const CastArguments own) {
+    castFour(own, 4 * threadNumber());
 }
 
 extern "C" __global__ void sumColumns(const ColumnSumArguments all) {
@@ -47,6 +50,10 @@ extern "C" __global__ void sumColumns(const ColumnSumArguments all) {
 /// A block takes a row.
 extern "C" __global__ void __launch_bounds__(1024) addNorm(const AddNormArguments own) {
     const long long row = blockIdx.x;
+    if (row >= own.rows) {
+        castFour(own.casts, 4 * (threadNumber() - own.rows * blockDim.x));
+        return;
+    }
     const int column = 4 * threadIdx.x;
     const bool isInside = column < own.width;
     Four sum = {};
@@ -59,6 +66,11 @@ extern "C" __global__ void __launch_bounds__(1024) addNorm(const AddNormArgument
             sum.at[i] += (branch.at[i] + bias.at[i]) * maskFactor(key, column + i);
         }
         storeFour(own.sum, row, column, sum);
+        Four onward = loadFour(own.onwardBias, 0, column);
+        for (int i = 0; i < 4; ++i) {
+            onward.at[i] += sum.at[i];
+        }
+        storeFour(own.onward, row, column, onward);
     }
     if (own.gain.data == nullptr) {
         return;

@@ -21,7 +21,27 @@ struct AffineTensors {
     at::Tensor bias;
 };
 
-/// Up to three contiguous tensors in one launch. One that has the type, or is undefined, is given back as it is.
+/// Casts of contiguous tensors, gathered for one launch. The results have their values after it.
+class Casts {
+public:
+    explicit Casts(at::ScalarType type) : type_(type) {}
+
+    /// One that has the type, or is undefined, is given back as it is.
+    at::Tensor of(const at::Tensor& source);
+    /// Vectors of one size, end to end. The first is defined, and one that is not gives zeros.
+    at::Tensor joined(const Tensors& parts);
+    void launch();
+    /// For another kernel to do them.
+    [[nodiscard]] const CastArguments& arguments() const { return arguments_; }
+
+private:
+    void add(const at::Tensor& source, const at::Tensor& target);
+
+    at::ScalarType type_;
+    CastArguments arguments_{};
+    Tensors sources_;
+};
+
 Tensors castTogether(Tensors tensors, at::ScalarType type);
 
 /// Sums over rows, gathered for one launch.
@@ -45,10 +65,12 @@ struct AddNorm {
     double epsilon = 0;
     at::Tensor sum; ///< Written unless it is undefined. The backward pass of a norm needs it.
     at::Tensor moments;
+    at::Tensor onwardBias;
+    at::Tensor onward; ///< The sum plus that bias, for a matmul to add to. Written unless it is undefined.
 
-    /// Writes the norm's output to those of `normed` and `narrow` that are defined.
+    /// Writes the norm's output to those of `normed` and `narrow` that are defined. The same launch does the `casts`.
     void forward(const at::Tensor& branch, const at::Tensor& residual, const at::Tensor& normed,
-                 const at::Tensor& narrow = {});
+                 const at::Tensor& narrow = {}, const CastArguments& casts = {});
     /// `incoming` is the gradient of the norm's output, and `passed` what reaches the sum around the norm. `ofSum` may
     /// be `incoming`. It frees the sum.
     void backward(const at::Tensor& incoming, const at::Tensor& passed, const at::Tensor& ofSum,

@@ -1,4 +1,4 @@
-#include "tasks/multilabel/tag_lists.h"
+#include "tasks/tag_lists.h"
 
 #include "base/text.h"
 

@@ -1,0 +1,52 @@
+// The features of Transformers' WhisperFeatureExtractor.
+
+#include "architectures/whisper/whisper.h"
+#include "ops/torch/encoder_kernels.h"
+#include "ops/torch/spectrogram.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace headroom {
+namespace {
+
+/// Slaney's scale is linear up to 1 kHz, which is 15 mels, and logarithmic above.
+Filterbank slaneyFilters(std::int64_t mels) {
+    const double step = std::log(6.4) / 27;
+    std::vector<double> edges = evenlySpaced(0, 15 + std::log(8.0) / step, mels + 2);
+    for (double& edge : edges) {
+        edge = 1000 * (edge < 15 ? edge / 15 : std::exp((edge - 15) * step));
+    }
+    const auto hann = [](double sample) { return 0.5 - 0.5 * std::cos(2 * std::numbers::pi * sample / melWindow); };
+    return {fourierBasis(hann, melWindow), triangularFilters(evenlySpaced(0, 8000, melWindow / 2 + 1), edges, true),
+            1e-10};
+}
+
+/// Silence fills the clip up to its frames. Then each end is mirrored, so that a window is centred on its step.
+Waveform centred(const Waveform& clip, std::int64_t frames) {
+    constexpr std::int64_t half = melWindow / 2;
+    const std::int64_t last = half + frames * melStepsPerFrame * melHop - 1;
+    Waveform samples(static_cast<std::size_t>(last + 1 + half - melHop));
+    std::ranges::copy(clip, samples.begin() + half);
+    for (std::int64_t distance = 1; distance <= half; ++distance) {
+        samples[half - distance] = samples[half + distance];
+    }
+    for (std::int64_t place = last + 1; place < std::ssize(samples); ++place) {
+        samples[place] = samples[2 * last - place];
+    }
+    return samples;
+}
+
+at::Tensor logMels(const TensorOps& ops) {
+    const Tagged tagged("spectrogram");
+    const Spectrogram spectrogram(ops, keptFilterbank(slaneyFilters, ops.plan().spec.frontEnd.mels), centred);
+    constexpr double decade = std::numbers::ln10;
+    spectrogram.values().clamp_min_(spectrogram.peaks().sub_(8 * decade)).div_(4 * decade).add_(1);
+    return spectrogram.inFrames();
+}
+
+[[maybe_unused]] const bool hasWhisperKernels =
+    registerKernels(whisper(), {std::make_shared<WhisperForward<TensorOps, logMels>>(), {spectrogramCheck()}});
+
+} // namespace
+} // namespace headroom
