@@ -39,8 +39,8 @@ std::string drawInText(const ClipPicture& picture, const std::vector<std::vector
     }
     const float loudest = std::max(std::ranges::max(picture.decibels), -40.0F);
     for (std::size_t band = terminalBands; band-- > 0;) {
-        text += fmt::format("\n  {:>6.1f} kHz ",
-                            static_cast<double>(band + 1) / terminalBands * picture.info.sampleRate / 2000);
+        text +=
+            fmt::format("\n  {:>6.1f} kHz ", static_cast<double>(band + 1) / terminalBands * picture.topHertz / 1000);
         for (const float level : bands[band]) {
             text += glyphFor({" ", "░", "▒", "▓", "█"}, 1 + (level - loudest) / 60);
         }
@@ -55,8 +55,9 @@ void reportClip(Report& report, const Dataset& dataset, const Clip& clip, const 
     if (clip.path.empty()) {
         refuse("{}", clip.problemMessage());
     }
-    const ClipPicture picture =
-        drawClip(clip.source(), {pictureColumns, 0, clip.audio.frames > 0 ? clip.audio.seconds() : INFINITY}, monitor);
+    const ClipPicture picture = drawClip(
+        clip.source(), {pictureColumns, 0, clip.audio.frames > 0 ? clip.audio.seconds() : INFINITY, spec.sampleRate},
+        monitor);
     if (picture.columns() == 0) {
         refuse("{}", clip.located("it holds no samples."));
     }
@@ -72,7 +73,8 @@ void reportClip(Report& report, const Dataset& dataset, const Clip& clip, const 
                            {"activation_bytes", cost.activationBytes},
                            {"smallest_budget_bytes", cost.smallestBudget},
                            {"waveform", {{"low", picture.low}, {"high", picture.high}}},
-                           {"spectrogram_decibels", bands}};
+                           {"spectrogram_decibels", bands},
+                           {"spectrogram_top_hertz", picture.topHertz}};
     report.text += fmt::format("{}: {:.2f} s, {} Hz, {}, {}\n{}{}\n", printable(clip.name()), audio.seconds(),
                                audio.sampleRate, counted(static_cast<std::size_t>(audio.channels), "channel"),
                                counted(static_cast<std::size_t>(audio.frames), "sample"), drawInText(picture, bands),

@@ -93,11 +93,14 @@ void reportSummary(Report& report, const Survey& survey) {
                         {"path_column", sheet.nameOf(sheet.roles.path)},
                         {"label_column", textOrNull(dataset.labelColumn)},
                         {"group_column", textOrNull(dataset.groupColumn)},
+                        {"corpus_column", textOrNull(dataset.corpusColumn)},
                         {"split_column", textOrNull(sheet.nameOf(sheet.roles.split))},
                         {"start_column", textOrNull(sheet.nameOf(sheet.roles.start))},
                         {"end_column", textOrNull(sheet.nameOf(sheet.roles.end))},
                         {"labels", countsAsJson(summary.labels)},
                         {"groups", countsAsJson(summary.groups)},
+                        {"corpora", countsAsJson(summary.corpora)},
+                        {"labels_by_corpus", labelsByCorpus(dataset.clips)},
                         {"labels_by_group", groupLabels},
                         {"durations", durations},
                         {"sample_rates", countsAsJson(summary.sampleRates)},
@@ -108,6 +111,7 @@ void reportSummary(Report& report, const Survey& survey) {
             (sheet.listsFoundFiles() ? "" : describeRoles(sheet) + "\n") +
             countsLine("Labels", dataset.labelColumn, summary.labels) +
             countsLine("Groups", dataset.groupColumn, summary.groups) +
+            countsLine("Corpora", dataset.corpusColumn, summary.corpora) +
             (bins.empty() ? ""
                           : fmt::format("Seconds: {}\n{}\n", listed(bins), describeLongest(summary, dataset.clips))) +
             countsLine("Sample rates", "", summary.sampleRates) + countsLine("Channels", "", summary.channels) +

@@ -32,10 +32,13 @@ Json scoresToJson(const HeldOutScores& scores, const ScoreSheet& sheet) {
               {"caveats", toJson(scores.caveats)}};
     json.update(toJson(sheet.estimates));
     json.update(breakdownToJson(sheet));
+    json["likely_labelling_errors"] = sheet.likelyMislabelled();
     json["confusion"] = Json::array();
     for (const auto& [place, count] : sheet.confusion) {
-        json["confusion"].push_back(
-            {{"label", sheet.labels[place.first]}, {"prediction", sheet.labels[place.second]}, {"clips", count}});
+        json["confusion"].push_back({{"label", sheet.labels[place.first]},
+                                     {"prediction", sheet.labels[place.second]},
+                                     {"clips", count},
+                                     {"share", sheet.shareOf(place.first, place.second)}});
     }
     return json;
 }
@@ -71,7 +74,7 @@ void addHeads(Report& report, const fs::path& source, const std::string& split) 
 struct ScoresCommand {
     static inline const CommandInfo info{
         "scores",
-        "Show scores with confidence intervals, by class and by speaker, and the clips behind the errors",
+        "Show scores with confidence intervals, by class, speaker and corpus, and the clips behind the errors",
         {"runs/first", "runs/cv --worst 50", "runs/first --cell anger=happiness"},
         SetOption::Ignored};
     std::string source;
@@ -107,9 +110,7 @@ struct ScoresCommand {
                 (isCrossValidation(source) && (head.empty() || head == heads.front()) ? shownTable(foldTable(source))
                                                                                       : "") +
                 "\n" + describeSheet(sheet) +
-                (clips.empty()
-                     ? ""
-                     : "\nThe highest losses, which are the likeliest labelling errors:\n" + formatTable(rows));
+                (clips.empty() ? "" : "\n" + describeWorstClips(sheet, clips.size()) + ":\n" + formatTable(rows));
             if (head.empty() && heads.size() > 1) {
                 addHeads(report, source, split);
             }
@@ -193,7 +194,7 @@ std::string describeSheet(const ScoreSheet& sheet) {
            shownTable(classTable(sheet)) +
            (sheet.labels.size() <= mostColumns ? shownTable(confusionTable(sheet)) : "") +
            (errors ? shownTable(editTable(*errors)) + shownTable(commonErrorTable(*errors, 10)) : "") +
-           shownTable(groupTable(sheet));
+           shownTable(corpusTable(sheet)) + shownTable(groupTable(sheet));
 }
 
 void addScoreCommands(CommandLine& commands) {

@@ -19,6 +19,7 @@ struct CrossValidateCommand {
         "cross-validate",
         "Hold out each speaker in turn, for a score with a confidence interval. Repeat the command to resume",
         {"experiment.toml --folds 5 --out runs/cv", "experiment.toml --folds session --seeds 3 --out runs/cv",
+         "experiment.toml --folds corpus --out runs/cv",
          "experiment.toml --probe --vary train.learning_rate=3e-5,1e-4 --out runs/cv"}};
     std::string file;
     FoldDesign design;

@@ -48,7 +48,11 @@ std::set<std::set<std::string>> partitionOf(const HeldOutScores& scores) {
 Caveats caveatsOfRows(const ClipScores& table) {
     const bool hasSpeakers =
         std::ranges::any_of(table.clips, [](const ScoredClip& clip) { return !clip.group.empty(); });
-    return hasSpeakers ? Caveats() : Caveats{noSpeakersCaveat()};
+    Caveats caveats = hasSpeakers ? Caveats() : Caveats{noSpeakersCaveat()};
+    if (const auto relabelled = std::ranges::count_if(table.clips, &ScoredClip::isRelabelled); relabelled > 0) {
+        caveats.push_back(relabelledCaveat(static_cast<std::size_t>(relabelled), table.clips.size()));
+    }
+    return caveats;
 }
 
 } // namespace

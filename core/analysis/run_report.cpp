@@ -140,11 +140,12 @@ std::string scoresOfHead(const RunEntry& run, const std::string& head, bool isFi
         }
         html += htmlTable("Folds", folds);
         html += htmlTable("Scores", estimateTable(sheet)) + htmlTable("By class", classTable(sheet)) +
-                htmlTable("Confusion", confusionTable(sheet)) + htmlTable("By speaker", groupTable(sheet));
+                htmlTable("Confusion", confusionTable(sheet)) + htmlTable("By corpus", corpusTable(sheet)) +
+                htmlTable("By speaker", groupTable(sheet));
         if (const auto& errors = sheet.wordErrors) {
             html += htmlTable("Errors", editTable(*errors)) + htmlTable("", commonErrorTable(*errors, 20));
         }
-        html += htmlTable("Highest loss: likely labelling errors", printedClipTable(sheet, sheet.worstClips(10)));
+        html += htmlTable(describeWorstClips(sheet, 10), printedClipTable(sheet, sheet.worstClips(10)));
     } catch (const Error& error) {
         html += paragraph(withRelativePaths(error.what(), near));
     }

@@ -51,16 +51,53 @@ EditCounts editCountsOf(const Alignment& words) {
     return counts;
 }
 
-void scoreGroups(ScoreSheet& sheet) {
-    std::map<std::string, ClipScores> groups;
+std::vector<ScoreSheet::Group> scoresBy(std::string ScoredClip::*field, const ScoreSheet& sheet) {
+    std::map<std::string, ClipScores> parts;
     for (const ScoredClip& clip : sheet.clips) {
-        groups.try_emplace(clip.group, ClipScores{sheet.task}).first->second.clips.push_back(clip);
+        if (!(clip.*field).empty()) {
+            parts.try_emplace(clip.*field, ClipScores{sheet.task}).first->second.clips.push_back(clip);
+        }
     }
-    groups.erase("");
-    for (const auto& [name, own] : groups) {
-        sheet.groups.push_back({name, own.clips.size(), pooledMetrics({&own, 1})});
+    std::vector<ScoreSheet::Group> scores;
+    scores.reserve(parts.size());
+    for (const auto& [name, own] : parts) {
+        scores.push_back({name, own.clips.size(), pooledMetrics({&own, 1})});
     }
-    std::ranges::stable_sort(sheet.groups, naturalLess, &ScoreSheet::Group::name);
+    std::ranges::stable_sort(scores, naturalLess, &ScoreSheet::Group::name);
+    return scores;
+}
+
+TextTable partScoreTable(const std::string& title, const std::vector<ScoreSheet::Group>& parts,
+                         const ScoreSheet& sheet) {
+    TextTable table{{title, "Clips"}};
+    std::ranges::transform(keysOf(sheet.estimates.byMetric), std::back_inserter(table.columns), metricHeading);
+    for (const ScoreSheet::Group& part : parts) {
+        auto& cells = table.rows.emplace_back(TextTable::Row{{part.name, std::to_string(part.clips)}}).cells;
+        for (const auto& [metric, value] : part.metrics) {
+            cells.push_back(std::isfinite(value) ? formatMetric(metric, value) : "");
+        }
+    }
+    return table;
+}
+
+Json partScoresToJson(const std::vector<ScoreSheet::Group>& parts) {
+    Json json = Json::array();
+    for (const ScoreSheet::Group& part : parts) {
+        json.push_back({{"name", part.name}, {"clips", part.clips}});
+        json.back().update(Json(part.metrics));
+    }
+    return json;
+}
+
+/// On enough clips, its unweighted accuracy is three quarters of the way from chance to no error.
+bool canJudgeLabels(const ScoreSheet& sheet) {
+    constexpr std::size_t leastClips = 30;
+    const auto classes = std::ranges::count_if(sheet.classes, [](const ClassTally& own) { return own.clips > 0; });
+    if (classes < 2 || sheet.clips.size() < leastClips) {
+        return false;
+    }
+    const double chance = 1 / static_cast<double>(classes);
+    return meanRecallOf(sheet.classes) >= chance + 0.75 * (1 - chance);
 }
 
 } // namespace
@@ -68,6 +105,10 @@ void scoreGroups(ScoreSheet& sheet) {
 std::size_t ScoreSheet::countOf(std::size_t truth, std::size_t prediction) const {
     const auto found = confusion.find({truth, prediction});
     return found == confusion.end() ? 0 : found->second;
+}
+
+double ScoreSheet::shareOf(std::size_t truth, std::size_t prediction) const {
+    return static_cast<double>(countOf(truth, prediction)) / std::max(classes[truth].clips, 1.0);
 }
 
 std::vector<std::size_t> ScoreSheet::clipsOfCell(const std::string& truth, const std::string& prediction) const {
@@ -110,6 +151,18 @@ std::vector<std::size_t> ScoreSheet::worstClips(std::size_t most) const {
     return places;
 }
 
+std::size_t ScoreSheet::likelyMislabelled() const {
+    if (!canJudgeLabels(*this)) {
+        return 0;
+    }
+    const double leastLoss = -std::log(0.05); // Of a label that gets a probability of 5%.
+    const std::vector<std::size_t> worst = worstClips(clips.size());
+    const auto isSuspect = [&](std::size_t place) {
+        return clips[place].loss >= leastLoss && clips[place].truth != clips[place].prediction;
+    };
+    return static_cast<std::size_t>(std::ranges::find_if_not(worst, isSuspect) - worst.begin());
+}
+
 ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
     ScoreSheet sheet{
         .task = tables.front().task, .estimates = estimateScores(tables), .clips = pooledTable(tables).clips};
@@ -121,7 +174,8 @@ ScoreSheet scoreSheetOf(std::span<const ClipScores> tables) {
         sheet.wordErrors = wordErrorsOf(sheet.clips);
     }
     scoreTags(sheet);
-    scoreGroups(sheet);
+    sheet.groups = scoresBy(&ScoredClip::group, sheet);
+    sheet.corpora = scoresBy(&ScoredClip::corpus, sheet);
     return sheet;
 }
 
@@ -151,26 +205,38 @@ TextTable classTable(const ScoreSheet& sheet) {
 
 TextTable confusionTable(const ScoreSheet& sheet) {
     TextTable table{{"Label \\ prediction"}};
+    const bool hasRoomForCounts = sheet.labels.size() <= 10;
     for (std::size_t truth = 0; truth < sheet.labels.size() && sheet.labels.size() <= mostConfusedClasses; ++truth) {
         table.columns.push_back(sheet.labels[truth]);
         auto& cells = table.rows.emplace_back(TextTable::Row{{sheet.labels[truth]}}).cells;
         for (std::size_t prediction = 0; prediction < sheet.labels.size(); ++prediction) {
-            cells.push_back(std::to_string(sheet.countOf(truth, prediction)));
+            const std::size_t count = sheet.countOf(truth, prediction);
+            const std::string share = formatWholePercent(sheet.shareOf(truth, prediction));
+            cells.push_back(count == 0 ? "0" : (hasRoomForCounts ? fmt::format("{} ({})", share, count) : share));
         }
     }
     return table;
 }
 
 TextTable groupTable(const ScoreSheet& sheet) {
-    TextTable table{{"Speaker", "Clips"}};
-    std::ranges::transform(keysOf(sheet.estimates.byMetric), std::back_inserter(table.columns), metricHeading);
-    for (const ScoreSheet::Group& group : sheet.groups) {
-        auto& cells = table.rows.emplace_back(TextTable::Row{{group.name, std::to_string(group.clips)}}).cells;
-        for (const auto& [metric, value] : group.metrics) {
-            cells.push_back(std::isfinite(value) ? formatMetric(metric, value) : "");
-        }
+    return partScoreTable("Speaker", sheet.groups, sheet);
+}
+
+TextTable corpusTable(const ScoreSheet& sheet) {
+    return partScoreTable("Corpus", sheet.corpora, sheet);
+}
+
+std::string describeWorstClips(const ScoreSheet& sheet, std::size_t shown) {
+    const std::size_t suspects = std::min(sheet.likelyMislabelled(), shown);
+    if (suspects == 0) {
+        return "Highest loss first";
     }
-    return table;
+    return suspects == 1 ? "Highest loss: the first is a likely labelling error"
+                         : fmt::format("Highest loss: the first {} are likely labelling errors", suspects);
+}
+
+std::string formatWholePercent(double share) {
+    return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
 }
 
 TextTable scoredClipTable(const ScoreSheet& sheet, const std::vector<std::size_t>& clips) {
@@ -205,7 +271,9 @@ TextTable printedClipTable(const ScoreSheet& sheet, const std::vector<std::size_
 }
 
 Json breakdownToJson(const ScoreSheet& sheet) {
-    Json json{{"classes", Json::array()}, {"groups", Json::array()}};
+    Json json{{"classes", Json::array()},
+              {"groups", partScoresToJson(sheet.groups)},
+              {"corpora", partScoresToJson(sheet.corpora)}};
     for (std::size_t place = 0; const ClassTally& own : sheet.classes) {
         json["classes"].push_back(tallyToJson(sheet.labels[place++], own));
     }
@@ -215,10 +283,6 @@ Json breakdownToJson(const ScoreSheet& sheet) {
     }
     if (sheet.wordErrors) {
         json["errors"] = toJson(*sheet.wordErrors);
-    }
-    for (const ScoreSheet::Group& group : sheet.groups) {
-        json["groups"].push_back({{"name", group.name}, {"clips", group.clips}});
-        json["groups"].back().update(Json(group.metrics));
     }
     return json;
 }
@@ -230,6 +294,7 @@ Json clipsToJson(const ScoreSheet& sheet, const std::vector<std::size_t>& clips)
         rows.push_back({{"path", clip.source.file},
                         {"segment", segmentToJson(clip.source.segment)},
                         {"group", clip.group},
+                        {"corpus", clip.corpus.empty() ? Json() : Json(clip.corpus)},
                         {"label", clip.truth},
                         {"prediction", clip.prediction},
                         {"loss", clip.loss}});

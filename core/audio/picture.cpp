@@ -9,7 +9,6 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
-#include <utility>
 
 namespace headroom {
 namespace {
@@ -63,11 +62,17 @@ public:
         ++count_;
     }
 
-    void moveTo(std::vector<float>& decibels) {
-        for (double& power : power_) {
-            const auto level = static_cast<float>(10 * std::log10(std::exchange(power, 0) / count_ + 1e-30));
+    /// Each band gets the loudest of the bins that it spans, and silence above the last.
+    void moveTo(std::vector<float>& decibels, std::size_t bands, double binsPerBand) {
+        const auto binOf = [&](std::size_t band) { return std::lround(static_cast<double>(band) * binsPerBand); };
+        const auto at = [&](std::int64_t bin) { return power_.begin() + std::min(bin, std::ssize(power_)); };
+        for (std::size_t band = 0; band < bands; ++band) {
+            const auto end = at(std::max(binOf(band + 1), binOf(band) + 1));
+            const auto loudest = std::max_element(at(binOf(band)), end);
+            const auto level = static_cast<float>(10 * std::log10((loudest == end ? 0 : *loudest) / count_ + 1e-30));
             decibels.push_back(std::max(ClipPicture::floorDecibels, level));
         }
+        std::ranges::fill(power_, 0);
         count_ = 0;
     }
 
@@ -79,6 +84,11 @@ private:
     std::vector<double> power_;
     int count_ = 0;
 };
+
+/// In samples. About 32 ms.
+std::int64_t spectrumWindowAt(int sampleRate) {
+    return std::bit_ceil(std::clamp(static_cast<unsigned>(sampleRate) / 48, 64U, 4096U));
+}
 
 } // namespace
 
@@ -92,11 +102,15 @@ ClipPicture drawClip(const AudioSource& source, const PictureFrame& frame, const
     const std::int64_t first = frameAt(frame.fromSeconds);
     const std::int64_t length = std::max<std::int64_t>(frameAt(frame.toSeconds) - first, 0);
     const std::int64_t columns = std::min(static_cast<std::int64_t>(frame.columns), length);
-    const auto window = static_cast<std::int64_t>(std::bit_ceil(std::clamp(info.sampleRate / 48U, 64U, 4096U)));
+    const std::int64_t window = spectrumWindowAt(info.sampleRate);
+    const int heardRate = frame.sampleRate > 0 ? frame.sampleRate : info.sampleRate;
 
     ClipPicture picture{info, static_cast<double>(first) / info.sampleRate,
                         static_cast<double>(first + length) / info.sampleRate};
-    picture.bands = static_cast<std::size_t>(window / 2);
+    picture.bands = static_cast<std::size_t>(spectrumWindowAt(heardRate) / 2);
+    picture.topHertz = heardRate / 2.0;
+    const double binsPerBand =
+        picture.topHertz / static_cast<double>(picture.bands) / (info.sampleRate / static_cast<double>(window));
     SlidingSamples samples(reader, first - window / 2);
     MeanSpectrum spectrum(static_cast<std::size_t>(window));
     for (std::int64_t column = 0; column < columns; ++column) {
@@ -119,7 +133,7 @@ ClipPicture drawClip(const AudioSource& source, const PictureFrame& frame, const
         }
         picture.low.push_back(extremes.min);
         picture.high.push_back(extremes.max);
-        spectrum.moveTo(picture.decibels);
+        spectrum.moveTo(picture.decibels, picture.bands, binsPerBand);
     }
     return picture;
 }

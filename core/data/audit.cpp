@@ -20,6 +20,7 @@ std::vector<Finding> auditDataset(const Dataset& dataset, const Split& split, co
     std::vector<Finding> findings;
     auditAudio(findings, dataset, experiment.data);
     auditDuplicates(findings, dataset, split);
+    auditSharedGroups(findings, dataset, experiment.data);
     auditCorpora(findings, dataset, experiment.data);
     auditLabels(findings, dataset, split, experiment);
     if (const auto& names = dataset.unmetNames; !names.empty()) {

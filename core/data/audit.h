@@ -30,6 +30,7 @@ std::vector<Finding> auditDataset(const Dataset& dataset, const Split& split, co
 // Its parts:
 void auditAudio(std::vector<Finding>& findings, const Dataset& dataset, const DataSettings& settings);
 void auditDuplicates(std::vector<Finding>& findings, const Dataset& dataset, const Split& split);
+void auditSharedGroups(std::vector<Finding>& findings, const Dataset& dataset, const DataSettings& settings);
 void auditCorpora(std::vector<Finding>& findings, const Dataset& dataset, const DataSettings& settings);
 void auditLabels(std::vector<Finding>& findings, const Dataset& dataset, const Split& split,
                  const Experiment& experiment);

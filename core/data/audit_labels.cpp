@@ -1,6 +1,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/audit.h"
+#include "data/label_synonyms.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -123,8 +124,7 @@ void addAbsentClasses(std::vector<Finding>& findings, const Buckets& classes, co
             excluding(ids, {},
                       fmt::format("Exclude {} ({})", absent.size() == 1 ? "the class" : "these classes",
                                   counted(ids.size(), "clip")))};
-        if (absent.size() == 1 && !suggestion(absent.front(), present).empty()) {
-            const std::string into = nearest(absent.front(), present);
+        if (const std::string into = absent.size() == 1 ? likeliestLabel(absent.front(), present) : ""; !into.empty()) {
             fixes.push_back({.title = fmt::format(R"(Merge "{}" into "{}")", absent.front(), into),
                              .mergeLabels = {{absent.front(), into}}});
         }

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "data/leaks.h"
+#include "data/shared_groups.h"
 #include "data/split.h"
 
 #include <algorithm>
@@ -43,6 +44,44 @@ bool sharesRecording(const Dataset& dataset, const Split& split, Part part) {
     }
     return !files.empty() &&
            std::ranges::any_of(split.train, [&](std::size_t id) { return files.contains(fileOf(id)); });
+}
+
+void addSharedIds(Caveats& caveats, const Dataset& dataset, const Split& split, Part part) {
+    if (dataset.idsPartedByGuess.empty()) {
+        return;
+    }
+    const auto guessedIn = [&](const ClipIds& ids) {
+        std::set<std::string> found;
+        for (const auto& speaker : bucketsBy(&Clip::group, dataset.clips, ids)) {
+            if (std::ranges::binary_search(dataset.idsPartedByGuess, bareIdOf(speaker.first))) {
+                found.emplace(bareIdOf(speaker.first));
+            }
+        }
+        return found;
+    };
+    std::vector<std::string> shared;
+    std::ranges::set_intersection(guessedIn(split.of(part)), guessedIn(split.train), std::back_inserter(shared));
+    if (!shared.empty()) {
+        caveats.push_back(
+            {"shared_ids",
+             fmt::format(R"({} also in another corpus that was trained on. If they are different people, )"
+                         R"(say so with data.group_within = "{}".)",
+                         counted(shared.size(), "scored speaker's id is", "scored speakers' ids are"),
+                         dataset.corpusColumn),
+             std::string(partName(part))});
+    }
+}
+
+void addUnseenClasses(Caveats& caveats, const Dataset& dataset) {
+    const ClipIds ids =
+        clipsWhere(dataset.clips, [](const Clip& clip) { return clip.problem == Problem::UnseenClass; });
+    if (!ids.empty()) {
+        caveats.push_back(
+            {"unseen_classes",
+             fmt::format("Classes that only the held-out corpus has are not scored: {} ({}).",
+                         listed(keysOf(bucketsBy(&Clip::label, dataset.clips, ids)), 6), counted(ids.size(), "clip")),
+             std::string(partName(Part::Test))});
+    }
 }
 
 } // namespace
@@ -89,7 +128,12 @@ Caveats caveatsOf(const Dataset& dataset, const Split& split) {
             caveats.push_back(
                 {"shared_recording", "The scored clips are cut from recordings that training used.", name});
         }
+        addSharedIds(caveats, dataset, split, part);
+        if (const std::size_t relabelled = countRelabelled(dataset.clips, split.of(part)); relabelled > 0) {
+            caveats.push_back(relabelledCaveat(relabelled, split.of(part).size(), name));
+        }
     }
+    addUnseenClasses(caveats, dataset);
     if (dataset.metadata && dataset.metadata->depthOf(dataset.clips) != Depth::Decoded) {
         caveats.push_back(copiesUncheckedCaveat());
     }
@@ -107,6 +151,14 @@ void addNewKinds(Caveats& caveats, const Caveats& more) {
             caveats.push_back(caveat);
         }
     }
+}
+
+Caveat relabelledCaveat(std::size_t relabelled, std::size_t all, const std::string& split) {
+    return {"relabelled",
+            fmt::format("{} of the {} scored clips {} relabelled. Correcting a model's errors, and not its hits, "
+                        "raises its score.",
+                        relabelled, all, relabelled == 1 ? "was" : "were"),
+            split};
 }
 
 Caveat noSpeakersCaveat() {
@@ -127,8 +179,7 @@ Caveat splitUncheckedCaveat() {
 Caveat choseCheckpointCaveat() {
     return {"chose_checkpoint",
             "The validation clips chose the checkpoint and any thresholds, so their score is optimistic. A test split "
-            "(data.test) gives a "
-            "fair one.",
+            "(data.test) gives a fair one.",
             std::string(partName(Part::Validation))};
 }
 

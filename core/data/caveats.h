@@ -25,6 +25,8 @@ Caveats concerning(Caveats caveats, std::string_view split);
 /// Adds those of kinds that are not yet there.
 void addNewKinds(Caveats& caveats, const Caveats& more);
 
+/// For a score of `all` clips, of which some have labels from data.relabel.
+Caveat relabelledCaveat(std::size_t relabelled, std::size_t all, const std::string& split = {});
 Caveat noSpeakersCaveat();
 Caveat copiesUncheckedCaveat();
 Caveat splitUncheckedCaveat();

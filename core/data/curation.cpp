@@ -4,6 +4,7 @@
 #include "data/conditions.h"
 #include "data/dataset.h"
 #include "data/import/first_format.h"
+#include "data/shared_groups.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -131,7 +132,9 @@ public:
 
     void name(Clip& clip) {
         const std::string_view given = named_.find(clip).label;
-        clip.label = labels_(given.empty() ? clip.sheet->cell(clip.row, clip.sheet->roles.label) : given);
+        const SharedText& own = labels_(clip.sheet->cell(clip.row, clip.sheet->roles.label));
+        clip.label = given.empty() ? own : labels_(given);
+        clip.isRelabelled = !own.empty() && clip.label != own;
         if (settings_.mayLackTargets && meansNoTarget(clip.label)) {
             clip.label = {};
         }
@@ -208,7 +211,8 @@ private:
             return;
         }
         const auto isNamed = [&](const HoldOut& holdOut) {
-            return std::ranges::count(holdOut.groups, clip.group.str(), composedForm) > 0;
+            return std::ranges::any_of(holdOut.groups,
+                                       [&](const std::string& name) { return goesBy(clip.group, composedForm(name)); });
         };
         if (clip.part == Part::Test && !isNamed(settings_.test) && !isNamed(settings_.validation)) {
             setProblem(clip, {Problem::Filtered, replacedTest_});
@@ -256,9 +260,7 @@ void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& wi
     for (Clip& clip : dataset.clips) {
         curator.name(clip);
     }
-    if (!settings.groupWithin.empty()) {
-        partSharedGroups(dataset, settings.groupWithin);
-    }
+    partSharedGroups(dataset, settings.groupWithin);
     for (Clip& clip : dataset.clips) {
         curator.redo(clip);
     }

@@ -136,6 +136,9 @@ Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, cons
                 dataset.columns.push_back(column);
             }
         }
+        if (dataset.corpusColumn.empty()) {
+            dataset.corpusColumn = sheet->nameOf(sheet->roles.corpus);
+        }
         if (dataset.whyUnlabelled.empty() && !sheet->roles.label) {
             dataset.whyUnlabelled = sheet->whyUnlabelled;
         }

@@ -11,12 +11,15 @@ struct Dataset {
     std::vector<std::string> columns; ///< Of every sheet.
     std::string labelColumn;
     std::string groupColumn;
+    std::string corpusColumn;  ///< Empty unless the data has several.
     std::string whyUnlabelled; ///< Why the clips have no labels, and the fix; empty when they have.
     std::vector<std::shared_ptr<const Sheet>> sheets;
     std::string base; ///< The deepest folder that holds every source's root.
     std::shared_ptr<AudioMetadata> metadata;
     std::vector<Notice> notices;         ///< Of the filters and the targets. Each sheet has its own.
     std::vector<std::string> unmetNames; ///< Those in data.exclude and data.relabel that no clip has.
+    /// Speaker ids that count as different people in different corpora, though nothing proves that they are.
+    std::vector<std::string> idsPartedByGuess;
     /// Only to find the splits of the first release again: ids count as they are spelt, and each clip by itself.
     bool splitsAsFirstFormat = false;
 
@@ -56,8 +59,6 @@ Dataset listClips(std::vector<Sheet>& sheets, const DataSettings& settings, cons
 /// Sets each clip's label, group, part, length and problem afresh, from its row, the settings and what has been read
 /// of its audio.
 void curate(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {});
-/// A step of that: puts its corpus before each group whose id is in several, as in "emodb/03".
-void partSharedGroups(Dataset& dataset, const std::string& scope);
 
 /// Scans as deep as data.verify says, and curates.
 void readAudio(Dataset& dataset, const DataSettings& settings, const ClipWindow& window = {},

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "data/shared_groups.h"
 #include "experiment/keys.h"
 
 #include <algorithm>
@@ -148,7 +149,9 @@ std::vector<StoredFix> storedFixes(const Experiment& experiment) {
     addSetting(!data.fixes.relabel.empty(), {"data.relabel"},
                counted(data.fixes.relabel.size(), "clip") + " relabelled");
     addSetting(data.splitColumn == "", {"data.split_column"}, "The dataset's own split is ignored");
-    addSetting(!data.groupWithin.empty(), {"data.group_within"}, "Speakers of different corpora are kept apart");
+    addSetting(!data.groupWithin.empty(), {"data.group_within"},
+               data.groupWithin == noGroupScope ? "Equal speaker ids are one person in every corpus"
+                                                : "Speakers of different corpora are kept apart");
     addSetting(data.skipBadClips, {"data.skip_bad_clips"}, "Bad clips are skipped");
     addSetting(data.maxClipSeconds.has_value(), {"data.max_clip_seconds"},
                fmt::format("Clips are cropped to {} s", data.maxClipSeconds.value_or(0)));

@@ -85,6 +85,8 @@ void sortClips(ClipIds& ids, const ClipField& field, bool descending, const Data
 std::vector<ClipField> shownFields(const Dataset& dataset, const Split& split) {
     using enum ClipField::Kind;
     std::vector<ClipField> fields;
+    const bool showsCorpus = !dataset.corpusColumn.empty() && dataset.corpusColumn != dataset.labelColumn &&
+                             dataset.corpusColumn != dataset.groupColumn;
     for (const ClipField::Kind kind : {File, Label, Group, Split, Fold, Seconds, Problem, Rate, Channels}) {
         const bool lacking = (kind == Label && dataset.labelColumn.empty()) ||
                              (kind == Group && dataset.groupColumn.empty()) ||
@@ -92,12 +94,15 @@ std::vector<ClipField> shownFields(const Dataset& dataset, const Split& split) {
         if (!lacking) {
             fields.emplace_back(kind, dataset, &split);
         }
+        if (kind == Group && showsCorpus) {
+            fields.emplace_back(Column, dataset, &split, dataset.corpusColumn);
+        }
     }
     const Sheet* first = dataset.sheets.empty() ? nullptr : dataset.sheets.front().get();
     for (const std::string& column : dataset.columns) {
         const bool repeats = first->listsFoundFiles() &&
                              (column == "split" || (column == "folder" && first->format != DataFormat::Folder));
-        if (column != dataset.labelColumn && column != dataset.groupColumn &&
+        if (column != dataset.labelColumn && column != dataset.groupColumn && column != dataset.corpusColumn &&
             column != first->nameOf(first->roles.path) && !repeats) {
             fields.emplace_back(Column, dataset, &split, column);
         }

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "data/leaks.h"
+#include "data/shared_groups.h"
 
 #include <algorithm>
 
@@ -19,6 +20,20 @@ ClipIds placedClips(const std::vector<Clip>& clips, const ClipIds& usable) {
                ((isFault(clip.problem) || clip.problem == Problem::Excluded) && groups.contains(clip.group));
     });
     return 5 * usable.size() < 4 * ids.size() ? usable : ids;
+}
+
+/// An id that several corpora have names the speakers of them all.
+ClipIds clipsOfGroup(const Buckets& groups, const std::string& name) {
+    if (groups.contains(name)) {
+        return groups.at(name);
+    }
+    ClipIds ids;
+    for (const auto& [group, own] : groups) {
+        if (goesBy(group, name)) {
+            ids.insert(ids.end(), own.begin(), own.end());
+        }
+    }
+    return ids;
 }
 
 class Splitter {
@@ -53,6 +68,9 @@ public:
                 isDrawn_[id] = isNumbered;
             }
         }
+        if (hasCorpora() && columnKey(settings.folds) == columnKey(dataset_.corpusColumn)) {
+            withholdUnseenClasses();
+        }
     }
 
     void holdOutGroups(const std::vector<std::string>& names, Part part) {
@@ -61,12 +79,12 @@ public:
         }
         const Buckets groups = names.empty() ? Buckets() : bucketsBy(&Clip::group, dataset_.clips, placed_);
         for (const std::string& name : names) {
-            const auto group = groups.find(composedForm(name));
-            if (group == groups.end()) {
+            const ClipIds named = clipsOfGroup(groups, composedForm(name));
+            if (named.empty()) {
                 refuse(R"(data.{}_groups: no usable clip has {} "{}". Choose from: {}.)", partName(part),
                        dataset_.groupColumn, name, listed(keysOf(groups), 40));
             }
-            for (const std::size_t id : group->second) {
+            for (const std::size_t id : named) {
                 if (split_.parts[id] != Part::Train && split_.parts[id] != part && isUsable(id)) {
                     refuse(R"({} "{}" is in both the validation and the test split. Keep it in one.)",
                            dataset_.groupColumn, name);
@@ -129,6 +147,9 @@ private:
 
     [[nodiscard]] bool isUsable(std::size_t id) const { return dataset_.clips[id].usable(); }
 
+    /// Then a share is of the clips that are still in training, as a held-out corpus may be most of the data.
+    [[nodiscard]] bool hasCorpora() const { return !dataset_.corpusColumn.empty(); }
+
     [[nodiscard]] ClipIds inTraining(ClipIds ids) const {
         std::erase_if(ids, [&](std::size_t id) { return split_.parts[id] != Part::Train; });
         return ids;
@@ -175,6 +196,7 @@ private:
             recording = inTraining(std::move(recording));
             left += static_cast<double>(recording.size());
         }
+        whole = hasCorpora() ? left : whole;
         std::erase(recordings, Recording());
         recordings = inSeededOrder(std::move(recordings), dataset_, key_.with(partName(part)));
         double taken = 0;
@@ -201,6 +223,17 @@ private:
         }
     }
 
+    /// Corpora seldom have quite the same classes, and a model cannot be scored on one that it never saw.
+    void withholdUnseenClasses() {
+        const Buckets trained = bucketsBy(&Clip::label, dataset_.clips, usableIn(Part::Train));
+        for (const std::size_t id : usableIn(Part::Test)) {
+            if (const SharedText& label = dataset_.clips[id].label; !label.empty() && !trained.contains(label)) {
+                split_.parts[id].reset();
+                split_.unseen.push_back(id);
+            }
+        }
+    }
+
     /// Drops drawn clips that leak into training, or into the `other` part (its undrawn clips, or all of them).
     void withholdLeaks(Part part, Part other, bool yieldsToDrawn) {
         ClipIds drawn = usableIn(part);
@@ -214,18 +247,33 @@ private:
         }
     }
 
-    /// Takes groups in a seeded order while that brings the count nearer to the share: at least one, never all.
+    /// Each corpus gives its share. Those with too few speakers for that give one together.
     void holdOutShareOfSpeakers(double share, Part part) {
-        std::vector<ClipIds> groups;
+        std::map<std::string_view, std::vector<ClipIds>> byCorpus;
         for (const auto& group : speakers_) {
             if (ClipIds ids = inTraining(group.second); !ids.empty()) {
-                groups.push_back(std::move(ids));
+                byCorpus[dataset_.clips[group.second.front()].corpus()].push_back(std::move(ids));
             }
         }
+        std::vector<std::vector<ClipIds>> strata(1);
+        for (auto& entry : byCorpus) {
+            std::vector<ClipIds>& own = entry.second;
+            const bool standsAlone = own.size() > 1 && share * static_cast<double>(own.size()) >= 0.5;
+            std::ranges::move(own, std::back_inserter(standsAlone ? strata.emplace_back() : strata.front()));
+        }
+        for (std::vector<ClipIds>& groups : strata) {
+            std::size_t clips = 0;
+            std::ranges::for_each(groups, [&](const ClipIds& ids) { clips += ids.size(); });
+            holdOutGroupsUpTo(share * static_cast<double>(hasCorpora() ? clips : placed_.size()), std::move(groups),
+                              part);
+        }
+    }
+
+    /// Takes groups in a seeded order while that brings the count nearer to the one wanted: at least one, never all.
+    void holdOutGroupsUpTo(double wanted, std::vector<ClipIds> groups, Part part) {
         std::ranges::sort(groups, {}, [&, key = key_.with(partName(part))](const ClipIds& ids) {
             return key.with(dataset_.clips[ids.front()].group.str()).bits();
         });
-        const double wanted = share * static_cast<double>(placed_.size());
         double taken = 0;
         for (std::size_t i = 0; i + 1 < groups.size(); ++i) {
             const auto size = static_cast<double>(groups[i].size());
@@ -353,6 +401,11 @@ void leaveOutLeaks(Dataset& dataset, const Split& split) {
     for (const std::size_t id : split.leaks) {
         dataset.clips[id].problem = Problem::Leak;
         dataset.clips[id].cause = cause;
+    }
+    const SharedText unseen = "its corpus is held out, and no other has its class.";
+    for (const std::size_t id : split.unseen) {
+        dataset.clips[id].problem = Problem::UnseenClass;
+        dataset.clips[id].cause = unseen;
     }
 }
 

@@ -11,7 +11,8 @@ struct Split {
     ClipIds train;
     ClipIds validation;
     ClipIds test;
-    ClipIds leaks; ///< Drawn for validation or the test and then left out, as another split has their audio.
+    ClipIds leaks;  ///< Drawn for validation or the test and then left out, as another split has their audio.
+    ClipIds unseen; ///< Of a held-out corpus and left out, as no other corpus has their class.
     std::vector<Notice> notices;
     std::vector<std::optional<Part>> parts; ///< Of each clip. Unset for one that is not used.
     // With data.folds:
@@ -26,7 +27,7 @@ struct Split {
 /// Divides the usable clips. The data's own parts and the named groups stand. Shares and numbered folds are drawn from
 /// the rest, by the units of split_units.h.
 Split divideClips(const Dataset& dataset, const DataSettings& settings);
-/// Gives the split's leaks their problem, so that they count and show as left out.
+/// Gives the split's leaks and unseen classes their problem, so that they count and show as left out.
 void leaveOutLeaks(Dataset& dataset, const Split& split);
 /// Refuses a split that leaves nothing to train on, or that the data holds out and trains on as well.
 void requireTrainableSplit(const Dataset& dataset, const Split& split);

@@ -56,7 +56,7 @@ std::vector<DurationBin> binDurations(std::vector<double> lengths) {
 
 TextTable partsTable(const std::string& title, const Dataset& dataset,
                      const std::vector<std::pair<std::string, ClipIds>>& parts) {
-    constexpr std::size_t mostClasses = 12;
+    constexpr std::size_t mostClasses = 20;
     std::vector<std::string> labels =
         keysOf(countsOf(bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips))));
     labels.resize(labels.size() > mostClasses ? 0 : labels.size());
@@ -78,6 +78,16 @@ TextTable partsTable(const std::string& title, const Dataset& dataset,
     return table;
 }
 
+std::map<std::string, Counts> labelsOfEach(const Buckets& buckets, const std::vector<Clip>& clips) {
+    std::map<std::string, Counts> table;
+    for (const auto& [name, ids] : buckets) {
+        if (!name.empty()) {
+            table.emplace_hint(table.end(), name, countsOf(bucketsBy(&Clip::label, clips, ids)));
+        }
+    }
+    return table;
+}
+
 } // namespace
 
 DatasetSummary summarize(const std::vector<Clip>& clips, bool countsShortClips) {
@@ -88,7 +98,8 @@ DatasetSummary summarize(const std::vector<Clip>& clips, bool countsShortClips) 
     const ClipIds usable = clipsWhere(clips, counts);
     DatasetSummary summary{.usable = std::ranges::count_if(clips, &Clip::usable),
                            .labels = countsOf(bucketsBy(&Clip::label, clips, usable)),
-                           .groups = countsOf(bucketsBy(&Clip::group, clips, usable))};
+                           .groups = countsOf(bucketsBy(&Clip::group, clips, usable)),
+                           .corpora = countsOf(bucketsByCorpus(clips, usable))};
     std::vector<double> lengths;
     for (const Clip& clip : clips) {
         summary.faulty += isFault(clip.problem) ? 1 : 0;
@@ -128,6 +139,7 @@ std::string describeSummary(const DatasetSummary& summary) {
         text += fmt::format(". {}, {}",
                             summary.labels.empty() ? "No labels" : counted(summary.labels.size(), "class", "classes"),
                             summary.groups.empty() ? "no speakers" : counted(summary.groups.size(), "speaker"));
+        text += summary.corpora.size() > 1 ? fmt::format(", {} corpora", summary.corpora.size()) : "";
     }
     text += summary.faulty > 0 ? fmt::format(". {} cannot be used", summary.faulty) : "";
     return text + (summary.leftOut.empty() ? "." : fmt::format(". Left out: {}.", describeLeftOut(summary.leftOut)));
@@ -142,13 +154,11 @@ std::string describeLeftOut(const Counts& leftOut) {
 }
 
 std::map<std::string, Counts> labelsByGroup(const std::vector<Clip>& clips) {
-    std::map<std::string, Counts> table;
-    for (const auto& [group, ids] : bucketsBy(&Clip::group, clips, usableClips(clips))) {
-        if (!group.empty()) {
-            table.emplace_hint(table.end(), group, countsOf(bucketsBy(&Clip::label, clips, ids)));
-        }
-    }
-    return table;
+    return labelsOfEach(bucketsBy(&Clip::group, clips, usableClips(clips)), clips);
+}
+
+std::map<std::string, Counts> labelsByCorpus(const std::vector<Clip>& clips) {
+    return labelsOfEach(bucketsByCorpus(clips, usableClips(clips)), clips);
 }
 
 TextTable splitTable(const Dataset& dataset, const Split& split) {

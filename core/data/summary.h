@@ -23,6 +23,7 @@ struct DatasetSummary {
     double longest = 0;
     Counts labels;
     Counts groups;
+    Counts corpora; ///< Empty unless there are several.
     std::map<int, std::int64_t> sampleRates;
     std::map<int, std::int64_t> channels;
     /// At most ten, with round edges. They widen where a few clips are far longer than the rest.
@@ -41,6 +42,7 @@ std::string describeLeftOut(const Counts& leftOut);
 
 /// The usable clips of each group, by label.
 std::map<std::string, Counts> labelsByGroup(const std::vector<Clip>& clips);
+std::map<std::string, Counts> labelsByCorpus(const std::vector<Clip>& clips);
 
 /// A row for each part: its clips, length, groups and classes.
 TextTable splitTable(const Dataset& dataset, const Split& split);

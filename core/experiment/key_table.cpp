@@ -94,7 +94,8 @@ void addDataKeys(KeyTable& keys) {
               R"(The column whose values never span two splits. Default: a speaker column, if any; "" for none.)"},
              FIELD(data.group), optional(text()));
     keys.add({"data.group_within", "Speaker ID scope",
-              "Tells apart speakers with the same id: a column that names the corpus, or data.source."},
+              "Tells apart speakers with the same id: a column that names the corpus, data.source, or none. Default: "
+              "guessed."},
              FIELD(data.groupWithin), column());
     keys.add({"data.start_column", "Start column",
               R"(Where a clip starts in its file, in seconds. Default: guessed if rows share files; "" for none.)"},

@@ -2,9 +2,11 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "data/shared_groups.h"
 #include "runs/migration.h"
 
 #include <algorithm>
+#include <set>
 
 namespace headroom {
 namespace {
@@ -71,7 +73,7 @@ Exposure::Exposure(const std::string& source, const Monitor& monitor) {
         for (const KeptClip& clip : clips) {
             if (clip.part == Part::Train) {
                 addFootprints(trained, clip);
-                speakers_.insert(clip.speaker);
+                speakers_[std::string(bareIdOf(clip.speaker))].try_emplace(clip.speaker, clip.source.file);
             } else if (clip.part == Part::Validation && met.size() == 1) {
                 addFootprints(validated, clip);
             }
@@ -84,6 +86,13 @@ Exposure::Exposure(const std::string& source, const Monitor& monitor) {
     speakers_.erase("");
     trained_ = Coverage(std::move(trained));
     validated_ = Coverage(std::move(validated));
+}
+
+bool Exposure::hasHeard(const Clip& clip) const {
+    const auto namesakes = speakers_.find(bareIdOf(clip.group));
+    return namesakes != speakers_.end() && std::ranges::any_of(namesakes->second, [&](const auto& speaker) {
+               return mayBeOnePerson({speaker.first, speaker.second}, {clip.group, clip.path});
+           });
 }
 
 ClipIds Exposure::trainedAmong(const Dataset& dataset, ClipIds ids) const {
@@ -116,7 +125,7 @@ Caveats Exposure::caveatsFor(const Dataset& dataset, const ClipIds& ids) const {
     if (speakers_.empty() && !labelsNameSpeakers(dataset, ids)) {
         caveats.push_back(noSpeakersCaveat());
     }
-    const auto isKnown = [this](const auto& speaker) { return speakers_.contains(speaker.first); };
+    const auto isKnown = [&](const auto& speaker) { return hasHeard(dataset.clips[speaker.second.front()]); };
     if (const auto count =
             static_cast<std::size_t>(std::ranges::count_if(bucketsBy(&Clip::group, dataset.clips, ids), isKnown));
         count > 0 && !labelsNameSpeakers(dataset, ids)) {

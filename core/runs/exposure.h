@@ -7,7 +7,7 @@
 #include "runs/run_folder.h"
 #include "tasks/job.h"
 
-#include <set>
+#include <map>
 
 namespace headroom {
 
@@ -22,9 +22,12 @@ public:
     [[nodiscard]] Caveats caveatsFor(const Dataset& dataset, const ClipIds& ids) const;
 
 private:
+    [[nodiscard]] bool hasHeard(const Clip& clip) const;
+
     Coverage trained_;
     Coverage validated_;
-    std::set<std::string> speakers_;
+    std::map<std::string, std::map<std::string, std::string>, std::less<>>
+        speakers_; ///< A file of each, by bare id and group.
     bool isWhole_ = true;
 };
 

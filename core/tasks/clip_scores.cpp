@@ -14,7 +14,15 @@
 namespace headroom {
 namespace {
 
-constexpr std::size_t firstOwnColumn = 3;
+/// Before a task's columns come the path, the segment and the group, and then either of two more.
+template <typename Names>
+std::size_t firstOwnColumnOf(const Names& columns) {
+    std::size_t first = 3;
+    for (const std::string_view name : {"corpus", "relabelled"}) {
+        first += first < columns.size() && columns[first] == name ? 1 : 0;
+    }
+    return first;
+}
 
 /// Such as s1/angry/001.wav and s2/angry/001.wav, where no column names the speaker.
 void tellNamesakesApart(std::vector<ScoredClip>& clips) {
@@ -35,11 +43,14 @@ void tellNamesakesApart(std::vector<ScoredClip>& clips) {
 
 /// A column for each class can take a stored table past the limits of tables, and no score needs those columns.
 std::optional<std::string> withoutProbabilities(std::string_view text) {
-    constexpr std::size_t firstClass = firstOwnColumn + 2;
     const char separator = text.starts_with("path,") ? ',' : '\t';
     RowReader reader(text, separator);
-    if (!reader.next() || reader.cells().size() <= firstClass || !reader.cells()[firstClass].starts_with("p(") ||
-        reader.cells()[firstOwnColumn] != "label" ||
+    if (!reader.next()) {
+        return std::nullopt;
+    }
+    const std::size_t firstClass = firstOwnColumnOf(reader.cells()) + 2;
+    if (reader.cells().size() <= firstClass || !reader.cells()[firstClass].starts_with("p(") ||
+        reader.cells()[firstClass - 2] != "label" ||
         (reader.cells().size() <= limits::columns && text.size() <= limits::cells)) {
         return std::nullopt;
     }
@@ -88,16 +99,18 @@ std::map<std::string, TagRanking> rankTags(const std::vector<ScoredClip>& clips,
     return rankings;
 }
 
+ScoreRows::ScoreRows(const Table& table) : table_(table), firstOwn_(firstOwnColumnOf(table.columns)) {}
+
 std::string ScoreRows::column(std::size_t own) const {
-    return own < columns() ? table_.columns[firstOwnColumn + own] : "";
+    return own < columns() ? table_.columns[firstOwn_ + own] : "";
 }
 
 std::size_t ScoreRows::columns() const {
-    return table_.columns.size() - firstOwnColumn;
+    return table_.columns.size() - firstOwn_;
 }
 
 std::string_view ScoreRows::cell(std::size_t row, std::size_t own) const {
-    return table_.cell(row, firstOwnColumn + own);
+    return table_.cell(row, firstOwn_ + own);
 }
 
 std::string ScoreRows::text(std::size_t row, std::size_t own) const {
@@ -105,7 +118,7 @@ std::string ScoreRows::text(std::size_t row, std::size_t own) const {
 }
 
 double ScoreRows::number(std::size_t row, std::size_t own) const {
-    const auto value = parseNumber(table_.numberText(row, firstOwnColumn + own));
+    const auto value = parseNumber(table_.numberText(row, firstOwn_ + own));
     if (!value) {
         refuseCell(row, own, "a number");
     }
@@ -132,9 +145,14 @@ ClipScores parseClipScores(std::string_view text, const fs::path& file) {
         refuse("{}: has no rows. Score the model again.", table.file);
     }
     ClipScores scores{(*task)->info().name};
+    const std::size_t firstOwn = firstOwnColumnOf(table.columns);
+    const bool hasCorpora = firstOwn > 3 && table.columns[3] == "corpus";
+    const bool hasRelabelled = table.columns[firstOwn - 1] == "relabelled";
     for (std::size_t row = 0; row < table.rows(); ++row) {
         scores.clips.push_back(
             {{std::string(table.cell(row, 0)), Segment::ofSuffix(table.cell(row, 1))}, printable(table.cell(row, 2))});
+        scores.clips.back().corpus = hasCorpora ? printable(table.cell(row, 3)) : "";
+        scores.clips.back().isRelabelled = hasRelabelled && !table.cell(row, firstOwn - 1).empty();
     }
     (*task)->readScores(rows, scores.clips);
     tellNamesakesApart(scores.clips);

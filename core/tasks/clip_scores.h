@@ -19,6 +19,8 @@ struct ScoredClip {
     int folders = 1; ///< How many of those above the file it takes to tell it from its table's other clips.
     std::shared_ptr<const std::vector<std::string>> tagNames; ///< All of the model's, if it has tags.
     std::vector<TagOutcome> tags;                             ///< One for each of those.
+    std::string corpus;                                       ///< Empty unless the data had several.
+    bool isRelabelled = false;
 
     /// The file's name, with the segment.
     [[nodiscard]] std::string title() const;
@@ -39,7 +41,7 @@ std::map<std::string, TagRanking> rankTags(const std::vector<ScoredClip>& clips,
 /// The cells of such a table that its task wrote. `own` counts their columns from 0.
 class ScoreRows {
 public:
-    explicit ScoreRows(const Table& table) : table_(table) {}
+    explicit ScoreRows(const Table& table);
 
     [[nodiscard]] std::size_t columns() const;
     /// Empty past the last.
@@ -52,6 +54,7 @@ public:
 
 private:
     const Table& table_;
+    std::size_t firstOwn_;
 };
 
 /// From the text that a Scorer makes. `file` stands for it in messages.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "data/leaks.h"
+#include "data/shared_groups.h"
 
 #include <algorithm>
 #include <utility>
@@ -60,7 +61,7 @@ KeptClip keptClipOf(const Json& line) {
                   partNamed(line.at("split").get<std::string>())};
     clip.firstFormat = line.value("first_format", false);
     if (!clip.part) {
-        constexpr std::array reasons{Problem::Leak, Problem::TooShort};
+        constexpr std::array reasons{Problem::Leak, Problem::TooShort, Problem::UnseenClass};
         const auto* reason = std::ranges::find(reasons, line.at("left_out").get<std::string>(), problemName);
         clip.leftOut = reason == reasons.end() ? Problem::Excluded : *reason;
     }
@@ -76,10 +77,12 @@ std::string whatDiffers(const Clip& clip, const DataSettings& settings, const Ta
     if (!clip.usable()) {
         return kept.part ? clip.problemMessage() : "";
     }
-    // A fold of the first release may have known no speakers.
-    for (const auto& [now, then] : {std::pair{spellTarget(target), kept.target},
-                                    {statedPlaceOf(clip, settings), kept.stated},
-                                    {kept.speaker.empty() ? "" : printable(clip.group), kept.speaker}}) {
+    // A fold of the first release may have known no speakers, and an older run may not have told corpora apart.
+    const std::string speaker = printable(clip.group);
+    for (const auto& [now, then] :
+         {std::pair{spellTarget(target), kept.target},
+          {statedPlaceOf(clip, settings), kept.stated},
+          {kept.speaker.empty() || goesBy(speaker, kept.speaker) ? kept.speaker : speaker, kept.speaker}}) {
         if (now != then) {
             return clip.located(fmt::format(R"(it has "{}", and had "{}".)", now, then));
         }

@@ -18,7 +18,10 @@ void Scorer::add(std::size_t clip, std::span<const float> outputs) {
 
 void Scorer::rewriteTable(const std::function<Cells(std::size_t)>& cellsOf) {
     table_.clear();
-    addRow({"path", "segment", "group"}, header());
+    Cells first{"path", "segment", "group"};
+    first.insert(first.end(), hasCorpora_ ? 1 : 0, "corpus");
+    first.insert(first.end(), hasRelabelled_ ? 1 : 0, "relabelled");
+    addRow(std::move(first), header());
     for (std::size_t row = 0; row < clips_.size(); ++row) {
         addClipRow(clips_[row], cellsOf(row));
     }
@@ -26,7 +29,10 @@ void Scorer::rewriteTable(const std::function<Cells(std::size_t)>& cellsOf) {
 
 void Scorer::addClipRow(std::size_t clip, const Cells& cells) {
     const Clip& own = scored_.clips[clip];
-    addRow({own.path, own.source().segment.suffix(), own.group}, cells);
+    Cells first{own.path, own.source().segment.suffix(), own.group};
+    first.insert(first.end(), hasCorpora_ ? 1 : 0, std::string(own.corpus()));
+    first.insert(first.end(), hasRelabelled_ ? 1 : 0, own.isRelabelled ? "yes" : "");
+    addRow(std::move(first), cells);
 }
 
 void Scorer::addRow(Cells first, const Cells& rest) {
@@ -45,6 +51,12 @@ Scores Scorer::totals() const {
 std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring, char separator) {
     auto scorer = taskOf(scored.model).makeScorer(scored, scoring);
     scorer->separator_ = separator;
+    if (scoring == Scoring::HeldOut) {
+        scorer->hasCorpora_ =
+            std::ranges::any_of(scored.clips, [](const Clip& clip) { return !clip.corpus().empty(); });
+        scorer->hasRelabelled_ =
+            scored.targets.columns.empty() && std::ranges::any_of(scored.clips, &Clip::isRelabelled);
+    }
     scorer->rewriteTable({});
     return scorer;
 }

@@ -35,7 +35,8 @@ public:
     virtual void useThresholds(const Thresholds& /*thresholds*/) {}
     /// The loss has no class weights or smoothing. After an output that was not finite there is only the count.
     [[nodiscard]] Scores totals() const;
-    /// Each clip's path, segment and group, then its truth and what the model gave.
+    /// Each clip's path, segment and group, its corpus and whether it was relabelled if the data has such things, then
+    /// its truth and what the model gave.
     [[nodiscard]] const std::string& table() const { return table_; }
 
 protected:
@@ -63,6 +64,8 @@ private:
 
     ScoredClips scored_;
     bool isHeldOut_;
+    bool hasCorpora_ = false;
+    bool hasRelabelled_ = false;
     char separator_ = '\t';
     ClipIds clips_;
     bool isFinite_ = true;

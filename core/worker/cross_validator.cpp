@@ -131,9 +131,11 @@ private:
             const int first = split.folds[clips.front()];
             if (!group.empty() &&
                 std::ranges::any_of(clips, [&](std::size_t clip) { return split.folds[clip] != first; })) {
-                refuse("The folds of the column {} cut across speakers: {} is in several. Give a number of folds, or a "
-                       "column that keeps each speaker whole, such as a session.",
-                       printable(experiment_.data.folds), printable(group));
+                refuse(
+                    "The folds of the column {0} cut across speakers: {1} is in several. Give a number of folds, or a "
+                    "column that keeps each speaker whole, such as a session. If they are different people, set "
+                    R"(data.group_within = "{0}".)",
+                    printable(experiment_.data.folds), printable(group));
             }
         }
     }

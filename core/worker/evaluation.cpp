@@ -8,6 +8,7 @@
 #include "experiment/heads.h"
 #include "runs/exposure.h"
 #include "runs/output.h"
+#include "tasks/class_column.h"
 #include "tasks/scorer.h"
 #include "tasks/several_heads.h"
 #include "tasks/task.h"
@@ -63,11 +64,15 @@ Experiment withColumnsOf(const TaskSettings& trained, Experiment settings) {
 
 /// Makes a further classifier's column the clips' labels, which a label map can rename.
 void takeLabels(Dataset& dataset, TaskSettings& task, const ModelSpec& spec) {
-    TargetReader reader{dataset, task, spec, "", {.columns = task.targets}};
-    reader.chooseColumns("class", {}, 1, 1);
-    for (Clip& clip : dataset.clips) {
-        const std::string cell(clip.sheet->cell(clip.row, clip.sheet->table.find(task.targets.front())));
-        clip.label = meansNoTarget(cell) ? std::string() : composedForm(cell);
+    TargetReader reader{.dataset = dataset,
+                        .task = task,
+                        .spec = spec,
+                        .targets = {.byClip = std::vector<Target>(dataset.clips.size()), .columns = task.targets},
+                        .mayLack = true};
+    readClassColumn(reader);
+    for (std::size_t id = 0; Clip & clip : dataset.clips) {
+        clip.label = reader.targets.byClip[id++].text;
+        clip.isRelabelled = false;
     }
     task.targets.clear();
 }
@@ -277,6 +282,9 @@ private:
                               exposure.caveatsFor(dataset, ids_)};
         if (dataset.groupColumn.empty() && !labelsNameSpeakers(dataset, first.ids)) {
             addNewKinds(evaluation.caveats, {noSpeakersCaveat()});
+        }
+        if (const std::size_t relabelled = countRelabelled(dataset.clips, first.ids); relabelled > 0) {
+            evaluation.caveats.push_back(relabelledCaveat(relabelled, first.ids.size()));
         }
         if (trained > 0) {
             evaluation.notices.push_back(

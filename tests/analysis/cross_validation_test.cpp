@@ -53,6 +53,35 @@ private Q_SLOTS:
         QVERIFY(entry.state == RunState::Finished && entry.test.low == score["low"] && entry.peakBytes > 0);
     }
 
+    void eachCorpusIsLeftOutInTurn() {
+        const Scratch scratch;
+        Experiment experiment = toneExperiment(scratch);
+        experiment.train.epochs = 1;
+        std::string rows = "file,class,actor\n";
+        for (std::size_t clip = 0; clip < 9; ++clip) {
+            const std::string name = std::to_string(clip) + ".wav";
+            scratch.writeAudio("other/" + name, tone(300, 3000 + clip));
+            rows += name + std::array{",low,s", ",high,s", ",odd,s"}[clip % 3] + std::to_string(clip / 3 + 1) + "\n";
+        }
+        experiment.data = {.sources = {experiment.data.sources.front(), scratch.write("other/clips.csv", rows)}};
+        experiment.data.fixes.relabel = {{"other/0.wav", "high"}};
+        QCOMPARE(validate(experiment, {"corpus"}, scratch / "cv")["folds"].size(), 2U);
+        const HeldOutScores scores = heldOutScoresOf(scratch / "cv");
+        const ScoreSheet sheet = scoreSheetOf(scores.tables);
+        QCOMPARE(sheet.groups.size(), 7U);
+        QCOMPARE(std::ranges::find(sheet.corpora, "other", &ScoreSheet::Group::name)->clips, 6U);
+        for (const char* kind : {"shared_ids", "relabelled", "unseen_classes"}) {
+            QVERIFY2(std::ranges::count(scores.caveats, kind, &Caveat::kind) == 1, kind);
+        }
+
+        experiment.model.source = scratch / "cv/fold-other-seed-0";
+        experiment.data.filters = {"corpus = other"};
+        const Evaluation again = evaluateModel(experiment, {{"odd", ""}}, scratch / "again.csv");
+        for (const Caveats& caveats : {again.caveats, heldOutScoresOf(scratch / "again.csv").caveats}) {
+            QCOMPARE(caveats, Caveats{relabelledCaveat(1, 6)});
+        }
+    }
+
     void aFoldsTestClipsHaveNoSayInItsChoices() {
         const Scratch scratch;
         const Experiment experiment = shortExperiment(scratch);

@@ -83,6 +83,35 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOf([&] { std::ignore = sheet.clipsOfCell("c", "a"); }), "They have: a, b");
     }
 
+    void aTableMayNameCorporaAndRelabelledClips() {
+        const ClipScores scores =
+            parseClipScores("path,segment,group,corpus,relabelled,label,prediction,p(a),p(b),loss\n"
+                            "/d/1.wav,,s1,de,,a,a,.9,.1,0.1\n/d/2.wav,,s1,de,yes,a,b,.1,.9,2.3\n"
+                            "/e/3.wav,,s2,en,,b,b,.2,.8,0.2\n",
+                            "t.csv");
+        const ScoreSheet sheet = scoreSheetOf({&scores, 1});
+        QVERIFY(scores.clips[1].isRelabelled && !scores.clips[0].isRelabelled);
+        QCOMPARE(breakdownToJson(sheet)["corpora"][0]["accuracy"].get<double>(), 0.5);
+        QCOMPARE(corpusTable(sheet).rows.at(1).cells.front(), "en");
+        QCOMPARE(confusionTable(sheet).rows.at(0).cells, (std::vector<std::string>{"a", "50% (1)", "50% (1)"}));
+    }
+
+    void onlyAGoodModelBlamesTheLabels() {
+        const auto headingWith = [](int errors) {
+            std::string rows = heading;
+            for (int clip = 0; clip < 40; ++clip) {
+                const char* truth = clip % 2 == 0 ? ",,s,a," : ",,s,b,";
+                const char* said = (clip % 2 == 0) == (clip >= errors) ? "a,.5,.5," : "b,.5,.5,";
+                rows += "/d/" + std::to_string(clip) + ".wav" + truth + said + (clip < 2 ? "5\n" : "0.7\n");
+            }
+            const ClipScores scores = parseClipScores(rows, "t.csv");
+            return describeWorstClips(scoreSheetOf({&scores, 1}), 10);
+        };
+        QCOMPARE(headingWith(4), "Highest loss: the first 2 are likely labelling errors");
+        QCOMPARE(headingWith(10), "Highest loss first");
+        QCOMPARE(headingWith(0), "Highest loss first");
+    }
+
     void aSegmentIsReadBackFromItsName() {
         for (std::uint64_t seed = 0; seed < 200; ++seed) {
             const auto draw = [&](const char* name, std::uint64_t most) {

@@ -175,6 +175,23 @@ private Q_SLOTS:
         QVERIFY(zoomed.low == Waveform(samples.begin() + 123'450, samples.begin() + 123'460));
     }
 
+    void aPictureHasTheBandThatTheModelHears() {
+        const Scratch scratch;
+        const auto loudestHertz = [&](double hertz, int rate) {
+            const ClipPicture picture = drawClip(scratch.writeAudio("t.wav", tone(hertz, 30'000, rate), rate),
+                                                 {.columns = 9, .sampleRate = 16000});
+            const auto levels = std::span(picture.decibels).subspan(4 * picture.bands, picture.bands);
+            const auto loudest = std::ranges::max_element(levels);
+            return *loudest < -60 ? 0
+                                  : picture.topHertz * static_cast<double>(loudest - levels.begin()) /
+                                        static_cast<double>(picture.bands);
+        };
+        for (const int rate : {8000, 16000, 22050, 44100, 96000}) {
+            VERIFY_AT_MOST(std::abs(loudestHertz(3000, rate) - 3000), 50);
+        }
+        QCOMPARE(loudestHertz(12000, 44100), 0.0);
+    }
+
     void savesASegmentAsItIsHeard() {
         const Scratch scratch;
         const AudioSource source(scratch.writeAudio("t.wav", tone(300, 40000, 8000, 1), 8000, 2),

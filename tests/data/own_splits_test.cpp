@@ -133,7 +133,7 @@ private Q_SLOTS:
         }
         scratch_->write("lists/de.csv", "path,label,speaker\n../0.wav,x,03\n../1.wav,x,08\n");
         scratch_->write("lists/en.csv", "path,label,speaker\n../2.wav,x,03\n");
-        scratch_->write("one.csv", "path,label,speaker,corpus\n0.wav,x,03,de\n1.wav,x,08,de\n2.wav,x,03,en\n");
+        scratch_->write("one.csv", "path,label,speaker,db\n0.wav,x,03,de\n1.wav,x,08,de\n2.wav,x,03,en\n");
         for (const char* source : {"lists/*.csv", "one.csv"}) {
             Experiment experiment{.data = {.sources = {*scratch_ / source}}};
             const Survey before = surveyOf(experiment);

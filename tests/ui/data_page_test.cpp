@@ -143,6 +143,32 @@ private Q_SLOTS:
         QCOMPARE(bench().data()->summary.leftOut, (Counts{{"excluded", 1}}));
     }
 
+    void addsACorpusAndFoldsByIt() {
+        open();
+        std::string rows = "file,kind,actor\n";
+        for (std::size_t clip = 0; clip < 40; ++clip) {
+            const std::string name = std::to_string(clip) + ".wav";
+            scratch_->writeAudio("more/" + name, tone(300, 800 + clip));
+            rows +=
+                name + (clip < 4 ? ",lows" : ",class " + std::to_string(clip % 18)) + (clip < 20 ? ",s1\n" : ",t2\n");
+        }
+        bench().addDataSources({scratch_->write("more/list.csv", rows)});
+        QTRY_VERIFY(text("data status").find("21 classes, 6 speakers, 2 corpora") != std::string::npos);
+        VERIFY_CONTAINS(text("data problem"), R"(Use "low" for "lows")");
+        QTRY_COMPARE(find<QTableView>("clips")->model()->headerData(3, Qt::Horizontal).toString(), "corpus");
+        QCOMPARE(find<BarChart>("corpora")->bars().size(), 2U);
+        std::set<BarChart::Fill> fills;
+        for (const BarChart::Bar& bar : find<BarChart>("classes")->bars()) {
+            fills.insert(bar.pieces.front().fill);
+        }
+        QCOMPARE(fills.size(), 21U);
+        QTRY_VERIFY(find<BarChart>("classes")->height() >= find<BarChart>("classes")->heightFor(21));
+        click("fold by corpus");
+        QTRY_COMPARE(bench().data()->split.foldNames.size(), 2U);
+        click("remove source 2");
+        QTRY_VERIFY(bench().data() && bench().data()->summary.usable == 24 && bench().data()->splitRefusal.empty());
+    }
+
     void offersToFindMovedFiles() {
         fs::create_directories(*scratch_ / "disk/set");
         fs::rename(*scratch_ / "audio", *scratch_ / "disk/set/sound");

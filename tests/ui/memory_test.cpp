@@ -54,6 +54,13 @@ private Q_SLOTS:
         const TraceShelf& shelf = window_->shelf();
         QCOMPARE(table("kinds").rows.back().cells[1], formatBytes(shelf.timeline().points()[shelf.point()].peakBytes));
         QCOMPARE(table("owners").rows.at(0).cells[0], "CNN");
+        const MemorySample sample = shelf.timeline().detailOf(shelf.point()).sample;
+        const Timeline::Point& point = shelf.timeline().points()[shelf.point()];
+        for (std::int64_t below = 0; const TensorKind kind : allTensorKinds) {
+            below += sample.atPeak.of(kind);
+            VERIFY_AT_MOST(std::abs(point.bytesUpTo(kind) / static_cast<double>(below) - 1), 1e-3);
+        }
+        QVERIFY(!timeline().stackUpTo(TensorKind::Activations).data()->isEmpty());
         QVERIFY(find<LivePlot>("timeline loss")->xAxis->range() == timeline().xAxis->range());
 
         find<QTabWidget>("sample tabs")->setCurrentIndex(1);

@@ -1,6 +1,7 @@
 #include "runs/folder_claim.h"
 #include "support/watched_run.h"
 #include "ui/data/player.h"
+#include "ui/model/interval_delegate.h"
 #include "ui/model/layer_picker.h"
 #include "ui/workspace/run_list.h"
 #include "ui/workspace/runs_page.h"
@@ -55,7 +56,10 @@ private Q_SLOTS:
         click("probe");
         QTRY_VERIFY_WITH_TIMEOUT(!picker->item(1, LayerPicker::Time)->text().isEmpty(), patience);
         const int best = runJob(ProbeRequest{tones_}, Monitor()).bestTap;
-        QVERIFY(picker->item(picker->rowOf(positionalBlock + best), LayerPicker::Score)->text().endsWith("best"));
+        const auto interval = picker->item(picker->rowOf(positionalBlock + best), LayerPicker::Score)
+                                  ->data(IntervalDelegate::intervalRole)
+                                  .value<IntervalDelegate::Interval>();
+        QVERIFY(interval.isBest && interval.low <= interval.mean && interval.mean <= interval.high);
         click("take best tap");
         QCOMPARE(window_->workbench().experiment().model.taps.at(0), std::to_string(best));
         const QString peak = picker->item(1, LayerPicker::Peak)->text();
@@ -121,10 +125,11 @@ private Q_SLOTS:
         auto* clips = find<QTableWidget>("scored clips");
         auto* confusion = find<QTableWidget>("confusion");
         QTRY_COMPARE(clips->rowCount(), 6);
-        const int column = confusion->item(1, 0)->text() == "0" ? 1 : 0;
+        const int column = confusion->item(1, 0)->text().isEmpty() ? 1 : 0;
         QTest::mouseClick(confusion->viewport(), Qt::LeftButton, {},
                           confusion->visualItemRect(confusion->item(1, column)).center());
-        QCOMPARE(clips->rowCount(), confusion->item(1, column)->text().toInt());
+        QCOMPARE(confusion->item(1, column)->text(),
+                 QString("%1% (%2)").arg(qRound(100.0 * clips->rowCount() / 3)).arg(clips->rowCount()));
         QVERIFY(clips->item(0, 2)->text() == "low" &&
                 clips->item(0, 3)->text() == confusion->horizontalHeaderItem(column)->text());
         // Only that clip has this rate.
@@ -136,6 +141,31 @@ private Q_SLOTS:
         QCOMPARE(text("playing problem"), "8000");
         click("highest loss");
         QCOMPARE(clips->rowCount(), 6);
+    }
+
+    void aScoredClipIsSeenAndRelabelled() {
+        Watched().trainInWorker(tones_, *scratch_ / "runs/first");
+        drop(*scratch_ / "runs/first");
+        showPage(4);
+        auto* clips = find<QTableWidget>("scored clips");
+        auto* relabel = find<QPushButton>("relabel scored clip");
+        QTRY_VERIFY(clips->rowCount() == 6 && relabel->isEnabled());
+        QCOMPARE(text("scored clips title"), "Highest loss first");
+        QTRY_VERIFY(find<QCustomPlot>("scored clip plot")->graph(0)->dataCount() > 0);
+        const std::string name = "audio/" + clips->item(0, 0)->text().toStdString();
+        const QString before = clips->item(0, 2)->text();
+        const QString after = before == "low" ? "high" : "low";
+        const auto takeFirstOffer = [&] {
+            Q_EMIT relabel->menu()->aboutToShow();
+            relabel->menu()->actions().first()->trigger();
+        };
+        takeFirstOffer();
+        QCOMPARE(window_->workbench().experiment().data.fixes.relabel, (Renames{{name, after.toStdString()}}));
+        QTRY_COMPARE(clips->item(0, 2)->text(), before + " → " + after);
+        VERIFY_CONTAINS(text("relabelled clips"), "1 clip relabelled");
+        takeFirstOffer();
+        QTRY_COMPARE(clips->item(0, 2)->text(), before);
+        QVERIFY(window_->workbench().experiment().data.fixes.relabel.empty());
     }
 
     void theQueueTakesASweepAndACrossValidation() {

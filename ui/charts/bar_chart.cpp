@@ -2,6 +2,7 @@
 
 #include "ui/charts/plot_style.h"
 
+#include <map>
 #include <numeric>
 
 namespace headroom {
@@ -84,7 +85,7 @@ std::optional<BarChart::Piece> BarChart::pieceAt(QPointF point) const {
     double left = xAxis->pixelToCoord(point.x());
     for (const Piece& piece : bar.pieces) {
         if (left >= 0 && left < piece.count && !piece.search.isEmpty()) {
-            return Piece{piece.count, piece.ink, bar.name + ", " + piece.name, bar.search + "; " + piece.search};
+            return Piece{piece.count, piece.fill, bar.name + ", " + piece.name, bar.search + "; " + piece.search};
         }
         left -= piece.count;
     }
@@ -93,6 +94,27 @@ std::optional<BarChart::Piece> BarChart::pieceAt(QPointF point) const {
 
 int BarChart::rowsInView() const {
     return std::max((height() - textLines(this, 1.6)) / textLines(this, 0.9), 1);
+}
+
+int BarChart::heightFor(int bars) const {
+    return textLines(this, 1.6) + bars * textLines(this, 0.9);
+}
+
+QBrush BarChart::brushOf(Fill fill) const {
+    const QColor ink = inkColor(fill.ink, this);
+    if (fill.pattern == Fill::Pattern::Solid) {
+        return ink;
+    }
+    const int side = std::max(textLines(this, 0.35), 4);
+    QImage tile(side, side, QImage::Format_RGB32);
+    for (int y = 0; y < side; ++y) {
+        for (int x = 0; x < side; ++x) {
+            const bool isStripe = fill.pattern == Fill::Pattern::Stripes && (x + y) % side < side / 2;
+            const bool isDot = fill.pattern == Fill::Pattern::Dots && x < (side + 1) / 2 && y < (side + 1) / 2;
+            tile.setPixelColor(x, y, isStripe ? QColor(Qt::white) : (isDot ? QColor(Qt::black) : ink));
+        }
+    }
+    return tile;
 }
 
 void BarChart::rebuild() {
@@ -106,6 +128,7 @@ void BarChart::rebuild() {
     clearPlottables();
     auto names = QSharedPointer<QCPAxisTickerText>::create();
     auto counts = QSharedPointer<QCPAxisTickerText>::create();
+    std::map<Fill, QBrush> brushes;
     for (int row = firstRow_; row < firstRow_ + shown; ++row) {
         const Bar& bar = bars_[static_cast<std::size_t>(row)];
         names->addTick(row, fontMetrics().elidedText(bar.name, Qt::ElideMiddle, width() / 2));
@@ -116,7 +139,8 @@ void BarChart::rebuild() {
             block->setBaseValue(base);
             block->addData(row, piece.count);
             block->setPen(Qt::NoPen);
-            block->setBrush(inkColor(piece.ink, this));
+            block->setBrush(brushes.contains(piece.fill) ? brushes.at(piece.fill)
+                                                         : brushes[piece.fill] = brushOf(piece.fill));
             base += piece.count;
         }
     }

@@ -11,9 +11,16 @@ class BarChart : public QCustomPlot {
     Q_OBJECT
 
 public:
+    /// The patterns tell apart more classes than there are inks, in grey too.
+    struct Fill {
+        enum class Pattern { Solid, Stripes, Dots };
+        Ink ink = Ink::Grey;
+        Pattern pattern = Pattern::Solid;
+        auto operator<=>(const Fill&) const = default;
+    };
     struct Piece {
         double count = 0;
-        Ink ink = Ink::Blue;
+        Fill fill;
         QString name;   ///< Empty for a bar of one piece.
         QString search; ///< What a click on it looks for.
     };
@@ -30,6 +37,8 @@ public:
     /// `whyNone` stands in place of the bars if there are none.
     void setBars(const QString& title, std::vector<Bar> bars, const QString& whyNone);
     [[nodiscard]] const std::vector<Bar>& bars() const { return bars_; }
+    /// The height at which so many bars are in view.
+    [[nodiscard]] int heightFor(int bars) const;
 
 signals:
     void picked(const QString& search);
@@ -44,6 +53,7 @@ private:
     /// Beside its pieces, the whole of a bar's row stands for the bar, so that the smallest can be clicked.
     [[nodiscard]] std::optional<Piece> pieceAt(QPointF point) const;
     [[nodiscard]] int rowsInView() const;
+    [[nodiscard]] QBrush brushOf(Fill fill) const;
     void rebuild();
 
     QString title_;

@@ -6,6 +6,29 @@
 
 namespace headroom {
 
+namespace {
+
+/// Its legend has a square of its colour, where a graph's has a line.
+class StackGraph : public QCPGraph {
+public:
+    using QCPGraph::QCPGraph;
+
+private:
+    void drawLegendIcon(QCPPainter* painter, const QRectF& rect) const override {
+        painter->fillRect(QRectF(rect.right() - rect.height(), rect.top(), rect.height(), rect.height()), brush());
+    }
+};
+
+/// Opaque, as each series hides a part of the one before, and pale enough for text to be read on it.
+QColor stackColor(Ink ink, const QWidget* plot) {
+    const QColor own = inkColor(ink, plot);
+    const QColor base = plot->palette().color(QPalette::Base);
+    const auto mix = [](int ofInk, int ofBase) { return (3 * ofInk + 2 * ofBase) / 5; };
+    return {mix(own.red(), base.red()), mix(own.green(), base.green()), mix(own.blue(), base.blue())};
+}
+
+} // namespace
+
 LivePlot::LivePlot(const QString& name, const QString& title) : title_(new QCPTextElement(this, title)) {
     setObjectName(name);
     setAccessibleName(title);
@@ -105,7 +128,7 @@ void LivePlot::alignWith(LivePlot& other) {
 }
 
 QCPGraph* LivePlot::addSeries(const QString& name, Ink ink, Style style) {
-    QCPGraph* series = addGraph();
+    QCPGraph* series = style == Style::Stack ? new StackGraph(xAxis, yAxis) : addGraph();
     series->setName(name);
     if (style == Style::Crosses) {
         series->setLineStyle(QCPGraph::lsNone);
@@ -119,7 +142,9 @@ QCPGraph* LivePlot::addSeries(const QString& name, Ink ink, Style style) {
     } else if (style == Style::Levels) {
         series->setLineStyle(QCPGraph::lsStepLeft);
         series->setAntialiased(false);
-    } else if (style == Style::Area) {
+    } else if (style == Style::Stack) {
+        series->setLineStyle(QCPGraph::lsStepLeft);
+        series->setAntialiased(false);
         series->setAntialiasedFill(false);
     } else if (style == Style::Points) {
         series->setScatterStyle({QCPScatterStyle::ssDisc, textLines(this, 0.45) * 1.0});
@@ -244,8 +269,10 @@ void LivePlot::applyPalette() {
         if (style == Style::Stems) {
             series->setPen(QPen(color, textLines(this, 0.5), Qt::SolidLine, Qt::FlatCap));
         }
-        color.setAlpha(80);
-        series->setBrush(style == Style::Area ? QBrush(color) : QBrush());
+        if (style == Style::Stack) {
+            series->setPen(Qt::NoPen);
+            series->setBrush(stackColor(ink, this));
+        }
     }
 }
 

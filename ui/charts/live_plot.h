@@ -14,10 +14,11 @@ class LivePlot : public QCustomPlot {
     Q_OBJECT
 
 public:
-    enum class Style { Faint, Thin, Line, Levels, Area, Dashed, Points, Dots, Crosses, Stems };
+    enum class Style { Faint, Thin, Line, Levels, Stack, Dashed, Points, Dots, Crosses, Stems };
 
     LivePlot(const QString& name, const QString& title);
 
+    /// Those of the style Stack are running sums, and are added from the top one down.
     /// A series with no name stays out of the legend, as does one with no data.
     QCPGraph* addSeries(const QString& name, Ink ink, Style style);
     void setTitle(const QString& title);

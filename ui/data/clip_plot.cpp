@@ -24,7 +24,6 @@ QCPColorGradient levelColours() {
 ClipPlot::ClipPlot()
     : spectrum_(new QCPAxisRect(this)), low_(addGraph()), high_(addGraph()),
       map_(new QCPColorMap(spectrum_->axis(QCPAxis::atBottom), spectrum_->axis(QCPAxis::atLeft))) {
-    setObjectName("clip plot");
     setAccessibleName(tr("Waveform and spectrogram"));
     setToolTip(tr("Click to place the cursor, scroll to zoom, drag to move, double-click to see the whole clip."));
     setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
@@ -36,12 +35,12 @@ ClipPlot::ClipPlot()
     auto* edges = new QCPMarginGroup(this);
     for (std::size_t i = 0; QCPAxisRect * rect : {axisRect(0), spectrum_}) {
         rect->setMarginGroup(QCP::msLeft | QCP::msRight, edges);
-        rect->setMinimumMargins({0, textLines(this, 0.4), textLines(this, 0.6), 0});
+        rect->setMinimumMargins({0, textLines(this, 0.6), textLines(this, 0.6), 0});
         rect->setMinimumSize(1, 1);
         rect->setRangeDrag(Qt::Horizontal);
         rect->setRangeZoom(Qt::Horizontal);
         rect->axis(QCPAxis::atBottom)->ticker()->setTickCount(4);
-        rect->axis(QCPAxis::atLeft)->ticker()->setTickCount(i == 0 ? 2 : 3);
+        rect->axis(QCPAxis::atLeft)->ticker()->setTickCount(2);
         connect(rect->axis(QCPAxis::atBottom), qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this,
                 &ClipPlot::followRange);
         QCPItemStraightLine* cursor = cursors_[i++] = new QCPItemStraightLine(this);
@@ -77,7 +76,7 @@ ClipPlot::ClipPlot()
 void ClipPlot::setPicture(const ClipPicture& picture, bool isWhole) {
     const auto columns = static_cast<int>(picture.columns());
     const double step = (picture.toSeconds - picture.fromSeconds) / std::max(columns, 1);
-    const double topKilohertz = picture.info.sampleRate / 2000.0;
+    const double topKilohertz = picture.topHertz / 1000;
     low_->data()->clear();
     high_->data()->clear();
     map_->data()->setSize(columns, static_cast<int>(picture.bands));
@@ -100,6 +99,9 @@ void ClipPlot::setPicture(const ClipPicture& picture, bool isWhole) {
         const double loudest = columns == 0 ? 0 : std::max(std::ranges::max(picture.decibels), -50.0F);
         seconds_ = picture.toSeconds;
         map_->setDataRange({std::max<double>(loudest - 80, ClipPicture::floorDecibels), loudest});
+        auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
+        ticker->setTickStep(topKilohertz > 0 ? topKilohertz / 2 : 1);
+        map_->valueAxis()->setTicker(ticker);
         map_->valueAxis()->setRange(0, topKilohertz);
         yAxis->setRange(-1.1 * peak, 1.1 * peak);
         xAxis->setRange(0, seconds_);

@@ -3,52 +3,39 @@
 #include "base/text.h"
 #include "memory/planner/length_cost.h"
 #include "ui/common/widgets.h"
-#include "ui/data/clip_plot.h"
+#include "ui/data/audio_view.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QPushButton>
 
 namespace headroom {
 
 ClipView::ClipView(const Workbench& workbench)
-    : workbench_(workbench), play_(makeButton(tr("Play"), "play", [this] { togglePlaying(); })),
-      title_(makeLabel({}, "clip title")), problem_(makeProblemLabel("clip problem")),
-      cost_(makeLabel({}, "clip cost")), plot_(new ClipPlot), player_(new Player) {
-    player_->setParent(this);
-    play_->setToolTip(tr("Or press Space in the table."));
+    : workbench_(workbench), title_(makeLabel({}, "clip title")), problem_(makeProblemLabel("clip problem")),
+      cost_(makeLabel({}, "clip cost")), audio_(new AudioView("clip", "play")) {
     title_->setWordWrap(false);
     title_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     auto* top = new QHBoxLayout;
-    top->addWidget(play_);
+    top->addWidget(audio_->playButton());
     top->addWidget(title_, 1);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
     layout->setSpacing(textLines(this, 0.2));
     layout->addLayout(top);
-    layout->addWidget(plot_, 1);
+    layout->addWidget(audio_, 1);
     layout->addWidget(problem_);
     layout->addWidget(cost_);
 
-    connect(plot_, &ClipPlot::zoomed, this, &ClipView::draw);
-    connect(plot_, &ClipPlot::picked, this, [this](double seconds) {
-        plot_->setCursorAt(seconds);
-        if (player_->isPlaying()) {
-            play();
-        }
-    });
-    connect(player_, &Player::moved, plot_, &ClipPlot::setCursorAt);
-    connect(player_, &Player::stopped, this, [this](const QString& problem) {
-        play_->setText(tr("Play"));
+    connect(audio_, &AudioView::drawn, this, &ClipView::describe);
+    connect(audio_, &AudioView::stopped, this, [this](const QString& problem) {
         if (!problem.isEmpty()) {
             setTextOrHide(problem_, problem);
         }
     });
-    connect(player_, &Player::finished, plot_, [this] { plot_->setCursorAt(0); });
-    connect(&drawing_, &BackgroundTask::progressed, this, [this] {
-        if (info_.frames == 0) {
-            cost_->setText(drawing_.activity());
-        }
-    });
-    connect(&drawing_, &BackgroundTask::changed, this, [this] {
-        if (!drawing_.problem().isEmpty()) {
-            describe();
+    connect(&audio_->drawing(), &BackgroundTask::progressed, this, [this] {
+        if (audio_->info().frames == 0) {
+            cost_->setText(audio_->drawing().activity());
         }
     });
     for (const auto signal : {&Workbench::experimentChanged, &Workbench::modelChanged}) {
@@ -65,50 +52,19 @@ void ClipView::showClip(std::shared_ptr<const DataView> view, std::size_t id) {
     view_ = std::move(view);
     id_ = id;
     if (!sameClip) {
-        player_->stop();
-        drawing_.cancel();
-        info_ = {};
-        plot_->setPicture({}, true);
-        plot_->setCursorAt(0);
-        draw(0, INFINITY);
+        const Clip* clip = view_ ? &view_->dataset.clips[id_] : nullptr;
+        audio_->setSource(clip == nullptr || clip->path.empty() ? std::nullopt : std::optional(clip->source()));
     }
     describe();
 }
 
 void ClipView::togglePlaying() {
-    if (player_->isPlaying()) {
-        player_->stop();
-    } else if (play_->isEnabled()) {
-        play();
-    }
-}
-
-void ClipView::play() {
-    play_->setText(tr("Stop"));
-    player_->play(view_->dataset.clips[id_].source(), plot_->cursorAt());
-}
-
-void ClipView::draw(double fromSeconds, double toSeconds) {
-    const bool isWhole = std::isinf(toSeconds);
-    if (!view_ || view_->dataset.clips[id_].path.empty() || (!isWhole && info_.frames == 0)) {
-        return;
-    }
-    const PictureFrame frame{static_cast<std::size_t>(std::max(plot_->width() * devicePixelRatio(), 400.0)),
-                             fromSeconds, toSeconds};
-    drawing_.start({}, [this, source = view_->dataset.clips[id_].source(), frame, isWhole](const Monitor& monitor) {
-        monitor.check(); // A held arrow key queues work that is already out of date.
-        return [this, isWhole, picture = drawClip(source, frame, monitor)] {
-            plot_->setPicture(picture, isWhole);
-            if (isWhole) {
-                info_ = picture.info;
-                describe();
-            }
-        };
-    });
+    audio_->togglePlaying();
 }
 
 void ClipView::describe() {
-    play_->setEnabled(info_.frames > 0);
+    const ModelSpec spec = workbench_.modelSpec().value_or(baseModelSpec());
+    audio_->setModelRate(spec.sampleRate);
     if (!view_) {
         describing_.cancel();
         title_->setText(tr("No clip is selected."));
@@ -119,9 +75,8 @@ void ClipView::describe() {
     const Clip& clip = view_->dataset.clips[id_];
     title_->setText(qt(printable(clip.path.empty() ? clip.origin() : clip.fileName())));
     title_->setToolTip(plainToolTip(qt(printable(clip.name()))));
-    describing_.start({}, [this, view = view_, id = id_, info = info_,
-                           experiment = withoutData(workbench_.experiment()),
-                           spec = workbench_.modelSpec().value_or(baseModelSpec())](const Monitor& monitor) {
+    describing_.start({}, [this, view = view_, id = id_, info = audio_->info(),
+                           experiment = withoutData(workbench_.experiment()), spec](const Monitor& monitor) {
         monitor.check();
         QStringList flaws;
         for (const std::string& flaw : view->flawsOf(id)) {
@@ -134,6 +89,9 @@ void ClipView::describe() {
                        .arg(info.seconds(), 0, 'f', 2)
                        .arg(info.sampleRate)
                        .arg(qt(counted(static_cast<std::size_t>(info.channels), "channel")));
+            cost += info.sampleRate > spec.sampleRate
+                        ? tr("The model hears up to %1 kHz. ").arg(spec.sampleRate / 2000.0)
+                        : "";
             try {
                 cost += qt(describeClipCost(costOfLength(info.seconds(), experiment, spec), experiment));
             } catch (const Error& error) {
@@ -141,8 +99,8 @@ void ClipView::describe() {
             }
         }
         return [this, flaws, cost] {
-            setTextOrHide(problem_, flaws.isEmpty() ? drawing_.problem() : flaws.join('\n'));
-            if (!cost.isEmpty() || !drawing_.isBusy()) {
+            setTextOrHide(problem_, flaws.isEmpty() ? audio_->drawing().problem() : flaws.join('\n'));
+            if (!cost.isEmpty() || !audio_->drawing().isBusy()) {
                 cost_->setText(cost);
             }
         };

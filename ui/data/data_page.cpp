@@ -9,17 +9,21 @@
 #include "ui/data/fixes_tab.h"
 #include "ui/data/length_tab.h"
 #include "ui/data/overview_tab.h"
+#include "ui/data/source_list.h"
 #include "ui/data/splits_tab.h"
 #include "ui/forms/key_form.h"
 
 #include <QBoxLayout>
 #include <QFileDialog>
 #include <QLabel>
+#include <QMenu>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QScrollArea>
 #include <QSplitter>
 #include <QTabWidget>
+
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -55,12 +59,31 @@ QStringList describeObstacles(const DataView& view) {
     if (!faults.empty()) {
         lines << QObject::tr("%1. Training cannot start: see the Audit tab.").arg(qt(listed(faults, 3)));
     }
+    if (const auto synonyms = std::ranges::find(view.findings, "label_synonyms", &Finding::kind);
+        synonyms != view.findings.end()) {
+        lines << QObject::tr("%1: see the Audit tab.").arg(qt(synonyms->title));
+    }
     for (const auto& notices : {view.dataset.allNotices(), view.split.notices}) {
         for (const Notice& notice : notices) {
             lines << (notice.warning ? qt(printable(notice.message)) : QString());
         }
     }
     return lines;
+}
+
+std::vector<std::string> askForTables(QWidget* parent, const QString& title) {
+    const QStringList files = QFileDialog::getOpenFileNames(
+        parent, title, {},
+        QObject::tr(
+            "Tables and manifests (*.csv *.tsv *.txt *.json *.jsonl *.ndjson *.scp *.manifest);;All files (*)"));
+    std::vector<std::string> sources;
+    std::ranges::transform(files, std::back_inserter(sources), &QString::toStdString);
+    return sources;
+}
+
+std::vector<std::string> askForFolder(QWidget* parent, const QString& title) {
+    const QString folder = QFileDialog::getExistingDirectory(parent, title);
+    return folder.isEmpty() ? std::vector<std::string>() : std::vector{folder.toStdString()};
 }
 
 } // namespace
@@ -102,21 +125,31 @@ DataPage::DataPage(Workbench& workbench)
 }
 
 void DataPage::chooseTable() {
-    const QStringList files = QFileDialog::getOpenFileNames(
-        this, tr("Open tables of clips"), {},
-        tr("Tables and manifests (*.csv *.tsv *.txt *.json *.jsonl *.ndjson *.scp *.manifest);;All files (*)"));
-    std::vector<std::string> sources;
-    std::ranges::transform(files, std::back_inserter(sources), &QString::toStdString);
-    if (!sources.empty()) {
+    if (const auto sources = askForTables(this, tr("Open tables of clips")); !sources.empty()) {
         workbench_.setDataSource(sources);
     }
 }
 
 void DataPage::chooseFolder() {
-    const QString folder = QFileDialog::getExistingDirectory(this, tr("Open a folder of audio"));
-    if (!folder.isEmpty()) {
-        workbench_.setDataSource({folder.toStdString()});
+    if (const auto sources = askForFolder(this, tr("Open a folder of audio")); !sources.empty()) {
+        workbench_.setDataSource(sources);
     }
+}
+
+QPushButton* DataPage::makeAddButton() {
+    auto* button = new QPushButton(tr("Add dataset"));
+    button->setObjectName("add dataset");
+    button->setToolTip(tr("Trains on another corpus as well as the one that is open."));
+    auto* menu = new QMenu(button);
+    menu->addAction(tr("A table…"), this,
+                    [this] { workbench_.addDataSources(askForTables(this, tr("Add a table of clips"))); });
+    menu->addAction(tr("A folder…"), this,
+                    [this] { workbench_.addDataSources(askForFolder(this, tr("Add a folder of audio"))); });
+    button->setMenu(menu);
+    const auto follow = [this, button] { button->setEnabled(!workbench_.experiment().data.sources.empty()); };
+    connect(&workbench_, &Workbench::experimentChanged, button, follow);
+    follow();
+    return button;
 }
 
 QWidget* DataPage::makeForm() {
@@ -128,6 +161,8 @@ QWidget* DataPage::makeForm() {
     row->addWidget(makeButton(tr("Open table…"), "open table", [this] { chooseTable(); }));
     row->addWidget(makeButton(tr("Open folder…"), "open folder", [this] { chooseFolder(); }));
     form->addWidget(buttons);
+    form->addWidget(makeAddButton());
+    form->addWidget(new SourceList(workbench_));
     form->addKeys(
         {"data.source", "data.format", "data.encoding", "data.pattern", "data.root", "data.old_root", "data.filter"});
     form->addHeading(tr("Validation and test"));
@@ -147,7 +182,7 @@ void DataPage::fillBody() {
     tabs_->addTab(audit_ = new AuditTab(workbench_), {});
     tabs_->addTab(fixes_ = new FixesTab(workbench_), {});
     tabs_->addTab(length_ = new LengthTab(workbench_, search), tr("Length"));
-    tabs_->addTab(splits_ = new SplitsTab(search), tr("Splits"));
+    tabs_->addTab(splits_ = new SplitsTab(workbench_, search), tr("Splits"));
     auto* corner = new QWidget;
     auto* row = new QHBoxLayout(corner);
     row->setContentsMargins({});
@@ -174,6 +209,22 @@ void DataPage::fillBody() {
     connect(audit_, &AuditTab::chosen, clips_, &ClipList::showFinding);
     connect(clips_, &ClipList::clipChosen, clip, &ClipView::showClip);
     connect(clips_, &ClipList::playWanted, clip, &ClipView::togglePlaying);
+}
+
+void DataPage::showEvent(QShowEvent* event) {
+    QWidget::showEvent(event);
+    QTimer::singleShot(0, this, &DataPage::makeRoomForClasses);
+}
+
+void DataPage::makeRoomForClasses() {
+    const int wanted = overview_->heightForClasses() + tabs_->height() - tabs_->currentWidget()->height();
+    const QList<int> sizes = body_->sizes();
+    // Only for other classes, since the user may have moved the splitter.
+    if (shown_ && body_->isVisible() &&
+        std::exchange(classesInView_, shown_->summary.labels.size()) != shown_->summary.labels.size() &&
+        wanted > sizes[0]) {
+        body_->setSizes({wanted, std::max(sizes[0] + sizes[1] - wanted, 1)});
+    }
 }
 
 void DataPage::refreshStatus() {
@@ -224,6 +275,7 @@ void DataPage::refresh() {
     status_->setText(shown_ ? describeData(*shown_) : task.activity());
     refreshStatus();
     refreshTitles();
+    QTimer::singleShot(0, this, &DataPage::makeRoomForClasses); // Once the page is laid out.
 }
 
 } // namespace headroom

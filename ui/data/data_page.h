@@ -31,14 +31,18 @@ public:
     void chooseFolder();
 
 private:
+    void showEvent(QShowEvent* event) override;
     QWidget* makeForm();
+    QPushButton* makeAddButton();
     void fillBody();
+    void makeRoomForClasses();
     void refreshStatus();
     void refreshTitles();
     void refresh();
 
     Workbench& workbench_;
     std::shared_ptr<const DataView> shown_;
+    std::size_t classesInView_ = 0;
     QLabel* status_;
     QLabel* problem_;
     QLabel* welcome_;

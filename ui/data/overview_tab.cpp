@@ -8,7 +8,7 @@ namespace headroom {
 namespace {
 
 using Bars = std::vector<BarChart::Bar>;
-using ClassInks = std::map<std::string, Ink>;
+using ClassFills = std::map<std::string, BarChart::Fill>;
 
 constexpr std::size_t mostBars = 2000;
 
@@ -19,52 +19,55 @@ std::vector<std::pair<std::string, std::int64_t>> largestOf(const Counts& counts
     return sorted;
 }
 
-/// The largest classes have a colour each, and the rest share grey.
-ClassInks classInks(const DatasetSummary& summary) {
+/// The 21 largest classes have a fill each, and the rest share grey.
+ClassFills classFills(const DatasetSummary& summary) {
+    using enum BarChart::Fill::Pattern;
     constexpr std::array inks{Ink::Blue, Ink::Orange, Ink::Green, Ink::Red, Ink::Sky, Ink::Purple, Ink::Yellow};
-    ClassInks byLabel;
+    constexpr std::array patterns{Solid, Stripes, Dots};
+    ClassFills byLabel;
     for (const auto& entry : largestOf(summary.labels)) {
-        if (const std::size_t place = byLabel.size(); place < inks.size()) {
-            byLabel[entry.first] = inks[place];
+        if (const std::size_t place = byLabel.size(); place < inks.size() * patterns.size()) {
+            byLabel[entry.first] = {inks[place % inks.size()], patterns[place / inks.size()]};
         }
     }
     return byLabel;
 }
 
-BarChart::Bar plainBar(const QString& name, const QString& search, std::int64_t count, Ink ink = Ink::Grey) {
-    return {name, search, {{static_cast<double>(count), ink}}};
+BarChart::Bar plainBar(const QString& name, const QString& search, std::int64_t count, BarChart::Fill fill = {}) {
+    return {name, search, {{static_cast<double>(count), fill}}};
 }
 
-Bars classBars(const DataView& view, const ClassInks& inks) {
+Bars classBars(const DataView& view, const ClassFills& fills) {
     const std::string field = roleField(view.dataset, ClipField::Kind::Label);
     Bars bars;
     for (const auto& [label, count] : largestOf(view.summary.labels)) {
         bars.push_back(plainBar(qt(printable(label)), qt(equalityOf(field, label)), count,
-                                inks.contains(label) ? inks.at(label) : Ink::Grey));
+                                fills.contains(label) ? fills.at(label) : BarChart::Fill()));
     }
     return bars;
 }
 
-Bars speakerBars(const DataView& view, const ClassInks& inks) {
-    auto groups = largestOf(view.summary.groups);
-    if (groups.size() <= 30) {
-        std::ranges::sort(groups, naturalLess, [](const auto& entry) { return std::string_view(entry.first); });
+/// A bar for each speaker or corpus, with a piece for each class. `field` is the one that names them in a search.
+Bars barsByClass(const std::string& field, const Counts& totals, const std::map<std::string, Counts>& labelsOf,
+                 const DataView& view, const ClassFills& fills) {
+    auto names = largestOf(totals);
+    if (names.size() <= 30) {
+        std::ranges::sort(names, naturalLess, [](const auto& entry) { return std::string_view(entry.first); });
     }
     const auto labels = largestOf(view.summary.labels);
     const std::string labelField = roleField(view.dataset, ClipField::Kind::Label);
-    const std::string groupField = roleField(view.dataset, ClipField::Kind::Group);
     Bars bars;
-    for (auto& [group, rest] : groups) {
-        BarChart::Bar bar{qt(printable(group)), qt(equalityOf(groupField, group))};
-        const Counts& own = view.labelsByGroup.at(group);
-        for (const auto& [label, total] : std::span(labels).first(inks.size())) {
+    for (auto& [name, rest] : names) {
+        BarChart::Bar bar{qt(printable(name)), qt(equalityOf(field, name))};
+        const Counts& own = labelsOf.at(name);
+        for (const auto& [label, total] : std::span(labels).first(fills.size())) {
             if (const auto found = own.find(label); found != own.end()) {
-                bar.pieces.push_back({static_cast<double>(found->second), inks.at(label), qt(printable(label)),
+                bar.pieces.push_back({static_cast<double>(found->second), fills.at(label), qt(printable(label)),
                                       qt(equalityOf(labelField, label))});
                 rest -= found->second;
             }
         }
-        bar.pieces.push_back({static_cast<double>(rest), Ink::Grey});
+        bar.pieces.push_back({static_cast<double>(rest)});
         bars.push_back(std::move(bar));
     }
     return bars;
@@ -94,26 +97,39 @@ Bars rateBars(const DatasetSummary& summary) {
 } // namespace
 
 OverviewTab::OverviewTab(const std::function<void(const QString&)>& onPick)
-    : classes_(new BarChart("classes")), speakers_(new BarChart("speakers")), durations_(new BarChart("durations")),
-      rates_(new BarChart("rates")) {
+    : classes_(new BarChart("classes")), corpora_(new BarChart("corpora")), speakers_(new BarChart("speakers")),
+      durations_(new BarChart("durations")), rates_(new BarChart("rates")) {
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(0, textLines(this, 0.2), 0, 0);
     layout->setSpacing(textLines(this, 0.2));
-    for (const auto& [chart, stretch] : {std::pair{classes_, 8}, {speakers_, 9}, {durations_, 7}, {rates_, 5}}) {
+    for (const auto& [chart, stretch] :
+         {std::pair{classes_, 8}, {corpora_, 9}, {speakers_, 9}, {durations_, 7}, {rates_, 5}}) {
         layout->addWidget(chart, stretch);
         connect(chart, &BarChart::picked, this, onPick);
     }
 }
 
+int OverviewTab::heightForClasses() const {
+    constexpr int mostInView = 21;
+    return classes_->heightFor(std::min(static_cast<int>(classes_->bars().size()), mostInView)) +
+           layout()->contentsMargins().top();
+}
+
 void OverviewTab::setView(const DataView& view) {
-    const ClassInks inks = classInks(view.summary);
+    const ClassFills fills = classFills(view.summary);
     const QString whyNone = view.depth == Depth::Unread ? tr("Not read yet") : tr("No usable clips");
-    classes_->setBars(tr("Classes"), classBars(view, inks),
+    classes_->setBars(tr("Classes"), classBars(view, fills),
                       view.dataset.labelColumn.empty() ? tr("No labels") : whyNone);
-    speakers_->setBars(tr("Speakers by class"), speakerBars(view, inks),
+    corpora_->setBars(tr("Corpora by class"),
+                      barsByClass(view.dataset.corpusColumn, view.summary.corpora, view.labelsByCorpus, view, fills),
+                      whyNone);
+    corpora_->setVisible(!view.dataset.corpusColumn.empty());
+    speakers_->setBars(tr("Speakers by class"),
+                       barsByClass(roleField(view.dataset, ClipField::Kind::Group), view.summary.groups,
+                                   view.labelsByGroup, view, fills),
                        view.dataset.groupColumn.empty() ? tr("No speakers") : whyNone);
     durations_->setBars(tr("Duration, s"), durationBars(view.summary), whyNone);
-    rates_->setBars(tr("Sample rate, kHz"), rateBars(view.summary), whyNone);
+    rates_->setBars(corpora_->isHidden() ? tr("Sample rate, kHz") : tr("Rate, kHz"), rateBars(view.summary), whyNone);
 }
 
 } // namespace headroom

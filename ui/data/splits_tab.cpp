@@ -6,6 +6,7 @@
 #include "runs/output.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
+#include "ui/state/workbench.h"
 
 #include <QBoxLayout>
 #include <QFileDialog>
@@ -34,12 +35,17 @@ TextTable splitsAndFolds(const DataView& view) {
 
 } // namespace
 
-SplitsTab::SplitsTab(const std::function<void(const QString&)>& onPick)
-    : table_(new TextTableView("splits", tr("Splits and folds"))),
+SplitsTab::SplitsTab(Workbench& workbench, const std::function<void(const QString&)>& onPick)
+    : workbench_(workbench), table_(new TextTableView("splits", tr("Splits and folds"))),
       export_(makeButton(tr("Export as a table…"), "export split", [this] { chooseFile(); })),
+      byCorpus_(makeButton(tr("Leave one corpus out"), "fold by corpus", [this] { foldByCorpus(); })),
       status_(makeLabel({}, "split status")) {
+    byCorpus_->setToolTip(
+        tr("Makes each corpus a fold, in place of the test split. A cross-validation tests each in turn."));
+    byCorpus_->hide();
     auto* row = new QHBoxLayout;
     row->addWidget(export_);
+    row->addWidget(byCorpus_);
     row->addWidget(status_, 1);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, textLines(this, 0.3), 0, 0);
@@ -66,7 +72,8 @@ void SplitsTab::setView(std::shared_ptr<const DataView> view) {
     view_ = std::move(view);
     const bool divided = view_ && !view_->split.parts.empty();
     table_->setTable(divided ? splitsAndFolds(*view_) : TextTable());
-
+    byCorpus_->setVisible(view_ && !view_->dataset.corpusColumn.empty());
+    byCorpus_->setEnabled(view_ && workbench_.experiment().data.folds != view_->dataset.corpusColumn);
     status_->setText(divided && view_->depth == Depth::Unread
                          ? tr("The split may change once the headers are read, since it leaves out bad clips.")
                          : tr("The settings on the left decide the split. Click a row to list its clips."));
@@ -74,6 +81,16 @@ void SplitsTab::setView(std::shared_ptr<const DataView> view) {
 
 void SplitsTab::setSettled(bool settled) {
     export_->setEnabled(settled && view_ && !view_->split.parts.empty() && view_->depth != Depth::Unread);
+}
+
+void SplitsTab::foldByCorpus() {
+    workbench_.edit([this](Experiment& changed) {
+        DataSettings& own = changed.data;
+        own.folds = view_->dataset.corpusColumn;
+        own.fold.clear();
+        own.test = {};
+        own.validation.groups.clear(); // In one fold or another they would be test speakers too.
+    });
 }
 
 void SplitsTab::chooseFile() {

@@ -10,12 +10,13 @@ class QPushButton;
 namespace headroom {
 
 class TextTableView;
+class Workbench;
 
 /// What each split and each fold holds, and their export.
 class SplitsTab : public QWidget {
 public:
     /// `onPick` gets the search for the clips of a row.
-    explicit SplitsTab(const std::function<void(const QString&)>& onPick);
+    SplitsTab(Workbench& workbench, const std::function<void(const QString&)>& onPick);
 
     void setView(std::shared_ptr<const DataView> view);
     /// Whether the view follows the settings, and no more is being read.
@@ -24,10 +25,13 @@ public:
 
 private:
     void chooseFile();
+    void foldByCorpus();
 
+    Workbench& workbench_;
     std::shared_ptr<const DataView> view_;
     TextTableView* table_;
     QPushButton* export_;
+    QPushButton* byCorpus_;
     QLabel* status_;
     BackgroundTask task_;
 };

@@ -5,6 +5,7 @@
 #include "models/model_plan.h"
 #include "runs/wording.h"
 #include "ui/common/widgets.h"
+#include "ui/model/interval_delegate.h"
 
 #include <QGuiApplication>
 #include <QHeaderView>
@@ -17,7 +18,6 @@ namespace {
 
 constexpr int barShareRole = Qt::UserRole;
 constexpr int barColorRole = Qt::UserRole + 1;
-constexpr int intervalRole = Qt::UserRole + 2; ///< Its two ends as a point, in shares of the cell.
 
 /// Draws a bar behind a cell's text.
 class BarDelegate : public QStyledItemDelegate {
@@ -26,11 +26,6 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         QRect bar = option.rect.adjusted(2, 3, -2, -3);
-        if (const QVariant interval = index.data(intervalRole); interval.isValid()) {
-            const QPointF ends = interval.toPointF() * bar.width();
-            painter->fillRect(QRectF(bar.left() + ends.x(), bar.bottom() + 1, ends.y() - ends.x(), 2),
-                              option.palette.text());
-        }
         bar.setWidth(static_cast<int>(bar.width() * index.data(barShareRole).toDouble()));
         if (!bar.isEmpty()) {
             painter->fillRect(bar, index.data(barColorRole).value<QColor>());
@@ -62,6 +57,11 @@ QString readersOf(int tap, const std::vector<HeadLayout>& heads) {
     return names.isEmpty() ? QString() : QObject::tr(", feeds %1").arg(names.join(", "));
 }
 
+Qt::CheckState tickOf(int tap, const std::vector<HeadLayout>& heads) {
+    const auto reader = std::ranges::find_if(heads, [&](const HeadLayout& head) { return head.taps.contains(tap); });
+    return reader == heads.end() ? Qt::Unchecked : (reader == heads.begin() ? Qt::Checked : Qt::PartiallyChecked);
+}
+
 } // namespace
 
 LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
@@ -70,7 +70,8 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setHorizontalHeaderLabels({tr("Block"), tr("Freeze"), tr("Tap"), tr("Probe"), tr("Peak"), tr("Time"), tr("Params"),
                                tr("Model state"), tr("Activations"), tr("Device"), tr("In this run")});
     setColumnHidden(Device, true);
-    horizontalHeaderItem(Tap)->setToolTip(tr("The head reads the hidden states of each tapped block."));
+    horizontalHeaderItem(Tap)->setToolTip(
+        tr("The head reads the hidden states of each tapped block. A half tick is a further head's."));
     horizontalHeaderItem(Peak)->setToolTip(tr("Forecast peak memory if only this layer is tapped."));
     horizontalHeaderItem(Time)->setToolTip(
         tr("Estimated training time if only this layer is tapped, from short trials at up to three layers."));
@@ -85,7 +86,7 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     }
     horizontalHeader()->setSectionResizeMode(Role, QHeaderView::Fixed);
     horizontalHeader()->setSectionResizeMode(Score, QHeaderView::Fixed);
-    setColumnWidth(Score, textLines(this, 11));
+    setColumnWidth(Score, textLines(this, 14.5));
     setColumnWidth(Time, textLines(this, 6.6));
     setWordWrap(false);
     setProbe(nullptr, {});
@@ -94,7 +95,7 @@ LayerPicker::LayerPicker() : QTableWidget(0, ColumnCount) {
     setEditTriggers(NoEditTriggers);
     setSelectionMode(NoSelection);
     setTabKeyNavigation(false);
-    setItemDelegateForColumn(Score, new BarDelegate(this));
+    setItemDelegateForColumn(Score, new IntervalDelegate(this));
     setItemDelegateForColumn(Device, new BarDelegate(this));
     setItemDelegateForColumn(Memory, new BarDelegate(this));
     setItemDelegateForColumn(Activations, new BarDelegate(this));
@@ -185,7 +186,7 @@ void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& 
         }
     }
     setColumnHidden(Weights, shown);
-    setColumnWidth(Role, textLines(this, shown ? 11 : 20));
+    setColumnWidth(Role, textLines(this, shown ? 10 : 20));
     if (!shown) {
         return;
     }
@@ -203,25 +204,37 @@ void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& 
 
 void LayerPicker::fillScores(const LayerProbe& probe) {
     const int taps = static_cast<int>(probe.taps.size());
-    double whole = std::isinf(metricInfo(probe.metric).highest) ? 1e-30 : 1;
+    // The axis spans the intervals, since it is their overlap that matters.
+    double from = HUGE_VAL;
+    double to = -HUGE_VAL;
     for (int tap = 0; tap < taps; ++tap) {
-        whole = std::fmax(whole, probe.scoreOf(tap).high);
+        for (const Estimate& score = probe.scoreOf(tap); const double value : {score.low, score.mean, score.high}) {
+            from = std::isfinite(value) ? std::min(from, value) : from;
+            to = std::isfinite(value) ? std::max(to, value) : to;
+        }
     }
-    const auto shareOf = [whole](double value) { return std::fmax(value / whole, 0); };
+    const auto placeOf = [&](double value) {
+        return to > from ? std::fmin(std::fmax((value - from) / (to - from), 0), 1) : 0.5;
+    };
     horizontalHeaderItem(Score)->setText(qt(metricHeading(probe.metric)));
     horizontalHeaderItem(Score)->setToolTip(
-        tr("Score of a linear probe on this layer. The line is its 95% confidence interval."));
+        plainToolTip(tr("Score of a linear probe on this layer, with its 95% confidence interval. The axis runs from "
+                        "%1 to %2, and the dotted line is the best score.")
+                         .arg(qt(formatMetric(probe.metric, from)), qt(formatMetric(probe.metric, to)))));
     for (int tap = 0; tap < taps; ++tap) {
         const Estimate& score = probe.scoreOf(tap);
+        const bool isBest = tap == probe.bestTap;
         QTableWidgetItem* cell = item(rowOf(selection_.blocks.ofLayer(tap)), Score);
-        QColor color = inkColor(tap == probe.bestTap ? Ink::Green : Ink::Sky, this);
-        color.setAlpha(120);
-        cell->setText(qt(formatMetric(probe.metric, score.mean)) + (tap == probe.bestTap ? tr(", best") : QString()));
+        QFont own = font();
+        own.setBold(isBest);
+        cell->setFont(own);
+        cell->setText(qt(formatMetric(probe.metric, score.mean)));
         cell->setTextAlignment(Qt::AlignLeft | Qt::AlignVCenter);
-        cell->setToolTip(plainToolTip(qt(describeEstimate(probe.metric, score))));
-        cell->setData(barShareRole, shareOf(score.mean));
-        cell->setData(barColorRole, color);
-        cell->setData(intervalRole, QPointF(shareOf(score.low), shareOf(score.high)));
+        cell->setToolTip(
+            plainToolTip(qt(describeEstimate(probe.metric, score)) + (isBest ? tr(", the best") : QString())));
+        cell->setData(IntervalDelegate::intervalRole, QVariant::fromValue(IntervalDelegate::Interval{
+                                                          placeOf(score.low), placeOf(score.mean), placeOf(score.high),
+                                                          placeOf(probe.scoreOf(probe.bestTap).mean), isBest}));
     }
 }
 
@@ -273,9 +286,7 @@ void LayerPicker::fillRow(Block block, std::int64_t weights) {
     const int tap = selection_.blocks.layerOf(block);
     const bool tappable = tap >= 0 && block != headBlock;
     item(row, Tap)->setText(tappable ? QString::number(tap) : QString());
-    item(row, Tap)->setData(Qt::CheckStateRole,
-                            tappable ? QVariant(heads_.front().taps.contains(tap) ? Qt::Checked : Qt::Unchecked)
-                                     : QVariant());
+    item(row, Tap)->setData(Qt::CheckStateRole, tappable ? QVariant(tickOf(tap, heads_)) : QVariant());
     item(row, Weights)->setText(qt(formatCount(weights)));
     item(row, Role)->setText(roleOf(block, selection_) + readersOf(tap, heads_));
 }

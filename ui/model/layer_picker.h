@@ -39,7 +39,7 @@ private:
     void toggle(int row, int column);
 
     Selection selection_;
-    std::vector<HeadLayout> heads_; ///< The ticks are the taps of the first.
+    std::vector<HeadLayout> heads_; ///< A click moves the taps of the first.
     std::vector<Block> blocks_;     ///< Of each row.
 };
 

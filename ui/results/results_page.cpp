@@ -73,7 +73,8 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
       tuneButton_(makeButton(tr("Fine-tune this encoder"), "fine-tune", [this] { fineTune(); })),
       mapTitle_(new QLabel(tr("Label map"))), labelMap_(new QLineEdit),
       cancelButton_(makeButton(tr("Cancel"), "cancel results", [this] { task_.cancel(); })),
-      status_(makeLabel({}, "results status")), problem_(makeProblemLabel("predict problem")), scores_(new ScoresView),
+      status_(makeLabel({}, "results status")), problem_(makeProblemLabel("predict problem")),
+      scores_(new ScoresView(workbench)),
       predictButton_(
           makeButton(tr("Predict for audio files…"), "predict",
                      [this] { predict(QFileDialog::getOpenFileNames(this, tr("Predict"), {}, audioFileFilter())); })),

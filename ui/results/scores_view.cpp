@@ -4,59 +4,45 @@
 #include "analysis/cross_validation.h"
 #include "analysis/score_sheet.h"
 #include "runs/wording.h"
+#include "tasks/model_head.h"
 #include "ui/charts/live_plot.h"
 #include "ui/common/text_table_view.h"
 #include "ui/forms/key_form.h"
+#include "ui/results/confusion_view.h"
 #include "ui/results/scored_clips_view.h"
 
 namespace headroom {
 namespace {
 
-void fillConfusion(QTableWidget* table, const ScoreSheet& sheet) {
-
-    const int size = sheet.labels.size() <= mostConfusedClasses ? static_cast<int>(sheet.labels.size()) : 0;
-    table->setCurrentCell(-1, -1);
-    table->setRowCount(size);
-    table->setColumnCount(size);
-    for (int truth = 0; truth < size; ++truth) {
-        const auto index = static_cast<std::size_t>(truth);
-        const QString label = qt(sheet.labels[index]);
-        table->setVerticalHeaderItem(truth, new QTableWidgetItem(label));
-        table->setHorizontalHeaderItem(truth, new QTableWidgetItem(label));
-        table->horizontalHeaderItem(truth)->setToolTip(plainToolTip(label));
-        for (int predicted = 0; predicted < size; ++predicted) {
-            const std::size_t count = sheet.countOf(index, static_cast<std::size_t>(predicted));
-            table->setItem(truth, predicted,
-                           makeShadedCell(QString::number(count),
-                                          static_cast<double>(count) / std::max(sheet.classes[index].clips, 1.0), table,
-                                          predicted == truth ? Ink::Blue : Ink::Orange));
-        }
-    }
+/// The rate at which the model of a run, a cross-validation or a run's table hears its clips.
+int modelRateOf(const fs::path& source) {
+    const RunFolder run = isCrossValidation(source)
+                              ? foldRunsOf(source).at(0)
+                              : RunFolder(fs::is_directory(source) ? source : source.parent_path().parent_path());
+    const bool hasModel = fs::exists(run.checkpoints() / ModelFiles::configName); // Scores can do without it.
+    return (hasModel ? readModelSpec(run.modelFiles({})) : baseModelSpec()).sampleRate;
 }
 
 } // namespace
 
-ScoresView::ScoresView(const QString& prefix)
+ScoresView::ScoresView(Workbench& workbench, const QString& prefix)
     : heads_(new ChoiceBox), title_(makeLabel({}, prefix + "scores title")), body_(new QWidget), tabs_(new QTabWidget),
-      confusion_(makeReadOnlyTable(prefix + "confusion")), estimates_(addTable(prefix + "intervals", tr("Intervals"))),
+      confusion_(new ConfusionView(prefix + "confusion")), estimates_(addTable(prefix + "intervals", tr("Intervals"))),
       classes_(addTable(prefix + "class scores", tr("By class"))),
       edits_(addTable(prefix + "error counts", tr("Errors"))),
       commonErrors_(addTable(prefix + "commonest errors", tr("Commonest errors"))),
+      corpora_(addTable(prefix + "corpus scores", tr("By corpus"))),
       groups_(addTable(prefix + "speaker scores", tr("By speaker"))),
       folds_(addTable(prefix + "fold scores", tr("By fold"))),
       columns_(addTable(prefix + "column scores", tr("By column"))),
       tapPlot_(new LivePlot(prefix + "tap weights", tr("Learned weight of each tap, %"))),
-      taps_(tapPlot_->addSeries({}, Ink::Blue, LivePlot::Style::Stems)), clips_(new ScoredClipsView(prefix)) {
+      taps_(tapPlot_->addSeries({}, Ink::Blue, LivePlot::Style::Stems)),
+      clips_(new ScoredClipsView(workbench, prefix)) {
     heads_->setObjectName(prefix + "scored head");
     heads_->setAccessibleName(tr("Head"));
     heads_->setToolTip(tr("The head whose scores are shown"));
     heads_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     heads_->hide();
-    confusion_->setAccessibleName(tr("Confusion matrix"));
-    confusion_->horizontalHeader()->setMinimumSectionSize(textLines(this, 3));
-    confusion_->horizontalHeader()->setTextElideMode(Qt::ElideRight);
-    confusion_->verticalHeader()->setDefaultSectionSize(textLines(this, 1.35));
-    confusion_->setSelectionMode(QAbstractItemView::SingleSelection);
     tapPlot_->tickWholeNumbers();
     tapPlot_->xAxis->setLabel(tr("layer"));
     tabs_->insertTab(0, confusion_, tr("Confusion"));
@@ -132,13 +118,14 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
         for (const Caveat& caveat : known.value_or(scores.caveats)) {
             title += qt("\n" + describeCaveats({caveat}, ""));
         }
-        return [this, sheet, title, isTable, names = headNamesOf(source),
-                folds = hasFolds && head.empty() ? foldTable(source) : TextTable()] {
+        return [this, sheet, title, isTable, names = headNamesOf(source), rate = modelRateOf(source),
+                isOfFirstHead = head.empty(), folds = hasFolds && head.empty() ? foldTable(source) : TextTable()] {
             if (!isTable) {
                 setHeads(names);
             }
             setTextOrHide(title_, title);
             fill(folds_, withRemarks(folds, "Selected"));
+            clips_->setModel(rate, isOfFirstHead);
             setSheet(sheet);
         };
     });
@@ -166,7 +153,7 @@ void ScoresView::setHeads(const std::vector<std::string>& names) {
 
 void ScoresView::setSheet(const std::shared_ptr<const ScoreSheet>& sheet) {
     labels_ = sheet->labels;
-    fillConfusion(confusion_, *sheet);
+    confusion_->setSheet(sheet);
     setTabShown(confusion_, confusion_->rowCount() > 0);
     fill(estimates_, estimateTable(*sheet));
     fill(classes_, classTable(*sheet));
@@ -175,6 +162,7 @@ void ScoresView::setSheet(const std::shared_ptr<const ScoreSheet>& sheet) {
     commonErrors_->clearSelection();
     fill(edits_, editTable(errors));
     fill(commonErrors_, commonErrorTable(errors, 200));
+    fill(corpora_, corpusTable(*sheet));
     fill(groups_, groupTable(*sheet));
     clips_->setSheet(sheet);
     body_->show();

@@ -10,22 +10,23 @@
 class QCPGraph;
 class QComboBox;
 class QLabel;
-class QTableWidget;
 class QTabWidget;
 
 namespace headroom {
 
+class ConfusionView;
 class LivePlot;
 class ScoredClipsView;
 class TextTableView;
+class Workbench;
 struct ScoreSheet;
 
-/// Held-out scores with their intervals, by class, speaker and fold, beside the clips behind them. It hides what a task
-/// lacks.
+/// Held-out scores with their intervals, by class, corpus, speaker and fold, beside the clips behind them. It hides
+/// what a task lacks.
 class ScoresView : public QWidget {
 public:
     /// `prefix` starts the names of its widgets.
-    explicit ScoresView(const QString& prefix = {});
+    explicit ScoresView(Workbench& workbench, const QString& prefix = {});
 
     /// Reads a run, a cross-validation or a table of scores in the background. `whose` names a table's clips.
     void showScoresOf(const std::filesystem::path& source, const QString& whose = {},
@@ -50,11 +51,12 @@ private:
     QLabel* title_;
     QWidget* body_;
     QTabWidget* tabs_;
-    QTableWidget* confusion_;
+    ConfusionView* confusion_;
     TextTableView* estimates_;
     TextTableView* classes_;
     TextTableView* edits_;
     TextTableView* commonErrors_;
+    TextTableView* corpora_;
     TextTableView* groups_;
     TextTableView* folds_;
     TextTableView* columns_;

@@ -20,6 +20,7 @@ std::shared_ptr<const DataView> viewOf(Dataset dataset, const Experiment& experi
     monitor.check();
     view->lengths = LengthIndex(view->dataset.clips);
     view->labelsByGroup = labelsByGroup(view->dataset.clips);
+    view->labelsByCorpus = labelsByCorpus(view->dataset.clips);
     view->parts = splitTable(view->dataset, view->split);
     view->folds = foldTable(view->dataset, view->split);
     view->hasOwnValidation =

@@ -9,6 +9,7 @@ namespace headroom {
 struct DataView : Survey {
     LengthIndex lengths;
     std::map<std::string, Counts> labelsByGroup;
+    std::map<std::string, Counts> labelsByCorpus;
     TextTable parts;
     TextTable folds;
     bool hasOwnValidation = false;

@@ -142,6 +142,22 @@ void Workbench::setDataSource(const std::vector<std::string>& sources) {
     }
 }
 
+void Workbench::addDataSources(const std::vector<std::string>& sources) {
+    if (experiment_.data.sources.empty()) {
+        setDataSource(sources);
+        return;
+    }
+    edit([&](Experiment& changed) {
+        std::vector<std::string>& all = changed.data.sources;
+        for (const std::string& source : sources) {
+            if (const std::string path = resolvePath(source); std::ranges::count(all, path) == 0) {
+                all.push_back(path);
+                changed.data.format = DataFormat::Auto; // Each source has its own.
+            }
+        }
+    });
+}
+
 QString Workbench::refusalOf(const std::string& key) const {
     return refusals_.contains(key) ? refusals_.at(key) : QString();
 }
@@ -160,6 +176,7 @@ QString Workbench::defaultHint(const std::string& key) const {
                                          {"data.pattern", tr("such as {speaker}_{label}_*")},
                                          {"data.filter", tr("such as gender = female")},
                                          {"data.folds", tr("a number, or a column")},
+                                         {"data.group_within", tr("guessed")},
                                          {"data.validation_groups", tr("such as 13, 14")},
                                          {"data.validation", experiment_.data.validation.isSet() ? "" : "0.2"},
                                          {"train.epochs", experiment_.train.maxSteps ? tr("as needed") : "10"},

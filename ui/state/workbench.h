@@ -43,6 +43,8 @@ public:
     void apply(const Fix& fix);
     /// Starts on other data: the columns and splits of the old data go with it, as do the demo's settings.
     void setDataSource(const std::vector<std::string>& sources);
+    /// Opens more data beside what is open, which keeps its settings.
+    void addDataSources(const std::vector<std::string>& sources);
     [[nodiscard]] QString refusalOf(const std::string& key) const;
     [[nodiscard]] QString firstRefusal() const;
     /// What an unset key comes to, in a few words.

@@ -20,7 +20,6 @@ void PhaseBands::draw(QCPPainter* painter) {
     for (const Band& band : bands_) {
         const int left = pixelOf(band.fromSeconds);
         const int width = pixelOf(band.toSeconds) - left;
-        painter->fillRect(left, area.top(), width, area.height(), colorOf(band.phase, 26));
         painter->fillRect(left, area.top(), width, line / 3, colorOf(band.phase, 255));
         if (width >= line && !band.block.isEmpty()) {
             painter->fillRect(left, area.top(), 1, area.height(), colorOf(band.phase, 70));
@@ -44,6 +43,9 @@ void PhaseBands::drawKey(QCPPainter& painter) const {
     QRect rest(area.left(), plot.axisRect()->outerRect().bottom() - line - 2, area.width(), line);
     painter.setPen(inkColor(Ink::Grey, &plot));
     painter.drawText(rest, Qt::AlignRight, unit_);
+    const QString title = tr("Top strip:");
+    painter.drawText(rest, Qt::AlignLeft, title);
+    rest.setLeft(rest.left() + plot.fontMetrics().horizontalAdvance(title) + line / 2);
     painter.setPen(plot.palette().color(QPalette::Text));
     for (const Phase phase : allPhases) {
         const QString name = qt(phaseName(phase));

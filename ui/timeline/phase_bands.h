@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// A timeline's background: a band for each phase, the blocks' names where they have room, and a key below the axis.
+/// Over a timeline: a strip for each phase, the blocks' names where they have room, and a key below the axis.
 class PhaseBands : public QCPLayerable {
 public:
     struct Band {

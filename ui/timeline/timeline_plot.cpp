@@ -19,6 +19,18 @@ void setLevels(QCPGraph& graph, const std::vector<TimelineColumn>& columns, cons
     }
 }
 
+std::array<QCPGraph*, allTensorKinds.size()> addKindSeries(LivePlot& plot) {
+    constexpr std::array<Ink, allTensorKinds.size()> inks{Ink::Blue,   Ink::Orange, Ink::Green, Ink::Purple,
+                                                          Ink::Yellow, Ink::Red,    Ink::Grey};
+    std::array<QCPGraph*, allTensorKinds.size()> series{};
+    for (std::size_t kind = series.size(); kind-- > 0;) {
+        series[kind] =
+            plot.addSeries(qt(textOf(allTensorKinds[kind]).title).toLower(), inks[kind], LivePlot::Style::Stack);
+        series[kind]->setLayer("grid"); // Under the names of the blocks.
+    }
+    return series;
+}
+
 } // namespace
 
 std::pair<double, QString> chartUnitFor(std::int64_t bytes) {
@@ -27,8 +39,7 @@ std::pair<double, QString> chartUnitFor(std::int64_t bytes) {
 }
 
 TimelinePlot::TimelinePlot()
-    : LivePlot("timeline", tr("Memory")), bands_(new PhaseBands(*this)),
-      allocated_(addSeries(tr("allocated"), Ink::Blue, Style::Area)),
+    : LivePlot("timeline", tr("Memory")), kinds_(addKindSeries(*this)), bands_(new PhaseBands(*this)),
       peak_(addSeries(tr("peak"), Ink::Blue, Style::Levels)),
       reserved_(addSeries(tr("reserved"), Ink::Green, Style::Levels)), free_(addSeries({}, Ink::Purple, Style::Levels)),
       budget_(addSeries(tr("budget"), Ink::Red, Style::Dashed)),
@@ -39,6 +50,7 @@ TimelinePlot::TimelinePlot()
     forecast_->setLineStyle(QCPGraph::lsStepLeft);
     setAlwaysFromZero();
     putLegendBelowTitle();
+    legend->setWrap(7);
 }
 
 void TimelinePlot::setTimelines(const Timeline& timeline, const Timeline* other, const QString& otherName) {
@@ -54,7 +66,10 @@ std::size_t TimelinePlot::pointNear(double seconds) const {
 }
 
 void TimelinePlot::prepare(const QCPRange& view) {
-    for (QCPGraph* graph : {allocated_, peak_, reserved_, free_, budget_, forecast_, failures_, otherPeak_}) {
+    for (QCPGraph* graph : {peak_, reserved_, free_, budget_, forecast_, failures_, otherPeak_}) {
+        graph->data()->clear();
+    }
+    for (QCPGraph* graph : kinds_) {
         graph->data()->clear();
     }
     if (timeline_ == nullptr || timeline_->isEmpty()) {
@@ -79,9 +94,7 @@ void TimelinePlot::drawColumns(const std::vector<TimelineColumn>& columns) {
     std::vector<PhaseBands::Band> bands;
     std::int64_t leastFree = columns.front().leastFreeBytes;
     std::size_t first = timeline_->pointAt(xAxis->range().lower);
-    addToEnd(*allocated_, columns.front().fromSeconds, scaled(first > 0 ? points[first - 1].allocatedBytes : 0));
     for (const TimelineColumn& column : columns) {
-        addToEnd(*allocated_, column.toSeconds, scaled(column.leastAllocatedBytes));
         const Owner owner = first == column.last ? points[first].owner : noOwner;
         if (owner == noOwner && !bands.empty() && bands.back().phase == column.phase && bands.back().block.isEmpty()) {
             bands.back().toSeconds = column.toSeconds;
@@ -95,6 +108,7 @@ void TimelinePlot::drawColumns(const std::vector<TimelineColumn>& columns) {
         first = column.last + 1;
     }
     bands_->setBands(std::move(bands), timeline_->header().timed ? tr("seconds") : tr("events"));
+    drawKinds(columns);
     setLevels(*peak_, columns, [&](const TimelineColumn& column) { return scaled(points[column.highest].peakBytes); });
     if (timeline_->header().device != "cpu") { // The CPU reserves only what is allocated.
         setLevels(*reserved_, columns, [&](const TimelineColumn& column) { return scaled(column.mostReservedBytes); });
@@ -109,6 +123,21 @@ void TimelinePlot::drawColumns(const std::vector<TimelineColumn>& columns) {
         setLevels(*free_, columns, [unitBytes = unitBytes](const TimelineColumn& column) {
             return column.leastFreeBytes < 0 ? notANumber : static_cast<double>(column.leastFreeBytes) / unitBytes;
         });
+    }
+}
+
+void TimelinePlot::drawKinds(const std::vector<TimelineColumn>& columns) {
+    const auto& points = timeline_->points();
+    for (std::size_t place = 0; place < kinds_.size(); ++place) {
+        constexpr double leastShare = Timeline::Point::wholeShare / 200;
+        const auto showsIt = [&](const TimelineColumn& column) {
+            return points[column.highest].kindShares[place] >= leastShare;
+        };
+        if (std::ranges::any_of(columns, showsIt)) {
+            setLevels(*kinds_[place], columns, [&](const TimelineColumn& column) {
+                return points[column.highest].bytesUpTo(allTensorKinds[place]) / unitBytes_;
+            });
+        }
     }
 }
 

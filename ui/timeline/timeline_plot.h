@@ -5,7 +5,8 @@
 
 namespace headroom {
 
-/// Memory against time. Only what is in view is drawn, at one column a pixel, each with its highest peak.
+/// Memory against time. Only what is in view is drawn, at one column a pixel, each with its highest peak,
+/// which is stacked by the kinds of its tensors.
 class TimelinePlot : public LivePlot {
 public:
     TimelinePlot();
@@ -16,6 +17,8 @@ public:
     [[nodiscard]] std::size_t pointNear(double seconds) const;
 
     [[nodiscard]] const QCPGraph& peaks() const { return *peak_; }
+    /// The sum of a kind and those below it. It is empty for a kind that is too small to see.
+    [[nodiscard]] const QCPGraph& stackUpTo(TensorKind kind) const { return *kinds_[static_cast<std::size_t>(kind)]; }
     [[nodiscard]] const PhaseBands& bands() const { return *bands_; }
 
 protected:
@@ -23,14 +26,15 @@ protected:
 
 private:
     void drawColumns(const std::vector<TimelineColumn>& columns);
+    void drawKinds(const std::vector<TimelineColumn>& columns);
     void drawLimits(const QCPRange& view, std::int64_t topBytes);
     [[nodiscard]] double scaled(std::int64_t bytes) const { return static_cast<double>(bytes) / unitBytes_; }
 
     const Timeline* timeline_ = nullptr;
     const Timeline* other_ = nullptr;
     double unitBytes_ = 1;
+    std::array<QCPGraph*, allTensorKinds.size()> kinds_;
     PhaseBands* bands_;
-    QCPGraph* allocated_;
     QCPGraph* peak_;
     QCPGraph* reserved_;
     QCPGraph* free_;

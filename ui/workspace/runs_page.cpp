@@ -39,7 +39,7 @@ RunsPage::RunsPage(Workbench& workbench, const RunController& run)
       stop_(makeButton(tr("Stop"), "stop run", [this] { stopChosen(); })),
       report_(makeButton(tr("Report…"), "report", [this] { askForReport(); })),
       trash_(makeButton(tr("Move to trash"), "trash run", [this] { trashChosen(); })), tabs_(new QTabWidget),
-      plots_(new RunPlots), comparison_(new ComparisonView), scores_(new ScoresView("run ")),
+      plots_(new RunPlots), comparison_(new ComparisonView), scores_(new ScoresView(workbench, "run ")),
       queue_(new QueueView(workbench, run)) {
     tabs_->setObjectName("run tabs");
     tabs_->addTab(plots_, tr("Curves"));

@@ -42,6 +42,10 @@ ClipIds usableClips(const std::vector<Clip>& clips) {
     return clipsWhere(clips, [](const Clip& clip) { return clip.usable(); });
 }
 
+std::size_t countRelabelled(const std::vector<Clip>& clips, const ClipIds& ids) {
+    return static_cast<std::size_t>(std::ranges::count_if(ids, [&](std::size_t id) { return clips[id].isRelabelled; }));
+}
+
 Buckets bucketsBy(SharedText Clip::*field, const std::vector<Clip>& clips, const ClipIds& ids) {
     Buckets buckets;
     std::unordered_map<const std::string*, ClipIds*> byAddress; // Clips share their texts, so few are compared.
@@ -52,6 +56,20 @@ Buckets bucketsBy(SharedText Clip::*field, const std::vector<Clip>& clips, const
             bucket = &buckets[text];
         }
         bucket->push_back(id);
+    }
+    return buckets;
+}
+
+Buckets bucketsByCorpus(const std::vector<Clip>& clips, const ClipIds& ids) {
+    Buckets buckets;
+    auto bucket = buckets.end(); // The next clip is likely of the same.
+    for (const std::size_t id : ids) {
+        if (const std::string_view corpus = clips[id].corpus(); !corpus.empty()) {
+            if (bucket == buckets.end() || bucket->first != corpus) {
+                bucket = buckets.try_emplace(std::string(corpus)).first;
+            }
+            bucket->second.push_back(id);
+        }
     }
     return buckets;
 }

@@ -11,6 +11,7 @@ struct Clip {
     SharedText group;
     std::optional<Part> part; ///< Set when the source itself decides the split.
     Problem problem = Problem::None;
+    bool isRelabelled = false; ///< data.relabel has replaced the label that its source gives it.
     std::uint32_t row = 0;
     std::uint32_t sound = 0;  ///< Its index in the dataset's AudioMetadata, shared by clips of the same audio.
     std::uint32_t repeat = 0; ///< How many earlier rows list the same audio.
@@ -24,6 +25,8 @@ struct Clip {
     [[nodiscard]] AudioSource source() const {
         return {path, segment ? *segment : Segment(), checksums, sheet && sheet->firstFormat};
     }
+    /// Empty unless the data has several.
+    [[nodiscard]] std::string_view corpus() const { return sheet ? sheet->cell(row, sheet->roles.corpus) : ""; }
     /// The path, with the segment if there is one.
     [[nodiscard]] std::string name() const { return segment ? path.str() + segment->suffix() : path.str(); }
     /// The same without the folders. For a row with no audio, its id or its origin.
@@ -58,7 +61,10 @@ ClipIds clipsWhere(const std::vector<Clip>& clips, const Test& test) {
 }
 
 ClipIds usableClips(const std::vector<Clip>& clips);
+std::size_t countRelabelled(const std::vector<Clip>& clips, const ClipIds& ids);
 Buckets bucketsBy(SharedText Clip::*field, const std::vector<Clip>& clips, const ClipIds& ids);
+/// Empty unless the data has several.
+Buckets bucketsByCorpus(const std::vector<Clip>& clips, const ClipIds& ids);
 
 template <typename Map>
 std::vector<typename Map::key_type> keysOf(const Map& map) {

@@ -35,6 +35,7 @@ struct Roles {
     Column start;
     Column end;
     Column channel;
+    Column corpus; ///< Set only where the data has several.
     bool endIsLength = false;
     bool inSamples = false;
 };
@@ -63,8 +64,9 @@ struct Sheet {
     bool trainsOnDev = false;      ///< The dataset has only dev and test, as VoxCeleb has.
     bool isHeldOutAgain = false;   ///< By data.validation or data.test, which reads the same file.
     bool groupsAreFromNames = false; ///< Then a clip whose name tells no speaker has no group, and no fault.
-    std::string corpus;   ///< What tells its file from those of the other sheets, without the words for splits.
-    std::string encoding; ///< Of its text, if that is not Unicode.
+    std::size_t source = 0;  ///< The place in data.source of what it was read from. Held-out sources follow those.
+    std::string tellingName; ///< What tells its file from those of the other sheets, without the words for splits.
+    std::string encoding;    ///< Of its text, if that is not Unicode.
     std::map<std::size_t, RowFault> faults;
     std::string whyUnlabelled;
     std::vector<Notice> notices;

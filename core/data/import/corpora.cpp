@@ -17,12 +17,17 @@ bool fitFirstFormat(const Corpus& corpus, std::string_view name) {
     return std::string_view(corpus.text.name) != "iemocap" || name.size() - name.find_last_of("FM") == 4;
 }
 
+/// What a corpus's pattern is matched with.
+std::string nameFor(const Corpus& corpus, std::string_view folder, std::string_view file) {
+    return (corpus.takesFolder ? std::string(folder) + '/' : "").append(stemOf(file)).substr(0, 512);
+}
+
 /// Nothing if the file's name is not one of the corpus's.
 std::optional<std::vector<std::string>> fieldsOf(const Corpus& corpus, const Sheet& sheet, std::size_t row) {
     const std::string path = writtenPath(sheet.cell(row, sheet.roles.path));
     const std::string_view folder =
         fileNameOf(folderOf(path).empty() ? std::string_view(sheet.roots.front()) : folderOf(path));
-    const std::string name = (corpus.takesFolder ? std::string(folder) + '/' : "").append(stemOf(path)).substr(0, 512);
+    const std::string name = nameFor(corpus, folder, path);
     std::smatch match;
     if (!std::regex_match(name, match, corpus.name) || (sheet.firstFormat && !fitFirstFormat(corpus, name))) {
         return std::nullopt;
@@ -104,6 +109,15 @@ std::vector<const Corpus*> corporaWithSpeakers() {
 }
 
 } // namespace
+
+std::string_view knownCorpusOf(std::string_view file) {
+    for (const Corpus* corpus : corporaWithSpeakers()) {
+        if (std::regex_match(nameFor(*corpus, fileNameOf(folderOf(file)), file), corpus->name)) {
+            return corpus->text.name;
+        }
+    }
+    return {};
+}
 
 void addSpeakersFromNames(Sheet& sheet, const Monitor& monitor) {
     std::vector<const Corpus*> corpora = corporaWithSpeakers();

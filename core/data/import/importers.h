@@ -51,15 +51,17 @@ void recogniseCorpus(Sheet& sheet, DataFormat format, const Monitor& monitor);
 /// Adds the column "speaker", if most of the files have the names of known corpora, and "corpus" if of several.
 void addSpeakersFromNames(Sheet& sheet, const Monitor& monitor);
 void addIemocapRatings(Sheet& sheet, const Monitor& monitor);
-/// Adds a column for each field of data.pattern.
-void applyPattern(Sheet& sheet, const std::string& pattern);
+/// The well-known corpus that names its files as this one is named, such as "emodb". Empty if there is none.
+std::string_view knownCorpusOf(std::string_view file);
+/// Adds a column for each field of data.pattern. Returns false for a further source that has no name of that kind.
+bool applyPattern(Sheet& sheet, const std::string& pattern);
 
 /// Adds columns, or fills those that have these names. `fill` gets a row and its new cells, which start empty.
 void addColumns(Table& table, const std::vector<std::string>& names,
                 const std::function<void(std::size_t, std::vector<std::string>&)>& fill);
 
 /// Gives each sheet's columns their roles: by the settings, else by its format, else by a guess. The first sheet
-/// settles the label and the group, and later tables must have those columns.
+/// settles the label and the group, and later tables of its corpus must have those columns.
 void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const Monitor& monitor = {});
 
 // Its parts:
@@ -67,6 +69,8 @@ void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const
 void choosePaths(Sheet& sheet, const DataSettings& settings, const Monitor& monitor);
 /// Finds the dataset's own split: in a column, in the names of its tables or folders, or in lists beside its audio.
 void chooseOwnSplits(std::vector<Sheet>& sheets, const DataSettings& settings);
+/// Finds each row's corpus, if there are several: in a column of the data's own, or else by where its sheet lies.
+void chooseCorpora(std::vector<Sheet>& sheets);
 
 /// The words that every name has.
 std::vector<std::string> sharedWords(const std::vector<std::string>& names);

@@ -39,7 +39,7 @@ std::vector<std::string> tellingNames(Sheets sheets) {
     return names;
 }
 
-void nameCorpora(Sheets sheets) {
+void nameSheets(Sheets sheets) {
     const std::vector<std::string> names = tellingNames(sheets);
     const std::vector<std::string> shared = sharedWords(names);
     for (std::size_t i = 0; i < sheets.size(); ++i) {
@@ -47,7 +47,7 @@ void nameCorpora(Sheets sheets) {
         std::erase_if(words, [&](const std::string& word) {
             return std::ranges::count(shared, word) > 0 || partInName(word).has_value();
         });
-        sheets[i].corpus = printable(fmt::format("{}", fmt::join(words, "_")));
+        sheets[i].tellingName = printable(fmt::format("{}", fmt::join(words, "_")));
     }
 }
 
@@ -250,7 +250,7 @@ void chooseOwnSplits(std::vector<Sheet>& sheets, const DataSettings& settings) {
         }
         takeSetting(sheet.roles.split, sheet, settings.splitColumn, "data.split_column");
     }
-    nameCorpora(sheets);
+    nameSheets(sheets);
     if (!settings.splitColumn && !settings.firstFormat && !sources.empty()) {
         takePartsFromNames(sources);
         for (Sheet& sheet : sources) {

@@ -104,28 +104,40 @@ private:
 
 } // namespace
 
-void applyPattern(Sheet& sheet, const std::string& pattern) {
+bool applyPattern(Sheet& sheet, const std::string& pattern) {
     NamePattern names(composedForm(pattern));
     const RowFault misfit{
         Problem::NoLabel,
         fmt::format(R"(its name does not fit the pattern "{}". Rename or exclude it, or change data.pattern.)",
                     pattern)};
-    std::size_t fitting = 0;
     const auto pathOfRow = [&](std::size_t row) {
         return fmt::format("{}/{}", sheet.roots.front(), writtenPath(sheet.cell(row, sheet.roles.path)));
     };
-    addColumns(sheet.table, names.fields(), [&](std::size_t row, std::vector<std::string>& cells) {
-        if (names.match(pathOfRow(row), cells)) {
-            ++fitting;
-        } else {
-            sheet.faults.try_emplace(row, misfit);
+    const auto fitsAny = [&] {
+        std::vector<std::string> cells(names.fields().size());
+        for (std::size_t row = 0; row < sheet.table.rows(); ++row) {
+            if (names.match(pathOfRow(row), cells)) {
+                return true;
+            }
         }
-    });
-    if (fitting == 0) {
+        return false;
+    };
+    if (!fitsAny()) {
+        if (sheet.source > 0 && !sheet.heldOutAs) {
+            sheet.notices.push_back(
+                {fmt::format("{}: data.pattern fits none of its names, and is not used for it.", sheet.table.file)});
+            return false;
+        }
         refuse(
             R"(data.pattern: "{}" fits no file's name, such as {}. It must cover the whole name; * stands for any part.)",
             pattern, fileNameOf(pathOfRow(0)));
     }
+    addColumns(sheet.table, names.fields(), [&](std::size_t row, std::vector<std::string>& cells) {
+        if (!names.match(pathOfRow(row), cells)) {
+            sheet.faults.try_emplace(row, misfit);
+        }
+    });
+    return true;
 }
 
 } // namespace headroom

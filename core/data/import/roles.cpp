@@ -136,21 +136,27 @@ void chooseLabelAndGroup(Sheet& sheet, const DataSettings& settings, const Colum
     }
 }
 
-/// A folder or a corpus keeps its own columns where it lacks the first sheet's.
-void followFirst(Sheet& sheet, const Sheet& first) {
+bool isAddedCorpus(const Sheet& sheet, const Sheet& first) {
+    return !sheet.heldOutAs && sheet.cell(0, sheet.roles.corpus) != first.cell(0, first.roles.corpus);
+}
+
+/// A folder or a corpus keeps its own columns where it lacks the first sheet's. Another corpus's table keeps its own
+/// label only if the first one's is `asGuessed`, since a column that the user chose may hold anything.
+void followFirst(Sheet& sheet, const Sheet& first, bool asGuessed) {
     for (const auto& [role, key] : {std::pair{&Roles::label, "data.label"}, {&Roles::group, "data.group"}}) {
         const std::string name = first.nameOf(first.roles.*role);
         // Corpora that are opened together each have their own word for the speaker, or none.
         if (role == &Roles::group && (sheet.firstFormat ? !name.empty() : namesSpeakers(name)) &&
             !sheet.table.find(name)) {
             const Columns own = sheet.firstFormat ? usualSpeakerColumns(sheet.table) : speakerColumns(sheet);
-            if (!own.empty() || first.groupsAreFromNames || sheet.firstFormat) {
+            if (!own.empty() || first.groupsAreFromNames || sheet.firstFormat || isAddedCorpus(sheet, first)) {
                 sheet.roles.group = own.empty() ? Column() : own.front();
                 continue;
             }
         }
-        const bool mayDiffer =
-            (sheet.listsFoundFiles() || first.listsFoundFiles()) && !name.empty() && !sheet.table.find(name);
+        const bool hasOwnWord = role == &Roles::label && asGuessed && sheet.roles.label && isAddedCorpus(sheet, first);
+        const bool mayDiffer = (sheet.listsFoundFiles() || first.listsFoundFiles() || hasOwnWord) && !name.empty() &&
+                               !sheet.table.find(name);
         if (!mayDiffer && !(first.listsFoundFiles() && name == "folder" && sheet.roles.label)) {
             takeSetting(sheet.roles.*role, sheet, name, key);
         }
@@ -242,8 +248,9 @@ void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const
     for (Sheet& sheet : sheets) {
         choosePaths(sheet, settings, monitor);
         std::size_t column = sheet.guessesLabel ? 0 : sheet.table.columns.size();
-        if (!settings.pattern.empty()) {
-            applyPattern(sheet, settings.pattern);
+        if (!settings.pattern.empty() && !applyPattern(sheet, settings.pattern) && sheet.listsFoundFiles()) {
+            recogniseCorpus(sheet, DataFormat::Auto, monitor);
+            column = sheet.table.columns.size();
         }
         for (guessable.emplace_back(); column < sheet.table.columns.size(); ++column) {
             guessable.back().push_back(column);
@@ -255,12 +262,19 @@ void assignRoles(std::vector<Sheet>& sheets, const DataSettings& settings, const
         chooseTimes(sheet, settings);
     }
     chooseOwnSplits(sheets, settings);
-    chooseLabelAndGroup(sheets.front(), settings, guessable.front());
+    chooseCorpora(sheets);
+    Sheet& first = sheets.front();
+    const Columns guesses = sheets.size() > 1 ? labelCandidates(first, guessable.front()) : Columns();
+    const Column ofFormat = first.roles.label;
+    chooseLabelAndGroup(first, settings, guessable.front());
+    const bool asGuessed =
+        settings.label.empty() || first.roles.label == ofFormat || std::ranges::count(guesses, first.roles.label) > 0;
     for (std::size_t i = 1; i < sheets.size(); ++i) {
-        if (sheets[i].listsFoundFiles() != sheets.front().listsFoundFiles() || !settings.pattern.empty()) {
+        if (sheets[i].listsFoundFiles() != first.listsFoundFiles() || !settings.pattern.empty() ||
+            (!sheets[i].listsFoundFiles() && isAddedCorpus(sheets[i], first))) {
             chooseLabelAndGroup(sheets[i], {.hasClasses = settings.hasClasses}, guessable[i]);
         }
-        followFirst(sheets[i], sheets.front());
+        followFirst(sheets[i], first, asGuessed);
     }
     for (Sheet& sheet : settings.hasClasses ? std::span<Sheet>() : sheets) {
         sheet.whyUnlabelled.clear();

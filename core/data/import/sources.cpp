@@ -103,6 +103,17 @@ std::size_t eraseCopies(std::vector<std::string>& videos, const std::vector<std:
     return std::erase_if(videos, [&](const std::string& video) { return stems.contains(stemOf(video)); });
 }
 
+/// Whether folders hold different well-known corpora, going by the first clip that lies in each.
+bool areDifferentCorpora(const std::vector<std::string>& folders) {
+    std::set<std::string_view> corpora;
+    for (const std::string& folder : folders) {
+        const auto clips =
+            entriesOf(folder, [](const auto& entry) { return hasAudioExtension(entry.path().native()); });
+        corpora.insert(clips.empty() ? "" : knownCorpusOf(clips.front().native()));
+    }
+    return corpora.size() - corpora.count("") > 1;
+}
+
 class SourceReader {
 public:
     SourceReader(const DataSettings& settings, const Monitor& monitor) : settings_(settings), monitor_(monitor) {}
@@ -110,15 +121,19 @@ public:
     void add(const std::vector<std::string>& sources, std::optional<Part> heldOutAs) {
         const std::size_t first = sheets_.size();
         std::vector<std::string> paths;
+        std::vector<std::size_t> places; // Of each path's source.
         for (const std::string& source : sources) {
             std::ranges::move(expandSource(source), std::back_inserter(paths));
+            places.resize(paths.size(), sources_++);
         }
         const bool sideBySide =
             paths.size() > 1 &&
             (std::ranges::all_of(paths,
                                  [&](const std::string& path) { return folderOf(path) == folderOf(paths.front()); }) ||
-             sources.size() == 1);
-        for (const std::string& path : paths) {
+             sources.size() == 1) &&
+            (settings_.firstFormat || !areDifferentCorpora(paths));
+        for (std::size_t next = 0; const std::string& path : paths) {
+            source_ = places[next++];
             monitor_.report({"Reading the lists", std::ssize(sheets_)});
             if (std::error_code ignored; !hasAudioExtension(path) && fs::is_directory(path, ignored)) {
                 addFolder(path, sideBySide);
@@ -148,6 +163,7 @@ private:
                    sheet.table.file, limits::rows);
         }
         sheet.firstFormat = settings_.firstFormat;
+        sheet.source = source_;
         sheets_.push_back(std::move(sheet));
     }
 
@@ -328,6 +344,8 @@ private:
     const Monitor& monitor_;
     std::vector<Sheet> sheets_;
     std::size_t rows_ = 0;
+    std::size_t sources_ = 0; ///< How many have been expanded.
+    std::size_t source_ = 0;  ///< The place of the one that is being read.
     std::vector<std::string> gathered_;
 };
 

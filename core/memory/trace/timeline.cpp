@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace headroom {
@@ -18,7 +19,32 @@ void noteChange(std::vector<Timeline::Timed<Value>>& series, double seconds, con
     }
 }
 
+/// What no kind accounts for is unattributed. The running sums are rounded, so the shares add up to the whole.
+std::array<std::uint16_t, allTensorKinds.size()> kindSharesOf(const MemorySample& sample) {
+    constexpr double wholeShare = Timeline::Point::wholeShare;
+    KindBytes bytes{};
+    for (const KindBytes& owner : sample.atPeak.owners) {
+        std::ranges::transform(bytes, owner, bytes.begin(), std::plus());
+    }
+    std::array<std::uint16_t, allTensorKinds.size()> shares{};
+    const auto peak = static_cast<double>(std::max<std::int64_t>(sample.peakBytes, 1));
+    double sum = 0;
+    double below = 0;
+    for (std::size_t kind = 0; kind < shares.size(); ++kind) {
+        sum += static_cast<double>(bytes[kind]);
+        const double upTo =
+            kind + 1 == shares.size() ? wholeShare : std::clamp(std::round(wholeShare * sum / peak), below, wholeShare);
+        shares[kind] = static_cast<std::uint16_t>(upTo - std::exchange(below, upTo));
+    }
+    return shares;
+}
+
 } // namespace
+
+double Timeline::Point::bytesUpTo(TensorKind kind) const {
+    const double share = std::accumulate(kindShares.begin(), kindShares.begin() + static_cast<int>(kind) + 1, 0.0);
+    return static_cast<double>(peakBytes) * share / wholeShare;
+}
 
 void Timeline::add(const TraceChunk& chunk) {
     if (chunk.header) {
@@ -42,7 +68,8 @@ void Timeline::addSample(const MemorySample& sample, const TraceChunk& chunk, st
     const double start = seconds();
     const double end = std::max(start, offsetSeconds_ + 1e-6 * static_cast<double>(sample.microseconds));
     points_.push_back({end, sample.allocatedBytes(), sample.peakBytes, sample.reservedBytes(), sample.freeBytes(),
-                       static_cast<std::int32_t>(sample.step), sample.owner, sample.phase, sample.failed});
+                       static_cast<std::int32_t>(sample.step), sample.owner, sample.phase, sample.failed,
+                       kindSharesOf(sample)});
     noteChange(limits_, start, {sample.budgetBytes, sample.forecastBytes});
     noteChange(surroundings_, start, sample.around);
     if (std::isfinite(sample.loss)) {
@@ -136,7 +163,7 @@ std::vector<TimelineColumn> thinned(const Timeline& timeline, double fromSeconds
     const std::size_t end = timeline.pointAt(toSeconds) + 1;
     for (std::size_t place = timeline.pointAt(fromSeconds); place < end;) {
         const Timeline::Point& first = points[place];
-        TimelineColumn column{timeline.startOf(place), 0, place, place, first.allocatedBytes, 0, first.freeBytes};
+        TimelineColumn column{timeline.startOf(place), 0, place, place, 0, first.freeBytes};
         column.toSeconds = column.fromSeconds;
         std::array<double, allPhases.size()> phaseSeconds{};
         do {
@@ -144,7 +171,6 @@ std::vector<TimelineColumn> thinned(const Timeline& timeline, double fromSeconds
             phaseSeconds[static_cast<std::size_t>(point.phase)] += point.seconds - column.toSeconds;
             column.toSeconds = point.seconds;
             column.highest = point.peakBytes > points[column.highest].peakBytes ? place : column.highest;
-            column.leastAllocatedBytes = std::min(column.leastAllocatedBytes, point.allocatedBytes);
             column.mostReservedBytes = std::max(column.mostReservedBytes, point.reservedBytes);
             column.leastFreeBytes = std::min(column.leastFreeBytes, point.freeBytes);
             column.last = place++;

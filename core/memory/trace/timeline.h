@@ -11,6 +11,8 @@ namespace headroom {
 class Timeline {
 public:
     struct Point {
+        static constexpr double wholeShare = 65535;
+
         double seconds = 0;
         std::int64_t allocatedBytes = 0;
         std::int64_t peakBytes = 0;
@@ -20,6 +22,10 @@ public:
         Owner owner = noOwner;
         Phase phase = Phase::Load;
         bool failed = false;
+        std::array<std::uint16_t, allTensorKinds.size()> kindShares{}; ///< Of the peak. They add up to `wholeShare`.
+
+        /// At the peak: of this kind and those before it.
+        [[nodiscard]] double bytesUpTo(TensorKind kind) const;
     };
 
     /// A value that holds from a time on, or at it.
@@ -106,7 +112,6 @@ struct TimelineColumn {
     double toSeconds = 0;
     std::size_t highest = 0;
     std::size_t last = 0;
-    std::int64_t leastAllocatedBytes = 0;
     std::int64_t mostReservedBytes = 0;
     std::int64_t leastFreeBytes = 0;
     Phase phase = Phase::Load; ///< The one that took the longest.

@@ -2,6 +2,8 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "data/label_synonyms.h"
+#include "tasks/class_column.h"
 #include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
 #include "tasks/tag_lists.h"
@@ -67,17 +69,13 @@ void requireSingleLabels(TargetReader& reader, Buckets classes, const std::strin
     dataset.notices.push_back({message, true});
 }
 
-/// For a further head, since the clips' own labels are the first one's.
-void readClassColumn(TargetReader& reader) {
-    reader.chooseColumns("class", {}, 1, 1);
-    const std::string& column = reader.targets.columns.front();
-    reader.forEachClip(
-        [&](const Clip& clip, Target& target) { target.text = composedForm(TargetReader::cellOf(clip, column)); });
+void readFurtherClasses(TargetReader& reader) {
+    readClassColumn(reader);
     Buckets classes;
     for (const std::size_t id : usableClips(reader.dataset.clips)) {
         classes[reader.targets.byClip[id].text].push_back(id);
     }
-    requireSingleLabels(reader, std::move(classes), column);
+    requireSingleLabels(reader, std::move(classes), reader.targets.columns.front());
 }
 
 void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std::string>& known) {
@@ -95,10 +93,11 @@ void mapClasses(Dataset& dataset, const Renames& labelMap, const std::vector<std
         }
     }
     if (!unknown.empty()) {
+        const std::string likeliest = likeliestLabel(unknown.front(), known);
         refuse(
             R"(The model has no class {}. It has: {}. Map each to one of those, as in "{}={}", or leave it out with "{}=".)",
-            listed(unknown), listed(known, 40), unknown.front(),
-            suggestion(unknown.front(), known).empty() ? "CLASS" : nearest(unknown.front(), known), unknown.front());
+            listed(unknown), listed(known, 40), unknown.front(), likeliest.empty() ? "CLASS" : likeliest,
+            unknown.front());
     }
 }
 
@@ -136,7 +135,7 @@ public:
             return;
         }
         if (reader.task.targets.size() == 1 && reader.isFurther) {
-            readClassColumn(reader);
+            readFurtherClasses(reader);
             return;
         }
         if (reader.task.targets.size() == 1) {

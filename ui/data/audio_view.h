@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ui/data/player.h"
+#include "ui/state/background_task.h"
+
+#include <QWidget>
+
+class QPushButton;
+
+namespace headroom {
+
+class ClipPlot;
+
+/// A clip to see and to hear. The spectrogram has the band that the model hears.
+class AudioView : public QWidget {
+    Q_OBJECT
+
+public:
+    /// `name` starts the names of its plot and its player.
+    AudioView(const QString& name, const QString& buttonName);
+
+    /// Nothing empties it.
+    void setSource(std::optional<AudioSource> source);
+    void setModelRate(int sampleRate);
+    void togglePlaying();
+
+    /// For the owner to place.
+    [[nodiscard]] QPushButton* playButton() const { return play_; }
+    /// Zero until the clip is drawn.
+    [[nodiscard]] const AudioInfo& info() const { return info_; }
+    [[nodiscard]] const BackgroundTask& drawing() const { return drawing_; }
+
+signals:
+    /// The whole clip has been drawn, or could not be.
+    void drawn();
+    /// `problem` is empty unless the sound failed.
+    void stopped(const QString& problem);
+
+private:
+    void draw(double fromSeconds, double toSeconds);
+    void play();
+
+    std::optional<AudioSource> source_;
+    int modelRate_ = 0;
+    AudioInfo info_;
+    QPushButton* play_;
+    ClipPlot* plot_;
+    Player* player_;
+    BackgroundTask drawing_;
+};
+
+} // namespace headroom
