@@ -53,7 +53,8 @@ enum class Likeness { Same, LikelyApart, Apart };
 /// Of the speakers of two clips that have one id in different corpora. Taking one person for two could put them on both
 /// sides of a split, so shards, held-out sources and neighbouring tables count as of the same people.
 Likeness likenessOf(const Clip& one, const Clip& other) {
-    if (one.sheet->isOwnExport || other.sheet->isOwnExport) {
+    if (one.sheet->isOwnExport || other.sheet->isOwnExport ||
+        looseForm(std::string(one.corpus())) == looseForm(std::string(other.corpus()))) {
         return Likeness::Same;
     }
     const std::array known{knownCorpusOf(one.path), knownCorpusOf(other.path)};

@@ -70,6 +70,10 @@ private Q_SLOTS:
             listedFrom(scratch_->write("t.csv", "path,label,speaker,Dataset\n1.wav,a,3,x\n2.wav,a,3,y\n"));
         QCOMPARE(own.corpusColumn, "Dataset");
         QCOMPARE(summarize(own.clips).groups, (Counts{{"x/3", 1}, {"y/3", 1}}));
+        const Dataset slip =
+            listedFrom(scratch_->write("t.csv", "path,label,speaker,corpus\n1.wav,a,3,en\n2.wav,a,3,EN\n"));
+        QCOMPARE(summarize(slip.clips).groups, (Counts{{"3", 2}}));
+        VERIFY_CONTAINS(slip.allNotices().at(0).message, R"("EN" and "en" count as two corpora)");
         QCOMPARE(listedFrom(scratch_->write("t.csv", "path,label,dataset\n1.wav,a,train\n2.wav,a,test\n")).corpusColumn,
                  "");
     }

@@ -122,7 +122,7 @@ private Q_SLOTS:
         auto* picker = find<LayerPicker>("layer picker");
         const int top = picker->rowOf(layerBlock(3));
         QCOMPARE(picker->item(top, LayerPicker::Role)->text(), "trains, feeds arousal");
-        QCOMPARE(picker->item(top, LayerPicker::Tap)->checkState(), Qt::Unchecked);
+        QCOMPARE(picker->item(top, LayerPicker::Tap)->checkState(), Qt::PartiallyChecked);
 
         train(window_->workbench().experiment());
         QCOMPARE(find<LivePlot>("loss")->title(), "Total loss");

@@ -50,7 +50,7 @@ TimelinePlot::TimelinePlot()
     forecast_->setLineStyle(QCPGraph::lsStepLeft);
     setAlwaysFromZero();
     putLegendBelowTitle();
-    legend->setWrap(7);
+    legend->setWrap(8);
 }
 
 void TimelinePlot::setTimelines(const Timeline& timeline, const Timeline* other, const QString& otherName) {

@@ -1,3 +1,4 @@
+#include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "data/import/importers.h"
@@ -87,15 +88,30 @@ Roles::Column ownCorpusColumn(const Sheet& sheet) {
     return std::nullopt;
 }
 
-bool haveSeveralCorpora(const std::vector<Sheet>& sheets) {
+/// It stops soon after `mostCorpora`.
+std::set<std::string_view> corporaIn(const std::vector<Sheet>& sheets) {
     std::set<std::string_view> names;
     for (const Sheet& sheet : sheets) {
-        for (std::size_t row = 0; sheet.roles.corpus && row < sheet.table.rows() && names.size() <= mostCorpora;
+        for (std::size_t row = 0; sheet.roles.corpus && row < sheet.table.rows() && names.size() <= mostCorpora + 1;
              ++row) {
             names.insert(sheet.cell(row, sheet.roles.corpus));
         }
     }
-    return names.size() - names.count("") > 1 && names.size() <= mostCorpora;
+    names.erase("");
+    return names;
+}
+
+void noteLookAlikes(Sheet& sheet, const std::set<std::string_view>& corpora) {
+    std::map<std::string, std::string_view> byForm;
+    for (const std::string_view name : corpora) {
+        if (const auto [first, isNew] = byForm.emplace(looseForm(std::string(name)), name); !isNew) {
+            sheet.notices.push_back(
+                {fmt::format(R"({}: "{}" and "{}" count as two corpora. If they are one, spell them alike.)",
+                             sheet.table.file, printable(first->second), printable(name)),
+                 true});
+            return;
+        }
+    }
 }
 
 } // namespace
@@ -117,7 +133,9 @@ void chooseCorpora(std::vector<Sheet>& sheets) {
             sheet.roles.corpus = sheet.table.find("corpus");
         }
     }
-    if (!haveSeveralCorpora(sheets)) {
+    if (const auto corpora = corporaIn(sheets); corpora.size() > 1 && corpora.size() <= mostCorpora) {
+        noteLookAlikes(sheets.front(), corpora);
+    } else {
         std::ranges::for_each(sheets, [](Sheet& sheet) { sheet.roles.corpus.reset(); });
     }
 }
