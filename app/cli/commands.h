@@ -25,6 +25,8 @@ void addSetupCommands(CommandLine& commands);
 class RunQueue;
 void requireWorkspace(const fs::path& folder);
 Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy);
+/// Passes a run's events on, with a warning when its verdict first turns to each alarm.
+EventSink withVerdicts(const EventSink& sink, const fs::path& folder);
 Report reportOnQueue(const RunQueue& queue);
 /// An item that fails does not end the queue, but shows in the exit status.
 Report runQueue(const RunQueue& queue, bool detach, const Context& context);

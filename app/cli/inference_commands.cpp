@@ -163,6 +163,7 @@ struct EvaluateCommand {
     std::string data;
     std::vector<std::string> labelMap;
     bool withTrained = false;
+    bool onlyDataClasses = false;
     std::string head;
     std::string out;
     bool force = false;
@@ -175,6 +176,8 @@ struct EvaluateCommand {
             ->type_name("DATA=MODEL");
         parser.add_option("--head", head,
                           "Score only this head, of several. --map and --out are then for it, and not the first");
+        parser.add_flag("--only-data-classes", onlyDataClasses,
+                        "Let a classifier choose only among the classes that the data has");
         parser.add_flag("--include-trained", withTrained, "Also score the clips that the run trained on");
         parser.add_option("--out", out, "Write each clip's ground truth and scores to this .csv or .tsv file");
     }
@@ -184,13 +187,13 @@ struct EvaluateCommand {
         setKey(settings, "model.source", model);
         const Output output(out, OutputKind::Evaluation, force, {data});
         const Evaluation evaluation = output.write([&](const fs::path& file) {
-            return runJob(EvaluateRequest{settings, parseLabelMap(labelMap), file, withTrained, head},
+            return runJob(EvaluateRequest{settings, parseLabelMap(labelMap), file, withTrained, head, onlyDataClasses},
                           context.monitor());
         });
         std::ranges::for_each(evaluation.notices, context.sink);
         const Scores& scores = evaluation.scores;
         Report report{toJson(scores), fmt::format("{}: {}\n", counted(static_cast<std::size_t>(scores.clips), "clip"),
-                                                  describeScores(scores))};
+                                                  listScores(scores))};
         report.json.update({{"task", evaluation.task},
                             {"labels", evaluation.labels},
                             {"trained_clips_left_out", evaluation.trainedClips},

@@ -1,5 +1,6 @@
 #include "analysis/comparison.h"
 #include "analysis/run_tables.h"
+#include "analysis/verdict.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "commands.h"
@@ -102,11 +103,13 @@ struct ScoresCommand {
         const std::vector<std::size_t> clips = cell.empty() ? sheet.worstClips(worst) : clipsOfNamedCell(sheet, cell);
         Report report{scoresToJson(scores, sheet)};
         report.json["rows"] = clipsToJson(sheet, clips);
+        const auto verdict = judgeStoredRun(source);
+        report.json["verdict"] = toJson(verdict);
         TextTable rows = printedClipTable(sheet, clips);
         if (cell.empty()) {
             report.text =
                 fmt::format("{} {}{}clips\n", sheet.clips.size(), scores.split, scores.split.empty() ? "" : " ") +
-                describeCaveats(scores.caveats) +
+                describeCaveats(scores.caveats) + (verdict ? "Verdict: " + describeVerdict(*verdict) + "\n" : "") +
                 (isCrossValidation(source) && (head.empty() || head == heads.front()) ? shownTable(foldTable(source))
                                                                                       : "") +
                 "\n" + describeSheet(sheet) +

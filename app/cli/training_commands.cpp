@@ -1,4 +1,5 @@
 #include "analysis/run_tables.h"
+#include "analysis/verdict.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"
@@ -51,6 +52,7 @@ Report startTraining(const TrainRequest& request, bool detach, const Context& co
         return reportOnDetached(request.folder);
     }
     std::optional<RunSummary> summary; // As far as its events tell, in case the worker dies.
+    const EventSink shown = withVerdicts(context.sink, request.folder);
     const EventSink sink = [&](const Event& event) {
         if (const auto* start = std::get_if<StartEvent>(&event)) {
             summary = {.status = RunStatus::Failed, .steps = start->step, .task = start->task};
@@ -61,7 +63,7 @@ Report startTraining(const TrainRequest& request, bool detach, const Context& co
         } else if (const auto* plan = std::get_if<PlanEvent>(&event); plan != nullptr && summary) {
             summary->plannedPeakBytes = plan->peakBytes;
         }
-        context.sink(event);
+        shown(event);
     };
     try {
         summary = runJob(request, sink, context.control);
@@ -204,12 +206,32 @@ struct DemoCommand {
 
 } // namespace
 
+EventSink withVerdicts(const EventSink& sink, const fs::path& folder) {
+    return [sink, folder, history = RunHistory(), tracker = VerdictTracker(),
+            told = std::set<VerdictKind>()](const Event& event) mutable {
+        sink(event);
+        if (std::holds_alternative<StartEvent>(event) || std::holds_alternative<StepEvent>(event) ||
+            std::holds_alternative<EvaluationEvent>(event)) {
+            history.add(event);
+            tracker.follow(history, folder);
+            if (const auto& verdict = tracker.verdict();
+                verdict && verdict->isAlarm() && told.insert(verdict->kind).second) {
+                sink(Notice{describeVerdict(*verdict), true});
+            }
+        }
+    };
+}
+
 Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy) {
     Report report{{{"run", folder.string()}, {"validation", nullptr}, {"test", nullptr}}};
     report.json.update(toJson(summary));
     const Caveats caveats = headlineCaveats(RunFolder(folder), summary);
     report.json["caveats"] = toJson(caveats);
     report.text = describeResults(summary, folder) + describeCaveats(caveats);
+    const auto verdict = judgeStoredRun(folder);
+    report.json["verdict"] = toJson(verdict);
+    report.text +=
+        verdict && (summary.steps > 0 || summary.validation) ? "Verdict: " + describeVerdict(*verdict) + "\n" : "";
     if (summary.status != RunStatus::Finished) {
         const ErrorKind kind = summary.error ? summary.error->kind : ErrorKind::Interrupted;
         report.exitStatus = exitStatus(kind);

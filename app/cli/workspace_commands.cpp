@@ -93,6 +93,7 @@ struct FollowCommand {
 
     Report run(const Context& context) const {
         std::optional<RunSummary> summary;
+        const EventSink shown = withVerdicts(context.sink, folder);
         try {
             followRun(
                 folder, false,
@@ -102,7 +103,7 @@ struct FollowCommand {
                     } else if (std::holds_alternative<StartEvent>(event)) {
                         summary.reset();
                     }
-                    context.sink(event);
+                    shown(event);
                 },
                 context.monitor());
         } catch (const Error& error) {

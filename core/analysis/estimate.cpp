@@ -218,8 +218,9 @@ std::string describeResampling(const Estimates& estimates) {
                            counted(estimates.units, "clip"));
     }
     return fmt::format("The 95% confidence intervals bootstrap over {} speakers{}.", estimates.units,
-                       estimates.units < 5 ? ", and so few make them unreliable: cross-validation scores every speaker"
-                                           : "");
+                       estimates.units < fewestReliableSpeakers
+                           ? ", and so few make them unreliable: cross-validation scores every speaker"
+                           : "");
 }
 
 } // namespace headroom

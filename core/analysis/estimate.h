@@ -17,6 +17,9 @@ struct Estimate {
     double high = notANumber;
 };
 
+/// An interval over fewer is itself unreliable.
+constexpr std::size_t fewestReliableSpeakers = 5;
+
 struct Estimates {
     ByMetric<Estimate> byMetric;
     std::size_t units = 0;  ///< That were resampled.

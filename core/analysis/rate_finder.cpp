@@ -6,10 +6,6 @@
 namespace headroom {
 namespace {
 
-double toTwoDigits(double value) {
-    return parseNumber(fmt::format("{:.1e}", value)).value();
-}
-
 /// The deviation of one step's loss, from the median gap between neighbours, which a trend hardly moves.
 double noiseOf(const std::vector<RateCurve::Point>& points) {
     std::vector<double> gaps;
@@ -23,6 +19,10 @@ double noiseOf(const std::vector<RateCurve::Point>& points) {
 }
 
 } // namespace
+
+double toTwoDigits(double rate) {
+    return parseNumber(fmt::format("{:.1e}", rate)).value();
+}
 
 void judgeRates(RateCurve& curve) {
     auto& points = curve.points;

@@ -28,6 +28,7 @@ struct RateCurve {
     bool scalesOtherRates = false; ///< The experiment has rates of its own for the head or for blocks.
 };
 
+double toTwoDigits(double rate);
 /// Smooths the losses, and suggests a tenth of the rate at their lowest, unless that dip could be noise.
 void judgeRates(RateCurve& curve);
 /// The keys to set for the suggested rate.

@@ -5,6 +5,7 @@
 #include "analysis/run_tables.h"
 #include "analysis/score_sheet.h"
 #include "analysis/svg_chart.h"
+#include "analysis/verdict.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/system.h"
@@ -155,6 +156,11 @@ std::string scoresOfHead(const RunEntry& run, const std::string& head, bool isFi
 std::string detailsOf(const RunEntry& run, bool opened, const NearPaths& near) {
     std::string html = fmt::format("<details{}><summary>{}</summary>\n", opened ? " open" : "", htmlEscaped(run.name)) +
                        paragraph(run.notes) + paragraph(run.detail);
+    if (const auto verdict = judgeStoredRun(run.folder)) {
+        for (const std::string& line : splitList("Verdict: " + describeVerdict(*verdict), '\n')) {
+            html += paragraph(line);
+        }
+    }
     const std::vector<std::string> heads =
         run.settings.contains("task.name") ? headNamesOf(run.folder) : std::vector<std::string>(1);
     for (const std::string& head : heads) {

@@ -123,6 +123,7 @@ struct EvaluateRequest {
     fs::path table;
     bool withTrained = false;
     std::string head;
+    bool onlyDataClasses = false;
 };
 
 struct FeaturesRequest {

@@ -134,6 +134,7 @@ void describe(auto& field, StartEvent& value) {
     field("task", value.task)("labels", value.labels)("train_clips", value.trainClips);
     field("validation_clips", value.validationClips)("test_clips", value.testClips);
     field("trained_weights", value.trainedWeights)("frozen_weights", value.frozenWeights);
+    field("frozen_encoder", value.frozenEncoder);
     field.ifAny("ranks", value.ranks)("division", value.parallelPlan).ifAny("heads", value.heads);
 }
 
@@ -141,7 +142,7 @@ void describe(auto& field, StepEvent& value) {
     field("step", value.step)("epoch", value.epoch)("loss", value.loss).each(value.metrics, {"accuracy"});
     field("learning_rate", value.learningRate)("gradient_norm", value.gradientNorm)("loss_scale", value.lossScale);
     field("skipped", value.skipped)("clips", value.clips)("micro_batches", value.microBatches);
-    field("audio_seconds", value.audioSeconds)("seconds", value.seconds);
+    field("audio_seconds", value.audioSeconds)("seconds", value.seconds)("cache_fill_seconds", value.cacheFillSeconds);
     field.ifAny("ranks", value.ranks).ifAny("heads", value.heads);
 }
 

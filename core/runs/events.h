@@ -130,6 +130,7 @@ struct StartEvent {
     std::vector<RankStart> ranks;
     std::optional<std::string> parallelPlan; ///< As describeBatch() has it.
     std::vector<RunHead> heads;              ///< If there are several.
+    bool frozenEncoder = false;              ///< Only heads train.
 };
 
 struct StepEvent {
@@ -147,6 +148,7 @@ struct StepEvent {
     Metrics metrics;
     std::vector<RankStep> ranks;
     std::vector<ColumnScores> heads; ///< If there are several. One that had no target has no metrics.
+    double cacheFillSeconds = 0;     ///< Of `seconds`: what went into the frozen cache, and will not be spent again.
 };
 
 struct EvaluationEvent {

@@ -26,13 +26,19 @@ struct RunHistory {
     void add(const Event& event);
 
     [[nodiscard]] std::int64_t stepsDone() const { return steps.empty() ? 0 : steps.back().step; }
-    /// From the pace of recent steps, evaluations and saves. Nothing before the first step.
+    /// From the pace of recent steps, evaluations and saves. Nothing before the first step. The time that fills the
+    /// frozen cache counts once for each clip, and not in every epoch.
     [[nodiscard]] std::optional<double> secondsLeft() const;
 
 private:
     void begin(const StartEvent& event);
+    void addStep(const StepEvent& step);
 
     double secondsPerSave_ = 0;
+    std::size_t earlierValidations_ = 0; ///< Before the last resume.
+    // Of the first epoch's worth of steps since the run last started:
+    double fillSeconds_ = 0;
+    double filledClips_ = 0;
 };
 
 } // namespace headroom

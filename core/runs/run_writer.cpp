@@ -131,6 +131,7 @@ void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& to
                      job.model.weightCount(false),
                      job.experiment.task.kind};
     start.heads = runHeadsOf(job.model, true);
+    start.frozenEncoder = job.model.selection.inFrozenPrefix(job.model.selection.topBlock());
     Json devices = Json::array({toJson(plan.device)});
     if (plan.parallelPlan) {
         start.parallelPlan = describeBatch(*plan.parallelPlan);

@@ -39,7 +39,8 @@ std::string describeMove(const PlanEvent& move) {
     return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
 }
 
-std::string describeHeadScores(const Scores& scores) {
+/// The total loss, if there is one, and then each head.
+std::vector<std::string> describeHeadScores(const Scores& scores) {
     std::vector<std::string> parts;
     if (scores.totalLoss) {
         parts.push_back("total loss " + formatMetric("loss", *scores.totalLoss));
@@ -50,7 +51,7 @@ std::string describeHeadScores(const Scores& scores) {
         parts.push_back(fmt::format("{}{}: {}", head.name, hasOthers ? " (" + counted(clips, "clip") + ")" : "",
                                     head.scores.clips > 0 ? describeScores(head.scores) : "no clip has a target"));
     }
-    return fmt::to_string(fmt::join(parts, "; "));
+    return parts;
 }
 
 /// A line, or nothing for one tap.
@@ -66,14 +67,13 @@ std::string describeTapWeights(const RunHead& head) {
 
 std::string describeEvaluation(const EvaluationEvent& evaluation) {
     if (evaluation.split == "test") {
-        return fmt::format("Test, with the checkpoint of step {}: {}", evaluation.step,
-                           describeScores(evaluation.scores));
+        return fmt::format("Test, with the checkpoint of step {}: {}", evaluation.step, listScores(evaluation.scores));
     }
     if (evaluation.step == 0) {
-        return "Validation before training: " + describeScores(evaluation.scores);
+        return "Validation before training: " + listScores(evaluation.scores);
     }
-    return fmt::format("Epoch {} validation: {}{}", evaluation.epoch, describeScores(evaluation.scores),
-                       evaluation.best ? " (best so far)" : "");
+    return fmt::format("Epoch {} validation: {}", evaluation.epoch,
+                       listScores(evaluation.scores, evaluation.best ? " (best so far)" : ""));
 }
 
 TextTable thresholdTable(const Thresholds& thresholds) {
@@ -100,7 +100,7 @@ std::string describeScores(const Scores& scores) {
         return "no scores, as the loss is not finite";
     }
     if (!scores.heads.empty()) {
-        return describeHeadScores(scores);
+        return fmt::to_string(fmt::join(describeHeadScores(scores), "; "));
     }
     std::vector<std::string> metrics = keysOf(scores.metrics);
     std::stable_partition(metrics.begin(), metrics.end(), [](const std::string& metric) { return metric == "loss"; });
@@ -111,6 +111,18 @@ std::string describeScores(const Scores& scores) {
         }
     }
     return listed(parts) + (scores.collapsed ? " (collapsed)" : "");
+}
+
+std::string listScores(const Scores& scores, const std::string& remark) {
+    if (scores.heads.empty() || !scores.isFinite()) {
+        return describeScores(scores) + remark;
+    }
+    std::vector<std::string> lines = describeHeadScores(scores);
+    if (!scores.totalLoss) {
+        lines.insert(lines.begin(), counted(scores.heads.size(), "head"));
+    }
+    lines.front() += remark;
+    return fmt::to_string(fmt::join(lines, "\n  "));
 }
 
 TextTable columnTable(const Scores& scores) {
@@ -166,13 +178,13 @@ std::optional<std::string> describeMessage(const Event& event) {
 std::string describeResults(const RunSummary& summary, const std::filesystem::path& folder) {
     std::string text = describeOutcome(summary) + ".\n";
     if (summary.beforeTraining) {
-        text += fmt::format("Validation before training: {}\n", describeScores(*summary.beforeTraining));
+        text += fmt::format("Validation before training: {}\n", listScores(*summary.beforeTraining));
     }
     if (summary.validation) {
-        text += fmt::format("Validation, best at step {}: {}\n", summary.bestStep, describeScores(*summary.validation));
+        text += fmt::format("Validation, best at step {}: {}\n", summary.bestStep, listScores(*summary.validation));
     }
     if (summary.test) {
-        text += fmt::format("Test: {}\n", describeScores(*summary.test));
+        text += fmt::format("Test: {}\n", listScores(*summary.test));
     }
     text += summary.heads.empty() ? describeTapWeights({.taps = summary.taps, .tapWeights = summary.tapWeights}) : "";
     for (const RunHead& head : summary.heads) {

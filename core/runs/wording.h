@@ -14,6 +14,8 @@ std::string metricHeading(const std::string& metric);
 std::string formatMetric(const std::string& metric, double value);
 /// "loss 0.4312, accuracy 81.0%, ..."
 std::string describeScores(const Scores& scores);
+/// The same, but each of several heads gets an indented line. `remark` ends the first line.
+std::string listScores(const Scores& scores, const std::string& remark = {});
 /// Of a regression's columns, or the thresholds of tags. Otherwise it has no rows.
 TextTable columnTable(const Scores& scores);
 

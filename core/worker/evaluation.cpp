@@ -9,6 +9,7 @@
 #include "runs/exposure.h"
 #include "runs/output.h"
 #include "tasks/class_column.h"
+#include "tasks/measures.h"
 #include "tasks/scorer.h"
 #include "tasks/several_heads.h"
 #include "tasks/task.h"
@@ -77,11 +78,39 @@ void takeLabels(Dataset& dataset, TaskSettings& task, const ModelSpec& spec) {
     task.targets.clear();
 }
 
+/// The places, among a classifier's own classes, of those that the usable clips have.
+std::vector<std::size_t> placesOfDataClasses(const Dataset& dataset, const TaskSettings& task,
+                                             const std::vector<std::string>& known) {
+    if (!task.readsClasses()) {
+        refuse("Only a classifier that is scored on one column of classes can be limited to the data's classes. Leave "
+               "out --only-data-classes.");
+    }
+    const Buckets classes = bucketsBy(&Clip::label, dataset.clips, usableClips(dataset.clips));
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; place < known.size(); ++place) {
+        places.insert(places.end(), classes.count(known[place]), place);
+    }
+    if (places.size() == 1) {
+        refuse(
+            R"(The data has only the class "{}", so a model that is limited to it cannot be wrong. Score it with all its classes.)",
+            printable(known[places.front()]));
+    }
+    return places;
+}
+
+/// Makes some of a classifier's log-probabilities sum to 1 again.
+void renormalise(std::vector<float>& logProbabilities) {
+    const float top = std::ranges::max(logProbabilities);
+    const float total = top - static_cast<float>(std::log(std::ranges::max(softmaxOf(logProbabilities))));
+    std::ranges::for_each(logProbabilities, [total](float& value) { value -= total; });
+}
+
 /// One head on the clips that have a target for it. Each has its own copy of the dataset, in which it marks those that
 /// it leaves out.
 struct ScoredHead {
     std::size_t place = 0;
     Dataset dataset;
+    bool onlyDataClasses = false;
     std::vector<std::size_t> outputs; ///< The places of those that are scored. Empty for all.
     ModelPlan model;
     Targets targets;
@@ -98,6 +127,9 @@ struct ScoredHead {
         lacking = clipsWhere(dataset.clips,
                              [&](const Clip& clip) { return readsClasses && clip.usable() && clip.label.empty(); });
         outputs = taskOf(model).matchLabels(dataset, reading.task, labelMap, model.head().labels);
+        if (onlyDataClasses) {
+            outputs = placesOfDataClasses(dataset, reading.task, model.head().labels);
+        }
         model = scoredPart(model, outputs);
         const HeadLayout& head = model.head();
         targets = headroom::readTargets(dataset, reading, model.spec);
@@ -132,6 +164,9 @@ struct ScoredHead {
         if (dataset.clips[clip].usable()) {
             std::vector<float> chosen(outputs.size());
             std::ranges::transform(outputs, chosen.begin(), [&](std::size_t output) { return all[place][output]; });
+            if (onlyDataClasses) {
+                renormalise(chosen);
+            }
             scorer->add(clip, outputs.empty() ? all[place] : chosen);
         }
     }
@@ -175,7 +210,7 @@ public:
         : settings_(settings), table_(table), monitor_(monitor),
           withTrained_(withTrained), job_{planModelWithHead(settings.model, monitor)} {}
 
-    Evaluation run(const std::string& name, const Renames& labelMap) {
+    Evaluation run(const std::string& name, const Renames& labelMap, bool onlyDataClasses) {
         std::vector<std::string> names;
         std::ranges::transform(job_.model.heads, std::back_inserter(names),
                                [](const HeadLayout& head) { return head.task.name; });
@@ -184,10 +219,10 @@ public:
         onHead(place, [&] { reading = readingOf(place, labelMap); });
         const Dataset dataset = readData(reading.data, names[place]);
         const Exposure exposure(settings_.model.source, monitor_);
-        addHead(place, dataset, exposure, labelMap);
+        addHead({place, dataset, onlyDataClasses}, exposure, labelMap);
         for (std::size_t other = 1; name.empty() && other < names.size(); ++other) {
             try {
-                addHead(other, dataset, exposure, {});
+                addHead({other, dataset}, exposure, {});
             } catch (const Error& error) {
                 notices_.push_back(
                     {fmt::format(R"(The head "{}" is not scored. {})", names[other], error.what()), true});
@@ -230,9 +265,10 @@ private:
         return dataset;
     }
 
-    void addHead(std::size_t place, const Dataset& dataset, const Exposure& exposure, const Renames& labelMap) {
+    void addHead(ScoredHead unread, const Exposure& exposure, const Renames& labelMap) {
+        const std::size_t place = unread.place;
         std::list<ScoredHead> added; // Its scorer refers to it, so it must not move.
-        ScoredHead& head = added.emplace_back(ScoredHead{place, dataset});
+        ScoredHead& head = added.emplace_back(std::move(unread));
         ClipIds trained;
         onHead(place, [&] {
             const Experiment reading = readingOf(place, labelMap);
@@ -295,8 +331,11 @@ private:
             if (const auto& labels = head.model.head().labels;
                 labels.size() < job_.model.heads[head.place].labels.size()) {
                 evaluation.notices.push_back(
-                    {fmt::format("The data has a column for only {}. A label map can name others.", listed(labels)),
-                     true});
+                    head.onlyDataClasses
+                        ? Notice{fmt::format("The model chose only among the data's classes: {}.", listed(labels))}
+                        : Notice{fmt::format("The data has a column for only {}. A label map can name others.",
+                                             listed(labels)),
+                                 true});
             }
         }
         std::ranges::copy(notices_, std::back_inserter(evaluation.notices));
@@ -317,8 +356,8 @@ private:
 } // namespace
 
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
-                         const Monitor& monitor, bool withTrained, const std::string& head) {
-    return Evaluator(settings, table, monitor, withTrained).run(head, labelMap);
+                         const Monitor& monitor, bool withTrained, const std::string& head, bool onlyDataClasses) {
+    return Evaluator(settings, table, monitor, withTrained).run(head, labelMap, onlyDataClasses);
 }
 
 } // namespace headroom

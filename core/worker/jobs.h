@@ -29,9 +29,11 @@ Predictions predictClips(const Experiment& settings, const std::vector<std::stri
 /// on, unless `withTrained`. `labelMap` gives the model's name for
 /// a class or a column of the data; an empty one leaves the class out. `table`, unless empty, gets a row for each clip.
 /// Those two are for `head`, which is then scored alone. Without one they are for the first head, and the others are
-/// scored too where the data has their columns.
+/// scored too where the data has their columns. With `onlyDataClasses`, that head chooses among the classes that the
+/// data has.
 Evaluation evaluateModel(const Experiment& settings, const Renames& labelMap, const fs::path& table,
-                         const Monitor& monitor = {}, bool withTrained = false, const std::string& head = {});
+                         const Monitor& monitor = {}, bool withTrained = false, const std::string& head = {},
+                         bool onlyDataClasses = false);
 
 /// Writes the output of each of `settings.model.taps` for each clip, as tensors named "<clip index>/<tap>".
 /// With no `audio`, the clips are those of the settings' own data.

@@ -19,7 +19,8 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     trial.train.epochs.reset();
     trial.train.maxSteps = range.steps;
     trial.train.unfreezeAt = 1;
-    trial.memory.cache = CachePlace::Off;
+    // The same clips are judged after every step. In RAM, as the finder writes no file.
+    trial.memory.cache = trial.memory.cache == CachePlace::Off ? CachePlace::Off : CachePlace::Memory;
     Job job = describeJob(trial, monitor);
     // Batches differ by more than a few steps gain, so each step is judged on the same training clips. A speaker's
     // embedding has no loss outside a step.

@@ -49,7 +49,8 @@ JobResult perform(const JobRequest& request, const EventSink& sink, const RunCon
         [&](const QueueRequest& job) { return workThrough(job, sink, control); },
         [&](const PredictRequest& job) { return predictClips(job.settings, job.audio, monitor); },
         [&](const EvaluateRequest& job) {
-            return evaluateModel(job.settings, job.labelMap, job.table, monitor, job.withTrained, job.head);
+            return evaluateModel(job.settings, job.labelMap, job.table, monitor, job.withTrained, job.head,
+                                 job.onlyDataClasses);
         },
         [&](const FeaturesRequest& job) { return extractFeatures(job.settings, job.audio, job.file, monitor); },
         [&](const ExportRequest& job) { return exportModel(job.source, job.folder, monitor, job.language); },

@@ -53,6 +53,37 @@ private Q_SLOTS:
         }
     }
 
+    void aStepTellsWhatItSpentOnClipsThatTheCacheKept() {
+        const Scratch scratch;
+        Experiment experiment = frozenExperiment(scratch, CachePlace::Memory);
+        Watched roomy;
+        roomy.train(experiment, scratch / "roomy");
+        experiment.memory.cacheLimit = 1;
+        Watched full;
+        full.train(experiment, scratch / "full");
+        QVERIFY(roomy.history.steps.back().epoch > 1);
+        for (std::size_t place = 0; const StepEvent& step : roomy.history.steps) {
+            QCOMPARE(step.cacheFillSeconds > 0, step.epoch == 1);
+            QCOMPARE(full.history.steps.at(place++).cacheFillSeconds, 0.0);
+        }
+    }
+
+    void theRateFinderUsesTheCacheAndFindsTheSame() {
+        const Scratch scratch;
+        Experiment experiment = frozenExperiment(scratch, CachePlace::Auto);
+        scratch.write("model/config.json", tinyConfig({{"conv_dim", std::vector(7, 128)}}).dump());
+        const auto timed = [&] {
+            const std::clock_t before = std::clock(); // Of this process alone, so a busy machine does not matter.
+            const double loss = findLearningRate(experiment, {1e-4, 1e-2, 12}).points.back().loss;
+            return std::pair(loss, std::clock() - before);
+        };
+        const auto [loss, ticks] = timed();
+        experiment.memory.cache = CachePlace::Off;
+        const auto [lossWithout, ticksWithout] = timed();
+        VERIFY_AT_MOST(std::abs(loss - lossWithout), 1e-4);
+        VERIFY_AT_MOST(2 * ticks, ticksWithout);
+    }
+
     void entriesAreKeyedByAudioWeightsAndSettings() {
         const Scratch scratch;
         Experiment experiment = frozenExperiment(scratch, CachePlace::Disk);

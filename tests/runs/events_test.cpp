@@ -63,6 +63,25 @@ private Q_SLOTS:
         QCOMPARE(history.steps.back().loss, 21.0);
     }
 
+    void theTimeLeftCountsTheFillingOfTheCacheOnce() {
+        // A clip takes 1 s to get through the frozen encoder, 0.03 s to train on after that, and 0.01 s to score.
+        const StartEvent start{.totalSteps = 200, .stepsPerEpoch = 20, .validationClips = 30, .testClips = 10};
+        RunHistory history;
+        history.add(start);
+        double left = (80 + 30 + 10) + 200 * 0.12 + (10 * 30 + 10) * 0.01;
+        for (std::int64_t step = 1; step < 200; ++step) {
+            const double fill = step <= 20 ? 4 : 0;
+            history.add(StepEvent{.step = step, .clips = 4, .seconds = fill + 0.12, .cacheFillSeconds = fill});
+            left -= fill + 0.12;
+            if (step % 20 == 0) {
+                const double seconds = step == 20 ? 30.3 : 0.3;
+                history.add(EvaluationEvent{.split = "validation", .step = step, .scores = {30}, .seconds = seconds});
+                left -= seconds;
+            }
+            VERIFY_AT_MOST(std::abs(history.secondsLeft().value() - left), 1e-6);
+        }
+    }
+
     void patienceCountsFromTheBest() {
         TrainerState state;
         const auto record = [&](double loss) {

@@ -2,6 +2,7 @@
 #include "analysis/run_report.h"
 #include "analysis/run_tables.h"
 #include "cli/cli_driver.h"
+#include "runs/wording.h"
 #include "support/ranks.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
@@ -148,6 +149,8 @@ private Q_SLOTS:
         VERIFY_AT_MOST(std::abs(all.scores.of("total_loss") - summary_.test.value().of("total_loss")), 1e-5);
 
         Experiment renamed = with({model, "data.filter=speaker = s4", "heads=", tableWith(",voice,", ",timbre,")});
+        VERIFY_CONTAINS(listScores(all.scores, " (best)"), " (best)\n  pitch: loss ");
+        VERIFY_CONTAINS(listScores(all.scores), "\n  voice");
         const Evaluation some = evaluateModel(renamed, {}, {});
         QCOMPARE(some.scores.heads.size(), 3U);
         VERIFY_CONTAINS(some.notices.back().message, "heads.voice.targets: the data has no column");

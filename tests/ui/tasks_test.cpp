@@ -76,6 +76,7 @@ private Q_SLOTS:
 
         drop(scratch_->write("other.csv", "path,A,valence\naudio/0.wav,1,2\naudio/1.wav,2,1\n"));
         QTRY_VERIFY(text("data status").find("2 clips") != std::string::npos);
+        find<QPushButton>("score another corpus")->click();
         type("label map", "A=arousal");
         find<QPushButton>("evaluate")->click();
         QTRY_VERIFY_WITH_TIMEOUT(text("predict problem").find("trained on every clip") != std::string::npos, patience);
@@ -134,7 +135,7 @@ private Q_SLOTS:
         QTRY_COMPARE(find<QTableWidget>("scored clips")->rowCount(), 5);
         find<QComboBox>("scored head")->setCurrentIndex(1);
         Q_EMIT find<QComboBox>("scored head")->activated(1);
-        QTRY_VERIFY(text("scores title").find("concordance") != std::string::npos);
+        QTRY_COMPARE(text("headline metric"), "Concordance");
         QVERIFY(find<QTableWidget>("scored clips")->rowCount() == 4 &&
                 find<LivePlot>("tap weights")->graph(0)->dataCount() == 2);
         drop(*scratch_ / "audio/0.wav");

@@ -66,7 +66,7 @@ private Q_SLOTS:
         QVERIFY(!find<QPushButton>("start button")->isEnabled());
         QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
         QCOMPARE(text("run state"), "Finished after 36 steps");
-        VERIFY_CONTAINS(text("results"), "unweighted accuracy 100.0%");
+        QTRY_COMPARE(text("headline score"), "100.0%");
         QCOMPARE(find<LivePlot>("loss")->graph(1)->dataCount(), 36);
         QCOMPARE(find<LivePlot>("loss")->graph(2)->dataCount(), 12);
         QVERIFY(find<LivePlot>("memory")->graph(0)->dataCount() > 10);

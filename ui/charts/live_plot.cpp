@@ -216,6 +216,11 @@ void LivePlot::fitValueAxis(QCPAxis& axis) {
     QCPRange values(0, 0);
     bool any = false;
     for (const QCPGraph* graph : axis.graphs()) {
+        if (fitsCurves_ && std::ranges::any_of(series_, [graph](const Series& series) {
+                return series.graph == graph && series.style == Style::Faint;
+            })) {
+            continue;
+        }
         bool found = false;
         // A level that comes from the left of the view has no point in it.
         const QCPRange own = graph->getValueRange(
@@ -226,8 +231,8 @@ void LivePlot::fitValueAxis(QCPAxis& axis) {
         }
     }
     values.upper = std::max(values.upper, zoom_ ? 0 : leastTop_);
-    const double lower = zoom_ && !fromZero_ && values.size() > 0 ? values.lower - values.size() * 0.05
-                                                                  : std::min(1.1 * values.lower, 0.0);
+    const double lower = (zoom_ || fitsCurves_) && !fromZero_ && values.size() > 0 ? values.lower - values.size() * 0.05
+                                                                                   : std::min(1.1 * values.lower, 0.0);
     axis.setRange(lower,
                   values.upper > lower ? values.upper + (values.upper - lower) * (&axis == yAxis ? 0.1 : 0.04) : 1);
     axis.setVisible(any || &axis == yAxis);

@@ -26,6 +26,8 @@ public:
     void setWholeRange(double lastKey, double firstKey = 0);
     [[nodiscard]] double lastKey() const { return lastKey_; }
     void setAlwaysFromZero() { fromZero_ = true; }
+    /// The value axis spans the curves and need not reach 0. A faint series may leave the view.
+    void setFitsCurves() { fitsCurves_ = true; }
     /// Marks the selection, and where a difference starts. NaN hides either.
     void setCursorAt(double key, double baselineKey = notANumber);
     void tickWholeNumbers();
@@ -73,6 +75,7 @@ private:
     double lastKey_ = 100;
     QCPRange whole_{0, 100};
     bool fromZero_ = false;
+    bool fitsCurves_ = false;
     double leastTop_ = 0;
     std::optional<QCPRange> zoom_;
 };

@@ -102,7 +102,13 @@ QScrollArea* makeSidePanel(QWidget* content) {
 
 void reveal(QWidget* widget) {
     for (QWidget* above = widget->parentWidget(); above != nullptr; above = above->parentWidget()) {
+        if (auto* fold = dynamic_cast<Unfoldable*>(above)) {
+            fold->unfold();
+        }
         if (auto* area = qobject_cast<QScrollArea*>(above)) {
+            for (int depth = 0; depth < 4; ++depth) { // Each layout tells the one above it by an event.
+                QCoreApplication::sendPostedEvents(nullptr, QEvent::LayoutRequest);
+            }
             area->ensureWidgetVisible(widget);
         }
         auto* tabs = qobject_cast<QTabWidget*>(above);

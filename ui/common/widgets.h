@@ -47,7 +47,14 @@ QString plainToolTip(const QString& text);
 
 QPushButton* makeButton(const QString& text, const QString& name, const std::function<void()>& onClick);
 QScrollArea* makeSidePanel(QWidget* content);
-/// Turns every tab and scrolls every panel that the widget is in, until it shows.
+/// A widget that may hide some of its children until it is asked.
+class Unfoldable {
+public:
+    virtual ~Unfoldable() = default;
+    virtual void unfold() = 0;
+};
+
+/// Turns every tab, opens every fold and scrolls every panel that the widget is in, until it shows.
 void reveal(QWidget* widget);
 /// A field takes its value when it loses the focus, which a shortcut does not cause.
 void commitEdit();

@@ -61,13 +61,14 @@ KeyForm::KeyForm(Workbench& workbench) : workbench_(workbench), layout_(new QGri
     column->addLayout(layout_);
     column->addStretch(1);
     layout_->setColumnStretch(1, 1);
+    layout_->setColumnMinimumWidth(0, textLines(this, 8)); // So that forms above each other line up.
     layout_->setVerticalSpacing(textLines(this, 0.25));
 }
 
 void KeyForm::addHeading(const QString& text) {
     QLabel* heading = makeHeading(text);
     heading->setContentsMargins(0, layout_->count() == 0 ? 0 : textLines(this, 0.6), 0, 0);
-    addWidget(heading);
+    addWidget(heading_ = heading);
 }
 
 void KeyForm::addKeys(const std::vector<std::string>& names) {
@@ -88,6 +89,43 @@ void KeyForm::addSection(const std::string& section, const std::vector<std::stri
 
 void KeyForm::addWidget(QWidget* widget) {
     layout_->addWidget(widget, layout_->rowCount(), 0, 1, 2);
+}
+
+void KeyForm::addWidget(QWidget* widget, const QString& words) {
+    addWidget(widget);
+    addRow({widget}, words);
+}
+
+KeyForm::Row& KeyForm::addRow(std::vector<QWidget*> parts, const QString& words) {
+    return rows_.emplace_back(
+        Row{heading_, std::move(parts), heading_ == nullptr ? words : heading_->text() + ' ' + words});
+}
+
+void KeyForm::setFilter(const Filter& filter, bool withHeadings) {
+    filter_ = filter;
+    withHeadings_ = withHeadings;
+    for (const Row& row : rows_) {
+        refreshRow(row);
+    }
+}
+
+bool KeyForm::shows(const Row& row) const {
+    return row.applies && (!filter_ || filter_(row.words, row.isSet));
+}
+
+bool KeyForm::showsAnyRow() const {
+    return std::ranges::any_of(rows_, [this](const Row& row) { return shows(row); });
+}
+
+void KeyForm::refreshRow(const Row& row) {
+    for (QWidget* part : row.parts) {
+        part->setVisible(shows(row));
+    }
+    if (filter_ && row.heading != nullptr) {
+        row.heading->setVisible(withHeadings_ && std::ranges::any_of(rows_, [&](const Row& other) {
+                                    return other.heading == row.heading && shows(other);
+                                }));
+    }
 }
 
 QLabel* KeyForm::addField(const QString& title, const QString& help, QWidget* editor) {
@@ -154,16 +192,17 @@ void KeyForm::addKey(const std::string& name) {
     QLabel* problem = makeProblemLabel(qt(name + " problem"));
     addWidget(problem);
 
-    const auto refresh = [this, &key, label, editor, display, problem] {
+    Row& row = addRow({label, editor}, qt(key.title + " " + name + " " + key.help));
+    const auto refresh = [this, &key, &row, display, problem] {
         const QString refusal = workbench_.refusalOf(key.name);
         const Json value = key.read(workbench_.experiment(), {});
         const auto& spec = workbench_.modelSpec();
         // A key for other models stays in view while it is set, so that it can be unset.
         const bool suitsModel =
             value != key.defaultValue() || (spec ? spec->reads(key.name) : ModelSpec().reads(key.name));
-        const bool matters = (key.applies(workbench_.experiment()) && suitsModel) || !refusal.isEmpty();
-        label->setVisible(matters);
-        editor->setVisible(matters);
+        row.applies = (key.applies(workbench_.experiment()) && suitsModel) || !refusal.isEmpty();
+        row.isSet = value != key.defaultValue() || !refusal.isEmpty();
+        refreshRow(row);
         setTextOrHide(problem, refusal);
         if (refusal.isEmpty()) {
             const bool unset = value.is_array() && value.empty() && value == key.defaultValue();

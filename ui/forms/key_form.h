@@ -3,6 +3,8 @@
 #include <QComboBox>
 #include <QWheelEvent>
 
+#include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -33,14 +35,37 @@ public:
     /// Every key of a section that is not in `except`.
     void addSection(const std::string& section, const std::vector<std::string>& except = {});
     void addWidget(QWidget* widget);
+    /// One that a filter can find by these words, and hide.
+    void addWidget(QWidget* widget, const QString& words);
     /// An editor of something that is not a key. Returns its label.
     QLabel* addField(const QString& title, const QString& help, QWidget* editor);
 
+    /// Gets a row's heading, title, key and help, and whether its value is refused or is not the default.
+    using Filter = std::function<bool(const QString& words, bool isSet)>;
+    /// From now on only the rows that pass are shown, under only their own headings or under none.
+    void setFilter(const Filter& filter, bool withHeadings);
+    [[nodiscard]] bool showsAnyRow() const;
+
 private:
+    struct Row {
+        QLabel* heading = nullptr;
+        std::vector<QWidget*> parts;
+        QString words;
+        bool applies = true;
+        bool isSet = false;
+    };
+
     void addKey(const std::string& name);
+    Row& addRow(std::vector<QWidget*> parts, const QString& words);
+    [[nodiscard]] bool shows(const Row& row) const;
+    void refreshRow(const Row& row);
 
     Workbench& workbench_;
-    QGridLayout* layout_; ///< A QFormLayout gives wrapped text too few lines.
+    QGridLayout* layout_;       ///< A QFormLayout gives wrapped text too few lines.
+    QLabel* heading_ = nullptr; ///< The latest.
+    std::deque<Row> rows_;
+    Filter filter_;
+    bool withHeadings_ = true;
 };
 
 } // namespace headroom

@@ -1,22 +1,23 @@
 #include "ui/results/results_page.h"
 
+#include "analysis/cross_validation.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "experiment/keys.h"
 #include "jobs/worker_process.h"
 #include "runs/run_folder.h"
 #include "runs/wording.h"
-#include "ui/common/widgets.h"
+#include "ui/forms/verdict_box.h"
+#include "ui/results/corpus_panel.h"
+#include "ui/results/prediction_table.h"
+#include "ui/results/score_headline.h"
 #include "ui/results/scores_view.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 
 #include <QBoxLayout>
-#include <QCheckBox>
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLabel>
-#include <QLineEdit>
 #include <QPushButton>
 #include <QTableWidget>
 
@@ -36,78 +37,68 @@ std::string taskOfHead(const StartEvent& start, const std::string& name) {
     return head == start.heads.end() ? start.task : head->task;
 }
 
-using TitledCells = std::vector<std::pair<QString, QTableWidgetItem*>>;
+/// The run's settings, less those that were chosen for it, such as its tap: its training speakers will be tested too.
+Experiment experimentForFolds(const RunFolder& run) {
+    Experiment experiment = run.experiment();
+    for (const Json& choice : run.record().value("choices", Json::array())) {
+        setKey(experiment, choice.at("key"), nullptr);
+    }
+    return experiment;
+}
 
-/// What one head made of a clip. `prefix` starts the titles.
-void addCells(TitledCells& cells, const Predictions& predictions, std::size_t clip, const QString& prefix,
-              const QWidget* table) {
-    const Answer answer = taskInfo(predictions.task).answer;
-    const Prediction& prediction = predictions.clips[clip];
-    const bool classifies = answer == Answer::Class || answer == Answer::Tags;
-    if (classifies || answer == Answer::Text) {
-        const QString text =
-            qt(answer == Answer::Tags ? listed(prediction.labels, prediction.labels.size()) : prediction.label);
-        cells.emplace_back(prefix + QObject::tr("Prediction"), new QTableWidgetItem(text))
-            .second->setToolTip(plainToolTip(text));
-    }
-    for (const auto& [label, value] : prediction.scores) {
-        cells.emplace_back(prefix + (prediction.embedding.empty()
-                                         ? qt(label)
-                                         : QObject::tr("Cosine similarity to the first clip's speaker embedding")),
-                           classifies ? makeShadedCell(qt(formatPercent(value)), value, table)
-                                      : makeNumberCell(QString::number(value, 'g', 4)));
-    }
+/// Tells how many of the folds have begun, in place of each one's own progress.
+Monitor withFoldProgress(const Monitor& monitor, const fs::path& folder) {
+    return {[&monitor, folder, watch = Stopwatch()](const Progress&) mutable {
+                if (watch.seconds() > 0.5 && isCrossValidation(folder)) {
+                    watch.restart();
+                    monitor.report({"Cross-validating, fold", std::max<std::int64_t>(std::ssize(foldRunsOf(folder)), 1),
+                                    std::ssize(readCrossValidation(folder)["folds"])});
+                }
+            },
+            monitor.stopRequested};
 }
 
 } // namespace
 
 ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
-    : workbench_(workbench), run_(run), summary_(makeLabel({}, "results")),
+    : workbench_(workbench), run_(run), headline_(new ScoreHeadline), summary_(makeCaption({}, "results")),
+      foldsButton_(makeButton(tr("Cross-validate"), "cross-validate run", [this] { crossValidate(); })),
+      corpusButton_(makeButton(tr("Score another corpus"), "score another corpus", [this] { refreshTools(); })),
+      predictButton_(
+          makeButton(tr("Predict for audio files…"), "predict",
+                     [this] { predict(QFileDialog::getOpenFileNames(this, tr("Predict"), {}, audioFileFilter())); })),
       exportButton_(makeButton(tr("Export for Transformers…"), "export model",
                                [this] {
                                    exportTo(QFileDialog::getSaveFileName(this, tr("Name a new folder for the model"),
                                                                          qt(run_.folder().string()) + "-model"));
                                })),
-      evaluateButton_(makeButton(tr("Evaluate on open dataset"), "evaluate", [this] { evaluate(); })),
-      withTrained_(new QCheckBox(tr("Include training clips"))),
       tuneButton_(makeButton(tr("Fine-tune this encoder"), "fine-tune", [this] { fineTune(); })),
-      mapTitle_(new QLabel(tr("Label map"))), labelMap_(new QLineEdit),
+      backButton_(makeButton(tr("Back to the run's scores"), "own scores",
+                             [this] {
+                                 outcome_.clear();
+                                 refresh();
+                             })),
       cancelButton_(makeButton(tr("Cancel"), "cancel results", [this] { task_.cancel(); })),
-      status_(makeLabel({}, "results status")), problem_(makeProblemLabel("predict problem")),
-      scores_(new ScoresView(workbench)),
-      predictButton_(
-          makeButton(tr("Predict for audio files…"), "predict",
-                     [this] { predict(QFileDialog::getOpenFileNames(this, tr("Predict"), {}, audioFileFilter())); })),
-      predictHint_(makeLabel()), predictions_(makeReadOnlyTable("predictions")) {
-    evaluateButton_->setToolTip(plainToolTip(
-        tr("The clips on the Data page that the run has not trained on. Open another corpus there first.")));
-    withTrained_->setObjectName("include trained");
-    labelMap_->setObjectName("label map");
-    labelMap_->setAccessibleName(tr("Label map"));
+      corpus_(new CorpusPanel([this] { evaluate(); })), status_(makeLabel({}, "results status")),
+      problem_(makeProblemLabel("predict problem")), scores_(new ScoresView(workbench)),
+      predictions_(makeReadOnlyTable("predictions")) {
     predictions_->setAccessibleName(tr("Predictions"));
     predictions_->verticalHeader()->hide();
     predictions_->horizontalHeader()->setMinimumSectionSize(textLines(this, 4));
-    auto* uses = new QHBoxLayout;
-    uses->addWidget(exportButton_);
-    uses->addWidget(evaluateButton_);
-    uses->addWidget(withTrained_);
-    uses->addWidget(tuneButton_);
-    uses->addWidget(mapTitle_);
-    uses->addWidget(labelMap_, 1);
-    uses->addWidget(cancelButton_);
-    uses->addStretch();
-    auto* tools = new QHBoxLayout;
-    tools->addWidget(predictButton_);
-    tools->addWidget(predictHint_, 1);
+    predictions_->hide();
     auto* layout = new QVBoxLayout(this);
-    layout->addWidget(summary_);
-    layout->addLayout(uses);
+    layout->addWidget(headline_);
+    layout->addWidget(new VerdictBox(workbench, run, "results "));
+    layout->addLayout(makeTools());
+    layout->addWidget(corpus_);
     layout->addWidget(status_);
     layout->addWidget(problem_);
     layout->addWidget(scores_, 3);
-    layout->addLayout(tools);
     layout->addWidget(predictions_, 1);
 
+    scores_->leaveHeadlineTo([this](const ScoreSheet& sheet, const std::string& metric, const QString& whose) {
+        showHeadline(sheet, metric, whose);
+    });
     connect(&run, &RunController::ended, this, &ResultsPage::refresh);
     connect(&run, &RunController::updated, this, &ResultsPage::refreshTools);
     connect(&run, &RunController::rewound, this, [this] {
@@ -117,6 +108,8 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
         refresh();
     });
     scores_->onHeadChosen([this] {
+        shown_ = shown_ == Shown::Corpus ? Shown::Run : shown_;
+        headline_->hide();
         refreshHead();
         refreshTools();
     });
@@ -126,8 +119,25 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     refresh();
 }
 
+QLayout* ResultsPage::makeTools() {
+    foldsButton_->setToolTip(plainToolTip(tr("Trains this run's settings once for each of up to five folds, so that "
+                                             "every speaker is scored. The Runs page has more options.")));
+    corpusButton_->setCheckable(true);
+    predictButton_->setToolTip(tr("Or drop them on the window. The best checkpoint is used."));
+    summary_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    auto* tools = new QHBoxLayout;
+    for (QPushButton* button :
+         {foldsButton_, corpusButton_, predictButton_, exportButton_, tuneButton_, backButton_, cancelButton_}) {
+        tools->addWidget(button);
+    }
+    tools->addWidget(summary_, 1);
+    return tools;
+}
+
 bool ResultsPage::isIdle() const {
-    return !run_.isActive() && !task_.isBusy() && run_.history().stepsDone() > 0;
+    const RunHistory& history = run_.history();
+    const bool hasModel = history.stepsDone() > 0 || (history.end && history.end->status == RunStatus::Finished);
+    return !run_.isActive() && !task_.isBusy() && hasModel;
 }
 
 bool ResultsPage::canPredict() const {
@@ -176,22 +186,43 @@ void ResultsPage::exportTo(const QString& folder) {
 
 void ResultsPage::evaluate() {
     outcome_.clear();
-    task_.start(tr("Starting…"), [this, own = settings(), map = labelMap_->text().toStdString(),
-                                  withTrained = withTrained_->isChecked(),
+    task_.start(tr("Starting…"), [this, own = settings(), choices = corpus_->choices(),
                                   head = scores_->head()](const Monitor& monitor) {
         const RunFolder run(own.model.source);
         fs::create_directories(run.scores());
-        const fs::path table = run.nextEvaluationFile();
-        return [this, table, name = fs::path(own.data.sources.front()).filename(),
-                evaluation = runJob(EvaluateRequest{own, parseLabelMap({map}), table, withTrained, head}, monitor)] {
+        EvaluateRequest request{.settings = own, .table = run.nextEvaluationFile(), .head = head};
+        choices(request);
+        requireSource(request.settings.data);
+        return [this, table = request.table, name = fs::path(request.settings.data.sources.front()).filename(),
+                evaluation = runJob(request, monitor)] {
             outcome_ = tr("On %1 clips: %2. Each clip's row is in %3.")
                            .arg(evaluation.scores.clips)
                            .arg(qt(describeScores(evaluation.scores)), qt(table.string()));
             outcome_ += sentencesOf(evaluation.notices);
+            if (shown_ == Shown::Folds) {
+                refresh(); // The list of heads is to lead back to the run.
+            }
+            shown_ = Shown::Corpus;
             scores_->setColumns(evaluation.scores);
             scores_->showScoresOf(table, tr("The clips of %1").arg(qt(name.string())), evaluation.caveats);
         };
     });
+}
+
+void ResultsPage::crossValidate() {
+    outcome_.clear();
+    task_.start(tr("Cross-validating…"),
+                [this, run = run_.folder(), workspace = workbench_.runsFolder()](const Monitor& monitor) {
+                    const fs::path folder = nextNumbered(workspace, run.filename().string() + "-cv");
+                    runJob(CrossValidationRequest{experimentForFolds(RunFolder::open(run)), {}, folder},
+                           withFoldProgress(monitor, folder));
+                    return [this, folder] {
+                        outcome_ = tr("The folds' runs are in %1.").arg(qt(folder.string()));
+                        shown_ = Shown::Folds;
+                        refreshHead();
+                        scores_->showScoresOf(folder);
+                    };
+                });
 }
 
 void ResultsPage::fineTune() {
@@ -206,23 +237,42 @@ void ResultsPage::fineTune() {
 }
 
 void ResultsPage::refresh() {
-    refreshTools();
+    shown_ = Shown::Run;
+    headline_->hide();
     const RunHistory& history = run_.history();
     const RunSummary end = history.end.value_or(RunSummary());
     if (end.test || end.validation) {
         scores_->showScoresOf(run_.folder());
     } else {
-        scores_->showNothing();
+        scores_->showNothing(history.end
+                                 ? tr("This run has no held-out scores.")
+                                 : tr("Scores appear here when a run ends. Earlier runs are on the Runs page."));
     }
     refreshHead();
+    refreshTools();
     RunSummary brief = end;
     brief.ranks.clear(); // Their table needs a terminal's font, and the Training page has their lanes.
-    summary_->setText(history.end ? qt(describeResults(brief, run_.folder())).trimmed()
-                                  : tr("Scores appear here when a run ends. Earlier runs are on the Runs page."));
+    summary_->setText(history.end ? qt(describeOutcome(end)) +
+                                        (end.validation ? tr(", best at step %1").arg(end.bestStep) : QString())
+                                  : QString());
+    summary_->setToolTip(history.end ? plainToolTip(qt(describeResults(brief, run_.folder())).trimmed()) : QString());
+}
+
+void ResultsPage::showHeadline(const ScoreSheet& sheet, const std::string& metric, const QString& whose) {
+    headline_->setScore(sheet, metric, whose);
+    const RunSummary end = run_.history().end.value_or(RunSummary());
+    if (const Scores* probe = probeScoresOf(run_.history());
+        probe != nullptr && end.validation && shown_ == Shown::Run) {
+        const std::string score = scores_->head().empty() ? metric : scores_->head() + "." + metric;
+        headline_->setProbe(
+            probe->of(score),
+            end.test ? tr(" on validation, where this has %1").arg(qt(formatMetric(metric, end.validation->of(score))))
+                     : QString());
+    }
 }
 
 void ResultsPage::refreshHead() {
-    const RunSummary end = run_.history().end.value_or(RunSummary());
+    const RunSummary end = shown_ == Shown::Folds ? RunSummary() : run_.history().end.value_or(RunSummary());
     const Scores scores = end.test.value_or(end.validation.value_or(Scores()));
     const auto scored = std::ranges::find(scores.heads, scores_->head(), &HeadScores::name);
     scores_->setColumns(scored == scores.heads.end() ? scores : scored->scores);
@@ -232,49 +282,26 @@ void ResultsPage::refreshHead() {
 
 void ResultsPage::refreshTools() {
     const auto& start = run_.history().start;
-    exportButton_->setEnabled(isIdle());
-    evaluateButton_->setEnabled(isIdle() && workbench_.data());
-    withTrained_->setEnabled(evaluateButton_->isEnabled());
     const TaskSettings task = start ? TaskSettings{taskOfHead(*start, scores_->head())} : TaskSettings();
-    for (QWidget* part : std::array<QWidget*, 2>{mapTitle_, labelMap_}) {
-        part->setVisible(start && task.pools());
+    for (QPushButton* button : {foldsButton_, exportButton_, tuneButton_}) {
+        button->setEnabled(isIdle());
     }
-    labelMap_->setPlaceholderText(
-        task.answer() == Answer::Numbers
-            ? tr("dataset column = model output, such as: act=arousal")
-            : tr("dataset class = model class, or empty to skip it, such as: angry=anger, calm="));
+    corpusButton_->setEnabled(isIdle() || corpusButton_->isChecked());
+    corpus_->setVisible(corpusButton_->isChecked());
+    corpus_->setTask(task, !scores_->head().empty());
+    corpus_->setReady(isIdle(), workbench_.data() != nullptr);
     tuneButton_->setVisible(task.answer() == Answer::None);
-    tuneButton_->setEnabled(isIdle());
-    cancelButton_->setVisible(task_.isBusy());
+    predictButton_->setVisible(task.answer() != Answer::None);
     predictButton_->setEnabled(canPredict());
-    predictHint_->setText(
-        canPredict() ? tr("Or drop them on the window. The best checkpoint is used.")
-                     : (isIdle() ? tr("A pretrained encoder predicts nothing until it is fine-tuned.") : QString()));
+    backButton_->setVisible(shown_ != Shown::Run);
+    cancelButton_->setVisible(task_.isBusy());
     setTextOrHide(status_, task_.activity() + outcome_);
     setTextOrHide(problem_, task_.problem());
 }
 
 void ResultsPage::showPredictions(const Predictions& predictions) {
-    predictions_->setRowCount(static_cast<int>(predictions.clips.size()));
-    predictions_->setColumnCount(0);
-    for (std::size_t clip = 0; clip < predictions.clips.size(); ++clip) {
-        const std::string name = predictions.clips[clip].source.name();
-        TitledCells cells{{tr("File"), new QTableWidgetItem(qt(fs::path(name).filename().string()))}};
-        cells.front().second->setToolTip(plainToolTip(qt(name)));
-        addCells(cells, predictions, clip, {}, predictions_);
-        for (const Predictions& further : predictions.further) {
-            addCells(cells, further, clip, qt(further.head + ": "), predictions_);
-        }
-        predictions_->setColumnCount(static_cast<int>(cells.size()));
-        QStringList titles;
-        for (const auto& [title, cell] : cells) {
-            predictions_->setItem(static_cast<int>(clip), static_cast<int>(titles.size()), cell);
-            titles << title;
-        }
-        if (clip == 0) {
-            predictions_->setHorizontalHeaderLabels(titles);
-        }
-    }
+    fillPredictions(predictions_, predictions);
+    predictions_->setHidden(predictions.clips.empty());
 }
 
 } // namespace headroom

@@ -5,20 +5,22 @@
 
 #include <QWidget>
 
-class QCheckBox;
 class QLabel;
-class QLineEdit;
 class QPushButton;
 class QTableWidget;
 
 namespace headroom {
 
+class CorpusPanel;
 class RunController;
+class ScoreHeadline;
 class ScoresView;
 class Workbench;
 struct Predictions;
+struct ScoreSheet;
 
-/// A run's scores, and what its best checkpoint is for: new clips, other data, and export.
+/// A run's score and verdict, the tables behind them, and what its best checkpoint is for: new clips, other data, and
+/// export.
 class ResultsPage : public QWidget {
 public:
     ResultsPage(Workbench& workbench, const RunController& run);
@@ -31,7 +33,11 @@ private:
     /// The workbench's data and machine, with the run as the model.
     [[nodiscard]] Experiment settings() const;
     [[nodiscard]] bool isIdle() const;
+    QLayout* makeTools();
     void evaluate();
+    /// With the run's own settings, whatever the open experiment has become.
+    void crossValidate();
+    void showHeadline(const ScoreSheet& sheet, const std::string& metric, const QString& whose);
     /// Makes the run the model of the experiment being edited.
     void fineTune();
     void refresh();
@@ -42,20 +48,22 @@ private:
 
     Workbench& workbench_;
     const RunController& run_;
+    ScoreHeadline* headline_;
     QLabel* summary_;
+    QPushButton* foldsButton_;
+    QPushButton* corpusButton_;
+    QPushButton* predictButton_;
     QPushButton* exportButton_;
-    QPushButton* evaluateButton_;
-    QCheckBox* withTrained_;
     QPushButton* tuneButton_;
-    QLabel* mapTitle_;
-    QLineEdit* labelMap_;
+    QPushButton* backButton_;
     QPushButton* cancelButton_;
+    CorpusPanel* corpus_;
     QLabel* status_;
     QLabel* problem_;
     ScoresView* scores_;
-    QPushButton* predictButton_;
-    QLabel* predictHint_;
     QTableWidget* predictions_;
+    enum class Shown { Run, Corpus, Folds };
+    Shown shown_ = Shown::Run;
     QString outcome_;
     BackgroundTask task_;
 };

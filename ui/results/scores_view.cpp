@@ -26,8 +26,9 @@ int modelRateOf(const fs::path& source) {
 } // namespace
 
 ScoresView::ScoresView(Workbench& workbench, const QString& prefix)
-    : heads_(new ChoiceBox), title_(makeLabel({}, prefix + "scores title")), body_(new QWidget), tabs_(new QTabWidget),
-      confusion_(new ConfusionView(prefix + "confusion")), estimates_(addTable(prefix + "intervals", tr("Intervals"))),
+    : headsTitle_(new QLabel(tr("Head"))), heads_(new ChoiceBox), title_(makeLabel({}, prefix + "scores title")),
+      body_(new QWidget), tabs_(new QTabWidget), confusion_(new ConfusionView(prefix + "confusion")),
+      estimates_(addTable(prefix + "intervals", tr("Intervals"))),
       classes_(addTable(prefix + "class scores", tr("By class"))),
       edits_(addTable(prefix + "error counts", tr("Errors"))),
       commonErrors_(addTable(prefix + "commonest errors", tr("Commonest errors"))),
@@ -54,6 +55,9 @@ ScoresView::ScoresView(Workbench& workbench, const QString& prefix)
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
     auto* top = new QHBoxLayout;
+    headsTitle_->setBuddy(heads_);
+    headsTitle_->setMinimumHeight(heads_->sizeHint().height());
+    top->addWidget(headsTitle_, 0, Qt::AlignTop);
     top->addWidget(heads_, 0, Qt::AlignTop);
     top->addWidget(title_, 1, Qt::AlignTop);
     layout->addLayout(top);
@@ -106,24 +110,28 @@ void ScoresView::showScoresOf(const fs::path& source, const QString& whose, cons
         const bool hasFolds = isCrossValidation(source);
         const auto sheet = std::make_shared<const ScoreSheet>(scoreSheetOf(scores.tables));
         const std::string metric = head.empty() ? headlineOf(sheet->task, source) : headlineMetric(sheet->task);
-        QString title =
-            tr("%1: %2 %3. %4")
-                .arg(hasFolds ? tr("Mean over the test folds")
-                              : (whose.isEmpty() ? tr("The %1 clips").arg(qt(scores.split)) : whose),
-                     qt(metricInfo(metric).title), qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
-                     qt(describeResampling(sheet->estimates)));
+        const QString clips = hasFolds ? tr("Mean over the test folds")
+                                       : (whose.isEmpty() ? tr("The %1 clips").arg(qt(scores.split)) : whose);
+        QString title = headline_ ? QString()
+                                  : tr("%1: %2 %3. %4")
+                                        .arg(clips, qt(metricInfo(metric).title),
+                                             qt(describeEstimate(metric, sheet->estimates.byMetric.at(metric))),
+                                             qt(describeResampling(sheet->estimates)));
         title += sheet->labels.empty()
                      ? QString()
                      : tr(" Rows are true labels, and columns predictions. Click a cell for its clips.");
         for (const Caveat& caveat : known.value_or(scores.caveats)) {
             title += qt("\n" + describeCaveats({caveat}, ""));
         }
-        return [this, sheet, title, isTable, names = headNamesOf(source), rate = modelRateOf(source),
+        return [this, sheet, title, metric, clips, isTable, names = headNamesOf(source), rate = modelRateOf(source),
                 isOfFirstHead = head.empty(), folds = hasFolds && head.empty() ? foldTable(source) : TextTable()] {
             if (!isTable) {
                 setHeads(names);
             }
-            setTextOrHide(title_, title);
+            setTextOrHide(title_, title.trimmed());
+            if (headline_) {
+                headline_(*sheet, metric, clips);
+            }
             fill(folds_, withRemarks(folds, "Selected"));
             clips_->setModel(rate, isOfFirstHead);
             setSheet(sheet);
@@ -149,6 +157,7 @@ void ScoresView::setHeads(const std::vector<std::string>& names) {
     std::ranges::transform(names, std::back_inserter(choices), qt);
     setChoices(heads_, choices);
     heads_->setVisible(names.size() > 1);
+    headsTitle_->setVisible(names.size() > 1);
 }
 
 void ScoresView::setSheet(const std::shared_ptr<const ScoreSheet>& sheet) {

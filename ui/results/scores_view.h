@@ -36,6 +36,9 @@ public:
     [[nodiscard]] const std::string& head() const { return head_; }
     /// `then` is called once the user has chosen another.
     void onHeadChosen(const std::function<void()>& then);
+    using Headline = std::function<void(const ScoreSheet& sheet, const std::string& metric, const QString& whose)>;
+    /// From now on `headline` shows the main score, and the title leaves it out.
+    void leaveHeadlineTo(const Headline& headline) { headline_ = headline; }
     // What a table of scores does not hold.
     void setColumns(const Scores& scores);
     void setTapWeights(const RunHead& head);
@@ -47,6 +50,7 @@ private:
     void setSheet(const std::shared_ptr<const ScoreSheet>& sheet);
     void setHeads(const std::vector<std::string>& names);
 
+    QLabel* headsTitle_;
     QComboBox* heads_;
     QLabel* title_;
     QWidget* body_;
@@ -66,6 +70,7 @@ private:
     std::vector<std::string> labels_;
     std::filesystem::path run_; ///< The last run or cross-validation that was shown.
     std::string head_;
+    Headline headline_;
     BackgroundTask reading_;
 };
 

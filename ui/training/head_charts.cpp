@@ -75,6 +75,9 @@ LivePlot* HeadCharts::addChart(std::size_t place, const RunHead& head, const Tas
     plot->tickWholeNumbers();
     plot->setMinimumHeight(textLines(this, 8));
     plot->setLeastTop(metricInfo(metric).isShare ? 100 : 0);
+    if (metric == taskInfo(head.task).charts.loss) {
+        plot->setFitsCurves();
+    }
     Chart chart{
         place,
         metric,

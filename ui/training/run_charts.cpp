@@ -1,6 +1,7 @@
 #include "ui/training/run_charts.h"
 
-#include "analysis/score_sheet.h"
+#include "analysis/chance.h"
+#include "analysis/verdict.h"
 #include "base/units.h"
 #include "runs/wording.h"
 #include "ui/charts/live_plot.h"
@@ -33,6 +34,8 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
               scorePlot_->addSeries(tr("training"), Ink::Blue, Style::Line)};
     validationScores_ = {scorePlot_->addSeries(tr("validation"), Ink::Orange, Style::Points),
                          scorePlot_->addSeries(tr("unweighted"), Ink::Green, Style::Points)};
+    probe_ = scorePlot_->addSeries(tr("probe"), Ink::Purple, Style::Dashed);
+    chance_ = scorePlot_->addSeries(tr("chance"), Ink::Grey, Style::Dashed);
     health_ = {healthPlot_->addSeries({}, Ink::Blue, Style::Faint), healthPlot_->addSeries({}, Ink::Blue, Style::Line)};
     validationHealth_ = healthPlot_->addSeries({}, Ink::Orange, Style::Points);
     norm_ = {normPlot_->addSeries({}, Ink::Blue, Style::Faint), normPlot_->addSeries({}, Ink::Blue, Style::Line)};
@@ -44,7 +47,10 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     forecast_ = memoryPlot_->addSeries(tr("forecast"), Ink::Grey, Style::Dashed);
     recoveries_ = memoryPlot_->addSeries(tr("OOM"), Ink::Red, Style::Crosses);
 
-    memoryPlot_->putLegendBelowTitle();
+    lossPlot_->setFitsCurves();
+    for (LivePlot* plot : {lossPlot_, scorePlot_, memoryPlot_}) {
+        plot->putLegendBelowTitle();
+    }
     for (LivePlot* source : plots()) {
         source->tickWholeNumbers();
         connect(source, &LivePlot::picked, this,
@@ -58,16 +64,16 @@ RunCharts::RunCharts(const std::function<void(std::int64_t)>& pick)
     auto* top = new QHBoxLayout;
     top->addWidget(lossPlot_, 3);
     top->addWidget(healthPlot_, 2);
-    top->addWidget(memoryPlot_, 3);
+    top->addWidget(scorePlot_, 3);
     auto* bottom = new QHBoxLayout;
-    bottom->addWidget(scorePlot_, 13);
+    bottom->addWidget(memoryPlot_, 13);
     bottom->addWidget(normPlot_, 8);
     bottom->addWidget(ratePlot_, 7);
     table_->setMinimumWidth(textLines(this, 16));
     bottom->addWidget(table_, 8);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
-    layout->addLayout(top, 6);
+    layout->addLayout(top, 8);
     layout->addLayout(bottom, 5);
     showTask(TaskSettings().kind);
 }
@@ -105,6 +111,20 @@ void RunCharts::extendValidations(const RunHistory& history) {
     }
 }
 
+void RunCharts::extendBaselines(const RunHistory& history) {
+    if (history.validations.empty()) {
+        return;
+    }
+    const std::string metric = headlineMetric(history.start.value().task);
+    const Scores* probe = probeScoresOf(history);
+    for (const auto& [graph, score] : {std::pair{chance_, chanceOf(metric, history.validations.back().scores)},
+                                       {probe_, probe != nullptr ? probe->of(metric) : notANumber}}) {
+        if (const double level = plotted({{metric, score}}, metric); !std::isnan(level)) {
+            graph->setData({0, static_cast<double>(history.start.value().totalSteps)}, {level, level});
+        }
+    }
+}
+
 void RunCharts::extend(const RunHistory& history) {
     if (!history.start) {
         return;
@@ -113,6 +133,7 @@ void RunCharts::extend(const RunHistory& history) {
     extendSteps(history);
     extendMemory(history);
     extendValidations(history);
+    extendBaselines(history);
     // The axis grows with the run, so that the first steps of a long one can be read.
     const std::int64_t lastShown = std::min(history.start->totalSteps, history.stepsDone() * 5 / 4 + 10);
     for (LivePlot* plot : plots()) {

@@ -14,8 +14,8 @@ namespace headroom {
 class AllocatorTable;
 class LivePlot;
 
-/// Loss beside memory, and the task's score, learning rate and the allocator's table below. Pretraining adds perplexity
-/// and the gradient norm. All share one zoom.
+/// Loss beside the task's score, and memory, the learning rate and the allocator's table below. Pretraining adds
+/// perplexity and the gradient norm. All share one zoom.
 class RunCharts : public QWidget {
 public:
     /// `pick` is called with a step that the user clicks on.
@@ -32,6 +32,8 @@ public:
 private:
     void showTask(const std::string& task, const std::vector<RunHead>& heads = {});
     void extendValidations(const RunHistory& history);
+    /// Chance and the probe, as levels behind the score.
+    void extendBaselines(const RunHistory& history);
     void extendSteps(const RunHistory& history);
     void extendMemory(const RunHistory& history);
     void clearSteps();
@@ -53,6 +55,8 @@ private:
     QCPGraph* validationLoss_;
     std::array<QCPGraph*, 2> validationScores_{};
     QCPGraph* validationHealth_;
+    QCPGraph* chance_;
+    QCPGraph* probe_;
     QCPGraph* skipped_;
     QCPGraph* rate_;
     QCPGraph* allocated_;

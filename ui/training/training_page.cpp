@@ -1,8 +1,10 @@
 #include "ui/training/training_page.h"
 
 #include "runs/wording.h"
-#include "ui/common/widgets.h"
+#include "ui/common/card.h"
+#include "ui/forms/folded_form.h"
 #include "ui/forms/key_form.h"
+#include "ui/forms/verdict_box.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
@@ -37,32 +39,18 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
     log_->setAccessibleName(tr("Messages of the run"));
     log_->setReadOnly(true);
     log_->setPlaceholderText(tr("Press Start. The run's curves appear above, and its messages here."));
-    log_->setMaximumHeight(textLines(this, 6));
-
-    auto* smoothing = new QSlider(Qt::Horizontal);
-    smoothing->setObjectName("smoothing");
-    smoothing->setAccessibleName(tr("Smoothing"));
-    smoothing->setRange(0, 99);
-    smoothing->setMaximumWidth(textLines(this, 10));
-    connect(smoothing, &QSlider::valueChanged, this, [this](int percent) {
-        charts_->setSmoothing(percent / 100.0, run_.history());
-        heads_->setSmoothing(percent / 100.0, run_.history());
-    });
-    smoothing->setValue(80);
-    QLabel* hint = makeLabel(
-        tr("Scroll to zoom, drag to move, double-click to see all. Click to select a step for the Memory page."));
-    setTextInk(hint, Ink::Grey);
-    auto* tools = new QHBoxLayout;
-    tools->addWidget(new QLabel(tr("Smoothing")));
-    tools->addWidget(smoothing);
-    tools->addWidget(hint, 1);
+    log_->setMaximumHeight(textLines(this, 4.6));
 
     auto* right = new QVBoxLayout;
-    right->addLayout(tools);
+    right->addWidget(new VerdictBox(workbench, run, "training "));
     right->addWidget(views_, 1);
+    right->addLayout(makeChartTools());
     right->addWidget(log_);
     auto* layout = new QHBoxLayout(this);
-    layout->addWidget(makeSidePanel(makeForm(workbench)));
+    QScrollArea* side = makeSidePanel(makeForm(workbench));
+    side->widget()->setAutoFillBackground(false);
+    side->viewport()->setAutoFillBackground(false);
+    layout->addWidget(side);
     layout->addLayout(right, 1);
 
     connect(&run, &RunController::updated, this, &TrainingPage::refresh);
@@ -79,22 +67,61 @@ TrainingPage::TrainingPage(Workbench& workbench, const RunController& run, Trace
     });
 }
 
+QLayout* TrainingPage::makeChartTools() {
+    auto* smoothing = new QSlider(Qt::Horizontal);
+    smoothing->setObjectName("smoothing");
+    smoothing->setAccessibleName(tr("Smoothing"));
+    smoothing->setRange(0, 99);
+    smoothing->setMaximumWidth(textLines(this, 10));
+    connect(smoothing, &QSlider::valueChanged, this, [this](int percent) {
+        charts_->setSmoothing(percent / 100.0, run_.history());
+        heads_->setSmoothing(percent / 100.0, run_.history());
+    });
+    smoothing->setValue(80);
+    QLabel* hint =
+        makeCaption(tr("Scroll to zoom, double-click to see all, click to select a step for the Memory page."));
+    hint->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    auto* tools = new QHBoxLayout;
+    tools->addWidget(new QLabel(tr("Smoothing")));
+    tools->addWidget(smoothing);
+    tools->addWidget(hint, 1);
+    return tools;
+}
+
 QWidget* TrainingPage::makeForm(Workbench& workbench) {
-    auto* form = new KeyForm(workbench);
-    form->addHeading(tr("Training"));
-    const std::vector<std::string> first{"train.batch", "train.epochs", "train.max_steps", "train.learning_rate"};
-    form->addKeys(first);
-    form->addWidget(new RatePanel(workbench, run_));
-    form->addSection("train", first);
-    form->addHeading(tr("Augmentation"));
-    form->addSection("augment");
-    form->addHeading(tr("Devices"));
-    form->addWidget(new DeviceTicks(workbench));
-    form->addSection("device");
-    form->addHeading(tr("Checkpoints"));
-    form->addSection("checkpoint");
-    form->addHeading(tr("Run"));
-    form->addSection("about");
+    const std::vector<std::string> main{"train.epochs", "train.batch", "train.patience", "train.learning_rate",
+                                        "train.head_learning_rate"};
+    auto* rest = new KeyForm(workbench);
+    rest->addHeading(tr("Optimisation"));
+    rest->addSection("train", main);
+    rest->addHeading(tr("Augmentation"));
+    rest->addSection("augment");
+    rest->addHeading(tr("Devices"));
+    rest->addWidget(new DeviceTicks(workbench), tr("CPU GPU cuda processes"));
+    rest->addSection("device");
+    rest->addHeading(tr("Checkpoints"));
+    rest->addSection("checkpoint");
+    rest->addHeading(tr("Run"));
+    rest->addSection("about");
+    rest->addWidget(makeRunsFolderRow(workbench), tr("folder for runs"));
+
+    auto* first = new KeyForm(workbench);
+    first->addHeading(tr("Training"));
+    first->addKeys(main);
+    first->addWidget(new RatePanel(workbench, run_));
+    auto* card = new Card(QPalette::Window);
+    (new QVBoxLayout(card))->addWidget(first);
+    card->layout()->setContentsMargins({});
+
+    auto* panel = new QWidget;
+    auto* layout = new QVBoxLayout(panel);
+    layout->setContentsMargins({});
+    layout->addWidget(card);
+    layout->addWidget(new FoldedForm(rest), 1);
+    return panel;
+}
+
+QWidget* TrainingPage::makeRunsFolderRow(Workbench& workbench) {
     QPushButton* folder = makeButton(tr("Choose the folder for runs…"), "runs folder", [this, &workbench] {
         const QString chosen = QFileDialog::getExistingDirectory(this, tr("Folder for runs"));
         if (!chosen.isEmpty()) {
@@ -107,9 +134,12 @@ QWidget* TrainingPage::makeForm(Workbench& workbench) {
     };
     connect(&workbench, &Workbench::experimentChanged, this, showPlace);
     showPlace();
-    form->addWidget(folder);
-    form->addWidget(place);
-    return form;
+    auto* row = new QWidget;
+    auto* layout = new QVBoxLayout(row);
+    layout->setContentsMargins({});
+    layout->addWidget(folder);
+    layout->addWidget(place);
+    return row;
 }
 
 void TrainingPage::refresh() {

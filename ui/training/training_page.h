@@ -14,13 +14,16 @@ class RunController;
 class TraceShelf;
 class Workbench;
 
-/// The training settings, beside the run's charts and messages.
+/// The training settings, beside the run's verdict, charts and messages.
 class TrainingPage : public QWidget {
 public:
     TrainingPage(Workbench& workbench, const RunController& run, TraceShelf& shelf);
 
 private:
+    /// The few settings that matter most, above a fold with the rest.
     QWidget* makeForm(Workbench& workbench);
+    QWidget* makeRunsFolderRow(Workbench& workbench);
+    QLayout* makeChartTools();
     void refresh();
 
     const RunController& run_;

@@ -60,6 +60,7 @@ private:
     }
 
     void makeUp(std::span<const Miss> misses) {
+        const Stopwatch watch;
         std::vector<Waveform> audio;
         std::ranges::transform(misses, std::back_inserter(audio), [&](const Miss& miss) { return clips_[miss.clip]; });
         Flow<at::Tensor> flow;
@@ -86,6 +87,9 @@ private:
                 }
                 copied = done;
             }
+        }
+        for (FrozenCache::Entry& entry : entries) {
+            entry.seconds = watch.seconds() * static_cast<double>(entry.frames) / static_cast<double>(done);
         }
         cache_.keep(std::move(entries), made);
     }

@@ -82,6 +82,7 @@ void FrozenCache::store(bool waits) {
                 return pack.values().narrow(0, entry.first, entry.frames);
             });
             blobs_.store(entry.key, sizeOf(rows), [&](std::string& blob) {
+                fillSeconds_ += entry.seconds;
                 for (char* next = blob.data(); const at::Tensor& part : rows) {
                     next += at::from_blob(next, part.sizes(), at::kFloat).copy_(part).nbytes();
                 }

@@ -25,6 +25,7 @@ public:
         Digest key;
         std::int64_t first = 0;
         std::int64_t frames = 0;
+        double seconds = 0; ///< That it took to make.
     };
 
     [[nodiscard]] bool isWorthKeeping(const Waveform& clip, bool training) const {
@@ -33,6 +34,8 @@ public:
     /// A GPU's output is stored once it has been copied to the host, at the latest by settle().
     void keep(std::vector<Entry> entries, const std::vector<at::Tensor>& packs);
     void settle() { store(true); }
+    /// The time that went into the clips it had room for. Of a GPU's work, it counts only what the host waited for.
+    [[nodiscard]] double fillSeconds() const { return fillSeconds_; }
 
 private:
     void store(bool waits);
@@ -41,6 +44,7 @@ private:
     BlobCache& blobs_;
     std::int64_t cropSamples_;
     Digest prefix_;
+    double fillSeconds_ = 0;
     std::deque<std::pair<std::vector<Entry>, std::vector<Download>>> arriving_;
 };
 

@@ -87,9 +87,12 @@ void Trainer::trainStep(std::int64_t number) {
     if (writer_.isShortOfDisk()) {
         executor_->spareDisk();
     }
+    const FrozenCache* cache = executor_->learner()->cache();
+    const double filledBefore = cache != nullptr ? cache->fillSeconds() : 0;
     Learner::Outcome outcome = executor_->step(number, state_.lossScale);
     StepEvent& event = outcome.event;
     event.seconds = sinceStep_.seconds() - pausedSeconds_;
+    event.cacheFillSeconds = cache != nullptr ? std::min(cache->fillSeconds() - filledBefore, event.seconds) : 0;
     sinceStep_.restart();
     state_.recordStep(event);
     state_.stepCollapsed =

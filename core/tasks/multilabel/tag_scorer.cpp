@@ -74,6 +74,7 @@ private:
         for (std::size_t tag = 0; tag < labels().size(); ++tag) {
             tags.push_back(TagRanking(outcomes_[tag]).scores(std::array{1.0}));
             scores.thresholds[labels()[tag]] = thresholds_[tag];
+            scores.tables["tag_clips"].push_back({static_cast<std::size_t>(tags.back().tally.clips)});
         }
         scores.metrics = tagMetricsOf(tags);
         scores.metrics["loss"] = std::reduce(losses_.begin(), losses_.end()) / clips();
