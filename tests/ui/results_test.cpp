@@ -1,5 +1,7 @@
 #include "analysis/cross_validation.h"
 #include "layout_faults.h"
+#include "runs/event_json.h"
+#include "support/watched_run.h"
 #include "window_driver.h"
 
 #include <QCheckBox>
@@ -72,6 +74,20 @@ private Q_SLOTS:
         QVERIFY(find<QPushButton>("results apply fix")->isHidden());
     }
 
+    void theProbeStandsBesideTheScore() {
+        const fs::path run = *scratch_ / "runs/stored";
+        Watched().trainInWorker(tones_, run);
+        std::string events = bytesOf(run / "events.jsonl");
+        const EvaluationEvent probe{"validation", 0, 0, {6, {{"loss", 0.6}, {"unweighted_accuracy", 0.625}}}};
+        scratch_->write(run / "events.jsonl",
+                        events.insert(events.find('\n') + 1, dumpJson(toJson(Event(probe))) + "\n"));
+        drop(run);
+        showPage(4);
+        QTRY_COMPARE(text("headline probe"), "62.5%");
+        VERIFY_CONTAINS(text("headline probe caption"), "on validation");
+        verifyNothingIsClipped();
+    }
+
     void otherScoresLeaveTheExperimentAlone() {
         window_->workbench().replace(tones_);
         train();
@@ -82,7 +98,6 @@ private Q_SLOTS:
 
         click("cross-validate run");
         QTRY_VERIFY_WITH_TIMEOUT(text("headline interval").starts_with("Mean over the test folds."), patience);
-        VERIFY_CONTAINS(text("headline interval"), "over 4 speakers");
         QCOMPARE(foldRunsOf(*scratch_ / "runs/run-1-cv-1").size(), 4U);
 
         click("score another corpus");

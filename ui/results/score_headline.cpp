@@ -52,14 +52,17 @@ void ScoreHeadline::setScore(const ScoreSheet& sheet, const std::string& metric,
     score_->setText(qt(formatMetric(metric, estimate.mean)));
     title_->setText(qt(metricHeading(metric)));
     QString text = whose + '.';
-    if (std::isfinite(estimate.low) && std::isfinite(estimate.high)) {
+    if (estimate.low == estimate.high) { // As when every clip is right. That is not certainty.
+        text += tr(" It has no interval, as every resample of the %1 scores the same.")
+                    .arg(qt(counted(sheet.clips.size(), "clip")));
+    } else if (std::isfinite(estimate.low) && std::isfinite(estimate.high)) {
         text += tr(" 95% interval: %1 to %2, over %3.")
                     .arg(qt(formatMetric(metric, estimate.low)), qt(formatMetric(metric, estimate.high)),
                          qt(counted(estimates.units, estimates.bySpeaker ? "speaker" : "clip")));
     }
     if (!estimates.bySpeaker) {
         text += tr(" It says nothing about other speakers.");
-    } else if (estimates.units < fewestReliableSpeakers) {
+    } else if (estimates.units < fewestReliableSpeakers && estimate.low != estimate.high) {
         text += tr(" With so few it is unreliable.");
     }
     interval_->setText(text);
