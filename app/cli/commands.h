@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/cross_validation.h"
+#include "analysis/model_search.h"
 #include "analysis/score_sheet.h"
 #include "command_line.h"
 
@@ -11,6 +12,7 @@ void addInspectCommand(CommandLine& commands);
 void addCurationCommands(CommandLine& commands);
 void addPlanningCommands(CommandLine& commands);
 void addMemoryCommands(CommandLine& commands);
+void addAutoCommand(CommandLine& commands);
 void addTrainingCommands(CommandLine& commands);
 void addTuningCommands(CommandLine& commands);
 void addStudyCommands(CommandLine& commands);
@@ -32,6 +34,9 @@ Report reportOnQueue(const RunQueue& queue);
 Report runQueue(const RunQueue& queue, bool detach, const Context& context);
 /// Starts a cross-validation in `out`, or resumes the one there. With no `out` it makes a folder under runs.
 Report runCrossValidation(const fs::path& file, FoldDesign design, const fs::path& out, const Context& context);
+/// Starts a search in `folder`, or goes on with the one there.
+Report runModelSearch(const Experiment& experiment, const SearchDesign& design, const fs::path& folder,
+                      const Context& context);
 /// The intervals, and the tables by class and by speaker.
 std::string describeSheet(const ScoreSheet& sheet);
 

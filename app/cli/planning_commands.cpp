@@ -57,7 +57,7 @@ struct PlanCommand {
         }
         const Job job = describeJob(experiment, files, context.monitor());
         std::ranges::for_each(job.notices, context.sink);
-        return reportOnPlan(workloadOf(job), context);
+        return reportOnPlan(workloadOf(job), job.choices, context);
     }
 
     Report planStatedClips(Experiment experiment, const ModelFiles& files, const Context& context) const {
@@ -71,10 +71,10 @@ struct PlanCommand {
         const ModelPlan model = planModel(experiment, spec, likelyLabels(experiment.task, spec, 0, 0));
         return reportOnPlan(
             {experiment, model, stated.clips, stated.split, runLengthOf(experiment.train, stated.clips.size())},
-            context);
+            automaticChoices(experiment, spec, model.head().labels), context);
     }
 
-    Report reportOnPlan(const Workload& workload, const Context& context) const {
+    Report reportOnPlan(const Workload& workload, const Choices& choices, const Context& context) const {
         const auto gpu = gpuName.empty() ? std::nullopt : std::optional(gpuNamed(gpuName));
         const auto devices = expectedDevices(workload.experiment, gpu);
         const Stopwatch watch;
@@ -85,6 +85,10 @@ struct PlanCommand {
             context.sink(Notice{unused});
         }
         Report report{toJson(forecast), describeForecast(forecast)};
+        report.json["choices"] = toJson(choices);
+        for (const Choice& choice : choices) {
+            report.text += "Chosen: " + describeChoice(choice) + "\n";
+        }
         report.json.update({{"steps", workload.length.steps}, {"forecast_seconds", seconds}, {"time", nullptr}});
         if (trial && forecast.fits) {
             const ExpectedTime time = runJob(TrialRequest::of(workload), context.monitor());

@@ -13,6 +13,7 @@
 #include "runs/output.h"
 #include "runs/run_folder.h"
 #include "runs/stored_caveats.h"
+#include "runs/stored_model.h"
 #include "runs/wording.h"
 #include "setup/examples.h"
 
@@ -132,6 +133,13 @@ struct ResumeCommand {
             }
             return runCrossValidation(RunFolder(folder).experimentFile(), foldDesignOf(folder), folder, context);
         }
+        if (isModelSearch(folder)) {
+            if (detach) {
+                refuse("{}: is a search, which `resume` cannot detach. Leave out --detach.", folder);
+            }
+            return runModelSearch(context.experimentIn(RunFolder(folder).experimentFile()),
+                                  searchDesignOf(readModelSearch(folder)), folder, context);
+        }
         const RunFolder stored = RunFolder::open(folder);
         const Experiment experiment = context.withAssignments(loadExperiment(stored.experimentFile()));
         const auto place = joinLaunchedRanks(experiment, detach, context);
@@ -227,6 +235,7 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy s
     report.json.update(toJson(summary));
     const Caveats caveats = headlineCaveats(RunFolder(folder), summary);
     report.json["caveats"] = toJson(caveats);
+    report.json["choices"] = toJson(choicesOf(RunFolder(folder)));
     report.text = describeResults(summary, folder) + describeCaveats(caveats);
     const auto verdict = judgeStoredRun(folder);
     report.json["verdict"] = toJson(verdict);

@@ -8,6 +8,7 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "jobs/worker_process.h"
+#include "runs/resume.h"
 #include "runs/run_folder.h"
 
 namespace headroom {
@@ -58,6 +59,7 @@ struct ProbeCommand {
         {"experiment.toml", "experiment.toml --trial --apply"}};
     std::string file;
     std::size_t clips = defaultProbeClips;
+    std::string keep;
     bool trial = false;
     bool apply = false;
 
@@ -67,24 +69,36 @@ struct ProbeCommand {
             ->check(CLI::Range(2, 1'000'000));
         parser.add_flag("--trial", trial, "Time a few micro-batches, to estimate the run's time with each tap");
         parser.add_flag("--apply", apply, "Store the best tap in the experiment");
+        parser.add_option("--keep", keep, "Keep a probe of the training clips as a model, in this new run folder");
     }
 
     Report run(const Context& context) const {
         const Experiment experiment = context.experimentIn(file);
+        if (!keep.empty()) {
+            requireFreeFolder(keep);
+        }
         const LayerProbe probe = runJob(ProbeRequest{experiment, clips}, context.monitor());
         std::ranges::for_each(probe.notices, context.sink);
         const std::vector<TapCost> costs =
             trial ? runJob(TapTimesRequest{experiment}, context.monitor()) : tapCostsOf(experiment, context.monitor());
-        return {{{"layers", tapsToJson(probe, costs)},
-                 {"best_tap", probe.bestTap},
-                 {"metric", probe.metric},
-                 {"clips", probe.clips},
-                 {"folds", probe.folds},
-                 {"groups", probe.groups},
-                 {"caveats", toJson(probe.caveats)}},
-                fmt::format("{}\n{}\n{}{}", formatTable(probeTable(probe, costs)), describeProbe(probe),
-                            trial ? "" : "--trial adds the run's time with each tap.\n",
-                            apply ? applyTo(file, {{"model.taps", probe.bestTap}}, context) : "")};
+        Report report{{{"layers", tapsToJson(probe, costs)},
+                       {"best_tap", probe.bestTap},
+                       {"metric", probe.metric},
+                       {"clips", probe.clips},
+                       {"folds", probe.folds},
+                       {"groups", probe.groups},
+                       {"caveats", toJson(probe.caveats)}},
+                      fmt::format("{}\n{}\n{}{}", formatTable(probeTable(probe, costs)), describeProbe(probe),
+                                  trial ? "" : "--trial adds the run's time with each tap.\n",
+                                  apply ? applyTo(file, {{"model.taps", probe.bestTap}}, context) : "")};
+        if (!keep.empty()) {
+            const RunSummary summary =
+                runJob(TrainRequest{probeAsModel(experiment), keep}, context.sink, context.control);
+            const Report kept = reportOnRun(summary, keep, experiment.memory.strategy);
+            report = {report.json, report.text + "\n" + kept.text, kept.exitStatus, kept.error};
+            report.json["run"] = keep;
+        }
+        return report;
     }
 };
 

@@ -1,6 +1,7 @@
 #include "analysis/comparison.h"
 
 #include "analysis/cross_validation.h"
+#include "analysis/model_search.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "data/clips/sheet.h"
@@ -79,6 +80,13 @@ HeldOutScores heldOutScoresOf(const fs::path& source, const std::string& split, 
         std::vector<ClipScores> tables = foldScoresOf(source, further);
         const RunFolder first(source / record["folds"][0]["runs"][0]["run"].get<std::string>());
         return {"test", std::move(tables), storedCaveats(record, first.experiment(), "test")};
+    }
+    if (const auto search =
+            isModelSearch(source) ? source : (hasTestScores(source) ? std::nullopt : searchOfRun(source))) {
+        static_cast<void>(RunFolder::around(*search)); // It refuses a search that has no model yet.
+        return {"held-out",
+                {readClipScores(*search / searchScoresName)},
+                caveatsFromJson(readModelSearch(*search)["caveats"])};
     }
     if (fs::is_regular_file(source)) {
         const ClipScores table = readClipScores(source);

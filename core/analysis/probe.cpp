@@ -66,6 +66,16 @@ std::vector<TapCost> tapCostsOf(const Experiment& experiment, const Monitor& mon
     return costs;
 }
 
+Experiment probeAsModel(Experiment experiment) {
+    experiment.model.taps.clear();
+    experiment.model.freeze = {"all"};
+    experiment.model.lora.clear();
+    experiment.model.adapters.clear();
+    experiment.train.headStart = HeadStart::Probe;
+    experiment.train.epochs = 0;
+    return experiment;
+}
+
 std::string describeProbe(const LayerProbe& probe) {
     const std::string heldOut = probe.folds == 0 ? ""
                                                  : fmt::format(", in {} folds of {}", probe.folds,

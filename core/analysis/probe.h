@@ -40,6 +40,9 @@ using TimeTrial = std::function<double(const Workload&)>;
 std::vector<TapCost> tapCostsOf(const Experiment& experiment, const Monitor& monitor = {},
                                 const TimeTrial& secondsOf = {});
 
+/// Its run is a probe alone. That chooses its tap again, on the training clips, so that its validation score holds.
+Experiment probeAsModel(Experiment experiment);
+
 /// "Tap 3 scores best: ..."
 std::string describeProbe(const LayerProbe& probe);
 TextTable probeTable(const LayerProbe& probe, const std::vector<TapCost>& costs);

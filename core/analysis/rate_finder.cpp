@@ -46,7 +46,7 @@ void judgeRates(RateCurve& curve) {
 }
 
 std::vector<std::pair<std::string, Json>> rateSettings(const TrainSettings& settings, double rate) {
-    const auto scaled = [&](double own) { return toTwoDigits(own * rate / settings.learningRate); };
+    const auto scaled = [&](double own) { return toTwoDigits(own * rate / settings.rate()); };
     std::vector<std::pair<std::string, Json>> keys{{"train.learning_rate", rate}};
     if (settings.headLearningRate) {
         keys.emplace_back("train.head_learning_rate", scaled(*settings.headLearningRate));

@@ -27,7 +27,7 @@ UsualRates usualRatesOf(const RunSetup& run) {
 /// The head's if nothing else trains.
 double mainRateOf(const RunSetup& run) {
     const TrainSettings& train = run.experiment.train;
-    return run.start.frozenEncoder ? train.headLearningRate.value_or(train.learningRate) : train.learningRate;
+    return run.start.frozenEncoder ? train.headLearningRate.value_or(train.rate()) : train.rate();
 }
 
 const char* mainRateKeyOf(const RunSetup& run) {
@@ -52,7 +52,7 @@ RunFix withLowerRates(std::string cause, const RunSetup& run) {
     const auto lowered = [](double rate, double most) { return toTwoDigits(std::min(rate / 10, most)); };
     RunFix fix{std::move(cause), "Lower the learning rate."};
     if (!run.start.frozenEncoder || !train.headLearningRate) {
-        fix.settings.emplace_back("train.learning_rate", lowered(train.learningRate, typical));
+        fix.settings.emplace_back("train.learning_rate", lowered(train.rate(), typical));
     }
     if (train.headLearningRate) {
         fix.settings.emplace_back("train.head_learning_rate", lowered(*train.headLearningRate, 3e-3));

@@ -219,14 +219,19 @@ private:
             !curves_.kept || curves_.kept->step > 0) {
             return std::nullopt;
         }
-        return Verdict{VerdictKind::ProbeKept, "Tuning did not beat the probe",
-                       joined("The model kept is the probe's.", standing()), fixForIdleTuning(run_)};
+        return Verdict{
+            VerdictKind::ProbeKept, "Tuning did not beat the probe",
+            joined("The model kept is the probe's, as no epoch beat it by more than luck could.", standing()),
+            fixForIdleTuning(run_)};
     }
 
     [[nodiscard]] Finding undecided() const {
         const bool hasLearned = std::isnan(skill_.value) ? curves_.fit.low() > 0 : skill_.low > 0;
         if (hasLearned) {
             return std::nullopt;
+        }
+        if (run_.start.totalSteps == 0 && !curves_.kept) {
+            return Verdict{VerdictKind::Undecided, "A probe, kept as it is", "It has no training curves to judge."};
         }
         if (!isFinished_) {
             return Verdict{VerdictKind::Undecided, "Too early to tell",

@@ -1,6 +1,7 @@
 #include "analysis/workspace.h"
 
 #include "analysis/cross_validation.h"
+#include "analysis/model_search.h"
 #include "analysis/sweep.h"
 #include "base/format.h"
 #include "base/paths.h"
@@ -202,6 +203,11 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
         if (const bool isTested = std::isfinite(entry.test.mean); isTested || std::isfinite(entry.validation)) {
             entry.caveats = storedCaveats(record, experiment, partName(isTested ? Part::Test : Part::Validation));
         }
+        if (const auto search = std::isnan(entry.test.mean) ? searchOfRun(folder) : std::nullopt) {
+            const Json own = readModelSearch(*search);
+            entry.test = searchScoreOf(own).value_or(Estimate());
+            entry.caveats = caveatsFromJson(own.at("caveats"));
+        }
         entry.state =
             claimant ? (claimant->answers ? RunState::Running : RunState::Silent) : stateOfStatus(record["status"]);
         if (claimant) {
@@ -278,7 +284,9 @@ void requireRunOrCrossValidation(const fs::path& folder) {
 }
 
 Experiment duplicateRun(const fs::path& folder) {
-    requireRunOrCrossValidation(folder);
+    if (!isModelSearch(folder)) {
+        requireRunOrCrossValidation(folder);
+    }
     return RunFolder(folder).experiment();
 }
 

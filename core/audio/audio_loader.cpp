@@ -1,5 +1,6 @@
 #include "audio/audio_loader.h"
 
+#include "audio/silence.h"
 #include "base/format.h"
 
 namespace headroom {
@@ -9,6 +10,9 @@ Waveform loadWaveform(const AudioSource& source, const AudioFormat& format, cons
     if (std::ssize(samples) < format.window.samples) {
         refuse("{}: it decodes to {} samples, and the model needs at least {}. Use a longer clip.", source.name(),
                samples.size(), format.window.samples);
+    }
+    if (format.trimDecibels) {
+        trimSilence(samples, *format.trimDecibels, format.window);
     }
     if (format.normalize) {
         normalizeWaveform(samples, format.epsilon);

@@ -18,6 +18,7 @@ struct AudioFormat {
     ClipWindow window;
     bool normalize = true;
     double epsilon = usualNormalizeEpsilon;
+    std::optional<double> trimDecibels;
 };
 
 /// Training and prediction both read through this, so that they treat audio alike.

@@ -39,7 +39,7 @@ RunLength runLengthOf(const TrainSettings& settings, std::size_t trainClips) {
     const std::int64_t byEpochs =
         settings.epochs || !settings.maxSteps ? settings.epochs.value_or(defaultEpochs) * perEpoch : noLimit;
     const std::int64_t steps = std::min(byEpochs, settings.maxSteps.value_or(noLimit));
-    return {steps, (steps - 1) / perEpoch + 1};
+    return {steps, divideUp(steps, perEpoch)};
 }
 
 std::vector<ClipIds> microBatches(const ClipIds& ids, const std::vector<Clip>& clips, const ModelSpec& spec,
@@ -79,9 +79,9 @@ double scheduleFactor(const TrainSettings& settings, std::int64_t step, std::int
 
 std::map<Block, double> learningRates(const TrainSettings& settings, const ModelSpec& spec,
                                       const Selection& selection) {
-    std::map<Block, double> rates{{headBlock, settings.headLearningRate.value_or(settings.learningRate)}};
+    std::map<Block, double> rates{{headBlock, settings.headLearningRate.value_or(settings.rate())}};
     for (Block block = frontEndBlock; block <= selection.topBlock(); ++block) {
-        rates[block] = settings.learningRate * std::pow(settings.layerDecay, selection.topBlock() - block);
+        rates[block] = settings.rate() * std::pow(settings.layerDecay, selection.topBlock() - block);
     }
     std::set<Block> named;
     for (const auto& [word, rate] : settings.blockRates) {

@@ -15,8 +15,8 @@ public:
         : clips_(std::move(clips)), batch_(batch), seed_(seed) {}
 
     [[nodiscard]] std::int64_t stepsPerEpoch() const { return divideUp(std::ssize(clips_), batch_); }
-    /// Steps and epochs count from 1.
-    [[nodiscard]] std::int64_t epochOf(std::int64_t step) const { return (step - 1) / stepsPerEpoch() + 1; }
+    /// Steps and epochs count from 1, and step 0 is the start.
+    [[nodiscard]] std::int64_t epochOf(std::int64_t step) const { return divideUp(step, stepsPerEpoch()); }
     /// The last step of an epoch takes the clips that are left.
     ClipIds clipsOf(std::int64_t step);
 

@@ -18,13 +18,19 @@ struct InferenceJob {
     std::int64_t wholeSamples = 0; ///< A clip up to this long is read whole all the same.
 };
 
+/// What a head on these taps reads of a clip, before it has learned to weigh them.
+struct PooledView {
+    std::set<int> taps;
+    Pooling pooling = Pooling::Mean;
+    auto operator<=>(const PooledView&) const = default; // NOLINT(modernize-use-nullptr): clang-tidy 14 sees a 0.
+};
+
 /// Ridge regression on standardised inputs, with an intercept. Each matrix is row after row.
 struct RidgeProblem {
     std::int64_t width = 0; ///< Of the inputs.
     std::vector<float> inputs;
     std::vector<float> targets;
     std::vector<float> weights; ///< Of each row.
-    std::vector<float> queries; ///< Inputs to give the outputs of.
     double penalty = 1;
 };
 
@@ -83,10 +89,11 @@ using OutputSink = std::function<void(std::size_t clip, std::span<const float> o
 using HeadsSink = std::function<void(std::size_t clip, const ClipOutputs& outputs)>;
 /// Returns the heads' outputs for each clip in turn.
 void predict(const InferenceJob& job, const HeadsSink& sink, const Monitor& monitor);
-/// Gives for each clip the mean frame of each tap, one after another.
-void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor);
+/// Gives for each clip its views, one after another.
+void poolTaps(const InferenceJob& job, const std::vector<PooledView>& views, const OutputSink& sink,
+              const Monitor& monitor);
 /// On the CPU, in fp64.
-std::vector<float> solveRidge(const RidgeProblem& problem);
+LinearFit solveRidge(const RidgeProblem& problem);
 /// In fp32, with any adapter merged.
 std::vector<float> readWeight(const ModelPlan& model, TensorId id);
 void writeFeatures(const InferenceJob& job, const fs::path& file, const Monitor& monitor);

@@ -7,7 +7,6 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/stack.h>
 #include <numeric>
 #include <utility>
 
@@ -71,18 +70,23 @@ void predict(const InferenceJob& job, const HeadsSink& sink, const Monitor& moni
           });
 }
 
-void poolTaps(const InferenceJob& job, const OutputSink& sink, const Monitor& monitor) {
-    const auto meansOf = [](Encoded encoded) {
-        const TensorOps ops = encoded.network.ops();
-        std::vector<at::Tensor> means;
-        for (const at::Tensor& tap : tapsOf(std::move(encoded))) {
-            std::vector<at::Tensor> own = ops.clipsOf(tap);
-            std::ranges::for_each(own, [](at::Tensor& frames) { frames = frames.mean(0); });
-            means.push_back(at::stack(own));
+void poolTaps(const InferenceJob& job, const std::vector<PooledView>& views, const OutputSink& sink,
+              const Monitor& monitor) {
+    const auto meansOf = [&](const Encoded& encoded) {
+        const Network<TensorOps>& network = encoded.network;
+        const std::set<int>& all = job.model.selection.taps;
+        const auto tapOf = [&](int tap) { return encoded.flow.taps[std::distance(all.begin(), all.find(tap))]; };
+        std::vector<at::Tensor> pooled;
+        for (const PooledView& view : views) {
+            at::Tensor frames = network.finalNorm(tapOf(*view.taps.rbegin()));
+            for (const int tap : view.taps) {
+                frames = tap == *view.taps.rbegin() ? frames : frames.add(tapOf(tap));
+            }
+            pooled.push_back(network.ops().pool(frames.div(std::ssize(view.taps)), view.pooling));
         }
-        return at::cat(means, 1).cpu().unbind();
+        return at::cat(pooled, 1).cpu().unbind();
     };
-    Progress progress{"Reading every layer", 0, std::ssize(job.clips)};
+    Progress progress{"Reading the layers for the probe", 0, std::ssize(job.clips)};
     infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = 2048}, monitor, progress,
           [&](const EvaluationLoop& loop) {
               readJoined(loop, ClipJoin(std::vector{Joining::Mean}), meansOf,

@@ -15,6 +15,7 @@ enum class HeadForm { Projector, Linear, DenseTanh };
 enum class RegressionLoss { SquaredError, Concordance };
 enum class VocabularySource { Auto, Checkpoint, Data };
 enum class LoraTargets { QueryValue, Attention, All };
+enum class HeadStart { Auto, Probe, Random };
 enum class Schedule { Linear, Cosine, OneCycle, Constant };
 enum class Precision { Auto, Fp32, Bf16, Fp16 };
 enum class Verification { Decode, Headers };
@@ -70,6 +71,7 @@ struct DataSettings {
     bool skipBadClips = false;
     Verification verify = Verification::Decode;
     std::optional<double> maxClipSeconds;
+    std::optional<double> trimDecibels;
     DataFormat format = DataFormat::Auto;
     std::string pattern;
     std::string oldRoot;
@@ -185,11 +187,13 @@ struct HeadSettings {
     bool operator==(const HeadSettings&) const = default;
 };
 
+constexpr double usualLearningRate = 1e-4;
+
 struct TrainSettings {
     std::int64_t batch = 8;
     std::optional<std::int64_t> epochs;
     std::optional<std::int64_t> maxSteps;
-    double learningRate = 1e-4;
+    std::optional<double> learningRate;
     std::optional<double> headLearningRate;
     Schedule schedule = Schedule::Linear;
     double warmup = 0.1; ///< Under 1: a share of the run. Otherwise steps.
@@ -203,6 +207,11 @@ struct TrainSettings {
     std::map<std::string, double> blockRates;
     double layerDecay = 1;
     std::int64_t unfreezeAt = 1;
+    HeadStart headStart = HeadStart::Auto;
+    double probePenalty = 1;
+
+    /// A Job's settings always have their own.
+    [[nodiscard]] double rate() const { return learningRate.value_or(usualLearningRate); }
     bool operator==(const TrainSettings&) const = default;
 };
 

@@ -141,6 +141,9 @@ void addDataKeys(KeyTable& keys) {
               "A longer clip trains on a random crop, and is scored in windows. It changes results. Default: no "
               "limit."},
              FIELD(data.maxClipSeconds), optional(number(0.01, 1e6)));
+    keys.add({"data.trim_silence", "Trim silence, dB",
+              "Cuts off a clip's ends where they are this far below its loudest part, such as 30. Default: never."},
+             FIELD(data.trimDecibels), optional(number(1, 120)));
     keys.add({"data.merge_labels", "Merged labels", R"(Labels that count as others, as in { exc = "hap" }.)"},
              FIELD(data.fixes.mergeLabels), renames());
     keys.add({"data.merge_groups", "Merged speakers", "Speakers that count as others."}, FIELD(data.fixes.mergeGroups),
@@ -164,14 +167,14 @@ void addModelKeys(KeyTable& keys) {
         FIELD(model.freeze), blocks(freezeChoices()));
     keys.add({"model.taps", "Head input (taps)",
               "The layers whose hidden states feed the head; 0 is the input of layer 1. Several are combined in "
-              "a learned weighted sum. Default: the last layer."},
+              "a learned weighted sum. Default: the layer that the probe finds best, or without a probe the last."},
              FIELD(model.taps), blocks({"all"}));
     keys.add({"model.dropout", "Dropout", "Overrides every dropout rate of the model. Default: the model's own."},
              FIELD(model.dropout), optional(number(0, 0.95)));
     keys.add({"model.layerdrop", "LayerDrop", "The chance that a step skips a layer. Default: the model's own."},
              FIELD(model.layerdrop), optional(number(0, 1)));
     keys.add({"model.time_mask", "Time mask prob.",
-              "SpecAugment's mask_time_prob; 0 turns it off. Default: the model's own."},
+              "SpecAugment's mask_time_prob; 0 turns it off. Default: the model's own, or 0 if it is wholly frozen."},
              FIELD(model.timeMask), optional(number(0, 1)));
     keys.add({"model.frozen_dropout", "Dropout if frozen",
               "Keeps dropout and LayerDrop on in frozen blocks, as Transformers does. Only the feature encoder can "
@@ -222,9 +225,10 @@ void addTaskKeys(KeyTable& keys) {
     keys.add({"task.head", "Head",
               "Transformers' projector before the pooling, one linear layer, or a dense layer and tanh after it."},
              FIELD(task.head), choice<HeadForm>({"projector", "linear", "dense_tanh"}));
-    keys.add({"task.head_dropout", "Head dropout",
-              "Default: none in a projector head, and the model's final_dropout in the others."},
-             FIELD(task.headDropout), optional(number(0, 0.95)));
+    keys.add(
+        {"task.head_dropout", "Head dropout",
+         "Default: none in a projector head or one that starts from the probe, or else the model's final_dropout."},
+        FIELD(task.headDropout), optional(number(0, 0.95)));
     keys.add({"task.label_smoothing", "Label smoothing", "The fraction of each label that is spread over all classes."},
              FIELD(task.labelSmoothing), number(0, 1));
     keys.add({"task.loss", "Loss",
@@ -285,14 +289,33 @@ void addTrainKeys(KeyTable& keys) {
     keys.add({"train.batch", "Batch size",
               "Clips per optimizer step, over all devices. Gradient accumulation makes it fit."},
              FIELD(train.batch), integer(1, 1'000'000));
-    keys.add({"train.epochs", "Epochs", "Passes over the training clips. Default: 10, or as many as max_steps takes."},
-             FIELD(train.epochs), optional(integer(1)));
+    keys.add(
+        {"train.epochs", "Epochs",
+         "Passes over the training clips; 0 keeps the probe as it is. Default: 10, or as many as max_steps takes."},
+        FIELD(train.epochs), optional(integer(0)));
     keys.add({"train.max_steps", "Max steps", "Ends the run after this many optimizer steps. Default: no limit."},
              FIELD(train.maxSteps), optional(integer(1)));
-    keys.add({"train.learning_rate", "Learning rate", "AdamW's peak learning rate, reached after the warmup."},
-             FIELD(train.learningRate), number(0, 1e9));
-    keys.add({"train.head_learning_rate", "Head LR", "The head's learning rate. Default: the learning rate."},
+    keys.add({"train.learning_rate", "Learning rate",
+              "AdamW's peak learning rate, reached after the warmup. Default: chosen by what trains."},
+             FIELD(train.learningRate), optional(number(0, 1e9)));
+    keys.add({"train.head_learning_rate", "Head LR",
+              "The head's learning rate. Default: the learning rate if that is set, or else one that suits the head's "
+              "start."},
              FIELD(train.headLearningRate), optional(number(0, 1e9)));
+    const auto pools = [](const Experiment& experiment) {
+        return std::ranges::any_of(tasksOf(experiment), &TaskSettings::pools);
+    };
+    keys.add({.name = "train.head_start",
+              .title = "Head starts from",
+              .help = "A linear probe of the training clips, or random weights. Auto is the probe, unless the encoder "
+                      "is random or the model has this head already.",
+              .condition = pools},
+             FIELD(train.headStart), choice<HeadStart>({"auto", "probe", "random"}));
+    keys.add({.name = "train.probe_penalty",
+              .title = "Probe penalty",
+              .help = "The probe's ridge penalty, for each standardised input. More gives a smoother fit.",
+              .condition = pools},
+             FIELD(train.probePenalty), number(1e-4, 1e4));
     keys.add({"train.layer_decay", "Layer-wise decay",
               "Layer-wise learning rate decay: each block's rate is this times that of the block above it."},
              FIELD(train.layerDecay), number(0, 1));

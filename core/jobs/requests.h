@@ -3,6 +3,7 @@
 // Every job that needs LibTorch, as plain values. worker/serve.cpp names the function that does each.
 
 #include "analysis/cross_validation.h"
+#include "analysis/model_search.h"
 #include "analysis/probe.h"
 #include "analysis/rate_finder.h"
 #include "jobs/profile.h"
@@ -101,6 +102,14 @@ struct CrossValidationRequest {
     fs::path folder;
 };
 
+struct SearchRequest {
+    static constexpr const char* name = "auto";
+    using Result = Json;
+    Experiment experiment;
+    SearchDesign design;
+    fs::path folder;
+};
+
 /// To work through a queue, with a further worker for each item.
 struct QueueRequest {
     static constexpr const char* name = "queue";
@@ -187,7 +196,7 @@ struct RateRequest {
 
 using JobRequest = std::variant<TrainRequest, RankRequest, CrossValidationRequest, QueueRequest, PredictRequest,
                                 EvaluateRequest, FeaturesRequest, ExportRequest, ProfileRequest, TrialRequest,
-                                ProbeRequest, TapTimesRequest, RateRequest>;
+                                ProbeRequest, TapTimesRequest, RateRequest, SearchRequest>;
 using JobResult = std::variant<int, RunSummary, Json, Predictions, Evaluation, FeatureFile, ModelExport, Profile,
                                ExpectedTime, LayerProbe, std::vector<TapCost>, RateCurve>;
 

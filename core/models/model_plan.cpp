@@ -139,16 +139,19 @@ void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes) {
     }
 }
 
+double multiplicationsPerSecond(const ModelSpec& spec) {
+    const double frames = spec.sampleRate / static_cast<double>(spec.framing().hop);
+    const auto ofLayer = static_cast<double>(spec.hidden * (4 * spec.hidden + 2 * spec.intermediate));
+    return frames * (spec.frontEnd.multiplyAdds + spec.layers * ofLayer * (spec.conformer ? 2 : 1));
+}
+
 void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec) {
     if (!device.isCpu() || experiment.device.threads) {
         return;
     }
     constexpr double leastPerThread = 1e8; // Multiplications for a second of audio. A base model takes 7e9.
-    const double frames = spec.sampleRate / static_cast<double>(spec.framing().hop);
-    const auto ofLayer = static_cast<double>(spec.hidden * (4 * spec.hidden + 2 * spec.intermediate));
-    const double multiplications = frames * (spec.frontEnd.multiplyAdds + spec.layers * ofLayer);
     device.threads = static_cast<std::int64_t>(
-        std::clamp(multiplications / leastPerThread, 1.0, static_cast<double>(device.threads)));
+        std::clamp(multiplicationsPerSecond(spec) / leastPerThread, 1.0, static_cast<double>(device.threads)));
 }
 
 } // namespace headroom

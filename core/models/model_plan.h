@@ -63,6 +63,9 @@ ModelPlan planEncoder(const ModelSpec& spec, const Selection& selection);
 /// unless the plan `resumes` the run that made them.
 void useCheckpoint(ModelPlan& plan, const ModelFiles& files, bool resumes = false);
 
+/// Roughly, for a second of audio through all its layers.
+double multiplicationsPerSecond(const ModelSpec& spec);
+
 /// Unless device.threads is set, gives a small model fewer threads of a CPU: they would mostly wait for each other, and
 /// longer on a busy machine. It goes by the model alone, so that results do not depend on the load.
 void limitThreads(DeviceChoice& device, const Experiment& experiment, const ModelSpec& spec);

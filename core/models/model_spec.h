@@ -53,6 +53,7 @@ struct StoredHead {
     std::map<std::string, std::vector<std::string>> furtherLabels; ///< By their names.
     std::map<std::string, std::map<std::string, double>> furtherThresholds;
     std::optional<bool> wasPadded; ///< Of a run or an export.
+    std::optional<double> trimDecibels;
 
     /// As Transformers has it, unless Headroom has trained the model otherwise.
     [[nodiscard]] bool padsToWindow() const { return wasPadded.value_or(true); }
@@ -189,6 +190,7 @@ struct ModelSpec {
     int sampleRate = 16000;
     bool normalize = true;
     double normalizeEpsilon = usualNormalizeEpsilon;
+    std::optional<double> trimDecibels;
 
     [[nodiscard]] const Framing& framing() const { return frontEnd.framing; }
     [[nodiscard]] std::int64_t framesFor(std::int64_t samples) const { return framing().framesFor(samples); }
@@ -197,7 +199,7 @@ struct ModelSpec {
     [[nodiscard]] std::int64_t framesFor(const Clip& clip) const { return framesFor(clip.audio.samplesAt(sampleRate)); }
     [[nodiscard]] std::int64_t samplesFor(std::int64_t frames) const { return framing().samplesFor(frames); }
     [[nodiscard]] AudioFormat audioFormat() const {
-        return {{sampleRate, samplesFor(leastFrames)}, normalize, normalizeEpsilon};
+        return {{sampleRate, samplesFor(leastFrames)}, normalize, normalizeEpsilon, trimDecibels};
     }
     [[nodiscard]] bool hasOutputAdapter() const { return outputAdapter && outputAdapter->isOn; }
     [[nodiscard]] bool padsToWindow() const { return framing().paddedFrames > 0; }

@@ -158,9 +158,15 @@ WeightSources matchWeights(const Architecture& architecture, const TensorList& t
                files.front(), counted(required.size(), "tensor"), listed(required));
     }
     refuseStrays(architecture, tensors, sources, unused);
-    if (!sources.missing.empty()) {
+    std::vector<std::string> drawn = sources.missing;
+    for (const TensorSpec& tensor : tensors.all()) {
+        if (!tensor.initializer.each.empty()) {
+            std::erase(drawn, tensor.name);
+        }
+    }
+    if (!drawn.empty()) {
         sources.notices.push_back(
-            {fmt::format("Not from the checkpoint, so filled from the seed: {}.", listed(sources.missing))});
+            {fmt::format("Not from the checkpoint, so filled from the seed: {}.", listed(drawn))});
     }
     reportLeftOut(architecture, sources, unused);
     return sources;

@@ -12,6 +12,10 @@ std::string checksumOfState(Json state) {
     return Digest().with(dumpJson(state)).text();
 }
 
+std::int64_t bestStepOf(const RunSummary& summary) {
+    return summary.hasBest() ? summary.bestStep : CheckpointStore::noStep;
+}
+
 void writeState(const fs::path& checkpoint, const TrainerState& state, const Json& checksums) {
     Json json{{"format_version", runFormatVersion}};
     json.update(toJson(state));
@@ -110,10 +114,11 @@ std::optional<TrainerState> CheckpointStore::choose(std::vector<Notice>& notices
     TrainerState& state = chosen_.emplace(RunFolder::readState(last));
     const std::int64_t best = state.summary.bestStep;
     const fs::path bestFolder = folder_.checkpointOf(best);
-    if (best > 0 && best != savedStep_ &&
+    if (state.summary.hasBest() && best != savedStep_ &&
         !passes(best, whyDamaged(bestFolder, {bestFolder / RunFolder::weightsName}))) {
         notices.push_back({"That was the best checkpoint, so the best is chosen afresh from here on.", true});
         state.summary.bestStep = state.evaluatedStep = 0;
+        state.summary.keptStart = false;
         state.summary.validation.reset();
     }
     return chosen_;
@@ -194,24 +199,24 @@ void CheckpointStore::save(const TrainerState& state, const ScoreTables& scores,
 /// The one before the last stands in if that is damaged, and needs its own best.
 void CheckpointStore::linkAndPrune(const RunSummary& summary) const {
     linkCheckpoint(folder_.checkpoints() / "last", folder_.checkpointOf(summary.steps));
-    linkCheckpoint(folder_.checkpoints() / "best", folder_.checkpointOf(summary.bestStep));
-    showScoresOf(folder_.checkpointOf(summary.bestStep), folder_);
-    std::set kept{summary.steps, summary.bestStep};
+    linkCheckpoint(folder_.checkpoints() / "best", folder_.checkpointOf(bestStepOf(summary)));
+    showScoresOf(folder_.checkpointOf(bestStepOf(summary)), folder_);
+    std::set kept{summary.steps, bestStepOf(summary)};
     std::set<std::int64_t> earlier = folder_.checkpointSteps();
     earlier.erase(earlier.lower_bound(summary.steps), earlier.end());
     if (!earlier.empty()) {
         const fs::path before = folder_.checkpointOf(*earlier.rbegin());
-        kept.insert(
-            {*earlier.rbegin(), whyDamaged(before, {}).empty() ? RunFolder::readState(before).summary.bestStep : 0});
+        kept.insert({*earlier.rbegin(),
+                     whyDamaged(before, {}).empty() ? bestStepOf(RunFolder::readState(before).summary) : noStep});
     }
     removeAllBut(kept);
 }
 
 bool CheckpointStore::dropSpares() const {
-    if (savedStep_ == 0 || !whyUnfit(savedStep_).empty()) {
+    if (savedStep_ == noStep || !whyUnfit(savedStep_).empty()) {
         return false;
     }
-    return removeAllBut({savedStep_, RunFolder::readState(folder_.checkpointOf(savedStep_)).summary.bestStep}) > 0;
+    return removeAllBut({savedStep_, bestStepOf(RunFolder::readState(folder_.checkpointOf(savedStep_)).summary)}) > 0;
 }
 
 std::size_t CheckpointStore::removeAllBut(const std::set<std::int64_t>& kept) const {

@@ -19,6 +19,8 @@ using WriteTensors = std::function<Json(const fs::path& folder)>;
 /// Saves, checks and prunes the checkpoints of a run whose lock is held.
 class CheckpointStore {
 public:
+    static constexpr std::int64_t noStep = -1;
+
     /// `claim` must outlive it.
     CheckpointStore(RunFolder folder, const FolderClaim& claim) : folder_(std::move(folder)), claim_(claim) {}
 
@@ -45,7 +47,7 @@ private:
     const FolderClaim& claim_;
     std::optional<TrainerState> chosen_;
     std::set<std::int64_t> damaged_;
-    std::int64_t savedStep_ = 0;
+    std::int64_t savedStep_ = noStep;
     Json checksums_ = Json::object(); ///< Of the files of that step.
 };
 

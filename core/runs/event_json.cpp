@@ -118,6 +118,7 @@ void describe(auto& field, RunSummary& value) {
     field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps);
     field("tap_weights", value.tapWeights)("before_training", value.beforeTraining);
     field.ifAny("ranks", value.ranks).ifAny("heads", value.heads);
+    field("kept_start", value.keptStart);
 }
 
 void describe(auto& field, TrainerState& value) {

@@ -94,7 +94,7 @@ struct RunSummary {
     std::int64_t steps = 0;
     std::int64_t skippedSteps = 0;
     double trainLoss = notANumber;
-    std::int64_t bestStep = 0; ///< 0 while there is no best checkpoint.
+    std::int64_t bestStep = 0; ///< Also 0 while there is no best checkpoint.
     bool stoppedEarly = false;
     std::optional<Scores> validation; ///< Of the best checkpoint.
     std::optional<Scores> test;
@@ -109,8 +109,13 @@ struct RunSummary {
     std::vector<int> taps;
     std::vector<double> tapWeights;       ///< Their shares in the best checkpoint. Empty with one tap.
     std::vector<RankTotals> ranks;        ///< The peaks above are the highest of theirs.
-    std::optional<Scores> beforeTraining; ///< On the validation clips, of a recogniser that came with its own head.
+    std::optional<Scores> beforeTraining; ///< On the validation clips, of a probe or a recogniser's own head.
     std::vector<RunHead> heads;           ///< If there are several. The task and the taps above are those of the first.
+    bool keptStart = false;               ///< Step 0 was a checkpoint, as it is where the head starts from the probe.
+
+    [[nodiscard]] bool hasBest() const { return bestStep > 0 || keptStart; }
+    /// Whether a checkpoint would have anything that the model's own files lack.
+    [[nodiscard]] bool hasProgress() const { return steps > 0 || keptStart; }
 };
 
 /// A run starts, or resumes after `step`.

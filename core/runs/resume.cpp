@@ -24,6 +24,9 @@ void requireFreeFolder(const fs::path& folder) {
     if (std::error_code ignored; fs::exists(folder / crossValidationName, ignored)) {
         refuse("{}: holds a cross-validation, which is never overwritten. Choose another folder.", folder);
     }
+    if (std::error_code ignored; fs::exists(folder / modelSearchName, ignored)) {
+        refuse("{}: holds a search, which is never overwritten. Choose another folder.", folder);
+    }
     if (fs::exists(folder) && !fs::is_directory(folder)) {
         refuse("{}: is a file. Choose a folder for the run.", folder);
     }

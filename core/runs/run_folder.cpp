@@ -23,6 +23,13 @@ std::optional<RunFolder> RunFolder::around(const fs::path& path) {
     if (RunFolder(path).exists()) {
         return open(path);
     }
+    if (std::error_code ignored; fs::exists(path / modelSearchName, ignored)) {
+        const Json model = readJsonObject(path / modelSearchName).value("model", Json());
+        if (!model.is_string()) {
+            refuse("{}: the search has no model yet. Go on with `headroom-cli resume`.", path);
+        }
+        return open(path / model.get<std::string>());
+    }
     for (fs::path inner = path; inner.has_relative_path() && fs::exists(path); inner = inner.parent_path()) {
         if (inner.filename() == "checkpoints" && RunFolder(inner.parent_path()).exists()) {
             return open(inner.parent_path());
@@ -78,7 +85,7 @@ std::set<std::int64_t> RunFolder::checkpointSteps() const {
     for (const auto& entry : fs::directory_iterator(checkpoints(), absent)) {
         const std::string name = entry.path().filename();
         if (const auto step = name.starts_with("step-") ? parseInteger(name.substr(5)) : std::nullopt;
-            step > 0 && entry.path() == checkpointOf(*step)) {
+            step >= 0 && entry.path() == checkpointOf(*step)) {
             steps.insert(*step);
         }
     }
@@ -97,8 +104,9 @@ std::optional<fs::path> RunFolder::bestCheckpoint() const {
         steps.erase(*steps.rbegin());
     }
     auto last = steps.empty() ? std::nullopt : std::optional(checkpointOf(*steps.rbegin()));
-    const std::int64_t best = last ? readState(*last).summary.bestStep : 0;
-    if (best == 0) {
+    const RunSummary summary = last ? readState(*last).summary : RunSummary();
+    const std::int64_t best = summary.bestStep;
+    if (!summary.hasBest()) {
         return last;
     }
     if (!fs::exists(checkpointOf(best))) {

@@ -111,6 +111,7 @@ void RunWriter::writeNewRun(const Job& job, const RunOrigin& origin) {
                                        {"missing_tensors", job.model.weights.missing},
                                        {"left_out_tensors", job.model.weights.leftOut}}},
                                      {"caveats", toJson(origin.caveats)},
+                                     {"choices", toJson(job.choices)},
                                      {"requested", origin.requested}});
 }
 
@@ -150,7 +151,7 @@ void RunWriter::begin(const Job& job, const RunPlan& plan, const std::string& to
                                {"total_steps", job.length.steps},
                                {"summary", nullptr}});
     });
-    start.step = checkpoints_.savedStep();
+    start.step = std::max<std::int64_t>(checkpoints_.savedStep(), 0);
     publish(start);
 }
 
@@ -219,12 +220,13 @@ void RunWriter::requireRoom() const {
 
 void RunWriter::forgetUnsavedBest(RunSummary& summary) const {
     const std::int64_t saved = checkpoints_.savedStep();
-    if (summary.bestStep <= saved) {
+    if (!summary.hasBest() || summary.bestStep <= saved) {
         return;
     }
     const fs::path last = folder_.checkpointOf(saved);
     const RunSummary stored = whyDamaged(last, {}).empty() ? RunFolder::readState(last).summary : RunSummary();
     summary.bestStep = stored.bestStep;
+    summary.keptStart = stored.keptStart;
     summary.validation = stored.validation;
     summary.tapWeights = stored.tapWeights;
     for (std::size_t place = 0; place < summary.heads.size(); ++place) {

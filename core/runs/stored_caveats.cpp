@@ -14,7 +14,9 @@ Caveats storedCaveats(const Json& record, const Experiment& experiment, std::str
         }
         caveats.push_back(splitUncheckedCaveat());
     }
-    caveats.push_back(choseCheckpointCaveat());
+    if (experiment.train.epochs != 0) {
+        caveats.push_back(choseCheckpointCaveat());
+    }
     return concerning(std::move(caveats), split);
 }
 

@@ -20,10 +20,11 @@ Json describeHead(const ModelPlan& model, Experiment trainedWith) {
         trainedWith.heads.push_back({head.task, tapWords(head.taps, model.spec)});
     }
     trainedWith.model.padToWindow = model.spec.padsToWindow();
+    trainedWith.data.trimDecibels = model.spec.trimDecibels;
     Json keys{{"format_version", storedHeadVersion}};
     for (const Key& key : experimentKeys()) {
         const bool decidesOutputs = key.name.starts_with("task.") || key.name == "model.taps" || key.name == "heads" ||
-                                    key.name == "data.max_clip_seconds" ||
+                                    key.name == "data.max_clip_seconds" || key.name == "data.trim_silence" ||
                                     (key.name == "model.pad_to_window" && model.spec.reads(key.name)) ||
                                     (key.name.starts_with("model.lora") && !model.selection.adapted.empty());
         if (const Json value = decidesOutputs && key.applies(trainedWith) ? key.read(trainedWith, {}) : Json();
@@ -106,7 +107,7 @@ ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Mon
     if (!state.furtherThresholds.empty()) {
         files.config["headroom"][furtherThresholdsEntry] = state.furtherThresholds;
     }
-    if (state.evaluatedStep > 0 && state.summary.bestStep == 0) {
+    if (state.evaluatedStep > 0 && !state.summary.hasBest()) {
         files.notices.push_back({fmt::format("{} has no best checkpoint, as each had collapsed or diverged. Step {} is "
                                              "used, and is probably of no use.",
                                              source, state.summary.steps),
@@ -137,6 +138,7 @@ ModelPlan planTrainedModel(const ModelFiles& files) {
     }
     if (model.hasStoredHead()) {
         requireWholeHead(model);
+        model.spec.trimDecibels = own.stored.trimDecibels;
         return model;
     }
     model = planEncoder(spec, selectBlocks({.taps = {std::to_string(spec.layers)}}, spec));
@@ -180,6 +182,14 @@ ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) 
         files.preprocessor["normalize_epsilon"] = spec.normalizeEpsilon;
     }
     return files;
+}
+
+Choices choicesOf(const RunFolder& run) {
+    try {
+        return choicesFromJson(run.record()["choices"]);
+    } catch (const std::exception&) {
+        return {};
+    }
 }
 
 void writeDescription(const ModelFiles& files, const fs::path& folder) {

@@ -6,6 +6,8 @@
 
 namespace headroom {
 
+class RunFolder;
+
 /// As locateModel(), but a run stands for its best checkpoint, and one of its checkpoints for itself. Either ends at
 /// the run's top tap, and keeps the language that it has.
 ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Monitor& monitor = {});
@@ -21,5 +23,7 @@ ModelPlan planTrainedModel(const ModelFiles& files);
 /// The small files that give the plan's model back. Of `trainedWith`, the keys that the head depends on are kept.
 ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith);
 void writeDescription(const ModelFiles& files, const std::filesystem::path& folder);
+/// What was chosen for a run as it began. None if its record cannot be read.
+Choices choicesOf(const RunFolder& run);
 
 } // namespace headroom

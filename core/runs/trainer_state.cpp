@@ -13,6 +13,16 @@ std::pair<double, double> meritOf(const Scores& scores, const std::string& metri
             std::isfinite(loss) ? -loss : 0};
 }
 
+/// The best of many epochs is often ahead of the probe by luck alone, and then does worse on new clips. So it must be
+/// ahead by two standard errors, taken as those of a share or, for a loss, of a mean of exponential terms.
+bool beatsProbe(const Scores& scores, const Scores& probe, const std::string& metric) {
+    const double own = probe.of(metric);
+    const double variance =
+        metricInfo(headAndMetric(metric).second).higherIsBetter ? std::abs(own * (1 - own)) : own * own;
+    return meritOf(scores, metric).first - meritOf(probe, metric).first >
+           2 * std::sqrt(variance / static_cast<double>(std::max<std::int64_t>(probe.clips, 1)));
+}
+
 } // namespace
 
 bool isBetter(const Scores& one, const Scores& other, const std::string& metric) {
@@ -44,13 +54,15 @@ bool TrainerState::recordValidation(const std::optional<Scores>& scores, const T
             furtherThresholds[head.name] = head.scores.thresholds;
         }
     }
+    const auto beats = summary.keptStart && summary.bestStep == 0 ? beatsProbe : isBetter;
     const bool best = !scores ? !stepCollapsed
                               : (scores->isFinite() && !scores->collapsed &&
-                                 (!summary.validation || isBetter(*scores, *summary.validation, settings.best)));
+                                 (!summary.validation || beats(*scores, *summary.validation, settings.best)));
     evaluationsSinceBest = best ? 0 : evaluationsSinceBest + 1;
     summary.stoppedEarly = scores && settings.patience && evaluationsSinceBest >= *settings.patience;
     if (best) {
         summary.bestStep = summary.steps;
+        summary.keptStart = summary.keptStart || summary.steps == 0;
         summary.validation = scores;
     }
     return best;

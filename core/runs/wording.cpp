@@ -208,6 +208,9 @@ std::string describeOutcome(const RunSummary& summary) {
     const std::string steps = counted(static_cast<std::size_t>(summary.steps), "step");
     const std::string skipped =
         summary.skippedSteps == 0 ? "" : fmt::format(" ({} skipped as not finite)", summary.skippedSteps);
+    if (summary.status == RunStatus::Finished && summary.steps == 0) {
+        return "Finished, with the probe as it was fitted";
+    }
     if (summary.status == RunStatus::Finished) {
         return fmt::format("Finished{} after {}{}", summary.stoppedEarly ? " early" : "", steps, skipped);
     }

@@ -100,7 +100,7 @@ void noteLongClips(Job& job) {
 
 void noteFrozenBlocks(Job& job) {
     const Selection& selection = job.model.selection;
-    if (selection.inFrozenPrefix(selection.topBlock())) {
+    if (selection.inFrozenPrefix(selection.topBlock()) && job.length.steps > 0) {
         job.notices.push_back({"The whole encoder is frozen, so only the head trains. To fine-tune the encoder, take "
                                "blocks out of model.freeze."});
     }
@@ -108,7 +108,7 @@ void noteFrozenBlocks(Job& job) {
         job.model.files.weights.empty() && std::ranges::any_of(job.model.tensors.all(), [&](const TensorSpec& tensor) {
             return tensor.use != TensorUse::Buffer && !job.model.trains(tensor);
         });
-    if (randomEncoder || (!selection.trains(headBlock) && !job.model.hasStoredHead())) {
+    if (randomEncoder || (!selection.trains(headBlock) && !job.model.hasStoredHead() && job.fits.empty())) {
         job.notices.push_back({"Frozen blocks keep their random weights. To train them, set model.freeze = [].", true});
     }
     std::vector<std::string> whole;
@@ -122,7 +122,7 @@ void noteFrozenBlocks(Job& job) {
             R"(Beside the adapters, these are fully fine-tuned: {}. model.freeze = ["all"] leaves only adapters and the head.)",
             listed(whole))});
     }
-    if (job.experiment.train.unfreezeAt > job.length.steps) {
+    if (job.experiment.train.unfreezeAt > std::max<std::int64_t>(job.length.steps, 1)) {
         job.notices.push_back(
             {fmt::format("The run has {}, so it never reaches train.unfreeze_at, and only the head learns.",
                          counted(static_cast<std::size_t>(job.length.steps), "step")),
@@ -202,6 +202,13 @@ void fillDefaults(Job& job) {
 
     TrainSettings& train = experiment.train;
     train.best = bestMetricOf(experiment);
+    if (train.epochs == 0 &&
+        (train.headStart != HeadStart::Probe || !std::ranges::all_of(tasksOf(experiment), &TaskSettings::pools))) {
+        refuse(
+            R"(train.epochs is 0, which keeps a probe, and not every head starts from one. Train for an epoch or more{}.)",
+            experiment.task.pools() && train.headStart != HeadStart::Probe ? R"(, or set train.head_start = "probe")"
+                                                                           : "");
+    }
     job.length = runLengthOf(train, job.split.train.size());
     train.epochs = train.epochs.value_or(job.length.epochs);
 }
@@ -227,10 +234,16 @@ std::string Job::dataFingerprint() const {
     return fmt::format("{:016x}", hash.bits());
 }
 
-ModelPlan planModel(const Experiment& experiment, const ModelSpec& ownSpec, std::vector<std::string> labels,
+ModelPlan planModel(const Experiment& given, const ModelSpec& ownSpec, std::vector<std::string> labels,
                     const LabelsByHead& furtherLabels) {
-    requireCompatibleHeads(experiment);
+    requireCompatibleHeads(given);
+    const Experiment experiment = withChoices(
+        given, automaticChoices(given, withOverrides(ownSpec, given.model, given.task), labels, furtherLabels));
     ModelSpec spec = withOverrides(ownSpec, experiment.model, experiment.task);
+    if (experiment.train.headStart == HeadStart::Probe && spec.timeMask.probability == 0) {
+        spec.featureMask.probability = 0; // It has no key of its own.
+    }
+    spec.trimDecibels = experiment.data.trimDecibels;
     spec.blank = labels == spec.labels ? spec.blank : 0;
     const Selection ofFirst = selectBlocks(experiment.model, spec);
     ModelPlan model = planSharedEncoder(spec, ofFirst, experiment.heads);
@@ -257,6 +270,7 @@ Job describeJob(const Experiment& experiment, const ModelFiles& description, con
     fitTaskToData(job, spec);
     noteLongClips(job);
     noteIdleSettings(job);
+    job.experiment = withChoices(job.experiment, job.choices);
     fillDefaults(job);
     return job;
 }
@@ -268,10 +282,26 @@ void attachWeights(Job& job, const ModelFiles& files, bool resumes) {
         refuse("{}: lacks {}. Restore the run's checkpoints from a copy, or start a new run.", files.weights.front(),
                listed(model.weights.missing));
     }
+    for (const auto& fitted : job.fits) {
+        const HeadLayout& head = model.heads.at(fitted.first);
+        std::fill(model.weights.stored.begin() + head.firstTensor, model.weights.stored.begin() + head.endTensor,
+                  std::nullopt);
+    }
     taskOf(model).noteWeights(job);
     job.notices.insert(job.notices.end(), model.weights.notices.begin(), model.weights.notices.end());
     noteKeptHead(job);
     noteFrozenBlocks(job);
+}
+
+double startHeads(Job& job, const HeadFits& fits) {
+    ModelPlan& model = job.model;
+    double rate = std::numeric_limits<double>::infinity();
+    for (const auto& [place, fit] : fits) {
+        const HeadLayout& head = model.heads.at(place);
+        rate = std::min(rate, taskOf(head.task).startFrom(fit, head, model.tensors));
+    }
+    job.fits = fits;
+    return rate;
 }
 
 std::optional<Block> cachedPrefixOf(const Experiment& experiment, const ModelPlan& model, RunLength length) {

@@ -2,7 +2,8 @@
 
 #include "batches/batching.h"
 #include "models/model_plan.h"
-#include "tasks/model_head.h"
+#include "tasks/choices.h"
+#include "tasks/linear_fit.h"
 #include "tasks/targets.h"
 
 namespace headroom {
@@ -24,6 +25,8 @@ struct Job {
     RunLength length;
     std::vector<Notice> notices;
     Targets joinedTargets; ///< With several heads: a text for each clip that spells all its targets.
+    Choices choices;
+    HeadFits fits; ///< That its heads have started from.
 
     /// Of the first head.
     [[nodiscard]] const Targets& targets() const { return tasks.at(0).targets; }
@@ -39,6 +42,9 @@ struct Job {
 Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor = {});
 /// Gives the job its checkpoint.
 void attachWeights(Job& job, const ModelFiles& files, bool resumes = false);
+
+/// Before that. Returns a learning rate at which no step moves a head far from its fit.
+double startHeads(Job& job, const HeadFits& fits);
 
 /// The shapes of an experiment's model, with a head for these labels. Refuses one in which nothing trains.
 /// Without `furtherLabels`, the other heads get as many as they are likely to have.

@@ -42,6 +42,7 @@ StoredHead storedHeadOf(const ModelSpec& spec, const std::filesystem::path& orig
     StoredHead stored{trained.task, model.taps, trained.data.maxClipSeconds,
                       model.lora.empty() ? 0 : model.loraAlpha / static_cast<double>(model.loraRank)};
     stored.wasPadded = model.padToWindow;
+    stored.trimDecibels = trained.data.trimDecibels;
     stored.further = trained.heads;
     for (const HeadSettings& head : stored.further) {
         const Json all = own.value(furtherLabelsEntry, Json());

@@ -47,6 +47,15 @@ public:
     virtual void requireFit(const Experiment& /*experiment*/, const ModelPlan& /*encoder*/) const {}
     /// `head` has its settings, its labels and the weights of its taps.
     virtual void layOutHead(HeadLayout& head, TensorList& tensors, const ModelSpec& spec) const = 0;
+    /// Of a task that pools. Empty if such a head can give just what a linear probe does.
+    [[nodiscard]] virtual std::string whyNoProbe(const TaskSettings& /*settings*/, const ModelSpec& /*spec*/,
+                                                 std::size_t /*outputs*/) const {
+        return "Its task has no probe.";
+    }
+    /// Makes the head give that. Returns a learning rate at which no step moves it far.
+    virtual double startFrom(const LinearFit& /*fit*/, const HeadLayout& /*head*/, TensorList& /*tensors*/) const {
+        return usualLearningRate;
+    }
     /// The head's forward pass over sizes. The flow's state is its input.
     [[nodiscard]] virtual FakeTensor fakeOutputs(const Network<FakeOps>& network, const HeadLayout& head,
                                                  const Flow<FakeTensor>& flow) const = 0;

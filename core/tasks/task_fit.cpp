@@ -32,6 +32,7 @@ void fitHeads(Job& job, const ModelSpec& spec) {
         labels[own.settings.name] = own.targets.labels;
     }
     requireScorableSplits(job.tasks, job.split);
+    job.choices = automaticChoices(job.experiment, spec, job.targets().labels, labels);
     job.model = planModel(job.experiment, spec, job.targets().labels, labels);
     for (std::size_t place = 0; const JobTask& own : job.tasks) {
         asOnlyHead(job, own, [&] { taskOf(own.settings).fitModel(job, own, job.model.heads[place++]); });
@@ -42,7 +43,7 @@ void noteMask(Job& job, const ModelSpec& spec) {
     constexpr double between = 0.15;
     const bool pretrains = job.model.pretrains();
     const double own = spec.timeMask.probability;
-    if (!job.experiment.model.timeMask &&
+    if (!job.experiment.model.timeMask && job.model.spec.timeMask.probability == own &&
         (pretrains ? own < between : own >= between && spec.stored.task.answer() == Answer::None)) {
         job.notices.push_back({fmt::format("The model's time mask is {}. For {}, model.time_mask = {} is usual.", own,
                                            pretrains ? "pretraining" : "fine-tuning", pretrains ? 0.65 : 0.05),

@@ -16,6 +16,7 @@
 #include "runs/stored_model.h"
 #include "tasks/kept_clips.h"
 #include "tasks/task_fit.h"
+#include "worker/pooled_clips.h"
 
 namespace headroom {
 namespace {
@@ -43,7 +44,8 @@ public:
         record_ = {{"format_version", crossValidationVersion},
                    {"status", statusName(RunStatus::Running)},
                    {"created", utcTimestamp()},
-                   {"requested", requestOf(experiment_)}};
+                   {"requested", requestOf(experiment_)},
+                   {"automatic_choices", true}};
         record_.update(toJson(design));
         record_["folds"] = Json::array();
     }
@@ -219,6 +221,10 @@ private:
             experiment_.notes = stored.notes.empty() ? experiment_.notes : stored.notes;
             experiment_.model.freeze = stored.model.freeze; // Its default is not what it was.
         }
+        if (const auto begun = foldRunsOf(folder_); !begun.empty() && !earlier_.contains("automatic_choices")) {
+            record_.erase("automatic_choices");
+            withoutChoices_ = begun.front().experiment();
+        }
         for (std::size_t fold = 0; fold < std::min(earlier_["folds"].size(), record_["folds"].size()); ++fold) {
             if (const Json& own = earlier_["folds"].at(fold); own.contains("tap")) {
                 record_["folds"][fold]["tap"] = own["tap"];
@@ -231,7 +237,7 @@ private:
         const std::string name = fold["name"];
         Experiment own = experimentOfFold(name, foldListOf(folder_, place));
         if (design_.probes && !fold.contains("tap")) {
-            const LayerProbe probe = probeLayers(own, monitor_);
+            const LayerProbe probe = probeLayers(own, monitor_, defaultProbeClips, &pooled_);
             sink_(Notice{fmt::format("Fold {}. {}", printable(name), describeProbe(probe))});
             fold["tap"] = probe.bestTap;
             store();
@@ -257,6 +263,16 @@ private:
         return tables;
     }
 
+    /// So that all folds are alike, the later ones take what were the defaults when the first was trained.
+    [[nodiscard]] Experiment experimentOfRun(Experiment own, const RunFolder& run) const {
+        if (withoutChoices_ && (!run.exists() || run.record()["requested"].contains("train.head_start"))) {
+            own.train.headStart = HeadStart::Random;
+            own.train.learningRate = own.train.rate();
+            own.model.timeMask = own.model.timeMask ? own.model.timeMask : withoutChoices_->model.timeMask;
+        }
+        return own;
+    }
+
     Json trainAndChoose(const Experiment& own, const std::string& stem) {
         Json chosen;
         RunSummary best;
@@ -265,8 +281,9 @@ private:
             const std::string name = variant.name.empty() ? stem : stem + "," + variant.name;
             sink_(Notice{fmt::format("{}, of {}:", name, counted(record_["folds"].size(), "fold"))});
             claim_.value().requireHeld();
-            const RunSummary summary =
-                trainRun({variant.experiment, folder_ / name, TrainRequest::Mode::NewOrResume}, sink_, control_);
+            const RunSummary summary = trainRun({experimentOfRun(variant.experiment, RunFolder(folder_ / name)),
+                                                 folder_ / name, TrainRequest::Mode::NewOrResume},
+                                                sink_, control_, &pooled_);
             claim_.value().requireHeld();
             if (summary.status == RunStatus::Stopped) {
                 throw Error(
@@ -283,7 +300,7 @@ private:
             // Whether its test went well has no say.
             const bool trainedToEnd =
                 summary.stoppedEarly || summary.steps == RunFolder(folder_ / name).record()["total_steps"];
-            if (!trainedToEnd || summary.bestStep == 0) {
+            if (!trainedToEnd || !summary.hasBest()) {
                 sink_(Notice{fmt::format("{} diverged or collapsed, and is ruled out.", name), true});
                 ruledOut.push_back(name);
             } else if (chosen.is_null() ||
@@ -340,6 +357,8 @@ private:
     const RunControl& control_;
     Monitor monitor_;
     Experiment experiment_;
+    std::optional<Experiment> withoutChoices_; ///< Of its first run, if that was made before there were any.
+    PooledClips pooled_;                       ///< So that the probes of all folds take one pass.
     Json record_;
     Json earlier_; ///< The record that the folder had when it was claimed, or null.
     Caveats caveats_;

@@ -7,10 +7,13 @@
 
 namespace headroom {
 
+class PooledClips;
+
 /// Checks the experiment, creates the run's folder and trains. A fault found before the run starts is thrown, and
 /// leaves no folder. From then on the outcome, failure too, is in the summary and in an EndEvent. With a launcher's
-/// `place`, this is rank 0. Without one, it starts the ranks that device.use lists.
-RunSummary trainRun(const TrainRequest& request, const EventSink& sink, const RunControl& control);
+/// `place`, this is rank 0. Without one, it starts the ranks that device.use lists. Its probe adds to what is `shared`.
+RunSummary trainRun(const TrainRequest& request, const EventSink& sink, const RunControl& control,
+                    PooledClips* shared = nullptr);
 
 /// Refuses a model on disk whose files are not those that the run began with.
 void requireSameModel(const RunFolder& run, const std::string& source, const Monitor& monitor);
@@ -19,6 +22,11 @@ void requireSameModel(const RunFolder& run, const std::string& source, const Mon
 /// where it was. A run that stops or fails ends it, by a throw. A finished record stays until another is whole.
 Json crossValidate(const Experiment& experiment, const FoldDesign& design, const fs::path& folder,
                    const EventSink& sink, const RunControl& control);
+
+/// Tries ever costlier models while the design's time lasts, and gives the record that it keeps in `folder`. Called
+/// again, it goes on where it was. A stop or a failure ends it by a throw, and leaves the best model so far.
+Json searchModels(const Experiment& experiment, const SearchDesign& design, const fs::path& folder,
+                  const EventSink& sink, const RunControl& control);
 
 /// `settings.model.source` is a run (its best checkpoint), one of its checkpoints, or a model with a trained head.
 /// `audio` holds files, folders or tables. Device and memory settings apply; "auto" precision is fp32.
@@ -63,7 +71,7 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
 /// them. Each clip's mean frame is scored by a ridge regression that was fitted without its speaker. Speaker embeddings
 /// need no fit: they are those frames, minus their mean.
 LayerProbe probeLayers(const Experiment& experiment, const Monitor& monitor = {},
-                       std::size_t mostClips = defaultProbeClips);
+                       std::size_t mostClips = defaultProbeClips, PooledClips* shared = nullptr);
 
 /// Trains a copy of the model in memory, at a rate that rises by a steady factor, until the loss diverges. The head's
 /// and the blocks' own rates keep their ratios to it. It writes nothing.

@@ -1,5 +1,6 @@
 #include "worker/jobs.h"
 
+#include "analysis/model_search.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "experiment/heads.h"
@@ -59,8 +60,24 @@ std::string listCaveats(const Caveats& caveats) {
     return text;
 }
 
+std::string describeScore(const RunFolder& run, const RunSummary& summary) {
+    if (const auto search = searchOfRun(run.root())) {
+        const Json record = readModelSearch(*search);
+        const std::string metric = record.at("metric");
+        return fmt::format("The search that made it scored {} in {}, on {}\n{}",
+                           describeEstimate(metric, searchScoreOf(record).value_or(Estimate())),
+                           metricInfo(metric).title, describeSearchScore(record),
+                           listCaveats(caveatsFromJson(record.at("caveats"))));
+    }
+    return summary.validation && summary.bestStep == summary.steps
+               ? fmt::format("On {} validation clips: {}.\n{}", summary.validation->clips,
+                             describeScores(*summary.validation),
+                             listCaveats(storedCaveats(run, partName(Part::Validation))))
+               : "These weights have no validation score.\n";
+}
+
 /// A card gets published, so it has no path, and of the data only the files' names.
-std::string describeTraining(const Experiment& experiment, const RunSummary& summary, const Caveats& caveats) {
+std::string describeTraining(const RunFolder& run, const Experiment& experiment, const RunSummary& summary) {
     std::vector<std::string> sources;
     for (const fs::path source : experiment.data.sources) {
         sources.push_back(source.filename());
@@ -70,10 +87,7 @@ std::string describeTraining(const Experiment& experiment, const RunSummary& sum
         fmt::format("\n## Training\n\nFrom {}, on {}, for {}. ",
                     markdownEscaped((base.is_absolute() ? base.filename() : base).string()),
                     markdownEscaped(listed(sources)), counted(static_cast<std::size_t>(summary.steps), "step"));
-    text += summary.validation && summary.bestStep == summary.steps
-                ? fmt::format("On {} validation clips: {}.\n{}", summary.validation->clips,
-                              describeScores(*summary.validation), listCaveats(caveats))
-                : "These weights have no validation score.\n";
+    text += describeScore(run, summary);
     text += "\n```toml\n";
     for (const Key* own : keysInFile(experiment)) {
         const Key& key = *own;
@@ -101,10 +115,23 @@ std::string pathInPython(const ModelPlan& model, const std::string& className) {
                : "transformers." + className;
 }
 
+/// As trimSilence() does it.
+std::string trimmingInPython(const ModelSpec& spec) {
+    if (!spec.stored.trimDecibels) {
+        return {};
+    }
+    return fmt::format("\nFirst trim it, as the model was trained:\n\n```python\nimport numpy\n\n"
+                       "energy = numpy.add.reduceat(samples.astype(float) ** 2, range(0, len(samples), {0}))\n"
+                       "loud = numpy.flatnonzero(energy >= energy.max() * 10 ** (-{1} / 10))\n"
+                       "samples = samples[max(loud[0] - 2, 0) * {0} : (loud[-1] + 3) * {0}]\n```\n",
+                       spec.sampleRate / 100, *spec.stored.trimDecibels);
+}
+
 std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
     const std::string opening =
         fmt::format("\n## Use\n\n`folder` is this folder, and `samples` a float32 array of a clip at {} Hz.\n",
-                    model.spec.sampleRate);
+                    model.spec.sampleRate) +
+        trimmingInPython(model.spec);
     if (!exported.whyApart.empty()) {
         return opening +
                fmt::format(
@@ -140,10 +167,9 @@ std::string modelCard(const ModelPlan& model, const std::string& source, const M
         isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
         model.spec.family.modelType, model.spec.family.title,
         model.hasHead() ? taskOf(model).info().purpose : "encoder", describeInputs(model), describeUse(model, exported),
-        experiment
-            ? describeTraining(*experiment, RunFolder::readState(model.files.weights.front().parent_path()).summary,
-                               storedCaveats(*run, partName(Part::Validation)))
-            : "");
+        experiment ? describeTraining(*run, *experiment,
+                                      RunFolder::readState(model.files.weights.front().parent_path()).summary)
+                   : "");
 }
 
 } // namespace headroom

@@ -56,7 +56,7 @@ ExpectedTime timeTrial(const Workload& workload, const Monitor& monitor) {
     const double evaluation =
         secondsFor(times.evaluation, Part::Validation, static_cast<double>(workload.length.epochs)) +
         secondsFor(times.evaluation, Part::Test, 1);
-    return {run.device.device, training / steps, training + evaluation};
+    return {run.device.device, training / std::max(steps, 1.0), training + evaluation};
 }
 
 ExpectedTime timeTrial(const TrialRequest& request, const Monitor& monitor) {

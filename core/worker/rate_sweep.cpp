@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "engine/engine.h"
 #include "runs/stored_model.h"
+#include "worker/head_start.h"
 
 namespace headroom {
 
@@ -11,7 +12,7 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
         refuse("The learning rates cannot rise from {} to {}. Give a first rate above 0, and a higher last one.",
                range.lowest, range.highest);
     }
-    if (experiment.train.learningRate <= 0) {
+    if (experiment.train.learningRate == 0) {
         refuse(
             "train.learning_rate is 0, so the other rates have no ratio to it. Set it to a first guess, such as 1e-4.");
     }
@@ -21,7 +22,15 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     trial.train.unfreezeAt = 1;
     // The same clips are judged after every step. In RAM, as the finder writes no file.
     trial.memory.cache = trial.memory.cache == CachePlace::Off ? CachePlace::Off : CachePlace::Memory;
+    trial.train.learningRate = trial.train.rate(); // The head then follows it, as it will once a rate is stored.
     Job job = describeJob(trial, monitor);
+    const bool probes = job.experiment.train.headStart == HeadStart::Probe;
+    if (probes) {
+        static_cast<void>(planRun(workloadOf(job), job.notices));
+        startFromProbe(job, trial,
+                       onOneDevice(trial, trial.device.use.front(), 0, static_cast<int>(trial.device.use.size())),
+                       nullptr, monitor);
+    }
     // Batches differ by more than a few steps gain, so each step is judged on the same training clips. A speaker's
     // embedding has no loss outside a step.
     job.split.validation = inSeededOrder(job.split.train, job.dataset, RandomKey(0).with("rates"));
@@ -31,14 +40,16 @@ RateCurve findLearningRate(const Experiment& experiment, const RateRange& range,
     std::ranges::sort(job.split.validation);
     job.split.test.clear();
     const RunPlan plan = planRun(workloadOf(job), job.notices);
-    attachWeights(job, monitor);
+    if (!probes) {
+        attachWeights(job, monitor);
+    }
 
     RateCurve curve{.scalesOtherRates = rateSettings(experiment.train, 1).size() > 1};
     const auto factorOf = [&](std::int64_t step) {
         return range.lowest *
                std::pow(range.highest / range.lowest,
                         static_cast<double>(step - 1) / static_cast<double>(range.steps - 1)) /
-               trial.train.learningRate;
+               trial.train.rate();
     };
     double firstLosses = 0;
     int wild = 0;

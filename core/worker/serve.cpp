@@ -46,6 +46,7 @@ JobResult perform(const JobRequest& request, const EventSink& sink, const RunCon
         [&](const CrossValidationRequest& job) {
             return crossValidate(job.experiment, job.design, job.folder, sink, control);
         },
+        [&](const SearchRequest& job) { return searchModels(job.experiment, job.design, job.folder, sink, control); },
         [&](const QueueRequest& job) { return workThrough(job, sink, control); },
         [&](const PredictRequest& job) { return predictClips(job.settings, job.audio, monitor); },
         [&](const EvaluateRequest& job) {

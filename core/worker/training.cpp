@@ -13,6 +13,7 @@
 #include "runs/migration.h"
 #include "runs/resume.h"
 #include "runs/stored_model.h"
+#include "worker/head_start.h"
 
 namespace headroom {
 namespace {
@@ -109,18 +110,37 @@ std::string modelFingerprint(const ModelFiles& files) {
     return digest.text();
 }
 
+/// Of a run that has no checkpoint. A job that does not fit is refused before any weights are downloaded, unless it has
+/// several ranks and its tap has to be probed for.
+RunPlan planStart(Job& job, const Experiment& experiment, const fs::path& resumed, Rendezvous& rendezvous,
+                  PooledClips* pooled, const Monitor& monitor) {
+    const bool probes = job.experiment.train.headStart == HeadStart::Probe;
+    if (probes) {
+        if (rendezvous.isAlone(experiment)) {
+            static_cast<void>(rendezvous.plan(job));
+        }
+        startFromProbe(job, experiment, rendezvous.onOwnDevice(experiment), pooled, monitor);
+    }
+    rendezvous.call(experiment, job, resumed);
+    RunPlan plan = rendezvous.plan(job);
+    if (!probes) {
+        attachWeights(job, monitor);
+    }
+    return plan;
+}
+
 RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                     const RunControl& control, Rendezvous& rendezvous) {
+                     const RunControl& control, Rendezvous& rendezvous, PooledClips* pooled) {
     const Monitor monitor = monitorOf(sink, control);
     requireFreeFolder(folder);
-    requireComplete(experiment);
-    rendezvous.call(experiment);
     Job job = describeJob(experiment, monitor);
+    const RunPlan plan = planStart(job, experiment, {}, rendezvous, pooled, monitor);
+    for (const Choice& choice : job.choices) {
+        job.notices.push_back({"Chosen: " + describeChoice(choice)});
+    }
     if (!experiment.notes.empty()) {
         job.notices.insert(job.notices.begin(), {experiment.notes});
     }
-    const RunPlan plan = rendezvous.plan(job);
-    attachWeights(job, monitor);
     warnOfFullDisk(job, folder);
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
     const RunOrigin origin{requestOf(experiment),
@@ -137,26 +157,32 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
 }
 
 RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventSink& sink, const RunControl& control,
-                   Rendezvous& rendezvous) {
+                   Rendezvous& rendezvous, PooledClips* pooled) {
     const Monitor monitor = monitorOf(sink, control);
     const RunFolder run = RunFolder::open(folder);
-    requireSameUpdates(given, run);
+    Experiment settings = given;
+    if (settings.train.headStart == HeadStart::Auto) {
+        settings.train.headStart = run.experiment().train.headStart;
+    }
+    requireSameUpdates(settings, run);
     RunWriter writer(run, sink, control, cacheFolderOf(given.memory));
     if (!fs::exists(run.clipsFile())) {
         const FirstReading reading = FirstReading::ofRun(run, given, monitor);
         writer.persist([&] { writeKeptClips(reading.clips(), run.clipsFile()); });
         std::ranges::for_each(reading.notices(), [&](const Notice& notice) { writer.publish(notice); });
     }
-    Experiment settings = given;
     settings.data.keptClips = fs::absolute(run.clipsFile());
     std::vector<Notice> damage;
     const auto finished = finishedSummaryOf(run);
     const auto last = finished ? std::optional(TrainerState{*finished}) : writer.chooseCheckpoint(damage);
     const auto trained = last ? std::optional(run.modelFiles(run.checkpointOf(last->summary.steps))) : std::nullopt;
-    if (!finished) {
-        rendezvous.call(settings, folder, last ? last->summary.steps : 0);
+    Choices earlier; // A run that does not say how its head starts is from when every head was random.
+    if (settings.train.headStart == HeadStart::Auto && keyNamed("train.head_start").applies(settings)) {
+        earlier.push_back({"train.head_start", "random"});
     }
+    settings = withChoices(settings, earlier);
     Job job = trained ? describeJob(settings, *trained, monitor) : describeJob(settings, monitor);
+    job.choices = earlier;
     if (!run.record().contains("caveats")) {
         writer.recordCaveats(caveatsOf(job, monitor));
     }
@@ -164,17 +190,22 @@ RunSummary trainOn(const Experiment& given, const fs::path& folder, const EventS
         sink(Notice{"The run had already finished, and is left as it is."});
         return *finished;
     }
-    attachWeights(job, trained ? *trained : locateSource(settings.model, ModelPart::Everything, monitor),
-                  last.has_value());
-    job.notices = damage; // The run's events already hold the others.
+    if (!last) {
+        const RunPlan plan = planStart(job, settings, folder, rendezvous, pooled, monitor);
+        job.notices = damage; // The run's events already hold the others.
+        return carryOut(job, plan, {}, writer, control, rendezvous.processGroup());
+    }
+    rendezvous.call(settings, job, folder, last->summary.steps);
+    attachWeights(job, trained.value(), true);
+    job.notices = damage;
     const RunPlan plan = rendezvous.plan(job);
-    return carryOut(job, plan, last.value_or(TrainerState()), writer, control, rendezvous.processGroup());
+    return carryOut(job, plan, *last, writer, control, rendezvous.processGroup());
 }
 
 RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, const EventSink& sink,
-                         const RunControl& control, Rendezvous& rendezvous) {
+                         const RunControl& control, Rendezvous& rendezvous, PooledClips* pooled) {
     if (!RunFolder(folder).exists()) {
-        return trainAnew(experiment, folder, sink, control, rendezvous);
+        return trainAnew(experiment, folder, sink, control, rendezvous, pooled);
     }
     const RunFolder run = RunFolder::open(folder);
     if (const std::string key = changedKey(run.record()["requested"], experiment, run); !key.empty()) {
@@ -183,7 +214,7 @@ RunSummary trainAnewOrOn(const Experiment& experiment, const fs::path& folder, c
                folder, key);
     }
     requireSameModel(run, experiment.model.source, monitorOf(sink, control));
-    return trainOn(resumedSettings(run, experiment), folder, sink, control, rendezvous);
+    return trainOn(resumedSettings(run, experiment), folder, sink, control, rendezvous, pooled);
 }
 
 } // namespace
@@ -206,12 +237,13 @@ void requireSameModel(const RunFolder& run, const std::string& source, const Mon
     }
 }
 
-RunSummary trainRun(const TrainRequest& request, const EventSink& sink, const RunControl& control) {
+RunSummary trainRun(const TrainRequest& request, const EventSink& sink, const RunControl& control,
+                    PooledClips* shared) {
     constexpr std::array byMode{trainAnew, trainOn, trainAnewOrOn};
     const auto train = byMode.at(static_cast<std::size_t>(request.mode));
     Rendezvous rendezvous(request.place, request.experiment.device, control, monitorOf(sink, control));
     try { // However it ends, the other ranks are told.
-        RunSummary summary = train(request.experiment, request.folder, sink, control, rendezvous);
+        RunSummary summary = train(request.experiment, request.folder, sink, control, rendezvous, shared);
         rendezvous.dismiss(summary.status == RunStatus::Stopped ? Failure{ErrorKind::Interrupted} : summary.error);
         return summary;
     } catch (...) {

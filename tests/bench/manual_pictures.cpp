@@ -1,6 +1,7 @@
 #include "base/system.h"
 #include "experiment/experiment_file.h"
 #include "setup/examples.h"
+#include "ui/search/search_page.h"
 #include "ui/window_driver.h"
 #include "ui/workspace/runs_page.h"
 
@@ -88,6 +89,17 @@ private Q_SLOTS:
         QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("the peak")->isEnabled(), patience);
         find<QPushButton>("the peak")->click();
         save("timeline");
+    }
+
+    void search() {
+        drop(fs::current_path() / "emodb/clips.tsv");
+        window_->workbench().set("model.source", "openai/whisper-small");
+        trigger("find best");
+        find<QPushButton>("auto start")->click();
+        QTRY_VERIFY_WITH_TIMEOUT(!window_->findChild<SearchPage*>()->isSearching(), 20 * patience);
+        save("auto");
+        find<QPushButton>("auto results")->click();
+        save("results");
     }
 
     void doctor() {

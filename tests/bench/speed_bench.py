@@ -145,6 +145,8 @@ class Contest:
             "train.batch": work.batch,
             "train.epochs": work.epochs,
             "train.learning_rate": 1e-5,
+            # As the peer has them.
+            "train.head_start": "random",
             "train.precision": self.precision(),
             "train.seed": seed,
             **work.settings,

@@ -45,6 +45,7 @@ class Contest:
             "model.source": self.options.model,
             "device.use": self.options.device,
             "train.precision": self.precision,
+            "train.head_start": "random",
             **settings,
         }
         assignments = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]

@@ -3,6 +3,7 @@
 #include "experiment/experiment_file.h"
 #include "support/fixtures.h"
 #include "support/logs.h"
+#include "support/pretrained.h"
 #include "support/test_main.h"
 #include "support/traces.h"
 
@@ -97,6 +98,8 @@ private Q_SLOTS:
         standIn("models--facebook--wav2vec2-base-960h", "ctc", Json::object());
         standIn("models--microsoft--unispeech-sat-base-plus-sv", "classify",
                 {{"model_type", "unispeech-sat"}, {"use_weighted_layer_sum", true}});
+        writeTinyModel(scratch_, "hub/models--openai--whisper-tiny/snapshots/1");
+        scratch_.write("hub/models--openai--whisper-tiny/refs/main", "1");
         const std::string shortRun = "[train]\nepochs = 1\nbatch = 4\n[device]\nthreads = 1\n";
         for (const std::string name : {"mine.toml", "experiment.toml"}) {
             scratch_.write("home/" + name, blocksOf("README.md", "toml").first().toStdString() + shortRun);
@@ -131,6 +134,7 @@ private Q_SLOTS:
             QVERIFY(runs("headroom-cli cross-validate mine.toml --folds 5 --out runs/other-cv", folder));
         }
         script.replace(QRegularExpression("packaging/run (?=\\w)"), "headroom-cli ");
+        script.replace("headroom-cli auto", "headroom-cli auto --set train.epochs=0"); // It then tunes nothing.
         script.replace("python train.py", "cat train.log").remove(QRegularExpression(R"( --detach|\[--step 12\])"));
         script.replace(QRegularExpression(R"(--(at|since) (\d+))"), R"(--\1 \2e-4)"); // The run is short.
         // Launchers have tests of their own, and a torchaudio pipeline has no small stand-in.

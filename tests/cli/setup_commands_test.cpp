@@ -217,7 +217,7 @@ private Q_SLOTS:
         Experiment edited = stored;
         edited.notes = "a \"quoted\" $HOME,\n`date` and \\";
         edited.train.epochs = 1;
-        edited.train.learningRate = Experiment().train.learningRate;
+        edited.train.learningRate.reset();
         edited.model.taps = {"1", "2"};
         edited.data.fixes.exclude["by hand"] = {"audio/3.wav"};
         for (const fs::path& named : {file, fs::path()}) {
@@ -225,8 +225,9 @@ private Q_SLOTS:
             QVERIFY(runProgram(
                 {"sh", "-c", "cd / && PATH=$0 && " + trainingCommand(edited, named, stored, out), programFolder()}));
             const Experiment trained = loadExperiment(out / "experiment.toml");
+            QVERIFY(trained.train.learningRate == usualLearningRate);
             for (const Key& key : experimentKeys()) {
-                if (key.read(edited, {}) != key.defaultValue() || key.name == "train.learning_rate") {
+                if (key.read(edited, {}) != key.defaultValue()) {
                     QCOMPARE(key.name + key.read(trained, {}).dump(), key.name + key.read(edited, {}).dump());
                 }
             }

@@ -17,7 +17,13 @@ PLACES = {
     "neutral": (0.35, 0.5),
     "sadness": (0.1, 0.15),
 }
-FROZEN = {"model.source": PRETRAINED, "model.freeze": ["all"], "model.time_mask": 0, "train.learning_rate": 1e-3}
+FROZEN = {
+    "train.head_start": "random",
+    "model.source": PRETRAINED,
+    "model.freeze": ["all"],
+    "model.time_mask": 0,
+    "train.learning_rate": 1e-3,
+}
 EMODB_SPLIT = {"data.validation_groups": ["13", "14"], "data.test_groups": ["15", "16"]}
 
 

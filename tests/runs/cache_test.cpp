@@ -96,7 +96,7 @@ private Q_SLOTS:
             return now - std::exchange(before, now);
         };
         QCOMPARE(newEntries(), 24U);
-        experiment.train.learningRate /= 2;
+        experiment.train.learningRate = experiment.train.rate() / 2;
         QCOMPARE(newEntries(), 0U);
         scratch.writeAudio("audio/0.wav", tone(310, 3000));
         QCOMPARE(newEntries(), 1U);

@@ -68,6 +68,7 @@ private Q_SLOTS:
 
         experiment.model.source = tuning.model.source = scratch / "pre";
         QVERIFY(prepareJob(experiment).model.hasStoredHead());
+        tuning.train.headStart = HeadStart::Random;
         const Job job = prepareJob(tuning);
         QCOMPARE(job.model.spec.framing().hop, 192);
         QCOMPARE(job.model.weights.leftOut.size(), 7U);

@@ -230,6 +230,7 @@ private Q_SLOTS:
             config[key] = 0.9;
             Experiment experiment = toneExperiment(scratch, config);
             experiment.model.freeze = freeze;
+            experiment.model.timeMask = config["mask_time_prob"].get<double>();
             const Job job = prepareJob(experiment);
             const Model model(job.model, {}, 0);
             const auto top = [&](const std::optional<Draws>& draws) {

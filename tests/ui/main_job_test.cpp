@@ -46,6 +46,13 @@ private Q_SLOTS:
     void itsFirstStepsMatchTheCpus() {
         // With no warm-up, each loss after the first depends on the updates before it.
         window_->workbench().set("train.warmup", 0);
+        // A probe would depend on each device's rounding, and take the simulated GPU an hour.
+        window_->workbench().edit([](Experiment& experiment) {
+            experiment.train.headStart = HeadStart::Random;
+            experiment.train.headLearningRate = 1e-3;
+            experiment.model = {
+                .source = experiment.model.source, .taps = {"10"}, .dropout = 0, .layerdrop = 0, .timeMask = 0};
+        });
         Experiment onCpu = window_->workbench().experiment();
         onCpu.device.use = {"cpu"};
         onCpu.train.precision = Precision::Fp32;
@@ -85,7 +92,7 @@ private Q_SLOTS:
         startOnTheTunedPath();
         QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), 10 * patience);
         QCOMPARE(history().end.value().status, RunStatus::Finished);
-        QVERIFY(history().end->test.value().of("unweighted_accuracy") >= 0.65);
+        QVERIFY(history().end->test.value().of("unweighted_accuracy") >= 0.8);
     }
 };
 

@@ -16,7 +16,7 @@ public:
         enum class Pattern { Solid, Stripes, Dots };
         Ink ink = Ink::Grey;
         Pattern pattern = Pattern::Solid;
-        auto operator<=>(const Fill&) const = default;
+        auto operator<=>(const Fill&) const = default; // NOLINT(modernize-use-nullptr): it sees a 0.
     };
     struct Piece {
         double count = 0;

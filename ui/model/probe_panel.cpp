@@ -16,11 +16,14 @@ namespace headroom {
 ProbePanel::ProbePanel(Workbench& workbench, const RunController& run)
     : workbench_(workbench), run_(run), start_(makeButton({}, "probe", [this] { press(); })),
       take_(makeButton({}, "take best tap", [this] { workbench_.set("model.taps", probe_.value().bestTap); })),
+      keep_(makeButton(tr("Keep as a model"), "keep probe",
+                       [this] { emit modelWanted(probeAsModel(workbench_.experiment())); })),
       status_(makeLabel({}, "probe status")), problem_(makeProblemLabel("probe problem")) {
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins({});
     layout->addWidget(start_);
     layout->addWidget(take_);
+    layout->addWidget(keep_);
     layout->addWidget(status_, 1);
     layout->addWidget(problem_, 1);
     for (const BackgroundTask* task : {&measuring_, &forecasting_}) {
@@ -94,6 +97,8 @@ void ProbePanel::refresh() {
     start_->setEnabled(measuring_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
     start_->setHidden(isTimed);
     take_->setHidden(!probe_);
+    keep_->setHidden(!probe_ || !workbench_.experiment().task.pools());
+    keep_->setEnabled(!run_.isOccupied());
     QString text = tr("Which layer suits this data? A probe scores them all in one pass, without the test clips.");
     if (probe_) {
         take_->setText(tr("Use tap %1").arg(probe_->bestTap));

@@ -27,6 +27,8 @@ public:
 
 signals:
     void changed();
+    /// Its run is a probe alone.
+    void modelWanted(const Experiment& experiment);
 
 private:
     void press();
@@ -38,6 +40,7 @@ private:
     const RunController& run_;
     QPushButton* start_;
     QPushButton* take_;
+    QPushButton* keep_;
     QLabel* status_;
     QLabel* problem_;
     Experiment basis_;

@@ -1,10 +1,12 @@
 #include "ui/results/results_page.h"
 
 #include "analysis/cross_validation.h"
+#include "analysis/model_search.h"
 #include "base/text.h"
 #include "experiment/keys.h"
 #include "jobs/worker_process.h"
 #include "runs/run_folder.h"
+#include "runs/stored_model.h"
 #include "runs/wording.h"
 #include "ui/forms/verdict_box.h"
 #include "ui/results/corpus_panel.h"
@@ -40,8 +42,8 @@ std::string taskOfHead(const StartEvent& start, const std::string& name) {
 /// The run's settings, less those that were chosen for it, such as its tap: its training speakers will be tested too.
 Experiment experimentForFolds(const RunFolder& run) {
     Experiment experiment = run.experiment();
-    for (const Json& choice : run.record().value("choices", Json::array())) {
-        setKey(experiment, choice.at("key"), nullptr);
+    for (const Choice& choice : choicesOf(run)) {
+        setKey(experiment, choice.key, nullptr);
     }
     return experiment;
 }
@@ -241,7 +243,7 @@ void ResultsPage::refresh() {
     headline_->hide();
     const RunHistory& history = run_.history();
     const RunSummary end = history.end.value_or(RunSummary());
-    if (end.test || end.validation) {
+    if (end.test || end.validation || (history.end && searchOfRun(run_.folder()))) {
         scores_->showScoresOf(run_.folder());
     } else {
         scores_->showNothing(history.end
@@ -286,6 +288,7 @@ void ResultsPage::refreshTools() {
     for (QPushButton* button : {foldsButton_, exportButton_, tuneButton_}) {
         button->setEnabled(isIdle());
     }
+    foldsButton_->setVisible(!start || !searchOfRun(run_.folder())); // Its settings were chosen on every clip.
     corpusButton_->setEnabled(isIdle() || corpusButton_->isChecked());
     corpus_->setVisible(corpusButton_->isChecked());
     corpus_->setTask(task, !scores_->head().empty());

@@ -5,6 +5,7 @@
 #include "experiment/experiment_file.h"
 #include "experiment/heads.h"
 #include "experiment/keys.h"
+#include "experiment/values.h"
 #include "memory/planner/cache_plan.h"
 #include "runs/stored_model.h"
 #include "setup/examples.h"
@@ -166,11 +167,23 @@ QString Workbench::firstRefusal() const {
     return refusals_.empty() ? QString() : refusals_.begin()->second;
 }
 
+Choices Workbench::choices() const {
+    try {
+        return spec_ ? automaticChoices(experiment_, withOverrides(*spec_, experiment_.model, experiment_.task),
+                                        likelyLabels())
+                     : Choices();
+    } catch (const Error&) { // The forecast shows what is wrong with the settings.
+        return {};
+    }
+}
+
 QString Workbench::defaultHint(const std::string& key) const {
     const auto own = [](double value) { return tr("%1 (model default)").arg(value); };
     std::map<std::string, QString> hints{{"data.source", tr("a table, a folder or a glob")},
                                          {"model.source", tr("a name on huggingface.co, or a folder")},
                                          {"model.taps", tr("the last layer")},
+                                         {"data.trim_silence", tr("off; such as 30")},
+                                         {"train.learning_rate", tr("automatic")},
                                          {"data.root", tr("the table's folder")},
                                          {"data.encoding", tr("detected")},
                                          {"data.pattern", tr("such as {speaker}_{label}_*")},
@@ -216,6 +229,10 @@ QString Workbench::defaultHint(const std::string& key) const {
             experiment_.task.pools() && experiment_.task.head == HeadForm::Projector ? "0" : own(spec_->dropout.head);
         hints["model.layerdrop"] = own(spec_->layerdrop);
         hints["model.time_mask"] = own(spec_->timeMask.probability);
+    }
+    for (const Choice& choice : choices()) {
+        hints[choice.key] =
+            choice.value.is_null() ? tr("from the probe") : tr("%1 (automatic)").arg(qt(values::literal(choice.value)));
     }
     for (const HeadSettings& head : experiment_.heads) {
         hints["heads." + head.name() + ".targets"] = qt(head.name());

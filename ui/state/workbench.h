@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "memory/doctor/diagnosis.h"
 #include "models/model_spec.h"
+#include "tasks/choices.h"
 #include "ui/state/data_store.h"
 
 #include <QUndoStack>
@@ -47,6 +48,8 @@ public:
     void addDataSources(const std::vector<std::string>& sources);
     [[nodiscard]] QString refusalOf(const std::string& key) const;
     [[nodiscard]] QString firstRefusal() const;
+    /// Those that a run would make. None without a model.
+    [[nodiscard]] Choices choices() const;
     /// What an unset key comes to, in a few words.
     [[nodiscard]] QString defaultHint(const std::string& key) const;
 

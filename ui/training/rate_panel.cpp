@@ -94,7 +94,7 @@ void RatePanel::refresh() {
     take_->setHidden(!curve_.suggested);
     take_->setText(tr("Use %1").arg(curve_.suggested.value_or(0), 0, 'e', 1));
     take_->setEnabled(curve_.suggested != workbench_.experiment().train.learningRate &&
-                      workbench_.experiment().train.learningRate > 0);
+                      workbench_.experiment().train.rate() > 0);
     plot_->setHidden(curve_.points.empty());
     setTextOrHide(status_, curve_.points.empty() ? task_.activity() : qt(describeRates(curve_)));
     setTextOrHide(problem_, task_.problem());

@@ -8,6 +8,7 @@
 #include "ui/state/run_controller.h"
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
+#include "ui/training/choices_view.h"
 #include "ui/training/device_ticks.h"
 #include "ui/training/head_charts.h"
 #include "ui/training/rank_lanes.h"
@@ -117,7 +118,9 @@ QWidget* TrainingPage::makeForm(Workbench& workbench) {
     auto* layout = new QVBoxLayout(panel);
     layout->setContentsMargins({});
     layout->addWidget(card);
-    layout->addWidget(new FoldedForm(rest), 1);
+    layout->addWidget(new FoldedForm(rest));
+    layout->addWidget(new ChoicesView(workbench, run_));
+    layout->addStretch(1);
     return panel;
 }
 

@@ -15,7 +15,9 @@
 #include "ui/doctor/doctor_page.h"
 #include "ui/memory/memory_page.h"
 #include "ui/model/model_page.h"
+#include "ui/model/probe_panel.h"
 #include "ui/results/results_page.h"
+#include "ui/search/search_page.h"
 #include "ui/training/training_page.h"
 #include "ui/window/log_pane.h"
 #include "ui/window/machine_dialog.h"
@@ -53,8 +55,8 @@ MainWindow::MainWindow()
       modelPage_(new ModelPage(workbench_, forecaster_, run_)),
       memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_)),
       trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
-      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage), notes_(makeLabel({}, "notes")),
-      log_(new LogPane(run_)) {
+      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage),
+      searchPage_(new SearchPage(workbench_, run_)), notes_(makeLabel({}, "notes")), log_(new LogPane(run_)) {
     pages_->setAccessibleName(tr("Pages"));
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
@@ -64,6 +66,7 @@ MainWindow::MainWindow()
     pages_->addTab(resultsPage_, tr("Results"));
     pages_->addTab(runsPage_, tr("Runs"));
     pages_->addTab(doctorPage_, tr("Doctor"));
+    pages_->addTab(searchPage_, tr("Auto"));
     QList<QAction*> starts = addFileMenu();
     addEditMenu();
     bar_ = new RunBar(run_, forecaster_, addRunMenu(), [this] {
@@ -91,6 +94,7 @@ MainWindow::MainWindow()
     setAcceptDrops(true);
     resize(QSize(textLines(this, 92), textLines(this, 52)).boundedTo(screen()->availableSize() * 0.95));
     connectPages();
+    connectSearch();
     connectLog();
     refreshTitle();
     machine_.examine();
@@ -156,7 +160,24 @@ void MainWindow::connectPages() {
         shelf_.add(name, timeline);
         showTimeline();
     });
+    connect(modelPage_->findChild<ProbePanel*>(), &ProbePanel::modelWanted, this, [this](const Experiment& experiment) {
+        run_.start(experiment, nextNumbered(workbench_.runsFolder(), "probe"));
+        turnTo(resultsPage_);
+    });
     connect(&run_, &RunController::ended, this, &MainWindow::afterRun);
+}
+
+void MainWindow::connectSearch() {
+    connect(searchPage_, &SearchPage::resultsWanted, this, [this](const fs::path& run) {
+        run_.open(resolvePath(run));
+        turnTo(resultsPage_);
+    });
+    connect(searchPage_, &SearchPage::settingsWanted, runsPage_, &RunsPage::duplicateWanted);
+    connect(searchPage_, &SearchPage::modelReplaced, this, [this](const fs::path& former, const fs::path& run) {
+        if (run_.folder() == resolvePath(former)) {
+            run_.open(resolvePath(run));
+        }
+    });
 }
 
 void MainWindow::connectLog() {
@@ -250,6 +271,11 @@ void MainWindow::open(const QStringList& paths) {
         showTimeline();
     } else if (RunFolder(first).exists()) {
         documents_.openRun(first);
+    } else if (isModelSearch(first)) {
+        if (documents_.copySettingsOf(first)) {
+            searchPage_->open(first);
+            turnTo(searchPage_);
+        }
     } else if (looksLikeWorkspace(first)) {
         workbench_.setRunsFolder(isCrossValidation(first) ? first.parent_path() : first);
         turnTo(runsPage_);

@@ -24,6 +24,7 @@ class ModelPage;
 class ResultsPage;
 class RunBar;
 class RunsPage;
+class SearchPage;
 class TrainingPage;
 class WelcomePage;
 
@@ -68,6 +69,7 @@ private:
 
     QWidget* makeTorchBanner();
     void connectPages();
+    void connectSearch();
     void connectLog();
     void turnTo(QWidget* page);
     void openRecent(const QString& path);
@@ -98,6 +100,7 @@ private:
     ResultsPage* resultsPage_;
     RunsPage* runsPage_;
     DoctorPage* doctorPage_;
+    SearchPage* searchPage_;
     QLabel* notes_;
     LogPane* log_;
     RunBar* bar_ = nullptr;

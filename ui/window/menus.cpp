@@ -6,6 +6,7 @@
 #include "ui/common/widgets.h"
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"
+#include "ui/search/search_page.h"
 #include "ui/window/log_pane.h"
 #include "ui/window/machine_dialog.h"
 #include "ui/window/main_window.h"
@@ -69,9 +70,9 @@ QList<QAction*> MainWindow::addFileMenu() {
     addCommand(menu, tr("&Export for Slurm…"), "sbatch", {}, [this] { (new SbatchDialog(workbench_, this))->open(); });
     menu->addSeparator();
     addCommand(menu, tr("&Quit"), "quit", {Qt::CTRL | Qt::Key_Q}, [this] { close(); });
-    return {withTip(demo, tr("A small model on synthetic speech. It trains in under a minute, with no download.")),
+    return {withTip(folder, tr("Audio files, with a subfolder for each label. Headroom can then find the best model.")),
             withTip(table, tr("A CSV, TSV or JSON Lines file with a column of paths, or a Kaldi or fairseq list.")),
-            withTip(folder, tr("Audio files, with a subfolder for each label.")),
+            withTip(demo, tr("A small model on synthetic speech. It trains in under a minute, with no download.")),
             withTip(experiment, tr("Settings that you saved.")),
             withTip(doctor, tr("Paste \"CUDA out of memory\" from any PyTorch job, and learn its cause."))};
 }
@@ -121,12 +122,16 @@ QList<QAction*> MainWindow::addRunMenu() {
     QAction* pause =
         menu->addAction({}, Qt::CTRL | Qt::Key_P, this, [this] { run_.setPaused(!run_.isPauseRequested()); });
     QAction* stop = menu->addAction(tr("Stop and save"), Qt::CTRL | Qt::Key_Period, this, [this] { run_.stop(); });
+    menu->addSeparator();
+    QAction* search = addCommand(menu, tr("Find the best model…"), "find best", {Qt::CTRL | Qt::Key_B},
+                                 [this] { turnTo(searchPage_); });
     resume->setObjectName("resume");
     start->setObjectName("start");
     pause->setObjectName("pause");
     stop->setObjectName("stop");
-    const auto refresh = [this, resume, start, detach, pause, stop] {
+    const auto refresh = [this, search, resume, start, detach, pause, stop] {
         const bool running = run_.isActive() && !run_.isStopRequested();
+        search->setVisible(!run_.isActive());
         resume->setVisible(run_.canResume());
         start->setEnabled(!run_.isOccupied());
         detach->setEnabled(!run_.isOccupied());
@@ -136,7 +141,7 @@ QList<QAction*> MainWindow::addRunMenu() {
     };
     connect(&run_, &RunController::updated, this, refresh);
     refresh();
-    return {resume, start, pause, stop};
+    return {search, resume, start, pause, stop};
 }
 
 void MainWindow::addViewMenu() {

@@ -117,7 +117,8 @@ void RunBar::refresh() {
                                          : history.activity.value_or(Progress());
     constexpr int resolution = 1000;
     progress_->setMaximum(run_.isActive() && shown.total == 0 ? 0 : resolution);
-    progress_->setValue(shown.total > 0 ? static_cast<int>(resolution * shown.done / shown.total) : 0);
+    progress_->setValue(shown.total > 0 ? static_cast<int>(resolution * shown.done / shown.total)
+                                        : (history.end ? resolution : 0));
     memory_->setText(memoryText());
 }
 

@@ -76,7 +76,7 @@ Learner::Outcome Learner::judge(std::int64_t number, const StepOutput& output, d
     const double rateFactor = schedule_ ? schedule_(number) : scheduleFactor(settings, number, job_.length.steps);
     StepEvent event{.step = number,
                     .loss = output.loss,
-                    .learningRate = settings.learningRate * rateFactor,
+                    .learningRate = settings.rate() * rateFactor,
                     .gradientNorm = output.notFinite.empty() ? norm / scale : notANumber,
                     .lossScale = scale,
                     .clips = output.clips,

@@ -34,8 +34,9 @@ void Trainer::run() {
 
 void Trainer::load() {
     const RunFolder& folder = writer_.folder();
-    executor_->load(monitorOf(sink_, control_), summary_.steps > 0 ? folder.checkpointOf(summary_.steps) : fs::path());
-    if (summary_.steps == 0) {
+    executor_->load(monitorOf(sink_, control_),
+                    summary_.hasProgress() ? folder.checkpointOf(summary_.steps) : fs::path());
+    if (!summary_.hasProgress()) {
         writer_.persist([&] {
             writeCheckpointPart(folder.frozenFile(), job_.model, CheckpointPart::Frozen,
                                 [&](TensorId id) { return executor_->fetch(id, CheckpointPart::Frozen); });
@@ -43,8 +44,12 @@ void Trainer::load() {
     }
 }
 
-/// A recogniser that already transcribes can get worse by training. A new output layer has nothing to lose.
+/// A probe, or a recogniser that already transcribes, can get worse by training. A random head has nothing to lose.
 void Trainer::scoreBeforeTraining() {
+    if (job_.fits.size() == job_.tasks.size() && (!job_.split.validation.empty() || job_.length.steps == 0)) {
+        closeEpoch();
+        return;
+    }
     if (summary_.steps > 0 || job_.model.head().task.answer() != Answer::Text || !job_.model.hasStoredFirstHead() ||
         !job_.model.hasStoredFrames()) {
         return;
@@ -162,6 +167,7 @@ void Trainer::closeEpoch() {
     }
     const bool best = state_.recordValidation(scores, job_.experiment.train);
     if (best) {
+        summary_.beforeTraining = summary_.steps == 0 ? scores : summary_.beforeTraining;
         summary_.tapWeights = tapWeights(job_.model.head());
         for (std::size_t place = 0; RunHead & head : summary_.heads) {
             head.tapWeights = tapWeights(job_.model.heads[place++]);
@@ -178,11 +184,11 @@ void Trainer::closeEpoch() {
 }
 
 void Trainer::scoreTest() {
-    if (summary_.bestStep == 0 && job_.model.pretrains()) {
+    if (!summary_.hasBest() && job_.model.pretrains()) {
         sink_(Notice{"No checkpoint is the best, since each had collapsed or had no validation loss.", true});
         return;
     }
-    if (summary_.bestStep == 0) {
+    if (!summary_.hasBest()) {
         throw Error(ErrorKind::Internal, "The validation loss was never finite, so there is no best checkpoint. Start "
                                          "a new run with a lower train.learning_rate.");
     }
@@ -217,7 +223,7 @@ void Trainer::scoreTest() {
 }
 
 void Trainer::saveAndGoOn() {
-    const bool goesOn = summary_.steps > 0 && summary_.steps < job_.length.steps && !summary_.stoppedEarly;
+    const bool goesOn = summary_.hasProgress() && summary_.steps < job_.length.steps && !summary_.stoppedEarly;
     if (!goesOn || !executor_->canSave() || executor_->learner()->model().compute.device.is_cpu() ||
         !saver_.hasRoom()) {
         save();
@@ -236,7 +242,7 @@ void Trainer::saveAndGoOn() {
 void Trainer::save() {
     saver_.finish(summary_.bestStep);
     executor_->flushMemory();
-    if (summary_.steps > 0 && executor_->canSave()) {
+    if (summary_.hasProgress() && executor_->canSave()) {
         executor_->save([this] { saver_.saveNow(state_, bestScores_); });
         executor_->flushMemory();
         bestScores_.clear();

@@ -86,6 +86,12 @@ private:
             for (Block block = frontEndBlock; block <= last; ++block) {
                 selection.frozen.insert(block);
             }
+            if (selection.firstLearningBlock() == headBlock) { // Other choices follow from that.
+                Experiment frozen = workload_.experiment;
+                frozen.model.freeze = freezeWords(selection, model.spec);
+                model = planModel(frozen, model.spec, model.head().labels, labelsByHead(model));
+                model.role = workload_.model.role;
+            }
             const std::int64_t budget = budgetOf(model, device_, noLimit);
             if (budget <= device_.budgetBytes || last == top) {
                 offer({"fewer_trained_layers", "Freeze up to " + selection.blocks.titleOf(last), "model.freeze",

@@ -3,8 +3,14 @@
 #include "base/text.h"
 #include "models/config_reader.h"
 
+#include <utility>
+
 namespace headroom {
 namespace {
+
+std::int64_t projectorWidth(const ModelSpec& spec) {
+    return spec.config->size("classifier_proj_size", 256);
+}
 
 PooledHead layOutPooled(TensorList& tensors, const ModelSpec& spec, const TaskSettings& task, std::int64_t outputs) {
     const auto linear = [&](const char* name, std::int64_t inputs, std::int64_t width) {
@@ -13,7 +19,7 @@ PooledHead layOutPooled(TensorList& tensors, const ModelSpec& spec, const TaskSe
     PooledHead head;
     std::int64_t width = spec.hidden;
     if (task.head == HeadForm::Projector) {
-        width = spec.config->size("classifier_proj_size", 256);
+        width = projectorWidth(spec);
         head.projector = linear("projector", spec.hidden, width);
     }
     if (task.pooling == Pooling::Attention) { // It starts as the mean.
@@ -63,6 +69,53 @@ void PooledTask::layOutHead(HeadLayout& head, TensorList& tensors, const ModelSp
     head.dropout = head.task.headDropout.value_or(head.task.head == HeadForm::Projector ? 0 : spec.dropout.head);
     head.joining = info().answer == Answer::Class ? Joining::LogProbabilities : Joining::Mean;
     head.parts = layOutPooled(tensors, spec, head.task, std::ssize(head.labels));
+}
+
+std::string PooledTask::whyNoProbe(const TaskSettings& settings, const ModelSpec& spec, std::size_t outputs) const {
+    const bool projects = settings.head == HeadForm::Projector;
+    if (projects && settings.pooling == Pooling::Max) {
+        return R"(The maximum of projected frames is no linear function. With task.head = "linear" it could be probed.)";
+    }
+    if (settings.head != HeadForm::Linear && std::cmp_greater(outputs, projects ? projectorWidth(spec) : spec.hidden)) {
+        return R"(The head is narrower than its number of outputs. With task.head = "linear" it could be probed.)";
+    }
+    return {};
+}
+
+double PooledTask::startFrom(const LinearFit& fit, const HeadLayout& head, TensorList& tensors) const {
+    // AdamW moves each weight by about its rate, and so an output by the rate times the sizes of what they multiply.
+    const auto rateFor = [&](double sizes) { return fit.outputSpread / 100 / sizes; };
+    const auto fill = [&](const Affine& layer, std::vector<float> weight, std::vector<float> bias) {
+        tensors.setInitializer(layer.weight, {.each = std::move(weight)});
+        tensors.setInitializer(layer.bias, {.each = std::move(bias)});
+    };
+    const auto& parts = head.partsAs<PooledHead>();
+    if (head.task.head == HeadForm::Linear) {
+        fill(parts.output, fit.slopes, fit.intercepts);
+        return rateFor(fit.inputSize);
+    }
+    // The inner units carry the centred outputs in turn, and the last layer averages those of each. Before a tanh they
+    // are so small that it hardly bends them.
+    const bool projects = head.task.head == HeadForm::Projector;
+    const Affine& inner = projects ? parts.projector : parts.dense;
+    const auto gain = static_cast<float>(projects ? 1 : 0.05 / fit.outputSpread);
+    const auto units = static_cast<std::size_t>(tensors[inner.weight].shape.front());
+    const auto columns = static_cast<std::size_t>(tensors[parts.output.weight].shape.back());
+    const std::size_t outputs = fit.intercepts.size();
+    std::vector<float> weight;
+    std::vector<float> bias;
+    std::vector<float> averages(outputs * columns);
+    for (std::size_t unit = 0; unit < units; ++unit) {
+        const std::size_t output = unit % outputs;
+        std::ranges::transform(fit.slopesOf(output), std::back_inserter(weight),
+                               [gain](float slope) { return gain * slope; });
+        bias.push_back(gain * (fit.intercepts[output] - fit.outputMeans[output]));
+        const std::size_t copies = (units - output + outputs - 1) / outputs;
+        averages[output * columns + unit] = 1 / (gain * static_cast<float>(copies));
+    }
+    fill(inner, std::move(weight), std::move(bias));
+    fill(parts.output, std::move(averages), fit.outputMeans);
+    return rateFor(fit.inputSize / gain + gain * fit.outputSpread * static_cast<double>(columns));
 }
 
 void PooledTask::readStoredSettings(TaskSettings& settings, const ModelSpec& spec) const {

@@ -56,6 +56,9 @@ public:
                                          const Flow<FakeTensor>& flow) const override {
         return pooledOutputs(network, head, flow.state);
     }
+    [[nodiscard]] std::string whyNoProbe(const TaskSettings& settings, const ModelSpec& spec,
+                                         std::size_t outputs) const override;
+    double startFrom(const LinearFit& fit, const HeadLayout& head, TensorList& tensors) const override;
     void readStoredSettings(TaskSettings& settings, const ModelSpec& spec) const override;
     [[nodiscard]] std::optional<TaskSettings> otherStoredSettings(const ModelPlan& model) const override;
     [[nodiscard]] std::string whyNoClass(const ModelPlan& model) const override;

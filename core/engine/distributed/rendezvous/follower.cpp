@@ -2,12 +2,22 @@
 
 #include "base/format.h"
 #include "engine/distributed/rendezvous/rank_setup.h"
+#include "experiment/keys.h"
 #include "runs/event_json.h"
 #include "runs/resume.h"
 #include "runs/stored_model.h"
 
 namespace headroom {
 namespace {
+
+/// A rank that was started with another value keeps it, so that rank 0 can name the difference.
+Experiment withOwnOrChosen(const Experiment& experiment, Choices choices) {
+    std::erase_if(choices, [&](const Choice& choice) {
+        const Key& key = keyNamed(choice.key);
+        return key.read(experiment, {}) != key.defaultValue();
+    });
+    return withChoices(experiment, choices);
+}
 
 class Follower {
 public:
@@ -22,7 +32,7 @@ public:
     Message follow() {
         Message command = serveCommands(processGroup_, [this](const Message& told) -> std::optional<Message> {
             if (isCommand(told, "describe")) {
-                return describe(told.head["resumed"].get<std::string>(), told.head["step"], told.head["clips"]);
+                return describe(told.head);
             }
             if (isCommand(told, "connect")) {
                 return connectDevice(job_, processGroup_, told.head);
@@ -37,19 +47,23 @@ public:
     }
 
 private:
-    Message describe(const fs::path& resumed, std::int64_t step, const std::string& keptClips) {
-        if (!resumed.empty()) {
+    Message describe(const Json& command) {
+        if (const fs::path resumed = command["resumed"].get<std::string>(); !resumed.empty()) {
             if (!RunFolder(resumed).exists()) {
                 refuse("{}: is not on this machine. To resume, every rank needs the run's folder at that path.",
                        resumed);
             }
             const RunFolder run = RunFolder::open(resumed);
             experiment_ = resumedSettings(run, experiment_);
-            checkpoint_ = step > 0 ? run.checkpointOf(step) : fs::path();
-            trained_ = step > 0 ? std::optional(run.modelFiles(checkpoint_)) : std::nullopt;
+            if (const Json& step = command["step"]; !step.is_null()) {
+                checkpoint_ = run.checkpointOf(step);
+                trained_ = run.modelFiles(checkpoint_);
+            }
         }
-        experiment_.data.keptClips = keptClips;
+        experiment_ = withOwnOrChosen(experiment_, choicesFromJson(command["choices"]));
+        experiment_.data.keptClips = command["clips"];
         job_ = trained_ ? describeJob(experiment_, *trained_, monitor_) : describeJob(experiment_, monitor_);
+        startHeads(job_, fitsFromJson(command["fits"]));
         return introduce(job_, processGroup_);
     }
 

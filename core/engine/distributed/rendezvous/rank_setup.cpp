@@ -50,6 +50,22 @@ Message connectDevice(const Job& job, ProcessGroup& processGroup, const Json& co
     return introduce(job, processGroup);
 }
 
+Json fitsToJson(const HeadFits& fits) {
+    Json json = Json::array();
+    for (const auto& [place, fit] : fits) {
+        json.push_back({place, fit.slopes, fit.intercepts, fit.outputMeans, fit.outputSpread, fit.inputSize});
+    }
+    return json;
+}
+
+HeadFits fitsFromJson(const Json& json) {
+    HeadFits fits;
+    for (const Json& own : json) {
+        fits[own[0]] = {own[1], own[2], own[3], own[4], own[5]};
+    }
+    return fits;
+}
+
 Json roleToJson(const Role& role) {
     Json replicaShares = Json::array();
     for (const ReplicaShare& replicaShare : role.replicaShares) {

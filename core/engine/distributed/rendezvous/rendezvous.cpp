@@ -40,14 +40,20 @@ void requireSameJob(Json own, Json other, std::size_t rank) {
 
 Rendezvous::Rendezvous(const std::optional<RankPlace>& place, const DeviceSettings& settings, const RunControl& control,
                        Monitor monitor)
-    : control_(control), monitor_(std::move(monitor)) {
+    : place_(place), control_(control), monitor_(std::move(monitor)) {
     if (place) {
         monitor_.report({"Waiting for the other ranks"});
         processGroup_ = engine::join(*place, {settings.timeoutSeconds}, control);
     }
 }
 
-void Rendezvous::call(const Experiment& experiment, const fs::path& resumed, std::int64_t step) {
+Experiment Rendezvous::onOwnDevice(const Experiment& experiment) const {
+    const std::vector<std::string>& use = experiment.device.use;
+    return onOneDevice(experiment, use.front(), 0, place_ ? place_->ranks : static_cast<int>(use.size()));
+}
+
+void Rendezvous::call(const Experiment& experiment, const Job& job, const fs::path& resumed,
+                      std::optional<std::int64_t> step) {
     if (!processGroup_ && experiment.device.use.size() > 1) {
         RankProcesses& processes = processes_.emplace(experiment);
         monitor_.report({"Starting the other ranks"});
@@ -59,7 +65,9 @@ void Rendezvous::call(const Experiment& experiment, const fs::path& resumed, std
     if (processGroup_) {
         broadcastCommand(*processGroup_,
                          commandTo("describe", {{"resumed", resumed.empty() ? "" : resolvePath(resumed).string()},
-                                                {"step", step},
+                                                {"step", step ? Json(*step) : Json()},
+                                                {"choices", toJson(job.choices)},
+                                                {"fits", fitsToJson(job.fits)},
                                                 {"clips", experiment.data.keptClips}}));
     }
 }

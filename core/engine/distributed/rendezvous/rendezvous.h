@@ -18,7 +18,14 @@ public:
                Monitor monitor);
 
     /// Starts the ranks that device.use asks for, and has all read the job. A `resumed` run continues after `step`.
-    void call(const Experiment& experiment, const fs::path& resumed = {}, std::int64_t step = 0);
+    /// They take over the job's choices and fits, so that only rank 0 probes.
+    void call(const Experiment& experiment, const Job& job, const fs::path& resumed = {},
+              std::optional<std::int64_t> step = {});
+    [[nodiscard]] bool isAlone(const Experiment& experiment) const {
+        return !place_ && experiment.device.use.size() == 1;
+    }
+    /// The experiment on this rank's device alone.
+    [[nodiscard]] Experiment onOwnDevice(const Experiment& experiment) const;
     /// Refuses ranks whose job differs, and a job that does not fit. It gives the job its role.
     RunPlan plan(Job& job);
     /// Never throws.
@@ -28,6 +35,7 @@ public:
     [[nodiscard]] ProcessGroup* processGroup() { return processGroup_.get(); }
 
 private:
+    std::optional<RankPlace> place_;
     const RunControl& control_;
     Monitor monitor_;
     std::optional<RankProcesses> processes_;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "audio/audio.h"
+
+namespace headroom {
+
+/// Cuts off the ends in which every 10 ms are `decibels` below the loudest 10 ms, but for a margin of 20 ms. It leaves
+/// at least the window's samples.
+void trimSilence(std::vector<float>& samples, double decibels, const ClipWindow& window);
+
+} // namespace headroom
