@@ -69,6 +69,8 @@ add_test(NAME device/kernel_compiler COMMAND "${CMAKE_COMMAND}" -E env --unset=L
     /lib64/ld-linux-x86-64.so.2 --inhibit-cache $<TARGET_FILE:engine_tests> device/kernel_compiler_test.cpp)
 add_test(NAME train/many_failures COMMAND engine_tests train/recovery_test.cpp)
 set_tests_properties(train/many_failures PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+add_test(NAME train/many_streams COMMAND engine_tests train/streaming_test.cpp)
+set_tests_properties(train/many_streams PROPERTIES LABELS full ENVIRONMENT "HEADROOM_SETUPS=0,300;QTEST_FUNCTION_TIMEOUT=3600000")
 # It goes by the machine's free memory, which another test would change.
 set_tests_properties(train/squeeze PROPERTIES RUN_SERIAL ON)
 # Torch's headers use `slots` as a name.
@@ -120,7 +122,7 @@ if(HEADROOM_PYTHON)
         --device cpu --small --report "${PROJECT_BINARY_DIR}/gpu-check.json")
     add_test(NAME gpu_check/cpu_full_size COMMAND ${capped} "${PROJECT_SOURCE_DIR}/build/gpu-check/packaging/gpu-check"
         --device cpu --report "${PROJECT_BINARY_DIR}/memory-check.json"
-        --only tasks forecast forecast_time long_clips rung_times transformers_memory)
+        --only tasks forecast forecast_time long_clips rung_times streaming streaming_time transformers_memory)
     set_tests_properties(peer/transformers peer/encoders peer/scores peer/tasks peer/checkpoints peer/doctor peer/launchers gpu_check/cpu_mode
         PROPERTIES LABELS python COST 100) # The longest start first.
     set_tests_properties(peer/emodb peer/learning peer/cases peer/scaling peer/all_digits bench/speed gpu_check/cpu_full_size

@@ -94,6 +94,8 @@ struct PlanCommand {
             const ExpectedTime time = runJob(TrialRequest::of(workload), context.monitor());
             report.json["time"] = {{"seconds", time.seconds}, {"seconds_per_step", time.secondsPerStep}};
             report.text += describeExpectedTime(time) + "\n";
+        } else if (const std::string estimate = describeEstimatedTime(forecast); !estimate.empty()) {
+            report.text += estimate + " --trial measures it on this machine.\n";
         }
         return report;
     }
@@ -129,6 +131,8 @@ struct ModelsCommand {
                                              {"purpose", fit.model->purpose},
                                              {"licence", fit.model->licence},
                                              {"fine_tune_bytes", fit.fineTuneBytes},
+                                             {"off_device_bytes", fit.offDeviceBytes},
+                                             {"unstreamed_bytes", fit.residentBytes},
                                              {"frozen_bytes", fit.frozenBytes},
                                              {"fits", fit.fitsFineTuning()},
                                              {"fits_frozen", fit.fitsFrozen()}});

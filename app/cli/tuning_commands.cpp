@@ -45,6 +45,8 @@ Json tapsToJson(const LayerProbe& probe, const std::vector<TapCost>& costs) {
                       {"high", probe.scoreOf(tap).high},
                       {"fits", cost.fits},
                       {"peak_bytes", cost.peakBytes},
+                      {"host_bytes", cost.offDevice.ramBytes},
+                      {"file_bytes", cost.offDevice.fileBytes},
                       {"seconds", cost.seconds}});
         layers.push_back(layer);
         ++tap;

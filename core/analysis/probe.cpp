@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "memory/planner/forecast.h"
+#include "memory/planner/forecast_wording.h"
 #include "runs/stored_model.h"
 #include "runs/wording.h"
 
@@ -55,7 +55,9 @@ std::vector<TapCost> tapCostsOf(const Experiment& experiment, const Monitor& mon
         monitor.report({"Forecasting each tap", tap, job.model.spec.layers + 1});
         try {
             const Forecast forecast = forecastOf(TappedJob(job, tap).workload(), device);
-            costs.push_back({forecast.fits, forecast.peak().bytes()});
+            costs.push_back({.fits = forecast.fits,
+                             .peakBytes = forecast.peak().bytes(),
+                             .offDevice = forecast.plans.front().offDevice});
         } catch (const Error&) {
             costs.emplace_back(); // The settings rule this tap out, as when only a layer above it trains.
         }
@@ -92,7 +94,7 @@ TextTable probeTable(const LayerProbe& probe, const std::vector<TapCost>& costs)
         const std::string remark = tap == probe.bestTap ? "best" : "";
         table.rows.push_back(
             {{std::to_string(tap), describeEstimate(probe.metric, probe.scoreOf(tap)),
-              cost.peakBytes > 0 ? formatBytes(cost.peakBytes) : "",
+              cost.peakBytes > 0 ? describePeak(cost.peakBytes, cost.offDevice) : "",
               std::isnan(cost.seconds) ? "" : formatDuration(cost.seconds)},
              cost.fits || cost.peakBytes == 0 ? remark : remark + (remark.empty() ? "" : "; ") + "does not fit"});
         ++tap;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hardware/device_choice.h"
 // Which layer to tap.
 
 #include "analysis/estimate.h"
@@ -31,6 +32,7 @@ struct TapCost {
     bool fits = false;
     std::int64_t peakBytes = 0;
     double seconds = notANumber; ///< Of the whole run. NaN where it does not fit.
+    OffDevice offDevice;
 };
 
 struct Workload;

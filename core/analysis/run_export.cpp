@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "memory/planner/forecast_wording.h"
 #include "runs/resume.h"
 
 namespace headroom {
@@ -52,8 +53,8 @@ TextTable paperTable(std::vector<RunEntry> runs) {
         for (const std::string& key : keys) {
             std::erase_if(cells.emplace_back(settingOf(run, key)), [](char letter) { return letter == '"'; });
         }
-        cells.insert(cells.end(), {describeValidation(run), describeTest(run), formatBytes(run.peakBytes),
-                                   formatDuration(run.seconds)});
+        cells.insert(cells.end(), {describeValidation(run), describeTest(run),
+                                   describePeak(run.peakBytes, run.offDevice), formatDuration(run.seconds)});
         cells.resize(table.columns.size(), metricInfo(run.metric).title);
         table.rows.push_back({cells});
     }

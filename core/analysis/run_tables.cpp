@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "experiment/keys.h"
+#include "memory/planner/forecast_wording.h"
 #include "runs/run_folder.h"
 #include "runs/wording.h"
 
@@ -96,7 +97,7 @@ TextTable runTable(const std::vector<RunEntry>& runs, const std::vector<std::str
         std::ranges::transform(keys, std::back_inserter(cells),
                                [&](const std::string& key) { return settingOf(run, key); });
         cells.insert(cells.end(), {describeState(run), describeValidation(run), describeTest(run),
-                                   run.peakBytes > 0 ? formatBytes(run.peakBytes) : "",
+                                   run.peakBytes > 0 ? describePeak(run.peakBytes, run.offDevice) : "",
                                    run.seconds > 0 ? formatDuration(run.seconds) : "", formatBytes(run.diskBytes)});
         table.rows.push_back({cells, printable(run.notes)});
     }
@@ -143,6 +144,8 @@ Json toJson(const RunEntry& entry) {
             {"steps", entry.steps},
             {"total_steps", entry.totalSteps},
             {"peak_bytes", entry.peakBytes},
+            {"host_peak_bytes", entry.offDevice.ramBytes},
+            {"file_peak_bytes", entry.offDevice.fileBytes},
             {"seconds", entry.seconds},
             {"disk_bytes", entry.diskBytes},
             {"notes", entry.notes},

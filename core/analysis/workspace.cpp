@@ -97,6 +97,7 @@ void readRunFigures(RunEntry& entry, Json& record) {
     entry.steps = summary.steps;
     entry.totalSteps = record.value("total_steps", std::int64_t{0});
     entry.peakBytes = summary.peakBytes;
+    entry.offDevice = {summary.hostPeakBytes, summary.filePeakBytes};
     for (const EpochTime& epoch : summary.epochs) {
         entry.seconds += epoch.seconds;
     }
@@ -167,6 +168,8 @@ public:
             RunEntry whole = readRunEntry(folder, title);
             for (const RunEntry& fold : std::span(entries).subspan(first)) {
                 whole.peakBytes = std::max(whole.peakBytes, fold.peakBytes);
+                whole.offDevice = {std::max(whole.offDevice.ramBytes, fold.offDevice.ramBytes),
+                                   std::max(whole.offDevice.fileBytes, fold.offDevice.fileBytes)};
                 whole.seconds += fold.seconds;
             }
             entries.push_back(whole);

@@ -28,7 +28,8 @@ struct RunEntry {
     std::int64_t steps = 0; ///< For a cross-validation, folds.
     std::int64_t totalSteps = 0;
     std::int64_t peakBytes = 0;
-    double seconds = 0; ///< Of training steps.
+    OffDevice offDevice; ///< Known once the run has ended.
+    double seconds = 0;  ///< Of training steps.
     std::int64_t diskBytes = 0;
     std::array<fs::file_time_type, 2> written{}; ///< Its record and its experiment, when they were read.
 

@@ -19,9 +19,8 @@
 #include <utility>
 
 namespace headroom {
-namespace {
 
-[[noreturn]] void failWriting(const fs::path& path, int code = errno) {
+void failWriting(const fs::path& path, int code) {
     const std::string cause = std::generic_category().message(code);
     const fs::path meant =
         path.extension().string().starts_with(".partial-") ? fs::path(path).replace_extension() : path;
@@ -31,6 +30,8 @@ namespace {
     }
     refuse("{}: cannot be written ({}). Check that its folder exists and that you may write there.", meant, cause);
 }
+
+namespace {
 
 int openForWriting(const fs::path& path, int flags) {
     const int descriptor = ::open(path.c_str(), flags | O_WRONLY | O_CREAT | O_CLOEXEC, 0666);

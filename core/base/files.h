@@ -2,6 +2,7 @@
 
 #include "base/monitor.h"
 
+#include <cerrno>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -35,6 +36,9 @@ private:
     int descriptor_;
     bool ended_ = false;
 };
+
+/// Throws ErrorKind::DiskFull where the code means that, and otherwise refuses the path.
+[[noreturn]] void failWriting(const fs::path& path, int code = errno);
 
 /// A file whose every write is checked. A full disk throws ErrorKind::DiskFull.
 class OutputFile {

@@ -6,6 +6,8 @@
 
 #include <fmt/chrono.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -53,6 +55,15 @@ std::vector<std::filesystem::path> ownControlGroups(const std::filesystem::path&
         }
     }
     return groups;
+}
+
+std::filesystem::path nearestThatExists(std::filesystem::path path) {
+    std::error_code error;
+    path = std::filesystem::absolute(path, error);
+    while (!std::filesystem::exists(path, error) && path.has_relative_path()) {
+        path = path.parent_path();
+    }
+    return path;
 }
 
 struct HostMemory {
@@ -135,6 +146,15 @@ std::int64_t availableHostBytes(const std::filesystem::path& root) {
     return hostMemory(root).available;
 }
 
+std::optional<std::int64_t> bytesWithinDataLimit() {
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_DATA, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
+        return std::nullopt;
+    }
+    return static_cast<std::int64_t>(limit.rlim_cur) -
+           kernelFigure("/proc/self/status", "VmData:").value_or(0) * kibibyte;
+}
+
 std::int64_t otherProgramsHostBytes() {
     const auto [total, available] = hostMemory();
     return std::max<std::int64_t>(
@@ -176,14 +196,17 @@ std::int64_t peakResidentBytes() {
     return kernelFigure("/proc/self/status", "VmHWM:").value_or(0) * kibibyte;
 }
 
-std::int64_t freeDiskBytes(std::filesystem::path path) {
+std::int64_t freeDiskBytes(const std::filesystem::path& path) {
     std::error_code error;
-    path = std::filesystem::absolute(path, error);
-    while (!std::filesystem::exists(path, error) && path.has_relative_path()) {
-        path = path.parent_path();
-    }
-    const auto space = std::filesystem::space(path, error);
+    const auto space = std::filesystem::space(nearestThatExists(path), error);
     return error ? 0 : static_cast<std::int64_t>(space.available);
+}
+
+bool areOnOneDisk(const std::filesystem::path& one, const std::filesystem::path& other) {
+    struct stat first {};
+    struct stat second {};
+    return ::stat(nearestThatExists(one).c_str(), &first) == 0 &&
+           ::stat(nearestThatExists(other).c_str(), &second) == 0 && first.st_dev == second.st_dev;
 }
 
 std::string cpuName() {

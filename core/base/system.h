@@ -22,6 +22,8 @@ std::filesystem::path ownCacheFolder();
 std::optional<std::int64_t> coreQuota(const std::filesystem::path& root = "/");
 /// RAM that this process could still take, within its control group's limit. /proc and /sys are under `root`.
 std::int64_t availableHostBytes(const std::filesystem::path& root = "/");
+/// What `ulimit -d` leaves this process of its memory, if it sets a limit.
+std::optional<std::int64_t> bytesWithinDataLimit();
 std::int64_t residentBytes();
 std::int64_t peakResidentBytes();
 /// RAM that is neither available to this process nor its own.
@@ -38,7 +40,10 @@ std::vector<ProgramUse> largestOtherPrograms();
 std::vector<std::string> describePrograms(const std::vector<ProgramUse>& programs);
 
 /// On the disk where a path is or would be. 0 if that cannot be found.
-std::int64_t freeDiskBytes(std::filesystem::path path);
+std::int64_t freeDiskBytes(const std::filesystem::path& path);
+
+/// Whether two paths are, or would be, on one disk.
+bool areOnOneDisk(const std::filesystem::path& one, const std::filesystem::path& other);
 
 std::string cpuName();
 /// Whether the processor has instructions for bf16 matmuls. Without them bf16 is slower than fp32.

@@ -4,6 +4,8 @@
 #include "batches/crops.h"
 #include "engine/guarded.h"
 #include "engine/train/evaluation_loop.h"
+#include "memory/planner/inference_plans.h"
+#include "ops/torch/weight_loading.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
@@ -13,19 +15,24 @@
 namespace headroom {
 namespace {
 
-/// Loads the model and lets `read` pass every clip through it. Where the first plan does not fit, clips go one at a
-/// time with the front end in slices.
+/// Loads the model and lets `read` pass every clip through it.
 void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& monitor, Progress& progress,
            const std::function<void(const EvaluationLoop&)>& read) {
     guarded([&] {
         const auto meter = makeMeter(job.device);
-        const Model model(job.model, activate(job.device), 0, monitor);
-        const PlanOption lowest{{.microBatchFrames = 1, .sliceFrames = 32}};
-        OomRecovery recovery(
-            job.strategy == Strategy::Smallest
-                ? std::vector<PlanOption>{lowest}
-                : std::vector<PlanOption>{{first}, {{.microBatchFrames = 1, .sliceFrames = 512}}, lowest},
-            job.device, *meter, job.clips, [&](const Event&) { meter->sample(); });
+        const ModelPlan frozen = whollyFrozen(job.model);
+        std::optional<Model> model;
+        const auto place = [&](const MemoryPlan& plan) {
+            if (model) {
+                model->place(plan);
+            }
+        };
+        OomRecovery recovery(inferencePlans(frozen, job.device, job.strategy, first), job.device, *meter, job.clips,
+                             [&](const Event&) { meter->sample(); }, {place});
+        recovery.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
+            inFlight.phase = Phase::Load;
+            model.emplace(frozen, activate(job.device), 0, monitor, plan);
+        });
         ClipIds all(job.clips.size());
         std::iota(all.begin(), all.end(), 0);
         monitor.report(progress);
@@ -33,13 +40,14 @@ void infer(const InferenceJob& job, const MemoryPlan& first, const Monitor& moni
             meter->enforceBudget(meter->sample().peakBytes);
             monitor.report(progress);
         };
-        read({.model = model,
+        read({.model = model.value(),
               .clips = job.clips,
               .ids = all,
               .recovery = recovery,
               .mostSamples = job.mostSamples,
               .afterWork = afterWork,
               .hooks = {[&](Block) { monitor.check(); }},
+              .beforeStreamed = [&](InFlight&, const BatchLengths&, Block) { monitor.check(); },
               .wholeSamples = job.wholeSamples,
               .monitor = monitor});
     });

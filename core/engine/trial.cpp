@@ -1,5 +1,6 @@
 #include "engine/device/meter.h"
 #include "engine/guarded.h"
+#include "engine/model/streamed_pass.h"
 #include "engine/optim/adamw.h"
 #include "engine/train/passes.h"
 
@@ -21,8 +22,7 @@ class Trial {
 public:
     Trial(const TrialJob& job, const Monitor& monitor)
         : job_(job), monitor_(monitor), meter_(makeMeter(job.device)), plan_(withEveryLayer(job.model)),
-          model_(plan_, activate(job.device), 0, monitor),
-          optimizer_(model_.parameters, job.experiment.train, job.plan.optimizerOnHost),
+          model_(plan_, activate(job.device), 0, monitor, job.plan), optimizer_(model_, job.experiment.train, job.plan),
           blobs_(openBlobCache({CachePlace::Memory, frontEndBlock, 0, job.device.hostRoomBytes / 4}, {})) {
         if (job.cachedPrefix) {
             cache_.emplace(model_, *job.cachedPrefix, *blobs_, noLimit);
@@ -35,13 +35,16 @@ public:
         const std::int64_t second =
             std::max<std::int64_t>(plan_.spec.sampleRate, plan_.spec.samplesFor(plan_.spec.leastFrames));
         const PassShape& first = job_.training.front();
-        optimizer_.holdGradients();
-        runPass(job_.device.isCpu() ? PassShape{{std::min(second, first.samples.front())}} : first, RandomKey(0));
+        model_.parameters.holdGradients();
+        runPasses({job_.device.isCpu() ? PassShape{{std::min(second, first.samples.front())}} : first}, true,
+                  RandomKey(0));
         timeUpdate();
 
-        TrialTimes times{paceOf(job_.training, 3)};
-        times.updateSeconds = timeUpdate();
-        times.evaluation = paceOf(job_.evaluation, 1);
+        // Streamed weights cost a step the same however many clips it has.
+        const double streaming = model_.streaming ? runPasses({}, true, RandomKey(0)) : 0;
+        TrialTimes times{paceOf(job_.training, 3, streaming)};
+        times.updateSeconds = timeUpdate() + streaming;
+        times.evaluation = paceOf(job_.evaluation, 1, 0);
         const double dropped =
             plan_.selection.learningLayers() > 0 ? job_.model.spec.layerdrop * times.training.cached : 0;
         times.training = {times.training.fresh - dropped, times.training.cached - dropped};
@@ -49,51 +52,90 @@ public:
     }
 
 private:
-    /// Runs passes until `enough` seconds have gone, and then the same ones again if there is a cache.
-    Pace paceOf(const std::vector<PassShape>& passes, double enough) {
+    /// A GPU hides streamed weights behind a whole step's passes, so it streams as many at once.
+    [[nodiscard]] std::vector<std::vector<PassShape>> groupsOf(const std::vector<PassShape>& passes) const {
+        std::vector<std::vector<PassShape>> groups;
+        for (const PassShape& shape : passes) {
+            if (groups.empty() || !model_.streaming || job_.device.isCpu() ||
+                shape.stepNumber != groups.back().back().stepNumber ||
+                std::ssize(groups.back()) >= job_.experiment.train.batch) {
+                groups.emplace_back();
+            }
+            groups.back().push_back(shape);
+        }
+        return groups;
+    }
+
+    /// Runs passes until `enough` seconds have gone, and then the same ones again if there is a cache. `fixed` is taken
+    /// off each group's time.
+    Pace paceOf(const std::vector<PassShape>& passes, double enough, double fixed) {
+        const auto groups = groupsOf(passes);
+        const auto timeOf = [&](std::size_t place) {
+            const bool training = groups[place].front().training;
+            return std::max(runPasses(groups[place], training, RandomKey(place + 1).with(training ? 1 : 0)) - fixed,
+                            fixed / 100);
+        };
         std::size_t count = 0;
         double samples = 0;
         Pace seconds;
-        for (; count < passes.size() && seconds.fresh < enough; ++count) {
-            seconds.fresh += runPass(passes[count], RandomKey(count + 1).with(passes[count].training ? 1 : 0));
-            samples += static_cast<double>(std::reduce(passes[count].samples.begin(), passes[count].samples.end()));
+        for (const Stopwatch watch; count < groups.size() && watch.seconds() < enough; ++count) {
+            seconds.fresh += timeOf(count);
+            for (const PassShape& shape : groups[count]) {
+                samples += static_cast<double>(std::reduce(shape.samples.begin(), shape.samples.end()));
+            }
         }
         for (std::size_t again = 0; cache_ && again < count; ++again) {
-            seconds.cached += runPass(passes[again], RandomKey(again + 1).with(passes[again].training ? 1 : 0));
+            seconds.cached += timeOf(again);
         }
         return count == 0 ? Pace() : Pace{seconds.fresh / samples, (cache_ ? seconds.cached : seconds.fresh) / samples};
     }
 
-    double runPass(const PassShape& shape, RandomKey key) {
+    /// A micro-batch of noise, which goes into `audio`.
+    StreamedPass::Batch batchOf(const PassShape& shape, RandomKey key, std::vector<Waveform>& audio) const {
         Draws draws{key};
-        std::vector<Waveform> audio;
         for (const std::int64_t samples : shape.samples) {
             const RandomKey clip = draws.clips.emplace_back(key.with(audio.size()));
             for (std::uint64_t i = 0; float& value : audio.emplace_back(static_cast<std::size_t>(samples))) {
                 value = static_cast<float>(clip.with(i++).uniform() - 0.5);
             }
         }
-        if (job_.plan.kernels.padded || !shape.training) {
+        const BatchLengths lengths = lengthsOf(audio, !shape.training && plan_.pretrains());
+        return {audio,
+                lengths,
+                {methodFor(job_.plan, lengths, plan_, shape.training),
+                 shape.training ? std::optional(draws) : std::nullopt,
+                 {[this](Block) { monitor_.check(); }}}};
+    }
+
+    double runPasses(const std::vector<PassShape>& shapes, bool training, RandomKey key) {
+        std::vector<std::vector<Waveform>> audio(shapes.size());
+        std::vector<StreamedPass::Batch> batches;
+        for (std::size_t place = 0; place < shapes.size(); ++place) {
+            batches.push_back(batchOf(shapes[place], key.with(place), audio[place]));
+        }
+        if (job_.plan.kernels.padded || !training) {
             optimizer_.releaseGradients();
         }
-        const at::AutoGradMode withGradients(shape.training);
-        const PassSettings settings{methodFor(job_.plan, lengthsOf(audio), plan_, shape.training),
-                                    shape.training ? std::optional(draws) : std::nullopt,
-                                    {[this](Block) { monitor_.check(); }}};
+        const at::AutoGradMode withGradients(training);
         const Stopwatch watch;
         FrozenCache* cache = cache_ ? &*cache_ : nullptr;
-        if (shape.training && spansBatch(model_.plan) && std::ssize(audio) < job_.experiment.train.batch) {
-            const at::NoGradGuard noGradients;
-            PassSettings firstPass = settings;
-            firstPass.isFirstPass = true;
-            firstPassHeads(encode(model_, audio, firstPass, cache));
+        const StreamedPass::Hooks unheard{[](std::size_t, Block, bool) {}, [](bool) {}};
+        std::optional<StreamedPass> streamed;
+        if (model_.streaming) {
+            streamed.emplace(model_, batches, training ? std::optional(key) : std::nullopt, cache).forward(unheard);
         }
-        at::Tensor loss;
-        for (const Outputs& outputs : runHeads(encode(model_, audio, settings, cache))) {
-            loss = loss.defined() ? loss.add(outputs.values.mean()) : outputs.values.mean();
+        for (std::size_t place = 0; place < batches.size(); ++place) {
+            std::vector<at::Tensor> learning;
+            runPass(batches[place], [&](const PassSettings& settings) {
+                return streamed ? streamed->encodeRest(place, settings, learning)
+                                : encode(model_, audio[place], settings, cache);
+            });
+            if (streamed) {
+                streamed->keepGradientsOf(place, learning);
+            }
         }
-        if (loss.requires_grad()) {
-            loss.backward();
+        if (streamed) {
+            streamed->backward(unheard);
         }
         if (cache != nullptr) {
             cache->settle();
@@ -102,12 +144,28 @@ private:
         return watch.seconds();
     }
 
+    void runPass(const StreamedPass::Batch& batch, const std::function<Encoded(const PassSettings&)>& encoded) const {
+        if (batch.settings.draws && spansBatch(plan_) && std::ssize(batch.clips) < job_.experiment.train.batch) {
+            const at::NoGradGuard noGradients;
+            PassSettings firstPass = batch.settings;
+            firstPass.isFirstPass = true;
+            firstPassHeads(encoded(firstPass));
+        }
+        at::Tensor loss;
+        for (const Outputs& outputs : runHeads(encoded(batch.settings))) {
+            loss = loss.defined() ? loss.add(outputs.values.mean()) : outputs.values.mean();
+        }
+        if (loss.requires_grad()) {
+            loss.backward();
+        }
+    }
+
     double timeUpdate() {
         const Stopwatch watch;
         static_cast<void>(optimizer_.gradientNorm());
         optimizer_.step(0, 1);
         optimizer_.releaseGradients();
-        optimizer_.holdGradients();
+        model_.parameters.holdGradients();
         waitFor(model_.compute.device);
         return watch.seconds();
     }

@@ -234,6 +234,7 @@ struct MemorySettings {
     std::optional<std::int64_t> cacheLimit;
     std::string cacheFolder; ///< Empty: in the user's cache.
     std::optional<std::int64_t> keepFree;
+    std::optional<std::int64_t> hostBudget;
     bool operator==(const MemorySettings&) const = default;
 };
 

@@ -106,7 +106,10 @@ constexpr auto effectRows = std::to_array<EffectRow>(
       "A pipeline divides weights and optimizer state among devices. Data parallel (DDP) copies the weights to each.",
       sameUpdate},
      {"device.budgets memory.budget memory.keep_free",
-      "Gradient accumulation, gradient checkpointing and CPU offload keep the run within it, at a cost in time.",
+      "Gradient accumulation, gradient checkpointing, CPU offload and layer streaming keep the run within it, at a "
+      "cost in time.",
+      sameUpdate},
+     {"memory.host_budget", "Weights, gradients and optimizer state that exceed it go to files, at a cost in time.",
       sameUpdate},
      {"memory.strategy", "Plain takes the most, and smallest the least.", sameUpdate},
      {"memory.micro_batch_frames", "Activations grow in proportion.", sameUpdate},

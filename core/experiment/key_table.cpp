@@ -379,12 +379,17 @@ void addMachineKeys(KeyTable& keys) {
     keys.add({"memory.budget", "Memory budget",
               R"(The memory limit for tensors, such as "2GiB". Auto is what is free, less a margin.)"},
              FIELD(memory.budget), optional(bytes(), "auto"));
+    keys.add({"memory.host_budget", "RAM budget",
+              "The most RAM for what is kept off the device. The rest goes to files in the cache folder. Auto is what "
+              "is free, less a margin."},
+             FIELD(memory.hostBudget), optional(bytes(), "auto"));
     keys.add({"memory.keep_free", "RAM to keep free",
               "RAM to leave to other programs. A run on the CPU falls back to a smaller plan when less is free."},
              FIELD(memory.keepFree), optional(bytes(), "auto"));
     keys.add({"memory.strategy", "Strategy",
-              "Auto is the fastest plan that fits, using gradient accumulation, gradient checkpointing and CPU "
-              "offload as needed. Plain runs like an ordinary PyTorch script. Smallest takes the least memory."},
+              "Auto is the fastest plan that fits, using gradient accumulation, gradient checkpointing, CPU "
+              "offload and layer streaming as needed. Plain runs like an ordinary PyTorch script. Smallest takes the "
+              "least memory."},
              FIELD(memory.strategy), choice<Strategy>({"auto", "plain", "smallest"}));
     keys.add({"memory.micro_batch_frames", "Micro-batch frames",
               "The most frames (about 50 per second of audio) in one micro-batch of gradient accumulation. The "
@@ -397,9 +402,9 @@ void addMachineKeys(KeyTable& keys) {
     keys.add({"memory.cache_limit", "Cache limit",
               "The cache's maximum size. Auto is a quarter of what is free, and at most 32 GiB of disk."},
              FIELD(memory.cacheLimit), optional(bytes(), "auto"));
-    keys.add(
-        {"memory.cache_folder", "Cache folder", "Where the disk cache is stored. Default: ~/.cache/headroom/frozen."},
-        FIELD(memory.cacheFolder), path());
+    keys.add({"memory.cache_folder", "Cache folder",
+              "Where the disk cache is stored, and any state that RAM cannot hold. Default: ~/.cache/headroom/frozen."},
+             FIELD(memory.cacheFolder), path());
     keys.add({"checkpoint.minutes", "Save every (min)",
               "Saves this often within an epoch; 0 for never. Epochs end with a save too."},
              FIELD(checkpoint.minutes), number(0, 1e6));

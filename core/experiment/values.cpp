@@ -59,7 +59,8 @@ bool isNumber(const Json& value) {
 std::int64_t bytes(const Json& value) {
     const auto size = parseBytes(value.is_number() ? dumpJson(value) : text(value));
     if (!size || *size < kibibyte) {
-        refuse(R"(must be "auto" or a size with its unit, such as "2GiB" or "16 GB", not {}.)", literal(value));
+        refuse(R"(must be "auto" or a size of at least 1 KiB with its unit, such as "2GiB" or "16 GB", not {}.)",
+               literal(value));
     }
     return *size;
 }

@@ -20,7 +20,8 @@ std::int64_t lessMargin(std::int64_t freeBytes) {
 }
 
 std::int64_t hostRoomFor(const Experiment& experiment) {
-    return lessMargin(availableHostBytes() - experiment.memory.keepFree.value_or(0));
+    const std::int64_t free = availableHostBytes() - experiment.memory.keepFree.value_or(0);
+    return lessMargin(std::min(free, bytesWithinDataLimit().value_or(free)));
 }
 
 DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
@@ -31,6 +32,9 @@ DeviceChoice withSettings(DeviceChoice choice, const Experiment& experiment) {
     choice.budgetBytes = budgets.empty() ? experiment.memory.budget.value_or(choice.roomBytes) : budgets.front();
     choice.microBatchFrames = experiment.memory.microBatchFrames.value_or(choice.microBatchFrames);
     choice.keepFreeBytes = experiment.memory.keepFree.value_or(0);
+    choice.hostBudgetBytes = experiment.memory.hostBudget;
+    choice.stateFolder = cacheFolderOf(experiment.memory);
+    choice.diskRoomBytes = freeDiskBytes(choice.stateFolder);
     choice.threads = experiment.device.threads.value_or(usableCores());
     if (experiment.device.tf32 && !choice.tf32) {
         choice.fallbacks.push_back(
@@ -83,7 +87,8 @@ DeviceChoice choiceOfGpu(const Experiment& experiment, const std::string& device
                          .otherProgramsBytes = gpu.otherProgramsBytes,
                          .processors = gpu.processors,
                          .tf32 = experiment.device.tf32 && gpu.major >= ampere,
-                         .fastPaths = experiment.device.fastPaths ? FastPaths::all(gpu.major >= ampere) : FastPaths()},
+                         .fastPaths = experiment.device.fastPaths ? FastPaths::all(gpu.major >= ampere) : FastPaths(),
+                         .rates = ratesOf(gpu)},
                         experiment);
 }
 
@@ -92,6 +97,8 @@ DeviceChoice expectedDevice(const Experiment& experiment, const std::optional<Gp
     if (gpu) {
         DeviceChoice choice = choiceOfGpu(experiment, "cuda:0", *gpu);
         choice.budgetBytes = std::min(choice.budgetBytes, choice.roomBytes);
+        // The GPU may be another machine's, whose RAM can be stated.
+        choice.hostRoomBytes = std::max(choice.hostRoomBytes, 2 * choice.hostBudgetBytes.value_or(0));
         return choice;
     }
     const std::vector<Gpu> gpus = use == "cpu" ? std::vector<Gpu>() : installedGpus();
@@ -146,6 +153,7 @@ void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::st
         const std::int64_t neighbours = std::ranges::count(devices, device.host, &DeviceChoice::host);
         const bool takesAll = device.budgetBytes == device.roomBytes;
         device.hostRoomBytes /= neighbours;
+        device.diskRoomBytes /= neighbours;
         device.roomBytes /= device.isCpu() ? neighbours : std::ranges::count(gpus, gpus[rank]);
         device.budgetBytes = takesAll ? device.roomBytes : device.budgetBytes;
         if (!experiment.device.threads) {
@@ -155,6 +163,10 @@ void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::st
             device.precision = device.isCpu() ? "fp32" : "fp16";
         }
     }
+}
+
+std::filesystem::path cacheFolderOf(const MemorySettings& settings) {
+    return settings.cacheFolder.empty() ? ownCacheFolder() / "frozen" : std::filesystem::path(settings.cacheFolder);
 }
 
 std::size_t gpuIndexOf(const std::string& device) {

@@ -29,6 +29,12 @@ struct FastPaths {
     }
 };
 
+/// What a plan keeps off the device.
+struct OffDevice {
+    std::int64_t ramBytes = 0;
+    std::int64_t fileBytes = 0;
+};
+
 /// The device of a run, with what "auto" came to.
 struct DeviceChoice {
     std::string device; ///< "cpu", "cuda:0"
@@ -54,6 +60,12 @@ struct DeviceChoice {
     // Among several ranks only:
     std::optional<std::string> host;
 
+    GpuRates rates; ///< All 0 for the CPU.
+    // For what a plan keeps off the device:
+    std::optional<std::int64_t> hostBudgetBytes;
+    std::string stateFolder;
+    std::int64_t diskRoomBytes = 0; ///< There.
+
     [[nodiscard]] bool isCpu() const { return device == "cpu"; }
     void warnOfFallbacks(std::vector<Notice>& notices) const;
 };
@@ -76,6 +88,8 @@ Experiment onOneDevice(Experiment experiment, const std::string& device, int ran
 /// memory of those with one of `gpus`, and gives all one precision.
 void shareMachines(std::vector<DeviceChoice>& devices, const std::vector<std::string>& gpus,
                    const std::vector<std::int64_t>& cores, const Experiment& experiment);
+
+std::filesystem::path cacheFolderOf(const MemorySettings& settings);
 
 /// The number in "cuda:1".
 std::size_t gpuIndexOf(const std::string& device);

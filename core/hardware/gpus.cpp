@@ -15,6 +15,42 @@
 namespace headroom {
 namespace {
 
+struct Preset {
+    const char* model;
+    int gigabytes;          ///< On the box.
+    std::int64_t mebibytes; ///< About what CUDA sees.
+    int major;
+    int processors;
+    double half; ///< This and the rest are as in GpuRates.
+    double single;
+    double memory;
+    double bus;
+
+    [[nodiscard]] std::string name() const { return fmt::format("{} {} GB", model, gigabytes); }
+};
+
+constexpr std::array presets{Preset{"GTX 1650", 4, 3900, 7, 14, 3, 3, 128, 15.8},
+                             Preset{"RTX 2060", 6, 5780, 7, 30, 25.8, 6.5, 336, 15.8},
+                             Preset{"RTX 3070", 8, 7840, 8, 46, 40.6, 20.3, 448, 31.5},
+                             Preset{"RTX 4060", 8, 7800, 8, 24, 30.2, 15.1, 272, 15.8},
+                             Preset{"RTX 3080", 10, 9870, 8, 68, 59.5, 29.8, 760, 31.5},
+                             Preset{"GTX 1080 Ti", 11, 11160, 6, 28, 11.3, 11.3, 484, 15.8},
+                             Preset{"RTX 2080 Ti", 11, 10820, 7, 68, 53.8, 13.4, 616, 15.8},
+                             Preset{"RTX 3060", 12, 11900, 8, 28, 25.5, 12.7, 360, 31.5},
+                             Preset{"RTX 4070", 12, 11880, 8, 46, 58.3, 29.1, 504, 31.5},
+                             Preset{"T4", 16, 14910, 7, 40, 65, 8.1, 320, 15.8},
+                             Preset{"V100", 16, 16140, 7, 80, 112, 14, 900, 15.8},
+                             Preset{"RTX 4080", 16, 15940, 8, 76, 97.5, 48.7, 717, 31.5},
+                             Preset{"L4", 24, 22560, 8, 58, 121, 30.3, 300, 31.5},
+                             Preset{"RTX 3090", 24, 24100, 8, 82, 71, 35.6, 936, 31.5},
+                             Preset{"RTX 4090", 24, 24080, 8, 128, 165.2, 82.6, 1008, 31.5},
+                             Preset{"RTX 5090", 32, 32100, 12, 170, 209.5, 104.8, 1792, 63},
+                             Preset{"A100", 40, 40440, 8, 108, 312, 19.5, 1555, 31.5},
+                             Preset{"RTX A6000", 48, 48560, 8, 84, 154.8, 38.7, 768, 31.5},
+                             Preset{"A100", 80, 81150, 8, 108, 312, 19.5, 2039, 31.5},
+                             Preset{"H100", 80, 81080, 9, 132, 989, 67, 3350, 63},
+                             Preset{"H200", 141, 143160, 9, 132, 989, 67, 4800, 63}};
+
 const VendorLibrary& managementLibrary() {
     static const VendorLibrary management("libnvidia-ml.so.1");
     return management;
@@ -123,18 +159,26 @@ std::vector<Gpu> installedGpus() {
 }
 
 const std::vector<Gpu>& presetGpus() {
-    // The sizes are about those that CUDA sees, which are a little under those on the box.
-    static const std::vector<Gpu> gpus{
-        {"GTX 1650 4 GB", 3900 * mebibyte, 7, 14},      {"RTX 2060 6 GB", 5780 * mebibyte, 7, 30},
-        {"RTX 4060 8 GB", 7800 * mebibyte, 8, 24},      {"RTX 3080 10 GB", 9870 * mebibyte, 8, 68},
-        {"GTX 1080 Ti 11 GB", 11160 * mebibyte, 6, 28}, {"RTX 2080 Ti 11 GB", 10820 * mebibyte, 7, 68},
-        {"RTX 3060 12 GB", 11900 * mebibyte, 8, 28},    {"RTX 4070 12 GB", 11880 * mebibyte, 8, 46},
-        {"T4 16 GB", 14910 * mebibyte, 7, 40},          {"V100 16 GB", 16140 * mebibyte, 7, 80},
-        {"L4 24 GB", 22560 * mebibyte, 8, 58},          {"RTX 3090 24 GB", 24100 * mebibyte, 8, 82},
-        {"RTX 4090 24 GB", 24080 * mebibyte, 8, 128},   {"RTX 5090 32 GB", 32100 * mebibyte, 12, 170},
-        {"A100 40 GB", 40440 * mebibyte, 8, 108},       {"RTX A6000 48 GB", 48560 * mebibyte, 8, 84},
-        {"A100 80 GB", 81150 * mebibyte, 8, 108},       {"H100 80 GB", 81080 * mebibyte, 9, 132}};
+    static const std::vector<Gpu> gpus = [] {
+        std::vector<Gpu> all;
+        all.reserve(presets.size());
+        for (const Preset& preset : presets) {
+            all.push_back({preset.name(), preset.mebibytes * mebibyte, preset.major, preset.processors});
+        }
+        return all;
+    }();
     return gpus;
+}
+
+GpuRates ratesOf(const Gpu& gpu) {
+    const std::string name = gpu.name + " ";
+    const Preset& nearest = *std::ranges::min_element(presets, {}, [&](const Preset& preset) {
+        const bool isNamed = name.find(preset.model + std::string(" ")) != std::string::npos ||
+                             name.find(preset.model + std::string("-")) != std::string::npos;
+        return std::tuple(!isNamed, !isNamed && (preset.major >= 8) != (gpu.major >= 8),
+                          std::abs(preset.mebibytes * mebibyte - gpu.totalBytes));
+    });
+    return {nearest.half, nearest.single, nearest.memory, nearest.bus, nearest.name()};
 }
 
 Gpu gpuNamed(const std::string& name) {

@@ -10,6 +10,15 @@
 
 namespace headroom {
 
+/// As its maker publishes them.
+struct GpuRates {
+    double halfTeraflops = 0; ///< Of dense 16-bit matmuls that add up in fp32.
+    double singleTeraflops = 0;
+    double memoryGigabytes = 0; ///< A second.
+    double busGigabytes = 0;    ///< A second, each way.
+    std::string source;         ///< The preset that they are of.
+};
+
 struct Gpu {
     std::string name;
     std::int64_t totalBytes = 0;
@@ -44,6 +53,8 @@ private:
 
 /// Common GPUs, from the smallest up.
 const std::vector<Gpu>& presetGpus();
+/// Those of the preset whose model the GPU's name has, or else of the one nearest in size.
+GpuRates ratesOf(const Gpu& gpu);
 /// A preset by a part of its name, as in "4090", or a recent GPU of a size, as in "16GiB".
 Gpu gpuNamed(const std::string& name);
 

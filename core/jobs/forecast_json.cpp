@@ -54,6 +54,14 @@ Json cacheToJson(const Forecast& forecast) {
     return json;
 }
 
+Json optionToJson(const PlanOption& option, const DeviceChoice& device) {
+    return {{"plan", toJson(option.plan)},
+            {"peak_bytes", option.peakBytes},
+            {"host_bytes", option.offDevice.ramBytes},
+            {"file_bytes", option.offDevice.fileBytes},
+            {"estimated_step_seconds", device.isCpu() ? Json() : Json(option.stepSeconds)}};
+}
+
 Json parallelPlanToJson(const ParallelPlan& parallelPlan) {
     Json ranks = Json::array();
     for (const RankPlan& rank : parallelPlan.ranks) {
@@ -61,6 +69,8 @@ Json parallelPlanToJson(const ParallelPlan& parallelPlan) {
                          {"device", toJson(rank.device)},
                          {"fits", rank.fits},
                          {"peak_bytes", rank.peakBytes},
+                         {"host_bytes", rank.offDevice.ramBytes},
+                         {"file_bytes", rank.offDevice.fileBytes},
                          {"smallest_budget_bytes", rank.smallestBudget},
                          {"plan", toJson(rank.plan)},
                          {"first_block", parallelPlan.blocks.titleOf(rank.role.firstBlock())},
@@ -80,7 +90,8 @@ Json toJson(const Profile& profile) {
     return {{"peak_bytes", profile.peakBytes},
             {"planned_peak_bytes", profile.plannedPeakBytes},
             {"run_peak_bytes", profile.runPeakBytes},
-            {"host_peak_bytes", profile.hostPeakBytes},
+            {"host_peak_bytes", profile.offDevice.ramBytes},
+            {"file_peak_bytes", profile.offDevice.fileBytes},
             {"oom_recoveries", profile.oomRecoveries},
             {"parts", partsToJson(profile.parts)},
             {"layers", blocksToJson(profile.keptBytes)},
@@ -109,6 +120,10 @@ Json toJson(const Forecast& forecast) {
                            {"smallest_budget_bytes", option.smallestBudget},
                            {"fits", option.smallestBudget <= forecast.device.budgetBytes}});
     }
+    Json plans = Json::array();
+    for (const PlanOption& option : forecast.plans) {
+        plans.push_back(optionToJson(option, forecast.device));
+    }
     Json plain = peakToJson(forecast.plain);
     plain.update({{"attention_bytes", forecast.plain.squareBytes},
                   {"layer_outputs_bytes", forecast.layerOutputBytes},
@@ -127,12 +142,15 @@ Json toJson(const Forecast& forecast) {
             {"division", forecast.parallelPlan ? parallelPlanToJson(*forecast.parallelPlan) : Json()},
             {"device", toJson(forecast.device)},
             {"plan", toJson(forecast.plan)},
+            {"plans", plans},
+            {"smallest", optionToJson(forecast.smallest, forecast.device)},
             {"training", peakToJson(forecast.training)},
             {"evaluation", forecast.evaluation.clips > 0 ? peakToJson(forecast.evaluation) : Json()},
             {"plain", plain},
             {"transformers", transformersToJson(forecast.transformers)},
             {"cache", cacheToJson(forecast)},
             {"smallest_budget_bytes", forecast.smallestBudget},
+            {"unstreamed_budget_bytes", forecast.residentBudget},
             {"limiting_clip",
              {{"path", forecast.limitingClip.empty() ? Json() : Json(forecast.limitingClip)},
               {"seconds", forecast.limitingSeconds}}},

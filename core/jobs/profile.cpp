@@ -23,11 +23,12 @@ std::string describeMeasuredPeak(const Profile& profile) {
         return profile.error->message;
     }
     const double error = static_cast<double>(profile.plannedPeakBytes) / static_cast<double>(profile.peakBytes) - 1;
-    std::string text = fmt::format("Peak over {} of the worst batch (step {} of the run) on {} in {}: {}. The forecast "
-                                   "for them was {} ({:+.1f}%).",
-                                   counted(static_cast<std::size_t>(profile.steps), "step"), profile.worstStep,
-                                   profile.device.device, profile.device.precision, formatBytes(profile.peakBytes),
-                                   formatBytes(profile.plannedPeakBytes), 100 * error);
+    std::string text =
+        fmt::format("Peak over {} of the worst batch (step {} of the run) on {} in {}: {}, {}. The forecast "
+                    "for them was {} ({:+.1f}%).",
+                    counted(static_cast<std::size_t>(profile.steps), "step"), profile.worstStep, profile.device.device,
+                    profile.device.precision, formatBytes(profile.peakBytes), describeOffDevice(profile.offDevice),
+                    formatBytes(profile.plannedPeakBytes), 100 * error);
     if (profile.runPeakBytes > profile.plannedPeakBytes) {
         text += fmt::format(" For the whole run it is {}{}.", formatBytes(profile.runPeakBytes),
                             profile.runPeakBytes > profile.device.budgetBytes ? ", which is over the budget" : "");
@@ -48,9 +49,8 @@ std::string describeProfile(const Profile& profile) {
     for (const auto& [block, bytes] : profile.keptBytes) {
         kept.rows.push_back({{block, formatBytes(bytes)}});
     }
-    return fmt::format("{}\nPlan: {}.\n\n{}\n{}\n{}\nFrozen cache and optimizer state outside the budget: {}\n{}",
-                       describeMeasuredPeak(profile), describePlan(profile.plan), formatTable(parts), formatTable(kept),
-                       formatTable(phaseTable(profile.phases)), formatBytes(profile.hostPeakBytes), report);
+    return fmt::format("{}\nPlan: {}.\n\n{}\n{}\n{}{}", describeMeasuredPeak(profile), describePlan(profile.plan),
+                       formatTable(parts), formatTable(kept), formatTable(phaseTable(profile.phases)), report);
 }
 
 } // namespace headroom

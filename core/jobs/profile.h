@@ -19,7 +19,7 @@ struct Profile {
     std::int64_t peakBytes = 0;
     std::int64_t plannedPeakBytes = 0; ///< Of what was measured.
     std::int64_t runPeakBytes = 0;     ///< The forecast of the whole run.
-    std::int64_t hostPeakBytes = 0;
+    OffDevice offDevice;               ///< At its most.
     std::int64_t oomRecoveries = 0;
     Parts parts; ///< At the peak.
     BytesByBlock keptBytes;

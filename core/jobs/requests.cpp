@@ -45,7 +45,7 @@ std::string describeExport(const ModelExport& exported) {
 }
 
 std::string describeExpectedTime(const ExpectedTime& time) {
-    return fmt::format("About {} on {}, {} per step, estimated from a short trial.", formatDuration(time.seconds),
+    return fmt::format("About {} on {}, {} per step, measured by a short trial.", formatDuration(time.seconds),
                        time.device, formatDuration(time.secondsPerStep));
 }
 

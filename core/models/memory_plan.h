@@ -2,6 +2,7 @@
 
 // How a job is laid out in memory. No choice here changes the update, but for the dropout masks of flash attention.
 
+#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -34,6 +35,11 @@ struct PassMethod {
 
 constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max() / 4;
 
+/// What a plan may keep off the device. When RAM is short they go to files in this order, the least used first.
+enum class HostKind { Moments, Gradients, BlockInputs, Weights };
+inline constexpr std::array hostKindNames{"optimizer", "gradients", "activations", "weights"};
+constexpr int hostKindCount = hostKindNames.size();
+
 /// The memory-saving techniques that a run uses.
 struct MemoryPlan {
     std::int64_t microBatchFrames = noLimit; ///< A longer clip goes alone.
@@ -46,7 +52,13 @@ struct MemoryPlan {
     std::int64_t microBatchClips = noLimit;
     bool optimizerSharded =
         false; ///< Each replica keeps the moments of its own tensors, and sends the others their update.
+    /// The lowest so many blocks stay on the host, and visit the device one at a time. They are always recomputed.
+    int streamedBlocks = 0;
+    int kindsInFiles = 0; ///< The first so many of HostKind.
     bool operator==(const MemoryPlan&) const = default;
+
+    [[nodiscard]] bool streams() const { return streamedBlocks > 0; }
+    [[nodiscard]] bool keepsInFiles(HostKind kind) const { return static_cast<int>(kind) < kindsInFiles; }
 
     /// Whether a micro-batch with `clips` so far takes one more, which brings it to `frames`.
     [[nodiscard]] bool admits(std::int64_t clips, std::int64_t frames) const {

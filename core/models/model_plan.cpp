@@ -26,6 +26,12 @@ std::int64_t ModelPlan::weightCount(bool trained) const {
     return count;
 }
 
+bool ModelPlan::drops(Block block, RandomKey step) const {
+    const int layer = spec.blocks.layerOf(block);
+    return spec.layerdrop > 0 && spec.blocks.isLayer(block) && (layer > 1 || spec.positionBuckets == 0) &&
+           step.with(static_cast<std::uint64_t>(layer)).uniform() < spec.layerdrop && isRandom(block);
+}
+
 bool ModelPlan::holds(TensorId id) const {
     const Block block = tensors[id].block;
     // Every layer reads WavLM's table of distances.

@@ -31,6 +31,17 @@ struct ModelPlan {
     [[nodiscard]] bool hasHead() const { return !heads.empty(); }
     [[nodiscard]] bool pretrains() const { return std::ranges::any_of(heads, &HeadLayout::isSelfSupervised); }
     [[nodiscard]] std::int64_t weightCount(bool trained) const;
+    /// Whether the block has dropout and LayerDrop in training.
+    [[nodiscard]] bool isRandom(Block block) const {
+        return spec.randomWhenFrozen || block >= selection.firstLearningBlock();
+    }
+    /// LayerDrop's draw, which is made once a step. WavLM keeps its first layer, which holds the position bias of all.
+    [[nodiscard]] bool drops(Block block, RandomKey step) const;
+    /// Whether a block other than its own may read the tensor.
+    [[nodiscard]] bool isShared(TensorId id) const {
+        return id == encoder.maskVector || id == encoder.positionBias || id == encoder.finalNorm.weight ||
+               id == encoder.finalNorm.bias;
+    }
     /// Whether this rank has the tensor.
     [[nodiscard]] bool holds(TensorId id) const;
     /// For each tensor, the one rank that owns it and its moments.

@@ -214,12 +214,6 @@ struct ModelSpec {
     [[nodiscard]] bool augments() const { return timeMask.probability > 0 || featureMask.probability > 0; }
 };
 
-/// LayerDrop's draw. It is made once a step. WavLM keeps its first layer, which holds the position bias of all.
-inline bool dropsLayer(const ModelSpec& spec, RandomKey step, int layer) {
-    return spec.layerdrop > 0 && (layer > 1 || spec.positionBuckets == 0) &&
-           step.with(static_cast<std::uint64_t>(layer)).uniform() < spec.layerdrop;
-}
-
 /// All but what belongs to the checkpoint's own head. A key that the config omits has Transformers' default.
 ModelSpec readEncoderSpec(const ModelFiles& files);
 /// Those defaults alone, for the first architecture that is registered.

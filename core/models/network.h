@@ -233,7 +233,7 @@ private:
         if (!spec_.blocks.isLayer(block)) {
             return forward_.stemBlock(*this, input, block);
         }
-        if (isRandom(block) && dropsLayer(spec_, *step_, spec_.blocks.layerOf(block))) {
+        if (step_ && plan_.drops(block, *step_)) {
             return input;
         }
         if (step_ && block >= firstLearning_ && block <= lastRecomputed_) {

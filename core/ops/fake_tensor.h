@@ -13,11 +13,11 @@
 
 namespace headroom {
 
-enum class Use { Activation, Square, Gradient, Workspace };
+enum class Use { Activation, Square, Gradient, Workspace, Weight };
 
 struct Usage {
     std::int64_t total = 0;
-    std::array<std::int64_t, 4> byUse{};
+    std::array<std::int64_t, 5> byUse{};
 
     [[nodiscard]] std::int64_t of(Use use) const { return byUse[static_cast<std::size_t>(use)]; }
 };

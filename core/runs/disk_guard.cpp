@@ -2,10 +2,9 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "base/system.h"
 #include "base/units.h"
 #include "memory/planner/cache_plan.h"
-
-#include <sys/stat.h>
 
 #include <thread>
 
@@ -69,9 +68,7 @@ void DiskGuard::awaitRoom(const std::function<void()>& write, const Failure& fai
 }
 
 std::optional<std::string> dropDiskCache(const fs::path& cache, const fs::path& needy) {
-    struct stat own {};
-    struct stat other {};
-    if (::stat(cache.c_str(), &own) != 0 || ::stat(needy.c_str(), &other) != 0 || own.st_dev != other.st_dev) {
+    if (!fs::exists(cache) || !areOnOneDisk(cache, needy)) {
         return std::nullopt;
     }
     std::int64_t freed = 0;

@@ -22,6 +22,11 @@ void describe(auto& field, FastPaths& value) {
     field("fused_heads", value.fusedHeads)("fused_optimizer", value.fusedOptimizer);
 }
 
+void describe(auto& field, GpuRates& value) {
+    field("half_teraflops", value.halfTeraflops)("single_teraflops", value.singleTeraflops);
+    field("memory_gigabytes", value.memoryGigabytes)("bus_gigabytes", value.busGigabytes)("source", value.source);
+}
+
 void describe(auto& field, DeviceChoice& value) {
     field("device", value.device)("name", value.name)("precision", value.precision);
     field("budget_bytes", value.budgetBytes)("micro_batch_frames", value.microBatchFrames)("threads", value.threads);
@@ -30,6 +35,8 @@ void describe(auto& field, DeviceChoice& value) {
     field("processors", value.processors)("half_precision", value.halfPrecision)("host", value.host);
     field("host_room_bytes", value.hostRoomBytes)("keep_free_bytes", value.keepFreeBytes);
     field("tf32", value.tf32)("quick_forms", value.fastPaths).ifAny("fallbacks", value.fallbacks);
+    field("rates", value.rates)("host_budget_bytes", value.hostBudgetBytes)("disk_room_bytes", value.diskRoomBytes);
+    field("state_folder", value.stateFolder);
 }
 
 void describe(auto& field, MemoryPlan& value) {
@@ -38,6 +45,9 @@ void describe(auto& field, MemoryPlan& value) {
     field("plain", plain)("micro_batch_frames", frames)("recomputed_layers", value.recomputedLayers);
     field("cnn_slice_frames", value.sliceFrames)("recompute_above_frames", value.recomputeAboveFrames);
     field("optimizer_on_host", value.optimizerOnHost)("optimizer_sharded", value.optimizerSharded);
+    std::vector<std::string> inFiles(hostKindNames.begin(), hostKindNames.begin() + value.kindsInFiles);
+    field("streamed_blocks", value.streamedBlocks)("in_files", inFiles);
+    value.kindsInFiles = std::min(static_cast<int>(inFiles.size()), hostKindCount);
     value.kernels = plain ? plainKernels : Kernels();
     value.microBatchFrames = frames.value_or(noLimit);
 }
@@ -118,7 +128,7 @@ void describe(auto& field, RunSummary& value) {
     field("epochs", value.epochs)("error", value.error)("task", value.task)("taps", value.taps);
     field("tap_weights", value.tapWeights)("before_training", value.beforeTraining);
     field.ifAny("ranks", value.ranks).ifAny("heads", value.heads);
-    field("kept_start", value.keptStart);
+    field("kept_start", value.keptStart)("file_peak_bytes", value.filePeakBytes);
 }
 
 void describe(auto& field, TrainerState& value) {
@@ -159,6 +169,7 @@ void describe(auto& field, MemoryEvent& value) {
 
 void describe(auto& field, PlanEvent& value) {
     field("step", value.step)("cause", value.cause)("planned_peak_bytes", value.peakBytes);
+    field("planned_host_bytes", value.offDevice.ramBytes)("planned_file_bytes", value.offDevice.fileBytes);
     describe(field, value.plan);
 }
 

@@ -100,7 +100,8 @@ struct RunSummary {
     std::optional<Scores> test;
     std::int64_t peakBytes = 0;
     std::int64_t plannedPeakBytes = 0;
-    std::int64_t hostPeakBytes = 0;     ///< Offloaded optimizer state, and the frozen cache in memory.
+    std::int64_t hostPeakBytes = 0;     ///< What the plan keeps in RAM, and a frozen cache there.
+    std::int64_t filePeakBytes = 0;     ///< What it keeps in files.
     std::int64_t residentPeakBytes = 0; ///< RAM of the whole process.
     std::int64_t oomRecoveries = 0;
     std::vector<EpochTime> epochs;
@@ -177,6 +178,7 @@ struct PlanEvent {
     std::string cause; ///< start, recovery, climb
     MemoryPlan plan;
     std::int64_t peakBytes = 0; ///< Its forecast.
+    OffDevice offDevice;
 };
 
 /// A failed allocation.

@@ -48,7 +48,8 @@ std::string explainOom(const Incident& failure, const PlanOption& option, const 
             text, formatBytes(option.peakBytes));
     }
     if (option.peakBytes == 0) {
-        return text + " One clip at a time does not fit either. Use shorter clips, or raise memory.budget.";
+        return text + " It does not fit even one clip and one block at a time. Raise memory.budget, or use shorter "
+                      "clips if that one is long.";
     }
     return fmt::format("{} That was the smallest plan, which should need {}; {} has {} for it. Free some memory, or "
                        "raise memory.budget, and resume.",

@@ -36,7 +36,8 @@ std::string describeStart(const StartEvent& start) {
 
 std::string describeMove(const PlanEvent& move) {
     const char* opening = move.cause == "start" ? "Plan" : (move.cause == "climb" ? "Returning to" : "Retrying with");
-    return fmt::format("{}: {}. Forecast peak: {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes));
+    return fmt::format("{}: {}. Forecast peak: {}, {}.", opening, describePlan(move.plan), formatBytes(move.peakBytes),
+                       describeOffDevice(move.offDevice));
 }
 
 /// The total loss, if there is one, and then each head.
@@ -190,12 +191,9 @@ std::string describeResults(const RunSummary& summary, const std::filesystem::pa
     for (const RunHead& head : summary.heads) {
         text += describeTapWeights(head);
     }
-    text += fmt::format("Peak of tensor memory: {} (forecast {})\n", formatBytes(summary.peakBytes),
-                        formatBytes(summary.plannedPeakBytes));
-    if (summary.hostPeakBytes > 0) {
-        text += fmt::format("Frozen cache and optimizer state outside the budget: {}\n",
-                            formatBytes(summary.hostPeakBytes));
-    }
+    text += fmt::format("Peak of tensor memory: {} (forecast {}), {}\n", formatBytes(summary.peakBytes),
+                        formatBytes(summary.plannedPeakBytes),
+                        describeOffDevice({summary.hostPeakBytes, summary.filePeakBytes}));
     if (summary.oomRecoveries > 0) {
         text += fmt::format("Retries after running out of memory: {}\n",
                             counted(static_cast<std::size_t>(summary.oomRecoveries), "time"));

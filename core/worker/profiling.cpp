@@ -62,7 +62,7 @@ Profile profileExperiment(const Experiment& experiment, std::int64_t steps, cons
     profile.error = summary.error;
     const TraceOverview overview = overviewOf(profile.timeline);
     profile.peakBytes = summary.peakBytes;
-    profile.hostPeakBytes = summary.hostPeakBytes;
+    profile.offDevice = {summary.hostPeakBytes, summary.filePeakBytes};
     profile.oomRecoveries = summary.oomRecoveries;
     profile.parts = partsOf(overview.atPeak);
     profile.keptBytes = byTitle(keptBytesIn(profile.timeline, job.model.selection), job.model.spec.blocks);

@@ -54,8 +54,10 @@ RunSummary carryOut(const Job& job, const RunPlan& plan, TrainerState state, Run
     return summary;
 }
 
-void warnOfFullDisk(Job& job, const fs::path& folder) {
-    const std::int64_t need = runFolderBytes(workloadOf(job));
+void warnOfFullDisk(Job& job, const RunPlan& plan, const fs::path& folder) {
+    const std::int64_t need =
+        runFolderBytes(workloadOf(job)) +
+        (areOnOneDisk(plan.device.stateFolder, folder) ? plan.options.front().offDevice.fileBytes : 0);
     if (const std::int64_t free = freeDiskBytes(folder); free < need) {
         job.notices.push_back(
             {fmt::format("{}: the run needs {} of disk, and {} is free. Make room before the first epoch ends.", folder,
@@ -141,7 +143,7 @@ RunSummary trainAnew(const Experiment& experiment, const fs::path& folder, const
     if (!experiment.notes.empty()) {
         job.notices.insert(job.notices.begin(), {experiment.notes});
     }
-    warnOfFullDisk(job, folder);
+    warnOfFullDisk(job, plan, folder);
     setKey(job.experiment, "train.precision", plan.device.precision); // So that a resume elsewhere keeps it.
     const RunOrigin origin{requestOf(experiment),
                            experiment.data.keptClips.empty()

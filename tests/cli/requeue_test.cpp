@@ -37,14 +37,27 @@ class RequeueTest : public QObject, CliDriver {
     }
 
 private Q_SLOTS:
+    void killedAtSeededMomentsItEndsAsAnUnbrokenRun_data() {
+        QTest::addColumn<bool>("streams");
+        QTest::newRow("on the device") << false;
+        QTest::newRow("streamed from files") << true;
+    }
+
     void killedAtSeededMomentsItEndsAsAnUnbrokenRun() {
-        const std::int64_t kills = environment("HEADROOM_FULL") ? 50 : 6;
+        QFETCH(bool, streams);
+        const std::int64_t kills = environment("HEADROOM_FULL") ? 50 : (streams ? 4 : 6);
         const Scratch scratch;
-        Experiment experiment = toneExperiment(scratch);
+        Experiment experiment = toneExperiment(
+            scratch, streams ? Json{{"num_hidden_layers", 8}, {"intermediate_size", 256}} : Json::object());
         experiment.model.freeze = {"cnn"};
         experiment.train.epochs = 8 * kills;
         experiment.memory = {.cache = CachePlace::Disk, .cacheFolder = scratch / "cache"};
+        if (streams) {
+            experiment.memory.strategy = Strategy::Smallest;
+            experiment.memory.hostBudget = kibibyte;
+        }
         const RunSummary unbroken = Watched().train(experiment, scratch / "unbroken");
+        QCOMPARE(unbroken.filePeakBytes > 0, streams);
         experiment.checkpoint.steps = 2;
         saveExperiment(scratch / "e.toml", experiment);
 

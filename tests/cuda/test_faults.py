@@ -17,7 +17,7 @@ FULL = "HEADROOM_FULL" in os.environ
 JOBS = {
     "classify": {"model.freeze": ["cnn"], "train.precision": "fp16"},
     "ctc": {"task.kind": "ctc", "task.targets": ["label"], "train.precision": "bf16", "model.freeze": []},
-    "optimizer on the host": {"memory.strategy": "smallest"},
+    "streamed": {"memory.strategy": "smallest"},
     "pretrain": {"task.kind": "pretrain", "model.freeze": [], "model.time_mask": 0.65},
 }
 SHIFT = 30  # A run asks for its free memory by the clock, so the numbers of its calls differ by up to this.

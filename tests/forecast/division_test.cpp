@@ -56,7 +56,8 @@ private Q_SLOTS:
         const ParallelPlan parallelPlan = divided("30 x 5 s, 2 x 300 s", 8, {15, 1});
         QVERIFY(parallelPlan.fits() && parallelPlan.ranks[1].peakBytes <= gibibyte);
         QVERIFY(parallelPlan.ranks[1].role.mostSamples() < 4'800'000);
-        QVERIFY(!divided("30 x 5 s, 2 x 300 s", 8, {1, 1}).fits());
+        QVERIFY(!parallelPlan.ranks[1].plan.streams());
+        QVERIFY(divided("30 x 5 s, 2 x 300 s", 8, {1, 1}).tightest().plan.streams());
     }
 
     void stagesFollowTimeAndThenMemory() {

@@ -30,7 +30,7 @@ class ForecastTest : public QObject {
         const ModelPlan model = planModel(experiment, spec, spec.labels);
         StatedClips data = parseStatedClips(clips, spec);
         DeviceChoice device = expectedDevice(experiment, gpu);
-        device.hostRoomBytes = 64 * gibibyte;
+        device.hostRoomBytes = device.diskRoomBytes = 64 * gibibyte;
         if (change) {
             change(data.split, device);
         }
@@ -79,13 +79,18 @@ private Q_SLOTS:
     }
 
     void theOptimizerMovesOnlyToAHostThatHasRoom() {
-        const auto shortOfMainMemory = [](Split&, DeviceChoice& device) { device.hostRoomBytes = 400 * mebibyte; };
+        const auto shortOfMainMemory = [](Split&, DeviceChoice& device) {
+            device.hostRoomBytes = device.diskRoomBytes = 400 * mebibyte;
+        };
         const Forecast smallest =
             stated("32 x 25 s", {{"memory.strategy", "smallest"}}, gpuNamed("T4"), shortOfMainMemory);
         QVERIFY(smallest.fits && !smallest.plan.optimizerOnHost);
         const Forecast tight = stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4"), shortOfMainMemory);
         QVERIFY(!tight.fits && stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4")).fits);
-        VERIFY_CONTAINS(describeShortfall(tight), "There is not enough RAM");
+        VERIFY_CONTAINS(describeShortfall(tight), "There is not enough RAM or disk");
+        const auto withDisk = [](Split&, DeviceChoice& device) { device.hostRoomBytes = 400 * mebibyte; };
+        const MemoryPlan filed = stated("32 x 25 s", {{"memory.budget", "1.1GiB"}}, gpuNamed("T4"), withDisk).plan;
+        QVERIFY(filed.optimizerOnHost && filed.kindsInFiles == 1 && !filed.streams());
         QVERIFY(!stated("2 x 4 h", {{"data.max_clip_seconds", 10}}, gpuNamed("T4"), shortOfMainMemory).fits);
     }
 
@@ -133,7 +138,7 @@ private Q_SLOTS:
     }
 
     void theSmallestBudgetCanBeTypedAndOptionsCombine() {
-        Json settings{{"memory.budget", "400MiB"}};
+        Json settings{{"memory.budget", "20MiB"}};
         const Forecast forecast = stated("32 x 25 s", settings);
         VERIFY_CONTAINS(describeRefusal(forecast), "All of them together");
         QVERIFY(stated("32 x 25 s", {{"memory.budget", budgetToType(forecast.smallestBudget)}}).fits);
@@ -173,13 +178,13 @@ private Q_SLOTS:
 
     void aGpuThatOthersHaveFilledIsNamedAsTheCause() {
         Gpu gpu = gpuNamed("T4");
-        gpu.otherProgramsBytes = gpu.totalBytes - gibibyte;
-        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, gpu)), "Other programs hold 13.6 GiB of the GPU");
+        gpu.otherProgramsBytes = gpu.totalBytes - 600 * mebibyte;
+        VERIFY_CONTAINS(describeShortfall(stated("8 x 5 s", {}, gpu)), "Other programs hold 14.0 GiB of the GPU");
     }
 
     void gpusAreFoundByPartOfTheirName() {
         QCOMPARE(gpuNamed("rtx-4090").name, "RTX 4090 24 GB");
-        QCOMPARE(gpuNamed("RTX 3070 8 GB").totalBytes, 8 * gibibyte * 95 / 100);
+        QCOMPARE(gpuNamed("RTX 3050 8 GB").totalBytes, 8 * gibibyte * 95 / 100);
         QCOMPARE(gpuNamed("16GB").totalBytes, 16'000'000'000);
         VERIFY_CONTAINS(refusalOf([] { gpuNamed("A100"); }),
                         "ambiguous. Give a size such as 16GiB, or one of: A100 40 GB");

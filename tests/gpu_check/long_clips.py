@@ -30,7 +30,7 @@ def trained(harness: Harness, clips: list[Path], settings: Settings) -> Settings
     plan = next(each for each in events_of(Path(report["run"])) if each["event"] == "plan")
     shutil.rmtree(report["run"])
     names = ("peak_bytes", "planned_peak_bytes", "host_peak_bytes", "resident_peak_bytes", "oom_recoveries")
-    remedies = ("micro_batch_frames", "recomputed_layers", "cnn_slice_frames", "optimizer_on_host")
+    remedies = ("micro_batch_frames", "recomputed_layers", "cnn_slice_frames", "optimizer_on_host", "streamed_blocks")
     figures = {name: report[name] for name in names} | {name: plan[name] for name in remedies}
     return figures if is_simulated(harness.device) else {**figures, "seconds": report["epochs"][-1]["seconds"]}
 
@@ -130,7 +130,7 @@ def ten_minutes(harness: Harness) -> Settings:
     clips = harness.write_clips([(30 if harness.small else 600) * 16000, 16000])
     words, settings = harness.experiment(harness.model, clips, {**JOB, "train.precision": "auto"})
     least = harness.cli(["plan", *words], settings)["smallest_budget_bytes"]
-    short = {**settings, "memory.budget": least - 2**20 if harness.small else GIB}
+    short = {**settings, "memory.budget": least - 2**20}
     refusal = harness.cli(["train", *words, "--out", harness.new_path()], short, 3)["error"]["message"]
     report = trained(harness, clips, {"train.precision": "auto", "memory.budget": least})
     passed = clips[0].name in refusal and report["peak_bytes"] <= least and not report["oom_recoveries"]

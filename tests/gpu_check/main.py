@@ -14,6 +14,7 @@ import long_clips
 import ranks
 import shortage
 import speed
+import streaming
 import tasks
 import torch
 import tracing
@@ -38,11 +39,15 @@ CHECKS = [
     long_clips.rung_times,
     long_clips.transformers_memory,
     long_clips.ten_minutes,
+    streaming.streaming,
+    streaming.streaming_time,
+    streaming.billions,
     speed.speed,
 ]
 # They are left out unless they are asked for by name.
 ONLY_ON_A_GPU = ["quick_forms", "recovery", "doctor", "ten_minutes"]
-ONLY_ON_REAL_HARDWARE = ["rung_times", "speed"]
+ONLY_ON_REAL_HARDWARE = ["rung_times", "streaming_time", "speed"]
+ONLY_BY_NAME = ["billions"]
 
 
 def read_options() -> argparse.Namespace:
@@ -59,7 +64,7 @@ def read_options() -> argparse.Namespace:
     if options.device != "cpu" and not torch.cuda.is_available():
         parser.error("torch sees no GPU. Check the driver with nvidia-smi, or pass --device cpu --small.")
     unserved = ONLY_ON_A_GPU if options.device == "cpu" else ONLY_ON_REAL_HARDWARE * is_simulated(options.device)
-    asked = options.only or [name for name in names if name not in unserved]
+    asked = options.only or [name for name in names if name not in unserved + ONLY_BY_NAME]
     options.only = [name for name in names if name in asked and name not in options.without]
     if not options.only:
         parser.error("--without leaves no check.")

@@ -29,11 +29,15 @@ def ranks(harness: Harness) -> Settings:
     clips = harness.write_clips([(9000 if harness.small else 60000) + 2000 * i for i in range(3 * len(devices))])
     config = {**harness.model, "attention_dropout": 0, "layerdrop": 0}
     words, settings = harness.experiment(config, clips, {**STILL, "train.epochs": 2})
+    free = harness.cli(["plan", *words], {**settings, "device.use": devices})
+    tight = (free["smallest_budget_bytes"] + free["unstreamed_budget_bytes"]) // 2
+    budgets = [2 * free["peak_bytes"]] * (len(devices) - 1) + [tight]
     cases: dict[str, tuple[Settings, dict[str, str]]] = {
         "alone": ({}, {}),
         "one rank": ({}, alone_under_launcher()),
         "data": ({"device.use": devices}, {}),
-        "sharded": ({"device.use": devices, "memory.strategy": "smallest"}, {}),
+        "one streams": ({"device.use": devices, "device.budgets": budgets}, {}),
+        "all stream": ({"device.use": devices, "memory.strategy": "smallest"}, {}),
         "pipeline": ({"device.use": devices, "device.parallel": "pipeline"}, {}),
     }
     results: dict[str, Settings] = {}

@@ -267,7 +267,7 @@ def test_every_pipeline_has_torchaudios_file_and_size(headroom, tmp_path, monkey
         bundle = getattr(torchaudio.pipelines, name)
         with torch.device("meta"):
             count = sum(weight.numel() for weight in torchaudio_model(bundle, aux_num_out=2).parameters())
-        settings = {"task.head": "linear", "task.targets": ["a", "b"]}
+        settings = {"task.head": "linear", "task.targets": ["a", "b"], "memory.strategy": "plain"}
         assert (
             headroom("plan", "--model", name, "--clips", "1 x 1 s", settings=settings)["parts"]["weights"] == 4 * count
         )

@@ -32,7 +32,7 @@ private Q_SLOTS:
         const RunSummary with = Watched().train(inMemory, scratch / "memory");
         VERIFY_AT_MOST(std::abs(with.test.value().of("loss") - without.test.value().of("loss")), 1e-5);
         const Job job = describeJob(inMemory);
-        QCOMPARE(with.hostPeakBytes, planCache(workloadOf(job), expectedDevice(inMemory), 0).bytes());
+        QCOMPARE(with.hostPeakBytes, planCache(workloadOf(job), expectedDevice(inMemory)).bytes());
         QCOMPARE(without.hostPeakBytes, 0);
 
         Experiment limited = inMemory;

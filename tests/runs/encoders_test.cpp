@@ -151,8 +151,9 @@ private Q_SLOTS:
             const Planner planner({experiment, model, stated.clips, stated.split, runLengthOf(experiment.train, 8)},
                                   device);
             QCOMPARE(fit.fineTuneBytes, planner.smallestBudget());
+            QCOMPARE(fit.residentBytes, planner.residentBudget());
         }
-        QCOMPARE(verdicts.size(), 3);
+        QCOMPARE(verdicts, (std::set<std::string_view>{"streamed", "yes"}));
     }
 };
 

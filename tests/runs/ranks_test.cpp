@@ -81,16 +81,13 @@ private Q_SLOTS:
         }
     }
 
-    void whatIsRefusedOnOneDeviceTrainsOnTwo() {
+    void whatOneDeviceMustStreamStaysOnTwo() {
         const Scratch scratch;
         Experiment experiment = wideExperiment(scratch);
         Watched().train(experiment, scratch / "alone");
-        experiment.memory.budget = forecastFor(experiment).smallestBudget * 3 / 4;
-        QVERIFY(refusalOf([&] { Watched().train(experiment, scratch / "run"); }, ErrorKind::OutOfMemory)
-                    .starts_with("This job does not fit"));
-        const std::string refusal =
-            refusalOf([&] { Watched().train(onRanks(experiment, 2), scratch / "run"); }, ErrorKind::OutOfMemory);
-        QVERIFY2(refusal.find("Pipeline parallel is recommended") != std::string::npos, refusal.c_str());
+        experiment.memory.budget = forecastFor(experiment).residentBudget * 3 / 4;
+        QVERIFY(forecastFor(experiment).plan.streams());
+        QVERIFY(forecastFor(onRanks(experiment, 2)).parallelPlan.value().recommended == Parallelism::Pipeline);
         const RunSummary summary = Watched().train(onRanks(experiment, 2, Parallelism::Pipeline), scratch / "run");
         QVERIFY(summary.status == RunStatus::Finished && summary.oomRecoveries == 0 &&
                 summary.peakBytes <= experiment.memory.budget);

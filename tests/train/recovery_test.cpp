@@ -30,8 +30,12 @@ class RecoveryTest : public QObject {
         return at::cat(tensors);
     }
 
-    static Experiment shortExperiment(const Scratch& scratch) {
-        Experiment experiment = toneExperiment(scratch);
+    /// With `wideLayers`, its smallest plan streams.
+    static Experiment shortExperiment(const Scratch& scratch, bool wideLayers = false) {
+        Experiment experiment = toneExperiment(
+            scratch, wideLayers
+                         ? Json{{"intermediate_size", 512}, {"num_hidden_layers", 5}, {"initializer_range", 0.02}}
+                         : Json::object());
         experiment.train.epochs = 2;
         experiment.train.learningRate = 1e-3;
         return experiment;
@@ -45,7 +49,7 @@ private Q_SLOTS:
         const std::uint64_t points = environment("HEADROOM_FULL") ? 50 : 12;
         std::set<std::string> phases;
         for (int variant = 0; variant < 4; ++variant) {
-            Experiment experiment = shortExperiment(scratch);
+            Experiment experiment = shortExperiment(scratch, variant >= 2);
             experiment.model.freeze = variant % 2 == 0 ? std::vector<std::string>() : std::vector<std::string>{"cnn"};
             experiment.memory.strategy = variant < 2 ? Strategy::Auto : Strategy::Smallest;
             experiment.train.maxSteps = 4;
@@ -68,6 +72,7 @@ private Q_SLOTS:
                 }
             };
             const RunSummary expected = train(scratch / "unbroken", unbroken);
+            QCOMPARE(unbroken.history.plan.value().plan.streams(), variant >= 2);
             const std::uint64_t allocations = count;
             // Loading, the last evaluation and an update have few allocations, so the first points are put there.
             std::vector<std::uint64_t> aimed{1, allocations};
@@ -132,7 +137,7 @@ private Q_SLOTS:
 
     void aRunFallsBackToTheLastPlanAndReturns() {
         const Scratch scratch;
-        Experiment experiment = shortExperiment(scratch);
+        Experiment experiment = shortExperiment(scratch, true);
         experiment.train.epochs = 3;
         Watched().train(experiment, scratch / "unbroken");
         Watched run;
@@ -142,16 +147,16 @@ private Q_SLOTS:
                 plans.push_back(*plan);
             }
         };
-        // From step 2 on nothing fits until the optimizer is offloaded. The move back then fails halfway, once.
+        // From step 2 on nothing fits until all is in files. The move back then fails halfway, once.
         int untilMoveFails = 3;
         setAllocationVeto([&] {
-            const bool pressed = run.history.stepsDone() == 1 && !plans.back().plan.optimizerOnHost;
+            const bool pressed = run.history.stepsDone() == 1 && plans.back().plan.kindsInFiles < hostKindCount;
             return pressed || (!plans.empty() && plans.back().cause == "climb" && --untilMoveFails == 0);
         });
         const RunSummary summary = run.train(experiment, scratch / "run");
         setAllocationVeto({});
         QCOMPARE(summary.status, RunStatus::Finished);
-        QVERIFY(summary.oomRecoveries > 3 && summary.hostPeakBytes > 0);
+        QVERIFY(summary.oomRecoveries > 3 && summary.hostPeakBytes > 0 && summary.filePeakBytes > 0);
         QCOMPARE(run.history.incidents.back().phase, "optimizer");
         QVERIFY(plans.back().cause == "climb" && plans.back().plan == plans.front().plan);
         VERIFY_AT_MOST(relativeGap(stored(scratch / "run", "model.safetensors"),

@@ -18,7 +18,7 @@ class SaverTest : public QObject {
         CheckpointSaver saver{
             job, writer, [this](TensorId id, CheckpointPart what) { return checkpointTensorsOf(learner, id, what); }};
 
-        [[nodiscard]] NamedTensors weight() const { return {learner.parameters().named(true).front()}; }
+        [[nodiscard]] NamedTensors weight() const { return {learner.parameters().trained().front()}; }
 
         /// The weight holds the step's number as it is saved, and something else right afterwards.
         void saveAsBest(std::int64_t step) {

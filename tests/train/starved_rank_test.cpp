@@ -45,21 +45,32 @@ private Q_SLOTS:
     void allRepeatAStepAndEndAsOneProcess_data() {
         QTest::addColumn<bool>("piped");
         QTest::addColumn<int>("rank");
-        QTest::newRow("the first replica") << false << 0;
-        QTest::newRow("the second replica") << false << 1;
-        QTest::newRow("the first stage") << true << 0;
-        QTest::newRow("the last stage") << true << 1;
+        QTest::addColumn<bool>("streams");
+        QTest::newRow("a replica that falls back on streaming") << false << 1 << true;
+        QTest::newRow("the first replica") << false << 0 << false;
+        QTest::newRow("the second replica") << false << 1 << false;
+        QTest::newRow("the first stage") << true << 0 << false;
+        QTest::newRow("the last stage") << true << 1 << false;
     }
 
     void allRepeatAStepAndEndAsOneProcess() {
         QFETCH(bool, piped);
         QFETCH(int, rank);
+        QFETCH(bool, streams);
         const Scratch scratch;
-        Experiment experiment = taskExperiment(scratch, piped == (rank == 0) ? "classify" : "pretrain");
+        Experiment experiment = taskExperiment(
+            scratch, piped == (rank == 0) ? "classify" : "pretrain",
+            streams ? Json{{"intermediate_size", 1024}, {"num_hidden_layers", 5}, {"initializer_range", 0.02}}
+                    : Json::object());
         experiment.train.learningRate = 1e-5;
         experiment.train.epochs = 10;
         Watched().train(experiment, scratch / "alone");
         experiment.device.parallel = piped ? Parallelism::Pipeline : Parallelism::Data;
+        if (streams) {
+            const Job job = describeJob(experiment);
+            const Forecast forecast = forecastOn(workloadOf(job), expectedDevices(onRanks(experiment, 2)));
+            experiment.memory.budget = forecast.residentBudget + forecast.residentBudget / 50;
+        }
         // Failures are far enough apart for a step to get through. In turn they fall in a backward pass, in a forward
         // one, and anywhere.
         std::size_t failures = 0;
@@ -86,6 +97,8 @@ private Q_SLOTS:
         qInfo("%ld recoveries, in %zu phases", summary.oomRecoveries, phases.size());
         QVERIFY(summary.oomRecoveries == std::ssize(history.incidents) && phases.contains("forward") &&
                 phases.contains("backward"));
+        QVERIFY(!streams || (!history.plan.value().plan.streams() &&
+                             bytesOf(scratch / "run/events.jsonl").find(" streamed") != std::string::npos));
         QVERIFY(gapBetween(scratch / "run", scratch / "alone") <= 1e-5);
     }
 

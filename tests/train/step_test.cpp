@@ -30,7 +30,7 @@ class StepTest : public QObject {
         accumulateGradients(
             model, job, {stepKey(0, step), microBatches(clips, job.dataset.clips, job.model.spec, plan), plan}, loader);
         std::vector<at::Tensor> parts;
-        for (const auto& [name, weight] : model.parameters.named(true)) {
+        for (const auto& [name, weight] : model.parameters.trained()) {
             parts.push_back(weight.grad().defined() ? weight.grad().flatten() : weight.new_zeros(weight.numel()));
         }
         return at::cat(parts);
@@ -160,7 +160,7 @@ private Q_SLOTS:
         AudioLoader loader = loaderOf(job, {0, 1});
         LossScale scale;
         for (const std::int64_t step : {1, 2, 3}) {
-            const NamedTensors weights = learner.parameters().named(true);
+            const NamedTensors weights = learner.parameters().trained();
             const at::Tensor encoder = joined(weights, "wav2vec2.");
             const at::Tensor head = joined(weights, "classifier");
             learner.step(step, {{0, 1}}, {noLimit, 2, 8}, scale, loader);
@@ -252,7 +252,7 @@ private Q_SLOTS:
         experiment.train.weightDecay = 0.5;
         const Job job = prepareJob(experiment);
         Learner learner(job, {});
-        const NamedTensors weights = learner.parameters().named(true);
+        const NamedTensors weights = learner.parameters().trained();
         const at::Tensor layers = joined(weights, "encoder.layers");
         const at::Tensor all = joined(weights);
         AudioLoader loader = loaderOf(job, {0, 1});
@@ -270,12 +270,12 @@ private Q_SLOTS:
         const Scratch scratch;
         const Job job = prepareJob(toneExperiment(scratch));
         Learner learner(job, {c10::kCPU, at::kHalf});
-        const at::Tensor before = joined(learner.parameters().named(true));
+        const at::Tensor before = joined(learner.parameters().trained());
         AudioLoader loader = loaderOf(job, {0, 1});
         LossScale scale{1e12};
         QVERIFY(learner.step(1, {{0, 1}}, {}, scale, loader).event.skipped);
         QCOMPARE(scale.scale, 5e11);
-        QVERIFY(joined(learner.parameters().named(true)).equal(before));
+        QVERIFY(joined(learner.parameters().trained()).equal(before));
         QVERIFY(!joined(learner.optimizer().state()).any().item<bool>());
 
         scale.scale = 64;
@@ -290,7 +290,7 @@ private Q_SLOTS:
         int failures = 0;
         {
             Learner learner(job, {});
-            const at::Tensor before = joined(learner.parameters().named(true));
+            const at::Tensor before = joined(learner.parameters().trained());
             const auto idle = makeMeter({.device = "cpu", .budgetBytes = 1 << 30})->allocatedBytes();
             for (std::int64_t room = 100;; room += room / 8, ++failures) {
                 try {
@@ -300,7 +300,7 @@ private Q_SLOTS:
                     learner.step(1, {{0}, {1}}, {}, scale, loader);
                     break;
                 } catch (const c10::OutOfMemoryError&) {
-                    QVERIFY(joined(learner.parameters().named(true)).equal(before));
+                    QVERIFY(joined(learner.parameters().trained()).equal(before));
                 }
             }
         }

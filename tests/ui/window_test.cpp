@@ -97,9 +97,9 @@ private Q_SLOTS:
         const Forecaster& forecaster = window_->forecaster();
         QTRY_VERIFY(text("forecast").starts_with("Fits") && !forecaster.isBusy());
         const auto& bars = dynamic_cast<WaterfallChart&>(*find<QChartView>("waterfall")).bars();
-        QCOMPARE(bars.size(), 9U);
+        QCOMPARE(bars.size(), 10U);
         QCOMPARE(bars.front().toBytes, forecaster.forecast()->plain.bytes());
-        QCOMPARE(bars[7].fromBytes, bars.back().toBytes);
+        QCOMPARE(bars[8].fromBytes, bars.back().toBytes);
 
         showPage(1);
         const std::int64_t before = bars.back().toBytes;
@@ -122,7 +122,7 @@ private Q_SLOTS:
         type("memory.budget", "auto");
         find<QComboBox>("gpu")->setCurrentText("T4 16 GB");
         QTest::keyClick(find<QComboBox>("gpu"), Qt::Key_Return);
-        QTRY_VERIFY(text("verdict").ends_with("on T4 16 GB"));
+        QTRY_VERIFY(text("verdict").find("on T4 16 GB, with") != std::string::npos);
         QVERIFY(!find<QPushButton>("trial")->isEnabled());
         type("stated clips", "many");
         QTRY_VERIFY(text("no forecast").find("cannot be read") != std::string::npos);
@@ -132,7 +132,7 @@ private Q_SLOTS:
         window_->workbench().replace(tones_);
         showPage(2);
         for (const auto& [button, answer] :
-             {std::pair{"trial", "from a short trial"}, {"profile", "The forecast for them was"}}) {
+             {std::pair{"trial", "measured by a short trial"}, {"profile", "The forecast for them was"}}) {
             QTRY_VERIFY(find<QPushButton>(button)->isEnabled());
             find<QPushButton>(button)->click();
             QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);

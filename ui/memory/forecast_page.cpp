@@ -21,7 +21,7 @@ ForecastPage::ForecastPage(Workbench& workbench, Forecaster& forecaster, const R
     : forecaster_(forecaster),
       view_(new ForecastView([&workbench](const Option& option) { workbench.set(option.key, option.value); })),
       scroller_(new QScrollArea), absence_(makeLabel({}, "no forecast")),
-      trial_(makeButton(tr("Estimate training time"), "trial", [this] { forecaster_.startTrial(); })),
+      trial_(makeButton(tr("Measure training time"), "trial", [this] { forecaster_.startTrial(); })),
       profile_(makeButton(tr("Profile the worst batch"), "profile", [this] { forecaster_.startProfile(); })),
       cancel_(makeButton(tr("Cancel"), "cancel measuring", [this] { forecaster_.cancelMeasuring(); })),
       measured_(makeLabel({}, "measured")) {
@@ -87,7 +87,7 @@ void ForecastPage::refresh() {
     absence_->setVisible(forecast == nullptr);
     absence_->setText(forecaster_.whyNone());
     if (forecast != nullptr && !forecaster_.isBusy()) {
-        view_->showForecast(*forecast, forecaster_.profile());
+        view_->showForecast(*forecast, forecaster_.profile(), forecaster_.expectedTime().has_value());
     }
     refreshMeasuring();
 }

@@ -27,8 +27,8 @@ ForecastView::ForecastView(std::function<void(const Option&)> apply)
       parallelPlan_(makeLabel({}, "parallel plan")),
       ranks_(new TextTableView("rank plans", tr("The plan of each rank"), true)),
       notes_(makeLabel({}, "forecast notes")), chart_(new WaterfallChart("waterfall")),
-      parts_(makeReadOnlyTable("parts")), optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")),
-      together_(makeLabel()) {
+      parts_(makeReadOnlyTable("parts")), plans_(new TextTableView("plans", tr("The plan and its fallbacks"), true)),
+      optionsHeading_(makeHeading({})), options_(makeReadOnlyTable("options")), together_(makeLabel()) {
     verdict_->setObjectName("verdict");
     notes_->setAlignment(Qt::AlignTop);
     parts_->setAccessibleName(tr("Peak memory breakdown"));
@@ -55,14 +55,16 @@ ForecastView::ForecastView(std::function<void(const Option&)> apply)
     layout->addWidget(optionsHeading_);
     layout->addWidget(options_);
     layout->addWidget(together_);
+    layout->addWidget(plans_);
 }
 
-void ForecastView::showForecast(const Forecast& forecast, const std::optional<Profile>& measured) {
+void ForecastView::showForecast(const Forecast& forecast, const std::optional<Profile>& measured, bool isTimed) {
     verdict_->setText(qt(describeVerdict(forecast)));
     setTextInk(verdict_, forecast.fits ? Ink::Green : Ink::Red);
     const QString first =
         forecast.fits ? tr("Plan: %1.").arg(qt(describePlan(forecast.plan))) : qt(describeShortfall(forecast));
-    plan_->setText(first + " " + qt(describeDevice(forecast.device)));
+    const std::string estimate = isTimed ? "" : describeEstimatedTime(forecast);
+    plan_->setText(first + " " + qt(describeMachine(forecast) + (estimate.empty() ? "" : " " + estimate)));
     notes_->setText(qt(describePlainScript(forecast) + "\n\n" + describeTransformers(forecast) + "\n\n" +
                        describeHostAndDisk(forecast)));
     const std::optional<ParallelPlan>& parallelPlan = forecast.parallelPlan;
@@ -75,6 +77,8 @@ void ForecastView::showForecast(const Forecast& forecast, const std::optional<Pr
         ranks_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
         ranks_->horizontalHeader()->setStretchLastSection(true);
     }
+    plans_->setTable(plansTable(forecast));
+    plans_->setVisible(forecast.fits);
     fillChart(forecast);
     fillParts(forecast, measured);
     fillOptions(forecast);
@@ -127,7 +131,7 @@ void ForecastView::fillParts(const Forecast& forecast, const std::optional<Profi
 }
 
 void ForecastView::fillOptions(const Forecast& forecast) {
-    optionsHeading_->setText(tr("The minimum budget is %1.").arg(qt(budgetToType(forecast.smallestBudget))) +
+    optionsHeading_->setText(qt(describeSmallest(forecast)) +
                              (forecast.options.empty() ? "" : tr(" These lower it, but change results:")));
     options_->setVisible(!forecast.options.empty());
     options_->setRowCount(static_cast<int>(forecast.options.size()));

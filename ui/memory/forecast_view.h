@@ -19,7 +19,8 @@ public:
     /// `apply` is called for an option that the user takes.
     explicit ForecastView(std::function<void(const Option&)> apply);
 
-    void showForecast(const Forecast& forecast, const std::optional<Profile>& measured);
+    /// Where a trial `isTimed` already, the estimate of time gives way to it.
+    void showForecast(const Forecast& forecast, const std::optional<Profile>& measured, bool isTimed);
     /// The least, so that a scroll area neither squeezes the chart nor scrolls for nothing.
     [[nodiscard]] int heightForWidth(int width) const override;
 
@@ -36,6 +37,7 @@ private:
     QLabel* notes_;
     WaterfallChart* chart_;
     QTableWidget* parts_;
+    TextTableView* plans_;
     QLabel* optionsHeading_;
     QTableWidget* options_;
     QLabel* together_;

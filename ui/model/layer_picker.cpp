@@ -2,6 +2,7 @@
 
 #include "analysis/score_sheet.h"
 #include "base/units.h"
+#include "memory/planner/forecast_wording.h"
 #include "models/model_plan.h"
 #include "runs/wording.h"
 #include "ui/common/widgets.h"
@@ -194,7 +195,7 @@ void LayerPicker::setProbe(const LayerProbe* probe, const std::vector<TapCost>& 
     for (std::size_t tap = 0; tap < std::min(costs.size(), probe->taps.size()); ++tap) {
         const TapCost& cost = costs[tap];
         const int row = rowOf(selection_.blocks.ofLayer(static_cast<int>(tap)));
-        item(row, Peak)->setText(cost.peakBytes > 0 ? qt(formatBytes(cost.peakBytes)) : QString());
+        item(row, Peak)->setText(cost.peakBytes > 0 ? qt(describePeak(cost.peakBytes, cost.offDevice)) : QString());
         item(row, Peak)->setForeground(cost.fits ? QBrush() : QBrush(inkColor(Ink::Red, this)));
         item(row, Time)->setText(std::isfinite(cost.seconds)
                                      ? qt(formatDuration(cost.seconds))

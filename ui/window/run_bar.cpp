@@ -128,10 +128,12 @@ QString RunBar::memoryText() const {
         return {};
     }
     const DeviceChoice& device = history.start->device;
-    return tr("%1: peak %2 of %3 on %4  ")
+    const OffDevice planned = history.plan ? history.plan->offDevice : OffDevice();
+    return tr("%1: peak %2 of %3 on %4%5  ")
         .arg(fontMetrics().elidedText(qt(run_.folder().filename().string()), Qt::ElideMiddle, textLines(this, 9)),
              qt(formatBytes(history.memory.back().stats.peakBytes)), qt(formatBytes(device.budgetBytes)),
-             device.isCpu() ? tr("the CPU") : qt(device.device));
+             device.isCpu() ? tr("the CPU") : qt(device.device),
+             planned.ramBytes + planned.fileBytes > 0 ? ", " + qt(describeOffDevice(planned)) : QString());
 }
 
 QString RunBar::stateText() const {

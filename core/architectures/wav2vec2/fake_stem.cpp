@@ -164,8 +164,11 @@ FakeTensor FakeStemOps::positional(const Tensor& input, const PositionalLayout& 
 FakeTensor FakeStemOps::fusedPositional(const Tensor& input, const Tensor& kernel) const {
     const PositionalCut cut(own_.positionalKernel, pass_.method);
     const std::int64_t lines = cut.linesOf(input.rows, std::ssize(pass_.frames));
-    const std::int64_t places = std::min(lines, cut.chunkLines) + cut.taps - cut.run();
-    const std::int64_t chunk = pass_.computeBytes * places * input.width * (cut.run() + cut.runs());
+    const auto chunkOf = [&](std::int64_t left) {
+        const std::int64_t places = std::min(left, cut.chunkLines) + cut.taps - cut.run();
+        return left > 0 ? pass_.computeBytes * places * input.width * (cut.run() + cut.runs()) : 0;
+    };
+    const std::int64_t chunk = chunkOf(lines);
     const std::int64_t arranged = kernel.items() * pass_.computeBytes;
     const FakeAllocator::Held rowAt = pass_.allocator.hold(4 * lines);
     Tensor convolved = make(input.rows, input.width, pass_.computeBytes);
@@ -177,9 +180,9 @@ FakeTensor FakeStemOps::fusedPositional(const Tensor& input, const Tensor& kerne
     const std::int64_t ownInput = input.learns() ? input.bytes() : 0;
     const std::int64_t ownKernel = kernel.learns() ? kernel.bytes() : 0;
     const std::int64_t forInput = input.learns() ? arranged + std::max(kernel.bytes(), ownInput + chunk) : 0;
-    const std::int64_t sums = (lines > cut.chunkLines ? 2 : 1) * ownKernel;
-    const std::int64_t forKernel =
-        kernel.learns() ? ownInput + std::max(sums + chunk, 2 * ownKernel) - (input.learns() ? kernel.bytes() : 0) : 0;
+    // From the second chunk on, which may be shorter, there is a sum beside its product.
+    const std::int64_t sums = std::max(ownKernel + chunk, 2 * ownKernel + chunkOf(lines - cut.chunkLines));
+    const std::int64_t forKernel = kernel.learns() ? ownInput + sums - (input.learns() ? kernel.bytes() : 0) : 0;
     const bool hasGelu = activatesPositionalConv(spec_);
     return made(hasGelu ? like(convolved) : convolved, {input, kernel},
                 {rowAt, hasGelu ? convolved.memory : nullptr, kernel.learns() ? input.memory : nullptr,

@@ -2,6 +2,7 @@
 
 #include "engine/device/cuda.h"
 #include "engine/optim/fused_adamw.h"
+#include "hardware/torch/bus.h"
 #include "hardware/torch/transfer.h"
 #include "ops/torch/attention.h"
 #include "ops/torch/encoder_kernels.h"
@@ -25,6 +26,12 @@ Results tryCopies(FastPathTrial& trial) {
     for (const std::int64_t count : {10, 300000}) {
         const at::Tensor onHost = trial.noise({count}, at::kFloat).detach().cpu();
         results.push_back(Download(upload(onHost, trial.compute.device).mul(2)).values());
+        // Over more pieces than a ring has, and on each of the three streams.
+        Bus bus(trial.compute.device, 256 * kibibyte, 3);
+        const at::Tensor home = results.emplace_back(onHost.clone());
+        bus.down(bus.prefetch(count, {{home, 0}})->arrived().mul(3), home);
+        bus.sendHome(bus.up(home).add(1), home);
+        bus.synchronize();
     }
     return results;
 }

@@ -31,6 +31,7 @@ Coordinator::Replies Coordinator::ask(const Message& command) {
 Coordinator::Replies Coordinator::hear(Message own) {
     Replies replies = gatherReplies(processGroup_, std::move(own));
     frames_ = noLimit;
+    streams_ = false;
     for (std::size_t rank = 0; rank < replies.size(); ++rank) {
         const Json& told = replies[rank].head;
         const RankEffort effort{.busySeconds = told.value("busy", 0.0),
@@ -38,6 +39,9 @@ Coordinator::Replies Coordinator::hear(Message own) {
         efforts_[rank].add(effort);
         summary_.ranks[rank].effort.add({.peakBytes = effort.peakBytes});
         frames_ = std::min(frames_, told.value("frames", noLimit));
+        summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, told.value("ram", std::int64_t{0}));
+        summary_.filePeakBytes = std::max(summary_.filePeakBytes, told.value("files", std::int64_t{0}));
+        streams_ = streams_ || told.value("streams", false);
         for (const Json& json : told.value("events", Json::array())) {
             const Event event = eventFromJson(json).value();
             summary_.oomRecoveries += std::holds_alternative<RecoveryEvent>(event) ? 1 : 0;
@@ -49,11 +53,12 @@ Coordinator::Replies Coordinator::hear(Message own) {
 }
 
 void Coordinator::load(const Monitor& monitor, const fs::path& checkpoint) {
+    broadcastCommand(processGroup_, commandTo("load", {{"steps", summary_.steps}}));
+    const Replies replies = hear(own_.load(monitor, checkpoint));
+    processGroup_.goThroughHost(streams_);
     if (job().model.role.isReplica() && !c10::Device(summary_.ranks.front().device).is_cpu()) {
         sink_(Notice{"Gradients are summed through " + processGroup_.backend() + "."});
     }
-    broadcastCommand(processGroup_, commandTo("load", {{"steps", summary_.steps}}));
-    const Replies replies = hear(own_.load(monitor, checkpoint));
     for (std::size_t rank = 1; rank < replies.size(); ++rank) {
         if (replies[rank].head["weights"] != replies.front().head["weights"]) {
             throw Error(ErrorKind::BadInput, c10::str("Rank ", rank,
@@ -72,8 +77,11 @@ Learner::Outcome Coordinator::step(std::int64_t number, LossScale& lossScale) {
     Replies votes;
     std::optional<Learner::Outcome> outcome;
     while (!outcome) {
-        votes = ask(
-            commandTo("step", {{"number", number}, {"scale", scale}, {"frames", frames_}, {"again", !votes.empty()}}));
+        votes = ask(commandTo("step", {{"number", number},
+                                       {"scale", scale},
+                                       {"frames", frames_},
+                                       {"streams", streams_ || recovery().plan().streams()},
+                                       {"again", !votes.empty()}}));
         outcome = judge(number, scale, votes);
     }
     inAgreement_ = false;

@@ -36,6 +36,7 @@ private:
     RankWorker own_;
     std::vector<int> owningRanks_;
     std::int64_t frames_ = noLimit;   ///< Of the smallest micro-batch that a rank wants.
+    bool streams_ = false;            ///< Whether any rank may have weights on its host in the next step.
     std::vector<RankEffort> efforts_; ///< Since the step began.
     bool inAgreement_ = false;        ///< Every rank has the tensors of the summary's step.
     Message fetched_;

@@ -17,8 +17,9 @@ namespace {
 std::string digestOfWeights(const Parameters& parameters) {
     Digest digest;
     for (TensorId id = 0; id < std::ssize(parameters.plan().tensors.all()); ++id) {
-        const at::Tensor weight = parameters[id].detach().cpu();
+        const at::Tensor weight = parameters.atHome(id).detach().cpu();
         digest = digest.with(asBytes(valuesOf(weight)));
+        dropPages(weight);
     }
     return digest.text();
 }
@@ -80,15 +81,19 @@ Message RankWorker::replyOf(const std::function<void(Message&)>& work) {
     reply.head["busy"] = std::max(watch.seconds() - (processGroup_.watch().waitedSeconds() - waited), 0.0);
     reply.head["peak"] = executor_.takePeakBytes();
     reply.head["frames"] = executor_.recovery().wantedFrames();
+    reply.head["ram"] = executor_.summary().hostPeakBytes;
+    reply.head["files"] = executor_.summary().filePeakBytes;
+    const Learner* learner = executor_.learner();
+    reply.head["streams"] =
+        executor_.recovery().plan().streams() ||
+        (learner != nullptr && std::ranges::any_of(learner->parameters().buffers(), &Parameters::Buffer::isStreamed));
     return reply;
 }
 
 Message RankWorker::load(const Monitor& monitor, const fs::path& checkpoint) {
     return replyOf([&](Message& reply) {
-        executor_.loadOwnPart(monitor, checkpoint, [&](Learner& learner) {
-            links_.reset();
-            links_.emplace(processGroup_, learner.model());
-        });
+        executor_.loadOwnPart(monitor, checkpoint);
+        links_.emplace(processGroup_, executor_.learner()->model());
         reply.head["weights"] = job_.model.role.isReplica() ? digestOfWeights(executor_.learner()->parameters()) : "";
     });
 }
@@ -112,7 +117,8 @@ Message RankWorker::answer(Message command) {
                     tensors.push_back(named.second);
                 }
                 pack(reply, tensors);
-            } else if (const at::Tensor weight = executor_.learner()->parameters()[told["tensor"]]; weight.defined()) {
+            } else if (const at::Tensor weight = executor_.learner()->parameters().atHome(told["tensor"]);
+                       weight.defined()) {
                 weight.detach().copy_(viewsOf(command).front());
             }
         });
@@ -123,6 +129,7 @@ void RankWorker::step(const Json& command, Message& reply) {
     Learner& learner = *executor_.learner();
     Links& links = links_.value();
     const std::int64_t number = command["number"];
+    processGroup_.goThroughHost(command["streams"]);
     learner.optimizer().releaseGradients(); // Those of a step that another rank failed in.
     std::exception_ptr early;               // It is thrown later, where the step's collectives still complete.
     try {

@@ -3,6 +3,7 @@
 #include "models/output_adapter.h"
 
 #include <ATen/ops/empty.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include <numeric>
 #include <utility>
@@ -22,7 +23,7 @@ public:
         for (const std::int64_t width : model_.plan.prefixWidths(last)) {
             packs_.push_back(stagingFor({std::reduce(frames.begin(), frames.end()), width}, device));
         }
-        const std::vector<Miss> misses = fetch(frames);
+        const std::vector<Miss> misses = cache_.fetch(clips_, packs_, settings_.draws.has_value());
         for (at::Tensor& pack : packs_) {
             pack = misses.size() < clips_.size() || device.is_cpu() ? upload(pack, device)
                                                                     : at::empty(pack.sizes(), device);
@@ -35,29 +36,7 @@ public:
     }
 
 private:
-    struct Miss {
-        std::size_t clip;
-        FrozenCache::Entry entry; ///< With its rows in the packs.
-        bool isKept;
-    };
-
-    std::vector<Miss> fetch(const std::vector<std::int64_t>& frames) {
-        std::vector<Miss> misses;
-        std::int64_t first = 0;
-        for (std::size_t clip = 0; clip < clips_.size(); first += frames[clip++]) {
-            std::vector<at::Tensor> rows;
-            std::ranges::transform(packs_, std::back_inserter(rows),
-                                   [&](const at::Tensor& pack) { return pack.narrow(0, first, frames[clip]); });
-            if (const Digest key = cache_.keyOf(clips_[clip]); !cache_.fetch(key, rows)) {
-                const bool isRepeat =
-                    std::ranges::any_of(misses, [&](const Miss& miss) { return miss.entry.key == key; });
-                misses.push_back({clip,
-                                  {key, first, frames[clip]},
-                                  !isRepeat && cache_.isWorthKeeping(clips_[clip], settings_.draws.has_value())});
-            }
-        }
-        return misses;
-    }
+    using Miss = FrozenCache::Miss;
 
     void makeUp(std::span<const Miss> misses) {
         const Stopwatch watch;
@@ -131,9 +110,34 @@ Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSe
     return encodeFrom(model, ops, settings, std::move(flow), cache->lastBlock() + 1);
 }
 
-Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings) {
-    return encodeFrom(model, TensorOps(model, {}, std::move(lengths), settings), settings, std::move(flow),
-                      model.plan.role.firstBlock());
+Encoded encode(const Model& model, BatchLengths lengths, std::vector<at::Tensor> values, Block first,
+               const PassSettings& settings) {
+    // Pretraining's first pass runs no tapped layer, and has no state.
+    auto flow = Flow<at::Tensor>::ofValues(values, model.plan.selection.isTapped(first - 1) && values[0].defined());
+    values.clear();
+    return encodeFrom(model, TensorOps(model, {}, std::move(lengths), settings), settings, std::move(flow), first);
+}
+
+std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values) {
+    std::ranges::replace_if(
+        values, [](const at::Tensor& value) { return !value.requires_grad(); }, at::Tensor());
+    return values;
+}
+
+void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients) {
+    std::vector<at::Tensor> roots;
+    std::vector<at::Tensor> slopes;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        if (gradients[i].defined() && values[i].is_leaf()) { // It was only passed on. Autograd would make a copy.
+            values[i].mutable_grad() = values[i].grad().defined() ? values[i].grad().add_(gradients[i]) : gradients[i];
+        } else if (gradients[i].defined()) {
+            roots.push_back(values[i]);
+            slopes.push_back(gradients[i].to(values[i].scalar_type()));
+        }
+    }
+    if (!roots.empty()) {
+        torch::autograd::backward(roots, slopes);
+    }
 }
 
 std::vector<Outputs> runHeads(Encoded encoded) {

@@ -16,8 +16,13 @@ struct Encoded {
 Encoded encode(const Model& model, std::span<const Waveform> clips, const PassSettings& settings,
                FrozenCache* cache = nullptr);
 
-/// The same from what the stage below has made.
-Encoded encode(const Model& model, BatchLengths lengths, Flow<at::Tensor> flow, const PassSettings& settings);
+/// The same from the block `first`, with the Flow::values() that another stage or a streamed pass has made.
+Encoded encode(const Model& model, BatchLengths lengths, std::vector<at::Tensor> values, Block first,
+               const PassSettings& settings);
+/// Those that need no gradient become undefined.
+std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);
+/// Goes back from each value whose gradient is defined.
+void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients);
 
 std::vector<Outputs> runHeads(Encoded encoded);
 /// What the first head gives for each clip, then what the next one does, and so on.

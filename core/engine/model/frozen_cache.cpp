@@ -29,8 +29,9 @@ Digest digestOfPrefix(const Model& model, Block last) {
     for (TensorId id = 0; const TensorSpec& spec : model.plan.tensors.all()) {
         // The mask vector acts after the prefix.
         if (spec.block <= last && id != model.plan.encoder.maskVector) {
-            const at::Tensor weight = model.parameters[id].cpu();
+            const at::Tensor weight = model.parameters.atHome(id).cpu();
             digest = digest.with(c10::str(spec.name, weight.sizes())).with(asBytes(valuesOf(weight)));
+            dropPages(weight);
         }
         ++id;
     }
@@ -45,10 +46,27 @@ std::size_t sizeOf(const std::vector<at::Tensor>& rows) {
 } // namespace
 
 FrozenCache::FrozenCache(const Model& model, Block lastBlock, BlobCache& blobs, std::int64_t cropSamples)
-    : lastBlock_(lastBlock), blobs_(blobs), cropSamples_(cropSamples), prefix_(digestOfPrefix(model, lastBlock)) {}
+    : spec_(model.plan.spec), lastBlock_(lastBlock), blobs_(blobs), cropSamples_(cropSamples),
+      prefix_(digestOfPrefix(model, lastBlock)) {}
 
-Digest FrozenCache::keyOf(const Waveform& clip) const {
-    return prefix_.with(asBytes(clip));
+std::vector<FrozenCache::Miss> FrozenCache::fetch(std::span<const Waveform> clips, const std::vector<at::Tensor>& packs,
+                                                  bool training) {
+    std::vector<Miss> misses;
+    std::int64_t first = 0;
+    for (std::size_t clip = 0; clip < clips.size(); ++clip) {
+        const std::int64_t samples = std::ssize(clips[clip]);
+        const Entry entry{prefix_.with(asBytes(clips[clip])), first, spec_.framesFor(samples)};
+        std::vector<at::Tensor> rows;
+        std::ranges::transform(packs, std::back_inserter(rows),
+                               [&](const at::Tensor& pack) { return pack.narrow(0, first, entry.frames); });
+        if (!fetch(entry.key, rows)) {
+            const bool isRepeat =
+                std::ranges::any_of(misses, [&](const Miss& miss) { return miss.entry.key == entry.key; });
+            misses.push_back({clip, entry, !isRepeat && (!training || samples != cropSamples_)});
+        }
+        first += entry.frames;
+    }
+    return misses;
 }
 
 bool FrozenCache::fetch(const Digest& key, const std::vector<at::Tensor>& rows) {

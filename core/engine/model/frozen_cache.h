@@ -1,5 +1,6 @@
 #pragma once
 
+#include "audio/audio.h"
 #include "hardware/torch/transfer.h"
 #include "memory/cache/blob_cache.h"
 #include "ops/torch/model.h"
@@ -16,10 +17,6 @@ public:
 
     [[nodiscard]] Block lastBlock() const { return lastBlock_; }
 
-    [[nodiscard]] Digest keyOf(const Waveform& clip) const;
-    /// Fills contiguous fp32 tensors on the host, if it has the key.
-    bool fetch(const Digest& key, const std::vector<at::Tensor>& rows);
-
     /// One clip's rows of a pack.
     struct Entry {
         Digest key;
@@ -28,9 +25,15 @@ public:
         double seconds = 0; ///< That it took to make.
     };
 
-    [[nodiscard]] bool isWorthKeeping(const Waveform& clip, bool training) const {
-        return !training || std::ssize(clip) != cropSamples_;
-    }
+    /// A clip that it lacks.
+    struct Miss {
+        std::size_t clip;
+        Entry entry; ///< With its rows in the packs.
+        bool isKept;
+    };
+
+    /// Fills the rows of the clips that it has. The packs are contiguous fp32 tensors on the host.
+    std::vector<Miss> fetch(std::span<const Waveform> clips, const std::vector<at::Tensor>& packs, bool training);
     /// A GPU's output is stored once it has been copied to the host, at the latest by settle().
     void keep(std::vector<Entry> entries, const std::vector<at::Tensor>& packs);
     void settle() { store(true); }
@@ -38,8 +41,10 @@ public:
     [[nodiscard]] double fillSeconds() const { return fillSeconds_; }
 
 private:
+    bool fetch(const Digest& key, const std::vector<at::Tensor>& rows);
     void store(bool waits);
 
+    const ModelSpec& spec_;
     Block lastBlock_;
     BlobCache& blobs_;
     std::int64_t cropSamples_;

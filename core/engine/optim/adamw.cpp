@@ -3,75 +3,80 @@
 #include "batches/batching.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/from_blob.h>
 
 namespace headroom {
-namespace {
 
-/// Offloaded state bypasses the allocator, so that on the CPU too it is outside the budget.
-at::Tensor emptyMoments(std::int64_t size, c10::Device device, bool onHost) {
-    if (!onHost) {
-        return at::empty({size}, at::TensorOptions(device));
-    }
-    const auto values = std::make_shared<std::vector<float>>(size);
-    return at::from_blob(
-        values->data(), {size}, [values](void*) {}, at::kFloat);
-}
-
-} // namespace
-
-AdamW::AdamW(const Parameters& parameters, const TrainSettings& settings, bool onHost, bool sharded)
-    : parameters_(parameters), kernel_([&] {
+AdamW::AdamW(const Model& model, const TrainSettings& settings, const MemoryPlan& placement)
+    : parameters_(model.parameters), host_(model.host), kernel_([&] {
           const Tagged tagged(TensorKind::Optimizer);
           return AdamWKernel(parameters_.device());
       }()),
-      sharded_(sharded) {
-    const ModelPlan& plan = parameters.plan();
+      sharded_(model.plan.role.shards(placement)) {
+    const ModelPlan& plan = model.plan;
     const std::vector<int> owningRanks = plan.owningRanks();
     const auto rates = learningRates(settings, plan.spec, plan.selection);
-    for (const TensorId id : parameters.trainedIds()) {
+    std::map<TensorId, const FlatBuffer*> bufferOf;
+    for (const FlatBuffer& buffer : parameters_.buffers()) {
+        std::ranges::for_each(buffer.places, [&](const auto& place) { bufferOf[place.first] = &buffer; });
+    }
+    for (const TensorId id : parameters_.trainedIds()) {
         const TensorSpec& spec = plan.tensors[id];
-        const Tagged tagged(parameters.tagOf(spec.block, TensorKind::Optimizer));
-        slots_.push_back(
-            {{parameters[id], {}, kernel_.makeCounter(), rates.at(spec.block), spec.decays ? settings.weightDecay : 0},
-             id,
-             owningRanks[id] == plan.role.rank});
+        const Tagged tagged(parameters_.tagOf(spec.block, TensorKind::Optimizer));
+        slots_.push_back({.id = id,
+                          .rate = rates.at(spec.block),
+                          .decay = spec.decays ? settings.weightDecay : 0,
+                          .kept = owningRanks[id] == plan.role.rank,
+                          .steps = kernel_.makeCounter()});
     }
     std::ranges::stable_sort(slots_, {}, [](const Slot& slot) { return std::pair(slot.rate, slot.decay); });
 
-    std::map<std::pair<Block, bool>, std::vector<Slot*>> byBlock;
+    std::map<std::tuple<Block, bool, bool>, MomentBuffer> groups;
     for (Slot& slot : slots_) {
-        if (slot.kept || !sharded) {
-            byBlock[{plan.tensors[slot.id].block, slot.kept}].push_back(&slot);
+        if (const FlatBuffer* weights = bufferOf.at(slot.id); slot.kept || !sharded_) {
+            MomentBuffer& buffer =
+                groups.try_emplace({weights->block, weights->isShared, slot.kept}, MomentBuffer{weights}).first->second;
+            buffer.slots.push_back(&slot);
+            buffer.size += momentsPerWeight * elementCount(plan.tensors[slot.id].shape);
         }
     }
-    for (const auto& [key, slots] : byBlock) {
-        std::int64_t size = 0;
-        for (const Slot* slot : slots) {
-            size += momentsPerWeight * slot->weight.numel();
-        }
-        const Tagged tagged(parameters.tagOf(key.first, TensorKind::Optimizer));
-        buffers_.emplace_back(MomentBuffer{key.first, slots})
-            .use(emptyMoments(size, parameters_.device(), onHost).zero_(), onHost);
+    std::ranges::transform(groups, std::back_inserter(buffers_), [](const auto& group) { return group.second; });
+    if (parameters_.device().is_cuda()) {
+        hostKernel_.emplace(c10::kCPU);
     }
+    place(placement);
 }
 
-void AdamW::MomentBuffer::use(const at::Tensor& memory, bool onHost) {
-    values = memory;
-    for (std::int64_t first = 0; Slot * slot : slots) {
-        Shape shape = slot->weight.sizes().vec();
+void AdamW::use(MomentBuffer& buffer, const at::Tensor& memory) const {
+    buffer.values = memory;
+    for (std::int64_t first = 0; Slot * slot : buffer.slots) {
+        Shape shape = parameters_.specOf(slot->id).shape;
         shape.insert(shape.begin(), momentsPerWeight);
         slot->moments = memory.defined() ? tensorWithin(memory, first, shape) : at::Tensor();
-        slot->onHost = onHost;
         first += elementCount(shape);
     }
 }
 
-void AdamW::place(bool onHost) {
+void AdamW::place(const MemoryPlan& placement) {
     for (MomentBuffer& buffer : buffers_) {
-        if (buffer.values.defined() && buffer.slots.front()->onHost != onHost) {
-            const Tagged tagged(parameters_.tagOf(buffer.block, TensorKind::Optimizer));
-            buffer.use(emptyMoments(buffer.values.numel(), parameters_.device(), onHost).copy_(buffer.values), onHost);
+        const Tagged tagged(parameters_.tagOf(buffer.weights->block, TensorKind::Optimizer));
+        const bool isStreamed = buffer.weights->isStreamedBy(placement);
+        const bool onHost = isStreamed || placement.optimizerOnHost;
+        const bool inFile = onHost && placement.keepsInFiles(HostKind::Moments);
+        const at::Tensor old = buffer.values;
+        if (!old.defined() || buffer.slots.front()->onHost != onHost || isInFile(old) != inFile) {
+            const at::Tensor memory =
+                onHost ? host_.zeros(buffer.size, inFile) : at::empty({buffer.size}, parameters_.device());
+            if (old.defined()) {
+                dropPages(memory.copy_(old));
+            } else if (!onHost) {
+                memory.zero_();
+            }
+            use(buffer, memory);
+        }
+        std::ranges::for_each(buffer.slots, [&](Slot* slot) { slot->onHost = onHost; });
+        for (Slot* slot : buffer.slots) {
+            slot->steps = slot->steps.to(isStreamed ? c10::kCPU : kernel_.counterDevice());
+            slot->isStreamed = isStreamed;
         }
     }
 }
@@ -80,24 +85,25 @@ void AdamW::shard() {
     sharded_ = true;
     for (MomentBuffer& buffer : buffers_) {
         if (!buffer.slots.front()->kept) {
-            buffer.use({}, false);
+            use(buffer, {});
         }
     }
+    std::erase_if(buffers_, [](const MomentBuffer& buffer) { return !buffer.values.defined(); });
 }
 
 void AdamW::releaseGradients() {
     stage_.reset();
-    for (Slot& slot : slots_) {
-        slot.weight.mutable_grad().reset();
+    for (const Slot& slot : slots_) {
+        parameters_.atHome(slot.id).mutable_grad().reset();
     }
 }
 
 void AdamW::tagGradients(Inventory& inventory) const {
     for (const Slot& slot : slots_) {
-        if (const TensorSpec& spec = parameters_.specOf(slot.id); slot.weight.grad().defined()) {
+        if (const TensorSpec& spec = parameters_.specOf(slot.id); gradientOf(slot).defined()) {
             AllocationTag tag = parameters_.tagOf(spec.block, TensorKind::Gradients);
             tag.origin = spec.name.c_str();
-            inventory.retag(slot.weight.grad().storage().data(), tag);
+            inventory.retag(gradientOf(slot).storage().data(), tag);
         }
     }
 }
@@ -105,38 +111,43 @@ void AdamW::tagGradients(Inventory& inventory) const {
 double AdamW::gradientNorm() const {
     std::vector<at::Tensor> gradients;
     for (const Slot& slot : slots_) {
-        if (slot.kept && slot.weight.grad().defined()) {
-            gradients.push_back(slot.weight.grad());
+        if (slot.kept && gradientOf(slot).defined()) {
+            gradients.push_back(gradientOf(slot));
         }
     }
     return normOf(gradients);
 }
 
 void AdamW::reserve() {
-    std::int64_t largestOnHost = 0;
+    std::int64_t largest = 0;
     for (const Slot& slot : slots_) {
-        largestOnHost = std::max(largestOnHost, slot.onHost ? slot.moments.numel() : 0);
+        largest = std::max(largest, slot.onHost && !slot.isStreamed ? slot.moments.numel() : 0);
     }
-    if (!stage_.defined() && largestOnHost > 0) {
-        stage_ = emptyMoments(largestOnHost, parameters_.device(), false);
+    if (!stage_.defined() && largest > 0) {
+        stage_ = at::empty({largest}, parameters_.device());
     }
 }
 
 void AdamW::step(double rateFactor, double gradientDivisor) {
+    AdamWKernel& onHost = hostKernel_ ? *hostKernel_ : kernel_;
+    onHost.setDivisor(gradientDivisor);
     kernel_.setDivisor(gradientDivisor);
     reserve();
 
     intact_ = false;
     std::vector<TensorUpdate> resident;
     for (const Slot& slot : slots_) {
-        if (!slot.weight.grad().defined() || !slot.moments.defined()) {
+        if (!gradientOf(slot).defined() || !slot.moments.defined()) {
             continue;
         }
-        TensorUpdate own{slot.weight, slot.moments, slot.steps, slot.rate * rateFactor, slot.decay};
-        if (slot.onHost) {
+        TensorUpdate own{parameters_.atHome(slot.id), slot.moments, slot.steps, slot.rate * rateFactor, slot.decay};
+        if (slot.isStreamed) {
+            onHost.update({&own, 1});
+            std::ranges::for_each(std::array{own.weight, own.weight.grad(), own.moments}, dropPages);
+        } else if (slot.onHost) {
             own.moments = tensorWithin(stage_, 0, slot.moments.sizes()).copy_(slot.moments);
             kernel_.update({&own, 1});
-            slot.moments.copy_(own.moments);
+            dropPages(slot.moments.copy_(own.moments));
         } else {
             resident.push_back(std::move(own));
         }
@@ -165,11 +176,11 @@ NamedTensors AdamW::stateOf(TensorId id) const {
     return state;
 }
 
-std::int64_t AdamW::bytes(bool onHost) const {
+std::int64_t AdamW::deviceBytes() const {
     std::size_t total = 0;
     for (const Slot& slot : slots_) {
-        total += (slot.onHost == onHost && slot.moments.defined() ? slot.moments.nbytes() : 0) +
-                 (!onHost && slot.steps.device() == parameters_.device() ? slot.steps.nbytes() : 0);
+        total += (!slot.onHost && slot.moments.defined() ? slot.moments.nbytes() : 0) +
+                 (slot.steps.device() == parameters_.device() ? slot.steps.nbytes() : 0);
     }
     return static_cast<std::int64_t>(total);
 }

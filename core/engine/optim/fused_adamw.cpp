@@ -1,7 +1,7 @@
 #include "engine/optim/fused_adamw.h"
 
 #include "engine/optim/adamw_arguments.h"
-#include "hardware/torch/compute.h"
+#include "hardware/torch/host_store.h"
 #include "hardware/torch/transfer.h"
 #include "ops/torch/cuda/launch.h"
 
@@ -81,21 +81,27 @@ void fusedUpdate(std::span<const TensorUpdate> tensors, double divisor) {
 } // namespace
 
 double normOf(const std::vector<at::Tensor>& gradients) {
-    if (!gradients.empty() && fastPaths().fusedOptimizer) {
-        return fusedNormOf(gradients);
-    }
-    if (!gradients.empty() && gradients.front().is_cuda()) {
-        return at::stack(at::_foreach_norm(gradients)).to(at::kDouble).norm().item<double>();
-    }
-    double squares = 0; // The CPU's norm() has one thread.
+    double squares = 0;
+    std::vector<at::Tensor> onGpu;
     for (const at::Tensor& gradient : gradients) {
-        squares += gradient.flatten().dot(gradient.flatten()).item<double>();
+        if (gradient.is_cuda()) {
+            onGpu.push_back(gradient);
+        } else { // The CPU's norm() has one thread.
+            squares += gradient.flatten().dot(gradient.flatten()).item<double>();
+            dropPages(gradient);
+        }
     }
-    return std::sqrt(squares);
+    if (onGpu.empty()) {
+        return std::sqrt(squares);
+    }
+    return std::hypot(std::sqrt(squares),
+                      fastPaths().fusedOptimizer
+                          ? fusedNormOf(onGpu)
+                          : at::stack(at::_foreach_norm(onGpu)).to(at::kDouble).norm().item<double>());
 }
 
 AdamWKernel::AdamWKernel(c10::Device device) {
-    if (!fastPaths().fusedOptimizer) {
+    if (device.is_cpu() || !fastPaths().fusedOptimizer) {
         one_ = at::ones({}, at::TensorOptions(device));
         divisorTensor_ = one_.clone();
     }

@@ -25,6 +25,7 @@ public:
     explicit AdamWKernel(c10::Device device);
 
     [[nodiscard]] at::Tensor makeCounter() const;
+    [[nodiscard]] c10::Device counterDevice() const { return one_.defined() ? one_.device() : c10::kCPU; }
     /// Each gradient is divided by this.
     void setDivisor(double divisor);
     /// Tensors with the same rate and decay should be neighbours.

@@ -6,7 +6,7 @@ NamedTensors checkpointTensorsOf(Learner& learner, TensorId id, CheckpointPart w
     if (what == CheckpointPart::OptimizerState) {
         return learner.optimizer().stateOf(id);
     }
-    const at::Tensor weight = learner.parameters()[id];
+    const at::Tensor weight = learner.parameters().atHome(id);
     return weight.defined() ? NamedTensors{{learner.parameters().specOf(id).name, weight}} : NamedTensors();
 }
 

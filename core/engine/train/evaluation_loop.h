@@ -1,6 +1,6 @@
 #pragma once
 
-// Clips through a model with no autograd and no randomness. Only one micro-batch is ever held.
+// Clips through a model with no autograd and no randomness. Only one micro-batch is ever on the device.
 
 #include "engine/model/forward.h"
 #include "engine/train/recovery.h"
@@ -19,6 +19,8 @@ struct EvaluationLoop {
     std::function<void()> afterWork;
     std::function<void(InFlight&, const BatchLengths&)> beforeWork; ///< May be empty.
     BlockHooks hooks;
+    /// Before a micro-batch passes a streamed block. It may be empty, and may throw.
+    std::function<void(InFlight&, const BatchLengths&, Block)> beforeStreamed;
     std::int64_t wholeSamples = 0; ///< A clip up to this long is read whole, even beyond `mostSamples`.
     Monitor monitor;               ///< It can end the wait for audio.
 };

@@ -30,12 +30,13 @@ AudioLoader::Playlist stepsFrom(std::int64_t first, const Job& job, const Distri
 
 Recorder::Settings recordingOf(const Job& job, const RunPlan& plan, const RunSummary& summary,
                                const Executor::Settings& settings) {
+    const PlanOption& first = plan.options.front();
     const auto wait = [device = c10::Device(plan.device.device)] { waitFor(device); };
-    return {
-        {plan.device.device, "Plan: " + describePlan(plan.options.front().plan) + ".", ownerNames(job.model.selection)},
-        summary.peakBytes,
-        settings.folder,
-        settings.waitsForDevice ? wait : std::function<void()>()};
+    return {{plan.device.device, "Plan: " + describePlan(first.plan) + ", " + describeOffDevice(first.offDevice) + ".",
+             ownerNames(job.model.selection)},
+            summary.peakBytes,
+            settings.folder,
+            settings.waitsForDevice ? wait : std::function<void()>()};
 }
 
 } // namespace
@@ -51,22 +52,19 @@ Executor::Executor(const Job& job, const RunPlan& plan, RunSummary& summary, con
       memoryMonitor_(job, plan, *meter_, recorder_),
       recovery_(plan.options, plan.device, *meter_, job.dataset.clips, [this](const Event& event) { hear(event); },
                 {[this](const MemoryPlan& moved) {
-                     if (learner_ && job_.model.role.shards(moved)) {
-                         learner_->optimizer().shard();
-                     }
                      if (learner_) {
-                         learner_->optimizer().place(moved.optimizerOnHost);
+                         learner_->place(moved);
+                         noteOffDevice();
                      }
                  },
                  [this](Incident& incident, const InFlight& inFlight, const PlanOption& option) {
                      examine(incident, inFlight, option);
                  }}) {}
 
-void Executor::loadOwnPart(const Monitor& monitor, const fs::path& checkpoint,
-                           const std::function<void(Learner&)>& afterwards) {
+void Executor::loadOwnPart(const Monitor& monitor, const fs::path& checkpoint) {
     const PlanOption& top = plan_.options.front();
     summary_.plannedPeakBytes = summary_.steps > 0 ? std::max(summary_.plannedPeakBytes, top.peakBytes) : top.peakBytes;
-    hear(PlanEvent{summary_.steps, "start", top.plan, top.peakBytes});
+    hear(PlanEvent{summary_.steps, "start", top.plan, top.peakBytes, top.offDevice});
     if (plan_.cache.place != CachePlace::Off) {
         blobs_ = openBlobCache(plan_.cache, sink_);
     }
@@ -75,13 +73,13 @@ void Executor::loadOwnPart(const Monitor& monitor, const fs::path& checkpoint,
     recovery_.attempt([&](const MemoryPlan& plan, InFlight& inFlight) {
         inFlight.phase = Phase::Load;
         try {
-            learner_.emplace(job_, activate(plan_.device), plan.optimizerOnHost, blobs_.get(), monitor,
-                             job_.model.role.shards(plan));
+            Compute compute = activate(plan_.device);
+            if (!settings_.folder.empty() && areOnOneDisk(compute.stateFolder, settings_.folder)) {
+                compute.keepFreeDiskBytes = checkpointBytes(job_.model);
+            }
+            learner_.emplace(job_, compute, plan, blobs_.get(), monitor);
             if (!checkpoint.empty()) {
                 readTensorsInto(learner_->optimizer().state(), checkpoint / RunFolder::optimizerName);
-            }
-            if (afterwards) {
-                afterwards(*learner_);
             }
             endPhase(static_cast<double>(summary_.steps));
         } catch (...) {
@@ -165,6 +163,11 @@ StepHooks Executor::hooksOf(const MemoryPlan& plan, InFlight& inFlight) {
         recorder_.begin(Phase::Backward, ownerOf(job_.model.role.lastBlock(), job_.model.selection));
         reachSafePoint();
     };
+    hooks.beforeStreamed = [this, &inFlight](const ClipIds& clips, const BatchLengths& lengths, Block block,
+                                             bool goesBack) {
+        inFlight = {goesBack ? Phase::Backward : Phase::Forward, clips};
+        enterStreamed(inFlight.phase, block, inFlight, lengths);
+    };
     hooks.afterPhase = [this, &plan](double done) {
         tagGradients(plan);
         endPhase(static_cast<double>(summary_.steps) + done);
@@ -214,7 +217,10 @@ EvaluationLoop Executor::loopOver(const ClipIds& clips, const Progress* progress
         learner_->cache(),
         afterWork,
         [this](InFlight& inFlight, const BatchLengths& lengths) { beginPass(Phase::Evaluation, inFlight, lengths); },
-        {[this](Block block) { leaveBlock(Phase::Evaluation, block); }}};
+        {[this](Block block) { leaveBlock(Phase::Evaluation, block); }},
+        [this](InFlight& inFlight, const BatchLengths& lengths, Block block) {
+            enterStreamed(Phase::Evaluation, block, inFlight, lengths);
+        }};
 }
 
 void Executor::save(const std::function<void()>& write) {
@@ -233,9 +239,15 @@ void Executor::flushOwnMemory() {
 void Executor::beginPass(Phase phase, InFlight& inFlight, const BatchLengths& lengths) {
     // A cached prefix is one span, under its last block.
     const FrozenCache* cache = learner_->cache();
-    recorder_.passTo(
-        phase, ownerOf(cache != nullptr ? cache->lastBlock() : job_.model.role.firstBlock(), job_.model.selection));
+    const Block first = cache != nullptr ? cache->lastBlock() : job_.model.role.firstBlock();
+    recorder_.passTo(phase, ownerOf(std::max(first, recovery_.plan().streamedBlocks), job_.model.selection));
     describePass(inFlight, lengths);
+}
+
+void Executor::enterStreamed(Phase phase, Block block, InFlight& inFlight, const BatchLengths& lengths) {
+    recorder_.passTo(phase, ownerOf(block, job_.model.selection));
+    describePass(inFlight, lengths);
+    reachSafePoint();
 }
 
 void Executor::describePass(InFlight& inFlight, const BatchLengths& lengths) {
@@ -270,10 +282,15 @@ void Executor::tagGradients(const MemoryPlan& plan) {
 
 void Executor::endPhase(double position) {
     const std::int64_t peakBytes = recorder_.endPhase({position});
-    summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, holdings().hostBytes);
+    noteOffDevice();
     recentPeakBytes_ = std::max(recentPeakBytes_, peakBytes);
     overBudgetBytes_ = peakBytes > plan_.device.budgetBytes ? peakBytes : 0;
     meter_->enforceBudget(peakBytes);
+}
+
+void Executor::noteOffDevice() {
+    summary_.hostPeakBytes = std::max(summary_.hostPeakBytes, holdings().hostBytes);
+    summary_.filePeakBytes = std::max(summary_.filePeakBytes, learner_ ? learner_->model().offDevice().fileBytes : 0);
 }
 
 void Executor::examine(Incident& incident, const InFlight& inFlight, const PlanOption& option) {
@@ -311,8 +328,8 @@ MemoryMonitor::Holdings Executor::holdings() {
     if (!learner_) {
         return {};
     }
-    const AdamW& optimizer = learner_->optimizer();
-    return {optimizer.bytes(false), optimizer.bytes(true) + (blobs_ ? blobs_->hostBytes() : 0)};
+    return {learner_->optimizer().deviceBytes() + learner_->parameters().deviceBytes(),
+            learner_->model().offDevice().ramBytes + (blobs_ ? blobs_->hostBytes() : 0)};
 }
 
 void Executor::reachSafePoint() const {

@@ -43,17 +43,19 @@ public:
     virtual void flushMemory() { flushOwnMemory(); }
     /// Whether all tensors are those of one step, and within reach.
     [[nodiscard]] virtual bool canSave() { return learner_ && learner_->optimizer().isIntact(); }
+    /// The host has the run's state already, or is short of RAM, so it is to hold no copy.
+    [[nodiscard]] bool savesInForeground() const {
+        return recovery_.plan().streams() || recovery_.plan().kindsInFiles > 0;
+    }
     /// Valid until the next call.
     virtual NamedTensors fetch(TensorId id, CheckpointPart what) {
         return checkpointTensorsOf(learner_.value(), id, what);
     }
     /// Replaces the trained weights.
-    virtual void readWeights(const fs::path& file) { readTensorsInto(learner_.value().parameters().named(true), file); }
+    virtual void readWeights(const fs::path& file) { readTensorsInto(learner_.value().parameters().trained(), file); }
 
     // The parts of a step and of an evaluation, for a rank among others:
-    /// `afterwards`, unless it is empty, is repeated with the loading.
-    void loadOwnPart(const Monitor& monitor, const fs::path& checkpoint,
-                     const std::function<void(Learner&)>& afterwards = {});
+    void loadOwnPart(const Monitor& monitor, const fs::path& checkpoint);
     void flushOwnMemory();
     /// `again` is true after a failure on any rank.
     void enterStep(bool again = false);
@@ -75,6 +77,7 @@ public:
     [[nodiscard]] OomRecovery& recovery() { return recovery_; }
     void reachSafePoint() const;
 
+    [[nodiscard]] const RunSummary& summary() const { return summary_; }
     /// Null until it is loaded.
     [[nodiscard]] Learner* learner() { return learner_ ? &*learner_ : nullptr; }
     void skipPause(double seconds) { recorder_.skipPause(seconds); }
@@ -89,10 +92,12 @@ protected:
 
 private:
     void beginPass(Phase phase, InFlight& inFlight, const BatchLengths& lengths);
+    void enterStreamed(Phase phase, Block block, InFlight& inFlight, const BatchLengths& lengths);
     void describePass(InFlight& inFlight, const BatchLengths& lengths);
     void leaveBlock(Phase phase, Block block);
     void enterBackward(Block block);
     void tagGradients(const MemoryPlan& plan);
+    void noteOffDevice();
     void examine(Incident& incident, const InFlight& inFlight, const PlanOption& option);
     void hear(const Event& event);
     [[nodiscard]] MemoryMonitor::Holdings holdings();

@@ -9,14 +9,25 @@
 
 namespace headroom {
 
-Learner::Learner(const Job& job, Compute compute, bool optimizerOnHost, BlobCache* blobs, const Monitor& monitor,
-                 bool sharded)
+Learner::Learner(const Job& job, Compute compute, const MemoryPlan& placement, BlobCache* blobs, const Monitor& monitor)
     : job_(job), mostSamples_(headroom::mostSamples(job.experiment.data, job.model.spec)),
-      model_(job.model, compute, job.experiment.train.seed, monitor),
-      optimizer_(model_.parameters, job.experiment.train, optimizerOnHost, sharded) {
+      model_(job.model, std::move(compute), job.experiment.train.seed, monitor, placement),
+      optimizer_(model_, job.experiment.train, placement) {
     if (blobs != nullptr) {
         cache_.emplace(model_, job.model.cacheablePrefix().value(), *blobs, mostSamples_);
     }
+}
+
+void Learner::place(const MemoryPlan& placement) {
+    if (job_.model.role.shards(placement)) {
+        optimizer_.shard();
+    }
+    // What leaves the device goes before what comes to it.
+    if (placement.optimizerOnHost) {
+        optimizer_.place(placement);
+    }
+    model_.place(placement);
+    optimizer_.place(placement);
 }
 
 Learner::Outcome Learner::step(std::int64_t number, const std::vector<ClipIds>& microBatches, const MemoryPlan& plan,
@@ -51,10 +62,8 @@ StepShare Learner::accumulate(StepInput input, AudioLoader& loader, StepHooks ho
         if (before) {
             before();
         }
-        if (job_.model.role.isReplica()) {
-            input.links->holdGradients();
-        } else if (!input.plan.kernels.padded) {
-            optimizer_.holdGradients();
+        if (!input.plan.kernels.padded) {
+            model_.parameters.holdGradients();
         }
     };
     // The norm is the last thing that the device works out, so waiting for it is the step's only wait.
@@ -99,15 +108,14 @@ void Learner::adapt(LossScale& lossScale, const Outcome& outcome) const {
 
 void Learner::forgetIdleGradients(std::int64_t number) {
     const TrainSettings& settings = job_.experiment.train;
-    const Blocks& blocks = job_.model.spec.blocks;
     const Affine& finalNorm =
         job_.model.encoder.finalNorm; // It may belong to the top layer's block, and is never dropped.
     for (const TensorId id : model_.parameters.trainedIds()) {
         const Block block = model_.parameters.specOf(id).block;
-        const bool dropped = blocks.isLayer(block) && id != finalNorm.weight && id != finalNorm.bias &&
-                             dropsLayer(job_.model.spec, stepKey(settings.seed, number), blocks.layerOf(block));
+        const bool dropped =
+            id != finalNorm.weight && id != finalNorm.bias && job_.model.drops(block, stepKey(settings.seed, number));
         if (dropped || (block != headBlock && number < settings.unfreezeAt)) {
-            model_.parameters[id].mutable_grad().reset();
+            model_.parameters.atHome(id).mutable_grad().reset();
         }
     }
 }

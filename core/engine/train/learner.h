@@ -10,8 +10,12 @@ namespace headroom {
 class Learner {
 public:
     /// With `blobs`, the job's frozen prefix goes through them.
-    Learner(const Job& job, Compute compute, bool optimizerOnHost = false, BlobCache* blobs = nullptr,
-            const Monitor& monitor = {}, bool sharded = false);
+    Learner(const Job& job, Compute compute, const MemoryPlan& placement = {}, BlobCache* blobs = nullptr,
+            const Monitor& monitor = {});
+
+    /// Between steps, moves its tensors to where a plan has them. After a failure nothing is lost, and it must be
+    /// repeated before any pass.
+    void place(const MemoryPlan& placement);
 
     struct Outcome {
         StepEvent event; ///< Without the time that it took.

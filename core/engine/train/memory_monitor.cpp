@@ -14,9 +14,10 @@ void MemoryMonitor::start(const Holdings& holdings) {
     StepMemory first = stepMemory(holdings);
     first.around = beforeLoading_; // The plan already allows for that.
     const std::int64_t cacheBytes = plan_.cache.place == CachePlace::Disk ? plan_.cache.bytes() : 0;
-    watch_.emplace(Watch::Expectations{job_.length.steps, checkpointBytes(job_.model),
-                                       runFolderBytes(workloadOf(job_)) + cacheBytes},
-                   first);
+    watch_.emplace(
+        Watch::Expectations{job_.length.steps, checkpointBytes(job_.model),
+                            runFolderBytes(workloadOf(job_)) + cacheBytes + plan_.options.back().offDevice.fileBytes},
+        first);
 }
 
 std::vector<Alarm> MemoryMonitor::observe(const Holdings& holdings) {
@@ -51,7 +52,7 @@ Diagnosis MemoryMonitor::examine(const Incident& incident, const InFlight& inFli
 StepMemory MemoryMonitor::stepMemory(const Holdings& holdings) {
     const MemorySample& now = recorder_.last();
     return {.step = now.step,
-            .restingBytes = now.allocatedBytes() - holdings.optimizerBytes,
+            .restingBytes = now.allocatedBytes() - holdings.movableBytes,
             .allocations = now.summary.at(SummaryRow::Allocations).current,
             .neededBytes = now.forecastBytes,
             .budgetBytes = now.budgetBytes,

@@ -9,10 +9,10 @@ namespace headroom {
 /// Feeds a run's leak and disk checks between steps, and writes the report when an allocation fails.
 class MemoryMonitor {
 public:
-    /// What only the session knows.
+    /// What only the executor knows.
     struct Holdings {
-        std::int64_t optimizerBytes = 0; ///< On the device.
-        std::int64_t hostBytes = 0;      ///< The frozen cache and offloaded optimizer state, in RAM.
+        std::int64_t movableBytes = 0; ///< On the device, of what a plan may move off it.
+        std::int64_t hostBytes = 0;    ///< What the plan keeps in RAM, and a frozen cache there.
     };
 
     MemoryMonitor(const Job& job, const RunPlan& plan, Meter& meter, Recorder& recorder);

@@ -1,7 +1,8 @@
 #include "engine/train/passes.h"
 
+#include "engine/model/streamed_pass.h"
+
 #include <ATen/core/grad_mode.h>
-#include <torch/csrc/autograd/autograd.h>
 
 #include <deque>
 #include <utility>
@@ -12,9 +13,9 @@ namespace {
 struct MicroBatch {
     ClipIds clips;
     BatchLengths lengths;
-    std::vector<Waveform> audio; ///< Of the rank that reads it.
+    std::vector<Waveform> audio; ///< Of the rank that reads it, unless a streamed pass has it.
     Message activations;         ///< Of a later stage.
-    bool isLast = false;         ///< Of the rank that reads audio.
+    std::size_t index = 0;       ///< Among the step's, for the rank that reads audio.
 
     // From the forward to the backward pass:
     std::vector<at::Tensor> inputs;
@@ -71,7 +72,8 @@ at::Tensor totalLoss(const Job& job, const ClipIds& step, const std::vector<at::
 }
 
 /// One forward pass, then one backward, with as many micro-batches in between as there are stages above. A rank that is
-/// alone, or a replica, is a pipeline of one stage.
+/// alone, or a replica, is a pipeline of one stage. Streamed blocks are streamed forward before all that, and back
+/// after it.
 class PipelineSchedule {
 public:
     PipelineSchedule(const Model& model, const Job& job, const StepInput& input, AudioLoader& loader,
@@ -87,6 +89,9 @@ public:
 
     StepShare run() {
         guarded([this] { tell(hooks_.beforeStep); });
+        if (model_.streaming) {
+            guarded([this] { streamForward(); });
+        }
         if (spansBatch(job_.model) && (links_ != nullptr || input_.microBatches.size() > 1)) {
             firstPass();
         }
@@ -101,6 +106,9 @@ public:
         endStream();
         for (; !inFlight.empty(); inFlight.pop_front()) {
             backward(inFlight.front());
+        }
+        if (streamed_ && !holdsEncoder()) {
+            guarded([this] { streamed_->backward(streamHooks()); });
         }
         if (links_ != nullptr) {
             links_->completeGradients();
@@ -145,9 +153,13 @@ private:
         } else if (index < input_.microBatches.size()) {
             guarded([&] {
                 tell(hooks_.beforeLoad, input_.microBatches[index]);
-                batch = index < firstPassBatches_.size() ? std::move(firstPassBatches_[index])
-                                                         : load(input_.microBatches[index]);
-                batch->isLast = index + 1 == input_.microBatches.size();
+                if (streamed_) {
+                    batch = {loaded_[index].clips, loaded_[index].lengths};
+                } else {
+                    batch = index < firstPassBatches_.size() ? std::move(firstPassBatches_[index])
+                                                             : load(input_.microBatches[index]);
+                }
+                batch->index = index;
             });
         }
         return batch;
@@ -162,19 +174,38 @@ private:
         return {clips, lengthsOf(audio), std::move(audio)};
     }
 
+    void streamForward() {
+        std::vector<StreamedPass::Batch> batches;
+        loaded_.reserve(input_.microBatches.size());
+        for (const ClipIds& clips : input_.microBatches) {
+            tell(hooks_.beforeLoad, clips);
+            const MicroBatch& batch = loaded_.emplace_back(load(clips));
+            batches.push_back({batch.audio, batch.lengths, settingsOf(batch)});
+        }
+        streamed_.emplace(model_, std::move(batches), input_.key, input_.cache).forward(streamHooks());
+    }
+
+    StreamedPass::Hooks streamHooks() {
+        const auto beforePass = [this](std::size_t index, Block block, bool goesBack) {
+            tell(hooks_.beforeStreamed, loaded_[index].clips, loaded_[index].lengths, block, goesBack);
+        };
+        return {beforePass, [this](bool wentBack) { endPhase((wentBack ? 2 : 1) * ownClips_, 1); }};
+    }
+
+    [[nodiscard]] bool holdsEncoder() const { return input_.number < job_.experiment.train.unfreezeAt; }
+
     [[nodiscard]] PassSettings settingsOf(const MicroBatch& batch) const {
-        const Experiment& experiment = job_.experiment;
         Draws draws{input_.key, {}, input_.number};
         for (const std::size_t clip : batch.clips) {
             draws.clips.push_back(clipKey(input_.key, clip));
         }
-        return {methodFor(input_.plan, batch.lengths, model_.plan, true),
-                draws,
-                {},
-                input_.number < experiment.train.unfreezeAt};
+        return {methodFor(input_.plan, batch.lengths, model_.plan, true), draws, {}, holdsEncoder()};
     }
 
-    Encoded encodeBatch(MicroBatch& batch, const PassSettings& settings) const {
+    Encoded encodeBatch(MicroBatch& batch, const PassSettings& settings) {
+        if (streamed_) {
+            return streamed_->encodeRest(batch.index, settings, batch.inputs);
+        }
         return role_.readsAudio() ? encode(model_, batch.audio, settings, input_.cache)
                                   : encodeActivations(model_, batch.activations, settings, batch.inputs);
     }
@@ -229,7 +260,8 @@ private:
             PassSettings settings = settingsOf(batch);
             settings.hooks = hooks_.blocks;
             if (links_ != nullptr) {
-                settings.hooks.beforeBackward = [this, sums = batch.isLast](Block block) {
+                settings.hooks.beforeBackward = [this,
+                                                 sums = batch.index + 1 == input_.microBatches.size()](Block block) {
                     links_->heartbeat();
                     if (sums) {
                         links_->sumAbove(block);
@@ -306,9 +338,13 @@ private:
             } else {
                 backwardFrom(batch.results, unpack(answer, model_.compute.device));
             }
-            std::ranges::transform(batch.inputs, batch.inputs.begin(),
-                                   [](const at::Tensor& input) { return input.defined() ? input.grad() : input; });
-            pack(own, batch.inputs);
+            if (streamed_) {
+                streamed_->keepGradientsOf(batch.index, batch.inputs);
+            } else {
+                std::ranges::transform(batch.inputs, batch.inputs.begin(),
+                                       [](const at::Tensor& input) { return input.defined() ? input.grad() : input; });
+                pack(own, batch.inputs);
+            }
             endPhase(2 * batch.clips.size());
         });
         if (!role_.readsAudio()) {
@@ -337,27 +373,12 @@ private:
         (input_.lossScale == 1 ? loss : loss.mul(input_.lossScale)).backward();
     }
 
-    static void backwardFrom(const std::vector<at::Tensor>& values, const std::vector<at::Tensor>& gradients) {
-        std::vector<at::Tensor> roots;
-        std::vector<at::Tensor> slopes;
-        for (std::size_t i = 0; i < values.size(); ++i) {
-            if (gradients[i].defined() && values[i].is_leaf()) { // It was only passed on. Autograd would make a copy.
-                values[i].mutable_grad() =
-                    values[i].grad().defined() ? values[i].grad().add_(gradients[i]) : gradients[i];
-            } else if (gradients[i].defined()) {
-                roots.push_back(values[i]);
-                slopes.push_back(gradients[i].to(values[i].scalar_type()));
-            }
-        }
-        if (!roots.empty()) {
-            torch::autograd::backward(roots, slopes);
-        }
-    }
-
-    /// A forward pass counts for a third of its clips.
-    void endPhase(std::size_t thirds) {
-        thirdsDone_ += thirds;
-        tell(hooks_.afterPhase, static_cast<double>(thirdsDone_) / static_cast<double>(3 * ownClips_));
+    /// A forward pass counts for a third of its clips, in each of its blocks.
+    void endPhase(std::size_t thirds, std::optional<int> blocks = std::nullopt) {
+        const int all = model_.plan.topBlock() + 2;
+        thirdsDone_ += thirds * blocks.value_or(all - (streamed_ ? streamed_->blocks() : 0));
+        tell(hooks_.afterPhase,
+             static_cast<double>(thirdsDone_) / static_cast<double>(3 * std::max<std::size_t>(ownClips_, 1) * all));
     }
 
     const Model& model_;
@@ -370,6 +391,8 @@ private:
     ClipIds all_;
     std::size_t ownClips_ = 0;
     std::vector<MicroBatch> firstPassBatches_;
+    std::vector<MicroBatch> loaded_;
+    std::optional<StreamedPass> streamed_;
     std::vector<HostSums> firstPassSums_;
     std::deque<PendingOutputs> pending_;
     StepShare share_;

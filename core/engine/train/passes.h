@@ -14,6 +14,8 @@ struct StepHooks {
     std::function<void(const ClipIds&)> beforeLoad;
     std::function<void(const ClipIds&, const BatchLengths&)> beforeForward;
     std::function<void(const ClipIds&, const BatchLengths&)> beforeBackward;
+    /// Before a micro-batch passes a streamed block.
+    std::function<void(const ClipIds&, const BatchLengths&, Block, bool goesBack)> beforeStreamed;
     /// Told of each forward and backward pass as it ends, with the share of the clips that is done.
     std::function<void(double shareDone)> afterPhase;
     /// All passes are queued, and nothing has waited for the device yet.

@@ -95,7 +95,8 @@ void OomRecovery::considerSteppingUp() {
 }
 
 void OomRecovery::announce(const char* cause) const {
-    sink_(PlanEvent{step_, cause, fallback_.option().plan, fallback_.option().peakBytes});
+    const PlanOption& option = fallback_.option();
+    sink_(PlanEvent{step_, cause, option.plan, option.peakBytes, option.offDevice});
 }
 
 } // namespace headroom

@@ -225,7 +225,7 @@ void Trainer::scoreTest() {
 void Trainer::saveAndGoOn() {
     const bool goesOn = summary_.hasProgress() && summary_.steps < job_.length.steps && !summary_.stoppedEarly;
     if (!goesOn || !executor_->canSave() || executor_->learner()->model().compute.device.is_cpu() ||
-        !saver_.hasRoom()) {
+        executor_->savesInForeground() || !saver_.hasRoom()) {
         save();
         return;
     }

@@ -26,7 +26,8 @@ Compute activate(const DeviceChoice& choice) {
         c10::impl::getDeviceGuardImpl(device.type())->setDevice(device);
     }
     const auto halfType = choice.precision == "bf16" ? c10::kBFloat16 : c10::kHalf;
-    return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType, choice.tf32};
+    return {c10::Device(choice.device), choice.precision == "fp32" ? c10::kFloat : halfType, choice.tf32,
+            choice.stateFolder, choice.keepFreeBytes};
 }
 
 const FastPaths& fastPaths() {

@@ -13,6 +13,10 @@ struct Compute {
     c10::Device device = c10::kCPU;
     c10::ScalarType type = c10::kFloat;
     bool tf32 = false;
+    // For what a plan keeps off the device:
+    std::string stateFolder;
+    std::int64_t keepFreeBytes = 0;
+    std::int64_t keepFreeDiskBytes = 0; ///< For a checkpoint on the same disk.
 };
 
 /// Also sets the calling thread's number of workers, and the process's fast paths.

@@ -12,10 +12,6 @@
 namespace headroom {
 namespace {
 
-c10::Stream currentStream(c10::Device device) {
-    return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
-}
-
 /// Always the same one, since the allocator keeps memory for each stream apart.
 c10::Stream sideStream(c10::Device device) {
     static thread_local std::map<c10::DeviceIndex, c10::Stream> streams;
@@ -33,15 +29,17 @@ void freeUnlessCudaIsLost(void* held) {
     }
 }
 
-/// For memory that a stream is still using. LibTorch records an event as it frees such memory, and if CUDA has failed,
-/// that throws in a destructor and ends the process. The allocators no longer know the tensor after this.
+} // namespace
+
+c10::Stream currentStream(c10::Device device) {
+    return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+}
+
 void makeSafeToFree(const at::Tensor& tensor) {
     const c10::Storage& storage = tensor.storage();
     auto* memory = new c10::DataPtr(std::move(storage.mutable_data_ptr()));
     storage.set_data_ptr_noswap({memory->get(), memory, freeUnlessCudaIsLost, memory->device()});
 }
-
-} // namespace
 
 at::Tensor upload(const at::Tensor& onHost, c10::Device device) {
     if (device.is_cpu() || !fastPaths().pinnedCopies || onHost.numel() == 0) {

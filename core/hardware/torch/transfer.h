@@ -8,6 +8,11 @@
 
 namespace headroom {
 
+c10::Stream currentStream(c10::Device device);
+/// For memory that a stream may still be using. LibTorch records an event as it frees such memory, and if CUDA has
+/// failed, that throws in a destructor and ends the process. The allocators no longer know the tensor after this.
+void makeSafeToFree(const at::Tensor& tensor);
+
 /// On the CPU it is `onHost` itself. For a GPU, that may be freed at once, and changed unless it is from stagingFor().
 at::Tensor upload(const at::Tensor& onHost, c10::Device device);
 

@@ -36,10 +36,13 @@ BatchSchedule::BatchSchedule(const Workload& workload)
     : model_(workload.model), framing_(model_.spec.framing()),
       mostSamples_(mostSamples(workload.experiment.data, model_.spec)), seed_(workload.experiment.train.seed) {
     followTraining(workload);
-    if (spansBatch(workload.model)) { // Such a step holds all its audio, for its second pass.
-        audioBytes_ += 4 * model_.spec.samplesFor(training_.extent.mostFrames + 2 * training_.extent.mostClips);
-    }
     followEvaluation(workload);
+}
+
+std::int64_t BatchSchedule::audioBytes(std::int64_t streamedFrames) const {
+    // A step that has a first pass holds all its audio for the second.
+    const std::int64_t held = std::max(streamedFrames, spansBatch(model_) ? training_.extent.mostFrames : 0);
+    return audioBytes_ + (held > 0 ? 4 * framing_.hop * (held + 3 * training_.extent.mostClips) : 0);
 }
 
 BatchSchedule::Length BatchSchedule::lengthOf(std::int64_t samples) const {
@@ -178,7 +181,7 @@ double BatchSchedule::keptLayers(std::optional<RandomKey> step) const {
     constexpr double adaptedShare = 0.7; // With LoRA or an adapter, it keeps few of them.
     double kept = 0;
     for (Block block = model_.firstLearningLayer(); block <= model_.topBlock(); ++block) {
-        if (!step || !dropsLayer(model_.spec, *step, model_.spec.blocks.layerOf(block))) {
+        if (!step || !model_.drops(block, *step)) {
             const Selection& selection = model_.selection;
             kept += selection.trainsOwnWeights(block) ? 1 : (selection.trains(block) ? adaptedShare : frozenShare);
         }
@@ -246,6 +249,17 @@ const std::vector<PassShape>& BatchSchedule::costliest(const MemoryPlan& plan, b
         }
     }
     return shapes;
+}
+
+std::int64_t BatchSchedule::mostStreamedFrames(const MemoryPlan& plan, std::int64_t limit) const {
+    std::int64_t most = 0;
+    Pass run;
+    forEachPass(evaluation_, plan, evaluation_.lengths.size(), [&](const Pass& pass) {
+        run.rows = pass.rows + (pass.group == run.group && run.rows + pass.rows <= limit ? run.rows : 0);
+        run.group = pass.group;
+        most = std::max(most, run.rows);
+    });
+    return most;
 }
 
 std::vector<PassShape> BatchSchedule::firstPasses(const MemoryPlan& plan, bool training, std::size_t clips) const {

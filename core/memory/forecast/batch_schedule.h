@@ -42,8 +42,11 @@ public:
     /// Whether the run goes on beyond what was followed.
     [[nodiscard]] bool isCutShort() const { return cutShort_; }
 
-    /// The most decoded audio that the run holds. A clip is decoded whole, even for a crop of it.
-    [[nodiscard]] std::int64_t audioBytes() const { return audioBytes_; }
+    /// The most decoded audio that the run holds. A clip is decoded whole, even for a crop of it, and a streamed pass
+    /// holds all its clips.
+    [[nodiscard]] std::int64_t audioBytes(std::int64_t streamedFrames = 0) const;
+    /// Of the largest run of an evaluation's micro-batches that has no more than `limit`, or is a single one.
+    [[nodiscard]] std::int64_t mostStreamedFrames(const MemoryPlan& plan, std::int64_t limit) const;
 
     /// The few micro-batches among which the plan's peak lies.
     [[nodiscard]] const std::vector<PassShape>& costliest(const MemoryPlan& plan, bool training) const;

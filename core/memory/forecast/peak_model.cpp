@@ -1,6 +1,6 @@
 #include "memory/forecast/peak_model.h"
 
-#include "models/flat_buffers.h"
+#include "memory/forecast/streamed_peak.h"
 #include "models/output_adapter.h"
 #include "tasks/task.h"
 
@@ -41,14 +41,15 @@ public:
         };
     }
 
-    void forward(std::optional<RandomKey> step, std::optional<Block> cachedPrefix) {
+    /// From the block `first`, whose input another stage or a streamed pass has made.
+    void forward(std::optional<RandomKey> step, Block first, std::optional<Block> cachedPrefix) {
         const Network network(model_, FakeOps(pass_), pass_.method.recomputedLayers, step);
-        Flow<FakeTensor> flow = model_.role.readsAudio() ? Flow<FakeTensor>() : received();
+        Flow<FakeTensor> flow = first == frontEndBlock ? Flow<FakeTensor>() : received(first - 1);
         if (cachedPrefix) {
             flow = countPrefix(pass_, *cachedPrefix);
             pass_.afterBlock(*cachedPrefix);
         }
-        network.encode(flow, cachedPrefix ? *cachedPrefix + 1 : model_.role.firstBlock(), model_.topBlock());
+        network.encode(flow, cachedPrefix ? *cachedPrefix + 1 : first, model_.topBlock());
         if (!model_.role.hasHead()) {
             results_ = flow.values(model_.selection.isTapped(model_.topBlock()));
             std::erase_if(results_, [](const FakeTensor& value) { return !value.learns(); });
@@ -82,8 +83,7 @@ public:
     [[nodiscard]] const std::map<Block, std::int64_t>& keptBytes() const { return keptBytes_; }
 
 private:
-    Flow<FakeTensor> received() {
-        const Block last = model_.role.firstBlock() - 1;
+    Flow<FakeTensor> received(Block last) {
         const auto outputOf = [this](Block block, std::int64_t width) {
             FakeTensor value = FakeOps(pass_).make(pass_.rows, width);
             if (pass_.training && block >= model_.selection.firstLearningBlock()) {
@@ -121,52 +121,96 @@ const Peak& higher(const Peak& left, const Peak& right) {
 
 PeakModel::PeakModel(const ModelPlan& model, DeviceChoice device, std::optional<Block> cachedPrefix)
     : model_(model), undropped_(model), device_(std::move(device)), cachedPrefix_(cachedPrefix),
-      granule_(device_.isCpu() ? 1 : cudaBlockGranule) {
+      granule_(device_.isCpu() ? 1 : cudaBlockGranule), buffers_(flatBuffersOf(model, !device_.isCpu())) {
     undropped_.spec.layerdrop = 0;
     const FakeAllocator allocator(granule_);
     const std::vector<int> owningRanks = model.owningRanks();
-    for (const FlatBuffer& buffer : flatBuffersOf(model, !device_.isCpu())) {
-        weightBytes_ += allocator.rounded(4 * buffer.size);
+    for (const FlatBuffer& buffer : buffers_) {
+        State& state = states_.emplace_back(State{allocator.rounded(4 * buffer.size)});
         if (!buffer.trains) {
+            state.copiedBytes = liesInCheckpoint(buffer, model) ? 0 : 4 * buffer.size;
             continue;
         }
-        trainedBytes_ += allocator.rounded(4 * buffer.size);
-        std::int64_t keptOfBlock = 0;
+        state.trainedBytes = state.weightBytes;
         for (const auto& [id, first] : buffer.places) {
             const bool isKept = !model.role.isReplica() || owningRanks[id] == model.role.rank;
             const std::int64_t kept = isKept ? 4 * elementCount(model.tensors[id].shape) : 0;
-            keptOfBlock += kept;
-            largestKeptBytes_ = std::max(largestKeptBytes_, allocator.rounded(kept));
-            counterBytes_ += device_.fastPaths.fusedOptimizer ? 0 : allocator.rounded(stepCounterBytes);
+            state.keptBytes += kept;
+            state.largestKeptBytes = std::max(state.largestKeptBytes, allocator.rounded(kept));
+            state.counterBytes += device_.fastPaths.fusedOptimizer ? 0 : allocator.rounded(stepCounterBytes);
         }
-        keptBytes_ += allocator.rounded(keptOfBlock);
+        state.keptBytes = allocator.rounded(state.keptBytes);
     }
 }
 
+PeakModel::State PeakModel::stateOf(const MemoryPlan& plan, bool streamed) const {
+    State sum;
+    for (std::size_t place = 0; place < buffers_.size(); ++place) {
+        if (const State& own = states_[place]; buffers_[place].isStreamedBy(plan) == streamed) {
+            sum = {sum.weightBytes + own.weightBytes,   sum.trainedBytes + own.trainedBytes,
+                   sum.keptBytes + own.keptBytes,       std::max(sum.largestKeptBytes, own.largestKeptBytes),
+                   sum.counterBytes + own.counterBytes, sum.copiedBytes + own.copiedBytes};
+        }
+    }
+    return sum;
+}
+
+StreamSchedule PeakModel::scheduleOf(const MemoryPlan& plan, bool training) const {
+    return {undropped_, plan.streamedBlocks, cachedPrefix_, training ? std::optional(RandomKey(0)) : std::nullopt};
+}
+
 Parts PeakModel::resting(const MemoryPlan& plan) const {
-    const std::int64_t moments = model_.role.shards(plan) ? momentBytes() : momentsPerWeight * trainedBytes_;
-    return {.weights = weightBytes_,
-            .optimizer = counterBytes_ + (plan.optimizerOnHost ? 0 : moments),
+    const State own = stateOf(plan, false);
+    const std::int64_t moments = momentsPerWeight * (model_.role.shards(plan) ? own.keptBytes : own.trainedBytes);
+    const std::int64_t counters = own.counterBytes + (device_.isCpu() ? stateOf(plan, true).counterBytes : 0);
+    return {.weights = own.weightBytes,
+            .optimizer = counters + (plan.optimizerOnHost ? 0 : moments),
             .workspace = device_.libraryBytes};
 }
 
 Peak PeakModel::ofUpdate(const MemoryPlan& plan) const {
+    const State own = stateOf(plan, false);
     Parts parts = resting(plan);
-    parts.gradients = trainedBytes_;
-    parts.workspace += plan.optimizerOnHost ? momentsPerWeight * largestKeptBytes_ : 0;
+    parts.gradients = own.trainedBytes;
+    parts.workspace += plan.optimizerOnHost ? momentsPerWeight * own.largestKeptBytes : 0;
     return {parts};
+}
+
+OffDevice PeakModel::offDevice(const MemoryPlan& plan, std::int64_t trainedFrames, std::int64_t evaluatedFrames) const {
+    const State streamed = stateOf(plan, true);
+    OffDevice off{.fileBytes = streamed.copiedBytes};
+    const auto add = [&](HostKind kind, std::int64_t bytes) {
+        (plan.keepsInFiles(kind) ? off.fileBytes : off.ramBytes) += bytes;
+    };
+    add(HostKind::Moments,
+        momentsPerWeight * (streamed.keptBytes + (plan.optimizerOnHost ? stateOf(plan, false).keptBytes : 0)));
+    add(HostKind::Gradients, streamed.trainedBytes);
+    add(HostKind::Weights, streamed.trainedBytes);
+    if (plan.streams()) {
+        add(HostKind::BlockInputs, 4 * std::max(trainedFrames * scheduleOf(plan, true).width(),
+                                                evaluatedFrames * scheduleOf(plan, false).width()));
+        off.ramBytes += device_.fastPaths.pinnedCopies ? StagingRing::of(buffers_).bytesBothWays() : 0;
+    }
+    return off;
 }
 
 Peak PeakModel::ofPass(const PassShape& shape, const MemoryPlan& plan, bool gradientsHeld) const {
     const ModelPlan& model = shape.step ? model_ : undropped_;
+    const auto step = shape.training ? std::optional(shape.step.value_or(RandomKey(0))) : std::nullopt;
+    auto cachedPrefix = plan.kernels.stockConvs ? std::nullopt : cachedPrefix_;
+    Block first = model.role.firstBlock();
+    FakeAllocator allocator(granule_);
+    if (plan.streams()) {
+        const StreamSchedule schedule(model, plan.streamedBlocks, std::exchange(cachedPrefix, std::nullopt), step);
+        countStreamedPass(model, device_, buffers_, schedule, shape.samples, plan, step, allocator);
+        first = schedule.last() + 1;
+    }
     auto window = shape.followers.value_or(std::vector(shape.training ? model.role.window() - 1 : 0, shape.samples));
     window.insert(window.begin(), shape.samples);
-    FakeAllocator allocator(granule_);
     std::deque<RankPass> passes;
     for (const std::vector<std::int64_t>& samples : window) {
         passes.emplace_back(model, device_, samples, plan, shape.training, gradientsHeld, allocator)
-            .forward(shape.training ? std::optional(shape.step.value_or(RandomKey(0))) : std::nullopt,
-                     plan.kernels.stockConvs ? std::nullopt : cachedPrefix_);
+            .forward(step, first, cachedPrefix);
     }
     Peak peak{resting(plan), 0, passes.front().keptBytes(), std::ssize(shape.samples), passes.front().rows()};
     for (; !passes.empty(); passes.pop_front()) {
@@ -177,7 +221,8 @@ Peak PeakModel::ofPass(const PassShape& shape, const MemoryPlan& plan, bool grad
     peak.squareBytes = most.of(Use::Square);
     // A replica never lets go of its buckets: without them it could not complete a failed step's collectives.
     const bool held = gradientsHeld && (shape.training || model.role.isReplica());
-    peak.parts.gradients = held ? trainedBytes_ : most.of(Use::Gradient);
+    peak.parts.gradients = (held ? stateOf(plan, false).trainedBytes : 0) + most.of(Use::Gradient);
+    peak.parts.weights += most.of(Use::Weight);
     peak.parts.activations = most.of(Use::Activation) + most.of(Use::Square);
     peak.parts.workspace += most.of(Use::Workspace);
     return peak;

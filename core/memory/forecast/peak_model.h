@@ -2,8 +2,7 @@
 
 #include "base/random.h"
 #include "hardware/device_choice.h"
-#include "models/memory_plan.h"
-#include "models/model_plan.h"
+#include "models/streaming.h"
 
 namespace headroom {
 
@@ -56,8 +55,23 @@ public:
     /// A script makes each gradient as its first backward pass gets there. Headroom holds them all through a step.
     [[nodiscard]] Peak ofPass(const PassShape& shape, const MemoryPlan& plan, bool gradientsHeld) const;
     [[nodiscard]] Peak ofUpdate(const MemoryPlan& plan) const;
-    /// AdamW's moments, as they would be if offloaded.
-    [[nodiscard]] std::int64_t momentBytes() const { return momentsPerWeight * keptBytes_; }
+    /// With the most frames that a streamed pass has in training and in evaluation.
+    [[nodiscard]] OffDevice offDevice(const MemoryPlan& plan, std::int64_t trainedFrames,
+                                      std::int64_t evaluatedFrames) const;
+    [[nodiscard]] StreamSchedule scheduleOf(const MemoryPlan& plan, bool training) const;
+    [[nodiscard]] std::optional<Block> cachedPrefix() const { return cachedPrefix_; }
+
+    /// What some of the model's flat buffers take.
+    struct State {
+        std::int64_t weightBytes = 0;
+        std::int64_t trainedBytes = 0;
+        std::int64_t keptBytes = 0; ///< Of those, what a replica updates once the optimizer is sharded.
+        std::int64_t largestKeptBytes = 0;
+        std::int64_t counterBytes = 0;
+        std::int64_t copiedBytes = 0; ///< Frozen weights that cannot be streamed from the checkpoint itself.
+    };
+    /// Of the buffers that the plan streams, or of the others.
+    [[nodiscard]] State stateOf(const MemoryPlan& plan, bool streamed) const;
 
 private:
     [[nodiscard]] Parts resting(const MemoryPlan& plan) const;
@@ -67,11 +81,8 @@ private:
     DeviceChoice device_;
     std::optional<Block> cachedPrefix_;
     std::int64_t granule_;
-    std::int64_t weightBytes_ = 0;
-    std::int64_t trainedBytes_ = 0;
-    std::int64_t keptBytes_ = 0; ///< Of those, what a replica updates once the optimizer is sharded.
-    std::int64_t largestKeptBytes_ = 0;
-    std::int64_t counterBytes_ = 0;
+    std::vector<FlatBuffer> buffers_;
+    std::vector<State> states_; ///< Of each buffer.
 };
 
 } // namespace headroom

@@ -29,13 +29,13 @@ void admit(const Forecast& forecast, const std::string& lowered, std::vector<Not
     if (!forecast.fits) {
         notices.push_back({"Expect to run out of memory. " + describeShortfall(forecast), true});
     }
-    if (forecast.cache.place == CachePlace::Disk || forecast.maskStopsCache) {
+    if (forecast.cache.place == CachePlace::Disk || forecast.maskStopsCache || forecast.plan.kindsInFiles > 0) {
         notices.push_back({describeHostAndDisk(forecast)});
     }
 }
 
-RunPlan planBy(const Workload& workload, const Forecast& forecast) {
-    return {forecast.device, Planner(workload, forecast.device).optionsFrom(forecast.plan), forecast.cache};
+RunPlan planBy(const Forecast& forecast) {
+    return {forecast.device, forecast.plans, forecast.cache};
 }
 
 } // namespace
@@ -45,7 +45,7 @@ RunPlan planOnDevice(const Workload& workload, DeviceChoice device, std::vector<
     const std::string lowered = limitToRoom(device);
     const Forecast forecast = forecastOf(workload, device);
     admit(forecast, lowered, notices);
-    return planBy(workload, forecast);
+    return planBy(forecast);
 }
 
 ParallelPlan planRanks(const Workload& workload, std::vector<DeviceChoice> devices, std::vector<Notice>& notices) {
@@ -67,7 +67,7 @@ ParallelPlan planRanks(const Workload& workload, std::vector<DeviceChoice> devic
 }
 
 RunPlan planRank(const Workload& workload, const DeviceChoice& device) {
-    return planBy(workload, forecastOf(workload, device));
+    return planBy(forecastOf(workload, device));
 }
 
 } // namespace headroom

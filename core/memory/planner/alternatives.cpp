@@ -17,6 +17,7 @@ struct RemedyKind {
 };
 
 constexpr const char* shardingRemedy = "sharded_optimizer";
+constexpr const char* streamingRemedy = "streaming";
 constexpr std::array remedyKinds{
     RemedyKind{"packing", "No padding",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.kernels.padded = from.kernels.padded; }},
@@ -40,7 +41,9 @@ constexpr std::array remedyKinds{
     RemedyKind{shardingRemedy, "Sharded optimizer (ZeRO)",
                [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerSharded = from.optimizerSharded; }},
     RemedyKind{"optimizer_on_host", "Offload optimizer to CPU",
-               [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerOnHost = from.optimizerOnHost; }}};
+               [](MemoryPlan& plan, const MemoryPlan& from) { plan.optimizerOnHost = from.optimizerOnHost; }},
+    RemedyKind{streamingRemedy, "Layer streaming",
+               [](MemoryPlan& plan, const MemoryPlan& from) { plan.streamedBlocks = from.streamedBlocks; }}};
 
 /// Finds the smallest budget of a workload after a change.
 class OptionFinder {
@@ -136,14 +139,16 @@ private:
 
 std::vector<Remedy> remediesOf(const Planner& planner, const MemoryPlan& plan, std::int64_t batch,
                                std::int64_t plainBytes, std::int64_t planBytes) {
-    const MemoryPlan lowest = lowestPlan(planner.peaks().model());
+    const MemoryPlan lowest = planner.smallest();
     const bool plain = plan.kernels.padded;
     MemoryPlan step = plainPlan(batch);
     step.recomputeAboveFrames = plan.recomputeAboveFrames;
     std::vector<Remedy> remedies;
     std::vector<std::int64_t> levels{plainBytes};
     for (const RemedyKind& kind : remedyKinds) {
-        if (std::string_view(kind.name) == shardingRemedy && !lowest.optimizerSharded) {
+        if (const std::string_view name = kind.name;
+            (name == shardingRemedy && !lowest.optimizerSharded) ||
+            (name == streamingRemedy && planner.peaks().model().role.isStage())) {
             continue;
         }
         const MemoryPlan before = step;

@@ -9,11 +9,8 @@
 
 namespace headroom {
 
-fs::path cacheFolderOf(const MemorySettings& settings) {
-    return settings.cacheFolder.empty() ? ownCacheFolder() / "frozen" : fs::path(settings.cacheFolder);
-}
-
-CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::int64_t hostBytesTaken) {
+CachePlan planCache(const Workload& workload, const DeviceChoice& device, const OffDevice& offDevice,
+                    std::int64_t otherBytes) {
     const Experiment& experiment = workload.experiment;
     const auto prefix = cachedPrefixOf(experiment, workload.model, workload.length);
     if (!prefix) {
@@ -36,11 +33,13 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
     const auto widths = workload.model.prefixWidths(*prefix);
     CachePlan plan{experiment.memory.cache, *prefix, 4 * frames * std::reduce(widths.begin(), widths.end())};
 
-    const std::int64_t hostLeft = std::max<std::int64_t>(device.hostRoomBytes - hostBytesTaken, 0);
-    plan.limitBytes = std::min(experiment.memory.cacheLimit.value_or(hostLeft / 4), hostLeft);
+    const auto leftOf = [&](std::int64_t bytes) { return std::max<std::int64_t>(bytes - offDevice.ramBytes, 0); };
+    const std::int64_t hostLeft = leftOf(device.hostRoomBytes - otherBytes);
+    const std::int64_t allowed = leftOf(device.hostBudgetBytes.value_or(noLimit));
+    plan.limitBytes = std::min({experiment.memory.cacheLimit.value_or(hostLeft / 4), hostLeft, allowed});
     if (plan.place == CachePlace::Auto) {
-        const bool fitsMemory =
-            std::min(plan.wantedBytes, experiment.memory.cacheLimit.value_or(noLimit)) <= hostLeft / 4;
+        const bool fitsMemory = std::min(plan.wantedBytes, experiment.memory.cacheLimit.value_or(noLimit)) <=
+                                std::min(hostLeft / 4, allowed);
         // A clip goes to another replica in each epoch, and on the disk they share what they have made.
         const bool shared = workload.model.role.replicaShares.size() > 1 || !experiment.memory.cacheFolder.empty();
         plan.place = fitsMemory && !shared ? CachePlace::Memory : CachePlace::Disk;
@@ -48,8 +47,8 @@ CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::i
     if (plan.place == CachePlace::Disk) {
         plan.folder = cacheFolderOf(experiment.memory);
         plan.wantedBytes += entries * cacheHeaderBytes;
-        plan.limitBytes =
-            experiment.memory.cacheLimit.value_or(std::min(freeDiskBytes(plan.folder) / 4, 32 * gibibyte));
+        plan.limitBytes = experiment.memory.cacheLimit.value_or(
+            std::clamp<std::int64_t>((device.diskRoomBytes - offDevice.fileBytes) / 4, 0, 32 * gibibyte));
     }
     return plan;
 }

@@ -15,10 +15,9 @@ struct CachePlan {
     [[nodiscard]] std::int64_t bytes() const { return std::min(wantedBytes, limitBytes); }
 };
 
-/// `hostBytesTaken` is the RAM that the run needs otherwise.
-CachePlan planCache(const Workload& workload, const DeviceChoice& device, std::int64_t hostBytesTaken);
-
-std::filesystem::path cacheFolderOf(const MemorySettings& settings);
+/// The run needs `offDevice` besides, and `otherBytes` of RAM that no budget counts.
+CachePlan planCache(const Workload& workload, const DeviceChoice& device, const OffDevice& offDevice = {},
+                    std::int64_t otherBytes = 0);
 
 constexpr std::int64_t cacheHeaderBytes = 64;
 constexpr const char* cacheFileEnding = ".frames";

@@ -74,8 +74,9 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     const auto fastest = strategy == Strategy::Plain ? std::nullopt : planner.choose(strategy);
 
     Forecast forecast{device, workload.experiment.train.batch, workload.model.spec.blocks};
-    forecast.plan =
-        strategy == Strategy::Plain ? plainPlan(forecast.batch) : fastest.value_or(lowestPlan(workload.model));
+    forecast.plan = strategy == Strategy::Plain ? plainPlan(forecast.batch) : fastest.value_or(planner.smallest());
+    forecast.plans = planner.optionsFrom(forecast.plan);
+    forecast.steps = workload.length.steps;
 
     forecast.training = planner.peakOf(forecast.plan, true);
     forecast.evaluation = planner.peakOf(forecast.plan, false);
@@ -86,6 +87,8 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
     forecast.remedies = remediesOf(planner, forecast.plan, forecast.batch, forecast.plain.bytes(), peak);
     forecast.transformers = transformersFitOf(workload, planner);
     forecast.smallestBudget = planner.smallestBudget();
+    forecast.smallest = planner.optionOf(planner.smallest());
+    forecast.residentBudget = planner.residentBudget();
     nameLimitingClip(forecast, workload, planner);
     Options options = optionsOf(workload, planner);
     forecast.options = std::move(options.each);
@@ -94,11 +97,15 @@ Forecast forecastOf(const Workload& workload, const DeviceChoice& device) {
                            workload.experiment.memory.cache != CachePlace::Off &&
                            !cachedPrefixOf(workload.experiment, workload.model, workload.length);
 
-    // The cache leaves room for the optimizer even where the plan keeps it on the device, as recovery may move it.
-    const std::int64_t moments = planner.peaks().momentBytes();
-    forecast.hostOptimizerBytes = forecast.plan.optimizerOnHost ? moments : 0;
-    forecast.audioBytes = planner.schedule().audioBytes();
-    forecast.cache = planCache(workload, device, moments + forecast.audioBytes + (device.isCpu() ? peak : 0));
+    // The cache leaves room for any plan that recovery may come to. On the CPU, a plan's peak is in RAM too.
+    OffDevice reserved = forecast.plans.front().offDevice;
+    std::int64_t ramBytes = 0;
+    for (const PlanOption& option : forecast.plans) {
+        reserved.ramBytes = std::max(reserved.ramBytes, option.offDevice.ramBytes);
+        ramBytes = std::max(ramBytes, option.offDevice.ramBytes + (device.isCpu() ? option.peakBytes : 0));
+    }
+    forecast.audioBytes = planner.host().audioBytesOf(forecast.plan);
+    forecast.cache = planCache(workload, device, reserved, forecast.audioBytes + ramBytes - reserved.ramBytes);
     const Selection& selection = workload.model.selection;
     forecast.maskStopsCache =
         forecast.cache.place != CachePlace::Off && !workload.model.pretrains() &&

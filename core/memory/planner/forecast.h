@@ -12,7 +12,9 @@ struct Forecast {
     std::int64_t batch = 0;
     Blocks blocks;
     bool fits = false;
-    MemoryPlan plan; ///< The lowest, if none fits.
+    MemoryPlan plan;               ///< The lowest, if none fits.
+    std::vector<PlanOption> plans; ///< That one, and then those to fall back on.
+    std::int64_t steps = 0;
     Peak training;
     Peak evaluation; ///< All 0 with no clips to evaluate.
 
@@ -23,7 +25,9 @@ struct Forecast {
     TransformersFit transformers;
 
     std::int64_t smallestBudget = 0;
-    std::string limitingClip; ///< The file that sets it. Empty for stated lengths.
+    PlanOption smallest;             ///< The plan that takes it.
+    std::int64_t residentBudget = 0; ///< The smallest without streaming.
+    std::string limitingClip;        ///< The file that sets it. Empty for stated lengths.
     double limitingSeconds = 0;
     std::string limitingClipIsCutBy; ///< A key or the model's window. Empty if it is whole.
     std::vector<Option> options;
@@ -32,7 +36,6 @@ struct Forecast {
     CachePlan cache;
     bool cacheIsIdle = false;    ///< One is asked for, and the job has nothing to put in it.
     bool maskStopsCache = false; ///< Frozen blocks lie beyond SpecAugment, and so cannot be cached.
-    std::int64_t hostOptimizerBytes = 0;
     std::int64_t audioBytes = 0; ///< Decoded clips in RAM, at most.
     std::int64_t runFolderBytes = 0;
     /// With several devices. The plan and its figures above are then those of the tightest.
@@ -40,10 +43,11 @@ struct Forecast {
 
     [[nodiscard]] const Peak& peak() const { return higher(training, evaluation); }
     [[nodiscard]] std::int64_t hostBytes() const {
-        return hostOptimizerBytes + (cache.place == CachePlace::Memory ? cache.bytes() : 0);
+        return plans.front().offDevice.ramBytes + (cache.place == CachePlace::Memory ? cache.bytes() : 0);
     }
     [[nodiscard]] std::int64_t diskBytes() const {
-        return runFolderBytes + (cache.place == CachePlace::Disk ? cache.bytes() : 0);
+        return runFolderBytes + plans.front().offDevice.fileBytes +
+               (cache.place == CachePlace::Disk ? cache.bytes() : 0);
     }
 };
 

@@ -95,11 +95,22 @@ std::string describeAllOptions(const Forecast& forecast) {
 }
 
 std::string describeVerdict(const Forecast& forecast) {
-    const bool nearly = !forecast.fits && forecast.peak().bytes() <= forecast.device.budgetBytes;
+    const bool nearly = !forecast.fits && forecast.peak().bytes() <= forecast.device.budgetBytes &&
+                        (forecast.plan.kernels.padded || forecast.smallestBudget > forecast.device.budgetBytes);
+    std::int64_t ramBytes = forecast.hostBytes();
+    std::int64_t diskBytes = forecast.diskBytes();
+    for (const RankPlan& rank : forecast.parallelPlan ? forecast.parallelPlan->ranks : std::vector<RankPlan>()) {
+        if (rank.role.rank != forecast.parallelPlan->tightest().role.rank) {
+            ramBytes += rank.offDevice.ramBytes;
+            diskBytes += rank.offDevice.fileBytes;
+        }
+    }
     const std::string device = forecast.device.isCpu() ? "the CPU" : forecast.device.name;
-    return fmt::format("{}: {} of {} on {}", forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
+    return fmt::format("{}: {} of {} on {}, with {} of RAM and {} of disk{}",
+                       forecast.fits ? "Fits" : (nearly ? "Too close to fit" : "Does not fit"),
                        formatBytes(forecast.peak().bytes()), formatBytes(forecast.device.budgetBytes),
-                       forecast.parallelPlan ? "the fullest rank" : device);
+                       forecast.parallelPlan ? "the fullest rank" : device, formatBytes(ramBytes),
+                       formatBytes(diskBytes), forecast.parallelPlan ? " in all" : "");
 }
 
 std::string describePlan(const MemoryPlan& plan) {
@@ -117,10 +128,74 @@ std::string describePlan(const MemoryPlan& plan) {
     }
     text += plan.sliceFrames > 0 ? fmt::format(", the feature encoder in chunks of {} frames", plan.sliceFrames) : "";
     if (plan.optimizerSharded || plan.optimizerOnHost) {
-        text += fmt::format(", optimizer state{}{}", plan.optimizerSharded ? " sharded" : "",
-                            plan.optimizerOnHost ? " offloaded to CPU" : "");
+        const char* offloaded = plan.kindsInFiles > 0 ? " offloaded to files" : " offloaded to CPU";
+        text += fmt::format(", optimizer state{}{}{}", plan.optimizerSharded ? " sharded" : "",
+                            plan.optimizerSharded && plan.optimizerOnHost ? " and" : "",
+                            plan.optimizerOnHost ? offloaded : "");
+    }
+    if (plan.streams()) {
+        const char* source =
+            plan.kindsInFiles == 0 ? "" : (plan.kindsInFiles == hostKindCount ? " from files" : ", partly from files");
+        text += fmt::format(", {} streamed{}", counted(static_cast<std::size_t>(plan.streamedBlocks), "block"), source);
     }
     return text;
+}
+
+std::string describeOffDevice(const OffDevice& offDevice) {
+    if (offDevice.ramBytes + offDevice.fileBytes == 0) {
+        return "with nothing more in RAM or files";
+    }
+    return fmt::format("with {} more in RAM and {} in files", formatBytes(offDevice.ramBytes),
+                       offDevice.fileBytes > 0 ? formatBytes(offDevice.fileBytes) : "nothing");
+}
+
+std::string describePeak(std::int64_t peakBytes, const OffDevice& offDevice) {
+    const auto part = [&](std::int64_t bytes, const char* place) {
+        return bytes > 0 && offDevice.ramBytes + offDevice.fileBytes > peakBytes ? " + " + formatBytes(bytes) + place
+                                                                                 : "";
+    };
+    return formatBytes(peakBytes) + part(offDevice.ramBytes, " RAM") + part(offDevice.fileBytes, " files");
+}
+
+std::string describeSmallest(const Forecast& forecast) {
+    const std::string streamed = fmt::format("Below {}, layers are streamed. ", budgetToType(forecast.residentBudget));
+    return fmt::format("{}The minimum budget is {}, {}.", forecast.smallest.plan.streams() ? streamed : "",
+                       budgetToType(forecast.smallestBudget), describeOffDevice(forecast.smallest.offDevice));
+}
+
+std::string describeEstimatedTime(const Forecast& forecast) {
+    if (forecast.device.isCpu() || !forecast.fits) {
+        return {};
+    }
+    const double seconds = forecast.plans.front().stepSeconds;
+    return fmt::format("Estimated time: {} per step, and {} for {}. This is from the published rates of the {}, and "
+                       "has not been measured.",
+                       formatDuration(seconds), formatDuration(seconds * static_cast<double>(forecast.steps)),
+                       counted(static_cast<std::size_t>(forecast.steps), "step"), forecast.device.rates.source);
+}
+
+TextTable plansTable(const Forecast& forecast) {
+    const bool isTimed = !forecast.device.isCpu();
+    TextTable table{
+        {"Plan", "Frames", "Checkpointed", "Offloaded", "Streamed", isTimed ? "GPU" : "Peak", "RAM", "Files"}};
+    table.columns.insert(table.columns.end(), isTimed ? 1 : 0, "Step (estimate)");
+    for (const auto& [plan, peakBytes, offDevice, stepSeconds] : forecast.plans) {
+        const std::size_t place = table.rows.size();
+        std::vector<std::string> cells{
+            place == 0 ? "Chosen" : fmt::format("Fallback {}", place),
+            plan.kernels.padded ? "all"
+                                : (plan.microBatchFrames == 1 ? "one clip" : std::to_string(plan.microBatchFrames)),
+            counted(static_cast<std::size_t>(plan.recomputedLayers), "layer"),
+            plan.optimizerOnHost ? "yes" : "no",
+            counted(static_cast<std::size_t>(plan.streamedBlocks), "block"),
+            formatBytes(peakBytes),
+            formatBytes(offDevice.ramBytes),
+            formatBytes(offDevice.fileBytes),
+            formatDuration(stepSeconds)};
+        cells.resize(table.columns.size());
+        table.rows.push_back({.cells = cells, .strong = place == 0});
+    }
+    return table;
 }
 
 std::string describeDevice(const DeviceChoice& device) {
@@ -140,6 +215,17 @@ std::string describeDevice(const DeviceChoice& device) {
         beyond);
 }
 
+std::string describeMachine(const Forecast& forecast) {
+    const DeviceChoice& device = forecast.device;
+    if (!forecast.fits || forecast.parallelPlan || device.diskRoomBytes == 0 ||
+        forecast.diskBytes() <= device.diskRoomBytes) {
+        return describeDevice(device);
+    }
+    return fmt::format("{} Only {} is free on the disk of {}, so write the run, which takes {}, to another.",
+                       describeDevice(device), formatBytes(device.diskRoomBytes), device.stateFolder,
+                       formatBytes(forecast.runFolderBytes));
+}
+
 std::string describeShortfall(const Forecast& forecast) {
     const std::string smallest = budgetToType(forecast.smallestBudget);
     if (forecast.plan.kernels.padded) {
@@ -148,10 +234,16 @@ std::string describeShortfall(const Forecast& forecast) {
             formatBytes(forecast.plain.bytes()), smallest);
     }
     if (forecast.smallestBudget <= forecast.device.budgetBytes) {
-        return fmt::format("There is not enough RAM: the offloaded optimizer would take {} of it and decoded audio up "
-                           "to {}, and {} is free. Close other programs, or cut long recordings into clips.",
-                           formatBytes(forecast.hostOptimizerBytes), formatBytes(forecast.audioBytes),
-                           formatBytes(forecast.device.hostRoomBytes));
+        const DeviceChoice& device = forecast.device;
+        return fmt::format("There is not enough RAM or disk. The smallest plan keeps {} in RAM, {} in files in {}, and "
+                           "up to {} of decoded audio. "
+                           "{} of RAM and {} of that disk are free. Set memory.cache_folder to a larger disk, close "
+                           "other programs, cut long recordings into clips, "
+                           "or lower train.batch, as streamed layers keep their inputs for a whole batch.",
+                           formatBytes(forecast.smallest.offDevice.ramBytes),
+                           formatBytes(forecast.smallest.offDevice.fileBytes), device.stateFolder,
+                           formatBytes(forecast.audioBytes), formatBytes(device.hostRoomBytes),
+                           formatBytes(device.diskRoomBytes));
     }
     if (const DeviceChoice& device = forecast.device;
         device.budgetBytes == device.roomBytes && 4 * device.otherProgramsBytes > device.totalBytes &&
@@ -162,11 +254,12 @@ std::string describeShortfall(const Forecast& forecast) {
     }
     const Parts& parts = forecast.peak().parts;
     const std::string clip = forecast.limitingClip.empty() ? "" : forecast.limitingClip + ", ";
-    return fmt::format("The minimum budget is {}, whatever the batch size. Weights and gradients take {}, and the "
-                       "longest clip ({}{}{}) sets the rest.",
-                       smallest, formatBytes(parts.weights + parts.gradients), clip,
-                       formatDuration(forecast.limitingSeconds),
-                       forecast.limitingClipIsCutBy.empty() ? "" : ", as " + forecast.limitingClipIsCutBy + " cuts it");
+    return fmt::format(
+        "The minimum budget is {}, whatever the batch size, {}. Weights and gradients take {} of it, and the "
+        "longest clip ({}{}{}) sets the rest.",
+        smallest, describeOffDevice(forecast.smallest.offDevice), formatBytes(parts.weights + parts.gradients), clip,
+        formatDuration(forecast.limitingSeconds),
+        forecast.limitingClipIsCutBy.empty() ? "" : ", as " + forecast.limitingClipIsCutBy + " cuts it");
 }
 
 std::string describePlainScript(const Forecast& forecast) {
@@ -189,9 +282,9 @@ std::string describeTransformers(const Forecast& forecast) {
                                           "batch needs {}, or {} with gradient checkpointing. ",
                                           formatBytes(fit.uncheckpointedPeakBytes), formatBytes(fit.peakBytes));
     if (fit.batch == 0) {
-        return whole +
-               fmt::format("Even batch 1 does not fit there: it needs {}, and its allocator about a tenth more.",
-                           formatBytes(fit.singleClipPeakBytes));
+        return whole + fmt::format("Even batch 1 with accumulation does not fit there: it needs {}, and its allocator "
+                                   "about a tenth more.",
+                                   formatBytes(fit.singleClipPeakBytes));
     }
     if (fit.accumulation == 1) {
         return whole + "That fits.";
@@ -204,9 +297,14 @@ std::string describeTransformers(const Forecast& forecast) {
 }
 
 std::string describeHostAndDisk(const Forecast& forecast) {
-    std::string text =
-        fmt::format("RAM: {}, and up to {} of decoded audio. Disk: {}.", formatBytes(forecast.hostBytes()),
-                    formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()));
+    const bool isAllOfTheRun = forecast.diskBytes() == forecast.runFolderBytes;
+    std::string text = fmt::format(
+        "RAM: {}, and up to {} of decoded audio. Disk: {}, {}for the run's folder and checkpoints.",
+        formatBytes(forecast.hostBytes()), formatBytes(forecast.audioBytes), formatBytes(forecast.diskBytes()),
+        isAllOfTheRun ? "" : "with " + formatBytes(forecast.runFolderBytes) + " ");
+    if (const std::int64_t inFiles = forecast.plans.front().offDevice.fileBytes; inFiles > 0) {
+        text += fmt::format(" Temporary files in {1} take {0}.", formatBytes(inFiles), forecast.device.stateFolder);
+    }
     text += forecast.cacheIsIdle
                 ? " There is no frozen cache: that needs a frozen feature encoder, and a strategy other than plain."
                 : "";
@@ -248,7 +346,7 @@ std::string describeRefusal(const Forecast& forecast) {
 }
 
 std::string describeForecast(const Forecast& forecast) {
-    std::string text = fmt::format("{}. {}\n", describeVerdict(forecast), describeDevice(forecast.device));
+    std::string text = fmt::format("{}. {}\n", describeVerdict(forecast), describeMachine(forecast));
     text += forecast.fits ? "" : describeShortfall(forecast) + "\n";
     if (const std::optional<ParallelPlan>& parallelPlan = forecast.parallelPlan) {
         text += fmt::format("{}\n{}\n\n{}\nThe figures below are of rank {}.\n", describeParallelPlan(*parallelPlan),
@@ -259,7 +357,8 @@ std::string describeForecast(const Forecast& forecast) {
                         blocksTable(forecast.training, forecast.blocks));
     text += fmt::format("{}\n{}\n", describePlainScript(forecast), remediesTable(forecast));
     text += fmt::format("{}\n{}\n", describeTransformers(forecast), describeHostAndDisk(forecast));
-    text += forecast.fits ? fmt::format("The minimum budget is {}.\n", budgetToType(forecast.smallestBudget)) : "";
+    text +=
+        forecast.fits ? fmt::format("\n{}\n{}\n", formatTable(plansTable(forecast)), describeSmallest(forecast)) : "";
     return text + describeOptions(forecast);
 }
 

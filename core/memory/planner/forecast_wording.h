@@ -2,15 +2,28 @@
 
 // Sentences about a forecast that the window and the terminal share.
 
+#include "base/text_table.h"
 #include "memory/planner/forecast.h"
 
 namespace headroom {
 
-/// "Fits: 1.74 GiB of 2 GiB on the CPU"
+/// "Fits: 1.74 GiB of 2 GiB on the CPU, with 210 MiB of RAM and 3.41 GiB of disk"
 std::string describeVerdict(const Forecast& forecast);
 /// "gradient accumulation above 1000 frames, gradient checkpointing on 4 layers"
 std::string describePlan(const MemoryPlan& plan);
+/// "with 12.1 GiB more in RAM and 7.16 GiB in files"
+std::string describeOffDevice(const OffDevice& offDevice);
+/// For a table's cell: "992 MiB + 3.94 GiB RAM + 18.4 GiB files", where those hold more than the device.
+std::string describePeak(std::int64_t peakBytes, const OffDevice& offDevice);
+/// "The minimum budget is 420 MiB, with ..."
+std::string describeSmallest(const Forecast& forecast);
+/// What the steps should take by the GPU's published rates. Empty for the CPU, and for a job that does not fit.
+std::string describeEstimatedTime(const Forecast& forecast);
+/// The plan and those to fall back on, each with its device, RAM, files and time.
+TextTable plansTable(const Forecast& forecast);
 std::string describeDevice(const DeviceChoice& device);
+/// What stands between the verdict and the plan: the device, and any lack of disk for the run.
+std::string describeMachine(const Forecast& forecast);
 /// Why a job does not fit: the smallest budget and the clip that sets it, or the plain script's need.
 std::string describeShortfall(const Forecast& forecast);
 std::string describePlainScript(const Forecast& forecast);

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/units.h"
-#include "memory/planner/planner.h"
+#include "memory/planner/forecast_wording.h"
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +30,9 @@ LengthCost costOfLength(double seconds, const Experiment& experiment, const Mode
     for (const auto& block : peaks.ofPass({{samples}}, MemoryPlan()).keptBytes) {
         cost.activationBytes -= block.second;
     }
-    cost.smallestBudget = withMargin(lowestPeak(peaks, samples, samples));
+    const PlanOption lowest = lowestPlan(peaks, samples, samples);
+    cost.smallestBudget = withMargin(lowest.peakBytes);
+    cost.offDevice = peaks.offDevice(lowest.plan, experiment.train.batch * cost.frames, 0);
     const MemoryPlan plain = plainPlan(experiment.train.batch);
     const PassShape batch{std::vector<std::int64_t>(static_cast<std::size_t>(experiment.train.batch), samples)};
     cost.plainBatchBytes = std::max(peaks.ofPass(batch, plain).bytes(), peaks.ofUpdate(plain).bytes());
@@ -38,8 +40,9 @@ LengthCost costOfLength(double seconds, const Experiment& experiment, const Mode
 }
 
 std::string describeClipCost(const LengthCost& cost, const Experiment& experiment) {
-    return fmt::format("Its {} frames add {} to a pass, and need a budget of {}{}.", cost.frames,
-                       formatBytes(cost.activationBytes), formatBytes(cost.smallestBudget), modelNote(experiment));
+    return fmt::format("Its {} frames add {} to a pass, and need a budget of {}{}, {}.", cost.frames,
+                       formatBytes(cost.activationBytes), formatBytes(cost.smallestBudget), modelNote(experiment),
+                       describeOffDevice(cost.offDevice));
 }
 
 std::string describeSaving(const LengthCost& whole, const LengthCost& limited, const Experiment& experiment) {

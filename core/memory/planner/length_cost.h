@@ -9,6 +9,7 @@ namespace headroom {
 struct LengthCost {
     std::int64_t frames = 0;
     std::int64_t activationBytes = 0; ///< Of one such clip, without gradient checkpointing.
+    OffDevice offDevice;              ///< Beside the smallest budget, for a batch of such clips.
     std::int64_t smallestBudget = 0;  ///< Of a run whose longest clip it is.
     std::int64_t plainBatchBytes = 0; ///< A plain script's peak on a batch that is padded to it.
 };

@@ -13,12 +13,17 @@ struct ModelFit {
     std::int64_t fineTuneBytes = 0; ///< The smallest budget with the default blocks frozen.
     std::int64_t frozenBytes = 0;   ///< The same with only the head training.
     std::int64_t budgetBytes = 0;
+    std::int64_t offDeviceBytes = 0; ///< In RAM or files, beside `fineTuneBytes` and for a batch of one clip.
+    std::int64_t residentBytes = 0;  ///< The smallest budget to fine-tune without streaming.
 
     [[nodiscard]] bool fitsFineTuning() const { return fineTuneBytes <= budgetBytes; }
     [[nodiscard]] bool fitsFrozen() const { return frozenBytes <= budgetBytes; }
-    /// "yes", "only frozen" or "no"
+    /// "yes", "streamed", "only frozen" or "no"
     [[nodiscard]] std::string_view verdict() const {
-        return fitsFineTuning() ? "yes" : (fitsFrozen() ? "only frozen" : "no");
+        if (fitsFineTuning()) {
+            return residentBytes <= budgetBytes ? "yes" : "streamed";
+        }
+        return fitsFrozen() ? "only frozen" : "no";
     }
 };
 

@@ -89,15 +89,23 @@ private:
     [[nodiscard]] std::vector<ReplicaShare> replicaShares() const {
         std::vector<ReplicaShare> all(devices_.size());
         const std::int64_t largest = std::ranges::max(devices_, {}, &DeviceChoice::budgetBytes).budgetBytes;
+        const std::int64_t meanSamples =
+            workload_.model.spec.samplesFor(std::max(stepFrames_ / batch_, workload_.model.spec.leastFrames));
         for (int rank = 0; rank < ranks_; ++rank) {
             const DeviceChoice& device = devices_[rank];
             const RankWork work(workload_, {rank, ranks_, {}, all});
             const ModelPlan& model = work.workload().model;
             const PeakModel peaks(model, device, cachedPrefixOf(workload_.experiment, model, workload_.length));
-            const auto overflows = [&](std::int64_t samples) {
-                return withMargin(lowestPeak(peaks, samples, samples)) > device.budgetBytes;
-            };
             const std::int64_t shortest = model.spec.samplesFor(model.spec.leastFrames);
+            const auto residentPeak = [&](std::int64_t samples) {
+                return peakOfClips(peaks, lowestResidentPlan(model), samples, samples);
+            };
+            // A rank does not stream for the sake of a long clip that another can take.
+            const bool streams = withMargin(residentPeak(meanSamples)) > device.budgetBytes;
+            const auto overflows = [&](std::int64_t samples) {
+                return withMargin(streams ? lowestPeak(peaks, samples, samples) : residentPeak(samples)) >
+                       device.budgetBytes;
+            };
             all[rank].speed = speedOf(device);
             if (device.budgetBytes < largest && overflows(longest_)) {
                 all[rank].mostSamples = firstWhere(shortest, longest_, 0, overflows) - 1;
@@ -114,11 +122,12 @@ private:
             const RankWork work(workload_, role);
             const Planner planner(work.workload(), device);
             const auto chosen = planner.choose(workload_.experiment.memory.strategy);
-            const MemoryPlan plan = chosen.value_or(lowestPlan(work.workload().model));
+            const MemoryPlan plan = chosen.value_or(planner.smallest());
             parallelPlan.ranks.push_back(
                 {device, role, chosen.has_value(), plan, planner.peakBytesOf(plan), planner.smallestBudget(),
                  planner.peakOf(plan, true).keptBytes,
-                 planner.relativeTime(plan) / planner.relativeTime({device.microBatchFrames})});
+                 planner.stepSecondsOf(plan) / planner.stepSecondsOf({device.microBatchFrames}),
+                 planner.host().offDeviceOf(plan)});
         }
         return parallelPlan;
     }
@@ -136,7 +145,12 @@ std::size_t mostStagesOf(const Selection& selection) {
 }
 
 bool spills(const ParallelPlan& parallelPlan) {
-    return std::ranges::any_of(parallelPlan.ranks, [](const RankPlan& rank) { return rank.plan.optimizerOnHost; });
+    return std::ranges::any_of(parallelPlan.ranks,
+                               [](const RankPlan& rank) { return rank.plan.optimizerOnHost || rank.plan.streams(); });
+}
+
+bool streams(const ParallelPlan& parallelPlan) {
+    return std::ranges::any_of(parallelPlan.ranks, [](const RankPlan& rank) { return rank.plan.streams(); });
 }
 
 std::pair<Parallelism, std::string> recommend(const ParallelPlanner& divider, const ParallelPlan& data,
@@ -151,6 +165,13 @@ std::pair<Parallelism, std::string> recommend(const ParallelPlanner& divider, co
     if (!data.fits()) {
         return {Parallelism::Data,
                 fmt::format("it needs {} on each device, and a pipeline would need no less", replica)};
+    }
+    if (stages && streams(data) && stages->fits()) {
+        return {Parallelism::Pipeline,
+                "its stages keep their weights on the device, where the whole model is streamed"};
+    }
+    if (streams(data)) {
+        return {Parallelism::Data, "it can stream the layers, and a pipeline's stages would not fit"};
     }
     if (stages && spills(data) && stages->fits() && !spills(*stages)) {
         return {Parallelism::Pipeline, "its stages keep their optimizer on the device, which the whole model cannot"};

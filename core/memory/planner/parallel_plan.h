@@ -13,6 +13,7 @@ struct RankPlan {
     std::int64_t smallestBudget = 0;
     std::map<Block, std::int64_t> keptBytes; ///< As a Peak has them.
     double slowdown = 1;                     ///< By its remedies.
+    OffDevice offDevice;
 };
 
 /// A job over several devices.

@@ -70,7 +70,7 @@ std::string describeBlocks(const Role& role, const Blocks& blocks) {
 
 TextTable rankTable(const ParallelPlan& parallelPlan) {
     const bool piped = parallelPlan.parallel == Parallelism::Pipeline;
-    TextTable table{{"Rank", "Device", piped ? "Blocks" : "Clips", "Peak", "Budget"}};
+    TextTable table{{"Rank", "Device", piped ? "Blocks" : "Clips", "Peak", "Budget", "RAM", "Files"}};
     const auto clips = piped ? std::vector<std::int64_t>() : clipsByRank(parallelPlan);
     for (const RankPlan& rank : parallelPlan.ranks) {
         const std::string plan =
@@ -78,7 +78,8 @@ TextTable rankTable(const ParallelPlan& parallelPlan) {
         table.rows.push_back(
             {{std::to_string(rank.role.rank), rank.device.device,
               piped ? describeBlocks(rank.role, parallelPlan.blocks) : std::to_string(clips[rank.role.rank]),
-              formatBytes(rank.peakBytes), formatBytes(rank.device.budgetBytes)},
+              formatBytes(rank.peakBytes), formatBytes(rank.device.budgetBytes), formatBytes(rank.offDevice.ramBytes),
+              formatBytes(rank.offDevice.fileBytes)},
              plan + (rank.role.mostSamples() < noLimit ? "; longer clips go to the others" : "")});
     }
     return table;

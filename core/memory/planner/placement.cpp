@@ -1,15 +1,11 @@
 #include "memory/planner/placement.h"
 
+#include "memory/forecast/step_time.h"
+
 #include <cmath>
 
 namespace headroom {
 namespace {
-
-/// In multiply-adds a frame.
-double forwardWorkOf(const ModelPlan& model, Block block) {
-    return block == frontEndBlock ? model.spec.frontEnd.multiplyAdds
-                                  : static_cast<double>(model.tensors.weightsIn(block));
-}
 
 class Placer {
 public:
@@ -24,7 +20,7 @@ public:
             const Block block = place > selection.topBlock() ? headBlock : place;
             const int passes =
                 1 + (block >= selection.firstLearningBlock() ? 1 : 0) + (selection.trainsOwnWeights(block) ? 1 : 0);
-            work_[block] = passes * forwardWorkOf(stage_, block);
+            work_[block] = passes * multiplyAddsOf(stage_, block);
         }
     }
 
@@ -87,7 +83,7 @@ private:
         if (const std::int64_t least = withMargin(lowestPeak(peaks, trained_, evaluated_)); least > budget) {
             return 2 * static_cast<double>(least) / static_cast<double>(std::max<std::int64_t>(budget, 1));
         }
-        MemoryPlan resident = lowestPlan(stage_);
+        MemoryPlan resident = lowestResidentPlan(stage_);
         resident.optimizerOnHost = false;
         if (!holds(resident)) {
             return 1.7;

@@ -1,6 +1,7 @@
 #include "memory/planner/planner.h"
 
 #include "base/units.h"
+#include "memory/forecast/step_time.h"
 
 #include <algorithm>
 
@@ -18,6 +19,11 @@ MemoryPlan withPasses(MemoryPlan plan, std::int64_t frames, int recomputedLayers
     plan.microBatchFrames = frames;
     plan.recomputedLayers = recomputedLayers;
     plan.sliceFrames = sliceFrames;
+    return plan;
+}
+
+MemoryPlan inFiles(MemoryPlan plan) {
+    plan.kindsInFiles = plan.streams() ? hostKindCount : 1;
     return plan;
 }
 
@@ -46,7 +52,7 @@ std::int64_t firstWhere(std::int64_t low, std::int64_t high, std::int64_t slack,
     return high;
 }
 
-MemoryPlan lowestPlan(const ModelPlan& model) {
+MemoryPlan lowestResidentPlan(const ModelPlan& model) {
     MemoryPlan plan{1, mostRecomputed(model), sliceChoices.back(), 0, true};
     plan.optimizerSharded = model.role.shards(plan);
     return plan;
@@ -56,17 +62,36 @@ double fixedFramesOf(const DeviceChoice& device) {
     return device.isCpu() ? 50 : static_cast<double>(device.processors) * (device.precision == "fp32" ? 8 : 30);
 }
 
-std::int64_t lowestPeak(const PeakModel& peaks, std::int64_t trained, std::int64_t evaluated) {
-    const MemoryPlan plan = lowestPlan(peaks.model());
+std::int64_t peakOfClips(const PeakModel& peaks, const MemoryPlan& plan, std::int64_t trained, std::int64_t evaluated) {
     return std::max({peaks.ofUpdate(plan).bytes(), peaks.ofPass({{trained}}, plan).bytes(),
                      evaluated > 0 ? peaks.ofPass({{evaluated}, false}, plan).bytes() : 0});
 }
 
+PlanOption lowestPlan(const PeakModel& peaks, std::int64_t trained, std::int64_t evaluated) {
+    const ModelPlan& model = peaks.model();
+    MemoryPlan plan = lowestResidentPlan(model);
+    PlanOption lowest{plan, peakOfClips(peaks, plan, trained, evaluated)};
+    if (model.role.isStage()) {
+        return lowest;
+    }
+    plan.streamedBlocks = model.topBlock() + 1;
+    // Slices turn off a GPU's fused kernels for the stem, and one of its blocks may then be the costliest.
+    for (const std::int64_t slice : {sliceChoices.back(), sliceChoices.front()}) {
+        plan.sliceFrames = slice;
+        if (const std::int64_t bytes = peakOfClips(peaks, plan, trained, evaluated); bytes < lowest.peakBytes) {
+            lowest = {plan, bytes};
+        }
+    }
+    return lowest;
+}
+
 Planner::Planner(const Workload& workload, const DeviceChoice& device)
     : model_(workload.model), schedule_(workload),
-      peaks_(model_, device, cachedPrefixOf(workload.experiment, model_, workload.length)),
-      smallestBudget_(withMargin(
-          lowestPeak(peaks_, schedule_.extent(true).longest.samples, schedule_.extent(false).longest.samples))) {}
+      peaks_(model_, device, cachedPrefixOf(workload.experiment, model_, workload.length)), host_(peaks_, schedule_),
+      epochs_(workload.length.epochs),
+      smallest_(lowestPlan(peaks_, schedule_.extent(true).longest.samples, schedule_.extent(false).longest.samples)),
+      residentBudget_(withMargin(peakOfClips(peaks_, lowestResidentPlan(model_), schedule_.extent(true).longest.samples,
+                                             schedule_.extent(false).longest.samples))) {}
 
 Peak Planner::peakOf(const MemoryPlan& plan, bool training) const {
     Peak peak;
@@ -139,21 +164,24 @@ bool Planner::holdsLongestClips(const MemoryPlan& plan, std::int64_t budget) con
     });
 }
 
-std::int64_t Planner::budgetBeside(bool optimizerOnHost, std::int64_t budget) const {
-    const DeviceChoice& device = peaks_.device();
-    constexpr std::int64_t audioInMargin = 256 * mebibyte;
-    const std::int64_t left = device.hostRoomBytes - std::max<std::int64_t>(schedule_.audioBytes() - audioInMargin, 0) -
-                              (optimizerOnHost ? peaks_.momentBytes() : 0);
-    if (device.isCpu() && budget > device.roomBytes) {
-        return budget; // It is another machine's.
-    }
-    return device.isCpu() || left < 0 ? std::min(budget, left) : budget;
+double Planner::stepSecondsOf(const MemoryPlan& plan) const {
+    return estimateStepSeconds(peaks_, schedule_, plan, epochs_);
+}
+
+PlanOption Planner::optionOf(const MemoryPlan& plan) const {
+    return {plan, peakBytesOf(plan), host_.offDeviceOf(plan), stepSecondsOf(plan)};
+}
+
+MemoryPlan Planner::smallest() const {
+    return host_.place(smallest_.plan, smallestBudget()).value_or(inFiles(smallest_.plan));
 }
 
 MemoryPlan Planner::lowest() const {
-    MemoryPlan plan = lowestPlan(model_);
-    plan.optimizerOnHost = budgetBeside(true, peaks_.device().budgetBytes) >= smallestBudget_;
-    return plan;
+    MemoryPlan resident = lowestResidentPlan(model_);
+    const auto plan = host_.place(smallest_.plan, smallestBudget());
+    const auto offloaded = plan ? plan : host_.place(resident, residentBudget_);
+    resident.optimizerOnHost = false;
+    return offloaded.value_or(resident);
 }
 
 std::int64_t Planner::mostFrames(const MemoryPlan& plan, std::int64_t limit, std::int64_t budget) const {
@@ -207,51 +235,87 @@ std::vector<MemoryPlan> Planner::candidates(const MemoryPlan& base, std::int64_t
     return plans;
 }
 
-double Planner::relativeTime(const MemoryPlan& plan) const {
-    // In the time of one frame's forward and backward pass through the layers.
-    const double fixed = fixedFramesOf(peaks_.device());
-    const double layers = std::max(model_.learningLayers(), 1);
-    constexpr double frontEndInLayers = 3;
-    const bool frontEndLearns = model_.selection.trains(frontEndBlock);
-    // Carrying a layer's moments to a GPU and back takes about one pass's fixed time for each million weights.
-    const double carrying = plan.optimizerOnHost ? fixed * static_cast<double>(peaks_.momentBytes()) / 8e6 / layers : 0;
-    double time = 0;
-    double clips = 0;
-    for (const PassShape& shape : schedule_.firstPasses(plan, true, 256)) {
-        std::int64_t frames = 0;
-        std::int64_t slices = 0;
-        for (const std::int64_t samples : shape.samples) {
-            const std::int64_t own = model_.spec.framesFor(samples);
-            frames += own;
-            slices += plan.sliceFrames > 0 ? (own - 1) / plan.sliceFrames : 0;
-        }
-        const PassMethod method = plan.methodFor(frames, frontEndLearns);
-        const double again =
-            method.recomputedLayers + (frontEndLearns && method.sliceFrames > 0 ? frontEndInLayers : 0);
-        time += (static_cast<double>(frames) + fixed) * (1 + again / (3 * layers));
-        time += method.sliceFrames > 0 ? static_cast<double>(slices) * fixed / (frontEndLearns ? 1 : 4) / layers : 0;
-        clips += static_cast<double>(shape.samples.size());
-    }
-    // The updated weights of a sharded optimizer travel while nothing else goes on.
-    const double sending = plan.optimizerSharded && !model_.role.sharded ? 1.03 : 1;
-    return sending * time / clips + carrying / static_cast<double>(schedule_.extent(true).mostClips);
-}
-
-std::optional<MemoryPlan> Planner::fastestWith(const MemoryPlan& base, std::int64_t budget) const {
-    budget = budgetBeside(base.optimizerOnHost, budget);
-    if (budget < smallestBudget_ || withMargin(peaks_.ofUpdate(base).bytes()) > budget) {
-        return std::nullopt;
-    }
+std::optional<MemoryPlan> Planner::fastestOf(const std::vector<MemoryPlan>& plans, std::int64_t budget) const {
     std::multimap<double, MemoryPlan> byTime;
-    for (const MemoryPlan& plan : candidates(base, budget)) {
-        byTime.emplace(relativeTime(plan), plan);
+    for (const MemoryPlan& plan : plans) {
+        byTime.emplace(stepSecondsOf(plan), plan);
     }
     for (const auto& [time, plan] : byTime) {
         if (withMargin(peakBytesOf(plan)) <= budget) {
             return plan;
         }
     }
-    return base.optimizerOnHost ? std::optional(lowestPlan(model_)) : std::nullopt;
+    return std::nullopt;
+}
+
+std::optional<MemoryPlan> Planner::fastestWith(const MemoryPlan& base, std::int64_t budget) const {
+    if (!host_.holds(base, residentBudget_, budget)) {
+        return std::nullopt;
+    }
+    budget = host_.budgetBeside(base, budget);
+    if (withMargin(peaks_.ofUpdate(base).bytes()) > budget) {
+        return std::nullopt;
+    }
+    const auto fastest = fastestOf(candidates(base, budget), budget);
+    MemoryPlan lowest = lowestResidentPlan(model_);
+    lowest.kindsInFiles = base.kindsInFiles;
+    return fastest || !base.optimizerOnHost ? fastest : lowest;
+}
+
+std::optional<MemoryPlan> Planner::fastestOffloaded(std::int64_t budget) const {
+    MemoryPlan base{.optimizerOnHost = true};
+    base.optimizerSharded = model_.role.shards(base);
+    const auto inRam = fastestWith(base, budget);
+    base.kindsInFiles = 1;
+    return inRam ? inRam : fastestWith(base, budget);
+}
+
+std::optional<MemoryPlan> Planner::fastestStreamed(std::int64_t budget) const {
+    if (!smallest_.plan.streams() || budget < smallestBudget()) {
+        return std::nullopt;
+    }
+    // Larger slices may have half of what is spare. The rest is for larger micro-batches, or for resident blocks.
+    MemoryPlan all = smallest_.plan;
+    all.sliceFrames =
+        *std::find_if(sliceChoices.begin(), std::ranges::find(sliceChoices, all.sliceFrames), [&](std::int64_t slice) {
+            return holdsLongestClips(withPasses(all, 1, all.recomputedLayers, slice), (budget + smallestBudget()) / 2);
+        });
+    const std::int64_t preferred = std::min(peaks_.device().microBatchFrames, schedule_.extent(true).mostFrames);
+    const std::int64_t least = std::min<std::int64_t>(preferred, schedule_.extent(true).longest.frames);
+    std::vector<MemoryPlan> plans;
+    for (std::int64_t frames = mostFrames(all, preferred, budget);; frames = std::max(frames / 2, least)) {
+        MemoryPlan plan = withPasses(all, std::max<std::int64_t>(frames, 1), all.recomputedLayers, all.sliceFrames);
+        for (const bool offloads : {true, false}) { // The optimizer of the blocks that stay.
+            plan.optimizerOnHost = offloads;
+            plan.streamedBlocks = static_cast<int>(firstWhere(1, all.streamedBlocks, 0, [&](std::int64_t blocks) {
+                MemoryPlan fewer = plan;
+                fewer.streamedBlocks = static_cast<int>(blocks);
+                return withMargin(peaks_.ofUpdate(fewer).bytes()) <= budget && holds(fewer, frames, budget) &&
+                       holdsLongestClips(fewer, budget);
+            }));
+            plans.insert(plans.end(), offloads || plan.streamedBlocks < all.streamedBlocks ? 1 : 0, plan);
+        }
+        if (frames <= least) {
+            return fastestOf(plans, budget).value_or(smallest_.plan);
+        }
+    }
+}
+
+std::optional<MemoryPlan> Planner::fastestStreamedAndPlaced(std::int64_t budget) const {
+    std::map<std::int64_t, std::optional<MemoryPlan>> byBudget;
+    for (MemoryPlan all = smallest_.plan; all.kindsInFiles <= hostKindCount; ++all.kindsInFiles) {
+        const std::int64_t left = peaks_.device().isCpu() ? host_.budgetBeside(all, budget) : budget;
+        if (!byBudget.contains(left)) {
+            byBudget[left] = fastestStreamed(left);
+        }
+        if (auto plan = byBudget[left]) {
+            plan->kindsInFiles = all.kindsInFiles;
+            if (host_.holds(*plan, peakBytesOf(*plan), budget)) {
+                return plan;
+            }
+        }
+    }
+    return std::nullopt;
 }
 
 std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
@@ -261,40 +325,63 @@ std::optional<MemoryPlan> Planner::fastestWithin(std::int64_t budget) const {
                                            .optimizerSharded = plan->optimizerSharded};
     };
     const auto faster = [this](const std::optional<MemoryPlan>& one, const std::optional<MemoryPlan>& other) {
-        return !one || (other && relativeTime(*other) < relativeTime(*one)) ? other : one;
+        return !one || (other && stepSecondsOf(*other) < stepSecondsOf(*one)) ? other : one;
     };
     auto resident = fastestWith({.optimizerSharded = model_.role.shards({})}, budget);
     if (shardable && !model_.role.sharded && !unaided(resident)) {
         resident = faster(resident, fastestWith({.optimizerSharded = true}, budget));
     }
-    // On the CPU, offloading the optimizer frees no RAM, so there it is the last resort.
+    // On the CPU, offloading the optimizer frees no RAM, so there it is taken only if it must be.
     if (resident && (peaks_.device().isCpu() || unaided(resident))) {
         return resident;
     }
-    return faster(resident, fastestWith({.optimizerOnHost = true, .optimizerSharded = shardable}, budget));
+    resident = faster(resident, fastestOffloaded(budget));
+    if (resident && (peaks_.device().isCpu() || !resident->optimizerOnHost)) {
+        return resident;
+    }
+    // Streaming depends more on the host, whose speed is only assumed, so it must win clearly.
+    const auto streamed = fastestStreamedAndPlaced(budget);
+    return !resident || (streamed && 1.1 * stepSecondsOf(*streamed) < stepSecondsOf(*resident)) ? streamed : resident;
 }
 
 std::optional<MemoryPlan> Planner::choose(Strategy strategy) const {
     const auto fastest = fastestWithin(peaks_.device().budgetBytes);
-    return fastest && strategy == Strategy::Smallest ? lowest() : fastest;
+    if (!fastest || strategy != Strategy::Smallest) {
+        return fastest;
+    }
+    const MemoryPlan plan = lowest();
+    return withMargin(peakBytesOf(plan)) <= peaks_.device().budgetBytes ? plan : fastest;
 }
 
 std::vector<PlanOption> Planner::optionsFrom(const MemoryPlan& top) const {
-    std::vector<PlanOption> options{{top, peakBytesOf(top)}};
+    std::vector<PlanOption> options{optionOf(top)};
     if (top.kernels.padded) {
         return options;
     }
     const auto fallBack = [&](const std::optional<MemoryPlan>& plan) {
-        if (const std::int64_t peak = plan ? peakBytesOf(*plan) : noLimit; peak < options.back().peakBytes) {
-            options.push_back({*plan, peak});
+        // Replicas agree on where to sum gradients before a step, and rely on a return never starting to stream.
+        if (plan && (plan->streams() || !options.back().plan.streams()) &&
+            peakBytesOf(*plan) < options.back().peakBytes) {
+            options.push_back(optionOf(*plan));
         }
     };
-    // Each fallback saves at least a third of what can still be saved, so a few failures reach the smallest plan.
-    constexpr int mostOptions = 7;
-    for (int option = 1; option < mostOptions && options.back().peakBytes > smallestBudget_; ++option) {
-        fallBack(fastestWithin(smallestBudget_ + (options.back().peakBytes - smallestBudget_) * 2 / 3));
-    }
+    // Each fallback saves at least a share of what can still be saved, so a few failures reach the smallest plan.
+    const auto approach = [&](std::int64_t floor, int steps, std::int64_t divisor) {
+        for (int step = 0; step < steps && options.back().peakBytes > floor; ++step) {
+            const std::int64_t spare = options.back().peakBytes - floor;
+            const std::int64_t budget = floor + spare - spare / divisor;
+            fallBack(options.back().plan.streams() ? fastestStreamedAndPlaced(budget) : fastestWithin(budget));
+        }
+    };
+    approach(residentBudget_, 5, 3);
+    fallBack(host_.place(lowestResidentPlan(model_), residentBudget_));
+    approach(smallestBudget(), 3, 2);
     fallBack(lowest());
+    if (const MemoryPlan last = options.back().plan; last.streams() && last.kindsInFiles < hostKindCount) {
+        if (const auto plan = host_.place(inFiles(last), options.back().peakBytes)) {
+            options.push_back(optionOf(*plan));
+        }
+    }
     return options;
 }
 

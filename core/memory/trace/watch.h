@@ -18,7 +18,8 @@ struct Alarm {
 /// A run's memory between two steps. None of it depends on the lengths of the step's clips.
 struct StepMemory {
     std::int64_t step = 0;
-    std::int64_t restingBytes = 0; ///< Live tensors, without the optimizer's state, which a plan may move.
+    std::int64_t restingBytes =
+        0; ///< Live tensors, without the weights and the optimizer's state, which a plan may move.
     std::int64_t allocations = 0;
     std::int64_t neededBytes = 0; ///< The forecast peak of the plan in force.
     std::int64_t budgetBytes = 0;

@@ -72,7 +72,7 @@ FastPathTrial::Results FastPathTrial::throughBlock(Block block, const PassMethod
         Network(own.plan, ops, 0, draws.step).encode(flow, block, block);
         return {flow.state};
     }
-    FlatGradients(own.parameters).hold();
+    own.parameters.holdGradients();
     Network(own.plan, ops, 0, draws.step).encode(flow, block, block);
     for (const TensorId id : own.parameters.trainedIds()) {
         if (own.plan.tensors[id].block == block) {

@@ -12,7 +12,7 @@ class FastPathTrial {
 public:
     using Results = std::vector<at::Tensor>;
 
-    FastPathTrial(const ModelSpec& jobSpec, Compute where) : spec(jobSpec), compute(where) {}
+    FastPathTrial(const ModelSpec& jobSpec, Compute where) : spec(jobSpec), compute(std::move(where)) {}
 
     void restart() { generator_.set_current_seed(0); }
 

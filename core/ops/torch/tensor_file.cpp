@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/finite.h"
+#include "hardware/torch/host_store.h"
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
@@ -48,6 +49,14 @@ void TensorWriter::add(const NamedTensors& tensors) {
                     " is not finite, so no checkpoint was saved. Start a new run with a lower train.learning_rate.");
         }
         write(asBytes(valuesOf(onHost)));
+        dropPages(onHost);
+    }
+}
+
+void requireFinite(const at::Tensor& values, const StoredTensor& stored) {
+    if (!isAllFinite(valuesOf(values))) {
+        throw Error(ErrorKind::BadInput, c10::str(stored.file.string(), ": ", stored.name,
+                                                  " holds NaN or infinite values. Use an undamaged checkpoint."));
     }
 }
 
@@ -59,13 +68,15 @@ void readTensorInto(const at::Tensor& target, const StoredTensor& stored) {
                                                          : at::empty_strided(stored.shape, stored.strides, type));
     readTensorBytes(stored, onHost.data_ptr());
     onHost = onHost.to(at::kFloat).contiguous();
-    if (!isAllFinite(valuesOf(onHost))) {
-        throw Error(ErrorKind::BadInput, c10::str(stored.file.string(), ": ", stored.name,
-                                                  " holds NaN or infinite values. Use an undamaged checkpoint."));
-    }
+    requireFinite(onHost, stored);
     if (!direct) {
         target.detach().copy_(onHost);
     }
+    dropPages(target);
+}
+
+at::Tensor mapTensor(const StoredTensor& stored) {
+    return mappedTensor(stored.file, stored.offset, stored.shape, scalarTypeOf(stored));
 }
 
 const StoredTensor& storedNamed(const std::vector<StoredTensor>& index, const std::string& name, at::IntArrayRef shape,

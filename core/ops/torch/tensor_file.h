@@ -33,8 +33,12 @@ private:
     Checksum checksum_;
 };
 
+/// Refuses the stored tensor unless its fp32 `values` are finite.
+void requireFinite(const at::Tensor& values, const StoredTensor& stored);
 /// Fills an fp32 tensor on any device from a stored one of its shape.
 void readTensorInto(const at::Tensor& target, const StoredTensor& stored);
+/// One whose elements lie in order, in place and in its own type. Undefined if its file cannot be mapped.
+at::Tensor mapTensor(const StoredTensor& stored);
 /// In the index of `file`. Refuses one that is missing or of another shape.
 const StoredTensor& storedNamed(const std::vector<StoredTensor>& index, const std::string& name, at::IntArrayRef shape,
                                 const fs::path& file);

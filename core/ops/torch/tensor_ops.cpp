@@ -34,7 +34,8 @@ TensorOps::TensorOps(const Model& model, std::span<const Waveform> clips, BatchL
                      const PassSettings& settings)
     : model_(model) {
     const Kernels& chosen = settings.method.kernels;
-    TORCH_CHECK(clips.size() == 1 || (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
+    TORCH_CHECK(lengths.samples.size() == 1 ||
+                    (chosen.padded == chosen.stockConvs && chosen.padded == chosen.squareAttention),
                 "Stock kernels take a padded batch, and no others do.");
     Batch batch{clips, std::move(lengths), settings};
     for (const std::int64_t samples : batch.lengths.samples) {

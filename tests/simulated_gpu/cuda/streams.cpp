@@ -57,13 +57,14 @@ void finishDownloadsInto(const char* start, std::size_t bytes) {
 
 } // namespace
 
-cudaError_t copyMemory(void* to, const void* from, std::size_t bytes) {
+cudaError_t copyMemory(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
     const auto placeOf = [](const void* address) {
         return std::string(deviceMappingAt(address) ? "device" : isPinned(address) ? "pinned" : "pageable");
     };
     const std::string source = placeOf(from);
     const std::string target = placeOf(to);
-    if (const cudaError_t error = enter(Call::Copy, std::to_string(bytes) + " bytes, " + source + " to " + target);
+    if (const cudaError_t error = enter(Call::Copy, std::to_string(bytes) + " bytes, " + source + " to " + target +
+                                                        (stream == nullptr ? "" : ", aside"));
         error != cudaSuccess) {
         return error;
     }

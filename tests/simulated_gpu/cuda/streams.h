@@ -10,7 +10,7 @@
 
 namespace simulated_gpu {
 
-cudaError_t copyMemory(void* to, const void* from, std::size_t bytes);
+cudaError_t copyMemory(void* to, const void* from, std::size_t bytes, cudaStream_t stream = nullptr);
 
 /// A collective, which ends only when the other ranks have joined it.
 using Pending = std::shared_future<void>;

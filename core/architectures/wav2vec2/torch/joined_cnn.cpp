@@ -21,7 +21,7 @@ class JoinedCnn {
 public:
     JoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights, Compute compute,
               std::int64_t sliceFrames)
-        : plan_(plan), weights_(weights), compute_(compute), first_(configOf(plan.spec).convs.front()),
+        : plan_(plan), weights_(weights), compute_(std::move(compute)), first_(configOf(plan.spec).convs.front()),
           framing_(plan.spec.framing()), perHop_(framing_.hop / first_.stride), sliceFrames_(sliceFrames) {
         Waveform audio;
         std::vector<std::int64_t> owners;
@@ -134,7 +134,7 @@ FastPathCheck joinedCnnCheck() {
 }
 
 at::Tensor runJoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights,
-                        Compute compute, std::int64_t sliceFrames) {
+                        const Compute& compute, std::int64_t sliceFrames) {
     const at::AutoGradMode withGradients(sliceFrames == 0);
     return JoinedCnn(clips, plan, weights, compute, sliceFrames).run();
 }

@@ -9,7 +9,7 @@ namespace headroom {
 /// The CNN for all clips end to end, in operations whose number does not grow with theirs. One that does not learn
 /// takes `sliceFrames` at a time, and one that learns takes 0 for all at once.
 at::Tensor runJoinedCnn(std::span<const Waveform> clips, const ModelPlan& plan, const Parameters& weights,
-                        Compute compute, std::int64_t sliceFrames);
+                        const Compute& compute, std::int64_t sliceFrames);
 
 FastPathCheck joinedCnnCheck();
 

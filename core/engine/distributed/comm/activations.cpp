@@ -55,20 +55,9 @@ BatchLengths lengthsIn(const Message& activations) {
 
 Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
                           std::vector<at::Tensor>& learning) {
-    const ModelPlan& plan = model.plan;
     std::vector<at::Tensor> values = unpack(activations, model.compute.device);
     learning = learningOf(values);
-    // Pretraining's first pass runs no tapped layer, and has no state.
-    auto flow =
-        Flow<at::Tensor>::ofValues(values, plan.selection.isTapped(plan.role.firstBlock() - 1) && values[0].defined());
-    values.clear();
-    return encode(model, lengthsIn(activations), std::move(flow), settings);
-}
-
-std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values) {
-    std::ranges::replace_if(
-        values, [](const at::Tensor& value) { return !value.requires_grad(); }, at::Tensor());
-    return values;
+    return encode(model, lengthsIn(activations), std::move(values), model.plan.role.firstBlock(), settings);
 }
 
 HostSums HostSums::of(const at::Tensor& tensor) {

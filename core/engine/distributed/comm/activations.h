@@ -20,8 +20,6 @@ BatchLengths lengthsIn(const Message& activations);
 /// Runs such activations through this stage. `learning` gets those that need a gradient, each at its index.
 Encoded encodeActivations(const Model& model, Message& activations, const PassSettings& settings,
                           std::vector<at::Tensor>& learning);
-/// With those that need no gradient undefined.
-std::vector<at::Tensor> learningOf(std::vector<at::Tensor> values);
 
 /// A small CPU tensor, to be summed over ranks. Empty where a rank has none.
 struct HostSums {

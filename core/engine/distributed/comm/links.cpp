@@ -2,13 +2,6 @@
 
 namespace headroom {
 
-Links::Links(TensorGroup& processGroup, const Model& model)
-    : processGroup_(processGroup), model_(model), role_(model.plan.role) {
-    if (role_.isReplica()) {
-        buckets_.emplace(model.parameters);
-    }
-}
-
 std::optional<Message> Links::takeFromBelow() {
     Message activations = processGroup_.receive(role_.rank - 1, Channel::Forward);
     return activations.head.empty() ? std::nullopt : std::optional(std::move(activations));
@@ -46,18 +39,23 @@ HostSums Links::total(const HostSums& own) {
 }
 
 void Links::startSums(Block above) {
-    for (; buckets_ && summed_ < buckets_->buffers().size(); ++summed_) {
-        const FlatGradients::Buffer& bucket = buckets_->buffers()[buckets_->buffers().size() - 1 - summed_];
-        if (bucket.layout->block <= above) {
+    const std::vector<Parameters::Buffer>& buffers = model_.parameters.buffers();
+    for (; role_.isReplica() && summed_ < buffers.size(); ++summed_) {
+        const Parameters::Buffer& buffer = buffers[buffers.size() - 1 - summed_];
+        if (buffer.block <= above) {
             break;
         }
-        processGroup_.startSum(bucket.values);
+        if (buffer.trains) {
+            processGroup_.startSum(buffer.gradient);
+        }
     }
 }
 
 void Links::sumAbove(Block block) noexcept {
     try {
-        startSums(block);
+        if (!processGroup_.goesThroughHost()) {
+            startSums(block);
+        }
     } catch (const std::exception&) { // completeGradients() meets the same fault.
     }
 }
@@ -80,8 +78,8 @@ void Links::completeGradients() {
 void Links::spreadWeights() {
     const std::vector<int> owningRanks = model_.plan.owningRanks();
     for (const TensorId id : model_.parameters.trainedIds()) {
-        if (model_.parameters[id].grad().defined()) {
-            processGroup_.startBroadcast(model_.parameters[id].detach(), owningRanks[id]);
+        if (const at::Tensor weight = model_.parameters.atHome(id); weight.grad().defined()) {
+            processGroup_.startBroadcast(weight.detach(), owningRanks[id]);
         }
     }
     processGroup_.finishCollectives();

@@ -9,9 +9,9 @@ namespace headroom {
 /// What passes between ranks within a step: micro-batches from stage to stage, totals, and gradients.
 class Links {
 public:
-    /// A replica's buckets, one for each block, are allocated here and kept. So one that is out of memory can still
-    /// complete a step's collectives.
-    Links(TensorGroup& processGroup, const Model& model);
+    /// A replica's buckets are the gradients that its flat buffers keep.
+    Links(TensorGroup& processGroup, const Model& model)
+        : processGroup_(processGroup), model_(model), role_(model.plan.role) {}
 
     /// Nothing once the stage below has ended its stream.
     std::optional<Message> takeFromBelow();
@@ -25,8 +25,6 @@ public:
     /// An all-reduce: every rank must call it.
     HostSums total(const HostSums& own);
 
-    /// Makes a replica's gradients zeros in its buckets.
-    void holdGradients() { buckets_.value().hold(); }
     /// In a step's last backward pass: starts to all-reduce buckets above this block. Autograd's thread may call it.
     void sumAbove(Block block) noexcept;
     /// All-reduces the rest, or in a pipeline the gradient that stages share, and waits. Each rank must call it.
@@ -43,7 +41,6 @@ private:
     TensorGroup& processGroup_;
     const Model& model_;
     const Role& role_;
-    std::optional<FlatGradients> buckets_;
     std::size_t summed_ = 0; ///< From the head down.
     std::int64_t completedSteps_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "engine/distributed/comm/tensor_group.h"
 
+#include "base/units.h"
 #include "engine/distributed/comm/backends.h"
 
 #include <ATen/ops/from_blob.h>
@@ -66,7 +67,7 @@ public:
 
     [[nodiscard]] const RankPlace& place() const override { return place_; }
     [[nodiscard]] Watchdog& watch() override { return watch_; }
-    [[nodiscard]] std::string backend() const override { return groups_->nccl ? "nccl" : "gloo"; }
+    [[nodiscard]] std::string backend() const override { return takesNccl() ? "nccl" : "gloo"; }
 
     void send(int to, Channel channel, Message message) override {
         Json sizes = Json::array();
@@ -137,7 +138,12 @@ public:
         watch_.await([groups = groups_, sound] { groups->closeNccl(sound); });
     }
 
+    void goThroughHost(bool throughHost) override { throughHost_ = throughHost; }
+
+    [[nodiscard]] bool goesThroughHost() const override { return throughHost_; }
+
     void startSum(const at::Tensor& tensor) override {
+        limitStaging();
         orBreak([&] {
             std::vector<at::Tensor> tensors{forBackend(tensor)};
             started_.push_back(ofTensors().allreduce(tensors));
@@ -145,6 +151,7 @@ public:
     }
 
     void startBroadcast(const at::Tensor& tensor, int from) override {
+        limitStaging();
         orBreak([&] {
             std::vector<at::Tensor> tensors{forBackend(tensor)};
             started_.push_back(ofTensors().broadcast(tensors, {.rootRank = from}));
@@ -153,7 +160,7 @@ public:
 
     void finishCollectives() override {
         const Works works = std::exchange(started_, {});
-        if (!groups_->nccl) {
+        if (!takesNccl()) {
             const auto staged = std::exchange(staged_, {});
             awaitAll(works);
             for (const auto& [onDevice, onHost] : staged) {
@@ -193,12 +200,23 @@ private:
         }
     };
 
-    [[nodiscard]] c10d::Backend& ofTensors() const { return *(groups_->nccl ? groups_->nccl : groups_->gloo); }
+    [[nodiscard]] bool takesNccl() const { return groups_->nccl && !throughHost_; }
+    [[nodiscard]] c10d::Backend& ofTensors() const { return *(takesNccl() ? groups_->nccl : groups_->gloo); }
 
     /// Gloo would make pinned copies of its own, and freeing those after a sticky CUDA error ends the process.
     at::Tensor forBackend(const at::Tensor& tensor) {
-        return groups_->nccl || tensor.is_cpu() ? tensor
-                                                : staged_.emplace_back(tensor.detach(), tensor.detach().cpu()).second;
+        return takesNccl() || tensor.is_cpu() ? tensor
+                                              : staged_.emplace_back(tensor.detach(), tensor.detach().cpu()).second;
+    }
+
+    /// A rank that streams has no RAM to spare for a copy of all that its GPU holds.
+    void limitStaging() {
+        std::int64_t bytes = 0;
+        std::ranges::for_each(staged_,
+                              [&](const auto& own) { bytes += static_cast<std::int64_t>(own.second.nbytes()); });
+        if (throughHost_ && bytes >= 64 * mebibyte) {
+            finishCollectives();
+        }
     }
 
     void awaitAll(Works works) {
@@ -235,6 +253,7 @@ private:
     Watchdog watch_;
     std::shared_ptr<Groups> groups_ = std::make_shared<Groups>();
     std::map<std::pair<int, Channel>, std::deque<Works>> sent_;
+    bool throughHost_ = false;
     Works started_;
     std::vector<std::pair<at::Tensor, at::Tensor>> staged_; ///< Tensors on the device, and their copies on the host.
 };

@@ -9,7 +9,10 @@ namespace headroom {
 /// A process group with collectives on tensors of its device. All ranks start the same ones, in the same order.
 class TensorGroup : public ProcessGroup {
 public:
-    /// In place. Autograd's thread may call it.
+    /// Whether the next collectives go through the host, as they must while any rank has its tensors there.
+    virtual void goThroughHost(bool throughHost) = 0;
+    [[nodiscard]] virtual bool goesThroughHost() const = 0;
+    /// In place. Autograd's thread may call it, unless they go through the host.
     virtual void startSum(const at::Tensor& tensor) = 0;
     virtual void startBroadcast(const at::Tensor& tensor, int from) = 0;
     virtual void finishCollectives() = 0;
