@@ -13,7 +13,9 @@ namespace {
 
 bool areSameLabels(const std::vector<std::string>& labels, const std::vector<std::string>& stored) {
     const bool areBlank = std::ranges::all_of(labels, &std::string::empty);
-    return !stored.empty() && (areBlank ? labels.size() == stored.size() : labels == stored);
+    // Labels are blank until there is data, and none will have the names that a config without a head falls back on.
+    return !stored.empty() &&
+           (areBlank ? labels.size() == stored.size() && stored.front() != "LABEL_0" : labels == stored);
 }
 
 class Chooser {

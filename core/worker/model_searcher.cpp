@@ -28,6 +28,12 @@ bool tryEncoder(SearchFolder& search, const std::string& encoder) {
     return true;
 }
 
+/// Any other failure costs only the candidate that met it.
+bool endsSearch(const Error& error) {
+    return error.kind() == ErrorKind::Interrupted || error.kind() == ErrorKind::DiskFull ||
+           error.kind() == ErrorKind::DeviceFailure;
+}
+
 void runSearch(SearchFolder& search, const std::vector<std::string>& encoders) {
     if (const Json settings = search.record()["settings"]; settings.is_object()) {
         search.describe(settings); // It refuses data that has changed since.
@@ -40,8 +46,7 @@ void runSearch(SearchFolder& search, const std::vector<std::string>& encoders) {
                 triedAll = tryEncoder(search, encoder) && triedAll;
             }
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Interrupted || error.kind() == ErrorKind::DiskFull ||
-                error.kind() == ErrorKind::DeviceFailure) {
+            if (endsSearch(error)) {
                 throw;
             }
             first = first.value_or(currentFailure());
@@ -57,8 +62,7 @@ void runSearch(SearchFolder& search, const std::vector<std::string>& encoders) {
         try {
             searchTuned(search);
         } catch (const Error& error) {
-            if (error.kind() != ErrorKind::BadInput && error.kind() != ErrorKind::Internal &&
-                error.kind() != ErrorKind::OutOfMemory) {
+            if (endsSearch(error)) {
                 throw;
             }
             search.skip(search.leaders().back().settings["model.source"], "tuning layers", error.what());

@@ -108,6 +108,9 @@ private Q_SLOTS:
         QCOMPARE(summarize(dataset.clips).labels, (Counts{{"anger", 1}, {"angry", 2}}));
         QCOMPARE(summarize(dataset.clips).groups, (Counts{{"berlin/03", 1}, {"speech/03", 2}}));
         QVERIFY(dataset.idsPartedByGuess.empty());
+        // A run of the first release took them for classes, and resumes that way.
+        const Dataset then = listClips({.sources = {*scratch_ / "berlin", *scratch_ / "speech"}, .firstFormat = true});
+        QCOMPARE(summarize(then.clips).labels, (Counts{{"berlin", 1}, {"speech", 1}}));
         QVERIFY(!mayBeOnePerson({"03", "/a/03a01Wa.wav"}, {"03", "/b/03-01-05-01-02-01-03.wav"}));
         QVERIFY(mayBeOnePerson({"berlin/03", "/a/03a01Wa.wav"}, {"03", "/b/1.wav"}));
         QVERIFY(!mayBeOnePerson({"de/3", "/a/1.wav"}, {"en/3", "/b/1.wav"}));

@@ -318,3 +318,18 @@ def test_the_pretraining_example_has_as_many_weights_as_in_transformers(headroom
         count = transformers.Wav2Vec2ForPreTraining(config).num_parameters()
     plan = headroom("plan", examples / "pretraining.toml", "--clips", "11 x 10 s, 1 x 30 s")
     assert plan["fits"] and plan["parts"]["weights"] == 4 * count and round(count / 1e6, 1) == 94.5
+
+
+def test_the_card_trims_a_clip_as_the_model_does(headroom, tmp_path):
+    study = Study(headroom, tmp_path, "wav2vec2", "classify")
+    study.train({"data.trim_silence": 30})
+    headroom("export", tmp_path / "run", tmp_path / "export")
+    speech = torch.tensor(soundfile.read(study.clips[0], dtype="float32")[0])
+    samples = torch.cat([speech[:3333] / 1000, speech, speech[:2500] / 1000]).numpy()
+    soundfile.write(tmp_path / "paused.wav", samples, 16000, "FLOAT")
+    names = {"folder": tmp_path / "export", "samples": samples}
+    for code in (tmp_path / "export/README.md").read_text().split("```python")[1:]:
+        exec(code.split("```")[0], names)
+    assert len(speech) < len(names["samples"]) < len(speech) + 1000
+    (prediction,) = headroom("predict", tmp_path / "run", tmp_path / "paused.wav")["predictions"]
+    assert names["result"] == pytest.approx(prediction["scores"], abs=1e-4)
