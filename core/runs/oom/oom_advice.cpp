@@ -43,6 +43,9 @@ public:
         } else if (cause == Cause::Fragmentation) {
             advice_.push_back(
                 {"Add expandable_segments:True to PYTORCH_ALLOC_CONF, or unset it, and resume in a new process."});
+        } else if (cause == Cause::HostMemory && oom_.option.offDevice.ramBytes > 0) {
+            advice_.push_back(
+                {"Keep what is off the device in files.", oom_.now.plannedHostBytes, "memory.host_budget", "1MiB"});
         } else if (cause == Cause::HostMemory && oom_.now.plannedHostBytes > 0) {
             advice_.push_back({"Keep the frozen cache on disk.", oom_.now.plannedHostBytes, "memory.cache", "disk"});
         }
