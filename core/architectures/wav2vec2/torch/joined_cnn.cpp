@@ -40,12 +40,12 @@ public:
             ++owner;
         }
         audio.resize(audio.size() + static_cast<std::size_t>(first_.kernel));
-        windows_ = upload(audio, at::kFloat, compute.device)
+        windows_ = upload(audio, at::kFloat, compute_.device)
                        .as_strided({std::ssize(owners), perHop_, first_.kernel}, {framing_.hop, first_.stride, 1});
         if (configOf(plan.spec).cnnNorm == CnnNorm::Group) {
-            owners_ = upload(owners, at::kLong, compute.device);
+            owners_ = upload(owners, at::kLong, compute_.device);
             std::tie(scale_, shift_) =
-                FirstNorm(productsOf(std::ssize(clips), upload(windowsLeft, at::kLong, compute.device)))
+                FirstNorm(productsOf(std::ssize(clips), upload(windowsLeft, at::kLong, compute_.device)))
                     .scaleAndShift(weights, stemOf(plan).convs.front());
         }
     }
