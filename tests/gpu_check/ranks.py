@@ -36,7 +36,8 @@ def ranks(harness: Harness) -> Settings:
         "alone": ({}, {}),
         "one rank": ({}, alone_under_launcher()),
         "data": ({"device.use": devices}, {}),
-        "one streams": ({"device.use": devices, "device.budgets": budgets}, {}),
+        # The case above has filled the cache on disk, and without its CNN this rank would stay below its forecast.
+        "one streams": ({"device.use": devices, "device.budgets": budgets, "memory.cache": "off"}, {}),
         "all stream": ({"device.use": devices, "memory.strategy": "smallest"}, {}),
         "pipeline": ({"device.use": devices, "device.parallel": "pipeline"}, {}),
     }
