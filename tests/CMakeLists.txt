@@ -51,7 +51,7 @@ function(headroom_tests program)
     endif()
 endfunction()
 
-headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub tasks forecast setup runs analysis map jobs cli
+headroom_tests(core_tests FOLDERS base trace doctor experiment audio table data hub tasks forecast setup runs analysis predict map jobs cli
     LIBRARIES $<LINK_ONLY:headroom_engine> Qt6::Network) # Without LibTorch's headers, which have another fmt.
 add_test(NAME cli/fifty_kills COMMAND core_tests cli/requeue_test.cpp)
 set_tests_properties(cli/fifty_kills PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
@@ -114,6 +114,13 @@ if(HEADROOM_PYTHON)
     endforeach()
     add_test(NAME peer/tasks COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_tasks.py"
         "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_tags_and_phones.py") # In one process, as Transformers is slow to import.
+    foreach(name timelines onnx)
+        foreach(test peer/${name} peer/long_${name})
+            add_test(NAME ${test} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/peer/test_${name}.py")
+        endforeach()
+        set_tests_properties(peer/${name} PROPERTIES LABELS python COST 100)
+        set_tests_properties(peer/long_${name} PROPERTIES LABELS full ENVIRONMENT HEADROOM_FULL=1)
+    endforeach()
     add_test(NAME watch/hook COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/watch/test_hook.py")
     add_test(NAME watch/cases COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/watch/test_cases.py")
     add_test(NAME watch/all COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/watch")

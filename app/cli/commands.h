@@ -21,12 +21,15 @@ void addStudyCommands(CommandLine& commands);
 void addScoreCommands(CommandLine& commands);
 void addWorkspaceCommands(CommandLine& commands);
 void addRecordCommands(CommandLine& commands);
+void addPredictCommand(CommandLine& commands);
 void addInferenceCommands(CommandLine& commands);
 void addDemoCommand(CommandLine& commands);
 void addSetupCommands(CommandLine& commands);
 
 // What commands in different files have in common.
 class RunQueue;
+/// For a model that is to be used, with every --set.
+Experiment inferenceSettings(const Context& context, const std::string& model, const std::string& taps = "");
 void requireWorkspace(const fs::path& folder);
 Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy);
 /// Passes a run's events on, with a warning when its verdict first turns to each alarm.

@@ -15,99 +15,6 @@
 namespace headroom {
 namespace {
 
-Experiment inferenceSettings(const Context& context, const std::string& model, const std::string& taps = "") {
-    Experiment settings;
-    setKey(settings, "model.source", model);
-    if (!taps.empty()) {
-        setKey(settings, "model.taps", parseTypedValue(taps));
-    }
-    return context.withAssignments(settings);
-}
-
-/// What one head made of a clip.
-Report reportOn(const Predictions& predictions, const Prediction& prediction) {
-    Json::object_t scores; // As a list, since an ordered object looks through all its keys for each new one.
-    const Answer answer = taskInfo(predictions.task).answer;
-    std::string line = answer == Answer::Tags ? "" : prediction.label;
-    for (const auto& [label, value] : prediction.scores) {
-        scores.emplace_back(label, value);
-        if (answer != Answer::Class && answer != Answer::Tags) {
-            line += fmt::format("{}{} {:.4g}", line.empty() ? "" : "\t", label, value);
-        } else if (std::ranges::count(prediction.labels, label) > 0) {
-            line += fmt::format("{}{} {}", line.empty() ? "" : "\t", label, formatPercent(value));
-        } else if (label == prediction.label && answer == Answer::Class) {
-            line += "\t" + formatPercent(value);
-        }
-    }
-    Report report{{{"label", prediction.label}, {"scores", scores}}, line};
-    if (answer == Answer::Tags) {
-        report.json["labels"] = prediction.labels;
-    }
-    if (!prediction.embedding.empty()) {
-        report.json["embedding"] = prediction.embedding;
-    }
-    return report;
-}
-
-void addPrediction(Report& report, const Predictions& predictions, std::size_t clip) {
-    const AudioSource& source = predictions.clips[clip].source;
-    const Report first = reportOn(predictions, predictions.clips[clip]);
-    Json row{{"path", source.file}, {"segment", segmentToJson(source.segment)}};
-    row.update(first.json);
-    report.text += fmt::format("{}\t{}", source.name(), first.text);
-    if (!predictions.further.empty()) {
-        row["heads"][predictions.head] = first.json;
-    }
-    for (const Predictions& further : predictions.further) {
-        const Report own = reportOn(further, further.clips[clip]);
-        row["heads"][further.head] = own.json;
-        report.text += fmt::format("\t{}: {}", further.head, own.text);
-    }
-    report.text += '\n';
-    report.json["predictions"].push_back(std::move(row));
-}
-
-struct PredictCommand {
-    static inline const CommandInfo info{"predict",
-                                         "Classify, tag, rate, embed or transcribe clips with a run's best checkpoint",
-                                         {"runs/first a.wav b.flac", "runs/first folder-of-clips --json"}};
-    std::string model;
-    std::vector<std::string> audio;
-
-    void addOptions(CLI::App& parser) {
-        parser.add_option("RUN_OR_MODEL", model, "A run, or a model with a trained head")->required();
-        parser.add_option("AUDIO", audio, "Audio files, folders or tables")->required();
-    }
-
-    Report run(const Context& context) const {
-        Report report;
-        report.json["predictions"] = Json::array();
-        const Predictions predictions =
-            runJob(PredictRequest{inferenceSettings(context, model), audio}, context.monitor());
-        std::ranges::for_each(predictions.notices, context.sink);
-        for (std::size_t clip = 0; clip < predictions.clips.size(); ++clip) {
-            addPrediction(report, predictions, clip);
-        }
-        Json skipped = Json::array();
-        for (const SkippedInput& input : predictions.skipped) {
-            skipped.push_back({{"path", input.source.file},
-                               {"segment", segmentToJson(input.source.segment)},
-                               {"kind", problemName(input.problem)},
-                               {"message", input.message}});
-            if (input.wasNamed && report.exitStatus == 0) {
-                report.json["error"] = toJson(Failure{ErrorKind::BadInput, input.message});
-                report.exitStatus = exitStatus(ErrorKind::BadInput);
-            }
-        }
-        report.json["skipped"] = skipped;
-        report.json["task"] = predictions.task;
-        report.text += taskInfo(predictions.task).answer == Answer::Embedding
-                           ? "The embeddings themselves come with --json.\n"
-                           : "";
-        return report;
-    }
-};
-
 struct FeaturesCommand {
     static inline const CommandInfo info{
         "features",
@@ -218,32 +125,60 @@ struct EvaluateCommand {
 struct ExportCommand {
     static inline const CommandInfo info{
         "export",
-        "Write a run's best checkpoint as a folder that Transformers loads",
-        {"runs/first my-model", "runs/first/checkpoints/last my-model", "WAV2VEC2_BASE converted"}};
+        "Write a run's best checkpoint as a folder that Transformers loads, or as an ONNX model",
+        {"runs/first my-model", "runs/first my-onnx --format onnx", "runs/first/checkpoints/last my-model",
+         "WAV2VEC2_BASE converted"}};
     std::string model;
     std::string out;
+    std::string format = "transformers";
+    bool externalData = false;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("RUN", model, "A run, one of its checkpoints, or any model that Headroom reads")->required();
         parser.add_option("DIR", out, "A new or empty folder")->required();
+        parser
+            .add_option("--format", format,
+                        "transformers, the default, or onnx: one model from raw audio to the outputs")
+            ->check(CLI::IsMember({"transformers", "onnx"}));
+        parser.add_flag("--external-data", externalData,
+                        "Put an ONNX model's weights into a file of their own, as past 2 GB");
     }
 
     Report run(const Context& context) const {
-        const ModelSettings settings = inferenceSettings(context, model).model;
-        const ModelExport exported = runJob(ExportRequest{settings.source, out, settings.language}, context.monitor());
+        const bool isOnnx = format == "onnx";
+        if (externalData && !isOnnx) {
+            refuse("--external-data is for ONNX. Add --format onnx, or leave it out.");
+        }
+        const Experiment settings = inferenceSettings(context, model);
+        const ModelExport exported =
+            runJob(ExportRequest{.source = settings.model.source,
+                                 .folder = out,
+                                 .language = settings.model.language,
+                                 .format = isOnnx ? ExportFormat::Onnx : ExportFormat::Transformers,
+                                 .maxClipSeconds = settings.data.maxClipSeconds,
+                                 .externalData = externalData},
+                   context.monitor());
         std::ranges::for_each(exported.notices, context.sink);
-        return {{{"path", exported.folder.string()},
-                 {"class", exported.className},
-                 {"head_apart", !exported.whyApart.empty()},
-                 {"files", exported.files}},
-                describeExport(exported) + "\n"};
+        Json json{{"path", exported.folder.string()}, {"format", format}};
+        json.update(isOnnx ? Json{{"outputs", exported.outputs}}
+                           : Json{{"class", exported.className}, {"head_apart", !exported.whyApart.empty()}});
+        json["files"] = exported.files;
+        return {json, describeExport(exported) + "\n"};
     }
 };
 
 } // namespace
 
+Experiment inferenceSettings(const Context& context, const std::string& model, const std::string& taps) {
+    Experiment settings;
+    setKey(settings, "model.source", model);
+    if (!taps.empty()) {
+        setKey(settings, "model.taps", parseTypedValue(taps));
+    }
+    return context.withAssignments(settings);
+}
+
 void addInferenceCommands(CommandLine& commands) {
-    commands.add<PredictCommand>();
     commands.add<FeaturesCommand>();
     commands.add<EvaluateCommand>();
     commands.add<ExportCommand>();

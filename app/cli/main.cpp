@@ -17,10 +17,11 @@ namespace {
 RunControl signalControl;
 
 /// In the order of --help.
-constexpr std::array commandGroups{addInspectCommand, addCurationCommands,  addMapCommand,    addPlanningCommands,
-                                   addMemoryCommands, addWatchCommand,      addAutoCommand,   addTrainingCommands,
-                                   addTuningCommands, addStudyCommands,     addScoreCommands, addWorkspaceCommands,
-                                   addRecordCommands, addInferenceCommands, addDemoCommand,   addSetupCommands};
+constexpr std::array commandGroups{addInspectCommand, addCurationCommands, addMapCommand,        addPlanningCommands,
+                                   addMemoryCommands, addWatchCommand,     addAutoCommand,       addTrainingCommands,
+                                   addTuningCommands, addStudyCommands,    addScoreCommands,     addWorkspaceCommands,
+                                   addRecordCommands, addPredictCommand,   addInferenceCommands, addDemoCommand,
+                                   addSetupCommands};
 
 Report runCommandLine(int argc, char** argv) {
     try {

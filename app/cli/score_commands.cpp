@@ -1,3 +1,4 @@
+#include "analysis/calibration.h"
 #include "analysis/comparison.h"
 #include "analysis/examination.h"
 #include "analysis/run_tables.h"
@@ -15,6 +16,11 @@ namespace {
 
 std::string shownTable(const TextTable& table) {
     return table.rows.empty() ? "" : "\n" + formatTable(table);
+}
+
+std::string shownCalibration(const Calibration& calibration) {
+    return fmt::format("\n{}\n{}{}\n", describeCalibration(calibration), formatTable(reliabilityTable(calibration)),
+                       describeUnsure(calibration, usualUnsureBelow));
 }
 
 std::vector<std::size_t> clipsOfNamedCell(const ScoreSheet& sheet, const std::string& cell) {
@@ -108,14 +114,16 @@ struct ScoresCommand {
         report.json["rows"] = clipsToJson(sheet, clips);
         const auto verdict = judgeStoredRun(source);
         report.json["verdict"] = toJson(verdict);
+        const bool isFirst = head.empty() || head == heads.front();
+        const auto calibration = calibrationOf(source, isFirst ? "" : head);
+        report.json["calibration"] = calibration ? toJson(*calibration) : Json();
         TextTable rows = printedClipTable(sheet, clips);
         if (cell.empty()) {
             report.text =
                 fmt::format("{} {}{}clips\n", sheet.clips.size(), scores.split, scores.split.empty() ? "" : " ") +
                 describeCaveats(scores.caveats) + (verdict ? "Verdict: " + describeVerdict(*verdict) + "\n" : "") +
-                (isCrossValidation(source) && (head.empty() || head == heads.front()) ? shownTable(foldTable(source))
-                                                                                      : "") +
-                "\n" + describeSheet(sheet) +
+                (isCrossValidation(source) && isFirst ? shownTable(foldTable(source)) : "") + "\n" +
+                describeSheet(sheet) + (calibration ? shownCalibration(*calibration) : "") +
                 (clips.empty() ? "" : "\n" + describeWorstClips(sheet, clips.size()) + ":\n" + formatTable(rows));
             if (head.empty() && heads.size() > 1) {
                 addHeads(report, source, split);

@@ -55,8 +55,12 @@ bool isDrawable(const std::pair<double, double>& point) {
 } // namespace
 
 std::string htmlEscaped(std::string_view text) {
+    return markupEscaped(printable(text));
+}
+
+std::string markupEscaped(std::string_view text) {
     std::string escaped;
-    for (const char letter : printable(text)) {
+    for (const char letter : text) {
         const bool isMarkup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
         escaped += isMarkup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
     }

@@ -6,6 +6,8 @@
 namespace headroom {
 
 /// For text and for the values of attributes.
+std::string markupEscaped(std::string_view text);
+/// The same for text that may not be printable.
 std::string htmlEscaped(std::string_view text);
 
 struct SvgSeries {

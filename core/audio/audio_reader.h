@@ -25,6 +25,8 @@ public:
     [[nodiscard]] std::int64_t statedFrames() const { return statedFrames_; }
     [[nodiscard]] bool isLossy() const { return stream_->facts().lossy; }
     [[nodiscard]] const AudioFile& file() const { return file_; }
+    /// Where the clip starts in its recording.
+    [[nodiscard]] double startSeconds() const { return static_cast<double>(range_.first) / info_.sampleRate; }
     /// Frames from the clip's start.
     [[nodiscard]] std::int64_t position() const { return position_; }
     void seek(std::int64_t frame);

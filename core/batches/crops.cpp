@@ -20,6 +20,22 @@ std::int64_t mostSamples(const DataSettings& settings, const ModelSpec& spec) {
     return std::min(most, spec.mostSamples());
 }
 
+WindowRule windowRuleFor(std::optional<double> maxClipSeconds, const ModelSpec& spec) {
+    const auto limit = maxClipSeconds ? maxClipSeconds : spec.stored.maxClipSeconds;
+    // Attention costs the square of the length, and no encoder has learnt from recordings of many minutes.
+    constexpr std::int64_t longestWholeSeconds = 120;
+    constexpr double usualWindowSeconds = 30;
+    return {mostSamples({.maxClipSeconds = limit.value_or(usualWindowSeconds)}, spec),
+            limit ? 0 : std::min(longestWholeSeconds * spec.sampleRate, spec.mostSamples())};
+}
+
+WindowOverlap::WindowOverlap(std::int64_t most, std::int64_t least, std::int64_t frameSamples, int sampleRate) {
+    constexpr std::int64_t rounding = 16; // By which a resampled piece may be longer or shorter.
+    frames = std::max(std::min<std::int64_t>(most / 4, 4L * sampleRate) / frameSamples,
+                      divideUp(least + rounding, frameSamples));
+    longestStep = std::max<std::int64_t>((most - rounding) / frameSamples - frames, 1);
+}
+
 Waveform cropped(Waveform clip, std::int64_t most, RandomKey key) {
     if (std::ssize(clip) <= most) {
         return clip;
@@ -43,6 +59,15 @@ std::vector<std::int64_t> framesByWindow(const Clip& clip, const ModelSpec& spec
 std::int64_t framesInWindows(const Clip& clip, const ModelSpec& spec) {
     const std::vector<std::int64_t> frames = framesByWindow(clip, spec);
     return std::reduce(frames.begin(), frames.end());
+}
+
+std::int64_t samplesPerOutputFrame(const ModelSpec& spec) {
+    std::int64_t samples = spec.framing().hop;
+    const OutputAdapterSpec adapter = spec.outputAdapter.value_or(OutputAdapterSpec());
+    for (int layer = 0; adapter.isOn && layer < adapter.layers; ++layer) {
+        samples *= adapter.conv.stride;
+    }
+    return samples;
 }
 
 } // namespace headroom

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/requests.h"
+#include "predict/predictions.h"
 
 #include <mutex>
 
@@ -20,8 +21,8 @@ struct JobControl {
 
 /// The start comes first.
 using ToWorker = std::variant<JobStart, JobControl>;
-/// Events, and last a result or a failure.
-using FromWorker = std::variant<Event, JobResult, Failure>;
+/// Events and predictions, and last a result or a failure.
+using FromWorker = std::variant<Event, JobResult, Failure, PredictionPart>;
 
 /// One end of the socket between a worker and the program that started it. Both are of one build, so values cross as
 /// their bytes. Any thread may send, and one may receive.

@@ -37,6 +37,14 @@ Renames parseLabelMap(const std::vector<std::string>& texts) {
 }
 
 std::string describeExport(const ModelExport& exported) {
+    if (exported.format == ExportFormat::Onnx) {
+        const std::string data = fmt::format("{}.data", ModelExport::onnxName);
+        return fmt::format("Wrote {}, which takes raw audio and gives {}.{}", exported.folder / ModelExport::onnxName,
+                           fmt::join(exported.outputs, ", "),
+                           std::ranges::count(exported.files, data) > 0
+                               ? fmt::format(" Its weights are in {}, which must stay beside it.", data)
+                               : "");
+    }
     return fmt::format(
         "Wrote {}, which {}.from_pretrained() loads.{}", exported.folder, exported.className,
         exported.whyApart.empty()

@@ -8,27 +8,12 @@
 #include "analysis/rate_finder.h"
 #include "jobs/profile.h"
 #include "jobs/rank_place.h"
+#include "predict/time_windows.h"
 #include "tasks/scores.h"
 
 namespace headroom {
 
 // What the jobs that make no run give back.
-
-struct SkippedInput {
-    AudioSource source;
-    Problem problem = Problem::None;
-    std::string message;
-    bool wasNamed = false; ///< By itself, and not by a folder or a table.
-};
-
-struct Predictions {
-    std::vector<Prediction> clips;
-    std::vector<Notice> notices;
-    std::vector<SkippedInput> skipped; ///< Bad clips. Each is among the notices too.
-    std::string task;
-    std::string head;                 ///< The name of the one that made these.
-    std::vector<Predictions> further; ///< What the model's other heads make of the same clips.
-};
 
 struct Evaluation {
     std::string task;
@@ -49,12 +34,17 @@ struct FeatureFile {
     std::vector<Notice> notices;
 };
 
+enum class ExportFormat { Transformers, Onnx };
+
 struct ModelExport {
+    static constexpr const char* onnxName = "model.onnx";
     std::filesystem::path folder;
     std::string className; ///< Of Transformers, as in "WavLMForXVector".
     std::string whyApart;  ///< Why the head is in a file of its own, beside an encoder. Empty if it is not.
     std::vector<std::string> files;
     std::vector<Notice> notices; ///< What was assumed, filled in or left out.
+    ExportFormat format = ExportFormat::Transformers;
+    std::vector<std::string> outputs; ///< Of an ONNX model, one for each head.
 };
 
 std::string describeExport(const ModelExport& exported);
@@ -119,9 +109,10 @@ struct QueueRequest {
 
 struct PredictRequest {
     static constexpr const char* name = "predict";
-    using Result = Predictions;
+    using Result = std::vector<Notice>; ///< The predictions go to a sink, as they come.
     Experiment settings;
     std::vector<std::string> audio;
+    TimelineOptions timeline;
 };
 
 struct EvaluateRequest {
@@ -149,6 +140,10 @@ struct ExportRequest {
     std::string source;
     fs::path folder;
     std::string language; ///< Of an MMS model.
+    ExportFormat format = ExportFormat::Transformers;
+    // Of an ONNX model:
+    std::optional<double> maxClipSeconds; ///< Of its windows, in place of the limit that it was trained with.
+    bool externalData = false;            ///< Its weights get a file of their own, however few they are.
 };
 
 struct ProfileRequest {
@@ -206,8 +201,8 @@ struct VectorsRequest {
 using JobRequest = std::variant<TrainRequest, RankRequest, CrossValidationRequest, QueueRequest, PredictRequest,
                                 EvaluateRequest, FeaturesRequest, ExportRequest, ProfileRequest, TrialRequest,
                                 ProbeRequest, TapTimesRequest, RateRequest, SearchRequest, VectorsRequest>;
-using JobResult = std::variant<int, RunSummary, Json, Predictions, Evaluation, FeatureFile, ModelExport, Profile,
-                               ExpectedTime, LayerProbe, std::vector<TapCost>, RateCurve, std::vector<Notice>>;
+using JobResult = std::variant<int, RunSummary, Json, Evaluation, FeatureFile, ModelExport, Profile, ExpectedTime,
+                               LayerProbe, std::vector<TapCost>, RateCurve, std::vector<Notice>>;
 
 /// For the list of processes, as in "train" or "rank-1".
 std::string nameOf(const JobRequest& request);

@@ -144,6 +144,12 @@ std::optional<JobResult> WorkerProcess::listen(const EventSink& sink, const std:
             }
             continue;
         }
+        if (const auto* part = message ? std::get_if<PredictionPart>(&*message) : nullptr) {
+            if (onPrediction) {
+                onPrediction(*part);
+            }
+            continue;
+        }
         awaitExit();
         if (JobResult* result = message ? std::get_if<JobResult>(&*message) : nullptr) {
             return std::move(*result);
@@ -183,9 +189,10 @@ JobResult runInWorker(JobRequest request, const EventSink& sink, const RunContro
     return worker.listen(sink, [&] { return JobControl{control.stop, control.pause, control.kill}; }).value();
 }
 
-JobResult runInWorker(JobRequest request, const Monitor& monitor) {
+JobResult runInWorker(JobRequest request, const Monitor& monitor, const PredictionSink& predictions) {
     const auto turn = awaitTurn(monitor);
     WorkerProcess worker({std::move(request)}, monitor);
+    worker.onPrediction = predictions;
     return worker.listen(progressSinkOf(monitor), stopOf(monitor)).value();
 }
 

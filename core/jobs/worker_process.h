@@ -22,6 +22,8 @@ public:
                                     const std::function<bool(const Event&)>& leaves = {});
     [[nodiscard]] ChildProcess& process() { return process_.value(); }
 
+    PredictionSink onPrediction;
+
 private:
     void awaitExit();
     [[nodiscard]] Failure causeOfDeath(bool wasStopped);
@@ -34,10 +36,10 @@ private:
 };
 
 JobResult runInWorker(JobRequest request, const EventSink& sink, const RunControl& control);
-JobResult runInWorker(JobRequest request, const Monitor& monitor);
+JobResult runInWorker(JobRequest request, const Monitor& monitor, const PredictionSink& predictions = {});
 
 /// Has a worker do the job, and returns once that has ended and its memory is free. The listeners are an EventSink and
-/// a RunControl or, for a job that makes no run, a Monitor.
+/// a RunControl or, for a job that makes no run, a Monitor and any PredictionSink.
 template <typename Request, typename... Listeners>
 typename Request::Result runJob(const Request& request, const Listeners&... listeners) {
     return std::get<typename Request::Result>(runInWorker(request, listeners...));

@@ -4,6 +4,10 @@
 
 namespace headroom {
 
+const EncoderForward<OnnxOps>& Architecture::onnxForward() const {
+    refuse("{} has no form in ONNX. Export it for Transformers.", families().front().title);
+}
+
 std::string Architecture::canonicalName(std::string name) const {
     for (const EncoderFamily& family : families()) {
         if (name.starts_with(family.prefix)) {

@@ -6,6 +6,7 @@
 namespace headroom {
 
 class FakeOps;
+class OnnxOps;
 
 /// A kind of encoder. Each has a folder in architectures/, a line in registry/registry.cpp, and in its torch/ folder
 /// a call of registerKernels().
@@ -29,6 +30,8 @@ public:
     virtual EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const = 0;
     /// The forward pass over sizes.
     [[nodiscard]] virtual const EncoderForward<FakeOps>& fakeForward() const = 0;
+    /// The forward pass as nodes of an ONNX graph. Without one, that export is refused.
+    [[nodiscard]] virtual const EncoderForward<OnnxOps>& onnxForward() const;
 
     /// One spelling for all the names that a tensor has had: that of today's Transformers, without a family's prefix.
     [[nodiscard]] virtual std::string canonicalName(std::string name) const;

@@ -1,7 +1,8 @@
 #pragma once
 
 // The model's operations in order, written once. Over tensors (ops/torch/tensor_ops.h) it is the model; over sizes
-// (ops/fake_ops.h) it is the forecast, in which each value lives exactly as long as it does in the model.
+// (ops/fake_ops.h) it is the forecast, in which each value lives exactly as long as it does in the model. Over nodes
+// (ops/onnx/onnx_ops.h) it is the export to ONNX.
 
 #include "base/random.h"
 #include "models/memory_plan.h"
@@ -67,6 +68,12 @@ struct PositionBias {
     Tensor gates; ///< fp32 [rows, heads]
     TensorId table = noTensor;
     std::optional<RelativeKeys<Tensor>> relative;
+};
+
+/// Operations that also train. Only they have fused forms, gradient checkpointing, and what only a loss reads.
+template <typename Ops>
+concept TrainingOps = requires(const Ops& ops) {
+    ops.fusion();
 };
 
 template <typename Ops>
@@ -187,8 +194,10 @@ public:
 
     /// The queries, the keys and the values.
     [[nodiscard]] std::vector<Tensor> projections(const Tensor& input, const LayerLayout& layer) const {
-        if (ops_.fusion().takesProjections(layer)) {
-            return ops_.projections(input, layer, false);
+        if constexpr (TrainingOps<Ops>) {
+            if (ops_.fusion().takesProjections(layer)) {
+                return ops_.projections(input, layer, false);
+            }
         }
         const Tensor cast = ops_.toComputeType(input);
         return {linear(cast, layer.query), linear(cast, layer.key), linear(cast, layer.value)};
@@ -217,8 +226,10 @@ private:
                                site(block, "feed-forward output", spec_.dropout.hidden)};
         Tensor residual = input;
         Tensor mixed = attend(input, layer, block, residual);
-        if (ops_.fusion().takesLayerEnd(layer)) {
-            return ops_.layerEnd(residual, mixed, layer, sites);
+        if constexpr (TrainingOps<Ops>) {
+            if (ops_.fusion().takesLayerEnd(layer)) {
+                return ops_.layerEnd(residual, mixed, layer, sites);
+            }
         }
         Tensor middle =
             ops_.add(residual, ops_.dropout(linear(std::exchange(mixed, {}), layer.output), sites.afterOutput));
@@ -236,9 +247,11 @@ private:
         if (step_ && plan_.drops(block, *step_)) {
             return input;
         }
-        if (step_ && block >= firstLearning_ && block <= lastRecomputed_) {
-            return ops_.recomputed(input,
-                                   [*this, block](const Tensor& again) { return forward_.layer(*this, again, block); });
+        if constexpr (TrainingOps<Ops>) {
+            if (step_ && block >= firstLearning_ && block <= lastRecomputed_) {
+                return ops_.recomputed(
+                    input, [*this, block](const Tensor& again) { return forward_.layer(*this, again, block); });
+            }
         }
         return forward_.layer(*this, input, block);
     }
@@ -250,19 +263,24 @@ private:
     /// Up to the output layer. A fused matmul may take the residual path through itself, to add to its gradient.
     [[nodiscard]] Tensor attend(const Tensor& raw, const LayerLayout& layer, Block block, Tensor& residual) const {
         const DropoutSite weights = site(block, "attention weights", spec_.dropout.attention);
-        if (ops_.fusion().takesFirstNorm(layer)) {
-            const std::vector<Tensor> parts = ops_.normedProjections(raw, layer);
-            residual = parts[3];
-            return ops_.attention(parts[0], parts[1], parts[2], {}, weights);
+        if constexpr (TrainingOps<Ops>) {
+            if (ops_.fusion().takesFirstNorm(layer)) {
+                const std::vector<Tensor> parts = ops_.normedProjections(raw, layer);
+                residual = parts[3];
+                return ops_.attention(parts[0], parts[1], parts[2], {}, weights);
+            }
         }
         const Tensor input = spec_.preNorm ? norm(raw, layer.attentionNorm) : raw;
         const PositionBias<Tensor> bias{spec_.positionBuckets > 0 ? ops_.positionGates(input, layer) : Tensor(),
                                         plan_.encoder.positionBias};
-        const bool passesInput =
-            !spec_.preNorm && ops_.fusion().takesProjections(layer) && ops_.fusion().takesLayerEnd(layer);
-        const std::vector<Tensor> parts =
-            passesInput ? ops_.projections(input, layer, true) : projections(input, layer);
-        residual = passesInput ? parts[3] : residual;
+        if constexpr (TrainingOps<Ops>) {
+            if (!spec_.preNorm && ops_.fusion().takesProjections(layer) && ops_.fusion().takesLayerEnd(layer)) {
+                const std::vector<Tensor> parts = ops_.projections(input, layer, true);
+                residual = parts[3];
+                return ops_.attention(parts[0], parts[1], parts[2], bias, weights);
+            }
+        }
+        const std::vector<Tensor> parts = projections(input, layer);
         return ops_.attention(parts[0], parts[1], parts[2], bias, weights);
     }
 

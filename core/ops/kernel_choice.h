@@ -63,6 +63,10 @@ constexpr std::int64_t joinedSliceFrames(const PassMethod& method) {
     return method.sliceFrames > 0 && method.sliceFrames < 1024 ? method.sliceFrames : 1024;
 }
 
+/// Of statistics pooling. Dividing by n keeps a one-frame clip finite, and this does so for the gradient of a constant
+/// feature.
+constexpr float poolingEpsilon = 1e-7F;
+
 /// A spectrogram has two steps of 10 ms to a frame.
 constexpr std::int64_t melWindow = 400;
 constexpr std::int64_t melHop = 160;

@@ -15,8 +15,8 @@ namespace {
 /// As receipts spell it.
 std::string_view receiptWord(OutputKind kind) {
     constexpr std::array<std::string_view, static_cast<std::size_t>(OutputKind::Trace) + 1> words{
-        "chart",    "clip",   "evaluation", "experiment", "features", "figures",
-        "perfetto", "report", "sbatch",     "split",      "trace"};
+        "chart",    "clip",        "evaluation", "experiment", "features", "figures",
+        "perfetto", "predictions", "report",     "sbatch",     "split",    "trace"};
     static_assert(!words.back().empty());
     return words[static_cast<std::size_t>(kind)];
 }

@@ -14,6 +14,7 @@ enum class OutputKind {
     Features,
     Figures,
     Perfetto,
+    Predictions,
     Report,
     Sbatch,
     Split,

@@ -73,14 +73,18 @@ void requireWholeHead(const ModelPlan& model) {
 
 } // namespace
 
+std::optional<fs::path> checkpointNamed(const RunFolder& run, const std::string& source) {
+    const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
+    return fs::exists(named / RunFolder::stateName) ? named : run.bestCheckpoint();
+}
+
 ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Monitor& monitor) {
     const std::string& source = settings.source;
     const auto run = RunFolder::around(source);
     if (!run) {
         return locateModel(source, part, monitor, settings.language);
     }
-    const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
-    const auto checkpoint = fs::exists(named / RunFolder::stateName) ? named : run->bestCheckpoint();
+    const auto checkpoint = checkpointNamed(*run, source);
     if (!checkpoint) {
         refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {1}`.", source,
                shellQuoted(source));
@@ -149,8 +153,8 @@ ModelPlan planTrainedModel(const ModelFiles& files) {
 ModelFiles describeModel(const ModelPlan& model, const Experiment& trainedWith) {
     const ModelSpec& spec = model.spec;
     ModelFiles files = model.files;
-    for (const char* stale :
-         {"architectures", "problem_type", "thresholds", "headroom", "auto_map", "_name_or_path", "torch_dtype"}) {
+    for (const char* stale : {"architectures", "problem_type", "thresholds", "temperatures", "headroom", "auto_map",
+                              "_name_or_path", "torch_dtype"}) {
         files.config.erase(stale);
     }
     files.config.update({{"model_type", spec.family.modelType},

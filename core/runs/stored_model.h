@@ -8,6 +8,8 @@ namespace headroom {
 
 class RunFolder;
 
+/// The one that `source` names, or else the best.
+std::optional<std::filesystem::path> checkpointNamed(const RunFolder& run, const std::string& source);
 /// As locateModel(), but a run stands for its best checkpoint, and one of its checkpoints for itself. Either ends at
 /// the run's top tap, and keeps the language that it has.
 ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Monitor& monitor = {});

@@ -21,6 +21,8 @@ struct ScoredClip {
     std::vector<TagOutcome> tags;                             ///< One for each of those.
     std::string corpus;                                       ///< Empty unless the data had several.
     bool isRelabelled = false;
+    std::vector<float> probabilities; ///< Of each class, if the table has them.
+    std::size_t trueClass = 0;        ///< Its place among those.
 
     /// The file's name, with the segment.
     [[nodiscard]] std::string title() const;

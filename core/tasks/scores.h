@@ -57,13 +57,4 @@ struct HeadScores {
 /// The scores of a model with these heads.
 Scores scoresOfHeads(std::vector<HeadScores> heads);
 
-struct Prediction {
-    AudioSource source;
-    std::string label; ///< The class, the likeliest tag or the transcript.
-    /// The classes' probabilities, a regression's numbers, or a speaker's similarity to the first clip's.
-    std::vector<std::pair<std::string, double>> scores;
-    std::vector<float> embedding;
-    std::vector<std::string> labels; ///< The tags whose probability is over their threshold.
-};
-
 } // namespace headroom

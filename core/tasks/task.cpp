@@ -1,5 +1,10 @@
 #include "tasks/task.h"
 
+#include "tasks/prediction.h"
+
+#include "base/format.h"
+#include "onnx/graph.h"
+
 namespace headroom {
 
 std::size_t Task::likelyLabels(const TaskSettings& settings, LabelCounts counts) const {
@@ -12,6 +17,11 @@ void Task::interpret(Prediction& prediction, std::span<const float> outputs, con
     for (std::size_t id = 0; const double output : outputs) {
         prediction.scores.emplace_back(model.head().labels.at(id++), output);
     }
+}
+
+OnnxRows Task::onnxOutputs(const Network<OnnxOps>& /*network*/, const HeadLayout& /*head*/,
+                           const Flow<OnnxValue>& /*flow*/) const {
+    refuse("The head of the task {} has no form in ONNX. Export it for Transformers.", info_.name);
 }
 
 void Task::describeLabels(ModelFiles& files, const ModelPlan& model) const {

@@ -6,6 +6,11 @@
 
 namespace headroom {
 
+struct Prediction;
+
+struct OnnxRows;
+struct OnnxValue;
+
 /// What is known of a head's labels before any target is read. Each is 0 where it is not.
 struct LabelCounts {
     std::size_t stored = 0; ///< Of the checkpoint's own head for this task.
@@ -85,7 +90,8 @@ public:
                                                 std::span<const double> /*terms*/) const {
         return {{"loss", loss}};
     }
-    /// `first` is that of the first clip.
+    /// `first` is that of the first clip. Of a head with a row for each frame, `outputs` has each row's likeliest
+    /// token.
     virtual void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                            const Prediction& first) const;
 
@@ -102,6 +108,9 @@ public:
     virtual void noteWeights(Job& /*job*/) const {}
     /// Writes the labels into a config that has none.
     virtual void describeLabels(ModelFiles& files, const ModelPlan& model) const;
+    /// The head's forward pass as nodes of an ONNX graph. Without one, that export is refused.
+    [[nodiscard]] virtual OnnxRows onnxOutputs(const Network<OnnxOps>& network, const HeadLayout& head,
+                                               const Flow<OnnxValue>& flow) const;
     virtual void describeExport(Json& /*config*/, const ModelPlan& /*model*/) const {}
     /// Empty where its class in Transformers gives the same outputs.
     [[nodiscard]] virtual std::string whyNoClass(const ModelPlan& /*model*/) const { return {}; }

@@ -31,10 +31,10 @@ LinearFit fitHead(const Job& job, std::size_t place, Choice* tap, const DeviceCh
     }
     const LinearProbe probe(job, task, pooled.read(job, ids, views, device, monitor));
     ProbeDesign best{*views.rbegin(), job.experiment.train.probePenalty};
-    Calibration calibration;
+    ProbeScale calibration;
     for (std::int64_t done = 0; const PooledView& view : views) {
         monitor.report({"Fitting the probe", done++, std::ssize(views)});
-        if (const Calibration own = probe.calibrate(probe.heldOut({view, best.penalty}, folds, monitor));
+        if (const ProbeScale own = probe.calibrate(probe.heldOut({view, best.penalty}, folds, monitor));
             own.loss < calibration.loss) {
             calibration = own;
             best.view = view;

@@ -9,12 +9,9 @@
 #include "data/summary.h"
 #include "runs/output.h"
 #include "runs/stored_model.h"
-#include "tasks/several_heads.h"
-#include "tasks/task.h"
 #include "worker/inference.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace headroom {
 namespace {
@@ -39,6 +36,8 @@ void addListedClips(std::vector<Clip>& clips, std::vector<Notice>& notices, cons
     }
 }
 
+} // namespace
+
 std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettings settings, const ModelSpec& spec,
                                std::vector<Notice>& notices, const Monitor& monitor) {
     std::vector<Clip> clips;
@@ -58,54 +57,6 @@ std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettin
         refuse("{}: every clip is filtered out or excluded. Check data.filter.", listed(settings.sources));
     }
     return clips;
-}
-
-bool areFinite(const std::vector<float>& values) {
-    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
-/// Takes the bad clips out and names them, unless they are all that there is.
-void skipBadClips(std::vector<Clip>& clips, Predictions& predictions) {
-    if (usableClips(clips).empty()) {
-        refuseBadClips(clips, "Fix them, or leave them out.");
-    }
-    for (const Clip& clip : clips) {
-        if (!clip.usable()) {
-            predictions.skipped.push_back({clip.source(), clip.problem, clip.problemMessage(), !clip.sheet});
-            predictions.notices.push_back({"No prediction for " + clip.problemMessage(), true});
-        }
-    }
-    std::erase_if(clips, [](const Clip& clip) { return !clip.usable(); });
-}
-
-} // namespace
-
-Predictions predictClips(const Experiment& settings, const std::vector<std::string>& audio, const Monitor& monitor) {
-    InferenceJob job{planModelWithHead(settings.model, monitor)};
-    if (job.model.pretrains()) {
-        refuse("{}: is a pretrained encoder, and predicts nothing yet. Make it the model.source of another task, or "
-               "take its `features`.",
-               settings.model.source);
-    }
-    Predictions predictions{.notices = job.model.warnings(), .task = job.model.head().task.kind};
-    job.clips = checkedClips(audio, settings.data, job.model.spec, predictions.notices, monitor);
-    skipBadClips(job.clips, predictions);
-    predictions.head = job.model.head().task.name;
-    std::vector<ModelPlan> further;
-    for (std::size_t place = 1; place < job.model.heads.size(); ++place) {
-        const TaskSettings& task = further.emplace_back(modelOfHead(job.model, place)).head().task;
-        predictions.further.push_back({.task = task.kind, .head = task.name});
-    }
-    readOutputs(job, settings, monitor, [&](std::size_t clip, const ClipOutputs& outputs) {
-        for (std::size_t place = 0; place < outputs.size(); ++place) {
-            const ModelPlan& model = place == 0 ? job.model : further[place - 1];
-            std::vector<Prediction>& own = (place == 0 ? predictions : predictions.further[place - 1]).clips;
-            Prediction& prediction = own.emplace_back(Prediction{job.clips[clip].source()});
-            taskOf(model).interpret(prediction, outputs[place], model, own.front());
-        }
-    });
-    job.device.warnOfFallbacks(predictions.notices);
-    return predictions;
 }
 
 FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::string>& audio, const fs::path& file,
@@ -164,27 +115,6 @@ void placeJob(InferenceJob& job, Experiment settings) {
     job.device = engine::chooseDevice(settings, job.model.spec);
     job.device.budgetBytes = std::min(job.device.budgetBytes, job.device.roomBytes);
     job.strategy = settings.memory.strategy;
-}
-
-void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const engine::HeadsSink& sink) {
-    placeJob(job, settings);
-    const auto& given = settings.data.maxClipSeconds;
-    const auto limit = given ? given : job.model.spec.stored.maxClipSeconds;
-    // Attention costs the square of the length, and no encoder has learnt from recordings of many minutes.
-    constexpr std::int64_t longestWholeSeconds = 120;
-    constexpr double usualWindowSeconds = 30;
-    job.mostSamples = mostSamples({.maxClipSeconds = limit.value_or(usualWindowSeconds)}, job.model.spec);
-    job.wholeSamples =
-        limit ? 0 : std::min(longestWholeSeconds * job.model.spec.sampleRate, job.model.spec.mostSamples());
-    const auto check = [&](std::size_t clip, const ClipOutputs& outputs) {
-        if (!std::ranges::all_of(outputs, areFinite)) {
-            refuse(
-                "{}: the scores of {} are not finite. The model has probably diverged: train it again at a lower rate.",
-                settings.model.source, job.clips[clip].name());
-        }
-        sink(clip, outputs);
-    };
-    engine::predict(job, check, monitor);
 }
 
 } // namespace headroom

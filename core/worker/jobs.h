@@ -4,6 +4,7 @@
 
 #include "jobs/requests.h"
 #include "memory/planner/forecast.h"
+#include "predict/predictions.h"
 
 namespace headroom {
 
@@ -30,8 +31,7 @@ Json searchModels(const Experiment& experiment, const SearchDesign& design, cons
 
 /// `settings.model.source` is a run (its best checkpoint), one of its checkpoints, or a model with a trained head.
 /// `audio` holds files, folders or tables. Device and memory settings apply; "auto" precision is fp32.
-Predictions predictClips(const Experiment& settings, const std::vector<std::string>& audio,
-                         const Monitor& monitor = {});
+std::vector<Notice> predictClips(const PredictRequest& request, const PredictionSink& sink, const Monitor& monitor);
 
 /// Scores that model on the usable clips of `settings.data`, whatever their split, but not on those that a run trained
 /// on, unless `withTrained`. `labelMap` gives the model's name for
@@ -52,6 +52,9 @@ FeatureFile extractFeatures(const Experiment& settings, const std::vector<std::s
 /// top tap, and adapters are merged. The folder appears whole, and one that holds anything is refused.
 ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor = {},
                         const std::string& language = {});
+
+/// The same as one ONNX graph, from raw audio of any length to the outputs of the heads.
+ModelExport exportOnnx(const ExportRequest& request, const Monitor& monitor = {});
 
 /// An export's README: what the model is, how it was trained if `source` is a run, and Python that uses it.
 std::string modelCard(const ModelPlan& model, const std::string& source, const ModelExport& exported);

@@ -101,7 +101,7 @@ double LinearProbe::lossOf(std::span<const float> outputs, std::size_t id, doubl
     return loss;
 }
 
-Calibration LinearProbe::calibrate(const ProbeOutputs& outputs) const {
+ProbeScale LinearProbe::calibrate(const ProbeOutputs& outputs) const {
     if (outputs.empty()) {
         return {};
     }

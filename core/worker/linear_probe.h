@@ -12,7 +12,7 @@ struct ProbeDesign {
 using ProbeOutputs = std::map<std::size_t, std::vector<float>>; ///< By the clip.
 
 /// The factor that makes a ridge's outputs logits, and the loss that they then have. Numbers stay as they are.
-struct Calibration {
+struct ProbeScale {
     double scale = 1;
     double loss = std::numeric_limits<double>::infinity();
 };
@@ -30,7 +30,7 @@ public:
     [[nodiscard]] ProbeOutputs heldOut(const ProbeDesign& design, const std::vector<Split>& folds,
                                        const Monitor& monitor) const;
     /// From held-out outputs. Unlike accuracy, its loss is steady enough to choose by.
-    [[nodiscard]] Calibration calibrate(const ProbeOutputs& outputs) const;
+    [[nodiscard]] ProbeScale calibrate(const ProbeOutputs& outputs) const;
     /// As the first head's scorer writes it.
     [[nodiscard]] std::string tableOf(const ProbeOutputs& outputs, double scale) const;
 

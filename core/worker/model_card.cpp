@@ -23,15 +23,15 @@ std::string markdownEscaped(std::string_view text) {
     return escaped;
 }
 
-std::string describeInputs(const ModelPlan& model) {
+std::string describeInputs(const ModelPlan& model, bool isOnnx) {
     const ModelSpec& spec = model.spec;
     std::string text = fmt::format("Exported by Headroom {}. It has {}, and takes mono audio at {} Hz{}.\n",
                                    HEADROOM_VERSION, counted(static_cast<std::size_t>(spec.layers), "layer"),
-                                   spec.sampleRate, spec.normalize ? ", normalised clip by clip" : "");
+                                   spec.sampleRate, spec.normalize && !isOnnx ? ", normalised clip by clip" : "");
     if (!spec.frontEnd.ignoresPadding) {
         text += "Give it one clip at a time: padding changes its outputs.\n";
     }
-    if (spec.frontEnd.mostFrames > 0) {
+    if (spec.frontEnd.mostFrames > 0 && !isOnnx) {
         text +=
             fmt::format("It takes at most {} s at a time, {}.\n", spec.mostSamples() / spec.sampleRate,
                         spec.padsToWindow() ? "and pads a shorter clip to that" : "and does not pad a shorter clip");
@@ -127,6 +127,52 @@ std::string trimmingInPython(const ModelSpec& spec) {
                        spec.sampleRate / 100, *spec.stored.trimDecibels);
 }
 
+std::string meaningOf(Answer answer) {
+    switch (answer) {
+    case Answer::Class:
+        return "logits, whose softmax is the probability of each of the `labels`";
+    case Answer::Tags:
+        return "logits. A tag of the `labels` applies where its sigmoid is above its one of the `thresholds`";
+    case Answer::Numbers:
+        return "a number for each of the `labels`";
+    case Answer::Embedding:
+        return "a speaker embedding. Compare two by their cosine";
+    case Answer::Text:
+        return "a row of logits for each frame. Take the best of the `labels` in each, and drop first the repeats and "
+               "then the `blank`";
+    case Answer::None:
+        break;
+    }
+    return "a row of hidden states for each frame";
+}
+
+std::string describeOnnxUse(const ModelPlan& model, const ModelExport& exported) {
+    std::string text = fmt::format(R"(
+## Use
+
+`folder` is this folder, and `samples` a float32 array of a clip at {} Hz, between -1 and 1. Do not normalise, trim or pad
+it: the model does what it needs, and reads a long clip in windows.
+
+```python
+import json
+import onnxruntime
+
+session = onnxruntime.InferenceSession(f"{{folder}}/{}")
+about = json.loads(session.get_modelmeta().custom_metadata_map["outputs"])
+result = dict(zip(about, session.run(list(about), {{"audio": samples[None]}})))
+```
+
+`about` has the labels and settings of each output.
+
+)",
+                                   model.spec.sampleRate, ModelExport::onnxName);
+    for (std::size_t place = 0; place < exported.outputs.size(); ++place) {
+        text += fmt::format("- `{}` has {}.\n", exported.outputs[place],
+                            meaningOf(model.hasHead() ? model.heads[place].task.answer() : Answer::None));
+    }
+    return text;
+}
+
 std::string describeUse(const ModelPlan& model, const ModelExport& exported) {
     const std::string opening =
         fmt::format("\n## Use\n\n`folder` is this folder, and `samples` a float32 array of a clip at {} Hz.\n",
@@ -162,11 +208,13 @@ std::string modelCard(const ModelPlan& model, const std::string& source, const M
     const auto run = RunFolder::around(source);
     const auto experiment = run ? std::optional(run->experiment()) : std::nullopt;
     const std::string& base = experiment ? experiment->model.source : source;
+    const bool isOnnx = exported.format == ExportFormat::Onnx;
     return fmt::format(
-        "---\nlibrary_name: transformers\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}",
+        "---\nlibrary_name: {}\n{}tags: [audio, {}]\n---\n\n# {} {}\n\n{}{}{}", isOnnx ? "onnx" : "transformers",
         isHubName(base) && base.find('/') != std::string::npos ? "base_model: " + base + "\n" : "",
         model.spec.family.modelType, model.spec.family.title,
-        model.hasHead() ? taskOf(model).info().purpose : "encoder", describeInputs(model), describeUse(model, exported),
+        model.hasHead() ? taskOf(model).info().purpose : "encoder", describeInputs(model, isOnnx),
+        isOnnx ? describeOnnxUse(model, exported) : describeUse(model, exported),
         experiment ? describeTraining(*run, *experiment,
                                       RunFolder::readState(model.files.weights.front().parent_path()).summary)
                    : "");

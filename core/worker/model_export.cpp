@@ -1,15 +1,14 @@
 #include "worker/jobs.h"
 
+#include "analysis/calibration.h"
 #include "base/bytes.h"
 #include "base/format.h"
-#include "base/system.h"
 #include "engine/engine.h"
 #include "hub/safetensors.h"
 #include "runs/stored_model.h"
 #include "setup/built_in.h"
 #include "tasks/task.h"
-
-#include <unistd.h>
+#include "worker/export_folder.h"
 
 namespace headroom {
 namespace {
@@ -65,29 +64,22 @@ std::size_t addBatchCounters(std::vector<std::pair<std::string, Shape>>& shapes)
 class Exporter {
 public:
     Exporter(const std::string& source, const std::string& language, const Monitor& monitor)
-        : source_(source), monitor_(monitor),
-          model_(planExport(locateSource({.source = source, .language = language}, ModelPart::Everything, monitor))),
+        : monitor_(monitor), model_(planExport(locateExported(source, language, monitor))),
           whyApart_(model_.hasHead() ? whyNoClass(model_) : ""), isWhole_(model_.hasHead() && whyApart_.empty()) {
-        if (model_.files.weights.empty()) {
-            refuse("{}: is a config with no weights. Export a run, or a model that has them.", source);
-        }
         className_ = model_.spec.family.classFor(isWhole_ ? taskOf(model_).info().classEnding : "Model");
+        temperatures_ = temperaturesOf(source, model_, model_.weights.notices);
     }
 
-    ModelExport writeTo(const fs::path& folder) const {
+    [[nodiscard]] const ModelPlan& model() const { return model_; }
+
+    [[nodiscard]] ModelExport writeTo(const fs::path& folder) const {
         writeSmallFiles(folder);
         writeWeights(folder / ModelFiles::weightsName, false);
         if (!whyApart_.empty()) {
             writeWeights(folder / ModelFiles::headName, true);
             writeAtomically(folder / "head.py", built_in::headScript);
         }
-        ModelExport exported{folder, className_, whyApart_, {}, model_.weights.notices};
-        writeAtomically(folder / "README.md", modelCard(model_, source_, exported));
-        for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-            exported.files.push_back(entry.path().filename());
-        }
-        std::ranges::sort(exported.files);
-        return exported;
+        return {.className = className_, .whyApart = whyApart_, .notices = model_.weights.notices};
     }
 
 private:
@@ -129,6 +121,9 @@ private:
         } else {
             files.vocabulary = files.tokenizer = nullptr;
         }
+        if (!temperatures_.empty()) {
+            config[temperaturesEntry] = temperatures_;
+        }
         writeDescription(files, folder);
     }
 
@@ -168,34 +163,21 @@ private:
         output.commit();
     }
 
-    std::string source_;
     const Monitor& monitor_;
     ModelPlan model_;
     std::string whyApart_;
     bool isWhole_;
     std::string className_;
+    Temperatures temperatures_;
 };
 
 } // namespace
 
 ModelExport exportModel(const std::string& source, const fs::path& folder, const Monitor& monitor,
                         const std::string& language) {
-    const fs::path target = fs::weakly_canonical(resolvePath(folder) / "x").parent_path();
-    if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
-        refuse("{}: exists, and an export replaces nothing. Choose a new or empty folder.", folder);
-    }
+    const ExportFolder target(folder);
     const Exporter exporter(source, language, monitor);
-    const fs::path aside = target.parent_path() / fmt::format(".{}.partial-{}", target.filename(), ::getpid());
-    try {
-        fs::create_directories(aside);
-        ModelExport exported = exporter.writeTo(aside);
-        renameDurably(aside, exported.folder = target);
-        return exported;
-    } catch (...) {
-        std::error_code ignored;
-        fs::remove_all(aside, ignored);
-        throw;
-    }
+    return target.fill(exporter.model(), source, [&](const fs::path& aside) { return exporter.writeTo(aside); });
 }
 
 } // namespace headroom

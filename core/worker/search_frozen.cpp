@@ -17,7 +17,7 @@ struct Candidate {
 
 struct Trial {
     Candidate candidate;
-    Calibration calibration;
+    ProbeScale calibration;
     ProbeOutputs outputs; ///< In the line's inner folds.
 };
 
@@ -173,7 +173,7 @@ private:
         for (const Candidate& candidate : candidates) {
             const LinearProbe probe = probeOf(candidate);
             ProbeOutputs outputs = probe.heldOut(candidate.design, line.inner, monitor_);
-            if (const Calibration own = probe.calibrate(outputs); own.loss < best.calibration.loss) {
+            if (const ProbeScale own = probe.calibrate(outputs); own.loss < best.calibration.loss) {
                 best = {candidate, own, std::move(outputs)};
             }
         }

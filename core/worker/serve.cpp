@@ -38,7 +38,8 @@ int workThrough(const QueueRequest& request, const EventSink& sink, const RunCon
     return static_cast<int>(outcome.failed.size());
 }
 
-JobResult perform(const JobRequest& request, const EventSink& sink, const RunControl& control) {
+JobResult perform(const JobRequest& request, const EventSink& sink, const PredictionSink& predictions,
+                  const RunControl& control) {
     const Monitor monitor = monitorOf(sink, control);
     const Overloaded handlers{
         [&](const TrainRequest& job) { return trainRun(job, sink, control); },
@@ -48,13 +49,16 @@ JobResult perform(const JobRequest& request, const EventSink& sink, const RunCon
         },
         [&](const SearchRequest& job) { return searchModels(job.experiment, job.design, job.folder, sink, control); },
         [&](const QueueRequest& job) { return workThrough(job, sink, control); },
-        [&](const PredictRequest& job) { return predictClips(job.settings, job.audio, monitor); },
+        [&](const PredictRequest& job) { return predictClips(job, predictions, monitor); },
         [&](const EvaluateRequest& job) {
             return evaluateModel(job.settings, job.labelMap, job.table, monitor, job.withTrained, job.head,
                                  job.onlyDataClasses);
         },
         [&](const FeaturesRequest& job) { return extractFeatures(job.settings, job.audio, job.file, monitor); },
-        [&](const ExportRequest& job) { return exportModel(job.source, job.folder, monitor, job.language); },
+        [&](const ExportRequest& job) {
+            return job.format == ExportFormat::Onnx ? exportOnnx(job, monitor)
+                                                    : exportModel(job.source, job.folder, monitor, job.language);
+        },
         [&](const ProfileRequest& job) { return profileExperiment(job.experiment, job.steps, monitor); },
         [&](const TrialRequest& job) { return timeTrial(job, monitor); },
         [&](const ProbeRequest& job) { return probeLayers(job.experiment, monitor, job.mostClips); },
@@ -129,7 +133,7 @@ int serveOneJob(std::span<char*> arguments) {
     int status = 0;
     try {
         const JobResult result = perform(
-            request, [&](const Event& event) { reply(event); }, control);
+            request, [&](const Event& event) { reply(event); }, reply, control);
         reply(result);
         if (rank != nullptr) { // A thread may still be waiting for a rank that is gone.
             std::_Exit(std::get<int>(result));

@@ -2,6 +2,7 @@
 #include "analysis/model_search.h"
 #include "analysis/workspace.h"
 #include "runs/run_folder.h"
+#include "support/predicted.h"
 #include "support/pretrained.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"

@@ -105,6 +105,24 @@ private Q_SLOTS:
         save("timeline");
     }
 
+    /// With the run of training(), on clips of a test speaker that have pauses between them.
+    void predict() {
+        std::vector<float> samples;
+        for (const char* clip : {"a01Nb", "a02Ac", "a02Ta", "a04Wa", "a05Lb", "a07Eb", "a07Fa", "b01Na", "b02Wc",
+                                 "b03Tc", "b09Fa", "b10Lc"}) {
+            samples.resize(samples.size() + 12000);
+            std::ranges::copy(readMono(fs::path(std::string("emodb/audio/15") + clip + ".flac"), 16000),
+                              std::back_inserter(samples));
+        }
+        drop(fs::current_path() / "runs/emodb-1");
+        showPage(8);
+        QTRY_VERIFY(text("predictions hint").starts_with("Drop"));
+        drop(scratch_->writeAudio("interview.wav", samples));
+        QTRY_VERIFY_WITH_TIMEOUT(text("predictions status").ends_with(" rows."), patience);
+        find<QTableView>("predictions")->selectRow(3);
+        save("predict");
+    }
+
     void search() {
         drop(fs::current_path() / "emodb/clips.tsv");
         window_->workbench().set("model.source", "openai/whisper-small");

@@ -2,6 +2,7 @@
 #include "jobs/worker_process.h"
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "support/workers.h"
@@ -63,8 +64,9 @@ private Q_SLOTS:
 
         experiment.model.source = scratch / "there";
         const std::vector<std::string> audio{scratch / "audio/0.wav"};
-        QVERIFY(runJob(PredictRequest{experiment, audio}, Monitor()).clips.at(0).scores ==
-                predictClips(experiment, audio).clips.at(0).scores);
+        Predicted sent;
+        runJob(PredictRequest{experiment, audio}, Monitor(), [&](const PredictionPart& part) { sent.add(part); });
+        QVERIFY(sent.clips.at(0).scores == predictClips(experiment, audio).clips.at(0).scores);
         VERIFY_CONTAINS(refusalOf([&] {
                             runJob(PredictRequest{experiment, {"absent.wav"}}, Monitor());
                         }),

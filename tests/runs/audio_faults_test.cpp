@@ -1,3 +1,4 @@
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "worker/jobs.h"
@@ -41,8 +42,8 @@ private Q_SLOTS:
     void predictsTheRestAndNamesABadFile() {
         const fs::path good = scratch_.writeAudio("new/good.wav", tone(300, 8000));
         const fs::path cut = scratch_.write("new/cut.wav", bytesOf(good).substr(0, 16000));
-        const Predictions predictions = predictClips(settings_, {scratch_ / "new"});
-        QVERIFY(predictions.clips.size() == 1 && predictions.clips[0].source.file == good);
+        const Predicted predictions = predictClips(settings_, {scratch_ / "new"});
+        QVERIFY(predictions.clips.size() == 1 && predictions.rows[0].source.file == good);
         QVERIFY(predictions.skipped.size() == 1 && !predictions.skipped[0].wasNamed);
         VERIFY_CONTAINS(predictions.notices.back().message, "cut.wav: the file ends before");
         QVERIFY(predictClips(settings_, {cut, good}).skipped.at(0).wasNamed);

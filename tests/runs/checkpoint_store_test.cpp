@@ -1,4 +1,5 @@
 #include "runs/run_folder.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "worker/jobs.h"

@@ -2,6 +2,7 @@
 #include "memory/forecast/stated_clips.h"
 #include "memory/planner/forecast.h"
 #include "memory/planner/model_fit.h"
+#include "support/predicted.h"
 #include "support/ranks.h"
 #include "support/test_main.h"
 

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "batches/crops.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "worker/jobs.h"

@@ -1,5 +1,6 @@
 #include "audio/silence.h"
 #include "runs/run_folder.h"
+#include "support/predicted.h"
 #include "support/pretrained.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"

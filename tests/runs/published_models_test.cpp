@@ -1,4 +1,5 @@
 #include "hub/safetensors.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "tasks/measures.h"

@@ -1,6 +1,7 @@
 #include "base/system.h"
 #include "memory/planner/forecast.h"
 #include "support/forecasts.h"
+#include "support/predicted.h"
 #include "support/ranks.h"
 
 #include <sys/resource.h>

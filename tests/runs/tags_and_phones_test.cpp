@@ -1,6 +1,7 @@
 #include "analysis/estimate.h"
 #include "experiment/keys.h"
 #include "runs/run_folder.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "worker/jobs.h"

@@ -2,6 +2,7 @@
 #include "experiment/catalog.h"
 #include "experiment/keys.h"
 #include "jobs/requests.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "tasks/task_fit.h"
@@ -222,25 +223,6 @@ private Q_SLOTS:
         VERIFY_CONTAINS(lines.at(1), "0.wav,,,low," + first.label);
         VERIFY_AT_MOST(std::abs(parseNumber(splitList(lines[1]).rbegin()[1]).value() - first.scores.at(1).second),
                        1e-5);
-    }
-
-    void aLongClipIsTranscribedWindowByWindow() {
-        const Scratch scratch;
-        Experiment experiment = taskExperiment(scratch, "ctc", {{"feat_extract_norm", "layer"}});
-        experiment.model.taps = {"0"}; // Random layers give the same letter at every frame.
-        scratch.write("model/preprocessor_config.json", R"({"do_normalize": false})");
-        experiment.train = {.maxSteps = 1, .learningRate = 0};
-        Watched().train(experiment, scratch / "run");
-        std::vector<float> samples = tone(300, 8000, 16000, 1);
-        const fs::path once = scratch.writeAudio("once.wav", samples);
-        std::ranges::copy(tone(300, 8000, 16000, 1), std::back_inserter(samples));
-        const auto texts = predictClips({.data = {.maxClipSeconds = 0.5}, .model = {.source = scratch / "run"}},
-                                        {once, scratch.writeAudio("twice.wav", samples)})
-                               .clips;
-        const std::string& text = texts[0].label;
-        QVERIFY2(text.size() > 3 && texts[1].label.size() > text.size() && texts[1].label.starts_with(text) &&
-                     texts[1].label.ends_with(text),
-                 (text + " / " + texts[1].label).c_str());
     }
 };
 

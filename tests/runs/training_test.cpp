@@ -1,6 +1,7 @@
 #include "data/dataset.h"
 #include "engine/engine.h"
 #include "support/no_symlinks.h"
+#include "support/predicted.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"
 #include "worker/jobs.h"
@@ -46,7 +47,7 @@ private Q_SLOTS:
         QCOMPARE(Watched().train(experiment, scratch / "segments").trainLoss, ofFiles);
 
         const Experiment settings{.data = {.filters = {"speaker = s1"}}, .model = {.source = scratch / "segments"}};
-        const Predictions cut = predictClips(settings, {scratch / "talk.csv"});
+        const Predicted cut = predictClips(settings, {scratch / "talk.csv"});
         QCOMPARE(cut.clips.size(), 6U);
         QVERIFY(cut.clips[1].scores == predictClips(settings, {scratch / "clips.csv"}).clips[1].scores);
         VERIFY_CONTAINS(cut.notices.at(0).message, "18 filtered");

@@ -2,6 +2,7 @@
 #include "engine/device/cpu.h"
 #include "engine/train/executor.h"
 #include "ops/torch/tensor_file.h"
+#include "support/predicted.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
 #include "support/watched_run.h"

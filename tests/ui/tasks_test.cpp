@@ -1,3 +1,4 @@
+#include "jobs/requests.h"
 #include "runs/folder_claim.h"
 #include "ui/model/layer_picker.h"
 #include "ui/results/results_page.h"
@@ -71,23 +72,27 @@ private Q_SLOTS:
         QCOMPARE(find<LivePlot>("accuracy")->title(), "Concordance");
         QTRY_COMPARE(find<LivePlot>("tap weights")->graph(0)->dataCount(), 2);
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->columnCount(), 3, patience);
-        QCOMPARE(find<QTableWidget>("predictions")->horizontalHeaderItem(2)->text(), "valence");
+        QTRY_COMPARE_WITH_TIMEOUT(predictions().columnCount(), 3, patience);
+        QCOMPARE(predictions().headerData(2, Qt::Horizontal).toString(), "valence");
 
+        showPage(4);
         drop(scratch_->write("other.csv", "path,A,valence\naudio/0.wav,1,2\naudio/1.wav,2,1\n"));
         QTRY_VERIFY(text("data status").find("2 clips") != std::string::npos);
         find<QPushButton>("score another corpus")->click();
         type("label map", "A=arousal");
         find<QPushButton>("evaluate")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(text("predict problem").find("trained on every clip") != std::string::npos, patience);
+        QTRY_VERIFY_WITH_TIMEOUT(text("results problem").find("trained on every clip") != std::string::npos, patience);
         find<QCheckBox>("include trained")->click();
         find<QPushButton>("evaluate")->click();
         QTRY_VERIFY_WITH_TIMEOUT(text("scores title").find("has trained on 2 of the") != std::string::npos, patience);
         QTRY_VERIFY_WITH_TIMEOUT(text("results status").starts_with("On 2 clips"), patience);
-        results().exportTo(qt((*scratch_ / "out").string()));
+        results().exportTo(qt((*scratch_ / "out").string()), ExportFormat::Transformers);
         QTRY_VERIFY_WITH_TIMEOUT(text("results status").find("Wav2Vec2ForSequenceClassification") != std::string::npos,
                                  patience);
         QVERIFY(fs::exists(*scratch_ / "out/model.safetensors"));
+        results().exportTo(qt((*scratch_ / "onnx").string()), ExportFormat::Onnx);
+        QTRY_VERIFY_WITH_TIMEOUT(text("results status").find("gives logits") != std::string::npos, patience);
+        QVERIFY(fs::exists(*scratch_ / "onnx/model.onnx"));
     }
 
     void tagsAreScoredAndPredictedOneByOne() {
@@ -96,8 +101,9 @@ private Q_SLOTS:
         QCOMPARE(find<QTableWidget>("class scores")->horizontalHeaderItem(5)->text(), "Average precision");
         QCOMPARE(find<QTableWidget>("column scores")->horizontalHeaderItem(1)->text(), "Threshold");
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->columnCount(), 5, patience);
-        VERIFY_CONTAINS(find<QTableWidget>("predictions")->item(0, 1)->text().toStdString(), "low");
+        QTRY_COMPARE_WITH_TIMEOUT(predictions().columnCount(), 5, patience);
+        QTRY_COMPARE_WITH_TIMEOUT(predictions().rowCount(), 1, patience);
+        VERIFY_CONTAINS(predictions().index(0, 1).data().toString().toStdString(), "low");
     }
 
     void headsAreAddedPlottedScoredAndPredicted() {
@@ -139,8 +145,8 @@ private Q_SLOTS:
         QVERIFY(find<QTableWidget>("scored clips")->rowCount() == 4 &&
                 find<LivePlot>("tap weights")->graph(0)->dataCount() == 2);
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->columnCount(), 8, patience);
-        QCOMPARE(find<QTableWidget>("predictions")->horizontalHeaderItem(5)->text(), "voice: Prediction");
+        QTRY_COMPARE_WITH_TIMEOUT(predictions().columnCount(), 8, patience);
+        QCOMPARE(predictions().headerData(5, Qt::Horizontal).toString(), "voice: Prediction");
     }
 
     void transcriptsAreShownAndARefusedStartKeepsThem() {
@@ -161,7 +167,7 @@ private Q_SLOTS:
         QTRY_VERIFY(text("model problem").find("An equal error rate needs two speakers") != std::string::npos);
         press("start");
         QTRY_COMPARE_WITH_TIMEOUT(text("run state"), "The run did not start", patience);
-        QVERIFY(transcripts->rowCount() == 6 && results().canPredict() &&
+        QVERIFY(transcripts->rowCount() == 6 && find<QPushButton>("predict")->isEnabled() &&
                 find<LivePlot>("loss")->graph(0)->dataCount() > 0);
     }
 
@@ -191,7 +197,7 @@ private Q_SLOTS:
                          std::isfinite(find<LivePlot>(name)->graph(0)->dataMainValue(2)),
                      name);
         }
-        QVERIFY(!results().canPredict());
+        QVERIFY(!find<QPushButton>("predict")->isEnabled());
         find<QPushButton>("fine-tune")->click();
         QVERIFY(window_->workbench().experiment().task.readsClasses() &&
                 window_->workbench().experiment().data.hasClasses);

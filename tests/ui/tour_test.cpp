@@ -161,6 +161,9 @@ private Q_SLOTS:
         find<QPushButton>("probe")->click();
         QTRY_VERIFY_WITH_TIMEOUT(
             find<QPushButton>("take best tap")->isVisibleTo(find<QWidget>("probe status")->parentWidget()), patience);
+        drop(*scratch_ / "audio/0.wav");
+        QTRY_COMPARE_WITH_TIMEOUT(text("predictions status"), "1 row.", patience);
+        showPage(4);
         QMimeData log;
         log.setText("CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0; 15.75 GiB total capacity; 8.10 GiB already "
                     "allocated; 1.20 GiB free; 13.90 GiB reserved in total by PyTorch)");

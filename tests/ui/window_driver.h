@@ -31,6 +31,7 @@ protected:
     }
 
     std::string text(const QString& label) { return find<QLabel>(label)->text().toStdString(); }
+    const QAbstractItemModel& predictions() { return *find<QTableView>("predictions")->model(); }
     void press(const QString& action) { QTest::mouseClick(find<QPushButton>(action + " button"), Qt::LeftButton); }
     void showPage(int page) { find<QTabWidget>("pages")->setCurrentIndex(page); }
 

@@ -74,15 +74,12 @@ private Q_SLOTS:
         QCOMPARE(stored.model.freeze, std::vector<std::string>{"1"});
         QCOMPARE(stored.model.taps, (std::vector<std::string>{"0", "2"}));
 
-        drop(*scratch_ / "audio/23.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(find<QTableWidget>("predictions")->rowCount(), 1, patience);
-        QCOMPARE(find<QTableWidget>("predictions")->item(0, 1)->text(), "high");
-        auto* predictions = find<QTableWidget>("predictions");
-        predictions->item(0, 0)->setText("=1+1");
-        QTest::keySequence(predictions, QKeySequence::SelectAll);
-        QTest::keySequence(predictions, QKeySequence::Copy);
+        drop(scratch_->write("=1+1.wav", bytesOf(*scratch_ / "audio/23.wav")));
+        QTRY_COMPARE_WITH_TIMEOUT(predictions().rowCount(), 1, patience);
+        QTest::keySequence(find<QTableView>("predictions"), QKeySequence::SelectAll);
+        QTest::keySequence(find<QTableView>("predictions"), QKeySequence::Copy);
         VERIFY_CONTAINS(QApplication::clipboard()->text().toStdString(),
-                        "File\tPrediction\thigh\tlow\n\"'=1+1\"\thigh\t");
+                        "File\tPrediction\thigh\tlow\n\"'=1+1.wav\"\thigh");
         dynamic_cast<ModelPage&>(*find<QTabWidget>("pages")->widget(1))
             .exportFeatures(qt((*scratch_ / "f.safetensors").string()));
         QTRY_VERIFY_WITH_TIMEOUT(text("export status").starts_with("Wrote 24 clips"), patience);

@@ -151,11 +151,15 @@ QTableWidgetItem* makeNumberCell(const QString& text) {
     return cell;
 }
 
+QColor shadeOf(double share, const QWidget* on, Ink ink) {
+    QColor shade = inkColor(ink, on);
+    shade.setAlphaF(static_cast<float>(0.55 * share));
+    return shade;
+}
+
 QTableWidgetItem* makeShadedCell(const QString& text, double share, const QWidget* table, Ink ink) {
     QTableWidgetItem* cell = makeNumberCell(text);
-    QColor shade = inkColor(ink, table);
-    shade.setAlphaF(static_cast<float>(0.55 * share));
-    cell->setBackground(shade);
+    cell->setBackground(shadeOf(share, table, ink));
     return cell;
 }
 

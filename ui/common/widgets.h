@@ -62,7 +62,8 @@ void commitEdit();
 bool userAgrees(QWidget* parent, const QString& title, const QString& text, const QString& verb);
 QTableWidget* makeReadOnlyTable(const QString& name);
 QTableWidgetItem* makeNumberCell(const QString& text);
-/// The darker, the nearer `share` is to 1.
+/// The darker, the nearer `share` is to 1. Text can be read on it.
+QColor shadeOf(double share, const QWidget* on, Ink ink = Ink::Blue);
 QTableWidgetItem* makeShadedCell(const QString& text, double share, const QWidget* table, Ink ink = Ink::Blue);
 
 /// A file dialog's filter for audio.

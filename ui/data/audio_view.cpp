@@ -19,12 +19,7 @@ AudioView::AudioView(const QString& name, const QString& buttonName)
     layout->addWidget(plot_);
 
     connect(plot_, &ClipPlot::zoomed, this, &AudioView::draw);
-    connect(plot_, &ClipPlot::picked, this, [this](double seconds) {
-        plot_->setCursorAt(seconds);
-        if (player_->isPlaying()) {
-            play();
-        }
-    });
+    connect(plot_, &ClipPlot::picked, this, &AudioView::moveCursor);
     connect(player_, &Player::moved, plot_, &ClipPlot::setCursorAt);
     connect(player_, &Player::stopped, this, [this](const QString& problem) {
         play_->setText(tr("Play"));
@@ -60,6 +55,18 @@ void AudioView::togglePlaying() {
     if (player_->isPlaying()) {
         player_->stop();
     } else if (play_->isEnabled()) {
+        play();
+    }
+}
+
+void AudioView::goTo(double fromSeconds, double toSeconds) {
+    plot_->bringIntoView(fromSeconds, toSeconds);
+    moveCursor(fromSeconds);
+}
+
+void AudioView::moveCursor(double seconds) {
+    plot_->setCursorAt(seconds);
+    if (player_->isPlaying()) {
         play();
     }
 }

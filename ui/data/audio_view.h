@@ -23,6 +23,10 @@ public:
     void setSource(std::optional<AudioSource> source);
     void setModelRate(int sampleRate);
     void togglePlaying();
+    /// Shows that stretch, and puts the cursor at its start. What is playing goes on from there.
+    void goTo(double fromSeconds, double toSeconds);
+    [[nodiscard]] bool isPlaying() const { return player_->isPlaying(); }
+    [[nodiscard]] ClipPlot& plot() const { return *plot_; }
 
     /// For the owner to place.
     [[nodiscard]] QPushButton* playButton() const { return play_; }
@@ -39,6 +43,7 @@ signals:
 private:
     void draw(double fromSeconds, double toSeconds);
     void play();
+    void moveCursor(double seconds);
 
     std::optional<AudioSource> source_;
     int modelRate_ = 0;

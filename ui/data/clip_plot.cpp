@@ -23,7 +23,8 @@ QCPColorGradient levelColours() {
 
 ClipPlot::ClipPlot()
     : spectrum_(new QCPAxisRect(this)), low_(addGraph()), high_(addGraph()),
-      map_(new QCPColorMap(spectrum_->axis(QCPAxis::atBottom), spectrum_->axis(QCPAxis::atLeft))) {
+      map_(new QCPColorMap(spectrum_->axis(QCPAxis::atBottom), spectrum_->axis(QCPAxis::atLeft))),
+      edges_(new QCPMarginGroup(this)) {
     setAccessibleName(tr("Waveform and spectrogram"));
     setToolTip(tr("Click to place the cursor, scroll to zoom, drag to move, double-click to see the whole clip."));
     setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
@@ -32,24 +33,8 @@ ClipPlot::ClipPlot()
     plotLayout()->setRowSpacing(0);
     plotLayout()->setRowStretchFactors({2, 5});
     setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
-    auto* edges = new QCPMarginGroup(this);
-    for (std::size_t i = 0; QCPAxisRect * rect : {axisRect(0), spectrum_}) {
-        rect->setMarginGroup(QCP::msLeft | QCP::msRight, edges);
-        rect->setMinimumMargins({0, textLines(this, 0.6), textLines(this, 0.6), 0});
-        rect->setMinimumSize(1, 1);
-        rect->setRangeDrag(Qt::Horizontal);
-        rect->setRangeZoom(Qt::Horizontal);
-        rect->axis(QCPAxis::atBottom)->ticker()->setTickCount(4);
-        rect->axis(QCPAxis::atLeft)->ticker()->setTickCount(2);
-        connect(rect->axis(QCPAxis::atBottom), qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this,
-                &ClipPlot::followRange);
-        QCPItemStraightLine* cursor = cursors_[i++] = new QCPItemStraightLine(this);
-        cursor->setLayer("overlay");
-        cursor->setClipAxisRect(rect);
-        for (QCPItemPosition* point : cursor->positions()) {
-            point->setAxes(rect->axis(QCPAxis::atBottom), rect->axis(QCPAxis::atLeft));
-        }
-    }
+    shareTimeAxis(axisRect(0));
+    shareTimeAxis(spectrum_);
     xAxis->setTicks(false);
     high_->setChannelFillGraph(low_);
     high_->setAntialiased(false);
@@ -71,6 +56,46 @@ ClipPlot::ClipPlot()
     });
     applyPalette();
     setPicture({}, true);
+}
+
+void ClipPlot::shareTimeAxis(QCPAxisRect* rect) {
+    rect->setMarginGroup(QCP::msLeft | QCP::msRight, edges_);
+    rect->setMinimumMargins({0, textLines(this, 0.6), textLines(this, 0.6), 0});
+    rect->setMinimumSize(1, 1);
+    rect->setRangeDrag(Qt::Horizontal);
+    rect->setRangeZoom(Qt::Horizontal);
+    rect->axis(QCPAxis::atBottom)->ticker()->setTickCount(4);
+    rect->axis(QCPAxis::atLeft)->ticker()->setTickCount(2);
+    connect(rect->axis(QCPAxis::atBottom), qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this,
+            &ClipPlot::followRange);
+    QCPItemStraightLine* cursor = cursors_.emplace_back(new QCPItemStraightLine(this));
+    cursor->setLayer("overlay");
+    cursor->setClipAxisRect(rect);
+    for (QCPItemPosition* point : cursor->positions()) {
+        point->setAxes(rect->axis(QCPAxis::atBottom), rect->axis(QCPAxis::atLeft));
+    }
+}
+
+QCPAxisRect* ClipPlot::addLane() {
+    auto* lane = new QCPAxisRect(this);
+    plotLayout()->insertRow(1);
+    plotLayout()->addElement(1, 0, lane);
+    plotLayout()->setRowStretchFactors({3, 10, 4});
+    shareTimeAxis(lane);
+    lane->axis(QCPAxis::atBottom)->setTicks(false);
+    setCursorAt(0);
+    applyPalette();
+    return lane;
+}
+
+void ClipPlot::bringIntoView(double fromSeconds, double toSeconds) {
+    const QCPRange view = xAxis->range();
+    const double length = toSeconds - fromSeconds;
+    const double size = length < view.size() / 150 ? 15 * length : std::max(view.size(), length);
+    if (seconds_ > 0 && (size != view.size() || !view.contains(fromSeconds) || !view.contains(toSeconds))) {
+        xAxis->setRange((fromSeconds + toSeconds) / 2, size, Qt::AlignCenter);
+        replot(rpQueuedReplot);
+    }
 }
 
 void ClipPlot::setPicture(const ClipPicture& picture, bool isWhole) {
@@ -125,7 +150,8 @@ void ClipPlot::followRange(const QCPRange& range) {
     constexpr double leastSeconds = 0.002;
     const double half = std::max(range.size(), leastSeconds) / 2;
     const QCPRange bounded = QCPRange(range.center() - half, range.center() + half).bounded(0, seconds_);
-    for (QCPAxis* axis : {xAxis, map_->keyAxis()}) {
+    for (const QCPAxisRect* rect : axisRects()) {
+        QCPAxis* axis = rect->axis(QCPAxis::atBottom);
         const QSignalBlocker quiet(axis);
         axis->setRange(bounded);
     }
@@ -142,14 +168,18 @@ void ClipPlot::changeEvent(QEvent* event) {
 
 void ClipPlot::applyPalette() {
     setBackground(palette().base());
-    for (QCPAxis* axis : {xAxis, yAxis, map_->keyAxis(), map_->valueAxis()}) {
-        styleAxis(*axis);
-        axis->grid()->setVisible(false);
+    for (const QCPAxisRect* rect : axisRects()) {
+        for (QCPAxis* axis : rect->axes(QCPAxis::atBottom | QCPAxis::atLeft)) {
+            styleAxis(*axis);
+            axis->grid()->setVisible(false);
+        }
     }
     low_->setPen(inkColor(Ink::Blue, this));
     high_->setPen(inkColor(Ink::Blue, this));
     high_->setBrush(inkColor(Ink::Blue, this));
-    cursors_[0]->setPen(palette().color(QPalette::Text));
+    for (QCPItemStraightLine* cursor : cursors_) {
+        cursor->setPen(palette().color(QPalette::Text));
+    }
     cursors_[1]->setPen(QColor(Qt::white));
 }
 

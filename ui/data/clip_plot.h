@@ -15,6 +15,10 @@ public:
 
     /// A picture with no columns empties it. `isWhole` takes the zoom back too.
     void setPicture(const ClipPicture& picture, bool isWhole);
+    /// Room between the two, on the same time axis, for the caller to draw in.
+    QCPAxisRect* addLane();
+    /// Moves or zooms the view, if that stretch is out of it or too short to be seen.
+    void bringIntoView(double fromSeconds, double toSeconds);
     void setCursorAt(double seconds);
     [[nodiscard]] double cursorAt() const { return cursorAt_; }
 
@@ -26,6 +30,7 @@ protected:
     void changeEvent(QEvent* event) override;
 
 private:
+    void shareTimeAxis(QCPAxisRect* rect);
     void followRange(const QCPRange& range);
     void applyPalette();
 
@@ -33,7 +38,8 @@ private:
     QCPGraph* low_;
     QCPGraph* high_;
     QCPColorMap* map_;
-    std::array<QCPItemStraightLine*, 2> cursors_{};
+    QCPMarginGroup* edges_;
+    std::vector<QCPItemStraightLine*> cursors_;
     double cursorAt_ = 0;
     double seconds_ = 0;
     QPoint pressedAt_;

@@ -10,7 +10,6 @@
 #include "runs/wording.h"
 #include "ui/forms/verdict_box.h"
 #include "ui/results/corpus_panel.h"
-#include "ui/results/prediction_table.h"
 #include "ui/results/score_headline.h"
 #include "ui/results/scores_view.h"
 #include "ui/state/run_controller.h"
@@ -18,10 +17,9 @@
 
 #include <QBoxLayout>
 #include <QFileDialog>
-#include <QHeaderView>
 #include <QLabel>
+#include <QMenu>
 #include <QPushButton>
-#include <QTableWidget>
 
 namespace headroom {
 namespace {
@@ -66,14 +64,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     : workbench_(workbench), run_(run), headline_(new ScoreHeadline), summary_(makeCaption({}, "results")),
       foldsButton_(makeButton(tr("Cross-validate"), "cross-validate run", [this] { crossValidate(); })),
       corpusButton_(makeButton(tr("Score another corpus"), "score another corpus", [this] { refreshTools(); })),
-      predictButton_(
-          makeButton(tr("Predict for audio files…"), "predict",
-                     [this] { predict(QFileDialog::getOpenFileNames(this, tr("Predict"), {}, audioFileFilter())); })),
-      exportButton_(makeButton(tr("Export for Transformers…"), "export model",
-                               [this] {
-                                   exportTo(QFileDialog::getSaveFileName(this, tr("Name a new folder for the model"),
-                                                                         qt(run_.folder().string()) + "-model"));
-                               })),
+      predictButton_(makeButton(tr("Predict for audio files…"), "predict", [] {})), exportButton_(makeExportButton()),
       tuneButton_(makeButton(tr("Fine-tune this encoder"), "fine-tune", [this] { fineTune(); })),
       backButton_(makeButton(tr("Back to the run's scores"), "own scores",
                              [this] {
@@ -82,12 +73,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
                              })),
       cancelButton_(makeButton(tr("Cancel"), "cancel results", [this] { task_.cancel(); })),
       corpus_(new CorpusPanel([this] { evaluate(); })), status_(makeLabel({}, "results status")),
-      problem_(makeProblemLabel("predict problem")), scores_(new ScoresView(workbench)),
-      predictions_(makeReadOnlyTable("predictions")) {
-    predictions_->setAccessibleName(tr("Predictions"));
-    predictions_->verticalHeader()->hide();
-    predictions_->horizontalHeader()->setMinimumSectionSize(textLines(this, 4));
-    predictions_->hide();
+      problem_(makeProblemLabel("results problem")), scores_(new ScoresView(workbench)) {
     auto* layout = new QVBoxLayout(this);
     layout->addWidget(headline_);
     layout->addWidget(new VerdictBox(workbench, run, "results "));
@@ -95,8 +81,7 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     layout->addWidget(corpus_);
     layout->addWidget(status_);
     layout->addWidget(problem_);
-    layout->addWidget(scores_, 3);
-    layout->addWidget(predictions_, 1);
+    layout->addWidget(scores_, 1);
 
     scores_->leaveHeadlineTo([this](const ScoreSheet& sheet, const std::string& metric, const QString& whose) {
         showHeadline(sheet, metric, whose);
@@ -106,7 +91,6 @@ ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     connect(&run, &RunController::rewound, this, [this] {
         outcome_.clear();
         task_.cancel();
-        showPredictions({});
         refresh();
     });
     scores_->onHeadChosen([this] {
@@ -142,9 +126,8 @@ bool ResultsPage::isIdle() const {
     return !run_.isActive() && !task_.isBusy() && hasModel;
 }
 
-bool ResultsPage::canPredict() const {
-    const auto& start = run_.history().start;
-    return isIdle() && start && taskInfo(start->task).answer != Answer::None;
+void ResultsPage::onPredictWanted(const std::function<void()>& then) {
+    connect(predictButton_, &QPushButton::clicked, this, then);
 }
 
 Experiment ResultsPage::settings() const {
@@ -155,32 +138,31 @@ Experiment ResultsPage::settings() const {
     return settings;
 }
 
-void ResultsPage::predict(const QStringList& files) {
-    if (files.isEmpty() || !canPredict()) {
-        return;
-    }
-    Experiment own = settings();
-    own.data = {};
-    std::vector<std::string> audio;
-    for (const QString& file : files) {
-        audio.push_back(file.toStdString());
-    }
-    outcome_.clear();
-    task_.start(tr("Starting…"), [this, own, audio](const Monitor& monitor) {
-        return [this, predictions = runJob(PredictRequest{own, audio}, monitor)] {
-            showPredictions(predictions);
-            outcome_ = sentencesOf(predictions.notices).trimmed();
-        };
-    });
+QPushButton* ResultsPage::makeExportButton() {
+    auto* button = new QPushButton(tr("Export model"));
+    button->setObjectName("export model");
+    auto* menu = new QMenu(button);
+    const auto offer = [&](const QString& title, const char* ending, ExportFormat format) {
+        menu->addAction(title, this, [this, ending, format] {
+            exportTo(QFileDialog::getSaveFileName(this, tr("Name a new folder for the model"),
+                                                  qt(run_.folder().string()) + ending),
+                     format);
+        });
+    };
+    offer(tr("For Transformers…"), "-model", ExportFormat::Transformers);
+    offer(tr("As ONNX, to run without Python…"), "-onnx", ExportFormat::Onnx);
+    button->setMenu(menu);
+    return button;
 }
 
-void ResultsPage::exportTo(const QString& folder) {
+void ResultsPage::exportTo(const QString& folder, ExportFormat format) {
     if (folder.isEmpty() || !isIdle()) {
         return;
     }
     outcome_.clear();
-    task_.start(tr("Starting…"), [this, run = run_.folder(), folder](const Monitor& monitor) {
-        return [this, exported = runJob(ExportRequest{run, pathOf(folder)}, monitor)] {
+    task_.start(tr("Starting…"), [this, run = run_.folder(), folder, format](const Monitor& monitor) {
+        return [this,
+                exported = runJob(ExportRequest{.source = run, .folder = pathOf(folder), .format = format}, monitor)] {
             outcome_ = qt(describeExport(exported)) + sentencesOf(exported.notices);
         };
     });
@@ -295,16 +277,11 @@ void ResultsPage::refreshTools() {
     corpus_->setReady(isIdle(), workbench_.data() != nullptr);
     tuneButton_->setVisible(task.answer() == Answer::None);
     predictButton_->setVisible(task.answer() != Answer::None);
-    predictButton_->setEnabled(canPredict());
+    predictButton_->setEnabled(isIdle());
     backButton_->setVisible(shown_ != Shown::Run);
     cancelButton_->setVisible(task_.isBusy());
     setTextOrHide(status_, task_.activity() + outcome_);
     setTextOrHide(problem_, task_.problem());
-}
-
-void ResultsPage::showPredictions(const Predictions& predictions) {
-    fillPredictions(predictions_, predictions);
-    predictions_->setHidden(predictions.clips.empty());
 }
 
 } // namespace headroom

@@ -7,7 +7,6 @@
 
 class QLabel;
 class QPushButton;
-class QTableWidget;
 
 namespace headroom {
 
@@ -16,7 +15,7 @@ class RunController;
 class ScoreHeadline;
 class ScoresView;
 class Workbench;
-struct Predictions;
+enum class ExportFormat;
 struct ScoreSheet;
 
 /// A run's score and verdict, the tables behind them, and what its best checkpoint is for: new clips, other data, and
@@ -25,15 +24,16 @@ class ResultsPage : public QWidget {
 public:
     ResultsPage(Workbench& workbench, const RunController& run);
 
-    [[nodiscard]] bool canPredict() const;
-    void predict(const QStringList& files);
-    void exportTo(const QString& folder);
+    /// `then` is called when the user wants to predict with the run.
+    void onPredictWanted(const std::function<void()>& then);
+    void exportTo(const QString& folder, ExportFormat format);
 
 private:
     /// The workbench's data and machine, with the run as the model.
     [[nodiscard]] Experiment settings() const;
     [[nodiscard]] bool isIdle() const;
     QLayout* makeTools();
+    QPushButton* makeExportButton();
     void evaluate();
     /// With the run's own settings, whatever the open experiment has become.
     void crossValidate();
@@ -44,7 +44,6 @@ private:
     void refreshTools();
     /// What the table of scores does not hold of the chosen head.
     void refreshHead();
-    void showPredictions(const Predictions& predictions);
 
     Workbench& workbench_;
     const RunController& run_;
@@ -61,7 +60,6 @@ private:
     QLabel* status_;
     QLabel* problem_;
     ScoresView* scores_;
-    QTableWidget* predictions_;
     enum class Shown { Run, Corpus, Folds };
     Shown shown_ = Shown::Run;
     QString outcome_;

@@ -5,6 +5,7 @@
 #include "audio/file_kinds.h"
 #include "base/paths.h"
 #include "base/system.h"
+#include "data/import/sources.h"
 #include "experiment/experiment_file.h"
 #include "runs/run_folder.h"
 #include "runs/wording.h"
@@ -17,6 +18,7 @@
 #include "ui/memory/script_view.h"
 #include "ui/model/model_page.h"
 #include "ui/model/probe_panel.h"
+#include "ui/predict/predict_page.h"
 #include "ui/results/results_page.h"
 #include "ui/search/search_page.h"
 #include "ui/training/training_page.h"
@@ -57,7 +59,8 @@ MainWindow::MainWindow()
       memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_, script_)),
       trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
       runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage),
-      searchPage_(new SearchPage(workbench_, run_)), notes_(makeLabel({}, "notes")), log_(new LogPane(run_)) {
+      searchPage_(new SearchPage(workbench_, run_)), predictPage_(new PredictPage(workbench_, run_)),
+      notes_(makeLabel({}, "notes")), log_(new LogPane(run_)) {
     pages_->setAccessibleName(tr("Pages"));
     pages_->setObjectName("pages");
     pages_->addTab(dataPage_, tr("Data"));
@@ -68,6 +71,7 @@ MainWindow::MainWindow()
     pages_->addTab(runsPage_, tr("Runs"));
     pages_->addTab(doctorPage_, tr("Doctor"));
     pages_->addTab(searchPage_, tr("Auto"));
+    pages_->addTab(predictPage_, tr("Predict"));
     QList<QAction*> starts = addFileMenu();
     addEditMenu();
     bar_ = new RunBar(run_, forecaster_, addRunMenu(), [this] {
@@ -173,6 +177,11 @@ void MainWindow::connectPages() {
         run_.start(experiment, nextNumbered(workbench_.runsFolder(), "probe"));
         turnTo(resultsPage_);
     });
+    resultsPage_->onPredictWanted([this] {
+        predictPage_->setModel({});
+        turnTo(predictPage_);
+        predictPage_->chooseFiles();
+    });
     connect(&run_, &RunController::ended, this, &MainWindow::afterRun);
 }
 
@@ -274,6 +283,12 @@ void MainWindow::open(const QStringList& paths) {
         documents_.openExperiment(first);
     } else if (extension == ".py") {
         showScript().setScript(first);
+    } else if (predictPage_->isVisible() &&
+               (RunFolder(first).exists() || isModelSearch(first) || looksLikeModel(first))) {
+        predictPage_->setModel(paths.first());
+    } else if (predictPage_->isVisible() && (QFileInfo(paths.first()).isDir() || hasManifestExtension(first.native()) ||
+                                             hasMediaExtension(first.string()))) {
+        predictPage_->predict(paths);
     } else if (memoryFile == MemoryFile::Log || atDoctor) {
         doctorPage_->open(first);
         turnTo(doctorPage_);
@@ -294,9 +309,9 @@ void MainWindow::open(const QStringList& paths) {
     } else if (looksLikeModel(first)) {
         workbench_.set("model.source", first.string());
         turnTo(modelPage_);
-    } else if (hasMediaExtension(first.string()) && resultsPage_->canPredict()) {
-        resultsPage_->predict(paths);
-        turnTo(resultsPage_);
+    } else if (hasMediaExtension(first.string()) && predictPage_->hasModel() && !run_.isActive()) {
+        predictPage_->predict(paths);
+        turnTo(predictPage_);
     } else if (hasMediaExtension(first.string()) && !workbench_.experiment().data.sources.empty()) {
         bar_->showProblem(
             tr("Audio files get a prediction once a run has ended. To look at them instead, choose File > "

@@ -22,6 +22,7 @@ class DoctorPage;
 class LogPane;
 class MemoryPage;
 class ModelPage;
+class PredictPage;
 class ResultsPage;
 class RunBar;
 class RunsPage;
@@ -106,6 +107,7 @@ private:
     RunsPage* runsPage_;
     DoctorPage* doctorPage_;
     SearchPage* searchPage_;
+    PredictPage* predictPage_;
     QLabel* notes_;
     LogPane* log_;
     RunBar* bar_ = nullptr;

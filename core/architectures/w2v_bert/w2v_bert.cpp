@@ -3,6 +3,7 @@
 #include "models/config_reader.h"
 #include "models/output_adapter.h"
 #include "ops/fake_ops.h"
+#include "ops/onnx/onnx_ops.h"
 
 namespace headroom {
 namespace {
@@ -11,6 +12,13 @@ constexpr std::int64_t kaldiBins = kaldiTransformSize / 2 + 1;
 
 FakeTensor fakeFilterbank(const FakeOps& ops) {
     return ops.spectrogram(kaldiBins, true);
+}
+
+/// As torch/kaldi_filterbank.cpp.
+OnnxValue onnxFilterbank(const OnnxOps& ops) {
+    const OnnxValue steps = ops.spectrogram(ops.clip(), kaldiFilters(ops.plan().spec.frontEnd.mels));
+    const OnnxValue deviation = (steps.variance(1) + kaldiEpsilon).apply("Sqrt");
+    return ops.inFrames((steps - steps.mean()) / deviation);
 }
 
 class W2vBert final : public Architecture {
@@ -81,6 +89,11 @@ public:
 
     [[nodiscard]] const EncoderForward<FakeOps>& fakeForward() const override {
         static const W2vBertForward<FakeOps, fakeFilterbank> forward;
+        return forward;
+    }
+
+    [[nodiscard]] const EncoderForward<OnnxOps>& onnxForward() const override {
+        static const W2vBertForward<OnnxOps, onnxFilterbank> forward;
         return forward;
     }
 };

@@ -4,12 +4,17 @@
 
 #include "models/architecture.h"
 #include "models/conformer.h"
+#include "ops/filterbank.h"
 
 namespace headroom {
 
 const Architecture& w2vBert();
 
 constexpr std::int64_t kaldiTransformSize = 512;
+/// Added to a filter's variance over the clip.
+constexpr float kaldiEpsilon = 1e-7F;
+
+Filterbank kaldiFilters(std::int64_t mels);
 
 struct W2vBertStem {
     Affine norm;
@@ -17,7 +22,7 @@ struct W2vBertStem {
     double dropout = 0;
 };
 
-/// `filterbank` gives the front end's output, over sizes or over tensors.
+/// `filterbank` gives the front end's output, over sizes, tensors or nodes.
 template <typename Ops, typename Ops::Tensor (*filterbank)(const Ops&)>
 class W2vBertForward : public EncoderForward<Ops> {
 public:

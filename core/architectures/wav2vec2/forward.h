@@ -4,7 +4,8 @@
 
 namespace headroom {
 
-/// `StemOps` adds cnn() and positional() to `Ops`: fake_stem.cpp over sizes, and torch/stem.cpp over tensors.
+/// `StemOps` adds cnn() and positional() to `Ops`: fake_stem.cpp over sizes, torch/stem.cpp over tensors, and
+/// onnx_stem.cpp over nodes.
 template <typename Ops, typename StemOps>
 class Wav2Vec2Forward : public EncoderForward<Ops> {
 public:

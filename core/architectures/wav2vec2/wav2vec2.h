@@ -19,6 +19,7 @@ public:
     [[nodiscard]] Json describePreprocessor(const ModelSpec& spec) const override;
     EncoderLayout layOut(TensorList& tensors, const ModelSpec& spec, const Selection& selection) const override;
     [[nodiscard]] const EncoderForward<FakeOps>& fakeForward() const override;
+    [[nodiscard]] const EncoderForward<OnnxOps>& onnxForward() const override;
 
     [[nodiscard]] std::string canonicalName(std::string name) const override;
     [[nodiscard]] StoredByName unpack(const StoredTensor& tensor) const override;
@@ -34,6 +35,8 @@ public:
 const Architecture& wav2vec2();
 
 enum class CnnNorm { Group, Layer };
+
+constexpr double cnnNormEpsilon = 1e-5; // The CNN's norms do not follow the config's layer_norm_eps.
 
 enum class PositionalForm {
     WeightNorm,

@@ -2,6 +2,7 @@
 
 #include "models/config_reader.h"
 #include "ops/fake_ops.h"
+#include "ops/onnx/onnx_ops.h"
 
 #include <cmath>
 
@@ -73,6 +74,12 @@ public:
     [[nodiscard]] const EncoderForward<FakeOps>& fakeForward() const override {
         static const Wav2Vec2ConformerForward<FakeOps> forward(
             []() -> const EncoderForward<FakeOps>& { return wav2vec2().fakeForward(); });
+        return forward;
+    }
+
+    [[nodiscard]] const EncoderForward<OnnxOps>& onnxForward() const override {
+        static const Wav2Vec2ConformerForward<OnnxOps> forward(
+            []() -> const EncoderForward<OnnxOps>& { return wav2vec2().onnxForward(); });
         return forward;
     }
 

@@ -3,6 +3,9 @@
 #include "models/config_reader.h"
 #include "models/transformer.h"
 #include "ops/fake_ops.h"
+#include "ops/onnx/onnx_ops.h"
+
+#include <numbers>
 
 namespace headroom {
 namespace {
@@ -11,6 +14,17 @@ constexpr std::int64_t whisperBins = melWindow / 2 + 1;
 
 FakeTensor fakeLogMels(const FakeOps& ops) {
     return ops.spectrogram(whisperBins, false);
+}
+
+/// As torch/log_mels.cpp.
+OnnxValue onnxLogMels(const OnnxOps& ops) {
+    constexpr double decade = std::numbers::ln10;
+    const ModelSpec& spec = ops.plan().spec;
+    const OnnxValue filled = ops.frames() * spec.framing().hop;
+    const OnnxValue centred =
+        ops.clip().pad(0, filled - ops.clip().size(0)).pad(melWindow / 2, melWindow / 2 - melHop, "reflect");
+    const OnnxValue steps = ops.spectrogram(centred, slaneyFilters(spec.frontEnd.mels));
+    return ops.inFrames(steps.apply("Max", {steps.reduce("ReduceMax", {0, 1}) - 8 * decade}) / (4 * decade) + 1);
 }
 
 class Whisper final : public Architecture {
@@ -109,6 +123,11 @@ public:
 
     [[nodiscard]] const EncoderForward<FakeOps>& fakeForward() const override {
         static const WhisperForward<FakeOps, fakeLogMels> forward;
+        return forward;
+    }
+
+    [[nodiscard]] const EncoderForward<OnnxOps>& onnxForward() const override {
+        static const WhisperForward<OnnxOps, onnxLogMels> forward;
         return forward;
     }
 

@@ -3,11 +3,14 @@
 // Whisper's encoder: a log-mel spectrogram, two convs, a table of positions, and pre-norm layers.
 
 #include "models/architecture.h"
+#include "ops/filterbank.h"
 #include "ops/kernel_choice.h"
 
 namespace headroom {
 
 const Architecture& whisper();
+
+Filterbank slaneyFilters(std::int64_t mels);
 
 struct WhisperStem {
     Affine firstConv;
@@ -15,7 +18,7 @@ struct WhisperStem {
     TensorId positions = noTensor;
 };
 
-/// `spectrogram` gives the front end's output, over sizes or over tensors.
+/// `spectrogram` gives the front end's output, over sizes, tensors or nodes.
 template <typename Ops, typename Ops::Tensor (*spectrogram)(const Ops&)>
 class WhisperForward : public EncoderForward<Ops> {
 public:

@@ -3,6 +3,7 @@
 #include "hardware/torch/compute.h"
 #include "hardware/torch/transfer.h"
 #include "ops/kernel_choice.h"
+#include "ops/position_buckets.h"
 #include "ops/torch/cpu_attention.h"
 #include "ops/torch/cuda/batched_attention.h"
 #include "ops/torch/kept_value.h"
@@ -292,22 +293,7 @@ at::Tensor GatedBias::ungated(std::int64_t first, std::int64_t count, std::int64
 }
 
 at::Tensor biasByDistance(const at::Tensor& table, std::int64_t farthestBucket, std::int64_t longest) {
-    // Half the buckets are for keys ahead. Near distances have one each, and the rest share them by their logarithm,
-    // which is taken in fp32 as the models were trained.
-    const std::int64_t oneWay = table.size(0) / 2;
-    const std::int64_t exact = oneWay / 2;
-    const auto span = static_cast<float>(std::log(static_cast<double>(farthestBucket) / static_cast<double>(exact)));
-    std::vector<std::int64_t> buckets;
-    for (std::int64_t distance = 1 - longest; distance < longest; ++distance) {
-        std::int64_t bucket = std::abs(distance);
-        if (bucket >= exact) {
-            const float share = std::log(static_cast<float>(bucket) / static_cast<float>(exact)) / span;
-            bucket = std::min(
-                static_cast<std::int64_t>(static_cast<float>(exact) + share * static_cast<float>(oneWay - exact)),
-                oneWay - 1);
-        }
-        buckets.push_back(bucket + (distance > 0 ? oneWay : 0));
-    }
+    const std::vector<std::int64_t> buckets = bucketsByDistance(table.size(0), farthestBucket, longest);
     return table.t().index_select(1, upload(buckets, at::kLong, table.device()));
 }
 

@@ -10,9 +10,6 @@
 namespace headroom {
 namespace {
 
-// Dividing by n keeps a one-frame clip finite, and this does so for the gradient of a constant feature.
-constexpr float varianceEpsilon = 1e-7F;
-
 /// [frames, width] to [width], or to [2 x width] with the deviation.
 at::Tensor poolFrames(const at::Tensor& frames, Pooling pooling) {
     if (pooling == Pooling::Max) {
@@ -22,7 +19,7 @@ at::Tensor poolFrames(const at::Tensor& frames, Pooling pooling) {
     if (pooling == Pooling::Mean) {
         return mean;
     }
-    return at::cat({mean, frames.sub(mean).square().mean(0).add(varianceEpsilon).sqrt()});
+    return at::cat({mean, frames.sub(mean).square().mean(0).add(poolingEpsilon).sqrt()});
 }
 
 } // namespace
@@ -41,7 +38,7 @@ at::Tensor TensorOps::pool(const Tensor& input, Pooling pooling) const {
         const PoolingMode spread = pooling == Pooling::Max ? PoolingMode::Max : PoolingMode::Statistics;
         return poolClips(input, {.mode = pooling == Pooling::Mean ? PoolingMode::Mean : spread,
                                  .starts = batch_->starts,
-                                 .epsilon = varianceEpsilon});
+                                 .epsilon = poolingEpsilon});
     }
     return stackEach(clipsOf(input), [&](const Tensor& frames, std::size_t) { return poolFrames(frames, pooling); });
 }

@@ -6,6 +6,7 @@
 #include "tasks/class_column.h"
 #include "tasks/measures.h"
 #include "tasks/pooled/pooled.h"
+#include "tasks/prediction.h"
 #include "tasks/tag_lists.h"
 #include "tasks/task_fit.h"
 
@@ -165,9 +166,9 @@ public:
     }
 
     void readScores(const ScoreRows& rows, std::vector<ScoredClip>& clips) const override {
-        std::set<std::string> probabilities;
+        std::map<std::string, std::size_t> probabilities;
         for (std::size_t own = 2; rows.column(own).starts_with("p("); ++own) {
-            probabilities.insert(rows.column(own));
+            probabilities.emplace(rows.column(own), own - 2);
         }
         for (std::size_t row = 0; row < clips.size(); ++row) {
             clips[row].truth = rows.text(row, 0);
@@ -179,6 +180,11 @@ public:
                     rows.refuseCell(row, own, "one of the model's classes");
                 }
             }
+            for (std::size_t place = 0; place < probabilities.size(); ++place) {
+                clips[row].probabilities.push_back(static_cast<float>(rows.number(row, place + 2)));
+            }
+            clips[row].trueClass =
+                probabilities.empty() ? 0 : probabilities.at(fmt::format("p({})", rows.cell(row, 0)));
         }
     }
 

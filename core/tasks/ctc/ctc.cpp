@@ -2,7 +2,10 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "batches/crops.h"
+#include "ops/onnx/onnx_ops.h"
 #include "tasks/ctc/vocabulary.h"
+#include "tasks/prediction.h"
 
 namespace headroom {
 namespace {
@@ -161,6 +164,11 @@ public:
         return ctcOutputs(network, head, flow.state);
     }
 
+    [[nodiscard]] OnnxRows onnxOutputs(const Network<OnnxOps>& network, const HeadLayout& head,
+                                       const Flow<OnnxValue>& flow) const override {
+        return {ctcOutputs(network, head, flow.state), std::ssize(head.labels)};
+    }
+
     [[nodiscard]] FakeTensor fakeLoss(const FakeOps& ops, const HeadLayout& head,
                                       const FakeTensor& outputs) const override {
         return FakeCtcOps(ops).loss(head.partsAs<CtcHead>(), outputs);
@@ -190,7 +198,11 @@ public:
 
     void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& model,
                    const Prediction& /*first*/) const override {
-        prediction.label = Vocabulary(model.head().labels, model.spec.blank, model.spec.tokenizer).decode(outputs);
+        const Vocabulary vocabulary(model.head().labels, model.spec.blank, model.spec.tokenizer);
+        const std::vector<std::size_t> path(outputs.begin(), outputs.end());
+        prediction.label = vocabulary.decodePath(path);
+        prediction.words =
+            vocabulary.wordsOf(path, static_cast<double>(samplesPerOutputFrame(model.spec)) / model.spec.sampleRate);
     }
 
     /// A tokenizer that cannot be followed matters only to what uses the model's own output layer.

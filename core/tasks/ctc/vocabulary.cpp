@@ -169,17 +169,60 @@ std::string Vocabulary::spell(const std::vector<std::int64_t>& ids) const {
     return spec_.cleansSpaces ? withoutLooseSpaces(text) : text;
 }
 
+std::vector<Vocabulary::TokenRun> Vocabulary::runsOf(std::span<const std::size_t> path) const {
+    std::vector<TokenRun> runs;
+    for (std::size_t frame = 0; frame < path.size(); ++frame) {
+        if (std::cmp_equal(path[frame], blank_)) {
+            continue;
+        }
+        if (runs.empty() || runs.back().end < frame || tokens_[path[frame - 1]] != tokens_[path[frame]]) {
+            runs.push_back({static_cast<std::int64_t>(path[frame]), frame});
+        }
+        runs.back().end = frame + 1;
+    }
+    return runs;
+}
+
 std::string Vocabulary::decode(std::span<const float> scores) const {
-    std::vector<std::int64_t> ids;
-    auto before = static_cast<std::size_t>(blank_);
+    std::vector<std::size_t> path;
     for (; scores.size() >= tokens_.size(); scores = scores.subspan(tokens_.size())) {
         const auto frame = scores.first(tokens_.size());
-        const auto id = static_cast<std::size_t>(std::ranges::max_element(frame) - frame.begin());
-        if (tokens_[std::exchange(before, id)] != tokens_[id] && std::cmp_not_equal(id, blank_)) {
-            ids.push_back(static_cast<std::int64_t>(id));
+        path.push_back(static_cast<std::size_t>(std::ranges::max_element(frame) - frame.begin()));
+    }
+    return decodePath(path);
+}
+
+std::string Vocabulary::decodePath(std::span<const std::size_t> path) const {
+    std::vector<std::int64_t> ids;
+    std::ranges::transform(runsOf(path), std::back_inserter(ids), &TokenRun::id);
+    return spell(ids);
+}
+
+std::vector<TimedText> Vocabulary::wordsOf(std::span<const std::size_t> path, double frameSeconds) const {
+    std::vector<TimedText> words;
+    std::vector<std::int64_t> ids;
+    TimeSpan span;
+    const auto endWord = [&] {
+        if (std::string text = spell(std::exchange(ids, {})); !text.empty()) {
+            words.push_back({span, std::move(text)});
+        }
+    };
+    for (const TokenRun& run : runsOf(path)) {
+        const std::string& token = tokens_[static_cast<std::size_t>(run.id)];
+        const bool standsAlone =
+            spec_.phonemes || token == spec_.wordDelimiter || trim(token).empty() || isUnspaced(token);
+        if (standsAlone) {
+            endWord();
+        }
+        span = {ids.empty() ? static_cast<double>(run.first) * frameSeconds : span.start,
+                static_cast<double>(run.end) * frameSeconds};
+        ids.push_back(run.id);
+        if (standsAlone) {
+            endWord();
         }
     }
-    return spell(ids);
+    endWord();
+    return words;
 }
 
 std::int64_t framesNeeded(const std::vector<std::int64_t>& tokens) {

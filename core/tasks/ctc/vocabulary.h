@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/tokenizer.h"
+#include "tasks/prediction.h"
 
 #include <set>
 #include <span>
@@ -23,8 +24,18 @@ public:
     [[nodiscard]] std::string spell(const std::vector<std::int64_t>& ids) const;
     /// Greedily, from a row of scores for each frame.
     [[nodiscard]] std::string decode(std::span<const float> scores) const;
+    /// The same from each frame's likeliest token.
+    [[nodiscard]] std::string decodePath(std::span<const std::size_t> path) const;
+    /// Each from the first frame of its first token to the last of its last. A phone is a word by itself.
+    [[nodiscard]] std::vector<TimedText> wordsOf(std::span<const std::size_t> path, double frameSeconds) const;
 
 private:
+    /// The frames at which a path has one token.
+    struct TokenRun {
+        std::int64_t id = 0;
+        std::size_t first = 0;
+        std::size_t end = 0;
+    };
     /// A whole token, or the text between two.
     struct Piece {
         std::string text;
@@ -32,6 +43,7 @@ private:
     };
     using Recase = std::string (*)(const std::string& text, bool upper);
 
+    [[nodiscard]] std::vector<TokenRun> runsOf(std::span<const std::size_t> path) const;
     [[nodiscard]] std::vector<Piece> piecesOf(const std::string& text) const;
     [[nodiscard]] std::vector<std::string> tokenize(const std::string& text) const;
     /// `recase` may be null.

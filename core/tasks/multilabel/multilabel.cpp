@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "models/config_reader.h"
 #include "tasks/pooled/pooled.h"
+#include "tasks/prediction.h"
 
 namespace headroom {
 namespace {

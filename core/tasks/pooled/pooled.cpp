@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "models/config_reader.h"
+#include "ops/onnx/onnx_ops.h"
 
 #include <utility>
 
@@ -69,6 +70,11 @@ void PooledTask::layOutHead(HeadLayout& head, TensorList& tensors, const ModelSp
     head.dropout = head.task.headDropout.value_or(head.task.head == HeadForm::Projector ? 0 : spec.dropout.head);
     head.joining = info().answer == Answer::Class ? Joining::LogProbabilities : Joining::Mean;
     head.parts = layOutPooled(tensors, spec, head.task, std::ssize(head.labels));
+}
+
+OnnxRows PooledTask::onnxOutputs(const Network<OnnxOps>& network, const HeadLayout& head,
+                                 const Flow<OnnxValue>& flow) const {
+    return {pooledOutputs(network, head, flow.state), std::ssize(head.labels)};
 }
 
 std::string PooledTask::whyNoProbe(const TaskSettings& settings, const ModelSpec& spec, std::size_t outputs) const {

@@ -56,6 +56,8 @@ public:
                                          const Flow<FakeTensor>& flow) const override {
         return pooledOutputs(network, head, flow.state);
     }
+    [[nodiscard]] OnnxRows onnxOutputs(const Network<OnnxOps>& network, const HeadLayout& head,
+                                       const Flow<OnnxValue>& flow) const override;
     [[nodiscard]] std::string whyNoProbe(const TaskSettings& settings, const ModelSpec& spec,
                                          std::size_t outputs) const override;
     double startFrom(const LinearFit& fit, const HeadLayout& head, TensorList& tensors) const override;

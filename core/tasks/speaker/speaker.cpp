@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "models/config_reader.h"
 #include "ops/library_scratch.h"
+#include "ops/onnx/onnx_ops.h"
 #include "tasks/classify/classify.h"
+#include "tasks/prediction.h"
 #include "tasks/task_fit.h"
 
 namespace headroom {
@@ -36,6 +38,26 @@ public:
         const Tensor matrix = weight(columns);
         const Tensor unit = made(like(matrix), {matrix}, {}, {3 * matrix.bytes()});
         return made(make(input.rows, matrix.width), {input, unit}, {input.memory, like(input).memory, unit.memory});
+    }
+};
+
+/// The same as nodes.
+class OnnxXVectorOps : public OnnxOps {
+public:
+    explicit OnnxXVectorOps(const OnnxOps& ops) : OnnxOps(ops) {}
+
+    [[nodiscard]] static Tensor withNeighbours(const Tensor& input, const DelaySpec& delay) {
+        const Tensor rows = input.size(0) - delay.lostFrames();
+        std::vector<Tensor> taps;
+        for (std::int64_t first = 0; first <= delay.lostFrames(); first += delay.dilation) {
+            taps.push_back(input.slice(0, first, rows + first));
+        }
+        return concatenated(taps, 1);
+    }
+
+    /// With one clip, the lost frames are gone already.
+    [[nodiscard]] static Tensor poolShortened(const Tensor& input, std::int64_t /*lost*/) {
+        return concatenated({input.mean(), input.variance(1).apply("Sqrt")}, 1);
     }
 };
 
@@ -125,6 +147,12 @@ public:
         return xVectorOutputs<FakeXVectorOps>(network, head, flow.state);
     }
 
+    [[nodiscard]] OnnxRows onnxOutputs(const Network<OnnxOps>& network, const HeadLayout& head,
+                                       const Flow<OnnxValue>& flow) const override {
+        return {xVectorOutputs<OnnxXVectorOps>(network, head, flow.state),
+                network.plan().tensors[head.partsAs<XVectorHead>().embedding.weight].shape[0]};
+    }
+
     /// A training step's outputs are cosines with its own speakers.
     [[nodiscard]] std::unique_ptr<Scorer> makeScorer(const ScoredClips& scored, Scoring scoring) const override {
         return scoring == Scoring::HeldOut ? makeSpeakerScorer(scored) : makeClassScorer(scored, scoring);
@@ -146,7 +174,7 @@ public:
     void interpret(Prediction& prediction, std::span<const float> outputs, const ModelPlan& /*model*/,
                    const Prediction& first) const override {
         prediction.embedding.assign(outputs.begin(), outputs.end());
-        prediction.scores = {{"similarity_to_first", cosineOf(outputs, first.embedding)}};
+        prediction.scores = {{similarityName, cosineOf(outputs, first.embedding)}};
     }
 
     [[nodiscard]] std::string resultInPython(const ModelPlan& /*model*/) const override {

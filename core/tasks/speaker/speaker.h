@@ -38,7 +38,12 @@ typename Ops::Tensor xVectorOutputs(const Network<Ops>& network, const HeadLayou
         state = ops.activate(state, Activation::Relu);
     }
     state = ops.linearFp32(ops.poolShortened(state, head.lostFrames), head.embedding);
-    return network.isTraining() ? ops.cosines(ops.linearFp32(state, head.output), head.speakers) : state;
+    if constexpr (TrainingOps<Ops>) {
+        if (network.isTraining()) {
+            return ops.cosines(ops.linearFp32(state, head.output), head.speakers);
+        }
+    }
+    return state;
 }
 
 // In speaker_scores.cpp:

@@ -8,8 +8,6 @@
 
 namespace headroom {
 
-constexpr double cnnNormEpsilon = 1e-5; // The CNN's norms do not follow the config's layer_norm_eps.
-
 /// A group norm after the first conv, which is linear in the audio. So each channel's mean and variance over a whole
 /// clip follow from the moments of the conv's input windows, and a slice of the clip can be normalised exactly.
 class FirstNorm {
