@@ -1,5 +1,6 @@
 set(HEADROOM_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt, for the checks against Transformers")
 set(HEADROOM_NVRTCS "" CACHE PATH "A folder with the NVRTC of each other build of LibTorch, under the build's name")
+set(HEADROOM_SSHD "" CACHE FILEPATH "OpenSSH's server, which the tests of servers start on loopback")
 
 # The simulator imitates CUDA 13, and needs its headers.
 if(TARGET dependency::nccl AND EXISTS "${HEADROOM_TORCH}/../nvidia/cu13")
@@ -7,11 +8,11 @@ if(TARGET dependency::nccl AND EXISTS "${HEADROOM_TORCH}/../nvidia/cu13")
     set(simulator "${PROJECT_BINARY_DIR}/simulated-gpu/run")
 endif()
 
-add_library(headroom_test_support STATIC support/datasets.cpp support/fixtures.cpp support/setups.cpp
-    support/test_main.cpp support/traces.cpp)
+add_library(headroom_test_support STATIC support/datasets.cpp support/fixtures.cpp support/loopback_server.cpp
+    support/setups.cpp support/test_main.cpp support/traces.cpp)
 target_include_directories(headroom_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(headroom_test_support PUBLIC HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-    HEADROOM_TORCH_DIR="${HEADROOM_TORCH}")
+    HEADROOM_TORCH_DIR="${HEADROOM_TORCH}" PRIVATE HEADROOM_SSHD="${HEADROOM_SSHD}")
 target_link_libraries(headroom_test_support PUBLIC headroom_core headroom_fuzz_targets Qt6::Test PRIVATE dependency::sndfile)
 
 # headroom_tests(<program> FOLDERS ... BENCHMARKS ... LIBRARIES ... [LAUNCHER ...] [APART ...]) makes one program of the
@@ -146,3 +147,4 @@ endif()
 
 include(cuda/Tests.cmake)
 include(sources/Tests.cmake)
+include(launcher/Tests.cmake)

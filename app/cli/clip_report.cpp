@@ -50,14 +50,13 @@ std::string drawInText(const ClipPicture& picture, const std::vector<std::vector
 
 } // namespace
 
-void reportClip(Report& report, const Dataset& dataset, const Clip& clip, const Experiment& experiment,
-                const ModelSpec& spec, const Monitor& monitor) {
+void reportClip(Report& report, const Dataset& dataset, const Clip& clip, const AudioSource& source,
+                const Experiment& experiment, const ModelSpec& spec, const Monitor& monitor) {
     if (clip.path.empty()) {
         refuse("{}", clip.problemMessage());
     }
     const ClipPicture picture = drawClip(
-        clip.source(), {pictureColumns, 0, clip.audio.frames > 0 ? clip.audio.seconds() : INFINITY, spec.sampleRate},
-        monitor);
+        source, {pictureColumns, 0, clip.audio.frames > 0 ? clip.audio.seconds() : INFINITY, spec.sampleRate}, monitor);
     if (picture.columns() == 0) {
         refuse("{}", clip.located("it holds no samples."));
     }

@@ -20,6 +20,7 @@ void addTuningCommands(CommandLine& commands);
 void addStudyCommands(CommandLine& commands);
 void addScoreCommands(CommandLine& commands);
 void addWorkspaceCommands(CommandLine& commands);
+void addServerCommands(CommandLine& commands);
 void addRecordCommands(CommandLine& commands);
 void addPredictCommand(CommandLine& commands);
 void addInferenceCommands(CommandLine& commands);
@@ -32,6 +33,9 @@ class RunQueue;
 Experiment inferenceSettings(const Context& context, const std::string& model, const std::string& taps = "");
 void requireWorkspace(const fs::path& folder);
 Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy strategy);
+/// Shows the events of `train`, and reports on as much of the run as there is if that fails.
+Report reportOnTraining(const fs::path& folder, Strategy strategy, const Context& context,
+                        const std::function<RunSummary(const EventSink&)>& train);
 /// Passes a run's events on, with a warning when its verdict first turns to each alarm.
 EventSink withVerdicts(const EventSink& sink, const fs::path& folder);
 Report reportOnQueue(const RunQueue& queue);

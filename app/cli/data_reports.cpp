@@ -105,7 +105,7 @@ void reportSummary(Report& report, const Survey& survey) {
                         {"durations", durations},
                         {"sample_rates", countsAsJson(summary.sampleRates)},
                         {"channels", countsAsJson(summary.channels)}});
-    if (dataset.clips.size() > 1) {
+    if (dataset.clips.size() > 1 || !sheet.listsFoundFiles()) {
         report.text +=
             fmt::format("{}: {}\n", dataset.title(), describeSummary(survey.summary)) +
             (sheet.listsFoundFiles() ? "" : describeRoles(sheet) + "\n") +

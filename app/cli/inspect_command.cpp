@@ -6,6 +6,8 @@
 #include "data/export.h"
 #include "data_reports.h"
 #include "data_survey.h"
+#include "on_server.h"
+#include "remote/server_data.h"
 #include "runs/output.h"
 
 namespace headroom {
@@ -28,6 +30,7 @@ struct InspectCommand {
     std::string wav;
     std::optional<double> maxSeconds;
     std::string findUnder;
+    ServerOptions remote;
     bool force = false;
 
     void addOptions(CLI::App& parser) {
@@ -45,12 +48,17 @@ struct InspectCommand {
         parser.add_option("--max-seconds", maxSeconds, "Show the audio lost and the memory saved by a length limit")
             ->check(CLI::Range(0.01, 1e6));
         addFindUnderOption(parser, findUnder);
+        remote.addTo(parser, "The data is on this machine, which ssh reaches. Give its whole path there");
+        parser.get_option("--host")->excludes("--find-under");
     }
 
     Report run(const Context& context) const {
         Experiment experiment = context.experimentOfData(source);
         Report report{Json::object()};
-        const Survey survey = openSurvey(experiment, findUnder, context, report);
+        const auto server = remote.chosen();
+        const Survey survey =
+            server ? readAndSurvey(listClipsOn(*server, experiment.data, context.monitor()), experiment, context)
+                   : openSurvey(experiment, findUnder, context, report);
         const std::string opening = report.text;
         addOverview(report, survey, experiment, context);
         const bool listsRows = rows || !where.empty() || !findingKind.empty() || !sort.empty();
@@ -84,7 +92,9 @@ struct InspectCommand {
         }
         reportSummary(report, survey);
         if (loneFile) {
-            reportClip(report, dataset, first, experiment, specFor(experiment, context), context.monitor());
+            const ClipAudio audio(remote.chosen(), first.source(), context.monitor());
+            reportClip(report, dataset, first, audio.source(), experiment, specFor(experiment, context),
+                       context.monitor());
         }
         reportFindings(report, survey, resolvePath(source));
     }
@@ -114,7 +124,9 @@ struct InspectCommand {
                       const Context& context) const {
         const Dataset& dataset = survey.dataset;
         const std::size_t id = findClip(dataset, clipName);
-        reportClip(report, dataset, dataset.clips[id], experiment, specFor(experiment, context), context.monitor());
+        const ClipAudio audio(remote.chosen(), dataset.clips[id].source(), context.monitor());
+        reportClip(report, dataset, dataset.clips[id], audio.source(), experiment, specFor(experiment, context),
+                   context.monitor());
         report.json["clip"]["flaws"] = survey.flawsOf(id);
         for (const std::string& flaw : survey.flawsOf(id)) {
             report.text += fmt::format("Audit: {}\n", printable(flaw));
@@ -125,7 +137,7 @@ struct InspectCommand {
                 if (fs::is_regular_file(file)) {
                     fs::remove(file);
                 }
-                saveExcerpt(dataset.clips[id].source(), file, context.monitor());
+                saveExcerpt(audio.source(), file, context.monitor());
             });
             report.text += fmt::format("Wrote {}.\n", wav);
         }

@@ -1,6 +1,8 @@
 #include "base/process.h"
 #include "commands.h"
 #include "jobs/worker_process.h"
+#include "remote/serve.h"
+#include "remote/server.h"
 #include "runs/event_json.h"
 #include "terminal.h"
 
@@ -17,14 +19,18 @@ namespace {
 RunControl signalControl;
 
 /// In the order of --help.
-constexpr std::array commandGroups{addInspectCommand, addCurationCommands, addMapCommand,        addPlanningCommands,
-                                   addMemoryCommands, addWatchCommand,     addAutoCommand,       addTrainingCommands,
-                                   addTuningCommands, addStudyCommands,    addScoreCommands,     addWorkspaceCommands,
-                                   addRecordCommands, addPredictCommand,   addInferenceCommands, addDemoCommand,
-                                   addSetupCommands};
+constexpr std::array commandGroups{addInspectCommand, addCurationCommands, addMapCommand,     addPlanningCommands,
+                                   addMemoryCommands, addWatchCommand,     addAutoCommand,    addTrainingCommands,
+                                   addTuningCommands, addStudyCommands,    addScoreCommands,  addWorkspaceCommands,
+                                   addServerCommands, addRecordCommands,   addPredictCommand, addInferenceCommands,
+                                   addDemoCommand,    addSetupCommands};
 
 Report runCommandLine(int argc, char** argv) {
     try {
+        if (argc > 1 && std::string_view(argv[1]) == "serve") {
+            return {.exitStatus = argc > 2 ? keepRun(argv[2], signalControl.stop) : serveLink()};
+        }
+        letSshUseTerminal();
         Terminal terminal;
         askBeforeFetchingTorch([&](const std::string& download) {
             return terminal.confirm("This needs LibTorch, which is not installed. " + download + " Download it now?",

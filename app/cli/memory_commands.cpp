@@ -7,6 +7,8 @@
 #include "memory/doctor/log_follower.h"
 #include "memory/trace/trace_export.h"
 #include "memory/trace/trace_wording.h"
+#include "on_server.h"
+#include "remote/bring.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
 
@@ -35,6 +37,12 @@ void addDeviceOption(CLI::App& parser, std::optional<int>& device) {
                       "failed, or the fullest");
 }
 
+/// The input itself, or a copy of the server's.
+std::string inputHere(const std::string& input, const ServerOptions& remote, const Context& context) {
+    const auto server = remote.chosen();
+    return server ? bringToCache(*server, input, context.monitor()).string() : input;
+}
+
 struct MemoryCommand {
     static inline const CommandInfo info{"memory",
                                          "Show where the memory of a run, a profile or a PyTorch snapshot went",
@@ -50,6 +58,7 @@ struct MemoryCommand {
     std::string csvFile;
     std::string perfettoFile;
     std::optional<int> device;
+    ServerOptions remote;
     bool force = false;
 
     void addOptions(CLI::App& parser) {
@@ -62,12 +71,13 @@ struct MemoryCommand {
         parser.add_option("--csv", csvFile, "Write every sample of the trace to this file");
         parser.add_option("--perfetto", perfettoFile, "Write the step of the sample shown as a trace for Perfetto");
         addDeviceOption(parser, device);
+        remote.addTo(parser, "SOURCE is on this machine, which ssh reaches");
     }
 
     Report run(const Context& context) const {
         const Output csv(csvFile, OutputKind::Figures, force, {source, other});
         const Output perfetto(perfettoFile, OutputKind::Perfetto, force, {source, other});
-        const Timeline timeline = openTimeline(source, device, context.monitor());
+        const Timeline timeline = openTimeline(inputHere(source, remote, context), device, context.monitor());
         const Timeline::Range range = chosenRange(timeline);
         const std::size_t point = at ? pointAtTime(timeline, *at, "--at") : timeline.highestIn(range);
         Report report = describe(timeline, range, point, context);
@@ -128,6 +138,7 @@ struct DoctorCommand {
     std::string input;
     std::optional<int> device;
     bool follow = false;
+    ServerOptions remote;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("INPUT", input, "A log, a memory snapshot, a run, or - for standard input")->required();
@@ -135,6 +146,8 @@ struct DoctorCommand {
         parser
             .add_flag("--follow", follow, "Keep reading a log as it grows, and show each new diagnosis, until Ctrl+C")
             ->excludes("--device");
+        remote.addTo(parser, "INPUT is on this machine, which ssh reaches");
+        parser.get_option("--host")->excludes("--follow");
     }
 
     Diagnosis followLog(const Context& context) const {
@@ -158,8 +171,8 @@ struct DoctorCommand {
     }
 
     Report run(const Context& context) const {
-        const Examination examination =
-            follow ? Examination{followLog(context)} : examine(input, device, context.monitor());
+        const Examination examination = follow ? Examination{followLog(context)}
+                                               : examine(inputHere(input, remote, context), device, context.monitor());
         Report report{toJson(examination.diagnosis), describeDiagnosis(examination.diagnosis)};
         report.json["reports"] = toJson(examination.incidents);
         report.json["warnings"] = Json::array();

@@ -10,6 +10,9 @@
 #include "memory/planner/model_fit.h"
 #include "memory/trace/trace_file.h"
 #include "models/architecture.h"
+#include "on_server.h"
+#include "remote/facts.h"
+#include "remote/server_data.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
 #include "runs/run_folder.h"
@@ -29,6 +32,7 @@ struct PlanCommand {
     std::string lengths;
     std::string gpuName;
     bool trial = false;
+    ServerOptions remote;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("EXPERIMENT", file, "An experiment's TOML file. Without one, give --model and --clips");
@@ -38,6 +42,9 @@ struct PlanCommand {
                           "Plan for another GPU: a name such as 4090 or T4, or a size such as 16GiB");
         parser.add_flag("--trial", trial, "Time a few micro-batches on this machine, to estimate the run's time")
             ->excludes("--card");
+        remote.addTo(parser, "Plan for the devices of this machine, which ssh reaches");
+        parser.get_option("--host")->excludes("--trial");
+        remote.addDataOption(parser);
     }
 
     Report run(const Context& context) const {
@@ -50,12 +57,13 @@ struct PlanCommand {
                 R"(There is no {} to plan for. Give an experiment that has one, or --model NAME --clips "32 clips of 25 s".)",
                 experiment.model.source.empty() ? "model" : "dataset");
         }
-        const ModelFiles files = locateSource(experiment.model, ModelPart::Sizes, context.monitor());
+        const ModelFiles files = locateSizesOn(remote.chosen(), experiment.model, context.monitor());
         std::ranges::for_each(files.notices, context.sink);
         if (!lengths.empty()) {
             return planStatedClips(experiment, files, context);
         }
-        const Job job = describeJob(experiment, files, context.monitor());
+        const Job job =
+            describeJob(experiment, files, context.monitor(), std::bind_front(listClipsAnywhere, remote.chosen()));
         std::ranges::for_each(job.notices, context.sink);
         return reportOnPlan(workloadOf(job), job.choices, context);
     }
@@ -76,7 +84,7 @@ struct PlanCommand {
 
     Report reportOnPlan(const Workload& workload, const Choices& choices, const Context& context) const {
         const auto gpu = gpuName.empty() ? std::nullopt : std::optional(gpuNamed(gpuName));
-        const auto devices = expectedDevices(workload.experiment, gpu);
+        const auto devices = expectedDevicesOn(remote.chosen(), workload.experiment, gpu, context.monitor());
         const Stopwatch watch;
         const Forecast forecast = forecastOn(workload, devices);
         const double seconds = watch.seconds();

@@ -158,7 +158,7 @@ struct CachesCommand {
     std::vector<std::string> clear;
 
     void addOptions(CLI::App& parser) {
-        parser.add_option("--clear", clear, "Clear this cache: frozen, soundings, maps, demo or libtorch")
+        parser.add_option("--clear", clear, "Clear this cache: frozen, soundings, maps, servers, demo or libtorch")
             ->type_name("NAME");
     }
 

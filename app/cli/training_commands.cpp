@@ -9,9 +9,14 @@
 #include "jobs/rank_place.h"
 #include "jobs/sbatch.h"
 #include "jobs/worker_process.h"
+#include "on_server.h"
+#include "remote/bring.h"
+#include "remote/errors.h"
+#include "remote/server_run.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
 #include "runs/run_folder.h"
+#include "runs/server_record.h"
 #include "runs/stored_caveats.h"
 #include "runs/stored_model.h"
 #include "runs/wording.h"
@@ -29,6 +34,14 @@ Report reportOnDetached(const fs::path& folder) {
             fmt::format("{0} is running in the background.\nTo watch it: headroom-cli follow {1}\nTo stop it: "
                         "headroom-cli stop {1}\n",
                         folder, shellQuoted(folder.string()))};
+}
+
+/// As for a detached run here, what refuses it is still thrown.
+Report leaveOnServer(const fs::path& folder, const Context& context) {
+    awaitStartOnServer(folder, context.control, context.sink);
+    Report report = reportOnDetached(folder);
+    report.json["host"] = hostOfMirror(folder);
+    return report;
 }
 
 /// Under torchrun or srun, returns the place of rank 0. Every other rank does its work here, and exits.
@@ -52,29 +65,8 @@ Report startTraining(const TrainRequest& request, bool detach, const Context& co
         startDetached(request, context.monitor());
         return reportOnDetached(request.folder);
     }
-    std::optional<RunSummary> summary; // As far as its events tell, in case the worker dies.
-    const EventSink shown = withVerdicts(context.sink, request.folder);
-    const EventSink sink = [&](const Event& event) {
-        if (const auto* start = std::get_if<StartEvent>(&event)) {
-            summary = {.status = RunStatus::Failed, .steps = start->step, .task = start->task};
-        } else if (const auto* step = std::get_if<StepEvent>(&event); step != nullptr && summary) {
-            summary->steps = step->step;
-        } else if (const auto* memory = std::get_if<MemoryEvent>(&event); memory != nullptr && summary) {
-            summary->peakBytes = memory->stats.peakBytes;
-        } else if (const auto* plan = std::get_if<PlanEvent>(&event); plan != nullptr && summary) {
-            summary->plannedPeakBytes = plan->peakBytes;
-        }
-        shown(event);
-    };
-    try {
-        summary = runJob(request, sink, context.control);
-    } catch (const Error& error) {
-        if (!summary) {
-            throw;
-        }
-        summary->error = Failure{error.kind(), error.what()};
-    }
-    return reportOnRun(summary.value(), request.folder, request.experiment.memory.strategy);
+    return reportOnTraining(request.folder, request.experiment.memory.strategy, context,
+                            [&](const EventSink& sink) { return runJob(request, sink, context.control); });
 }
 
 struct TrainCommand {
@@ -87,6 +79,8 @@ struct TrainCommand {
     std::string out;
     bool detach = false;
     bool resumeIfExists = false;
+    ServerOptions remote;
+    BringOption bring;
     fs::path workspace = "runs"; ///< Not an option: `demo` keeps its runs elsewhere.
 
     void addOptions(CLI::App& parser) {
@@ -98,6 +92,12 @@ struct TrainCommand {
                       "Resume if that folder holds a run of this experiment, as a requeued Slurm job needs")
             ->needs("--out")
             ->excludes("--detach");
+        remote.addTo(parser, "Train on this machine, through ssh, and bring the run back to --out");
+        parser.get_option("--host")->excludes("--resume-if-exists");
+        remote.addFolderOption(parser);
+        remote.addDataOption(parser);
+        remote.addSlurmOptions(parser);
+        bring.addTo(parser);
     }
 
     Report run(const Context& context) const {
@@ -107,9 +107,14 @@ struct TrainCommand {
         }
         static const Experiment blank; // GCC 12 warns wrongly of a temporary one.
         const Experiment experiment = file.empty() ? context.withAssignments(blank) : context.experimentIn(file);
-        const auto place = joinLaunchedRanks(experiment, detach, context);
         const fs::path folder =
             out.empty() ? nextNumbered(workspace, file.empty() ? "run" : fs::path(file).stem()) : fs::path(out);
+        if (const auto server = remote.chosen()) {
+            requireNoLauncher("train --host");
+            startOnServer(*server, experiment, folder, context.sink, context.monitor());
+            return detach ? leaveOnServer(folder, context) : attendServerRun(folder, true, bring, context);
+        }
+        const auto place = joinLaunchedRanks(experiment, detach, context);
         const auto mode = resumeIfExists ? TrainRequest::Mode::NewOrResume : TrainRequest::Mode::New;
         return startTraining({experiment, folder, mode, place}, detach, context);
     }
@@ -120,10 +125,12 @@ struct ResumeCommand {
         "resume", "Resume a run from its last checkpoint", {"runs/first", "runs/first --set memory.budget=4GiB"}};
     std::string folder;
     bool detach = false;
+    BringOption bring;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("RUN", folder, "A run's folder")->required();
         parser.add_flag("--detach", detach, detachHelp);
+        bring.addTo(parser);
     }
 
     Report run(const Context& context) const {
@@ -142,6 +149,10 @@ struct ResumeCommand {
         }
         const RunFolder stored = RunFolder::open(folder);
         const Experiment experiment = context.withAssignments(loadExperiment(stored.experimentFile()));
+        if (isMirror(folder)) {
+            resumeOnServer(folder, experiment, context.monitor());
+            return detach ? leaveOnServer(folder, context) : attendServerRun(folder, false, bring, context);
+        }
         const auto place = joinLaunchedRanks(experiment, detach, context);
         return startTraining({experiment, stored.root(), TrainRequest::Mode::Resume, place}, detach, context);
     }
@@ -214,6 +225,35 @@ struct DemoCommand {
 
 } // namespace
 
+Report reportOnTraining(const fs::path& folder, Strategy strategy, const Context& context,
+                        const std::function<RunSummary(const EventSink&)>& train) {
+    std::optional<RunSummary> summary; // As far as its events tell, in case the worker dies.
+    const EventSink shown = withVerdicts(context.sink, folder);
+    const EventSink sink = [&](const Event& event) {
+        if (const auto* start = std::get_if<StartEvent>(&event)) {
+            summary = {.status = RunStatus::Failed, .steps = start->step, .task = start->task};
+        } else if (const auto* step = std::get_if<StepEvent>(&event); step != nullptr && summary) {
+            summary->steps = step->step;
+        } else if (const auto* memory = std::get_if<MemoryEvent>(&event); memory != nullptr && summary) {
+            summary->peakBytes = memory->stats.peakBytes;
+        } else if (const auto* plan = std::get_if<PlanEvent>(&event); plan != nullptr && summary) {
+            summary->plannedPeakBytes = plan->peakBytes;
+        }
+        shown(event);
+    };
+    try {
+        summary = train(sink);
+    } catch (const LinkLost&) {
+        throw; // The run itself goes on.
+    } catch (const Error& error) {
+        if (!summary) {
+            throw;
+        }
+        summary->error = Failure{error.kind(), error.what()};
+    }
+    return reportOnRun(summary.value(), folder, strategy);
+}
+
 EventSink withVerdicts(const EventSink& sink, const fs::path& folder) {
     return [sink, folder, history = RunHistory(), tracker = VerdictTracker(),
             told = std::set<VerdictKind>()](const Event& event) mutable {
@@ -241,6 +281,13 @@ Report reportOnRun(const RunSummary& summary, const fs::path& folder, Strategy s
     report.json["verdict"] = toJson(verdict);
     report.text +=
         verdict && (summary.steps > 0 || summary.validation) ? "Verdict: " + describeVerdict(*verdict) + "\n" : "";
+    if (isMirror(folder)) {
+        report.json["host"] = hostOfMirror(folder);
+    }
+    if (lacksWeights(folder)) {
+        report.text += fmt::format("Its weights are on {}. To get them: headroom-cli bring {}\n", hostOfMirror(folder),
+                                   shellQuoted(folder.string()));
+    }
     if (summary.status != RunStatus::Finished) {
         const ErrorKind kind = summary.error ? summary.error->kind : ErrorKind::Interrupted;
         report.exitStatus = exitStatus(kind);

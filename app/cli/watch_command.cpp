@@ -1,5 +1,7 @@
 #include "base/format.h"
 #include "commands.h"
+#include "on_server.h"
+#include "remote/server_run.h"
 #include "runs/run_folder.h"
 #include "scripts/watching.h"
 
@@ -19,6 +21,8 @@ struct WatchCommand {
     std::string folder;
     std::string budget;
     bool notebook = false;
+    ServerOptions remote;
+    std::string directory;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("COMMAND", command, "The command and its arguments, after --");
@@ -27,6 +31,12 @@ struct WatchCommand {
             ->type_name("SIZE");
         parser.add_flag("--notebook", notebook, "Print the line that watches a notebook from within")
             ->excludes("COMMAND", "--out", "--budget");
+        remote.addTo(parser, "Run the command on this machine, through ssh, and bring its record back to --out");
+        remote.addFolderOption(parser);
+        parser
+            .add_option("--directory", directory, "Where the command starts on the server. Default: your home folder")
+            ->type_name("PATH")
+            ->needs("--host");
         parser.positionals_at_end(); // Without --, the command's options are still its own.
     }
 
@@ -37,10 +47,13 @@ struct WatchCommand {
         if (command.empty()) {
             refuse("Give the command to watch, as in: headroom-cli watch -- python train.py");
         }
-        const ScriptReport report =
-            watchCommand({command, folder.empty() ? nextNumbered("runs", "watch") : fs::path(folder),
-                          parseBudget(budget), context.wantsJson},
-                         context.sink);
+        const fs::path out = folder.empty() ? nextNumbered("runs", "watch") : fs::path(folder);
+        if (const auto server = remote.chosen()) {
+            startWatchingOnServer(*server, command, directory, parseBudget(budget), out, context.monitor());
+            const ScriptReport report = attendServerScript(out, context.control, context);
+            return {report.json, "", report.json["exit_status"]}; // Its output has ended with the report.
+        }
+        const ScriptReport report = watchCommand({command, out, parseBudget(budget), context.wantsJson}, context.sink);
         if (!context.wantsJson) { // Standard output is the script's alone.
             std::cerr << '\n' << report.text;
         }

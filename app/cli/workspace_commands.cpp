@@ -7,6 +7,8 @@
 #include "jobs/detached.h"
 #include "jobs/rank_place.h"
 #include "jobs/run_queue.h"
+#include "on_server.h"
+#include "remote/server_run.h"
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
 #include "scripts/script_report.h"
@@ -93,6 +95,11 @@ struct FollowCommand {
     void addOptions(CLI::App& parser) { parser.add_option("RUN", folder, "A run or a watched script")->required(); }
 
     Report run(const Context& context) const {
+        const RunControl wishes;
+        if (isWatchedScript(folder) && needsMirroring(folder)) {
+            const ScriptReport report = attendServerScript(folder, wishes, context);
+            return {report.json, report.text};
+        }
         if (isWatchedScript(folder)) {
             ScriptHistory history(folder);
             followScript(history, context.sink, context.monitor());
@@ -101,20 +108,19 @@ struct FollowCommand {
         }
         std::optional<RunSummary> summary;
         const EventSink shown = withVerdicts(context.sink, folder);
+        const EventSink sink = [&](const Event& event) {
+            if (const auto* end = std::get_if<EndEvent>(&event)) {
+                summary = end->summary;
+            } else if (std::holds_alternative<StartEvent>(event)) {
+                summary.reset();
+            }
+            shown(event);
+        };
         try {
-            followRun(
-                folder, false,
-                [&](const Event& event) {
-                    if (const auto* end = std::get_if<EndEvent>(&event)) {
-                        summary = end->summary;
-                    } else if (std::holds_alternative<StartEvent>(event)) {
-                        summary.reset();
-                    }
-                    shown(event);
-                },
-                context.monitor());
+            needsMirroring(folder) ? followOnServer(folder, wishes, {{usualPatience}}, sink, context.monitor())
+                                   : followRun(folder, false, sink, context.monitor());
         } catch (const Error& error) {
-            if (error.kind() != ErrorKind::Interrupted) {
+            if (error.kind() != ErrorKind::Interrupted || !context.control.stop) {
                 throw;
             }
             throw Error(error.kind(),
@@ -138,9 +144,12 @@ struct StopCommand {
     void addOptions(CLI::App& parser) { parser.add_option("RUN", folder, "A run or a cross-validation")->required(); }
 
     Report run(const Context& context) const {
-        const bool asked = requestStop(folder);
+        const bool asked = requestStopAnywhere(folder, context.monitor());
         if (!asked) {
             requireRunOrCrossValidation(folder);
+        }
+        if (needsMirroring(folder)) {
+            awaitEndOnServer(folder, context.monitor());
         }
         awaitRelease(folder, context.monitor());
         const RunEntry entry = readRunEntry(folder, {});

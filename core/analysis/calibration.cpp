@@ -112,6 +112,17 @@ std::vector<Decision> decisionsOf(std::span<const ScoredClip> clips, double temp
     return decisions;
 }
 
+std::vector<Decision> answersOf(std::span<const ScoredClip> clips, double temperature) {
+    std::vector<Decision> answers;
+    for (const ScoredClip& clip : clips) {
+        Decision& answer = answers.emplace_back(Decision{1, true});
+        for (const Decision& part : decisionsOf({&clip, 1}, temperature)) {
+            answer = {std::min(answer.confidence, part.confidence), answer.isRight && part.isRight};
+        }
+    }
+    return answers;
+}
+
 void calibrate(Prediction& prediction, Answer answer, double temperature) {
     if (answer == Answer::Class) {
         std::vector<double> logits;

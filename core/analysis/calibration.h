@@ -36,6 +36,8 @@ double expectedCalibrationError(std::span<const Decision> decisions);
 /// The one that gives these clips the lowest loss. Nothing if they are too few, or have no probabilities.
 std::optional<double> fitTemperature(std::span<const ScoredClip> clips);
 std::vector<Decision> decisionsOf(std::span<const ScoredClip> clips, double temperature);
+/// One for each clip. With tags it is as sure as its least certain tag, and right if all are.
+std::vector<Decision> answersOf(std::span<const ScoredClip> clips, double temperature);
 /// Fills in the probabilities and the confidence of a class or of tags. It changes no label.
 void calibrate(Prediction& prediction, Answer answer, double temperature);
 
@@ -45,6 +47,7 @@ struct Calibration {
     std::string judgedOn; ///< "test", or else the clips that it was fitted on: "validation" or "held-out".
     std::vector<Decision> before;
     std::vector<Decision> after;
+    std::vector<Decision> answers;
 };
 
 /// Of the checkpoint that `source` stands for, if that is a run. `head` is empty for the first.

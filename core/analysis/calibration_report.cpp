@@ -64,7 +64,12 @@ std::optional<Calibration> calibrationOf(const std::string& source, const std::s
         clips = readClipScores(test).clips;
         split = "test";
     }
-    return Calibration{*temperature, fittedClips, split, decisionsOf(clips, 1), decisionsOf(clips, *temperature)};
+    return Calibration{*temperature,
+                       fittedClips,
+                       split,
+                       decisionsOf(clips, 1),
+                       decisionsOf(clips, *temperature),
+                       answersOf(clips, *temperature)};
 }
 
 Temperatures temperaturesOf(const std::string& source, const ModelPlan& model, std::vector<Notice>& notices) {
@@ -99,12 +104,12 @@ std::string describeCalibration(const Calibration& calibration) {
 std::string describeUnsure(const Calibration& calibration, double threshold) {
     double sure = 0;
     double right = 0;
-    for (const Decision& decision : calibration.after) {
+    for (const Decision& decision : calibration.answers) {
         sure += decision.confidence < threshold ? 0 : 1;
         right += decision.confidence >= threshold && decision.isRight ? 1 : 0;
     }
     return fmt::format("Below {:.3g}%, {} of the {} answers are unsure{}.", 100 * threshold,
-                       formatPercent(1 - sure / static_cast<double>(calibration.after.size())), calibration.judgedOn,
+                       formatPercent(1 - sure / static_cast<double>(calibration.answers.size())), calibration.judgedOn,
                        sure > 0 ? fmt::format(". Of the others, {} are right", formatPercent(right / sure)) : "");
 }
 

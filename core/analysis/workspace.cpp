@@ -15,6 +15,7 @@
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
 #include "runs/run_folder.h"
+#include "runs/server_record.h"
 #include "runs/stored_caveats.h"
 #include "scripts/facts.h"
 #include "scripts/script_folder.h"
@@ -187,7 +188,7 @@ public:
     void visit(const fs::path& folder, const std::string& name, int levelsLeft) {
         monitor_.check();
         const std::string title = printable(name.empty() ? folder.filename().string() : name);
-        if (RunFolder(folder).exists() || isWatchedScript(folder)) {
+        if (RunFolder(folder).exists() || isWatchedScript(folder) || isStillOnServer(folder)) {
             const auto found = known_.find(folder);
             const bool isCurrent = found != known_.end() && found->second->name == title && !found->second->isAlive() &&
                                    found->second->state != RunState::Dead &&
@@ -228,10 +229,21 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
                    .diskBytes = folderBytes(folder),
                    .written = writeTimesOf(folder)};
     const fs::path file = entry.isCrossValidation ? folder / crossValidationName : RunFolder(folder).recordFile();
+    const auto noteServer = [&] {
+        if (isStillOnServer(folder)) {
+            entry.state = RunState::Running;
+            entry.detail = describeLife(folder);
+        }
+        return entry;
+    };
     try {
         if (entry.isScript) {
             readScriptEntry(entry);
-            return entry;
+            return noteServer();
+        }
+        if (isStillOnServer(folder) && !RunFolder(folder).exists()) { // It has not begun there.
+            readSettings(entry, RunFolder(folder).experiment());
+            return noteServer();
         }
         const auto claimant = claimantOf(folder); // Checked first, or a run that ends just now would look dead.
         Json record = entry.isCrossValidation ? readCrossValidation(folder) : readJsonObject(file);
@@ -265,7 +277,7 @@ RunEntry readRunEntry(const fs::path& folder, const std::string& name) {
         entry.detail = currentFailure().message;
     }
     entry.detail = printable(entry.detail);
-    return entry;
+    return noteServer();
 }
 
 std::vector<RunEntry> listRuns(const fs::path& folder, const std::vector<RunEntry>& known, const Monitor& monitor) {
@@ -299,6 +311,16 @@ RunEntry readRunWithFolds(const fs::path& folder, const std::string& name) {
 
 std::string describeLife(const fs::path& folder) {
     const auto claimant = claimantOf(folder);
+    if (isStillOnServer(folder) && !claimant && fs::exists(folder / owedStopName)) {
+        return fmt::format("{} may not have been told to stop it. Stop it again, or watch or follow it.",
+                           hostOfMirror(folder));
+    }
+    if (isStillOnServer(folder)) {
+        return fmt::format(claimant
+                               ? fmt::runtime("It is running on {}.")
+                               : fmt::runtime("It was running on {} when last seen. Watch or follow it to catch up."),
+                           hostOfMirror(folder));
+    }
     if (!claimant) {
         return {};
     }
@@ -321,7 +343,8 @@ void requireAtRest(const fs::path& folder) {
 }
 
 void requireRunOrCrossValidation(const fs::path& folder) {
-    if (!isCrossValidation(folder) && !RunFolder(folder).exists() && !isWatchedScript(folder)) {
+    if (!isCrossValidation(folder) && !RunFolder(folder).exists() && !isWatchedScript(folder) &&
+        !isStillOnServer(folder)) {
         RunFolder::open(folder);
     }
 }

@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-void trimSilence(std::vector<float>& samples, double decibels, const ClipWindow& window) {
+std::int64_t trimSilence(std::vector<float>& samples, double decibels, const ClipWindow& window) {
     const std::int64_t size = std::ssize(samples);
     const std::int64_t hop = std::max(window.sampleRate / 100, 1);
     std::vector<double> energies(static_cast<std::size_t>(divideUp(size, hop)));
@@ -22,6 +22,7 @@ void trimSilence(std::vector<float>& samples, double decibels, const ClipWindow&
     const std::int64_t end = std::min(std::max((through + margin) * hop, window.samples), size);
     const std::int64_t first = std::max<std::int64_t>(std::min((before - margin) * hop, end - window.samples), 0);
     samples = {samples.begin() + first, samples.begin() + end};
+    return first;
 }
 
 } // namespace headroom

@@ -5,7 +5,7 @@
 namespace headroom {
 
 /// Cuts off the ends in which every 10 ms are `decibels` below the loudest 10 ms, but for a margin of 20 ms. It leaves
-/// at least the window's samples.
-void trimSilence(std::vector<float>& samples, double decibels, const ClipWindow& window);
+/// at least the window's samples. Returns how many it has cut from the start.
+std::int64_t trimSilence(std::vector<float>& samples, double decibels, const ClipWindow& window);
 
 } // namespace headroom

@@ -26,4 +26,9 @@ std::string spellCell(std::string_view text);
 /// One line, which parseDelimited() gives back cell for cell.
 std::string tableLine(const std::vector<std::string>& cells, char separator = '\t');
 
+/// The first line of a file for spreadsheets. Without a byte-order mark, Excel takes a CSV's UTF-8 for Windows-1252.
+inline std::string headingLine(const std::vector<std::string>& columns, char separator) {
+    return (separator == ',' ? "\xEF\xBB\xBF" : "") + tableLine(columns, separator);
+}
+
 } // namespace headroom

@@ -45,8 +45,8 @@ bool haveOneSource(const Clip& one, const Clip& other) {
 
 } // namespace
 
-AudioMetadata::AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile)
-    : cacheFile_(std::move(cacheFile)) {
+AudioMetadata::AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile, RemoteScan remoteScan)
+    : remoteScan_(std::move(remoteScan)), cacheFile_(std::move(cacheFile)) {
     std::vector<std::pair<std::uint64_t, std::uint32_t>> byKey;
     byKey.reserve(clips.size());
     for (const Clip& clip : clips) {
@@ -86,6 +86,13 @@ void AudioMetadata::replace(const Clip& clip, Entry entry) {
     entries_[clip.sound] = std::move(entry);
 }
 
+void AudioMetadata::keep(const Clip& clip, Entry entry) {
+    const std::scoped_lock lock(mutex_);
+    if (entry.audioStats.depth > entries_[clip.sound].audioStats.depth) {
+        entries_[clip.sound] = std::move(entry);
+    }
+}
+
 ClipIds AudioMetadata::unread(const std::vector<Clip>& clips, Depth depth) const {
     const std::scoped_lock lock(mutex_);
     std::vector<bool> taken(entries_.size());
@@ -115,6 +122,15 @@ std::size_t AudioMetadata::scan(const std::vector<Clip>& clips, Depth depth, con
     if (ids.empty()) {
         return 0;
     }
+    if (remoteScan_) {
+        std::vector<std::uint32_t> sounds(ids.size());
+        std::ranges::transform(ids, sounds.begin(), [&](std::size_t id) { return clips[id].sound; });
+        std::vector<Entry> entries = remoteScan_(sounds, depth, monitor);
+        for (std::size_t i = 0; i < ids.size(); ++i) {
+            keep(clips[ids[i]], std::move(entries.at(i)));
+        }
+        return ids.size();
+    }
     MetadataCache cache(cacheFile_, keys_);
     std::atomic<std::size_t> opened = 0;
     const RowFault missing{Problem::Missing, noSuchFile};
@@ -136,14 +152,7 @@ std::size_t AudioMetadata::scan(const std::vector<Clip>& clips, Depth depth, con
         }
     };
     onEveryCore(ids.size(), depth == Depth::Header ? "Reading headers" : "Checking audio", monitor,
-                [&](std::size_t i, const Monitor& stop) {
-                    const Clip& clip = clips[ids[i]];
-                    Entry entry = examine(clip, stop);
-                    const std::scoped_lock lock(mutex_);
-                    if (entry.audioStats.depth > entries_[clip.sound].audioStats.depth) {
-                        entries_[clip.sound] = std::move(entry);
-                    }
-                });
+                [&](std::size_t i, const Monitor& stop) { keep(clips[ids[i]], examine(clips[ids[i]], stop)); });
     return opened;
 }
 

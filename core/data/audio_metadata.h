@@ -15,8 +15,11 @@ public:
         RowFault fault;
     };
 
+    /// Gives the entries of those Clip::sound, from the machine that has the audio and the same list of clips.
+    using RemoteScan = std::function<std::vector<Entry>(const std::vector<std::uint32_t>&, Depth, const Monitor&)>;
+
     /// Gives each clip its place here. With no `cacheFile`, nothing is kept between openings.
-    AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile);
+    AudioMetadata(std::vector<Clip>& clips, std::filesystem::path cacheFile, RemoteScan remoteScan = {});
 
     [[nodiscard]] Entry of(const Clip& clip) const;
     void replace(const Clip& clip, Entry entry);
@@ -29,7 +32,9 @@ public:
 
 private:
     [[nodiscard]] ClipIds unread(const std::vector<Clip>& clips, Depth depth) const;
+    void keep(const Clip& clip, Entry entry);
 
+    RemoteScan remoteScan_;
     mutable std::mutex mutex_;
     std::vector<Entry> entries_;
     std::vector<std::uint64_t> keys_;

@@ -80,6 +80,9 @@ void requireNoSource(const std::vector<Clip>& clips, const fs::path& output) {
     for (const Clip* previous = nullptr; const Clip& clip : clips) {
         if (clip.sheet && (previous == nullptr || clip.sheet != previous->sheet)) {
             requireNoSource(clip.sheet->table.file, output);
+            for (const std::string& file : clip.sheet->annotationFiles) {
+                requireNoSource(file, output);
+            }
         }
         if (previous == nullptr || clip.path.str() != previous->path.str()) {
             requireNoSource(clip.path.str(), output);
@@ -90,10 +93,8 @@ void requireNoSource(const std::vector<Clip>& clips, const fs::path& output) {
 
 void exportSplit(const Dataset& dataset, const Split& split, const fs::path& file, const Monitor& monitor) {
     const char separator = extensionOf(file.native()) == ".csv" ? ',' : '\t';
-    const std::string byteOrderMark = "\xEF\xBB\xBF"; // Without it, Excel takes UTF-8 for Windows-1252.
     const auto others = otherColumns(dataset);
     std::vector<std::string> cells(exportColumns.begin(), exportColumns.end());
-    const bool needsMark = separator == ',';
     requireNoSource(dataset.clips, file);
 
     const NearPaths near(resolvePath(file).parent_path().native());
@@ -101,7 +102,7 @@ void exportSplit(const Dataset& dataset, const Split& split, const fs::path& fil
     for (const auto& other : others) {
         cells.push_back(other.first);
     }
-    std::string text = (needsMark ? byteOrderMark : "") + tableLine(cells, separator);
+    std::string text = headingLine(cells, separator);
     for (std::size_t id = 0; id < dataset.clips.size(); ++id) {
         cells = fixedCells(dataset.clips[id], id, split, near);
         for (const auto& other : others) {

@@ -69,7 +69,8 @@ namespace engine {
 
 void predict(const InferenceJob& job, const HeadsSink& sink, const Monitor& monitor) {
     Progress progress{"Predicting", 0, std::ssize(job.clips)};
-    infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = 2048}, monitor, progress,
+    const std::int64_t sliceFrames = job.device.isCpu() ? 256 : 2048; // A GPU pays for each launch.
+    infer(job, {.microBatchFrames = job.device.microBatchFrames, .sliceFrames = sliceFrames}, monitor, progress,
           [&](const EvaluationLoop& loop) {
               readOutputs(loop, [&](std::size_t clip, const ClipOutputs& outputs) {
                   sink(clip, outputs);

@@ -1,51 +1,12 @@
 #include "jobs/protocol.h"
 
-#include <boost/pfr/core.hpp>
-#include <cereal/archives/binary.hpp>
-#include <cereal/types/array.hpp>
-#include <cereal/types/map.hpp>
-#include <cereal/types/optional.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/utility.hpp>
-#include <cereal/types/variant.hpp>
-#include <cereal/types/vector.hpp>
+#include "jobs/serialization.h"
+
 #include <poll.h>
-#include <sstream>
 #include <sys/socket.h>
 #include <unistd.h>
 
 namespace cereal {
-
-/// A plain struct is serialised field by field, so a new field needs no line here.
-template <typename Archive, typename Value>
-requires(std::is_aggregate_v<Value>&& std::is_class_v<Value> &&
-         !requires { std::tuple_size<Value>::value; }) void serialize(Archive& archive, Value& value) {
-    boost::pfr::for_each_field(value, [&](auto& field) { archive(field); });
-}
-
-template <typename Archive>
-void serialize(Archive& archive, headroom::AudioSource& source) {
-    archive(source.file, source.segment, source.checksums, source.mayBeCut);
-}
-
-template <typename Archive>
-void serialize(Archive& archive, std::filesystem::path& path) {
-    std::string text = path.native();
-    archive(text);
-    if constexpr (Archive::is_loading::value) {
-        path = text;
-    }
-}
-
-template <typename Archive>
-void serialize(Archive& archive, headroom::Json& json) {
-    using headroom::Json;
-    std::vector<std::uint8_t> bytes = Json::to_cbor(json);
-    archive(bytes);
-    if constexpr (Archive::is_loading::value) {
-        json = Json::from_cbor(bytes);
-    }
-}
 
 template <typename Archive>
 void serialize(Archive& archive, headroom::Timeline& timeline) {
@@ -83,10 +44,7 @@ WorkerSocket::~WorkerSocket() {
 
 template <typename Message>
 void WorkerSocket::send(const Message& message) {
-    std::ostringstream stream;
-    cereal::BinaryOutputArchive archive(stream);
-    archive(message);
-    const std::string_view bytes = stream.view();
+    const std::string bytes = encoded(message);
     const std::size_t size = bytes.size();
     const auto sendSome = [this](const char* part, std::size_t count) {
         return ::send(descriptor_, part, count, MSG_NOSIGNAL);
@@ -108,11 +66,7 @@ std::optional<Message> WorkerSocket::receive() {
     if (!transferAll(bytes.data(), size, receiveSome)) {
         return std::nullopt;
     }
-    std::istringstream stream(std::move(bytes));
-    cereal::BinaryInputArchive archive(stream);
-    std::optional<Message> message(std::in_place);
-    archive(*message);
-    return message;
+    return decoded<Message>(std::move(bytes));
 }
 
 template void WorkerSocket::send(const ToWorker&);

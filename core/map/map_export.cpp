@@ -108,10 +108,9 @@ void saveMapTable(const fs::path& file, const Survey& survey, const ClipMap& map
             originals[id] = nameOf(dataset.clips[set.front()]);
         }
     }
-    std::string text = separator == ',' ? "\xEF\xBB\xBF" : ""; // Without it, Excel takes UTF-8 for Windows-1252.
-    text += tableLine({"clip", "x", "y", "label", "speaker", "corpus", "split", "loss", "suspicion", "suggested_label",
-                       "isolation", "copy_of"},
-                      separator);
+    std::string text = headingLine({"clip", "x", "y", "label", "speaker", "corpus", "split", "loss", "suspicion",
+                                    "suggested_label", "isolation", "copy_of"},
+                                   separator);
     for (std::size_t point = 0; point < map.ids.size(); ++point) {
         const Clip& clip = dataset.clips[map.ids[point]];
         const LabelCheck& check = checks[point];

@@ -82,20 +82,22 @@ public:
             nameFiles();
             return;
         }
-        Entry& entry = entries_[row->recording];
-        if (Entry* before = std::exchange(current_, &entry); before != nullptr && before != &entry && !before->saved) {
-            save(*before); // Once, since a table may go back and forth between recordings.
+        // A table may go back and forth between recordings.
+        if (const auto before = std::exchange(current_, row->recording);
+            before && row->clip > header_.recordings[*before].lastClip) {
+            save(*before);
         }
-        entry.rows.push_back(*row);
+        entries_[row->recording].rows.push_back(*row);
     }
 
     std::vector<std::string> finish(bool isComplete) override {
         std::vector<std::string> written;
-        for (Entry& entry : entries_) {
-            if (entry.saved != entry.rows.size() && (isComplete || !entry.rows.empty())) {
-                save(entry);
+        for (std::size_t place = 0; const Entry& entry : entries_) {
+            if (!entry.isSaved && (isComplete || !entry.rows.empty())) {
+                save(place);
             }
-            written.insert(written.end(), entry.saved ? 1 : 0, entry.file);
+            written.insert(written.end(), entry.isSaved ? 1 : 0, entry.file);
+            ++place;
         }
         return written;
     }
@@ -105,7 +107,7 @@ private:
         fs::path file;
         Output output;
         std::vector<PredictionRow> rows;
-        std::optional<std::size_t> saved; ///< How many of them the file has.
+        bool isSaved = false;
     };
 
     void nameFiles() {
@@ -114,6 +116,10 @@ private:
             refuse("{}: can hold one recording, and there are {}. For a file for each, put {} in its name, as in {}{}.",
                    pattern_, header_.recordings.size(), recordingPlaceholder, recordingPlaceholder,
                    pattern_.extension());
+        }
+        std::map<fs::path, std::vector<std::string>> inputs;
+        for (const std::string& table : header_.tables) {
+            inputs[fs::weakly_canonical(table)].push_back(table);
         }
         std::map<std::string, std::string> owners;
         for (const PredictedRecording& recording : header_.recordings) {
@@ -125,16 +131,17 @@ private:
                 refuse("{}: would be the file of both {} and {}. Predict them apart, or save a table.", file,
                        owner->second, recording.path);
             }
-            entries_.push_back({file, outputFor(file, force_, header_.tables)});
+            entries_.push_back({file, outputFor(file, force_, inputs[fs::weakly_canonical(file)])});
         }
     }
 
-    void save(Entry& entry) {
-        const PredictedRecording& recording = header_.recordings[static_cast<std::size_t>(&entry - entries_.data())];
+    void save(std::size_t place) {
+        Entry& entry = entries_[place];
         entry.output.write([&](const fs::path& file) {
-            writeAtomically(file, writer_({header_, recording, entry.rows, unsureBelow_, file}));
+            writeAtomically(file, writer_({header_, header_.recordings[place], entry.rows, unsureBelow_, file}));
         });
-        entry.saved = entry.rows.size();
+        entry.isSaved = true;
+        entry.rows = std::vector<PredictionRow>();
     }
 
     fs::path pattern_;
@@ -143,7 +150,7 @@ private:
     double unsureBelow_;
     PredictionHeader header_;
     std::vector<Entry> entries_;
-    Entry* current_ = nullptr;
+    std::optional<std::size_t> current_;
 };
 
 } // namespace

@@ -98,7 +98,7 @@ std::vector<std::string> PredictionTable::sourceColumns(const std::vector<std::s
 std::string PredictionTable::headingOf(const PredictionRow& first) const {
     std::vector<std::string> columns = ownColumns(first);
     std::ranges::copy(sourceColumns(columns), std::back_inserter(columns));
-    return tableLine(columns, separator());
+    return headingLine(columns, separator());
 }
 
 std::string PredictionTable::emptyTable() const {

@@ -32,6 +32,7 @@ struct PredictedHead {
 struct PredictedRecording {
     std::string path;
     double seconds = 0; ///< Where its last clip ends.
+    std::size_t lastClip = 0;
 };
 
 struct PredictionHeader {

@@ -76,10 +76,8 @@ std::vector<std::vector<TimedText>> dealWords(std::vector<TimedText> words, std:
 
 std::string joinWords(std::span<const TimedText> words) {
     std::string text;
-    for (const TimedText* before = nullptr; const TimedText& word : words) {
-        text.append(before == nullptr || (isUnspaced(before->text) && isUnspaced(word.text)) ? "" : " ")
-            .append(word.text);
-        before = &word;
+    for (const TimedText& word : words) {
+        text.append(!text.empty() && word.followsSpace ? " " : "").append(word.text);
     }
     return text;
 }

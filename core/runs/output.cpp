@@ -1,13 +1,10 @@
 #include "runs/output.h"
 
-#include "base/digest.h"
 #include "base/format.h"
-#include "base/system.h"
+#include "base/receipts.h"
 #include "data/export.h"
 #include "models/model_plan.h"
 #include "runs/run_folder.h"
-
-#include <fstream>
 
 namespace headroom {
 namespace {
@@ -15,8 +12,8 @@ namespace {
 /// As receipts spell it.
 std::string_view receiptWord(OutputKind kind) {
     constexpr std::array<std::string_view, static_cast<std::size_t>(OutputKind::Trace) + 1> words{
-        "chart",    "clip",        "evaluation", "experiment", "features", "figures",
-        "perfetto", "predictions", "report",     "sbatch",     "split",    "trace"};
+        "chart",  "clip",   "evaluation", "experiment", "features", "figures", "perfetto", predictionsReceipt,
+        "report", "sbatch", "split",      "trace"};
     static_assert(!words.back().empty());
     return words[static_cast<std::size_t>(kind)];
 }
@@ -26,26 +23,13 @@ bool hasContent(const fs::path& file) {
     return fs::is_regular_file(file, absent) && fs::file_size(file) > 0;
 }
 
-/// It holds the kind and the checksum of what was last written at that path. Without it a file counts as the user's
-/// own.
-fs::path receiptOf(const fs::path& file) {
-    return ownCacheFolder() / "outputs" / Digest().with(fs::canonical(file).native()).text();
-}
-
-bool isUnchangedOutput(const fs::path& file, OutputKind kind) {
-    std::string writtenKind;
-    std::string checksum;
-    return std::ifstream(receiptOf(file)) >> writtenKind >> checksum && writtenKind == receiptWord(kind) &&
-           checksum == checksumOf(file);
-}
-
 } // namespace
 
 bool needsForce(const fs::path& file, OutputKind kind) {
     if (const auto run = RunFolder::ownerOf(file)) {
         refuse("{}: is one of the files of the run {}. Choose another name.", file, run->root());
     }
-    if (!hasContent(file) || isUnchangedOutput(file, kind)) {
+    if (!hasContent(file) || isUnchangedOutput(file, receiptWord(kind))) {
         return false;
     }
     if (hasCheckpointEnding(file)) {
@@ -80,9 +64,7 @@ Output::Output(fs::path file, OutputKind kind, bool force, const std::vector<std
 
 void Output::writeReceipt() const {
     if (hasContent(file_)) {
-        std::error_code ignored; // Without a receipt, the next output only asks for --force.
-        fs::create_directories(receiptOf(file_).parent_path(), ignored);
-        std::ofstream(receiptOf(file_)) << receiptWord(kind_) << ' ' << checksumOf(file_) << '\n';
+        headroom::writeReceipt(file_, receiptWord(kind_));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/paths.h"
 #include "experiment/keys.h"
 #include "runs/folder_claim.h"
+#include "runs/server_record.h"
 
 namespace headroom {
 namespace {
@@ -20,6 +21,9 @@ void requireFreeFolder(const fs::path& folder) {
         refuse("{}: already holds a run, which is never overwritten. Choose another folder, or continue with "
                "`headroom-cli resume {}`.",
                folder, shellQuoted(folder.string()));
+    }
+    if (isStillOnServer(folder)) {
+        refuse("{}: belongs to a job on {}. Choose another folder.", folder, hostOfMirror(folder));
     }
     if (std::error_code ignored; fs::exists(folder / crossValidationName, ignored)) {
         refuse("{}: holds a cross-validation, which is never overwritten. Choose another folder.", folder);

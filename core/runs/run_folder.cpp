@@ -5,6 +5,7 @@
 #include "runs/checkpoint_store.h"
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
+#include "runs/server_record.h"
 
 #include <fstream>
 
@@ -51,7 +52,7 @@ std::optional<RunFolder> RunFolder::ownerOf(const fs::path& file) {
                         run.foldLists(),        run.tensorBoard(),
                         run.checkpoints(),      run.scoresFile("validation"),
                         run.scoresFile("test"), folds};
-        for (const char* name : {processLogName, claimLockName, heartbeatName, stopName}) {
+        for (const char* name : {processLogName, claimLockName, heartbeatName, stopName, serverRecordName}) {
             own.push_back(folder / name);
         }
         if ((real.filename().string().starts_with("evaluation-") || isScoresName(real.filename())) &&

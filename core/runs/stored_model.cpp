@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "experiment/keys.h"
 #include "runs/checkpoint_store.h"
+#include "runs/server_record.h"
 #include "tasks/several_heads.h"
 #include "tasks/task.h"
 
@@ -85,6 +86,10 @@ ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Mon
         return locateModel(source, part, monitor, settings.language);
     }
     const auto checkpoint = checkpointNamed(*run, source);
+    if (lacksWeights(run->root()) && (!checkpoint || RunFolder(source).exists())) { // Earlier ones serve only by name.
+        refuse("{}: its weights are on {}. Bring them with `headroom-cli bring {}`, or on the Results page.", source,
+               hostOfMirror(run->root()), shellQuoted(run->root().string()));
+    }
     if (!checkpoint) {
         refuse("{0}: the run has no checkpoint yet. Let it finish an epoch, or run `headroom-cli resume {1}`.", source,
                shellQuoted(source));

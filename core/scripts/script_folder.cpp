@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "runs/folder_claim.h"
 #include "runs/run_folder.h"
+#include "runs/server_record.h"
 
 namespace headroom {
 namespace {
@@ -103,7 +104,8 @@ bool isScriptAlive(const fs::path& folder) {
 bool holdsOnlyWatch(const fs::path& folder) {
     return std::ranges::all_of(fs::directory_iterator(folder), [&](const fs::path& path) {
         return isLane(path) || path == hookErrorsOf(folder) ||
-               std::ranges::count(std::array{watchRecordName, processLogName, claimLockName, heartbeatName, stopName},
+               std::ranges::count(std::array{watchRecordName, processLogName, claimLockName, heartbeatName, stopName,
+                                             serverRecordName, owedStopName},
                                   path.filename()) > 0;
     });
 }

@@ -23,6 +23,8 @@ std::vector<CacheUse> knownCaches() {
         {"soundings", own / "soundings", "Audio lengths and levels", "A dataset takes longer to open, once."},
         {"maps", own / "maps", "The vectors that maps are drawn from",
          "A map passes its clips through the model again."},
+        {"servers", own / "servers", "Logs and clips from servers", "They are fetched again when they are opened."},
+        {"programs", own / "programs", "What the portable file has unpacked", ""},
         {"demo", own / "demo", "The demo, with its runs", "It goes to the trash, and the demo is made anew."},
         {"libtorch", own / "libtorch", "The downloaded LibTorch", "It may have to be downloaded again for training."},
         {"build", own / ("torch-" + neededTorchVersion()), "The torch that packaging/build compiles against", ""},
@@ -51,7 +53,9 @@ std::vector<CacheUse> listCaches() {
     for (CacheUse& cache : caches) {
         cache.bytes = folderBytes(cache.folder);
     }
-    std::erase_if(caches, [](const CacheUse& cache) { return cache.name == "build" && cache.bytes == 0; });
+    std::erase_if(caches, [](const CacheUse& cache) {
+        return (cache.name == "build" || cache.name == "programs") && cache.bytes == 0;
+    });
     return caches;
 }
 

@@ -58,11 +58,11 @@ void requireUsableClips(const Dataset& dataset, const DataSettings& settings) {
     }
 }
 
-void loadData(Job& job, const ModelSpec& spec, const Monitor& monitor) {
+void loadData(Job& job, const ModelSpec& spec, const ClipLister& list, const Monitor& monitor) {
     DataSettings& settings = job.experiment.data;
     const KeptClips kept = settings.keptClips.empty() ? KeptClips() : readKeptClips(settings.keptClips);
     settings.firstFormat = !kept.empty() && kept.front().firstFormat;
-    Dataset& dataset = job.dataset = listClips(settings, monitor);
+    Dataset& dataset = job.dataset = list ? list(settings, monitor) : listClips(settings, monitor);
     if (!dataset.whyUnlabelled.empty()) {
         refuse("{}", dataset.whyUnlabelled);
     }
@@ -257,7 +257,8 @@ ModelPlan planModel(const Experiment& given, const ModelSpec& ownSpec, std::vect
     return model;
 }
 
-Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor) {
+Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor,
+                const ClipLister& list) {
     requireComplete(experiment);
     const ModelSpec spec =
         withRoomFor(withOverrides(readModelSpec(description), experiment.model, experiment.task), experiment.heads);
@@ -266,7 +267,7 @@ Job describeJob(const Experiment& experiment, const ModelFiles& description, con
     Job job{experiment};
     job.experiment.data.hasClasses = experiment.task.readsClasses();
     job.experiment.data.mayLackTargets = !experiment.heads.empty();
-    loadData(job, spec, monitor);
+    loadData(job, spec, list, monitor);
     fitTaskToData(job, spec);
     noteLongClips(job);
     noteIdleSettings(job);

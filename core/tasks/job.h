@@ -38,8 +38,12 @@ struct Job {
     [[nodiscard]] std::string dataFingerprint() const;
 };
 
+/// Stands in for listClips().
+using ClipLister = std::function<Dataset(const DataSettings&, const Monitor&)>;
+
 /// Finds every fault of the input that can be found without the model's weights. The job's weights are random.
-Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor = {});
+Job describeJob(const Experiment& experiment, const ModelFiles& description, const Monitor& monitor = {},
+                const ClipLister& list = {});
 /// Gives the job its checkpoint.
 void attachWeights(Job& job, const ModelFiles& files, bool resumes = false);
 

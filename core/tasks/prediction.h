@@ -20,6 +20,7 @@ struct TimeSpan {
 struct TimedText {
     TimeSpan span;
     std::string text;
+    bool followsSpace = true;
 };
 
 constexpr const char* similarityName = "similarity_to_first";
@@ -42,11 +43,5 @@ struct Prediction {
         return probabilities.empty() ? scores[place].second : probabilities[place];
     }
 };
-
-/// Whether a token is of a script that puts no spaces between words: Chinese characters and kana.
-inline bool isUnspaced(std::string_view token) {
-    const unsigned lead = token.empty() ? 0 : static_cast<unsigned char>(token.front());
-    return lead >= 0xE3 && lead <= 0xE9; // U+3000 to U+9FFF in UTF-8.
-}
 
 } // namespace headroom

@@ -20,7 +20,9 @@ namespace {
 void addListedClips(std::vector<Clip>& clips, std::vector<Notice>& notices, const DataSettings& settings,
                     const Monitor& monitor) {
     Dataset dataset = listClips(settings, monitor);
-    if (!settings.filters.empty()) { // One may ask for lengths.
+    dataset.notices.clear();
+    std::ranges::copy(dataset.allNotices(), std::back_inserter(notices)); // Those of the importers, on what was read.
+    if (!settings.filters.empty()) {                                      // One may ask for lengths.
         readAudio(dataset, settings, {.samples = 0}, monitor);
     }
     if (const Counts leftOut = summarize(dataset.clips).leftOut; !leftOut.empty()) {

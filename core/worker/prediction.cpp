@@ -1,6 +1,7 @@
 #include "worker/jobs.h"
 
 #include "analysis/calibration.h"
+#include "audio/silence.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "batches/crops.h"
@@ -41,6 +42,7 @@ public:
                 continue;
             }
             header.tables.push_back(sheet->table.file);
+            std::ranges::copy(sheet->annotationFiles, std::back_inserter(header.tables));
             std::set<std::string> taken;
             for (std::size_t column = 0; column < sheet->table.columns.size(); ++column) {
                 std::string name = sheet->table.columns[column];
@@ -127,9 +129,6 @@ public:
         for (std::size_t clip = 0; clip < clips_.size(); ++clip) {
             planClip(clip, lengths);
         }
-        if (header_.isOverTime && transcribes()) { // It would shift the words' times.
-            job_.model.spec.trimDecibels.reset();
-        }
         const auto take = [&](std::size_t reading, const ClipOutputs& outputs) {
             answer(readings_[reading], outputs, columns);
         };
@@ -185,6 +184,7 @@ private:
             const auto [place, isNew] = places.emplace(path, header_.recordings.size());
             header_.recordings.insert(header_.recordings.end(), isNew ? 1 : 0, {path});
             const double start = places_.emplace_back(ClipPlace{place->second, Excerpts(clip).startSeconds()}).start;
+            header_.recordings[place->second].lastClip = places_.size() - 1;
             double& end = header_.recordings[place->second].seconds;
             end = std::max(end, start + clip.audio.seconds());
             header_.isOverTime = header_.isOverTime || isOverTime(clip);
@@ -242,13 +242,25 @@ private:
         return prediction;
     }
 
+    /// What the model does not hear of a reading's start.
+    [[nodiscard]] double trimmedSeconds(const Reading& reading) const {
+        const Clip& audio = job_.clips[static_cast<std::size_t>(&reading - readings_.data())];
+        const AudioFormat format = job_.model.spec.audioFormat();
+        const int rate = format.window.sampleRate;
+        if (!format.trimDecibels || audio.audio.samplesAt(rate) > std::max(job_.wholeSamples, job_.mostSamples)) {
+            return 0;
+        }
+        Waveform samples = readMono(audio.source(), rate, monitor_);
+        return static_cast<double>(trimSilence(samples, *format.trimDecibels, format.window)) / rate;
+    }
+
     /// Queues a transcript for each of the reading's windows.
     void transcribe(std::size_t head, const Reading& reading, const ClipOutputs& outputs) {
         Prediction whole = interpret(head, outputs);
-        const double length = reading.heard.length();
+        const TimeSpan heard{reading.heard.start + trimmedSeconds(reading), reading.heard.end};
+        const double length = heard.length();
         for (TimedText& word : whole.words) { // Whisper's padding has frames too.
-            word.span =
-                shifted({std::min(word.span.start, length), std::min(word.span.end, length)}, reading.heard.start);
+            word.span = shifted({std::min(word.span.start, length), std::min(word.span.end, length)}, heard.start);
         }
         const auto windows = std::span(windows_).subspan(reading.firstWindow, reading.endWindow - reading.firstWindow);
         for (std::vector<TimedText>& words : dealWords(std::move(whole.words), windows)) {

@@ -52,8 +52,8 @@ endif()
 # The terms of the code that headers bring into the programs.
 install(FILES LICENSE DESTINATION share/doc/headroom RENAME copyright)
 install(FILES docs/third-party.md DESTINATION share/doc/headroom)
-foreach(package libboost1.81-dev libcereal-dev libcli11-dev libeigen3-dev libfmt-dev libgloo-dev libhnswlib-dev
-        libkissfft-dev libprotozero-dev libtomlplusplus-dev nlohmann-json3-dev)
+foreach(package libboost1.81-dev libboost1.83-dev libcereal-dev libcli11-dev libeigen3-dev libfmt-dev libgloo-dev
+        libhnswlib-dev libkissfft-dev libprotozero-dev libtomlplusplus-dev nlohmann-json3-dev)
     file(REAL_PATH /usr/share/doc/${package}/copyright terms)
     install(FILES "${terms}" DESTINATION share/doc/headroom/licences RENAME ${package} OPTIONAL)
 endforeach()

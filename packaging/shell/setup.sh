@@ -16,17 +16,18 @@ fail() {
 
 # install_packages LIST: installs those of packaging/LIST that are missing.
 install_packages() {
-    local package missing=() as_root=()
+    local package missing=() as_root=() release=12
     if ! command -v apt-get >/dev/null; then
         say "No apt here. Taking it that the equivalents of packaging/$1 are installed."
         return
     fi
+    ! grep -qs '^13' /etc/debian_version || release=13
     local installed
     # shellcheck disable=SC2016 # dpkg-query expands these.
     installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
     while read -r package; do
         grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
-    done < <(grep -v '^#' "$root/packaging/$1")
+    done < <(awk -v "release=$release" '/^[^#]/ && (NF == 1 || $2 == release) { print $1 }' "$root/packaging/$1")
     ((${#missing[@]})) || return 0
     say "Installing with apt: ${missing[*]}"
     if ((EUID != 0)); then
@@ -96,6 +97,8 @@ find_arrow() {
     fi
 }
 
+is_pinned_compiler() { [[ $("${CXX:-c++}" -dumpversion) == 12 ]]; }
+
 is_pinned_torch() { [[ $HEADROOM_TORCH == "$cache/torch-$pinned_torch/torch" && $(uname -m) == x86_64 ]]; }
 
 # Sets `tools` to a Python environment with the linters and Transformers, beside the torch that the build uses.
@@ -126,6 +129,25 @@ find_nvrtcs() {
             mv "$target.partial" "$target"
         fi
     done
+}
+
+# Sets `sshd` to an OpenSSH server for the tests, or to nothing. Debian's is only unpacked, since installing it would open
+# this machine's port 22.
+find_sshd() {
+    local target
+    if ! command -v apt-get >/dev/null; then
+        sshd=$(PATH=$PATH:/usr/sbin command -v sshd || true)
+        return
+    fi
+    target=$cache/sshd-$(cut -d. -f1 /etc/debian_version | tr / -)
+    sshd=$target/usr/sbin/sshd
+    [[ ! -d $target ]] || return 0
+    say "Unpacking OpenSSH's server in $target"
+    rm -rf "$target.partial"
+    mkdir -p "$target.partial"
+    (cd "$target.partial" && apt-get download -qq -o "APT::Sandbox::User=$(id -un)" openssh-server >&2 && dpkg-deb -x ./*.deb .) ||
+        fail "openssh-server could not be downloaded. Run apt-get update as root, and try again."
+    mv "$target.partial" "$target"
 }
 
 # A compiler takes up to 3 GiB, so memory limits the jobs as well as cores do.

@@ -55,6 +55,14 @@ private Q_SLOTS:
         QCOMPARE(expectedCalibrationError(decisions), (std::abs(2.85 - 2) + 0.45) / 4);
     }
 
+    void aHeldOutClipIsAsSureAsItsLeastCertainTag() {
+        ScoredClip clip;
+        clip.tags = {{.probability = 0.99F, .isTrue = true, .isPredicted = true},
+                     {.probability = 0.45F, .isTrue = true}};
+        const std::vector<Decision> answers = answersOf({&clip, 1}, 1);
+        QVERIFY(answers.size() == 1 && std::abs(answers[0].confidence - 0.55) < 1e-6 && !answers[0].isRight);
+    }
+
     void theLeastCertainTagIsTheConfidence() {
         Prediction prediction{.scores = {{"a", 1}, {"b", 0.2}, {"c", 0}}, .labels = {"a"}};
         calibrate(prediction, Answer::Tags, 2);

@@ -79,7 +79,7 @@ def gap_to_prediction(output, about, prediction):
     if about["task"] == "multilabel":
         chosen = output.sigmoid() > torch.tensor(about["thresholds"])
         assert list(itertools.compress(about["labels"], chosen)) == prediction["labels"]
-        return gap(output, ours.logit())
+        return gap(output.clamp(max=6), ours.logit().clamp(max=6))  # Nearer to 1, fp32 has rounded the probability.
     return gap(output, ours)
 
 

@@ -120,13 +120,15 @@ def test_a_timeline_is_nearly_as_right_as_its_clips(headroom, emotions, joined, 
 
 
 @full
-@pytest.mark.parametrize("cut", [["--timeline"], ["--every", "2"], []])
-def test_an_hour_takes_a_gibibyte_and_six_times_ten_minutes(emotions, joined, tmp_path, cut):
+@pytest.mark.parametrize(
+    ("model", "cut"), [(None, ["--timeline"]), (None, ["--every", "2"]), (None, []), (W2V, ["--timeline"])]
+)
+def test_an_hour_takes_less_than_a_gibibyte(emotions, joined, tmp_path, model, cut):
     measured = {}
     for minutes in (10, 60):
         audio, peak = tmp_path / f"{minutes}.flac", tmp_path / "peak"
         soundfile.write(audio, np.resize(joined[0], minutes * 60 * RATE), RATE)
-        command = [os.environ["HEADROOM_CLI"], "predict", emotions, audio, *cut, "--out", tmp_path / "rows.csv"]
+        command = [os.environ["HEADROOM_CLI"], "predict", model or emotions, audio, *cut, "--out", tmp_path / "a.csv"]
         start = time.monotonic()
         subprocess.run(["time", "-f", "%M", "-o", peak, *command, "--set=device.use=cpu"], check=True)
         measured[minutes] = (time.monotonic() - start, int(peak.read_text()) / 1024)

@@ -152,7 +152,9 @@ private Q_SLOTS:
     void wordsHaveTheTimesOfTheirTokens() {
         const Vocabulary vocabulary({"<pad>", "|", "a", "b", "你", "好"}, 0);
         const auto words = vocabulary.wordsOf(std::vector<std::size_t>{0, 2, 2, 0, 2, 1, 0, 1, 3, 0, 4, 5, 5}, 0.5);
-        QCOMPARE(joinWords(words), "aa b 你好");
+        QCOMPARE(joinWords(words), "aa b你好");
+        const Vocabulary marks({"<pad>", "|", "2", "，", "你", "好"}, 0);
+        QCOMPARE(joinWords(marks.wordsOf(std::vector<std::size_t>{4, 5, 3, 2, 4, 1, 5}, 0.5)), "你好，2你 好");
         QCOMPARE(words.size(), 4U);
         QVERIFY(words[0].span == TimeSpan({0.5, 2.5}) && words[3].span == TimeSpan({5.5, 6.5}));
         const auto dealt = dealWords(words, std::vector<TimeWindow>{{{0, 1}}, {{3, 5}}, {{5, 6}}});

@@ -130,6 +130,46 @@ private Q_SLOTS:
         VERIFY_CONTAINS(refusalOf([&] { saved(predicted, "a.xlsx"); }), "must be one of .csv (CSV)");
     }
 
+    void aModelsGuessesAreNotItsFoldersLabelsUntilTheyAreEdited() {
+        const fs::path folder = scratch_ / "talks";
+        fs::create_directory(folder);
+        for (const char* name : {"a.wav", "b.wav"}) {
+            fs::copy_file(talk_, folder / name);
+        }
+        saved(predictClips(settings_, {folder / "a.wav"}), folder / "a-predictions.csv");
+        QVERIFY(bytesOf(folder / "a-predictions.csv").starts_with("\xEF\xBB\xBFpath,"));
+        saved(predictClips(settings_, {folder}, {}, {0}), folder / "{name}.TextGrid");
+        const Predicted again = predictClips(settings_, {folder});
+        QVERIFY(again.rows.size() == 2 && again.rows[1].span.length() == 7);
+        VERIFY_CONTAINS(again.notices.at(0).message, "2 annotation files are left out");
+        for (const char* name : {"a.TextGrid", "b.TextGrid"}) {
+            scratch_.write(folder / name, bytesOf(folder / name) + "\n");
+        }
+        QCOMPARE(predictClips(settings_, {folder}).rows.size(), 4U);
+        VERIFY_CONTAINS(cli({"predict", run_, folder, "--out", folder / "{name}.TextGrid", "--force"}).json.dump(),
+                        "the data is read from");
+    }
+
+    void aRecordingThatATableComesBackToKeepsAllItsRows() {
+        fs::copy_file(talk_, scratch_ / "other.wav");
+        const std::string parts =
+            scratch_.write("turns.csv", "path,start,end\ntalk.wav,1,3\nother.wav,1,3\ntalk.wav,5,7\n");
+        const Predicted predicted = predictClips(settings_, {parts}, {}, {0});
+        QCOMPARE(splitList(bytesOf(saved(predicted, "turns/{name}.txt").at(0)), '\n').size(), 2U);
+    }
+
+    void wordsKeepTheirTimesWhenSilenceIsTrimmed() {
+        const Scratch scratch;
+        Experiment experiment = taskExperiment(scratch, "ctc");
+        experiment.model.taps = {"0"};
+        experiment.data.trimDecibels = 30;
+        experiment.train = {.maxSteps = 1, .learningRate = 0};
+        Watched().train(experiment, scratch / "run");
+        const auto words =
+            predictClips({.model = {.source = scratch / "run"}, .device = settings_.device}, {talk_}).clips.at(0).words;
+        QVERIFY(!words.empty() && words.front().span.start >= 0.97 && words.back().span.end > 6.8);
+    }
+
     void rowsAreOnTheDiskAsTheyComeAndAFailureLosesNone() {
         const Predicted predicted = predictClips(settings_, {scratch_ / "audio/low"});
         const fs::path name = saved(predicted, "rows.tsv").at(0);

@@ -80,13 +80,18 @@ private Q_SLOTS:
         QTRY_COMPARE(plot->xAxis->range().upper, 32);
         plot->replot();
         const QImage picture = plot->grab().toImage();
-        const auto isBar = [&](double seconds, double strip) {
-            const auto* lane = qobject_cast<QCPAxisRect*>(plot->plotLayout()->element(1, 0));
-            return picture.pixelColor(qRound(plot->xAxis->coordToPixel(seconds)),
-                                      qRound(lane->axis(QCPAxis::atLeft)->coordToPixel(strip + 0.7))) ==
-                   inkColor(Ink::Blue, plot);
+        const auto barAt = [&](double seconds, int strip) {
+            const QCPAxis* axis = qobject_cast<QCPAxisRect*>(plot->plotLayout()->element(1, 0))->axis(QCPAxis::atLeft);
+            int height = 0;
+            for (int y = qRound(axis->coordToPixel(strip)); y < qRound(axis->coordToPixel(strip + 1)); ++y) {
+                height += picture.pixelColor(qRound(plot->xAxis->coordToPixel(seconds)), y) == inkColor(Ink::Blue, plot)
+                              ? 1
+                              : 0;
+            }
+            return height;
         };
-        QVERIFY(isBar(6.5, 0) && !isBar(6.5, 1) && isBar(10.5, 1) && !isBar(8.5, 0) && !isBar(8.5, 1));
+        QVERIFY(barAt(6.5, 0) > barAt(6.5, 1) && barAt(10.5, 1) > barAt(10.5, 0) + 5 &&
+                barAt(8.5, 0) + barAt(8.5, 1) == 0);
         QCOMPARE(clippingFaults(window_.get()), QStringList());
 
         Q_EMIT plot->picked(14);
@@ -107,6 +112,7 @@ private Q_SLOTS:
         find<QPushButton>("predict again")->click();
         QTRY_VERIFY_WITH_TIMEOUT(text("predictions problem").find("no trained head") != std::string::npos, patience);
         QCOMPARE(predictions().rowCount(), 8);
+        QCOMPARE(text("predictions status"), "8 rows from before.");
     }
 };
 

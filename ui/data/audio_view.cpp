@@ -1,5 +1,6 @@
 #include "ui/data/audio_view.h"
 
+#include "remote/server_data.h"
 #include "ui/common/widgets.h"
 #include "ui/data/clip_plot.h"
 
@@ -34,15 +35,30 @@ AudioView::AudioView(const QString& name, const QString& buttonName)
     });
 }
 
-void AudioView::setSource(std::optional<AudioSource> source) {
-    source_ = std::move(source);
+void AudioView::setSource(const std::optional<AudioSource>& source, const std::optional<Server>& holder) {
+    source_ = holder ? std::nullopt : source;
     player_->stop();
     drawing_.cancel();
+    fetched_.reset();
+    playsOnceFetched_ = false;
     info_ = {};
     play_->setEnabled(source_.has_value());
     plot_->setPicture({}, true);
     plot_->setCursorAt(0);
-    draw(0, INFINITY);
+    source&& holder ? fetch(*source, *holder) : draw(0, INFINITY);
+}
+
+void AudioView::fetch(const AudioSource& source, const Server& holder) {
+    drawing_.start({}, [this, source, holder](const Monitor& monitor) {
+        return [this, audio = std::make_shared<const ClipAudio>(holder, source, monitor)] {
+            const bool plays = playsOnceFetched_;
+            setSource(audio->source());
+            fetched_ = audio;
+            if (plays) {
+                play();
+            }
+        };
+    });
 }
 
 void AudioView::setModelRate(int sampleRate) {
@@ -56,6 +72,8 @@ void AudioView::togglePlaying() {
         player_->stop();
     } else if (play_->isEnabled()) {
         play();
+    } else {
+        playsOnceFetched_ = !playsOnceFetched_;
     }
 }
 

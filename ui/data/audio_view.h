@@ -1,5 +1,6 @@
 #pragma once
 
+#include "remote/server.h"
 #include "ui/data/player.h"
 #include "ui/state/background_task.h"
 
@@ -9,6 +10,7 @@ class QPushButton;
 
 namespace headroom {
 
+class ClipAudio;
 class ClipPlot;
 
 /// A clip to see and to hear. The spectrogram has the band that the model hears.
@@ -19,8 +21,8 @@ public:
     /// `name` starts the names of its plot and its player.
     AudioView(const QString& name, const QString& buttonName);
 
-    /// Nothing empties it.
-    void setSource(std::optional<AudioSource> source);
+    /// Nothing empties it. With a `holder`, the clip is first fetched from that server.
+    void setSource(const std::optional<AudioSource>& source, const std::optional<Server>& holder = {});
     void setModelRate(int sampleRate);
     void togglePlaying();
     /// Shows that stretch, and puts the cursor at its start. What is playing goes on from there.
@@ -41,11 +43,14 @@ signals:
     void stopped(const QString& problem);
 
 private:
+    void fetch(const AudioSource& source, const Server& holder);
     void draw(double fromSeconds, double toSeconds);
     void play();
     void moveCursor(double seconds);
 
     std::optional<AudioSource> source_;
+    std::shared_ptr<const ClipAudio> fetched_;
+    bool playsOnceFetched_ = false;
     int modelRate_ = 0;
     AudioInfo info_;
     QPushButton* play_;

@@ -53,7 +53,8 @@ void ClipView::showClip(std::shared_ptr<const DataView> view, std::size_t id) {
     id_ = id;
     if (!sameClip) {
         const Clip* clip = view_ ? &view_->dataset.clips[id_] : nullptr;
-        audio_->setSource(clip == nullptr || clip->path.empty() ? std::nullopt : std::optional(clip->source()));
+        audio_->setSource(clip == nullptr || clip->path.empty() ? std::nullopt : std::optional(clip->source()),
+                          workbench_.dataHolder());
     }
     describe();
 }

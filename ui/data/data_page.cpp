@@ -1,6 +1,7 @@
 #include "ui/data/data_page.h"
 
 #include "base/text.h"
+#include "remote/server_data.h"
 #include "ui/common/widgets.h"
 #include "ui/data/audit_tab.h"
 #include "ui/data/clip_list.h"
@@ -14,6 +15,7 @@
 #include "ui/data/source_list.h"
 #include "ui/data/splits_tab.h"
 #include "ui/forms/key_form.h"
+#include "ui/server/server_browser.h"
 
 #include <QBoxLayout>
 #include <QFileDialog>
@@ -30,8 +32,9 @@
 namespace headroom {
 namespace {
 
-QString describeData(const DataView& view) {
-    QString text = qt(view.dataset.title() + ": " + describeSummary(view.summary));
+QString describeData(const DataView& view, const std::optional<Server>& holder) {
+    QString text =
+        qt(view.dataset.title() + (holder ? " on " + holder->host : "") + ": " + describeSummary(view.summary));
     if (!view.split.train.empty()) {
         text += QObject::tr(" Split: %1 training, %2 validation, %3 test.")
                     .arg(view.split.train.size())
@@ -142,6 +145,21 @@ void DataPage::chooseFolder() {
     }
 }
 
+void DataPage::openOnServer(const std::string& path) {
+    if (Server server = workbench_.server().value(); server.data != DataPlace::There && existsHere(path)) {
+        if (!userAgrees(this, tr("Both machines have that path"),
+                        tr("%1 is on this machine too. Take all paths of data as %2's? Run > Choose a Server changes "
+                           "that back.")
+                            .arg(qt(path), qt(server.host)),
+                        tr("Use the server's"))) {
+            return;
+        }
+        server.data = DataPlace::There;
+        workbench_.serverChoice().choose(server);
+    }
+    workbench_.setDataSource({path});
+}
+
 QPushButton* DataPage::makeAddButton() {
     auto* button = new QPushButton(tr("Add dataset"));
     button->setObjectName("add dataset");
@@ -151,6 +169,15 @@ QPushButton* DataPage::makeAddButton() {
                     [this] { workbench_.addDataSources(askForTables(this, tr("Add a table of clips"))); });
     menu->addAction(tr("A folder…"), this,
                     [this] { workbench_.addDataSources(askForFolder(this, tr("Add a folder of audio"))); });
+    QAction* there = menu->addAction(tr("On the server…"), this, [this] {
+        const auto add = [this](const std::string& path) { workbench_.addDataSources({path}); };
+        (new ServerBrowser(workbench_.server().value(), {}, add, this))->open();
+    });
+    connect(menu, &QMenu::aboutToShow, this, [this, menu, there] { // All the data is read on one machine.
+        for (QAction* action : menu->actions()) {
+            action->setVisible((action == there) == workbench_.dataHolder().has_value());
+        }
+    });
     button->setMenu(menu);
     const auto follow = [this, button] { button->setEnabled(!workbench_.experiment().data.sources.empty()); };
     connect(&workbench_, &Workbench::experimentChanged, button, follow);
@@ -167,6 +194,8 @@ QWidget* DataPage::makeForm() {
     row->addWidget(makeButton(tr("Open table…"), "open table", [this] { chooseTable(); }));
     row->addWidget(makeButton(tr("Open folder…"), "open folder", [this] { chooseFolder(); }));
     form->addWidget(buttons);
+    form->addWidget(makeBrowseButton(workbench_.serverChoice(), "open data on server",
+                                     [this](const std::string& path) { openOnServer(path); }));
     form->addWidget(makeAddButton());
     form->addWidget(new SourceList(workbench_));
     form->addWidget(new SourceChoiceRow(workbench_));
@@ -300,7 +329,7 @@ void DataPage::refresh() {
     QStringList problems = shown_ && !hasFailed ? describeObstacles(*shown_) : QStringList(task.problem());
     problems.removeAll(QString());
     setTextOrHide(problem_, problems.join('\n'));
-    status_->setText(shown_ ? describeData(*shown_) : task.activity());
+    status_->setText(shown_ ? describeData(*shown_, workbench_.dataHolder()) : task.activity());
     refreshStatus();
     refreshTitles();
     QTimer::singleShot(0, this, &DataPage::makeRoomForClasses); // Once the page is laid out.

@@ -35,6 +35,7 @@ public:
 private:
     void showEvent(QShowEvent* event) override;
     QWidget* makeForm();
+    void openOnServer(const std::string& path);
     QPushButton* makeAddButton();
     void fillBody();
     void linkMap();

@@ -87,7 +87,7 @@ void MapTab::connectParts() {
     }
     connect(&workbench_, &Workbench::modelChanged, this, &MapTab::refresh);
     connect(&run_, &RunController::updated, this,
-            [this] { run_.isActive() && drawing_.isBusy() ? drawing_.cancel() : refresh(); });
+            [this] { run_.usesDevice() && drawing_.isBusy() ? drawing_.cancel() : refresh(); });
 }
 
 std::size_t MapTab::tap() const {
@@ -95,11 +95,12 @@ std::size_t MapTab::tap() const {
 }
 
 void MapTab::draw() {
-    drawing_.start(tr("Starting…"), [this, view = view_, experiment = workbench_.experiment()](const Monitor& monitor) {
+    drawing_.start(tr("Starting…"), workbench_.withDataHere([this, view = view_, experiment = workbench_.experiment()](
+                                                                const Monitor& monitor) {
         return [this, map = std::make_shared<const ClipMap>(mapClips(view->dataset, experiment, monitor))] {
             workbench_.dataStore().setMap(map);
         };
-    });
+    }));
 }
 
 void MapTab::setView(std::shared_ptr<const DataView> view) {
@@ -240,7 +241,7 @@ void MapTab::refresh() {
     }
     const bool hasModel = workbench_.modelSpec().has_value();
     draw_->setText(drawing_.isBusy() ? tr("Cancel") : (map_ ? tr("Draw again") : tr("Draw the map")));
-    draw_->setEnabled(drawing_.isBusy() || (view_ && hasModel && !run_.isActive()));
+    draw_->setEnabled(drawing_.isBusy() || (view_ && hasModel && !run_.usesDevice()));
     save_->setEnabled(colouring_ && layouts_.contains(tap()));
     colour_->setEnabled(hasMap());
     tap_->setEnabled(hasMap());

@@ -5,8 +5,11 @@
 #include "base/text.h"
 #include "memory/doctor/diagnosis_wording.h"
 #include "memory/doctor/log_follower.h"
+#include "remote/bring.h"
 #include "ui/common/widgets.h"
 #include "ui/doctor/diagnosis_view.h"
+#include "ui/server/server_browser.h"
+#include "ui/state/server_choice.h"
 
 #include <QApplication>
 #include <QBoxLayout>
@@ -65,7 +68,7 @@ QString textToShow(const fs::path& path) {
 
 } // namespace
 
-DoctorPage::DoctorPage()
+DoctorPage::DoctorPage(const ServerChoice& choice)
     : editor_(new LogEditor(*this)), input_(makeLabel({}, "doctor input")),
       copy_(makeButton(tr("Copy the diagnosis"), "copy diagnosis",
                        [this] { QApplication::clipboard()->setText(qt(describeDiagnosis(result_->diagnosis))); })),
@@ -90,6 +93,9 @@ DoctorPage::DoctorPage()
     auto* tools = new QHBoxLayout;
     tools->addWidget(makeButton(tr("Paste"), "paste log", [this] { paste(QApplication::clipboard()->text()); }));
     tools->addWidget(makeButton(tr("Open…"), "open log", choose));
+    tools->addWidget(makeBrowseButton(choice, "open log on server", [this, &choice](const std::string& path) {
+        openOn(choice.server().value(), path);
+    }));
     tools->addWidget(makeButton(tr("Clear"), "clear log", [this] { paste({}); }));
     tools->addWidget(input_, 1);
     tools->addWidget(timeline_);
@@ -128,12 +134,26 @@ void DoctorPage::open(const fs::path& path) {
         if (std::error_code ignored; fs::is_regular_file(path, ignored) && isReadAsLog(path)) {
             return readMore(path, std::make_shared<LogFollower>(path), monitor);
         }
-        const auto result = std::make_shared<const Examination>(examine(path, std::nullopt, monitor));
-        return [this, name, result, text = result->timeline ? QString() : textToShow(path)] {
-            setInput(text, name);
-            showResult(name, result);
-        };
+        return readWhole(path, name, monitor);
     });
+}
+
+void DoctorPage::openOn(const Server& server, const std::string& path) {
+    stopFollowing();
+    const QString name = qt(server.host + ": " + fs::path(path).filename().string());
+    setInput({}, name);
+    result_.reset();
+    task_.start(tr("Reading…"), [this, server, path, name](const Monitor& monitor) {
+        return readWhole(bringToCache(server, path, monitor), name, monitor);
+    });
+}
+
+std::function<void()> DoctorPage::readWhole(const fs::path& path, const QString& name, const Monitor& monitor) {
+    const auto result = std::make_shared<const Examination>(examine(path, std::nullopt, monitor));
+    return [this, name, result, text = result->timeline ? QString() : textToShow(path)] {
+        setInput(text, name);
+        showResult(name, result);
+    };
 }
 
 std::function<void()> DoctorPage::readMore(const fs::path& path, const std::shared_ptr<LogFollower>& follower,

@@ -14,13 +14,15 @@ namespace headroom {
 
 class DiagnosisView;
 class LogFollower;
+class ServerChoice;
+struct Server;
 
 /// Any log, snapshot or run, and what the doctor makes of it.
 class DoctorPage : public QWidget {
     Q_OBJECT
 
 public:
-    DoctorPage();
+    explicit DoctorPage(const ServerChoice& choice);
 
     /// A log is followed as it grows, until something else takes its place or its text is edited.
     void open(const fs::path& path);
@@ -31,7 +33,10 @@ signals:
     void timelineWanted(const QString& name, const Timeline& timeline);
 
 private:
-    /// Runs in the background, and returns what shows its findings.
+    /// It is copied once, and not followed.
+    void openOn(const Server& server, const std::string& path);
+    // These two run in the background, and return what shows their findings.
+    std::function<void()> readWhole(const fs::path& path, const QString& name, const Monitor& monitor);
     std::function<void()> readMore(const fs::path& path, const std::shared_ptr<LogFollower>& follower,
                                    const Monitor& monitor);
     void showFollowedText(const QString& text);

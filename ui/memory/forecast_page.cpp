@@ -18,7 +18,7 @@
 namespace headroom {
 
 ForecastPage::ForecastPage(Workbench& workbench, Forecaster& forecaster, const RunController& run)
-    : forecaster_(forecaster),
+    : workbench_(workbench), forecaster_(forecaster),
       view_(new ForecastView([&workbench](const Option& option) { workbench.set(option.key, option.value); })),
       scroller_(new QScrollArea), absence_(makeLabel({}, "no forecast")),
       trial_(makeButton(tr("Measure training time"), "trial", [this] { forecaster_.startTrial(); })),
@@ -64,6 +64,9 @@ void ForecastPage::addSuppositions(KeyForm& form, const Workbench& workbench) {
     for (const Gpu& preset : presetGpus()) {
         gpu->addItem(qt(preset.name));
     }
+    connect(&workbench.serverChoice(), &ServerChoice::chosen, gpu, [gpu, &workbench] {
+        gpu->setItemText(0, workbench.server() ? workbench.serverChoice().host() : tr("This machine"));
+    });
     gpu->setMaxVisibleItems(gpu->count());
     const auto choose = [this, gpu] {
         forecaster_.setGpu(gpu->currentText() == gpu->itemText(0) ? QString() : gpu->currentText());
@@ -100,6 +103,9 @@ void ForecastPage::refreshMeasuring() {
     QStringList lines{task.activity(), task.problem()};
     if (const Forecast* forecast = forecaster_.forecast(); forecast != nullptr && forecast->parallelPlan) {
         lines << tr("These measure one device. Tick only one to use them.");
+    }
+    if (workbench_.server()) {
+        lines << tr("These measure this machine, and runs start on %1.").arg(workbench_.serverChoice().host());
     }
     if (const auto& time = forecaster_.expectedTime()) {
         lines << qt(describeExpectedTime(*time));

@@ -25,6 +25,7 @@ private:
     void refresh();
     void refreshMeasuring();
 
+    const Workbench& workbench_;
     Forecaster& forecaster_;
     ForecastView* view_;
     QScrollArea* scroller_;

@@ -6,6 +6,7 @@
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 #include "ui/doctor/diagnosis_view.h"
+#include "ui/server/server_browser.h"
 #include "ui/state/script_controller.h"
 #include "ui/state/trace_shelf.h"
 #include "ui/state/workbench.h"
@@ -54,6 +55,11 @@ ScriptView::ScriptView(const Workbench& workbench, ScriptController& script, Tra
     layout->addWidget(halves_, 1);
     layout->addWidget(absence_, 1);
     connect(&script, &ScriptController::changed, this, &ScriptView::refresh);
+    connect(&workbench.serverChoice(), &ServerChoice::chosen, this, [this] {
+        const QString host = workbench_.serverChoice().host();
+        start_->setText(host.isEmpty() ? tr("Watch") : tr("Watch on %1").arg(host));
+        directory_->setText(host.isEmpty() ? QDir::currentPath() : "~");
+    });
     connect(lane_, &QComboBox::activated, this, &ScriptView::refreshLanes);
     refresh();
 }
@@ -114,6 +120,12 @@ QWidget* ScriptView::makeLeftHalf() {
 }
 
 void ScriptView::chooseScript() {
+    if (const auto& server = workbench_.server()) {
+        (new ServerBrowser(
+             *server, directory_->text().toStdString(), [this](const std::string& path) { setScript(path); }, this))
+            ->open();
+        return;
+    }
     const QString file = QFileDialog::getOpenFileName(this, tr("Choose a script"), directory_->text(),
                                                       tr("Python (*.py);;All files (*)"));
     if (!file.isEmpty()) {
@@ -144,6 +156,10 @@ void ScriptView::start() {
         request.budgetBytes = parseBudget(budget_->text().toStdString());
     } catch (const Error& error) {
         setTextOrHide(problem_, error.what());
+        return;
+    }
+    if (const auto& server = workbench_.server(); server && !request.command.empty()) {
+        script_.startOn(*server, request, directory_->text().toStdString());
         return;
     }
     const fs::path directory = resolvePath(directory_->text().isEmpty() ? "." : directory_->text().toStdString());

@@ -16,10 +16,11 @@ namespace headroom {
 namespace {
 
 /// Settings that name no usable device are shown on their own pages, and must not keep the list from opening.
-DeviceChoice deviceToJudge(const Experiment& experiment, const QString& gpu) {
+DeviceChoice deviceToJudge(const Workbench& workbench, const QString& name) {
+    const std::vector<Gpu>& there = workbench.serverChoice().gpus();
     try {
-        return expectedDevices(experiment, gpu.isEmpty() ? std::nullopt : std::optional(gpuNamed(gpu.toStdString())))
-            .front();
+        const auto gpu = workbench.server() && !there.empty() ? std::optional(there.front()) : std::nullopt;
+        return expectedDevices(workbench.experiment(), name.isEmpty() ? gpu : gpuNamed(name.toStdString())).front();
     } catch (const Error&) {
         const Experiment defaults;
         return expectedDevice(defaults);
@@ -52,7 +53,7 @@ KnownModelsDialog::KnownModelsDialog(Workbench& workbench, const QString& gpu, Q
     setObjectName("known models dialog");
     setWindowTitle(tr("Well-known models"));
     setAttribute(Qt::WA_DeleteOnClose);
-    const DeviceChoice device = deviceToJudge(workbench.experiment(), gpu);
+    const DeviceChoice device = deviceToJudge(workbench, gpu);
     auto* view = new TextTableView("known models", windowTitle());
     fillModels(*view, fitKnownModels(device));
     const auto current = std::ranges::find(knownModels(), workbench.experiment().model.source, &KnownModel::name);

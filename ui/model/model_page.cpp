@@ -123,7 +123,8 @@ void ModelPage::exportFeatures(const QString& file) {
         return;
     }
     exported_.clear();
-    export_.start(tr("Starting…"), [this, file, settings = workbench_.experiment()](const Monitor& monitor) {
+    export_.start(tr("Starting…"), workbench_.withDataHere([this, file, settings = workbench_.experiment()](
+                                                               const Monitor& monitor) {
         const Output output(pathOf(file), OutputKind::Features, Output::confirmed);
         const FeatureFile written = output.write([&](const fs::path& path) {
             return runJob(FeaturesRequest{settings, {}, path}, monitor);
@@ -134,7 +135,7 @@ void ModelPage::exportFeatures(const QString& file) {
             text += ' ' + qt(notice.message);
         }
         return [this, text] { exported_ = text; };
-    });
+    }));
 }
 
 void ModelPage::refresh() {
@@ -178,7 +179,7 @@ void ModelPage::refresh() {
 
 void ModelPage::refreshExport() {
     exportButton_->setText(export_.isBusy() ? tr("Cancel") : tr("Export hidden states…"));
-    exportButton_->setEnabled(export_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
+    exportButton_->setEnabled(export_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.usesDevice()));
     exportStatus_->setText(export_.activity() + export_.problem() + exported_);
 }
 

@@ -35,7 +35,7 @@ ProbePanel::ProbePanel(Workbench& workbench, const RunController& run)
     connect(&workbench, &Workbench::dataChanged, this, &ProbePanel::refresh);
     connect(&workbench, &Workbench::modelChanged, this, &ProbePanel::refresh);
     connect(&run, &RunController::updated, this,
-            [this] { run_.isActive() && measuring_.isBusy() ? measuring_.cancel() : refresh(); });
+            [this] { run_.usesDevice() && measuring_.isBusy() ? measuring_.cancel() : refresh(); });
     refresh();
 }
 
@@ -49,14 +49,15 @@ void ProbePanel::press() {
         findCosts(true);
         return;
     }
-    measuring_.start(tr("Starting…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
-        return [this, probe = runJob(ProbeRequest{experiment}, monitor)] {
-            probe_ = probe;
-            probing_ = false;
-            findCosts(false);
-            findCosts(true);
-        };
-    });
+    measuring_.start(tr("Starting…"),
+                     workbench_.withDataHere([this, experiment = workbench_.experiment()](const Monitor& monitor) {
+                         return [this, probe = runJob(ProbeRequest{experiment}, monitor)] {
+                             probe_ = probe;
+                             probing_ = false;
+                             findCosts(false);
+                             findCosts(true);
+                         };
+                     }));
 }
 
 void ProbePanel::findCosts(bool timed) {
@@ -94,7 +95,7 @@ void ProbePanel::followExperiment() {
 void ProbePanel::refresh() {
     const bool isTimed = std::ranges::any_of(costs_, [](const TapCost& cost) { return std::isfinite(cost.seconds); });
     start_->setText(measuring_.isBusy() ? tr("Cancel") : (probe_ ? tr("Estimate times") : tr("Probe the layers")));
-    start_->setEnabled(measuring_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
+    start_->setEnabled(measuring_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.usesDevice()));
     start_->setHidden(isTimed);
     take_->setHidden(!probe_);
     keep_->setHidden(!probe_ || !workbench_.experiment().task.pools());

@@ -156,7 +156,7 @@ void PredictPage::predict(const QStringList& paths) {
     request.settings.memory = workbench_.experiment().memory;
     std::ranges::transform(paths, std::back_inserter(request.audio), &QString::toStdString);
     outcome_.clear();
-    saving_.cancel();
+    areRowsCurrent_ = false;
     inbox_ = std::make_shared<Inbox>(); // Work that was cancelled keeps the old one.
     source_ = form_->model();
     task_.start(tr("Starting…"), [this, request, source = source_, inbox = inbox_](const Monitor& monitor) mutable {
@@ -181,6 +181,7 @@ void PredictPage::takeParts() {
     const bool startsAfresh = !parts.empty() && std::holds_alternative<PredictionHeader>(parts.front());
     const bool grows = !parts.empty();
     model_->add(std::move(parts));
+    outcome_ = grows ? QString() : outcome_;
     if (startsAfresh) {
         showHeader();
     }
@@ -214,6 +215,8 @@ void PredictPage::showHeader() {
         calibration_->showModel(source_, head == heads.begin() ? "" : head->name, head->temperature);
     }
     isComplete_ = false;
+    areRowsCurrent_ = true;
+    firstPath_ = paths_.first();
     remarks_ = remarksOf(model_->header().notices);
     shownClip_.reset();
     audio_->setSource({});
@@ -261,7 +264,7 @@ void PredictPage::chooseTarget() {
     for (const PredictionFormat& format : predictionFormats()) {
         filters << QString("%1 (*%2)").arg(qt(format.title), qt(format.extension));
     }
-    const QFileInfo first(paths_.first());
+    const QFileInfo first(firstPath_);
     QFileDialog dialog(this, tr("Save the predictions"), first.absolutePath(), filters.join(";;"));
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     const auto suggest = [&](const QString& filter) {
@@ -308,7 +311,8 @@ void PredictPage::refresh() {
             : tr("Train or open a run, or name a model above. Then drop audio files, a folder or a table here."));
     const QString count =
         rows.empty() ? QString()
-                     : (isComplete_ ? tr("%1.") : tr("Stopped after %1.")).arg(qt(counted(rows.size(), "row")));
+                     : (!areRowsCurrent_ ? tr("%1 from before.") : (isComplete_ ? tr("%1.") : tr("Stopped after %1.")))
+                           .arg(qt(counted(rows.size(), "row")));
     const QString state = task_.isBusy() ? task_.activity() : count;
     status_->setText(((outcome_.isEmpty() ? state : outcome_) + remarks_).trimmed());
     setTextOrHide(problem_, QStringList({task_.problem(), saving_.problem(), soundProblem_}).join(' ').trimmed());

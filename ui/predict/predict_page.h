@@ -72,6 +72,8 @@ private:
     QStringList paths_;
     std::string source_; ///< The model of the rows.
     std::optional<std::size_t> shownClip_;
+    QString firstPath_; ///< Of their audio.
+    bool areRowsCurrent_ = false;
     bool isComplete_ = false;
     bool isPicking_ = false;
     QString outcome_;

@@ -5,7 +5,11 @@
 #include "base/text.h"
 #include "experiment/keys.h"
 #include "jobs/worker_process.h"
+#include "remote/bring.h"
+#include "remote/mirror.h"
+#include "remote/server_data.h"
 #include "runs/run_folder.h"
+#include "runs/server_record.h"
 #include "runs/stored_model.h"
 #include "runs/wording.h"
 #include "ui/forms/verdict_box.h"
@@ -62,6 +66,7 @@ Monitor withFoldProgress(const Monitor& monitor, const fs::path& folder) {
 
 ResultsPage::ResultsPage(Workbench& workbench, const RunController& run)
     : workbench_(workbench), run_(run), headline_(new ScoreHeadline), summary_(makeCaption({}, "results")),
+      bringButton_(makeButton({}, "bring model", [this] { bringModel(); })),
       foldsButton_(makeButton(tr("Cross-validate"), "cross-validate run", [this] { crossValidate(); })),
       corpusButton_(makeButton(tr("Score another corpus"), "score another corpus", [this] { refreshTools(); })),
       predictButton_(makeButton(tr("Predict for audio files…"), "predict", [] {})), exportButton_(makeExportButton()),
@@ -112,8 +117,8 @@ QLayout* ResultsPage::makeTools() {
     predictButton_->setToolTip(tr("Or drop them on the window. The best checkpoint is used."));
     summary_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     auto* tools = new QHBoxLayout;
-    for (QPushButton* button :
-         {foldsButton_, corpusButton_, predictButton_, exportButton_, tuneButton_, backButton_, cancelButton_}) {
+    for (QPushButton* button : {bringButton_, foldsButton_, corpusButton_, predictButton_, exportButton_, tuneButton_,
+                                backButton_, cancelButton_}) {
         tools->addWidget(button);
     }
     tools->addWidget(summary_, 1);
@@ -168,6 +173,17 @@ void ResultsPage::exportTo(const QString& folder, ExportFormat format) {
     });
 }
 
+void ResultsPage::bringModel() {
+    outcome_.clear();
+    task_.start(tr("Connecting…"), [this, run = run_.folder()](const Monitor& monitor) {
+        const std::int64_t bytes = bringWeights(run, BroughtWeights::Model, monitor);
+        return [this, outcome = qt(describeBrought(run, bytes)), lacks = lacksWeights(run)] {
+            outcome_ = outcome;
+            lacksWeights_ = lacks;
+        };
+    });
+}
+
 void ResultsPage::evaluate() {
     outcome_.clear();
     task_.start(tr("Starting…"), [this, own = settings(), choices = corpus_->choices(),
@@ -197,9 +213,12 @@ void ResultsPage::crossValidate() {
     outcome_.clear();
     task_.start(tr("Cross-validating…"),
                 [this, run = run_.folder(), workspace = workbench_.runsFolder()](const Monitor& monitor) {
+                    const Experiment experiment = experimentForFolds(RunFolder::open(run));
+                    if (const auto mirror = mirrorRecordOf(run)) {
+                        requireDataHere(holderOf(experiment.data, mirror->server));
+                    }
                     const fs::path folder = nextNumbered(workspace, run.filename().string() + "-cv");
-                    runJob(CrossValidationRequest{experimentForFolds(RunFolder::open(run)), {}, folder},
-                           withFoldProgress(monitor, folder));
+                    runJob(CrossValidationRequest{experiment, {}, folder}, withFoldProgress(monitor, folder));
                     return [this, folder] {
                         outcome_ = tr("The folds' runs are in %1.").arg(qt(folder.string()));
                         shown_ = Shown::Folds;
@@ -225,6 +244,7 @@ void ResultsPage::refresh() {
     headline_->hide();
     const RunHistory& history = run_.history();
     const RunSummary end = history.end.value_or(RunSummary());
+    lacksWeights_ = !run_.host().isEmpty() && lacksWeights(run_.folder());
     if (end.test || end.validation || (history.end && searchOfRun(run_.folder()))) {
         scores_->showScoresOf(run_.folder());
     } else {
@@ -267,17 +287,21 @@ void ResultsPage::refreshHead() {
 void ResultsPage::refreshTools() {
     const auto& start = run_.history().start;
     const TaskSettings task = start ? TaskSettings{taskOfHead(*start, scores_->head())} : TaskSettings();
-    for (QPushButton* button : {foldsButton_, exportButton_, tuneButton_}) {
-        button->setEnabled(isIdle());
+    const bool hasWeights = isIdle() && !lacksWeights_;
+    bringButton_->setText(tr("Bring the model from %1").arg(run_.host()));
+    bringButton_->setVisible(lacksWeights_);
+    bringButton_->setEnabled(isIdle());
+    foldsButton_->setEnabled(isIdle());
+    for (QPushButton* button : {exportButton_, tuneButton_, predictButton_}) {
+        button->setEnabled(hasWeights);
     }
     foldsButton_->setVisible(!start || !searchOfRun(run_.folder())); // Its settings were chosen on every clip.
-    corpusButton_->setEnabled(isIdle() || corpusButton_->isChecked());
+    corpusButton_->setEnabled(hasWeights || corpusButton_->isChecked());
     corpus_->setVisible(corpusButton_->isChecked());
     corpus_->setTask(task, !scores_->head().empty());
-    corpus_->setReady(isIdle(), workbench_.data() != nullptr);
+    corpus_->setReady(hasWeights, workbench_.data() && !workbench_.dataHolder());
     tuneButton_->setVisible(task.answer() == Answer::None);
     predictButton_->setVisible(task.answer() != Answer::None);
-    predictButton_->setEnabled(isIdle());
     backButton_->setVisible(shown_ != Shown::Run);
     cancelButton_->setVisible(task_.isBusy());
     setTextOrHide(status_, task_.activity() + outcome_);

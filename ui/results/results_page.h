@@ -34,6 +34,7 @@ private:
     [[nodiscard]] bool isIdle() const;
     QLayout* makeTools();
     QPushButton* makeExportButton();
+    void bringModel();
     void evaluate();
     /// With the run's own settings, whatever the open experiment has become.
     void crossValidate();
@@ -49,6 +50,7 @@ private:
     const RunController& run_;
     ScoreHeadline* headline_;
     QLabel* summary_;
+    QPushButton* bringButton_;
     QPushButton* foldsButton_;
     QPushButton* corpusButton_;
     QPushButton* predictButton_;
@@ -62,6 +64,7 @@ private:
     ScoresView* scores_;
     enum class Shown { Run, Corpus, Folds };
     Shown shown_ = Shown::Run;
+    bool lacksWeights_ = false; ///< They are on its server.
     QString outcome_;
     BackgroundTask task_;
 };

@@ -141,7 +141,9 @@ void ScoredClipsView::showCurrent() {
     if (sheet_->wordErrors && place) {
         differences_->setAlignment(alignWords(sheet_->clips[*place].truth, sheet_->clips[*place].prediction));
     }
-    audio_->setSource(place ? std::optional(sheet_->clips[*place].source) : std::nullopt);
+    const auto source = place ? std::optional(sheet_->clips[*place].source) : std::nullopt;
+    std::error_code ignored;
+    audio_->setSource(source, source && !fs::exists(source->file, ignored) ? workbench_.server() : std::nullopt);
     setTextOrHide(problem_, {});
     refreshRelabelling();
 }

@@ -159,10 +159,11 @@ void SearchPage::press() {
         record_ = nullptr;
     }
     const SearchDesign design{static_cast<double>(minutes_->value()), splitList(encoders_->text().toStdString())};
-    task_.start(tr("Starting…"), [request = SearchRequest{searched_, design, folder_}](const Monitor& monitor) {
-        runJob(request, monitor);
-        return [] {};
-    });
+    task_.start(tr("Starting…"),
+                workbench_.withDataHere([request = SearchRequest{searched_, design, folder_}](const Monitor& monitor) {
+                    runJob(request, monitor);
+                    return [] {};
+                }));
 }
 
 void SearchPage::readRecord() {

@@ -2,6 +2,7 @@
 
 #include "data/import/sources.h"
 #include "map/content_audit.h"
+#include "remote/server_data.h"
 
 #include <QThreadPool>
 
@@ -93,11 +94,19 @@ void DataStore::follow(const Experiment& experiment, const ModelSpec& spec) {
 void DataStore::reload() {
     view_.reset();
     map_.reset();
+    holder_.reset();
     chosenDepth_.reset();
     if (experiment_.data.sources.empty()) {
         task_.cancel();
     } else {
         list();
+    }
+}
+
+void DataStore::setServer(const std::optional<Server>& server) {
+    server_ = server;
+    if (holder_ || !view_ || (server && server->data == DataPlace::There)) {
+        reload();
     }
 }
 
@@ -127,19 +136,42 @@ void DataStore::setMap(std::shared_ptr<const ClipMap> map) {
 }
 
 void DataStore::list() {
-    task_.start(tr("Reading the data…"), [this, settings = experiment_.data](const Monitor& monitor) {
-        auto sheets = std::make_shared<std::vector<Sheet>>(readSheets(settings, monitor));
-        return [this, sheets, preview = std::make_shared<const SheetPreview>(previewOf(sheets->front()))] {
+    task_.start(tr("Reading the data…"),
+                [this, server = server_, settings = experiment_.data](const Monitor& monitor) -> std::function<void()> {
+                    if (const auto holder = holderOf(settings, server)) {
+                        return [this, holder = *holder] { listOn(holder); };
+                    }
+                    auto sheets = std::make_shared<std::vector<Sheet>>(readSheets(settings, monitor));
+                    return [this, sheets, preview = std::make_shared<const SheetPreview>(previewOf(sheets->front()))] {
+                        preview_ = preview;
+                        assemble([sheets](const DataSettings& data, const Monitor& listing) {
+                            return listClips(*sheets, data, listing);
+                        });
+                    };
+                });
+}
+
+void DataStore::listOn(const Server& holder) {
+    holder_ = holder;
+    task_.start(tr("Reading the data…"), [this, holder, settings = experiment_.data](const Monitor& monitor) {
+        // A sheet whose columns cannot be guessed is still shown, so its failure waits for the next stage.
+        std::shared_ptr<const SheetPreview> preview;
+        const auto keep = [&](const Sheet& sheet) { preview = std::make_shared<const SheetPreview>(previewOf(sheet)); };
+        const std::shared_future<Dataset> listed =
+            std::async(std::launch::deferred,
+                       [holder, settings, &monitor, &keep] { return listClipsOn(holder, settings, monitor, keep); });
+        listed.wait();
+        return [this, preview, listed] {
             preview_ = preview;
-            assemble(sheets);
+            assemble([listed](const DataSettings&, const Monitor&) { return listed.get(); });
         };
     });
 }
 
-void DataStore::assemble(const std::shared_ptr<std::vector<Sheet>>& sheets) {
+void DataStore::assemble(const std::function<Dataset(const DataSettings&, const Monitor&)>& clips) {
     task_.start(
-        tr("Listing the clips…"), [this, sheets, experiment = experiment_, spec = spec_](const Monitor& monitor) {
-            Dataset dataset = listClips(*sheets, experiment.data, monitor);
+        tr("Listing the clips…"), [this, clips, experiment = experiment_, spec = spec_](const Monitor& monitor) {
+            Dataset dataset = clips(experiment.data, monitor);
             const Depth depth = dataset.clips.size() <= fewClips ? Depth::Header : Depth::Unread;
             return [this, view = viewOf(std::move(dataset), experiment, spec, depth, monitor)] { publish(view); };
         });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "map/label_checks.h"
+#include "remote/server.h"
 #include "tasks/task_fit.h"
 #include "ui/state/background_task.h"
 
@@ -42,6 +43,8 @@ public:
     /// Redoes no more than the change needs. What has been read of the audio is kept while the list stays the same.
     void follow(const Experiment& experiment, const ModelSpec& spec);
     void reload();
+    /// Data that is not on this machine is looked for there.
+    void setServer(const std::optional<Server>& server);
     /// Shows what has been read so far, and reads no more until audit().
     void stopReading();
     /// Decodes every clip, whatever data.verify says.
@@ -52,6 +55,8 @@ public:
     /// Both are null while there is none.
     [[nodiscard]] std::shared_ptr<const DataView> view() const { return view_; }
     [[nodiscard]] std::shared_ptr<const SheetPreview> preview() const { return preview_; }
+    /// The server, if the data is there.
+    [[nodiscard]] const std::optional<Server>& holder() const { return holder_; }
     [[nodiscard]] const BackgroundTask& task() const { return task_; }
 
 signals:
@@ -59,13 +64,16 @@ signals:
 
 private:
     void list();
-    void assemble(const std::shared_ptr<std::vector<Sheet>>& sheets);
+    void listOn(const Server& holder);
+    void assemble(const std::function<Dataset(const DataSettings&, const Monitor&)>& clips);
     void refine(Depth depth);
     void publish(std::shared_ptr<const DataView> view);
     [[nodiscard]] Depth wantedDepth() const;
 
     Experiment experiment_;
     ModelSpec spec_ = baseModelSpec();
+    std::optional<Server> server_;
+    std::optional<Server> holder_;
     std::optional<Depth> chosenDepth_;
     std::shared_ptr<const SheetPreview> preview_;
     std::shared_ptr<const DataView> view_;

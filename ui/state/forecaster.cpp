@@ -2,6 +2,7 @@
 
 #include "jobs/worker_process.h"
 #include "memory/forecast/stated_clips.h"
+#include "remote/facts.h"
 #include "ui/state/run_controller.h"
 #include "ui/state/workbench.h"
 
@@ -13,12 +14,13 @@ Forecaster::Forecaster(const Workbench& workbench, const RunController& run) : w
     for (const auto signal : {&Workbench::experimentChanged, &Workbench::modelChanged}) {
         connect(&workbench, signal, this, &Forecaster::restart);
     }
+    connect(&workbench.serverChoice(), &ServerChoice::chosen, this, &Forecaster::restart);
     connect(&workbench, &Workbench::subjectChanged, this, [this] { statedClips_.clear(); });
     connect(&workbench, &Workbench::dataChanged, this,
             &Forecaster::refresh);                                    // A stage of the audit cancels no profile.
     connect(&run, &RunController::ended, this, &Forecaster::refresh); // Its memory is free again.
     connect(&run, &RunController::updated, this, [this] {
-        if (run_.isActive() && measuring_.isBusy()) {
+        if (run_.usesDevice() && measuring_.isBusy()) {
             measuring_.cancel();
         }
     });
@@ -54,7 +56,8 @@ bool Forecaster::canProfile() const {
 }
 
 bool Forecaster::canMeasure() const {
-    return forecast_ && !forecast_->parallelPlan && gpu_.isEmpty() && !run_.isActive() && !measuring_.isBusy();
+    return forecast_ && !forecast_->parallelPlan && gpu_.isEmpty() && !workbench_.server() && !run_.usesDevice() &&
+           !measuring_.isBusy();
 }
 
 void Forecaster::startTrial() {
@@ -98,9 +101,11 @@ void Forecaster::refresh() {
         task_.cancel();
         return;
     }
-    task_.start({}, withWorkload([this, name = gpu_.toStdString()](const Workload& workload, const Monitor&) {
+    task_.start({}, withWorkload([this, server = workbench_.server(),
+                                  name = gpu_.toStdString()](const Workload& workload, const Monitor& monitor) {
                     const auto gpu = name.empty() ? std::nullopt : std::optional(gpuNamed(name));
-                    return [this, forecast = forecastOn(workload, expectedDevices(workload.experiment, gpu))] {
+                    return [this, forecast = forecastOn(workload,
+                                                        expectedDevicesOn(server, workload.experiment, gpu, monitor))] {
                         forecast_ = forecast;
                     };
                 }));

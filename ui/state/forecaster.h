@@ -22,7 +22,7 @@ public:
     [[nodiscard]] QString whyNone() const { return task_.problem().isEmpty() ? lacking_ : task_.problem(); }
     [[nodiscard]] bool isBusy() const { return task_.isBusy(); }
 
-    // These two change the forecast alone, never a run. Empty: the dataset, and this machine.
+    // These two change the forecast alone, never a run. Empty: the dataset, and the machine that would train.
     void setStatedClips(const QString& text);
     void setGpu(const QString& name);
     [[nodiscard]] const QString& statedClips() const { return statedClips_; }

@@ -30,6 +30,18 @@ void Preferences::setTheme(Theme theme) {
     store("theme", themeNames()[static_cast<int>(theme)]);
 }
 
+std::optional<Server> Preferences::server() const {
+    try {
+        return serverFromJson(Json::parse(settings_.value("server").toString().toStdString()));
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
+}
+
+void Preferences::setServer(const std::optional<Server>& server) {
+    store("server", server ? qt(dumpJson(toJson(*server))) : QString());
+}
+
 QStringList Preferences::recent() const {
     QStringList paths = settings_.value("recent").toStringList();
     paths.removeIf([](const QString& path) { return !QFileInfo::exists(path); });

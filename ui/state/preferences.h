@@ -1,5 +1,6 @@
 #pragma once
 
+#include "remote/server.h"
 #include "ui/common/theme.h"
 
 #include <QObject>
@@ -20,6 +21,10 @@ public:
 
     [[nodiscard]] Theme theme() const;
     void setTheme(Theme theme);
+
+    /// Nothing for this machine.
+    [[nodiscard]] std::optional<Server> server() const;
+    void setServer(const std::optional<Server>& server);
 
     /// Experiments and runs that still exist, the latest first.
     [[nodiscard]] QStringList recent() const;

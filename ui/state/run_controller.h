@@ -14,8 +14,11 @@
 
 namespace headroom {
 
-/// The run that the window shows. A thread listens to its worker process, replays it or follows it through its folder,
-/// and queues its events; a timer folds them into the history, so the trainer never waits for the window.
+struct Server;
+
+/// The run that the window shows. A thread listens to its worker process, replays it, or follows it through its folder
+/// or on a server, and queues its events; a timer folds them into the history, so the trainer never waits for the
+/// window.
 class RunController : public QObject {
     Q_OBJECT
 
@@ -24,9 +27,11 @@ public:
     /// Stops a run that is not detached, and waits for it to save.
     ~RunController() override;
 
-    // Each of these four does nothing while isOccupied().
+    // Each of these five does nothing while isOccupied().
     /// A `detached` run outlives the window.
     void start(const Experiment& experiment, const std::filesystem::path& folder, bool detached = false);
+    /// It outlives the window, once the server has its data.
+    void startOn(const Server& server, const Experiment& experiment, const std::filesystem::path& folder);
     /// Resumes the run that is shown. Keys that leave its results alone are taken from `current`.
     void resume(const Experiment& current);
     /// Follows it live if a process is writing it.
@@ -37,14 +42,24 @@ public:
     void setPaused(bool paused);
     void stop();
     /// Ends the worker at once, with nothing saved.
-    void kill() { control_.kill = true; }
+    void kill() { steering().kill = true; }
 
     [[nodiscard]] bool isActive() const { return thread_.joinable(); }
     /// The run is another process's, so the window may turn away from it at any time.
     [[nodiscard]] bool isFollowing() const { return isActive() && following_; }
     [[nodiscard]] bool isOccupied() const { return isActive() && !following_; }
-    [[nodiscard]] bool isPauseRequested() const { return control_.pause; }
-    [[nodiscard]] bool isStopRequested() const { return control_.stop || askedToStop_; }
+    /// On this machine.
+    [[nodiscard]] bool usesDevice() const { return isActive() && host_.isEmpty(); }
+    [[nodiscard]] bool canPause() const { return !isFollowing() || mirrors_; }
+    [[nodiscard]] bool isPauseRequested() const { return control_.pause || wishes_.pause; }
+    [[nodiscard]] bool isStopRequested() const { return control_.stop || wishes_.stop || askedToStop_; }
+    [[nodiscard]] bool isStopUnsent() const { return isFollowing() && wishes_.stop && !serverStops_; }
+    /// The run's server. Empty if it is this machine's.
+    [[nodiscard]] const QString& host() const { return host_; }
+    /// Why the server cannot be heard just now. Empty while it can.
+    [[nodiscard]] const QString& linkTrouble() const { return linkTrouble_; }
+    /// Whether the run went on when its server was last heard, though it is no longer followed.
+    [[nodiscard]] bool isBehind() const { return isBehind_; }
     [[nodiscard]] bool canResume() const;
     [[nodiscard]] const RunHistory& history() const { return history_; }
     [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
@@ -60,6 +75,8 @@ signals:
     void needsDevice();
     /// The history was cleared or cut back, so views must draw it anew.
     void rewound();
+    /// The window is turning away from a run whose server has not confirmed its stop.
+    void stopDeferred();
     void updated();
     void ended();
 
@@ -67,6 +84,8 @@ private:
     /// Ends any following. False while isOccupied().
     bool makeWay();
     void follow(const std::filesystem::path& folder, const EventSink& sink);
+    void followServer(const std::filesystem::path& folder, const EventSink& sink);
+    RunControl& steering() { return host_.isEmpty() ? control_ : wishes_; }
     void showFolder(const std::filesystem::path& folder);
     void launch(const std::function<void(const EventSink&)>& work);
     void drain();
@@ -77,7 +96,13 @@ private:
     std::optional<Failure> refusal_;
     bool wasRefused_ = false;
     RunControl control_;
+    RunControl wishes_; ///< For a run on a server, where control_ only ends the following.
+    QString host_;
+    QString linkTrouble_;
+    bool isBehind_ = false;
     std::atomic<bool> following_ = false;
+    std::atomic<bool> mirrors_ = false; ///< Another process may be the one that follows a run on a server.
+    std::atomic<bool> serverStops_ = false;
     bool askedToStop_ = false;
     bool replays_ = false;
     std::deque<Event> unfolded_;
@@ -85,6 +110,7 @@ private:
 
     std::mutex mutex_;
     std::vector<Event> queue_;
+    std::string heardTrouble_;
     std::optional<Failure> thrown_;
     std::optional<Timeline> storedTimeline_; ///< The thread's own until it is done.
     bool workDone_ = false;

@@ -1,12 +1,16 @@
 #include "ui/state/script_controller.h"
 
 #include "memory/trace/trace_file.h"
+#include "remote/mirror.h"
+#include "remote/server_run.h"
 #include "runs/folder_claim.h"
+#include "runs/server_record.h"
 #include "ui/common/widgets.h"
 #include "ui/state/trace_shelf.h"
 
 #include <QFile>
 #include <QRegularExpression>
+#include <cmath>
 
 namespace headroom {
 namespace {
@@ -33,10 +37,33 @@ struct ScriptController::LaneNews {
 struct ScriptController::Reader {
     fs::path folder;
     std::unique_ptr<ChildProcess> watcher;
+    std::function<void(const Monitor&)> order; ///< Starts it on a server.
     std::optional<ScriptHistory> history;
     std::map<fs::path, LineTail> traces;
+    RunControl wishes;
+    std::optional<Mirror> mirror;
+
+    void catchUp(const Monitor& monitor) {
+        if (order) {
+            std::exchange(order, {})(monitor);
+        }
+        if (!mirror && needsMirroring(folder)) {
+            mirror.emplace(folder, wishes, LinkPatience{INFINITY, true});
+        }
+        if (const JobState job = mirror ? mirror->update(monitor) : JobState(); mirror && !job.isAlive) {
+            mirror.reset();
+            removeEmptyMirror(folder);
+            if (job.failure) {
+                throw Error(job.failure->kind, job.failure->message);
+            }
+        }
+    }
 
     State read(std::vector<LaneNews>& news, const Monitor& monitor) {
+        catchUp(monitor);
+        if (mirror && !isWatchedScript(folder)) {
+            return {.isAlive = true, .progress = tr("Starting…")};
+        }
         const bool isStarting = watcher && !watcher->status();
         if (watcher && !isWatchedScript(folder)) {
             return {.isAlive = isStarting,
@@ -57,7 +84,7 @@ struct ScriptController::Reader {
                 }
             });
         }
-        return {.isAlive = script.isAlive() || isStarting,
+        return {.isAlive = script.isAlive() || isStarting || isStillOnServer(folder),
                 .canStop = script.isAlive() && claimantOf(folder),
                 .command = qt(describeCommand(script.record())),
                 .progress = qt(describeProgress(script)),
@@ -74,7 +101,15 @@ ScriptController::ScriptController(TraceShelf& shelf) : shelf_(shelf) {
     connect(&timer_, &QTimer::timeout, this, &ScriptController::read);
     connect(&task_, &BackgroundTask::changed, this, [this] {
         if (!task_.problem().isEmpty()) {
+            timer_.stop();
+            reader_.reset();
             state_.isAlive = state_.canStop = false;
+            emit changed();
+        }
+    });
+    connect(&task_, &BackgroundTask::progressed, this, [this] {
+        if (isMirror(folder_)) { // A lost link holds the reading up.
+            state_.progress = task_.activity();
             emit changed();
         }
     });
@@ -86,6 +121,12 @@ void ScriptController::start(const WatchRequest& request, const fs::path& direct
     if (watcher) {
         follow(request.folder, std::move(watcher));
     }
+}
+
+void ScriptController::startOn(const Server& server, const WatchRequest& request, const std::string& directory) {
+    follow(request.folder, nullptr, [server, request, directory](const Monitor& monitor) {
+        startWatchingOnServer(server, request.command, directory, request.budgetBytes, request.folder, monitor);
+    });
 }
 
 void ScriptController::open(const fs::path& folder) {
@@ -100,15 +141,19 @@ void ScriptController::stop() {
     }
 }
 
-void ScriptController::follow(const fs::path& folder, std::unique_ptr<ChildProcess> watcher) {
+void ScriptController::follow(const fs::path& folder, std::unique_ptr<ChildProcess> watcher,
+                              const std::function<void(const Monitor&)>& order) {
     for (const Lane& lane : std::exchange(lanes_, {})) {
         shelf_.extend(lane.place, {}, false);
     }
     places_.clear();
     hasRead_ = false;
     folder_ = folder;
-    state_ = {.isAlive = watcher != nullptr, .progress = tr("Opening…")};
-    reader_ = std::make_shared<Reader>(Reader{folder, std::move(watcher)});
+    state_ = {.isAlive = watcher || order, .progress = tr("Opening…")};
+    reader_ = std::make_shared<Reader>();
+    reader_->folder = folder;
+    reader_->watcher = std::move(watcher);
+    reader_->order = order;
     timer_.stop();
     read();
     emit changed();

@@ -8,6 +8,7 @@
 namespace headroom {
 
 class TraceShelf;
+struct Server;
 
 /// The watched script that the window shows. It is only ever read from its folder, so it outlives the window.
 class ScriptController : public QObject {
@@ -34,6 +35,8 @@ public:
     explicit ScriptController(TraceShelf& shelf);
 
     void start(const WatchRequest& request, const fs::path& directory);
+    /// An empty `directory` is the home folder there.
+    void startOn(const Server& server, const WatchRequest& request, const std::string& directory);
     void open(const fs::path& folder);
     void stop();
 
@@ -50,7 +53,8 @@ private:
     struct Reader;
     struct LaneNews;
 
-    void follow(const fs::path& folder, std::unique_ptr<ChildProcess> watcher);
+    void follow(const fs::path& folder, std::unique_ptr<ChildProcess> watcher,
+                const std::function<void(const Monitor&)>& order = {});
     void read();
     void show(State state, std::vector<LaneNews> news);
 

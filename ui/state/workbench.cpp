@@ -7,6 +7,8 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "memory/planner/cache_plan.h"
+#include "remote/facts.h"
+#include "remote/server_data.h"
 #include "runs/stored_model.h"
 #include "setup/examples.h"
 #include "tasks/several_heads.h"
@@ -57,6 +59,10 @@ Workbench::Workbench() {
     edits_.setUndoLimit(500);
     connect(&store_, &DataStore::changed, this, &Workbench::dataChanged);
     connect(&modelTask_, &BackgroundTask::changed, this, &Workbench::modelChanged);
+    connect(&serverChoice_, &ServerChoice::chosen, this, [this] {
+        store_.setServer(server());
+        loadModel();
+    });
 }
 
 void Workbench::replace(const Experiment& experiment, const std::filesystem::path& file) {
@@ -244,6 +250,14 @@ QString Workbench::defaultHint(const std::string& key) const {
 void Workbench::reload() {
     loadModel();
     store_.reload();
+    serverChoice_.lookForGpus();
+}
+
+BackgroundTask::Work Workbench::withDataHere(const BackgroundTask::Work& work) const {
+    return [work, holder = dataHolder()](const Monitor& monitor) {
+        requireDataHere(holder);
+        return work(monitor);
+    };
 }
 
 std::filesystem::path Workbench::runsFolder() const {
@@ -297,12 +311,13 @@ void Workbench::loadModel() {
         modelTask_.cancel();
         return;
     }
-    modelTask_.start(tr("Reading the model…"), [this, settings = experiment_.model](const Monitor& monitor) {
-        return [this, spec = readModelSpec(locateSource(settings, ModelPart::Sizes, monitor))] {
-            spec_ = spec;
-            followData();
-        };
-    });
+    modelTask_.start(tr("Reading the model…"),
+                     [this, on = server(), settings = experiment_.model](const Monitor& monitor) {
+                         return [this, spec = readModelSpec(locateSizesOn(on, settings, monitor))] {
+                             spec_ = spec;
+                             followData();
+                         };
+                     });
 }
 
 } // namespace headroom

@@ -5,6 +5,7 @@
 #include "models/model_spec.h"
 #include "tasks/choices.h"
 #include "ui/state/data_store.h"
+#include "ui/state/server_choice.h"
 
 #include <QUndoStack>
 
@@ -64,6 +65,14 @@ public:
     /// Reads the data and the model again, after their files have changed.
     void reload();
 
+    [[nodiscard]] ServerChoice& serverChoice() { return serverChoice_; }
+    [[nodiscard]] const ServerChoice& serverChoice() const { return serverChoice_; }
+    [[nodiscard]] const std::optional<Server>& server() const { return serverChoice_.server(); }
+    /// The server, if the data is there.
+    [[nodiscard]] const std::optional<Server>& dataHolder() const { return store_.holder(); }
+    /// For a job that only this machine does. It fails, and says why, if the data is on a server.
+    [[nodiscard]] BackgroundTask::Work withDataHere(const BackgroundTask::Work& work) const;
+
     [[nodiscard]] std::filesystem::path runsFolder() const;
     /// Where its runs went before it was saved somewhere else.
     [[nodiscard]] const std::set<std::filesystem::path>& formerRunsFolders() const { return formerRunsFolders_; }
@@ -98,6 +107,7 @@ private:
 
     std::optional<ModelSpec> spec_;
     ModelSpec lastSpec_ = baseModelSpec(); ///< The data follows it while another model is being read.
+    ServerChoice serverChoice_;
     DataStore store_;
     BackgroundTask modelTask_;
     QUndoStack edits_;

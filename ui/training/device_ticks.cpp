@@ -31,14 +31,9 @@ DeviceTicks::DeviceTicks(Workbench& workbench)
     connect(cpu_, &QCheckBox::clicked, this, [this](bool ticked) { ticked ? useCpu() : useGpus(); });
     connect(processes_, &QSpinBox::valueChanged, this, &DeviceTicks::useCpu);
     connect(&workbench, &Workbench::experimentChanged, this, &DeviceTicks::refresh);
-    looking_.start({}, [this](const Monitor&) {
-        return [this, gpus = installedGpus()] {
-            if (gpus_.empty()) {
-                setGpus(gpus);
-            }
-        };
-    });
-    refresh();
+    const ServerChoice& choice = workbench.serverChoice();
+    connect(&choice, &ServerChoice::gpusChanged, this, [this, &choice] { setGpus(choice.gpus()); });
+    setGpus(choice.gpus());
 }
 
 void DeviceTicks::setGpus(const std::vector<Gpu>& gpus) {

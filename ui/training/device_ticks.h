@@ -1,7 +1,6 @@
 #pragma once
 
 #include "hardware/gpus.h"
-#include "ui/state/background_task.h"
 
 #include <QWidget>
 
@@ -13,12 +12,11 @@ namespace headroom {
 
 class Workbench;
 
-/// device.use as a tick for each of this machine's GPUs, and one for the CPU with its number of processes.
+/// device.use as a tick for each GPU of the machine that trains, and one for the CPU with its number of processes.
 class DeviceTicks : public QWidget {
 public:
     explicit DeviceTicks(Workbench& workbench);
 
-    /// They are looked for in the background.
     void setGpus(const std::vector<Gpu>& gpus);
 
 private:
@@ -31,7 +29,6 @@ private:
     QCheckBox* cpu_;
     QSpinBox* processes_;
     std::vector<QCheckBox*> gpus_;
-    BackgroundTask looking_;
 };
 
 } // namespace headroom

@@ -47,7 +47,7 @@ RatePanel::RatePanel(Workbench& workbench, const RunController& run)
         refresh();
     });
     connect(&run, &RunController::updated, this,
-            [this] { run_.isActive() && task_.isBusy() ? task_.cancel() : refresh(); });
+            [this] { run_.usesDevice() && task_.isBusy() ? task_.cancel() : refresh(); });
     refresh();
 }
 
@@ -57,9 +57,10 @@ void RatePanel::press() {
         return;
     }
     curve_ = {};
-    task_.start(tr("Starting…"), [this, experiment = workbench_.experiment()](const Monitor& monitor) {
-        return [this, curve = runJob(RateRequest{experiment}, monitor)] { showCurve(curve); };
-    });
+    task_.start(tr("Starting…"),
+                workbench_.withDataHere([this, experiment = workbench_.experiment()](const Monitor& monitor) {
+                    return [this, curve = runJob(RateRequest{experiment}, monitor)] { showCurve(curve); };
+                }));
 }
 
 void RatePanel::showCurve(const RateCurve& curve) {
@@ -90,7 +91,7 @@ void RatePanel::take() {
 
 void RatePanel::refresh() {
     start_->setText(task_.isBusy() ? tr("Cancel") : tr("Find a learning rate"));
-    start_->setEnabled(task_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.isActive()));
+    start_->setEnabled(task_.isBusy() || (workbench_.data() && workbench_.modelSpec() && !run_.usesDevice()));
     take_->setHidden(!curve_.suggested);
     take_->setText(tr("Use %1").arg(curve_.suggested.value_or(0), 0, 'e', 1));
     take_->setEnabled(curve_.suggested != workbench_.experiment().train.learningRate &&

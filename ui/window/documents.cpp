@@ -3,6 +3,7 @@
 #include "analysis/workspace.h"
 #include "base/system.h"
 #include "experiment/experiment_file.h"
+#include "remote/mirror.h"
 #include "runs/run_folder.h"
 #include "scripts/script_folder.h"
 #include "setup/examples.h"
@@ -74,6 +75,13 @@ void Documents::openRun(const fs::path& folder) {
         return;
     }
     if (copySettingsOf(folder)) {
+        attempt([&] { // Its data and its devices are its server's.
+            ServerChoice& choice = workbench_.serverChoice();
+            if (const auto mirror = mirrorRecordOf(folder);
+                mirror && qt(mirror->server.host) != choice.host() && isOwnChoice(mirror->server)) {
+                choice.choose(mirror->server);
+            }
+        });
         run_.open(resolvePath(folder));
         emit used(folder);
         emit runOpened();

@@ -8,6 +8,7 @@
 #include "data/import/sources.h"
 #include "experiment/experiment_file.h"
 #include "runs/run_folder.h"
+#include "runs/server_record.h"
 #include "runs/wording.h"
 #include "ui/common/tab_order.h"
 #include "ui/common/table_copy.h"
@@ -50,6 +51,12 @@ bool holdsFiles(const QMimeData& data) {
     return !data.urls().isEmpty() && data.urls().first().isLocalFile();
 }
 
+QString describeUnsentStop(const RunController& run) {
+    return QObject::
+        tr("%1 has not confirmed the stop of %2, which may go on there. It is told again when you next open that run.")
+            .arg(run.host(), qt(run.folder().filename().string()));
+}
+
 } // namespace
 
 MainWindow::MainWindow()
@@ -58,7 +65,7 @@ MainWindow::MainWindow()
       modelPage_(new ModelPage(workbench_, forecaster_, run_)),
       memoryPage_(new MemoryPage(workbench_, forecaster_, run_, shelf_, script_)),
       trainingPage_(new TrainingPage(workbench_, run_, shelf_)), resultsPage_(new ResultsPage(workbench_, run_)),
-      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage),
+      runsPage_(new RunsPage(workbench_, run_)), doctorPage_(new DoctorPage(workbench_.serverChoice())),
       searchPage_(new SearchPage(workbench_, run_)), predictPage_(new PredictPage(workbench_, run_)),
       notes_(makeLabel({}, "notes")), log_(new LogPane(run_)) {
     pages_->setAccessibleName(tr("Pages"));
@@ -114,14 +121,20 @@ QWidget* MainWindow::makeTorchBanner() {
     row->addWidget(
         makeButton(tr("Set it up…"), "set up torch", [this] { findChild<QAction*>("show machine")->trigger(); }));
     banner->hide();
-    connect(&machine_, &Machine::examined, this, [this, banner, text] {
+    const auto refresh = [this, banner, text] {
+        if (!machine_.report()) {
+            return;
+        }
         const SystemReport& report = *machine_.report();
         text->setText(report.torch
                           ? qt(report.verdict())
                           : tr("Training needs LibTorch, which is not on this machine yet. Data, forecasts and "
                                "the doctor work without it."));
-        banner->setVisible(!report.torch || (!report.gpu.gpus.empty() && report.wantedBuild()));
-    });
+        banner->setVisible(!workbench_.server() &&
+                           (!report.torch || (!report.gpu.gpus.empty() && report.wantedBuild())));
+    };
+    connect(&machine_, &Machine::examined, this, refresh);
+    connect(&workbench_.serverChoice(), &ServerChoice::chosen, this, refresh);
     return banner;
 }
 
@@ -183,6 +196,7 @@ void MainWindow::connectPages() {
         predictPage_->chooseFiles();
     });
     connect(&run_, &RunController::ended, this, &MainWindow::afterRun);
+    connect(&run_, &RunController::stopDeferred, this, [this] { announce(describeUnsentStop(run_)); });
 }
 
 void MainWindow::connectSearch() {
@@ -217,6 +231,7 @@ MainWindow::~MainWindow() {
 void MainWindow::restore() {
     applyTheme(preferences_.theme());
     preferences_.restoreLayout(*this);
+    workbench_.serverChoice().choose(preferences_.server());
     isRestored_ = true;
 }
 
@@ -295,7 +310,7 @@ void MainWindow::open(const QStringList& paths) {
     } else if (memoryFile == MemoryFile::Timeline) {
         shelf_.open(first);
         showTimeline();
-    } else if (RunFolder(first).exists() || isWatchedScript(first)) {
+    } else if (RunFolder(first).exists() || isWatchedScript(first) || isStillOnServer(first)) {
         documents_.openRun(first);
     } else if (isModelSearch(first)) {
         if (documents_.copySettingsOf(first)) {
@@ -346,6 +361,10 @@ void MainWindow::closeEvent(QCloseEvent* event) {
 }
 
 bool MainWindow::mayClose() {
+    if (run_.isStopUnsent() &&
+        !userAgrees(this, tr("The run has not stopped yet"), describeUnsentStop(run_), tr("Close"))) {
+        return false;
+    }
     if (!run_.isOccupied()) {
         return documents_.mayDiscard();
     }
@@ -403,8 +422,12 @@ void MainWindow::startRun(Launch how) {
         bar_->showProblem(lacksData ? tr("Open a dataset first.") : tr("Choose a model first."));
         turnTo(lacksData ? static_cast<QWidget*>(dataPage_) : modelPage_);
         return;
+    } else if (const fs::path folder = nextNumbered(workbench_.runsFolder(), workbench_.runStem());
+               const auto& server = workbench_.server()) {
+        run_.startOn(*server, experiment, folder);
+        preferences_.addRecent(folder); // The window may be gone when it ends.
     } else {
-        run_.start(experiment, nextNumbered(workbench_.runsFolder(), workbench_.runStem()), how == Launch::Detached);
+        run_.start(experiment, folder, how == Launch::Detached);
     }
     turnTo(trainingPage_);
 }

@@ -7,6 +7,7 @@
 #include "ui/data/data_page.h"
 #include "ui/doctor/doctor_page.h"
 #include "ui/search/search_page.h"
+#include "ui/server/server_dialog.h"
 #include "ui/window/log_pane.h"
 #include "ui/window/machine_dialog.h"
 #include "ui/window/main_window.h"
@@ -108,7 +109,8 @@ void MainWindow::addEditMenu() {
     menu->addSeparator();
     addCommand(menu, tr("Copy as Command &Line"), "copy command", {Qt::CTRL | Qt::SHIFT | Qt::Key_C}, [this] {
         const QString command = qt(trainingCommand(workbench_.experiment(), workbench_.file(), workbench_.saved(),
-                                                   nextNumbered(workbench_.runsFolder(), workbench_.runStem())));
+                                                   nextNumbered(workbench_.runsFolder(), workbench_.runStem())) +
+                                   commandOptionsOf(workbench_.server().value_or(Server())));
         QApplication::clipboard()->setText(command);
         announce(tr("Copied: %1").arg(command));
     });
@@ -127,6 +129,11 @@ QList<QAction*> MainWindow::addRunMenu() {
     menu->addSeparator();
     QAction* search = addCommand(menu, tr("Find the best model…"), "find best", {Qt::CTRL | Qt::Key_B},
                                  [this] { turnTo(searchPage_); });
+    addCommand(menu, tr("Choose a Server…"), "choose server", {}, [this] {
+        auto* dialog = new ServerDialog(workbench_.serverChoice(), this);
+        connect(dialog, &QDialog::accepted, this, [this] { preferences_.setServer(workbench_.server()); });
+        dialog->open();
+    });
     resume->setObjectName("resume");
     start->setObjectName("start");
     pause->setObjectName("pause");
@@ -135,13 +142,17 @@ QList<QAction*> MainWindow::addRunMenu() {
         const bool running = run_.isActive() && !run_.isStopRequested();
         search->setVisible(!run_.isActive());
         resume->setVisible(run_.canResume());
+        resume->setText(run_.isBehind() ? tr("Catch up") : tr("Resume this run"));
+        start->setText(workbench_.server() ? tr("Start on %1").arg(workbench_.serverChoice().host()) : tr("Start"));
+        detach->setVisible(!workbench_.server());
         start->setEnabled(!run_.isOccupied());
         detach->setEnabled(!run_.isOccupied());
-        pause->setEnabled(running && !run_.isFollowing());
+        pause->setEnabled(running && run_.canPause());
         pause->setText(running && run_.isPauseRequested() ? tr("Resume") : tr("Pause"));
         stop->setEnabled(running);
     };
     connect(&run_, &RunController::updated, this, refresh);
+    connect(&workbench_.serverChoice(), &ServerChoice::chosen, this, refresh);
     refresh();
     return {search, resume, start, pause, stop};
 }

@@ -105,6 +105,9 @@ void RunBar::refreshWarning() {
                    .arg(QString::number(failed.back().step), qt(failed.back().report.headline));
     }
     report_->setVisible(!text.isEmpty());
+    if (!run_.linkTrouble().isEmpty()) {
+        text = tr("%1 Trying again. The run goes on there, and the window will catch up.").arg(run_.linkTrouble());
+    }
     setTextOrHide(warning_, run_.failure() ? QString() : text); // A failure's own message says more.
 }
 
@@ -139,6 +142,9 @@ QString RunBar::memoryText() const {
 QString RunBar::stateText() const {
     const RunHistory& history = run_.history();
     if (!run_.isActive()) {
+        if (run_.isBehind()) {
+            return tr("It was running on %1 when last seen").arg(run_.host());
+        }
         if (run_.wasRefused()) {
             return tr("The run did not start");
         }
@@ -151,7 +157,9 @@ QString RunBar::stateText() const {
         return tr("No run yet");
     }
     QStringList parts;
-    if (run_.isFollowing()) {
+    if (!run_.host().isEmpty()) {
+        parts << tr("On %1").arg(run_.host());
+    } else if (run_.isFollowing()) {
         parts << tr("In the background");
     }
     if (run_.isStopRequested()) {

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "remote/server_data.h"
 #include "ui/common/text_table_view.h"
 #include "ui/common/widgets.h"
 #include "ui/state/run_controller.h"
@@ -108,7 +109,9 @@ std::vector<std::string> QueueView::varied() const {
 void QueueView::addSweep() {
     edit(
         [experiment = workbench_.experiment(), lines = varied(), base = workbench_.baseFolder(),
-         stem = workbench_.runStem(), obstacle = workbench_.firstRefusal()](const RunQueue& queue) {
+         stem = workbench_.runStem(), holder = workbench_.dataHolder(),
+         obstacle = workbench_.firstRefusal()](const RunQueue& queue) {
+            requireDataHere(holder);
             if (!obstacle.isEmpty()) {
                 refuse("{}", obstacle.toStdString());
             }
@@ -123,7 +126,8 @@ void QueueView::addCrossValidation() {
                             workbench_.baseFolder()};
     edit(
         [experiment = workbench_.experiment(), design, stem = workbench_.runStem() + "-cv",
-         obstacle = workbench_.firstRefusal()](const RunQueue& queue) {
+         holder = workbench_.dataHolder(), obstacle = workbench_.firstRefusal()](const RunQueue& queue) {
+            requireDataHere(holder);
             if (!obstacle.isEmpty()) {
                 refuse("{}", obstacle.toStdString());
             }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "jobs/run_trash.h"
+#include "remote/server_run.h"
 #include "runs/folder_claim.h"
 #include "runs/output.h"
 #include "ui/results/scores_view.h"
@@ -190,8 +191,9 @@ void RunsPage::writeReport(const QString& file) {
 }
 
 void RunsPage::stopChosen() {
-    act([runs = chosen_](const Monitor&) {
-        const auto asked = std::ranges::count_if(runs, requestStop, &RunEntry::folder);
+    act([runs = chosen_](const Monitor& monitor) {
+        const auto asked =
+            std::ranges::count_if(runs, [&](const RunEntry& run) { return requestStopAnywhere(run.folder, monitor); });
         return tr("Asked %1 to save and stop.").arg(qt(counted(static_cast<std::size_t>(asked), "run")));
     });
 }

@@ -80,6 +80,7 @@ struct Sheet {
     SourceChoice choice;
     std::string whyUnlabelled;
     std::vector<Notice> notices;
+    std::vector<std::string> annotationFiles; ///< Those that its rows were read from.
 
     /// Whether its rows are files that were found, and not lines that someone wrote.
     [[nodiscard]] bool listsFoundFiles() const { return goesByFileNames(format); }

@@ -298,6 +298,7 @@ std::vector<Sheet> importAnnotations(const FoundFiles& files, DataFormat format,
         for (std::int64_t done = 0; const std::string& file : own) {
             monitor.report({"Reading annotations", done++, std::ssize(own)});
             rows.add(readAnnotations(fs::path(folder) / file, format, settings, sheet), file, own.size() == 1);
+            sheet.annotationFiles.push_back(fs::path(folder) / file);
             partsOfRows.resize(sheet.table.rows(), partOfAnnotation(file, format));
         }
         rows.finish();

@@ -3,6 +3,7 @@
 #include "audio/file_kinds.h"
 #include "base/format.h"
 #include "base/paths.h"
+#include "base/receipts.h"
 #include "base/text.h"
 #include "data/annotations/annotations.h"
 #include "data/import/shards.h"
@@ -125,7 +126,15 @@ FoundFiles FolderContents::findAnnotations(DataFormat& format) const {
 
 std::vector<Sheet> FolderContents::readAnnotations(bool mayBeClass) {
     DataFormat format = settings_.format;
-    const FoundFiles files = findAnnotations(format);
+    FoundFiles files = findAnnotations(format);
+    const auto isGuessed = [&](const std::string& file) { return isUneditedPrediction(fs::path(files.folder) / file); };
+    if (settings_.format == DataFormat::Auto && settings_.tier.empty() && !media.paths.empty()) {
+        if (const std::size_t guessed = std::erase_if(files.paths, isGuessed); guessed > 0) {
+            notices.push_back({fmt::format(
+                R"({}: {} left out, for holding unedited predictions. To read every one, set data.format = "{}".)",
+                media.folder, counted(guessed, "annotation file is", "annotation files are"), nameOf(format))});
+        }
+    }
     if (files.paths.empty()) {
         return {};
     }

@@ -3,6 +3,7 @@
 #include "audio/file_kinds.h"
 #include "base/format.h"
 #include "base/paths.h"
+#include "base/receipts.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "containers/archives.h"
@@ -170,7 +171,8 @@ std::vector<fs::path> listsIn(const fs::path& folder, bool firstFormat) {
     for (int rank = 0; rank < 3 && lists.empty(); ++rank) {
         lists = entriesOf(folder, [&](const fs::directory_entry& entry) {
             const std::string& path = entry.path().native();
-            return (isWorkbookName(path) ? 2 : (isGzipName(path) ? 1 : 0)) == rank && listsAudio(path, firstFormat);
+            return (isWorkbookName(path) ? 2 : (isGzipName(path) ? 1 : 0)) == rank && listsAudio(path, firstFormat) &&
+                   !isUneditedPrediction(path);
         });
     }
     // Lhotse's cuts are made of its recordings, and a supervision may name a file of its own.

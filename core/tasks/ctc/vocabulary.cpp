@@ -9,6 +9,12 @@
 namespace headroom {
 namespace {
 
+/// Whether a token is of a script that puts no spaces between words: Chinese characters and kana.
+bool isUnspaced(std::string_view token) {
+    const unsigned lead = token.empty() ? 0 : static_cast<unsigned char>(token.front());
+    return lead >= 0xE3 && lead <= 0xE9; // U+3000 to U+9FFF in UTF-8.
+}
+
 /// What clean_up_tokenization_spaces does.
 std::string withoutLooseSpaces(std::string text) {
     for (const std::string_view loose : {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
@@ -202,15 +208,19 @@ std::vector<TimedText> Vocabulary::wordsOf(std::span<const std::size_t> path, do
     std::vector<TimedText> words;
     std::vector<std::int64_t> ids;
     TimeSpan span;
+    bool hasSpace = false;
     const auto endWord = [&] {
         if (std::string text = spell(std::exchange(ids, {})); !text.empty()) {
-            words.push_back({span, std::move(text)});
+            // What came before the first word is not known.
+            const bool follows =
+                std::exchange(hasSpace, false) || spec_.phonemes || (words.empty() && !isUnspaced(text));
+            words.push_back({span, std::move(text), follows});
         }
     };
     for (const TokenRun& run : runsOf(path)) {
         const std::string& token = tokens_[static_cast<std::size_t>(run.id)];
-        const bool standsAlone =
-            spec_.phonemes || token == spec_.wordDelimiter || trim(token).empty() || isUnspaced(token);
+        const bool isSpace = token == spec_.wordDelimiter || trim(token).empty();
+        const bool standsAlone = spec_.phonemes || isSpace || isUnspaced(token);
         if (standsAlone) {
             endWord();
         }
@@ -220,6 +230,7 @@ std::vector<TimedText> Vocabulary::wordsOf(std::span<const std::size_t> path, do
         if (standsAlone) {
             endWord();
         }
+        hasSpace = hasSpace || isSpace;
     }
     endWord();
     return words;

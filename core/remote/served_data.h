@@ -1,0 +1,29 @@
+#pragma once
+
+// The server's side of its data, and of copies that it is sent.
+
+#include "data/dataset.h"
+#include "remote/messages.h"
+
+namespace headroom {
+
+/// It keeps the list that it made last, since the audio is asked about next.
+class ServedData {
+public:
+    ListedData list(const DataSettings& settings, const Monitor& monitor);
+    std::vector<AudioMetadata::Entry> scan(const AudioStatsQuery& query, const Monitor& monitor);
+
+private:
+    DataSettings settings_;
+    Dataset dataset_;
+};
+
+std::string digestOfNames(const Dataset& dataset);
+/// A name in Headroom's cache that no file has.
+fs::path newExcerptPath();
+std::string excerptBytes(const AudioSource& source, const Monitor& monitor);
+
+CopyStatus statusOfCopy(const CopyQuery& query, const Monitor& monitor);
+void takeCopy(const CopyOrder& order);
+
+} // namespace headroom
