@@ -130,21 +130,23 @@ struct ExportCommand {
          "WAV2VEC2_BASE converted"}};
     std::string model;
     std::string out;
-    std::string format = "transformers";
+    std::string named;
     bool externalData = false;
 
     void addOptions(CLI::App& parser) {
         parser.add_option("RUN", model, "A run, one of its checkpoints, or any model that Headroom reads")->required();
         parser.add_option("DIR", out, "A new or empty folder")->required();
         parser
-            .add_option("--format", format,
-                        "transformers, the default, or onnx: one model from raw audio to the outputs")
+            .add_option(
+                "--format", named,
+                "transformers, or onnx: one model from raw audio to the outputs. Default: onnx if DIR ends in .onnx")
             ->check(CLI::IsMember({"transformers", "onnx"}));
         parser.add_flag("--external-data", externalData,
                         "Put an ONNX model's weights into a file of their own, as past 2 GB");
     }
 
     Report run(const Context& context) const {
+        const std::string format = !named.empty() ? named : (out.ends_with(".onnx") ? "onnx" : "transformers");
         const bool isOnnx = format == "onnx";
         if (externalData && !isOnnx) {
             refuse("--external-data is for ONNX. Add --format onnx, or leave it out.");

@@ -49,9 +49,10 @@ struct PredictCommand {
     void addOptions(CLI::App& parser) {
         parser.add_option("RUN_OR_MODEL", model, "A run, or a model with a trained head")->required();
         parser.add_option("AUDIO", audio, "Audio files, folders or tables")->required();
-        parser.add_option("--out", out,
-                          "Write a table (.csv, .tsv, .jsonl), or a timeline for Praat (.TextGrid), ELAN (.eaf), "
-                          "Audacity (.txt) or a player (.srt). {name} stands for each recording's");
+        parser.add_option(
+            "--out", out,
+            "Write a table (.csv, .tsv, .jsonl), or a timeline for Praat (.TextGrid), ELAN (.eaf), "
+            "Audacity (.txt) or a player (.srt). For a timeline, {name} stands for the name of each recording");
         parser.add_flag("--timeline", timeline, "Give an answer for each utterance, with its times");
         parser.add_option("--every", every, "Give an answer for each window of this length")->type_name("SECONDS");
         parser

@@ -11,6 +11,7 @@
 #include "remote/server_run.h"
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
+#include "runs/server_record.h"
 #include "scripts/script_report.h"
 
 namespace headroom {
@@ -124,7 +125,7 @@ struct FollowCommand {
                 throw;
             }
             throw Error(error.kind(),
-                        fmt::format("No longer following. The run was not stopped. To stop it: headroom-cli stop {}",
+                        fmt::format("No longer following. This did not stop the run. To stop it: headroom-cli stop {}",
                                     shellQuoted(folder)));
         }
         if (!summary) {
@@ -144,6 +145,19 @@ struct StopCommand {
     void addOptions(CLI::App& parser) { parser.add_option("RUN", folder, "A run or a cross-validation")->required(); }
 
     Report run(const Context& context) const {
+        try {
+            return stop(context);
+        } catch (const Error& error) {
+            if (!isStillOnServer(folder) || error.kind() == ErrorKind::BadInput) {
+                throw;
+            }
+            throw Error(error.kind(), fmt::format("{} {} has not confirmed the stop. It is sent again whenever the run "
+                                                  "is followed: headroom-cli follow {}",
+                                                  error.what(), hostOfMirror(folder), shellQuoted(folder)));
+        }
+    }
+
+    Report stop(const Context& context) const {
         const bool asked = requestStopAnywhere(folder, context.monitor());
         if (!asked) {
             requireRunOrCrossValidation(folder);

@@ -1,5 +1,6 @@
 #include "models/model_files.h"
 
+#include "audio/file_kinds.h"
 #include "base/files.h"
 #include "base/format.h"
 #include "base/paths.h"
@@ -266,6 +267,16 @@ ModelFiles locateWhole(const std::string& source, ModelPart part, const Monitor&
         refuse("{}: there is no such file or folder. Give a model's folder, or a name such as "
                "facebook/wav2vec2-base-960h.",
                path);
+    }
+    if (fs::is_directory(path) ? fs::exists(path / "model.onnx") && !fs::exists(path / ModelFiles::configName)
+                               : extensionOf(source) == ".onnx") {
+        refuse("{}: is an ONNX model, which ONNX Runtime runs and Headroom does not. Give the run that it was exported "
+               "from.",
+               path);
+    }
+    if (!fs::is_directory(path) && (hasMediaExtension(source) || extensionOf(source) == ".toml")) {
+        refuse("{}: is {}, and a model belongs here. Give a run, a model's folder or its name.", path,
+               hasMediaExtension(source) ? "audio" : "an experiment");
     }
     if (fs::is_directory(path)) {
         return locateInFolder(path, part);

@@ -57,6 +57,20 @@ std::vector<float> levelsOf(const AudioSource& source, const Monitor& monitor) {
     return levels;
 }
 
+bool isSilent(const AudioSource& source, const Monitor& monitor) {
+    AudioReader reader(source, monitor);
+    float lowest = INFINITY;
+    float highest = -INFINITY;
+    for (auto block = reader.read(); !block.empty(); block = reader.read()) {
+        lowest = std::min(lowest, std::ranges::min(block));
+        highest = std::max(highest, std::ranges::max(block));
+        if (highest - lowest >= 2e-3F) {
+            return false;
+        }
+    }
+    return true;
+}
+
 std::vector<TimeSpan> findUtterances(std::span<const float> levels, double seconds) {
     constexpr std::size_t shortestPause = 35; // These three count levels.
     constexpr std::size_t shortestSound = 5;

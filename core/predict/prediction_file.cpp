@@ -186,6 +186,9 @@ std::unique_ptr<PredictionFile> PredictionFile::open(const fs::path& file, bool 
     if (format.isAnnotation) {
         return std::make_unique<AnnotationFiles>(file, writers.at(format.extension), force, unsureBelow);
     }
+    if (file.native().find(recordingPlaceholder) != std::string::npos) {
+        refuse("{}: one table holds all recordings. Take {} out of its name.", file, recordingPlaceholder);
+    }
     const Format table =
         format.extension == ".csv" ? Format::Csv : (format.extension == ".tsv" ? Format::Tsv : Format::JsonLines);
     return std::make_unique<TableFile>(file, table, force, unsureBelow);

@@ -110,6 +110,8 @@ std::string PredictionTable::lineOf(const PredictionRow& row) {
     if (format_ != Format::JsonLines) {
         std::vector<std::string> cells = ownCells(row);
         cells.insert(cells.end(), row.cells.begin(), row.cells.end());
+        // A file's name may be in any encoding. JSON's writer replaces the bytes that are not UTF-8.
+        cells.front() = Json::parse(dumpJson(cells.front()));
         return (isFirst ? headingOf(row) : "") + tableLine(cells, separator());
     }
     Json json = toJson(row, header_, unsureBelow_);

@@ -46,8 +46,10 @@ ServerConnection::ServerConnection(const Server& server, const Monitor& monitor)
         return;
     }
     const std::string fix =
-        fmt::format("{} `headroom-cli server {} --install`, or Run > Choose a Server, installs this one there.",
-                    server.program.empty() ? "" : " Name another program, or none.", shellQuoted(server.host));
+        fmt::format(" `headroom-cli server {1} --install`, or Run > Choose a Server, installs this one there.{0}",
+                    server.program.empty() ? " If it is there, name it each time with --remote-program."
+                                           : " Name another program, or none.",
+                    shellQuoted(server.host));
     if (version && version != name + HEADROOM_VERSION) {
         throw NeedsInstall(fmt::format("{}: has {}, and this is Headroom {}. Both must be the same version.",
                                        server.host, printable(*version), HEADROOM_VERSION),

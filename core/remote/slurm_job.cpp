@@ -15,6 +15,7 @@ struct SlurmAnswer {
     bool succeeded = false;
     std::vector<std::string> lines;
     std::string complaint;
+    bool isAbsent = false;
 };
 
 SlurmAnswer askSlurm(const JobFolder& job, const std::vector<std::string>& command) {
@@ -27,6 +28,7 @@ SlurmAnswer askSlurm(const JobFolder& job, const std::vector<std::string>& comma
         answer.complaint = printable(fmt::to_string(fmt::join(splitList(readRange(errors, 0, kibibyte), '\n'), " ")));
     } catch (const Error&) {
         answer.complaint = command.front() + " is not on the PATH that ssh gives a command there";
+        answer.isAbsent = true;
     }
     fs::remove(output);
     fs::remove(errors);
@@ -82,6 +84,9 @@ exec {} serve {}
     command.insert(command.end(), options.begin(), options.end());
     command.push_back(script);
     const SlurmAnswer answer = askSlurm(job, command);
+    if (answer.isAbsent) {
+        refuse("{}. Add Slurm's folder to it, or train without sbatch.", answer.complaint);
+    }
     // A site's wrapper may have dropped --parsable.
     const std::string id = answer.lines.empty() ? "" : answer.lines.back().substr(answer.lines.back().rfind(' ') + 1);
     if (!answer.succeeded || !parseInteger(id.substr(0, id.find(';')))) {

@@ -35,7 +35,7 @@ int movedUp(int descriptor) {
 
 /// A shell line that takes the host and the command. As with git, only a program named ssh is given options.
 std::string sshLine() {
-    const std::string line = environment("HEADROOM_SSH").value_or("ssh");
+    std::string line = environment("HEADROOM_SSH").value_or("ssh");
     const std::vector<std::string> words = splitList(line, ' ');
     if (words.empty() || fileNameOf(words.front()) != "ssh") {
         return line;

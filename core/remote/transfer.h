@@ -38,7 +38,7 @@ public:
 
     /// Where its next piece starts.
     [[nodiscard]] std::int64_t heldBytes(const FileVersion& file) const;
-    /// True once the file is whole. A piece may come twice.
+    /// True once the file is whole. Until then, a piece may come twice.
     bool store(const FilePiece& piece) const;
 
 private:

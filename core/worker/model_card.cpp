@@ -7,6 +7,7 @@
 #include "experiment/keys.h"
 #include "experiment/values.h"
 #include "hub/hub.h"
+#include "runs/event_json.h"
 #include "runs/stored_caveats.h"
 #include "runs/wording.h"
 #include "tasks/task.h"
@@ -69,6 +70,14 @@ std::string describeScore(const RunFolder& run, const RunSummary& summary) {
                            metricInfo(metric).title, describeSearchScore(record),
                            listCaveats(caveatsFromJson(record.at("caveats"))));
     }
+    // A checkpoint is saved before the test, which is of the best one alone.
+    Json record = run.record();
+    if (Json& ended = record["summary"];
+        ended.is_object() && ended["test"].is_object() && ended["best_step"] == summary.steps) {
+        const Scores test = fromJson<RunSummary>(ended).test.value();
+        return fmt::format("On {} test clips: {}.\n{}", test.clips, describeScores(test),
+                           listCaveats(storedCaveats(run, partName(Part::Test))));
+    }
     return summary.validation && summary.bestStep == summary.steps
                ? fmt::format("On {} validation clips: {}.\n{}", summary.validation->clips,
                              describeScores(*summary.validation),
@@ -130,7 +139,7 @@ std::string trimmingInPython(const ModelSpec& spec) {
 std::string meaningOf(Answer answer) {
     switch (answer) {
     case Answer::Class:
-        return "logits, whose softmax is the probability of each of the `labels`";
+        return "logits. Divided by any `temperature`, their softmax is the probability of each of the `labels`";
     case Answer::Tags:
         return "logits. A tag of the `labels` applies where its sigmoid is above its one of the `thresholds`";
     case Answer::Numbers:

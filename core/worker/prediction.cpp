@@ -146,6 +146,7 @@ private:
         std::size_t endWindow = 0;
         bool forWords = true;
         bool forRows = true;
+        bool isSilent = false;
     };
 
     struct ClipPlace {
@@ -203,6 +204,10 @@ private:
         if (!isOverTime(clip)) {
             windows_.push_back({whole, whole});
             addReading({id, whole, first, first + 1}, clip);
+            if (isSilent(clip.source(), monitor_)) {
+                readings_.back().isSilent = true;
+                notices_.push_back({clip.located("it is silent, so its answer cannot be trusted."), true});
+            }
             return;
         }
         const std::vector<TimeSpan> utterances = request_.timeline.keepsSilence
@@ -292,7 +297,8 @@ private:
                     row.heads.push_back(std::move(words_[head].front()));
                     words_[head].pop_front();
                 } else {
-                    row.heads.push_back(interpret(head, outputs));
+                    std::optional<double>& confidence = row.heads.emplace_back(interpret(head, outputs)).confidence;
+                    confidence = confidence && reading.isSilent ? 0 : confidence;
                 }
             }
             sink_(std::move(row));

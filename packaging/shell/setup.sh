@@ -133,6 +133,7 @@ find_nvrtcs() {
 
 # Sets `sshd` to an OpenSSH server for the tests, or to nothing. Debian's is only unpacked, since installing it would open
 # this machine's port 22.
+# shellcheck disable=SC2034 # packaging/test reads it.
 find_sshd() {
     local target
     if ! command -v apt-get >/dev/null; then

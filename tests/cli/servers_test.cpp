@@ -202,7 +202,7 @@ private Q_SLOTS:
                 const std::int64_t held = inbox.heldBytes(file);
                 const FilePiece piece{file, held, bytes.substr(static_cast<std::size_t>(held), 1 + random() % 700)};
                 isWhole = inbox.store(piece);
-                isWhole = random() % 2 == 0 ? inbox.store(piece) : isWhole;
+                QVERIFY(isWhole || random() % 2 == 0 || !inbox.store(piece));
             }
             QVERIFY(bytesOf(*scratch_ / "inbox" / file.name) == bytes && holdsVersion(*scratch_ / "inbox", file));
         }
@@ -213,7 +213,7 @@ private Q_SLOTS:
 
     void aWatchedCommandKeepsItsWordsAndItsStatus() {
         const Result watched =
-            cli({"--json", "watch", "--host", "lab", "--remote-program", LoopbackServer::server().program, "--out",
+            cli({"watch", "--json", "--host", "lab", "--remote-program", LoopbackServer::server().program, "--out",
                  *scratch_ / "watch", "--", "sh", "-c", "printf %s \"$0\"; exit 7", oddName});
         QCOMPARE(watched.status, 7);
         VERIFY_CONTAINS(bytesOf(*scratch_ / "watch/output.log"), oddName);

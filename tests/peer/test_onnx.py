@@ -114,7 +114,10 @@ def train_every_head(study, first, forms, settings):
     cells = zip(study.clips, TEXTS, "abca", ["x;y", "y", "z", "x"], NUMBERS[:, 0].tolist(), strict=True)
     rows = [",".join(map(str, own)) for own in cells]
     (study.folder / "clips.csv").write_text("\n".join(["path,text,label,tags,number", *rows]))
-    heads = {name: {**own, "taps": taps} for (name, own), taps in zip(HEADS.items(), ([0, 2], [1], [1, 2, 3], [3]))}
+    heads = {
+        name: {**own, "taps": taps}
+        for (name, own), taps in zip(HEADS.items(), ([0, 2], [1], [1, 2, 3], [3]), strict=True)
+    }
     for name, (head, pooling) in zip(("label", "tags", "number"), forms, strict=True):
         heads[name].update(head=head, pooling=pooling)
     settings = {f"heads.{name}.{key}": value for name, own in heads.items() for key, value in own.items()} | settings

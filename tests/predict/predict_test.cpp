@@ -26,7 +26,9 @@ class PredictTest : public QObject, CliDriver {
         return file->finish(true);
     }
 
-    [[nodiscard]] Table tableIn(const fs::path& name) const { return parseDelimited(bytesOf(scratch_ / name), name); }
+    [[nodiscard]] Table tableIn(const fs::path& name) const {
+        return parseDelimited(readText(scratch_ / name, mebibyte), name);
+    }
 
 private Q_SLOTS:
     void initTestCase() {
@@ -150,6 +152,24 @@ private Q_SLOTS:
                         "the data is read from");
     }
 
+    void aSilentClipIsUnsureAndAnOddNameLeavesTheTableUnicode() {
+        const std::string quiet = scratch_ / "caf\xE9.wav";
+        fs::rename(scratch_.writeAudio("zeros.wav", std::vector<float>(8000)), quiet);
+        const Predicted predicted = predictClips(settings_, {quiet, talk_});
+        QVERIFY(predicted.clips.at(0).confidence == 0 && predicted.clips.at(1).confidence > 0.3);
+        VERIFY_CONTAINS(predicted.notices.back().message, "it is silent");
+        VERIFY_CONTAINS(bytesOf(saved(predicted, "odd.csv").at(0)), "caf\uFFFD.wav");
+        VERIFY_CONTAINS(refusalOf([&] { saved(predicted, "{name}.csv"); }), "one table holds all recordings");
+    }
+
+    void whatIsNoModelIsNamed() {
+        QVERIFY(cli({"export", run_, scratch_ / "mine.onnx"}).json["format"] == "onnx");
+        VERIFY_CONTAINS(bytesOf(scratch_ / "mine.onnx/README.md"), "On 12 test clips");
+        VERIFY_CONTAINS(cli({"predict", scratch_ / "mine.onnx/model.onnx", talk_}).json.dump(), "is an ONNX model");
+        VERIFY_CONTAINS(cli({"predict", scratch_ / "mine.onnx", talk_}).json.dump(), "is an ONNX model");
+        VERIFY_CONTAINS(cli({"predict", talk_, run_}).json.dump(), "is audio, and a model belongs here");
+    }
+
     void aRecordingThatATableComesBackToKeepsAllItsRows() {
         fs::copy_file(talk_, scratch_ / "other.wav");
         const std::string parts =
@@ -225,4 +245,5 @@ private Q_SLOTS:
 };
 
 HEADROOM_TEST(PredictTest)
+#include "base/units.h"
 #include "predict_test.moc"
