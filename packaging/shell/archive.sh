@@ -51,8 +51,10 @@ bring_libraries() {
         awk '$2 == "=>" && $1 !~ ENVIRON["LEFT_OUT"] { print $1 }' | sort -u)
     for library in $libraries; do
         [[ ! -e $shared/$library ]] || continue
-        [[ -f $toolchain/lib/$library ]] || fail "the toolchain has no $library. Add its package to cluster-packages.txt."
-        install -D -t "$2" "$toolchain/lib/$library"
+        file=$toolchain/lib/$library
+        [[ -f $file ]] || file=$toolchain/lib/pulseaudio/$library
+        [[ -f $file ]] || fail "the toolchain has no $library. Add its package to cluster-packages.txt."
+        install -D -t "$2" "$file"
         files+=("$2/$library")
     done
     for file in "${files[@]}"; do

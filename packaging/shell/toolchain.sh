@@ -3,7 +3,9 @@
 
 toolchain=$cache/cluster-toolchain
 oldest_glibc=2.28
-toolchain_options=("CMAKE_CXX_COMPILER=$toolchain/bin/x86_64-conda-linux-gnu-g++" "CMAKE_PREFIX_PATH=$toolchain")
+# Qt needs the toolchain's own libstdc++, which is newer than its compiler's.
+toolchain_options=("CMAKE_CXX_COMPILER=$toolchain/bin/x86_64-conda-linux-gnu-g++" "CMAKE_PREFIX_PATH=$toolchain"
+    "CMAKE_EXE_LINKER_FLAGS=-L$toolchain/lib")
 
 find_toolchain() {
     local packages

@@ -11,6 +11,8 @@ TextTable withRemarks(TextTable table, const std::string& heading);
 
 /// A table of figures. Pointing at a row gives its meaning.
 class TextTableView : public QTableWidget {
+    Q_OBJECT
+
 public:
     /// `fitsRows`: it is as high as its rows, and never scrolls up or down.
     TextTableView(const QString& name, const QString& title, bool fitsRows = false);

@@ -292,7 +292,7 @@ void ResultsPage::refreshTools() {
     bringButton_->setVisible(lacksWeights_);
     bringButton_->setEnabled(isIdle());
     foldsButton_->setEnabled(isIdle());
-    for (QPushButton* button : {exportButton_, tuneButton_, predictButton_}) {
+    for (QPushButton* button : {exportButton_, tuneButton_}) {
         button->setEnabled(hasWeights);
     }
     foldsButton_->setVisible(!start || !searchOfRun(run_.folder())); // Its settings were chosen on every clip.
@@ -302,6 +302,7 @@ void ResultsPage::refreshTools() {
     corpus_->setReady(hasWeights, workbench_.data() && !workbench_.dataHolder());
     tuneButton_->setVisible(task.answer() == Answer::None);
     predictButton_->setVisible(task.answer() != Answer::None);
+    predictButton_->setEnabled(hasWeights && task.answer() != Answer::None);
     backButton_->setVisible(shown_ != Shown::Run);
     cancelButton_->setVisible(task_.isBusy());
     setTextOrHide(status_, task_.activity() + outcome_);

@@ -8,6 +8,8 @@ namespace headroom {
 /// Memory against time. Only what is in view is drawn, at one column a pixel, each with its highest peak,
 /// which is stacked by the kinds of its tensors.
 class TimelinePlot : public LivePlot {
+    Q_OBJECT
+
 public:
     TimelinePlot();
 

@@ -15,6 +15,8 @@ struct CacheUse;
 
 /// Versions, devices and caches, with the means to fetch what is missing and to clear what is not needed.
 class MachineDialog : public QDialog {
+    Q_OBJECT
+
 public:
     MachineDialog(Machine& machine, const Workbench& workbench, const RunController& run, QWidget* parent);
 
