@@ -259,7 +259,8 @@ def test_a_model_past_two_gigabytes_gets_external_data_in_little_memory(headroom
     config = transformers.Wav2Vec2Config(**shape, **LAYER_CNN, **PRE_NORM, num_labels=3)
     transformers.Wav2Vec2ForSequenceClassification(config).save_pretrained(tmp_path / "model")
     command = [os.environ["HEADROOM_CLI"], "export", tmp_path / "model", tmp_path / "capped", "--format", "onnx"]
-    subprocess.run(["prlimit", f"--data={2**29}", *command], check=True)
+    subprocess.run(["time", "-f", "%M", "-o", tmp_path / "peak", *command], check=True)
+    assert int((tmp_path / "peak").read_text()) < 2**20  # In KiB.
     assert Path(tmp_path / "capped/model.onnx.data").stat().st_size > 2**31
     exported = Exported(headroom, tmp_path / "model", tmp_path / "onnx")
     require_close(gaps_to_predict(headroom, tmp_path / "model", exported, write_clips(tmp_path, LENGTHS)))

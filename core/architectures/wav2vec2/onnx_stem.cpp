@@ -18,8 +18,7 @@ public:
             if (own_.cnnNorm == CnnNorm::Layer) {
                 signal = asChannels(norm(asRows(signal), layout.norm, cnnNormEpsilon));
             } else if (layout.norm.weight != noTensor) { // Each channel is a group.
-                signal = signal.apply("InstanceNormalization", {weight(layout.norm.weight), weight(layout.norm.bias)},
-                                      {{"epsilon", static_cast<float>(cnnNormEpsilon)}});
+                signal = normOverTime(signal, layout.norm);
             }
             signal = activate(signal, own_.cnnActivation);
         }
@@ -41,6 +40,16 @@ public:
     }
 
 private:
+    /// InstanceNormalization sums in fp32, which over half a minute of audio is off by enough to show in the logits.
+    [[nodiscard]] Tensor normOverTime(const Tensor& signal, const Affine& layer) const {
+        const Tensor exact = signal.to(OnnxType::Double);
+        const Tensor mean = exact.reduce("ReduceMean", {2});
+        const Tensor squares = exact.reduce("ReduceSumSquare", {2}) / signal.size(2).to(OnnxType::Double);
+        const Tensor deviation = (squares - mean * mean + cnnNormEpsilon).apply("Sqrt").to(OnnxType::Float);
+        const Tensor factors = weight(layer.weight).reshape({1, -1, 1}) / deviation;
+        return (signal - mean.to(OnnxType::Float)) * factors + weight(layer.bias).reshape({1, -1, 1});
+    }
+
     const Wav2Vec2Config& own_;
 };
 
