@@ -69,9 +69,9 @@ std::vector<AudioMetadata::Entry> ServedData::scan(const AudioStatsQuery& query,
     if (settings_ != query.settings || digestOfNames(dataset_) != query.clipNames) {
         dataset_ = listClips(query.settings, monitor);
         settings_ = query.settings;
-    }
-    if (digestOfNames(dataset_) != query.clipNames) {
-        refuse("The data has changed since it was listed. Open it again.");
+        if (digestOfNames(dataset_) != query.clipNames) {
+            refuse("The data has changed since it was listed. Open it again.");
+        }
     }
     std::vector<const Clip*> bySound(dataset_.clips.size());
     for (const Clip& clip : dataset_.clips) {

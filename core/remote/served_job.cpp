@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "remote/slurm_job.h"
+#include "runs/event_json.h"
 #include "runs/folder_claim.h"
 #include "runs/run_folder.h"
 #include "scripts/watching.h"
@@ -133,9 +134,7 @@ void JobFolder::writeActivity(const std::optional<Progress>& activity) const {
 }
 
 void JobFolder::writeOutcome(const std::optional<Failure>& failure) const {
-    writeAtomically(outcomeFile(),
-                    dumpJson(failure ? Json{{"kind", errorKindName(failure->kind)}, {"message", failure->message}}
-                                     : Json::object()));
+    writeAtomically(outcomeFile(), dumpJson(failure ? toJson(*failure) : Json::object()));
 }
 
 void startServedRun(const TrainOrder& order) {

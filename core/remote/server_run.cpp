@@ -179,7 +179,7 @@ void followOnServer(const fs::path& folder, const RunControl& wishes, const Serv
         }
     };
     readNew();
-    std::optional<std::string> shown;
+    std::string shown;
     const auto onUpdate = [&](const JobState& job) {
         if (job.isAlive && how.onWish) {
             how.onWish(job.wish);
