@@ -79,6 +79,8 @@ class FormatsTest : public QObject {
                                     "-q:a 8 c.ogg",
                                     "a.opus",
                                     "a.spx",
+                                    "-ar 8000 -frames_per_packet 3 b.spx",
+                                    "-ar 32000 -ac 2 -frames_per_packet 3 c.spx",
                                     "a.wv",
                                     "a.flac",
                                     "a.aiff",

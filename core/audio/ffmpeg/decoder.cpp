@@ -50,6 +50,23 @@ std::vector<float> remixed(const std::vector<float>& floats, int from, int to) {
     return result;
 }
 
+/// From FFmpeg 6.1, the header of wideband Speex can make the decoder's frames twice as long as they are. Without a
+/// header it goes by the rate, so it is opened at the rate of the header's mode.
+int openCodec(AVCodecContext& codec) {
+    constexpr std::size_t modeOffset = 40;
+    const std::string_view header(reinterpret_cast<const char*>(codec.extradata), codec.extradata_size);
+    const int mode = header.starts_with("Speex   ") && header.size() > modeOffset ? header[modeOffset] : 0;
+    const bool dropsHeader = (mode == 1 || mode == 2) && avcodec_version() >= AV_VERSION_INT(60, 31, 0);
+    const int rate = codec.sample_rate;
+    if (dropsHeader) {
+        codec.sample_rate = 8000 << mode;
+        codec.extradata_size = 0;
+    }
+    const int status = avcodec_open2(&codec, nullptr, nullptr);
+    codec.sample_rate = dropsHeader ? rate : codec.sample_rate;
+    return status;
+}
+
 } // namespace
 
 Decoder::Decoder(const AudioFile& file, const Container::Link& link, const AudioInfo& format)
@@ -62,7 +79,7 @@ Decoder::Decoder(const AudioFile& file, const Container::Link& link, const Audio
     codec_.reset(allocated(avcodec_alloc_context3(codec)));
     int status = avcodec_parameters_to_context(codec_.get(), stream.codecpar);
     codec_->pkt_timebase = stream.time_base;
-    status = status < 0 ? status : avcodec_open2(codec_.get(), codec, nullptr);
+    status = status < 0 ? status : openCodec(*codec_);
     if (status < 0) {
         file.failAsUnreadable(describeAvError(status));
     }
