@@ -8,9 +8,8 @@
 #include "base/units.h"
 #include "experiment/heads.h"
 #include "experiment/keys.h"
+#include "experiment/toml.h"
 #include "experiment/values.h"
-
-#include <toml++/toml.h>
 
 #include <algorithm>
 

@@ -49,6 +49,17 @@ private Q_SLOTS:
         }
     }
 
+    void aLetterOfAnyScriptIsNoWhiteSpace() {
+        const Scratch scratch;
+        for (const std::string word : {"émotion", "ñ", "метка", "ετικέτα", "あ", "ﻻ"}) {
+            const fs::path file = scratch.write("e.toml", "[data]\nlabel = \"\"\"\\\n " + word + "\"\"\"");
+            QCOMPARE(loadExperiment(file).data.label, word);
+            Experiment experiment;
+            applyAssignment(experiment, "data.label=" + word, ".");
+            QCOMPARE(experiment.data.label, word);
+        }
+    }
+
     void takesAssignmentsAsTomlOrBare() {
         Experiment experiment{.data = {.validation = {{"13"}}}};
         for (const char* assignment :
