@@ -4,6 +4,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "experiment/keys.h"
+#include "hub/hub.h"
 #include "runs/checkpoint_store.h"
 #include "runs/server_record.h"
 #include "tasks/several_heads.h"
@@ -72,6 +73,21 @@ void requireWholeHead(const ModelPlan& model) {
     }
 }
 
+/// "runs/frist" has the form of a name on the hub, which is not to hear of a user's runs.
+void refuseMistypedRun(const fs::path& source) {
+    std::vector<std::string> runs;
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(isHubName(source.native()) ? source.parent_path() : "", absent)) {
+        if (RunFolder(entry).exists()) {
+            runs.push_back(entry.path().filename());
+        }
+    }
+    if (!runs.empty()) {
+        std::ranges::sort(runs);
+        refuse("{}: there is no such run. {} has {}.", source, source.parent_path(), listed(runs));
+    }
+}
+
 } // namespace
 
 std::optional<fs::path> checkpointNamed(const RunFolder& run, const std::string& source) {
@@ -83,6 +99,7 @@ ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Mon
     const std::string& source = settings.source;
     const auto run = RunFolder::around(source);
     if (!run) {
+        refuseMistypedRun(source);
         return locateModel(source, part, monitor, settings.language);
     }
     const auto checkpoint = checkpointNamed(*run, source);

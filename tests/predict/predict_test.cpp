@@ -3,6 +3,7 @@
 #include "cli/cli_driver.h"
 #include "data/annotations/annotations.h"
 #include "predict/prediction_file.h"
+#include "runs/stored_model.h"
 #include "support/predicted.h"
 #include "support/pretrained.h"
 #include "support/test_main.h"
@@ -168,6 +169,16 @@ private Q_SLOTS:
         VERIFY_CONTAINS(cli({"predict", scratch_ / "mine.onnx/model.onnx", talk_}).json.dump(), "is an ONNX model");
         VERIFY_CONTAINS(cli({"predict", scratch_ / "mine.onnx", talk_}).json.dump(), "is an ONNX model");
         VERIFY_CONTAINS(cli({"predict", talk_, run_}).json.dump(), "is audio, and a model belongs here");
+    }
+
+    void aMistypedRunIsNotLookedUpOnTheHub() {
+        fs::create_directory(scratch_ / "runs");
+        fs::create_directory_symlink(run_, scratch_ / "runs/first");
+        const fs::path before = fs::current_path();
+        fs::current_path(scratch_ / "");
+        const std::string refusal = refusalOf([] { locateSource({.source = "runs/frist"}, ModelPart::Description); });
+        fs::current_path(before);
+        QCOMPARE(refusal, "runs/frist: there is no such run. runs has first.");
     }
 
     void aRecordingThatATableComesBackToKeepsAllItsRows() {
