@@ -188,7 +188,7 @@ public:
     void visit(const fs::path& folder, const std::string& name, int levelsLeft) {
         monitor_.check();
         const std::string title = printable(name.empty() ? folder.filename().string() : name);
-        if (RunFolder(folder).exists() || isWatchedScript(folder) || isStillOnServer(folder)) {
+        if (holdsRecord(folder) || isStillOnServer(folder)) {
             const auto found = known_.find(folder);
             const bool isCurrent = found != known_.end() && found->second->name == title && !found->second->isAlive() &&
                                    found->second->state != RunState::Dead &&
@@ -291,14 +291,13 @@ std::vector<RunEntry> listRuns(const fs::path& folder, const std::vector<RunEntr
 
 bool looksLikeWorkspace(const fs::path& folder) {
     constexpr std::size_t mostEntries = 50;
-    const auto isRun = [](const fs::path& own) { return RunFolder(own).exists() || isWatchedScript(own); };
     const std::vector<fs::path> folders = foldersIn(folder, mostEntries);
     const auto withRuns = std::ranges::count_if(folders, [&](const fs::path& own) {
-        return isRun(own) || std::ranges::any_of(foldersIn(own, mostEntries), isRun);
+        return holdsRecord(own) || std::ranges::any_of(foldersIn(own, mostEntries), holdsRecord);
     });
     std::error_code ignored;
     return isCrossValidation(folder) || fs::exists(folder / queueFolderName, ignored) ||
-           (2 * withRuns > std::ssize(folders) && (withRuns > 1 || isRun(folders.front())));
+           (2 * withRuns > std::ssize(folders) && (withRuns > 1 || holdsRecord(folders.front())));
 }
 
 RunEntry readRunWithFolds(const fs::path& folder, const std::string& name) {
@@ -343,8 +342,7 @@ void requireAtRest(const fs::path& folder) {
 }
 
 void requireRunOrCrossValidation(const fs::path& folder) {
-    if (!isCrossValidation(folder) && !RunFolder(folder).exists() && !isWatchedScript(folder) &&
-        !isStillOnServer(folder)) {
+    if (!isCrossValidation(folder) && !holdsRecord(folder) && !isStillOnServer(folder)) {
         RunFolder::open(folder);
     }
 }

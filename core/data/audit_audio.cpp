@@ -1,3 +1,4 @@
+#include "audio/silence.h"
 #include "base/format.h"
 #include "base/units.h"
 #include "data/audit.h"
@@ -70,7 +71,6 @@ struct Flaw {
     std::string (*explain)(const AudioStats&);
 };
 
-constexpr float silentSwing = 1e-3F; // -60 dB.
 constexpr float mostClippedShare = 1e-3F;
 
 double decibelsOf(double powerRatio) {

@@ -2,9 +2,8 @@
 
 #include "analysis/workspace.h"
 #include "base/format.h"
+#include "jobs/run_tail.h"
 #include "jobs/worker_process.h"
-#include "memory/trace/trace_file.h"
-#include "runs/event_json.h"
 #include "runs/resume.h"
 #include "runs/run_folder.h"
 
@@ -33,23 +32,12 @@ void startDetached(const TrainRequest& request, const Monitor& monitor) {
 
 void followRun(const fs::path& folder, bool withTrace, const EventSink& sink, const Monitor& monitor) {
     const RunFolder run = RunFolder::open(folder);
-    LineTail events(run.eventsFile());
-    LineTail trace(run.traceFile());
-    const auto passOn = [&](const auto& parsed) {
-        monitor.check();
-        if (parsed) {
-            sink(*parsed);
-        }
-    };
+    RunTail tail(run, withTrace);
     Stopwatch quiet;
     for (bool alive = true; alive;) {
         alive = claimantOf(folder).has_value(); // Checked first, so that its last events are still read.
-        events.read([&](const std::string& line) {
+        if (tail.read(sink, monitor)) {
             quiet.restart();
-            passOn(parseEventLine(line));
-        });
-        if (withTrace) {
-            trace.read([&](const std::string& line) { passOn(parseTraceLine(line, run.traceFile())); });
         }
         if (alive && quiet.seconds() > 1 && secondsSinceWrite(run.eventsFile()) > 30) {
             quiet.restart();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/byte_stream.h"
 #include "jobs/requests.h"
 #include "predict/predictions.h"
 
@@ -41,11 +42,13 @@ public:
     template <typename Message>
     std::optional<Message> receive();
     /// Whether receive() would return within that time.
-    [[nodiscard]] bool isReady(std::chrono::milliseconds within) const;
+    [[nodiscard]] bool isReady(std::chrono::milliseconds within) const { return stream().isReady(within); }
     /// Ends any wait at both ends.
     void hangUp() const;
 
 private:
+    [[nodiscard]] ByteStream stream() const { return {descriptor_, descriptor_}; }
+
     int descriptor_;
     std::mutex sending_;
 };

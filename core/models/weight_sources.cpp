@@ -98,7 +98,7 @@ std::string_view whyLeftOut(const Architecture& architecture, const std::string&
     if (name.starts_with("layer_weights")) {
         return asUnusedHead;
     }
-    return name == "masked_spec_embed" ? "the mask vector, as nothing is masked" : asUnknown;
+    return name == "masked_spec_embed" ? "SpecAugment's mask vector, which is not needed here" : asUnknown;
 }
 
 void reportLeftOut(const Architecture& architecture, WeightSources& sources, const StoredByName& unused) {

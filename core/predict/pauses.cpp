@@ -1,6 +1,7 @@
 #include "predict/pauses.h"
 
 #include "audio/audio_reader.h"
+#include "audio/silence.h"
 
 #include <cmath>
 
@@ -64,7 +65,7 @@ bool isSilent(const AudioSource& source, const Monitor& monitor) {
     for (auto block = reader.read(); !block.empty(); block = reader.read()) {
         lowest = std::min(lowest, std::ranges::min(block));
         highest = std::max(highest, std::ranges::max(block));
-        if (highest - lowest >= 2e-3F) {
+        if (highest - lowest >= 2 * silentSwing) {
             return false;
         }
     }

@@ -13,7 +13,7 @@ constexpr double levelSeconds = 0.01;
 /// In dB of full scale, without any DC offset. It reads a block at a time.
 std::vector<float> levelsOf(const AudioSource& source, const Monitor& monitor = {});
 
-/// Whether it stays within -60 dB of one value. It reads only up to the first sound.
+/// Whether the mix of its channels, which a model hears, is. It reads only up to the first sound.
 bool isSilent(const AudioSource& source, const Monitor& monitor = {});
 
 /// The stretches between the pauses of a clip that lasts `seconds`. In doubt, it counts as sound.

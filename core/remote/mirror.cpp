@@ -74,9 +74,10 @@ void writeMirrorRecord(const fs::path& folder, const MirrorRecord& record) {
 }
 
 void removeEmptyMirror(const fs::path& folder) {
-    if (const RunFolder run(folder); isMirror(folder) && !run.exists() && !isWatchedScript(folder)) {
-        for (const fs::path& path : {folder / serverRecordName, folder / owedStopName, run.experimentFile(),
-                                     folder / heartbeatName, folder / claimLockName, folder}) {
+    if (isMirror(folder) && !holdsRecord(folder)) {
+        for (const fs::path& path :
+             {folder / serverRecordName, folder / owedStopName, RunFolder(folder).experimentFile(),
+              folder / heartbeatName, folder / claimLockName, folder}) {
             std::error_code notEmpty;
             fs::remove(path, notEmpty);
         }
@@ -191,7 +192,7 @@ void Mirror::settle(JobState& job, bool isGone, const Monitor& monitor) {
     if (std::exchange(record_.isSettled, !job.isAlive) == job.isAlive) {
         writeMirrorRecord(folder_, record_);
     }
-    if (!job.isAlive && !RunFolder(folder_).exists() && !isWatchedScript(folder_)) {
+    if (!job.isAlive && !holdsRecord(folder_)) {
         link_->ask(DiscardOrder{record_.folder}, monitor);
     }
 }

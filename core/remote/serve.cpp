@@ -1,8 +1,8 @@
 #include "remote/serve.h"
 
+#include "base/byte_stream.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "remote/byte_stream.h"
 #include "remote/needed_files.h"
 #include "remote/served_data.h"
 #include "remote/served_job.h"

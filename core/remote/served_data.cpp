@@ -47,12 +47,7 @@ ListedData ServedData::list(const DataSettings& settings, const Monitor& monitor
         sheets.resize(1);
         return {.sheets = std::move(sheets), .failure = currentFailure()};
     }
-    ListedData listed{.columns = dataset_.columns,
-                      .labelColumn = dataset_.labelColumn,
-                      .groupColumn = dataset_.groupColumn,
-                      .corpusColumn = dataset_.corpusColumn,
-                      .whyUnlabelled = dataset_.whyUnlabelled,
-                      .base = dataset_.base};
+    auto listed = withColumnsOf<ListedData>(dataset_);
     std::map<const Sheet*, std::uint32_t> places;
     for (const auto& sheet : dataset_.sheets) {
         places[sheet.get()] = static_cast<std::uint32_t>(listed.sheets.size());

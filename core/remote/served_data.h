@@ -7,6 +7,17 @@
 
 namespace headroom {
 
+/// From a Dataset to a ListedData, or back.
+template <typename To, typename From>
+To withColumnsOf(const From& data) {
+    return {.columns = data.columns,
+            .labelColumn = data.labelColumn,
+            .groupColumn = data.groupColumn,
+            .corpusColumn = data.corpusColumn,
+            .whyUnlabelled = data.whyUnlabelled,
+            .base = data.base};
+}
+
 /// It keeps the list that it made last, since the audio is asked about next.
 class ServedData {
 public:

@@ -17,10 +17,6 @@ namespace {
 
 constexpr std::array<std::string_view, 4> wishNames{"run", "pause", "stop", "kill"};
 
-bool holdsRecord(const fs::path& folder) {
-    return RunFolder(folder).exists() || isWatchedScript(folder);
-}
-
 Json jsonLineOf(const fs::path& file) {
     return Json::parse(firstLineOf(file), nullptr, false);
 }

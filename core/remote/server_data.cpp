@@ -39,12 +39,7 @@ Dataset listClipsOn(const Server& server, const DataSettings& settings, const Mo
     if (listed.failure) {
         throw Error(listed.failure->kind, server.host + ": " + listed.failure->message);
     }
-    Dataset dataset{.columns = listed.columns,
-                    .labelColumn = listed.labelColumn,
-                    .groupColumn = listed.groupColumn,
-                    .corpusColumn = listed.corpusColumn,
-                    .whyUnlabelled = listed.whyUnlabelled,
-                    .base = listed.base};
+    auto dataset = withColumnsOf<Dataset>(listed);
     for (Sheet& sheet : listed.sheets) {
         dataset.sheets.push_back(std::make_shared<const Sheet>(std::move(sheet)));
     }

@@ -5,9 +5,8 @@
 #include "base/text.h"
 #include "experiment/keys.h"
 #include "experiment/values.h"
-#include "memory/trace/trace_file.h"
+#include "jobs/run_tail.h"
 #include "remote/staging.h"
-#include "runs/event_json.h"
 #include "runs/resume.h"
 #include "runs/server_record.h"
 #include "scripts/script_folder.h"
@@ -160,25 +159,8 @@ void awaitEndOnServer(const fs::path& folder, const Monitor& monitor) {
 
 void followOnServer(const fs::path& folder, const RunControl& wishes, const ServerFollowing& how, const EventSink& sink,
                     const Monitor& monitor) {
-    const RunFolder run(folder);
-    const auto tailOf = [&](const fs::path& file) {
-        return LineTail(file, how.withPast ? 0 : versionOf(folder, file.filename()).value_or(FileVersion()).size);
-    };
-    LineTail events = tailOf(run.eventsFile());
-    LineTail trace = tailOf(run.traceFile());
-    const auto passOn = [&](const auto& parsed) {
-        monitor.check();
-        if (parsed) {
-            sink(*parsed);
-        }
-    };
-    const auto readNew = [&] {
-        events.read([&](const std::string& line) { passOn(parseEventLine(line)); });
-        if (how.withTrace) {
-            trace.read([&](const std::string& line) { passOn(parseTraceLine(line, run.traceFile())); });
-        }
-    };
-    readNew();
+    RunTail tail(RunFolder(folder), how.withTrace, how.withPast);
+    tail.read(sink, monitor);
     std::string shown;
     const auto onUpdate = [&](const JobState& job) {
         if (job.isAlive && how.onWish) {
@@ -188,7 +170,7 @@ void followOnServer(const fs::path& folder, const RunControl& wishes, const Serv
         if (std::exchange(shown, activity) != activity && job.activity) {
             sink(*job.activity); // Before the events, which are newer.
         }
-        readNew();
+        tail.read(sink, monitor);
     };
     mirrorUntilEnd(folder, wishes, how.patience, onUpdate, monitor);
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/byte_stream.h"
 #include "base/monitor.h"
 #include "base/process.h"
-#include "remote/byte_stream.h"
 
 namespace headroom {
 

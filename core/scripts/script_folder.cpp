@@ -25,6 +25,10 @@ bool isWatchedScript(const fs::path& folder) {
     return fs::exists(folder / watchRecordName, ignored);
 }
 
+bool holdsRecord(const fs::path& folder) {
+    return RunFolder(folder).exists() || isWatchedScript(folder);
+}
+
 ScriptRecord readScriptRecord(const fs::path& folder) {
     const fs::path file = folder / watchRecordName;
     Json json = readJsonObject(file);

@@ -19,7 +19,7 @@ fs::path hookFolder() {
 }
 
 void requireUnwatched(const fs::path& folder) {
-    if (isWatchedScript(folder) || RunFolder(folder).exists() || !laneFoldersOf(folder).empty()) {
+    if (holdsRecord(folder) || !laneFoldersOf(folder).empty()) {
         refuse("{}: already holds a run. Choose another folder with --out.", folder);
     }
 }

@@ -17,12 +17,16 @@ bool givesFrames(const HeadLayout& head) {
     return head.joining == Joining::Frames;
 }
 
+bool needsOverlap(const InferenceJob& job, std::size_t clip) {
+    return std::ranges::any_of(job.model.heads, givesFrames) &&
+           job.clips[clip].audio.samplesAt(job.model.spec.sampleRate) > std::max(job.wholeSamples, job.mostSamples);
+}
+
 /// Hands the engine a long clip in pieces, and joins what the heads make of them.
 class PieceReader {
 public:
     PieceReader(const InferenceJob& job, const std::string& source, FrameOutputs frames, const engine::HeadsSink& sink)
-        : job_(job), spec_(job.model.spec), source_(source), sink_(sink),
-          overlaps_(std::ranges::any_of(job.model.heads, givesFrames)), frameSamples_(samplesPerOutputFrame(spec_)) {
+        : job_(job), spec_(job.model.spec), source_(source), sink_(sink), frameSamples_(samplesPerOutputFrame(spec_)) {
         for (const HeadLayout& head : job.model.heads) {
             windowJoins_.emplace_back(head.joining);
             frameJoins_.emplace_back(head.labels.size(), spec_.blank, frames == FrameOutputs::Rows);
@@ -33,10 +37,9 @@ public:
         for (std::size_t clip = 0; clip < job_.clips.size();) {
             InferenceJob part{job_.model, {}, job_.device, job_.mostSamples, job_.strategy, job_.wholeSamples};
             pieces_.clear();
-            // Trimmed pieces would not overlap where they should. The engine trims all of a job's clips or none.
-            const bool isTrimmed = trims(clip);
-            part.model.spec.trimDecibels = isTrimmed ? spec_.trimDecibels : std::nullopt;
-            for (; clip < job_.clips.size() && trims(clip) == isTrimmed; ++clip) {
+            const bool trims = isTrimmed(job_, clip); // The engine trims all of a job's clips or none.
+            part.model.spec.trimDecibels = trims ? spec_.trimDecibels : std::nullopt;
+            for (; clip < job_.clips.size() && isTrimmed(job_, clip) == trims; ++clip) {
                 addPieces(clip, part);
             }
             engine::predict(
@@ -54,13 +57,9 @@ private:
     [[nodiscard]] std::int64_t samplesOf(std::size_t clip) const {
         return job_.clips[clip].audio.samplesAt(spec_.sampleRate);
     }
-    [[nodiscard]] bool needsOverlap(std::size_t clip) const {
-        return overlaps_ && samplesOf(clip) > std::max(job_.wholeSamples, job_.mostSamples);
-    }
-    [[nodiscard]] bool trims(std::size_t clip) const { return spec_.trimDecibels && !needsOverlap(clip); }
 
     [[nodiscard]] std::vector<ClipPiece> cut(std::size_t clip, std::int64_t samples) const {
-        if (needsOverlap(clip)) {
+        if (needsOverlap(job_, clip)) {
             return overlappingPieces(samples, job_.mostSamples, spec_.audioFormat().window.samples, frameSamples_,
                                      spec_.sampleRate);
         }
@@ -119,7 +118,6 @@ private:
     const ModelSpec& spec_;
     const std::string& source_;
     const engine::HeadsSink& sink_;
-    bool overlaps_;
     std::int64_t frameSamples_;
     std::vector<WindowJoin> windowJoins_;
     std::vector<FrameJoin> frameJoins_;
@@ -127,6 +125,10 @@ private:
 };
 
 } // namespace
+
+bool isTrimmed(const InferenceJob& job, std::size_t clip) {
+    return job.model.spec.trimDecibels && !needsOverlap(job, clip);
+}
 
 void readOutputs(InferenceJob& job, const Experiment& settings, const Monitor& monitor, const engine::HeadsSink& sink,
                  FrameOutputs frames) {

@@ -14,6 +14,9 @@ std::vector<Clip> checkedClips(const std::vector<std::string>& audio, DataSettin
 /// Gives the job its device and strategy. "auto" precision is fp32.
 void placeJob(InferenceJob& job, Experiment settings);
 
+/// Whether readOutputs() trims the silence off a clip of the job. Pieces that have to overlap keep theirs.
+bool isTrimmed(const InferenceJob& job, std::size_t clip);
+
 /// What a head with a row for each frame is to give.
 enum class FrameOutputs { Rows, LikeliestTokens };
 

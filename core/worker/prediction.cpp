@@ -249,13 +249,13 @@ private:
 
     /// What the model does not hear of a reading's start.
     [[nodiscard]] double trimmedSeconds(const Reading& reading) const {
-        const Clip& audio = job_.clips[static_cast<std::size_t>(&reading - readings_.data())];
+        const auto clip = static_cast<std::size_t>(&reading - readings_.data());
         const AudioFormat format = job_.model.spec.audioFormat();
         const int rate = format.window.sampleRate;
-        if (!format.trimDecibels || audio.audio.samplesAt(rate) > std::max(job_.wholeSamples, job_.mostSamples)) {
+        if (!format.trimDecibels || !isTrimmed(job_, clip)) {
             return 0;
         }
-        Waveform samples = readMono(audio.source(), rate, monitor_);
+        Waveform samples = readMono(job_.clips[clip].source(), rate, monitor_);
         return static_cast<double>(trimSilence(samples, *format.trimDecibels, format.window)) / rate;
     }
 

@@ -48,15 +48,13 @@ bring_libraries() {
     local file library libraries search files=("${@:3}") shared=$1/lib/headroom
     local left_out='^lib(c|m|mvec|dl|rt|pthread|resolv|util|torch.*|c10.*)\.so'
     libraries=$(LD_LIBRARY_PATH=$shared:$toolchain/lib ldd "${files[@]}" | LEFT_OUT=$left_out \
-        awk '$2 == "=>" && $1 !~ ENVIRON["LEFT_OUT"] { print $1 }' | sort -u)
-    for library in $libraries; do
+        awk '$2 == "=>" && $1 !~ ENVIRON["LEFT_OUT"] && !seen[$1]++ { sub(/ \(0x.*/, ""); print }')
+    while read -r library _ file; do
         [[ ! -e $shared/$library ]] || continue
-        file=$toolchain/lib/$library
-        [[ -f $file ]] || file=$toolchain/lib/pulseaudio/$library
-        [[ -f $file ]] || fail "the toolchain has no $library. Add its package to cluster-packages.txt."
+        [[ $file == "$toolchain"/* ]] || fail "the toolchain has no $library. Add its package to cluster-packages.txt."
         install -D -t "$2" "$file"
         files+=("$2/$library")
-    done
+    done <<<"$libraries"
     for file in "${files[@]}"; do
         search=$(realpath --relative-to="$(dirname "$file")" "$2" "$shared" | uniq | sed "s|^|\$ORIGIN/|" | paste -sd:)
         # Unlike a RUNPATH, it comes before the LD_LIBRARY_PATH of a user's conda environment or cluster modules.

@@ -168,4 +168,13 @@ QString audioFileFilter() {
                        "*.aiff *.au *.sph);;Video (*.mp4 *.mkv *.mov *.avi);;All files (*)");
 }
 
+QString joinCommand(const std::vector<std::string>& words) {
+    QStringList line;
+    for (const std::string& word : words) {
+        const QString text = qt(word).replace('"', QString(3, '"'));
+        line << (text.contains(' ') ? QString('"') + text + '"' : text);
+    }
+    return line.join(' ');
+}
+
 } // namespace headroom

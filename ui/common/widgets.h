@@ -68,5 +68,7 @@ QTableWidgetItem* makeShadedCell(const QString& text, double share, const QWidge
 
 /// A file dialog's filter for audio.
 QString audioFileFilter();
+/// The line from which QProcess::splitCommand() gives these words.
+QString joinCommand(const std::vector<std::string>& words);
 
 } // namespace headroom

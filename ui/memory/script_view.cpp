@@ -135,14 +135,12 @@ void ScriptView::chooseScript() {
 
 void ScriptView::setScript(const fs::path& file) {
     const fs::path directory = file.parent_path();
-    QString python = "python3";
+    std::string python = "python3";
     for (const char* own : {"venv/bin/python", ".venv/bin/python"}) {
         python = QFileInfo(qt((directory / own).string())).isExecutable() ? own : python;
     }
-    // Within quotes, QProcess reads three quotes as one.
-    QString name = qt(file.filename().string()).replace('"', R"(""")");
-    name = name.startsWith('-') ? "./" + name : name;
-    command_->setText(python + (name.contains(' ') ? " \"" + name + '"' : " " + name));
+    const std::string name = file.filename();
+    command_->setText(joinCommand({python, name.starts_with('-') ? "./" + name : name}));
     directory_->setText(qt(directory.string()));
     command_->setFocus();
 }

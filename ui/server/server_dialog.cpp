@@ -26,16 +26,6 @@ QLineEdit* makeServerField(const char* name, const QString& text, const QString&
     return field;
 }
 
-/// As QProcess::splitCommand() reads them.
-QString joinedWords(const std::vector<std::string>& words) {
-    QStringList line;
-    for (const std::string& word : words) {
-        const QString text = qt(word).replace('"', QString(3, '"'));
-        line << (text.contains(' ') ? QString('"') + text + '"' : text);
-    }
-    return line.join(' ');
-}
-
 } // namespace
 
 ServerDialog::ServerDialog(ServerChoice& choice, QWidget* parent)
@@ -96,7 +86,7 @@ QFormLayout* ServerDialog::makeForm(const Server& server) {
     data_->setCurrentIndex(static_cast<int>(server.data));
     slurm_->setObjectName("server slurm");
     slurm_->setChecked(server.usesSlurm);
-    sbatchOptions_->setText(joinedWords(server.sbatchOptions));
+    sbatchOptions_->setText(joinCommand(server.sbatchOptions));
     auto* row = new QHBoxLayout;
     row->addWidget(host_, 1);
     row->addWidget(connect_);

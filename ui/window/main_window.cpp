@@ -310,7 +310,7 @@ void MainWindow::open(const QStringList& paths) {
     } else if (memoryFile == MemoryFile::Timeline) {
         shelf_.open(first);
         showTimeline();
-    } else if (RunFolder(first).exists() || isWatchedScript(first) || isStillOnServer(first)) {
+    } else if (holdsRecord(first) || isStillOnServer(first)) {
         documents_.openRun(first);
     } else if (isModelSearch(first)) {
         if (documents_.copySettingsOf(first)) {

@@ -1,4 +1,4 @@
-#include "remote/byte_stream.h"
+#include "base/byte_stream.h"
 
 #include "base/monitor.h"
 #include "base/units.h"
@@ -93,9 +93,9 @@ std::optional<std::string> ByteStream::receive(const Waiting& waiting) const {
     return size <= longest && readMore(bytes, size, waiting) ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
-bool ByteStream::isReady() const {
+bool ByteStream::isReady(std::chrono::milliseconds within) const {
     pollfd awaited{input_, POLLIN, 0};
-    return ::poll(&awaited, 1, 0) > 0;
+    return ::poll(&awaited, 1, static_cast<int>(within.count())) > 0;
 }
 
 } // namespace headroom

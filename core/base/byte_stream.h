@@ -20,8 +20,8 @@ public:
     /// A frame is its length in eight bytes, and then its bytes.
     [[nodiscard]] bool send(std::string_view frame, const Waiting& waiting = {}) const;
     [[nodiscard]] std::optional<std::string> receive(const Waiting& waiting = {}) const;
-    /// Whether a byte or the end is there to read.
-    [[nodiscard]] bool isReady() const;
+    /// Whether a byte or the end is there to read, or comes within that time.
+    [[nodiscard]] bool isReady(std::chrono::milliseconds within = {}) const;
 
 private:
     [[nodiscard]] bool readMore(std::string& bytes, std::size_t count, const Waiting& waiting) const;
