@@ -17,14 +17,14 @@ class ManualPictures : public QObject, WindowDriver {
     Q_OBJECT
 
     void save(const QString& name) {
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->workbench().dataTask().isBusy(), patience);
+        QTRY_VERIFY(!window_->workbench().dataTask().isBusy());
         QTest::qWait(2500); // For the forecast, and for charts that are drawn by a timer.
         QVERIFY(window_->grab().save(QString(HEADROOM_SOURCE_DIR "/docs/images/%1.png").arg(name)));
     }
 
     void openEmodb() {
         drop(emodb_);
-        QTRY_VERIFY_WITH_TIMEOUT(window_->workbench().data(), patience);
+        QTRY_VERIFY(window_->workbench().data());
     }
 
     fs::path emodb_;
@@ -48,7 +48,7 @@ private Q_SLOTS:
         trigger("example long-clips");
         showPage(2);
         type("stated clips", "32 clips of 25 s");
-        QTRY_VERIFY_WITH_TIMEOUT(text("verdict").starts_with("Fits"), patience);
+        QTRY_VERIFY(text("verdict").starts_with("Fits"));
         save("memory");
     }
 
@@ -84,13 +84,12 @@ private Q_SLOTS:
     void map() {
         openEmodb();
         window_->workbench().set("model.source", "openai/whisper-small");
-        QTRY_VERIFY_WITH_TIMEOUT(
-            find<QPushButton>("draw map")->isEnabled() && !window_->workbench().modelTask().isBusy(), patience);
+        QTRY_VERIFY(find<QPushButton>("draw map")->isEnabled() && !window_->workbench().modelTask().isBusy());
         reveal(find<QWidget>("map"));
         find<QPushButton>("draw map")->click();
         QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("save map")->isEnabled(), 20 * patience);
         find<QSlider>("map tap")->setValue(3);
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("save map")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("save map")->isEnabled());
         save("map");
     }
 
@@ -100,7 +99,7 @@ private Q_SLOTS:
         save("training");
         showPage(2);
         find<QTabWidget>("memory tabs")->setCurrentIndex(1);
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("the peak")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("the peak")->isEnabled());
         find<QPushButton>("the peak")->click();
         save("timeline");
     }
@@ -118,7 +117,7 @@ private Q_SLOTS:
         showPage(8);
         QTRY_VERIFY(text("predictions hint").starts_with("Drop"));
         drop(scratch_->writeAudio("interview.wav", samples));
-        QTRY_VERIFY_WITH_TIMEOUT(text("predictions status").ends_with(" rows."), patience);
+        QTRY_VERIFY(text("predictions status").ends_with(" rows."));
         find<QTableView>("predictions")->selectRow(3);
         save("predict");
     }

@@ -150,7 +150,7 @@ private Q_SLOTS:
         const fs::path run = scratch_ / "interrupted";
         QProcess process;
         launch(process, {"train", experiment_, "--out", run, "--set", "train.epochs=100000"});
-        QTRY_VERIFY_WITH_TIMEOUT(fs::exists(run / "checkpoints/last"), 120000);
+        QTRY_VERIFY(fs::exists(run / "checkpoints/last"));
         for (const int signal :
              {SIGPIPE, SIGINT, SIGTERM, SIGINT}) { // Neither a closed pipe nor an echo cuts it short.
             kill(static_cast<pid_t>(process.processId()), signal);

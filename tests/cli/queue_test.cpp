@@ -14,8 +14,6 @@ using namespace headroom::test;
 class QueueTest : public QObject, CliDriver {
     Q_OBJECT
 
-    static constexpr int patience = 120000;
-
     static pid_t writerOf(const fs::path& run) {
         const std::string heartbeat = bytesOf(run / ".pulse");
         return std::stoi(heartbeat.substr(heartbeat.find(' ')));

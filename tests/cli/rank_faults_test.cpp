@@ -72,7 +72,7 @@ private Q_SLOTS:
     void aRankThatIsKilledIsNamedAndTheRunResumesOnMore() {
         QProcess process;
         start(process, onRanks(experiment_, 2, Parallelism::Pipeline));
-        QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 4, 120000);
+        QTRY_VERIFY(stepsDone() > 4);
         const int rank = ranksStarted().at(0);
         ::kill(rank, SIGKILL);
         const auto [status, report] = finish(process);
@@ -87,7 +87,7 @@ private Q_SLOTS:
         experiment_.device.timeoutSeconds = 4;
         QProcess process;
         start(process, onRanks(experiment_, 3));
-        QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 4, 120000);
+        QTRY_VERIFY(stepsDone() > 4);
         const int rank = ranksStarted().at(1);
         ::kill(rank, SIGSTOP);
         const Json report = finish(process).json;
@@ -101,10 +101,10 @@ private Q_SLOTS:
         experiment_.device.timeoutSeconds = 3;
         QProcess process;
         start(process, onRanks(experiment_, 2));
-        QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 0, 120000);
+        QTRY_VERIFY(stepsDone() > 0);
         const int first = workersNamed("train", *scratch_ / "").at(0);
         ::kill(first, SIGSTOP);
-        QTRY_VERIFY_WITH_TIMEOUT(ranksStarted().empty(), 60000);
+        QTRY_VERIFY(ranksStarted().empty());
         ::kill(first, SIGCONT);
         const Json report = finish(process).json;
         verifyNames(report, "Rank 0 (cpu");
@@ -125,7 +125,7 @@ private Q_SLOTS:
     void noRankOutlivesTheFirst() {
         QProcess process;
         start(process, onRanks(experiment_, 2));
-        QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 0, 120000);
+        QTRY_VERIFY(stepsDone() > 0);
         QCOMPARE(ranksStarted().size(), 1);
         process.kill();
         process.waitForFinished(-1);
@@ -147,7 +147,7 @@ private Q_SLOTS:
         std::array<QProcess, 2> ranks;
         start(ranks[0], experiment_, launcher.variables(0));
         start(ranks[1], experiment_, launcher.variables(1));
-        QTRY_VERIFY_WITH_TIMEOUT(stepsDone() > 4, 120000);
+        QTRY_VERIFY(stepsDone() > 4);
         ::kill(static_cast<int>(ranks[victim].processId()), signal);
         QVERIFY(ranks[0].waitForFinished(60000) && ranks[1].waitForFinished(60000));
         QProcess& other = ranks[1 - victim];

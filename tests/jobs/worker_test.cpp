@@ -110,7 +110,7 @@ private Q_SLOTS:
         auto training = std::async(
             [&] { return refusalOf([&] { run.trainInWorker(experiment, scratch / "run"); }, ErrorKind::Interrupted); });
         const auto end = qScopeGuard([&] { run.control.kill = true; });
-        QTRY_VERIFY_WITH_TIMEOUT(fs::exists(scratch / "run/checkpoints/last"), 120000);
+        QTRY_VERIFY(fs::exists(scratch / "run/checkpoints/last"));
         ::kill(static_cast<pid_t>(claimantOf(scratch / "run").value().process), SIGSTOP);
         run.control.stop = true;
         const Monitor waiting{[&](const Progress& progress) {
@@ -126,7 +126,7 @@ private Q_SLOTS:
         saveExperiment(scratch / "e.toml", endless(scratch));
         QProcess process;
         launch(process, {"train", scratch / "e.toml", "--out", scratch / "run"});
-        QTRY_VERIFY_WITH_TIMEOUT(fs::exists(scratch / "run/checkpoints/last"), 120000);
+        QTRY_VERIFY(fs::exists(scratch / "run/checkpoints/last"));
         ::kill(static_cast<pid_t>(claimantOf(scratch / "run").value().process), SIGKILL);
         const Result result = finish(process);
         QVERIFY(result.status == 1 && result.json["run"] == (scratch / "run").string() && result.json["steps"] > 0);
@@ -149,7 +149,7 @@ private Q_SLOTS:
         QProcess process;
         process.setEnvironment(QProcess::systemEnvironment() << mark.c_str());
         launch(process, {"train", scratch / "e.toml", "--out", scratch / "run"});
-        QTRY_VERIFY_WITH_TIMEOUT(fs::exists(scratch / "run/checkpoints/last"), 120000);
+        QTRY_VERIFY(fs::exists(scratch / "run/checkpoints/last"));
         const auto hasLibTorch = [](std::int64_t id) {
             return bytesOf("/proc/" + std::to_string(id) + "/maps").find("libtorch") != std::string::npos;
         };

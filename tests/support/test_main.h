@@ -14,6 +14,9 @@ inline char* QTest::toString(const std::string& text) {
 
 namespace headroom::test {
 
+/// The milliseconds that a test waits for something to happen.
+constexpr int patience = 120000;
+
 bool registerTest(const char* file, std::function<std::unique_ptr<QObject>()> make);
 
 using ApplicationMaker = std::function<std::unique_ptr<QCoreApplication>(int&, char**)>;
@@ -33,6 +36,12 @@ inline std::string partOrWhole(const std::string& text, const std::string& part)
 /// Makes a class the test of its file.
 #define HEADROOM_TEST(Class)                                                                                           \
     const bool registered##Class = headroom::test::registerTest(__FILE__, [] { return std::make_unique<Class>(); });
+
+// Qt's five seconds would make every wait a test of the machine's speed.
+#undef QTRY_VERIFY
+#undef QTRY_COMPARE
+#define QTRY_VERIFY(condition) QTRY_VERIFY_WITH_TIMEOUT(condition, headroom::test::patience)
+#define QTRY_COMPARE(actual, expected) QTRY_COMPARE_WITH_TIMEOUT(actual, expected, headroom::test::patience)
 
 #define VERIFY_CONTAINS(text, part) QCOMPARE(headroom::test::partOrWhole(text, part), std::string(part))
 

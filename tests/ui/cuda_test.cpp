@@ -35,7 +35,7 @@ class CudaWindowTest : public QObject, WindowDriver {
     void startAndReachStep(std::int64_t step) {
         window_->workbench().replace(tones_);
         press("start");
-        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() >= step, patience);
+        QTRY_VERIFY(history().stepsDone() >= step);
     }
 
 private Q_SLOTS:
@@ -91,20 +91,20 @@ private Q_SLOTS:
         tones_.memory.strategy = Strategy::Plain;
         startAndReachStep(4);
         SIMULATOR(simulatedThief)(gibibyte);
-        QTRY_VERIFY_WITH_TIMEOUT(!history().alarms.empty(), patience);
+        QTRY_VERIFY(!history().alarms.empty());
         QTRY_VERIFY(find<QLabel>("run warning")->isVisible());
         VERIFY_CONTAINS(text("run warning"), "Another program has taken ");
         VERIFY_CONTAINS(text("run warning"), " The largest: ");
         picture("watch");
         press("stop");
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
 
         press("resume"); // It starts with nothing reserved, and the rest goes before its first long clip.
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(history().paused, patience);
+        QTRY_VERIFY(history().paused);
         SIMULATOR(simulatedThief)(20 * mebibyte);
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         QCOMPARE(window_->run().failure().value().kind, ErrorKind::OutOfMemory);
         find<QPushButton>("show report")->click();
         QCOMPARE(text("report cause"), "Cause: other-process");
@@ -114,12 +114,12 @@ private Q_SLOTS:
         const std::int64_t reached = history().stepsDone();
         find<QPushButton>("apply memory.strategy=smallest")->click();
         press("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         VERIFY_CONTAINS(text("run problem"), "Other programs hold 78.5 GiB of the GPU");
         picture("refusal");
         SIMULATOR(simulatedThief)(gibibyte); // A new worker needs room for its context too.
         press("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() >= reached + 4, patience);
+        QTRY_VERIFY(history().stepsDone() >= reached + 4);
     }
 
     void resumesAfterAStickyErrorAndHoldsNoMemoryBetweenJobs() {
@@ -127,17 +127,17 @@ private Q_SLOTS:
         startAndReachStep(8);
         QCOMPARE(SIMULATOR(simulatedHolders)(), 1);
         SIMULATOR(simulatedFault)();
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         VERIFY_CONTAINS(text("run problem"), "(Simulated H100 80 GB) has failed: CUDA error: an illegal memory access");
         QCOMPARE(SIMULATOR(simulatedHolders)(), 0);
         picture("fault");
 
         const std::int64_t reached = history().stepsDone();
         press("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() >= reached + 4, patience);
+        QTRY_VERIFY(history().stepsDone() >= reached + 4);
         QCOMPARE(history().start.value().device.device, "cuda:0");
         press("stop");
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         QCOMPARE(SIMULATOR(simulatedHolders)(), 0);
     }
 };

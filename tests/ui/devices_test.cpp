@@ -41,7 +41,7 @@ private Q_SLOTS:
         QCOMPARE(picker->item(picker->rowOf(cnnBlock), LayerPicker::Device)->text(), "0: cpu");
         QCOMPARE(picker->item(picker->rowOf(headBlock), LayerPicker::Device)->text(), "1: cpu");
         press("start");
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Finished"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Finished"));
         QVERIFY(text("lane 0 clips").starts_with("Step 9: ") && text("lane 0 clips").ends_with(".wav"));
         QVERIFY(text("lane 1 figures").find("waiting for") != std::string::npos);
         QCOMPARE(find<LivePlot>("lane 1")->graph(0)->dataCount(), 9);

@@ -70,7 +70,7 @@ private Q_SLOTS:
             QTRY_VERIFY_WITH_TIMEOUT(history().steps.size() >= stepsCompared || !window_->run().isActive(),
                                      5 * patience);
             press("stop");
-            QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+            QTRY_VERIFY(!window_->run().isActive());
             for (std::size_t i = 0; i < stepsCompared; ++i) {
                 const StepEvent& own = history().steps.at(i);
                 const StepEvent& expected = reference.history.steps.at(i);

@@ -51,7 +51,7 @@ private Q_SLOTS:
         QTRY_VERIFY(find<QPushButton>("draw map")->isEnabled());
         reveal(canvas_);
         find<QPushButton>("draw map")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(canvas_->hasPoints(), patience);
+        QTRY_VERIFY(canvas_->hasPoints());
     }
 
     void cleanupTestCase() {

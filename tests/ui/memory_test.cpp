@@ -37,7 +37,7 @@ class MemoryPagesTest : public QObject, WindowDriver {
     void runToItsEnd() {
         window_->workbench().replace(tones_);
         press("start");
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
     }
 
 private Q_SLOTS:
@@ -109,7 +109,7 @@ private Q_SLOTS:
             window_->workbench().set("memory.strategy", strategy);
             QTRY_VERIFY(find<QPushButton>("profile worst")->isEnabled());
             find<QPushButton>("profile worst")->click();
-            QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);
+            QTRY_VERIFY(!window_->forecaster().measuring().isBusy());
         }
         QVERIFY(!fs::exists(*scratch_ / "runs"));
         for (int times = 0; times < 2; ++times) {
@@ -153,7 +153,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(text("report headline"), "7.wav is 20 s long");
         find<QPushButton>("apply memory.strategy=auto")->click();
         press("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Finished"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Finished"));
         QCOMPARE(window_->shelf().timeline().failures().size(), 1U);
         find<QPushButton>("show report")->click();
         find<QPushButton>("show step")->click();
@@ -166,7 +166,7 @@ private Q_SLOTS:
         showTimeline();
         QTRY_VERIFY(find<QPushButton>("profile worst")->isEnabled());
         find<QPushButton>("profile worst")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);
+        QTRY_VERIFY(!window_->forecaster().measuring().isBusy());
         QCOMPARE(text("report cause"), "Cause: too-large");
         find<QPushButton>("show step")->click();
         VERIFY_CONTAINS(text("sample title"), "out of memory");

@@ -53,7 +53,7 @@ private Q_SLOTS:
     void aDroppedFolderBecomesASavedTable() {
         scratch_->write("audio/high/broken.wav", "no audio");
         drop(*scratch_ / "audio/high");
-        QTRY_VERIFY_WITH_TIMEOUT(text("predictions status").starts_with("24 rows."), patience);
+        QTRY_VERIFY(text("predictions status").starts_with("24 rows."));
         VERIFY_CONTAINS(text("predictions status"), "broken.wav");
         QTRY_VERIFY(text("calibration").find("on 12 validation clips") != std::string::npos);
         QVERIFY(find<LivePlot>("reliability")->graph(2)->dataCount() > 0);
@@ -74,7 +74,7 @@ private Q_SLOTS:
             std::ranges::copy(tone(turn % 2 == 0 ? 900 : 1950, 48000, 16000, 1), std::back_inserter(samples));
         }
         drop(scratch_->writeAudio("talk.wav", samples));
-        QTRY_VERIFY_WITH_TIMEOUT(text("predictions status").starts_with("8 rows."), patience);
+        QTRY_VERIFY(text("predictions status").starts_with("8 rows."));
         QVERIFY(cell(1, 1) == "0:05.00" && cell(1, 3) == "high" && cell(2, 3) == "low");
         auto* plot = find<ClipPlot>("predicted plot");
         QTRY_COMPARE(plot->xAxis->range().upper, 32);
@@ -110,7 +110,7 @@ private Q_SLOTS:
     void aBadModelIsNamedAndTheRowsStay() {
         find<QLineEdit>("predict model")->setText(qt((*scratch_ / "model").string()));
         find<QPushButton>("predict again")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(text("predictions problem").find("no trained head") != std::string::npos, patience);
+        QTRY_VERIFY(text("predictions problem").find("no trained head") != std::string::npos);
         QCOMPARE(predictions().rowCount(), 8);
         QCOMPARE(text("predictions status"), "8 rows from before.");
     }

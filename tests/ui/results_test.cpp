@@ -97,7 +97,7 @@ private Q_SLOTS:
         const Experiment open = window_->workbench().experiment();
 
         click("cross-validate run");
-        QTRY_VERIFY_WITH_TIMEOUT(text("headline interval").starts_with("Mean over the test folds."), patience);
+        QTRY_VERIFY(text("headline interval").starts_with("Mean over the test folds."));
         QCOMPARE(foldRunsOf(*scratch_ / "runs/run-1-cv-1").size(), 4U);
 
         click("score another corpus");
@@ -108,7 +108,7 @@ private Q_SLOTS:
         click("only its classes");
         type("other corpus",
              qt(scratch_->write("other/new.csv", "path,kind,mood\na.wav,deep,x\nb.wav,high,y\n").string()));
-        QTRY_VERIFY_WITH_TIMEOUT(text("headline interval").starts_with("The clips of new.csv."), patience);
+        QTRY_VERIFY(text("headline interval").starts_with("The clips of new.csv."));
         verifyNothingIsClipped();
         QCOMPARE(keyboardFaults(window_.get()).filter("unnamed"), QStringList());
         QVERIFY(window_->workbench().experiment() == open);

@@ -54,7 +54,7 @@ private Q_SLOTS:
         auto* picker = find<LayerPicker>("layer picker");
         QVERIFY(picker->isColumnHidden(LayerPicker::Score));
         click("probe");
-        QTRY_VERIFY_WITH_TIMEOUT(!picker->item(1, LayerPicker::Time)->text().isEmpty(), patience);
+        QTRY_VERIFY(!picker->item(1, LayerPicker::Time)->text().isEmpty());
         const int best = runJob(ProbeRequest{tones_}, Monitor()).bestTap;
         const auto interval = picker->item(picker->rowOf(positionalBlock + best), LayerPicker::Score)
                                   ->data(IntervalDelegate::intervalRole)
@@ -76,7 +76,7 @@ private Q_SLOTS:
         useTones();
         showPage(3);
         click("find rate");
-        QTRY_VERIFY_WITH_TIMEOUT(text("rate status").starts_with("The loss"), patience);
+        QTRY_VERIFY(text("rate status").starts_with("The loss"));
         QVERIFY(find<LivePlot>("rate curve")->graph(1)->dataCount() > 20 &&
                 !find<QPushButton>("take rate")->isHidden());
         click("take rate");
@@ -178,17 +178,15 @@ private Q_SLOTS:
         QTRY_VERIFY(text("queue problem").find("model.taps") != std::string::npos);
         find<QPlainTextEdit>("varied keys")->setPlainText("memory.budget=1KiB,1GiB\n");
         click("sweep");
-        QTRY_VERIFY_WITH_TIMEOUT(text("queue state").starts_with("Running in the background"), patience);
+        QTRY_VERIFY(text("queue state").starts_with("Running in the background"));
         showPage(0); // Its end is told on any page.
-        QTRY_VERIFY_WITH_TIMEOUT(
-            find<QPlainTextEdit>("log lines")->toPlainText().contains("The queue: Finished; 1 failed"), patience);
+        QTRY_VERIFY(find<QPlainTextEdit>("log lines")->toPlainText().contains("The queue: Finished; 1 failed"));
         showPage(5);
-        QTRY_VERIFY_WITH_TIMEOUT(list().runs().size() == 1, patience);
+        QTRY_VERIFY(list().runs().size() == 1);
         find<QPlainTextEdit>("varied keys")->clear();
         type("fold count", "2");
         click("cross-validate");
-        QTRY_VERIFY_WITH_TIMEOUT(std::ranges::count(list().runs(), RunState::Finished, &RunEntry::state) == 4,
-                                 patience);
+        QTRY_VERIFY(std::ranges::count(list().runs(), RunState::Finished, &RunEntry::state) == 4);
         QTRY_COMPARE(find<QTableWidget>("queue")->rowCount(), 1);
         VERIFY_CONTAINS(text("queue problem"), "budget=1KiB");
         page().choose({*scratch_ / "runs/run-cv-1"});
@@ -206,7 +204,7 @@ private Q_SLOTS:
             window_->open({qt(run.string())});
         };
         find<QAction>("detach")->trigger();
-        QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > 3, patience);
+        QTRY_VERIFY(window_->run().history().stepsDone() > 3);
         VERIFY_CONTAINS(text("run state"), "In the background");
         QVERIFY(window_->close());
         followAfresh();
@@ -215,13 +213,13 @@ private Q_SLOTS:
         QTRY_VERIFY(window_->run().history().stepsDone() > seen && !window_->run().history().timeline.isEmpty());
         const std::string heartbeat = bytesOf(run / ".pulse");
         kill(std::stoi(heartbeat.substr(heartbeat.find(' '))), SIGKILL);
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Dead"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Dead"));
         QVERIFY(window_->run().canResume());
 
         window_->run().start(tones_, *scratch_ / "runs/other", true);
-        QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > 0, patience);
+        QTRY_VERIFY(window_->run().history().stepsDone() > 0);
         find<QAction>("stop")->trigger();
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Stopped"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Stopped"));
     }
 
     void aRunFromAnotherMachineResumesOnTheOpenData() {
@@ -232,7 +230,7 @@ private Q_SLOTS:
         QTRY_VERIFY(window_->run().canResume());
         drop(*scratch_ / "clips.csv");
         find<QAction>("resume")->trigger();
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         VERIFY_CONTAINS(text("run state") + text("run problem"), "Finished");
     }
 };

@@ -61,7 +61,7 @@ private Q_SLOTS:
         drop(scratch_->write("my $(work)/train.py", leaky));
         photograph("watch-empty");
         type("script budget", "160MiB");
-        QTRY_COMPARE_WITH_TIMEOUT(find<QPlainTextEdit>("script output")->toPlainText().right(7), "waiting", patience);
+        QTRY_COMPARE(find<QPlainTextEdit>("script output")->toPlainText().right(7), "waiting");
         QTRY_COMPARE(cause(), "Cause: leak");
         VERIFY_CONTAINS(text("script status"), "watch-1: Running");
         QCOMPARE(find<TextTableView>("script lines")->table().rows.at(0).cells.at(0), "train.py:8");

@@ -49,7 +49,7 @@ private Q_SLOTS:
         click(find<QPushButton>("find best button"));
         click(find<QPushButton>("auto start"));
         const auto* page = window_->findChild<SearchPage*>();
-        QTRY_VERIFY_WITH_TIMEOUT(!page->isSearching(), patience);
+        QTRY_VERIFY(!page->isSearching());
         QCOMPARE(text("auto problem"), std::string());
         const std::string score = text("auto score");
         QVERIFY2(std::stod(score) > 45, score.c_str());

@@ -43,11 +43,11 @@ class ServerWindowTest : public QObject, WindowDriver {
     void connectWith(const fs::path& program) {
         find<QLineEdit>("server program")->setText(qt(program.string()));
         click("connect server");
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("connect server")->text() != "Stop", patience);
+        QTRY_VERIFY(find<QPushButton>("connect server")->text() != "Stop");
     }
 
     void browseTo(const fs::path& folder, const QString& entry) {
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("choose on server")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("choose on server")->isEnabled());
         find<QLineEdit>("server path")->setText(qt(folder.string()));
         QTest::keyClick(find<QLineEdit>("server path"), Qt::Key_Return);
         auto* entries = find<QListWidget>("server entries");
@@ -92,11 +92,10 @@ private Q_SLOTS:
         QCOMPARE(text("server problem"), "");
         look(find<QDialog>("server dialog"), "server-dialog");
         click("use server");
-        QTRY_VERIFY_WITH_TIMEOUT(window_->forecaster().forecast() != nullptr && !window_->forecaster().isBusy(),
-                                 patience);
+        QTRY_VERIFY(window_->forecaster().forecast() != nullptr && !window_->forecaster().isBusy());
         QCOMPARE(find<QAction>("start")->text(), "Start on lab");
         press("start");
-        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() > 0 || !window_->run().isActive(), patience);
+        QTRY_VERIFY(history().stepsDone() > 0 || !window_->run().isActive());
         QCOMPARE(text("run problem"), "");
         const fs::path mirror = window_->run().folder();
         const RunFolder there(openMirror(mirror).folder);
@@ -104,30 +103,30 @@ private Q_SLOTS:
 
         for (int cut = 0; cut < 3; ++cut) {
             lab_->cut();
-            QTRY_VERIFY_WITH_TIMEOUT(shows("run warning", "The run goes on there"), patience);
+            QTRY_VERIFY(shows("run warning", "The run goes on there"));
             const std::int64_t seen = history().stepsDone();
             const auto written = fs::file_size(there.eventsFile());
-            QTRY_VERIFY_WITH_TIMEOUT(fs::file_size(there.eventsFile()) > written + 4000, patience);
+            QTRY_VERIFY(fs::file_size(there.eventsFile()) > written + 4000);
             look(window_.get(), "server-link-lost");
             lab_->restore();
-            QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() > seen && window_->run().linkTrouble().isEmpty(), patience);
+            QTRY_VERIFY(history().stepsDone() > seen && window_->run().linkTrouble().isEmpty());
         }
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(shows("run state", "On lab. Paused"), patience);
+        QTRY_VERIFY(shows("run state", "On lab. Paused"));
         verifyWholeHistory();
 
         reopenWindow();
         drop(mirror);
-        QTRY_VERIFY_WITH_TIMEOUT(shows("run state", "On lab. Paused") && window_->run().isPauseRequested(), patience);
+        QTRY_VERIFY(shows("run state", "On lab. Paused") && window_->run().isPauseRequested());
         QCOMPARE(window_->workbench().serverChoice().host(), "lab");
         const std::int64_t paused = history().stepsDone();
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() > paused, patience);
+        QTRY_VERIFY(history().stepsDone() > paused);
         look(window_.get(), "server-training");
         stopRun();
         const std::int64_t stopped = history().stepsDone();
         trigger("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(history().stepsDone() > stopped, patience);
+        QTRY_VERIFY(history().stepsDone() > stopped);
         stopRun();
         verifyWholeHistory();
         QCOMPARE(history().stepsDone(), there.record()["summary"]["steps"].get<std::int64_t>());
@@ -141,7 +140,7 @@ private Q_SLOTS:
         QVERIFY(!find<QPushButton>("export model")->isEnabled());
         look(window_.get(), "server-results");
         click("bring model");
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("export model")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("export model")->isEnabled());
         QVERIFY(bytesOf(*RunFolder(mirror).bestCheckpoint() / RunFolder::weightsName) ==
                 bytesOf(*there.bestCheckpoint() / RunFolder::weightsName));
     }
@@ -158,14 +157,13 @@ private Q_SLOTS:
         click("open data on server");
         browseTo(lab_->home() / oddName, "clips.csv");
         window_->workbench().dataStore().audit();
-        QTRY_VERIFY_WITH_TIMEOUT(window_->workbench().data() && window_->workbench().data()->depth == Depth::Decoded,
-                                 patience);
+        QTRY_VERIFY(window_->workbench().data() && window_->workbench().data()->depth == Depth::Decoded);
         VERIFY_CONTAINS(text("data status"), "Table on lab: 24 clips");
         QVERIFY(std::ranges::count(window_->workbench().data()->findings, "silent", &Finding::kind) == 1);
         std::size_t heard = 0;
         find<Player>("clip player")->openSpeaker = [&](int) { return std::make_unique<ListeningSpeaker>(heard); };
         find<QTableView>("clips")->selectRow(3);
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("play")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("play")->isEnabled());
         click("play");
         QTRY_VERIFY(heard > 0);
         click("play");
@@ -196,7 +194,7 @@ private Q_SLOTS:
         QVERIFY(answering(QMessageBox::RejectRole, [&] { click("install on server"); }));
         QVERIFY(!fs::exists(installed.parent_path()));
         QVERIFY(answering(QMessageBox::AcceptRole, [&] { click("install on server"); }));
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("use server")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("use server")->isEnabled());
         QVERIFY(fs::exists(installed / "bin/headroom-cli"));
 
         lab_->changeHostKey();
@@ -213,7 +211,7 @@ private Q_SLOTS:
         trigger("doctor");
         click("open log on server");
         browseTo(folder, "slurm-1.out");
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("copy diagnosis")->isEnabled(), patience);
+        QTRY_VERIFY(find<QPushButton>("copy diagnosis")->isEnabled());
         VERIFY_CONTAINS(find<QPlainTextEdit>("doctor log")->toPlainText().toStdString(), "CUDA out of memory");
 
         if (!fs::exists(HEADROOM_TORCH_DIR "/__init__.py")) {
@@ -226,12 +224,12 @@ private Q_SLOTS:
         click("choose script");
         browseTo(folder, "train.py");
         click("watch script");
-        QTRY_COMPARE_WITH_TIMEOUT(find<QPlainTextEdit>("script output")->toPlainText().right(7), "waiting", patience);
+        QTRY_COMPARE(find<QPlainTextEdit>("script output")->toPlainText().right(7), "waiting");
         lab_->cut();
-        QTRY_VERIFY_WITH_TIMEOUT(shows("script status", "lab"), patience);
+        QTRY_VERIFY(shows("script status", "lab"));
         click("stop script");
         lab_->restore();
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->script().state().isAlive, patience);
+        QTRY_VERIFY(!window_->script().state().isAlive);
         QCOMPARE(text("script problem"), "");
         QVERIFY(!window_->script().lanes().empty() && !isStillOnServer(window_->script().folder()));
     }
@@ -239,7 +237,7 @@ private Q_SLOTS:
 private:
     void stopRun() {
         press("stop");
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         QCOMPARE(history().end.value().status, RunStatus::Stopped);
     }
 

@@ -36,15 +36,15 @@ class SoakTest : public QObject, WindowDriver {
         drop(*scratch_ / "long.toml");
         press("start");
         const RunController& run = window_->run();
-        QTRY_VERIFY_WITH_TIMEOUT(run.history().stepsDone() > number % 5, patience);
+        QTRY_VERIFY(run.history().stepsDone() > number % 5);
         showPage(number % 7);
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(run.history().paused, patience);
+        QTRY_VERIFY(run.history().paused);
         if (number % 2 == 0) {
             press("pause"); // The other half stop while they are paused.
         }
         press("stop");
-        QTRY_VERIFY_WITH_TIMEOUT(!run.isActive(), patience);
+        QTRY_VERIFY(!run.isActive());
         QVERIFY(readJsonObject(run.folder() / "run.json")["status"] == "stopped");
         QVERIFY(window_->close());
         window_.reset();

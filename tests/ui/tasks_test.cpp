@@ -22,7 +22,7 @@ class TaskPagesTest : public QObject, WindowDriver {
         window_->workbench().replace(experiment);
         QTRY_VERIFY(find<QPushButton>("start button")->isEnabled());
         press("start");
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Finished"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Finished"));
     }
 
     ResultsPage& results() { return dynamic_cast<ResultsPage&>(*find<QPushButton>("predict")->parentWidget()); }
@@ -72,7 +72,7 @@ private Q_SLOTS:
         QCOMPARE(find<LivePlot>("accuracy")->title(), "Concordance");
         QTRY_COMPARE(find<LivePlot>("tap weights")->graph(0)->dataCount(), 2);
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(predictions().columnCount(), 3, patience);
+        QTRY_COMPARE(predictions().columnCount(), 3);
         QCOMPARE(predictions().headerData(2, Qt::Horizontal).toString(), "valence");
 
         showPage(4);
@@ -81,17 +81,16 @@ private Q_SLOTS:
         find<QPushButton>("score another corpus")->click();
         type("label map", "A=arousal");
         find<QPushButton>("evaluate")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(text("results problem").find("trained on every clip") != std::string::npos, patience);
+        QTRY_VERIFY(text("results problem").find("trained on every clip") != std::string::npos);
         find<QCheckBox>("include trained")->click();
         find<QPushButton>("evaluate")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(text("scores title").find("has trained on 2 of the") != std::string::npos, patience);
-        QTRY_VERIFY_WITH_TIMEOUT(text("results status").starts_with("On 2 clips"), patience);
+        QTRY_VERIFY(text("scores title").find("has trained on 2 of the") != std::string::npos);
+        QTRY_VERIFY(text("results status").starts_with("On 2 clips"));
         results().exportTo(qt((*scratch_ / "out").string()), ExportFormat::Transformers);
-        QTRY_VERIFY_WITH_TIMEOUT(text("results status").find("Wav2Vec2ForSequenceClassification") != std::string::npos,
-                                 patience);
+        QTRY_VERIFY(text("results status").find("Wav2Vec2ForSequenceClassification") != std::string::npos);
         QVERIFY(fs::exists(*scratch_ / "out/model.safetensors"));
         results().exportTo(qt((*scratch_ / "onnx").string()), ExportFormat::Onnx);
-        QTRY_VERIFY_WITH_TIMEOUT(text("results status").find("gives logits") != std::string::npos, patience);
+        QTRY_VERIFY(text("results status").find("gives logits") != std::string::npos);
         QVERIFY(fs::exists(*scratch_ / "onnx/model.onnx"));
     }
 
@@ -101,8 +100,8 @@ private Q_SLOTS:
         QCOMPARE(find<QTableWidget>("class scores")->horizontalHeaderItem(5)->text(), "Average precision");
         QCOMPARE(find<QTableWidget>("column scores")->horizontalHeaderItem(1)->text(), "Threshold");
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(predictions().columnCount(), 5, patience);
-        QTRY_COMPARE_WITH_TIMEOUT(predictions().rowCount(), 1, patience);
+        QTRY_COMPARE(predictions().columnCount(), 5);
+        QTRY_COMPARE(predictions().rowCount(), 1);
         VERIFY_CONTAINS(predictions().index(0, 1).data().toString().toStdString(), "low");
     }
 
@@ -145,7 +144,7 @@ private Q_SLOTS:
         QVERIFY(find<QTableWidget>("scored clips")->rowCount() == 4 &&
                 find<LivePlot>("tap weights")->graph(0)->dataCount() == 2);
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(predictions().columnCount(), 8, patience);
+        QTRY_COMPARE(predictions().columnCount(), 8);
         QCOMPARE(predictions().headerData(5, Qt::Horizontal).toString(), "voice: Prediction");
     }
 
@@ -166,7 +165,7 @@ private Q_SLOTS:
         window_->workbench().set("task.kind", "speaker");
         QTRY_VERIFY(text("model problem").find("An equal error rate needs two speakers") != std::string::npos);
         press("start");
-        QTRY_COMPARE_WITH_TIMEOUT(text("run state"), "The run did not start", patience);
+        QTRY_COMPARE(text("run state"), "The run did not start");
         QVERIFY(transcripts->rowCount() == 6 && find<QPushButton>("predict")->isEnabled() &&
                 find<LivePlot>("loss")->graph(0)->dataCount() > 0);
     }
@@ -187,7 +186,7 @@ private Q_SLOTS:
         QVERIFY(paused);
         const auto worker = static_cast<pid_t>(claimantOf(window_->run().folder()).value().process);
         QCOMPARE(prlimit(worker, RLIMIT_FSIZE, &limit, nullptr), 0);
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Finished"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Finished"));
     }
 
     void pretrainingHasItsOwnChartsAndItsRunIsPickedAsAModel() {

@@ -159,10 +159,9 @@ private Q_SLOTS:
         window_->workbench().set("device.use", {"cpu", "cpu"});
         train();
         find<QPushButton>("probe")->click();
-        QTRY_VERIFY_WITH_TIMEOUT(
-            find<QPushButton>("take best tap")->isVisibleTo(find<QWidget>("probe status")->parentWidget()), patience);
+        QTRY_VERIFY(find<QPushButton>("take best tap")->isVisibleTo(find<QWidget>("probe status")->parentWidget()));
         drop(*scratch_ / "audio/0.wav");
-        QTRY_COMPARE_WITH_TIMEOUT(text("predictions status"), "1 row.", patience);
+        QTRY_COMPARE(text("predictions status"), "1 row.");
         showPage(4);
         QMimeData log;
         log.setText("CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0; 15.75 GiB total capacity; 8.10 GiB already "

@@ -16,7 +16,6 @@ namespace headroom::test {
 /// A window on a small dataset, and helpers that act as a user.
 class WindowDriver {
 protected:
-    static constexpr int patience = 120000;
     std::unique_ptr<Scratch> scratch_;
     std::unique_ptr<MainWindow> window_;
     Experiment tones_;

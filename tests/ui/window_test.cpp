@@ -33,7 +33,7 @@ class WindowTest : public QObject, WindowDriver {
         saveExperiment(*scratch_ / "long.toml", tones_);
         drop(*scratch_ / "long.toml");
         press("start");
-        QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > 3, patience);
+        QTRY_VERIFY(window_->run().history().stepsDone() > 3);
     }
 
 private Q_SLOTS:
@@ -64,7 +64,7 @@ private Q_SLOTS:
         type("device.use", "cpu");
         press("start");
         QVERIFY(!find<QPushButton>("start button")->isEnabled());
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         QCOMPARE(text("run state"), "Finished after 36 steps");
         QTRY_COMPARE(text("headline score"), "100.0%");
         QCOMPARE(find<LivePlot>("loss")->graph(1)->dataCount(), 36);
@@ -75,14 +75,14 @@ private Q_SLOTS:
         QCOMPARE(stored.model.taps, (std::vector<std::string>{"0", "2"}));
 
         drop(scratch_->write("=1+1.wav", bytesOf(*scratch_ / "audio/23.wav")));
-        QTRY_COMPARE_WITH_TIMEOUT(predictions().rowCount(), 1, patience);
+        QTRY_COMPARE(predictions().rowCount(), 1);
         QTest::keySequence(find<QTableView>("predictions"), QKeySequence::SelectAll);
         QTest::keySequence(find<QTableView>("predictions"), QKeySequence::Copy);
         VERIFY_CONTAINS(QApplication::clipboard()->text().toStdString(),
                         "File\tPrediction\thigh\tlow\n\"'=1+1.wav\"\thigh");
         dynamic_cast<ModelPage&>(*find<QTabWidget>("pages")->widget(1))
             .exportFeatures(qt((*scratch_ / "f.safetensors").string()));
-        QTRY_VERIFY_WITH_TIMEOUT(text("export status").starts_with("Wrote 24 clips"), patience);
+        QTRY_VERIFY(text("export status").starts_with("Wrote 24 clips"));
     }
 
     void theForecastFollowsEveryChange() {
@@ -132,7 +132,7 @@ private Q_SLOTS:
              {std::pair{"trial", "measured by a short trial"}, {"profile", "The forecast for them was"}}) {
             QTRY_VERIFY(find<QPushButton>(button)->isEnabled());
             find<QPushButton>(button)->click();
-            QTRY_VERIFY_WITH_TIMEOUT(!window_->forecaster().measuring().isBusy(), patience);
+            QTRY_VERIFY(!window_->forecaster().measuring().isBusy());
             VERIFY_CONTAINS(text("measured"), answer);
         }
         QCOMPARE(find<QTableWidget>("parts")->columnCount(), 3);
@@ -144,14 +144,14 @@ private Q_SLOTS:
         startLongRun();
         const RunHistory& history = window_->run().history();
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Paused"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Paused"));
         const std::int64_t pausedAt = history.stepsDone();
         QTest::qWait(300);
         QCOMPARE(history.stepsDone(), pausedAt);
         press("pause");
-        QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > pausedAt, patience);
+        QTRY_VERIFY(history.stepsDone() > pausedAt);
         press("stop");
-        QTRY_VERIFY_WITH_TIMEOUT(text("run state").starts_with("Stopped after"), patience);
+        QTRY_VERIFY(text("run state").starts_with("Stopped after"));
         const std::int64_t stoppedAt = history.stepsDone();
         QCOMPARE(fs::read_symlink(*scratch_ / "runs/long-1/checkpoints/last"), "step-" + std::to_string(stoppedAt));
 
@@ -159,19 +159,19 @@ private Q_SLOTS:
         QTRY_VERIFY(!window_->run().isActive());
         QCOMPARE(find<LivePlot>("loss")->graph(0)->dataCount(), stoppedAt);
         press("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > stoppedAt, patience);
+        QTRY_VERIFY(history.stepsDone() > stoppedAt);
         QCOMPARE(history.start.value().step, stoppedAt);
     }
 
     void resumeKeepsWhatChangesTheRunsResults() {
         startLongRun();
         press("stop");
-        QTRY_VERIFY_WITH_TIMEOUT(window_->run().canResume(), patience);
+        QTRY_VERIFY(window_->run().canResume());
         const std::int64_t stoppedAt = window_->run().history().stepsDone();
         window_->workbench().set("device.tf32", true);
         window_->workbench().set("checkpoint.minutes", 7);
         trigger("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(window_->run().history().stepsDone() > stoppedAt, patience);
+        QTRY_VERIFY(window_->run().history().stepsDone() > stoppedAt);
         const Experiment resumed = loadExperiment(*scratch_ / "runs/long-1/experiment.toml");
         QVERIFY(!resumed.device.tf32 && resumed.checkpoint.minutes == 7);
     }
@@ -207,7 +207,7 @@ private Q_SLOTS:
         QVERIFY(closeAnswering(QMessageBox::RejectRole));
         QVERIFY(window_->isVisible() && !window_->run().isStopRequested());
         QVERIFY(closeAnswering(QMessageBox::AcceptRole));
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->isVisible(), patience);
+        QTRY_VERIFY(!window_->isVisible());
         QVERIFY(readJsonObject(*scratch_ / "runs/long-1/run.json")["status"] == "stopped");
     }
 
@@ -247,13 +247,13 @@ private Q_SLOTS:
         window_->workbench().replace(tones_);
         press("start");
         const RunHistory& history = window_->run().history();
-        QTRY_VERIFY_WITH_TIMEOUT(history.validations.size() > 1, patience);
+        QTRY_VERIFY(history.validations.size() > 1);
         ::kill(static_cast<pid_t>(claimantOf(window_->run().folder()).value().process), SIGKILL);
-        QTRY_VERIFY_WITH_TIMEOUT(!window_->run().isActive(), patience);
+        QTRY_VERIFY(!window_->run().isActive());
         VERIFY_CONTAINS(text("run problem"), "The worker process was ended by signal 9");
         const std::int64_t reached = history.stepsDone();
         press("resume");
-        QTRY_VERIFY_WITH_TIMEOUT(history.stepsDone() > reached, patience);
+        QTRY_VERIFY(history.stepsDone() > reached);
         QVERIFY(history.start.value().step > 0);
         QVERIFY(bytesOf("/proc/self/maps").find("libtorch") == std::string::npos);
     }
