@@ -2,8 +2,8 @@ set(HEADROOM_PYTHON "" CACHE FILEPATH "A Python with tests/requirements.txt, for
 set(HEADROOM_NVRTCS "" CACHE PATH "A folder with the NVRTC of each other build of LibTorch, under the build's name")
 set(HEADROOM_SSHD "" CACHE FILEPATH "OpenSSH's server, which the tests of servers start on loopback")
 
-# The simulator imitates CUDA 13, and needs its headers.
-if(TARGET dependency::nccl AND EXISTS "${HEADROOM_TORCH}/../nvidia/cu13")
+# The simulator imitates CUDA 13, and needs its headers. It is preloaded, and so cannot follow a sanitizer's runtime.
+if(TARGET dependency::nccl AND EXISTS "${HEADROOM_TORCH}/../nvidia/cu13" AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize)
     add_subdirectory(simulated_gpu)
     set(simulator "${PROJECT_BINARY_DIR}/simulated-gpu/run")
 endif()

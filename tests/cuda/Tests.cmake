@@ -1,7 +1,6 @@
 # The tests that run on the simulated GPU. Without it, the first three are skipped, and say why.
 
-# cuda_test(<name> [FULL] [ENVIRONMENT ...] COMMAND ...) adds the test cuda/<name>. The sanitizers leave these out, since
-# their runtime must be the first library loaded.
+# cuda_test(<name> [FULL] [ENVIRONMENT ...] COMMAND ...) adds the test cuda/<name>.
 function(cuda_test name)
     cmake_parse_arguments(ARG "FULL" "" "ENVIRONMENT;COMMAND" ${ARGN})
     add_test(NAME cuda/${name} COMMAND ${ARG_COMMAND})
