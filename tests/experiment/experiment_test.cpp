@@ -52,7 +52,7 @@ private Q_SLOTS:
     void aLetterOfAnyScriptIsNoWhiteSpace() {
         const Scratch scratch;
         for (const std::string word : {"émotion", "ñ", "метка", "ετικέτα", "あ", "ﻻ"}) {
-            const fs::path file = scratch.write("e.toml", "[data]\nlabel = \"\"\"\\\n " + word + "\"\"\"");
+            const fs::path file = scratch.write("e.toml", "[data]\nlabel = \"\"\"\\\n " + word + std::string(3, '"'));
             QCOMPARE(loadExperiment(file).data.label, word);
             Experiment experiment;
             applyAssignment(experiment, "data.label=" + word, ".");
