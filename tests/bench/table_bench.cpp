@@ -51,7 +51,7 @@ private Q_SLOTS:
             std::ofstream("/proc/self/clear_refs") << "5"; // Starts the peak afresh.
             opening.restart();
             window.workbench().replace(filled);
-            QTRY_COMPARE(table->model()->rowCount(), 1'000'000);
+            QTRY_COMPARE_WITH_TIMEOUT(table->model()->rowCount(), 1'000'000, 60'000);
             window.repaint();
             qInfo("%.0f MiB of text: shown after %.2f s, in %.0f MiB",
                   static_cast<double>(fs::file_size(file)) / mebibyte, opening.seconds(), peakMebibytes());

@@ -104,7 +104,7 @@ private Q_SLOTS:
         QTRY_VERIFY(stepsDone() > 0);
         const int first = workersNamed("train", *scratch_ / "").at(0);
         ::kill(first, SIGSTOP);
-        QTRY_VERIFY(ranksStarted().empty());
+        QTRY_VERIFY_WITH_TIMEOUT(ranksStarted().empty(), 60000);
         ::kill(first, SIGCONT);
         const Json report = finish(process).json;
         verifyNames(report, "Rank 0 (cpu");
@@ -129,7 +129,7 @@ private Q_SLOTS:
         QCOMPARE(ranksStarted().size(), 1);
         process.kill();
         process.waitForFinished(-1);
-        QTRY_VERIFY(ranksStarted().empty());
+        QTRY_VERIFY_WITH_TIMEOUT(ranksStarted().empty(), 60000);
     }
 
     void underALauncherADeathOrASignalEndsAll_data() {

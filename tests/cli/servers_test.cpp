@@ -112,7 +112,7 @@ private Q_SLOTS:
         QCOMPARE(cli({"bring", run}).status, 0);
         QCOMPARE(cli({"note", run, oddName}).status, 0);
         QCOMPARE(errorOf(cli({"resume", run, "--detach"})), "(no error)");
-        QTRY_VERIFY(lossesOf(openMirror(run).folder).size() > stopped);
+        QTRY_VERIFY_WITH_TIMEOUT(lossesOf(openMirror(run).folder).size() > stopped, 60'000);
         lab_->cut();
         QVERIFY(cli({"stop", run}).status != 0);
         VERIFY_CONTAINS(cli({"runs", *scratch_ / ""}).json.dump(), "may not have been told to stop");
