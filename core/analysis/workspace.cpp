@@ -188,7 +188,7 @@ public:
     void visit(const fs::path& folder, const std::string& name, int levelsLeft) {
         monitor_.check();
         const std::string title = printable(name.empty() ? folder.filename().string() : name);
-        if (holdsRecord(folder) || isStillOnServer(folder)) {
+        if (holdsJob(folder)) {
             const auto found = known_.find(folder);
             const bool isCurrent = found != known_.end() && found->second->name == title && !found->second->isAlive() &&
                                    found->second->state != RunState::Dead &&
@@ -342,7 +342,7 @@ void requireAtRest(const fs::path& folder) {
 }
 
 void requireRunOrCrossValidation(const fs::path& folder) {
-    if (!isCrossValidation(folder) && !holdsRecord(folder) && !isStillOnServer(folder)) {
+    if (!isCrossValidation(folder) && !holdsJob(folder)) {
         RunFolder::open(folder);
     }
 }

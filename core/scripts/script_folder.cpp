@@ -29,6 +29,10 @@ bool holdsRecord(const fs::path& folder) {
     return RunFolder(folder).exists() || isWatchedScript(folder);
 }
 
+bool holdsJob(const fs::path& folder) {
+    return holdsRecord(folder) || isStillOnServer(folder);
+}
+
 ScriptRecord readScriptRecord(const fs::path& folder) {
     const fs::path file = folder / watchRecordName;
     Json json = readJsonObject(file);

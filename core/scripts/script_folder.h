@@ -27,6 +27,8 @@ struct ScriptRecord {
 bool isWatchedScript(const fs::path& folder);
 /// Whether it has the record of a run or of a watched script.
 bool holdsRecord(const fs::path& folder);
+/// Whether it has one, or mirrors a job on a server that may have yet to write one.
+bool holdsJob(const fs::path& folder);
 ScriptRecord readScriptRecord(const fs::path& folder);
 void writeScriptRecord(const fs::path& folder, const ScriptRecord& record);
 /// As it would be typed.

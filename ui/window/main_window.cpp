@@ -8,7 +8,6 @@
 #include "data/import/sources.h"
 #include "experiment/experiment_file.h"
 #include "runs/run_folder.h"
-#include "runs/server_record.h"
 #include "runs/wording.h"
 #include "ui/common/tab_order.h"
 #include "ui/common/table_copy.h"
@@ -310,7 +309,7 @@ void MainWindow::open(const QStringList& paths) {
     } else if (memoryFile == MemoryFile::Timeline) {
         shelf_.open(first);
         showTimeline();
-    } else if (holdsRecord(first) || isStillOnServer(first)) {
+    } else if (holdsJob(first)) {
         documents_.openRun(first);
     } else if (isModelSearch(first)) {
         if (documents_.copySettingsOf(first)) {
