@@ -77,11 +77,11 @@ recurrent(torch.randn(1, 2, 32))[0] @ torch.ones(5)
 """
 
 
-def check_unchanged(watching, python, env=None):
+def check_unchanged(watching, python):
     script = watching.script(BUSY)
     command = [python, script, "--json", "a b"]
-    plain = watching.run(*command, input="typed", env=env)
-    watched = watching.run(watching.cli, "watch", "--", *command, input="typed", env=env)
+    plain = watching.run(*command, input="typed")
+    watched = watching.run(watching.cli, "watch", "--", *command, input="typed")
     assert "[None, None]" in plain.stderr, plain.stderr
     assert (watched.returncode, watched.stdout) == (1, plain.stdout)
     assert watched.stderr.startswith(plain.stderr + "\nExited with status 1 after 4 steps"), watched.stderr
@@ -89,11 +89,11 @@ def check_unchanged(watching, python, env=None):
     assert "hook" not in watched.stderr
 
 
-def check_leak(watching, python, env=None):
+def check_leak(watching, python):
     script = watching.script(
         LOOP + "kept = []\nfor _ in range(40):\n    step()\n    kept.append(torch.ones(250_000))\n"
     )
-    report = watching.watch(python, script, env=env)
+    report = watching.watch(python, script)
     assert (report["cause"], report["origin"], report["steps"]) == ("leak", "train.py:18", 40)
     weights = 4 * (200 * 512 + 512 + 512 * 4 + 4)
     assert report["parts"]["weights"] == weights
@@ -358,15 +358,14 @@ def test_every_operator_gives_the_same_bits(watching):
 @pytest.mark.full
 @pytest.mark.parametrize("version", ["2.1.0", "newest"])
 def test_other_versions_of_torch(watching, version):
+    """Each has an environment of its own, since an old torch imports onnx and Transformers if it finds them."""
     folder = Path(os.environ["HEADROOM_TORCH"]).parents[1] / "other-torches" / version
-    if not folder.exists():
-        wanted = ["torch"] if version == "newest" else [f"torch=={version}", "numpy<2"]
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, *wanted], check=True)
-    env = {**os.environ, "PYTHONPATH": str(folder)}
-    found = watching.run(
-        watching.python, "-c", "import torch; print(torch.__version__, torch.__file__)", env=env
-    ).stdout
+    python = folder / "bin/python"
+    wanted = ["--upgrade", "torch", "numpy"] if version == "newest" else [f"torch=={version}", "numpy<2"]
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", *wanted], check=True)
+    found = watching.run(python, "-c", "import torch; print(torch.__version__, torch.__file__)").stdout
     print(found)
     assert str(folder) in found
-    check_unchanged(watching, watching.python, env)
-    check_leak(watching, watching.python, env)
+    check_unchanged(watching, python)
+    check_leak(watching, python)
