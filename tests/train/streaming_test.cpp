@@ -77,6 +77,7 @@ private Q_SLOTS:
     /// HEADROOM_SETUPS names other seeds, as in "1000,1500".
     void everyEncoderAndTaskLearnsTheSameAsPlansChange() {
         const auto range = splitList(environment("HEADROOM_SETUPS").value_or("0,30"));
+        double largestGap = 0;
         for (std::int64_t seed = parseInteger(range.at(0)).value(); seed < parseInteger(range.at(1)).value(); ++seed) {
             const Scratch scratch;
             Experiment experiment = randomExperiment(scratch, static_cast<std::uint64_t>(seed));
@@ -106,7 +107,9 @@ private Q_SLOTS:
             QVERIFY(std::ranges::max(expected.norms) > experiment.train.clipNorm);
             VERIFY_AT_MOST(std::abs(streamed.norms.back() - expected.norms.back()), 1e-4 * expected.norms.back());
             QVERIFY(!fs::exists(scratch / "state") || fs::is_empty(scratch / "state"));
+            largestGap = std::max(largestGap, gap);
         }
+        qInfo("The largest gap in gradients and weights is %.2g.", largestGap);
     }
 
     void aModelThatDoesNotTrainIsReadInPlaceEvenInSixteenBits() {
