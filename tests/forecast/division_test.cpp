@@ -49,7 +49,16 @@ private Q_SLOTS:
         QVERIFY(parallelPlan.fits() && parallelPlan.recommended == Parallelism::Data &&
                 !parallelPlan.ranks[0].plan.optimizerSharded);
         QCOMPARE(describeBatch(divided("48 x 10 s", 10, {15, 15, 15, 15})), "10 = 3 + 3 + 2 + 2");
-        QVERIFY(divided("48 x 10 s", 1, {15, 15}).fits());
+    }
+
+    void aDeviceThatGetsNoClipsIsPointedOut() {
+        QVERIFY(adviceOnIdleRanks(divided("48 x 10 s", 4, {15, 15})).empty());
+        const ParallelPlan ofOneClip = divided("48 x 10 s", 1, {15, 15});
+        QVERIFY(ofOneClip.fits());
+        VERIFY_CONTAINS(describeParallelPlan(ofOneClip), "a step. With fewer clips than devices");
+        const ParallelPlan uneven = divided("48 x 4 s", 4, {15, 0.4});
+        QCOMPARE(describeBatch(uneven), "4 = 4 + 0");
+        VERIFY_CONTAINS(describeParallelPlan(uneven), "too slow to help");
     }
 
     void aClipTooLongForOneGpuGoesToAnother() {

@@ -60,7 +60,7 @@ ParallelPlan planRanks(const Workload& workload, std::vector<DeviceChoice> devic
     if (parallelPlan.recommended != parallelPlan.parallel) {
         notices.push_back({describeRecommendation(parallelPlan)});
     }
-    if (parallelPlan.batch < std::ssize(devices)) {
+    if (!adviceOnIdleRanks(parallelPlan).empty()) {
         notices.push_back({describeParallelPlan(parallelPlan), true});
     }
     return parallelPlan;

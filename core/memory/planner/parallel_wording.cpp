@@ -42,13 +42,23 @@ std::string describeBatch(const ParallelPlan& parallelPlan) {
     return fmt::format("{} = {}", parallelPlan.batch, fmt::join(clips, " + "));
 }
 
+std::string_view adviceOnIdleRanks(const ParallelPlan& parallelPlan) {
+    if (parallelPlan.batch < std::ssize(parallelPlan.ranks)) {
+        return "With fewer clips than devices, some only wait: raise train.batch.";
+    }
+    if (parallelPlan.parallel == Parallelism::Data && std::ranges::min(clipsByRank(parallelPlan)) == 0) {
+        return "A device with no clips is too slow to help, and delays the others: leave it out of device.use, or "
+               "raise train.batch.";
+    }
+    return {};
+}
+
 std::string describeParallelPlan(const ParallelPlan& parallelPlan) {
-    const bool idles = parallelPlan.batch < std::ssize(parallelPlan.ranks);
-    return fmt::format("Batch {}{}. A device sends up to {} a step.{}", describeBatch(parallelPlan),
+    const std::string_view advice = adviceOnIdleRanks(parallelPlan);
+    return fmt::format("Batch {}{}. A device sends up to {} a step.{}{}", describeBatch(parallelPlan),
                        parallelPlan.parallel == Parallelism::Data ? ", on average: clips are distributed by length"
                                                                   : "",
-                       formatBytes(parallelPlan.sentBytes),
-                       idles ? " With fewer clips than devices, some only wait: raise train.batch." : "");
+                       formatBytes(parallelPlan.sentBytes), advice.empty() ? "" : " ", advice);
 }
 
 std::string describeRecommendation(const ParallelPlan& parallelPlan) {

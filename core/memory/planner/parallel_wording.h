@@ -9,6 +9,8 @@ namespace headroom {
 std::string_view nameOf(Parallelism parallel);
 /// "12 = 4 devices x 3", or "12 through 2 stages"
 std::string describeBatch(const ParallelPlan& parallelPlan);
+/// Empty if every rank has work.
+std::string_view adviceOnIdleRanks(const ParallelPlan& parallelPlan);
 /// The batch, how it is shared, and how much is sent.
 std::string describeParallelPlan(const ParallelPlan& parallelPlan);
 std::string describeRecommendation(const ParallelPlan& parallelPlan);
