@@ -122,7 +122,8 @@ def test_a_sticky_error_on_either_of_two_gpus_stops_both(tmp_path, parallel):
 def test_a_sticky_error_stops_ranks_that_share_a_gpu(tmp_path):
     job = Job(tmp_path, {"device.use": ["cuda:0", "cuda:0"], "device.parallel": "data"})
     run, ranks = job.undisturbed()
-    check_all(job, points_among(min(ranks, key=len), 12, "shared"), weights_of(run))
+    # Both ranks count up to the same call. Rank 0 makes the most, since it saves, so only its late ones follow a save.
+    check_all(job, points_among(max(ranks, key=len), 12, "shared"), weights_of(run))
 
 
 def test_a_gpu_without_kernels_is_refused_by_name_and_passed_over_by_default(tmp_path):

@@ -31,7 +31,8 @@ def ranks(harness: Harness) -> Settings:
     words, settings = harness.experiment(config, clips, {**STILL, "train.epochs": 2})
     free = harness.cli(["plan", *words], {**settings, "device.use": devices})
     tight = (free["smallest_budget_bytes"] + free["unstreamed_budget_bytes"]) // 2
-    budgets = [2 * free["peak_bytes"]] * (len(devices) - 1) + [tight]
+    # With room to spare, the others would be so much faster that the streaming rank got no clips.
+    budgets = [free["unstreamed_budget_bytes"] * 11 // 10] * (len(devices) - 1) + [tight]
     cases: dict[str, tuple[Settings, dict[str, str]]] = {
         "alone": ({}, {}),
         "one rank": ({}, alone_under_launcher()),
@@ -56,13 +57,15 @@ def ranks(harness: Harness) -> Settings:
             "forecast_errors": [
                 rank["planned_peak_bytes"] / rank["peak_bytes"] - 1 for rank in report.get("ranks", [])
             ],
+            "idle_ranks": sum(rank["audio_seconds"] == 0 for rank in report.get("ranks", [])),
             "nccl": any("through nccl" in event.get("message", "") for event in events_of(run)),
         }
         if not is_simulated(harness.device):
             results[name]["step_seconds"] = report["epochs"][-1]["seconds"]
         shutil.rmtree(run)
     agree = all(
-        own["gap"] <= 1e-4 and all(abs(e) <= TOLERANCE for e in own["forecast_errors"]) for own in results.values()
+        own["gap"] <= 1e-4 and not own["idle_ranks"] and all(abs(e) <= TOLERANCE for e in own["forecast_errors"])
+        for own in results.values()
     )
     through_nccl = results["one rank"]["nccl"] == (gpus > 0) and results["data"]["nccl"] == (gpus > 1)
     return {"passed": agree and through_nccl, "cards": gpus, **results}
