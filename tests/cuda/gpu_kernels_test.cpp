@@ -8,12 +8,14 @@
 #include "ops/torch/cuda/clip_pooling.h"
 #include "ops/torch/cuda/depthwise_conv.h"
 #include "ops/torch/cuda/fused_layer.h"
+#include "ops/torch/cuda/planned_matmul.h"
 #include "ops/torch/parameters.h"
 #include "support/tensors.h"
 #include "support/test_main.h"
 #include "tasks/ctc/torch/ctc_loss.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/_weight_norm.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/conv1d.h>
@@ -279,6 +281,46 @@ private Q_SLOTS:
         }
     }
 
+    void theWeightNorm() {
+        for (const auto& [outputs, inputs, taps] : {std::tuple{1, 2, 1}, {12, 3, 19}, {96, 6, 300}}) {
+            compare(
+                {noise({outputs, inputs, taps}), noise({1, 1, taps})},
+                [](const Tensors& in) { return fusedWeightNorm(in[0], in[1]); },
+                [](const Tensors& in) { return at::_weight_norm(in[0], in[1], 2); }, 1e-5);
+        }
+    }
+
+    /// Neighbouring numbers of rows share a kernel, which was chosen for none of them.
+    void plannedMatmuls() {
+        for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) {
+            const auto check = [&](const Product& product, at::ScalarType resultType, bool adds) {
+                const auto exact = [](const at::Tensor& own) { return own.cpu().to(at::kDouble); };
+                at::Tensor expected = exact(product.left).matmul(exact(product.right));
+                const at::Tensor result = noise(expected.sizes()).to(gpu_, resultType);
+                expected = adds ? expected.add(exact(result)) : expected;
+                expected = product.bias.defined() ? expected.add(exact(product.bias)) : expected;
+                QVERIFY2(tryPlannedMatmul(result, product, adds),
+                         c10::str(product.left.sizes(), product.right.sizes()).c_str());
+                VERIFY_AT_MOST(relativeGap(result.cpu(), expected),
+                               resultType == at::kFloat ? 1e-4 : toleranceOf(type));
+            };
+            const auto values = [&](at::IntArrayRef shape) { return noise(shape, 0.2).to(gpu_, type); };
+            const at::Tensor weight = values({136, 72});
+            for (const int rows : {2, 7, 300, 513, 1021, 4093}) {
+                const at::Tensor input = values({rows, 144}).narrow(1, 72, 72);
+                const at::Tensor slope = values({rows, 136});
+                check({input, weight.t(), values({136})}, type, false);
+                check({slope, weight}, type, false);
+                check({slope, weight}, at::kFloat, true);
+                check({slope.t(), input}, at::kFloat, true);
+                check({values({3, rows, 24}), values({3, 24, 40})}, type, false);
+                check({values({3, rows, 24}).mT(), values({3, rows, 40})}, at::kFloat, false);
+            }
+            QVERIFY(!tryPlannedMatmul(values({5, 16}), {values({5, 12}), values({12, 16})}, false));
+            QVERIFY(!tryPlannedMatmul(values({4097, 16}), {values({4097, 8}), values({8, 16})}, false));
+        }
+    }
+
     void pooling() {
         const std::vector<std::int64_t> frames{5, 67, 9};
         using Reduce = at::Tensor (*)(const at::Tensor&, const at::Tensor&);
@@ -366,4 +408,3 @@ private Q_SLOTS:
 
 HEADROOM_TEST(GpuKernelsTest)
 #include "gpu_kernels_test.moc"
-#include "ops/torch/parameters.h"

@@ -5,7 +5,8 @@ set(folder "${PROJECT_BINARY_DIR}/simulated-gpu")
 file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp)
 add_library(simulated-gpu SHARED ${sources})
 target_include_directories(simulated-gpu PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_include_directories(simulated-gpu SYSTEM PRIVATE $<TARGET_PROPERTY:dependency::nccl,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(simulated-gpu SYSTEM PRIVATE $<TARGET_PROPERTY:dependency::nccl,INTERFACE_INCLUDE_DIRECTORIES>
+    "${HEADROOM_TORCH}/include") # For its 16-bit types, which are headers alone.
 target_compile_definitions(simulated-gpu PRIVATE SIMULATOR_FOLDER="${folder}"
     SIMULATOR_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}" SIMULATOR_COMPILER="${CMAKE_CXX_COMPILER}")
 # Its dlsym() must end in a jump, in every preset.

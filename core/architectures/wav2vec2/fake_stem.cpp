@@ -150,6 +150,7 @@ FakeTensor FakeStemOps::cnnSpan(std::int64_t frames, const FakeAllocator::Held& 
 }
 
 FakeTensor FakeStemOps::positional(const Tensor& input, const PositionalLayout& conv) const {
+    // The fused weight norm makes no gradient of its own, but the conv's backward pass has taken more by then.
     const Tensor kernel = conv.magnitude == noTensor ? weight(conv.kernel) : copy(weight(conv.kernel));
     if (pass_.method.kernels.stockConvs) {
         return stockPositional(input, kernel, conv.bias);

@@ -1,6 +1,8 @@
 // cuBLAS and cuBLASLt. A matmul counts as one launch, and its operator is computed on the CPU like any other.
+// One that Headroom launches itself is computed by direct_matmul.cpp.
 
 #include "cuda/context.h"
+#include "cuda/direct_matmul.h"
 #include "cuda/operator_scope.h"
 
 #include <cublasLt.h>
@@ -127,9 +129,20 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t, const void*, const void*, cublasLtMatrixLayout_t,
-                              const void*, cublasLtMatrixLayout_t, const void*, const void*, cublasLtMatrixLayout_t,
-                              void*, cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t*, void*, std::size_t,
-                              cudaStream_t) {
-    return launchProduct("cublasLtMatmul");
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, const void* alpha, const void* a,
+                              cublasLtMatrixLayout_t ofA, const void* b, cublasLtMatrixLayout_t ofB, const void* beta,
+                              const void* c, cublasLtMatrixLayout_t ofC, void* d, cublasLtMatrixLayout_t ofD,
+                              const cublasLtMatmulAlgo_t*, void*, std::size_t, cudaStream_t) {
+    if (OperatorScope::isOpen()) {
+        return launchProduct("cublasLtMatmul");
+    }
+    if (enter(Call::Launch, "cublasLtMatmul") != cudaSuccess) {
+        lastError() = cudaSuccess;
+        return CUBLAS_STATUS_EXECUTION_FAILED;
+    }
+    if (hasValues()) {
+        computeMatmul(operation, *static_cast<const float*>(alpha), {a, ofA}, {b, ofB},
+                      *static_cast<const float*>(beta), {c, ofC}, d, ofD);
+    }
+    return CUBLAS_STATUS_SUCCESS;
 }

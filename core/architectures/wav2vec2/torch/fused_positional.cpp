@@ -1,9 +1,11 @@
 #include "architectures/wav2vec2/torch/fused_positional.h"
 
 #include "hardware/torch/transfer.h"
+#include "ops/torch/cuda/planned_matmul.h"
 #include "ops/torch/cuda/row_kernels.h"
 
 #include <text/fused_positional_cu.h>
+#include <text/fused_weight_norm_cu.h>
 
 #include <utility>
 
@@ -11,7 +13,7 @@ namespace headroom {
 namespace {
 
 const std::string& positionalKernelSource() {
-    static const std::string source = withPrelude(text::fused_positional_cu);
+    static const std::string source = withPrelude(text::fused_positional_cu) + text::fused_weight_norm_cu;
     return source;
 }
 
@@ -46,8 +48,9 @@ public:
         at::Tensor sum;
         for (int first = 0; first < length_; first += chunk_) {
             const int count = std::min(chunk_, length_ - first);
-            const at::Tensor own = matmulInFp32(unfold(pack, count, run_, first - taps_ / 2, 1, {0, length_}).mT(),
-                                                unfold(incoming, count, runs_, first, -run_, {first, first + count}));
+            const at::Tensor own = packMatmul({unfold(pack, count, run_, first - taps_ / 2, 1, {0, length_}).mT(),
+                                               unfold(incoming, count, runs_, first, -run_, {first, first + count})},
+                                              true);
             sum = sum.defined() ? sum.add_(own) : own;
         }
         return sum.view({-1, run_, width_, runs_, width_})
@@ -73,7 +76,8 @@ private:
         at::Tensor result = pack.new_empty(pack.sizes(), resultType);
         for (int first = 0; first < length_; first += chunk_) {
             const int count = std::min(chunk_, length_ - first);
-            const at::Tensor products = unfold(pack, count, run_, first - before, 1, {0, length_}).bmm(matrices);
+            const at::Tensor products =
+                packMatmul({unfold(pack, count, run_, first - before, 1, {0, length_}), matrices});
             kernel.launch(pack.device(), blocksFor(std::int64_t{count} * hidden_), usualThreads, argumentOf(products),
                           addressOf<int>(rowAt_), hidden_, width_, placesFor(count), runs_, first, run_, count,
                           argumentOf(result));
@@ -105,7 +109,41 @@ private:
     at::Tensor rowAt_;
 };
 
+/// Sums the products of two tensors over all but their taps, and gives `kernel` the shares of those sums.
+template <typename... Rest>
+void launchOverTaps(const RuntimeKernel& kernel, const at::Tensor& direction, const at::Tensor& magnitude,
+                    const at::Tensor& other, Rest... rest) {
+    static const RuntimeKernel sum(positionalKernelSource(), "sumTapProducts");
+    const auto taps = static_cast<int>(direction.size(2));
+    const auto rows = static_cast<int>(direction.numel() / taps);
+    const std::int64_t blocks = std::clamp(rows / 128, 1, 256);
+    const auto threads = std::min(static_cast<unsigned>(roundUp(taps, 32)), usualThreads);
+    const at::Tensor partials = direction.new_empty({blocks, taps});
+    sum.launch(direction.device(), blocks, threads, addressOf(direction), addressOf(other), rows, taps,
+               addressOf(partials));
+    kernel.launch(direction.device(), blocks, threads, addressOf(direction), addressOf(magnitude), addressOf(partials),
+                  rows, taps, addressOf(rest)...);
+}
+
 } // namespace
+
+at::Tensor fusedWeightNorm(const at::Tensor& direction, const at::Tensor& magnitude) {
+    static const RuntimeKernel scale(positionalKernelSource(), "scaleTaps");
+    static const RuntimeKernel gradient(positionalKernelSource(), "scaleTapsGradient");
+    HandWritten pass({}, {direction, magnitude});
+    const at::Tensor norms = magnitude.new_empty(magnitude.sizes());
+    const at::Tensor weights = direction.new_empty(direction.sizes());
+    launchOverTaps(scale, direction, magnitude, direction, norms, weights);
+    return pass
+        .finish({weights},
+                [direction, magnitude, norms](const Tensors& incoming) {
+                    const at::Tensor slope = incoming.front().contiguous();
+                    launchOverTaps(gradient, direction, magnitude, slope, norms, slope, heldGradient(direction),
+                                   heldGradient(magnitude));
+                    return Tensors();
+                })
+        .front();
+}
 
 at::Tensor fusedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel, const at::Tensor& bias,
                                const std::vector<std::int64_t>& frames, const PositionalCut& cut, at::ScalarType type,

@@ -12,4 +12,8 @@ at::Tensor fusedPositionalConv(const at::Tensor& pack, const at::Tensor& kernel,
                                const std::vector<std::int64_t>& frames, const PositionalCut& cut, at::ScalarType type,
                                bool hasGelu = true);
 
+/// at::_weight_norm() over the last of three dimensions, for which LibTorch's kernel uses only a few of a GPU's
+/// processors.
+at::Tensor fusedWeightNorm(const at::Tensor& direction, const at::Tensor& magnitude);
+
 } // namespace headroom

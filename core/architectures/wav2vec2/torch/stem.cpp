@@ -59,9 +59,12 @@ at::Tensor StemOps::positional(const Tensor& input, const PositionalLayout& conv
     const Tagged tagged("positional conv");
     const ModelSpec& spec = model_.plan.spec;
     const Parameters& weights = model_.parameters;
-    const Tensor kernel = conv.magnitude == noTensor
-                              ? weights[conv.kernel]
-                              : at::_weight_norm(weights[conv.kernel], weights[conv.magnitude], 2);
+    const bool isFused = !kernels().stockConvs && fastPaths().fusedStem && joins() && fusesPositionalConv(spec);
+    Tensor kernel = weights[conv.kernel];
+    if (conv.magnitude != noTensor) {
+        kernel = isFused ? fusedWeightNorm(kernel, weights[conv.magnitude])
+                         : at::_weight_norm(kernel, weights[conv.magnitude], 2);
+    }
     if (kernels().stockConvs) {
         Tensor batch = input.unflatten(0, {std::ssize(frames()), -1});
         if (batch_->padding.defined()) {
@@ -69,7 +72,7 @@ at::Tensor StemOps::positional(const Tensor& input, const PositionalLayout& conv
         }
         return stockPositional(toComputeType(batch), toComputeType(kernel), toComputeType(weights[conv.bias]), spec);
     }
-    if (fastPaths().fusedStem && joins() && fusesPositionalConv(spec)) {
+    if (isFused) {
         return fusedPositionalConv(input, kernel, weights[conv.bias], frames(),
                                    {kernel.size(2), batch_->settings.method}, model_.compute.type,
                                    activatesPositionalConv(spec));

@@ -1,6 +1,6 @@
 #include "ops/torch/cuda/fused_layer.h"
 
-#include <ATen/ops/addmm.h>
+#include "ops/torch/cuda/planned_matmul.h"
 
 #include <utility>
 
@@ -45,18 +45,17 @@ struct KeptMatmul {
     }
 
     at::Tensor forward(const at::Tensor& rows, bool learns, const at::Tensor& bias = {}) {
-        const at::Tensor right = matrixFor(rows, learns).t();
-        return bias.defined() ? at::addmm(bias, rows, right) : rows.mm(right);
+        return packMatmul({rows, matrixFor(rows, learns).t(), bias});
     }
 
     /// The same, added to fp32 `sums`.
     void addTo(const at::Tensor& sums, const at::Tensor& rows, bool learns) {
-        addMatmul(sums, rows, matrixFor(rows, learns).t());
+        addPackMatmul(sums, rows, matrixFor(rows, learns).t());
     }
 
     /// Adds to the weight's gradient, and gives up the matrix.
     at::Tensor backward(const at::Tensor& incoming) {
-        addMatmul(gradient, incoming.t(), std::exchange(input, {}));
+        addPackMatmul(gradient, incoming.t(), std::exchange(input, {}));
         return std::exchange(matrix, {});
     }
 };
@@ -114,19 +113,19 @@ public:
         at::Tensor ofSum = isPreNorm_ ? at::Tensor() : fresh(at::kFloat);
         at::Tensor slope = fresh(type_);
         last_.backward(isPreNorm_ ? at::Tensor() : incoming, isPreNorm_ ? incoming : at::Tensor(), ofSum, slope, sums);
-        slope = slope.mm(contract_.backward(slope));
+        slope = packMatmul({slope, contract_.backward(slope)});
         gelu_.backward(slope, slope, sums);
         if (isPreNorm_) {
-            slope = slope.mm(expand_.backward(slope));
+            slope = packMatmul({slope, expand_.backward(slope)});
             ofSum = fresh(at::kFloat);
             middle_.backward(slope, incoming, ofSum, slope, sums);
         } else {
-            addMatmul(ofSum, slope, expand_.backward(slope));
+            addPackMatmul(ofSum, slope, expand_.backward(slope));
             slope = fresh(type_);
             middle_.backward(ofSum, {}, ofSum, slope, sums);
         }
         own.launch();
-        return {ofSum, slope.mm(output_.backward(slope))};
+        return {ofSum, packMatmul({slope, output_.backward(slope)})};
     }
 
 private:
@@ -208,10 +207,10 @@ Tensors fusedLinears(const at::Tensor& input, const std::vector<AffineTensors>& 
                                return Tensors();
                            }
                            if (passesInput) {
-                               addMatmul(incoming.back(), slope, matrix);
+                               addPackMatmul(incoming.back(), slope, matrix);
                                return Tensors{incoming.back()};
                            }
-                           return Tensors{widens ? matmulInFp32(slope, matrix) : slope.mm(matrix)};
+                           return Tensors{packMatmul({slope, matrix}, widens)};
                        });
 }
 
@@ -232,7 +231,7 @@ Tensors fusedNormedLinears(const at::Tensor& input, const AffineTensors& norm, d
                        [linears = std::move(linears), kept = std::move(kept), sums](const Tensors& incoming) mutable {
                            const auto [slope, matrix] = linears.backward(incoming);
                            const at::Tensor ofInput = incoming.back().contiguous();
-                           kept.backward(slope.mm(matrix), ofInput, ofInput, {}, *sums);
+                           kept.backward(packMatmul({slope, matrix}), ofInput, ofInput, {}, *sums);
                            sums->launch();
                            return Tensors{ofInput};
                        });

@@ -1,6 +1,5 @@
 #include "ops/torch/cuda/hand_written.h"
 
-#include <ATen/ops/addmm.h>
 #include <ATen/ops/bmm.h>
 #include <ATen/ops/mm.h>
 #include <torch/csrc/autograd/custom_function.h>
@@ -66,14 +65,6 @@ at::Tensor matmulInFp32(const at::Tensor& left, const at::Tensor& right) {
         return left.dim() == 3 ? left.bmm(right) : left.mm(right);
     }
     return left.dim() == 3 ? at::bmm(left, right, at::kFloat) : at::mm(left, right, at::kFloat);
-}
-
-void addMatmul(const at::Tensor& sums, const at::Tensor& left, const at::Tensor& right) {
-    if (at::Tensor target = sums; sums.defined() && left.scalar_type() == at::kFloat) {
-        target.addmm_(left, right);
-    } else if (sums.defined()) {
-        at::addmm_out(target, sums, left, right, at::kFloat);
-    }
 }
 
 } // namespace headroom

@@ -44,7 +44,5 @@ at::Tensor heldGradient(const at::Tensor& weight);
 
 /// left x right in fp32, from operands of any one type.
 at::Tensor matmulInFp32(const at::Tensor& left, const at::Tensor& right);
-/// Adds that to `sums`, unless they are undefined.
-void addMatmul(const at::Tensor& sums, const at::Tensor& left, const at::Tensor& right);
 
 } // namespace headroom
