@@ -108,6 +108,10 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+    // The disk starts on the earlier parts of a large file, so that finish() has little to wait for.
+    if (std::ssize(bytes) >= mebibyte && ::lseek(descriptor_, 0, SEEK_CUR) >= mebibyte) {
+        ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
     while (!bytes.empty()) {
         const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
         if (written >= 0) {

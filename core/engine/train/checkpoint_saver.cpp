@@ -1,9 +1,10 @@
 #include "engine/train/checkpoint_saver.h"
-#include <c10/util/ScopeExit.h>
 
 #include "base/system.h"
-#include "hardware/torch/transfer.h"
 #include "memory/planner/forecast.h"
+
+#include <ATen/ops/zeros.h>
+#include <c10/util/ScopeExit.h>
 
 #include <utility>
 
@@ -12,6 +13,13 @@ namespace {
 
 constexpr std::array savedParts{std::pair{CheckpointPart::Trained, RunFolder::weightsName},
                                 std::pair{CheckpointPart::OptimizerState, RunFolder::optimizerName}};
+
+/// Not in pinned memory, which takes far longer to get than it saves in one copy. The zeros let all threads take the
+/// page faults that the copy would take one by one.
+at::Tensor copyInRam(const at::Tensor& tensor) {
+    return tensor.is_cpu() ? tensor.detach().clone()
+                           : at::zeros(tensor.sizes(), tensor.scalar_type()).copy_(tensor.detach());
+}
 
 } // namespace
 
@@ -38,28 +46,22 @@ void CheckpointSaver::saveNow(const TrainerState& state, const ScoreTables& scor
 }
 
 bool CheckpointSaver::hasRoom() const {
-    // Pinned memory is rounded up to powers of two, and as much again is left for the run itself.
-    return availableHostBytes() - job_.experiment.memory.keepFree.value_or(0) >=
-           (hasPinnedMemory_ ? 2 : 4) * checkpointBytes(job_.model);
+    // As much again is left for the run itself.
+    return availableHostBytes() - job_.experiment.memory.keepFree.value_or(0) >= 2 * checkpointBytes(job_.model);
 }
 
 std::unique_ptr<CheckpointSaver::Snapshot> CheckpointSaver::copyToHost(const TrainerState& state,
                                                                        const ScoreTables& scores) const {
     auto snapshot = std::make_unique<Snapshot>(Snapshot{state, scores});
-    std::vector<std::pair<at::Tensor*, Download>> arriving;
     for (TensorId id = 0; id < job_.model.tensors.nextId(); ++id) {
         for (const auto& [what, name] : savedParts) {
             if (!job_.model.trains(job_.model.tensors[id])) {
                 continue;
             }
             for (auto& named : snapshot->tensors[{id, what}] = fetch_(id, what)) {
-                at::Tensor& tensor = named.second;
-                arriving.emplace_back(&tensor, Download(tensor.is_cpu() ? tensor.detach().clone() : tensor));
+                named.second = copyInRam(named.second);
             }
         }
-    }
-    for (; !arriving.empty(); arriving.pop_back()) { // The wait for the last copy covers all.
-        *arriving.back().first = arriving.back().second.values();
     }
     return snapshot;
 }
@@ -72,7 +74,6 @@ bool CheckpointSaver::saveInBackground(const TrainerState& state, const ScoreTab
     }
     waiting_.reset();
     waiting_ = copyToHost(state, scores);
-    hasPinnedMemory_ = true;
     if (!isBusy()) {
         startNext();
     }

@@ -55,7 +55,6 @@ private:
     std::unique_ptr<Snapshot> writing_;
     std::unique_ptr<Snapshot> waiting_;
     std::future<Json> checksums_;
-    bool hasPinnedMemory_ = false; ///< LibTorch keeps it for the next copy.
 };
 
 } // namespace headroom
