@@ -79,7 +79,7 @@ def billions(harness: Harness) -> Settings:
 
 
 def streaming_time(harness: Harness) -> Settings:
-    """A streamed step of the long-clip job, beside one that recomputes its layers and one that keeps them."""
+    """A streamed step of the long-clip job, beside steps in other budgets."""
     if is_simulated(harness.device):
         return {"skipped": "A simulated GPU has no speed."}
     on_cpu = harness.device == "cpu"
@@ -88,18 +88,17 @@ def streaming_time(harness: Harness) -> Settings:
     model = NARROW if harness.small else BASE_MODEL
     words, settings = harness.experiment(model, harness.write_clips([16000 * seconds[0]]) * len(seconds), job)
     free = harness.cli(["plan", *words], {**settings, "memory.cache": "off"})
-    budgets = {
-        "resident": free["budget_bytes"],
-        "recomputed": free["unstreamed_budget_bytes"],
-        "streamed": free["smallest_budget_bytes"] if harness.small else 3 * GIB // 10,
+    # In that budget the CPU recomputes its layers. A GPU streams some of them if that is faster.
+    tight = "recomputed" if on_cpu else "tight"
+    plans: dict[str, Settings] = {
+        "resident": {"memory.budget": free["budget_bytes"]},
+        tight: {"memory.budget": free["unstreamed_budget_bytes"]},
+        "streamed": {"memory.budget": free["smallest_budget_bytes"] if harness.small else 3 * GIB // 10},
     }
-    rows = {
-        name: measured(harness, "train", model, seconds, {**job, "memory.budget": each})
-        for name, each in budgets.items()
-    }
-    ratios = {
-        f"over_{name}": rows["streamed"]["seconds"] / rows[name]["seconds"] for name in ("resident", "recomputed")
-    }
+    if not on_cpu:
+        plans["smallest"] = {**plans["resident"], "memory.strategy": "smallest"}
+    rows = {name: measured(harness, "train", model, seconds, {**job, **plan}) for name, plan in plans.items()}
+    ratios = {f"over_{name}": rows["streamed"]["seconds"] / rows[name]["seconds"] for name in ("resident", tight)}
     if harness.small:
         return {"measured": "A narrow model has no target.", **ratios}
     if on_cpu:

@@ -8,14 +8,19 @@ constexpr double matmulShare = 0.6;
 constexpr double memoryShare = 0.75;
 constexpr double pinnedBusShare = 0.75;
 constexpr double pageableBusShare = 0.3;
-// A usual host, in bytes or operations a second.
+/// Attention is bound by its softmax and its mask before the tensor cores are.
+constexpr double attentionFlopsPerProcessor = 1.25e12;
+// A usual host, in bytes or operations a second. Six threads or more raise the first two by half.
 constexpr double hostCopyRate = 10e9;
 constexpr double hostUpdateRate = 20e9;
 constexpr double diskRate = 1.5e9;
 constexpr double flopsPerThread = 60e9;
 // The host's time to launch the kernels of one pass through a block, and of one slice of the front end.
-constexpr double blockLaunchSeconds = 2e-4;
-constexpr double sliceLaunchSeconds = 3e-4;
+constexpr double fusedBlockLaunchSeconds = 2.5e-4;
+constexpr double blockLaunchSeconds = 7e-4;
+constexpr double sliceLaunchSeconds = 6e-4;
+/// A GPU waits while the host gathers the clips, or their cached frames.
+constexpr double gatheringSecondsPerSample = 2.5e-9;
 /// AdamW reads a weight, its gradient and two moments, and writes three of them. The norm reads the gradient again.
 constexpr double updateTouches = 8;
 
@@ -30,7 +35,11 @@ public:
                                                              : rates.singleTeraflops;
         flopRate_ =
             device_.isCpu() ? flopsPerThread * static_cast<double>(device_.threads) : matmulShare * 1e12 * teraflops;
-        memoryRate_ = device_.isCpu() ? hostUpdateRate : memoryShare * 1e9 * rates.memoryGigabytes;
+        attentionRate_ =
+            device_.isCpu() ? flopRate_
+                            : std::min(flopRate_, attentionFlopsPerProcessor * static_cast<double>(device_.processors));
+        hostSpeed_ = std::clamp(static_cast<double>(device_.threads) / 4, 1.0, 1.5);
+        memoryRate_ = device_.isCpu() ? hostSpeed_ * hostUpdateRate : memoryShare * 1e9 * rates.memoryGigabytes;
         for (Block block = model_.role.firstBlock(); block <= model_.topBlock(); ++block) {
             multiplyAdds_[block] = multiplyAddsOf(model_, block);
         }
@@ -44,7 +53,7 @@ public:
         }
         const double values = work.streamedValueBytes / steps;
         const double weights = streamedWeightBytes();
-        const double copying = (values + weights) / hostCopyRate;
+        const double copying = (values + weights) / (hostSpeed_ * hostCopyRate);
         if (device_.isCpu()) {
             return work.deviceSeconds / steps + copying + updateSeconds() + fileSeconds(values);
         }
@@ -52,13 +61,14 @@ public:
         const double bus = pinnedBusShare * 1e9 * device_.rates.busGigabytes;
         return std::max({work.deviceSeconds / steps + values / bus, (values + weights) / bus,
                          work.launchSeconds / steps + copying}) +
-               updateSeconds() + fileSeconds(values);
+               gatheringSecondsPerSample * work.samples / steps + updateSeconds() + fileSeconds(values);
     }
 
 private:
     struct Work {
         double deviceSeconds = 0;
         double launchSeconds = 0;
+        double samples = 0;
         double streamedValueBytes = 0;
     };
 
@@ -91,10 +101,12 @@ private:
         for (const std::int64_t samples : shape.samples) {
             const std::int64_t own = plan_.kernels.padded ? longest : spec_.framesFor(samples);
             rows += own;
+            work.samples += static_cast<double>(samples);
             pairs += static_cast<double>(own * own);
             slices += static_cast<double>(plan_.sliceFrames > 0 ? divideUp(own, plan_.sliceFrames) - 1 : 0);
         }
         const PassMethod method = plan_.methodFor(rows, model_.selection.trains(frontEndBlock));
+        const bool isFused = device_.fastPaths.fusedLayers && method.joins(shape.samples.size());
         const auto frames = static_cast<double>(rows);
         const auto hidden = static_cast<double>(spec_.hidden);
         // A small matmul leaves processors idle, and on the CPU waits for its weights.
@@ -103,18 +115,19 @@ private:
         for (const auto& [block, multiplyAdds] : multiplyAdds_) {
             const bool isLayer = spec_.blocks.isLayer(block);
             const double cuts = block == frontEndBlock && method.sliceFrames > 0 ? slices : 0;
-            const double flops =
-                2 * multiplyAdds * (frames + idleFrames * (1 + cuts / 16)) + (isLayer ? 4 * pairs * hidden : 0);
+            const double arithmeticSeconds = 2 * multiplyAdds * (frames + idleFrames * (1 + cuts / 16)) / flopRate_ +
+                                             (isLayer ? 4 * pairs * hidden / attentionRate_ : 0);
             // The values of a frame that a block reads or writes, and its weights as they are cast.
             const double values = block == frontEndBlock
                                       ? multiplyAdds / 100
                                       : 20 * hidden + (isLayer ? 4 * static_cast<double>(spec_.intermediate) : 0);
             const double bytes = itemBytes * values * frames + (block == frontEndBlock ? 0 : 8 * multiplyAdds);
             const double passes = passesOf(block, method);
-            work.deviceSeconds += passes * (flops / flopRate_ + (device_.isCpu() ? 0 : bytes / memoryRate_));
-            work.launchSeconds += passes * (blockLaunchSeconds + cuts * sliceLaunchSeconds);
-            if (block <
-                plan_.streamedBlocks) { // In and out going forward; the input, and a gradient each way, going back.
+            work.deviceSeconds += passes * (arithmeticSeconds + (device_.isCpu() ? 0 : bytes / memoryRate_));
+            work.launchSeconds +=
+                passes * ((isFused ? fusedBlockLaunchSeconds : blockLaunchSeconds) + cuts * sliceLaunchSeconds);
+            if (block < plan_.streamedBlocks) {
+                // In and out going forward; the input, and a gradient each way, going back.
                 work.streamedValueBytes += 4 * hidden * frames * (block < firstLearning_ ? 2 * shareOf(block) : 5);
             }
         }
@@ -136,7 +149,7 @@ private:
         const auto resident = static_cast<double>(isSharded ? own.keptBytes : own.trainedBytes);
         const auto streamed = static_cast<double>(peaks_.stateOf(plan_, true).keptBytes);
         const double bus = device_.isCpu() ? hostCopyRate : pageableBusShare * 1e9 * device_.rates.busGigabytes;
-        return updateTouches * (resident / memoryRate_ + streamed / hostUpdateRate) +
+        return updateTouches * (resident / memoryRate_ + streamed / (hostSpeed_ * hostUpdateRate)) +
                (plan_.optimizerOnHost ? 2 * momentsPerWeight * resident / bus : 0);
     }
 
@@ -163,7 +176,9 @@ private:
     Block firstLearning_;
     std::int64_t epochs_;
     double flopRate_ = 0;
+    double attentionRate_ = 0;
     double memoryRate_ = 0;
+    double hostSpeed_ = 1;
     std::map<Block, double> multiplyAdds_;
 };
 
