@@ -1,6 +1,6 @@
 #include "hardware/torch/cublas_lt.h"
 
-#include "base/vendor_library.h"
+#include "hardware/torch/cuda_stream.h"
 
 #include <algorithm>
 
@@ -33,7 +33,6 @@ struct Functions {
     void* (*handle)() = functionNamed<void*()>("_ZN2at4cuda26getCurrentCUDABlasLtHandleEv");
     void* (*workspace)() = functionNamed<void*()>("_ZN2at4cuda22getCUDABlasLtWorkspaceEv");
     std::size_t (*workspaceBytes)() = functionNamed<std::size_t()>("_ZN2at4cuda26getCUDABlasLtWorkspaceSizeEv");
-    int (*findStream)(int, void**) = functionNamed<int(int, void**)>("aoti_torch_get_current_cuda_stream");
 
     using MakeLayout = int(void**, int, std::uint64_t, std::uint64_t, std::int64_t);
     using Matmul = int(void*, void*, const float*, const void*, void*, const void*, void*, const float*, const void*,
@@ -102,7 +101,6 @@ MatmulKernel::MatmulKernel(const Shape& shape) {
     const VendorLibrary process(nullptr);
     void* operation = nullptr;
     if (own.handle == nullptr || own.workspace == nullptr || own.workspaceBytes == nullptr ||
-        own.findStream == nullptr ||
         !process.call("cublasLtMatmulDescCreate", &operation, computeInFp32, dataTypeOf(c10::kFloat))) {
         return;
     }
@@ -131,15 +129,13 @@ bool MatmulKernel::run(const Shape& shape, const Addresses& addresses, bool adds
     if (shape.hasBias) {
         set(own.setOfOperation, operation_.get(), OfOperation::Bias, addresses.bias);
     }
-    void* stream = nullptr;
-    TORCH_CHECK(own.findStream(gpu, &stream) == 0, "LibTorch has no stream for a planned matmul");
     const float one = 1;
     const float kept = adds ? 1 : 0;
     const Owned result = layoutOf(shape.result);
     return isServed(own.matmul(handle_, operation_.get(), &one, addresses.right, layoutOf(shape.right).get(),
                                addresses.left, layoutOf(shape.left).get(), &kept, addresses.result, result.get(),
                                addresses.result, result.get(), &choice_.algorithm, workspace_, workspaceBytes_,
-                               stream));
+                               currentCudaStream(gpu)));
 }
 
 } // namespace headroom

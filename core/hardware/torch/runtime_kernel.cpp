@@ -1,5 +1,6 @@
 #include "hardware/torch/runtime_kernel.h"
 
+#include "hardware/torch/cuda_stream.h"
 #include "hardware/torch/kernel_compiler.h"
 
 #include <c10/util/ScopeExit.h>
@@ -79,14 +80,12 @@ RuntimeKernel::Loaded RuntimeKernel::functionOn(int gpu) const {
 }
 
 void RuntimeKernel::launchWith(int gpu, std::int64_t blocks, unsigned threads, std::span<void*> arguments) const {
-    static const FrequentCall findStream(VendorLibrary(nullptr), "aoti_torch_get_current_cuda_stream");
     static const FrequentCall launchKernel(cudaDriver(), "cuLaunchKernel");
     if (blocks == 0) {
         return;
     }
     const Loaded function = functionOn(gpu);
-    void* stream = nullptr;
-    findStream(gpu, &stream);
+    void* stream = currentCudaStream(gpu);
     const auto entered = enterContext(function.context);
     launchKernel(function.handle, static_cast<unsigned>(blocks), 1U, 1U, threads, 1U, 1U, 0U, stream, arguments.data(),
                  nullptr);

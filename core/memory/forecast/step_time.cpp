@@ -38,8 +38,10 @@ public:
         attentionRate_ =
             device_.isCpu() ? flopRate_
                             : std::min(flopRate_, attentionFlopsPerProcessor * static_cast<double>(device_.processors));
-        hostSpeed_ = std::clamp(static_cast<double>(device_.threads) / 4, 1.0, 1.5);
-        memoryRate_ = device_.isCpu() ? hostSpeed_ * hostUpdateRate : memoryShare * 1e9 * rates.memoryGigabytes;
+        const double hostSpeed = std::clamp(static_cast<double>(device_.threads) / 4, 1.0, 1.5);
+        hostCopyRate_ = hostSpeed * hostCopyRate;
+        hostUpdateRate_ = hostSpeed * hostUpdateRate;
+        memoryRate_ = device_.isCpu() ? hostUpdateRate_ : memoryShare * 1e9 * rates.memoryGigabytes;
         for (Block block = model_.role.firstBlock(); block <= model_.topBlock(); ++block) {
             multiplyAdds_[block] = multiplyAddsOf(model_, block);
         }
@@ -53,7 +55,7 @@ public:
         }
         const double values = work.streamedValueBytes / steps;
         const double weights = streamedWeightBytes();
-        const double copying = (values + weights) / (hostSpeed_ * hostCopyRate);
+        const double copying = (values + weights) / hostCopyRate_;
         if (device_.isCpu()) {
             return work.deviceSeconds / steps + copying + updateSeconds() + fileSeconds(values);
         }
@@ -148,8 +150,8 @@ private:
         const PeakModel::State own = peaks_.stateOf(plan_, false);
         const auto resident = static_cast<double>(isSharded ? own.keptBytes : own.trainedBytes);
         const auto streamed = static_cast<double>(peaks_.stateOf(plan_, true).keptBytes);
-        const double bus = device_.isCpu() ? hostCopyRate : pageableBusShare * 1e9 * device_.rates.busGigabytes;
-        return updateTouches * (resident / memoryRate_ + streamed / (hostSpeed_ * hostUpdateRate)) +
+        const double bus = device_.isCpu() ? hostCopyRate_ : pageableBusShare * 1e9 * device_.rates.busGigabytes;
+        return updateTouches * (resident / memoryRate_ + streamed / hostUpdateRate_) +
                (plan_.optimizerOnHost ? 2 * momentsPerWeight * resident / bus : 0);
     }
 
@@ -178,7 +180,8 @@ private:
     double flopRate_ = 0;
     double attentionRate_ = 0;
     double memoryRate_ = 0;
-    double hostSpeed_ = 1;
+    double hostCopyRate_ = 0;
+    double hostUpdateRate_ = 0;
     std::map<Block, double> multiplyAdds_;
 };
 

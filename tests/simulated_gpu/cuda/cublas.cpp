@@ -19,12 +19,13 @@ struct cublasContext {
 
 namespace {
 
-cublasStatus_t launchProduct(const std::string& what) {
-    if (launchUnrun(what)) {
-        return CUBLAS_STATUS_SUCCESS;
-    }
+cublasStatus_t failedLaunch() {
     lastError() = cudaSuccess; // cuBLAS has a runtime of its own.
     return CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+cublasStatus_t launchProduct(const std::string& what) {
+    return launchUnrun(what) ? CUBLAS_STATUS_SUCCESS : failedLaunch();
 }
 
 cublasStatus_t launchGemm(int m, int n, int k, int batch = 1) {
@@ -137,8 +138,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
         return launchProduct("cublasLtMatmul");
     }
     if (enter(Call::Launch, "cublasLtMatmul") != cudaSuccess) {
-        lastError() = cudaSuccess;
-        return CUBLAS_STATUS_EXECUTION_FAILED;
+        return failedLaunch();
     }
     if (hasValues()) {
         computeMatmul(operation, *static_cast<const float*>(alpha), {a, ofA}, {b, ofB},

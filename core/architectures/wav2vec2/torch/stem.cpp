@@ -59,7 +59,7 @@ at::Tensor StemOps::positional(const Tensor& input, const PositionalLayout& conv
     const Tagged tagged("positional conv");
     const ModelSpec& spec = model_.plan.spec;
     const Parameters& weights = model_.parameters;
-    const bool isFused = !kernels().stockConvs && fastPaths().fusedStem && joins() && fusesPositionalConv(spec);
+    const bool isFused = fastPaths().fusedStem && joins() && fusesPositionalConv(spec);
     Tensor kernel = weights[conv.kernel];
     if (conv.magnitude != noTensor) {
         kernel = isFused ? fusedWeightNorm(kernel, weights[conv.magnitude])
