@@ -91,8 +91,9 @@ void BringOption::addTo(CLI::App& parser) {
 Report attendServerRun(const fs::path& folder, bool withPast, const BringOption& bring, const Context& context) {
     context.sink(Notice{fmt::format("Training on {}. Ctrl+C saves and stops. If this terminal closes, the run goes on.",
                                     hostOfMirror(folder))});
-    return reportOnTraining(
-        folder, RunFolder(folder).experiment().memory.strategy, context, [&](const EventSink& sink) {
+    std::optional<Failure> notBrought;
+    Report report =
+        reportOnTraining(folder, RunFolder(folder).experiment().memory.strategy, context, [&](const EventSink& sink) {
             std::optional<RunSummary> summary;
             const EventSink noting = [&](const Event& event) {
                 if (const auto* end = std::get_if<EndEvent>(&event)) {
@@ -107,11 +108,20 @@ Report attendServerRun(const fs::path& folder, bool withPast, const BringOption&
                 summary = fromJson<RunSummary>(RunFolder(folder).record().at("summary"));
             }
             if (summary->status == RunStatus::Finished && bring.weights != "none") {
-                bringWeights(folder, bring.weights == "all" ? BroughtWeights::All : BroughtWeights::Model,
-                             context.monitor());
+                try {
+                    bringWeights(folder, bring.weights == "all" ? BroughtWeights::All : BroughtWeights::Model,
+                                 context.monitor());
+                } catch (...) {
+                    notBrought = currentFailure();
+                }
             }
             return *summary;
         });
+    if (notBrought) {
+        report.exitStatus = exitStatus(notBrought->kind);
+        report.error = "The run has finished, but its weights were not brought. " + notBrought->message;
+    }
+    return report;
 }
 
 ScriptReport attendServerScript(const fs::path& folder, const RunControl& wishes, const Context& context) {

@@ -6,7 +6,6 @@
 #include "remote/bring.h"
 #include "remote/facts.h"
 #include "remote/install.h"
-#include "remote/mirror.h"
 
 namespace headroom {
 namespace {
@@ -102,9 +101,6 @@ struct BringCommand {
     }
 
     Report run(const Context& context) const {
-        if (const RunControl none; needsMirroring(folder)) {
-            Mirror(folder, none, {usualPatience}).update(context.monitor());
-        }
         const std::int64_t bytes =
             bringWeights(folder, all ? BroughtWeights::All : BroughtWeights::Model, context.monitor());
         return {{{"run", folder}, {"bytes", bytes}}, describeBrought(folder, bytes) + "\n"};

@@ -11,7 +11,6 @@
 #include "jobs/worker_process.h"
 #include "on_server.h"
 #include "remote/bring.h"
-#include "remote/errors.h"
 #include "remote/server_run.h"
 #include "runs/event_json.h"
 #include "runs/output.h"
@@ -243,10 +242,8 @@ Report reportOnTraining(const fs::path& folder, Strategy strategy, const Context
     };
     try {
         summary = train(sink);
-    } catch (const LinkLost&) {
-        throw; // The run itself goes on.
     } catch (const Error& error) {
-        if (!summary) {
+        if (!summary || isStillOnServer(folder)) { // There the run itself goes on.
             throw;
         }
         summary->error = Failure{error.kind(), error.what()};

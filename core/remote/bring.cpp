@@ -34,6 +34,9 @@ std::vector<FileVersion> missingWeights(const FolderNews& news, const fs::path& 
 
 std::int64_t bringWeights(const fs::path& folder, BroughtWeights weights, const Monitor& monitor) {
     const MirrorRecord record = openMirror(folder);
+    if (const RunControl none; !claimantOf(folder)) { // Even a run that had ended may have been resumed there.
+        Mirror(folder, none, {usualPatience}).update(monitor);
+    }
     ServerLink link(record.server, {usualPatience});
     std::int64_t bytes = 0;
     FolderNews news;
@@ -43,9 +46,6 @@ std::int64_t bringWeights(const fs::path& folder, BroughtWeights weights, const 
             if (news.root.empty()) {
                 refuse("{}: {} is no longer there, so its weights cannot be brought.", record.server.host,
                        record.folder);
-            }
-            if (!news.files.empty() && news.files.back().name == "events.jsonl" && !claimantOf(folder)) {
-                requireBehind(folder, news.files.back(), record.server.host);
             }
         } while (!downloadFiles(
             link, news.root, missingWeights(news, folder, weights), folder,
@@ -65,8 +65,7 @@ std::string describeBrought(const fs::path& folder, std::int64_t bytes) {
     if (bytes > 0) {
         return fmt::format("Brought {} from {}.", formatBytes(bytes), hostOfMirror(folder));
     }
-    return RunFolder(folder).checkpointSteps().empty() ? "The run has saved no checkpoint yet."
-                                                       : "The weights were here already.";
+    return lastWholeCheckpoint(folder) < 0 ? "The run has saved no checkpoint yet." : "The weights were here already.";
 }
 
 fs::path bringToCache(const Server& server, const std::string& path, const Monitor& monitor) {

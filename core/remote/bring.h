@@ -11,7 +11,8 @@ enum class BroughtWeights {
     All,
 };
 
-/// Into a mirror, even one that is being followed. It deletes nothing. Returns the bytes that were missing.
+/// Into a mirror, which it brings up to date unless that is being followed. It deletes nothing. Returns the bytes that
+/// were missing.
 std::int64_t bringWeights(const fs::path& folder, BroughtWeights weights, const Monitor& monitor);
 
 std::string describeBrought(const fs::path& folder, std::int64_t bytes);

@@ -9,14 +9,17 @@
 namespace headroom {
 namespace {
 
-/// It prints how far it has come: "unpacked", the program's version, and "installed".
+/// It prints how far it has come: "unpacked", the program's version, and "installed". A job may be running the
+/// program that is there. So that stays if it is the same, and is otherwise kept aside until the next replacement.
 std::string installScript() {
-    return fmt::format(R"(d={}; mkdir -p "$d" && t=$(mktemp -d "$d/new.XXXXXX") || exit 1; )"
-                       R"(clean() {{ rm -rf "$t"; }}; trap clean EXIT; trap "exit 1" HUP PIPE TERM; )"
-                       R"(tar -xJf - -C "$t" --strip-components=1 --no-same-owner && echo unpacked && )"
-                       R"(v=$("$t/bin/headroom-cli" --version) && echo "$v" && [ "$v" = "Headroom $1" ] && )"
-                       R"(rm -rf "$d/$1" && mv "$t" "$d/$1" && echo installed)",
-                       serverPrograms);
+    return fmt::format(
+        R"(d={}; mkdir -p "$d" && t=$(mktemp -d "$d/new.XXXXXX") || exit 1; )"
+        R"(clean() {{ rm -rf "$t"; }}; trap clean EXIT; trap "exit 1" HUP PIPE TERM; )"
+        R"(tar -xJf - -C "$t" --strip-components=1 --no-same-owner && echo unpacked && )"
+        R"(v=$("$t/bin/headroom-cli" --version) && echo "$v" && [ "$v" = "Headroom $1" ] && )"
+        R"({{ diff -r "$t" "$d/$1" >/dev/null 2>&1 || {{ rm -rf "$d"/old.*; )"
+        R"({{ [ ! -e "$d/$1" ] || mv "$d/$1" "$d/old.$$"; }} && mv "$t" "$d/$1"; }}; }} && echo installed)",
+        serverPrograms);
 }
 
 } // namespace
@@ -27,7 +30,7 @@ std::string clusterArchiveName() {
 
 std::optional<fs::path> findClusterArchive() {
     for (const fs::path& folder :
-         {sharedFolder(), resolvePath("~/Downloads"), programFolder().parent_path().parent_path() / "packages"}) {
+         {resolvePath("~/Downloads"), programFolder().parent_path().parent_path() / "packages"}) {
         if (std::error_code ignored; fs::is_regular_file(folder / clusterArchiveName(), ignored)) {
             return folder / clusterArchiveName();
         }

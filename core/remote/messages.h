@@ -13,7 +13,7 @@
 namespace headroom {
 
 /// Raise it with any change to these, so that two builds of one version notice that they differ.
-constexpr int linkFormat = 1;
+constexpr int linkFormat = 2;
 
 // The machine.
 
@@ -155,6 +155,7 @@ struct FolderNews {
     JobState job;
     std::vector<FileVersion> files;
     std::vector<std::pair<std::string, std::string>> checkpointLinks;
+    std::int64_t lastCheckpoint = -1; ///< As lastWholeCheckpoint().
 };
 
 /// Of a run, a watched script or a single file.

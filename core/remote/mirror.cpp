@@ -36,7 +36,7 @@ std::optional<MirrorRecord> mirrorRecordOf(const fs::path& folder) {
     checkFormatVersion(json["format_version"], serverRecordVersion, file);
     try {
         return MirrorRecord{serverFromJson(json), json.at("run"),      json.at("settled"), json.at("copy_root"),
-                            json.at("data_root"), json.at("old_root"), json.at("files")};
+                            json.at("data_root"), json.at("old_root"), json.at("files"),   json.at("last_checkpoint")};
     } catch (const Json::exception& error) {
         refuse("{}: is damaged ({}). Restore it from a copy, or delete it to keep the run as it is here.", file,
                error.what());
@@ -69,7 +69,8 @@ void writeMirrorRecord(const fs::path& folder, const MirrorRecord& record) {
                  {"copy_root", record.copyRoot},
                  {"data_root", record.dataRoot},
                  {"old_root", record.oldRoot},
-                 {"files", record.versions}});
+                 {"files", record.versions},
+                 {"last_checkpoint", record.lastCheckpoint}});
     writeJson(folder / serverRecordName, json);
 }
 
@@ -126,6 +127,10 @@ JobState Mirror::update(const Monitor& monitor) {
 }
 
 bool Mirror::take(const FolderNews& news, const Monitor& monitor) {
+    // Before the scores of that checkpoint, so that they never stand beside weights which pass for its own.
+    if (!news.root.empty() && std::exchange(record_.lastCheckpoint, news.lastCheckpoint) != news.lastCheckpoint) {
+        writeMirrorRecord(folder_, record_);
+    }
     std::vector<FileVersion> files = news.files;
     std::erase_if(files, [&](const FileVersion& file) {
         const auto held = record_.versions.find(file.name);

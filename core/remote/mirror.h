@@ -25,6 +25,7 @@ struct MirrorRecord {
     std::string dataRoot;
     std::string oldRoot;
     std::map<std::string, std::string> versions; ///< Of the server's files that are replaced whole, as they last came.
+    std::int64_t lastCheckpoint = -1;            ///< The server's, when it was last heard from.
 };
 
 /// Nothing for a folder that is no mirror.

@@ -13,10 +13,10 @@
 namespace headroom {
 namespace {
 
-/// Such as a transcript, an annotation or a dataset's card, and not the archive that a corpus came in.
+/// Such as a transcript, an annotation or a dataset's card, and not an experiment or the archive that a corpus came in.
 bool mayDescribeClips(const fs::path& file) {
     std::error_code ignored;
-    return !hasMediaExtension(file.native()) && !hasCheckpointEnding(file) &&
+    return !hasMediaExtension(file.native()) && !hasCheckpointEnding(file) && file.extension() != ".toml" &&
            fs::file_size(file, ignored) <= 64 * mebibyte;
 }
 
@@ -106,7 +106,9 @@ std::set<std::string> filesOfModel(const ModelSettings& model, const Monitor& mo
             files.push_back(run->checkpointOf(step) / RunFolder::stateName);
         }
     }
-    files.emplace_back(model.source);
+    if (fs::is_regular_file(model.source)) {
+        files.emplace_back(model.source);
+    }
     return {files.begin(), files.end()};
 }
 

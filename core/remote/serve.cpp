@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "remote/needed_files.h"
+#include "remote/served_copy.h"
 #include "remote/served_data.h"
 #include "remote/served_job.h"
 #include "remote/slurm_job.h"
@@ -68,6 +69,7 @@ RangesQuery::Result readRanges(const RangesQuery& query) {
 
 struct Answerer {
     ServedData& data;
+    ServedCopy& copy;
     const Monitor& monitor;
 
     auto operator()(const PlaceQuery& query) const { return placeOf(query.folder).string(); }
@@ -89,7 +91,7 @@ struct Answerer {
     }
     auto operator()(const NewsQuery& query) const { return newsOf(query); }
     auto operator()(const RangesQuery& query) const { return readRanges(query); }
-    void operator()(const CopyOrder& order) const { takeCopy(order); }
+    void operator()(const CopyOrder& order) const { copy.take(order, monitor); }
     void operator()(const TrainOrder& order) const { startServedRun(order); }
     void operator()(const WatchOrder& order) const { startServedWatch(order); }
     void operator()(const DiscardOrder& order) const { discardServedJob(order.folder); }
@@ -113,7 +115,7 @@ ServerAnswer answerTo(std::string frame, const Answerer& answerer) {
 }
 
 /// Sends signs of life while another thread works. False once the link has gone.
-bool serveRequest(const ByteStream& stream, std::string frame, ServedData& data) {
+bool serveRequest(const ByteStream& stream, std::string frame, ServedData& data, ServedCopy& copy) {
     std::atomic<bool> stop = false;
     std::mutex mutex;
     Progress latest;
@@ -122,7 +124,7 @@ bool serveRequest(const ByteStream& stream, std::string frame, ServedData& data)
                               latest = progress;
                           },
                           [&] { return stop.load(); }};
-    auto answer = std::async(std::launch::async, answerTo, std::move(frame), Answerer{data, monitor});
+    auto answer = std::async(std::launch::async, answerTo, std::move(frame), Answerer{data, copy, monitor});
     bool isUp = true;
     while (answer.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
         if (isUp && stream.isReady()) {
@@ -147,9 +149,10 @@ int serveLink() {
     ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
     ServedData data;
+    ServedCopy copy;
     for (bool isUp = stream.write(linkGreeting() + "\n"); isUp;) {
         std::optional<std::string> frame = stream.receive();
-        isUp = frame && (frame->empty() || serveRequest(stream, std::move(*frame), data));
+        isUp = frame && (frame->empty() || serveRequest(stream, std::move(*frame), data, copy));
     }
     return 0;
 }

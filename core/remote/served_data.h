@@ -1,6 +1,6 @@
 #pragma once
 
-// The server's side of its data, and of copies that it is sent.
+// The server's side of its data.
 
 #include "data/dataset.h"
 #include "remote/messages.h"
@@ -33,8 +33,5 @@ std::string digestOfNames(const Dataset& dataset);
 /// A name in Headroom's cache that no file has.
 fs::path newExcerptPath();
 std::string excerptBytes(const AudioSource& source, const Monitor& monitor);
-
-CopyStatus statusOfCopy(const CopyQuery& query, const Monitor& monitor);
-void takeCopy(const CopyOrder& order);
 
 } // namespace headroom

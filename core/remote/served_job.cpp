@@ -8,6 +8,7 @@
 #include "runs/event_json.h"
 #include "runs/folder_claim.h"
 #include "runs/run_folder.h"
+#include "runs/server_record.h"
 #include "scripts/watching.h"
 
 #include <fstream>
@@ -109,6 +110,13 @@ void addFilesOf(FolderNews& news, bool withWeights) {
 
 } // namespace
 
+void makePrivateFolder(const fs::path& folder) {
+    if (fs::create_directories(folder)) {
+        std::error_code ignored; // Some disks have no permissions.
+        fs::permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, ignored);
+    }
+}
+
 std::string firstLineOf(const fs::path& file) {
     std::string line;
     std::getline(std::ifstream(file), line);
@@ -139,6 +147,7 @@ void startServedRun(const TrainOrder& order) {
     for (const std::string& assignment : order.resumesWith.value_or(std::vector<std::string>())) {
         applyAssignment(experiment, assignment, job.run);
     }
+    makePrivateFolder(job.run.parent_path());
     fs::create_directories(job.own);
     const FileLock starting(job.own / "start.lock");
     starting.lock();
@@ -168,6 +177,7 @@ void startServedWatch(const WatchOrder& order) {
     if (!fs::is_directory(directory)) {
         refuse("{}: there is no such folder.", directory);
     }
+    makePrivateFolder(fs::path(order.folder).parent_path());
     const auto watcher = startWatching({order.command, order.folder, order.budgetBytes}, directory);
     while (!isWatchedScript(order.folder) && !watcher->status()) {
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -213,6 +223,7 @@ FolderNews newsOf(const NewsQuery& query) {
     FolderNews news{.root = job.run, .job = stateOf(job)}; // Before the files, so that a job's last ones are listed.
     if (holdsRecord(job.run)) {
         addFilesOf(news, query.withWeights);
+        news.lastCheckpoint = lastWholeCheckpoint(job.run);
     }
     return news;
 }

@@ -25,6 +25,8 @@ struct JobFolder {
     fs::path own;
 };
 
+/// One that is new is closed to other users, whatever the umask, since it will hold recordings or name their speakers.
+void makePrivateFolder(const fs::path& folder);
 /// Empty if it is not there.
 std::string firstLineOf(const fs::path& file);
 

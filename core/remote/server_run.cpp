@@ -20,7 +20,7 @@ std::string newToken() {
     return fmt::format("{:08x}", std::random_device()());
 }
 
-/// Its name is safe in Slurm's directives, and no other mirror's.
+/// Its name is easy to type there, and no other mirror's.
 std::string newServerFolder(const std::string& place, const fs::path& mirror) {
     std::string name = resolvePath(mirror).filename().string().substr(0, 60);
     std::ranges::replace_if(
@@ -87,13 +87,17 @@ void resumeOnServer(const fs::path& folder, const Experiment& settings, const Mo
     }
     const RunControl none;
     fs::remove(folder / owedStopName);
-    if (Mirror(folder, none, {usualPatience}).update(monitor).isAlive) {
+    const JobState job = Mirror(folder, none, {usualPatience}).update(monitor);
+    const MirrorRecord record = openMirror(folder);
+    if (job.isAlive) {
         if (!changes.empty()) {
             refuse("{}: is still running, so its settings cannot change. Stop it first.", folder);
         }
+        if (job.wish == JobWish::Pause) {
+            ServerLink(record.server, {usualPatience}).ask(NewsQuery{record.folder, JobWish::Run}, monitor);
+        }
         return;
     }
-    const MirrorRecord record = openMirror(folder);
     if (!record.server.sbatchOptions.empty() && !isOwnChoice(record.server)) {
         refuse(
             "{}: has options for sbatch that you have not used from this machine. Log in to {}, and resume {} there.",
@@ -176,14 +180,15 @@ void followOnServer(const fs::path& folder, const RunControl& wishes, const Serv
 }
 
 bool requestStopAnywhere(const fs::path& folder, const Monitor& monitor) {
-    if (!needsMirroring(folder)) {
+    if (!isMirror(folder) || claimantOf(folder)) { // Even a run that had ended may have been resumed there.
         return requestStop(folder);
     }
+    const bool wasAlive = isStillOnServer(folder);
     RunControl wishes;
     wishes.stop = true;
     const JobState job = Mirror(folder, wishes, {}).update(monitor);
     removeEmptyMirror(folder);
-    return job.isAlive || (job.failure && job.failure->kind == ErrorKind::Interrupted);
+    return job.isAlive || (wasAlive && job.failure && job.failure->kind == ErrorKind::Interrupted);
 }
 
 } // namespace headroom

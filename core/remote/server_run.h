@@ -9,7 +9,7 @@ namespace headroom {
 /// Copies what the server lacks, and returns once the server has taken the run.
 void startOnServer(const Server& server, const Experiment& experiment, const fs::path& folder, const EventSink& sink,
                    const Monitor& monitor);
-/// `settings` are the mirror's own, with what is to change. With no change, a run that is still alive is left so.
+/// `settings` are the mirror's own, with what is to change. With no change, a run that is alive goes on.
 void resumeOnServer(const fs::path& folder, const Experiment& settings, const Monitor& monitor);
 /// An empty `directory` is the home folder there.
 void startWatchingOnServer(const Server& server, const std::vector<std::string>& command, const std::string& directory,

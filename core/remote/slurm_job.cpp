@@ -64,9 +64,7 @@ void submitSlurmJob(const JobFolder& job, const DeviceSettings& devices, const s
     const fs::path script = job.own / "job.sbatch";
     // Two minutes before the time is up, the keeper saves and stops. Only the user resumes it, so that a run which has
     // ended stays so.
-    writeAtomically(
-        script, fmt::format(R"(#!/bin/sh
-#SBATCH --job-name={}
+    writeAtomically(script, fmt::format(R"(#!/bin/sh
 #SBATCH --nodes=1
 #SBATCH --ntasks=1
 {}#SBATCH --cpus-per-task={}
@@ -77,10 +75,12 @@ void submitSlurmJob(const JobFolder& job, const DeviceSettings& devices, const s
 #SBATCH --open-mode=append
 exec {} serve {}
 )",
-                            job.run.filename(), gpus > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", gpus) : "",
-                            usual.coresPerRank * std::ssize(devices.use), usual.hours, processLogName,
-                            shellQuoted((programFolder() / "headroom-cli").string()), shellQuoted(job.run.string())));
-    std::vector<std::string> command{"sbatch", "--parsable", "--chdir=" + job.run.string()};
+                                        gpus > 0 ? fmt::format("#SBATCH --gres=gpu:{}\n", gpus) : "",
+                                        usual.coresPerRank * std::ssize(devices.use), usual.hours, processLogName,
+                                        shellQuoted((programFolder() / "headroom-cli").string()),
+                                        shellQuoted(job.run.string())));
+    std::vector<std::string> command{"sbatch", "--parsable", "--chdir=" + job.run.string(),
+                                     "--job-name=" + job.run.filename().string()};
     command.insert(command.end(), options.begin(), options.end());
     command.push_back(script);
     const SlurmAnswer answer = askSlurm(job, command);

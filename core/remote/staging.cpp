@@ -17,21 +17,6 @@ std::vector<std::string*> sourcesOf(DataSettings& data) {
     return paths;
 }
 
-/// The settings that list only what is on this machine.
-DataSettings listingHere(const DataSettings& data) {
-    DataSettings here = listingOf(data);
-    for (std::string* source : sourcesOf(here)) {
-        *source = existsHere(*source) ? *source : "";
-    }
-    std::erase(here.sources, "");
-    for (HoldOut* heldOut : {&here.validation, &here.test}) {
-        if (here.sources.empty() && !heldOut->source.empty()) {
-            here.sources.push_back(std::exchange(heldOut->source, {}));
-        }
-    }
-    return here;
-}
-
 class Stager {
 public:
     Stager(ServerLink& link, std::string root, const EventSink& sink, const Monitor& monitor)
@@ -43,9 +28,7 @@ public:
         if (here.sources.empty() || link_.server().data == DataPlace::There) {
             return false;
         }
-        std::vector<std::string> sources;
-        std::ranges::transform(sourcesOf(here), std::back_inserter(sources), [](std::string* path) { return *path; });
-        std::erase(sources, "");
+        const std::vector<std::string> sources = namedSources(here);
         const Dataset dataset = listClips(here, monitor_);
         const std::set<std::string> files = filesOfData(dataset, sources, monitor_);
         if (!copy("the data", files, sources, link_.server().data != DataPlace::Copy)) {
@@ -188,6 +171,27 @@ StagedExperiment stageExperiment(ServerLink& link, const Experiment& experiment,
     const bool hasModel = stager.stageModel(staged.model);
     const bool hasData = stager.stageData(staged.data);
     return {staged, hasModel || hasData ? root : ""};
+}
+
+DataSettings listingHere(const DataSettings& data) {
+    DataSettings here = listingOf(data);
+    for (std::string* source : sourcesOf(here)) {
+        *source = existsHere(*source) ? *source : "";
+    }
+    std::erase(here.sources, "");
+    for (HoldOut* heldOut : {&here.validation, &here.test}) {
+        if (here.sources.empty() && !heldOut->source.empty()) {
+            here.sources.push_back(std::exchange(heldOut->source, {}));
+        }
+    }
+    return here;
+}
+
+std::vector<std::string> namedSources(DataSettings data) {
+    std::vector<std::string> sources;
+    std::ranges::transform(sourcesOf(data), std::back_inserter(sources), [](std::string* path) { return *path; });
+    std::erase(sources, "");
+    return sources;
 }
 
 std::vector<std::string*> pathsOf(Experiment& experiment) {

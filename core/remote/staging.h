@@ -16,6 +16,10 @@ struct StagedExperiment {
 StagedExperiment stageExperiment(ServerLink& link, const Experiment& experiment, const std::string& place,
                                  const EventSink& sink, const Monitor& monitor);
 
+/// The settings that list only what is on this machine.
+DataSettings listingHere(const DataSettings& data);
+/// Those of training, validation and test.
+std::vector<std::string> namedSources(DataSettings data);
 /// Every path that a copy may stand in for. Some are empty.
 std::vector<std::string*> pathsOf(Experiment& experiment);
 

@@ -31,15 +31,25 @@ bool isStillOnServer(const fs::path& folder) {
     return fieldOfRecord(folder / serverRecordName, "settled") == false;
 }
 
+std::int64_t lastWholeCheckpoint(const fs::path& run) {
+    std::int64_t last = -1;
+    std::error_code ignored;
+    for (const fs::path& entry : fs::directory_iterator(RunFolder(run).checkpoints(), ignored)) {
+        if (const std::string name = entry.filename();
+            name.starts_with("step-") && fs::exists(entry / RunFolder::stateName, ignored)) {
+            last = std::max(last, parseInteger(name.substr(5)).value_or(-1));
+        }
+    }
+    return last;
+}
+
 bool lacksWeights(const fs::path& folder) {
-    const RunFolder run(folder);
-    if (!isMirror(folder) || !run.exists()) {
+    if (!isMirror(folder) || !RunFolder(folder).exists()) {
         return false;
     }
-    const std::set<std::int64_t> steps = run.checkpointSteps();
-    Json summary = fieldOfRecord(run.recordFile(), "summary");
-    const bool savedLast = summary.is_object() && summary["status"] != "failed";
-    return steps.empty() || (savedLast && summary["steps"] > *steps.rbegin());
+    const std::int64_t here = lastWholeCheckpoint(folder);
+    const Json there = fieldOfRecord(folder / serverRecordName, "last_checkpoint");
+    return here < 0 || (there.is_number_integer() && there > here);
 }
 
 } // namespace headroom

@@ -17,7 +17,9 @@ bool isMirror(const fs::path& folder);
 std::string hostOfMirror(const fs::path& folder);
 /// Whether it is a mirror whose job had not ended when the server was last heard from.
 bool isStillOnServer(const fs::path& folder);
-/// Whether it is a mirror that has none of its run's checkpoints, or not the last one of a run that has ended.
+/// Its step, or -1. A checkpoint that is being brought gets its state last.
+std::int64_t lastWholeCheckpoint(const fs::path& run);
+/// Whether it is a mirror that has none of its run's checkpoints, or not the last that the server has told of.
 bool lacksWeights(const fs::path& folder);
 
 } // namespace headroom

@@ -88,11 +88,17 @@ void refuseMistypedRun(const fs::path& source) {
     }
 }
 
+/// Nothing unless the source is a checkpoint's folder, or a file in one.
+std::optional<fs::path> checkpointAt(const fs::path& source) {
+    const fs::path named = fs::is_directory(source) ? source : source.parent_path();
+    return fs::exists(named / RunFolder::stateName) ? std::optional(named) : std::nullopt;
+}
+
 } // namespace
 
 std::optional<fs::path> checkpointNamed(const RunFolder& run, const std::string& source) {
-    const fs::path named = fs::is_directory(source) ? fs::path(source) : fs::path(source).parent_path();
-    return fs::exists(named / RunFolder::stateName) ? named : run.bestCheckpoint();
+    const auto named = checkpointAt(source);
+    return named ? named : run.bestCheckpoint();
 }
 
 ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Monitor& monitor) {
@@ -102,8 +108,9 @@ ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Mon
         refuseMistypedRun(source);
         return locateModel(source, part, monitor, settings.language);
     }
-    const auto checkpoint = checkpointNamed(*run, source);
-    if (lacksWeights(run->root()) && (!checkpoint || RunFolder(source).exists())) { // Earlier ones serve only by name.
+    const bool isBehind = lacksWeights(run->root()); // Earlier checkpoints then serve only by name.
+    const auto checkpoint = isBehind ? checkpointAt(source) : checkpointNamed(*run, source);
+    if (isBehind && !checkpoint) {
         refuse("{}: its weights are on {}. Bring them with `headroom-cli bring {}`, or on the Results page.", source,
                hostOfMirror(run->root()), shellQuoted(run->root().string()));
     }

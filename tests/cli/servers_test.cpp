@@ -3,6 +3,7 @@
 #include "cli_driver.h"
 #include "remote/facts.h"
 #include "remote/mirror.h"
+#include "remote/served_job.h"
 #include "remote/server_run.h"
 #include "remote/transfer.h"
 #include "runs/run_folder.h"
@@ -83,6 +84,13 @@ private Q_SLOTS:
                  (*scratch_ / "audio/18.wav").string());
         QCOMPARE(cli({"predict", there, *scratch_ / "audio/1.wav"}).status, 0);
         QVERIFY(cli({"bring", there}).json["bytes"] == 0);
+        for (const char* folder : {"copies", "runs"}) {
+            QVERIFY(fs::status(lab_->home() / oddName / folder).permissions() == fs::perms::owner_all);
+        }
+        // As a copy that was cut leaves it.
+        fs::remove(RunFolder(there).checkpointOf(lastWholeCheckpoint(there)) / RunFolder::stateName);
+        VERIFY_CONTAINS(errorOf(cli({"predict", there, *scratch_ / "audio/1.wav"})), "its weights are on lab");
+        QVERIFY(cli({"bring", there}).json["bytes"] > 0 && !lacksWeights(there));
         QVERIFY(cli({"bring", there, "--all"}).json["bytes"] > 0);
         VERIFY_CONTAINS(errorOf(onLab({"train", experimentFile(), "--out", there})), "never overwritten");
 
@@ -128,18 +136,76 @@ private Q_SLOTS:
         VERIFY_CONTAINS(errorOf(cli({"bring", run})), "names a server that you have not used");
     }
 
+    void weightsAreBehindARunThatHasSavedSince() {
+        const fs::path run = *scratch_ / "run";
+        tones_.train.epochs = 100'000;
+        QCOMPARE(errorOf(onLab({"train", experimentFile(), "--out", run, "--detach"})), "(no error)");
+        QCOMPARE(cli({"stop", run}).status, 0);
+        QVERIFY(cli({"bring", run}).status == 0 && !lacksWeights(run));
+        const MirrorRecord settled = openMirror(run);
+        const std::int64_t brought = lastWholeCheckpoint(run);
+        QCOMPARE(errorOf(cli({"resume", run, "--detach"})), "(no error)");
+        QTRY_VERIFY_WITH_TIMEOUT(lastWholeCheckpoint(settled.folder) > brought, 60'000);
+        RunControl wishes;
+        wishes.pause = true;
+        QVERIFY(Mirror(run, wishes, {}).update({}).wish == JobWish::Pause);
+        VERIFY_CONTAINS(errorOf(cli({"predict", run, *scratch_ / "audio/1.wav"})), "its weights are on lab");
+        QCOMPARE(errorOf(cli({"predict", RunFolder(run).checkpointOf(brought), *scratch_ / "audio/1.wav"})),
+                 "(no error)");
+
+        QCOMPARE(errorOf(cli({"resume", run, "--detach"})), "(no error)");
+        QVERIFY(JobFolder(settled.folder).wish() == JobWish::Run);
+
+        writeMirrorRecord(run, settled); // As if it had been resumed on the server itself.
+        QVERIFY(cli({"stop", run}).json.at("was_running") == true);
+        QVERIFY(cli({"stop", run}).json.at("was_running") == false);
+    }
+
+    void aFinishedRunKeepsItsScoresIfItsWeightsCannotCome() {
+        addSlurm();
+        const fs::path run = *scratch_ / "run";
+        QCOMPARE(errorOf(onLab({"train", experimentFile(), "--out", run, "--detach", "--sbatch"})), "(no error)");
+        const fs::path blocker = RunFolder(run).checkpointOf(9);
+        fs::create_directories(blocker / RunFolder::weightsName / "in the way");
+        writeAtomically(lab_->home() / "go", "");
+        QCOMPARE(errorOf(cli({"follow", run})), "(no error)");
+        const Result resumed = cli({"resume", run});
+        QVERIFY(resumed.status != 0 && lacksWeights(run));
+        QVERIFY(resumed.json.at("status") == "finished" && resumed.json.at("test").is_object());
+    }
+
     void aCopyStaysAsItIsUnderARunThatWaits() {
         addSlurm();
-        const auto submit = [&](const char* name) {
-            return errorOf(onLab({"train", experimentFile(), "--out", *scratch_ / name, "--detach", "--sbatch",
-                                  "--remote-data", "copy"}));
+        int runs = 0;
+        const auto submit = [&] {
+            return errorOf(onLab({"train", experimentFile(), "--out", *scratch_ / std::to_string(++runs), "--detach",
+                                  "--sbatch", "--remote-data", "copy"}));
         };
-        QCOMPARE(submit("first"), "(no error)");
+        const auto stop = [&](int run) { return cli({"stop", *scratch_ / std::to_string(run)}).status; };
+        QCOMPARE(submit(), "(no error)");
+        QCOMPARE(submit(), "(no error)");
         scratch_->write("clips.csv", bytesOf(*scratch_ / "clips.csv") + "\n");
-        VERIFY_CONTAINS(submit("second"), "clips.csv has changed since it was copied");
-        QCOMPARE(cli({"stop", *scratch_ / "first"}).status, 0);
-        QCOMPARE(submit("second"), "(no error)");
-        QCOMPARE(cli({"stop", *scratch_ / "second"}).status, 0);
+        VERIFY_CONTAINS(submit(), "clips.csv has changed since it was copied");
+        QVERIFY(stop(1) == 0 && stop(2) == 0);
+
+        // A table whose clips are outside its own folder.
+        tones_.data.sources = {scratch_->write("lists/a.csv", "path,pitch\n../audio/1.wav,low\n../audio/2.wav,high\n")};
+        QCOMPARE(submit(), "(no error)");
+        scratch_->writeAudio("audio/1.wav", tone(300, 9000, 16000, 1));
+        VERIFY_CONTAINS(submit(), "audio/1.wav has changed since it was copied");
+        QCOMPARE(stop(4), 0);
+
+        // A folder that gains an experiment, and then a clip.
+        scratch_->writeAudio("classes/low/1.wav", tone(300, 9000, 16000, 1));
+        scratch_->writeAudio("classes/high/1.wav", tone(3000, 9000, 16000, 1));
+        tones_.data.sources = {*scratch_ / "classes"};
+        tones_.data.label = "";
+        QCOMPARE(submit(), "(no error)");
+        saveExperiment(*scratch_ / "classes/next.toml", tones_);
+        QCOMPARE(submit(), "(no error)");
+        scratch_->writeAudio("classes/low/2.wav", tone(320, 9000, 16000, 1));
+        VERIFY_CONTAINS(submit(), "classes/low/2.wav is new");
+        QVERIFY(stop(6) == 0 && stop(7) == 0);
     }
 
     void slurmQueuesCancelsAndRefuses() {
@@ -226,6 +292,14 @@ private Q_SLOTS:
         QCOMPARE(
             errorOf(cli({"server", "lab", "--install", "--archive", lab_->writeArchive(*scratch_ / "new.tar.xz")})),
             "(no error)");
+        // A job may have the program open.
+        const fs::path program = lab_->home() / ".local/share/headroom/programs/" HEADROOM_VERSION "/bin/headroom-cli";
+        fs::create_hard_link(program, lab_->home() / ".in-use");
+        const std::vector<std::string> again{"server", "lab", "--install", "--archive", *scratch_ / "new.tar.xz"};
+        QVERIFY(cli(again).status == 0 && fs::equivalent(program, lab_->home() / ".in-use"));
+        OutputFile(program, OutputFile::Mode::Append).write("# Another build.\n");
+        QVERIFY(cli(again).status == 0 && !fs::equivalent(program, lab_->home() / ".in-use"));
+        QCOMPARE(fs::hard_link_count(lab_->home() / ".in-use"), 2);
         fs::create_directory(lab_->home() / oddName);
         QVERIFY(cli({"server", "lab", "--list", "~"}).json["folders"] == Json::array({oddName}));
         VERIFY_CONTAINS(errorOf(cli({"server", "lab", "--list", "absent"})), "absent");
