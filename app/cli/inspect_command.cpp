@@ -6,8 +6,10 @@
 #include "data/export.h"
 #include "data_reports.h"
 #include "data_survey.h"
+#include "experiment/experiment_file.h"
 #include "on_server.h"
 #include "remote/server_data.h"
+#include "remote/server_link.h"
 #include "runs/output.h"
 
 namespace headroom {
@@ -48,14 +50,17 @@ struct InspectCommand {
         parser.add_option("--max-seconds", maxSeconds, "Show the audio lost and the memory saved by a length limit")
             ->check(CLI::Range(0.01, 1e6));
         addFindUnderOption(parser, findUnder);
-        remote.addTo(parser, "The data is on this machine, which ssh reaches. Give its whole path there");
+        remote.addTo(
+            parser, "The data is on this machine, which ssh reaches. A relative path starts at your home folder there");
         parser.get_option("--host")->excludes("--find-under");
     }
 
     Report run(const Context& context) const {
-        Experiment experiment = context.experimentOfData(source);
-        Report report{Json::object()};
         const auto server = remote.chosen();
+        const bool isPathThere = server && !isExperimentFile(source) && source.find("://") == std::string::npos;
+        Experiment experiment = context.experimentOfData(
+            isPathThere ? ServerLink(*server).ask(PlaceQuery{source}, context.monitor()) : source);
+        Report report{Json::object()};
         const Survey survey =
             server ? readAndSurvey(listClipsOn(*server, experiment.data, context.monitor()), experiment, context)
                    : openSurvey(experiment, findUnder, context, report);

@@ -134,7 +134,7 @@ ScriptReport attendServerScript(const fs::path& folder, const RunControl& wishes
             << readRange(folder / processLogName, printed, size - printed) << std::flush;
         printed = size;
         if (isWatchedScript(folder)) {
-            (history ? *history : history.emplace(folder)).update(context.sink, monitor);
+            (history ? *history : history.emplace(folder)).update({}, monitor); // Its output has the warnings.
         }
     };
     attend(folder, context,

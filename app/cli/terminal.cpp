@@ -38,6 +38,8 @@ void Terminal::show(const Event& event) {
     }
     if (const auto line = describeMessage(event)) {
         printLine(*line);
+    } else if (const auto* pause = std::get_if<PauseEvent>(&event)) {
+        printLine(pause->paused ? "The run is paused." : "The run goes on.");
     } else if (const auto* progress = std::get_if<Progress>(&event)) {
         drawBar(describeProgress(*progress), progress->done, progress->total);
     } else if (const auto* step = std::get_if<StepEvent>(&event); step != nullptr && history_.start) {

@@ -48,12 +48,13 @@ struct WatchCommand {
             refuse("Give the command to watch, as in: headroom-cli watch -- python train.py");
         }
         const fs::path out = folder.empty() ? nextNumbered("runs", "watch") : fs::path(folder);
-        if (const auto server = remote.chosen()) {
+        const auto server = remote.chosen();
+        if (server) {
             startWatchingOnServer(*server, command, directory, parseBudget(budget), out, context.monitor());
-            const ScriptReport report = attendServerScript(out, context.control, context);
-            return {report.json, "", report.json["exit_status"]}; // Its output has ended with the report.
         }
-        const ScriptReport report = watchCommand({command, out, parseBudget(budget), context.wantsJson}, context.sink);
+        const ScriptReport report =
+            server ? attendServerScript(out, context.control, context)
+                   : watchCommand({command, out, parseBudget(budget), context.wantsJson}, context.sink);
         if (!context.wantsJson) { // Standard output is the script's alone.
             std::cerr << '\n' << report.text;
         }

@@ -17,7 +17,7 @@ constexpr int linkFormat = 2;
 
 // The machine.
 
-/// For the whole path of Server::folder.
+/// For the whole path of Server::folder, or of another that may start at the home folder.
 struct PlaceQuery {
     using Result = std::string;
     std::string folder;

@@ -77,7 +77,7 @@ void ServedCopy::requireUnread(const fs::path& root, const std::vector<std::stri
         if (const auto read = std::ranges::find_if(files, [&](const std::string& file) { return inputs.has(file); });
             read != files.end()) {
             refuse("{} {}, and the run {} may be reading the copy. Wait for that run or stop it, or give this one "
-                   "another folder on the server.",
+                   "another folder on the server (--remote-folder).",
                    read->substr(root.native().size()),
                    fs::exists(*read) ? "has changed since it was copied" : "is new since its folder was copied",
                    run.filename());

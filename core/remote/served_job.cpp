@@ -178,10 +178,7 @@ void startServedWatch(const WatchOrder& order) {
         refuse("{}: there is no such folder.", directory);
     }
     makePrivateFolder(fs::path(order.folder).parent_path());
-    const auto watcher = startWatching({order.command, order.folder, order.budgetBytes}, directory);
-    while (!isWatchedScript(order.folder) && !watcher->status()) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    }
+    startWatchingAndWait({order.command, order.folder, order.budgetBytes}, directory);
 }
 
 void discardServedJob(const fs::path& folder) {

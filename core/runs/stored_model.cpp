@@ -108,9 +108,10 @@ ModelFiles locateSource(const ModelSettings& settings, ModelPart part, const Mon
         refuseMistypedRun(source);
         return locateModel(source, part, monitor, settings.language);
     }
-    const bool isBehind = lacksWeights(run->root()); // Earlier checkpoints then serve only by name.
+    const bool isBehind = lacksWeights(run->root());
     const auto checkpoint = isBehind ? checkpointAt(source) : checkpointNamed(*run, source);
-    if (isBehind && !checkpoint) {
+    // Earlier checkpoints serve only by their step, and not as "last" or "best".
+    if (isBehind && (!checkpoint || fs::is_symlink((*checkpoint / "").parent_path()))) {
         refuse("{}: its weights are on {}. Bring them with `headroom-cli bring {}`, or on the Results page.", source,
                hostOfMirror(run->root()), shellQuoted(run->root().string()));
     }

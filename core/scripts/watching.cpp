@@ -14,6 +14,9 @@
 namespace headroom {
 namespace {
 
+/// In the folder until the command has started, for whoever waits for that.
+constexpr const char* startingName = ".starting";
+
 fs::path hookFolder() {
     return sharedFolder() / "python";
 }
@@ -65,6 +68,8 @@ ScriptReport watchCommand(const WatchRequest& request, const EventSink& sink) {
         refuse("{}: cannot be started. Give the command as you would type it, such as `python train.py`.",
                request.command.front());
     }
+    std::error_code ignored;
+    fs::remove(folder / startingName, ignored);
     const Stopwatch clock;
     bool watches = true;
     for (bool stopped = false; !child->status(); std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
@@ -105,6 +110,16 @@ std::unique_ptr<ChildProcess> startWatching(const WatchRequest& request, const f
                                                                         .errors = request.folder / processLogName,
                                                                         .detached = true,
                                                                         .variables = {"PYTHONUNBUFFERED=1"}});
+}
+
+void startWatchingAndWait(const WatchRequest& request, const fs::path& directory) {
+    const fs::path marker = request.folder / startingName;
+    fs::create_directories(request.folder);
+    writeAtomically(marker, "");
+    for (const auto watcher = startWatching(request, directory); fs::exists(marker) && !watcher->status();) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    fs::remove(marker);
 }
 
 std::int64_t parseBudget(const std::string& text) {

@@ -22,6 +22,8 @@ ScriptReport watchCommand(const WatchRequest& request, const EventSink& sink);
 /// The same in a `headroom-cli` of its own, which starts in `directory` and outlives this process. All output goes to
 /// the folder's log.
 std::unique_ptr<ChildProcess> startWatching(const WatchRequest& request, const fs::path& directory);
+/// The same, and returns once the command runs, or the folder's log says why it cannot.
+void startWatchingAndWait(const WatchRequest& request, const fs::path& directory);
 
 /// 0 for an empty text. Refuses what is no size.
 std::int64_t parseBudget(const std::string& text);

@@ -99,6 +99,10 @@ private Q_SLOTS:
         QVERIFY(onLab({"plan", experimentFile(), "--remote-data", "there"}).json.at("peak_bytes") ==
                 cli({"plan", experimentFile()}).json.at("peak_bytes"));
         QVERIFY(onLab({"inspect", *scratch_ / "clips.csv"}).json.at("clips") == 24);
+        fs::create_directory_symlink(*scratch_ / "", lab_->home() / "corpus");
+        for (const char* path : {"corpus/clips.csv", "~/corpus/clips.csv"}) {
+            QVERIFY(onLab({"inspect", path}).json.at("clips") == 24);
+        }
     }
 
     void aRefusalThereComesBackAndLeavesNothing() {
@@ -150,6 +154,8 @@ private Q_SLOTS:
         wishes.pause = true;
         QVERIFY(Mirror(run, wishes, {}).update({}).wish == JobWish::Pause);
         VERIFY_CONTAINS(errorOf(cli({"predict", run, *scratch_ / "audio/1.wav"})), "its weights are on lab");
+        VERIFY_CONTAINS(errorOf(cli({"predict", run / "checkpoints/last/", *scratch_ / "audio/1.wav"})),
+                        "its weights are on lab");
         QCOMPARE(errorOf(cli({"predict", RunFolder(run).checkpointOf(brought), *scratch_ / "audio/1.wav"})),
                  "(no error)");
 
@@ -283,6 +289,18 @@ private Q_SLOTS:
                  *scratch_ / "watch", "--", "sh", "-c", "printf %s \"$0\"; exit 7", oddName});
         QCOMPARE(watched.status, 7);
         VERIFY_CONTAINS(bytesOf(*scratch_ / "watch/output.log"), oddName);
+        const auto watch = [&](const std::string& name, const char* program) {
+            QProcess process;
+            process.start(QCoreApplication::applicationDirPath() + "/headroom-cli",
+                          {"watch", "--host", "lab", "--remote-program", LoopbackServer::server().program.c_str(),
+                           "--out", (*scratch_ / name).c_str(), "--", program});
+            process.waitForFinished(-1);
+            return process.readAllStandardError().toStdString();
+        };
+        VERIFY_CONTAINS(watch("told", "true"), ": true\n"); // The report's first line ends with the command.
+        for (int round = 0; round < 5; ++round) {
+            VERIFY_CONTAINS(watch("absent", "no-such-program"), "lab: no-such-program: cannot be started");
+        }
     }
 
     void eachWayNotToConnectHasItsMessage() {
