@@ -106,8 +106,9 @@ private Q_SLOTS:
         const auto groupColumn = [&](const std::string& name) {
             return listedFrom(scratch_->write("t.csv", "path,label," + name + "\n1.wav,x,p\n2.wav,y,q\n")).groupColumn;
         };
-        for (const char* name : {"actor_id", "ActorID", "Speaker No.", "spkid", "reader_id", "patient", "user_id",
-                                 "original_speaker_id", "meta.speaker", "VoxCeleb1 ID", "Sprecher", "说话人"}) {
+        for (const char* name :
+             {"actor_id", "ActorID", "Speaker No.", "spkid", "reader_id", "patient", "user_id", "original_speaker_id",
+              "meta.speaker", "VoxCeleb1 ID", "Sprecher", "说话人", "speaker \u200B"}) {
             QCOMPARE(groupColumn(name), name);
         }
         for (const char* name : {"num_speakers", "speaker_gender", "native_speaker", "voice", "utterance_id", "id"}) {

@@ -98,6 +98,7 @@ std::vector<std::string> wordsOfName(std::string_view name) {
         before = kind;
     }
     std::ranges::transform(words, words.begin(), foldedCase);
+    std::erase(words, ""); // It had only invisible characters.
     return words;
 }
 
