@@ -23,6 +23,11 @@ class ImportTest : public QObject {
     std::unique_ptr<Scratch> scratch_;
 
 private Q_SLOTS:
+    void aRowNumberAloneIsAFileName() {
+        const Dataset dataset = listedFrom(scratch_->write("t.csv", "path,label\n:row7,a\n1.wav,b\n"));
+        QCOMPARE(dataset.clips.at(0).path, (*scratch_ / ":row7").string());
+    }
+
     void aVideoElsewhereChangesNoLabel() {
         const Scratch scratch;
         for (const char* name : {"d/wav/angry/1.wav", "d/wav/sad/2.wav", "d/wav/calm/3.mp4", "d/raw/session.mp4"}) {

@@ -22,7 +22,7 @@ bool isThere(const std::string& path) {
 
 /// Takes ":offset:length" (fairseq), ":offset" (Kaldi) or ":row7" (Parquet) off an archive's name.
 Segment takeByteRange(std::string_view& path) {
-    if (const std::size_t at = path.rfind(":row"); at != std::string_view::npos) {
+    if (const std::size_t at = path.rfind(":row"); at != std::string_view::npos && at > 0) {
         if (const Segment place = Segment::ofSuffix(path.substr(at)).place(); place.suffix() == path.substr(at)) {
             path = path.substr(0, at);
             return place;
