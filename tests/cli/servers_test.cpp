@@ -193,13 +193,15 @@ private Q_SLOTS:
         scratch_->write("clips.csv", bytesOf(*scratch_ / "clips.csv") + "\n");
         VERIFY_CONTAINS(submit(), "clips.csv has changed since it was copied");
         QVERIFY(stop(1) == 0 && stop(2) == 0);
+        QCOMPARE(submit(), "(no error)");
+        QCOMPARE(stop(4), 0);
 
         // A table whose clips are outside its own folder.
         tones_.data.sources = {scratch_->write("lists/a.csv", "path,pitch\n../audio/1.wav,low\n../audio/2.wav,high\n")};
         QCOMPARE(submit(), "(no error)");
         scratch_->writeAudio("audio/1.wav", tone(300, 9000, 16000, 1));
         VERIFY_CONTAINS(submit(), "audio/1.wav has changed since it was copied");
-        QCOMPARE(stop(4), 0);
+        QCOMPARE(stop(5), 0);
 
         // A folder that gains an experiment, and then a clip.
         scratch_->writeAudio("classes/low/1.wav", tone(300, 9000, 16000, 1));
@@ -211,7 +213,7 @@ private Q_SLOTS:
         QCOMPARE(submit(), "(no error)");
         scratch_->writeAudio("classes/low/2.wav", tone(320, 9000, 16000, 1));
         VERIFY_CONTAINS(submit(), "classes/low/2.wav is new");
-        QVERIFY(stop(6) == 0 && stop(7) == 0);
+        QVERIFY(stop(7) == 0 && stop(8) == 0);
     }
 
     void slurmQueuesCancelsAndRefuses() {
